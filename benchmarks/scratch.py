@@ -1,0 +1,37 @@
+"""Throwaway environments for the peers, so that none becomes a dependency of the project."""
+
+import getpass
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+
+def scratch_env(name: str, *requirements: str) -> Path:
+    """Make or reuse a virtual environment under the temp folder, and return its Python.
+
+    It is rebuilt when the requirements or the Python version change. Delete it to get newer releases.
+    """
+    folder = Path(tempfile.gettempdir()) / f"reactcli-benchmarks-{getpass.getuser()}" / name
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    stamp = folder / "installed.txt"
+    wanted = "\n".join([sys.version, *requirements])
+    if stamp.exists() and stamp.read_text() == wanted:
+        return python
+
+    print(f"Installing {' '.join(requirements)} in {folder}", file=sys.stderr)
+    shutil.rmtree(folder, ignore_errors=True)
+    # Without bytecode a peer would compile its imports on every start, and look slower than it is.
+    if uv := shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv"):
+        create = [uv, "venv", "--quiet", "--python", sys.executable, str(folder)]
+        install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", str(python)]
+    else:
+        create = [sys.executable, "-m", "venv", str(folder)]
+        install = [str(python), "-m", "pip", "install", "--quiet", "--compile"]
+    subprocess.run(create, check=True)
+    if requirements:
+        subprocess.run([*install, *requirements], check=True)
+    stamp.write_text(wanted)  # Last, so that a broken install is not reused.
+    return python
