@@ -1,10 +1,11 @@
 """What the peers share: the engine, a world's tools, and output shaped like `reactcli batch`'s.
 
-A peer is run as `python PEER.py QUESTIONS.jsonl WORLD_FOLDER`.
+A peer is run as `python PEER.py QUESTIONS.jsonl WORLD_FOLDER [QUESTIONS_TO_SKIP]`.
 """
 
 import json
 import math
+import os
 import runpy
 import sys
 import time
@@ -13,6 +14,8 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 MAX_TOKENS = 256
 # Checked between steps, and counted from the first reply: reading a long prompt cold can take longer.
@@ -79,9 +82,14 @@ def load_tools(world: Path) -> Tools:
 def main(solve: Callable[[Session, Path], str | None]) -> None:
     from reactcli.providers.weights import load_runner
 
-    questions, world = map(Path, sys.argv[1:])
+    questions, world = map(Path, sys.argv[1:3])
+    skip = int(sys.argv[3]) if sys.argv[3:] else 0
+    lines = questions.read_text(encoding="utf-8").splitlines()
     runner = load_runner()
-    for line in questions.read_text(encoding="utf-8").splitlines():
+    for index, line in enumerate(lines[skip:], skip):
+        # The engine's memory grows with every request, so start afresh before the machine runs out.
+        if index > skip and psutil.Process().memory_percent() > 50:
+            os.execv(sys.executable, [sys.executable, *sys.argv[:3], str(index)])
         session = Session(runner, json.loads(line)["question"])
         attempt = session.attempt
         try:
