@@ -1,0 +1,21 @@
+"""A ReAct agent for the terminal, and the same agent as a library."""
+
+TYPE_CHECKING = False  # importing typing would double the time of `reactcli --version`
+if TYPE_CHECKING:
+    from reactcli.agent import Agent
+    from reactcli.errors import ReactError
+    from reactcli.events import Result
+    from reactcli.tools.actions import action
+
+__all__ = ["Agent", "ReactError", "Result", "action"]
+__version__ = "0.1.0"
+
+_HOMES = {"Agent": "agent", "ReactError": "errors", "Result": "events", "action": "tools.actions"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'reactcli' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"reactcli.{_HOMES[name]}"), name)

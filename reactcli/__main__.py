@@ -1,0 +1,24 @@
+"""The `reactcli` command."""
+
+import sys
+
+
+def main() -> None:
+    if sys.argv[1:] == ["--version"]:
+        from reactcli import __version__
+
+        print(f"reactcli {__version__}")
+    else:
+        from reactcli.cli import lifetime
+
+        lifetime.run(_run_app)
+
+
+def _run_app() -> int:
+    from reactcli.cli.app import run_app
+
+    return run_app()
+
+
+if __name__ == "__main__":
+    main()

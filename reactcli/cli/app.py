@@ -1,0 +1,73 @@
+"""The commands, and how their failures reach the user."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from reactcli import __version__
+from reactcli.cli import ask, batch, chat, history, project, replay, tools
+from reactcli.errors import InterruptError, ReactError, UsageError
+
+app = typer.Typer(
+    name="reactcli",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (ask.ask, chat.chat, batch.batch):
+    app.command()(command)
+app.command("eval")(batch.evaluate)
+for other in (replay.replay, project.init, project.trust, project.doctor):
+    app.command()(other)
+app.add_typer(tools.app, name="tools")
+app.add_typer(history.app, name="history")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"reactcli {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A ReAct agent for the terminal: your tools, every step visible, safe in scripts."""
+
+
+def run_app() -> int:
+    try:
+        return int(app(prog_name="reactcli", standalone_mode=False) or 0)
+    except (KeyboardInterrupt, typer.Abort):
+        return _report(InterruptError("Interrupted."))
+    except ReactError as error:
+        return _report(error)
+    except typer.TyperException as error:
+        if type(error).__name__ == "NoArgsIsHelpError":
+            print(error.format_message(), file=sys.stderr)
+            return 2
+        return _report(UsageError(f"{error.format_message()} See --help."))
+    except OSError as error:
+        return _report(
+            UsageError(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+        )
+    except Exception as error:
+        return _report(ReactError(f"A bug: {error!r}. REACTCLI_DEBUG=1 shows where."))
+
+
+def _report(error: ReactError) -> int:
+    from reactcli.ui.plain import warn
+
+    if os.environ.get("REACTCLI_DEBUG") == "1":
+        import traceback
+
+        traceback.print_exc()
+    warn(str(error))
+    ask.report_early_failure(error)
+    return error.exit_code

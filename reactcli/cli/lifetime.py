@@ -1,0 +1,68 @@
+"""The process from start to exit. Only the command line changes global state, and it does so here."""
+
+import atexit
+import gc
+import os
+import signal
+import stat
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+
+from reactcli.cli import children
+
+
+def run(command: Callable[[], int]) -> None:
+    gc.disable()  # imports make no garbage, and looking for it would double their time
+    _prepare_streams()
+    inherited = _writable_files()
+    children.spare_present()
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+    code = 1
+
+    @atexit.register  # first, so that it runs after every other exit handler
+    def leave() -> None:
+        children.end_all()
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError):
+                stream.flush()
+        # Tearing down an SDK's modules is slow, and needed only if a tool left a file open.
+        if _writable_files() <= inherited:
+            os._exit(code)
+
+    try:
+        code = command()
+    except KeyboardInterrupt:
+        code = 130
+    except SystemExit as stop:
+        code = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    sys.exit(code)
+
+
+def imports_are_done() -> None:
+    gc.freeze()
+    gc.enable()
+
+
+def _prepare_streams() -> None:
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:  # closed by the caller; the next file opened would take its place
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+            setattr(sys, name, os.fdopen(descriptor, "w" if descriptor else "r"))
+    sys.stdout.reconfigure(line_buffering=True, errors="replace")  # type: ignore[union-attr]
+
+
+def _writable_files() -> set[tuple[int, int]]:
+    import fcntl
+
+    found = set()
+    with suppress(OSError):
+        for descriptor in map(int, os.listdir("/dev/fd")):
+            with suppress(OSError):
+                status = os.fstat(descriptor)
+                is_file = stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode)
+                if is_file and fcntl.fcntl(descriptor, fcntl.F_GETFL) & (os.O_WRONLY | os.O_RDWR):
+                    found.add((status.st_dev, status.st_ino))
+    return found

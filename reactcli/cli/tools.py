@@ -1,0 +1,72 @@
+"""`reactcli tools`."""
+
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from reactcli.cli import lifetime
+from reactcli.cli.flags import JsonFlag, ToolFlags, ToolsFlag, with_flag_groups
+from reactcli.errors import UsageError, suggest
+
+app = typer.Typer(
+    help="See the tools, or run one with no model.", no_args_is_help=True, rich_markup_mode=None
+)
+
+
+@app.command("list")
+def list_tools(tools: ToolsFlag = None, as_json: JsonFlag = False) -> int:
+    """Show the tools, their approvals and the flow."""
+    from reactcli.cli import assembly
+    from reactcli.ui.panels import make_console
+    from reactcli.ui.plain import stdout
+    from reactcli.ui.views import approval_of, show_tools
+
+    out = stdout()
+    with closing(assembly.open_workspace(ToolFlags(tools), assembly.AT_TERMINAL)) as workspace:
+        toolbox, unavailable = workspace.toolbox(), workspace.registry.unavailable
+        if as_json:
+            listed = [
+                {**vars(t.spec), "kind": t.kind, "approve": approval_of(t)} for t in toolbox.tools.values()
+            ]
+            out.json(
+                {"tools": listed, "unavailable": unavailable, "flow": workspace.file.data.get("flow", {})}
+            )
+        else:
+            show_tools(make_console(out.stream), toolbox, unavailable)
+    return 0
+
+
+@app.command()
+@with_flag_groups
+def call(
+    *,
+    name: Annotated[str, typer.Argument(help="The tool.")],
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[KEY=VALUE...]", help="Lists as JSON.")
+    ] = None,
+    flags: ToolFlags,
+) -> int:
+    """Run one tool and print its Observation."""
+    from reactcli.cli import assembly
+    from reactcli.decoding import decode_argument
+    from reactcli.events import Notice
+    from reactcli.messages import Call, Observation
+    from reactcli.ui.plain import stdout, warn
+
+    out = stdout()
+    given = assembly.key_values(map(decode_argument, arguments or ()), "A tool")
+    with closing(assembly.open_workspace(flags, assembly.AT_TERMINAL)) as workspace:
+        toolbox = workspace.toolbox()
+        lifetime.imports_are_done()
+        if reason := workspace.registry.unavailable.get(name):
+            raise UsageError(f"{name} is not offered: it {reason}.")
+        if name not in toolbox.tools:
+            raise UsageError(f"Unknown tool {name!r}. {suggest(name, toolbox.tools)}")
+        for event in toolbox.run([Call(name, given)]):
+            if isinstance(event, Notice):
+                warn(event.text)
+            elif isinstance(event, Observation):
+                (out.line if event.ok else warn)(event.text.rstrip("\n"))
+                return int(not event.ok)
+    return 1

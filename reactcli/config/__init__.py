@@ -1,0 +1,1 @@
+"""Settings, tools.toml and trust: everything that is read before a question is asked."""

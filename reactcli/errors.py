@@ -1,0 +1,86 @@
+"""Failures that reactcli explains in a line or two. Each carries its exit code."""
+
+from collections.abc import Iterable
+
+
+class ReactError(Exception):
+    """The base of every error that reactcli raises on purpose."""
+
+    exit_code = 1
+    status = "error"
+
+
+class UsageError(ReactError):
+    """Wrong usage, configuration or input."""
+
+    exit_code = 2
+
+
+class ProviderError(ReactError):
+    """The model could not be reached, or gave nothing usable."""
+
+    exit_code = 3
+
+
+class AccountError(ProviderError):
+    """A bad key, a spent quota or an unknown model: every later request would fail too."""
+
+
+class PassingError(ProviderError):
+    """A fault that another try may not meet."""
+
+    def __init__(self, message: str, retry_after: float | None = None, rate_limited: bool = False) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        self.rate_limited = rate_limited
+
+
+class RejectedError(ProviderError):
+    """The server found fault with the request itself."""
+
+
+class NoToolSupportError(ProviderError):
+    """The model or its server takes no native tools."""
+
+
+class MalformedCallError(ProviderError):
+    """The server checked the model's tool call itself, and threw it away."""
+
+
+class LimitError(ReactError):
+    """A limit of steps, tokens, time or repetition ended the run."""
+
+    exit_code = 4
+    status = "limit"
+
+
+class ContextError(LimitError):
+    """The conversation does not fit the model's context window."""
+
+
+class RefusalError(ReactError):
+    """The model declined to answer."""
+
+    exit_code = 5
+    status = "refused"
+
+
+class InterruptError(ReactError):
+    """The user pressed Ctrl-C."""
+
+    exit_code = 130
+    status = "interrupted"
+
+
+class ToolError(Exception):
+    """A tool's failure, worded for the model. It becomes an Observation and never ends a run."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest right spelling of `word`, or else the choices."""
+    from difflib import get_close_matches
+
+    choices = {choice.lower(): choice for choice in known}
+    if nearest := get_close_matches(word.strip().lower(), choices, n=1):
+        return f"Did you mean {choices[nearest[0]]!r}?"
+    return f"The choices are: {', '.join(choices.values())}." if choices else "There are none."

@@ -1,0 +1,95 @@
+"""A conversation for reading: as events, or as Markdown, JSON or one HTML page."""
+
+import html
+import json
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from reactcli.errors import UsageError, suggest
+from reactcli.events import Event, Notice, Question, Result, Thought, ToolCall, ToolResult
+from reactcli.files import write_atomically
+from reactcli.history.conversation import Conversation, End, Summary, Undo
+from reactcli.history.journal import FORMAT, is_journal, record_to_dict
+from reactcli.messages import Observation, Reply, User, to_json
+
+FORMATS = ("markdown", "json", "html")
+_STYLE = """
+:root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
+body { max-width: 50rem; margin: 2rem auto; padding: 0 1rem }
+section { border-left: 4px solid var(--edge, gray); margin: 1rem 0; padding: 0 1rem }
+h2 { font-size: .85rem; margin: 0; opacity: .75 }
+pre { white-space: pre-wrap; overflow-wrap: anywhere; margin: .25rem 0 }
+.question { margin-top: 2.5rem; --edge: currentColor } .thought { --edge: #a371f7 }
+.call { --edge: #2f9bd6 } .observation { --edge: #3fb950 } .result { --edge: #d29922 }
+.question pre, .thought pre, .result pre { font: inherit }
+"""
+
+
+def as_events(conversation: Conversation) -> Iterator[Event]:
+    for record in conversation.records:
+        match record:
+            case User(text, "question"):
+                yield Question(text)
+            case User(text):
+                yield Notice(f"Sent back: {text}", "info")
+            case Reply():
+                yield from [Thought(record.shown_thought)] if record.shown_thought else []
+                yield from (ToolCall(call.id, call.tool, call.arguments) for call in record.calls)
+            case Observation():
+                yield ToolResult(record.call_id, record.tool, record.text, record.ok)
+            case Summary(text):
+                yield Notice(f"Earlier turns were summarised: {text}", "info")
+            case Undo():
+                yield Notice("That question was taken back.", "info")
+            case End(status, answer, error):
+                yield Result(answer) if status == "answered" else Notice(error or status)
+
+
+def export(conversation: Conversation, form: str) -> str:
+    title = f"Conversation {conversation.id or ''}".strip()
+    if form == "json":
+        records = list(map(record_to_dict, conversation.records))
+        whole = {"format": FORMAT, "id": conversation.id, "records": records}
+        return json.dumps(whole, ensure_ascii=False, indent=2, default=vars) + "\n"
+    sections = [(event.type, *_section(event)) for event in as_events(conversation)]
+    if form in ("markdown", "md"):
+        return "\n\n".join([f"# {title}", *(_markdown(*section) for section in sections)]) + "\n"
+    if form != "html":
+        raise UsageError(f"Unknown format {form!r}. {suggest(form, FORMATS)}")
+    body = "\n".join(
+        f'<section class="{kind}"><h2>{html.escape(heading)}</h2><pre>{html.escape(text)}</pre></section>'
+        for kind, heading, text in sections
+    )
+    return (
+        '<!doctype html>\n<meta charset="utf-8">\n<meta name="viewport" content="width=device-width">\n'
+        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+        f"<title>{html.escape(title)}</title>\n<style>{_STYLE}</style>\n<h1>{html.escape(title)}</h1>\n{body}\n"
+    )
+
+
+def export_to(
+    path: Path, conversation: Conversation, mask: Callable[[str], str] = str, form: str | None = None
+) -> None:
+    """The format follows the file's suffix unless it is given."""
+    if is_journal(path):
+        raise UsageError(f"{path} is a conversation file. Export to another name.")
+    form = form or {".json": "json", ".html": "html", ".htm": "html"}.get(path.suffix.lower(), "markdown")
+    write_atomically(path, mask(export(conversation, form)).encode(errors="replace"))
+
+
+def _section(event: Event) -> tuple[str, str]:
+    match event:
+        case ToolCall():
+            return "Action", f"{event.tool} {to_json(event.arguments)}"
+        case ToolResult():
+            return "Observation" if event.ok else "Observation (failed)", event.text
+        case Result():
+            return "Answer", str(event)
+    return event.type.capitalize(), event.text
+
+
+def _markdown(kind: str, heading: str, text: str) -> str:
+    """Everything is fenced, so that no viewer reads it as HTML or loads its images."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{'##' if kind == 'question' else '###'} {heading}\n\n{fence}text\n{text}\n{fence}"

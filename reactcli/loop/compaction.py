@@ -1,0 +1,90 @@
+"""Makes room in the context window by summarising older turns."""
+
+from collections.abc import Generator, Sequence
+
+from reactcli.errors import ContextError, ProviderError
+from reactcli.events import Notice
+from reactcli.files import bundled_prompt
+from reactcli.history.conversation import Conversation, End, Summary, is_question
+from reactcli.messages import Message, Observation, Reply, Usage, User, estimate_tokens, to_json
+from reactcli.providers.base import Deadline, Provider, Request
+from reactcli.tools.output import clip
+
+FULL_AT, KEPT, PIECE = 0.8, 0.2, 0.4  # shares of the window: when to act, what stays, one request
+
+
+def context_in_use(conversation: Conversation) -> int:
+    """The provider's last count, plus a guess for what was added since."""
+    newer: list[Message] = []
+    for record in reversed(conversation.records):
+        if isinstance(record, Reply) and record.usage.total:
+            return record.usage.total + estimate_tokens(newer)
+        if isinstance(record, User | Reply | Observation):
+            newer.append(record)
+        elif not isinstance(record, End):  # after a summary, an undo or another model that count is stale
+            break
+    return estimate_tokens(conversation.messages)
+
+
+def compact(
+    conversation: Conversation,
+    model: Provider,
+    window: int,
+    deadline: Deadline = Deadline(),
+    keep_recent: bool = True,
+) -> Generator[Notice, None, Usage | None]:
+    """Summarise the older messages. Gives the tokens that took, or None if there are none to summarise."""
+    messages = conversation.messages
+    start = _first_kept(messages, int(window * KEPT)) if keep_recent else len(messages)
+    if not any(isinstance(message, Reply) for message in messages[:start]):
+        return None
+    yield Notice(f"Summarising {start} earlier messages to make room; nothing is removed from history.")
+    size = max(int(window * PIECE) * 4, 2000)
+    transcript = "\n".join(clip(_transcribe(message), size // 2) for message in messages[:start])
+    summary, usage = "", Usage()
+    while transcript:
+        earlier = f"Summary of what came before:\n{summary}\n\n" if summary else ""
+        request = Request(bundled_prompt("summary"), [User(earlier + transcript[:size])], deadline=deadline)
+        try:
+            reply = yield from _quietly(model, request)
+        except ContextError:
+            if (size := min(size, len(transcript)) // 2) < 500:
+                raise
+            continue
+        if not reply.text.strip() or reply.stop == "refusal":
+            raise ProviderError("The model gave no summary of the earlier turns. Start a new conversation.")
+        summary, usage, transcript = reply.text.strip(), usage + reply.usage, transcript[size:]
+    conversation.add(Summary(summary, len(messages) - start, usage))
+    return usage
+
+
+def _first_kept(messages: Sequence[Message], budget: int) -> int:
+    """Where the recent messages begin: at a question or a reply, never between a call and its result."""
+    start, tokens = None, 0
+    for position in reversed(range(len(messages))):
+        tokens += estimate_tokens([messages[position]])
+        if tokens > budget and start is not None:
+            break
+        if is_question(messages[position]) or isinstance(messages[position], Reply):
+            start = position
+    return start or 0
+
+
+def _transcribe(message: Message) -> str:
+    if isinstance(message, Reply):
+        calls = [f"[called {call.tool} with {to_json(call.arguments)}]" for call in message.calls]
+        return " ".join(["Assistant:", message.text, *calls])
+    return (
+        f"User: {message.text}" if isinstance(message, User) else f"Result of {message.tool}: {message.text}"
+    )
+
+
+def _quietly(model: Provider, request: Request) -> Generator[Notice, None, Reply]:
+    stream = model.reply(request)
+    while True:
+        try:
+            if isinstance(event := next(stream), Notice):
+                yield event
+        except StopIteration as end:
+            reply: Reply = end.value
+            return reply

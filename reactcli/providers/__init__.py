@@ -1,0 +1,1 @@
+"""One module per wire format, and the embedded engine. Knows nothing of tools or the terminal."""

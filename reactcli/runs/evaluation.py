@@ -1,0 +1,139 @@
+"""Scores a batch against what its rows expect."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from xml.etree import ElementTree
+
+from reactcli.errors import UsageError
+from reactcli.events import Result
+from reactcli.messages import Json, to_json
+from reactcli.runs.batch import Tally
+from reactcli.runs.questions import Row
+from reactcli.runs.scoring import contains
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Expectation:
+    texts: list[str]
+    pattern: re.Pattern[str] | None
+    tools: list[str]
+
+    @classmethod
+    def of(cls, row: Row, source: str) -> "Expectation":
+        where = f"{source}, line {row.line}"
+        texts, pattern, tools = row.get("expect"), row.get("expect_regex"), row.get("expect_tools")
+        try:
+            expectation = cls(
+                [
+                    _written(each)
+                    for each in (texts if isinstance(texts, list) else [texts])
+                    if each not in (None, "")
+                ],
+                re.compile(str(pattern), re.IGNORECASE) if pattern else None,
+                re.findall(r"[\w-]+", str(tools or "")),
+            )
+        except re.error as error:
+            raise UsageError(f"{where}: expect_regex is not a regular expression ({error}).") from None
+        if not (expectation.texts or expectation.pattern or expectation.tools):
+            raise UsageError(f"{where} has no expect, expect_regex or expect_tools.")
+        return expectation
+
+    def fault(self, result: Result) -> str | None:
+        if result.answer is None:
+            return f"{result.status}: {result.error}"
+        called = {call.tool for step in result.steps for call in step.calls if call.ok}
+        faults = [f"expected {text!r}" for text in self.texts if not contains(result.answer, text)]
+        if self.pattern and not self.pattern.search(result.answer):
+            faults.append(f"expected a match for {self.pattern.pattern!r}")
+        faults += [f"expected a call to {tool}" for tool in self.tools if tool not in called]
+        return "; ".join(faults) or None
+
+
+def _written(value: object) -> str:
+    return (
+        f"{Decimal(str(value)):f}"
+        if isinstance(value, float)
+        else value
+        if isinstance(value, str)
+        else to_json(value)
+    )
+
+
+@dataclass(frozen=True)
+class Case:
+    row: Row
+    answer: str | None
+    fault: str | None
+    steps: int
+    seconds: float
+
+
+@dataclass
+class Score:
+    """One model's results."""
+
+    model: str
+    cases: list[Case] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+    seconds: float = 0.0
+
+    @property
+    def failures(self) -> list[Case]:
+        return [case for case in self.cases if case.fault]
+
+    @property
+    def passed(self) -> int:
+        return len(self.cases) - len(self.failures)
+
+    @property
+    def accuracy(self) -> float:
+        return self.passed / len(self.cases) if self.cases else 1.0  # a shard may be empty
+
+    @property
+    def mean_steps(self) -> float:
+        return sum(case.steps for case in self.cases) / max(len(self.cases), 1)
+
+    def to_dict(self) -> Json:
+        return {
+            "model": self.model,
+            "accuracy": self.accuracy,
+            "passed": self.passed,
+            "total": len(self.cases),
+            "mean_steps": round(self.mean_steps, 2),
+            "usage": vars(self.tally.usage),
+            "cost": self.tally.cost,
+            "seconds": round(self.seconds, 3),
+            "cases": [
+                {
+                    "id": c.row.id,
+                    "question": c.row.question,
+                    "answer": c.answer,
+                    "passed": not c.fault,
+                    "fault": c.fault,
+                }
+                for c in self.cases
+            ],
+        }
+
+
+def junit_xml(scores: Sequence[Score]) -> bytes:
+    def add(parent: ElementTree.Element, tag: str, **attributes: object) -> ElementTree.Element:
+        return ElementTree.SubElement(
+            parent, tag, {k: _NOT_XML.sub("\ufffd", str(v)) for k, v in attributes.items()}
+        )
+
+    root = ElementTree.Element("testsuites")
+    for score in scores:
+        counts = {"tests": len(score.cases), "failures": len(score.failures), "errors": 0}
+        suite = add(root, "testsuite", name=score.model, time=f"{score.seconds:.3f}", **counts)
+        for case in score.cases:
+            name = f"{case.row.id}: {case.row.question[:200]}"
+            test = add(suite, "testcase", classname=score.model, name=name, time=f"{case.seconds:.3f}")
+            if case.fault:
+                add(test, "failure", message=case.fault).text = _NOT_XML.sub("\ufffd", case.answer or "")
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"

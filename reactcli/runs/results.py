@@ -1,0 +1,145 @@
+"""A batch's output file, which is also all the state that resuming needs.
+
+Results are appended as they come and put in order at the end. Each carries a `batch` mark: a digest of
+the input and the row's number. That tells our files from others, and a changed input from the same one.
+"""
+
+import codecs
+import csv
+import hashlib
+import io
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from reactcli.errors import UsageError
+from reactcli.events import Result
+from reactcli.files import replacing, try_lock
+from reactcli.messages import to_json
+from reactcli.runs.batch import row_to_dict
+from reactcli.runs.questions import MAX_BATCH_BYTES, Row
+
+_MARK = re.compile(r"b([0-9a-f]{12})-(\d+)")
+_RESULT_COLUMNS = ["status", "answer", "error", "steps", "input_tokens", "output_tokens", "model", "batch"]
+
+
+class ResultsFile:
+    def __init__(self, path: Path, rows: Sequence[Row]) -> None:
+        if path.suffix.lower() not in (".jsonl", ".csv"):
+            raise UsageError(f"--output takes a .jsonl or .csv file, not {path}.")
+        self._path, self._is_csv = path, path.suffix.lower() == ".csv"
+        fingerprint = hashlib.sha256()
+        for row in rows:
+            fingerprint.update(to_json([row.number, row.id, row.question, row.columns]).encode())
+        self._fingerprint = fingerprint.hexdigest()[:12]
+        self._inputs = list(dict.fromkeys(name for row in rows for name in row.columns))
+        columns = ["id", "question", *(f"input.{name}" for name in self._inputs), *_RESULT_COLUMNS]
+        # Without the byte order mark, Excel reads UTF-8 as the local code page.
+        self._header = codecs.BOM_UTF8 + _csv_line(columns) if self._is_csv else b""
+        self._places: dict[int, tuple[int, int]] = {}  # each row's latest result: offset and length
+        self.answered: set[int] = set()
+        self._stream = path.open("a+b")
+        try:
+            if not try_lock(self._stream.fileno()):
+                raise UsageError(f"Another batch is writing {path}.")
+            self._stream.truncate(self._read_earlier())
+        except BaseException:
+            self._stream.close()
+            raise
+        if not self._stream.seek(0, os.SEEK_END):
+            self._append(self._header)
+
+    def add(self, row: Row, result: Result) -> None:
+        mark = f"b{self._fingerprint}-{row.number}"
+        if self._is_csv:
+            counts = [len(result.steps), result.usage.input_tokens, result.usage.output_tokens]
+            given = [row.id, row.question, *map(row.columns.get, self._inputs)]
+            data = _csv_line(
+                [*given, result.status, result.answer, result.error, *counts, result.model, mark]
+            )
+        else:
+            data = f"{to_json({'batch': mark, **row_to_dict(row, result)})}\n".encode()
+        self._places[row.number] = (self._append(data), len(data))
+
+    def close(self) -> None:
+        """Leave one result for each row, in the input's order."""
+        with self._stream, replacing(self._path) as ordered:
+            ordered.write(self._header)
+            for number in sorted(self._places):
+                offset, length = self._places[number]
+                ordered.write(os.pread(self._stream.fileno(), length, offset))
+
+    def _append(self, data: bytes) -> int:
+        offset = self._stream.seek(0, os.SEEK_END)
+        self._stream.write(data)
+        self._stream.flush()
+        return offset
+
+    def _read_earlier(self) -> int:
+        """Note the results already there, and give the offset at which they end."""
+        self._stream.seek(0)
+        end = 0
+        for line, data, mark, status in self._csv_records() if self._is_csv else self._json_records():
+            found = _MARK.fullmatch(mark)
+            if found and found[1] != self._fingerprint:
+                raise self._refusal("holds the results of other questions: the input has changed")
+            if found and data.endswith(b"\n"):
+                self._places[int(found[2])] = (end, len(data))
+                (self.answered.add if status == "answered" else self.answered.discard)(int(found[2]))
+            elif mark == "torn" or found:
+                break
+            elif mark != "header" and data.strip():
+                raise self._refusal(f"was not written by this batch, or is damaged at line {line}")
+            end += len(data)
+        return end
+
+    def _json_records(self) -> Iterator[tuple[int, bytes, str, str]]:
+        for line, data in enumerate(self._stream, 1):
+            try:
+                record = json.loads(data)
+                yield line, data, str(record["batch"]), record["status"]
+            except (ValueError, KeyError, TypeError):
+                is_torn = not data.endswith(b"\n") and b'{"batch": "b'.startswith(data[:12])
+                yield line, data, "torn" if is_torn else "", ""
+
+    def _csv_records(self) -> Iterator[tuple[int, bytes, str, str]]:
+        csv.field_size_limit(MAX_BATCH_BYTES)
+        read: list[bytes] = []
+
+        def lines() -> Iterator[str]:
+            for data in self._stream:
+                read.append(data)
+                yield data.decode(errors="replace").replace("\r", "")
+
+        reader, has_header = csv.reader(lines()), False
+        for cells in reader:
+            data = b"".join(read)
+            read.clear()
+            if not has_header:
+                has_header = data.startswith(codecs.BOM_UTF8) and cells[-8:] == _RESULT_COLUMNS
+                if has_header and data != self._header:
+                    raise self._refusal("has other columns: the input has changed")
+                yield reader.line_num, data, "header" if has_header else "", ""
+            elif len(cells) == len(self._inputs) + 10 and data.endswith(b"\n"):
+                yield reader.line_num, data, cells[-1], cells[-8]
+            else:
+                is_torn = not self._stream.peek(1) and (data.count(b'"') % 2 or not data.endswith(b"\n"))
+                yield reader.line_num, data, "torn" if is_torn else "", ""
+
+    def _refusal(self, reason: str) -> UsageError:
+        return UsageError(f"{self._path} {reason}. It is left as it is; name another --output.")
+
+
+def _csv_line(values: Sequence[object]) -> bytes:
+    line = io.StringIO()
+    csv.writer(line).writerow(map(_cell, values))
+    return line.getvalue().encode()
+
+
+def _cell(value: object) -> str:
+    """An apostrophe keeps a spreadsheet from reading the cell as a formula."""
+    text = value if isinstance(value, str) else "" if value is None else to_json(value)
+    is_formula = re.match(r"\s*[=+@＝＋＠－-]|[\t\r]", text) and not re.fullmatch(r"-\d+(\.\d+)?", text)
+    return f"'{text}" if is_formula else text

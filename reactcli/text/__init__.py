@@ -1,0 +1,1 @@
+"""The text protocol: an adapter that gives any provider tool calls."""

@@ -1,0 +1,1 @@
+"""Tools: where they come from, who may run them, and running them."""

@@ -1,0 +1,86 @@
+"""Reads a web page, and keeps away from the user's own network."""
+
+import ipaddress
+import re
+import socket
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+from reactcli.decoding import decode
+from reactcli.errors import ToolError, UsageError
+from reactcli.messages import Json
+from reactcli.tools.actions import action
+from reactcli.tools.builtin import Context
+
+MAX_REDIRECTS = 5
+_NAT64, _COMPATIBLE = ipaddress.ip_network("64:ff9b::/96"), ipaddress.ip_network("::/96")
+
+
+def is_public(address: str) -> bool:
+    ip = ipaddress.ip_address(address.partition("%")[0])
+    if isinstance(ip, ipaddress.IPv6Address):  # several ranges carry an IPv4 address inside
+        if ip.is_site_local:
+            return False
+        inner = ipaddress.IPv4Address(int(ip) & 0xFFFFFFFF) if ip in _NAT64 or ip in _COMPATIBLE else None
+        ip = ip.ipv4_mapped or ip.sixtofour or inner or ip
+    return ip.is_global and not ip.is_multicast and not ip.is_reserved
+
+
+class Fetcher:
+    def __init__(self, context: Context) -> None:
+        self._base_url = context.settings.get("base_url", "")
+        self._allow_private = context.settings.get("allow_private", False)
+
+    @action(approve="ask", parallel=True)
+    def fetch_url(self, url: str) -> str:
+        """Read the text of a web page."""
+        from reactcli.tools.builtin.web import connected, read_body
+
+        url = urljoin(self._base_url, url.strip())
+        for _ in range(MAX_REDIRECTS + 1):
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname:
+                raise ToolError(f"Only http:// and https:// addresses can be fetched, not {url!r}.")
+            is_allowed = self._allow_private or parts[:2] == urlsplit(self._base_url)[:2]
+            with connected(parts.hostname, use_proxy=is_allowed) as client:
+                request = client.build_request("GET", url)
+                response = client.send(request if is_allowed else _pinned(request), stream=True)
+                if not response.has_redirect_location:
+                    return _readable(url, response, *read_body(response))
+                url = urljoin(url, response.headers["location"])
+        raise ToolError(f"Gave up after {MAX_REDIRECTS} redirects.")
+
+    def fetch_url_preview(self, arguments: Json) -> str:
+        return f"GET {urljoin(self._base_url, arguments['url'].strip())}"
+
+
+def _pinned(request: Any) -> Any:
+    """Connect to the very address that was checked, since a second look-up could give another."""
+    host = request.url.raw_host.decode()
+    addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
+    if not all(map(is_public, addresses)):
+        raise ToolError(f"Refused: {host} is a private address. The setting allow_private permits those.")
+    request.extensions["sni_hostname"] = host
+    request.url = request.url.copy_with(host=min(addresses, key=lambda address: ":" in address))
+    return request
+
+
+def _readable(url: str, response: Any, body: bytes, is_whole: bool) -> str:
+    from reactcli.tools.builtin.web import html_text
+
+    if not response.is_success:
+        raise ToolError(f"{url} answered HTTP {response.status_code}.")
+    kind = response.headers.get("content-type", "").partition(";")[0].lower()
+    declared = re.search(rb"<meta[^>]{0,100}charset=[\"']?([\w-]+)", body[:2048], re.IGNORECASE)
+    try:
+        if kind and not re.search("^text/|json|xml|javascript|yaml|toml|octet-stream", kind):
+            raise UsageError
+        text = decode(body, url)
+    except UsageError:
+        raise ToolError(f"{url} is {kind or 'binary'}, not text.") from None
+    if charset := response.charset_encoding or (declared and declared[1].decode()):
+        with suppress(LookupError, UnicodeDecodeError):
+            text = body.decode(charset)
+    text = html_text(text) if "html" in kind else text
+    return text if is_whole else f"{text}\n[the page goes on past the limit of size or time]"

@@ -1,0 +1,20 @@
+"""A shell command, with approval."""
+
+from reactcli.messages import Json
+from reactcli.tools.actions import action
+from reactcli.tools.builtin import Context
+
+
+class Shell:
+    def __init__(self, context: Context) -> None:
+        self._environment = context.environment
+
+    @action(approve="ask")
+    def shell(self, command: str) -> str:
+        """Run a shell command and give its output."""
+        from reactcli.tools.process import run_process
+
+        return run_process(["/bin/sh", "-c", command], self._environment)
+
+    def shell_preview(self, arguments: Json) -> str:
+        return str(arguments["command"])

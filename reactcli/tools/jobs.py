@@ -1,0 +1,167 @@
+"""Runs a tool on another thread, so that a timeout or Ctrl-C never has to wait for it."""
+
+import inspect
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
+from typing import Any
+
+from reactcli.errors import ToolError
+from reactcli.tools.output import MAX_OBSERVATION, as_text, drain
+
+_GRACE = 0.5  # for a stopped tool to end
+
+_current: ContextVar["Job"] = ContextVar("job")
+
+
+class Stopped(BaseException):
+    """Raised inside a tool whose time is up. Not an Exception, so that a retry loop lets it through."""
+
+
+class Job:
+    """One call of a tool."""
+
+    def __init__(self, work: Callable[[], Any], timeout: float, limit: int = MAX_OBSERVATION) -> None:
+        self.timeout, self.limit = timeout, limit
+        self.text, self.ok = "", False
+        self.done = threading.Event()
+        self._work, self._context = work, copy_context()
+        self._ends = time.monotonic() + timeout
+        self._stop: Callable[[], object] | None = None
+        self._is_stopped = False
+        self._thread: int | None = None
+        self._lock = threading.Lock()
+
+    def run(self) -> None:
+        try:
+            self._context.run(self._run)
+        except Stopped:
+            pass
+        finally:
+            self.done.set()
+
+    def _run(self) -> None:
+        _current.set(self)
+        try:
+            self._thread = threading.get_ident()
+            if not self._is_stopped:
+                self.text, self.ok = self._finish(self._work()), True
+        except ToolError as error:
+            self.text = str(error)
+        except BaseException as error:  # sys.exit() in a tool must not end the run
+            on_main = threading.current_thread() is threading.main_thread()
+            if isinstance(error, Stopped) or (isinstance(error, KeyboardInterrupt) and on_main):
+                raise
+            self.text = f"{type(error).__name__}: {error}"
+        finally:
+            with self._lock:
+                self._thread = None
+
+    def _finish(self, result: Any) -> str:
+        if inspect.isawaitable(result):
+            from reactcli.tools.background import wait_for
+
+            result = wait_for(result)
+        return drain(result, self.limit) if isinstance(result, Iterator) else as_text(result)
+
+    def wait(self) -> bool:
+        """Whether the job ended in its time."""
+        return self.done.wait(min(max(0.0, self._ends - time.monotonic()), threading.TIMEOUT_MAX))
+
+    def stop(self) -> None:
+        """End the tool in its own way if it has one, and otherwise at its next line of Python."""
+        import ctypes
+
+        with self._lock:
+            was_stopped, self._is_stopped = self._is_stopped, True
+            if self._stop:
+                self._stop()
+            elif self._thread is not None and not was_stopped:
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                    ctypes.c_ulong(self._thread), ctypes.py_object(Stopped)
+                )
+
+    def time_out(self) -> str:
+        """Stop the tool, and word the Observation."""
+        self.stop()
+        if not self.done.wait(_GRACE):
+            return f"Timed out after {self.timeout:.3g} s. It could not be stopped and is possibly still running."
+        return f"Timed out after {self.timeout:.3g} s." + (
+            f" Output so far:\n{self.text}" if self.text else ""
+        )
+
+
+def output_limit() -> int:
+    return job.limit if (job := _current.get(None)) else MAX_OBSERVATION
+
+
+@contextmanager
+def stopped_by(stop: Callable[[], object]) -> Iterator[None]:
+    """Tell the running job how to end what this block waits for."""
+    job = _current.get(None) or Job(list, 0)
+    with job._lock:
+        job._stop = stop
+        if job._is_stopped:
+            stop()
+    try:
+        yield
+    finally:
+        job._stop = None
+
+
+class Worker:
+    """One thread for a conversation's tools, since some of what they keep is bound to its thread."""
+
+    def __init__(self) -> None:
+        self._jobs: queue.SimpleQueue[Job | None] | None = None
+        self._last: Job | None = None
+
+    def start(self, job: Job) -> None:
+        if self._last and not self._last.done.is_set():
+            self.close()  # abandoned: its thread ends if the tool ever does
+        if self._jobs is None:
+            self._jobs = queue.SimpleQueue()
+            threading.Thread(target=_serve, args=(self._jobs,), daemon=True, name="reactcli-tool").start()
+        self._last = job
+        self._jobs.put(job)
+
+    def close(self) -> None:
+        if self._jobs is not None:
+            self._jobs.put(None)
+        self._jobs = self._last = None
+
+    __del__ = close
+
+
+def _serve(jobs: "queue.SimpleQueue[Job | None]") -> None:
+    while job := jobs.get():
+        job.run()
+        del job  # or an idle thread would keep a forgotten Agent alive
+
+
+def start_alone(job: Job) -> None:
+    threading.Thread(target=job.run, daemon=True, name="reactcli-tool").start()
+
+
+def run_here(job: Job, connections: list[Any]) -> bool:
+    """Run on this thread, the only one that its SQLite connections serve. Whether it ended in time."""
+    late = threading.Event()
+
+    def stop() -> None:
+        late.set()
+        job.stop()
+        for connection in connections:
+            with suppress(Exception):
+                connection.interrupt()
+
+    timer = threading.Timer(min(job.timeout, threading.TIMEOUT_MAX), stop)
+    timer.daemon = True
+    timer.start()
+    try:
+        job.run()
+    finally:
+        timer.cancel()
+    return not late.is_set()

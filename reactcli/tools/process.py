@@ -1,0 +1,78 @@
+"""Runs a child process for a tool: detached from the terminal, with bounded output, and never left behind."""
+
+import atexit
+import os
+import select
+import signal
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from reactcli.errors import ToolError
+from reactcli.tools.jobs import output_limit, stopped_by
+from reactcli.tools.output import BoundedOutput
+
+_NO_KEYBOARD = {
+    **dict.fromkeys(["PAGER", "GIT_PAGER", "MANPAGER"], "cat"),
+    **dict.fromkeys(["EDITOR", "VISUAL", "GIT_EDITOR"], "false"),
+    "GIT_TERMINAL_PROMPT": "0", "TERM": "dumb", "NO_COLOR": "1",
+}
+_LINGER = 0.2  # how long background children may go on writing after the command ends
+
+_running: set[int] = set()
+
+
+def run_process(command: Sequence[str], environment: dict[str, str]) -> str:
+    """Its stdout and stderr together. A non-zero exit is a ToolError."""
+    try:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=environment | _NO_KEYBOARD,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        raise ToolError(f"Cannot run {command[0]}: {getattr(error, 'strerror', error)}.") from None
+    _running.add(process.pid)
+    with process, stopped_by(lambda: _kill(process.pid)):
+        try:
+            text = _read(process).rstrip("\n")
+        finally:
+            _kill(process.pid)
+            _running.discard(process.pid)
+    if (code := process.returncode) != 0:
+        raise ToolError(
+            f"{text}\n[{f'exit code {code}' if code > 0 else f'ended by signal {-code}'}]".lstrip("\n")
+        )
+    return text
+
+
+def _read(process: "subprocess.Popen[bytes]") -> str:
+    """Until the command ends, not until end of file: a background child may keep the pipe open."""
+    assert process.stdout
+    output, give_up = BoundedOutput(output_limit()), float("inf")
+    waiting = select.poll()
+    waiting.register(process.stdout, select.POLLIN)
+    while time.monotonic() < give_up:
+        if waiting.poll(50):
+            if not (data := os.read(process.stdout.fileno(), 1 << 16)):
+                break
+            output.add(data)
+        if process.poll() is not None:
+            give_up = min(give_up, time.monotonic() + _LINGER)
+    process.wait()
+    return output.text()
+
+
+def _kill(group: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)
+
+
+@atexit.register
+def _kill_all() -> None:
+    for group in list(_running):
+        _kill(group)

@@ -1,0 +1,39 @@
+"""A tool of any kind, as the toolbox runs it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from reactcli.errors import ToolError, UsageError
+from reactcli.messages import Json, ToolSpec, to_json
+
+DEFAULT_TIMEOUT = 60.0
+
+
+@dataclass(frozen=True)
+class Tool:
+    spec: ToolSpec
+    check: Callable[[Json], Json]  # validates and converts arguments, or raises ToolError
+    run: Callable[[Json], Any]  # takes what `check` gave
+    kind: str = "python"
+    asks: bool | Callable[[Json], bool] = False  # for approval: always, never or by its arguments
+    preview: Callable[[Json], str] | None = None  # what the approval shows, if not the arguments
+    timeout: float = DEFAULT_TIMEOUT
+    parallel: bool = False
+    stop: bool = False
+    holds: Callable[[], list[Any]] = list  # the SQLite connections that it can reach
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", self.name):
+            raise UsageError(f"{self.name!r} cannot name a tool: use up to 64 of A-Z, a-z, 0-9, _ and -.")
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+
+def bad_arguments(spec: ToolSpec, faults: list[str]) -> ToolError:
+    expected = to_json({name: schema.get("type", "any") for name, schema in spec.properties.items()})
+    listed = "; ".join(fault[:200] for fault in faults[:5])
+    return ToolError(f"Bad arguments for {spec.name}: {listed}. Call it again with {expected}.")

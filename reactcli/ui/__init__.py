@@ -1,0 +1,1 @@
+"""What a person sees: panels, approvals and the REPL."""

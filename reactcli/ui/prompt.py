@@ -1,0 +1,100 @@
+"""The REPL's input line: history, completion, several lines and a status bar."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import IO, TextIO, cast
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.enums import DEFAULT_BUFFER
+from prompt_toolkit.filters import has_focus
+from prompt_toolkit.history import FileHistory, InMemoryHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.output import create_output
+from prompt_toolkit.styles import Style
+
+from reactcli.files import make_private_folder, user_folder
+
+
+class _PrivateHistory(FileHistory):
+    def __init__(self, mask: Callable[[str], str]) -> None:
+        self._path, self._mask = user_folder("data") / "prompt-history", mask
+        super().__init__(self._path)
+
+    def load_history_strings(self) -> Iterable[str]:
+        with suppress(OSError):
+            return list(super().load_history_strings())
+        return []
+
+    def store_string(self, string: str) -> None:
+        with suppress(OSError, UnicodeError):  # the conversation's own file gives the warning
+            make_private_folder(self._path.parent)
+            self._path.touch(0o600)
+            super().store_string(self._mask(string))
+
+
+class _Completer(Completer):
+    def __init__(self, commands: dict[str, str], tools: Callable[[], Iterable[str]]) -> None:
+        self._commands, self._tools = commands, tools
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
+        word = document.get_word_before_cursor(WORD=True)
+        if word.startswith("/") and word == document.text_before_cursor:
+            for name, summary in self._commands.items():
+                if name.startswith(word):
+                    yield Completion(name, -len(word), display_meta=summary)
+        elif word.startswith("@"):
+            paths = PathCompleter(expanduser=True).get_completions(Document(word[1:]), complete_event)
+            for path in paths:
+                is_folder = os.path.isdir(os.path.expanduser(word[1:] + path.text))
+                yield Completion(path.text + "/" * is_folder, display=path.display)
+        elif word and complete_event.completion_requested:  # only on Tab, or every word would open a menu
+            yield from (Completion(name, -len(word)) for name in self._tools() if name.startswith(word))
+
+
+def _keys() -> KeyBindings:
+    keys = KeyBindings()
+
+    @keys.add("escape", "enter")
+    def new_line(event: KeyPressEvent) -> None:
+        event.current_buffer.insert_text("\n")
+
+    @keys.add("enter", filter=has_focus(DEFAULT_BUFFER))
+    def send(event: KeyPressEvent) -> None:
+        buffer = event.current_buffer
+        if buffer.document.text_before_cursor.endswith("\\"):
+            buffer.delete_before_cursor()
+            buffer.insert_text("\n")
+        else:
+            buffer.validate_and_handle()
+
+    return keys
+
+
+def make_prompt(
+    stream: IO[str],
+    commands: dict[str, str],
+    tools: Callable[[], Iterable[str]],
+    status: Callable[[], str],
+    mask: Callable[[str], str] | None,
+) -> PromptSession[str]:
+    """With no `mask`, what is typed is not saved."""
+    return PromptSession(
+        [("bold", "> ")],
+        multiline=True,
+        prompt_continuation="  ",
+        key_bindings=_keys(),
+        history=_PrivateHistory(mask) if mask else InMemoryHistory(),
+        auto_suggest=AutoSuggestFromHistory(),
+        completer=_Completer(commands, tools),
+        complete_while_typing=True,
+        reserve_space_for_menu=4,
+        enable_open_in_editor=True,
+        tempfile_suffix=".md",
+        bottom_toolbar=status,
+        style=Style.from_dict({"auto-suggestion": "ansibrightblack"}),
+        output=create_output(cast(TextIO, stream)),
+    )

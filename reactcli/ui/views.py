@@ -1,0 +1,58 @@
+"""Whole things to look at, shared by commands and the REPL."""
+
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from reactcli.events import Question, Result
+from reactcli.history.conversation import Conversation
+from reactcli.history.export import as_events
+from reactcli.history.store import Listing
+from reactcli.tools.tool import Tool
+from reactcli.tools.toolbox import Toolbox
+from reactcli.ui import panels
+from reactcli.ui.plain import safe
+from reactcli.ui.trace import Trace
+
+
+def approval_of(tool: Tool) -> str:
+    return "sometimes" if callable(tool.asks) else "ask" if tool.asks else "never"
+
+
+def show_tools(console: Console, toolbox: Toolbox, unavailable: dict[str, str]) -> None:
+    for tool in toolbox.tools.values():
+        spec = tool.spec
+        parameters = ", ".join(name + "?" * (name not in spec.required) for name in spec.properties)
+        asks = {"ask": ", asks first", "sometimes": ", asks for key files", "never": ""}[approval_of(tool)]
+        console.print(
+            Text.assemble((tool.name, "bold"), safe(f"({parameters})"), (f"  {tool.kind}{asks}", "dim"))
+        )
+        console.print(Padding.indent(Text(safe(spec.description.strip().partition("\n")[0])), 2))
+    for name, reason in unavailable.items():
+        console.print(Text.assemble((name, "bold"), safe(f" is not offered: it {reason}")))
+    if not toolbox.tools:
+        console.print("No tools.")
+    if order := toolbox.flow.describe():
+        console.print(Text.assemble(("\nFlow", "bold"), *(f"\n  {line}" for line in order)))
+
+
+def show_listings(console: Console, listings: Iterable[Listing]) -> None:
+    for listing in listings:
+        line = Text.assemble((listing.id, "bold"), (f"  {listing.updated[:16].replace('T', ' ')}  ", "dim"))
+        separator = "\n  " if console.width < 60 else ""
+        console.print(
+            line + separator + safe(" ".join(listing.question.split())), no_wrap=True, overflow="ellipsis"
+        )
+
+
+def show_conversation(console: Console, conversation: Conversation) -> None:
+    trace = Trace(console, fold_hint=None, is_live=False)
+    for event in as_events(conversation):
+        if isinstance(event, Question):
+            console.print(Text(f"\n> {safe(event.text)}", "bold"))
+        elif isinstance(event, Result):
+            console.print(panels.markdown(str(event)))
+        else:
+            trace.show(event)
