@@ -15,8 +15,20 @@ _WORDS = (
 )
 _SPELLED = {
     **{word: number for number, word in enumerate(_WORDS.split())},
-    "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "seventy": 70, "eighty": 80, "ninety": 90,
-    "hundred": 100, "thousand": 1000, "dozen": 12, "triple": 3, "thrice": 3, "third": 3, "quarter": 4,
+    "thirty": 30,
+    "forty": 40,
+    "fifty": 50,
+    "sixty": 60,
+    "seventy": 70,
+    "eighty": 80,
+    "ninety": 90,
+    "hundred": 100,
+    "thousand": 1000,
+    "dozen": 12,
+    "triple": 3,
+    "thrice": 3,
+    "third": 3,
+    "quarter": 4,
     **dict.fromkeys(["half", "twice", "double", "pair", "couple", "both"], 2),
 }
 
@@ -28,6 +40,10 @@ def value_of(numeral: str) -> Decimal:
 def numerals(text: str) -> list[str]:
     """The numbers written in `text`, without their signs. The numbers of a list's items do not count."""
     return _NUMBER.findall(_LIST_MARKER.sub("", text))
+
+
+def values_in(text: str) -> set[Decimal]:
+    return set(map(value_of, _NUMBER.findall(text)))
 
 
 def known_values(messages: Iterable[Message]) -> set[Decimal]:

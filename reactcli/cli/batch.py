@@ -86,8 +86,9 @@ def batch(
                     "not finished": len(left) - tally.answered - tally.failed,
                 }
                 others = "".join(f", {count} {what}" for what, count in counts.items() if count)
-                spent = f"{tally.usage.total:,} tokens, cost {show_cost(tally.cost)}, {time.monotonic() - started:.1f} s"
-                warn(f"{tally.answered} answered, {tally.failed} failed{others}; {spent}.")
+                spent = f"{tally.usage.total:,} tokens, cost {show_cost(tally.cost)}"
+                seconds = time.monotonic() - started
+                warn(f"{tally.answered} answered, {tally.failed} failed{others}; {spent}, {seconds:.1f} s.")
     return int(tally.failed > 0)
 
 

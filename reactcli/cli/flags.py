@@ -73,7 +73,8 @@ class ConversationFlags:
 
 def with_flag_groups(command: Callable[..., int]) -> Callable[..., int]:
     """Let a command take a dataclass of flags as one parameter. Typer sees each field as its own."""
-    parameters, groups = [], {}
+    parameters: list[inspect.Parameter] = []
+    groups = {}
     for parameter in inspect.signature(command).parameters.values():
         if is_dataclass(group := parameter.annotation) and isinstance(group, type):
             groups[parameter.name] = group

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import signal
 import stat
@@ -31,6 +32,7 @@ def run(command: Callable[[], int]) -> None:
         # Tearing down an SDK's modules is slow, and needed only if a tool left a file open.
         if _writable_files() <= inherited:
             os._exit(code)
+        _flush_open_files()
 
     try:
         code = command()
@@ -52,6 +54,15 @@ def _prepare_streams() -> None:
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
             setattr(sys, name, os.fdopen(descriptor, "w" if descriptor else "r"))
     sys.stdout.reconfigure(line_buffering=True, errors="replace")  # type: ignore[union-attr]
+
+
+def _flush_open_files() -> None:
+    """Teardown alone would miss those that a tool's thread can still reach."""
+    gc.unfreeze()
+    for each in gc.get_objects():
+        if issubclass(type(each), io.IOBase):
+            with suppress(OSError, ValueError):
+                each.flush()
 
 
 def _writable_files() -> set[tuple[int, int]]:

@@ -41,7 +41,8 @@ _VENDORS = {
 class NoModelError(UsageError):
     def __init__(self, settings: Settings) -> None:
         super().__init__(
-            f"No model is set up. Set ANTHROPIC_API_KEY or OPENAI_API_KEY (looked in {', '.join(settings.places)}),\n"
+            "No model is set up. Set ANTHROPIC_API_KEY or OPENAI_API_KEY "
+            f"(looked in {', '.join(settings.places)}),\n"
             "or name a server with -m ollama:NAME, or download the embedded model with -m local."
         )
 

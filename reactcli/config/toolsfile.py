@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
@@ -21,7 +22,7 @@ _APPROVE, _COMMAND, _SERVER = (
     'a list such as ["wc", "-l"]',
     "a URL or a command as a list",
 )
-_FITS = {
+_FITS: dict[str, Callable[[Any], bool]] = {
     _TEXT: lambda value: isinstance(value, str),
     _TABLE: lambda value: isinstance(value, dict),
     _SWITCH: lambda value: isinstance(value, bool),

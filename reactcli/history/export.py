@@ -14,6 +14,7 @@ from reactcli.history.journal import FORMAT, is_journal, record_to_dict
 from reactcli.messages import Observation, Reply, User, to_json
 
 FORMATS = ("markdown", "json", "html")
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
 body { max-width: 50rem; margin: 2rem auto; padding: 0 1rem }
@@ -63,7 +64,7 @@ def export(conversation: Conversation, form: str) -> str:
     )
     return (
         '<!doctype html>\n<meta charset="utf-8">\n<meta name="viewport" content="width=device-width">\n'
-        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
         f"<title>{html.escape(title)}</title>\n<style>{_STYLE}</style>\n<h1>{html.escape(title)}</h1>\n{body}\n"
     )
 

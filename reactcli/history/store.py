@@ -1,4 +1,4 @@
-"""Saved conversations: one file each, in a folder for each working folder. There is no index to lock or lose."""
+"""Saved conversations: one file each, grouped by working folder. There is no index to lock or lose."""
 
 import json
 import os

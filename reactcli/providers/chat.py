@@ -123,7 +123,8 @@ class ChatCompletions(WireProvider):
         return turn
 
     def decode(self, events: Iterator[Json], request: Request) -> ReplyStream:
-        draft, usage = _Draft(), {}
+        draft = _Draft()
+        usage: Json = {}
         reason, done = None, False
         for event in events:
             done = done or event is DONE

@@ -25,7 +25,8 @@ _CONTEXT = (
 )
 _NO_TOOLS = (
     "not support (tool|function)(s| use| call)|support tool use|requires --jinja|enable-auto-tool-choice"
-    r"|\b(tools?|tool calling|function calling|tool use)['`]? (is |are )?(not (supported|enabled)|unsupported)"
+    r"|\b(tools?|tool calling|function calling|tool use)['`]? (is |are )?"
+    "(not (supported|enabled)|unsupported)"
     "|(unsupported|unknown|unrecognized) (parameter|field|request argument supplied):? .?tools\\b"
 )
 

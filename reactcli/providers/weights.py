@@ -1,5 +1,6 @@
 """Fetching, quantising and loading the embedded model's weights."""
 
+import json
 import os
 import platform
 import shutil
@@ -64,13 +65,25 @@ def load_runner(model: str = DEFAULT_LOCAL, say: Warn = ignore) -> Any:
         raise AccountError(f"{error} Its cache is removed; run again to rebuild it.") from None
 
 
+def end_tokens(model: str) -> list[int]:
+    """The ids that end a reply, for a model that has been loaded."""
+    folder = _cache_folder(model) if _cache_folder(model).is_dir() else _on_disk(model) or Path(model)
+    found: set[int] = set()
+    for path in folder.glob("*config.json"):
+        ids = json.loads(path.read_bytes()).get("eos_token_id")
+        found.update(ids if isinstance(ids, list) else [] if ids is None else [ids])
+    if not found:
+        raise UsageError(f"{model} names no eos_token_id in its config.json. Name another model.")
+    return sorted(found)
+
+
 def _runner(folder: Path, quantise: str | None = None, dtype: str = "F32", **files: Any) -> Any:
     os.environ.setdefault("RUST_LOG", "off")  # the engine logs to stdout, and has no other switch
     from mistralrs import ModelDType, Runner, Which
 
     try:
         which: Any = Which.Plain(model_id=str(folder), dtype=getattr(ModelDType, dtype), **files)
-        return Runner(which, in_situ_quant=quantise, token_source="none", prefix_cache_n=4)
+        return Runner(which, in_situ_quant=quantise, token_source="none")
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # a Rust panic is no Exception
@@ -140,10 +153,9 @@ def _download(model: str, say: Warn) -> Path:
     try:
         files = snapshot_download(model, allow_patterns=_FILES, dry_run=True)
         size = sum(file.file_size or 0 for file in files)
-        say(
-            f"Downloading {model}: {size / GB:.1f} GB, once. It needs {size * _TO_QUANTISE / GB:.1f} GB of memory."
-        )
-        _require_memory(size * _TO_QUANTISE)
+        memory = size * _TO_QUANTISE
+        say(f"Downloading {model}: {size / GB:.1f} GB, once. It needs {memory / GB:.1f} GB of memory.")
+        _require_memory(memory)
         folder = Path(snapshot_download(model, allow_patterns=_FILES))
     except UsageError:
         raise
@@ -157,6 +169,12 @@ def _download(model: str, say: Warn) -> Path:
 
 def _size(folder: Path, pattern: str) -> float:
     return sum(file.stat().st_size for file in folder.glob(pattern))
+
+
+def used_memory() -> float:
+    import psutil
+
+    return float(psutil.Process().memory_info().rss)
 
 
 def free_memory() -> float:

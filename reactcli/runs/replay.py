@@ -6,6 +6,7 @@ from difflib import unified_diff
 
 from reactcli.history.conversation import End, Record, Setup, is_question
 from reactcli.messages import Call, Observation, Reply, to_json
+from reactcli.tools.flow import Next
 from reactcli.tools.output import observation_limit
 from reactcli.tools.toolbox import Toolbox
 
@@ -19,7 +20,7 @@ class Replayed:
 
 
 def replay(records: list[Record], toolbox: Toolbox, ignored: Collection[str], to_the_end: bool) -> Replayed:
-    """Stops at the first difference unless `to_the_end`: later calls were chosen for results that no longer hold."""
+    """Stops at the first difference unless `to_the_end`: later calls were chosen for the old results."""
     replayed = Replayed()
     allowed = following = toolbox.flow.start
     calls: list[Call] = []
@@ -48,19 +49,21 @@ def replay(records: list[Record], toolbox: Toolbox, ignored: Collection[str], to
             if record.ok:
                 following = toolbox.flow.following(call.tool)
                 has_stopped = call.tool in toolbox.tools and toolbox.tools[call.tool].stop
-        elif isinstance(record, End) and record.status == "answered" and not has_stopped:
-            if following.forced or reply.calls:
-                now = (
-                    f"the flow now allows {following}"
-                    if following.forced
-                    else "its last tool no longer ends the run"
-                )
-                replayed.differences.append(f"step {step}: the recording answers here, but {now}")
+        elif isinstance(record, End):
+            is_answer = record.status == "answered" and not has_stopped
+            if is_answer and (obstacle := _obstacle_to_answer(reply, following)):
+                replayed.differences.append(f"step {step}: the recording answers here, but {obstacle}")
                 replayed.needs_model = True
         replayed.records.append(record)
         if replayed.differences and not to_the_end:
             break
     return replayed
+
+
+def _obstacle_to_answer(last: Reply, following: Next) -> str | None:
+    if following.forced:
+        return f"the flow now allows {following}"
+    return "its last tool no longer ends the run" if last.calls else None
 
 
 def _difference(step: int, call: Call, recorded: Observation, today: Observation) -> str:

@@ -35,6 +35,8 @@ def read_action(text: str, separate_input: str | None, tools: Sequence[ToolSpec]
     if rest.count("```") % 2:  # the whole reply stood in a fence
         rest = rest.rstrip().removesuffix("```").rstrip()
     given = _unwrap(rest, tool)
+    if tool and tool.bare_parameter and re.fullmatch(r'\["[^"]*"\]\s*', rest):  # a phrase to search for
+        given = {tool.bare_parameter: given}
     if tool:
         return _bind(given, tool)
     if name.lower() in _FINISH:

@@ -1,4 +1,4 @@
-"""The text protocol for a small model: worked examples, a grammar, and a second draft when the first is off."""
+"""The text protocol for a small model: worked examples, a grammar, and a redraft after a slip."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from reactcli.messages import Reply, Usage, User
 from reactcli.providers.base import Provider, ReplyStream, Request
 from reactcli.text.grammar import answer_grammar, build_grammar
 from reactcli.text.protocol import alternating, describe_tools, plain_turns, read_reply
-from reactcli.text.review import first_rules, review
+from reactcli.text.review import Review
 
 REDRAFTS = 2
 
@@ -26,8 +26,8 @@ class GuidedProtocol:
     def reply(self, request: Request) -> ReplyStream:
         if not request.tools:
             return (yield from self._engine.reply(_without_tools(request)))
-        plain = self._plain(request)
-        rules, usage = first_rules(request), Usage()
+        plain, review = self._plain(request), Review(request)
+        rules, usage = review.first_rules(), Usage()
         for redrafts_left in range(REDRAFTS, -1, -1):
             try:
                 draft = yield from read_reply(
@@ -36,10 +36,11 @@ class GuidedProtocol:
             except RejectedError:  # a schema that the engine cannot compile
                 draft = yield from read_reply(self._engine, plain, request.tools)
             usage += draft.usage
-            if not redrafts_left or not (objection := review(draft, request, rules)):
+            narrower = review.objection(draft) if redrafts_left else None
+            if narrower is None or narrower == rules:
                 break
-            reason, rules = objection
-            yield Notice(f"Second draft: {reason}", "info")
+            rules = narrower
+            yield Notice("That draft was set aside.", "info")
         return replace(draft, usage=usage)
 
     def _plain(self, request: Request) -> Request:

@@ -27,6 +27,8 @@ def parse(text: str, tools: Sequence[ToolSpec], cut_off: bool = False) -> Reply:
 
     if all(label is None for label, _ in sections):
         call = read_written_call(text, tools)
+        if not call and re.fullmatch(r"[\w-]+(\(.*\)|\[.*\])", text.strip()):  # a bare call, and nothing else
+            call = action if isinstance(action := read_action(text.strip(), None, tools), Call) else None
         return reply(call=call) if call and any(tool.name == call.tool for tool in tools) else reply(text)
     for position, (label, body) in enumerate(sections):
         following = sections[position + 1 :]

@@ -87,11 +87,10 @@ class Job:
     def time_out(self) -> str:
         """Stop the tool, and word the Observation."""
         self.stop()
+        late = f"Timed out after {self.timeout:.3g} s."
         if not self.done.wait(_GRACE):
-            return f"Timed out after {self.timeout:.3g} s. It could not be stopped and is possibly still running."
-        return f"Timed out after {self.timeout:.3g} s." + (
-            f" Output so far:\n{self.text}" if self.text else ""
-        )
+            return f"{late} It could not be stopped and is possibly still running."
+        return f"{late} Output so far:\n{self.text}" if self.text else late
 
 
 def output_limit() -> int:

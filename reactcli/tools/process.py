@@ -16,7 +16,9 @@ from reactcli.tools.output import BoundedOutput
 _NO_KEYBOARD = {
     **dict.fromkeys(["PAGER", "GIT_PAGER", "MANPAGER"], "cat"),
     **dict.fromkeys(["EDITOR", "VISUAL", "GIT_EDITOR"], "false"),
-    "GIT_TERMINAL_PROMPT": "0", "TERM": "dumb", "NO_COLOR": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "TERM": "dumb",
+    "NO_COLOR": "1",
 }
 _LINGER = 0.2  # how long background children may go on writing after the command ends
 

@@ -130,7 +130,7 @@ class Repl:
     def _piped_lines(self, loaded: Callable[[], None]) -> Iterator[str]:
         loaded()
         stdin = sys.stdin.buffer
-        if b"\0" in stdin.peek(4)[:4]:  # type: ignore[attr-defined]
+        if b"\0" in stdin.peek(4)[:4]:  # type: ignore[union-attr]
             lines = iter(
                 read_stream(stdin, "stdin", self.say).splitlines()
             )  # UTF-16 has no bytes to split at

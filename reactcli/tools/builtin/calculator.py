@@ -127,7 +127,7 @@ def _sqrt(value: Number) -> Number:
 def _whole(value: Number, largest: float = math.inf) -> int:
     if value != int(value):
         raise ValueError("it needs whole numbers")
-    if abs(value) > largest:
+    if abs(int(value)) > largest:
         raise OverflowError
     return int(value)
 

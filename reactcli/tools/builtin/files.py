@@ -133,9 +133,8 @@ class Files:
     def _searchable(self, start: Path) -> Iterator[Path]:
         if not start.exists():
             raise ToolError(f"There is no file or folder {start.relative_to(self._root)}.")
-        for folder, folders, names in (
-            os.walk(start) if start.is_dir() else [(start.parent, [], [start.name])]
-        ):
+        tree = os.walk(start) if start.is_dir() else iter([(str(start.parent), [""], [start.name])])
+        for folder, folders, names in tree:
             folders[:] = sorted(set(folders) - _NOT_SEARCHED)
             for file in (Path(folder, name) for name in sorted(names)):
                 if file.is_file() and not file.is_symlink() and not is_secret_file(file):

@@ -14,6 +14,9 @@ from reactcli.errors import ToolError
 
 CONNECT_SECONDS, TOTAL_SECONDS, MAX_BYTES = 4.0, 20.0, 5_000_000
 USER_AGENT = f"reactcli/{__version__}"
+_HIDDEN = {"script", "style", "template", "svg", "noscript", "nav", "footer", "aside", "iframe", "select"}
+_BLOCKS = {"title", "p", "div", "br", "li", "tr", "pre", "section", "article", "blockquote", "dt", "dd"}
+_BLOCKS |= {f"h{level}" for level in range(1, 7)}
 
 
 @contextmanager
@@ -70,9 +73,6 @@ def html_text(html: str) -> str:
 
 
 class _Reader(HTMLParser):
-    HIDDEN = frozenset(["script", "style", "template", "svg", "noscript", "nav", "footer", "aside", "iframe", "select"])
-    BLOCKS = frozenset(["title", "p", "div", "br", "li", "tr", "pre", "h1", "h2", "h3", "h4", "h5", "h6", "section", "article", "blockquote", "dt", "dd"])
-
     def __init__(self) -> None:
         super().__init__()
         self.pieces: list[str] = []
@@ -80,17 +80,17 @@ class _Reader(HTMLParser):
         self._in_pre = False
 
     def handle_starttag(self, tag: str, attrs: object) -> None:
-        if tag in self.HIDDEN:
+        if tag in _HIDDEN:
             self._hidden_by.append(tag)
         self._in_pre |= tag == "pre"
-        if tag in self.BLOCKS or tag in ("td", "th"):
-            self.pieces.append("\n- " if tag == "li" else "\n" if tag in self.BLOCKS else " ")
+        if tag in _BLOCKS or tag in ("td", "th"):
+            self.pieces.append("\n- " if tag == "li" else "\n" if tag in _BLOCKS else " ")
 
     def handle_endtag(self, tag: str) -> None:
         if tag in self._hidden_by:
             del self._hidden_by[self._hidden_by.index(tag) :]
         self._in_pre &= tag != "pre"
-        if tag in self.BLOCKS - {"li", "tr", "br"}:
+        if tag in _BLOCKS - {"li", "tr", "br"}:
             self.pieces.append("\n")
 
     def handle_data(self, data: str) -> None:

@@ -47,7 +47,7 @@ class Wikipedia:
             redirects=1,
         )
         pages = found.get("pages", {})
-        page = next(iter(pages.values() if isinstance(pages, dict) else pages), {})
+        page: Any = next(iter(pages.values() if isinstance(pages, dict) else pages), {})
         is_ambiguous = "disambiguation" in page.get("pageprops", {})
         if is_ambiguous or not page.get("extract"):
             hits = self._query(language, list="search", srsearch=title, srlimit=6).get("search", [])
@@ -55,7 +55,8 @@ class Wikipedia:
                 "; ".join(hit["title"] for hit in hits[:6] if hit["title"] != page.get("title")) or "none"
             )
             if is_ambiguous:
-                return f"{topic!r} has several meanings. Search for one of: {similar}.\n{page.get('extract', '')[:600]}"
+                meanings = page.get("extract", "")[:600]
+                return f"{topic!r} has several meanings. Search for one of: {similar}.\n{meanings}"
             return f"Could not find {topic!r}. Similar titles: {similar}."
         prose = re.sub(r"^=+ .* =+$", "", page["extract"], flags=re.MULTILINE)
         self._reading.sentences = [

@@ -1,0 +1,73 @@
+"""What the current question has learned so far, and which of its numbers are still to be used."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from reactcli import numerals
+from reactcli.messages import Call, Message, Observation, Reply, User
+
+_MISS = re.compile(
+    r"\b(unknown|not|no|none|unavailable|invalid|error|cannot|missing|sold out|out of stock)\b|n't", re.I
+)
+_SHORT = 200  # a longer Observation is a text to read, not one fact
+
+
+@dataclass(frozen=True)
+class Entry:
+    call: Call
+    result: Observation
+
+    @property
+    def given(self) -> str:
+        return " ".join(map(str, self.call.arguments.values()))
+
+    @property
+    def found(self) -> list[str]:
+        """The numbers of a short result, other than those that only echo the call."""
+        if not self.result.ok or len(self.result.text) > _SHORT:
+            return []
+        written, echoed = numerals.numerals(self.result.text), numerals.values_in(self.given)
+        new = [each for each in written if numerals.value_of(each) not in echoed]
+        return new or [each for each in written if each == self.result.text]
+
+    @property
+    def missed(self) -> bool:
+        """Many tools say that they found nothing in ordinary text."""
+        text = self.result.text
+        return not self.result.ok or (len(text) <= _SHORT and not self.found and bool(_MISS.search(text)))
+
+
+class Ledger:
+    def __init__(self, messages: Sequence[Message]) -> None:
+        self.known = numerals.known_values(messages)
+        self.question = ""
+        self.entries: list[Entry] = []
+        self.is_follow_up = False
+        calls: list[Call] = []
+        for message in messages:
+            if isinstance(message, User) and message.kind == "question":
+                self.is_follow_up = bool(self.question)
+                self.question, self.entries = message.text, []
+            elif isinstance(message, Reply):
+                calls = list(message.calls)
+            elif isinstance(message, Observation):
+                self.entries.append(Entry(calls.pop(0), message))
+
+    def has_called(self, call: Call) -> bool:
+        def plain(made: Call) -> str:
+            return f"{made.tool} {made.arguments}".casefold()
+
+        return any(plain(entry.call) == plain(call) for entry in self.entries)
+
+    @property
+    def unused(self) -> list[Decimal]:
+        """The question's and the results' numbers that no later call has taken."""
+        waiting = sorted(numerals.known_values([User(self.question)]) - {Decimal(1)})
+        for entry in self.entries:
+            if entry.result.ok:
+                taken = numerals.values_in(entry.given)
+                waiting = [value for value in waiting if value not in taken]
+                waiting += map(numerals.value_of, entry.found[:1])
+        return waiting

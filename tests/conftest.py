@@ -1,0 +1,91 @@
+import os
+import re
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from reactcli import Agent
+from reactcli.providers import retry
+from tests.support.model import CHAT, WIRES, Model
+from tests.support.server import Server
+from tests.support.terminal import Terminal
+from tests.support.tools import open_tools
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
+settings.load_profile("seeded")
+
+if "REACTCLI_TEST_DATA" in os.environ:  # each test has a working folder of its own
+    os.environ["REACTCLI_TEST_DATA"] = os.path.abspath(os.environ["REACTCLI_TEST_DATA"])
+
+_OUTSIDE = "(ANTHROPIC|OPENAI|OLLAMA|TAVILY|BRAVE|SEARXNG)_|REACTCLI_(MODEL|DEBUG)|(NO|FORCE)_COLOR|COLUMNS|LINES"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """An empty working folder and home, and none of the developer's keys."""
+    for name in [*filter(re.compile(_OUTSIDE).match, os.environ), "PYTHONDONTWRITEBYTECODE"]:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("REACTCLI_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setattr(retry, "FIRST_WAIT", 0.001)
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    return tmp_path / "work"
+
+
+@pytest.fixture
+def model(folder, monkeypatch):
+    """The model that commands and agents reach. A test fails if it had to reject a request."""
+    server = Model()
+    monkeypatch.setenv("REACTCLI_MODEL", CHAT)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+    yield server
+    server.close()
+    assert not server.rejected
+
+
+@pytest.fixture(params=WIRES, ids=["claude", "responses", "chat"])
+def wire(request, model, monkeypatch):
+    """Runs a test on each wire format."""
+    monkeypatch.setenv("REACTCLI_MODEL", request.param)
+    return request.param
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def agent(model, cleanup):
+    return lambda *tools, **options: cleanup.enter_context(Agent(tools=tools, **options))
+
+
+@pytest.fixture
+def serve(cleanup):
+    def start(respond):
+        cleanup.callback((server := Server(respond)).close)
+        return server
+
+    return start
+
+
+@pytest.fixture
+def terminal(cleanup):
+    def start(command, **options):
+        cleanup.callback((opened := Terminal(command, **options)).child.close, force=True)
+        return opened
+
+    return start
+
+
+@pytest.fixture
+def load(cleanup):
+    return lambda toml, person=None: open_tools(cleanup, toml, person)

@@ -1,0 +1,74 @@
+"""A loopback HTTP server that answers with whatever a function returns."""
+
+import json
+import socket
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+
+@dataclass
+class Response:
+    body: object = b""  # bytes, text, a dict for JSON, or an iterable of pieces to stream
+    status: int = 200
+    content_type: str = "application/json"
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Received:
+    path: str
+    query: dict
+    headers: dict
+    body: dict
+
+
+class Server(ThreadingHTTPServer):
+    daemon_threads = True
+    request_queue_size = 256
+
+    def __init__(self, respond):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.respond, self.received = respond, []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def handle_error(self, request, client_address):
+        """Tests kill their clients in mid-request."""
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        url = urlsplit(self.path)
+        body = json.loads(self.rfile.read(int(self.headers["content-length"]))) if self.command == "POST" else {}
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        request = Received(url.path, dict(parse_qsl(url.query)), headers, body)
+        self.server.received.append(request)
+        response = self.server.respond(request)
+        self.send_response(response.status)
+        for name, value in {"content-type": response.content_type, **response.headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        content = json.dumps(response.body) if isinstance(response.body, dict) else response.body
+        with suppress(ConnectionError):
+            for piece in [content] if isinstance(content, str | bytes) else content:
+                self.wfile.write(piece.encode() if isinstance(piece, str) else piece)
+
+    do_GET = do_POST
+
+    def log_message(self, *_):
+        pass
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

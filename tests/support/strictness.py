@@ -1,0 +1,105 @@
+"""The requests that the real APIs answer with 400. Each check raises Invalid."""
+
+import hashlib
+import json
+import re
+
+NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+
+
+class Invalid(Exception):
+    pass
+
+
+def require(condition, complaint):
+    if not condition:
+        raise Invalid(complaint)
+
+
+def signature(body, turns):
+    """Claude binds its thinking to the system prompt, the tools and every earlier turn."""
+    seen = [
+        block
+        for turn in turns
+        for block in turn["content"]
+        if block["type"] not in ("thinking", "redacted_thinking")
+    ]
+    bound = json.dumps([body.get("system"), body.get("tools"), seen], sort_keys=True)
+    return hashlib.sha256(bound.encode()).hexdigest()[:20]
+
+
+def check_claude(body):
+    require(not {"temperature", "top_p", "top_k"} & set(body), "sampling parameters are not supported")
+    require("max_tokens" in body, "max_tokens: Field required")
+    require(body.get("tool_choice", {}).get("type") not in ("any", "tool"), "forced calls are not supported")
+    for tool in body.get("tools", []):
+        require(NAME.fullmatch(tool["name"]), "tools.name: does not match the pattern")
+        require(not {"oneOf", "anyOf", "allOf"} & set(tool["input_schema"]), "top-level union in a schema")
+    turns, waiting, used = body["messages"], [], set()
+    require(turns[0]["role"] == turns[-1]["role"] == "user", "the first and last turn must be the user's")
+    for position, turn in enumerate(turns):
+        blocks = turn["content"]
+        require(blocks, "a turn is empty")
+        answered = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
+        require(answered == waiting, "tool_use ids were found without tool_result blocks")
+        require(all(block["type"] == "tool_result" for block in blocks[: len(waiting)]), "results go first")
+        waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
+        for call_id in waiting:
+            require(NAME.fullmatch(call_id) and call_id not in used, "tool_use ids must be valid and unique")
+            used.add(call_id)
+        for block in blocks:
+            require(None not in block.values(), "a block holds null")
+            require(block["type"] != "text" or block["text"].strip(), "text blocks must not be empty")
+            require(not block.get("is_error") or block["content"], "an error result must not be empty")
+            if block["type"] == "tool_use":
+                require(isinstance(block["input"], dict) and NAME.fullmatch(block["name"]), "a bad tool_use")
+            if block["type"] == "thinking":
+                is_bound = block["signature"] == signature(body, turns[:position])
+                require(is_bound, "thinking is bound to a different conversation")
+
+
+def check_chat(body):
+    for tool in body.get("tools", []):
+        require(NAME.fullmatch(tool["function"]["name"]), "invalid function name")
+    require("tool_choice" not in body or body.get("tools"), "a choice of tools needs tools")
+    waiting = []
+    for turn in body["messages"]:
+        if turn["role"] == "tool":
+            require(waiting[:1] == [turn["tool_call_id"]], "a tool message must answer a call")
+            waiting.pop(0)
+            continue
+        require(not waiting, "tool_calls must be followed by tool messages")
+        for call in turn.get("tool_calls", []):
+            _check_call(call["id"], call["function"])
+            waiting.append(call["id"])
+    require(not waiting, "tool_calls must be followed by tool messages")
+
+
+def check_responses(body):
+    require(body.get("store") is False, "this server stores nothing")
+    require(not {"stop", "max_tokens", "messages"} & set(body), "unknown parameter")
+    for tool in body.get("tools", []):
+        require(NAME.fullmatch(tool.get("name", "")) and tool.get("strict") is False, "an invalid tool")
+    waiting, last = [], {}
+    for item in body["input"]:
+        kind = item.get("type")
+        require(last.get("type") != "reasoning" or item.get("id"), "reasoning without its following item")
+        if kind == "function_call":
+            _check_call(item["call_id"], item)
+            require(not item.get("id") or last.get("id"), "a call was sent without its reasoning item")
+            waiting.append(item["call_id"])
+        elif kind == "function_call_output":
+            require(item["call_id"] in waiting, "no call found for this output")
+            waiting.remove(item["call_id"])
+        elif kind == "reasoning":
+            require(item.get("encrypted_content"), "items are not persisted when store is false")
+        last = item
+    require(not waiting, "no output found for a call")
+
+
+def _check_call(call_id, function):
+    require(call_id and NAME.fullmatch(function["name"]), "a call needs an id and a valid name")
+    try:
+        require(isinstance(json.loads(function["arguments"]), dict), "arguments must be an object")
+    except ValueError:
+        raise Invalid("arguments must be JSON") from None

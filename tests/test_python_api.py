@@ -1,0 +1,170 @@
+import asyncio
+import enum
+import sqlite3
+import threading
+from dataclasses import dataclass
+from typing import Literal
+
+import pytest
+from langchain_core.tools import tool as langchain_tool
+from pydantic import BaseModel
+
+from reactcli import Agent, ReactError, action
+from tests.support.model import Say, call
+from tests.test_loop import observations
+
+
+class Counter(Agent):
+    count = 0
+
+    @action(name="Count")
+    def bump(self) -> int:
+        """Count one more."""
+        self.count += 1
+        return self.count
+
+
+class Greeter:
+    @action(stop=True)
+    async def greet(self, name: str) -> str:
+        await asyncio.sleep(0)
+        return f"Hi {name}"
+
+
+class Both(Counter, Greeter):
+    pass
+
+
+def test_actions_keep_state_are_inherited_and_stay_methods(model):
+    both = Both()
+    assert both.bump() == 1
+    model.script(call("Count"), call("greet", name="Ada"), "again")
+    result = both("go")
+    assert (observations(result), str(result), len(model.requests)) == (["2", "Hi Ada"], "Hi Ada", 2)
+    assert both("and now?").answer == "again" and "Hi Ada" in model.last and len(both.messages) == 7
+    assert Both().count == 0
+
+
+class Size(enum.Enum):
+    SMALL = "s"
+
+
+@dataclass
+class Point:
+    x: int
+
+
+class Order(BaseModel):
+    points: list[Point]
+
+
+def test_arguments_are_converted_by_their_types(agent, model, wire):
+    got = []
+
+    def take(size: Size, mode: Literal["a", "b"], point: Point, order: Order, json: list[int], note: str | None = None):
+        got.append((size, mode, point, order, json, note))
+
+    good = {"size": "s", "mode": "a", "point": {"x": "1"}, "order": {"points": [{"x": 2}]}, "json": "[3]"}
+    model.script(call("take", **good), call("take", **good | {"mode": "c", "extra": 1}), "ok")
+    result = agent(take)("go")
+    assert got == [(Size.SMALL, "a", Point(1), Order(points=[Point(2)]), [3], None)]
+    assert "mode" in observations(result)[1] and "extra" in observations(result)[1]
+
+
+@pytest.mark.parametrize(
+    "section",
+    ["Args:\n    city: The city.", "Parameters\n----------\ncity : str\n    The city.", ":param city: The city."],
+)
+def test_docstring_styles(agent, model, section):
+    def weather(city: str):
+        pass
+
+    weather.__doc__ = f"Give the weather.\n\n{section}\n"
+    agent(weather)("go")
+    sent = model.requests[0]["tools"][0]["function"]
+    assert sent["description"] == "Give the weather."
+    assert sent["parameters"]["properties"] == {"city": {"type": "string", "description": "The city."}}
+
+
+def test_langchain_tools(agent, model):
+    @langchain_tool
+    def double(n: int) -> int:
+        """Double a number."""
+        return 2 * n
+
+    @langchain_tool
+    async def shout(text: str) -> str:
+        """Shout."""
+        return text.upper()
+
+    model.script(Say(calls=[("double", {"n": "4"}), ("shout", {"text": "a"}), ("double", {})]), "ok")
+    doubled, shouted, refused = observations(agent(double, shout)("go"))
+    assert (doubled, shouted) == ("8", "A") and "Bad arguments" in refused
+
+
+def test_a_tool_may_use_the_callers_sqlite_connection(agent, model):
+    database = sqlite3.connect(":memory:")
+
+    def query():
+        return database.execute("select 41 + 1").fetchone()[0]
+
+    model.script(call("query"), "ok")
+    assert observations(agent(query)("go")) == ["42"]
+
+
+def test_timeouts(agent, model):
+    release = threading.Event()
+
+    @action(timeout=0.1)
+    def spin():
+        while True:
+            pass
+
+    @action(timeout=0.1)
+    def stuck():
+        release.wait()
+
+    @action(timeout=0.1)
+    async def dream():
+        await asyncio.sleep(600)
+
+    model.script(call("spin"), call("stuck"), call("dream"), call("calculate", expression="1"), "ok")
+    spun, abandoned, dreamt, after = observations(agent(spin, stuck, dream, "calculate")("go"))
+    release.set()
+    assert "Timed out" in spun and "Timed out" in dreamt and "possibly still running" in abandoned
+    assert after == "1"
+
+
+def test_results_are_capped_and_keys_masked(agent, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-12345")
+
+    def flood():
+        return "start sk-secret-12345" + "x" * 1_000_000 + "\ud800end"
+
+    model.script(call("flood"), "ok")
+    (text,) = observations(agent(flood)("go"))
+    assert len(text) <= 20_000 and text.startswith("start [key hidden]") and text.endswith("\ufffdend")
+    assert "characters left out" in text
+
+
+def test_approval_is_the_callers_to_give(agent, model):
+    asked = []
+    model.script(call("shell", command="echo hi"), "ok")
+    assert agent("shell")("go").denied == ["shell"]
+    model.script(call("shell", command="echo hi"), "ok")
+    result = agent("shell", approve=lambda *question: asked.append(question) or True)("go")
+    assert (observations(result), asked) == (["hi"], [("shell", "echo hi")])
+
+
+@pytest.mark.parametrize(
+    ("tools", "options", "complaint"),
+    [
+        (["calculate"], {"flow": {"calculat": []}}, "Did you mean 'calculate'"),
+        (["calculator"], {}, "Did you mean 'calculate'"),
+        ([Greeter(), Greeter()], {}, "Two tools are named"),
+        ([object()], {}, "has no method marked"),
+    ],
+)
+def test_mistakes_fail_at_load(tools, options, complaint):
+    with pytest.raises(ReactError, match=complaint):
+        Agent(tools=tools, **options)

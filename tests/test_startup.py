@@ -1,0 +1,52 @@
+"""Start-up time is import time, so each path is held to the heavy modules that it needs."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.command import run
+from tests.support.model import WIRES, call
+
+HEAVY = {"anthropic", "openai", "rich", "prompt_toolkit", "mcp", "mistralrs", "huggingface_hub", "typer"}
+HEAVY |= {"genai_prices", "jsonschema", "pydantic", "psutil", "markdown_it"}
+
+
+def imported(*arguments):
+    report = run(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    return HEAVY & set(re.findall(r"\| +(\w+)$", report, re.MULTILINE))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "allowed"),
+    [
+        (["--version"], set()),
+        (["--help"], {"typer"}),
+        (["history", "list", "--json"], {"typer", "pydantic"}),
+        (["ask", "-m", WIRES[0], "hi"], {"typer", "pydantic", "anthropic"}),
+        (["ask", "-m", WIRES[2], "hi"], {"typer", "pydantic", "openai"}),
+    ],
+)
+def test_heavy_imports(model, arguments, allowed):
+    model.script(call("calculate", expression="1"), "1")
+    assert imported(*arguments) <= allowed
+
+
+def test_the_library_changes_no_global_state(model):
+    program = """
+import gc, os, signal, sys, logging
+def state():
+    return gc.isenabled(), dict(os.environ), signal.getsignal(signal.SIGTERM), sys.stdout, sys.excepthook, logging.root.handlers[:]
+before = state()
+from reactcli import Agent, action
+assert not {"openai", "anthropic", "rich", "typer"} & set(sys.modules)
+print(Agent(tools=["calculate"])("hi"), state() == before)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "Hello. True\n"
+
+
+@pytest.mark.parametrize(("typed", "offered"), [("reactcli hi", "history"), ("reactcli ask --sch", "--schema")])
+def test_shell_completion(typed, offered):
+    words = {"COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
+    assert run(env={"_REACTCLI_COMPLETE": "complete_bash", **words}).stdout.split() == [offered]
