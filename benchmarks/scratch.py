@@ -1,12 +1,13 @@
 """Throwaway environments for the peers, so that none becomes a dependency of the project."""
 
 import getpass
-import os
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+FOLDER = Path(tempfile.gettempdir()) / f"reactcli-benchmarks-{getpass.getuser()}"
 
 
 def scratch_env(name: str, *requirements: str) -> Path:
@@ -14,8 +15,8 @@ def scratch_env(name: str, *requirements: str) -> Path:
 
     It is rebuilt when the requirements or the Python version change. Delete it to get newer releases.
     """
-    folder = Path(tempfile.gettempdir()) / f"reactcli-benchmarks-{getpass.getuser()}" / name
-    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    folder = FOLDER / name
+    python = folder / "bin/python"
     stamp = folder / "installed.txt"
     wanted = "\n".join([sys.version, *requirements])
     if stamp.exists() and stamp.read_text() == wanted:
@@ -35,3 +36,15 @@ def scratch_env(name: str, *requirements: str) -> Path:
         subprocess.run([*install, *requirements], check=True)
     stamp.write_text(wanted)  # Last, so that a broken install is not reused.
     return python
+
+
+def conda_program(name: str) -> Path | None:
+    """A program from conda-forge, or None where there is no micromamba to install it."""
+    program = FOLDER / name / "bin" / name
+    if not program.exists():
+        if not shutil.which("micromamba"):
+            print(f"Skipping {name}: it is installed with micromamba.", file=sys.stderr)
+            return None
+        install = ["micromamba", "create", "-qy", "-p", str(FOLDER / name), "-c", "conda-forge", name]
+        subprocess.run(install, check=True)
+    return program

@@ -20,7 +20,9 @@ settings.load_profile("seeded")
 if "REACTCLI_TEST_DATA" in os.environ:  # each test has a working folder of its own
     os.environ["REACTCLI_TEST_DATA"] = os.path.abspath(os.environ["REACTCLI_TEST_DATA"])
 
-_OUTSIDE = "(ANTHROPIC|OPENAI|OLLAMA|TAVILY|BRAVE|SEARXNG)_|REACTCLI_(MODEL|DEBUG)|(NO|FORCE)_COLOR|COLUMNS|LINES"
+_OUTSIDE = (
+    "(ANTHROPIC|OPENAI|OLLAMA|TAVILY|BRAVE|SEARXNG)_|REACTCLI_(MODEL|DEBUG)|(NO|FORCE)_COLOR|COLUMNS|LINES"
+)
 
 
 @pytest.fixture(autouse=True)

@@ -29,14 +29,26 @@ def test_json(model):
     result = run("ask", "--json", "sum?").json
     made = {"tool": "calculate", "arguments": {"expression": "37 + 20"}, "observation": "57", "ok": True}
     assert result["steps"] == [{"thought": "Add.", "calls": [made]}, {"thought": "", "calls": []}]
-    assert [result[key] for key in ("status", "answer", "error", "denied")] == ["answered", "57 lbs", None, []]
+    assert [result[key] for key in ("status", "answer", "error", "denied")] == [
+        "answered",
+        "57 lbs",
+        None,
+        [],
+    ]
     assert result["usage"]["input_tokens"] == 200 and result["model"] and result["conversation"]
 
 
 def test_jsonl_and_the_trace(model):
     model.script(failure(500), Say(thought="Add.", calls=[("calculate", {"expression": "1+1"})]), "2 or 99")
     done = run("ask", "--jsonl", "-v", "sum?")
-    assert [row["type"] for row in done.rows] == ["question", "notice", "thought", "call", "observation", "result"]
+    assert [row["type"] for row in done.rows] == [
+        "question",
+        "notice",
+        "thought",
+        "call",
+        "observation",
+        "result",
+    ]
     for shown in ("Thought", "Action: calculate", "Observation", "Not from the question or a tool: 99"):
         assert shown in done.stderr
 
@@ -62,7 +74,9 @@ def test_failures_leave_stdout_empty(model, reply, flags, code, status):
     assert (result["status"], result["answer"], type(result["error"])) == (status, None, str)
 
 
-@pytest.mark.parametrize("reply", [Say("slow " * 10_000, pause=0.1), failure(429, headers={"retry-after": "60"})])
+@pytest.mark.parametrize(
+    "reply", [Say("slow " * 10_000, pause=0.1), failure(429, headers={"retry-after": "60"})]
+)
 def test_ctrl_c(model, reply):
     model.script(reply)
     process = start("ask", "--json", "hi")
@@ -74,7 +88,9 @@ def test_ctrl_c(model, reply):
 
 def test_with_no_model_a_script_is_told_the_three_ways():
     message = run("ask", "hi", code=2).stderr
-    assert all(way in message for way in ("ANTHROPIC_API_KEY", "-m ollama:", "-m local", f"{Path.cwd()}/.env"))
+    assert all(
+        way in message for way in ("ANTHROPIC_API_KEY", "-m ollama:", "-m local", f"{Path.cwd()}/.env")
+    )
 
 
 def test_stdin_is_the_question_or_its_context(model):
@@ -165,7 +181,19 @@ def test_with_no_terminal_a_call_that_asks_is_denied(model):
 
 def test_system_prompts_and_options(model):
     write("prompts/pirate.md", "Be a pirate.")
-    run("ask", "-s", "pirate", "--no-tools", "-o", "temperature=0.2", "-o", "effort=low", "-o", "user=me", "hi")
+    run(
+        "ask",
+        "-s",
+        "pirate",
+        "--no-tools",
+        "-o",
+        "temperature=0.2",
+        "-o",
+        "effort=low",
+        "-o",
+        "user=me",
+        "hi",
+    )
     sent = model.requests[0]
     assert sent["messages"][0]["content"] == "Be a pirate." and "tools" not in sent
     assert (sent["temperature"], sent["reasoning_effort"], sent["user"]) == (0.2, "low", "me")

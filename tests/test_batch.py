@@ -34,12 +34,17 @@ def rows_of(name):
 
 def test_rows_come_in_order_with_fresh_state_and_stay_out_of_history(model):
     write("tools.toml", '[tools.counter]\npython = "c.py:Counter"')
-    write("c.py", "from reactcli import action\nclass Counter:\n n = 0\n @action\n def count(self):\n  self.n += 1\n  return self.n")
+    write(
+        "c.py",
+        "from reactcli import action\nclass Counter:\n n = 0\n @action\n def count(self):\n  self.n += 1\n  return self.n",
+    )
     meeting = threading.Barrier(4, timeout=30)
     model.script(lambda body: echo(body) if results_in(body) else (meeting.wait(), call("count"))[1])
     table = "id,question,tag\n" + "".join(f"r{n},q{n},t\n" for n in range(12))
     done = run("batch", "-", "-j", "4", "-t", "tools.toml", stdin=table)
-    assert [(row["id"], row["answer"], row["input"]) for row in done.rows] == [(f"r{n}", f"re q{n}", {"tag": "t"}) for n in range(12)]
+    assert [(row["id"], row["answer"], row["input"]) for row in done.rows] == [
+        (f"r{n}", f"re q{n}", {"tag": "t"}) for n in range(12)
+    ]
     assert {row["steps"][0]["calls"][0]["observation"] for row in done.rows} == {"1"}
     assert "12 answered, 0 failed; 2,640 tokens" in done.stderr and not saved_files()
 
@@ -51,14 +56,18 @@ def test_a_rerun_asks_only_what_failed(model, output):
     assert "3 answered, 1 failed" in run("batch", "q.txt", "--output", output, code=1).stderr
     model.script(echo)
     run("batch", "q.txt", "--output", output)
-    assert len(model.requests) == 5 and [row["answer"] for row in rows_of(output)] == [f"re {q}" for q in asked]
+    assert len(model.requests) == 5 and [row["answer"] for row in rows_of(output)] == [
+        f"re {q}" for q in asked
+    ]
     before = Path(output).read_bytes()
     questions(5)
     assert "input has changed" in run("batch", "q.txt", "--output", output, code=2).stderr
     assert Path(output).read_bytes() == before
 
 
-@pytest.mark.parametrize(("name", "text"), [("a.jsonl", '{"mine": 1}\n'), ("a.jsonl", "mine"), ("a.csv", "question\nmine")])
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.jsonl", '{"mine": 1}\n'), ("a.jsonl", "mine"), ("a.csv", "question\nmine")]
+)
 def test_a_file_that_is_not_its_own_is_left_alone(model, name, text):
     questions(1)
     write(name, text)
@@ -118,7 +127,10 @@ def test_cells_are_never_formulas(model):
 
 def test_shards_share_out_the_file(model):
     questions(5)
-    assert [[row["id"] for row in run("batch", "q.txt", "--shard", f"{k}/2").rows] for k in (1, 2)] == [[1, 3, 5], [2, 4]]
+    assert [[row["id"] for row in run("batch", "q.txt", "--shard", f"{k}/2").rows] for k in (1, 2)] == [
+        [1, 3, 5],
+        [2, 4],
+    ]
     run("batch", "q.txt", "--shard", "3/2", code=2)
 
 
@@ -126,7 +138,10 @@ def test_a_schema_applies_to_each_answer(model):
     questions(2)
     write("schema.json", '{"type": "integer"}')
     model.script(lambda body: "7" if question_in(body) == "q0" else "seven")
-    assert [row["answer"] for row in run("batch", "q.txt", "--schema", "schema.json", code=1).rows] == ["7", None]
+    assert [row["answer"] for row in run("batch", "q.txt", "--schema", "schema.json", code=1).rows] == [
+        "7",
+        None,
+    ]
 
 
 @pytest.mark.parametrize(

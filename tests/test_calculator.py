@@ -61,7 +61,9 @@ def combine(parts):
 
 
 NUMBERS = st.decimals(-1000, 1000, places=2).map(lambda number: (f"({number})", Fraction(number)))
-SUMS = st.recursive(NUMBERS, lambda inner: st.tuples(inner, st.sampled_from("+-*/"), inner).map(combine), max_leaves=8)
+SUMS = st.recursive(
+    NUMBERS, lambda inner: st.tuples(inner, st.sampled_from("+-*/"), inner).map(combine), max_leaves=8
+)
 
 
 @given(SUMS)

@@ -14,7 +14,13 @@ from reactcli.config.toolsfile import ToolsFile, read_tools_file
 from reactcli.messages import Usage
 from tests.support.command import run, write
 
-SAVED_AS = [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-le", "\n"), ("cp1252", "\r\n"), ("utf-8", "\r")]
+SAVED_AS = [
+    ("utf-8-sig", "\r\n"),
+    ("utf-16", "\r\n"),
+    ("utf-16-le", "\n"),
+    ("cp1252", "\r\n"),
+    ("utf-8", "\r"),
+]
 
 
 @pytest.mark.parametrize(("encoding", "newline"), SAVED_AS)

@@ -19,7 +19,10 @@ FORMAT_1 = ROOT / "tests/fixtures/format-1.jsonl"
 def save(*records):
     """Put a conversation of these records into history."""
     lines = [{"type": "conversation", "format": 1}, *records]
-    return write(Path(os.environ["REACTCLI_HOME"], "conversations/x/abc123.jsonl"), "".join(f"{json.dumps(each)}\n" for each in lines))
+    return write(
+        Path(os.environ["REACTCLI_HOME"], "conversations/x/abc123.jsonl"),
+        "".join(f"{json.dumps(each)}\n" for each in lines),
+    )
 
 
 def test_format_1_opens_whole_and_continues(model, wire):
@@ -27,7 +30,16 @@ def test_format_1_opens_whole_and_continues(model, wire):
     assert len(records) == len(FORMAT_1.read_text().splitlines()) - 1
     assert len({type(record) for record in records}) == 7
     shutil.copy(FORMAT_1, save())
-    run("ask", "-r", "abc", "-m", wire, "--base-url", os.environ[f"{wire.split(':')[0].split('-')[0].upper()}_BASE_URL"], "more")
+    run(
+        "ask",
+        "-r",
+        "abc",
+        "-m",
+        wire,
+        "--base-url",
+        os.environ[f"{wire.split(':')[0].split('-')[0].upper()}_BASE_URL"],
+        "more",
+    )
     assert "The sum was 57." in model.last and "taken back" not in model.last
 
 
@@ -88,12 +100,17 @@ def test_opaque_fields_go_back_to_their_own_provider_after_resume(model):
 
 def test_open_calls_and_bad_ids_are_mended(model, wire):
     def asks(call_id):
-        return {"type": "reply", "calls": [{"tool": "shell", "arguments": {"command": "touch ran"}, "id": call_id}]}
+        return {
+            "type": "reply",
+            "calls": [{"tool": "shell", "arguments": {"command": "touch ran"}, "id": call_id}],
+        }
 
     def gives(text):
         return {"type": "observation", "call_id": "square:0", "tool": "shell", "text": text}
 
-    save({"type": "user", "text": "go"}, asks("square:0"), gives("9"), asks("square:0"), gives("16"), asks(""))
+    save(
+        {"type": "user", "text": "go"}, asks("square:0"), gives("9"), asks("square:0"), gives("16"), asks("")
+    )
     assert "may have partly run" in run("ask", "-y", "-r", "abc", "carry on").stderr
     first, second, third = results_in(model.requests[-1])
     assert (first, second) == ("9", "16") and "may have partly run" in third and not Path("ran").exists()
@@ -114,7 +131,13 @@ def test_a_torn_line_is_cut_before_appending(model):
 
 
 @pytest.mark.parametrize(
-    "damage", ["{torn", "[]", '{"type": "user", "text": 7}', '{"type": "observation", "call_id": "a", "tool": "b", "text": ""}']
+    "damage",
+    [
+        "{torn",
+        "[]",
+        '{"type": "user", "text": 7}',
+        '{"type": "observation", "call_id": "a", "tool": "b", "text": ""}',
+    ],
 )
 def test_other_damage_is_reported_and_left(model, damage):
     file = save({"type": "user", "text": "go"})
@@ -129,7 +152,10 @@ def test_a_newer_format_is_refused():
 
 def test_a_failed_save_costs_a_warning_and_not_the_answer(model):
     write("blocked", "")
-    for done in (run("ask", "hi", env={"REACTCLI_HOME": "blocked/home"}), shell("ulimit -f 0; PYTHONDONTWRITEBYTECODE=1 reactcli ask hi")):
+    for done in (
+        run("ask", "hi", env={"REACTCLI_HOME": "blocked/home"}),
+        shell("ulimit -f 0; PYTHONDONTWRITEBYTECODE=1 reactcli ask hi"),
+    ):
         assert done.stdout == "Hello.\n" and done.stderr.count("not being saved") == 1
 
 
@@ -157,11 +183,20 @@ def summarising(*replies):
 
 def test_older_turns_are_summarised_near_the_limit(model, wire):
     write("tools.toml", f'[tools.calculate]\n[models."{wire}"]\ncontext = 1000')
-    steps = [Say("word " * 80, [("calculate", {"expression": f"{n}1"}), ("calculate", {"expression": f"{n}2"})], tokens=300 * n) for n in (1, 2, 3)]
+    steps = [
+        Say(
+            "word " * 80,
+            [("calculate", {"expression": f"{n}1"}), ("calculate", {"expression": f"{n}2"})],
+            tokens=300 * n,
+        )
+        for n in (1, 2, 3)
+    ]
     model.script(summarising(*steps, "done"))
     assert "Summarising" in run("ask", "the question").stderr
     assert results_in(model.requests[-1]) == ["31", "32"]
-    assert "The gist." in model.last and "the question" in model.last and '"11"' in saved_files()[0].read_text()
+    assert (
+        "The gist." in model.last and "the question" in model.last and '"11"' in saved_files()[0].read_text()
+    )
 
 
 def test_the_providers_overflow_error_leads_to_a_summary(agent, model, wire):

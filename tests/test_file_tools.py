@@ -77,4 +77,6 @@ def test_an_edit_keeps_line_ends_and_permissions(load):
     assert "2 times" in use("edit_file", path="run.sh", old="b", new="c").text
     assert use("edit_file", path="run.sh", old="a\nb", new="c\nd").ok
     assert (file.read_bytes(), file.stat().st_mode & 0o777) == (b"c\r\nd\r\nb\r\n", 0o755)
-    assert use("write_file", path="new/b.txt", content="é").ok and Path("new/b.txt").read_bytes() == "é".encode()
+    assert (
+        use("write_file", path="new/b.txt", content="é").ok and Path("new/b.txt").read_bytes() == "é".encode()
+    )

@@ -29,7 +29,9 @@ def next_step(body):
     return Say(thought="Next.", calls=calls, pause=0.0005) if done < STEPS else Say("All done.", pause=0.002)
 
 
-@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(n, marks=pytest.mark.long) for n in range(12, 216))])
+@pytest.mark.parametrize(
+    "seed", [*range(12), *(pytest.param(n, marks=pytest.mark.long) for n in range(12, 216))]
+)
 def test_nothing_is_lost_and_nothing_repeated(model, seed):
     rng, wire, how = random.Random(seed), WIRES[seed % 3], [signal.SIGKILL, signal.SIGINT][seed % 2]
     write("tools.toml", '[tools.effect]\npython = "effect.py:effect"')

@@ -29,10 +29,24 @@ def test_every_failed_call_becomes_an_observation(agent, model, wire):
     def crash():
         raise SystemExit("no more")
 
-    calls = [("sqare", {}), ("square", {"n": "x"}), ("square", "[1"), ("crash", {}), ("a.b", {}), ("square", {"n": "3"})]
+    calls = [
+        ("sqare", {}),
+        ("square", {"n": "x"}),
+        ("square", "[1"),
+        ("crash", {}),
+        ("a.b", {}),
+        ("square", {"n": "3"}),
+    ]
     model.script(Say(calls=calls), "done")
     assert agent(square, crash)("go").answer == "done"
-    expected = ["Did you mean 'square'?", "valid integer", "not a JSON object", "no more", "Unknown tool", "9"]
+    expected = [
+        "Did you mean 'square'?",
+        "valid integer",
+        "not a JSON object",
+        "no more",
+        "Unknown tool",
+        "9",
+    ]
     for result, wanted in zip(results_in(model.requests[-1]), expected, strict=True):
         assert wanted in result
 
@@ -43,7 +57,9 @@ def test_a_call_that_was_cut_off_never_runs(agent, model, wire):
     def save(body: str = ""):
         notes.append(body)
 
-    model.script(Say(calls=[("save", {"body": "whole"}), ("save", '{"body":"First we ')], stop="length"), "ok")
+    model.script(
+        Say(calls=[("save", {"body": "whole"}), ("save", '{"body":"First we ')], stop="length"), "ok"
+    )
     assert "token limit" in observations(agent(save)("go"))[1]
     assert notes == ["whole"]
 

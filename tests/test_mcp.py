@@ -20,7 +20,9 @@ def entry(label):
 
 def test_the_official_time_and_git_servers(load):
     shell("git init -q . && touch unseen.txt")
-    use = load('[tools.time]\nmcp = ["mcp-server-time"]\n[tools.git]\nmcp = ["mcp-server-git"]\nonly = ["git_status"]')
+    use = load(
+        '[tools.time]\nmcp = ["mcp-server-time"]\n[tools.git]\nmcp = ["mcp-server-git"]\nonly = ["git_status"]'
+    )
     assert use.names == ["time_get_current_time", "time_convert_time", "git_status"]
     assert "+09:00" in use("time_get_current_time", timezone="Asia/Tokyo").text
     assert "unseen.txt" in use("git_status", repo_path=".").text
@@ -39,7 +41,9 @@ def test_names_paging_limits_and_a_server_that_dies(load):
 
 def test_streamable_http(cleanup):
     port = free_port()
-    server = cleanup.enter_context(subprocess.Popen([sys.executable, SERVER, "web", str(port)], stderr=subprocess.DEVNULL))
+    server = cleanup.enter_context(
+        subprocess.Popen([sys.executable, SERVER, "web", str(port)], stderr=subprocess.DEVNULL)
+    )
     cleanup.callback(server.kill)
 
     def is_listening():

@@ -38,13 +38,20 @@ def test_wikipedia_search_then_lookup(served):
     found = use("search_wikipedia", topic="oak", language="de").text
     assert found == "Oak tree: Oaks are trees. They grow slowly.\nhttps://de.wikipedia.org/wiki/Oak_tree"
     sentences = [use("lookup_wikipedia", keyword="wood").text for _ in range(3)]
-    assert sentences == ["(1 of 2) The wood is hard.", "(2 of 2) Wood burns.", "No more sentences hold 'wood'."]
+    assert sentences == [
+        "(1 of 2) The wood is hard.",
+        "(2 of 2) Wood burns.",
+        "No more sentences hold 'wood'.",
+    ]
     assert use.received[0].headers["user-agent"].startswith("reactcli/")
 
 
 @pytest.mark.parametrize(
     ("page", "said"),
-    [({"missing": ""}, "Could not find"), ({"extract": "x", "pageprops": {"disambiguation": ""}}, "several meanings")],
+    [
+        ({"missing": ""}, "Could not find"),
+        ({"extract": "x", "pageprops": {"disambiguation": ""}}, "several meanings"),
+    ],
 )
 def test_wikipedia_offers_other_titles(served, page, said):
     text = served(wikipedia(page), "search_wikipedia")("search_wikipedia", topic="Mercury").text
@@ -70,7 +77,9 @@ def test_forex(served):
     assert "no rate" in use("forex_conversion", amount=1, source="USD", target="XXX").text
 
 
-@pytest.mark.parametrize(("name", "said"), [("latest", "85.31 EUR (rate 0.8531 on 2025-12-17)"), ("not-found", "no rate")])
+@pytest.mark.parametrize(
+    ("name", "said"), [("latest", "85.31 EUR (rate 0.8531 on 2025-12-17)"), ("not-found", "no rate")]
+)
 def test_forex_as_recorded(served, name, said):
     use = served(recorded(f"frankfurter-{name}"), "forex_conversion")
     assert said in use("forex_conversion", amount=100, source="USD", target="EUR").text
@@ -83,7 +92,11 @@ HIT = {"title": "Oak", "url": "https://example.org/oak"}
     ("key", "header", "reply"),
     [
         ("TAVILY_API_KEY", "authorization", {"results": [{**HIT, "content": "A tree"}]}),
-        ("BRAVE_API_KEY", "x-subscription-token", {"web": {"results": [{**HIT, "description": "A <b>tree</b>"}]}}),
+        (
+            "BRAVE_API_KEY",
+            "x-subscription-token",
+            {"web": {"results": [{**HIT, "description": "A <b>tree</b>"}]}},
+        ),
         ("UNUSED", None, {"results": [{**HIT, "content": "A tree"}]}),
     ],
 )
@@ -91,10 +104,16 @@ def test_web_search_uses_what_is_configured(served, monkeypatch, key, header, re
     monkeypatch.setenv(key, "search-key")
     use = served(Response(reply), "web_search")
     assert use("web_search", query="oak").text == "Oak\nhttps://example.org/oak\nA tree"
-    assert "search-key" in use.received[0].headers[header] if header else use.received[0].query["format"] == "json"
+    assert (
+        "search-key" in use.received[0].headers[header]
+        if header
+        else use.received[0].query["format"] == "json"
+    )
 
 
-@pytest.mark.parametrize(("key", "name"), [("TAVILY_API_KEY", "tavily-search"), ("BRAVE_API_KEY", "brave-web-search")])
+@pytest.mark.parametrize(
+    ("key", "name"), [("TAVILY_API_KEY", "tavily-search"), ("BRAVE_API_KEY", "brave-web-search")]
+)
 def test_web_search_as_recorded(served, monkeypatch, key, name):
     monkeypatch.setenv(key, "search-key")
     text = served(recorded(name), "web_search")("web_search", query="x").text
@@ -121,7 +140,12 @@ def test_fetch_gives_readable_bounded_text(served):
     }
     use = served(lambda request: pages[request.path], "fetch_url")
     assert use("fetch_url", url="/").text == "T\n\na & b\n- c" and use("fetch_url", url="/old").text == "é"
-    for url, said in [("/endless", "limit"), ("/image", "not text"), ("/loop", "redirects"), ("file:///a", "Only http")]:
+    for url, said in [
+        ("/endless", "limit"),
+        ("/image", "not text"),
+        ("/loop", "redirects"),
+        ("file:///a", "Only http"),
+    ]:
         assert said in use("fetch_url", url=url).text
 
 
@@ -135,7 +159,9 @@ def test_private_addresses_are_refused_also_after_a_redirect(load, serve, served
 
 
 def test_addresses_are_classified():
-    private = "127.0.0.1 10.1.2.3 192.168.0.1 169.254.1.1 100.64.0.1 0.0.0.0 224.0.0.1 ::1 fe80::1%eth0 fd00::1"
+    private = (
+        "127.0.0.1 10.1.2.3 192.168.0.1 169.254.1.1 100.64.0.1 0.0.0.0 224.0.0.1 ::1 fe80::1%eth0 fd00::1"
+    )
     disguised = "::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::"
     assert not list(filter(fetch.is_public, f"{private} {disguised}".split()))
     assert all(map(fetch.is_public, ["93.184.216.34", "2606:2800:220:1::1"]))

@@ -27,7 +27,9 @@ def test_failure_gives_stderr_and_the_code(load):
 def test_output_is_bounded_while_it_is_read(load):
     use = load("[tools.shell]")
     text = use("shell", command="seq 1 3000000").text
-    assert text.startswith("1\n2\n") and text.endswith("3000000") and "left out" in text and len(text) <= 20_000
+    assert (
+        text.startswith("1\n2\n") and text.endswith("3000000") and "left out" in text and len(text) <= 20_000
+    )
     tracemalloc.start()
     use("shell", command="yes | head -c 100000000")
     peak = tracemalloc.get_traced_memory()[1]

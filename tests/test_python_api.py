@@ -61,7 +61,14 @@ class Order(BaseModel):
 def test_arguments_are_converted_by_their_types(agent, model, wire):
     got = []
 
-    def take(size: Size, mode: Literal["a", "b"], point: Point, order: Order, json: list[int], note: str | None = None):
+    def take(
+        size: Size,
+        mode: Literal["a", "b"],
+        point: Point,
+        order: Order,
+        json: list[int],
+        note: str | None = None,
+    ):
         got.append((size, mode, point, order, json, note))
 
     good = {"size": "s", "mode": "a", "point": {"x": "1"}, "order": {"points": [{"x": 2}]}, "json": "[3]"}
@@ -73,7 +80,11 @@ def test_arguments_are_converted_by_their_types(agent, model, wire):
 
 @pytest.mark.parametrize(
     "section",
-    ["Args:\n    city: The city.", "Parameters\n----------\ncity : str\n    The city.", ":param city: The city."],
+    [
+        "Args:\n    city: The city.",
+        "Parameters\n----------\ncity : str\n    The city.",
+        ":param city: The city.",
+    ],
 )
 def test_docstring_styles(agent, model, section):
     def weather(city: str):

@@ -20,7 +20,9 @@ def chat(model, terminal):
 
 @pytest.mark.parametrize("columns", [80, 40])
 def test_panels_answer_footer_and_memory(chat, model, columns):
-    model.script(Say(thought="Add them.", calls=[("calculate", {"expression": "37 + 20"})]), "**57** lbs", "Yes.")
+    model.script(
+        Say(thought="Add them.", calls=[("calculate", {"expression": "37 + 20"})]), "**57** lbs", "Yes."
+    )
     screen = chat(columns=columns)
     screen.enter("37 and 20?", until="2 steps · 220 tokens")
     assert re.search("Thought.*Add them.*Action: calculate.*Observation.*\n57 lbs", screen.text, re.DOTALL)
@@ -50,7 +52,9 @@ def test_neither_an_error_nor_ctrl_c_ends_it(chat, model):
 
 def test_outside_text_stays_text(chat, model):
     write("log", "failed [/srv/main.c] in list[int] step 1\x1b[2J\x1b[?25ldone")
-    model.script(call("[/b]"), call("read_file", path="log"), "Return a Vec<String>, <name> or 2*3*4 &#27;[2J")
+    model.script(
+        call("[/b]"), call("read_file", path="log"), "Return a Vec<String>, <name> or 2*3*4 &#27;[2J"
+    )
     screen = chat(columns=120)
     screen.enter("go", until="3 steps")
     for text in ("Action: [/b]", "[/srv/main.c] in list[int]", r"\x1b[2J", "Vec<String>, <name> or 2*3*4"):
@@ -92,7 +96,7 @@ def test_completion_attachments_and_history(chat, model):
     later.send("rea")
     later.expect("> read @notes.txt")
     later.send("\x15\x12otes")
-    later.expect("reverse-i-search")
+    later.expect("I-search backward: otes")
 
 
 def test_approvals(chat, model):
@@ -141,9 +145,13 @@ def test_slash_commands(model):
     shown = run("chat", stdin=lines.replace("|", "\n"), code=2).stderr
     assert said(model) == ["one", "two", "three"] and model.requests[-1]["model"] == "other"
     assert "Be a pirate." in model.last and "three" in Path("a.html").read_text()
-    assert all(text in shown for text in ("/compact", "calculate(expression)", "400 tokens", "Did you mean '/help'"))
+    assert all(
+        text in shown for text in ("/compact", "calculate(expression)", "400 tokens", "Did you mean '/help'")
+    )
     (saved,) = saved_files()
     model.script("Hello.", "Hello.", "The gist.", "Hello.")
     shown = run("chat", stdin=f"x\n/new\ny\n/history three\n/resume {saved.stem}\n/compact\nfour").stderr
-    assert said(model) == ["Summary of the conversation so far:\nThe gist.\n\nfour"] and len(saved_files()) == 3
+    assert (
+        said(model) == ["Summary of the conversation so far:\nThe gist.\n\nfour"] and len(saved_files()) == 3
+    )
     assert f"{saved.stem}  " in shown

@@ -46,7 +46,9 @@ print(Agent(tools=["calculate"])("hi"), state() == before)
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "Hello. True\n"
 
 
-@pytest.mark.parametrize(("typed", "offered"), [("reactcli hi", "history"), ("reactcli ask --sch", "--schema")])
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("reactcli hi", "history"), ("reactcli ask --sch", "--schema")]
+)
 def test_shell_completion(typed, offered):
     words = {"COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
     assert run(env={"_REACTCLI_COMPLETE": "complete_bash", **words}).stdout.split() == [offered]

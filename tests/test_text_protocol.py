@@ -23,7 +23,11 @@ TOOLS = [
     spec("now"),
 ]
 ACTIONS = [
-    ("Thought: x\nAction: calculate: 37 * 41\nPAUSE\nObservation: 1499\nAnswer: 1499", "calculate", "37 * 41"),
+    (
+        "Thought: x\nAction: calculate: 37 * 41\nPAUSE\nObservation: 1499\nAnswer: 1499",
+        "calculate",
+        "37 * 41",
+    ),
     ("Thought: Better check.\nAction: read_file: a.txt\nAnswer: A shopping list.", "read_file", "a.txt"),
     ("**Thought:** I should look.\n**Action:** **read_file**: a.txt\n**PAUSE**", "read_file", "a.txt"),
     ("**Action:** `calculate`: 2 ** 8", "calculate", "2 ** 8"),
@@ -39,7 +43,11 @@ ACTIONS = [
     ("Thought: x\r\nAction: calculate: 1 + 1\r\nPAUSE\r\n", "calculate", "1 + 1"),
     ("Thought: I will add. Action: calculate: 1 + 1 PAUSE", "calculate", "1 + 1"),
     ("```\nAction: calculate: 1 + 1\n```", "calculate", "1 + 1"),
-    ("Action: shell: ```sh\nfor f in *; do\n  wc $f\ndone\n```\nPAUSE", "shell", "for f in *; do\n  wc $f\ndone"),
+    (
+        "Action: shell: ```sh\nfor f in *; do\n  wc $f\ndone\n```\nPAUSE",
+        "shell",
+        "for f in *; do\n  wc $f\ndone",
+    ),
     ('Action: read_file(text="a.txt")', "read_file", "a.txt"),
     ('calculate("(8317 * 294)")', "calculate", "(8317 * 294)"),
     ('Action 1: Search["Exact Title"]', "Search", '"Exact Title"'),
@@ -118,7 +126,9 @@ def test_the_papers_steps_parse_to_their_actions():
     assert len(steps) > 1000
     for step in steps:
         reply = parse(f"Thought 1: {step['thought']}\nAction 1: {step['action_raw']}", TOOLS)
-        made = [(call.tool, call.arguments.get("text", "")) for call in reply.calls] or [("Finish", reply.text)]
+        made = [(call.tool, call.arguments.get("text", "")) for call in reply.calls] or [
+            ("Finish", reply.text)
+        ]
         assert made == [(step["action_name"], step["action_input"].strip())]
 
 

@@ -75,7 +75,10 @@ class Engine:
         for message in request.messages:
             role = "assistant" if isinstance(message, Reply) else "user"
             turns.append({"role": role, "content": message.text})
-        prompt = "\n".join(turn["content"] for turn in turns)
+        prompt = "".join(turn["content"] + _END for turn in turns)
+        while any(kept.startswith(prompt) for kept in self._kept):  # the engine reads a perfect match afresh
+            turns[-1]["content"] += "\n"
+            prompt = f"{prompt[:-1]}\n{_END}"
         keep = self._should_keep(prompt)
         sent = len(self.load().tokenize_text(prompt, False, None)) + _TOKENS_PER_TURN * len(turns)
         pieces, reason = [], None

@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from reactcli.messages import Json, ToolSpec
 
+_WORD = r"(sqrt|round|abs|min|max|log|log10|ln|exp|sin|cos|tan|floor|ceil|factorial|gcd|lcm|comb)\(|pi"
 _TERMINALS = {
     "THOUGHT": r"[^\n=]{1,200}",
     "ANSWER": r"\S(.|\n)*",
     "LINE": r"[^\s{][^\n]{0,499}",
+    "SUM": rf"[-(]{{0,3}}([0-9]|{_WORD})([-+*\/%^()., 0-9]|{_WORD}){{0,120}}",
     "INTEGER": "-?[0-9]{1,18}",
     "NUMBER": r"-?[0-9]{1,18}(\.[0-9]{1,12})?",
 }
@@ -26,11 +28,11 @@ class Rules:
     may_answer: bool = True
     schema: Json | None = None
     thought: str | None = None  # written for the model, to set it on its way
-    answer_numbers: Sequence[str] | None = None  # the only ones that the answer may hold
+    numbers: Sequence[str] | None = None  # the only ones that the answer, or a sum, may hold
 
 
 def build_grammar(rules: Rules) -> str:
-    endings = {f"action{number}": _action(tool) for number, tool in enumerate(rules.tools)}
+    endings = {f"action{number}": _action(tool, rules.numbers) for number, tool in enumerate(rules.tools)}
     if rules.may_answer or not endings:
         endings["answer"] = f'"Answer: " {_answer(rules)}'
     thought = "THOUGHT" if rules.thought is None else json.dumps(rules.thought)
@@ -46,23 +48,45 @@ def answer_grammar(schema: Json) -> str:
 def _answer(rules: Rules) -> str:
     if rules.schema is not None:
         return _json(rules.schema)
-    if rules.answer_numbers is None:
+    if rules.numbers is None:
         return "ANSWER"
-    words, number = r"[^0-9\n]", "|".join(map(re.escape, rules.answer_numbers))
-    return f"/{words}{{0,160}}(({number}){words}{{1,100}}){{0,4}}({number})?/" if number else f"/{words}{{1,300}}/"
+    words, number = r"[^0-9\n]", "|".join(map(re.escape, rules.numbers))
+    return (
+        f"/{words}{{0,160}}(({number}){words}{{1,100}}){{0,4}}({number})?/"
+        if number
+        else f"/{words}{{1,300}}/"
+    )
 
 
-def _action(tool: ToolSpec) -> str:
-    forms = []
-    schema = tool.properties.get(tool.bare_parameter or "", {})
-    if tool.required and "enum" in schema and all(isinstance(each, str | int | float) for each in schema["enum"]):
-        written = (each if isinstance(each, str) else json.dumps(each) for each in schema["enum"])
-        forms.append(f"({' | '.join(map(json.dumps, written))})")
-    elif tool.required and isinstance(schema.get("type"), str) and schema["type"] in _BARE:
-        forms.append(_BARE[schema["type"]])
-    if not forms or len(tool.properties) > 1:
-        forms.append(_json({"additionalProperties": False, **tool.parameters}))
-    return f"{json.dumps(f'Action: {tool.name}: ')} ({' | '.join(forms)})"
+def is_calculator(tool: ToolSpec) -> bool:
+    about = f"{tool.name} {tool.description}"
+    return tool.required == ["expression"] and bool(re.search("calc|arithmetic|math", about, re.IGNORECASE))
+
+
+def _action(tool: ToolSpec, numbers: Sequence[str] | None) -> str:
+    forms = _sum(numbers) if is_calculator(tool) else " | ".join(_inputs(tool))
+    return f"{json.dumps(f'Action: {tool.name}: ')} ({forms})"
+
+
+def _sum(numbers: Sequence[str] | None) -> str:
+    if not numbers:
+        return "SUM"
+    operand = rf"\(?({'|'.join(map(re.escape, numbers))})\)?"
+    return rf"/{operand}( [-+*\/] {operand}){{1,8}}/"
+
+
+def _inputs(tool: ToolSpec) -> Iterator[str]:
+    """An optional choice is made required: a small model would never think to give it."""
+    choices = [name for name, schema in tool.properties.items() if "enum" in schema and schema.get("default")]
+    required = list(dict.fromkeys(tool.required + choices))
+    schema = tool.properties.get(required[0], {}) if len(required) == 1 and tool.required else {}
+    has_bare_form = True
+    if all(isinstance(choice, str) for choice in schema.get("enum", [None])):
+        yield from map(json.dumps, schema["enum"])
+    elif has_bare_form := str(schema.get("type")) in _BARE:
+        yield _BARE[schema["type"]]
+    if not has_bare_form or len(tool.properties) > 1:
+        yield _json({"additionalProperties": False, **tool.parameters, "required": required})
 
 
 def _json(schema: Json) -> str:

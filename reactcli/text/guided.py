@@ -27,7 +27,9 @@ class GuidedProtocol:
         if not request.tools:
             return (yield from self._engine.reply(_without_tools(request)))
         plain, review = self._plain(request), Review(request)
-        rules, usage = review.first_rules(), Usage()
+        if step := review.obvious_step():
+            return step
+        rules, usage = review.rules, Usage()
         for redrafts_left in range(REDRAFTS, -1, -1):
             try:
                 draft = yield from read_reply(
@@ -35,7 +37,7 @@ class GuidedProtocol:
                 )
             except RejectedError:  # a schema that the engine cannot compile
                 draft = yield from read_reply(self._engine, plain, request.tools)
-            usage += draft.usage
+            draft, usage = review.unpacked(draft), usage + draft.usage
             narrower = review.objection(draft) if redrafts_left else None
             if narrower is None or narrower == rules:
                 break

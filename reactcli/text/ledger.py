@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from reactcli import numerals
-from reactcli.messages import Call, Message, Observation, Reply, User
+from reactcli.messages import Call, Message, Observation, Reply, ToolSpec, User
 
 _MISS = re.compile(
-    r"\b(unknown|not|no|none|unavailable|invalid|error|cannot|missing|sold out|out of stock)\b|n't", re.I
+    r"\b(unknown|not \w+|no \w+|unavailable|invalid|error|cannot|missing|sold out|out of stock)\b",
+    re.IGNORECASE,
 )
 _SHORT = 200  # a longer Observation is a text to read, not one fact
 
@@ -33,10 +34,18 @@ class Entry:
         return new or [each for each in written if each == self.result.text]
 
     @property
+    def miss(self) -> str:
+        """Many tools say that they found nothing in ordinary text. These are the words that say so."""
+        words = len(self.result.text) <= _SHORT and not self.found and _MISS.search(self.result.text)
+        return words[0] if words else ""
+
+    @property
     def missed(self) -> bool:
-        """Many tools say that they found nothing in ordinary text."""
-        text = self.result.text
-        return not self.result.ok or (len(text) <= _SHORT and not self.found and bool(_MISS.search(text)))
+        return not self.result.ok or bool(self.miss)
+
+    @property
+    def is_offline(self) -> bool:
+        return not self.result.ok and "offline" in self.result.text
 
 
 class Ledger:
@@ -54,6 +63,13 @@ class Ledger:
                 calls = list(message.calls)
             elif isinstance(message, Observation):
                 self.entries.append(Entry(calls.pop(0), message))
+
+    @property
+    def last(self) -> Entry | None:
+        return self.entries[-1] if self.entries else None
+
+    def has_used(self, tool: ToolSpec) -> bool:
+        return any(entry.call.tool == tool.name for entry in self.entries)
 
     def has_called(self, call: Call) -> bool:
         def plain(made: Call) -> str:

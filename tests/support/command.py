@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 ROOT = Path(__file__).parents[2]
-COMMAND = str(Path(sys.executable).with_name("reactcli"))
+COMMAND = os.environ.get("REACTCLI_TEST_COMMAND") or str(Path(sys.executable).with_name("reactcli"))
 PATIENCE = 60  # never a measure of speed, only a way out of a hang
 
 
@@ -30,7 +30,9 @@ def start(*arguments, env=None, **options):
     """In a session of its own, so that it has no terminal to ask for approval."""
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     command = [COMMAND, *map(str, arguments)]
-    return subprocess.Popen(command, env=os.environ | (env or {}), start_new_session=True, **streams | options)
+    return subprocess.Popen(
+        command, env=os.environ | (env or {}), start_new_session=True, **streams | options
+    )
 
 
 def finish(process, stdin=None, patience=PATIENCE):

@@ -13,7 +13,7 @@ label = sys.argv[1]
 class Paging(MCPServer):
     async def _handle_list_tools(self, context, params):
         whole = await super()._handle_list_tools(context, params)
-        start = int(params and params.cursor or 0)
+        start = int((params and params.cursor) or 0)
         whole.next_cursor = str(start + 2) if start + 2 < len(whole.tools) else None
         whole.tools = whole.tools[start : start + 2]
         return whole

@@ -114,7 +114,11 @@ def _claude(say, body):
         yield from ({"type": "content_block_delta", "index": index, "delta": each} for each in deltas)
         yield {"type": "content_block_stop", "index": index}
     reasons = {"done": "tool_use" if say.calls else "end_turn", "length": "max_tokens", "refusal": "refusal"}
-    yield {"type": "message_delta", "delta": {"stop_reason": reasons[say.stop]}, "usage": {"output_tokens": 10}}
+    yield {
+        "type": "message_delta",
+        "delta": {"stop_reason": reasons[say.stop]},
+        "usage": {"output_tokens": 10},
+    }
     yield {"type": "message_stop"}
 
 
@@ -144,7 +148,9 @@ def _responses(say, body):
         items.append({"type": "message", "role": "assistant", "content": content})
     for name, arguments in say.calls:
         written = "".join(say.pieces(arguments))
-        items.append({"type": "function_call", "call_id": f"c{next(_ids)}", "name": name, "arguments": written})
+        items.append(
+            {"type": "function_call", "call_id": f"c{next(_ids)}", "name": name, "arguments": written}
+        )
     for item in items:
         yield {"type": "response.output_item.done", "item": {"id": f"item_{next(_ids)}", **item}}
     status = "incomplete" if say.stop == "length" else "completed"

@@ -48,7 +48,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         url = urlsplit(self.path)
-        body = json.loads(self.rfile.read(int(self.headers["content-length"]))) if self.command == "POST" else {}
+        body = (
+            json.loads(self.rfile.read(int(self.headers["content-length"]))) if self.command == "POST" else {}
+        )
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Received(url.path, dict(parse_qsl(url.query)), headers, body)
         self.server.received.append(request)

@@ -38,7 +38,9 @@ class Terminal:
         wait_until(lambda: self.text.count(text) >= times, lambda: f"No {text!r} in:\n{self.text}")
 
     def at_prompt(self):
-        wait_until(lambda: self.text and self.screen.display[self.screen.cursor.y].strip() == ">", lambda: self.text)
+        wait_until(
+            lambda: self.text and self.screen.display[self.screen.cursor.y].strip() == ">", lambda: self.text
+        )
 
     def send(self, keys):
         self.child.send(keys)

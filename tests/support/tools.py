@@ -12,7 +12,9 @@ from tests.support.command import write
 def open_tools(cleanup, toml, person=None):
     """A function from a call to its Observation. Without a `person`, every call is approved."""
     file = read_tools_file(write("tools.toml", toml))
-    workspace = cleanup.enter_context(closing(Workspace(file, Settings(), person or Person(), yes=not person)))
+    workspace = cleanup.enter_context(
+        closing(Workspace(file, Settings(), person or Person(), yes=not person))
+    )
     toolbox = workspace.toolbox()
 
     def use(tool, /, **arguments):

@@ -1,0 +1,97 @@
+"""A model on loopback that costs next to nothing, for Chat Completions and Claude.
+
+The question sets its behaviour: `calls=3` calls the tool `add` three times, `delay=200` waits that many
+milliseconds before each reply, and `words=500` is the length of the answer.
+"""
+
+import json
+import re
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+Json = dict[str, object]
+
+
+class Loopback(ThreadingHTTPServer):
+    daemon_threads = True
+    request_queue_size = 256
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.arrivals: list[float] = []
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def handle_error(self, *_: object) -> None:
+        """Clients hang up without a word."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    wbufsize = -1
+    server: Loopback
+
+    def do_POST(self) -> None:
+        body = self.rfile.read(int(self.headers["content-length"]))
+        self.server.arrivals.append(time.perf_counter())
+
+        def setting(name: str) -> int:
+            found = re.search(rb"%s=(\d+)" % name.encode(), body)
+            return int(found[1]) if found else 0
+
+        time.sleep(setting("delay") / 1000)
+        done, call = body.count(b"sum="), None
+        words = ["Finished.", *(" word" + "\n\n" * (n % 50 == 49) for n in range(setting("words")))]
+        if done < setting("calls"):
+            call = (f"call_{done}", "add", {"a": done, "b": 1})
+        elif b'"final_answer"' in body:  # how smolagents ends
+            call = ("call_end", "final_answer", {"answer": words[0]})
+        whole, events = (_claude if self.path.endswith("messages") else _chat)(call, words)
+        is_stream = re.search(rb'"stream": ?true', body)
+        data = ("".join(events) if is_stream else json.dumps(whole)).encode()
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream" if is_stream else "application/json")
+        self.send_header("content-length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+def _chat(call: tuple[str, str, Json] | None, words: list[str]) -> tuple[Json, list[str]]:
+    head = {"id": "1", "model": "test", "created": 1, "object": "chat.completion"}
+    usage = {"prompt_tokens": 10, "completion_tokens": 10, "total_tokens": 20}
+    message: Json = {"role": "assistant", "content": "".join(words)}
+    deltas: list[Json] = [{"role": "assistant", "content": word} for word in words]
+    if call:
+        function = {"name": call[1], "arguments": json.dumps(call[2])}
+        made = {"index": 0, "id": call[0], "type": "function", "function": function}
+        deltas = [message := {"role": "assistant", "content": None, "tool_calls": [made]}]
+    end = {"index": 0, "finish_reason": "tool_calls" if call else "stop"}
+    chunks = [{**head, "choices": [{"index": 0, "delta": delta}]} for delta in deltas]
+    chunks.append({**head, "choices": [{**end, "delta": {}}], "usage": usage})
+    events = [f"data: {json.dumps(chunk)}\n\n" for chunk in chunks] + ["data: [DONE]\n\n"]
+    return {**head, "choices": [{**end, "message": message}], "usage": usage}, events
+
+
+def _claude(call: tuple[str, str, Json] | None, words: list[str]) -> tuple[Json, list[str]]:
+    block: Json = {"type": "text", "text": "".join(words)}
+    if call:
+        block = {"type": "tool_use", "id": call[0], "name": call[1], "input": call[2]}
+    usage, end = (
+        {"input_tokens": 10, "output_tokens": 10},
+        {"stop_reason": "tool_use" if call else "end_turn"},
+    )
+    head = {"id": "1", "type": "message", "role": "assistant", "model": "test", "usage": usage}
+    events = [
+        {"type": "message_start", "message": {**head, "content": []}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": end, "usage": usage},
+        {"type": "message_stop"},
+    ]
+    lines = [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
+    return {**head, **end, "content": [block]}, lines

@@ -1,0 +1,78 @@
+"""Whether a long history or a large batch slows reactcli down or makes it grow.
+
+python benchmarks/scale.py
+"""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from timing import FLAGS, REACTCLI, medians, timed, workbench
+
+ROUNDS = 7
+JOBS = 32
+
+
+def at_home(home: str, *arguments: str) -> list[str]:
+    return ["env", f"REACTCLI_HOME={home}", REACTCLI, *arguments]
+
+
+def many_conversations() -> None:
+    """All in one working folder, which is the worst case for `-c`."""
+    for count in (10, 10_000):
+        timed(*at_home(f"home{count}", "ask", *FLAGS, "calls=3"))()
+        (first,) = Path(f"home{count}").glob("conversations/*/*.jsonl")
+        for number in range(1, count):
+            first.with_stem(f"{number:012x}").write_bytes(first.read_bytes())
+    commands = {
+        "ask": ["ask", *FLAGS, "hi"],
+        "ask -c": ["ask", "-c", "hi"],
+        "history list": ["history", "list"],
+    }
+    print(f"{'saved conversations':<22}{'10':>8}{'10,000':>9}{'added':>9}")
+    for name, arguments in commands.items():
+        runs = {count: timed(*at_home(f"home{count}", *arguments), expect="") for count in ("10", "10000")}
+        few, many = medians(runs, ROUNDS).values()
+        print(f"  {name:<20}{few:>7.3f}s{many:>8.3f}s{many - few:>+8.3f}s", flush=True)
+
+
+def long_conversation() -> None:
+    for steps in (1, 1000):
+        timed(*at_home(f"steps{steps}", "ask", *FLAGS, f"calls={steps}"))()
+    runs = {steps: timed(*at_home(f"steps{steps}", "ask", "-c", "hi")) for steps in ("1", "1000")}
+    short, long = medians(runs, ROUNDS).values()
+    print(
+        f"\nResuming 1 step {short:.3f}s, 1,000 steps {long:.3f}s, added {long - short:+.3f}s\n", flush=True
+    )
+
+
+def batch(count: int) -> None:
+    """Each question takes two replies of 200 ms."""
+    Path("questions.txt").write_text("".join(f"{number} calls=1 delay=200\n" for number in range(count)))
+    command = [
+        REACTCLI,
+        "batch",
+        "questions.txt",
+        *FLAGS,
+        "-q",
+        "-j",
+        str(JOBS),
+        "--output",
+        f"{count}.jsonl",
+    ]
+    started = time.perf_counter()
+    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
+    seconds, ideal = time.perf_counter() - started, count * 0.4 / JOBS
+    assert status == 0 and Path(f"{count}.jsonl").read_text().count("Finished.") == count
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    print(f"Batch of {count:,}: {seconds:.1f}s, {seconds / ideal:.2f} of the ideal, peak {megabytes:.0f} MB")
+
+
+if __name__ == "__main__":
+    with workbench():
+        many_conversations()
+        long_conversation()
+        batch(1000)
+        batch(10_000)

@@ -1,0 +1,156 @@
+"""The examples and the manual's commands, run as they are written."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from reactcli.config.toolsfile import read_tools_file
+from tests.support.command import ROOT, run, shell, write
+from tests.support.model import call, results_in
+from tests.support.server import Response
+
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language="sh", after=""):
+    text = (ROOT / page).read_text().partition(after)[2] if after else (ROOT / page).read_text()
+    return re.findall(f"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def follow(page, after):
+    """Run the first block of commands after some words."""
+    done = shell(f"set -eo pipefail\n{blocks(page, after=after)[0]}")
+    assert done.returncode == 0, done.stderr + done.stdout
+    return done.stdout
+
+
+def example(name, after=None):
+    if not os.path.exists("tools.toml"):
+        shutil.copytree(ROOT / "examples" / name, ".", dirs_exist_ok=True)
+    return follow("examples/README.md", after or f"## {name}")
+
+
+def last_result(body):
+    return results_in(body)[-1]
+
+
+def test_dogs(model):
+    weigh = "Action: average_dog_weight: "
+    model.script(
+        f"{weigh}Border Collie", f"{weigh}scottish terrier", "Action: calculate: 37 + 20", "Answer: 57 lbs"
+    )
+    assert example("dogs") == "57 lbs\n"
+    assert all(text in model.last for text in ("weighs 37 lbs", "weighs 20 lbs", "Observation: 57"))
+
+
+def test_the_embedded_models_recording_replays():
+    assert example("dogs", after="with no model").startswith("ok recording.jsonl: 3 observations")
+
+
+def test_shop(model, load):
+    def price(item):
+        return call("check_item_price", item=item)
+
+    def convert(amount):
+        return call("convert_usd_to_eur", amount=amount)
+
+    model.script(
+        price("Laptop"),
+        convert(500),
+        last_result,
+        price("BAG"),
+        convert(56),
+        last_result,
+        price("book"),
+        last_result,
+    )
+    assert "3/3" in example("shop")
+    assert load(Path("tools.toml").read_text())("check_item_price", item="yak").text == "Unknown item: yak"
+
+
+def test_research(model, serve):
+    wikipedia = serve(
+        lambda _: Response({"query": {"pages": [{"title": "Tower", "extract": "Built in 1889."}]}})
+    )
+    shutil.copytree(ROOT / "examples/research", ".", dirs_exist_ok=True)
+    table = "[tools.search_wikipedia]"
+    write(
+        "tools.toml", Path("tools.toml").read_text().replace(table, f'{table}\nbase_url = "{wikipedia.url}"')
+    )
+    model.script(
+        call("search_wikipedia", topic="Tower"), call("calculate", expression="2026 - 1889"), last_result
+    )
+    assert example("research") == "137\n" and "Built in 1889" in model.last and "researcher" in model.last
+
+
+def test_files_from_the_command_line_and_from_python(model, wire):
+    read = call("ReadFile", name="notes.txt")
+    time = call("GetCurrentTime")
+    model.script(*[time, time, read, call("FileHandler"), call("ListFiles"), read, last_result] * 2)
+    assert example("files").count("under the blue flowerpot") == 2
+    for request in (model.requests[6], model.requests[13]):
+        assert "times asked: 2" in results_in(request)[1] and "not allowed now" in results_in(request)[2]
+
+
+@pytest.mark.skipif(not shutil.which("jq"), reason="jq is not installed")
+def test_recipe_jq(model):
+    model.script(call("calculate", expression="17 * 23"), "391")
+    assert follow("docs/scripting.md", "List the tools that") == "calculate\n"
+
+
+def test_recipes_log_file_and_cron(model):
+    write("app.log", "disk full")
+    assert follow("docs/scripting.md", "Ask about a log file") == "Hello.\n" and "disk full" in model.last
+    follow("docs/scripting.md", "A script for cron")
+    write(".env", "".join(f"{name}={os.environ[name]}\n" for name in ("REACTCLI_MODEL", "OPENAI_BASE_URL")))
+    subprocess.run(Path("digest.sh").absolute(), cwd="/", env={"REACTCLI_HOME": os.environ["REACTCLI_HOME"]})
+    assert Path("digest.txt").read_text() == "Hello.\n"
+
+
+def test_recipe_git_hook(model, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    shell("git init -q . && echo oats >list && git add list")
+    follow("docs/scripting.md", "with a git hook")
+    commit = "GIT_EDITOR=true git -c user.name=test -c user.email=test@example.com commit -q"
+    assert shell(f"{commit} && git log --format=%s").stdout == "Hello.\n" and "+oats" in model.last
+
+
+def test_recipe_ci(model):
+    shutil.copytree(ROOT / "examples/dogs", ".", dirs_exist_ok=True)
+    write("recordings/dogs.jsonl", Path("recording.jsonl").read_text())
+    write("questions.csv", "question,expect\nhi,hello")
+    assert "1/1" in follow("docs/scripting.md", "A CI job") and Path("report.xml").exists()
+
+
+def test_the_other_pages_commands(model):
+    write("questions.csv", "question\nhi")
+    write("items.csv", "item\nbread")
+    assert "\n3\n" in follow("docs/tools.md", "Your first tool")
+    assert "ok run.jsonl" in follow("docs/conversations.md", "Replay as a regression test")
+    follow("docs/batch.md", "# Many questions")
+    assert "Is bread in stock?" in Path("answers.jsonl").read_text() and Path("answers.csv").exists()
+
+
+def test_the_python_page(model):
+    model.script(call("Remember", note="391"), last_result)
+    (program,) = blocks("docs/python.md", "python")
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).startswith(
+        "answered 1 kept\nquestion"
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_toml_is_valid(page):
+    links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+    assert all(read_tools_file(write("tools.toml", block)).data for block in blocks(page, "toml"))
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = (block for block in blocks("README.md") if "pytest" in block)
+    assert command in (ROOT / ".ci/run").read_text() and run("--version").stdout.startswith("reactcli ")
