@@ -21,6 +21,11 @@ from timing import FLAGS, HERE, REACTCLI, medians, timed, workbench
 
 PLAIN = [sys.executable, HERE / "loops/plain_openai.py"]
 ASK = [REACTCLI, "ask", *FLAGS]
+AICHAT_TOOL = f"""#!{sys.executable} -S
+import json, os, sys
+with open(os.environ["LLM_OUTPUT"], "w") as output:
+    output.write("sum=%d" % sum(json.loads(sys.argv[1]).values()))
+"""
 TERMINAL = {"TERM": "xterm-256color", "PROMPT_TOOLKIT_NO_CPR": "1"}
 
 
@@ -43,8 +48,7 @@ def set_up_peers(url: str) -> dict[str, list[str | Path]]:
         Path("functions/bin").mkdir(parents=True)
         declared = {"name": "add", "description": "Add two numbers.", "parameters": {"type": "object"}}
         Path("functions/functions.json").write_text(json.dumps([declared]))
-        program = "import json, os, sys\nopen(os.environ['LLM_OUTPUT'], 'w').write(f'sum={sum(json.loads(sys.argv[1]).values())}')"
-        Path("functions/bin/add").write_text(f"#!{sys.executable} -S\n{program}\n")
+        Path("functions/bin/add").write_text(AICHAT_TOOL)
         Path("functions/bin/add").chmod(0o755)
         peers["aichat"] = [aichat]
     return peers

@@ -36,7 +36,15 @@ def test_rows_come_in_order_with_fresh_state_and_stay_out_of_history(model):
     write("tools.toml", '[tools.counter]\npython = "c.py:Counter"')
     write(
         "c.py",
-        "from reactcli import action\nclass Counter:\n n = 0\n @action\n def count(self):\n  self.n += 1\n  return self.n",
+        """
+        from reactcli import action
+        class Counter:
+            n = 0
+            @action
+            def count(self):
+                self.n += 1
+                return self.n
+        """,
     )
     meeting = threading.Barrier(4, timeout=30)
     model.script(lambda body: echo(body) if results_in(body) else (meeting.wait(), call("count"))[1])

@@ -21,7 +21,8 @@ def entry(label):
 def test_the_official_time_and_git_servers(load):
     shell("git init -q . && touch unseen.txt")
     use = load(
-        '[tools.time]\nmcp = ["mcp-server-time"]\n[tools.git]\nmcp = ["mcp-server-git"]\nonly = ["git_status"]'
+        '[tools.time]\nmcp = ["mcp-server-time"]\n'
+        '[tools.git]\nmcp = ["mcp-server-git"]\nonly = ["git_status"]'
     )
     assert use.names == ["time_get_current_time", "time_convert_time", "git_status"]
     assert "+09:00" in use("time_get_current_time", timezone="Asia/Tokyo").text

@@ -64,7 +64,8 @@ def test_no_child_outlives_reactcli(model, tool, ending):
     timeout = "timeout = 2" if ending == "timeout" else ""
     write("tools.toml", f'[tools.shell]\n{timeout}\n[tools.spawn]\npython = "spawn.py:spawn"\n{timeout}')
     write("spawn.py", "import subprocess\ndef spawn(command: str):\n    subprocess.run(command, shell=True)")
-    detach = "python -c 'import os,time; os.setsid(); print(os.getpid(), flush=True); time.sleep(600)' >detached 2>&1"
+    write("detach.py", "import os, time\nos.setsid()\nprint(os.getpid(), flush=True)\ntime.sleep(600)")
+    detach = "python detach.py >detached 2>&1"
     wait = "until [ -s detached ]; do sleep 0.05; done" if ending == "answer" else "wait"
     model.script(call(tool, command=f"sleep 600 & echo $! >plain; {detach} & {wait}"), "ok")
     process = start("ask", "-y", "-t", "tools.toml", "go")

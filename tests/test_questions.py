@@ -14,7 +14,8 @@ TABLES = [
     'sep=;\nid;question;tag\n1;Café, or tea?;a\n2;"Two\nlines";b',
     'id\tquestion\ttag\n1\tCafé, or tea?\ta\n2\t"Two\nlines"\tb\n',
     'My questions,,\n\n ID , Question ,tag\n1, "Café, or tea?",a\n,,\n\n2,"Two\nlines",b\n',
-    '{"id": "1", "Question": "Café, or tea?", "tag": "a"}\r\n\n{"id": "2", "question": "Two\\nlines", "tag": "b"}',
+    '{"id": "1", "Question": "Café, or tea?", "tag": "a"}\r\n\n'
+    '{"id": "2", "question": "Two\\nlines", "tag": "b"}',
 ]
 
 

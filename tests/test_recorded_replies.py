@@ -2,6 +2,7 @@
 
 import json
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -22,7 +23,7 @@ STOPS = {"max_tokens": "length", "length": "length", "incomplete": "length", "re
 def split(data, seed):
     rng = random.Random(seed)
     cuts = sorted({0, len(data), *(rng.randrange(len(data)) for _ in range(40 * seed))})
-    return [data[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]
+    return [data[start:end] for start, end in pairwise(cuts)]
 
 
 def outcome(stream):

@@ -141,7 +141,8 @@ def test_piped_questions_give_piped_answers(model):
 
 def test_slash_commands(model):
     write("pirate.md", "Be a pirate.")
-    lines = "/help|/tools|one|two|/undo|/retry|/model openai-chat:other|/system pirate.md|three|/usage|/hlep|/export a.html"
+    lines = "/help|/tools|one|two|/undo|/retry|/model openai-chat:other"
+    lines += "|/system pirate.md|three|/usage|/hlep|/export a.html"
     shown = run("chat", stdin=lines.replace("|", "\n"), code=2).stderr
     assert said(model) == ["one", "two", "three"] and model.requests[-1]["model"] == "other"
     assert "Be a pirate." in model.last and "three" in Path("a.html").read_text()

@@ -37,7 +37,8 @@ def test_the_library_changes_no_global_state(model):
     program = """
 import gc, os, signal, sys, logging
 def state():
-    return gc.isenabled(), dict(os.environ), signal.getsignal(signal.SIGTERM), sys.stdout, sys.excepthook, logging.root.handlers[:]
+    hooks = signal.getsignal(signal.SIGTERM), sys.excepthook, logging.root.handlers[:]
+    return gc.isenabled(), dict(os.environ), sys.stdout, hooks
 before = state()
 from reactcli import Agent, action
 assert not {"openai", "anthropic", "rich", "typer"} & set(sys.modules)

@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -100,7 +101,7 @@ LINES = sorted({line for text, *_ in ACTIONS + ANSWERS for line in text.split("\
 @given(st.lists(st.sampled_from(LINES) | st.text(max_size=12), max_size=8).map("\n".join), st.data())
 def test_any_chunking_gives_the_same_reply(text, data):
     cuts = [0, *sorted(data.draw(st.lists(st.integers(0, len(text))))), len(text)]
-    pieces = [text[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]
+    pieces = [text[start:end] for start, end in pairwise(cuts)]
     assert watched(pieces)[:3] == watched([text])[:3] == watched(text)[:3]
 
 

@@ -97,7 +97,8 @@ class Engine:
 
     def _should_keep(self, prompt: str) -> bool:
         """When memory is full and much is new, starts the engine afresh to make room."""
-        unread = len(prompt) - max((len(commonprefix([prompt, kept])) for kept in self._kept), default=0)
+        shared = (commonprefix([prompt, kept]) for kept in self._kept)  # noqa: RUF071  (these are not paths)
+        unread = len(prompt) - max(map(len, shared), default=0)
         if not self._kept or weights.used_memory() < self._full_at:
             return unread > _WORTH_KEEPING
         if unread > _WORTH_RELOADING:

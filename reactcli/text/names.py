@@ -36,7 +36,11 @@ def innermost_call(call: Call, lookups: Sequence[ToolSpec]) -> Call:
 def packed_items(argument: str, question: str) -> list[str]:
     """The items, if the model has joined several that stand apart in the question."""
     items, question = _SEPARATOR.split(argument), question.casefold()
-    is_packed = argument.casefold() not in question and all(item.casefold() in question for item in items)
+    is_packed = (
+        argument
+        and argument.casefold() not in question
+        and all(item.casefold() in question for item in items)
+    )
     return items if is_packed else []
 
 

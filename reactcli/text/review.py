@@ -1,9 +1,10 @@
 """Catches a small model's usual slips in a draft, and narrows the rules so that the next cannot repeat them.
 
-Nothing here knows any tool: it goes by parameters' types, and by where each number came from.
+Nothing here knows any tool: it goes by their roles, and by where each number came from.
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 
@@ -11,178 +12,168 @@ from reactcli import numerals
 from reactcli.messages import Call, Reply, ToolSpec
 from reactcli.providers.base import Request
 from reactcli.text import names
-from reactcli.text.grammar import Rules, is_calculator
-from reactcli.text.ledger import Ledger
+from reactcli.text.grammar import Rules
+from reactcli.text.ledger import Entry, Ledger
+from reactcli.text.roles import Roles, amounts
 
 _CONSTANTS = {Decimal(number) for number in (0, 1, 2, 7, 12, 24, 60, 100, 365, 1000)}
+_MOST_NUMBERS = 20  # that a grammar lists
 _ASKS_FOR_NO_AMOUNT = re.compile(r"(^|[.?!] )(which|who|where|when|is|are|do|does|can)\b", re.IGNORECASE)
 _SMALL_TALK = re.compile(
     r"(\W*(hello|hi|hey|there|good \w+|thanks|thank you|bye|(how|who) are you|today))+\W*", re.IGNORECASE
 )
 _UNKNOWN_NAME = re.compile("know|found|find|no such|listed", re.IGNORECASE)
+_NO_TOOL = "That is common knowledge, so I need no tool."
 
 
 class Review:
+    """Of one step. `rules` are those for its first draft."""
+
     def __init__(self, request: Request) -> None:
-        self._ledger = Ledger(request.messages)
-        self._tools = {tool.name: tool for tool in request.offered}
-        self._calculators = list(filter(is_calculator, request.offered))
-        self._asked = names.stems(self._ledger.question)
-        others = [tool for tool in request.offered if tool not in self._calculators]
-        self._mentioned = [tool for tool in others if self._asked & names.stems(tool.name)]
-        self._related = [
-            tool for tool in others if self._asked & names.stems(f"{tool.name} {tool.description}")
-        ]
-        self._is_off_topic = not (self._related or self._ledger.is_follow_up or self._ledger.known)
-        self._lookups = [tool for tool in others if not _amounts(tool)]
-        self._unasked = [  # lookups that the question points to, and that have not been made
-            tool for tool in self._lookups if tool in self._mentioned and not self._ledger.has_used(tool)
-        ]
+        self._ledger = ledger = Ledger(request.messages)
+        self._roles = roles = Roles(request.offered, ledger.question)
+        self._is_off_topic = not (roles.related or ledger.is_follow_up or ledger.known)
+        self._untried = [tool for tool in roles.mentioned if not ledger.has_used(tool)]
+        self._untried_lookups = [tool for tool in self._untried if tool in roles.lookups]
         self.rules = Rules(request.offered, not request.must_call, request.schema)
-        if self.rules.may_answer and _SMALL_TALK.fullmatch(self._ledger.question):
-            self.rules = replace(self.rules, tools=(), thought="I need no tool for this.")
-        elif self._lookups and not self._ledger.known:  # there is nothing to work with yet
-            self.rules = replace(self.rules, tools=self._lookups)
+        if self.rules.may_answer and _SMALL_TALK.fullmatch(ledger.question):
+            self.rules = self._only_answer("I need no tool for this.")
+        elif roles.need_no_number and not ledger.known:
+            self.rules = replace(self.rules, tools=roles.need_no_number)
 
     def obvious_step(self) -> Reply | None:
         """After a name that a tool did not know, its simpler forms are tried before giving up."""
         last = self._ledger.last
-        if (
-            last
-            and last.missed
-            and _UNKNOWN_NAME.search(last.result.text)
-            and (name := self._name(last.call))
-        ):
-            if call := self._first_untried(last.call, names.simpler_names(name, self._tools[last.call.tool])):
-                return Reply(thought="I try one plain name at a time.", calls=(call,))
-        return None
+        if not (last and last.missed and _UNKNOWN_NAME.search(last.result.text)):
+            return None
+        name = self._name_in(last.call)
+        forms = names.simpler_names(name, self._roles.by_name[last.call.tool]) if name else []
+        call = self._first_new(last.call, forms)
+        return Reply(thought="I try one plain name at a time.", calls=(call,)) if call else None
 
     def unpacked(self, draft: Reply) -> Reply:
         """A lookup of several items, or with another lookup inside it, becomes a lookup of one thing."""
         if not draft.calls:
             return draft
-        call = names.innermost_call(draft.calls[0], self._lookups)
-        items = names.packed_items(self._name(call) or "", self._ledger.question)
-        return replace(draft, calls=((items and self._first_untried(call, items)) or call,))
+        call = names.innermost_call(draft.calls[0], self._roles.lookups)
+        items = names.packed_items(self._name_in(call), self._ledger.question)
+        return replace(draft, calls=(self._first_new(call, items) or call,))
 
     def objection(self, draft: Reply) -> Rules | None:
         """The rules for another draft, or None if this one stands."""
+        last = self._ledger.last
         if not self.rules.may_answer:  # the flow has already decided
             return None
         if draft.calls:
-            return self._to_call(draft.calls[0])
-        return self._to_answer(draft.text) if self._ledger.last else self._to_answer_without_tools(draft.text)
+            call = draft.calls[0]
+            tool = self._roles.by_name.get(call.tool)
+            return (self._wrong_tool(call, tool) or self._guessed_amount(call, tool)) if tool else None
+        if last is None:
+            return self._guessed_answer(draft.text)
+        return self._hidden_miss(draft.text, last) if last.missed else self._wrong_result(draft.text, last)
 
-    def _to_call(self, call: Call) -> Rules | None:
-        ledger = self._ledger
-        if (tool := self._tools.get(call.tool)) is None:
-            return None
-        if ledger.last and ledger.last.is_offline and tool not in self._mentioned:
-            return replace(self.rules, tools=(), thought="That is offline, so I answer from what I know.")
+    def _wrong_tool(self, call: Call, tool: ToolSpec) -> Rules | None:
+        ledger, roles = self._ledger, self._roles
+        if ledger.last and ledger.last.is_offline and tool not in roles.mentioned:
+            return self._only_answer("That is offline, so I answer from what I know.")
         if ledger.has_called(call):
-            left = [each for each in self._mentioned if not ledger.has_used(each)]
-            left += self._calculators if len(ledger.unused) > 1 and tool not in self._calculators else []
-            return replace(self.rules, tools=left, thought="I have that already.")
-        if self._unasked and not ledger.last and tool in self._calculators:
+            sums = roles.calculators if len(ledger.unused) > 1 and tool not in roles.calculators else []
+            return replace(self.rules, tools=self._untried + sums, thought="I have that already.")
+        if self._untried_lookups and not ledger.last and tool in roles.calculators:
             return self._look_up()
-        if self._unasked and tool in self._lookups and tool not in self._related:
-            return _must_call(self._unasked, "I look up what the question asks about.")
+        if tool not in roles.lookups:
+            return None
+        if self._untried_lookups and tool not in roles.related:
+            return _must_call(self._untried_lookups, "I look up what the question asks about.")
         sought = names.stems(" ".join(map(str, call.arguments.values())))
-        if (
-            self._is_off_topic
-            and tool in self._lookups
-            and not ledger.last
-            and sought
-            and not sought & self._asked
-        ):
-            return replace(self.rules, tools=(), thought="That is common knowledge, so I need no tool.")
-        amounts = " ".join(str(call.arguments.get(name, "")) for name in _amounts(tool))
-        may_use_constants = tool in self._calculators and (ledger.last or not self._mentioned)
-        if not numerals.ungrounded(amounts, ledger.known | (_CONSTANTS if may_use_constants else set())):
+        is_made_up = sought and sought.isdisjoint(names.stems(ledger.question))
+        return self._only_answer(_NO_TOOL) if self._is_off_topic and is_made_up and not ledger.last else None
+
+    def _guessed_amount(self, call: Call, tool: ToolSpec) -> Rules | None:
+        ledger, roles = self._ledger, self._roles
+        given = " ".join(str(call.arguments.get(name, "")) for name in amounts(tool))
+        may_use_constants = tool in roles.calculators and (ledger.last or not roles.mentioned)
+        if not numerals.ungrounded(given, ledger.known | (_CONSTANTS if may_use_constants else set())):
             return None
         if ledger.last and ledger.last.missed and ledger.last.result.ok:
-            return self._give_up()
+            return self._give_up(ledger.last)
         if ledger.last and len(ledger.unused) > 1:
             return self._calculate()
-        return self._look_up() if self._mentioned or len(ledger.unused) < 2 else None
+        return self._look_up() if roles.mentioned or len(ledger.unused) < 2 else None
 
-    def _to_answer_without_tools(self, answer: str) -> Rules | None:
+    def _guessed_answer(self, answer: str) -> Rules | None:
+        """For an answer that comes before any call."""
         ledger = self._ledger
         is_invented = numerals.ungrounded(answer, ledger.known)
-        if self._mentioned and (is_invented or not ledger.is_follow_up):
-            return _must_call(list(self.rules.tools), "I must not guess. I use a tool.")
+        if self._roles.mentioned and (is_invented or not ledger.is_follow_up):
+            return _must_call(self.rules.tools, "I must not guess. I use a tool.")
         return self._calculate() if is_invented and len(ledger.unused) + ledger.is_follow_up > 1 else None
 
-    def _to_answer(self, answer: str) -> Rules | None:
-        ledger, last = self._ledger, self._ledger.entries[-1]
-        is_invented = numerals.ungrounded(answer, ledger.known)
+    def _hidden_miss(self, answer: str, last: Entry) -> Rules | None:
         if last.is_offline:
             return None
-        if last.missed and self._is_off_topic:
-            return self._answer_with([], "That is common knowledge, so I need no tool.")
-        if last.missed:
-            hides_the_miss = last.result.ok and last.miss.casefold() not in answer.casefold()
-            return self._find_the_name(last.call) or (
-                self._give_up() if is_invented or hides_the_miss else None
-            )
+        if self._is_off_topic:
+            return self._only_answer(_NO_TOOL, results=[])
+        is_hidden = last.result.ok and last.miss.casefold() not in answer.casefold()
+        is_wrong = is_hidden or numerals.ungrounded(answer, self._ledger.known)
+        return self._find_the_name(last.call) or (self._give_up(last) if is_wrong else None)
+
+    def _wrong_result(self, answer: str, last: Entry) -> Rules | None:
+        ledger = self._ledger
         if len(last.found) != 1:
             return None
-        has_calculated = any(map(ledger.has_used, self._calculators))
+        (result,) = last.found
+        is_invented = numerals.ungrounded(answer, ledger.known)
+        has_calculated = any(map(ledger.has_used, self._roles.calculators))
         wants_amount = not _ASKS_FOR_NO_AMOUNT.search(ledger.question)
         if len(ledger.unused) > 1 and (is_invented or (wants_amount and not has_calculated)):
             return self._calculate()
-        written = numerals.numerals(answer)
-        lacks_result = len(set(written)) == len(
-            numerals.ungrounded(answer, numerals.values_in(last.found[0]))
-        )
+        others = numerals.ungrounded(answer, numerals.values_in(result))
+        lacks_result = set(numerals.numerals(answer)) == set(others)
         if is_invented or (wants_amount and has_calculated and lacks_result):
-            return self._answer_with(last.found, f"The result is {last.found[0]}, so I say {last.found[0]}.")
+            return self._only_answer(f"The result is {result}, so I say {result}.", [result])
         return None
 
     def _find_the_name(self, missed: Call) -> Rules | None:
         """A tool that wants an owner may have been given the thing owned. Another may tell the owner."""
-        wanted = self._tools[missed.tool].bare_parameter if missed.tool in self._tools else None
-        sources = [
-            tool
-            for tool in self._lookups
-            if wanted and wanted not in tool.properties and names.stems(wanted) & names.stems(tool.name)
-        ]
-        untried = [tool for tool in sources if not self._ledger.has_used(tool)]
-        return _must_call(untried, f"I need to find the {wanted} first.")
+        tool = self._roles.by_name.get(missed.tool)
+        wanted = (tool and tool.bare_parameter) or ""
+        sources = [each for each in self._roles.lookups if names.stems(wanted) & names.stems(each.name)]
+        left = [each for each in sources if wanted not in each.properties and not self._ledger.has_used(each)]
+        return _must_call(left, f"I need to find the {wanted} first.")
 
     def _look_up(self) -> Rules | None:
-        return _must_call(self._unasked or self._lookups, "I must not guess a number. I look it up.")
+        tools = self._untried_lookups or self._roles.lookups
+        return _must_call(tools, "I must not guess a number. I look it up.")
 
     def _calculate(self) -> Rules | None:
-        operands = [f"{value:f}" for value in sorted(self._ledger.known)]
-        rules = _must_call(self._calculators, "I have the numbers. Now I work it out.")
-        return rules and replace(rules, numbers=operands if len(operands) <= 20 else None)
+        known = [f"{value:f}" for value in sorted(self._ledger.known)]
+        rules = _must_call(self._roles.calculators, "I have the numbers. Now I work it out.")
+        return rules and replace(rules, numbers=known if len(known) <= _MOST_NUMBERS else None)
 
-    def _give_up(self) -> Rules:
-        said = " ".join(self._ledger.entries[-1].result.text.split())[:120]
-        return self._answer_with([], f'I cannot go on. I say what the tool said: "{said}"')
+    def _give_up(self, miss: Entry) -> Rules:
+        said = " ".join(miss.result.text.split())[:120]
+        return self._only_answer(f'I cannot go on. I say what the tool said: "{said}"', results=[])
 
-    def _answer_with(self, results: list[str], thought: str) -> Rules:
-        numbers = [*results, *numerals.numerals(self._ledger.question)[:20]]
+    def _only_answer(self, thought: str, results: list[str] | None = None) -> Rules:
+        """Given `results`, the answer may hold no numbers but those and the question's."""
+        asked = numerals.numerals(self._ledger.question)[:_MOST_NUMBERS]
+        numbers = None if results is None else results + asked
         return replace(self.rules, tools=(), thought=thought, numbers=numbers)
 
-    def _name(self, call: Call) -> str | None:
+    def _name_in(self, call: Call) -> str:
         """The short text that a call looks up, if it is a lookup."""
-        tool = self._tools.get(call.tool)
-        value = call.arguments.get(tool.bare_parameter or "") if tool in self._lookups and tool else None
-        return value if isinstance(value, str) and re.fullmatch(r"[\w ,+'-]{1,80}", value) else None
+        keys = [tool.bare_parameter for tool in self._roles.lookups if tool.name == call.tool]
+        value = call.arguments.get(keys[0] or "") if keys else None
+        return value if isinstance(value, str) and re.fullmatch(r"[\w ,+'-]{1,80}", value) else ""
 
-    def _first_untried(self, call: Call, values: list[str]) -> Call | None:
-        key = self._tools[call.tool].bare_parameter or ""
-        calls = (Call(call.tool, call.arguments | {key: value}) for value in values)
-        return next((each for each in calls if not self._ledger.has_called(each)), None)
+    def _first_new(self, call: Call, values: list[str]) -> Call | None:
+        for value in values:
+            key = self._roles.by_name[call.tool].bare_parameter or ""
+            if not self._ledger.has_called(other := Call(call.tool, call.arguments | {key: value})):
+                return other
+        return None
 
 
-def _must_call(tools: list[ToolSpec], thought: str) -> Rules | None:
+def _must_call(tools: Sequence[ToolSpec], thought: str) -> Rules | None:
     return Rules(tools, may_answer=False, thought=thought) if tools else None
-
-
-def _amounts(tool: ToolSpec) -> list[str]:
-    """The required parameters that take a number, or arithmetic."""
-    kinds = {name: tool.properties.get(name, {}).get("type") for name in tool.required}
-    return [name for name, kind in kinds.items() if kind in ("number", "integer") or is_calculator(tool)]

@@ -19,9 +19,13 @@ class Paging(MCPServer):
         return whole
 
 
+def saying(text):
+    return lambda: text
+
+
 server = Paging(label)
 for name in ("notes.find", "notes/find", "n" * 80):
-    server.tool(name=name)((lambda name: lambda: f"{label} {name}")(name))
+    server.tool(name=name)(saying(f"{label} {name}"))
 
 
 @server.tool()
