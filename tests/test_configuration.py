@@ -8,6 +8,7 @@ import pytest
 from reactcli import ReactError
 from reactcli.config import risks
 from reactcli.config.models import ModelChoice, choose_model, connect
+from reactcli.config.prices import show_cost
 from reactcli.config.prompts import read_prompt
 from reactcli.config.settings import Settings
 from reactcli.config.toolsfile import ToolsFile, read_tools_file
@@ -83,6 +84,7 @@ def test_prices_come_from_the_user_or_the_price_list_or_are_unknown(model):
 
     assert cost("openai:mine", models={"openai:mine": {"price": {"input": 1, "output": 2}}}) == 0.003
     assert cost("claude-haiku-4-5") == pytest.approx(0.006) and cost("openai:mine") is None
+    assert [show_cost(usd) for usd in (None, 0, 1e-6, 0.003)] == ["unknown", "$0.00", "<$0.0001", "$0.0030"]
 
 
 def test_a_projects_env_cannot_redirect_the_users_key(model, monkeypatch):

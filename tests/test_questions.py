@@ -50,6 +50,7 @@ def test_column_and_template():
         ("a.jsonl", '{"question": "a"}\n{"question": ', "line 2"),
         ("a.json", '[\n{"question": "a"}\n]', "jq"),
         ("a.txt", "\n \n", "no questions"),
+        ("a.csv", "", "no questions"),
     ],
 )
 def test_what_is_ambiguous_is_refused_with_its_line(source, text, complaint):

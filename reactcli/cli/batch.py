@@ -104,7 +104,7 @@ def evaluate(
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
     flags: AgentFlags,
 ) -> int:
-    """Score answers against each row's expect, for one model or several."""
+    """Score one model or several against expected answers."""
     from reactcli.files import write_atomically
     from reactcli.runs.evaluation import Expectation, junit_xml
     from reactcli.ui.plain import stdout

@@ -29,7 +29,7 @@ def replay(
     ] = False,
     flags: ToolFlags,
 ) -> int:
-    """Check recorded conversations against today's tools, with no model."""
+    """Check recordings against today's tools, with no model."""
     from reactcli.ui.plain import stdout, warn
 
     out, worst = stdout(), 0

@@ -23,4 +23,8 @@ def cost(usage: Usage, spec: ModelSpec, own_price: Json | None) -> float | None:
 
 
 def show_cost(usd: float | None) -> str:
-    return "unknown" if usd is None else f"${usd:.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
+    if usd is None:
+        return "unknown"
+    if 0 < usd < 0.0001:
+        return "<$0.0001"
+    return f"${usd:.4f}" if 0 < usd < 1 else f"${usd:,.2f}"

@@ -73,6 +73,8 @@ def _records(text: str, source: str, wanted: list[str], names_columns: bool) -> 
     is_table = suffix in _TABLES
     if layout := _find_header(text, wanted, is_table):
         return _table(text, source, *layout)
+    if not text.strip():
+        return iter(())
     if is_table or (names_columns and len(set(wanted)) > 1):
         first = re.split("[,;\t|]", text.lstrip().partition("\n")[0][:300])
         names = [name.strip('" ') for name in first]

@@ -17,7 +17,7 @@ def confirm(question: str) -> bool:
 
 def approve(call: Call, preview: str) -> Verdict | None:
     choices = "[y]es, [n]o, [a]lways, or a reason: "
-    answer = _ask(f"Run {call.tool}? {choices}", shown=(f"Approve {call.tool}", preview))
+    answer = _ask(f"Run {call.tool}?\n{choices}", shown=(f"Approve {call.tool}", preview))
     if answer is None:
         return None
     word = answer.lower()
