@@ -44,7 +44,7 @@ class Agent:
     def __init__(
         self,
         model: str | None = None,
-        tools: Iterable[Any] = (),
+        tools: Iterable[Any] | PathLike[str] = (),
         system: str | None = None,
         flow: Mapping[str, Choice] | None = None,
         start: Choice = None,
@@ -62,7 +62,7 @@ class Agent:
         # Private names, so that a subclass may call its own state `model` or `tools`.
         self.__settings, self.__conversation = Settings(_log), Conversation()
         self.__limits = Limits(max_steps, token_budget, timeout)
-        sources, worker = list(tools), Worker()
+        sources, worker = [tools] if isinstance(tools, str | PathLike) else list(tools), Worker()
         file = _tools_file([source for source in sources if isinstance(source, str | PathLike)])
         self.__registry = Registry(file, self.__settings)
         try:
@@ -73,7 +73,7 @@ class Agent:
             listed += self.__registry.tools(worker)
             order = self.__registry.flow(listed) if flow is None and start is None else Flow.of(start, flow)
             order.check_names([*(tool.name for tool in listed), *self.__registry.unavailable], "")
-            approvals = Approvals(tools=allow, ask=_asking(approve))
+            approvals = Approvals(tools=[allow] if isinstance(allow, str) else allow, ask=_asking(approve))
             self.__toolbox = Toolbox(listed, order, approvals, self.__settings.mask, worker)
             self.__system = read_prompt(find_prompt(None, file), _log) if system is None else system
         except BaseException:
@@ -87,7 +87,8 @@ class Agent:
 
     def __call__(self, question: str) -> Result:
         """Ask, and wait for the end. A failed run is a Result too: see its `status`."""
-        (result,) = (event for event in self.stream(question) if isinstance(event, Result))
+        events = Agent.stream(self, question)  # a subclass may have an action of that name
+        (result,) = (event for event in events if isinstance(event, Result))
         return result
 
     def stream(self, question: str) -> Iterator[Event]:

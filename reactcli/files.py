@@ -57,7 +57,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    with replacing(path) as stream:
+    is_device_or_pipe = path.exists() and not path.is_file()  # which must not be replaced
+    with path.open("wb") if is_device_or_pipe else replacing(path) as stream:
         stream.write(data)
 
 

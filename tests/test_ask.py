@@ -220,3 +220,11 @@ def test_a_remote_reference_is_refused_unfetched(model):
     write("schema.json", json.dumps({"properties": {"a": {"$ref": f"{model.url}/other.json"}}}))
     assert "nothing is fetched" in run("ask", "--schema", "schema.json", "hi", code=2).stderr
     assert not model.received
+
+
+def test_a_schema_keeps_numbers_exact_and_tools_usable_after_a_miss(model):
+    write("schema.json", '{"items": {"multipleOf": 0.01}}')
+    answer = "[19.99, 12345678901234567.89]"
+    model.script("Let me check.", call("calculate", expression="1"), answer)
+    result = run("ask", "--json", "--schema", "schema.json", "hi").json
+    assert result["answer"] == answer and result["steps"][1]["calls"][0]["ok"]

@@ -179,3 +179,11 @@ def test_eval_compares_models(model):
     assert [suite.get("failures") for suite in ElementTree.parse("j.xml").getroot()] == ["1", "3"]
     assert run("eval", "e.csv", *models[:2], "--json", "--min-score", "0.6").json["models"][0]["passed"] == 2
     assert "line 2 has no expect" in run("eval", write("e.csv", "id,question\n1,a"), code=2).stderr
+
+
+def test_eval_reads_a_list_in_a_cell_and_notices_a_misspelt_column(model):
+    model.script("red and blue")
+    run("eval", write("e.csv", 'question,expect\na,"[""blue"", ""red""]"'))
+    assert (
+        "'expect_tools'" in run("eval", write("e.csv", "question,expect,expect_tool\na,red,x"), code=2).stderr
+    )

@@ -175,3 +175,18 @@ def test_doctor_says_why_and_prints_no_key():
     report = run("doctor").stdout
     assert "the default for ANTHROPIC_API_KEY" in report and f"{Path.cwd()}/.env" in report
     assert "secret" not in report and "calculate" in report
+
+
+@pytest.mark.parametrize("command", [["sh", "job"], ["./job"], ["uv", "run", "job.py"]])
+def test_trust_covers_the_script_that_a_command_names(command):
+    file = read_tools_file(write("tools.toml", f"[tools.x]\ncommand = {command}"))
+    write(command[-1], "before")
+    risks.grant(file)
+    assert not risks.needs_trust(file)
+    write(command[-1], "after")
+    assert risks.needs_trust(file)
+
+
+def test_a_placeholder_key_is_not_masked(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "anything")
+    assert Settings().mask("Ask me anything") == "Ask me anything"

@@ -226,3 +226,9 @@ def test_history(model):
     assert hostile in texts and not {"script", "link", "img"} & set(tags)
     run("history", "delete", first)
     assert len(saved_files()) == 1
+
+
+def test_an_export_flows_into_a_pipe():
+    save({"type": "user", "text": "through"})
+    assert "through" in shell("mkfifo p; cat p & reactcli history export abc -o p; wait").stdout
+    assert Path("p").is_fifo()

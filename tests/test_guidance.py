@@ -98,6 +98,11 @@ def test_no_amount_is_invented_after_a_miss(drafts):
     assert observations(drafts("A yew's height in feet?", *texts)) == ["Unknown tree: yew"]
 
 
+def test_a_question_that_keeps_missing_must_end(drafts):
+    drafts("A yew's height?", *(f"Action: tree_height: {name}" for name in "abcde"), "Answer: Unknown tree.")
+    assert "Action" in drafts.grammars[-2] and "Action" not in drafts.grammars[-1]
+
+
 def test_redrafts_are_bounded(drafts):
     result = drafts("Oak's height?", "Action: tree_height: oak", "Answer: 25 m", "Answer: 26 m")
     assert (result.answer, result.ungrounded) == ("26 m", ["26"])

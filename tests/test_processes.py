@@ -78,7 +78,7 @@ def test_no_child_outlives_reactcli(model, tool, ending):
 
 def test_children_get_only_the_variables_they_are_given(model):
     write(".env", "APP_DB=live\nWANTED=yes\n")
-    write("tools.toml", '[tools.shell]\nenv = ["WANTED"]')
+    write("tools.toml", '[tools.db]\npython = "os:getcwd"\nenv = ["APP_DB"]\n[tools.shell]\nenv = ["WANTED"]')
     command = "command=echo [$APP_DB] [$OPENAI_API_KEY] [$WANTED]"
     done = run("tools", "call", "-t", "tools.toml", "-y", "shell", command, env={"OPENAI_API_KEY": "short"})
     assert done.stdout == "[] [] [yes]\n"

@@ -171,3 +171,9 @@ def test_ollama_gets_no_openai_key(agent, model, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", model.url.removeprefix("http://"))
     assert agent(model="ollama:qwen3:4b")("hi").answer == "Hello."
     assert model.requests[0]["model"] == "qwen3:4b" and "secret" not in str(model.received[0].headers)
+
+
+@pytest.mark.parametrize("answer", ['{"name": "Ada", "parameters": {"age": 3}}', "Template:\n</think>\nrest"])
+def test_an_answer_that_only_resembles_a_leak_is_whole(agent, model, answer):
+    model.script(answer)
+    assert agent(square, model=WIRES[0])("go").answer == answer

@@ -179,3 +179,13 @@ def test_approval_is_the_callers_to_give(agent, model):
 def test_mistakes_fail_at_load(tools, options, complaint):
     with pytest.raises(ReactError, match=complaint):
         Agent(tools=tools, **options)
+
+
+def test_loose_hints_and_single_values_in_place_of_lists(model):
+    def scale(rate=1, n: int = None):  # noqa: RUF013
+        return f"{rate} {n}"
+
+    model.script(Say(calls=[("scale", {"rate": 1.5, "n": None}), ("scale", {"rate": 2})]), "ok")
+    assert observations(Agent(tools=[scale])("go")) == ["1.5 None", "2 None"]
+    model.script(call("shell", command="echo hi"), "ok")
+    assert observations(Agent(tools="shell", allow="shell")("go")) == ["hi"]

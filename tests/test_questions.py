@@ -50,9 +50,19 @@ def test_column_and_template():
         ("a.jsonl", '{"question": "a"}\n{"question": ', "line 2"),
         ("a.json", '[\n{"question": "a"}\n]', "jq"),
         ("a.txt", "\n \n", "no questions"),
+        ("stdin", "id,prompt\n1,Hi", "line 1.*prompt"),
+        ("stdin", "questoin\nHi", "line 1.*questoin"),
         ("a.csv", "", "no questions"),
     ],
 )
 def test_what_is_ambiguous_is_refused_with_its_line(source, text, complaint):
     with pytest.raises(ReactError, match=complaint):
         read_rows(text, source)
+
+
+@pytest.mark.parametrize("source", ["q.txt", "stdin"])
+@pytest.mark.parametrize(
+    "line", ["Translate: answer, question, doubt", "Put into German the words a, question, b"]
+)
+def test_a_question_is_not_taken_for_a_header(source, line):
+    assert len(read_rows(f"Name a tree\n{line}\nSay red, green, blue", source)) == 3

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import run, write
-from tests.support.model import call
+from tests.support.model import call, failure
 
 TOOLS = '[tools.price]\npython = "shop.py:price"\n[tools.shell]\n'
 
@@ -57,3 +57,14 @@ def test_record_overwrites_only_a_recording(model):
     write("notes.txt", "mine")
     run("ask", "--record", "notes.txt", "hi", code=2)
     assert Path("notes.txt").read_text() == "mine"
+
+
+def test_a_failed_run_neither_replaces_a_recording_nor_passes_as_one(model):
+    model.script(call("calculate", expression="1"), "ok", failure(401))
+    run("ask", "--record", "good.jsonl", "go")
+    good = Path("good.jsonl").read_text()
+    for name in ("good.jsonl", "failed.jsonl"):
+        run("ask", "--record", name, "go", code=3)
+    write("cut.jsonl", "".join(good.splitlines(keepends=True)[:4]))
+    report = run("replay", "failed.jsonl", "cut.jsonl", code=1).stdout
+    assert Path("good.jsonl").read_text() == good and "no reply" in report and "unfinished" in report

@@ -33,6 +33,8 @@ class Registry:
         self.file = file
         self.unavailable: dict[str, str] = {}  # why each of these is not offered
         self._settings = settings
+        # Copied before any Python tool has its own variables exported.
+        self._inherited = {key: value for key, value in os.environ.items() if key not in SECRETS}
         self._servers = ExitStack()
         self._server_tools: set[str] = set(file.tools)
         try:
@@ -67,7 +69,7 @@ class Registry:
 
     def _load(self, name: str, entry: Json) -> Maker:
         granted = {key: value for key in entry.get("env", ()) if (value := self._settings.get(key))}
-        environment = {key: value for key, value in os.environ.items() if key not in SECRETS} | granted
+        environment = self._inherited | granted
         try:
             match source_of(entry):
                 case "python":

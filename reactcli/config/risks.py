@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,9 @@ from reactcli.config.toolsfile import ToolsFile, source_of
 from reactcli.files import user_folder
 from reactcli.messages import Json
 from reactcli.tools.builtin import BUILTINS, is_secret_file
+
+_INTERPRETER = re.compile(r"(python|perl|ruby|node|deno|bun|php|lua|Rscript|g?awk|make|(ba|z|da)?sh)[\d.]*")
+_SCRIPT = re.compile(r"\.(py|sh|[cm]?[jt]s|pl|rb|php|lua|R|jar|go)$")
 
 
 def risks(file: ToolsFile) -> list[str]:
@@ -70,6 +74,7 @@ def _named_code(folder: Path, entry: Json) -> list[Path]:
     else:
         command = entry.get("command") or entry.get("mcp")
         parts = command if isinstance(command, list) else []
-        names = [part for part in parts if part.endswith((".py", ".sh", ".js"))]
+        has_interpreter = any(_INTERPRETER.fullmatch(os.path.basename(part)) for part in parts)
+        names = [part for part in parts if has_interpreter or _SCRIPT.search(part)]
         names += [program for program in parts[:1] if not program.startswith("/")]
     return [path for name in names if os.path.isfile(path := folder / os.path.expanduser(name))]

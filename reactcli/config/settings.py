@@ -31,9 +31,11 @@ class Settings:
             str(self.project_file): _read_dotenv(self.project_file, warn),
             str(self.user_file): _read_dotenv(self.user_file, warn),
         }
-        # A short "key" such as "ollama" is a placeholder, and masking it would mangle ordinary text.
+        # A "key" such as "ollama" or "anything" is a placeholder, and masking it would mangle ordinary text.
         keys = {layer.get(name, "").strip() for layer in self._layers.values() for name in SECRETS}
-        self._secrets = sorted((key for key in keys if len(key) >= 8), key=len, reverse=True)
+        self._secrets = sorted(
+            (key for key in keys if len(key) >= (20 if key.isalpha() else 8)), key=len, reverse=True
+        )
 
     @property
     def places(self) -> list[str]:

@@ -75,6 +75,8 @@ def read_journal(path: Path) -> Journal:
 
 
 def is_journal(path: Path) -> bool:
+    if not os.path.isfile(path):  # opening a pipe would wait for a writer
+        return False
     with suppress(OSError, ValueError, AttributeError), path.open("rb") as stream:
         return bool(json.loads(stream.readline(65536)).get("type") == "conversation")
     return False
@@ -148,8 +150,12 @@ class Writer:
         self._descriptor: int | None = None
         self._has_failed = False
 
-    def write(self, record: Record) -> None:
+    def hold(self, record: Record) -> None:
+        """Until the next write."""
         self._waiting.append(record)
+
+    def write(self, record: Record) -> None:
+        self.hold(record)
         if self._has_failed or isinstance(record, Setup):
             return
         try:

@@ -13,6 +13,7 @@ from reactcli.errors import UsageError
 from reactcli.files import digest, make_private_folder, try_lock, user_folder
 from reactcli.history.conversation import Conversation, Record, Setup
 from reactcli.history.journal import Writer, is_journal, make_header, read_journal
+from reactcli.messages import Reply
 
 Mask = Callable[[str], str]
 _APPEND = os.O_RDWR | os.O_APPEND
@@ -96,7 +97,7 @@ def resume(path: Path, mask: Mask, warn: Warn, cleanup: ExitStack) -> Conversati
 
 def record(conversation: Conversation, path: Path, mask: Mask, warn: Warn, cleanup: ExitStack) -> None:
     """Also write the conversation to `path`, without what would tie it to this machine."""
-    if os.path.exists(path) and not (path.is_file() and (is_journal(path) or not path.stat().st_size)):
+    if os.path.exists(path) and not (is_journal(path) or (path.is_file() and not path.stat().st_size)):
         raise UsageError(f"{path} exists and is not a recording. Name another file for --record.")
     try:
         descriptor = claim(path, cleanup, _APPEND | os.O_CREAT)
@@ -117,7 +118,14 @@ def record(conversation: Conversation, path: Path, mask: Mask, warn: Warn, clean
     writer = Writer(
         path, empty, [make_header(created=_now()), *map(portable, conversation.records)], mask, warn
     )
-    conversation.writers.append(lambda record: writer.write(portable(record)))
+    is_held = os.fstat(descriptor).st_size > 0  # a run that gets no reply must not cost a good recording
+
+    def write(record: Record) -> None:
+        nonlocal is_held
+        is_held = is_held and not isinstance(record, Reply)
+        (writer.hold if is_held else writer.write)(portable(record))
+
+    conversation.writers.append(write)
     cleanup.callback(writer.close)
 
 

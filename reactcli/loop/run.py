@@ -206,7 +206,8 @@ class Run:
                     raise ProviderError(
                         f"{mismatch}\nGave up after {SCHEMA_CORRECTIONS} corrections."
                     ) from None
-                self._next = replace(self._next, tools=(), forced=False)  # lets servers enforce the schema
+                if self._schema_misses == SCHEMA_CORRECTIONS:  # with no tools, servers can enforce the schema
+                    self._next = replace(self._next, tools=(), forced=False)
                 return self._send_back(f"{mismatch} Reply with only the corrected JSON.", mismatch)
         return None
 

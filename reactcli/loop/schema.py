@@ -1,6 +1,8 @@
 """Answers that must match a JSON Schema."""
 
+import json
 import re
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -51,14 +53,24 @@ def instruction(schema: Json) -> str:
 def conforming(answer: str, schema: Json) -> str:
     """The answer's JSON, without a code fence. Raises ValueError with what is wrong."""
     fenced = re.findall(r"^```(?:json)?\n(.*?)\n```$", answer, re.DOTALL | re.MULTILINE)
+    text = (fenced[0] if len(fenced) == 1 else answer).strip()
     try:
-        value = parse_json(fenced[0] if len(fenced) == 1 else answer)
+        parse_json(text)  # for its limits
+        value = json.loads(text, parse_float=_exact)
     except ValueError as error:
         raise ValueError(f"it is not JSON ({error})") from None
     try:
-        faults = schema_faults(schema, value)
+        faults = schema_faults(json.loads(to_json(schema), parse_float=_exact), value)
     except RecursionError:
         faults = ["the schema refers to itself without end"]
+    except ArithmeticError:
+        faults = ["a number in it is too large to check"]
     if faults:
         raise ValueError("; ".join(fault[:200] for fault in faults[:5]))
-    return to_json(value)
+    return text
+
+
+def _exact(number: str) -> int | Decimal:
+    """As a float, 19.99 would be no multiple of 0.01."""
+    value = Decimal(number)
+    return int(value) if value == value.to_integral_value() else value

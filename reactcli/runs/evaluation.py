@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
+from difflib import get_close_matches
 from xml.etree import ElementTree
 
 from reactcli.errors import UsageError
 from reactcli.events import Result
-from reactcli.messages import Json, to_json
+from reactcli.messages import Json, parse_json, to_json
 from reactcli.runs.batch import Tally
 from reactcli.runs.questions import Row
 from reactcli.runs.scoring import contains
 
+_COLUMNS = ("expect", "expect_regex", "expect_tools")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -26,6 +29,12 @@ class Expectation:
     def of(cls, row: Row, source: str) -> "Expectation":
         where = f"{source}, line {row.line}"
         texts, pattern, tools = row.get("expect"), row.get("expect_regex"), row.get("expect_tools")
+        for name in {name.casefold().replace(" ", "_") for name in row.columns} - set(_COLUMNS):
+            for meant in get_close_matches(name, _COLUMNS[1:], n=1, cutoff=0.9):
+                raise UsageError(f"{where}: the column {name!r} would be ignored. Did you mean {meant!r}?")
+        if isinstance(texts, str) and texts.startswith('["'):  # a list in a CSV cell
+            with suppress(ValueError):
+                texts = parse_json(texts)
         try:
             expectation = cls(
                 [
@@ -54,13 +63,9 @@ class Expectation:
 
 
 def _written(value: object) -> str:
-    return (
-        f"{Decimal(str(value)):f}"
-        if isinstance(value, float)
-        else value
-        if isinstance(value, str)
-        else to_json(value)
-    )
+    if isinstance(value, float):
+        return f"{Decimal(str(value)):f}"
+    return value if isinstance(value, str) else to_json(value)
 
 
 @dataclass(frozen=True)

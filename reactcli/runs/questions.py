@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 
@@ -75,17 +76,25 @@ def _records(text: str, source: str, wanted: list[str], names_columns: bool) -> 
         return _table(text, source, *layout)
     if not text.strip():
         return iter(())
-    if is_table or (names_columns and len(set(wanted)) > 1):
-        first = re.split("[,;\t|]", text.lstrip().partition("\n")[0][:300])
-        names = [name.strip('" ') for name in first]
+    first, *rest = [line for _, line in islice(_lines(text), 2)] or [""]
+    names = [name.strip('" ') for name in re.split("[,;\t|]", first[:300])]
+    needs_header = is_table or len(set(wanted)) > 1 or (names_columns and len(names) > 1 and suffix != ".txt")
+    if needs_header or (suffix != ".txt" and rest and _is_another_header(names, rest[0], wanted[0])):
         missing = next((name for name in wanted if _plain(name) not in map(_plain, names)), wanted[0])
         raise UsageError(
             f"{source}, line 1: no header names the column {missing!r}. {suggest(missing, names)} "
             "Add a header row, or use --column."
         )
-    if names_columns and re.search("[,;\t]", text.lstrip().partition("\n")[0]) and suffix != ".txt":
-        raise UsageError(f"{source}, line 1: no header names the column {wanted[0]!r}.")
     return ((number, {wanted[0]: line}) for number, line in _lines(text))
+
+
+def _is_another_header(names: list[str], second_line: str, wanted: str) -> bool:
+    """Whether what would be the first question is more likely a header that lacks the wanted column."""
+    if len(names) == 1:
+        return " " not in names[0] and bool(
+            get_close_matches(_plain(wanted), [_plain(names[0])], cutoff=0.75)
+        )
+    return all(map(str.isidentifier, names)) and len(re.split("[,;\t|]", second_line)) >= len(names)
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
@@ -112,11 +121,13 @@ def _find_header(text: str, wanted: list[str], is_table: bool) -> tuple[int, str
     """The header's line and the delimiter: the first reading that gives the wanted columns among the most."""
     best, widest = None, 0
     for position, (number, line) in enumerate(islice(_lines(text), _LINES_BEFORE_HEADER)):
+        if not is_table and re.search(r"\?|: ", line):  # what may be plain text has begun to ask
+            break
         for delimiter in ",;\t|":
             cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
             names = set(map(_plain, cells)) - {""}
-            # In what may be plain text, a question is no header, nor is a lone word after the first line.
-            is_plausible = is_table or ("?" not in line and (len(names) > 1 or position == 0))
+            is_short = all(name.count("_") < 3 for name in names)
+            is_plausible = is_table or (is_short and (len(names) > 1 or position == 0))
             if is_plausible and names >= set(map(_plain, wanted)) and len(names) > widest:
                 best, widest = (number, delimiter), len(names)
         if widest > 1:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from difflib import unified_diff
 
-from reactcli.history.conversation import End, Record, Setup, is_question
+from reactcli.history.conversation import End, Record, Setup, Summary, Undo, is_question
 from reactcli.messages import Call, Observation, Reply, to_json
 from reactcli.tools.flow import Next
 from reactcli.tools.output import observation_limit
@@ -57,6 +57,9 @@ def replay(records: list[Record], toolbox: Toolbox, ignored: Collection[str], to
         replayed.records.append(record)
         if replayed.differences and not to_the_end:
             break
+    if not (replayed.differences or (step and isinstance(records[-1], End | Undo | Summary | Setup))):
+        replayed.differences.append("the recording is unfinished" if step else "the recording holds no reply")
+        replayed.needs_model = True
     return replayed
 
 

@@ -22,7 +22,17 @@ from reactcli.runs.batch import row_to_dict
 from reactcli.runs.questions import MAX_BATCH_BYTES, Row
 
 _MARK = re.compile(r"b([0-9a-f]{12})-(\d+)")
-_RESULT_COLUMNS = ["status", "answer", "error", "steps", "input_tokens", "output_tokens", "model", "batch"]
+_RESULT_COLUMNS = [
+    "status",
+    "answer",
+    "error",
+    "denied",
+    "steps",
+    "input_tokens",
+    "output_tokens",
+    "model",
+    "batch",
+]
 
 
 class ResultsFile:
@@ -57,7 +67,16 @@ class ResultsFile:
             counts = [len(result.steps), result.usage.input_tokens, result.usage.output_tokens]
             given = [row.id, row.question, *map(row.columns.get, self._inputs)]
             data = _csv_line(
-                [*given, result.status, result.answer, result.error, *counts, result.model, mark]
+                [
+                    *given,
+                    result.status,
+                    result.answer,
+                    result.error,
+                    " ".join(result.denied),
+                    *counts,
+                    result.model,
+                    mark,
+                ]
             )
         else:
             data = f"{to_json({'batch': mark, **row_to_dict(row, result)})}\n".encode()
@@ -118,12 +137,14 @@ class ResultsFile:
             data = b"".join(read)
             read.clear()
             if not has_header:
-                has_header = data.startswith(codecs.BOM_UTF8) and cells[-8:] == _RESULT_COLUMNS
+                has_header = (
+                    data.startswith(codecs.BOM_UTF8) and cells[-len(_RESULT_COLUMNS) :] == _RESULT_COLUMNS
+                )
                 if has_header and data != self._header:
                     raise self._refusal("has other columns: the input has changed")
                 yield reader.line_num, data, "header" if has_header else "", ""
-            elif len(cells) == len(self._inputs) + 10 and data.endswith(b"\n"):
-                yield reader.line_num, data, cells[-1], cells[-8]
+            elif len(cells) == 2 + len(self._inputs) + len(_RESULT_COLUMNS) and data.endswith(b"\n"):
+                yield reader.line_num, data, cells[-1], cells[-len(_RESULT_COLUMNS)]
             else:
                 is_torn = not self._stream.peek(1) and (data.count(b'"') % 2 or not data.endswith(b"\n"))
                 yield reader.line_num, data, "torn" if is_torn else "", ""

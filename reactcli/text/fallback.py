@@ -37,6 +37,8 @@ class NativeProtocol:
 def _repaired(reply: Reply, request: Request) -> Reply:
     """Local servers let think blocks and whole calls through as ordinary text."""
     thinking, text = split_thinking(reply.text)
+    if reply.origin.startswith("anthropic"):  # Claude's thinking never stands in its text
+        text = reply.text
     if text != reply.text:
         reply = replace(reply, text=text.strip(), thought=f"{reply.thought}\n\n{thinking}".strip())
     if reply.calls or not request.tools or reply.stop != "done":
@@ -44,7 +46,7 @@ def _repaired(reply: Reply, request: Request) -> Reply:
     call = read_written_call(text, request.tools)
     if call and any(tool.name == call.tool for tool in request.tools):
         return Reply(thought=reply.thought, calls=(call,), usage=reply.usage, origin="written call")
-    if (call and request.schema is None) or text.lstrip().startswith(
+    if (call and request.schema is None and '"arguments"' in text) or text.lstrip().startswith(
         ("<tool_call>", "<function=", "[TOOL_CALLS]")
     ):
         raise ProviderError(

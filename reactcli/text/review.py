@@ -17,6 +17,7 @@ from reactcli.text.ledger import Entry, Ledger
 from reactcli.text.roles import Roles, amounts
 
 _CONSTANTS = {Decimal(number) for number in (0, 1, 2, 7, 12, 24, 60, 100, 365, 1000)}
+_MOST_MISSES = 5  # in one question; after that the model only wanders
 _MOST_NUMBERS = 20  # that a grammar lists
 _ASKS_FOR_NO_AMOUNT = re.compile(r"(^|[.?!] )(which|who|where|when|is|are|do|does|can)\b", re.IGNORECASE)
 _SMALL_TALK = re.compile(
@@ -38,13 +39,15 @@ class Review:
         self.rules = Rules(request.offered, not request.must_call, request.schema)
         if self.rules.may_answer and _SMALL_TALK.fullmatch(ledger.question):
             self.rules = self._only_answer("I need no tool for this.")
+        elif self.rules.may_answer and len(misses := [e for e in ledger.entries if e.missed]) >= _MOST_MISSES:
+            self.rules = self._give_up(misses[0])
         elif roles.need_no_number and not ledger.known:
             self.rules = replace(self.rules, tools=roles.need_no_number)
 
     def obvious_step(self) -> Reply | None:
         """After a name that a tool did not know, its simpler forms are tried before giving up."""
         last = self._ledger.last
-        if not (last and last.missed and _UNKNOWN_NAME.search(last.result.text)):
+        if not (self.rules.tools and last and last.missed and _UNKNOWN_NAME.search(last.result.text)):
             return None
         name = self._name_in(last.call)
         forms = names.simpler_names(name, self._roles.by_name[last.call.tool]) if name else []
@@ -62,7 +65,7 @@ class Review:
     def objection(self, draft: Reply) -> Rules | None:
         """The rules for another draft, or None if this one stands."""
         last = self._ledger.last
-        if not self.rules.may_answer:  # the flow has already decided
+        if not self.rules.may_answer or self.rules.numbers is not None:  # the step is already decided
             return None
         if draft.calls:
             call = draft.calls[0]

@@ -4,13 +4,15 @@ import inspect
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Optional, get_args, get_origin, get_type_hints
 
 from reactcli.errors import UsageError
 from reactcli.messages import Json, ToolSpec
 from reactcli.tools.actions import ActionOptions, actions_of, options_of
 from reactcli.tools.schemas import converted, schema_check, tidy_schema
 from reactcli.tools.tool import DEFAULT_TIMEOUT, Tool, bad_arguments
+
+_IMPLIED = {int: int | float, float: float, str: str, bool: bool}  # by the default, where there is no hint
 
 
 def tools_from(source: Any, name: str | None = None) -> list[Tool]:
@@ -85,9 +87,10 @@ def _arguments_model(
     fields: dict[str, Any] = {}
     for number, parameter in enumerate(parameters):
         default = ... if parameter.default is parameter.empty else parameter.default
-        hint = hints.get(parameter.name, type(default) if isinstance(default, int | float | str) else Any)
+        hint = hints.get(parameter.name, _IMPLIED.get(type(default), Any))
         metadata = get_args(hint)[1:] if get_origin(hint) is Annotated else ()
         note = notes.get(parameter.name) or next((each for each in metadata if isinstance(each, str)), None)
+        hint = Optional[hint] if default is None else hint  # noqa: UP045  (not every hint takes `|`)
         # Aliases let a parameter be called `json`, `schema` or `_id`, which a model's field cannot.
         described: Any = {"description": " ".join(note.split())} if note else {}
         fields[f"p{number}"] = (Annotated[hint, Field(alias=parameter.name, **described)], default)

@@ -72,7 +72,10 @@ def _tools(repl: "Repl", _: str) -> None:
 @_command("/model [SPEC]", "Show or change the model")
 def _model(repl: "Repl", spec: str) -> None:
     if spec:
+        vendor = repl.session.connection.spec.vendor
         repl.session.switch_model(spec)
+        if repl.session.connection.spec.vendor != vendor:
+            repl.say("Any --base-url, --protocol and -o were for the last provider, and no longer apply.")
         if repl.session.connection.access is None:
             repl.load_model()
     repl.say(f"Model: {repl.session.connection.model.name}")
