@@ -103,6 +103,39 @@ def test_a_question_that_keeps_missing_must_end(drafts):
     assert "Action" in drafts.grammars[-2] and "Action" not in drafts.grammars[-1]
 
 
+@pytest.mark.parametrize(
+    ("question", "is_left_over"),
+    [
+        ("I have 2 trees, an oak and an elm. What is their combined height?", False),
+        ("What is the height of both trees: oak and elm?", False),
+        ("What is the combined height of 2 oaks and an elm?", True),
+    ],
+)
+def test_a_number_that_only_counts_the_items_is_not_worked_into_the_sum(drafts, question, is_left_over):
+    steps = ["Action: tree_height: oak", "Action: tree_height: elm", "Action: calculate: 30 + 21"]
+    drafts(question, *steps, "Answer: 102 m", "Answer: 51 m")
+    assert ("Action: calculate" in drafts.grammars[-1]) == is_left_over
+
+
+def test_a_listed_item_is_not_forgotten(drafts):
+    texts = ["Action: tree_height: oak", "Answer: 30 m", "Action: tree_height: elm", "Answer: The oak."]
+    assert observations(drafts("Which has more height, an oak and an elm?", *texts)) == ["30 m", "21 m"]
+    assert "I still need an elm." in drafts.grammars[2]
+
+
+@pytest.mark.parametrize("question", ["An oak's height in metres?", "What height has an oak?"])
+def test_a_conversion_that_nobody_asked_for_is_dropped(drafts, question):
+    texts = ["Action: tree_height: oak", "Action: metres_to_feet: 30", "Answer: 30 m"]
+    assert observations(drafts(question, *texts)) == ["30 m"]
+
+
+@pytest.mark.parametrize("unit", ["feet", "ft"])
+def test_an_amount_is_converted_once(drafts, unit):
+    texts = ["Action: tree_height: oak", "Action: metres_to_feet: 30", "Action: metres_to_feet: 90"]
+    result = drafts(f"An oak's height in {unit}?", *texts, "Answer: 90 feet")
+    assert observations(result) == ["30 m", "90.0"]
+
+
 def test_redrafts_are_bounded(drafts):
     result = drafts("Oak's height?", "Action: tree_height: oak", "Answer: 25 m", "Answer: 26 m")
     assert (result.answer, result.ungrounded) == ("26 m", ["26"])

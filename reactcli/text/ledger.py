@@ -15,6 +15,10 @@ _MISS = re.compile(
 _SHORT = 200  # a longer Observation is a text to read, not one fact
 
 
+def _given(call: Call) -> str:
+    return " ".join(map(str, call.arguments.values()))
+
+
 @dataclass(frozen=True)
 class Entry:
     call: Call
@@ -22,7 +26,7 @@ class Entry:
 
     @property
     def given(self) -> str:
-        return " ".join(map(str, self.call.arguments.values()))
+        return _given(self.call)
 
     @property
     def found(self) -> list[str]:
@@ -77,10 +81,29 @@ class Ledger:
 
         return any(plain(entry.call) == plain(call) for entry in self.entries)
 
+    def feeds_back(self, call: Call) -> bool:
+        """Whether a call hands a tool the number that the same tool has just given."""
+        if not self.last or self.last.call.tool != call.tool or len(call.arguments) != 1:
+            return False
+        return bool(numerals.values_in(" ".join(self.last.found)) & numerals.values_in(_given(call)))
+
+    @property
+    def looked_up(self) -> list[str]:
+        """The names that have given a number."""
+        return [entry.given for entry in self.entries if entry.found and not numerals.values_in(entry.given)]
+
+    @property
+    def _head_count(self) -> set[Decimal]:
+        """The 2 of "2 trees, an oak and an elm" only counts what is looked up. That of "2 oaks" does not."""
+        names = self.looked_up
+        before = [re.search(rf"(\S+ ){{1,3}}{re.escape(n[:4])}", self.question, re.IGNORECASE) for n in names]
+        phrases = [User(re.split("[,:.]", found[0])[-1]) for found in before if found]
+        return {Decimal(len(names))} - numerals.known_values(phrases) if names else set()
+
     @property
     def unused(self) -> list[Decimal]:
         """The question's and the results' numbers that no later call has taken."""
-        waiting = sorted(numerals.known_values([User(self.question)]) - {Decimal(1)})
+        waiting = sorted(numerals.known_values([User(self.question)]) - {Decimal(1)} - self._head_count)
         for entry in self.entries:
             if entry.result.ok:
                 taken = numerals.values_in(entry.given)

@@ -7,6 +7,7 @@ from reactcli.messages import Call, ToolSpec
 
 _SEPARATOR = re.compile(r",? and |, | \+ ")
 _NESTED = re.compile(r'(\w+)(?:: | ?= ?|\()"?([^"()]+)"?\)?')
+_LISTED_ITEM = r"an?( [a-z]+){1,2}|[A-Z][a-z]+( [A-Z][a-z]+)*"
 _FILLER = re.compile(r"^((an?|the|one|\d+) )?(\w+ of )?", re.IGNORECASE)
 _COMMON_WORDS = (
     "get give check list read write search find look tell say current edit number name the for and from "
@@ -42,6 +43,16 @@ def packed_items(argument: str, question: str) -> list[str]:
         and all(item.casefold() in question for item in items)
     )
     return items if is_packed else []
+
+
+def next_in_list(question: str, done: Sequence[str]) -> str:
+    """The item that the question lists straight after one of those `done`, and that is still to do."""
+    for name in done:
+        pattern = rf"(?i:{re.escape(name)})s?(?:{_SEPARATOR.pattern})({_LISTED_ITEM})"
+        item = re.search(pattern, question)
+        if item and stems(item[1]).isdisjoint(stems(" ".join(done)) - stems(name)):
+            return item[1]
+    return ""
 
 
 def simpler_names(name: str, tool: ToolSpec) -> list[str]:

@@ -67,10 +67,17 @@ class Review:
         last = self._ledger.last
         if not self.rules.may_answer or self.rules.numbers is not None:  # the step is already decided
             return None
+        if forgotten := self._forgotten_item(draft):
+            return forgotten
         if draft.calls:
             call = draft.calls[0]
-            tool = self._roles.by_name.get(call.tool)
-            return (self._wrong_tool(call, tool) or self._guessed_amount(call, tool)) if tool else None
+            if not (tool := self._roles.by_name.get(call.tool)):
+                return None
+            return (
+                self._wrong_tool(call, tool)
+                or self._needless_conversion(call, tool)
+                or self._guessed_amount(call, tool)
+            )
         if last is None:
             return self._guessed_answer(draft.text)
         return self._hidden_miss(draft.text, last) if last.missed else self._wrong_result(draft.text, last)
@@ -91,6 +98,26 @@ class Review:
         sought = names.stems(" ".join(map(str, call.arguments.values())))
         is_made_up = sought and sought.isdisjoint(names.stems(ledger.question))
         return self._only_answer(_NO_TOOL) if self._is_off_topic and is_made_up and not ledger.last else None
+
+    def _forgotten_item(self, draft: Reply) -> Rules | None:
+        """For a draft that moves on from a lookup, though the question's list goes on."""
+        ledger, last = self._ledger, self._ledger.last
+        if not (last and last.found) or any(call.tool == last.call.tool for call in draft.calls):
+            return None
+        item = names.next_in_list(ledger.question, ledger.looked_up)
+        same_tool = [tool for tool in self._roles.lookups if tool.name == last.call.tool]
+        return _must_call(same_tool, f"I still need {item}.") if item else None
+
+    def _needless_conversion(self, call: Call, tool: ToolSpec) -> Rules | None:
+        ledger, last = self._ledger, self._ledger.last
+        if not (last and last.found and amounts(tool)) or tool in self._roles.calculators:
+            return None
+        if not (ledger.feeds_back(call) or tool in self._roles.unasked_conversions):
+            return None
+        others = [each for each in self.rules.tools if each != tool]
+        return replace(
+            self.rules, tools=others, thought="That is already in the unit that the question asks for."
+        )
 
     def _guessed_amount(self, call: Call, tool: ToolSpec) -> Rules | None:
         ledger, roles = self._ledger, self._roles
