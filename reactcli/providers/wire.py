@@ -74,11 +74,20 @@ class WireProvider(ABC):
 
     @cached_property
     def _client(self) -> Any:
+        from concurrent.futures import ThreadPoolExecutor
+
+        import httpcore2  # noqa: F401  (here, so that the two threads do not import at once)
+        import httpx2
+
         package, name = self.sdk
-        # An explicit key keeps the SDK from sending one that it finds in the environment.
-        key = self.endpoint.key or "none"
-        return getattr(import_module(package), name)(
-            api_key=key, base_url=self.endpoint.base_url, max_retries=0
+        with ThreadPoolExecutor(1) as pool:  # OpenSSL reads the certificates on another core meanwhile
+            certificates = pool.submit(httpx2.create_ssl_context)
+            sdk = import_module(package)
+        return getattr(sdk, name)(
+            api_key=self.endpoint.key or "none",  # else the SDK sends one that it finds in the environment
+            base_url=self.endpoint.base_url,
+            max_retries=0,
+            http_client=sdk.DefaultHttpxClient(verify=certificates.result()),
         )
 
     def reply(self, request: Request) -> ReplyStream:
