@@ -114,10 +114,8 @@ def evaluate(
     if junit and not junit.absolute().parent.is_dir():
         raise UsageError(f"There is no folder {junit.parent} for --junit.")
     with closing(_open(models[0] if models else None, flags)) as session:
-        connections = [
-            session.connection,
-            *map(session.connect_also, (models or [])[1:]),
-        ]  # all checked first
+        # Every model's name and key are checked before the first is asked anything.
+        connections = [session.connection, *map(session.connect_also, (models or [])[1:])]
         scores = []
         while connections:  # popped, so that an embedded model's memory is freed for the next
             session.connection = connections.pop(0)

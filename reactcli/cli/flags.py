@@ -48,9 +48,7 @@ class AgentFlags(ToolFlags):
             "--option", "-o", metavar="KEY=VALUE", help="effort, temperature, max_output_tokens or any other."
         ),
     ] = None
-    max_steps: Annotated[int, typer.Option(min=1, metavar="N", help="Most model replies for a question.")] = (
-        15
-    )
+    max_steps: Annotated[int, typer.Option(min=1, metavar="N", help="Most replies for a question.")] = 15
     token_budget: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Most tokens for a question.")
     ] = None

@@ -158,13 +158,9 @@ def connect(choice: ModelChoice, settings: Settings, file: ToolsFile, say: Warn)
 
 def _served(spec: ModelSpec, access: Access, protocol: str, options: Json) -> Model:
     endpoint = Endpoint(spec.name, access.url.value, access.key.value if access.key else None, options)
-    is_responses = spec.backend == "openai-responses" or (spec.backend, endpoint.host) == (
-        "openai",
-        "api.openai.com",
-    )
-    wire = (Claude if spec.vendor == "anthropic" else Responses if is_responses else ChatCompletions)(
-        endpoint
-    )
+    is_at_openai = spec.backend == "openai" and endpoint.host == "api.openai.com"
+    openai_format = Responses if is_at_openai or spec.backend == "openai-responses" else ChatCompletions
+    wire = Claude(endpoint) if spec.vendor == "anthropic" else openai_format(endpoint)
     plain = Retrying(wire)
     provider: Provider = (
         TextProtocol(plain) if protocol == "text" else NativeProtocol(plain, protocol == "auto")

@@ -7,10 +7,8 @@ from reactcli.providers.catalog import ModelSpec
 def cost(usage: Usage, spec: ModelSpec, own_price: Json | None) -> float | None:
     """In usd. None when the price is unknown."""
     if own_price:
-        spent = usage.input_tokens * own_price.get("input", 0) + usage.output_tokens * own_price.get(
-            "output", 0
-        )
-        return float(spent) / 1e6
+        for_input, for_output = own_price.get("input", 0), own_price.get("output", 0)
+        return float(usage.input_tokens * for_input + usage.output_tokens * for_output) / 1e6
     if spec.vendor == "local" or (spec.vendor == "ollama" and "cloud" not in spec.name):
         return 0.0
     import genai_prices

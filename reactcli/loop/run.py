@@ -130,11 +130,8 @@ class Run:
             raise self._over_budget()
         notes = [self.system]
         if order := self.toolbox.flow.describe():
-            notes.append(
-                "\n".join(
-                    ["The tools have an order. Any tool not named here leads back to the start.", *order]
-                )
-            )
+            heading = "The tools have an order. Any tool not named here leads back to the start."
+            notes.append("\n".join([heading, *order]))
         if self.answer_schema is not None:
             notes.append(schema.instruction(self.answer_schema))
         return Request(

@@ -151,9 +151,8 @@ def _table(text: str, source: str, header_line: int, delimiter: str) -> Iterator
             cells = [cell.strip() for cell in cells]
             if any(cells[len(header) :]):
                 raise csv.Error(f"it has more cells than the header; quote a cell that holds {delimiter!r}")
-            if (
-                any(cells) and [_plain(cell) for cell in cells if cell] != named
-            ):  # joined files repeat the header
+            is_header = [_plain(cell) for cell in cells if cell] == named  # joined files repeat it
+            if any(cells) and not is_header:
                 if len(cells) < width:
                     raise csv.Error(
                         f"it has {len(cells)} cells and the header {width}; complete or remove the row"

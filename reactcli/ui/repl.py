@@ -131,9 +131,8 @@ class Repl:
         loaded()
         stdin = sys.stdin.buffer
         if b"\0" in stdin.peek(4)[:4]:  # type: ignore[union-attr]
-            lines = iter(
-                read_stream(stdin, "stdin", self.say).splitlines()
-            )  # UTF-16 has no bytes to split at
+            # UTF-16 has no byte to split at, so it is read whole.
+            lines = iter(read_stream(stdin, "stdin", self.say).splitlines())
         else:
             lines = (decode(data, "stdin", self.say).rstrip("\r\n") for data in iter(stdin.readline, b""))
         for line in lines:

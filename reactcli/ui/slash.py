@@ -190,6 +190,5 @@ def _last(repl: "Repl", back: str) -> None:
     repl.console.print(panels.observation_panel(ToolResult("", found.tool, found.text, found.ok), None, True))
 
 
-COMMANDS["/exit"] = Command(
-    "", "Leave (also quit, q or Ctrl-D)", lambda repl, _: None
-)  # the loop itself leaves
+# Listed for /help and completion. The REPL's own loop does the leaving.
+COMMANDS["/exit"] = Command("", "Leave (also quit, q or Ctrl-D)", lambda repl, _: None)
