@@ -50,6 +50,12 @@ ACTIONS = [
         "for f in *; do\n  wc $f\ndone",
     ),
     ('Action: read_file(text="a.txt")', "read_file", "a.txt"),
+    ('Action: calculate(text: "8317 * 294")', "calculate", "8317 * 294"),
+    ("Action: calculate(text: 8317 * 294)", "calculate", "8317 * 294"),
+    ('Action: read_file: text: "a, text: b"', "read_file", "a, text: b"),
+    ('Action: read_file: text="a.txt"', "read_file", "a.txt"),
+    ("Action: shell: text=a; echo $text", "shell", "text=a; echo $text"),
+    ("Action: Search: note: milk", "Search", "note: milk"),
     ('calculate("(8317 * 294)")', "calculate", "(8317 * 294)"),
     ('Action 1: Search["Exact Title"]', "Search", '"Exact Title"'),
     ("Action: Read File: a.txt\nPAU", "read_file", "a.txt"),
@@ -82,6 +88,11 @@ def test_answers(text, answer):
 def test_json_input_over_several_lines():
     text = 'Action: save_note: {\n  "title": "braces }",\n  "meta": {"tags": ["x"]}\n}\nPAUSE\nI will wait.'
     assert parse(text, TOOLS).calls[0].arguments == {"title": "braces }", "meta": {"tags": ["x"]}}
+
+
+def test_arguments_written_as_the_tools_are_listed():
+    (made,) = parse('Action: save_note(title: "a", meta: {"title": 1})', TOOLS).calls
+    assert made.arguments == {"title": "a", "meta": {"title": 1}}
 
 
 def test_an_action_that_was_cut_off_has_a_problem():

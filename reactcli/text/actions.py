@@ -13,6 +13,7 @@ from reactcli.text.labels import split_label
 
 _NAME = re.compile(r"[\s*`\"'\[]*([\w.-]+)(?:[*`\"']{1,3}|\](?=\s*(?::|$)))?[ \t]*")
 _FENCED = re.compile(r"```[\w+-]*\n(.*?)\n?```", re.DOTALL)
+_NAMED = re.compile(r"""(?<=[(,]) ?(\w+):|"(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?""")  # or a string, to skip it
 _QUOTES = {'"': '"', "'": "'", "`": "`", "“": "”", "「": "」"}
 _FINISH = ("finish", "answer", "final answer", "final_answer")
 _NO_INPUT = ("", "none", "null", "n/a", "()", "{}", "no input")
@@ -68,7 +69,7 @@ def _unwrap(rest: str, tool: ToolSpec | None) -> str | Json:
 def _python_arguments(text: str, tool: ToolSpec) -> Json | None:
     with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        node = ast.parse(f"f{text}", mode="eval").body
+        node = ast.parse(f"f{_with_keywords(text, tool)}", mode="eval").body
         if (
             isinstance(node, ast.Call)
             and isinstance(node.func, ast.Name)
@@ -82,6 +83,11 @@ def _python_arguments(text: str, tool: ToolSpec) -> Json | None:
     return None
 
 
+def _with_keywords(text: str, tool: ToolSpec) -> str:
+    """Models copy the `name: value` of the tools' list, which Python writes as `name=value`."""
+    return _NAMED.sub(lambda found: f"{found[1]}=" if found[1] in tool.properties else found[0], text)
+
+
 def _bind(given: str | Json, tool: ToolSpec) -> Call:
     if isinstance(given, dict):
         return Call(tool.name, given)
@@ -90,6 +96,10 @@ def _bind(given: str | Json, tool: ToolSpec) -> Call:
         return Call(tool.name)
     bare = tool.bare_parameter
     wanted = tool.properties.get(bare or "", {}).get("type")
+    if (named := re.match(r"(\w+)(: |=)", text)) and named[1] in tool.properties:
+        if (value := _python_arguments(f"({text})", tool)) is not None:
+            return Call(tool.name, value)
+        text = text.removeprefix(f"{bare}: ")
     value = _leading_object(text)
     if value is not None and not (bare and value and bare not in value and wanted in ("object", None)):
         return Call(tool.name, value)
