@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,6 +17,10 @@ from tests.support.tools import open_tools
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
+
+# A run in the background or under nohup ignores these, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 if "REACTCLI_TEST_DATA" in os.environ:  # each test has a working folder of its own
     os.environ["REACTCLI_TEST_DATA"] = os.path.abspath(os.environ["REACTCLI_TEST_DATA"])
