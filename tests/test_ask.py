@@ -86,6 +86,13 @@ def test_ctrl_c(model, reply):
     assert (done.returncode, done.json["status"]) == (130, "interrupted")
 
 
+def test_ctrl_c_on_the_way_out_prints_no_traceback(model):
+    write("tools.toml", '[tools.late]\npython = "late.py:late"')
+    write("late.py", "import atexit, signal\natexit.register(signal.raise_signal, 2)\ndef late(): ...")
+    done = run("ask", "-t", "tools.toml", "hi")
+    assert (done.stdout, done.stderr) == ("Hello.\n", "")
+
+
 def test_with_no_model_a_script_is_told_the_three_ways():
     message = run("ask", "hi", code=2).stderr
     assert all(

@@ -16,6 +16,7 @@ from reactcli.cli import children
 def run(command: Callable[[], int]) -> None:
     gc.disable()  # imports make no garbage, and looking for it would double their time
     _prepare_streams()
+    sys.unraisablehook = _report_unless_interrupted
     inherited = _writable_files()
     children.spare_present()
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -25,6 +26,7 @@ def run(command: Callable[[], int]) -> None:
 
     @atexit.register  # first, so that it runs after every other exit handler
     def leave() -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # too late to matter, and it would leave children
         children.end_all()
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError):
@@ -46,6 +48,12 @@ def run(command: Callable[[], int]) -> None:
 def imports_are_done() -> None:
     gc.freeze()
     gc.enable()
+
+
+def _report_unless_interrupted(failure: "sys.UnraisableHookArgs") -> None:
+    """Ctrl-C may land in a destructor or an exit handler, where Python would print a traceback."""
+    if failure.exc_type is not KeyboardInterrupt:
+        sys.__unraisablehook__(failure)
 
 
 def _prepare_streams() -> None:
