@@ -15,7 +15,7 @@ _MISS = re.compile(
 _SHORT = 200  # a longer Observation is a text to read, not one fact
 
 
-def _given(call: Call) -> str:
+def inputs_of(call: Call) -> str:
     return " ".join(map(str, call.arguments.values()))
 
 
@@ -26,7 +26,7 @@ class Entry:
 
     @property
     def given(self) -> str:
-        return _given(self.call)
+        return inputs_of(self.call)
 
     @property
     def found(self) -> list[str]:
@@ -85,7 +85,7 @@ class Ledger:
         """Whether a call hands a tool the number that the same tool has just given."""
         if not self.last or self.last.call.tool != call.tool or len(call.arguments) != 1:
             return False
-        return bool(numerals.values_in(" ".join(self.last.found)) & numerals.values_in(_given(call)))
+        return bool(numerals.values_in(" ".join(self.last.found)) & numerals.values_in(inputs_of(call)))
 
     @property
     def looked_up(self) -> list[str]:

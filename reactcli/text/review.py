@@ -13,7 +13,7 @@ from reactcli.messages import Call, Reply, ToolSpec
 from reactcli.providers.base import Request
 from reactcli.text import names
 from reactcli.text.grammar import Rules
-from reactcli.text.ledger import Entry, Ledger
+from reactcli.text.ledger import Entry, Ledger, inputs_of
 from reactcli.text.roles import Roles, amounts
 
 _CONSTANTS = {Decimal(number) for number in (0, 1, 2, 7, 12, 24, 60, 100, 365, 1000)}
@@ -95,7 +95,7 @@ class Review:
             return None
         if self._untried_lookups and tool not in roles.related:
             return _must_call(self._untried_lookups, "I look up what the question asks about.")
-        sought = names.stems(" ".join(map(str, call.arguments.values())))
+        sought = names.stems(inputs_of(call))
         is_made_up = sought and sought.isdisjoint(names.stems(ledger.question))
         return self._only_answer(_NO_TOOL) if self._is_off_topic and is_made_up and not ledger.last else None
 
