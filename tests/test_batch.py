@@ -170,6 +170,13 @@ def test_expect_matches_on_boundaries(answer, expect, matches):
     assert contains(answer, expect) == matches
 
 
+@pytest.mark.parametrize("column", ["expect-regex", "Expect Regex", " EXPECT_REGEX"])
+def test_eval_reads_a_column_however_its_name_is_joined(model, column):
+    write("e.csv", f"question,{column}\na,l.s$")
+    model.script(lambda body: "57 lbs")
+    assert run("eval", "e.csv", "--json").json["models"][0]["passed"] == 1
+
+
 def test_eval_compares_models(model):
     write("e.csv", "question,expect,expect_regex,expect_tools\na,57,,\nb,,l.s$,\nc <&>,57,,calculate")
     model.script(lambda body: "57 lbs" if body["model"] == "good" else "157 \x1b")

@@ -12,7 +12,7 @@ from reactcli.errors import UsageError
 from reactcli.events import Result
 from reactcli.messages import Json, parse_json, to_json
 from reactcli.runs.batch import Tally
-from reactcli.runs.questions import Row
+from reactcli.runs.questions import Row, plain_name
 from reactcli.runs.scoring import contains
 
 _COLUMNS = ("expect", "expect_regex", "expect_tools")
@@ -29,7 +29,7 @@ class Expectation:
     def of(cls, row: Row, source: str) -> "Expectation":
         where = f"{source}, line {row.line}"
         texts, pattern, tools = row.get("expect"), row.get("expect_regex"), row.get("expect_tools")
-        for name in {name.casefold().replace(" ", "_") for name in row.columns} - set(_COLUMNS):
+        for name in set(map(plain_name, row.columns)) - set(_COLUMNS):
             for meant in get_close_matches(name, _COLUMNS[1:], n=1, cutoff=0.9):
                 raise UsageError(f"{where}: the column {name!r} would be ignored. Did you mean {meant!r}?")
         if isinstance(texts, str) and texts.startswith('["'):  # a list in a CSV cell

@@ -27,7 +27,7 @@ class Row:
     columns: Json  # the others
 
     def get(self, name: str) -> object:
-        return next((value for key, value in self.columns.items() if _plain(key) == name), None)
+        return next((value for key, value in self.columns.items() if plain_name(key) == name), None)
 
 
 def read_rows(text: str, source: str, column: str | None = None, template: str | None = None) -> list[Row]:
@@ -37,11 +37,11 @@ def read_rows(text: str, source: str, column: str | None = None, template: str |
         raise UsageError('--template names no column. Write one in braces, as in "Is {item} in stock?".')
     rows: list[Row] = []
     for line, record in _records(text, source, wanted, names_columns=bool(column or template)):
-        keys = {_plain(key): key for key in record}
+        keys = {plain_name(key): key for key in record}
         values = {name: _cell(record, keys, name, f"{source}, line {line}") for name in wanted}
         question = _fill(template, values) if template else values[wanted[0]]
         if not template:
-            del record[keys[_plain(wanted[0])]]
+            del record[keys[plain_name(wanted[0])]]
         given_id = record.pop(keys["id"], None) if "id" in keys else None
         number = len(rows) + 1
         rows.append(Row(number, line, number if given_id in (None, "") else given_id, question, record))
@@ -50,14 +50,14 @@ def read_rows(text: str, source: str, column: str | None = None, template: str |
     return rows
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip(" \t\xa0\u200b\ufeff").casefold())
 
 
 def _cell(record: Json, keys: dict[str, str], name: str, where: str) -> str:
-    if _plain(name) not in keys:
+    if plain_name(name) not in keys:
         raise UsageError(f"{where} has no {name!r}. {suggest(name, record)} --column names another.")
-    value = record[keys[_plain(name)]]
+    value = record[keys[plain_name(name)]]
     if not (text := value.strip() if isinstance(value, str) else "" if value is None else to_json(value)):
         raise UsageError(f"{where} has an empty {name!r}. Fill it in, or remove the row.")
     return text
@@ -80,7 +80,7 @@ def _records(text: str, source: str, wanted: list[str], names_columns: bool) -> 
     names = [name.strip('" ') for name in re.split("[,;\t|]", first[:300])]
     needs_header = is_table or len(set(wanted)) > 1 or (names_columns and len(names) > 1 and suffix != ".txt")
     if needs_header or (suffix != ".txt" and rest and _is_another_header(names, rest[0], wanted[0])):
-        missing = next((name for name in wanted if _plain(name) not in map(_plain, names)), wanted[0])
+        missing = next((name for name in wanted if plain_name(name) not in map(plain_name, names)), wanted[0])
         raise UsageError(
             f"{source}, line 1: no header names the column {missing!r}. {suggest(missing, names)} "
             "Add a header row, or use --column."
@@ -92,7 +92,7 @@ def _is_another_header(names: list[str], second_line: str, wanted: str) -> bool:
     """Whether what would be the first question is more likely a header that lacks the wanted column."""
     if len(names) == 1:
         return " " not in names[0] and bool(
-            get_close_matches(_plain(wanted), [_plain(names[0])], cutoff=0.75)
+            get_close_matches(plain_name(wanted), [plain_name(names[0])], cutoff=0.75)
         )
     return all(map(str.isidentifier, names)) and len(re.split("[,;\t|]", second_line)) >= len(names)
 
@@ -125,10 +125,10 @@ def _find_header(text: str, wanted: list[str], is_table: bool) -> tuple[int, str
             break
         for delimiter in ",;\t|":
             cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
-            names = set(map(_plain, cells)) - {""}
+            names = set(map(plain_name, cells)) - {""}
             is_short = all(name.count("_") < 3 for name in names)
             is_plausible = is_table or (is_short and (len(names) > 1 or position == 0))
-            if is_plausible and names >= set(map(_plain, wanted)) and len(names) > widest:
+            if is_plausible and names >= set(map(plain_name, wanted)) and len(names) > widest:
                 best, widest = (number, delimiter), len(names)
         if widest > 1:
             break
@@ -142,7 +142,7 @@ def _table(text: str, source: str, header_line: int, delimiter: str) -> Iterator
     line = header_line
     try:
         header = [name.strip(" \t\xa0\u200b\ufeff") for name in next(reader)]
-        named = [_plain(name) for name in header if name]
+        named = [plain_name(name) for name in header if name]
         if twice := next((name for name in named if named.count(name) > 1), None):
             raise csv.Error(f"two columns are named {twice!r}")
         width = max(position for position, name in enumerate(header, 1) if name)
@@ -151,7 +151,7 @@ def _table(text: str, source: str, header_line: int, delimiter: str) -> Iterator
             cells = [cell.strip() for cell in cells]
             if any(cells[len(header) :]):
                 raise csv.Error(f"it has more cells than the header; quote a cell that holds {delimiter!r}")
-            is_header = [_plain(cell) for cell in cells if cell] == named  # joined files repeat it
+            is_header = [plain_name(cell) for cell in cells if cell] == named  # joined files repeat it
             if any(cells) and not is_header:
                 if len(cells) < width:
                     raise csv.Error(
