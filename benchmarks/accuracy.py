@@ -4,8 +4,8 @@
     python benchmarks/accuracy.py --contender reactcli --set tuning --misses
     python benchmarks/accuracy.py --saved        # score the saved answers again, with no model
 
-The worlds' tasks are model-written, and their answers computed from the tools' data. Tune on `tuning`
-only. `gsm8k` reads $REACTCLI_TEST_DATA/gsm8k_200.jsonl. Needs the `local` extra, and Linux or macOS.
+The worlds' tasks are model-written, and their answers computed from the tools' data. Never tune on a
+held-out set. `gsm8k` reads $REACTCLI_TEST_DATA/gsm8k_200.jsonl. Needs the `local` extra, and Linux or macOS.
 All contenders get the quantisation that reactcli picks for this CPU, or $REACTCLI_QUANTISATION.
 """
 
@@ -31,7 +31,8 @@ from reactcli.runs.scoring import contains
 HERE = Path(__file__).resolve().parent
 WORLDS = HERE / "worlds"
 CONTENDERS = ["reactcli", "plain", "smolagents"]
-SETS = ["tuning", "held_out", "gsm8k"]
+PEER_SETS = ["tuning", "held_out"]  # the others are for reactcli only
+SETS = [*PEER_SETS, "varied_tuning", "varied_held_out", "gsm8k"]
 GSM8K_TASKS = 50
 ENV = {**os.environ, "PYTHONPATH": str(HERE.parent), "REACTCLI_QUANTISATION": quantisation()}
 WARM_UP = "from reactcli.providers.weights import load_runner; load_runner()"
@@ -146,12 +147,12 @@ def print_row(contender: str, label: str, scores: list[Score]) -> None:
     tally = f"{right}/{total}"
     timeouts, weights = sum(s.timeouts for s in scores), "+".join(sorted({s.weights for s in scores}))
     cells = f"{tally:>7}{right / total:>6.0%}{seconds:>8.1f}{peak:>9.1f}{timeouts:>8}"
-    print(f"{contender:<12}{label:<24}{cells}  {weights}")
+    print(f"{contender:<12}{label:<32}{cells}  {weights}")
 
 
 def report(plan: list[tuple[str, list[World]]], out: Path, show_misses: bool) -> None:
     print(
-        f"{'contender':<12}{'tasks':<24}{'right':>7}{'':>6}{'s/task':>8}{'peak GB':>9}{'capped':>8}  weights"
+        f"{'contender':<12}{'tasks':<32}{'right':>7}{'':>6}{'s/task':>8}{'peak GB':>9}{'capped':>8}  weights"
     )
     for contender, worlds in plan:
         scores = []
@@ -177,12 +178,12 @@ def main() -> None:
     args = parser.parse_args()
 
     plan = []
-    for group in args.set or ["tuning", "held_out"]:
+    for group in args.set or PEER_SETS:
         worlds = [world for world in load_worlds(group) if not args.world or world.name in args.world]
-        contenders = [c for c in args.contender or CONTENDERS if group != "gsm8k" or c == "reactcli"]
+        contenders = [c for c in args.contender or CONTENDERS if group in PEER_SETS or c == "reactcli"]
         plan += [(contender, worlds) for contender in contenders if worlds]
     if not plan:
-        parser.error("nothing to run: check --world, and note that gsm8k is for reactcli only")
+        parser.error("nothing to run: check --world, and note that the peers run only on tuning and held_out")
     if not args.saved:
         # Otherwise the first contender would be charged for the download and the quantising.
         subprocess.run([sys.executable, "-c", WARM_UP], env=ENV, check=True)
