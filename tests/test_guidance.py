@@ -4,9 +4,7 @@ from typing import Literal
 
 import pytest
 
-from reactcli import Agent
-from reactcli.messages import Reply
-from reactcli.providers.local import Engine
+from tests.support.engine import scripted
 from tests.test_loop import observations
 
 HEIGHTS = {"oak": 30, "elm": 21}
@@ -27,25 +25,14 @@ def fell_tree(tree: str) -> str:
     return f"Unknown tree: {tree}"
 
 
+def search_almanac(topic: str) -> str:
+    """Find an article."""
+    raise OSError("Name or service not known. The network may be offline.")
+
+
 @pytest.fixture
 def drafts(monkeypatch):
-    """Asks a question of an engine that writes these drafts. `grammars` holds what each was allowed."""
-
-    def ask(question, *texts):
-        waiting, ask.grammars, ask.requests = list(texts), [], []
-
-        def reply(_, request):
-            ask.grammars.append(request.grammar)
-            ask.requests.append(request)
-            yield from ()
-            return Reply(waiting.pop(0))
-
-        monkeypatch.setattr(Engine, "reply", reply)
-        result = Agent("local", [tree_height, metres_to_feet, fell_tree, "calculate"])(question)
-        assert not waiting
-        return result
-
-    return ask
+    return scripted(monkeypatch, [tree_height, metres_to_feet, fell_tree, search_almanac, "calculate"])
 
 
 def test_the_grammar_types_each_input_and_the_prompt_only_grows(drafts):
@@ -75,12 +62,12 @@ def test_packed_items_head_arithmetic_and_a_miscopied_result(drafts):
         "Action: tree_height: oak, elm",
         "Action: tree_height: oak, elm",
         "Answer: 8 m",
-        "Action: calculate: 30 - 21",
+        "Sum: 30 - 21",
         "Answer: 23 m",
         "Answer: 9 m",
     )
     assert (observations(result), result.answer) == (["30 m", "21 m", "9"], "9 m")
-    assert "(21|30)" in drafts.grammars[3] and "tree_height" not in drafts.grammars[3]
+    assert "(30|21)" in drafts.grammars[3] and "tree_height" not in drafts.grammars[3]
     assert "(9)" in drafts.grammars[5] and "Action" not in drafts.grammars[5]
 
 
@@ -91,6 +78,13 @@ def test_a_simpler_name_is_tried_without_the_model(drafts):
 
 def test_a_tool_that_changes_things_is_never_tried_with_another_name(drafts):
     assert len(observations(drafts("Fell the oaks", "Action: fell_tree: oaks", "Answer: Unknown tree."))) == 1
+
+
+def test_a_tool_that_is_offline_is_not_tried_with_another_name(drafts):
+    result = drafts(
+        "Search the almanac for owls", "Action: search_almanac: the owls", "Answer: It is offline."
+    )
+    assert len(observations(result)) == 1
 
 
 def test_no_amount_is_invented_after_a_miss(drafts):
@@ -113,13 +107,17 @@ def test_a_question_that_keeps_missing_must_end(drafts):
 )
 def test_a_number_that_only_counts_the_items_is_not_worked_into_the_sum(drafts, question, is_left_over):
     steps = ["Action: tree_height: oak", "Action: tree_height: elm", "Action: calculate: 30 + 21"]
-    drafts(question, *steps, "Answer: 102 m", "Answer: 51 m")
-    assert ("Action: calculate" in drafts.grammars[-1]) == is_left_over
+    ending = ["Sum: 2 * 30 + 21", "Answer: 81 m"] if is_left_over else ["Answer: 51 m"]
+    result = drafts(question, *steps, "Answer: 102 m", *ending)
+    assert observations(result)[-1] == ("81" if is_left_over else "51")
 
 
 def test_a_listed_item_is_not_forgotten(drafts):
     texts = ["Action: tree_height: oak", "Answer: 30 m", "Action: tree_height: elm", "Answer: The oak."]
-    assert observations(drafts("Which has more height, an oak and an elm?", *texts)) == ["30 m", "21 m"]
+    assert observations(drafts("Which has the height for a mast, an oak and an elm?", *texts)) == [
+        "30 m",
+        "21 m",
+    ]
     assert "I still need an elm." in drafts.grammars[2]
 
 
@@ -139,3 +137,67 @@ def test_an_amount_is_converted_once(drafts, unit):
 def test_redrafts_are_bounded(drafts):
     result = drafts("Oak's height?", "Action: tree_height: oak", "Answer: 25 m", "Answer: 26 m")
     assert (result.answer, result.ungrounded) == ("26 m", ["26"])
+
+
+EGGS = "Ana has 17 boxes of 23 eggs. She drops 6. How many are left?"
+HASTY = "Action: calculate: 17 - 6"
+
+
+def test_a_word_problem_is_worked_out_and_each_sum_is_checked(drafts):
+    working = "She has 17 boxes * 23 eggs = 391 eggs.\nThen 391 - 6 = 385.\nAnswer: So 385 are left."
+    result = drafts(EGGS, HASTY, working)
+    assert (result.steps[0].thought, observations(result)) == (working, ["391", "385"])
+    assert (result.answer, result.ungrounded) == ("So 385 are left.", [])
+    assert [turn.text for turn in drafts.requests[1].messages] == [EGGS]
+
+
+def test_a_working_is_written_again_from_its_first_wrong_sum(drafts):
+    wrong, right = (
+        "17 * 23 = 381. Then 381 - 6 = 375 are left.",
+        "17 * 23 = 391. Then 391 - 6 = 385 are left.",
+    )
+    result = drafts(EGGS, HASTY, wrong, right)
+    assert drafts.grammars[2].startswith('start: "17 * 23 = 391" ')
+    assert (observations(result), result.answer) == (["391", "375", "385"], "Then 391 - 6 = 385 are left.")
+
+
+def test_a_wrong_last_sum_needs_no_further_call(drafts):
+    result = drafts(EGGS, HASTY, "17 * 23 - 6 = 380.\n#### 380", "17 * 23 - 6 = 385.\n#### 385")
+    assert (observations(result), result.answer) == (["385"], "385")
+
+
+def test_a_sum_that_the_calculator_refuses_is_left_as_written_and_marked(drafts):
+    result = drafts(EGGS, HASTY, "17 / 0 = 40.\nStep 2: So 40 are left.")
+    assert (result.answer, result.ungrounded) == ("So 40 are left.", ["40"])
+
+
+def test_a_search_for_a_word_problems_own_amount_is_set_aside(drafts):
+    assert observations(drafts(EGGS, "Action: search_almanac: 23 eggs", "17 * 23 - 6 = 385")) == ["385"]
+
+
+def test_a_search_for_a_name_in_a_story_of_three_amounts_is_set_aside(drafts):
+    assert observations(drafts(EGGS, "Action: search_almanac: Ana", "17 * 23 - 6 = 385")) == ["385"]
+
+
+def test_a_later_working_is_shown_the_answers_but_not_the_steps(drafts):
+    drafts(EGGS, HASTY, "17 * 23 - 6 = 385. So 385 are left.")
+    question = "She sells 5. Then she buys 12. How many now?"
+    assert drafts(question, "Action: calculate: 385 - 5", "385 - 5 + 12 = 392").answer == "385 - 5 + 12 = 392"
+    assert [turn.text for turn in drafts.requests[1].messages] == [EGGS, "So 385 are left.", question]
+
+
+def test_a_percentage_may_be_written_as_a_share(drafts):
+    question = "A hat is $80. It is 15% off. What do I pay?"
+    assert observations(drafts(question, "Action: calculate: 80 - 15", "$80 * 0.85 = $68")) == ["68"]
+
+
+@pytest.mark.parametrize("working", ["About 400.", "A box holds 30, so 17 * 30 = 510."])
+def test_a_working_with_no_sum_or_with_a_guess_gives_way_to_the_draft(drafts, working):
+    result = drafts(EGGS, "Action: calculate: 17 * 23 - 6", working, "Answer: 385")
+    assert (observations(result), result.answer) == (["385"], "385")
+
+
+@pytest.mark.parametrize("question", ["What is 17 times 23?", "I have 17 rods of 23 metres. And in feet?"])
+def test_a_bare_sum_and_a_story_for_another_tool_are_not_worked_out(drafts, question):
+    drafts(question, "Action: calculate: 17 * 23", "Answer: 391")
+    assert all(drafts.grammars)

@@ -2,12 +2,20 @@
 
 import json
 import os
+import re
 
 import psutil
 import pytest
 
 from reactcli import Agent
+from reactcli.messages import Call, Observation, Reply, ToolSpec, User
 from reactcli.providers import local
+from reactcli.providers.base import Request
+from reactcli.providers.catalog import DEFAULT_LOCAL
+from reactcli.text.ledger import Ledger
+from reactcli.text.rework import rework
+from reactcli.text.roles import Roles
+from reactcli.text.working import Working
 from tests.support.command import ROOT, run, write
 
 pytestmark = pytest.mark.model
@@ -39,6 +47,29 @@ def test_dogs_then_plain_chat_offline_in_bounded_memory(monkeypatch):
     result = agent("I have 2 dogs, a border collie and a scottish terrier. What is their combined weight?")
     assert "57" in result.answer and not result.ungrounded
     assert psutil.Process().memory_info().rss - before < 1e9
+
+
+def test_a_word_problem_goes_on_from_a_corrected_sum():
+    call = Call("calculate", {"expression": "17 * 23"})
+    wrong = Reply(thought="The boxes hold 17 * 23 = 381 eggs.", calls=(call,))
+    problem = User("Ana has 17 boxes of 23 eggs. She drops 6 eggs. How many eggs are left?")
+    messages = [problem, wrong, Observation(call.id, "calculate", "391")]
+    calculator = ToolSpec("calculate", "Work out arithmetic.", {"required": ["expression"]})
+    engine = local.Engine(DEFAULT_LOCAL, {}, print)
+    request, roles = Request("", messages, [calculator]), Roles([calculator], problem.text)
+    previews = Working(engine, request, Ledger(messages), roles).go_on()
+    working = "".join(delta.text for delta in previews)
+    assert working.startswith("The boxes hold 17 * 23 = 391") and "385" in working
+
+
+def test_a_sum_is_written_afresh_from_the_facts():
+    call = Call("seed_price", {"plant": "poppy"})
+    question = User("I have 50 euros and buy 6 packs of poppy seed. What is left?")
+    messages = [question, Reply(calls=(call,)), Observation(call.id, call.tool, "4.5")]
+    calculator = ToolSpec("calculate", "Work out arithmetic.", {"required": ["expression"]})
+    engine = local.Engine(DEFAULT_LOCAL, {}, print)
+    previews = rework(engine, Request("", messages, [calculator]), Ledger(messages), calculator)
+    assert re.sub("[()]", "", "".join(delta.text for delta in previews)) == "Sum: 50 - 6 * 4.5"
 
 
 def test_a_schema_is_enforced_by_the_grammar():

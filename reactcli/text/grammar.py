@@ -28,11 +28,13 @@ class Rules:
     may_answer: bool = True
     schema: Json | None = None
     thought: str | None = None  # written for the model, to set it on its way
-    numbers: Sequence[str] | None = None  # the only ones that the answer, or a sum, may hold
+    numbers: Sequence[str] | None = None  # the only ones that the answer may hold
+    answer: str | None = None  # written for the model
+    is_rework: bool = False  # one sum, written from the bare facts
 
 
 def build_grammar(rules: Rules) -> str:
-    endings = {f"action{number}": _action(tool, rules.numbers) for number, tool in enumerate(rules.tools)}
+    endings = {f"action{number}": _action(tool) for number, tool in enumerate(rules.tools)}
     if rules.may_answer or not endings:
         endings["answer"] = f'"Answer: " {_answer(rules)}'
     thought = "THOUGHT" if rules.thought is None else json.dumps(rules.thought)
@@ -45,9 +47,19 @@ def answer_grammar(schema: Json) -> str:
     return f"start: {_json(schema)}"
 
 
+def sum_grammar(numbers: Sequence[str]) -> str:
+    """Arithmetic on these numbers alone, with up to two levels of brackets."""
+    term = number = f"({'|'.join(map(re.escape, numbers))})"
+    for _ in range(2):
+        term = rf"({number}|\({term}( [-+*\/] {term})+\))"
+    return rf"start: /Sum: {term}( [-+*\/] {term}){{1,12}}/"
+
+
 def _answer(rules: Rules) -> str:
     if rules.schema is not None:
         return _json(rules.schema)
+    if rules.answer is not None:
+        return json.dumps(rules.answer)
     if rules.numbers is None:
         return "ANSWER"
     words, number = r"[^0-9\n]", "|".join(map(re.escape, rules.numbers))
@@ -63,16 +75,9 @@ def is_calculator(tool: ToolSpec) -> bool:
     return tool.required == ["expression"] and bool(re.search("calc|arithmetic|math", about, re.IGNORECASE))
 
 
-def _action(tool: ToolSpec, numbers: Sequence[str] | None) -> str:
-    forms = _sum(numbers) if is_calculator(tool) else " | ".join(_inputs(tool))
+def _action(tool: ToolSpec) -> str:
+    forms = "SUM" if is_calculator(tool) else " | ".join(_inputs(tool))
     return f"{json.dumps(f'Action: {tool.name}: ')} ({forms})"
-
-
-def _sum(numbers: Sequence[str] | None) -> str:
-    if not numbers:
-        return "SUM"
-    operand = rf"\(?({'|'.join(map(re.escape, numbers))})\)?"
-    return rf"/{operand}( [-+*\/] {operand}){{1,8}}/"
 
 
 def _inputs(tool: ToolSpec) -> Iterator[str]:

@@ -5,13 +5,18 @@ from dataclasses import replace
 from reactcli.errors import RejectedError
 from reactcli.events import Notice
 from reactcli.files import bundled_prompt
-from reactcli.messages import Reply, Usage, User
+from reactcli.messages import Message, Reply, Usage, User
 from reactcli.providers.base import Provider, ReplyStream, Request
 from reactcli.text.grammar import answer_grammar, build_grammar
+from reactcli.text.ledger import Ledger
 from reactcli.text.protocol import alternating, describe_tools, plain_turns, read_reply
 from reactcli.text.review import Review
+from reactcli.text.rework import rework
+from reactcli.text.roles import Roles
+from reactcli.text.working import Working
 
 REDRAFTS = 2
+_SET_ASIDE = Notice("That draft was set aside.", "info")
 
 
 class GuidedProtocol:
@@ -26,11 +31,26 @@ class GuidedProtocol:
     def reply(self, request: Request) -> ReplyStream:
         if not request.tools:
             return (yield from self._engine.reply(_without_tools(request)))
-        plain, review = self._plain(request), Review(request)
+        ledger = Ledger(request.messages)
+        roles = Roles(request.offered, ledger.question)
+        working = Working(self._engine, request, ledger, roles)
+        if working.is_under_way:
+            return (yield from working.go_on())
+        step = yield from self._reviewed_step(request, ledger, Review(request, ledger, roles))
+        if not working.would_improve(step):
+            return step
+        yield _SET_ASIDE
+        return (yield from working.begin(step))
+
+    def _reviewed_step(self, request: Request, ledger: Ledger, review: Review) -> ReplyStream:
+        plain = self._plain(request, ledger)
         if step := review.obvious_step():
             return step
         rules, usage = review.rules, Usage()
         for redrafts_left in range(REDRAFTS, -1, -1):
+            if rules.is_rework:
+                draft = yield from rework(self._engine, request, ledger, rules.tools[0])
+                return replace(draft, usage=usage + draft.usage)
             try:
                 draft = yield from read_reply(
                     self._engine, replace(plain, grammar=build_grammar(rules)), request.tools
@@ -42,17 +62,12 @@ class GuidedProtocol:
             if narrower is None or narrower == rules:
                 break
             rules = narrower
-            yield Notice("That draft was set aside.", "info")
+            yield _SET_ASIDE
         return replace(draft, usage=usage)
 
-    def _plain(self, request: Request) -> Request:
+    def _plain(self, request: Request, ledger: Ledger) -> Request:
         """What never changes comes first, where the engine's prefix cache keeps it."""
-        messages = [
-            User(f"Question: {message.text}")
-            if isinstance(message, User) and message.kind == "question"
-            else message
-            for message in request.messages
-        ]
+        messages = [_shown(message, ledger) for message in request.messages]
         tools = User(f"Tools:\n{describe_tools(request.tools, brief=True)}")
         return Request(
             system=f"{request.system}\n\n{self._instructions}".strip(),
@@ -60,6 +75,16 @@ class GuidedProtocol:
             max_tokens=request.max_tokens,
             deadline=request.deadline,
         )
+
+
+def _shown(message: Message, ledger: Ledger) -> Message:
+    """A question gets its label, and a list its length, since the model cannot count."""
+    if isinstance(message, User) and message.kind == "question":
+        return User(f"Question: {message.text}")
+    for entry in ledger.entries:
+        if entry.result is message and entry.count:
+            return replace(entry.result, text=f"{entry.text}, {entry.count[0]} in all")
+    return message
 
 
 def _without_tools(request: Request) -> Request:

@@ -2,71 +2,43 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from decimal import Decimal
+from functools import cached_property
 
 from reactcli import numerals
 from reactcli.messages import Call, Message, Observation, Reply, ToolSpec, User
+from reactcli.text import names
+from reactcli.text.entry import Entry, inputs_of
+from reactcli.text.fields import items_of
 
-_MISS = re.compile(
-    r"\b(unknown|not \w+|no \w+|unavailable|invalid|error|cannot|missing|sold out|out of stock)\b",
-    re.IGNORECASE,
-)
-_SHORT = 200  # a longer Observation is a text to read, not one fact
-
-
-def inputs_of(call: Call) -> str:
-    return " ".join(map(str, call.arguments.values()))
-
-
-@dataclass(frozen=True)
-class Entry:
-    call: Call
-    result: Observation
-
-    @property
-    def given(self) -> str:
-        return inputs_of(self.call)
-
-    @property
-    def found(self) -> list[str]:
-        """The numbers of a short result, other than those that only echo the call."""
-        if not self.result.ok or len(self.result.text) > _SHORT:
-            return []
-        written, echoed = numerals.numerals(self.result.text), numerals.values_in(self.given)
-        new = [each for each in written if numerals.value_of(each) not in echoed]
-        return new or [each for each in written if each == self.result.text]
-
-    @property
-    def miss(self) -> str:
-        """Many tools say that they found nothing in ordinary text. These are the words that say so."""
-        words = len(self.result.text) <= _SHORT and not self.found and _MISS.search(self.result.text)
-        return words[0] if words else ""
-
-    @property
-    def missed(self) -> bool:
-        return not self.result.ok or bool(self.miss)
-
-    @property
-    def is_offline(self) -> bool:
-        return not self.result.ok and "offline" in self.result.text
+# A sum may use these though nobody gave them.
+CONSTANTS = {Decimal(number) for number in (0, 1, 2, 7, 12, 24, 60, 100, 365, 1000)}
+_PERCENTAGE = re.compile(rf"({numerals.DIGITS}) ?(?:%|per ?cent)")
+_AVERAGE = re.compile(r"\b(average|mean)\b", re.IGNORECASE)
+REWORKING = "I have the numbers. Now I work it out."  # the Thought of a sum written from the bare facts
 
 
 class Ledger:
     def __init__(self, messages: Sequence[Message]) -> None:
         self.known = numerals.known_values(messages)
-        self.question = ""
+        self._messages = messages
+        self.question = self.thought = ""  # the latest of each
+        self.dialogue: list[User | Reply] = []  # the questions and answers, without their steps
         self.entries: list[Entry] = []
-        self.is_follow_up = False
+        self.is_follow_up = self.is_reworked = False
         calls: list[Call] = []
         for message in messages:
             if isinstance(message, User) and message.kind == "question":
-                self.is_follow_up = bool(self.question)
+                self.is_follow_up, self.is_reworked = bool(self.question), False
                 self.question, self.entries = message.text, []
+                self.dialogue.append(message)
             elif isinstance(message, Reply):
-                calls = list(message.calls)
+                self.thought, calls = message.thought, list(message.calls)
+                self.is_reworked |= message.thought == REWORKING
+                self.dialogue += [] if calls else [Reply(message.text)]
             elif isinstance(message, Observation):
-                self.entries.append(Entry(calls.pop(0), message))
+                self.entries.append(Entry(calls.pop(0), message, self.question))
 
     @property
     def last(self) -> Entry | None:
@@ -81,6 +53,9 @@ class Ledger:
 
         return any(plain(entry.call) == plain(call) for entry in self.entries)
 
+    def has_given(self, name: str) -> bool:
+        return any(names.occurs(name, entry.given) for entry in self.entries)
+
     def feeds_back(self, call: Call) -> bool:
         """Whether a call hands a tool the number that the same tool has just given."""
         if not self.last or self.last.call.tool != call.tool or len(call.arguments) != 1:
@@ -90,23 +65,89 @@ class Ledger:
     @property
     def looked_up(self) -> list[str]:
         """The names that have given a number."""
-        return [entry.given for entry in self.entries if entry.found and not numerals.values_in(entry.given)]
+        return [entry.name for entry in self.entries if entry.name and entry.found and not entry.taken]
+
+    @property
+    def asked(self) -> set[Decimal]:
+        """The question's own amounts."""
+        return _amounts_in([User(self.question)])
+
+    @property
+    def wants_average(self) -> bool:
+        """Whether the question asks for one that no tool has given."""
+        told = " ".join(f"{entry.call.tool.replace('_', ' ')} {entry.text}" for entry in self.entries)
+        return bool(_AVERAGE.search(self.question)) and not _AVERAGE.search(told)
+
+    @property
+    def implied(self) -> set[Decimal]:
+        """Numbers that nobody wrote: how many things an average is of, a list's length, and shares."""
+        values = {numerals.value_of(count) for entry in self.entries for count in entry.count}
+        if self.wants_average:
+            values |= {Decimal(len(self.looked_up)), Decimal(len(self.asked))}
+        if re.search("%|per ?cent", self.question):
+            values |= {Decimal(1), Decimal(100)}
+        if "half" in self.question:
+            values.add(Decimal("0.5"))
+        return values.union(*map(_shares, self._percentages)) - {Decimal(0)}
+
+    @property
+    def amounts(self) -> set[Decimal]:
+        """What a sum may take."""
+        return _amounts_in(self._messages) | self.implied
+
+    @property
+    def _percentages(self) -> set[Decimal]:
+        return set(map(numerals.value_of, _PERCENTAGE.findall(self.question)))
 
     @property
     def _head_count(self) -> set[Decimal]:
         """The 2 of "2 trees, an oak and an elm" only counts what is looked up. That of "2 oaks" does not."""
-        names = self.looked_up
-        before = [re.search(rf"(\S+ ){{1,3}}{re.escape(n[:4])}", self.question, re.IGNORECASE) for n in names]
+        done = self.looked_up
+        before = [re.search(rf"(\S+ ){{1,3}}{re.escape(n[:4])}", self.question, re.IGNORECASE) for n in done]
         phrases = [User(re.split("[,:.]", found[0])[-1]) for found in before if found]
-        return {Decimal(len(names))} - numerals.known_values(phrases) if names else set()
+        return {Decimal(len(done))} - _amounts_in(phrases) if done else set()
 
-    @property
+    @cached_property
+    def next_item(self) -> str:
+        """What is still to be looked up, of the question's list or of one that a tool gave."""
+        lists = [items_of(entry.text) for entry in self.entries if self.is_followed(entry)]
+        left = (item for items in lists for item in items if not self.has_given(item))
+        return names.next_in_list(self.question, self.looked_up) or next(left, "")
+
+    def is_followed(self, entry: Entry) -> bool:
+        """Whether it only led to another lookup."""
+        given = " ".join(each.given for each in self.entries if each is not entry and not each.missed)
+        return not entry.meant and any(names.occurs(lead.value, given) for lead in entry.leads)
+
+    @cached_property
     def unused(self) -> list[Decimal]:
         """The question's and the results' numbers that no later call has taken."""
-        waiting = sorted(numerals.known_values([User(self.question)]) - {Decimal(1)} - self._head_count)
+        waiting = sorted(self.asked - {Decimal(1)} - self._head_count)
         for entry in self.entries:
             if entry.result.ok:
-                taken = numerals.values_in(entry.given)
+                taken = entry.taken
+                taken |= {each for each in self._percentages if taken & _shares(each)}
+                taken |= {Decimal(2)} if Decimal("0.5") in taken else set()
                 waiting = [value for value in waiting if value not in taken]
-                waiting += map(numerals.value_of, entry.found[:1])
+                waiting += [] if self.is_followed(entry) else map(numerals.value_of, entry.wanted[:1])
         return waiting
+
+    def beside_the_point(self, expression: str) -> set[Decimal]:
+        """The numbers that a sum takes from fields which the question is not about."""
+        aside, needed = set(), self.asked
+        for entry in self.entries:
+            if self.is_followed(entry):
+                aside |= set(map(numerals.value_of, entry.found))
+                continue
+            needed |= set(map(numerals.value_of, entry.wanted))
+            if not re.search("[*/]", expression):  # a price may well be multiplied by another field
+                aside |= set(map(numerals.value_of, entry.found))
+        return (aside - needed) & numerals.values_in(expression)
+
+
+def _amounts_in(messages: Sequence[Message]) -> set[Decimal]:
+    return numerals.known_values(replace(each, text=names.without_codes(each.text)) for each in messages)
+
+
+def _shares(percentage: Decimal) -> set[Decimal]:
+    return {percentage / 100, 1 + percentage / 100, abs(1 - percentage / 100)}

@@ -1,11 +1,11 @@
-"""A small model looks things up by the question's own words. These are the plainer names to try."""
+"""The names in a question: which are still to be looked up, and their plainer forms."""
 
 import re
 from collections.abc import Sequence
 
 from reactcli.messages import Call, ToolSpec
 
-_SEPARATOR = re.compile(r",? and |, | \+ ")
+_SEPARATOR = re.compile(r",? and |, (?:\w+: )?| \+ ")
 _NESTED = re.compile(r'(\w+)(?:: | ?= ?|\()"?([^"()]+)"?\)?')
 _LISTED_ITEM = r"an?( [a-z]+){1,2}|[A-Z][a-z]+( [A-Z][a-z]+)*"
 _FILLER = re.compile(r"^((an?|the|one|\d+) )?(\w+ of )?", re.IGNORECASE)
@@ -14,13 +14,33 @@ _COMMON_WORDS = (
     "with that what how many much one two are has have does"
 )
 _COMMON = {word[:4] for word in _COMMON_WORDS.split()}
+_SYNONYMS = {  # as stems: a question says "how long" where a tool says "length"
+    **dict.fromkeys(["cost", "fee", "fees", "fare"], "pric"),
+    **dict.fromkeys(["high", "tall"], "heig"),
+    "long": "leng",
+    "heav": "weig",
+}
+_CODE = re.compile(r"\b[A-Za-z]+-?\d+\b(?!\.\d)")
 _PLURALS = (("(?<!s)s$", ""), ("ies$", "y"), ("es$", ""))
 
 
 def stems(text: str) -> set[str]:
     """The start of each telling word, in prose or in an identifier."""
-    words = re.findall("[A-Za-z][a-z]{2,}", text.replace("cost", "price"))
-    return {word.lower()[:4] for word in words} - _COMMON
+    starts = {word.lower()[:4] for word in re.findall("[A-Za-z][a-z]{2,}|[A-Za-z]{3,}", text)}
+    return {_SYNONYMS.get(start, start) for start in starts} - _COMMON
+
+
+def codes(text: str) -> list[str]:
+    """Names such as B7 and web-3, whose digits are no amounts."""
+    return _CODE.findall(text)
+
+
+def without_codes(text: str) -> str:
+    return _CODE.sub("", text)
+
+
+def occurs(name: str, text: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\d)", text, re.IGNORECASE))
 
 
 def innermost_call(call: Call, lookups: Sequence[ToolSpec]) -> Call:
@@ -46,13 +66,27 @@ def packed_items(argument: str, question: str) -> list[str]:
 
 
 def next_in_list(question: str, done: Sequence[str]) -> str:
-    """The item that the question lists straight after one of those `done`, and that is still to do."""
+    """The item that the question lists after one of those `done`, and that is still to do.
+
+    A list is "an oak and an elm", "Bo's age and Al's age", "2 jars of jam and 3 jars of oil", or any codes.
+    """
     for name in done:
-        pattern = rf"(?i:{re.escape(name)})s?(?:{_SEPARATOR.pattern})({_LISTED_ITEM})"
-        item = re.search(pattern, question)
-        if item and stems(item[1]).isdisjoint(stems(" ".join(done)) - stems(name)):
-            return item[1]
+        this = f"(?i:{re.escape(name)})"
+        for pattern in (
+            rf"{this}s?(?:{_SEPARATOR.pattern}| or )(?P<item>{_LISTED_ITEM})",
+            rf"{this}'s \w+ (?:and|or) (?P<item>[A-Z]\w+)'s",
+            rf"\w+ (\w+?)s? (of|at|with|to|for) {this}(?:{_SEPARATOR.pattern})\w+ \1s? \2 (?P<item>[\w-]+)",
+        ):
+            found = re.search(pattern, question)
+            if found and not _is_among(found["item"], [each for each in done if each != name]):
+                return found["item"]
+    if any(map(codes, done)):
+        return next((code for code in codes(question) if not occurs(code, " ".join(done))), "")
     return ""
+
+
+def _is_among(item: str, done: Sequence[str]) -> bool:
+    return any(occurs(name, item) or stems(name) & stems(item) for name in done)
 
 
 def simpler_names(name: str, tool: ToolSpec) -> list[str]:

@@ -68,6 +68,18 @@ def read_reply(provider: Provider, plain: Request, tools: Sequence[ToolSpec]) ->
     return replace(parsed, thought=f"{raw.thought}\n\n{parsed.thought}".strip(), usage=raw.usage)
 
 
+def written(provider: Provider, plain: Request) -> ReplyStream:
+    """A reply that is not parsed, and is previewed as a Thought."""
+    with closing(provider.reply(plain)) as stream:
+        while True:
+            try:
+                event = next(stream)
+            except StopIteration as end:
+                reply: Reply = end.value
+                return reply
+            yield replace(event, kind="thought") if isinstance(event, Delta) else event
+
+
 def plain_turns(
     messages: Sequence[Message], tools: Sequence[ToolSpec], after_action: str = ""
 ) -> list[User | Reply]:

@@ -12,8 +12,8 @@ _CHANGING_VERB = re.compile(
     r"|post|put|remove|rename|replace|reset|run|save|sell|send|set|start|stop|update|write)s?\b",
     re.IGNORECASE,
 )
-_UNITS = re.compile(r"(\w+) (?:in)?to (\w+(?: \w+)?)")
-_ASKS_FOR_A_UNIT = re.compile(r"\b(how many|in|into|as|convert)\b", re.IGNORECASE)
+_UNITS = re.compile(r"(\w+) (?:in)?to (\w+(?: (?!per\b)\w+)?)")
+_ASKED_UNIT = re.compile(r"\b(?:how many|in|into|as|convert) (\S+)", re.IGNORECASE)
 
 
 class Roles:
@@ -23,31 +23,52 @@ class Roles:
         self.calculators = list(filter(is_calculator, tools))
         self.need_no_number = [tool for tool in others if not amounts(tool)]
         # Only these are ever pressed on the model, or tried with another name.
-        self.lookups = [tool for tool in self.need_no_number if not _CHANGING_VERB.match(tool.description)]
-        self.mentioned = [tool for tool in others if asked & stems(tool.name)]
-        self.related = [tool for tool in others if asked & stems(f"{tool.name} {tool.description}")]
-        self.unasked_conversions = [
+        self.lookups = [tool for tool in self.need_no_number if not changes_things(tool)]
+        self.mentioned = [
             tool
             for tool in others
-            if _is_unasked_conversion(tool, [each for each in others if each is not tool], question)
+            if asked & stems(f"{tool.name} {_choices(tool)}") or len(asked & stems(tool.description)) > 2
         ]
+        self.related = [tool for tool in others if tool in self.mentioned or asked & stems(tool.description)]
+        self._question, self._others = question, others
+
+    def takers(self, label: str) -> list[ToolSpec]:
+        """The lookups that take a thing of this kind."""
+        return [tool for tool in self.lookups if stems(" ".join(tool.required)) & stems(label)]
+
+    def is_relevant(self, tool: ToolSpec) -> bool:
+        """Whether it is related to the question, or finds the name that a related tool takes."""
+        fed = self.takers(f"{tool.name} {tool.description}")
+        feeds_related = any(each in self.related and each.required != tool.required for each in fed)
+        return tool in self.related or feeds_related
+
+    def is_unasked_conversion(self, tool: ToolSpec) -> bool:
+        """Whether the tool converts to a unit that neither the question nor another tool wants."""
+        described = tool.description if "convert" in tool.description.lower() else ""
+        units = _UNITS.findall(f"{tool.name.replace('_', ' ')}. {described}")
+        if not units or changes_things(tool):
+            return False
+        sources, targets = (" ".join(side) for side in zip(*units, strict=True))
+        inputs = [
+            f"{each.description} {amounts(each)}" for each in self._others if each != tool and amounts(each)
+        ]
+        if _names_any(f"{self._question} {inputs}", targets):
+            return False
+        given = stems(" ".join(f"{each.name} {each.description}" for each in self.lookups))
+        asked = [unit for unit in _ASKED_UNIT.findall(self._question) if not stems(unit) & given]
+        return _names_any(self._question, sources) or not asked
 
 
-def _is_unasked_conversion(tool: ToolSpec, others: Sequence[ToolSpec], question: str) -> bool:
-    """Whether the tool converts to a unit that neither the question nor another tool wants."""
-    described = tool.description if "convert" in tool.description.lower() else ""
-    units = _UNITS.findall(f"{tool.name.replace('_', ' ')}. {described}")
-    if not units or _CHANGING_VERB.match(tool.description):
-        return False
-    sources, targets = (" ".join(side) for side in zip(*units, strict=True))
-    inputs = [f"{other.description} {amounts(other)}" for other in others if amounts(other)]
-    if _names_any(f"{question} {inputs}", targets):
-        return False
-    return _names_any(question, sources) or not _ASKS_FOR_A_UNIT.search(question)
+def _choices(tool: ToolSpec) -> str:
+    return " ".join(str(choice) for schema in tool.properties.values() for choice in schema.get("enum", []))
 
 
 def _names_any(text: str, words: str) -> bool:
     return any(re.search(rf"(?<![a-z]){word[:4]}", text, re.IGNORECASE) for word in words.split())
+
+
+def changes_things(tool: ToolSpec) -> bool:
+    return bool(_CHANGING_VERB.match(tool.description))
 
 
 def amounts(tool: ToolSpec) -> list[str]:

@@ -1,0 +1,52 @@
+"""Checks on the calls that take numbers: sums and conversions."""
+
+import re
+
+from reactcli import numerals
+from reactcli.messages import Call, ToolSpec
+from reactcli.text.entry import inputs_of
+from reactcli.text.grammar import Rules
+from reactcli.text.ledger import CONSTANTS
+from reactcli.text.review.step import Step
+from reactcli.text.roles import amounts
+
+
+def needless_sum(step: Step, call: Call, tool: ToolSpec) -> Rules | None:
+    """For a sum of one number, of the wrong fields of a record, or that goes on when all is worked out."""
+    ledger, roles, last, expression = step.ledger, step.roles, step.ledger.last, inputs_of(call)
+    if tool not in roles.calculators or not last:
+        return None
+    is_idle = re.fullmatch(r"-?[\d.]+|([\d.]+) - \1", expression) or ledger.beside_the_point(expression)
+    is_again = len(ledger.unused) < 2 and _operations(expression) & _operations(last.given)
+    if not (is_idle or (last.call.tool == tool.name and (is_again or ledger.is_reworked))):
+        return None
+    rework = step.rework() if len(ledger.unused) > 1 else None
+    needless = [tool, *roles.lookups, *filter(roles.is_unasked_conversion, step.rules.tools)]
+    return rework or step.without(needless, "That needs no more arithmetic.")
+
+
+def _operations(expression: str) -> set[str]:
+    """Such as the `* 12` at its end, or the `50 -` at its start."""
+    return set(re.findall(r"^[\d.]+ -|[-+*/] [\d.]+$", expression))
+
+
+def needless_conversion(step: Step, call: Call, tool: ToolSpec) -> Rules | None:
+    last = step.ledger.last
+    if not (last and last.found and amounts(tool)) or tool in step.roles.calculators:
+        return None
+    if not (step.ledger.feeds_back(call) or step.roles.is_unasked_conversion(tool)):
+        return None
+    return step.without([tool], "That is already in the unit that the question asks for.")
+
+
+def guessed_amount(step: Step, call: Call, tool: ToolSpec) -> Rules | None:
+    ledger, roles, last = step.ledger, step.roles, step.ledger.last
+    given = " ".join(str(call.arguments.get(name, "")) for name in amounts(tool))
+    may_use_constants = tool in roles.calculators and (last or not roles.mentioned)
+    if not numerals.ungrounded(given, ledger.amounts | (CONSTANTS if may_use_constants else set())):
+        return None
+    if last and last.denial:
+        return step.try_another_tool() or step.give_up()
+    if last and len(ledger.unused) > 1:
+        return step.rework()
+    return step.look_up() if roles.mentioned or len(ledger.unused) < 2 else None
