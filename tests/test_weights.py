@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
+from huggingface_hub.utils import are_progress_bars_disabled
 
 from reactcli import ReactError
 from reactcli.providers import weights
@@ -27,14 +28,16 @@ def test_size_and_memory_are_told_and_checked_before_the_download(monkeypatch):
         if local_files_only:
             raise FileNotFoundError
         assert dry_run
+        assert are_progress_bars_disabled()
         return [SimpleNamespace(file_size=3.4e9)]
 
-    said = []
+    said, were_disabled = [], are_progress_bars_disabled()
     monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
     monkeypatch.setattr(weights, "free_memory", lambda: 2e9)
     with pytest.raises(ReactError, match=r"2\.0 GB is free"):
         weights.load_runner("some/model", said.append)
     assert "3.4 GB" in said[0]
+    assert are_progress_bars_disabled() == were_disabled
 
 
 def test_a_missing_shard_is_noticed(source):

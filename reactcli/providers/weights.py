@@ -149,9 +149,11 @@ def _is_whole(folder: Path) -> bool:
 
 def _download(model: str, say: Warn) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
-        files = snapshot_download(model, allow_patterns=_FILES, dry_run=True)
+        with disable_progress_bars():  # this only asks for the sizes
+            files = snapshot_download(model, allow_patterns=_FILES, dry_run=True)
         size = sum(file.file_size or 0 for file in files)
         memory = size * _TO_QUANTISE
         say(f"Downloading {model}: {size / GB:.1f} GB, once. It needs {memory / GB:.1f} GB of memory.")
