@@ -93,7 +93,8 @@ def test_no_amount_is_invented_after_a_miss(drafts):
 
 
 def test_a_question_that_keeps_missing_must_end(drafts):
-    drafts("A yew's height?", *(f"Action: tree_height: {name}" for name in "abcde"), "Answer: Unknown tree.")
+    lookups = (f"Action: tree_height: {name}" for name in ("yew", "ash", "fir", "box", "bay"))
+    drafts("The heights of yew, ash, fir, box, bay and fig?", *lookups, "Answer: Unknown tree.")
     assert "Action" in drafts.grammars[-2] and "Action" not in drafts.grammars[-1]
 
 

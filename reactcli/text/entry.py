@@ -15,11 +15,13 @@ _DENIAL = re.compile(
     re.IGNORECASE,
 )
 _ASKS_FOR_AN_AMOUNT = re.compile(
-    r"\b(how (much|many|long|high|far|old)|price|cost|pay|total)\b", re.IGNORECASE
+    r"\b(how (much|many|long|high|far|old)|price|cost|pay|total|percentage|average|add up)\b", re.IGNORECASE
 )
 _ASKS_FOR_A_COUNT = re.compile(r"\b(how many|number of|count)\b", re.IGNORECASE)
 _UNKNOWN_NAME = re.compile(
-    r"know|found|find|no such|listed|not an? |no \w+ (called|named|of)|KeyError", re.IGNORECASE
+    r"know|found|find|no such|listed|regist|not an? |no \w+ (called|named|of)|KeyError|not [io]n (the|our)"
+    r"|n[o']t (sell|sold|carry|offer)",
+    re.IGNORECASE,
 )
 _NOT_TO_BE_HAD = re.compile(r"available|stock|sold out|invalid|exist|record|^\W*error\W?:", re.IGNORECASE)
 _SHORT = 200  # a longer Observation is a text to read, not one fact
@@ -42,6 +44,7 @@ class Entry:
     call: Call
     result: Observation
     question: str
+    plan: str
 
     @property
     def given(self) -> str:
@@ -75,8 +78,15 @@ class Entry:
 
     @cached_property
     def meant(self) -> list[str]:
-        """Those of the numbers found whose labels the question names."""
-        topic = re.sub(re.escape(self.given), "", self.question, flags=re.IGNORECASE)
+        """Those of the numbers found whose labels the question names, or else the plan."""
+        return self._named_in(self.question) or self.planned
+
+    @cached_property
+    def planned(self) -> list[str]:
+        return self._named_in(self.plan)
+
+    def _named_in(self, text: str) -> list[str]:
+        topic = re.sub(re.escape(self.given), "", text, flags=re.IGNORECASE)
         return [f.value for f in fields_of(self.text) if f.value in self.found and f.is_meant_by(topic)]
 
     @property
@@ -91,6 +101,12 @@ class Entry:
         bare = [self.text] if re.fullmatch(r"[^\W\d][\w'-]*( [\w'-]+){0,2}", self.text) else []
         listed = [Field("", item) for item in items_of(self.text) or bare]
         return listed or [field for field in fields_of(self.text) if field.value[:1].isalpha()]
+
+    @property
+    def offered(self) -> list[str]:
+        """The names that a miss lists in place of the unknown one."""
+        listing = re.search(r"[\w-]+(, [\w -]+)+", self.result.text[:_SHORT]) if self.missed else None
+        return re.split(r",? or |,? and |, ", listing[0]) if listing else []
 
     @property
     def denial(self) -> str:

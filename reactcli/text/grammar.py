@@ -37,7 +37,7 @@ def build_grammar(rules: Rules) -> str:
     endings = {f"action{number}": _action(tool) for number, tool in enumerate(rules.tools)}
     if rules.may_answer or not endings:
         endings["answer"] = f'"Answer: " {_answer(rules)}'
-    thought = "THOUGHT" if rules.thought is None else json.dumps(rules.thought)
+    thought = "THOUGHT" if rules.thought is None else json.dumps(_one_line(rules.thought))
     lines = [f'start: "Thought: " {thought} "\\n" ({" | ".join(endings)})']
     lines += [f"{name}: {rule}" for name, rule in endings.items()]
     return "\n".join(lines + [f"{name}: /{pattern}/" for name, pattern in _TERMINALS.items()])
@@ -53,6 +53,11 @@ def sum_grammar(numbers: Sequence[str]) -> str:
     for _ in range(2):
         term = rf"({number}|\({term}( [-+*\/] {term})+\))"
     return rf"start: /Sum: {term}( [-+*\/] {term}){{1,12}}/"
+
+
+def _one_line(text: str) -> str:
+    """A Thought may quote a tool, whose text must not start an Action line."""
+    return " ".join(text.split())
 
 
 def _answer(rules: Rules) -> str:

@@ -1,24 +1,30 @@
 """The names in a question: which are still to be looked up, and their plainer forms."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from reactcli.messages import Call, ToolSpec
 
-_SEPARATOR = re.compile(r",? and |, (?:\w+: )?| \+ ")
+_SEPARATOR = re.compile(r",? and |, (?:\w+: )?| \+ | plus ")
 _NESTED = re.compile(r'(\w+)(?:: | ?= ?|\()"?([^"()]+)"?\)?')
 _LISTED_ITEM = r"an?( [a-z]+){1,2}|[A-Z][a-z]+( [A-Z][a-z]+)*"
+_COUNT = r"(?i:\d+|one|two|three|four|five|six|seven|eight|nine|ten)"
 _FILLER = re.compile(r"^((an?|the|one|\d+) )?(\w+ of )?", re.IGNORECASE)
 _COMMON_WORDS = (
     "get give check list read write search find look tell say current edit number name the for and from "
-    "with that what how many much one two are has have does"
+    "with that what how many much one two are has have does need then each their"
 )
-_COMMON = {word[:4] for word in _COMMON_WORDS.split()}
-_SYNONYMS = {  # as stems: a question says "how long" where a tool says "length"
-    **dict.fromkeys(["cost", "fee", "fees", "fare"], "pric"),
-    **dict.fromkeys(["high", "tall"], "heig"),
-    "long": "leng",
-    "heav": "weig",
+_SYNONYMS = {  # a question says "how long" where a tool says "length"
+    "price": "cost|fees?$|fares?$|worth$|value",
+    "height": "high|tall",
+    "length": "long",
+    "weight": "heav",
+    "depth": "deep",
+    "width": "wide",
+    "speed": "fast",
+    "distance": "far$",
+    "age": "old",
 }
 _CODE = re.compile(r"\b[A-Za-z]+-?\d+\b(?!\.\d)")
 _PLURALS = (("(?<!s)s$", ""), ("ies$", "y"), ("es$", ""))
@@ -26,8 +32,16 @@ _PLURALS = (("(?<!s)s$", ""), ("ies$", "y"), ("es$", ""))
 
 def stems(text: str) -> set[str]:
     """The start of each telling word, in prose or in an identifier."""
-    starts = {word.lower()[:4] for word in re.findall("[A-Za-z][a-z]{2,}|[A-Za-z]{3,}", text)}
-    return {_SYNONYMS.get(start, start) for start in starts} - _COMMON
+    return {_stem(word.lower()) for word in re.findall("[A-Za-z][a-z]{2,}|[A-Za-z]{3,}", text)} - _COMMON
+
+
+@lru_cache(4096)
+def _stem(word: str) -> str:
+    word = next((usual for usual, others in _SYNONYMS.items() if re.match(others, word)), word)
+    return re.sub(r"(?<=\w{3})(ing|ed|es?|(?<!s)s)$", "", word)[:4]
+
+
+_COMMON = set(map(_stem, _COMMON_WORDS.split()))
 
 
 def codes(text: str) -> list[str]:
@@ -41,6 +55,12 @@ def without_codes(text: str) -> str:
 
 def occurs(name: str, text: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\d)", text, re.IGNORECASE))
+
+
+def named_in(question: str, options: Iterable[str]) -> list[str]:
+    """The options that the question has as whole words. One such as "in" could be any word."""
+    telling = filter(stems, options)
+    return [each for each in telling if re.search(rf"\b{re.escape(each)}\b", question, re.IGNORECASE)]
 
 
 def innermost_call(call: Call, lookups: Sequence[ToolSpec]) -> Call:
@@ -74,6 +94,9 @@ def next_in_list(question: str, done: Sequence[str]) -> str:
         this = f"(?i:{re.escape(name)})"
         for pattern in (
             rf"{this}s?(?:{_SEPARATOR.pattern}| or )(?P<item>{_LISTED_ITEM})",
+            rf"{_COUNT} {this}s?(?:{_SEPARATOR.pattern}){_COUNT} (?P<item>[a-z]+)",
+            rf"{this} for \w+ \w+(?:{_SEPARATOR.pattern})an? (?P<item>[a-z -]+?) for",
+            rf"{this} (?:instead of|rather than) (?:the )?(?P<item>[A-Za-z][\w-]+)",
             rf"{this}'s \w+ (?:and|or) (?P<item>[A-Z]\w+)'s",
             rf"\w+ (\w+?)s? (of|at|with|to|for) {this}(?:{_SEPARATOR.pattern})\w+ \1s? \2 (?P<item>[\w-]+)",
         ):
@@ -87,6 +110,13 @@ def next_in_list(question: str, done: Sequence[str]) -> str:
 
 def _is_among(item: str, done: Sequence[str]) -> bool:
     return any(occurs(name, item) or stems(name) & stems(item) for name in done)
+
+
+def in_context(name: str, text: str) -> list[str]:
+    """The name with the word after it, and with the word before it, if that is a telling word."""
+    this = re.escape(name)
+    found = (re.search(pattern, text, re.IGNORECASE) for pattern in (rf"\b{this} \w+", rf"\w+ {this}\b"))
+    return [each[0] for each in found if each and stems(each[0]) > stems(name)]
 
 
 def simpler_names(name: str, tool: ToolSpec) -> list[str]:

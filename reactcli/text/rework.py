@@ -21,7 +21,7 @@ def rework(engine: Provider, request: Request, ledger: Ledger, calculator: ToolS
     turns = [Reply(text) if text.startswith("Sum:") else User(text) for text in examples]
     entries = [e for e in ledger.entries if not e.missed and e.call.tool != calculator.name]
     facts = [turn.text for turn in ledger.dialogue[-3:-1]]  # what a follow-up refers to
-    facts += [_fact(entry) for entry in entries if not ledger.is_followed(entry)]
+    facts += [_fact(entry, ledger) for entry in entries if not ledger.is_followed(entry)]
     problem = "\n".join([*facts, f"Question: {ledger.question}"])
     plain = Request(
         system=instructions,
@@ -42,13 +42,13 @@ def _operands(problem: str, ledger: Ledger) -> list[str]:
     return list(dict.fromkeys(shown + unwritten))[-_MOST_OPERANDS:]
 
 
-def _fact(entry: Entry) -> str:
+def _fact(entry: Entry, ledger: Ledger) -> str:
     """A result, with what it is about, and without the fields that would only distract."""
     about = f"{entry.call.tool.replace('_', ' ')} ({entry.given})"
     if entry.count:
         return f"{about}: {entry.count[0]}"
-    if entry.meant and entry.meant != entry.found:
-        meant = [f.text for f in fields_of(entry.text) if f.value in entry.meant]
+    if entry.meant and set(needed := ledger.needed_of(entry)) != set(entry.found):
+        meant = [f.text for f in fields_of(entry.text) if f.value in needed]
         return f"{entry.given}: {', '.join(meant)}"
     said = entry.result.text
     return said if names.occurs(entry.name, said) else f"{about}: {said}"

@@ -12,25 +12,37 @@ _CHANGING_VERB = re.compile(
     r"|post|put|remove|rename|replace|reset|run|save|sell|send|set|start|stop|update|write)s?\b",
     re.IGNORECASE,
 )
+_ALTERING_VERB = re.compile(
+    r"(append|change|create|delete|edit|remove|rename|replace|save|write)s?\b", re.IGNORECASE
+)
+_ONLY_ASKS = re.compile(
+    r"(what|which|who|when|where|how (many|much|long))\b([^.?!\n]|\.\w)*\??\s*", re.IGNORECASE
+)
 _UNITS = re.compile(r"(\w+) (?:in)?to (\w+(?: (?!per\b)\w+)?)")
 _ASKED_UNIT = re.compile(r"\b(?:how many|in|into|as|convert) (\S+)", re.IGNORECASE)
 
 
 class Roles:
-    def __init__(self, tools: Sequence[ToolSpec], question: str) -> None:
+    def __init__(self, tools: Sequence[ToolSpec], question: str, plan: str = "") -> None:
         asked, others = stems(question), [tool for tool in tools if not is_calculator(tool)]
         self.by_name = {tool.name: tool for tool in tools}
         self.calculators = list(filter(is_calculator, tools))
+        self.searches = [tool for tool in tools if "search" in tool.name]
         self.need_no_number = [tool for tool in others if not amounts(tool)]
         # Only these are ever pressed on the model, or tried with another name.
         self.lookups = [tool for tool in self.need_no_number if not changes_things(tool)]
         self.mentioned = [
             tool
             for tool in others
-            if asked & stems(f"{tool.name} {_choices(tool)}") or len(asked & stems(tool.description)) > 2
+            if asked & stems(f"{tool.name} {_choices(tool)}")
+            or len(asked & stems(tool.description)) > 2
+            or stems(plan) & stems(tool.name)
         ]
         self.related = [tool for tool in others if tool in self.mentioned or asked & stems(tool.description)]
         self._question, self._others = question, others
+
+    def with_plan(self, plan: str) -> "Roles":
+        return Roles(list(self.by_name.values()), self._question, plan) if plan else self
 
     def takers(self, label: str) -> list[ToolSpec]:
         """The lookups that take a thing of this kind."""
@@ -41,6 +53,15 @@ class Roles:
         fed = self.takers(f"{tool.name} {tool.description}")
         feeds_related = any(each in self.related and each.required != tool.required for each in fed)
         return tool in self.related or feeds_related
+
+    def is_unasked_change(self, tool: ToolSpec) -> bool:
+        """Whether it writes or removes something, though the question only asks for a fact."""
+        asks_for_one = any(map(_CHANGING_VERB.match, self._question.split()))
+        return bool(
+            _ALTERING_VERB.match(tool.description)
+            and _ONLY_ASKS.fullmatch(self._question)
+            and not asks_for_one
+        )
 
     def is_unasked_conversion(self, tool: ToolSpec) -> bool:
         """Whether the tool converts to a unit that neither the question nor another tool wants."""

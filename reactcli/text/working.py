@@ -34,11 +34,11 @@ class Working:
         if self._ledger.entries or not draft.calls or not self._is_word_problem:
             return False
         call = draft.calls[0]
-        is_sum = self._roles.by_name.get(call.tool) in self._roles.calculators
+        tool = self._roles.by_name.get(call.tool)
         has_its_facts = (
             len(self._ledger.asked) > 2 or numerals.values_in(inputs_of(call)) & self._ledger.known
         )
-        return is_sum or bool("search" in call.tool and has_its_facts)
+        return tool in self._roles.calculators or bool(tool in self._roles.searches and has_its_facts)
 
     @property
     def is_under_way(self) -> bool:

@@ -11,17 +11,20 @@ from reactcli.messages import Call, Reply
 from reactcli.providers.base import Request
 from reactcli.text import names
 from reactcli.text.grammar import Rules
-from reactcli.text.ledger import Ledger
-from reactcli.text.review import answers, arithmetic, lookups
+from reactcli.text.ledger import Ledger, plan_in
+from reactcli.text.review import answers, arithmetic, inventions, lookups
 from reactcli.text.review.step import Step
 from reactcli.text.roles import Roles
 
 # The first check that objects decides.
 _DRAFT_CHECKS = (lookups.forgotten_item, lookups.dropped_lead, answers.comparison)
 _CALL_CHECKS = (
+    lookups.unasked_change,
     lookups.wrong_name,
+    inventions.after_a_miss,
     lookups.repeated_call,
     lookups.wrong_tool,
+    inventions.first_name,
     lookups.idle_lookup,
     arithmetic.needless_sum,
     arithmetic.needless_conversion,
@@ -41,22 +44,28 @@ class Review:
     def __init__(self, request: Request, ledger: Ledger, roles: Roles) -> None:
         self._ledger, self._roles = ledger, roles
         self.rules = Rules(request.offered, not request.must_call, request.schema)
-        self._step = step = Step(self.rules, ledger, roles)
+        self._step = step = Step(self.rules, ledger, roles.with_plan(ledger.plan))
         if self.rules.may_answer and _SMALL_TALK.fullmatch(ledger.question):
             self.rules = step.only_answer("I need no tool for this.")
         elif self.rules.may_answer and sum(entry.missed for entry in ledger.entries) >= _MOST_MISSES:
             self.rules = step.give_up()
+        elif self.rules.may_answer and arithmetic.is_upside_down(step):
+            self.rules = step.rework() or self.rules
         elif roles.need_no_number and not ledger.known:
             self.rules = replace(self.rules, tools=roles.need_no_number)
         step.rules = self.rules
 
     def obvious_step(self) -> Reply | None:
-        """After a name that a tool did not know, its simpler forms are tried before giving up."""
+        """After a name that a tool did not know, its other forms are tried before giving up."""
         last = self._ledger.last
         if not (self.rules.tools and last and last.is_unknown_name):
             return None
         name = self._name_in(last.call)
-        forms = names.simpler_names(name, self._roles.by_name[last.call.tool]) if name else []
+        if not name:
+            return None
+        forms = names.simpler_names(name, self._roles.by_name[last.call.tool])
+        fuller = names.in_context(name, self._ledger.question)
+        forms += [f for f in fuller if names.occurs(f, self._ledger.thought) and not self._roles.takers(f)]
         call = self._first_new(last.call, forms)
         return Reply(thought="I try one plain name at a time.", calls=(call,)) if call else None
 
@@ -65,6 +74,7 @@ class Review:
         if not draft.calls:
             return draft
         call = names.innermost_call(draft.calls[0], self._roles.lookups)
+        call = inventions.without_made_up_paths(call, self._roles.by_name.get(call.tool), self._ledger)
         items = names.packed_items(self._name_in(call), self._ledger.question)
         return replace(draft, calls=(self._first_new(call, items) or call,))
 
@@ -73,6 +83,8 @@ class Review:
         step = self._step
         if not self.rules.may_answer or self.rules.numbers is not None:  # the step is already decided
             return None
+        if not self._ledger.entries and step.tool_of(draft) not in step.roles.lookups:  # or it excuses itself
+            step.roles = step.roles.with_plan(plan_in(draft.thought))
         if not draft.calls:
             by_kind = (check(step, draft.text) for check in _ANSWER_CHECKS)
         elif tool := step.tool_of(draft):

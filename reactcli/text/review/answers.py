@@ -13,7 +13,7 @@ _ASKS_FOR_NO_AMOUNT = re.compile(r"(^|[.?!] )(which|who|where|when|is|are|do|doe
 _CHOICE = re.compile(r"(^|[.?!,] )(which|who|is)\b[^.?]*", re.IGNORECASE)
 # Words such as "faster" and "more affordable" are left out: their winner may have either number.
 _MORE = re.compile(
-    r"\b(\w{2,}s (the )?(more|most)|(more|most) expensive"
+    r"\b((\w{2,}s|can \w+) (the )?(more|most)|(more|most) expensive"
     r"|(high|long|tall|larg|bigg|heavi|great|farth|furth|deep|wid|busi|dear)(er|est))\b",
     re.IGNORECASE,
 )
@@ -60,7 +60,11 @@ def hidden_miss(step: Step, answer: str) -> Rules | None:
     if step.is_off_topic:
         return step.only_answer(NO_TOOL, results=[])
     is_hidden = last.missed and last.denial.casefold() not in answer.casefold()
-    is_wrong = is_hidden or numerals.ungrounded(answer, step.ledger.known)
+    is_wrong = (
+        is_hidden
+        or (last.is_unknown_name and step.is_only_arithmetic)
+        or numerals.ungrounded(answer, step.ledger.known)
+    )
     return step.try_another_tool() or (step.give_up() if is_wrong else None)
 
 

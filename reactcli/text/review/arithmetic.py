@@ -4,11 +4,23 @@ import re
 
 from reactcli import numerals
 from reactcli.messages import Call, ToolSpec
-from reactcli.text.entry import inputs_of
+from reactcli.text.entry import asks_for_amount, inputs_of
 from reactcli.text.grammar import Rules
 from reactcli.text.ledger import CONSTANTS
 from reactcli.text.review.step import Step
 from reactcli.text.roles import amounts
+
+_ASKS_FOR_A_SHARE = re.compile(r"\bwhat per ?cent(age)? (of|is)\b", re.IGNORECASE)
+
+
+def is_upside_down(step: Step) -> bool:
+    """Whether a sum of looked-up amounts has given less than none, or a share of more than all."""
+    ledger, last = step.ledger, step.ledger.last
+    is_sum = last and any(tool.name == last.call.tool for tool in step.roles.calculators)
+    if not (last and is_sum and last.found and ledger.looked_up):
+        return False
+    is_over = _ASKS_FOR_A_SHARE.search(ledger.question) and numerals.value_of(last.found[0]) > 100
+    return bool(is_over or (last.text.startswith("-") and asks_for_amount(ledger.question)))
 
 
 def needless_sum(step: Step, call: Call, tool: ToolSpec) -> Rules | None:
@@ -17,11 +29,15 @@ def needless_sum(step: Step, call: Call, tool: ToolSpec) -> Rules | None:
     if tool not in roles.calculators or not last:
         return None
     is_idle = re.fullmatch(r"-?[\d.]+|([\d.]+) - \1", expression) or ledger.beside_the_point(expression)
-    is_again = len(ledger.unused) < 2 and _operations(expression) & _operations(last.given)
+    is_own = numerals.values_in(expression) == numerals.values_in(last.text)  # such as 45 * 45
+    is_again = len(ledger.unused) < 2 and (is_own or _operations(expression) & _operations(last.given))
     if not (is_idle or (last.call.tool == tool.name and (is_again or ledger.is_reworked))):
         return None
     rework = step.rework() if len(ledger.unused) > 1 else None
-    needless = [tool, *roles.lookups, *filter(roles.is_unasked_conversion, step.rules.tools)]
+    done = [
+        each for each in step.rules.tools if each.name == last.call.tool or roles.is_unasked_conversion(each)
+    ]
+    needless = [tool, *roles.lookups, *done]
     return rework or step.without(needless, "That needs no more arithmetic.")
 
 

@@ -6,7 +6,7 @@ from reactcli.messages import Call, Reply, ToolSpec
 from reactcli.text import names
 from reactcli.text.entry import asks_for_amount, inputs_of, name_in
 from reactcli.text.grammar import Rules
-from reactcli.text.review.step import NO_TOOL, Step, must_call
+from reactcli.text.review.step import NO_TOOL, WHAT_IS_ASKED, Step, must_call, pinned
 
 
 def forgotten_item(step: Step, draft: Reply) -> Rules | None:
@@ -17,6 +17,11 @@ def forgotten_item(step: Step, draft: Reply) -> Rules | None:
     if any(call.tool == last.call.tool and not ledger.has_called(call) for call in draft.calls):
         return None
     same_tool = [tool for tool in step.roles.lookups if tool.name == last.call.tool]
+    for tool in same_tool:
+        for parameter, schema in tool.properties.items():
+            for choice in names.named_in(ledger.question, map(str, schema.get("enum", []))):
+                if not ledger.has_given(choice):
+                    return must_call([pinned(tool, parameter, choice)], f"I still need {choice}.")
     return must_call(same_tool, f"I still need {ledger.next_item}.") if ledger.next_item else None
 
 
@@ -30,7 +35,9 @@ def dropped_lead(step: Step, draft: Reply) -> Rules | None:
         return None
     for lead in last.leads:
         takers = roles.takers(lead.label or f"{source.name} {source.description}")
-        if takers := [each for each in takers if each in roles.related and not ledger.has_used(each)]:
+        takers = [each for each in takers if each in roles.related and not ledger.has_learned_from(each)]
+        if takers := [each for each in takers if not ledger.has_tried(each, lead.value)]:
+            takers = [pinned(each, each.bare_parameter, lead.value) for each in takers]
             return must_call(takers, f"Now I look up {lead.value}.")
     return None
 
@@ -43,7 +50,7 @@ def wrong_name(step: Step, call: Call, tool: ToolSpec) -> Rules | None:
     heard = " ".join([*(turn.text for turn in ledger.dialogue), *(e.result.text for e in ledger.entries)])
     if (name in tool.properties or names.codes(name) == [name]) and not names.occurs(name, heard):
         left = [code for code in names.codes(ledger.question) if not ledger.has_given(code)]
-        return must_call([tool], f"I still need {left[0]}.") if left else step.without([tool])
+        return must_call([tool], f"I still need {left[0]}.") if left else step.another_lookup(tool)
     is_fed_back = name and last and last.call.tool == tool.name and last.text == name
     # "The manager of my manager" does need the same tool twice.
     if is_fed_back and all(ledger.question.lower().count(stem) < 2 for stem in names.stems(tool.name)):
@@ -59,11 +66,23 @@ def repeated_call(step: Step, call: Call, tool: ToolSpec) -> Rules | None:
         return step.only_answer(f"I have that already: there are {last.count[0]}.")
     if another := step.try_another_tool():
         return another
+    if any(map(ledger.has_used, step.roles.calculators)) and len(ledger.unused) > 1 and not ledger.next_item:
+        return step.rework() or step.only_answer("I have that already.")
     sums = step.roles.calculators if len(ledger.unused) > 1 and tool not in step.roles.calculators else []
     can_go_on = step.untried or step.is_off_topic or (sums and not ledger.next_item)
     if last.is_unknown_name and not can_go_on:
         return step.give_up()
     return replace(step.rules, tools=step.untried + sums, thought="I have that already.")
+
+
+def unasked_change(step: Step, call: Call, tool: ToolSpec) -> Rules | None:
+    """Once it has read a file, the model is apt to write one."""
+    last = step.ledger.last
+    if not (last and step.roles.is_unasked_change(tool)):
+        return None
+    if last.missed:
+        return step.give_up()
+    return replace(step.rules, tools=step.untried + step.roles.calculators, thought="I have what I need.")
 
 
 def wrong_tool(step: Step, call: Call, tool: ToolSpec) -> Rules | None:
@@ -75,7 +94,7 @@ def wrong_tool(step: Step, call: Call, tool: ToolSpec) -> Rules | None:
     if tool not in roles.lookups:
         return None
     if step.untried_lookups and not roles.is_relevant(tool):
-        return must_call(step.untried_lookups, "I look up what the question asks about.")
+        return must_call(step.untried_lookups, WHAT_IS_ASKED)
     sought = names.stems(inputs_of(call))
     is_made_up = sought and sought.isdisjoint(names.stems(ledger.question))
     return step.only_answer(NO_TOOL) if step.is_off_topic and is_made_up and not ledger.last else None
@@ -85,6 +104,8 @@ def idle_lookup(step: Step, call: Call, tool: ToolSpec) -> Rules | None:
     """Once it has been told what it asked, the model is apt to try whichever tool needs no input."""
     last = step.ledger.last
     idle = [each for each in step.roles.lookups if not (each.required or step.roles.is_relevant(each))]
+    if not last and tool in idle and len(step.ledger.asked) > 1 and not step.roles.mentioned:
+        return step.without(idle)
     # A number may still need another that the question does not name, such as today's date.
     is_told = last and not last.missed and (last.count or not last.found)
     return step.without(idle, "I have what I need.") if is_told and tool in idle else None
