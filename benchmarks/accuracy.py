@@ -147,12 +147,12 @@ def print_row(contender: str, label: str, scores: list[Score]) -> None:
     tally = f"{right}/{total}"
     timeouts, weights = sum(s.timeouts for s in scores), "+".join(sorted({s.weights for s in scores}))
     cells = f"{tally:>7}{right / total:>6.0%}{seconds:>8.1f}{peak:>9.1f}{timeouts:>8}"
-    print(f"{contender:<12}{label:<32}{cells}  {weights}")
+    print(f"{contender:<12}{label:<36}{cells}  {weights}")
 
 
 def report(plan: list[tuple[str, list[World]]], out: Path, show_misses: bool) -> None:
     print(
-        f"{'contender':<12}{'tasks':<32}{'right':>7}{'':>6}{'s/task':>8}{'peak GB':>9}{'capped':>8}  weights"
+        f"{'contender':<12}{'tasks':<36}{'right':>7}{'':>6}{'s/task':>8}{'peak GB':>9}{'capped':>8}  weights"
     )
     for contender, worlds in plan:
         scores = []
