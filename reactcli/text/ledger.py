@@ -64,8 +64,8 @@ class Ledger:
     def has_used(self, tool: ToolSpec) -> bool:
         return any(entry.call.tool == tool.name for entry in self.entries)
 
-    def has_learned_from(self, tool: ToolSpec) -> bool:
-        return any(entry.call.tool == tool.name and not entry.missed for entry in self.entries)
+    def has_learned_from(self, tool_name: str) -> bool:
+        return any(entry.call.tool == tool_name and not entry.missed for entry in self.entries)
 
     def has_tried(self, tool: ToolSpec, name: str) -> bool:
         return any(e.call.tool == tool.name and names.occurs(name, e.given) for e in self.entries)

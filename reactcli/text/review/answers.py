@@ -74,7 +74,7 @@ def wrong_result(step: Step, answer: str) -> Rules | None:
         return None
     (result,) = last.wanted
     is_invented = numerals.ungrounded(answer, ledger.known | ledger.amounts)
-    has_calculated = any(map(ledger.has_used, step.roles.calculators))
+    has_calculated = step.has_calculated
     wants_amount = not _ASKS_FOR_NO_AMOUNT.search(ledger.question)
     is_unfinished = wants_amount and (not has_calculated or ledger.asked.intersection(ledger.unused[:-1]))
     is_undivided = ledger.wants_average and has_calculated and not any("/" in e.given for e in ledger.entries)

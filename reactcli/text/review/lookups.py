@@ -35,7 +35,7 @@ def dropped_lead(step: Step, draft: Reply) -> Rules | None:
         return None
     for lead in last.leads:
         takers = roles.takers(lead.label or f"{source.name} {source.description}")
-        takers = [each for each in takers if each in roles.related and not ledger.has_learned_from(each)]
+        takers = [each for each in takers if each in roles.related and not ledger.has_learned_from(each.name)]
         if takers := [each for each in takers if not ledger.has_tried(each, lead.value)]:
             takers = [pinned(each, each.bare_parameter, lead.value) for each in takers]
             return must_call(takers, f"Now I look up {lead.value}.")
@@ -47,6 +47,7 @@ def wrong_name(step: Step, call: Call, tool: ToolSpec) -> Rules | None:
     ledger, last, name = step.ledger, step.ledger.last, name_in(call)
     if tool not in step.roles.lookups:
         return None
+    # Unlike `ledger.heard`, this has the misses too: one may list the right codes.
     heard = " ".join([*(turn.text for turn in ledger.dialogue), *(e.result.text for e in ledger.entries)])
     if (name in tool.properties or names.codes(name) == [name]) and not names.occurs(name, heard):
         left = [code for code in names.codes(ledger.question) if not ledger.has_given(code)]
@@ -66,7 +67,7 @@ def repeated_call(step: Step, call: Call, tool: ToolSpec) -> Rules | None:
         return step.only_answer(f"I have that already: there are {last.count[0]}.")
     if another := step.try_another_tool():
         return another
-    if any(map(ledger.has_used, step.roles.calculators)) and len(ledger.unused) > 1 and not ledger.next_item:
+    if step.has_calculated and len(ledger.unused) > 1 and not ledger.next_item:
         return step.rework() or step.only_answer("I have that already.")
     sums = step.roles.calculators if len(ledger.unused) > 1 and tool not in step.roles.calculators else []
     can_go_on = step.untried or step.is_off_topic or (sums and not ledger.next_item)

@@ -33,6 +33,10 @@ class Step:
         )
 
     @property
+    def has_calculated(self) -> bool:
+        return any(map(self.ledger.has_used, self.roles.calculators))
+
+    @property
     def untried(self) -> list[ToolSpec]:
         """The harmless tools that the question names. Once list_files has worked, "files" names no other."""
         ledger = self.ledger
@@ -68,7 +72,7 @@ class Step:
         ledger, roles, last = self.ledger, self.roles, self.ledger.last
         if not (last and last.is_unknown_name):
             return None
-        is_right_tool = any(each.call.tool == last.call.tool and not each.missed for each in ledger.entries)
+        is_right_tool = ledger.has_learned_from(last.call.tool)
         if is_right_tool and not any(lead.value == last.name for e in ledger.entries for lead in e.leads):
             return None
         left = [tool for tool in roles.lookups if roles.is_relevant(tool) and not ledger.has_used(tool)]
