@@ -25,7 +25,7 @@ from typing import Any
 
 from scratch import scratch_env
 
-from reactcli.providers.weights import quantisation
+from reactcli.models.embedded.weights import quantisation
 from reactcli.runs.scoring import contains
 
 HERE = Path(__file__).resolve().parent
@@ -35,7 +35,7 @@ PEER_SETS = ["tuning", "held_out"]  # the others are for reactcli only
 SETS = [*PEER_SETS, "varied_tuning", "varied_held_out", "gsm8k"]
 GSM8K_TASKS = 50
 ENV = {**os.environ, "PYTHONPATH": str(HERE.parent), "REACTCLI_QUANTISATION": quantisation()}
-WARM_UP = "from reactcli.providers.weights import load_runner; load_runner()"
+WARM_UP = "from reactcli.models.embedded.weights import load_runner; load_runner()"
 NUMBER = re.compile(r"(?:(?<![\w)])-)?\d+(?:,\d{3})*(?:\.\d+)?")
 
 Row = dict[str, Any]

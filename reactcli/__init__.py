@@ -3,14 +3,14 @@
 TYPE_CHECKING = False  # importing typing would double the time of `reactcli --version`
 if TYPE_CHECKING:
     from reactcli.agent import Agent
-    from reactcli.errors import ReactError
-    from reactcli.events import Result
+    from reactcli.core.errors import ReactError
+    from reactcli.core.events import Result
     from reactcli.tools.actions import action
 
 __all__ = ["Agent", "ReactError", "Result", "action"]
 __version__ = "0.1.0"
 
-_HOMES = {"Agent": "agent", "ReactError": "errors", "Result": "events", "action": "tools.actions"}
+_HOMES = {"Agent": "agent", "ReactError": "core.errors", "Result": "core.events", "action": "tools.actions"}
 
 
 def __getattr__(name: str) -> object:

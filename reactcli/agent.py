@@ -8,22 +8,22 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from reactcli.config.models import ModelChoice, connect
-from reactcli.config.prompts import find_prompt, read_prompt
-from reactcli.config.registry import Registry
-from reactcli.config.settings import Settings
-from reactcli.config.toolsfile import ToolsFile, read_tools_file
-from reactcli.decoding import encodable
-from reactcli.errors import UsageError, suggest
-from reactcli.events import Event, Result
+from reactcli.core.decoding import encodable
+from reactcli.core.errors import UsageError, suggest
+from reactcli.core.events import Event, Result
+from reactcli.core.messages import Call, Json, Message
 from reactcli.history.conversation import Conversation
 from reactcli.loop.run import Limits, Run
-from reactcli.messages import Call, Json, Message
+from reactcli.spec.models import ModelChoice, connect
+from reactcli.spec.prompts import find_prompt, read_prompt
+from reactcli.spec.registry import Registry
+from reactcli.spec.settings import Settings
+from reactcli.spec.toolsfile import ToolsFile, read_tools_file
 from reactcli.tools.actions import actions_of
 from reactcli.tools.builtin import BUILTINS
 from reactcli.tools.flow import Choice, Flow
 from reactcli.tools.jobs import Worker
-from reactcli.tools.python import from_function, tools_from
+from reactcli.tools.sources.python import from_function, tools_from
 from reactcli.tools.toolbox import Approvals, Toolbox, Verdict
 
 

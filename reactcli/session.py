@@ -4,18 +4,18 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from reactcli.config.models import Connection, ModelChoice, NoModelError, connect
-from reactcli.config.prompts import find_prompt, read_prompt
-from reactcli.config.settings import Settings
-from reactcli.config.toolsfile import ToolsFile
-from reactcli.files import bundled
+from reactcli.core.files import bundled
+from reactcli.core.messages import Json
 from reactcli.history import store
 from reactcli.history.conversation import Conversation, Setup
 from reactcli.history.journal import read_journal
 from reactcli.loop.run import Limits, Run
-from reactcli.messages import Json
-from reactcli.providers import weights
-from reactcli.providers.catalog import ModelSpec
+from reactcli.models.catalog import ModelSpec
+from reactcli.models.embedded import weights
+from reactcli.spec.models import Connection, ModelChoice, NoModelError, connect
+from reactcli.spec.prompts import find_prompt, read_prompt
+from reactcli.spec.settings import Settings
+from reactcli.spec.toolsfile import ToolsFile
 from reactcli.workspace import Person, ToolsChoice, Workspace, open_tools_file
 
 _OFFER = "No API key is set. Download the embedded model instead (3.4 GB, once; needs 5.5 GB of memory)?"

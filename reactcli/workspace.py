@@ -4,13 +4,13 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from reactcli.config import risks
-from reactcli.config.registry import Registry
-from reactcli.config.settings import Settings
-from reactcli.config.toolsfile import ToolsFile, find_tools_file, read_tools_file
-from reactcli.decoding import Warn, ignore
-from reactcli.errors import UsageError, suggest
-from reactcli.messages import Call
+from reactcli.core.decoding import Warn, ignore
+from reactcli.core.errors import UsageError, suggest
+from reactcli.core.messages import Call
+from reactcli.spec import risks
+from reactcli.spec.registry import Registry
+from reactcli.spec.settings import Settings
+from reactcli.spec.toolsfile import ToolsFile, find_tools_file, read_tools_file
 from reactcli.tools.jobs import Worker
 from reactcli.tools.toolbox import Approvals, Toolbox, Verdict
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 from reactcli import Agent
-from reactcli.providers import retry
+from reactcli.models import retry
 from tests.support.model import CHAT, WIRES, Model
 from tests.support.server import Server
 from tests.support.terminal import Terminal

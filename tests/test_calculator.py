@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reactcli.errors import ToolError
+from reactcli.core.errors import ToolError
 from reactcli.tools.builtin.calculator import calculate
 from reactcli.tools.builtin.clock import get_current_date
 from tests.support.command import public_data

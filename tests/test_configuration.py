@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from reactcli import ReactError
-from reactcli.config import risks
-from reactcli.config.models import ModelChoice, choose_model, connect
-from reactcli.config.prices import show_cost
-from reactcli.config.prompts import read_prompt
-from reactcli.config.settings import Settings
-from reactcli.config.toolsfile import ToolsFile, read_tools_file
-from reactcli.messages import Usage
+from reactcli.core.messages import Usage
+from reactcli.models.prices import show_cost
+from reactcli.spec import risks
+from reactcli.spec.models import ModelChoice, choose_model, connect
+from reactcli.spec.prompts import read_prompt
+from reactcli.spec.settings import Settings
+from reactcli.spec.toolsfile import ToolsFile, read_tools_file
 from tests.support.command import run, write
 
 SAVED_AS = [

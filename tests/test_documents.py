@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from reactcli.config.toolsfile import read_tools_file
+from reactcli.spec.toolsfile import read_tools_file
 from tests.support.command import ROOT, run, shell, write
 from tests.support.model import call, results_in
 from tests.support.server import Response

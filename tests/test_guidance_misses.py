@@ -4,7 +4,7 @@ from typing import Literal
 
 import pytest
 
-from reactcli.text.names import next_in_list, stems
+from reactcli.models.text.names import next_in_list, stems
 from tests.support.command import write
 from tests.support.engine import scripted
 from tests.test_loop import observations

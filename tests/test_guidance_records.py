@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reactcli.messages import Call, Observation, Reply, ToolSpec, User
-from reactcli.providers.base import Request
-from reactcli.text.grammar import build_grammar, sum_grammar
-from reactcli.text.ledger import Ledger
-from reactcli.text.review import Review
-from reactcli.text.roles import Roles
+from reactcli.core.messages import Call, Observation, Reply, ToolSpec, User
+from reactcli.models.base import Request
+from reactcli.models.text.grammar import build_grammar, sum_grammar
+from reactcli.models.text.ledger import Ledger
+from reactcli.models.text.review import Review
+from reactcli.models.text.roles import Roles
 from tests.support.engine import scripted
 from tests.test_loop import observations
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from reactcli.providers import retry
+from reactcli.models import retry
 from tests.support.model import WIRES, Say, call, delta, failure, results_in, sse
 from tests.support.server import Response, free_port
 from tests.test_loop import observations, square

@@ -3,7 +3,7 @@
 import pytest
 
 from reactcli import ReactError
-from reactcli.decoding import decode
+from reactcli.core.decoding import decode
 from reactcli.runs.questions import read_rows
 
 CLEAN = 'id,question,tag\n1,"Café, or tea?",a\n2,"Two\nlines",b\n'

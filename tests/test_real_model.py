@@ -8,14 +8,14 @@ import psutil
 import pytest
 
 from reactcli import Agent
-from reactcli.messages import Call, Observation, Reply, ToolSpec, User
-from reactcli.providers import local
-from reactcli.providers.base import Request
-from reactcli.providers.catalog import DEFAULT_LOCAL
-from reactcli.text.ledger import Ledger
-from reactcli.text.rework import rework
-from reactcli.text.roles import Roles
-from reactcli.text.working import Working
+from reactcli.core.messages import Call, Observation, Reply, ToolSpec, User
+from reactcli.models.base import Request
+from reactcli.models.catalog import DEFAULT_LOCAL
+from reactcli.models.embedded import engine as embedded
+from reactcli.models.text.ledger import Ledger
+from reactcli.models.text.rework import rework
+from reactcli.models.text.roles import Roles
+from reactcli.models.text.working import Working
 from tests.support.command import ROOT, run, write
 
 pytestmark = pytest.mark.model
@@ -39,7 +39,7 @@ def test_the_readmes_question():
 
 def test_dogs_then_plain_chat_offline_in_bounded_memory(monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setattr(local, "CACHE_BYTES", 0)
+    monkeypatch.setattr(embedded, "CACHE_BYTES", 0)
     agent = Agent("local", [ROOT / "examples/dogs/tools.toml"])
     assert len(agent("hello").steps) == 1
     agent.messages.clear()
@@ -55,7 +55,7 @@ def test_a_word_problem_goes_on_from_a_corrected_sum():
     problem = User("Ana has 17 boxes of 23 eggs. She drops 6 eggs. How many eggs are left?")
     messages = [problem, wrong, Observation(call.id, "calculate", "391")]
     calculator = ToolSpec("calculate", "Work out arithmetic.", {"required": ["expression"]})
-    engine = local.Engine(DEFAULT_LOCAL, {}, print)
+    engine = embedded.Engine(DEFAULT_LOCAL, {}, print)
     request, roles = Request("", messages, [calculator]), Roles([calculator], problem.text)
     previews = Working(engine, request, Ledger(messages), roles).go_on()
     working = "".join(delta.text for delta in previews)
@@ -67,7 +67,7 @@ def test_a_sum_is_written_afresh_from_the_facts():
     question = User("I have 50 euros and buy 6 packs of poppy seed. What is left?")
     messages = [question, Reply(calls=(call,)), Observation(call.id, call.tool, "4.5")]
     calculator = ToolSpec("calculate", "Work out arithmetic.", {"required": ["expression"]})
-    engine = local.Engine(DEFAULT_LOCAL, {}, print)
+    engine = embedded.Engine(DEFAULT_LOCAL, {}, print)
     previews = rework(engine, Request("", messages, [calculator]), Ledger(messages), calculator)
     assert re.sub("[()]", "", "".join(delta.text for delta in previews)) == "Sum: 50 - 6 * 4.5"
 

@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import pytest
 
-from reactcli.errors import ReactError
-from reactcli.messages import User
-from reactcli.providers.base import Request
-from reactcli.providers.chat import ChatCompletions
-from reactcli.providers.claude import Claude
-from reactcli.providers.responses import Responses
-from reactcli.providers.wire import Endpoint, read_events
+from reactcli.core.errors import ReactError
+from reactcli.core.messages import User
+from reactcli.models.base import Request
+from reactcli.models.chat import ChatCompletions
+from reactcli.models.claude import Claude
+from reactcli.models.responses import Responses
+from reactcli.models.wire import Endpoint, read_events
 from tests.support.command import public_data
 from tests.support.server import Response
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reactcli.text.sums import sums_in
+from reactcli.models.text.sums import sums_in
 
 
 @pytest.mark.parametrize(

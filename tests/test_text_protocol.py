@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reactcli.messages import Call, ToolSpec
-from reactcli.text.actions import write_action
-from reactcli.text.parser import parse
-from reactcli.text.stream import Watcher
+from reactcli.core.messages import Call, ToolSpec
+from reactcli.models.text.actions import write_action
+from reactcli.models.text.parser import parse
+from reactcli.models.text.stream import Watcher
 from tests.support.command import public_data, run, saved_files
 from tests.support.model import Say
 

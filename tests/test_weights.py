@@ -9,7 +9,7 @@ import pytest
 from huggingface_hub.utils import are_progress_bars_disabled
 
 from reactcli import ReactError
-from reactcli.providers import weights
+from reactcli.models.embedded import weights
 from tests.support.command import write
 
 FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model-1-of-2.safetensors"]

@@ -80,7 +80,7 @@ def load_tools(world: Path) -> Tools:
 
 
 def main(solve: Callable[[Session, Path], str | None]) -> None:
-    from reactcli.providers.weights import load_runner
+    from reactcli.models.embedded.weights import load_runner
 
     questions, world = map(Path, sys.argv[1:3])
     skip = int(sys.argv[3]) if sys.argv[3:] else 0

@@ -8,7 +8,7 @@ import typer
 
 from reactcli import __version__
 from reactcli.cli import ask, batch, chat, history, project, replay, tools
-from reactcli.errors import InterruptError, ReactError, UsageError
+from reactcli.core.errors import InterruptError, ReactError, UsageError
 
 app = typer.Typer(
     name="reactcli",

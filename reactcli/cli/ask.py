@@ -8,10 +8,10 @@ import typer
 
 from reactcli.cli import lifetime
 from reactcli.cli.flags import AgentFlags, ConversationFlags, ModelFlag, SchemaFlag, with_flag_groups
-from reactcli.errors import ReactError, UsageError
+from reactcli.core.errors import ReactError, UsageError
 
 if TYPE_CHECKING:
-    from reactcli.events import Event, Result
+    from reactcli.core.events import Event, Result
     from reactcli.loop.run import Run
 
 
@@ -56,7 +56,7 @@ def ask(
 
 
 def _show(run: "Run", form: str, is_traced: bool, verbose: bool) -> "Result":
-    from reactcli.events import Delta, Notice, event_to_dict
+    from reactcli.core.events import Delta, Notice, event_to_dict
     from reactcli.ui.plain import stdout, warn
 
     out, trace = stdout(), None
@@ -96,7 +96,7 @@ def report_early_failure(error: ReactError) -> None:
     """`--json` promises its object even when the flags themselves could not be read."""
     words = sys.argv[1 : sys.argv.index("--")] if "--" in sys.argv else sys.argv[1:]
     if words[:1] == ["ask"] and {"--json", "--jsonl"} & set(words):
-        from reactcli.events import Result, event_to_dict
+        from reactcli.core.events import Result, event_to_dict
         from reactcli.ui.plain import stdout
 
         result = Result(failure=error)

@@ -8,12 +8,12 @@ from functools import cache
 
 from reactcli.cli import children
 from reactcli.cli.flags import AgentFlags, ConversationFlags, ToolFlags
-from reactcli.config.settings import PROVIDER_KEYS, Settings
-from reactcli.errors import UsageError
+from reactcli.core.errors import UsageError
+from reactcli.core.messages import Json, parse_json
 from reactcli.history import store
 from reactcli.loop.run import Limits
-from reactcli.messages import Json, parse_json
 from reactcli.session import Options, Session
+from reactcli.spec.settings import PROVIDER_KEYS, Settings
 from reactcli.ui import asking
 from reactcli.ui.plain import warn
 from reactcli.workspace import Person, ToolsChoice, Workspace, open_tools_file

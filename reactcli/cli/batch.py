@@ -21,11 +21,11 @@ from reactcli.cli.flags import (
     SchemaFlag,
     with_flag_groups,
 )
-from reactcli.errors import UsageError
+from reactcli.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from reactcli.events import Result
-    from reactcli.messages import Json
+    from reactcli.core.events import Result
+    from reactcli.core.messages import Json
     from reactcli.runs.batch import Tally
     from reactcli.runs.evaluation import Expectation, Score
     from reactcli.runs.questions import Row
@@ -62,7 +62,7 @@ def batch(
     flags: AgentFlags,
 ) -> int:
     """Ask many questions, several at a time."""
-    from reactcli.config.prices import show_cost
+    from reactcli.models.prices import show_cost
     from reactcli.runs.batch import InOrder, Tally
     from reactcli.runs.results import ResultsFile
     from reactcli.ui.plain import stdout, warn
@@ -105,7 +105,7 @@ def evaluate(
     flags: AgentFlags,
 ) -> int:
     """Score one model or several against expected answers."""
-    from reactcli.files import write_atomically
+    from reactcli.core.files import write_atomically
     from reactcli.runs.evaluation import Expectation, junit_xml
     from reactcli.ui.plain import stdout
 
@@ -186,7 +186,7 @@ def _open(model: str | None, flags: AgentFlags) -> "Session":
 
 
 def _read_rows(work: BatchFlags) -> "list[Row]":
-    from reactcli.decoding import read_stream, read_text
+    from reactcli.core.decoding import read_stream, read_text
     from reactcli.runs.questions import MAX_BATCH_BYTES, read_rows
     from reactcli.ui.plain import warn
 

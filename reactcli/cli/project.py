@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from reactcli.cli.flags import ModelFlag, ToolsFlag
-from reactcli.errors import UsageError
+from reactcli.core.errors import UsageError
 
 _EXAMPLE_TOOL = '''"""Your own tools. The type hints and the docstring tell the model how to call each."""
 
@@ -20,8 +20,8 @@ def word_count(text: str) -> int:
 
 def init() -> int:
     """Write a starter tools.toml, prompt and tool. Overwrites nothing."""
-    from reactcli.config import trust
-    from reactcli.files import bundled, bundled_prompt
+    from reactcli.core.files import bundled, bundled_prompt
+    from reactcli.spec import trust
 
     registry = bundled("tools.toml").read_text(encoding="utf-8")
     for line in ('system = "prompts/default.md"', "[tools.word_count]", 'python = "my_tools.py:word_count"'):
@@ -52,9 +52,9 @@ def trust(
     revoke: Annotated[bool, typer.Option("--revoke", help="Take trust back.")] = False,
 ) -> int:
     """Allow what this folder's tools.toml and .env do."""
-    from reactcli.config import risks, trust
-    from reactcli.config.settings import Settings
-    from reactcli.config.toolsfile import read_tools_file
+    from reactcli.spec import risks, trust
+    from reactcli.spec.settings import Settings
+    from reactcli.spec.toolsfile import read_tools_file
     from reactcli.ui.plain import escaped, warn
 
     here = Path.cwd()
@@ -84,7 +84,7 @@ def trust(
 def doctor(model: ModelFlag = None, tools: ToolsFlag = None) -> int:
     """Say what is set up and what is wrong. Calls no model."""
     from reactcli.cli import assembly
-    from reactcli.config.checkup import check_up
+    from reactcli.spec.checkup import check_up
     from reactcli.ui.plain import stdout
 
     out, code = stdout(), 0

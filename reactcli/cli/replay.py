@@ -8,7 +8,7 @@ import typer
 
 from reactcli.cli import lifetime
 from reactcli.cli.flags import ToolFlags, with_flag_groups
-from reactcli.errors import UsageError
+from reactcli.core.errors import UsageError
 
 if TYPE_CHECKING:
     from reactcli.history.journal import Journal
@@ -47,7 +47,7 @@ def replay(
 
 def _replay(name: str, ignored: list[str], update: bool, flags: ToolFlags) -> tuple[int, str]:
     from reactcli.cli import assembly
-    from reactcli.files import write_atomically
+    from reactcli.core.files import write_atomically
     from reactcli.history import store
     from reactcli.history.journal import encode, read_journal
     from reactcli.runs.replay import replay
@@ -74,7 +74,7 @@ def _replay(name: str, ignored: list[str], update: bool, flags: ToolFlags) -> tu
 
 def _recorded_tools(journal: "Journal", is_own: bool) -> "ToolsChoice":
     """The registry that it was recorded with. Naming one in a file is not the user's consent to it."""
-    from reactcli.files import bundled
+    from reactcli.core.files import bundled
     from reactcli.workspace import ToolsChoice
 
     setup = journal.conversation.setup

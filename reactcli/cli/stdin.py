@@ -6,8 +6,8 @@ import stat
 import sys
 from pathlib import Path
 
-from reactcli.decoding import decode_argument, read_stream, read_text
-from reactcli.errors import UsageError
+from reactcli.core.decoding import decode_argument, read_stream, read_text
+from reactcli.core.errors import UsageError
 from reactcli.ui.attachments import with_attachments
 from reactcli.ui.plain import warn
 

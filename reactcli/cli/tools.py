@@ -7,7 +7,7 @@ import typer
 
 from reactcli.cli import lifetime
 from reactcli.cli.flags import JsonFlag, ToolFlags, ToolsFlag, with_flag_groups
-from reactcli.errors import UsageError, suggest
+from reactcli.core.errors import UsageError, suggest
 
 app = typer.Typer(
     help="See the tools, or run one with no model.", no_args_is_help=True, rich_markup_mode=None
@@ -49,9 +49,9 @@ def call(
 ) -> int:
     """Run one tool and print its Observation."""
     from reactcli.cli import assembly
-    from reactcli.decoding import decode_argument
-    from reactcli.events import Notice
-    from reactcli.messages import Call, Observation
+    from reactcli.core.decoding import decode_argument
+    from reactcli.core.events import Notice
+    from reactcli.core.messages import Call, Observation
     from reactcli.ui.plain import stdout, warn
 
     out = stdout()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 
-from reactcli.messages import Call, Json, Message, Observation, Reply, Usage, User
+from reactcli.core.messages import Call, Json, Message, Observation, Reply, Usage, User
 
 INTERRUPTED = "This call was interrupted and may have partly run. Check its effect before running it again."
 

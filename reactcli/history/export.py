@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from reactcli.errors import UsageError, suggest
-from reactcli.events import Event, Notice, Question, Result, Thought, ToolCall, ToolResult
-from reactcli.files import write_atomically
+from reactcli.core.errors import UsageError, suggest
+from reactcli.core.events import Event, Notice, Question, Result, Thought, ToolCall, ToolResult
+from reactcli.core.files import write_atomically
+from reactcli.core.messages import Observation, Reply, User, to_json
 from reactcli.history.conversation import Conversation, End, Summary, Undo
 from reactcli.history.journal import FORMAT, is_journal, record_to_dict
-from reactcli.messages import Observation, Reply, User, to_json
 
 FORMATS = ("markdown", "json", "html")
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"

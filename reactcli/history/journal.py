@@ -9,10 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from reactcli.decoding import Warn, decode
-from reactcli.errors import UsageError
+from reactcli.core.decoding import Warn, decode
+from reactcli.core.errors import UsageError
+from reactcli.core.messages import Call, Json, Observation, Reply, Usage, User
 from reactcli.history.conversation import Conversation, End, Record, Setup, Summary, Undo
-from reactcli.messages import Call, Json, Observation, Reply, Usage, User
 
 FORMAT = 1
 _TYPES: dict[str, Any] = {

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from reactcli.decoding import Warn
-from reactcli.errors import UsageError
-from reactcli.files import digest, make_private_folder, try_lock, user_folder
+from reactcli.core.decoding import Warn
+from reactcli.core.errors import UsageError
+from reactcli.core.files import digest, make_private_folder, try_lock, user_folder
+from reactcli.core.messages import Reply
 from reactcli.history.conversation import Conversation, Record, Setup
 from reactcli.history.journal import Writer, is_journal, make_header, read_journal
-from reactcli.messages import Reply
 
 Mask = Callable[[str], str]
 _APPEND = os.O_RDWR | os.O_APPEND

@@ -2,12 +2,12 @@
 
 from collections.abc import Generator, Sequence
 
-from reactcli.errors import ContextError, ProviderError
-from reactcli.events import Notice
-from reactcli.files import bundled_prompt
+from reactcli.core.errors import ContextError, ProviderError
+from reactcli.core.events import Notice
+from reactcli.core.files import bundled_prompt
+from reactcli.core.messages import Message, Observation, Reply, Usage, User, estimate_tokens, to_json
 from reactcli.history.conversation import Conversation, End, Summary, is_question
-from reactcli.messages import Message, Observation, Reply, Usage, User, estimate_tokens, to_json
-from reactcli.providers.base import Deadline, Provider, Request
+from reactcli.models.base import Deadline, Provider, Request
 from reactcli.tools.output import clip
 
 FULL_AT, KEPT, PIECE = 0.8, 0.2, 0.4  # shares of the window: when to act, what stays, one request

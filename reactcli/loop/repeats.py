@@ -2,8 +2,8 @@
 
 from collections import deque
 
-from reactcli.errors import LimitError
-from reactcli.events import StepCall
+from reactcli.core.errors import LimitError
+from reactcli.core.events import StepCall
 
 LONGEST_CYCLE = 6
 WARNING = (

@@ -5,13 +5,20 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
-from reactcli import numerals
-from reactcli.errors import ContextError, InterruptError, LimitError, ProviderError, ReactError, RefusalError
-from reactcli.events import Event, Notice, Question, Result, Step, StepCall, Thought, ToolResult
+from reactcli.core import numerals
+from reactcli.core.errors import (
+    ContextError,
+    InterruptError,
+    LimitError,
+    ProviderError,
+    ReactError,
+    RefusalError,
+)
+from reactcli.core.events import Event, Notice, Question, Result, Step, StepCall, Thought, ToolResult
+from reactcli.core.messages import Json, Observation, Reply, Usage, User, estimate_tokens
 from reactcli.history.conversation import Conversation, End, Undo
 from reactcli.loop import compaction, repeats, schema
-from reactcli.messages import Json, Observation, Reply, Usage, User, estimate_tokens
-from reactcli.providers.base import Deadline, Provider, Request
+from reactcli.models.base import Deadline, Provider, Request
 from reactcli.tools.output import observation_limit
 from reactcli.tools.toolbox import Toolbox
 

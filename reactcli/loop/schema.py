@@ -6,9 +6,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from reactcli.decoding import read_text
-from reactcli.errors import UsageError
-from reactcli.messages import Json, parse_json, to_json
+from reactcli.core.decoding import read_text
+from reactcli.core.errors import UsageError
+from reactcli.core.messages import Json, parse_json, to_json
 from reactcli.tools.schemas import schema_faults
 
 

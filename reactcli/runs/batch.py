@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 
-from reactcli.errors import AccountError, UsageError
-from reactcli.events import Event, Notice, Result
+from reactcli.core.errors import AccountError, UsageError
+from reactcli.core.events import Event, Notice, Result
+from reactcli.core.messages import Json, Usage
 from reactcli.loop.run import Run
-from reactcli.messages import Json, Usage
 from reactcli.runs.questions import Row
 
 

@@ -8,9 +8,9 @@ from decimal import Decimal
 from difflib import get_close_matches
 from xml.etree import ElementTree
 
-from reactcli.errors import UsageError
-from reactcli.events import Result
-from reactcli.messages import Json, parse_json, to_json
+from reactcli.core.errors import UsageError
+from reactcli.core.events import Result
+from reactcli.core.messages import Json, parse_json, to_json
 from reactcli.runs.batch import Tally
 from reactcli.runs.questions import Row, plain_name
 from reactcli.runs.scoring import contains

@@ -9,8 +9,8 @@ from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 
-from reactcli.errors import UsageError, suggest
-from reactcli.messages import Json, parse_json, to_json
+from reactcli.core.errors import UsageError, suggest
+from reactcli.core.messages import Json, parse_json, to_json
 
 MAX_BATCH_BYTES = 200_000_000
 _LINES_BEFORE_HEADER = 20

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from difflib import unified_diff
 
+from reactcli.core.messages import Call, Observation, Reply, to_json
 from reactcli.history.conversation import End, Record, Setup, Summary, Undo, is_question
-from reactcli.messages import Call, Observation, Reply, to_json
 from reactcli.tools.flow import Next
 from reactcli.tools.output import observation_limit
 from reactcli.tools.toolbox import Toolbox

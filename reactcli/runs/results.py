@@ -14,10 +14,10 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from reactcli.errors import UsageError
-from reactcli.events import Result
-from reactcli.files import replacing, try_lock
-from reactcli.messages import to_json
+from reactcli.core.errors import UsageError
+from reactcli.core.events import Result
+from reactcli.core.files import replacing, try_lock
+from reactcli.core.messages import to_json
 from reactcli.runs.batch import row_to_dict
 from reactcli.runs.questions import MAX_BATCH_BYTES, Row
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from reactcli.numerals import DIGITS, value_of
+from reactcli.core.numerals import DIGITS, value_of
 
 _SIGNED = re.compile(rf"(?:(?<![\w)])(-)[$€£]?)?(?<![\w.])({DIGITS}|\.\d+)")
 _TOKEN = re.compile(rf"{_SIGNED.pattern}|[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+|[^\w\s]")

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from reactcli.errors import UsageError, suggest
+from reactcli.core.errors import UsageError, suggest
 
 Choice = str | Sequence[str] | None
 

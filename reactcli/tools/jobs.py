@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from typing import Any
 
-from reactcli.errors import ToolError
+from reactcli.core.errors import ToolError
 from reactcli.tools.output import MAX_OBSERVATION, as_text, drain
 
 _GRACE = 0.5  # for a stopped tool to end

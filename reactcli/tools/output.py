@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from reactcli.decoding import decode
-from reactcli.errors import UsageError
+from reactcli.core.decoding import decode
+from reactcli.core.errors import UsageError
 
 MAX_OBSERVATION = 20_000  # characters
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from reactcli.errors import ToolError
+from reactcli.core.errors import ToolError
 from reactcli.tools.jobs import output_limit, stopped_by
 from reactcli.tools.output import BoundedOutput
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from reactcli.messages import Json, ToolSpec, parse_json, to_json
+from reactcli.core.messages import Json, ToolSpec, parse_json, to_json
 from reactcli.tools.tool import bad_arguments
 
 _MAPS_OF_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from reactcli.errors import ToolError, UsageError
-from reactcli.messages import Json, ToolSpec, to_json
+from reactcli.core.errors import ToolError, UsageError
+from reactcli.core.messages import Json, ToolSpec, to_json
 
 DEFAULT_TIMEOUT = 60.0
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from reactcli.decoding import encodable
-from reactcli.errors import ToolError, UsageError, suggest
-from reactcli.events import Notice, ToolCall
-from reactcli.messages import Call, Json, Observation, to_json
-from reactcli.providers.base import Deadline
+from reactcli.core.decoding import encodable
+from reactcli.core.errors import ToolError, UsageError, suggest
+from reactcli.core.events import Notice, ToolCall
+from reactcli.core.messages import Call, Json, Observation, to_json
+from reactcli.models.base import Deadline
 from reactcli.tools.flow import Flow, Next
 from reactcli.tools.jobs import Job, Worker, run_here, start_alone
 from reactcli.tools.output import MAX_OBSERVATION, clip

@@ -4,7 +4,7 @@ import os
 import sys
 from contextlib import suppress
 
-from reactcli.messages import Call
+from reactcli.core.messages import Call
 from reactcli.tools.toolbox import Verdict
 from reactcli.ui.plain import escaped
 

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from reactcli.decoding import MAX_TEXT_BYTES, Warn, read_text
-from reactcli.errors import UsageError
+from reactcli.core.decoding import MAX_TEXT_BYTES, Warn, read_text
+from reactcli.core.errors import UsageError
 
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
 

@@ -11,8 +11,8 @@ from rich.table import Table
 from rich.text import Text
 from rich.theme import Theme
 
-from reactcli.events import Result, ToolCall, ToolResult
-from reactcli.messages import to_json
+from reactcli.core.events import Result, ToolCall, ToolResult
+from reactcli.core.messages import to_json
 from reactcli.ui.plain import safe
 
 FOLD_LINES, FOLD_CHARACTERS = 12, 1200

@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import cache
 from typing import TextIO
 
-from reactcli.errors import UsageError
-from reactcli.messages import to_json
+from reactcli.core.errors import UsageError
+from reactcli.core.messages import to_json
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")

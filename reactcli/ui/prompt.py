@@ -16,7 +16,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
 from prompt_toolkit.styles import Style
 
-from reactcli.files import make_private_folder, user_folder
+from reactcli.core.files import make_private_folder, user_folder
 
 
 class _PrivateHistory(FileHistory):

@@ -9,10 +9,10 @@ from contextlib import AbstractContextManager, suppress
 from rich.text import Text
 
 from reactcli import __version__
-from reactcli.config.prices import show_cost
-from reactcli.decoding import decode, encodable, read_stream
-from reactcli.errors import ReactError
-from reactcli.messages import Usage
+from reactcli.core.decoding import decode, encodable, read_stream
+from reactcli.core.errors import ReactError
+from reactcli.core.messages import Usage
+from reactcli.models.prices import show_cost
 from reactcli.session import Session
 from reactcli.ui import panels
 from reactcli.ui.attachments import mentioned_files, with_attachments

@@ -6,14 +6,14 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reactcli.config.prices import show_cost
-from reactcli.errors import UsageError, suggest
-from reactcli.events import ToolResult
+from reactcli.core.errors import UsageError, suggest
+from reactcli.core.events import ToolResult
+from reactcli.core.messages import Observation, Usage
 from reactcli.history import store
 from reactcli.history.conversation import Summary, Undo
 from reactcli.history.export import export_to
 from reactcli.loop import compaction
-from reactcli.messages import Observation, Usage
+from reactcli.models.prices import show_cost
 from reactcli.session import Options, Session
 from reactcli.ui import panels, views
 

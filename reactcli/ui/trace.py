@@ -7,7 +7,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from reactcli.events import Delta, Event, Notice, Question, Result, Thought, ToolCall, ToolResult
+from reactcli.core.events import Delta, Event, Notice, Question, Result, Thought, ToolCall, ToolResult
 from reactcli.ui import panels
 from reactcli.ui.plain import safe
 

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from reactcli.events import Question, Result
+from reactcli.core.events import Question, Result
 from reactcli.history.conversation import Conversation
 from reactcli.history.export import as_events
 from reactcli.history.store import Listing

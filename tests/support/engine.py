@@ -1,8 +1,8 @@
 """A script in the embedded engine's place."""
 
 from reactcli import Agent
-from reactcli.messages import Reply
-from reactcli.providers.local import Engine
+from reactcli.core.messages import Reply
+from reactcli.models.embedded.engine import Engine
 
 
 def scripted(monkeypatch, tools):

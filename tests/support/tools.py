@@ -2,9 +2,9 @@
 
 from contextlib import closing
 
-from reactcli.config.settings import Settings
-from reactcli.config.toolsfile import read_tools_file
-from reactcli.messages import Call, Observation
+from reactcli.core.messages import Call, Observation
+from reactcli.spec.settings import Settings
+from reactcli.spec.toolsfile import read_tools_file
 from reactcli.workspace import Person, Workspace
 from tests.support.command import write
 

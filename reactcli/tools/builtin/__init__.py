@@ -7,9 +7,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from reactcli.messages import Json
+from reactcli.core.messages import Json
 from reactcli.tools.actions import ActionOptions, options_of
-from reactcli.tools.python import from_function
+from reactcli.tools.sources.python import from_function
 from reactcli.tools.tool import Tool
 
 _SECRET_FILES = (

@@ -10,7 +10,7 @@ from decimal import Context, Decimal
 from fractions import Fraction
 from typing import Any
 
-from reactcli.errors import ToolError
+from reactcli.core.errors import ToolError
 from reactcli.tools.actions import action
 
 MAX_LENGTH, MAX_DIGITS = 2000, 4000

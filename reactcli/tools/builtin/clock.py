@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from reactcli.errors import ToolError, suggest
+from reactcli.core.errors import ToolError, suggest
 from reactcli.tools.actions import action
 
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from reactcli.decoding import decode
-from reactcli.errors import ToolError, UsageError
-from reactcli.messages import Json
+from reactcli.core.decoding import decode
+from reactcli.core.errors import ToolError, UsageError
+from reactcli.core.messages import Json
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Context
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from reactcli.decoding import MAX_TEXT_BYTES, read_text
-from reactcli.errors import ToolError, UsageError
-from reactcli.files import write_atomically
-from reactcli.messages import Json
+from reactcli.core.decoding import MAX_TEXT_BYTES, read_text
+from reactcli.core.errors import ToolError, UsageError
+from reactcli.core.files import write_atomically
+from reactcli.core.messages import Json
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Context, is_secret_file
 from reactcli.tools.jobs import output_limit

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from reactcli.errors import ToolError
+from reactcli.core.errors import ToolError
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Context
 

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import Any
 
-from reactcli.errors import ToolError, UsageError, suggest
+from reactcli.core.errors import ToolError, UsageError, suggest
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Context, Unavailable
 

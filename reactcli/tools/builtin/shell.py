@@ -1,6 +1,6 @@
 """A shell command, with approval."""
 
-from reactcli.messages import Json
+from reactcli.core.messages import Json
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Context
 

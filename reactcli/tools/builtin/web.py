@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from reactcli import __version__
-from reactcli.errors import ToolError
+from reactcli.core.errors import ToolError
 
 CONNECT_SECONDS, TOTAL_SECONDS, MAX_BYTES = 4.0, 20.0, 5_000_000
 USER_AGENT = f"reactcli/{__version__}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
-from reactcli.errors import ToolError, UsageError
+from reactcli.core.errors import ToolError, UsageError
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Context
 

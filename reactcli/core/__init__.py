@@ -1,0 +1,1 @@
+"""What every layer speaks: messages, events and errors, and a little plumbing."""

@@ -1,0 +1,145 @@
+"""What a conversation is made of, in no provider's shape."""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from reactcli.core.decoding import encodable
+
+Json = dict[str, Any]
+Stop = Literal["done", "length", "refusal", "pause"]
+
+MAX_NESTING = 64
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    """A tool as a model sees it."""
+
+    name: str
+    description: str
+    parameters: Json
+
+    @property
+    def properties(self) -> dict[str, Json]:
+        declared = self.parameters.get("properties") or {}
+        return {name: schema if isinstance(schema, dict) else {} for name, schema in declared.items()}
+
+    @property
+    def required(self) -> list[str]:
+        return list(self.parameters.get("required") or [])
+
+    @property
+    def bare_parameter(self) -> str | None:
+        """The parameter that may be given as bare text, without a JSON object around it."""
+        names = self.required or list(self.properties)[:1]
+        return names[0] if len(names) == 1 else None
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens spent. `input_tokens` includes those read from and written to a cache."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: count + vars(other)[name] for name, count in vars(self).items()})
+
+    @property
+    def total(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+@dataclass(frozen=True)
+class Call:
+    """A request to run a tool. One with a `problem` is answered with that problem and never run."""
+
+    tool: str
+    arguments: Json = field(default_factory=dict)
+    id: str = field(default_factory=lambda: f"call_{os.urandom(6).hex()}")
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class User:
+    """Text in the user's role: their question, the loop's feedback, or a summary of older turns."""
+
+    text: str
+    kind: Literal["question", "feedback", "summary"] = "question"
+
+
+@dataclass(frozen=True)
+class Reply:
+    """One reply of the model. `native` is opaque, and goes back only to the provider named in `origin`."""
+
+    text: str = ""
+    thought: str = ""
+    calls: tuple[Call, ...] = ()
+    stop: Stop = "done"
+    usage: Usage = Usage()
+    origin: str = ""
+    native: Any = None
+
+    @property
+    def shown_thought(self) -> str:
+        """The reasoning, with any text that stood beside a call."""
+        parts = [self.thought.strip(), self.text.strip() if self.calls else ""]
+        return "\n\n".join(filter(None, parts))
+
+
+@dataclass(frozen=True)
+class Observation:
+    """The result of a call."""
+
+    call_id: str
+    tool: str
+    text: str
+    outcome: Literal["ok", "failed", "denied", "interrupted"] = "ok"
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome == "ok"
+
+
+Message = User | Reply | Observation
+
+CUT_OFF = "This call was not run: your output hit the token limit before it ended. Send a shorter call."
+
+
+def parse_json(text: str) -> Any:
+    """Strict JSON that is safe to store and send on. Raises ValueError."""
+
+    def checked(value: Any, depth: int) -> Any:
+        if depth > MAX_NESTING:
+            raise RecursionError
+        if isinstance(value, dict):
+            return {encodable(key): checked(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, list):
+            return [checked(item, depth + 1) for item in value]
+        if isinstance(value, float) and value - value != 0:
+            raise ValueError(f"{value} is not a JSON number")
+        return encodable(value) if isinstance(value, str) else value
+
+    try:
+        return checked(json.loads(text, strict=False), 0)
+    except RecursionError:
+        raise ValueError(f"nested more than {MAX_NESTING} levels deep") from None
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def estimate_tokens(messages: Iterable[Message]) -> int:
+    """A rough count, for servers that report none and for text not yet sent."""
+    characters = 0
+    for message in messages:
+        characters += len(message.text) + 16
+        if isinstance(message, Reply):
+            characters += len(message.thought) + sum(len(str(call.arguments)) + 32 for call in message.calls)
+    return characters // 4

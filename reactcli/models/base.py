@@ -1,0 +1,61 @@
+"""What the loop asks of a model."""
+
+import time
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from reactcli.core.errors import LimitError
+from reactcli.core.events import Delta, Notice
+from reactcli.core.messages import Json, Message, Reply, ToolSpec
+
+# Yields previews and notices, and returns the whole reply.
+ReplyStream = Generator[Delta | Notice, None, Reply]
+
+
+class Deadline:
+    """The time limit of one question."""
+
+    def __init__(self, seconds: float | None = None) -> None:
+        self.seconds = seconds
+        self._end = time.monotonic() + (float("inf") if seconds is None else seconds)
+
+    @property
+    def remaining(self) -> float:
+        return max(0.0, self._end - time.monotonic())
+
+    def error(self, last_fault: object = "") -> LimitError:
+        cause = f" Last fault: {last_fault}" if last_fault else ""
+        return LimitError(f"Stopped at the time limit of {self.seconds:g} s; raise it with --timeout.{cause}")
+
+    def check(self) -> None:
+        if not self.remaining:
+            raise self.error()
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()  # the same for a whole conversation, or caches and signatures break
+    allowed: Sequence[str] | None = None  # which of them may be called now; None is all
+    must_call: bool = False
+    schema: Json | None = None  # of the answer
+    stop: Sequence[str] = ()
+    grammar: str | None = None  # Lark, for the embedded engine
+    max_tokens: int | None = None  # what is left of the token budget
+    deadline: Deadline = Deadline()
+
+    @property
+    def offered(self) -> list[ToolSpec]:
+        return [tool for tool in self.tools if self.allowed is None or tool.name in self.allowed]
+
+    def output_limit(self, chosen: int | None, usual: int) -> int | None:
+        """The limit to send: the user's own, lowered when little of the budget is left."""
+        if self.max_tokens is not None and self.max_tokens < (chosen or usual):
+            return self.max_tokens
+        return chosen
+
+
+class Provider(Protocol):
+    def reply(self, request: Request) -> ReplyStream: ...

@@ -1,0 +1,94 @@
+"""Turns the error bodies of many servers into errors that say what to do next."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from reactcli.core.errors import (
+    AccountError,
+    ContextError,
+    MalformedCallError,
+    NoToolSupportError,
+    PassingError,
+    ReactError,
+    RejectedError,
+)
+
+_QUOTA = "insufficient_quota|credit.balance|spend_limit|billing_(error|hard_limit)|usage_limit_exceeded"
+_KEY = "authentication_error|permission_error|invalid_api_key|(incorrect|invalid) api key|api key not valid"
+_CONTEXT = (
+    "context_length_exceeded|exceed_context_size|prompt is too long|maximum context length"
+    "|exceeds? (the )?(available )?context|input token count.*exceeds|request_too_large"
+)
+_NO_TOOLS = (
+    "not support (tool|function)(s| use| call)|support tool use|requires --jinja|enable-auto-tool-choice"
+    r"|\b(tools?|tool calling|function calling|tool use)['`]? (is |are )?"
+    "(not (supported|enabled)|unsupported)"
+    "|(unsupported|unknown|unrecognized) (parameter|field|request argument supplied):? .?tools\\b"
+)
+
+
+def classify(status: int | None, body: Any, headers: Mapping[str, str] | None = None) -> ReactError:
+    """`status` is None for an error that arrived inside a stream."""
+    error = _innermost(body)
+    message = " ".join(_message(error).split())[:600] or "no message"
+    labels = (
+        [error.get(key) for key in ("type", "code", "error_code", "param")] if isinstance(error, dict) else []
+    )
+    if status is None and isinstance(error, dict):
+        codes = [error.get("status_code"), error.get("code")]
+        status = next((code for code in codes if isinstance(code, int) and code >= 400), None)
+    said = f"The provider said{f' (HTTP {status})' if status else ''}: {message}"
+    evidence = f"{labels} {message} {error.get('details', '') if isinstance(error, dict) else ''}"
+
+    def mentions(pattern: str) -> bool:
+        return bool(re.search(pattern, evidence, re.IGNORECASE))
+
+    if status == 402 or mentions(_QUOTA):
+        return AccountError(f"{said}\nThe quota is spent: check the account's billing.")
+    if status in (401, 403) or mentions(_KEY):
+        return AccountError(f"{said}\nCheck the API key; `reactcli doctor` shows where it comes from.")
+    if status == 413 or mentions(_CONTEXT):
+        return ContextError(said)
+    if mentions(_NO_TOOLS):
+        return NoToolSupportError(f"{said}\nTry --protocol text.")
+    if mentions("tool_use_failed"):
+        return MalformedCallError(said)
+    if status == 404 or mentions("model_not_found"):
+        return AccountError(f"{said}\nCheck the model's name and the base URL.")
+    if status in (408, 409, 429) or (status or 0) >= 500 or not (status or mentions("invalid")):
+        return PassingError(said, _retry_after(headers or {}), status == 429 or mentions("rate_limit"))
+    return RejectedError(said)
+
+
+def _innermost(body: Any) -> Any:
+    if isinstance(body, str):
+        with suppress(ValueError):
+            body = json.loads(body)
+    if isinstance(body, list) and body:  # Gemini
+        body = body[0]
+    return body["error"] if isinstance(body, dict) and isinstance(body.get("error"), dict) else body
+
+
+def _message(error: Any) -> str:
+    if not isinstance(error, dict):
+        return re.sub("<[^<>]{1,200}>", " ", str(error or "")[:5000])  # a proxy's HTML page
+    text = next((str(error[key]) for key in ("message", "error", "detail") if error.get(key)), str(error))
+    metadata = error.get("metadata")  # where OpenRouter puts the real cause
+    return f"{text}: {metadata['raw']}" if isinstance(metadata, dict) and metadata.get("raw") else text
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    from email.utils import parsedate_to_datetime
+
+    if not (value := headers.get("retry-after", "").strip()):
+        return None
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    try:
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    except ValueError:
+        return None

@@ -1,0 +1,264 @@
+"""What the three wire formats share: sending through an SDK, and reading the stream as plain dicts."""
+
+import json
+import re
+import socket
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib import import_module
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
+
+from reactcli.core.decoding import encodable
+from reactcli.core.errors import PassingError, ProviderError, ReactError, RejectedError
+from reactcli.core.events import Notice
+from reactcli.core.files import digest
+from reactcli.core.messages import (
+    CUT_OFF,
+    Call,
+    Json,
+    Message,
+    Observation,
+    Reply,
+    Usage,
+    estimate_tokens,
+    parse_json,
+)
+from reactcli.models.base import Deadline, ReplyStream, Request
+from reactcli.models.faults import classify
+
+CONNECT_SECONDS, SILENCE_SECONDS = 10.0, 600.0
+MAX_RESPONSE_BYTES = 200_000_000
+DONE: Json = {"type": "[DONE]"}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    model: str
+    base_url: str
+    key: str | None = field(default=None, repr=False)
+    options: Json = field(default_factory=dict)
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.base_url).netloc.rpartition("@")[2]
+
+
+class WireProvider(ABC):
+    """A provider over HTTP. Subclasses say how to write a request and how to read its events."""
+
+    sdk: ClassVar[tuple[str, str]]  # the package and its client class
+    path: ClassVar[str]
+    # Fields that a request works without, and how a server that rejects one words it.
+    optional: ClassVar[dict[str, str]]
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self.refused: set[str] = set()
+        self._loading = threading.Lock()
+
+    @abstractmethod
+    def encode(self, request: Request) -> Json: ...
+
+    @abstractmethod
+    def decode(self, events: Iterator[Json], request: Request) -> ReplyStream: ...
+
+    def load(self) -> Any:
+        """The SDK's client. Importing it takes most of a short run, so it is done late and once."""
+        with self._loading:
+            return self._client
+
+    @cached_property
+    def _client(self) -> Any:
+        from concurrent.futures import ThreadPoolExecutor
+
+        import httpcore2  # noqa: F401  (here, so that the two threads do not import at once)
+        import httpx2
+
+        package, name = self.sdk
+        with ThreadPoolExecutor(1) as pool:  # OpenSSL reads the certificates on another core meanwhile
+            certificates = pool.submit(httpx2.create_ssl_context)
+            sdk = import_module(package)
+        return getattr(sdk, name)(
+            api_key=self.endpoint.key or "none",  # else the SDK sends one that it finds in the environment
+            base_url=self.endpoint.base_url,
+            max_retries=0,
+            http_client=sdk.DefaultHttpxClient(verify=certificates.result()),
+        )
+
+    def reply(self, request: Request) -> ReplyStream:
+        while True:
+            body = {name: value for name, value in self.encode(request).items() if value is not None}
+            body = {name: value for name, value in body.items() if name not in self.refused}
+            try:
+                with closing(self._post(body, request.deadline)) as events:
+                    return _finished((yield from self.decode(events, request)), request)
+            except RejectedError as error:
+                if not (remedy := self.adapt(body, request, str(error))):
+                    raise
+                yield Notice(remedy, "info")
+            except (AttributeError, IndexError, KeyError, TypeError) as error:
+                raise ProviderError(
+                    f"{self.endpoint.host} sent a reply in an unknown form ({error!r})."
+                ) from error
+
+    def adapt(self, body: Json, request: Request, complaint: str) -> str | None:
+        """Change what later requests hold, and say how. None when the complaint has no remedy."""
+        for name, wording in self.optional.items():
+            if name in body and re.search(wording, complaint, re.IGNORECASE):
+                self.refused.add(name)
+                return f"The server rejects `{name}`; asking again without it."
+        return None
+
+    def _post(self, body: Json, deadline: Deadline) -> Generator[Json, None, None]:
+        import httpx2
+
+        client, sdk = self.load(), import_module(self.sdk[0])
+        deadline.check()
+        patience = min(SILENCE_SECONDS, deadline.remaining + 0.01)
+        options = {"timeout": httpx2.Timeout(patience, connect=min(CONNECT_SECONDS, patience))}
+        content = json.dumps(body).encode()
+        try:
+            response = client.post(
+                self.path, content=content, cast_to=httpx2.Response, stream=True, options=options
+            )
+            with closing(response), _hanging_up_at(deadline, response):
+                yield from read_events(response.iter_bytes())
+        except sdk.APIStatusError as error:
+            raise classify(error.status_code, error.body, error.response.headers) from None
+        except (sdk.APIConnectionError, httpx2.HTTPError) as error:
+            deadline.check()
+            cause = str(error.__cause__ or error).rstrip(".") or type(error).__name__
+            raise PassingError(f"The connection to {self.endpoint.host} failed: {cause}.") from None
+        except ReactError:
+            deadline.check()
+            raise
+
+
+@contextmanager
+def _hanging_up_at(deadline: Deadline, response: Any) -> Iterator[None]:
+    """A read timeout starts afresh with each byte, so only closing the socket makes the limit hard."""
+    if deadline.seconds is None:
+        yield
+        return
+
+    def hang_up() -> None:
+        with suppress(OSError, KeyError):
+            response.extensions["network_stream"].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
+
+    timer = threading.Timer(min(deadline.remaining + 0.01, threading.TIMEOUT_MAX), hang_up)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+def read_events(chunks: Iterable[bytes]) -> Iterator[Json]:
+    """Server-sent events, or the one JSON body of a server that does not stream.
+
+    The SDKs' own readers hide `[DONE]`, the only sign that some servers' replies are whole.
+    """
+    data: list[bytes] = []
+    other: list[bytes] = []
+    streamed = False
+    for line in _lines(chunks):
+        if line.startswith(b"data:"):
+            streamed = True
+            data.append(line[5:].strip())
+        elif line:
+            if not streamed and not line.startswith((b":", b"event:")):
+                other.append(line)
+        elif payload := b"\n".join(data):
+            data = []
+            yield _event(payload, PassingError("The reply's stream broke in the middle of an event."))
+    if other and not streamed:
+        body = b"\n".join(other)
+        start = body[:80].decode(errors="replace")
+        yield _event(body, ProviderError(f"The server's reply is not JSON: {start!r}. Check the base URL."))
+        yield DONE
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    unfinished: list[bytes] = []
+    size = 0
+    for chunk in chunks:
+        if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
+            raise ProviderError(f"The reply's stream is over the limit of {MAX_RESPONSE_BYTES // 10**6} MB.")
+        *whole, rest = chunk.split(b"\n")
+        for line in whole:
+            yield b"".join([*unfinished, line]).rstrip(b"\r")
+            unfinished = []
+        unfinished.append(rest)
+    yield from (b"".join(unfinished).rstrip(b"\r"), b"")
+
+
+def _event(payload: bytes, unreadable: ProviderError) -> Json:
+    if payload == b"[DONE]":
+        return DONE
+    try:
+        event = json.loads(payload.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        raise unreadable from None
+    if not isinstance(event, dict) or event.get("error") or event.get("type") == "error":
+        raise classify(None, event)
+    return event
+
+
+def incomplete() -> PassingError:
+    return PassingError("The reply's stream ended before the reply did.")
+
+
+def make_call(call_id: str | None, name: str | None, arguments: Any, cut_off: bool) -> Call:
+    """A call whose arguments are always a valid JSON object, whatever the model sent."""
+    call = Call(encodable(name or "")) if not call_id else Call(encodable(name or ""), id=str(call_id))
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    try:
+        parsed = parse_json(text if cut_off else text.strip() or "{}")
+        if isinstance(parsed, str):  # encoded twice
+            parsed = parse_json(parsed)
+        if not isinstance(parsed, dict | None):
+            raise ValueError(f"got {type(parsed).__name__}")
+    except ValueError as error:
+        invalid = f"This call was not run: its arguments are not a JSON object ({error}): {text[:200]}"
+        return replace(call, problem=CUT_OFF if cut_off else encodable(invalid))
+    return replace(call, arguments=parsed or {})
+
+
+def _finished(reply: Reply, request: Request) -> Reply:
+    """Make the text safe to encode, and guess the usage if none came, so that budgets still hold."""
+    usage = reply.usage
+    if not usage.total:
+        usage = Usage(len(request.system) // 4 + estimate_tokens(request.messages), estimate_tokens([reply]))
+    return replace(reply, text=encodable(reply.text), thought=encodable(reply.thought), usage=usage)
+
+
+def with_call_ids(messages: Sequence[Message], origin: str) -> Iterator[tuple[Message, list[str]]]:
+    """Each message with the ids of its calls, or of the call it answers.
+
+    A provider gets its own ids back. Others, and repeats, become nine letters and digits, which all accept.
+    """
+    used: set[str] = set()
+    waiting: list[str] = []
+    for message in messages:
+        if isinstance(message, Observation):
+            yield message, [waiting.pop(0)]  # results are always stored in the order of their calls
+            continue
+        waiting = []
+        for call in message.calls if isinstance(message, Reply) else ():
+            is_own = (
+                isinstance(message, Reply) and message.origin == origin and call.id and call.id not in used
+            )
+            waiting.append(call.id if is_own else digest(f"{len(used)} {call.id}")[:9])
+            used.add(waiting[-1])
+        yield message, list(waiting)
+
+
+def sendable_name(name: str) -> str:
+    """A model may call a tool by a name that its API then rejects in the history."""
+    return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64] or "unnamed"

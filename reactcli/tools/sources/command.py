@@ -1,0 +1,100 @@
+"""A tool made from an argument list. No shell reads the model's text."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+from reactcli.core.errors import ToolError, UsageError, suggest
+from reactcli.core.messages import Json, ToolSpec, to_json
+from reactcli.tools.process import run_process
+from reactcli.tools.schemas import schema_check
+from reactcli.tools.tool import Tool
+
+_PLACEHOLDER = re.compile(r"(?<![$%{])\{([A-Za-z_]\w*)\}")
+_TYPES = ("string", "integer", "number", "boolean", "array")
+_KEYS = ("type", "description", "default", "required", "enum", "items", "pattern")
+_BOUNDS = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
+
+
+def command_tool(name: str, entry: Json, folder: Path, environment: dict[str, str]) -> Tool:
+    template = beside(entry["command"], folder)
+    declared: dict[str, Json] = entry.get("params", {})
+    _check_params(template, declared)
+    parameters = {
+        "type": "object",
+        "properties": {
+            key: {"type": "string", **{word: value for word, value in schema.items() if word != "required"}}
+            for key, schema in declared.items()
+        },
+        "required": [
+            key for key, schema in declared.items() if schema.get("required", "default" not in schema)
+        ],
+        "additionalProperties": False,
+    }
+    spec = ToolSpec(name, f"Run {shlex.join(entry['command'])}", parameters)
+    defaults = {key: schema["default"] for key, schema in declared.items() if "default" in schema}
+    check_schema = schema_check(spec)
+
+    def check(arguments: Json) -> Json:
+        return {"command": _fill(template, declared, defaults, check_schema(arguments))}
+
+    return Tool(
+        spec,
+        check,
+        run=lambda checked: run_process(checked["command"], environment),
+        preview=lambda checked: shlex.join(checked["command"]),
+        kind="command",
+    )
+
+
+def beside(command: list[str], folder: Path) -> list[str]:
+    """Commands run in the working folder, but the files that tools.toml names are relative to it."""
+
+    def resolved(part: str) -> str:
+        is_path = "/" in part or re.search(r"\w\.\w+$", part)
+        return str(folder / part) if is_path and os.path.exists(folder / part) else part
+
+    return command if folder == Path.cwd() else [resolved(part) for part in command]
+
+
+def _check_params(template: list[str], declared: dict[str, Json]) -> None:
+    for key, schema in declared.items():
+        for word in schema.keys() - {*_KEYS, *_BOUNDS}:
+            raise UsageError(f"params.{key}.{word} is not a known key. {suggest(word, _KEYS + _BOUNDS)}")
+        if (kind := schema.get("type", "string")) not in _TYPES:
+            raise UsageError(f"params.{key}.type cannot be {kind!r}. {suggest(str(kind), _TYPES)}")
+    used = {key for part in template for key in _PLACEHOLDER.findall(part)}
+    whole = {part[1:-1] for part in template if _PLACEHOLDER.fullmatch(part)}  # other braces may be awk's
+    for key in whole - declared.keys():
+        hint = suggest(key, declared) if declared else f'Add params.{key} = {{ type = "string" }}.'
+        raise UsageError(f"the command's {{{key}}} is not in params. {hint}")
+    for key in declared.keys() - used:
+        raise UsageError(f"params.{key} is not used: put {{{key}}} in the command.")
+
+
+def _fill(template: list[str], declared: dict[str, Json], defaults: Json, given: Json) -> list[str]:
+    values = defaults | given
+    command: list[str] = []
+    for part in template:
+        keys = [key for key in _PLACEHOLDER.findall(part) if key in declared]
+        if any(key not in values for key in keys):
+            continue  # an optional parameter that was left out takes its argument with it
+        if keys and part == f"{{{keys[0]}}}" and isinstance(values[keys[0]], list):
+            filled = [_text(each) for each in values[keys[0]]]
+        else:
+            filled = [_PLACEHOLDER.sub(lambda found: _text(values.get(found[1], found[0])), part)]
+        is_free = any(key in given and "enum" not in declared[key] for key in keys)
+        if (
+            is_free
+            and "--" not in command
+            and not part.startswith("-")
+            and any(t.startswith("-") for t in filled)
+        ):
+            raise ToolError(f"{keys[0]} may not begin with '-': the command would read it as an option.")
+        command += filled
+    return command
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else to_json(value)

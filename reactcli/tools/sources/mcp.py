@@ -1,0 +1,130 @@
+"""Tools from an MCP server, over stdio or streamable HTTP."""
+
+import asyncio
+import re
+import tempfile
+from concurrent.futures import Future, wait
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import mcp
+
+from reactcli.core.errors import ToolError, UsageError, suggest
+from reactcli.core.files import digest
+from reactcli.core.messages import Json, ToolSpec, to_json
+from reactcli.tools import background
+from reactcli.tools.schemas import schema_check, tidy_schema
+from reactcli.tools.sources.command import beside
+from reactcli.tools.tool import Tool
+
+START_SECONDS, STOP_SECONDS, MAX_PAGES = 60, 6, 1000
+
+
+class Server:
+    def __init__(
+        self, target: str | list[str], folder: Path, environment: dict[str, str], headers: Json
+    ) -> None:
+        self._target = target if isinstance(target, str) else beside(target, folder)
+        self._environment, self._headers = environment, headers
+        self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115  (closed in close)
+        self._client: Any = None
+        self._serving: Future[None] | None = None
+        self._ended: Future[None] = Future()
+
+    def start(self, prefix: str, only: list[str] | None, taken: set[str]) -> list[Tool]:
+        """Connect and list the tools. `taken` holds the names in use, and gains these."""
+        listed: Future[list[Any]] = Future()
+        self._serving = background.submit(self._serve(listed))
+        try:
+            offered = listed.result(START_SECONDS)
+        except Exception as error:
+            cause = _cause(error) if listed.done() else f"no answer in {START_SECONDS} s"
+            self._log.seek(0)
+            last_words = " ".join(self._log.read().strip().splitlines()[-1:])[:300]
+            raise UsageError(f"the MCP server did not start: {cause}. {last_words}".strip()) from None
+        # Names that need no change go first, so that they keep them whatever the server's order.
+        ordered = sorted(offered, key=lambda tool: (bool(re.search(r"[^a-zA-Z0-9_-]", tool.name)), tool.name))
+        names = {tool.name: _unique_name(prefix, tool.name, taken) for tool in ordered}
+        for name in set(only or ()) - {*names.values(), *names}:
+            raise UsageError(
+                f"`only` names {name!r}, which the server lacks. {suggest(name, names.values())}"
+            )
+        wanted = [tool for tool in offered if only is None or tool.name in only or names[tool.name] in only]
+        return [self._tool(names[tool.name], tool) for tool in wanted]
+
+    def close(self) -> None:
+        if self._serving:
+            self._serving.cancel()
+            wait([self._ended], STOP_SECONDS)
+        self._log.close()
+
+    async def _serve(self, listed: Future[list[Any]]) -> None:
+        """One task holds the connection from start to end, as the client requires."""
+        try:
+            async with AsyncExitStack() as stack:
+                self._client = await stack.enter_async_context(mcp.Client(await self._transport(stack)))
+                tools, cursor = [], None
+                for _ in range(MAX_PAGES):
+                    page = await self._client.list_tools(cursor=cursor)
+                    tools += page.tools
+                    if not (cursor := page.next_cursor):
+                        break
+                listed.set_result(tools)
+                try:
+                    await asyncio.Event().wait()
+                except asyncio.CancelledError:
+                    return  # leave the block in good order, which ends the server
+        except Exception as error:
+            if not listed.done():
+                listed.set_exception(error)
+        finally:
+            self._ended.set_result(None)
+
+    async def _transport(self, stack: AsyncExitStack) -> Any:
+        if isinstance(self._target, list):
+            command, *args = self._target
+            parameters = mcp.StdioServerParameters(command=command, args=args, env=self._environment)
+            return mcp.stdio_client(parameters, errlog=self._log)
+        import httpx2
+        from mcp.client.streamable_http import streamable_http_client
+
+        http = httpx2.AsyncClient(headers=self._headers, timeout=httpx2.Timeout(30, read=None))
+        return streamable_http_client(self._target, http_client=await stack.enter_async_context(http))
+
+    def _tool(self, name: str, listed: Any) -> Tool:
+        spec = ToolSpec(name, listed.description or listed.name, tidy_schema(listed.input_schema))
+        return Tool(spec, schema_check(spec), partial(self._call, listed.name), kind="mcp", asks=True)
+
+    async def _call(self, name: str, arguments: Json) -> str:
+        try:
+            result = await self._client.call_tool(name, arguments)
+        except Exception as error:
+            raise ToolError(f"The MCP server failed: {_cause(error)}") from None
+        text = "\n".join(map(_as_text, result.content))
+        if not text and result.structured_content is not None:
+            text = to_json(result.structured_content)
+        if result.is_error:
+            raise ToolError(text)
+        return text
+
+
+def _unique_name(prefix: str, original: str, taken: set[str]) -> str:
+    name = re.sub(r"[^a-zA-Z0-9_-]", "_", original)
+    name = name if name.startswith(f"{prefix}_") else f"{prefix}_{name}"
+    if name in taken or len(name) > 64:
+        name = f"{name[:57]}_{digest(f'{prefix} {original}')[:6]}"
+    taken.add(name)
+    return name
+
+
+def _as_text(block: Any) -> str:
+    text = getattr(getattr(block, "resource", block), "text", None)
+    return text if isinstance(text, str) else f"[{block.type}: {getattr(block, 'uri', 'not shown')}]"
+
+
+def _cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return str(error).rstrip(".") or type(error).__name__
