@@ -11,7 +11,8 @@ from typing import Any, Self
 from reactcli.core.decoding import encodable
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.events import Event, Result
-from reactcli.core.messages import Call, Json, Message
+from reactcli.core.messages import Json, Message
+from reactcli.guard.approvals import Approvals, approver_from, nobody
 from reactcli.history.conversation import Conversation
 from reactcli.loop.run import Limits, Run
 from reactcli.spec.models import ModelChoice, connect
@@ -24,7 +25,7 @@ from reactcli.tools.builtin import BUILTINS
 from reactcli.tools.flow import Choice, Flow
 from reactcli.tools.jobs import Worker
 from reactcli.tools.sources.python import from_function, tools_from
-from reactcli.tools.toolbox import Approvals, Toolbox, Verdict
+from reactcli.tools.toolbox import Toolbox
 
 
 class Agent:
@@ -73,8 +74,11 @@ class Agent:
             listed += self.__registry.tools(worker)
             order = self.__registry.flow(listed) if flow is None and start is None else Flow.of(start, flow)
             order.check_names([*(tool.name for tool in listed), *self.__registry.unavailable], "")
-            approvals = Approvals(tools=[allow] if isinstance(allow, str) else allow, ask=_asking(approve))
-            self.__toolbox = Toolbox(listed, order, approvals, self.__settings.mask, worker)
+            approvals = Approvals(
+                tools=[allow] if isinstance(allow, str) else allow,
+                ask=approver_from(approve) if approve else nobody,
+            )
+            self.__toolbox = Toolbox(listed, order, approvals, self.__settings.secrets, worker)
             self.__system = read_prompt(find_prompt(None, file), _log) if system is None else system
         except BaseException:
             self.__registry.close()
@@ -127,10 +131,6 @@ def _tools_file(named: list[str | PathLike[str]]) -> ToolsFile:
         raise UsageError("An agent takes one tools.toml.")
     file = read_tools_file(paths[0], _log) if paths else ToolsFile()
     return replace(file, data=file.data | {"tools": {name: {} for name in names} | file.tools})
-
-
-def _asking(approve: Callable[[str, str], bool] | None) -> Callable[[Call, str], Verdict | None]:
-    return lambda call, preview: Verdict(bool(approve(call.tool, preview))) if approve else None
 
 
 def _log(warning: str) -> None:

@@ -4,15 +4,15 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from reactcli.core.decoding import Warn, ignore
-from reactcli.core.errors import UsageError, suggest
+from reactcli.core.errors import UsageError, Warn, ignore, suggest
 from reactcli.core.messages import Call
+from reactcli.guard.approvals import Approvals, Verdict
 from reactcli.spec import risks
 from reactcli.spec.registry import Registry
 from reactcli.spec.settings import Settings
 from reactcli.spec.toolsfile import ToolsFile, find_tools_file, read_tools_file
 from reactcli.tools.jobs import Worker
-from reactcli.tools.toolbox import Approvals, Toolbox, Verdict
+from reactcli.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Workspace:
         """For one conversation."""
         worker = Worker()
         tools = self.registry.tools(worker)
-        toolbox = Toolbox(tools, self.registry.flow(tools), self._approvals, self.settings.mask, worker)
+        toolbox = Toolbox(tools, self.registry.flow(tools), self._approvals, self.settings.secrets, worker)
         unknown, self._unchecked = self._unchecked - toolbox.tools.keys(), set()
         for name in unknown:
             self._person.warn(f"--allow {name} names no tool. {suggest(name, toolbox.tools)}")

@@ -232,3 +232,12 @@ def test_an_export_flows_into_a_pipe():
     save({"type": "user", "text": "through"})
     assert "through" in shell("mkfifo p; cat p & reactcli history export abc -o p; wait").stdout
     assert Path("p").is_fifo()
+
+
+def test_a_summary_that_was_cut_off_never_replaces_the_history(agent, model, wire):
+    overflow, fragment = failure(400, "prompt is too long"), Say("The user as", stop="length")
+    model.script("long " * 500, overflow, fragment, fragment, overflow, fragment, "The gist.", "fits")
+    talk = agent()
+    talk("one")
+    assert "cut off" in talk("two").error and talk.messages[0].text == "one"
+    assert talk("three").answer == "fits" and "The gist." in model.last and "The user as" not in model.last

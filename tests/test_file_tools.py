@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from reactcli.tools.toolbox import Verdict
+from reactcli.guard.approvals import Verdict
 from reactcli.workspace import Person
 from tests.support.command import write
 
@@ -80,3 +80,35 @@ def test_an_edit_keeps_line_ends_and_permissions(load):
     assert (
         use("write_file", path="new/b.txt", content="é").ok and Path("new/b.txt").read_bytes() == "é".encode()
     )
+
+
+@pytest.mark.parametrize("target", ["../outside.txt", ".env"])
+@pytest.mark.parametrize("path", ["loop/../notes", "ping/../notes", "loop/../door/notes", "detour"])
+def test_a_circle_of_links_is_no_way_round(load, denying, target, path):
+    private = write(target, "private")
+    links = {"loop": "loop", "ping": "pong", "pong": "ping", "door": ".", "detour": "loop/../notes"}
+    for name, leads_to in (links | {"notes": target}).items():
+        Path(name).symlink_to(leads_to)
+    use = load(TOML)
+    results = [
+        denying("read_file", path=path),
+        use("search_files", pattern="p", path=path),
+        use("write_file", path=path, content="x"),
+        use("edit_file", path=path, old="private", new="x"),
+    ]
+    assert all("outside the folder" in result.text for result in results) and private.read_text() == "private"
+
+
+def test_search_follows_gits_ignore_rules_unless_the_folder_is_named(load):
+    write(".git/HEAD", "")
+    write(".gitignore", "dist/\n*.log\n")
+    write("src/.gitignore", "!kept.log\n")
+    for name in ("dist/a.js", "dist/b.log", "src/a.js", "src/kept.log", "src/other.log"):
+        write(name, "needle")
+    use = load(TOML)
+    for path in (".", "src"):
+        assert (
+            use("search_files", pattern="needle", path=path).text
+            == "src/a.js:1: needle\nsrc/kept.log:1: needle"
+        )
+    assert use("search_files", pattern="needle", path="dist").text.count("needle") == 2

@@ -1,5 +1,6 @@
 import itertools
 import json
+import re
 
 import pytest
 
@@ -165,3 +166,16 @@ def test_addresses_are_classified():
     disguised = "::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::"
     assert not list(filter(fetch.is_public, f"{private} {disguised}".split()))
     assert all(map(fetch.is_public, ["93.184.216.34", "2606:2800:220:1::1"]))
+
+
+def test_a_page_keeps_its_links_and_its_own_encoding(served):
+    page = '<meta charset="windows-1250"><h1>Łódź</h1><p>See <a href="b_c">2*3</a><nav>menu</nav>'
+    use = served(Response(page.encode("cp1250"), content_type="text/html"), "fetch_url")
+    assert re.fullmatch(
+        r"# Łódź\n\nSee \[2\*3\]\(http://127.0.0.1:\d+/a/b_c\)", use("fetch_url", url="/a/").text
+    )
+
+
+def test_a_page_of_unclosed_tags_is_still_read(served):
+    use = served(Response("<div><b>word " * 2000, content_type="text/html"), "fetch_url")
+    assert "word" in use("fetch_url", url="/").text

@@ -3,8 +3,9 @@ import json
 import pytest
 
 from reactcli.models import retry
+from tests.support.command import PATIENCE, wait_until
 from tests.support.model import WIRES, Say, call, delta, failure, results_in, sse
-from tests.support.server import Response, free_port
+from tests.support.server import Dripping, Response, free_port
 from tests.test_loop import observations, square
 
 
@@ -177,3 +178,39 @@ def test_ollama_gets_no_openai_key(agent, model, monkeypatch):
 def test_an_answer_that_only_resembles_a_leak_is_whole(agent, model, answer):
     model.script(answer)
     assert agent(square, model=WIRES[0])("go").answer == answer
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        '{"name": "get_weather", "arguments": {"city": "Oslo"}}',
+        '```json\n{"name": "get_weather", "arguments": {}}\n```',
+    ],
+)
+def test_an_example_call_to_a_tool_that_is_not_offered_is_the_answer(agent, model, wire, answer):
+    model.script(answer)
+    assert agent(square)("Show me a tool call").answer == answer
+
+
+def test_a_missing_certificate_file_is_named(agent, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", "missing/ca.pem")
+    result = agent()("go")
+    assert (
+        result.exit_code == 2 and "SSL_CERT_FILE=missing/ca.pem" in result.error and "No such" in result.error
+    )
+
+
+@pytest.mark.parametrize(
+    ("opening", "drop"),
+    [
+        (b"HTTP/1.1 200 OK\r\n", b"x-drip: 1\r\n"),
+        (b"", b"HTTP/1.1 102 Processing\r\n\r\n"),
+        (b"HTTP/1.1 500 Oops\r\ncontent-length: 999999\r\n\r\n", b"x"),
+    ],
+    ids=["headers", "interim replies", "error body"],
+)
+def test_the_time_limit_ends_a_server_that_drips_for_ever(agent, cleanup, opening, drop):
+    server = cleanup.enter_context(Dripping(opening, drop))
+    talk = agent(base_url=server.url, timeout=1)
+    wait_until(lambda: talk("go").status == "limit" and server.was_asked.is_set())
+    assert server.was_hung_up_on.wait(PATIENCE)

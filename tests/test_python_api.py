@@ -1,5 +1,6 @@
 import asyncio
 import enum
+import re
 import sqlite3
 import threading
 from dataclasses import dataclass
@@ -189,3 +190,56 @@ def test_loose_hints_and_single_values_in_place_of_lists(model):
     assert observations(Agent(tools=[scale])("go")) == ["1.5 None", "2 None"]
     model.script(call("shell", command="echo hi"), "ok")
     assert observations(Agent(tools="shell", allow="shell")("go")) == ["hi"]
+
+
+@pytest.mark.parametrize(
+    "sections",
+    [
+        "Args:\n    city: The\n        city.\n\nReturns:\n    Kelvin.\n\nNote:\n    Slow.\n\nLast words.",
+        "Note:\n    Slow.\n\nArgs:\n    city (str): The city.\nReturns: Kelvin.\nLast words.",
+        "Parameters\n----------\ncity : str\n    The city.\n\nReturns\n-------\nint\n    Kelvin.\n\n"
+        "Notes\n-----\nSlow. Last words.",
+        ":param city: The\n    city.\n:type city: str\n:returns: Kelvin.\n\n.. note:: Slow.\n\nLast words.",
+    ],
+)
+def test_all_of_a_docstring_reaches_the_model_once(agent, model, sections):
+    def weather(city: str):
+        pass
+
+    weather.__doc__ = f"Give the weather.\n\n{sections}\n"
+    agent(weather)("go")
+    sent = model.requests[0]["tools"][0]["function"]
+    assert all(
+        part in sent["description"] for part in ("Give the weather.", "Kelvin.", "Slow.", "Last words.")
+    )
+    assert sent["parameters"]["properties"]["city"]["description"] == "The city."
+    assert model.last.count("city.") == 1
+
+
+def later(answer):
+    async def approve(tool, preview):
+        await asyncio.sleep(0)
+        return answer
+
+    return approve
+
+
+@pytest.mark.parametrize(
+    "asking", [later, lambda answer: lambda tool, preview: answer], ids=["async", "plain"]
+)
+@pytest.mark.parametrize(
+    ("answer", "observed"),
+    [
+        (True, "hi"),
+        (1, "hi"),
+        (re.match("a", "a"), "hi"),
+        (False, "denied this call."),
+        (None, "denied this call."),
+        ("no, too much", "They said: no, too much"),
+        ((False, "why"), "denied this call."),
+        (object(), "denied this call."),
+    ],
+)
+def test_only_a_true_value_approves(agent, model, asking, answer, observed):
+    model.script(call("shell", command="echo hi"), "ok")
+    assert observations(agent("shell", approve=asking(answer))("go"))[0].endswith(observed)

@@ -58,6 +58,9 @@ ACTIONS = [
     ("Action: Search: note: milk", "Search", "note: milk"),
     ('calculate("(8317 * 294)")', "calculate", "(8317 * 294)"),
     ('Action 1: Search["Exact Title"]', "Search", '"Exact Title"'),
+    ("Action: shell: echo ```\nPAUSE", "shell", "echo ```"),
+    ("Thought: x\n```\nAction: shell: ls\n```", "shell", "ls"),
+    ("Action: Search: a\n</think>\nb\nPAUSE", "Search", "a\n</think>\nb"),
     ("Action: Read File: a.txt\nPAU", "read_file", "a.txt"),
 ]
 ANSWERS = [
@@ -65,6 +68,10 @@ ANSWERS = [
     ("Lisbon", "Lisbon"),
     ("Thought: No tool helps.\nAction: None\nAnswer: Six.", "Six."),
     ("Action: N/A\n**Final Answer:** Six.", "Six."),
+    ("Thought: x\nAnswer: End with\n</think>\nand go on.", "End with\n</think>\nand go on."),
+    ("Write:\n```\n</think>\n```", "Write:\n```\n</think>\n```"),
+    ("Answer: A fence opens with ```", "A fence opens with ```"),
+    ("```\nThought: x\nAnswer: Six.\n```", "Six."),
     ("Action 3: Finish[yes]", "yes"),
     ("Answer: Write\nAction: calculate: 1\nObservation: 1", "Write\nAction: calculate: 1\nObservation: 1"),
     ("Thought: Secret musing.\nAction: None", ""),
@@ -162,3 +169,9 @@ def test_no_action_and_no_answer_is_asked_about_once(agent, model):
     assert agent("calculate", protocol="text", system="Be a pirate.")("sides?").answer == "Six."
     system = model.requests[0]["messages"][0]["content"]
     assert system.startswith("Be a pirate.") and "calculate(expression: string)" in system
+
+
+def test_blank_lines_do_not_make_the_watcher_read_the_reply_again(monkeypatch):
+    monkeypatch.setattr(Watcher, "text", property(lambda _: pytest.fail("joined at each line")))
+    shown = list(Watcher().feed("\n" * 50_000 + "<think>\nHm.\n"))
+    assert (shown[-1].text, shown[-1].kind) == ("Hm.\n", "thought")

@@ -186,7 +186,7 @@ def _open(model: str | None, flags: AgentFlags) -> "Session":
 
 
 def _read_rows(work: BatchFlags) -> "list[Row]":
-    from reactcli.core.decoding import read_stream, read_text
+    from reactcli.core.decoding import decode, read_bytes, read_file
     from reactcli.runs.questions import MAX_BATCH_BYTES, read_rows
     from reactcli.ui.plain import warn
 
@@ -196,9 +196,9 @@ def _read_rows(work: BatchFlags) -> "list[Row]":
     if work.column and work.template:
         raise UsageError("Choose one of --column and --template.")
     if work.file == "-":
-        source, text = "stdin", read_stream(sys.stdin.buffer, "stdin", warn, MAX_BATCH_BYTES)
+        source, text = "stdin", decode(read_bytes(sys.stdin.buffer, "stdin", MAX_BATCH_BYTES), "stdin", warn)
     else:
-        source, text = work.file, read_text(Path(work.file), warn, MAX_BATCH_BYTES)
+        source, text = work.file, decode(read_file(Path(work.file), MAX_BATCH_BYTES), work.file, warn)
     return read_rows(text, source, work.column, work.template)[int(shard[1]) - 1 :: int(shard[2])]
 
 

@@ -1,81 +1,79 @@
 """The one place where bytes become text, the same way in every locale."""
 
-import codecs
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
-from reactcli.core.errors import UsageError
-
-Warn = Callable[[str], None]
+from reactcli.core.errors import UsageError, Warn, ignore
 
 MAX_TEXT_BYTES = 10_000_000
 
-_MARKS = [  # UTF-32 first: its little-endian mark begins with UTF-16's
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
-_WELL_FORMED = re.compile("[^\x00-\x7f\ufffd]")
+# With more one-byte code pages to choose from, chardet misreads a short Western text.
+_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 gb18030 big5 cp932 cp949"
 
 
-def ignore(_warning: str) -> None:
-    """A `Warn` for callers with nobody to tell."""
+def encoding_of(data: bytes, source: str, warn: Warn = ignore) -> str:
+    """The encoding of a text, with a warning if it is a guess. Binary data is refused."""
+    if _is_utf8(data):  # chardet takes 0.1 s to load, and most runs have no need of it
+        return "utf-8-sig"
+    import chardet
+
+    found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS.split())
+    if found["encoding"] is None:
+        raise _binary(source)
+    if found["confidence"] < 1:
+        warn(f"{source} is not UTF-8; reading it as {found['encoding']}. Save it as UTF-8 if that is wrong.")
+    return found["encoding"]
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        return "\0" not in data.decode()
+    except UnicodeDecodeError:
+        return False
+
+
+def _binary(source: str) -> UsageError:
+    return UsageError(
+        f"{source} is binary, not text: it holds NUL or control bytes. Convert it to text first."
+    )
 
 
 def decode(data: bytes, source: str, warn: Warn = ignore) -> str:
-    """Read UTF-8, UTF-16, UTF-32 or, with a warning, Windows-1252. Refuse what is binary."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None) or _unmarked(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode(encoding, "replace")
-        damaged = text.count("\ufffd")
-        if encoding == "utf-8" and len(_WELL_FORMED.findall(text)) < damaged:
-            text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
-            warning = f"{source} is not UTF-8; reading it as Windows-1252."
-        else:
-            warning = f"{source} is damaged {encoding.upper()}; {damaged} characters were replaced."
-        if "\0" not in text:
-            warn(warning)
-    if "\0" in text or _is_mostly_controls(text[:4096]):
-        raise UsageError(f"{source} is binary, not text. Convert it to text first.")
+    text = data.decode(encoding_of(data, source, warn), "replace")
+    if "\0" in text:
+        raise _binary(source)
     return text.lstrip("\ufeff")
 
 
-def _unmarked(data: bytes) -> str:
-    """UTF-16 without its mark shows as a zero in every other byte."""
-    even, odd = data[0:512:2], data[1:512:2]
-    for zeros, letters, name in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if zeros.count(0) > len(zeros) / 2 and letters.count(0) <= len(letters) / 20:
-            return name
-    return "utf-8"
-
-
-def _is_mostly_controls(sample: str) -> bool:
-    return len(re.findall("[\x01-\x06\x0e-\x1a\x1c-\x1f]", sample)) > max(4, len(sample) / 20)
-
-
-def read_stream(stream: BinaryIO, source: str, warn: Warn = ignore, limit: int = MAX_TEXT_BYTES) -> str:
+def read_bytes(stream: BinaryIO, source: str, limit: int = MAX_TEXT_BYTES) -> bytes:
     data = stream.read(limit + 1)
     if len(data) > limit:
         raise UsageError(f"{source} is over the limit of {limit // 1_000_000} MB. Pass a part of it.")
-    return decode(data, source, warn)
+    return data
 
 
-def read_text(path: Path, warn: Warn = ignore, limit: int = MAX_TEXT_BYTES) -> str:
+def read_file(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
     try:
+        if path.stat().st_size > limit:
+            raise UsageError(f"{path} is over the limit of {limit // 1_000_000:,} MB. Pass a part of it.")
         with path.open("rb") as stream:
-            return read_stream(stream, str(path), warn, limit)
+            return read_bytes(stream, str(path), limit)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
 
 
+def read_stream(stream: BinaryIO, source: str, warn: Warn = ignore) -> str:
+    return decode(read_bytes(stream, source), source, warn)
+
+
+def read_text(path: Path, warn: Warn = ignore) -> str:
+    return decode(read_file(path), str(path), warn)
+
+
 def read_lines_as_lf(path: Path, warn: Warn = ignore) -> str:
-    """For configuration, where the kind of line ending means nothing."""
+    """Read configuration, where the kind of line ending means nothing."""
     return re.sub("\r+\n?", "\n", read_text(path, warn))
 
 
@@ -85,4 +83,6 @@ def decode_argument(argument: str, warn: Warn = ignore) -> str:
 
 def encodable(text: str) -> str:
     """Join surrogate pairs and replace lone halves, which no API or file would take."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,6 +1,12 @@
 """Failures that reactcli explains in a line or two. Each carries its exit code."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+
+Warn = Callable[[str], None]  # tells the user of something that does not end the run
+
+
+def ignore(_warning: str) -> None:
+    """A `Warn` for callers with nobody to tell."""
 
 
 class ReactError(Exception):
@@ -66,10 +72,22 @@ class RefusalError(ReactError):
 
 
 class InterruptError(ReactError):
-    """The user pressed Ctrl-C."""
+    """Ctrl-C, another signal or a cancelled task stopped the run."""
 
-    exit_code = 130
     status = "interrupted"
+
+    def __init__(self, message: str = "Interrupted.", exit_code: int = 130) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
+
+
+class Terminated(SystemExit):
+    """Raised on SIGTERM and SIGHUP, as KeyboardInterrupt is on Ctrl-C. Its code is the exit code."""
+
+    code: int
+
+    def as_error(self) -> InterruptError:
+        return InterruptError(f"Ended by signal {self.code - 128}.", self.code)
 
 
 class ToolError(Exception):
@@ -83,4 +101,6 @@ def suggest(word: str, known: Iterable[str]) -> str:
     choices = {choice.lower(): choice for choice in known}
     if nearest := get_close_matches(word.strip().lower(), choices, n=1):
         return f"Did you mean {choices[nearest[0]]!r}?"
-    return f"The choices are: {', '.join(choices.values())}." if choices else "There are none."
+    if not choices:
+        return "There are none."
+    return f"The choices are: {', '.join(choices.values())}."

@@ -1,20 +1,28 @@
 """What happens while a question is answered. Panels, `--jsonl` and `Agent.stream` all read these."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any, ClassVar, Literal
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, ClassVar, Literal, TypeVar
 
 from reactcli.core.errors import ReactError
 from reactcli.core.messages import Json, Usage
 
 
 @dataclass(frozen=True)
-class Question:
+class Progress:
+    """Something that happens on the way to an answer."""
+
+    # The sub-agent that it comes from, as "editor" or "editor/checker". Empty for the agent that was asked.
+    agent: str = field(default="", kw_only=True)
+
+
+@dataclass(frozen=True)
+class Question(Progress):
     type: ClassVar = "question"
     text: str
 
 
 @dataclass(frozen=True)
-class Delta:
+class Delta(Progress):
     """A preview of a reply that is still being written. Later events hold the final text."""
 
     type: ClassVar = "delta"
@@ -23,13 +31,13 @@ class Delta:
 
 
 @dataclass(frozen=True)
-class Thought:
+class Thought(Progress):
     type: ClassVar = "thought"
     text: str
 
 
 @dataclass(frozen=True)
-class ToolCall:
+class ToolCall(Progress):
     type: ClassVar = "call"
     id: str
     tool: str
@@ -37,7 +45,7 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
-class ToolResult:
+class ToolResult(Progress):
     type: ClassVar = "observation"
     id: str
     tool: str
@@ -46,7 +54,7 @@ class ToolResult:
 
 
 @dataclass(frozen=True)
-class Notice:
+class Notice(Progress):
     """A retry, a correction or a warning. Any preview before it is void."""
 
     type: ClassVar = "notice"
@@ -84,6 +92,8 @@ class Result:
     model: str | None = None
     conversation: str | None = None
     seconds: float = 0.0
+    value: Any = None  # the answer as the object that a schema asked for
+    usage_by_model: dict[str, Usage] = field(default_factory=dict)  # sub-agents may use others
 
     @property
     def status(self) -> str:
@@ -117,8 +127,21 @@ class Result:
         return self.answer or ""
 
 
-Event = Question | Delta | Thought | ToolCall | ToolResult | Notice | Result
+StepEvent = Delta | Thought | ToolCall | ToolResult | Notice
+Event = Question | StepEvent | Result
+P = TypeVar("P", bound=Progress)
 
 
 def event_to_dict(event: Event) -> Json:
-    return {"type": event.type, **(event.to_dict() if isinstance(event, Result) else asdict(event))}
+    """The object that `ask --jsonl` prints."""
+    if isinstance(event, Result):
+        return {"type": event.type, **event.to_dict()}
+    fields = asdict(event)
+    if not event.agent:
+        del fields["agent"]
+    return {"type": event.type, **fields}
+
+
+def from_sub_agent(event: P, name: str) -> P:
+    """A sub-agent's event, as the agent that called it passes it on."""
+    return replace(event, agent=f"{name}/{event.agent}".rstrip("/"))

@@ -42,24 +42,37 @@ def make_private_folder(folder: Path) -> None:
 
 
 @contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Make an OS error in this block name `path`. A failed write names no file, and a draft the wrong one."""
+    try:
+        yield
+    except OSError as error:
+        error.filename, error.filename2 = str(path), None
+        raise
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a file that takes the place of `path` whole or not at all, with the same permissions."""
-    path = path.resolve()
-    with tempfile.TemporaryDirectory(prefix=".reactcli-", dir=path.parent) as folder:
+    target = Path(os.path.realpath(path))
+    with naming(path), tempfile.TemporaryDirectory(prefix=".reactcli-", dir=target.parent) as folder:
         draft = Path(folder) / "draft"
         with draft.open("wb") as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
         with suppress(FileNotFoundError):
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    is_device_or_pipe = path.exists() and not path.is_file()  # which must not be replaced
-    with path.open("wb") if is_device_or_pipe else replacing(path) as stream:
-        stream.write(data)
+    if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
+        with naming(path):
+            path.write_bytes(data)
+    else:
+        with replacing(path) as stream:
+            stream.write(data)
 
 
 def try_lock(descriptor: int) -> bool:

@@ -10,6 +10,7 @@ from reactcli.core.decoding import encodable
 
 Json = dict[str, Any]
 Stop = Literal["done", "length", "refusal", "pause"]
+Outcome = Literal["ok", "failed", "denied", "interrupted"]
 
 MAX_NESTING = 64
 
@@ -99,7 +100,7 @@ class Observation:
     call_id: str
     tool: str
     text: str
-    outcome: Literal["ok", "failed", "denied", "interrupted"] = "ok"
+    outcome: Outcome = "ok"
 
     @property
     def ok(self) -> bool:

@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from reactcli.core.decoding import Warn, decode
-from reactcli.core.errors import UsageError
+from reactcli.core.decoding import decode
+from reactcli.core.errors import UsageError, Warn
 from reactcli.core.messages import Call, Json, Observation, Reply, Usage, User
 from reactcli.history.conversation import Conversation, End, Record, Setup, Summary, Undo
 

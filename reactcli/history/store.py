@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from reactcli.core.decoding import Warn
-from reactcli.core.errors import UsageError
+from reactcli.core.errors import UsageError, Warn
 from reactcli.core.files import digest, make_private_folder, try_lock, user_folder
 from reactcli.core.messages import Reply
 from reactcli.history.conversation import Conversation, Record, Setup

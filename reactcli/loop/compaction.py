@@ -1,13 +1,15 @@
 """Makes room in the context window by summarising older turns."""
 
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 
-from reactcli.core.errors import ContextError, ProviderError
+from reactcli.core.deadline import Deadline
+from reactcli.core.errors import ContextError, LimitError, ProviderError
 from reactcli.core.events import Notice
 from reactcli.core.files import bundled_prompt
 from reactcli.core.messages import Message, Observation, Reply, Usage, User, estimate_tokens, to_json
 from reactcli.history.conversation import Conversation, End, Summary, is_question
-from reactcli.models.base import Deadline, Provider, Request
+from reactcli.models.base import Provider, Request
 from reactcli.tools.output import clip
 
 FULL_AT, KEPT, PIECE = 0.8, 0.2, 0.4  # shares of the window: when to act, what stays, one request
@@ -43,19 +45,37 @@ def compact(
     transcript = "\n".join(clip(_transcribe(message), size // 2) for message in messages[:start])
     summary, usage = "", Usage()
     while transcript:
-        earlier = f"Summary of what came before:\n{summary}\n\n" if summary else ""
-        request = Request(bundled_prompt("summary"), [User(earlier + transcript[:size])], deadline=deadline)
+        piece = transcript[:size]
+        if summary:
+            piece = f"Summary of what came before:\n{summary}\n\n{piece}"
         try:
-            reply = yield from _quietly(model, request)
+            reply = yield from _summarise(model, piece, deadline)
         except ContextError:
             if (size := min(size, len(transcript)) // 2) < 500:
                 raise
             continue
-        if not reply.text.strip() or reply.stop == "refusal":
-            raise ProviderError("The model gave no summary of the earlier turns. Start a new conversation.")
         summary, usage, transcript = reply.text.strip(), usage + reply.usage, transcript[size:]
     conversation.add(Summary(summary, len(messages) - start, usage))
     return usage
+
+
+def _summarise(model: Provider, text: str, deadline: Deadline) -> Generator[Notice, None, Reply]:
+    """A whole summary. One that is cut off is asked for again, shorter, and never accepted."""
+    request = Request(bundled_prompt("summary"), [User(text)], deadline=deadline)
+    reply = yield from _quietly(model, request)
+    if reply.stop == "length":
+        words = max(len(reply.text.split()) // 2, 20)
+        shorter = replace(request, system=f"{request.system}\n\nUse at most {words} words.")
+        again = yield from _quietly(model, shorter)
+        reply = replace(again, usage=reply.usage + again.usage)
+    if reply.stop == "length":
+        raise LimitError(
+            "The summary of the earlier turns was cut off at the output limit, so they are kept as they are. "
+            "Raise the limit with -o max_output_tokens=N."
+        )
+    if reply.stop != "done" or not reply.text.strip():
+        raise ProviderError("The model gave no summary of the earlier turns. Start a new conversation.")
+    return reply
 
 
 def _first_kept(messages: Sequence[Message], budget: int) -> int:

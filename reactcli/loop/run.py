@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from reactcli.core import numerals
+from reactcli.core.deadline import Deadline
 from reactcli.core.errors import (
     ContextError,
     InterruptError,
@@ -18,7 +19,7 @@ from reactcli.core.events import Event, Notice, Question, Result, Step, StepCall
 from reactcli.core.messages import Json, Observation, Reply, Usage, User, estimate_tokens
 from reactcli.history.conversation import Conversation, End, Undo
 from reactcli.loop import compaction, repeats, schema
-from reactcli.models.base import Deadline, Provider, Request
+from reactcli.models.base import Provider, Request
 from reactcli.tools.output import observation_limit
 from reactcli.tools.toolbox import Toolbox
 

@@ -1,36 +1,15 @@
 """What the loop asks of a model."""
 
-import time
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from reactcli.core.errors import LimitError
+from reactcli.core.deadline import Deadline
 from reactcli.core.events import Delta, Notice
 from reactcli.core.messages import Json, Message, Reply, ToolSpec
 
 # Yields previews and notices, and returns the whole reply.
 ReplyStream = Generator[Delta | Notice, None, Reply]
-
-
-class Deadline:
-    """The time limit of one question."""
-
-    def __init__(self, seconds: float | None = None) -> None:
-        self.seconds = seconds
-        self._end = time.monotonic() + (float("inf") if seconds is None else seconds)
-
-    @property
-    def remaining(self) -> float:
-        return max(0.0, self._end - time.monotonic())
-
-    def error(self, last_fault: object = "") -> LimitError:
-        cause = f" Last fault: {last_fault}" if last_fault else ""
-        return LimitError(f"Stopped at the time limit of {self.seconds:g} s; raise it with --timeout.{cause}")
-
-    def check(self) -> None:
-        if not self.remaining:
-            raise self.error()
 
 
 @dataclass(frozen=True)

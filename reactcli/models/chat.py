@@ -132,7 +132,9 @@ class ChatCompletions(WireProvider):
             for choice in (event.get("choices") or [])[:1]:
                 reason = choice.get("finish_reason") or reason
                 if choice.get("error") or reason == "error":
-                    raise classify(None, choice.get("error") or "The reply ended in an error.")
+                    raise classify(
+                        None, choice.get("error") or "The reply ended in an error.", self.endpoint.mask
+                    )
                 yield from draft.add(choice.get("delta") or choice.get("message") or {})
         if not (reason or done):
             raise incomplete()

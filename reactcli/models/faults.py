@@ -16,6 +16,7 @@ from reactcli.core.errors import (
     ReactError,
     RejectedError,
 )
+from reactcli.guard.secrets import Mask, masked
 
 _QUOTA = "insufficient_quota|credit.balance|spend_limit|billing_(error|hard_limit)|usage_limit_exceeded"
 _KEY = "authentication_error|permission_error|invalid_api_key|(incorrect|invalid) api key|api key not valid"
@@ -31,9 +32,11 @@ _NO_TOOLS = (
 )
 
 
-def classify(status: int | None, body: Any, headers: Mapping[str, str] | None = None) -> ReactError:
-    """`status` is None for an error that arrived inside a stream."""
-    error = _innermost(body)
+def classify(
+    status: int | None, body: Any, mask: Mask, headers: Mapping[str, str] | None = None
+) -> ReactError:
+    """The error that a server's complaint stands for. `status` is None for one inside a stream."""
+    error = masked(_innermost(body), mask)
     message = " ".join(_message(error).split())[:600] or "no message"
     labels = (
         [error.get(key) for key in ("type", "code", "error_code", "param")] if isinstance(error, dict) else []

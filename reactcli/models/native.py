@@ -10,6 +10,9 @@ from reactcli.models.text.actions import read_written_call
 from reactcli.models.text.labels import split_thinking
 from reactcli.models.text.protocol import TextProtocol
 
+# A model writes these only to make a call. Plain JSON for a tool that is not offered may be an example.
+_CALL_MARKERS = ("<tool_call>", "<function=", "[TOOL_CALLS]", "<|python_tag|>")
+
 
 class NativeProtocol:
     def __init__(self, provider: Provider, may_fall_back: bool) -> None:
@@ -37,7 +40,7 @@ class NativeProtocol:
 def _repaired(reply: Reply, request: Request) -> Reply:
     """Local servers let think blocks and whole calls through as ordinary text."""
     thinking, text = split_thinking(reply.text)
-    if reply.origin.startswith("anthropic"):  # Claude's thinking never stands in its text
+    if reply.thought or reply.origin.startswith("anthropic"):  # the thinking came apart from the text
         text = reply.text
     if text != reply.text:
         reply = replace(reply, text=text.strip(), thought=f"{reply.thought}\n\n{thinking}".strip())
@@ -46,9 +49,7 @@ def _repaired(reply: Reply, request: Request) -> Reply:
     call = read_written_call(text, request.tools)
     if call and any(tool.name == call.tool for tool in request.tools):
         return Reply(thought=reply.thought, calls=(call,), usage=reply.usage, origin="written call")
-    if (call and request.schema is None and '"arguments"' in text) or text.lstrip().startswith(
-        ("<tool_call>", "<function=", "[TOOL_CALLS]")
-    ):
+    if text.lstrip().startswith(_CALL_MARKERS):
         raise ProviderError(
             f"The model's tool calling is not working: it wrote a call as text ({text.strip()[:80]!r}).\n"
             "Try --protocol text."

@@ -80,7 +80,7 @@ class Responses(WireProvider):
         if response is None:
             raise incomplete()
         if response.get("status") == "failed" or response.get("error"):
-            raise classify(None, response.get("error"))
+            raise classify(None, response.get("error"), self.endpoint.mask)
         return _reply(items or response.get("output") or [], response, self._origin)
 
 

@@ -20,8 +20,7 @@ class Retrying:
         retries = 0
         while True:
             while (pause := self._quiet_until - time.monotonic()) > 0:
-                time.sleep(min(pause, request.deadline.remaining))
-                request.deadline.check()
+                request.deadline.sleep(pause)
             try:
                 return (yield from self._provider.reply(request))
             except PassingError as error:
@@ -36,4 +35,4 @@ class Retrying:
                     self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
                 retries += 1
                 yield Notice(f"{error} (retry {retries} of {allowed} in {wait:.1f} s)")
-                time.sleep(wait)
+                request.deadline.sleep(wait)

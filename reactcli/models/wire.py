@@ -2,17 +2,14 @@
 
 import json
 import re
-import socket
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from importlib import import_module
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
+from reactcli.core.deadline import Deadline
 from reactcli.core.decoding import encodable
 from reactcli.core.errors import PassingError, ProviderError, ReactError, RejectedError
 from reactcli.core.events import Notice
@@ -28,8 +25,10 @@ from reactcli.core.messages import (
     estimate_tokens,
     parse_json,
 )
-from reactcli.models.base import Deadline, ReplyStream, Request
+from reactcli.guard.secrets import Mask
+from reactcli.models.base import ReplyStream, Request
 from reactcli.models.faults import classify
+from reactcli.models.lines import Lines
 
 CONNECT_SECONDS, SILENCE_SECONDS = 10.0, 600.0
 MAX_RESPONSE_BYTES = 200_000_000
@@ -42,6 +41,7 @@ class Endpoint:
     base_url: str
     key: str | None = field(default=None, repr=False)
     options: Json = field(default_factory=dict)
+    mask: Mask = str  # for what the server says, which may quote a key
 
     @property
     def host(self) -> str:
@@ -59,36 +59,14 @@ class WireProvider(ABC):
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.refused: set[str] = set()
-        self._loading = threading.Lock()
+        # With no key, the SDK would send one that it finds in the environment.
+        self.lines = Lines(*self.sdk, api_key=endpoint.key or "none", base_url=endpoint.base_url)
 
     @abstractmethod
     def encode(self, request: Request) -> Json: ...
 
     @abstractmethod
     def decode(self, events: Iterator[Json], request: Request) -> ReplyStream: ...
-
-    def load(self) -> Any:
-        """The SDK's client. Importing it takes most of a short run, so it is done late and once."""
-        with self._loading:
-            return self._client
-
-    @cached_property
-    def _client(self) -> Any:
-        from concurrent.futures import ThreadPoolExecutor
-
-        import httpcore2  # noqa: F401  (here, so that the two threads do not import at once)
-        import httpx2
-
-        package, name = self.sdk
-        with ThreadPoolExecutor(1) as pool:  # OpenSSL reads the certificates on another core meanwhile
-            certificates = pool.submit(httpx2.create_ssl_context)
-            sdk = import_module(package)
-        return getattr(sdk, name)(
-            api_key=self.endpoint.key or "none",  # else the SDK sends one that it finds in the environment
-            base_url=self.endpoint.base_url,
-            max_retries=0,
-            http_client=sdk.DefaultHttpxClient(verify=certificates.result()),
-        )
 
     def reply(self, request: Request) -> ReplyStream:
         while True:
@@ -117,19 +95,23 @@ class WireProvider(ABC):
     def _post(self, body: Json, deadline: Deadline) -> Generator[Json, None, None]:
         import httpx2
 
-        client, sdk = self.load(), import_module(self.sdk[0])
+        sdk = self.lines.load()
         deadline.check()
         patience = min(SILENCE_SECONDS, deadline.remaining + 0.01)
         options = {"timeout": httpx2.Timeout(patience, connect=min(CONNECT_SECONDS, patience))}
         content = json.dumps(body).encode()
         try:
-            response = client.post(
-                self.path, content=content, cast_to=httpx2.Response, stream=True, options=options
-            )
-            with closing(response), _hanging_up_at(deadline, response):
-                yield from read_events(response.iter_bytes())
+            with self.lines.client_until(deadline) as client:
+                response = client.post(
+                    self.path, content=content, cast_to=httpx2.Response, stream=True, options=options
+                )
+                with closing(response):
+                    yield from read_events(response.iter_bytes(), self.endpoint.mask)
         except sdk.APIStatusError as error:
-            raise classify(error.status_code, error.body, error.response.headers) from None
+            deadline.check()
+            raise classify(
+                error.status_code, error.body, self.endpoint.mask, error.response.headers
+            ) from None
         except (sdk.APIConnectionError, httpx2.HTTPError) as error:
             deadline.check()
             cause = str(error.__cause__ or error).rstrip(".") or type(error).__name__
@@ -139,27 +121,7 @@ class WireProvider(ABC):
             raise
 
 
-@contextmanager
-def _hanging_up_at(deadline: Deadline, response: Any) -> Iterator[None]:
-    """A read timeout starts afresh with each byte, so only closing the socket makes the limit hard."""
-    if deadline.seconds is None:
-        yield
-        return
-
-    def hang_up() -> None:
-        with suppress(OSError, KeyError):
-            response.extensions["network_stream"].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
-
-    timer = threading.Timer(min(deadline.remaining + 0.01, threading.TIMEOUT_MAX), hang_up)
-    timer.daemon = True
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
-
-
-def read_events(chunks: Iterable[bytes]) -> Iterator[Json]:
+def read_events(chunks: Iterable[bytes], mask: Mask = str) -> Iterator[Json]:
     """Server-sent events, or the one JSON body of a server that does not stream.
 
     The SDKs' own readers hide `[DONE]`, the only sign that some servers' replies are whole.
@@ -176,11 +138,12 @@ def read_events(chunks: Iterable[bytes]) -> Iterator[Json]:
                 other.append(line)
         elif payload := b"\n".join(data):
             data = []
-            yield _event(payload, PassingError("The reply's stream broke in the middle of an event."))
+            yield _event(payload, PassingError("The reply's stream broke in the middle of an event."), mask)
     if other and not streamed:
         body = b"\n".join(other)
-        start = body[:80].decode(errors="replace")
-        yield _event(body, ProviderError(f"The server's reply is not JSON: {start!r}. Check the base URL."))
+        start = mask(body.decode(errors="replace"))[:80]
+        not_json = ProviderError(f"The server's reply is not JSON: {start!r}. Check the base URL.")
+        yield _event(body, not_json, mask)
         yield DONE
 
 
@@ -198,7 +161,7 @@ def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
     yield from (b"".join(unfinished).rstrip(b"\r"), b"")
 
 
-def _event(payload: bytes, unreadable: ProviderError) -> Json:
+def _event(payload: bytes, unreadable: ProviderError, mask: Mask) -> Json:
     if payload == b"[DONE]":
         return DONE
     try:
@@ -206,7 +169,7 @@ def _event(payload: bytes, unreadable: ProviderError) -> Json:
     except (ValueError, RecursionError):
         raise unreadable from None
     if not isinstance(event, dict) or event.get("error") or event.get("type") == "error":
-        raise classify(None, event)
+        raise classify(None, event, mask)
     return event
 
 

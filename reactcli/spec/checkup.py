@@ -9,8 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from reactcli import __version__
-from reactcli.core.decoding import ignore
-from reactcli.core.errors import UsageError
+from reactcli.core.errors import UsageError, ignore
 from reactcli.core.files import user_folder
 from reactcli.models.embedded import weights
 from reactcli.spec import risks

@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
-from reactcli.core.decoding import Warn
-from reactcli.core.errors import UsageError, suggest
+from reactcli.core.errors import UsageError, Warn, suggest
 from reactcli.core.messages import Json, Usage
 from reactcli.loop.run import Model
 from reactcli.models import prices
@@ -146,7 +145,7 @@ def connect(choice: ModelChoice, settings: Settings, file: ToolsFile, say: Warn)
     options = _checked_options(choice.options, spec, say)
     access = None if spec.vendor == "local" else find_access(spec, choice.base_url, settings)
     model = (
-        _served(spec, access, choice.protocol, options)
+        _served(spec, access, choice.protocol, options, settings)
         if access
         else _embedded(spec, choice.protocol, options, say)
     )
@@ -156,8 +155,10 @@ def connect(choice: ModelChoice, settings: Settings, file: ToolsFile, say: Warn)
     )
 
 
-def _served(spec: ModelSpec, access: Access, protocol: str, options: Json) -> Model:
-    endpoint = Endpoint(spec.name, access.url.value, access.key.value if access.key else None, options)
+def _served(spec: ModelSpec, access: Access, protocol: str, options: Json, settings: Settings) -> Model:
+    endpoint = Endpoint(
+        spec.name, access.url.value, access.key.value if access.key else None, options, settings.mask
+    )
     is_at_openai = spec.backend == "openai" and endpoint.host == "api.openai.com"
     openai_format = Responses if is_at_openai or spec.backend == "openai-responses" else ChatCompletions
     wire = Claude(endpoint) if spec.vendor == "anthropic" else openai_format(endpoint)
@@ -165,7 +166,7 @@ def _served(spec: ModelSpec, access: Access, protocol: str, options: Json) -> Mo
     provider: Provider = (
         TextProtocol(plain) if protocol == "text" else NativeProtocol(plain, protocol == "auto")
     )
-    return Model(str(spec), provider, plain, load=wire.load)
+    return Model(str(spec), provider, plain, load=wire.lines.load)
 
 
 def _embedded(spec: ModelSpec, protocol: str, options: Json, say: Warn) -> Model:

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from reactcli.core.decoding import Warn, read_lines_as_lf
-from reactcli.core.errors import UsageError, suggest
+from reactcli.core.decoding import read_lines_as_lf
+from reactcli.core.errors import UsageError, Warn, suggest
 from reactcli.core.files import bundled, bundled_prompt, user_folder
 from reactcli.spec.toolsfile import ToolsFile
 

@@ -110,7 +110,7 @@ class Registry:
         headers = {
             key: re.sub(r"\$\{(\w+)\}", expand, text) for key, text in entry.get("headers", {}).items()
         }
-        server = Server(entry["mcp"], self.file.folder, granted, headers)
+        server = Server(entry["mcp"], self.file.folder, granted, headers, self._settings.mask)
         self._servers.callback(server.close)
         return server.start(name, entry.get("only"), self._server_tools)
 
@@ -133,7 +133,7 @@ def _instantiate(cls: type, name: str, worker: Worker) -> list[Tool]:
     worker.start(job)
     if not (job.wait() and job.ok):
         raise UsageError(f"{cls.__name__}() failed: {job.text or job.time_out()}")
-    return [replace(tool, kind="class") for tool in tools]
+    return [replace(tool, kind="class", holds=list) for tool in tools]
 
 
 def _import(target: str, folder: Path) -> Any:

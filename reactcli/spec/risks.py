@@ -9,9 +9,10 @@ from pathlib import Path
 
 from reactcli.core.files import user_folder
 from reactcli.core.messages import Json
+from reactcli.guard.paths import is_secret_file
 from reactcli.spec import trust
 from reactcli.spec.toolsfile import ToolsFile, source_of
-from reactcli.tools.builtin import BUILTINS, is_secret_file
+from reactcli.tools.builtin import BUILTINS
 
 _INTERPRETER = re.compile(r"(python|perl|ruby|node|deno|bun|php|lua|Rscript|g?awk|make|(ba|z|da)?sh)[\d.]*")
 _SCRIPT = re.compile(r"\.(py|sh|[cm]?[jt]s|pl|rb|php|lua|R|jar|go)$")

@@ -6,9 +6,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from reactcli.core.decoding import Warn, ignore, read_lines_as_lf
-from reactcli.core.errors import UsageError
+from reactcli.core.decoding import read_lines_as_lf
+from reactcli.core.errors import UsageError, Warn, ignore
 from reactcli.core.files import digest, user_folder
+from reactcli.guard.secrets import Secrets
 from reactcli.spec import trust
 
 PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "OPENAI_ADMIN_KEY")
@@ -31,11 +32,10 @@ class Settings:
             str(self.project_file): _read_dotenv(self.project_file, warn),
             str(self.user_file): _read_dotenv(self.user_file, warn),
         }
-        # A "key" such as "ollama" or "anything" is a placeholder, and masking it would mangle ordinary text.
-        keys = {layer.get(name, "").strip() for layer in self._layers.values() for name in SECRETS}
-        self._secrets = sorted(
-            (key for key in keys if len(key) >= (20 if key.isalpha() else 8)), key=len, reverse=True
-        )
+        self.secrets = Secrets()
+        for layer in self._layers.values():
+            for name in SECRETS:
+                self.secrets.add_key(layer.get(name, "").strip())
 
     @property
     def places(self) -> list[str]:
@@ -49,9 +49,7 @@ class Settings:
         return setting.value if (setting := self.find(name)) else None
 
     def mask(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[key hidden]")
-        return text
+        return self.secrets.mask(text)
 
     @property
     def project_addresses(self) -> dict[str, str]:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
-from reactcli.core.decoding import Warn, ignore, read_lines_as_lf
-from reactcli.core.errors import UsageError, suggest
+from reactcli.core.decoding import read_lines_as_lf
+from reactcli.core.errors import UsageError, Warn, ignore, suggest
 from reactcli.core.files import bundled, user_folder
 from reactcli.core.messages import Json
 from reactcli.tools.builtin import BUILTINS

@@ -5,12 +5,17 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
-from reactcli.core.errors import ToolError
-from reactcli.tools.output import MAX_OBSERVATION, as_text, drain
+from reactcli.core.deadline import Deadline
+from reactcli.core.errors import Terminated, ToolError
+from reactcli.guard.secrets import Secrets
+from reactcli.tools.output import MAX_OBSERVATION, BoundedOutput, as_text, drain
+
+T = TypeVar("T")
 
 _GRACE = 0.5  # for a stopped tool to end
 
@@ -24,10 +29,20 @@ class Stopped(BaseException):
 class Job:
     """One call of a tool."""
 
-    def __init__(self, work: Callable[[], Any], timeout: float, limit: int = MAX_OBSERVATION) -> None:
-        self.timeout, self.limit = timeout, limit
+    any_was_stopped: ClassVar[bool] = False  # in this process, which may then hold threads that never end
+
+    def __init__(
+        self,
+        work: Callable[[], Any],
+        timeout: float,
+        limit: int = MAX_OBSERVATION,
+        secrets: Secrets | None = None,
+    ) -> None:
+        self.timeout, self.limit, self.secrets = timeout, limit, secrets or Secrets()
         self.text, self.ok = "", False
+        self.error: BaseException | None = None  # what the tool raised, unless it was a ToolError
         self.done = threading.Event()
+        self._settled = threading.Event()  # done, or no longer waited for
         self._work, self._context = work, copy_context()
         self._ends = time.monotonic() + timeout
         self._stop: Callable[[], object] | None = None
@@ -42,6 +57,7 @@ class Job:
             pass
         finally:
             self.done.set()
+            self._settled.set()
 
     def _run(self) -> None:
         _current.set(self)
@@ -51,30 +67,37 @@ class Job:
                 self.text, self.ok = self._finish(self._work()), True
         except ToolError as error:
             self.text = str(error)
+        except (Stopped, Terminated):
+            raise
         except BaseException as error:  # sys.exit() in a tool must not end the run
-            on_main = threading.current_thread() is threading.main_thread()
-            if isinstance(error, Stopped) or (isinstance(error, KeyboardInterrupt) and on_main):
+            if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
                 raise
-            self.text = f"{type(error).__name__}: {error}"
+            self.text, self.error = f"{type(error).__name__}: {error}", error
         finally:
             with self._lock:
                 self._thread = None
 
     def _finish(self, result: Any) -> str:
         if inspect.isawaitable(result):
-            from reactcli.tools.background import wait_for
+            from reactcli.tools.background import submit
 
-            result = wait_for(result)
-        return drain(result, self.limit) if isinstance(result, Iterator) else as_text(result)
+            result = wait_for(submit(result))
+        if isinstance(result, Iterator):
+            return drain(result, bounded_output())
+        return as_text(result)
 
-    def wait(self) -> bool:
-        """Whether the job ended in its time."""
-        return self.done.wait(min(max(0.0, self._ends - time.monotonic()), threading.TIMEOUT_MAX))
+    def wait(self, deadline: Deadline = Deadline()) -> bool:
+        """Whether the job ended in its time, and before the question was cancelled."""
+        seconds = min(max(0.0, self._ends - time.monotonic()), threading.TIMEOUT_MAX)
+        with deadline.on_cancel(self._settled.set):
+            self._settled.wait(seconds)
+        return self.done.is_set()
 
     def stop(self) -> None:
         """End the tool in its own way if it has one, and otherwise at its next line of Python."""
         import ctypes
 
+        Job.any_was_stopped = True
         with self._lock:
             was_stopped, self._is_stopped = self._is_stopped, True
             if self._stop:
@@ -90,17 +113,40 @@ class Job:
         late = f"Timed out after {self.timeout:.3g} s."
         if not self.done.wait(_GRACE):
             return f"{late} It could not be stopped and is possibly still running."
-        return f"{late} Output so far:\n{self.text}" if self.text else late
+        if self.text:
+            return f"{late} Output so far:\n{self.text}"
+        return late
 
 
-def output_limit() -> int:
-    return job.limit if (job := _current.get(None)) else MAX_OBSERVATION
+def _current_job() -> Job:
+    """The call that this code runs in. A built-in that is called as a plain function gets a stand-in."""
+    return _current.get(None) or Job(list, 0)
+
+
+def bounded_output() -> BoundedOutput:
+    """Where the running tool collects output that may be too long."""
+    job = _current_job()
+    return BoundedOutput(job.limit, job.secrets)
+
+
+def shorten(text: str, length: int) -> str:
+    """The start of a text. A tool cuts text with this, so that no part of a secret is left."""
+    return _current_job().secrets.mask(text)[:length]
+
+
+def wait_for(future: Future[T]) -> T:
+    """Wait for async work, which is cancelled if the running job is stopped."""
+    with stopped_by(future.cancel):
+        try:
+            return future.result()
+        except CancelledError:
+            raise Stopped from None
 
 
 @contextmanager
 def stopped_by(stop: Callable[[], object]) -> Iterator[None]:
     """Tell the running job how to end what this block waits for."""
-    job = _current.get(None) or Job(list, 0)
+    job = _current_job()
     with job._lock:
         job._stop = stop
         if job._is_stopped:
@@ -145,7 +191,7 @@ def start_alone(job: Job) -> None:
     threading.Thread(target=job.run, daemon=True, name="reactcli-tool").start()
 
 
-def run_here(job: Job, connections: list[Any]) -> bool:
+def run_here(job: Job, connections: list[Any], deadline: Deadline) -> bool:
     """Run on this thread, the only one that its SQLite connections serve. Whether it ended in time."""
     late = threading.Event()
 
@@ -156,11 +202,6 @@ def run_here(job: Job, connections: list[Any]) -> bool:
             with suppress(Exception):
                 connection.interrupt()
 
-    timer = threading.Timer(min(job.timeout, threading.TIMEOUT_MAX), stop)
-    timer.daemon = True
-    timer.start()
-    try:
+    with Deadline(job.timeout, within=deadline).on_end(stop):
         job.run()
-    finally:
-        timer.cancel()
     return not late.is_set()

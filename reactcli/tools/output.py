@@ -6,8 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from reactcli.core.decoding import decode
-from reactcli.core.errors import UsageError
+from reactcli.guard.secrets import Secrets
 
 MAX_OBSERVATION = 20_000  # characters
 
@@ -26,33 +25,43 @@ def clip(text: str, limit: int = MAX_OBSERVATION) -> str:
 
 
 class BoundedOutput:
-    """Takes any amount of output and keeps its two ends."""
+    """Takes any amount of output and keeps its two ends, with no secret cut in two."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, secrets: Secrets) -> None:
         self._half = max(limit - 400, 200) // 2  # leaves room for notes, so that nothing is clipped twice
+        self._mask, self._spare = secrets.mask, secrets.longest
         self._head, self._tail, self._size = b"", b"", 0
 
     def add(self, data: bytes) -> None:
-        room = self._half - len(self._head)
+        kept = self._half + self._spare
+        room = kept - len(self._head)
         self._head += data[:room]
-        self._tail = (self._tail + data[room:])[-self._half :]
+        self._tail = (self._tail + data[room:])[-kept:]
         self._size += len(data)
 
     def text(self) -> str:
-        if missing := self._size - len(self._head) - len(self._tail):
-            head, tail = (end.decode(errors="replace") for end in (self._head, self._tail))
-            return f"{head}\n[... {missing:,} bytes left out ...]\n{tail}"
-        return as_text(self._head + self._tail)
+        missing = self._size - 2 * self._half
+        if missing <= 0:
+            return as_text(self._head + self._tail)
+        if self._size == len(self._head) + len(self._tail):
+            whole = self._masked(self._head + self._tail)
+            if len(whole) <= 2 * self._half:
+                return as_text(whole)
+            head, tail = whole[: self._half], whole[-self._half :]
+        else:  # only the spare bytes can hold the part of a secret that masking would miss
+            head, tail = self._masked(self._head), self._masked(self._tail)
+            head, tail = head[: max(len(head) - self._spare, 0)], tail[self._spare :]
+        return f"{as_text(head)}\n[... {missing:,} bytes left out ...]\n{as_text(tail)}"
+
+    def _masked(self, data: bytes) -> bytes:
+        return self._mask(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 def as_text(result: Any) -> str:
     if result is None:
         return ""
     if isinstance(result, bytes):
-        try:
-            return decode(result, "output")
-        except UsageError:
-            return result.decode(errors="replace").replace("\0", "\\0")
+        return result.decode(errors="replace").replace("\0", "\\0")
     if isinstance(result, dict | list | tuple | set) or (_plain(result) != str(result)):
         try:
             return json.dumps(result, ensure_ascii=False, default=_plain)
@@ -69,9 +78,8 @@ def _plain(value: Any) -> Any:
     return list(value) if isinstance(value, set | frozenset) else str(value)
 
 
-def drain(items: Iterator[Any], limit: int) -> str:
+def drain(items: Iterator[Any], output: BoundedOutput) -> str:
     """A generator's items, one a line."""
-    output = BoundedOutput(limit)
     for item in items:
         output.add(as_text(item).removesuffix("\n").encode(errors="replace") + b"\n")
     return output.text().removesuffix("\n")

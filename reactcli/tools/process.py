@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from reactcli.core.errors import ToolError
-from reactcli.tools.jobs import output_limit, stopped_by
-from reactcli.tools.output import BoundedOutput
+from reactcli.tools.jobs import bounded_output, stopped_by
 
 _NO_KEYBOARD = {
     **dict.fromkeys(["PAGER", "GIT_PAGER", "MANPAGER"], "cat"),
@@ -55,7 +54,7 @@ def run_process(command: Sequence[str], environment: dict[str, str]) -> str:
 def _read(process: "subprocess.Popen[bytes]") -> str:
     """Until the command ends, not until end of file: a background child may keep the pipe open."""
     assert process.stdout
-    output, give_up = BoundedOutput(output_limit()), float("inf")
+    output, give_up = bounded_output(), float("inf")
     waiting = select.poll()
     waiting.register(process.stdout, select.POLLIN)
     while time.monotonic() < give_up:

@@ -1,16 +1,22 @@
 """One conversation's tools: checks each call, asks for approval, runs it and words its Observation."""
 
+import inspect
+import os
+import traceback
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from functools import cached_property
 from typing import Any
 
+from reactcli.core.deadline import Deadline
 from reactcli.core.decoding import encodable
 from reactcli.core.errors import ToolError, UsageError, suggest
-from reactcli.core.events import Notice, ToolCall
-from reactcli.core.messages import Call, Json, Observation, to_json
-from reactcli.models.base import Deadline
+from reactcli.core.events import Notice, StepEvent, ToolCall
+from reactcli.core.install import hint_for_import
+from reactcli.core.messages import Call, Json, Observation, Outcome, to_json
+from reactcli.guard.approvals import Approvals, Verdict
+from reactcli.guard.secrets import Secrets
 from reactcli.tools.flow import Flow, Next
 from reactcli.tools.jobs import Job, Worker, run_here, start_alone
 from reactcli.tools.output import MAX_OBSERVATION, clip
@@ -18,108 +24,100 @@ from reactcli.tools.tool import Tool
 
 MAX_AT_ONCE = 16
 
-
-@dataclass(frozen=True)
-class Verdict:
-    approved: bool
-    always: bool = False
-    reason: str = ""
+# Has a sub-agent work on a task. Yields its steps, and returns its answer or raises ToolError.
+Delegate = Callable[[Tool, str], Generator[StepEvent, None, str]]
 
 
-@dataclass(frozen=True)
-class Approvals:
-    everything: bool = False
-    tools: Collection[str] = ()
-    # Takes the call and a preview of what will run. Gives None when there is nobody to ask.
-    ask: Callable[[Call, str], Verdict | None] = lambda call, preview: None
+def _no_delegate(tool: Tool, _task: str) -> Generator[StepEvent, None, str]:
+    raise ToolError(f"{tool.name} is an agent, and needs a model.")
 
 
 class Toolbox:
     def __init__(
-        self,
-        tools: Iterable[Tool],
-        flow: Flow = Flow(),
-        approvals: Approvals = Approvals(),
-        mask: Callable[[str], str] = str,
-        worker: Worker | None = None,
+        self, tools: Iterable[Tool], flow: Flow, approvals: Approvals, secrets: Secrets, worker: Worker
     ) -> None:
         listed = list(tools)
-        if twice := [name for name, count in Counter(tool.name for tool in listed).items() if count > 1]:
-            raise UsageError(f"Two tools are named {twice[0]!r}. Rename one of them.")
+        for name, count in Counter(tool.name for tool in listed).items():
+            if count > 1:
+                raise UsageError(f"Two tools are named {name!r}. Rename one of them.")
         self.tools = {tool.name: tool for tool in listed}
         self.specs = [tool.spec for tool in listed]
         self.flow = flow
         self.limit = MAX_OBSERVATION
         self._approvals, self._always = approvals, set(approvals.tools)
-        self._mask = mask
-        self._worker = worker or Worker()
+        self._secrets = secrets
+        self._worker = worker
 
     def close(self) -> None:
         self._worker.close()
+        for tool in self.tools.values():
+            if tool.agent:
+                tool.agent.toolbox.close()
 
     def run(
-        self, calls: Sequence[Call], allowed: Next = Next(), deadline: Deadline = Deadline()
-    ) -> Iterator[ToolCall | Notice | Observation]:
-        """One Observation for each call, in their order. Neighbouring `parallel` calls run together."""
+        self,
+        calls: Sequence[Call],
+        allowed: Next = Next(),
+        deadline: Deadline = Deadline(),
+        delegate: Delegate = _no_delegate,
+    ) -> Iterator[StepEvent | Observation]:
+        """Yield one Observation for each call, in their order. Neighbouring `parallel` calls run together."""
         for group in self._groups(calls):
             admitted = []
             for call in group:
                 yield ToolCall(call.id, call.tool, call.arguments)
-                outcome = self._admit(call, allowed) if deadline.remaining else {}
-                if not deadline.remaining:  # also when it ran out during an approval
-                    outcome = self._observe(call, "Not run: the time limit was reached.", "interrupted")
-                if isinstance(outcome, Notice):
-                    yield outcome
-                    outcome = self._observe(
-                        call, "Not run: it needs approval, and nobody could be asked.", "denied"
-                    )
-                admitted.append(outcome)
-            yield from self._run_together(group, admitted, deadline)
+                admitted.append((yield from self._admit(call, allowed, deadline)))
+            if isinstance(admitted[0], dict) and self.tools[group[0].tool].agent:
+                yield from self._hand_over(group[0], admitted[0]["task"], delegate)
+            else:
+                yield from self._run_together(group, admitted, deadline)
 
     def _groups(self, calls: Sequence[Call]) -> list[list[Call]]:
-        def is_parallel(call: Call) -> bool:
-            return (
-                call.tool in self.tools
-                and self.tools[call.tool].parallel
-                and not self._connections[call.tool]
-            )
-
         groups: list[list[Call]] = []
         for call in calls:
-            if groups and is_parallel(call) and is_parallel(groups[-1][0]) and len(groups[-1]) < MAX_AT_ONCE:
-                groups[-1].append(call)
+            last = groups[-1] if groups else []
+            if 0 < len(last) < MAX_AT_ONCE and self._is_parallel(call) and self._is_parallel(last[0]):
+                last.append(call)
             else:
                 groups.append([call])
         return groups
 
+    def _is_parallel(self, call: Call) -> bool:
+        tool = self.tools.get(call.tool)
+        return tool is not None and tool.parallel and not self._connections[tool.name]
+
     @cached_property
     def _connections(self) -> dict[str, list[Any]]:
-        """Read before the first call: what a tool opens later belongs to the worker's thread."""
-        return {name: [] if tool.kind == "class" else tool.holds() for name, tool in self.tools.items()}
+        """Each tool's SQLite connections before the first call. Later ones belong to the worker's thread."""
+        return {name: tool.holds() for name, tool in self.tools.items()}
 
-    def _admit(self, call: Call, allowed: Next) -> Json | Observation | Notice:
-        """The call's checked arguments, or why it may not run."""
-        if call.problem:
-            return self._observe(call, call.problem)
-        if not (tool := self.tools.get(call.tool)):
-            offered = ", ".join(filter(allowed.allows, self.tools)) or "none"
-            hint = suggest(call.tool, self.tools)
-            hint = f" {hint}" if hint.endswith("?") else ""
-            return self._observe(call, f"Unknown tool {call.tool!r}.{hint} The tools are: {offered}.")
-        if not allowed.allows(call.tool):
-            return self._observe(call, f"Not run: {call.tool} is not allowed now. Allowed: {allowed}.")
+    def _admit(
+        self, call: Call, allowed: Next, deadline: Deadline
+    ) -> Generator[Notice, None, Json | Observation]:
+        """The call's checked arguments, or the Observation that says why it may not run."""
+        if not deadline.remaining:
+            return self._too_late(call, deadline)
+        if problem := self._problem_with(call, allowed):
+            return self._observe(call, problem)
+        tool = self.tools[call.tool]
         try:
             arguments = tool.check(call.arguments)
-            asks = tool.asks(arguments) if callable(tool.asks) else tool.asks
-            if not asks or self._approvals.everything or tool.name in self._always:
+            if not self._needs_approval(tool, arguments):
                 return arguments
             preview = tool.preview(arguments) if tool.preview else to_json(call.arguments)
+        except ToolError as error:
+            return self._observe(call, str(error))
         except Exception as error:  # a user's validator may raise anything
-            return self._observe(
-                call, str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
-            )
-        if (verdict := self._approvals.ask(call, preview)) is None:
-            return Notice(f"{tool.name} needs approval and was denied. Permit it with --allow {tool.name}.")
+            yield from self._advice_on(error)
+            return self._observe(call, f"{type(error).__name__}: {error}")
+        verdict = self._approvals.ask(call, preview)
+        if inspect.isawaitable(verdict):
+            verdict = _wait_for_verdict(verdict, deadline)
+        if not deadline.remaining:
+            return self._too_late(call, deadline)
+        if verdict is None:
+            yield Notice(f"{tool.name} needs approval and was denied. Permit it with --allow {tool.name}.")
+            return self._observe(call, "Not run: it needs approval, and nobody could be asked.", "denied")
         if verdict.always:
             self._always.add(tool.name)
         if verdict.approved:
@@ -127,33 +125,101 @@ class Toolbox:
         reason = f" They said: {verdict.reason}" if verdict.reason else ""
         return self._observe(call, f"Not run: the user denied this call.{reason}", "denied")
 
+    def _problem_with(self, call: Call, allowed: Next) -> str:
+        if call.problem:
+            return call.problem
+        if call.tool not in self.tools:
+            offered = ", ".join(filter(allowed.allows, self.tools)) or "none"
+            hint = suggest(call.tool, self.tools)
+            nearest = f" {hint}" if hint.endswith("?") else ""
+            return f"Unknown tool {call.tool!r}.{nearest} The tools are: {offered}."
+        if not allowed.allows(call.tool):
+            return f"Not run: {call.tool} is not allowed now. Allowed: {allowed}."
+        return ""
+
+    def _needs_approval(self, tool: Tool, arguments: Json) -> bool:
+        asks = tool.asks(arguments) if callable(tool.asks) else tool.asks
+        return asks and not self._approvals.everything and tool.name not in self._always
+
+    def _too_late(self, call: Call, deadline: Deadline) -> Observation:
+        cause = "the question was cancelled" if deadline.is_cancelled else "the time limit was reached"
+        return self._observe(call, f"Not run: {cause}.", "interrupted")
+
+    def _hand_over(self, call: Call, task: str, delegate: Delegate) -> Iterator[StepEvent | Observation]:
+        try:
+            observation = self._observe(call, (yield from delegate(self.tools[call.tool], task)), "ok")
+        except ToolError as error:
+            observation = self._observe(call, str(error))
+        yield observation
+
     def _run_together(
         self, calls: list[Call], admitted: list[Json | Observation], deadline: Deadline
-    ) -> Iterator[Observation]:
-        outcomes = [
-            each if isinstance(each, Observation) else self._job(self.tools[call.tool], each, deadline)
-            for call, each in zip(calls, admitted, strict=True)
-        ]
+    ) -> Iterator[Notice | Observation]:
+        outcomes = [self._job(call, each, deadline) for call, each in zip(calls, admitted, strict=True)]
         jobs = [each for each in outcomes if isinstance(each, Job)]
         connections = self._connections.get(calls[0].tool)
         try:
-            for job in [] if connections else jobs:
-                (start_alone if len(jobs) > 1 else self._worker.start)(job)
-            for call, each in zip(calls, outcomes, strict=True):
-                if isinstance(each, Observation):
-                    yield each
-                elif run_here(each, connections) if connections else each.wait():
-                    yield self._observe(call, each.text, "ok" if each.ok else "failed")
+            if len(jobs) > 1:
+                for job in jobs:
+                    start_alone(job)
+            elif jobs and not connections:
+                self._worker.start(jobs[0])
+            for call, outcome in zip(calls, outcomes, strict=True):
+                if isinstance(outcome, Observation):
+                    yield outcome
+                elif connections:
+                    yield from self._conclude(
+                        call, outcome, run_here(outcome, connections, deadline), deadline
+                    )
                 else:
-                    yield self._observe(call, each.time_out())
+                    yield from self._conclude(call, outcome, outcome.wait(deadline), deadline)
         finally:
             for job in jobs:
                 if not job.done.is_set():
                     job.stop()
 
-    def _job(self, tool: Tool, arguments: Json, deadline: Deadline) -> Job:
-        return Job(lambda: tool.run(arguments), min(tool.timeout, deadline.remaining), self.limit)
+    def _job(self, call: Call, admitted: Json | Observation, deadline: Deadline) -> Job | Observation:
+        if isinstance(admitted, Observation):
+            return admitted
+        tool = self.tools[call.tool]
+        seconds = min(tool.timeout, deadline.remaining)
+        return Job(lambda: tool.run(admitted), seconds, self.limit, self._secrets)
 
-    def _observe(self, call: Call, text: str, outcome: Any = "failed") -> Observation:
-        text = encodable(clip(self._mask(text), self.limit))
-        return Observation(call.id, call.tool, text if text.strip() else "(no output)", outcome)
+    def _conclude(
+        self, call: Call, job: Job, has_ended: bool, deadline: Deadline
+    ) -> Iterator[Notice | Observation]:
+        if not has_ended:
+            late = job.time_out()
+            if deadline.is_cancelled:
+                raise deadline.error()
+            yield self._observe(call, late)
+            return
+        if job.error:
+            yield from self._advice_on(job.error)
+        yield self._observe(call, job.text, "ok" if job.ok else "failed")
+
+    def _advice_on(self, error: BaseException) -> Iterator[Notice]:
+        """What a tool's author needs to know of its failure, and the model does not."""
+        if os.environ.get("REACTCLI_DEBUG") == "1":
+            yield Notice(self._secrets.mask("".join(traceback.format_exception(error)).rstrip()))
+        if hint := hint_for_import(error):
+            yield Notice(hint)
+
+    def _observe(self, call: Call, text: str, outcome: Outcome = "failed") -> Observation:
+        text = encodable(clip(self._secrets.mask(text), self.limit))
+        if not text.strip():
+            text = "(no output)"
+        return Observation(call.id, call.tool, text, outcome)
+
+
+def _wait_for_verdict(verdict: Awaitable[Verdict], deadline: Deadline) -> Verdict:
+    from reactcli.tools.background import submit
+
+    future = submit(verdict)
+    try:
+        with deadline.on_end(future.cancel):
+            return future.result()
+    except CancelledError:
+        return Verdict(False)
+    finally:
+        future.cancel()  # after Ctrl-C

@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 
 from reactcli.core.messages import Call
-from reactcli.tools.toolbox import Verdict
+from reactcli.guard.approvals import Verdict
 from reactcli.ui.plain import escaped
 
 

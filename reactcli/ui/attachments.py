@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from reactcli.core.decoding import MAX_TEXT_BYTES, Warn, read_text
-from reactcli.core.errors import UsageError
+from reactcli.core.decoding import MAX_TEXT_BYTES, read_text
+from reactcli.core.errors import UsageError, Warn
 
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from reactcli.core.decoding import Warn
+from reactcli.core.errors import Warn
 from reactcli.ui.plain import safe, warn
 
 _QUIET_SECONDS = 30

@@ -3,9 +3,11 @@
 import json
 import socket
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import BaseRequestHandler, ThreadingTCPServer
 from urllib.parse import parse_qsl, urlsplit
 
 
@@ -68,6 +70,33 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+class Dripping(ThreadingTCPServer):
+    """Sends `opening`, and then `drop` again and again, until the client hangs up."""
+
+    daemon_threads = True
+
+    def __init__(self, opening, drop):
+        super().__init__(("127.0.0.1", 0), BaseRequestHandler)
+        self.opening, self.drop = opening, drop
+        self.url = f"http://127.0.0.1:{self.server_address[1]}/v1"
+        self.was_asked, self.was_hung_up_on = threading.Event(), threading.Event()
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def finish_request(self, connection, _):
+        with suppress(OSError):
+            connection.recv(65536)
+            self.was_asked.set()
+            connection.sendall(self.opening)
+            while True:
+                time.sleep(0.05)
+                connection.sendall(self.drop)
+        self.was_hung_up_on.set()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
 
 
 def free_port():

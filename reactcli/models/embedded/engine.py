@@ -12,11 +12,11 @@ from collections.abc import Iterator
 from os.path import commonprefix
 from typing import Any
 
-from reactcli.core.decoding import Warn
-from reactcli.core.errors import ContextError, ProviderError, ReactError, RejectedError
+from reactcli.core.deadline import Deadline
+from reactcli.core.errors import ContextError, ProviderError, ReactError, RejectedError, Warn
 from reactcli.core.events import Delta
 from reactcli.core.messages import Json, Reply, Stop, Usage
-from reactcli.models.base import Deadline, ReplyStream, Request
+from reactcli.models.base import ReplyStream, Request
 from reactcli.models.embedded import weights
 
 MAX_OUTPUT_TOKENS = 1024
@@ -135,7 +135,7 @@ def _next(events: "queue.SimpleQueue[Any]", deadline: Deadline) -> Delta | Reply
     while True:
         deadline.check()
         try:
-            event: Delta | Reply | ReactError = events.get(timeout=min(deadline.remaining, 1.0))
+            event: Delta | Reply | ReactError = events.get(timeout=min(deadline.remaining, 0.2))
         except queue.Empty:
             continue
         return event

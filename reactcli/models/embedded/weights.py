@@ -10,9 +10,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from reactcli.core.decoding import Warn, ignore
-from reactcli.core.errors import AccountError, UsageError
+from reactcli.core.errors import AccountError, UsageError, Warn, ignore
 from reactcli.core.files import digest, make_private_folder, user_folder
+from reactcli.core.install import command_for_extra
 from reactcli.models.catalog import DEFAULT_LOCAL
 
 GB = 1e9
@@ -27,9 +27,7 @@ def is_installed() -> bool:
 
 def require_engine() -> None:
     if not is_installed():
-        raise UsageError(
-            "The embedded model needs the extra `local`: pip install '.[local]' in reactcli's folder."
-        )
+        raise UsageError(f"The embedded model needs the extra `local`: {command_for_extra('local')}")
 
 
 def quantisation() -> str:

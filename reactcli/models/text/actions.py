@@ -33,8 +33,6 @@ def read_action(text: str, separate_input: str | None, tools: Sequence[ToolSpec]
     else:
         return Call("unnamed", problem="That action names no tool. Write `Action: tool_name: input`.")
     rest = re.sub(r"\s\**PAUSE\**$", "", rest if separate_input is None else f":{separate_input}")
-    if rest.count("```") % 2:  # the whole reply stood in a fence
-        rest = rest.rstrip().removesuffix("```").rstrip()
     given = _unwrap(rest, tool)
     if tool and tool.bare_parameter and re.fullmatch(r'\["[^"]*"\]\s*', rest):  # a phrase to search for
         given = {tool.bare_parameter: given}

@@ -37,21 +37,22 @@ def split_label(line: str) -> tuple[str | None, str]:
 
 def split_thinking(text: str) -> tuple[str, str]:
     """The text of a leading think block, and what follows it. Some servers send only the closing tag."""
-    opening = THINK_OPEN.match(text.lstrip())
-    closing = THINK_CLOSE.search(text)
-    if opening:
-        start = len(text) - len(text.lstrip()) + opening.end()
-        return (
-            (text[start : closing.start()].strip(), text[closing.end() :])
-            if closing
-            else (text[start:].strip(), "")
-        )
-    if closing and not THINK_OPEN.search(text, 0, closing.start()) and _ends_a_line(text, closing):
-        return text[: closing.start()].strip(), text[closing.end() :]
+    unindented = text.lstrip()
+    if opening := THINK_OPEN.match(unindented):
+        thinking, *rest = THINK_CLOSE.split(unindented[opening.end() :], maxsplit=1)
+        return thinking.strip(), "".join(rest)
+    thinking, *rest = THINK_CLOSE.split(text, maxsplit=1)
+    if rest and _is_end_of_thinking(thinking, rest[0]):
+        return thinking.strip(), rest[0]
     return "", text
 
 
-def _ends_a_line(text: str, tag: re.Match[str]) -> bool:
-    """A lone closing tag in the middle of a sentence is being talked about."""
-    rest = text[tag.end() :].partition("\n")[0]
-    return not rest.strip() or split_label(rest)[0] is not None or text[: tag.start()].endswith("\n")
+def _is_end_of_thinking(before: str, after: str) -> bool:
+    """Whether a lone closing tag between these two ends the thinking, and is not being written about."""
+    if THINK_OPEN.search(before) or before.count("```") % 2:
+        return False
+    if split_label(after.lstrip().partition("\n")[0])[0] in ("thought", "action", "answer"):
+        return True
+    if any(split_label(line)[0] in ("answer", "action") for line in before.split("\n")):
+        return False
+    return before.endswith("\n") or not after.partition("\n")[0].strip()

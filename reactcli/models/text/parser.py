@@ -11,6 +11,7 @@ from reactcli.models.text.labels import split_label, split_thinking
 STOP = "\nObservation:"
 _NO_ACTION = re.compile(r"\W*(none|n/?a|null|no action|no tool|nothing)(\s.*|\W*)", re.IGNORECASE | re.DOTALL)
 _RUN_ON = re.compile(r"(?<=[.!?。]) +(?=\**(?:Action|Final Answer|Answer)(?: \d+)?\**:)")
+_FENCE = re.compile(r"^[ \t]*```", re.MULTILINE)
 
 Section = tuple[str | None, str]
 
@@ -64,11 +65,18 @@ def _sections(text: str) -> list[Section]:
                 sections[-1][1].append(piece)
             else:
                 sections.append((label, [rest]))
-    bodies = [(label, "\n".join(lines).strip()) for label, lines in sections]
-    if bodies[-1][0] == "answer":
-        answer = re.sub(r"\nPAUSE$", "", bodies[-1][1])
-        in_fence = text.lstrip().startswith("```") and answer.count("```") % 2
-        bodies[-1] = ("answer", answer.removesuffix("```") if in_fence else answer)
+    bodies: list[Section] = []
+    fences = 0
+    for label, lines in sections:
+        body = "\n".join(lines).strip()
+        if label == "answer":
+            body = body.removesuffix("\nPAUSE")
+        is_in_fence, own_fences = fences % 2, body.count("```")
+        if is_in_fence and own_fences % 2:  # the last one closes a fence that the reply stands in
+            body = body.removesuffix("```").rstrip()
+        if label in (None, "thought"):
+            fences += len(_FENCE.findall("\n".join(lines)))
+        bodies.append((label, body))
     return bodies
 
 

@@ -19,6 +19,7 @@ class Watcher:
         self._is_judged = False  # whether the current line's label is known
         self._state: _State = "start"
         self._has_acted = False
+        self._is_blank = True  # all the lines so far
 
     @property
     def text(self) -> str:
@@ -42,7 +43,7 @@ class Watcher:
         if not (line.endswith("\n") or len(line) > LONGEST_LABEL or (label and len(rest) > 3)):
             return ""
         self._is_judged = True
-        if self._state == "start" and THINK_OPEN.match(self.text.lstrip()):
+        if self._is_blank and THINK_OPEN.match(line.lstrip()):
             self._state = "thinking"
         if self._state in ("thinking", "answer"):
             return THINK_CLOSE.sub("", THINK_OPEN.sub("", line)) if self._state == "thinking" else line
@@ -64,7 +65,8 @@ class Watcher:
         line = "".join(self._line)
         self._lines.append(line)
         self._line, self._is_judged = [], False
-        if THINK_CLOSE.search(line):
+        self._is_blank = self._is_blank and line.isspace()
+        if THINK_CLOSE.search(line) and self._state != "answer":
             self._state, self._has_acted = "thought", False
         elif self._state == "thought" and " Action:" in line:
             self._state, self._has_acted = "action", True

@@ -2,32 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatch
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from reactcli.core.messages import Json
 from reactcli.tools.actions import ActionOptions, options_of
 from reactcli.tools.sources.python import from_function
 from reactcli.tools.tool import Tool
-
-_SECRET_FILES = (
-    ".env .env.* *.env .envrc *.pem *.key *.p12 *.pfx *.keystore id_rsa* id_dsa* id_ecdsa* id_ed25519* "
-    ".netrc .npmrc .pypirc .pgpass .git-credentials credentials credentials.* secrets.*"
-)
-_SECRET_FOLDERS = {".ssh", ".gnupg", ".aws", ".kube", ".docker"}
-
-
-def is_secret_file(path: Path) -> bool:
-    name = path.name.lower()
-    if name.endswith((".example", ".sample", ".pub", ".py")):
-        return False
-    is_git_config = path.parts[-2:] == (".git", "config")  # a remote's URL may hold a token
-    in_secret_folder = not _SECRET_FOLDERS.isdisjoint(path.parts)
-    return (
-        is_git_config or in_secret_folder or any(fnmatch(name, pattern) for pattern in _SECRET_FILES.split())
-    )
 
 
 class Unavailable(Exception):

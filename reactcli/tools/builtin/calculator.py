@@ -6,6 +6,7 @@ import operator
 import re
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Context, Decimal
 from fractions import Fraction
 from typing import Any
@@ -18,6 +19,9 @@ _MAX_BITS = int(MAX_DIGITS / math.log10(2))
 _SIGNS = str.maketrans(
     {"×": "*", "·": "*", "÷": "/", "−": "-", "^": "**", "π": "pi", "\n": " "} | dict.fromkeys("$€£")
 )
+_GROUPED = re.compile(r"(?<![\d.])[1-9]\d{0,2}(,\d{3})+(?!\d)")
+_MONEY = re.compile(rf"(?<=[$€£]){_GROUPED.pattern}")
+_LIST_OF_ONE = re.compile(r"(min|max|sum|gcd|lcm|hypot)\s*\(\[?[-\d.]+\]?\)")
 
 Number = Fraction | float
 
@@ -27,12 +31,8 @@ def calculate(expression: str) -> str:
     """Work out arithmetic exactly, such as (12 + 3) * 4.5 or sqrt(2)."""
     if len(expression) > MAX_LENGTH:
         raise ToolError(f"The expression is over the limit of {MAX_LENGTH} characters.")
-    source = _normalise(expression)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = ast.parse(source, mode="eval")
-        return _show(_value(tree.body, source))
+        return _show(_value_with_commas(_normalise(expression)))
     except ZeroDivisionError:
         raise ToolError("Cannot divide by zero.") from None
     except OverflowError:
@@ -47,13 +47,50 @@ def calculate(expression: str) -> str:
 
 def _normalise(expression: str) -> str:
     """From the way people write sums to the way Python does."""
-    text = expression.translate(_SIGNS).strip().rstrip("= ?")
-    if not re.search(r"(min|max|sum|round|gcd|lcm|log|pow|comb|perm|hypot|atan2)\s*\(", text):
-        text = re.sub(r"(?<![\d.,])[1-9]\d{0,2}(,\d{3})+(?![\d,])", lambda m: m[0].replace(",", ""), text)
-    text = re.sub(r"(?<![\w.])0+(?=\d)", "", text)
-    text = re.sub(r"([\d.]+)\s*%\s*of\b", r"(\1/100)*", text)
-    text = re.sub(r"([\d.]+)%(?=\s*($|[-+*/)]))", r"(\1/100)", text)
+    text = _MONEY.sub(_ungroup, expression).translate(_SIGNS).strip().rstrip("= ?")
     return re.sub(r"(?<=[\d)])\s+x\s+(?=[\d(])", "*", text)
+
+
+def _ungroup(number: re.Match[str]) -> str:
+    return number[0].replace(",", "")
+
+
+def _value_with_commas(text: str) -> Number:
+    """A comma between digits may group thousands or part arguments. Only one reading may make sense."""
+    if not re.search(r"\d,\d", text):
+        return _evaluate(text)
+    as_thousands = _GROUPED.sub(_ungroup, text)
+    readings = [as_thousands, text]
+    if _LIST_OF_ONE.search(as_thousands):
+        readings = [text]
+    elif re.search(r"\d,0\d", text):  # no argument begins with 0, so every comma here must group thousands
+        readings = [] if re.search(r"\d,\d", as_thousands) else [as_thousands]
+    values = []
+    for reading in dict.fromkeys(readings):
+        if not _has_mixed_commas(reading):
+            with suppress(SyntaxError, TypeError):
+                values.append(_evaluate(reading))
+    if len(set(values)) == 1:
+        return values[0]
+    raise ValueError(
+        "a comma between digits is unclear. Write numbers without commas, as in 1200.5, "
+        "and put a space after a comma between arguments"
+    )
+
+
+def _has_mixed_commas(text: str) -> bool:
+    """Whether one list has `1,5` beside `, `, so that the two kinds of comma cannot mean the same."""
+    return bool(re.search(r"\d,\d[^()]*,\s|,\s[^()]*\d,\d", text))
+
+
+def _evaluate(text: str) -> Number:
+    source = re.sub(r"(?<![\w.])0+(?=\d)", "", text)
+    source = re.sub(r"([\d.]+)\s*%\s*of\b", r"(\1/100)*", source)
+    source = re.sub(r"([\d.]+)%(?=\s*($|[-+*/)]))", r"(\1/100)", source)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        tree = ast.parse(source, mode="eval")
+    return _value(tree.body, source)
 
 
 def _value(node: ast.expr, source: str) -> Number:

@@ -3,12 +3,10 @@
 import ipaddress
 import re
 import socket
-from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from reactcli.core.decoding import decode
-from reactcli.core.errors import ToolError, UsageError
+from reactcli.core.errors import ToolError
 from reactcli.core.messages import Json
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Context
@@ -67,20 +65,18 @@ def _pinned(request: Any) -> Any:
 
 
 def _readable(url: str, response: Any, body: bytes, is_whole: bool) -> str:
-    from reactcli.tools.builtin.web import html_text
+    from reactcli.tools.builtin.web import body_text, html_text
 
     if not response.is_success:
         raise ToolError(f"{url} answered HTTP {response.status_code}.")
     kind = response.headers.get("content-type", "").partition(";")[0].lower()
-    declared = re.search(rb"<meta[^>]{0,100}charset=[\"']?([\w-]+)", body[:2048], re.IGNORECASE)
-    try:
-        if kind and not re.search("^text/|json|xml|javascript|yaml|toml|octet-stream", kind):
-            raise UsageError
-        text = decode(body, url)
-    except UsageError:
-        raise ToolError(f"{url} is {kind or 'binary'}, not text.") from None
-    if charset := response.charset_encoding or (declared and declared[1].decode()):
-        with suppress(LookupError, UnicodeDecodeError):
-            text = body.decode(charset)
-    text = html_text(text) if "html" in kind else text
-    return text if is_whole else f"{text}\n[the page goes on past the limit of size or time]"
+    is_text = not kind or re.search("^text/|json|xml|javascript|yaml|toml|octet-stream", kind)
+    if not is_text:
+        raise ToolError(f"{url} is {kind}, not text.")
+    if "html" in kind:
+        text = html_text(body, url, response.charset_encoding)
+    else:
+        text = body_text(body, url, response.headers.get("content-type", ""))
+    if not is_whole:
+        text += "\n[the page goes on past the limit of size or time]"
+    return text

@@ -9,13 +9,13 @@ from reactcli.core.decoding import MAX_TEXT_BYTES, read_text
 from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.files import write_atomically
 from reactcli.core.messages import Json
+from reactcli.core.walking import walk_files
+from reactcli.guard.paths import is_secret_file, is_within, real_path
 from reactcli.tools.actions import action
-from reactcli.tools.builtin import Context, is_secret_file
-from reactcli.tools.jobs import output_limit
-from reactcli.tools.output import BoundedOutput
+from reactcli.tools.builtin import Context
+from reactcli.tools.jobs import bounded_output, shorten
 
 MAX_MATCHES = 200
-_NOT_SEARCHED = {".git", ".hg", ".venv", "venv", "node_modules", "__pycache__", ".mypy_cache", ".tox"}
 
 
 class Files:
@@ -37,7 +37,7 @@ class Files:
         """Read a text file, or a range of its lines."""
         if start_line < 1 or (end_line is not None and end_line < start_line):
             raise ToolError("Lines count from 1, and end_line may not be before start_line.")
-        output, count = BoundedOutput(output_limit()), 0
+        output, count = bounded_output(), 0
         for count, line in enumerate(_lines(self._file(path)), 1):
             if count >= start_line:
                 output.add(line.encode())
@@ -64,7 +64,9 @@ class Files:
             try:
                 for number, line in enumerate(_lines(file), 1):
                     if wanted.search(line.rstrip("\r\n"), timeout=2, concurrent=True):
-                        matches.append(f"{file.relative_to(self._root)}:{number}: {line.strip()[:300]}")
+                        matches.append(
+                            f"{file.relative_to(self._root)}:{number}: {shorten(line.strip(), 300)}"
+                        )
                     if len(matches) == MAX_MATCHES:
                         return "\n".join([*matches, f"[stopped at {MAX_MATCHES} matches]"])
             except ToolError:  # binary or unreadable
@@ -118,27 +120,25 @@ class Files:
         return "\n".join(lines) or f"{name}: no line changes"
 
     def _inside(self, path: str) -> Path:
-        resolved = Path(os.path.realpath(self._root / os.path.expanduser(path)))
-        if not resolved.is_relative_to(self._root):
+        resolved = real_path(self._root / os.path.expanduser(path))
+        if not is_within(resolved, self._root):
             raise ToolError(f"{path} is outside the folder that this tool may use.")
         return resolved
 
     def _file(self, path: str) -> Path:
-        if not (file := self._inside(path)).is_file():
-            raise ToolError(
-                f"{path} is not a regular file." if file.exists() else f"There is no file {path}."
-            )
+        file = self._inside(path)
+        if not file.exists():
+            raise ToolError(f"There is no file {path}.")
+        if not file.is_file():
+            raise ToolError(f"{path} is not a regular file.")
         return file
 
     def _searchable(self, start: Path) -> Iterator[Path]:
         if not start.exists():
             raise ToolError(f"There is no file or folder {start.relative_to(self._root)}.")
-        tree = os.walk(start) if start.is_dir() else iter([(str(start.parent), [""], [start.name])])
-        for folder, folders, names in tree:
-            folders[:] = sorted(set(folders) - _NOT_SEARCHED)
-            for file in (Path(folder, name) for name in sorted(names)):
-                if file.is_file() and not file.is_symlink() and not is_secret_file(file):
-                    yield file
+        for file in walk_files(start) if start.is_dir() else [start]:
+            if file.is_file() and not file.is_symlink() and not is_secret_file(file):
+                yield file
 
 
 def _lines(file: Path) -> Iterator[str]:

@@ -36,13 +36,13 @@ class WebSearch:
     @action(parallel=True)
     def web_search(self, query: str) -> str:
         """Search the web."""
-        from reactcli.tools.builtin.web import html_text
+        from reactcli.tools.builtin.web import without_tags
 
         entries = []
         for result in self._search(query)[:RESULTS]:
             snippet = (
                 result.get("content")
-                or html_text(result.get("description") or "")
+                or without_tags(result.get("description") or "")
                 or result.get("body")
                 or ""
             )

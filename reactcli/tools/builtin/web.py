@@ -1,22 +1,22 @@
 """What the network tools share: bounded requests, and text out of HTML."""
 
 import json
-import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from html.parser import HTMLParser
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from reactcli import __version__
-from reactcli.core.errors import ToolError
+from reactcli.core.decoding import encoding_of
+from reactcli.core.errors import ToolError, UsageError
+from reactcli.core.tls import ssl_context
+from reactcli.tools.jobs import shorten
 
 CONNECT_SECONDS, TOTAL_SECONDS, MAX_BYTES = 4.0, 20.0, 5_000_000
 USER_AGENT = f"reactcli/{__version__}"
-_HIDDEN = {"script", "style", "template", "svg", "noscript", "nav", "footer", "aside", "iframe", "select"}
-_BLOCKS = {"title", "p", "div", "br", "li", "tr", "pre", "section", "article", "blockquote", "dt", "dd"}
-_BLOCKS |= {f"h{level}" for level in range(1, 7)}
+_HIDDEN = ["script", "style", "template", "svg", "noscript", "nav", "footer", "aside", "iframe", "select"]
 
 
 @contextmanager
@@ -25,10 +25,11 @@ def connected(host: str | None, use_proxy: bool = True) -> Iterator[Any]:
     import httpx2
 
     timeout = httpx2.Timeout(TOTAL_SECONDS / 2, connect=CONNECT_SECONDS)
-    transport = None if use_proxy else httpx2.HTTPTransport()
+    certificates = ssl_context()
+    transport = None if use_proxy else httpx2.HTTPTransport(verify=certificates)
     try:
         with httpx2.Client(
-            timeout=timeout, headers={"User-Agent": USER_AGENT}, transport=transport
+            timeout=timeout, headers={"User-Agent": USER_AGENT}, transport=transport, verify=certificates
         ) as client:
             yield client
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
@@ -52,8 +53,10 @@ def request_json(url: str, method: str = "GET", explain: dict[int, str] | None =
     with connected(host) as client, client.stream(method, url, **request) as response:
         body, _ = read_body(response)
     if not response.is_success:
-        wait = response.headers.get("retry-after")
-        detail = f"Try again in {wait} s." if wait else html_text(body[:2000].decode(errors="replace"))[:200]
+        if wait := response.headers.get("retry-after"):
+            detail = f"Try again in {wait} s."
+        else:
+            detail = shorten(without_tags(body.decode(errors="replace")), 200)
         raise ToolError(
             (explain or {}).get(response.status_code)
             or f"{host} answered HTTP {response.status_code}. {detail}"
@@ -64,38 +67,44 @@ def request_json(url: str, method: str = "GET", explain: dict[int, str] | None =
         raise ToolError(f"{host} did not answer with JSON.") from None
 
 
-def html_text(html: str) -> str:
-    reader = _Reader()
-    reader.feed(html)
-    reader.close()
-    lines = (line.rstrip() for line in "".join(reader.pieces).splitlines())
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
+def without_tags(fragment: str) -> str:
+    return html_text(f"<p>{fragment}".encode(errors="replace"), has_markup=False)
 
 
-class _Reader(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.pieces: list[str] = []
-        self._hidden_by: list[str] = []
-        self._in_pre = False
+def body_text(body: bytes, url: str, content_type: str) -> str:
+    """In the charset that the server names, or else the one that is detected."""
+    import httpx2
 
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        if tag in _HIDDEN:
-            self._hidden_by.append(tag)
-        self._in_pre |= tag == "pre"
-        if tag in _BLOCKS or tag in ("td", "th"):
-            self.pieces.append("\n- " if tag == "li" else "\n" if tag in _BLOCKS else " ")
+    headers = {"content-type": content_type}
+    detect = partial(encoding_of, source=url)
+    try:
+        return httpx2.Response(200, headers=headers, content=body, default_encoding=detect).text
+    except UsageError:
+        raise ToolError(f"{url} is binary, not text.") from None
 
-    def handle_endtag(self, tag: str) -> None:
-        if tag in self._hidden_by:
-            del self._hidden_by[self._hidden_by.index(tag) :]
-        self._in_pre &= tag != "pre"
-        if tag in _BLOCKS - {"li", "tr", "br"}:
-            self.pieces.append("\n")
 
-    def handle_data(self, data: str) -> None:
-        if not self._hidden_by:
-            text = data if self._in_pre else re.sub(r"\s+", " ", data)
-            starts_line = not self._in_pre and (not self.pieces or self.pieces[-1].endswith(("\n", " ")))
-            if text := text.lstrip() if starts_line else text:
-                self.pieces.append(text)
+def html_text(html: bytes, url: str = "", encoding: str | None = "utf-8", has_markup: bool = True) -> str:
+    """A page as Markdown, with its links made absolute."""
+    from bs4 import BeautifulSoup
+    from markdownify import MarkdownConverter
+
+    page = BeautifulSoup(html, "lxml", from_encoding=encoding)
+    for element in page(_HIDDEN):
+        element.decompose()
+    for link in page("a", href=True):
+        with suppress(ValueError):
+            link["href"] = urljoin(url, str(link["href"]))
+    converter = MarkdownConverter(
+        strip=["img"] if has_markup else None,
+        convert=None if has_markup else [],
+        bullets="-",
+        heading_style="atx",
+        escape_asterisks=False,
+        escape_underscores=False,
+        wrap=True,
+        wrap_width=None,
+    )
+    try:
+        return str(converter.convert_soup(page)).strip().replace("\n\n- ", "\n- ")
+    except RecursionError:  # tags that are never closed
+        return page.get_text("\n", strip=True)

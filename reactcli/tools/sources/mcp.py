@@ -14,7 +14,10 @@ import mcp
 from reactcli.core.errors import ToolError, UsageError, suggest
 from reactcli.core.files import digest
 from reactcli.core.messages import Json, ToolSpec, to_json
+from reactcli.core.tls import ssl_context
+from reactcli.guard.secrets import Mask
 from reactcli.tools import background
+from reactcli.tools.jobs import wait_for
 from reactcli.tools.schemas import schema_check, tidy_schema
 from reactcli.tools.sources.command import beside
 from reactcli.tools.tool import Tool
@@ -24,10 +27,10 @@ START_SECONDS, STOP_SECONDS, MAX_PAGES = 60, 6, 1000
 
 class Server:
     def __init__(
-        self, target: str | list[str], folder: Path, environment: dict[str, str], headers: Json
+        self, target: str | list[str], folder: Path, environment: dict[str, str], headers: Json, mask: Mask
     ) -> None:
         self._target = target if isinstance(target, str) else beside(target, folder)
-        self._environment, self._headers = environment, headers
+        self._environment, self._headers, self._mask = environment, headers, mask
         self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115  (closed in close)
         self._client: Any = None
         self._serving: Future[None] | None = None
@@ -36,13 +39,13 @@ class Server:
     def start(self, prefix: str, only: list[str] | None, taken: set[str]) -> list[Tool]:
         """Connect and list the tools. `taken` holds the names in use, and gains these."""
         listed: Future[list[Any]] = Future()
-        self._serving = background.submit(self._serve(listed))
+        self._serving = background.submit(self._serve(listed), background.shared_loop())
         try:
             offered = listed.result(START_SECONDS)
         except Exception as error:
             cause = _cause(error) if listed.done() else f"no answer in {START_SECONDS} s"
             self._log.seek(0)
-            last_words = " ".join(self._log.read().strip().splitlines()[-1:])[:300]
+            last_words = self._mask(self._log.read()).strip().rpartition("\n")[2][:300]
             raise UsageError(f"the MCP server did not start: {cause}. {last_words}".strip()) from None
         # Names that need no change go first, so that they keep them whatever the server's order.
         ordered = sorted(offered, key=lambda tool: (bool(re.search(r"[^a-zA-Z0-9_-]", tool.name)), tool.name))
@@ -90,16 +93,20 @@ class Server:
         import httpx2
         from mcp.client.streamable_http import streamable_http_client
 
-        http = httpx2.AsyncClient(headers=self._headers, timeout=httpx2.Timeout(30, read=None))
+        http = httpx2.AsyncClient(
+            headers=self._headers, timeout=httpx2.Timeout(30, read=None), verify=ssl_context()
+        )
         return streamable_http_client(self._target, http_client=await stack.enter_async_context(http))
 
     def _tool(self, name: str, listed: Any) -> Tool:
         spec = ToolSpec(name, listed.description or listed.name, tidy_schema(listed.input_schema))
         return Tool(spec, schema_check(spec), partial(self._call, listed.name), kind="mcp", asks=True)
 
-    async def _call(self, name: str, arguments: Json) -> str:
+    def _call(self, name: str, arguments: Json) -> str:
         try:
-            result = await self._client.call_tool(name, arguments)
+            result = wait_for(
+                background.submit(self._client.call_tool(name, arguments), background.shared_loop())
+            )
         except Exception as error:
             raise ToolError(f"The MCP server failed: {_cause(error)}") from None
         text = "\n".join(map(_as_text, result.content))

@@ -1,6 +1,7 @@
 """Makes tools of Python things: functions, objects with actions, and LangChain tools."""
 
 import inspect
+import re
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +14,15 @@ from reactcli.tools.schemas import converted, schema_check, tidy_schema
 from reactcli.tools.tool import DEFAULT_TIMEOUT, Tool, bad_arguments
 
 _IMPLIED = {int: int | float, float: float, str: str, bool: bool}  # by the default, where there is no hint
+_PARAMETER_SECTION = re.compile(
+    r"""
+    ^(Args|Arguments|Parameters|Params):\ *\n (\n*[ \t].*\n)+                        # Google
+    | ^(Other\ )?(Parameters|Params|Args|Arguments)\ *\n-+\ *\n                       # NumPy
+        (\n*([ \t].*|[\w*]+(,\ \w+)*\ *(:.*)?)\n(?!-+\ *\n))+
+    | (^[:@](param|parameter|arg|argument|key|keyword|type)\ .*\n([ \t].*\n)*)+       # Sphinx
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 def tools_from(source: Any, name: str | None = None) -> list[Tool]:
@@ -99,14 +109,20 @@ def _arguments_model(
 
 
 def _read_docstring(text: str) -> tuple[str, dict[str, str]]:
-    """The description, and what is said of each parameter in Google, NumPy or Sphinx style."""
+    """What is said of each parameter, in Google, NumPy or Sphinx style, and all the rest of the docstring."""
     if "\n" not in text:
         return text, {}
     import docstring_parser
 
-    parsed = docstring_parser.parse(text)
-    notes = {each.arg_name: each.description for each in parsed.params if each.description}
-    return (parsed.description or "").strip(), notes
+    notes: dict[str, str] = {}
+
+    def take_notes(section: re.Match[str]) -> str:
+        parameters = docstring_parser.parse(f"Summary.\n\n{section[0]}").params
+        notes.update({each.arg_name: each.description for each in parameters if each.description})
+        return "" if parameters else section[0]
+
+    rest = _PARAMETER_SECTION.sub(take_notes, f"{text}\n")
+    return re.sub(r"\n{3,}", "\n\n", rest).strip(), notes
 
 
 def _sqlite_connections(function: Any) -> list[Any]:
