@@ -1,5 +1,7 @@
 """A ReAct agent for the terminal, and the same agent as a library."""
 
+from reactcli.core import __version__ as __version__
+
 TYPE_CHECKING = False  # importing typing would double the time of `reactcli --version`
 if TYPE_CHECKING:
     from reactcli.agent import Agent
@@ -8,7 +10,6 @@ if TYPE_CHECKING:
     from reactcli.tools.actions import action
 
 __all__ = ["Agent", "ReactError", "Result", "action"]
-__version__ = "0.1.0"
 
 _HOMES = {"Agent": "agent", "ReactError": "core.errors", "Result": "core.events", "action": "tools.actions"}
 

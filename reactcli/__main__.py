@@ -5,7 +5,7 @@ import sys
 
 def main() -> None:
     if sys.argv[1:] == ["--version"]:
-        from reactcli import __version__
+        from reactcli.core import __version__
 
         print(f"reactcli {__version__}")
     else:

@@ -95,4 +95,4 @@ def terminal(cleanup):
 
 @pytest.fixture
 def load(cleanup):
-    return lambda toml, person=None: open_tools(cleanup, toml, person)
+    return lambda toml, context=None: open_tools(cleanup, toml, context)

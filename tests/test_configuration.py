@@ -6,13 +6,15 @@ from pathlib import Path
 import pytest
 
 from reactcli import ReactError
+from reactcli.agent.connection import Connector
 from reactcli.core.messages import Usage
 from reactcli.models.prices import show_cost
 from reactcli.spec import risks
-from reactcli.spec.models import ModelChoice, choose_model, connect
-from reactcli.spec.prompts import read_prompt
+from reactcli.spec.access import choose_model
+from reactcli.spec.agentfile import AgentFile, read_agent_file
+from reactcli.spec.context import Context
+from reactcli.spec.loading import FileChoice, load_spec, read_named_prompt
 from reactcli.spec.settings import Settings
-from reactcli.spec.toolsfile import ToolsFile, read_tools_file
 from tests.support.command import run, write
 
 SAVED_AS = [
@@ -32,9 +34,9 @@ def test_files_from_other_editors_load_like_clean_ones(encoding, newline):
 
     toml = saved("tools.toml", '[tools.calculate]  \ndescription = "Calculé"\n')
     saved(".env", " FIRST = café \nexport OTHER='1'\n")
-    assert read_tools_file(toml).tools == {"calculate": {"description": "Calculé"}}
+    assert read_agent_file(toml).keys.tools == {"calculate": {"description": "Calculé"}}
     assert (Settings().get("FIRST"), Settings().get("OTHER")) == ("café", "1") and "FIRST" not in os.environ
-    assert read_prompt(saved("prompt.md", "Sé\nbreve.\n"), print) == "Sé\nbreve."
+    assert read_named_prompt(saved("prompt.md", "Sé\nbreve.\n").name, AgentFile(), print) == "Sé\nbreve."
 
 
 @pytest.mark.parametrize(
@@ -64,7 +66,8 @@ def test_mistakes_name_the_file_the_key_and_the_nearest_spelling(load, toml, com
 
 def test_the_order_of_settings(monkeypatch):
     def chosen(data):
-        return choose_model(Settings(), ToolsFile(Path("tools.toml"), data=data)).value
+        toml = "".join(f"{key} = {value!r}" for key, value in data.items())
+        return choose_model(Settings(), read_agent_file(write("tools.toml", toml))).value
 
     monkeypatch.setenv("OPENAI_API_KEY", "x")
     assert chosen({}).startswith("gpt-")
@@ -79,10 +82,11 @@ def test_the_order_of_settings(monkeypatch):
 
 
 def test_prices_come_from_the_user_or_the_price_list_or_are_unknown(model):
-    def cost(name, **data):
-        return connect(ModelChoice(name), Settings(), ToolsFile(data=data), print).cost(Usage(1000, 1000))
+    def cost(name, toml=""):
+        spec = load_spec({"model": name}, Context(), FileChoice(write("tools.toml", toml)))
+        return Connector(Context()).connect(spec).cost(Usage(1000, 1000))
 
-    assert cost("openai:mine", models={"openai:mine": {"price": {"input": 1, "output": 2}}}) == 0.003
+    assert cost("openai:mine", 'models."openai:mine".price = { input = 1, output = 2 }') == 0.003
     assert cost("claude-haiku-4-5") == pytest.approx(0.006) and cost("openai:mine") is None
     assert [show_cost(usd) for usd in (None, 0, 1e-6, 0.003)] == ["unknown", "$0.00", "<$0.0001", "$0.0030"]
 
@@ -153,7 +157,9 @@ def test_a_terminal_is_asked_for_trust(terminal):
     ],
 )
 def test_what_needs_trust(toml, is_risky):
-    assert risks.needs_trust(read_tools_file(write("tools.toml", toml))) == is_risky
+    write("../notes.md", "private")
+    write(".env", "")
+    assert risks.needs_trust(read_agent_file(write("tools.toml", toml))) == is_risky
 
 
 def test_init_gives_a_working_tool_and_overwrites_nothing():
@@ -179,7 +185,7 @@ def test_doctor_says_why_and_prints_no_key():
 
 @pytest.mark.parametrize("command", [["sh", "job"], ["./job"], ["uv", "run", "job.py"]])
 def test_trust_covers_the_script_that_a_command_names(command):
-    file = read_tools_file(write("tools.toml", f"[tools.x]\ncommand = {command}"))
+    file = read_agent_file(write("tools.toml", f"[tools.x]\ncommand = {command}"))
     write(command[-1], "before")
     risks.grant(file)
     assert not risks.needs_trust(file)

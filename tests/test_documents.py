@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from reactcli.spec.toolsfile import read_tools_file
+from reactcli.spec.agentfile import read_agent_file
 from tests.support.command import ROOT, run, shell, write
 from tests.support.model import call, results_in
 from tests.support.server import Response
@@ -148,7 +148,7 @@ def test_the_python_page(model):
 def test_links_lead_somewhere_and_toml_is_valid(page):
     links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
-    assert all(read_tools_file(write("tools.toml", block)).data for block in blocks(page, "toml"))
+    assert all(read_agent_file(write("tools.toml", block)).data for block in blocks(page, "toml"))
 
 
 def test_ci_runs_the_readmes_test_command():

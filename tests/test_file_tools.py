@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from reactcli.guard.approvals import Verdict
-from reactcli.workspace import Person
+from reactcli.spec.context import Context
 from tests.support.command import write
 
 NAMES = ["list_files", "read_file", "search_files", "write_file", "edit_file"]
@@ -17,7 +17,7 @@ def previews():
 
 @pytest.fixture
 def denying(load, previews):
-    return load(TOML, Person(approve=lambda _, preview: previews.append(preview) or Verdict(False)))
+    return load(TOML, Context(approve=lambda _, preview: previews.append(preview) or Verdict(False)))
 
 
 def test_listing_reading_and_searching(load):

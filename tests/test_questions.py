@@ -3,8 +3,14 @@
 import pytest
 
 from reactcli import ReactError
-from reactcli.core.decoding import decode
-from reactcli.runs.questions import read_rows
+from reactcli.runs import questions
+from reactcli.runs.records import Input
+
+
+def read_rows(content, source, column=None, template=None, **facts):
+    data = content.encode() if isinstance(content, str) else content
+    return list(questions.read_rows(Input(data, source, **facts), column, template))
+
 
 CLEAN = 'id,question,tag\n1,"Café, or tea?",a\n2,"Two\nlines",b\n'
 TABLES = [
@@ -23,7 +29,7 @@ TABLES = [
 @pytest.mark.parametrize("source", ["q.csv", "stdin"])
 @pytest.mark.parametrize("text", TABLES, ids=range(len(TABLES)))
 def test_tables(text, source, encoding):
-    rows = read_rows(decode(text.encode(encoding), source), source)
+    rows = read_rows(text.encode(encoding), source)
     expected = [("1", "Café, or tea?", {"tag": "a"}), ("2", "Two\nlines", {"tag": "b"})]
     assert [(row.id, row.question, row.columns) for row in rows] == expected
 
@@ -48,7 +54,7 @@ def test_column_and_template():
         ("a.csv", "id,question\n1,", "line 2.*empty"),
         ("a.csv", "question,Question,id\na,b,1", "two columns"),
         ("a.jsonl", '{"question": "a"}\n{"question": ', "line 2"),
-        ("a.json", '[\n{"question": "a"}\n]', "jq"),
+        ("a.json", '[\n{"question": "a"},\n]', "not one JSON array.*line 3"),
         ("a.txt", "\n \n", "no questions"),
         ("stdin", "id,prompt\n1,Hi", "line 1.*prompt"),
         ("stdin", "questoin\nHi", "line 1.*questoin"),

@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from reactcli import __version__
-from reactcli.cli import ask, batch, chat, history, project, replay, tools
-from reactcli.core.errors import InterruptError, ReactError, UsageError
+from reactcli.cli import ask, batch, chat, evaluate, history, project, replay, tools
+from reactcli.cli.flags import Command
+from reactcli.core import __version__
+from reactcli.core.errors import InterruptError, ReactError, Terminated, UsageError
 
 app = typer.Typer(
     name="reactcli",
@@ -18,10 +19,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (ask.ask, chat.chat, batch.batch):
-    app.command()(command)
-app.command("eval")(batch.evaluate)
-for other in (replay.replay, project.init, project.trust, project.doctor):
-    app.command()(other)
+    app.command(cls=Command)(command)
+app.command("eval", cls=Command)(evaluate.evaluate)
+for other in (replay.replay, project.init, project.agents, project.trust, project.doctor):
+    app.command(cls=Command)(other)
 app.add_typer(tools.app, name="tools")
 app.add_typer(history.app, name="history")
 
@@ -46,6 +47,12 @@ def run_app() -> int:
         return int(app(prog_name="reactcli", standalone_mode=False) or 0)
     except (KeyboardInterrupt, typer.Abort):
         return _report(InterruptError("Interrupted."))
+    except Terminated as signal:
+        return _report(signal.as_error())
+    except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # Typer and Rich both make that exit 1
+            return 141
+        raise
     except ReactError as error:
         return _report(error)
     except typer.TyperException as error:
@@ -54,11 +61,19 @@ def run_app() -> int:
             return 2
         return _report(UsageError(f"{error.format_message()} See --help."))
     except OSError as error:
-        return _report(
-            UsageError(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
-        )
+        return _report(UsageError(_in_words(error)))
     except Exception as error:
         return _report(ReactError(f"A bug: {error!r}. REACTCLI_DEBUG=1 shows where."))
+
+
+def _in_words(error: OSError) -> str:
+    if error.filename:
+        return f"{error.strerror}: {error.filename}."
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        return "The working folder no longer exists. Change to another."
+    return f"{error.strerror or error}."
 
 
 def _report(error: ReactError) -> int:
@@ -67,7 +82,7 @@ def _report(error: ReactError) -> int:
     if os.environ.get("REACTCLI_DEBUG") == "1":
         import traceback
 
-        traceback.print_exc()
+        warn(traceback.format_exc())
     warn(str(error))
     ask.report_early_failure(error)
     return error.exit_code

@@ -1,29 +1,25 @@
 """`reactcli ask`."""
 
 import sys
-from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from reactcli.cli import lifetime
-from reactcli.cli.flags import AgentFlags, ConversationFlags, ModelFlag, SchemaFlag, with_flag_groups
+from reactcli.cli.flags import AgentFlags, ConversationFlags, RunFlags, SchemaFlag, with_flag_groups
 from reactcli.core.errors import ReactError, UsageError
-
-if TYPE_CHECKING:
-    from reactcli.core.events import Event, Result
-    from reactcli.loop.run import Run
 
 
 @with_flag_groups
 def ask(
     *,
     question: Annotated[list[str] | None, typer.Argument(help="Read from stdin when left out.")] = None,
-    model: ModelFlag = None,
-    flags: AgentFlags,
+    which: AgentFlags,
+    flags: RunFlags,
     saving: ConversationFlags,
     file: Annotated[
-        list[str] | None, typer.Option("--file", "-f", metavar="PATH", help="Attach a file; - is stdin.")
+        list[str] | None,
+        typer.Option("--file", "-f", metavar="PATH", help="Attach a file or a quoted glob; - is stdin."),
     ] = None,
     no_stdin: Annotated[bool, typer.Option("--no-stdin", "-n", help="Do not read stdin.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
@@ -35,61 +31,34 @@ def ask(
     ] = False,
 ) -> int:
     """Ask one question. stdout gets the answer and nothing else."""
-    from reactcli.cli import assembly
-    from reactcli.cli.stdin import read_question
-    from reactcli.loop.schema import load_schema
+    from reactcli.cli import opening
+    from reactcli.cli.question import read_question
+    from reactcli.loop.schema import AnswerSchema
+    from reactcli.ui.answering import Form, show_answering
     from reactcli.ui.plain import stdout, warn
 
     if as_json and jsonl:
         raise UsageError("Choose one of --json and --jsonl.")
     stdout()
-    answer_schema = load_schema(schema) if schema else None
+    answer_schema = AnswerSchema.of(schema) if schema else None
     text = read_question(question or [], file or [], no_stdin)
-    with closing(assembly.open_session(model, flags, saving, assembly.AT_TERMINAL)) as session:
-        if session.options.resume and not quiet:
+    context = opening.at_terminal()
+    with opening.open_agent(opening.spec_from(which, flags, saving, context), context) as agent:
+        session = agent.session()
+        model = session.connect().model
+        if session.spec.resume and not quiet:
             warn(f"Continuing conversation {session.conversation.id}.")
-        session.connection.model.load()
+        model.load()
         lifetime.imports_are_done()
-        form = "json" if as_json else "jsonl" if jsonl else "plain" if schema else "markdown"
+        form: Form = "markdown"
+        if as_json:
+            form = "json"
+        elif jsonl:
+            form = "jsonl"
+        elif schema:
+            form = "plain"
         is_traced = not quiet and (verbose or sys.stderr.isatty())
-        return _show(session.ask(text, answer_schema), form, is_traced, verbose).exit_code
-
-
-def _show(run: "Run", form: str, is_traced: bool, verbose: bool) -> "Result":
-    from reactcli.core.events import Delta, Notice, event_to_dict
-    from reactcli.ui.plain import stdout, warn
-
-    out, trace = stdout(), None
-
-    def show(event: "Event") -> None:
-        if trace:
-            trace.show(event)
-        elif isinstance(event, Notice) and event.level == "warning":
-            warn(event.text)
-        if form == "jsonl" and not isinstance(event, Delta):
-            out.json(event_to_dict(event))
-
-    with ExitStack() as cleanup:
-        if is_traced:
-            from reactcli.ui.panels import make_console
-            from reactcli.ui.trace import Trace
-
-            hint, is_live = None if verbose else "; -v shows all", not (form == "jsonl" and out.is_terminal)
-            trace = cleanup.enter_context(Trace(make_console(sys.stderr), hint, is_live))
-        result = run.watch(show)
-    if result.error:
-        warn(result.error)
-    if form == "json":
-        out.json(result.to_dict())
-    elif result.answer is not None and form == "markdown" and out.is_terminal:
-        from reactcli.ui.panels import make_console, markdown
-
-        make_console(out.stream).print(markdown(result.answer))
-    elif result.answer is not None and form != "jsonl":
-        out.line(result.answer.rstrip("\n"))
-    if trace:
-        trace.conclude(result)
-    return result
+        return show_answering(agent, text, answer_schema, form, is_traced, verbose).exit_code
 
 
 def report_early_failure(error: ReactError) -> None:

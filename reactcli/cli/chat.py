@@ -1,21 +1,19 @@
 """`reactcli chat`."""
 
+from contextlib import closing
+
 from reactcli.cli import children, lifetime
-from reactcli.cli.flags import AgentFlags, ConversationFlags, ModelFlag, with_flag_groups
+from reactcli.cli.flags import AgentFlags, ConversationFlags, RunFlags, with_flag_groups
 
 
 @with_flag_groups
-def chat(*, model: ModelFlag = None, flags: AgentFlags, saving: ConversationFlags) -> int:
+def chat(*, which: AgentFlags, flags: RunFlags, saving: ConversationFlags) -> int:
     """Talk to the agent, with a panel for each step."""
-    from reactcli.cli import assembly
-    from reactcli.ui.plain import stdout
+    from reactcli.cli import opening
+    from reactcli.ui.chat import Chat
     from reactcli.ui.repl import Repl
 
-    out = stdout()
-    repl = Repl(assembly.open_session(model, flags, saving, assembly.AT_TERMINAL), out)
-    try:
-        if repl.session.options.resume:
-            repl.say(f"Continuing conversation {repl.session.conversation.id}.")
-        return repl.run(lifetime.imports_are_done, children.sparing_new)
-    finally:
-        repl.session.close()
+    context = opening.at_terminal()
+    agent = opening.open_agent(opening.spec_from(which, flags, saving, context), context)
+    with closing(Chat(agent)) as chat:
+        return Repl(chat, lifetime.imports_are_done, children.sparing_new).run()

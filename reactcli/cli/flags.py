@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
@@ -8,13 +9,19 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
-_MODEL_HELP = "claude-..., gpt-..., openai:NAME, ollama:NAME or local."
-ModelFlag = Annotated[str | None, typer.Option("--model", "-m", metavar="SPEC", help=_MODEL_HELP)]
-ModelsFlag = Annotated[
-    list[str] | None, typer.Option("--model", "-m", metavar="SPEC", help=f"{_MODEL_HELP} Repeatable.")
-]
-ToolsFlag = Annotated[Path | None, typer.Option("--tools", "-t", metavar="FILE", help="The tool registry.")]
+_MODEL = typer.Option(
+    "--model", "-m", metavar="SPEC", help="claude-..., gpt-..., openai:NAME, ollama:NAME or local."
+)
+_AGENT = typer.Option("--agent", "-a", metavar="NAME", help="An agent in agents/, or the path of its file.")
+_TOOLS = typer.Option("--tools", "-t", metavar="FILE", help="The tool registry.")
+_SYSTEM = typer.Option("--system", "-s", metavar="FILE_OR_NAME", help="A system prompt, or one in prompts/.")
+
+ModelFlag = Annotated[str | None, _MODEL]
+AgentFlag = Annotated[str | None, _AGENT]
+ToolsFlag = Annotated[Path | None, _TOOLS]
+NoToolsFlag = Annotated[bool, typer.Option("--no-tools", help="Offer no tools.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SchemaFlag = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A JSON Schema that the answer must match.")
@@ -22,9 +29,31 @@ SchemaFlag = Annotated[
 
 
 @dataclass
-class ToolFlags:
+class FileFlags:
+    agent: AgentFlag = None
     tools: ToolsFlag = None
-    no_tools: Annotated[bool, typer.Option("--no-tools", help="Offer no tools.")] = False
+    no_tools: NoToolsFlag = False
+
+
+@dataclass
+class AgentFlags(FileFlags):
+    model: ModelFlag = None
+    system: Annotated[str | None, _SYSTEM] = None
+
+
+@dataclass
+class ComparedFlags:
+    """AgentFlags for `eval`, where each may repeat."""
+
+    agents: Annotated[list[str] | None, _AGENT] = None
+    tools: Annotated[list[Path] | None, _TOOLS] = None
+    no_tools: NoToolsFlag = False
+    models: Annotated[list[str] | None, _MODEL] = None
+    systems: Annotated[list[str] | None, _SYSTEM] = None
+
+
+@dataclass
+class ApprovalFlags:
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Approve every tool.")] = False
     allow: Annotated[
         list[str] | None, typer.Option(metavar="TOOL", help="Approve this tool. Repeatable.")
@@ -32,23 +61,23 @@ class ToolFlags:
 
 
 @dataclass
-class AgentFlags(ToolFlags):
+class RunFlags(ApprovalFlags):
+    """Each sets the field of its own name in the AgentSpec."""
+
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="Where the model is served.")] = None
     protocol: Annotated[
         Literal["auto", "native", "text"] | None,
         typer.Option(help="auto is native tool use where there is one."),
     ] = None
-    system: Annotated[
-        str | None,
-        typer.Option("--system", "-s", metavar="FILE_OR_NAME", help="A system prompt, or one in prompts/."),
-    ] = None
-    option: Annotated[
+    options: Annotated[
         list[str] | None,
         typer.Option(
             "--option", "-o", metavar="KEY=VALUE", help="effort, temperature, max_output_tokens or any other."
         ),
     ] = None
-    max_steps: Annotated[int, typer.Option(min=1, metavar="N", help="Most replies for a question.")] = 15
+    max_steps: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Most replies for a question; 15 by default.")
+    ] = None
     token_budget: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Most tokens for a question.")
     ] = None
@@ -90,3 +119,17 @@ def with_flag_groups(command: Callable[..., int]) -> Callable[..., int]:
     gathered.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return gathered
+
+
+class Command(TyperCommand):
+    """Warns when a flag that takes one value is given several."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(args=list(args))
+        for flag, count in Counter(given).items():
+            takes_one = isinstance(flag, TyperOption) and not (flag.multiple or flag.is_flag)
+            if takes_one and count > 1 and not ctx.resilient_parsing:
+                from reactcli.ui.plain import warn
+
+                warn(f"{flag.opts[0]} is given {count} times, and takes one value. Only the last is used.")
+        return super().parse_args(ctx, args)

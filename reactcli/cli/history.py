@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reactcli.cli.flags import JsonFlag
+from reactcli.cli.flags import Command, JsonFlag
 
 if TYPE_CHECKING:
     from reactcli.history.conversation import Conversation
@@ -18,7 +18,7 @@ Which = Annotated[
 ]
 
 
-@app.command("list")
+@app.command("list", cls=Command)
 def list_conversations(
     search: Annotated[str, typer.Argument(metavar="[TEXT]", help="Only those that mention this.")] = "",
     limit: Annotated[int, typer.Option("--limit", "-n", min=0, metavar="N", help="How many; 0 is all.")] = 50,
@@ -44,7 +44,7 @@ def list_conversations(
     return 0
 
 
-@app.command()
+@app.command(cls=Command)
 def show(which: Which = None) -> int:
     """Show a conversation in panels."""
     from reactcli.ui.panels import make_console
@@ -54,7 +54,7 @@ def show(which: Which = None) -> int:
     return 0
 
 
-@app.command()
+@app.command(cls=Command)
 def export(
     which: Which = None,
     form: Annotated[
@@ -75,7 +75,7 @@ def export(
     return 0
 
 
-@app.command()
+@app.command(cls=Command)
 def delete(
     ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Ids, or unique starts of them.")],
 ) -> int:

@@ -7,10 +7,12 @@ import os
 import signal
 import stat
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 
 from reactcli.cli import children
+from reactcli.core.errors import Terminated
 
 
 def run(command: Callable[[], int]) -> None:
@@ -21,8 +23,8 @@ def run(command: Callable[[], int]) -> None:
     children.spare_present()
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-            signal.signal(number, lambda caught, _: sys.exit(128 + caught))
-    code = 1
+            signal.signal(number, _terminate)
+    code, is_hurried = 1, False
 
     @atexit.register  # first, so that it runs after every other exit handler
     def leave() -> None:
@@ -32,9 +34,11 @@ def run(command: Callable[[], int]) -> None:
             with suppress(OSError, ValueError):
                 stream.flush()
         # Tearing down an SDK's modules is slow, and needed only if a tool left a file open.
-        if _writable_files() <= inherited:
+        has_open_files = not _writable_files() <= inherited
+        if has_open_files:
+            _flush_open_files()
+        if is_hurried or not has_open_files:
             os._exit(code)
-        _flush_open_files()
 
     try:
         code = command()
@@ -42,7 +46,23 @@ def run(command: Callable[[], int]) -> None:
         code = 130
     except SystemExit as stop:
         code = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    is_hurried = _may_have_abandoned_threads(code)
+    if is_hurried:
+        atexit._run_exitfuncs()  # Python would first wait for every thread
     sys.exit(code)
+
+
+def _terminate(number: int, _frame: object) -> None:
+    raise Terminated(128 + number)
+
+
+def _may_have_abandoned_threads(code: int) -> bool:
+    """A thread that a finished tool left is waited for. One that a stopped tool left may never end."""
+    if threading.active_count() == 1:
+        return False
+    from reactcli.tools.jobs import Job
+
+    return Job.any_was_stopped or code > 128
 
 
 def imports_are_done() -> None:
@@ -52,7 +72,7 @@ def imports_are_done() -> None:
 
 def _report_unless_interrupted(failure: "sys.UnraisableHookArgs") -> None:
     """Ctrl-C may land in a destructor or an exit handler, where Python would print a traceback."""
-    if failure.exc_type is not KeyboardInterrupt:
+    if failure.exc_type not in (KeyboardInterrupt, Terminated):
         sys.__unraisablehook__(failure)
 
 

@@ -1,13 +1,13 @@
-"""`reactcli init`, `trust` and `doctor`."""
+"""`reactcli init`, `trust`, `agents` and `doctor`."""
 
+import json
 import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from reactcli.cli.flags import ModelFlag, ToolsFlag
-from reactcli.core.errors import UsageError
+from reactcli.cli.flags import AgentFlag, FileFlags, JsonFlag, ModelFlag, ToolsFlag
 
 _EXAMPLE_TOOL = '''"""Your own tools. The type hints and the docstring tell the model how to call each."""
 
@@ -51,45 +51,60 @@ def trust(
     ] = False,
     revoke: Annotated[bool, typer.Option("--revoke", help="Take trust back.")] = False,
 ) -> int:
-    """Allow what this folder's tools.toml and .env do."""
-    from reactcli.spec import risks, trust
-    from reactcli.spec.settings import Settings
-    from reactcli.spec.toolsfile import read_tools_file
+    """Allow what this folder's tools.toml, agents and .env do."""
+    from reactcli.spec import projects
     from reactcli.ui.plain import escaped, warn
 
     here = Path.cwd()
-    registry, dotenv = here / "tools.toml", here / ".env"
     if revoke:
-        trust.revoke(here, registry, dotenv)
-        print(f"{here} is no longer trusted.")
+        projects.revoke_trust()
+        print(escaped(f"{here} is no longer trusted."))
         return 0
-    if not (folder or registry.is_file() or dotenv.is_file()):
-        raise UsageError(f"{here} has no tools.toml and no .env to trust.")
-    allowed = []
-    if registry.is_file():
-        risks.grant(file := read_tools_file(registry, warn))
-        allowed += [f"tools.toml: {risk}" for risk in risks.risks(file)]
-    if dotenv.is_file():
-        (settings := Settings(warn)).trust_project()
-        allowed += [
-            settings.mask(f".env: {name} is {url}") for name, url in settings.project_addresses.items()
-        ]
-    if folder:
-        trust.grant_folder(here)
+    allowed = projects.grant_trust(through_edits=folder, warn=warn)
     lasting = "also after edits" if folder else "until these files change"
     print(escaped("\n  ".join([f"Trusted {here}, {lasting}.", *allowed])))
     return 0
 
 
-def doctor(model: ModelFlag = None, tools: ToolsFlag = None) -> int:
+def agents(
+    as_json: JsonFlag = False,
+    schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of an agent file.")] = False,
+) -> int:
+    """List the agents that -a finds from here. Runs none of their code."""
+    from reactcli.spec.editors import file_schema
+    from reactcli.spec.projects import list_agents
+    from reactcli.ui.plain import stdout, warn
+
+    if schema:
+        stdout().line(json.dumps(file_schema(), indent=2))
+        return 0
+    found = list_agents()
+    if as_json:
+        stdout().json([vars(listing) for listing in found])
+    elif found:
+        from reactcli.ui.panels import make_console
+        from reactcli.ui.views import show_agents
+
+        show_agents(make_console(stdout().stream), found)
+    else:
+        warn("There are no agents here. An agent is a file agents/NAME.toml, in the format of tools.toml.")
+    return 0
+
+
+def doctor(model: ModelFlag = None, agent: AgentFlag = None, tools: ToolsFlag = None) -> int:
     """Say what is set up and what is wrong. Calls no model."""
-    from reactcli.cli import assembly
-    from reactcli.spec.checkup import check_up
-    from reactcli.ui.plain import stdout
+    from reactcli.agent.checkup import check_up
+    from reactcli.cli import opening
+    from reactcli.spec.context import Context
+    from reactcli.spec.loading import FileChoice
+    from reactcli.ui.plain import stdin, stdout, warn
 
     out, code = stdout(), 0
-    settings = assembly.settings()
-    for topic, finding in check_up(settings, model, tools):
-        code = 2 if topic == "problem" else code
-        out.line(settings.mask(f"{topic:<9} {finding}".replace("\n", "\n" + " " * 10)))
+    stdin()  # kept from the tools
+    context = Context(opening.settings(), warn)
+    choice = opening.file_choice(FileFlags(agent, tools)) or FileChoice.default()
+    for topic, finding in check_up(context, model, choice):
+        if topic == "problem":
+            code = 2
+        out.line(context.settings.mask(f"{topic:<9} {finding}".replace("\n", "\n" + " " * 10)))
     return code

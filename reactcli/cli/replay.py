@@ -1,18 +1,19 @@
 """`reactcli replay`."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from reactcli.cli import lifetime
-from reactcli.cli.flags import ToolFlags, with_flag_groups
+from reactcli.cli.flags import ApprovalFlags, FileFlags, with_flag_groups
 from reactcli.core.errors import UsageError
 
 if TYPE_CHECKING:
     from reactcli.history.journal import Journal
-    from reactcli.workspace import ToolsChoice
+    from reactcli.spec.loading import FileChoice
 
 
 @with_flag_groups
@@ -27,7 +28,8 @@ def replay(
     update: Annotated[
         bool, typer.Option("--update", help="Write today's results into the recording.")
     ] = False,
-    flags: ToolFlags,
+    which: FileFlags,
+    flags: ApprovalFlags,
 ) -> int:
     """Check recordings against today's tools, with no model."""
     from reactcli.ui.plain import stdout, warn
@@ -36,7 +38,7 @@ def replay(
     lifetime.imports_are_done()
     for name in recordings:
         try:
-            code, report = _replay(name, ignore or [], update, flags)
+            code, report = _replay(name, ignore or [], update, which, flags)
             out.line(report)
         except UsageError as error:
             code = error.exit_code
@@ -45,8 +47,10 @@ def replay(
     return worst
 
 
-def _replay(name: str, ignored: list[str], update: bool, flags: ToolFlags) -> tuple[int, str]:
-    from reactcli.cli import assembly
+def _replay(
+    name: str, ignored: list[str], update: bool, which: FileFlags, flags: ApprovalFlags
+) -> tuple[int, str]:
+    from reactcli.cli import opening
     from reactcli.core.files import write_atomically
     from reactcli.history import store
     from reactcli.history.journal import encode, read_journal
@@ -58,27 +62,24 @@ def _replay(name: str, ignored: list[str], update: bool, flags: ToolFlags) -> tu
             store.claim(path, cleanup)
         journal = read_journal(path)
         recorded = _recorded_tools(journal, is_own=path != Path(name))
-        workspace = cleanup.enter_context(
-            closing(assembly.open_workspace(flags, assembly.UNATTENDED, recorded))
-        )
-        toolbox = cleanup.enter_context(closing(workspace.toolbox()))
-        played = replay(journal.conversation.records, toolbox, ignored, to_the_end=update)
+        session = cleanup.enter_context(
+            opening.open_tools(which, flags, opening.unattended(), recorded)
+        ).session()
+        played = replay(journal.conversation.records, session.toolbox, ignored, to_the_end=update)
         if not played.differences:
             return 0, f"ok {name}: {played.compared} observation{'s' * (played.compared != 1)} compared"
         if update and not played.needs_model:
-            write_atomically(path, encode([journal.header, *played.records], workspace.settings.mask))
+            write_atomically(path, encode([journal.header, *played.records], session.context.settings.mask))
             return 0, "\n".join([f"updated {name}", *played.differences])
     unchanged = ["Not updated: allow the tools, or record it afresh."] * update
     return 1, "\n".join([f"FAILED {name}", *played.differences, *unchanged])
 
 
-def _recorded_tools(journal: "Journal", is_own: bool) -> "ToolsChoice":
-    """The registry that it was recorded with. Naming one in a file is not the user's consent to it."""
-    from reactcli.core.files import bundled
-    from reactcli.workspace import ToolsChoice
+def _recorded_tools(journal: "Journal", is_own: bool) -> "FileChoice":
+    """The file that it was recorded with. Naming one in a recording is not the user's consent to it."""
+    from reactcli.spec.loading import FileChoice
 
-    setup = journal.conversation.setup
-    if setup is None or setup.tools is None:
-        return ToolsChoice(no_tools=setup is not None)
-    path = bundled("tools.toml") if setup.tools == "bundled" else journal.path.parent / setup.tools
-    return ToolsChoice(path, is_named=is_own and setup.tools_named) if path.is_file() else ToolsChoice()
+    recorded = FileChoice.default().or_as_in(journal.conversation.setup, journal.path.parent)
+    if not (recorded.path and recorded.path.is_file()):
+        return FileChoice.default()
+    return replace(recorded, is_named=is_own and recorded.is_named)

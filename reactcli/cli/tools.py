@@ -1,12 +1,19 @@
 """`reactcli tools`."""
 
-from contextlib import closing
 from typing import Annotated
 
 import typer
 
 from reactcli.cli import lifetime
-from reactcli.cli.flags import JsonFlag, ToolFlags, ToolsFlag, with_flag_groups
+from reactcli.cli.flags import (
+    AgentFlag,
+    ApprovalFlags,
+    Command,
+    FileFlags,
+    JsonFlag,
+    ToolsFlag,
+    with_flag_groups,
+)
 from reactcli.core.errors import UsageError, suggest
 
 app = typer.Typer(
@@ -14,30 +21,32 @@ app = typer.Typer(
 )
 
 
-@app.command("list")
-def list_tools(tools: ToolsFlag = None, as_json: JsonFlag = False) -> int:
+@app.command("list", cls=Command)
+def list_tools(agent: AgentFlag = None, tools: ToolsFlag = None, as_json: JsonFlag = False) -> int:
     """Show the tools, their approvals and the flow."""
-    from reactcli.cli import assembly
+    from reactcli.cli import opening
     from reactcli.ui.panels import make_console
     from reactcli.ui.plain import stdout
     from reactcli.ui.views import approval_of, show_tools
 
     out = stdout()
-    with closing(assembly.open_workspace(ToolFlags(tools), assembly.AT_TERMINAL)) as workspace:
-        toolbox, unavailable = workspace.toolbox(), workspace.registry.unavailable
+    with opening.open_tools(FileFlags(agent, tools), ApprovalFlags(), opening.at_terminal()) as opened:
+        session = opened.session()
+        toolbox, unavailable = session.toolbox, session.assembly.unavailable
         if as_json:
             listed = [
-                {**vars(t.spec), "kind": t.kind, "approve": approval_of(t)} for t in toolbox.tools.values()
+                {**vars(tool.spec), "kind": tool.kind, "approve": approval_of(tool)}
+                for tool in toolbox.tools.values()
             ]
             out.json(
-                {"tools": listed, "unavailable": unavailable, "flow": workspace.file.data.get("flow", {})}
+                {"tools": listed, "unavailable": unavailable, "flow": session.spec.file.data.get("flow", {})}
             )
         else:
             show_tools(make_console(out.stream), toolbox, unavailable)
     return 0
 
 
-@app.command()
+@app.command(cls=Command)
 @with_flag_groups
 def call(
     *,
@@ -45,21 +54,22 @@ def call(
     arguments: Annotated[
         list[str] | None, typer.Argument(metavar="[KEY=VALUE...]", help="Lists as JSON.")
     ] = None,
-    flags: ToolFlags,
+    which: FileFlags,
+    flags: ApprovalFlags,
 ) -> int:
     """Run one tool and print its Observation."""
-    from reactcli.cli import assembly
+    from reactcli.cli import opening
     from reactcli.core.decoding import decode_argument
     from reactcli.core.events import Notice
     from reactcli.core.messages import Call, Observation
     from reactcli.ui.plain import stdout, warn
 
     out = stdout()
-    given = assembly.key_values(map(decode_argument, arguments or ()), "A tool")
-    with closing(assembly.open_workspace(flags, assembly.AT_TERMINAL)) as workspace:
-        toolbox = workspace.toolbox()
+    given = opening.key_values(map(decode_argument, arguments or ()), "A tool")
+    with opening.open_tools(which, flags, opening.at_terminal()) as agent:
+        toolbox = agent.session().toolbox
         lifetime.imports_are_done()
-        if reason := workspace.registry.unavailable.get(name):
+        if reason := agent.session().assembly.unavailable.get(name):
             raise UsageError(f"{name} is not offered: it {reason}.")
         if name not in toolbox.tools:
             raise UsageError(f"Unknown tool {name!r}. {suggest(name, toolbox.tools)}")

@@ -1,5 +1,6 @@
 """The one place where bytes become text, the same way in every locale."""
 
+import codecs
 import os
 import re
 from pathlib import Path
@@ -28,8 +29,9 @@ def encoding_of(data: bytes, source: str, warn: Warn = ignore) -> str:
 
 
 def _is_utf8(data: bytes) -> bool:
+    pieces = (data[start : start + 2**20] for start in range(0, len(data), 2**20))
     try:
-        return "\0" not in data.decode()
+        return not any("\0" in text for text in codecs.iterdecode(pieces, "utf-8"))
     except UnicodeDecodeError:
         return False
 
@@ -42,9 +44,13 @@ def _binary(source: str) -> UsageError:
 
 def decode(data: bytes, source: str, warn: Warn = ignore) -> str:
     text = data.decode(encoding_of(data, source, warn), "replace")
+    refuse_nul(text, source)
+    return text.lstrip("\ufeff")
+
+
+def refuse_nul(text: str, source: str) -> None:
     if "\0" in text:
         raise _binary(source)
-    return text.lstrip("\ufeff")
 
 
 def read_bytes(stream: BinaryIO, source: str, limit: int = MAX_TEXT_BYTES) -> bytes:

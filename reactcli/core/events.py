@@ -127,8 +127,8 @@ class Result:
         return self.answer or ""
 
 
-StepEvent = Delta | Thought | ToolCall | ToolResult | Notice
-Event = Question | StepEvent | Result
+StepEvent = Question | Delta | Thought | ToolCall | ToolResult | Notice
+Event = StepEvent | Result
 P = TypeVar("P", bound=Progress)
 
 

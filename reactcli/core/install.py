@@ -15,7 +15,7 @@ def command_for_extra(extra: str) -> str:
     return install_command(*(name.strip() for name, _, marker in declared if f"'{extra}'" in marker))
 
 
-def hint_for_import(error: BaseException) -> str:
+def hint_for_import(error: BaseException | None) -> str:
     """What to do about a failed import. Empty for any other error."""
     if not isinstance(error, ModuleNotFoundError) or not error.name:
         return ""

@@ -1,14 +1,19 @@
 """A conversation in memory. Every change is a record, so that a file can hold the same story."""
 
 import signal
+import textwrap
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 
-from reactcli.core.messages import Call, Json, Message, Observation, Reply, Usage, User
+from reactcli.core.messages import Call, Json, Message, Observation, Reply, Usage, User, to_json
 
 INTERRUPTED = "This call was interrupted and may have partly run. Check its effect before running it again."
+AGENT_INTERRUPTED = (
+    "This agent was interrupted before it answered. Call it again to have it go on from its last step: "
+    "it remembers what it has done."
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,21 @@ class End:
     error: str | None = None
 
 
-Record = Message | Setup | Summary | Undo | End
+@dataclass(frozen=True)
+class Delegated:
+    """A record of the sub-agent that is working on the first call that has no result yet."""
+
+    tool: str
+    record: "Record"
+
+
+Record = Message | Setup | Summary | Undo | End | Delegated
+
+
+def innermost(record: Record) -> Record:
+    while isinstance(record, Delegated):
+        record = record.record
+    return record
 
 
 def is_question(record: Record) -> bool:
@@ -63,19 +82,55 @@ class Conversation:
         self.setup: Setup | None = None
         self.unanswered: list[Call] = []
         self.writers: list[Callable[[Record], None]] = []
+        self._outer: Conversation | None = None  # a sub-agent's is kept in that of the agent that called it
+        self._inner: dict[str, Conversation] = {}  # by tool: those of sub-agents at work, or interrupted
 
     def add(self, record: Record) -> None:
+        if self._outer:
+            self._outer.add(Delegated(self._outer.unanswered[0].tool, record))
+            return
         with _uninterrupted() if self.writers else nullcontext():
             self._apply(record)
             for write in self.writers:
                 write(record)
 
+    def inner(self) -> "Conversation":
+        """The conversation of the sub-agent that works on the open call: empty, unless it was interrupted."""
+        tool = self.unanswered[0].tool
+        if tool not in self._inner:
+            self._inner[tool] = Conversation(self.id)
+            self._inner[tool]._outer = self
+        return self._inner[tool]
+
     def close_calls(self) -> list[Observation]:
         """Give each call that has no result one, since no API takes a conversation without."""
-        closed = [Observation(call.id, call.tool, INTERRUPTED, "interrupted") for call in self.unanswered]
-        for observation in closed:
-            self.add(observation)
+        closed = []
+        while self.unanswered:
+            closed.append(self._result_of_open_call())
+            self.add(closed[-1])
         return closed
+
+    def _result_of_open_call(self) -> Observation:
+        call = self.unanswered[0]
+        if not isinstance(self.records[-1], Delegated):
+            return Observation(call.id, call.tool, INTERRUPTED, "interrupted")
+        inner = self.inner()
+        inner.close_calls()
+        match inner.records[-1]:
+            case End("answered", str(answer)):
+                return Observation(call.id, call.tool, answer)
+        return Observation(
+            call.id, call.tool, "\n".join([AGENT_INTERRUPTED, *inner._calls_made()]), "interrupted"
+        )
+
+    def _calls_made(self) -> list[str]:
+        """The latest calls with their results, in brief, so that nobody makes them again unawares."""
+        calls = [call for each in self.records if isinstance(each, Reply) for call in each.calls]
+        results = [each for each in self.records if isinstance(each, Observation)]
+        return [
+            f"It called {call.tool} {_brief(to_json(call.arguments))}: {_brief(result.text)}"
+            for call, result in zip(calls, results, strict=True)
+        ][-20:]
 
     @property
     def last_question(self) -> User | None:
@@ -83,15 +138,15 @@ class Conversation:
         return found if isinstance(found, User) else None
 
     def _apply(self, record: Record) -> None:
-        if isinstance(record, Observation):
-            if not self.unanswered or self.unanswered[0].id != record.call_id:
-                raise ValueError("a result without its call")
-        elif self.unanswered:
-            raise ValueError(f"the call to {self.unanswered[0].tool} before it has no result")
+        self._check_order(record)
         match record:
+            case Delegated():
+                self.inner()._apply(record.record)
             case Observation():
                 del self.unanswered[0]
                 self.messages.append(record)
+                if record.outcome != "interrupted":
+                    self._inner.pop(record.tool, None)
             case Reply():
                 self.unanswered = [*record.calls]
                 self.messages.append(record)
@@ -101,10 +156,25 @@ class Conversation:
                 self.setup = record
             case Summary():
                 self.messages = self._summarised(record)
+            case End("answered"):
+                self._inner.clear()
             case Undo():
+                self._inner.clear()
                 asked = [position for position, message in enumerate(self.messages) if is_question(message)]
-                self.messages = self.messages[: asked[-1]] if asked else self.messages
+                if asked:
+                    self.messages = self.messages[: asked[-1]]
         self.records.append(record)
+
+    def _check_order(self, record: Record) -> None:
+        waiting = self.unanswered[0] if self.unanswered else None
+        if isinstance(record, Observation):
+            if not waiting or waiting.id != record.call_id:
+                raise ValueError("a result without its call")
+        elif isinstance(record, Delegated):
+            if not waiting or waiting.tool != record.tool:
+                raise ValueError("a sub-agent's step without its call")
+        elif waiting:
+            raise ValueError(f"the call to {waiting.tool} before it has no result")
 
     def _summarised(self, summary: Summary) -> list[Message]:
         kept = self.messages[len(self.messages) - summary.keep :]
@@ -117,9 +187,15 @@ class Conversation:
         return [User(f"Summary of the conversation so far:\n{summary.text}", "summary"), *kept]
 
 
+def _brief(text: str) -> str:
+    """Cut between words, so that a key in it is still whole when it is masked."""
+    return textwrap.shorten(text, 200, break_on_hyphens=False, break_long_words=False)
+
+
 def _without_thinking(message: Message) -> Message:
-    is_bound = isinstance(message, Reply) and message.origin.startswith("anthropic")
-    return replace(message, native=None) if isinstance(message, Reply) and is_bound else message
+    if isinstance(message, Reply) and message.origin.startswith("anthropic"):
+        return replace(message, native=None)
+    return message
 
 
 @contextmanager

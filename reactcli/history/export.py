@@ -7,10 +7,19 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from reactcli.core.errors import UsageError, suggest
-from reactcli.core.events import Event, Notice, Question, Result, Thought, ToolCall, ToolResult
+from reactcli.core.events import (
+    Event,
+    Notice,
+    Question,
+    Result,
+    Thought,
+    ToolCall,
+    ToolResult,
+    from_sub_agent,
+)
 from reactcli.core.files import write_atomically
 from reactcli.core.messages import Observation, Reply, User, to_json
-from reactcli.history.conversation import Conversation, End, Summary, Undo
+from reactcli.history.conversation import Conversation, Delegated, End, Record, Summary, Undo
 from reactcli.history.journal import FORMAT, is_journal, record_to_dict
 
 FORMATS = ("markdown", "json", "html")
@@ -29,22 +38,33 @@ pre { white-space: pre-wrap; overflow-wrap: anywhere; margin: .25rem 0 }
 
 def as_events(conversation: Conversation) -> Iterator[Event]:
     for record in conversation.records:
-        match record:
-            case User(text, "question"):
-                yield Question(text)
-            case User(text):
-                yield Notice(f"Sent back: {text}", "info")
-            case Reply():
-                yield from [Thought(record.shown_thought)] if record.shown_thought else []
-                yield from (ToolCall(call.id, call.tool, call.arguments) for call in record.calls)
-            case Observation():
-                yield ToolResult(record.call_id, record.tool, record.text, record.ok)
-            case Summary(text):
-                yield Notice(f"Earlier turns were summarised: {text}", "info")
-            case Undo():
-                yield Notice("That question was taken back.", "info")
-            case End(status, answer, error):
-                yield Result(answer) if status == "answered" else Notice(error or status)
+        yield from _events_of(record)
+
+
+def _events_of(record: Record) -> Iterator[Event]:
+    match record:
+        case User(text, "question"):
+            yield Question(text)
+        case User(text):
+            yield Notice(f"Sent back: {text}", "info")
+        case Reply():
+            if record.shown_thought:
+                yield Thought(record.shown_thought)
+            yield from (ToolCall(call.id, call.tool, call.arguments) for call in record.calls)
+        case Observation():
+            yield ToolResult(record.call_id, record.tool, record.text, record.ok)
+        case Summary(text):
+            yield Notice(f"Earlier turns were summarised: {text}", "info")
+        case Undo():
+            yield Notice("That question was taken back.", "info")
+        case End("answered", answer):
+            yield Result(answer)
+        case End(status, _, error):
+            yield Notice(error or status)
+        case Delegated(tool, inner):
+            for event in _events_of(inner):
+                if not isinstance(event, Question | Result):  # the call and its Observation show those
+                    yield from_sub_agent(event, tool)
 
 
 def export(conversation: Conversation, form: str) -> str:
@@ -80,14 +100,19 @@ def export_to(
 
 
 def _section(event: Event) -> tuple[str, str]:
+    """An event's heading and text."""
     match event:
-        case ToolCall():
-            return "Action", f"{event.tool} {to_json(event.arguments)}"
-        case ToolResult():
-            return "Observation" if event.ok else "Observation (failed)", event.text
         case Result():
             return "Answer", str(event)
-    return event.type.capitalize(), event.text
+        case ToolCall():
+            heading, text = "Action", f"{event.tool} {to_json(event.arguments)}"
+        case ToolResult(ok=False):
+            heading, text = "Observation (failed)", event.text
+        case _:
+            heading, text = event.type.capitalize(), event.text
+    if event.agent:
+        heading = f"{event.agent} · {heading}"
+    return heading, text
 
 
 def _markdown(kind: str, heading: str, text: str) -> str:

@@ -4,17 +4,30 @@ import json
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
-from reactcli.core.decoding import decode
+from reactcli.core.decoding import decode, read_file
 from reactcli.core.errors import UsageError, Warn
-from reactcli.core.messages import Call, Json, Observation, Reply, Usage, User
-from reactcli.history.conversation import Conversation, End, Record, Setup, Summary, Undo
+from reactcli.core.messages import Json, Observation, Reply, User, to_json
+from reactcli.guard.secrets import Mask, masked
+from reactcli.history.conversation import (
+    Conversation,
+    Delegated,
+    End,
+    Record,
+    Setup,
+    Summary,
+    Undo,
+    innermost,
+)
 
 FORMAT = 1
+MAX_JOURNAL_BYTES = 1_000_000_000
+
+_HEADER_START = b'{"type": "conversation", "format": '
 _TYPES: dict[str, Any] = {
     kind.__name__.lower(): kind for kind in (Setup, User, Reply, Observation, Summary, Undo, End)
 }
@@ -34,30 +47,35 @@ def make_header(**facts: object) -> Json:
     return {"type": "conversation", "format": FORMAT, **facts}
 
 
-def encode(entries: Iterable[Record | Json], mask: Callable[[str], str] = str) -> bytes:
-    objects = (each if isinstance(each, dict) else record_to_dict(each) for each in entries)
-    text = "".join(json.dumps(each, ensure_ascii=False, default=vars) + "\n" for each in objects)
-    return mask(text).encode(errors="backslashreplace")  # which is JSON's own escape for a lone surrogate
+def encode(entries: Iterable[Record | Json], mask: Mask = str) -> bytes:
+    lines = []
+    for entry in entries:
+        data = entry if isinstance(entry, dict) else record_to_dict(entry)
+        line = json.dumps(data, ensure_ascii=False, default=vars)
+        if mask(line) != line:  # only its strings are masked, so that it stays JSON
+            line = to_json(masked(json.loads(line), mask))
+        lines.append(f"{line}\n")
+    return "".join(lines).encode(errors="backslashreplace")  # which is JSON's own escape for a lone surrogate
 
 
 def record_to_dict(record: Record) -> Json:
+    if isinstance(record, Delegated):
+        return {"type": "delegated", "tool": record.tool, "record": record_to_dict(record.record)}
     return {"type": type(record).__name__.lower(), **vars(record)}
 
 
 def read_journal(path: Path) -> Journal:
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    data = read_file(path, MAX_JOURNAL_BYTES)
+    header, conversation = None, Conversation(id=path.stem)
+    if _is_torn_header(data):
+        return Journal(path, make_header(), conversation, 0)
     is_wide = b"\0" in data[:8]  # a recording that an editor saved as UTF-16
     *lines, last = (decode(data, str(path)).encode() if is_wide else data).split(b"\n")
     sound_bytes = len(data)
-    try:
-        json.loads(last)
+    if _is_json(last):
         lines.append(last)
-    except (ValueError, RecursionError):
+    else:
         sound_bytes -= len(last)
-    header, conversation = None, Conversation(id=path.stem)
     for number, line in enumerate(lines, 1):
         try:
             if header is None and line.strip():
@@ -74,12 +92,37 @@ def read_journal(path: Path) -> Journal:
     return Journal(path, header, conversation, sound_bytes)
 
 
+def last_setup(path: Path) -> Setup | None:
+    """What a conversation last ran with, without reading it all. `read_journal` reports any damage."""
+    for line in reversed(read_file(path, MAX_JOURNAL_BYTES).split(b"\n")):
+        if b'"setup"' in line:
+            with suppress(ValueError, RecursionError):
+                if isinstance(record := _read_record(json.loads(line)), Setup):
+                    return record
+    return None
+
+
 def is_journal(path: Path) -> bool:
     if not os.path.isfile(path):  # opening a pipe would wait for a writer
         return False
     with suppress(OSError, ValueError, AttributeError), path.open("rb") as stream:
-        return bool(json.loads(stream.readline(65536)).get("type") == "conversation")
+        first = stream.readline(65536)
+        return _is_torn_header(first) or json.loads(first).get("type") == "conversation"
     return False
+
+
+def _is_torn_header(data: bytes) -> bool:
+    """Whether this is all that was written of a conversation's first line, as when the disk filled."""
+    is_start = bool(data) and _HEADER_START.startswith(data[: len(_HEADER_START)])
+    return is_start and b"\n" not in data and not _is_json(data)
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _read_header(line: bytes, path: Path) -> Json:
@@ -98,40 +141,25 @@ def _read_header(line: bytes, path: Path) -> Json:
 
 
 def _read_record(data: Any) -> Record:
-    if not isinstance(data, dict) or str(data.get("type")) not in _TYPES:
+    """Unknown keys are passed over. Raises ValueError."""
+    kind = str(data.get("type")) if isinstance(data, dict) else ""
+    if kind == "delegated":
+        return Delegated(str(data.get("tool")), _read_record(data.get("record")))
+    if kind not in _TYPES:
         raise ValueError("it is no known kind of record")
-    record: Record = _build(_TYPES[data["type"]], data)
+    try:
+        record: Record = _validator(kind)(data)
+    except ValueError as error:  # pydantic's ValidationError
+        field = error.errors()[0]["loc"][-1]  # type: ignore[attr-defined]
+        raise ValueError(f"its {field} is missing or wrong") from None
     return record
 
 
-def _build(kind: Any, data: Any) -> Any:
-    """Make a dataclass from its JSON, checking each field. Unknown keys are passed over."""
-    if not isinstance(data, dict):
-        raise ValueError(f"a {kind.__name__.lower()} is not an object")
-    values = {}
-    for name, is_required, fits in _checks(kind):
-        if name not in data and not is_required:
-            continue
-        if name not in data or not fits(value := data[name]):
-            raise ValueError(f"its {name} is missing or wrong")
-        if name == "calls":
-            value = tuple(_build(Call, call) for call in value)
-        values[name] = _build(Usage, value) if name == "usage" else value
-    return kind(**values)
-
-
 @cache
-def _checks(kind: Any) -> list[tuple[str, bool, Callable[[Any], bool]]]:
-    def check_for(hint: Any) -> Callable[[Any], bool]:
-        if get_origin(hint) is Literal:
-            return get_args(hint).__contains__
-        stored_as = {Any: object, Usage: dict, Json: dict, tuple[Call, ...]: list}.get(hint, hint)
-        return lambda value: isinstance(value, stored_as)
+def _validator(kind: str) -> Callable[[Any], Any]:
+    from pydantic import TypeAdapter
 
-    return [
-        (each.name, each.default is each.default_factory is MISSING, check_for(each.type))
-        for each in fields(kind)
-    ]
+    return TypeAdapter(_TYPES[kind]).validate_python
 
 
 class Writer:
@@ -142,7 +170,7 @@ class Writer:
         path: Path,
         open_file: Callable[[], int],
         waiting: list[Record | Json],
-        mask: Callable[[str], str],
+        mask: Mask,
         warn: Warn,
     ) -> None:
         self.path = path
@@ -165,7 +193,7 @@ class Writer:
             self._waiting = []
             while data:
                 data = data[os.write(self._descriptor, data) :]
-            if isinstance(record, Reply) and record.calls:
+            if isinstance(reply := innermost(record), Reply) and reply.calls:
                 os.fsync(self._descriptor)  # a call is on disk before it runs
         except OSError as error:
             self._has_failed = True  # so that a torn line stays the last

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -10,11 +10,11 @@ from pathlib import Path
 
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.files import digest, make_private_folder, try_lock, user_folder
-from reactcli.core.messages import Reply
-from reactcli.history.conversation import Conversation, Record, Setup
+from reactcli.core.messages import Json, Reply
+from reactcli.guard.secrets import Mask
+from reactcli.history.conversation import Conversation, Record, Setup, innermost
 from reactcli.history.journal import Writer, is_journal, make_header, read_journal
 
-Mask = Callable[[str], str]
 _APPEND = os.O_RDWR | os.O_APPEND
 
 
@@ -71,8 +71,7 @@ def start(mask: Mask, warn: Warn, cleanup: ExitStack) -> Conversation:
         try_lock(descriptor)
         return descriptor
 
-    header = make_header(created=_now(), folder=str(Path.cwd()))
-    _attach(conversation, Writer(path, create, [header], mask, warn), cleanup)
+    _attach(conversation, Writer(path, create, [_header()], mask, warn), cleanup)
     return conversation
 
 
@@ -86,11 +85,12 @@ def resume(path: Path, mask: Mask, warn: Warn, cleanup: ExitStack) -> Conversati
 
     def mend() -> int:
         os.ftruncate(descriptor, journal.sound_bytes)
-        if os.pread(descriptor, 1, journal.sound_bytes - 1) != b"\n":
+        if journal.sound_bytes and os.pread(descriptor, 1, journal.sound_bytes - 1) != b"\n":
             os.write(descriptor, b"\n")
         return os.dup(descriptor)
 
-    _attach(journal.conversation, Writer(path, mend, [], mask, warn), cleanup)
+    missing: list[Record | Json] = [] if journal.sound_bytes else [_header()]
+    _attach(journal.conversation, Writer(path, mend, missing, mask, warn), cleanup)
     return journal.conversation
 
 
@@ -150,6 +150,10 @@ def _attach(conversation: Conversation, writer: Writer, cleanup: ExitStack) -> N
     cleanup.callback(writer.close)
 
 
+def _header() -> Json:
+    return make_header(created=_now(), folder=str(Path.cwd()))
+
+
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
@@ -173,15 +177,16 @@ def listings(search: str = "") -> Iterator[Listing]:
 
 def _mentions(path: Path, wanted: str) -> bool:
     written = json.dumps(wanted, ensure_ascii=False)[1:-1]
-    if written not in path.read_bytes().decode(errors="replace").casefold():
-        return False
+    with path.open("rb") as stream:
+        if not any(written in line.decode(errors="replace").casefold() for line in stream):
+            return False
     try:
         records = read_journal(path).conversation.records
     except UsageError:
         return True
     texts = (
         f"{getattr(each, 'text', '')} {[call.arguments for call in getattr(each, 'calls', ())]}"
-        for each in records
+        for each in map(innermost, records)
     )
     return any(wanted in text.casefold() for text in texts)
 

@@ -8,7 +8,7 @@ from reactcli.core.errors import ContextError, LimitError, ProviderError
 from reactcli.core.events import Notice
 from reactcli.core.files import bundled_prompt
 from reactcli.core.messages import Message, Observation, Reply, Usage, User, estimate_tokens, to_json
-from reactcli.history.conversation import Conversation, End, Summary, is_question
+from reactcli.history.conversation import Conversation, Delegated, End, Summary, is_question
 from reactcli.models.base import Provider, Request
 from reactcli.tools.output import clip
 
@@ -23,7 +23,7 @@ def context_in_use(conversation: Conversation) -> int:
             return record.usage.total + estimate_tokens(newer)
         if isinstance(record, User | Reply | Observation):
             newer.append(record)
-        elif not isinstance(record, End):  # after a summary, an undo or another model that count is stale
+        elif not isinstance(record, End | Delegated):  # a summary, an undo or another model makes it stale
             break
     return estimate_tokens(conversation.messages)
 

@@ -3,68 +3,70 @@
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import Any
 
 from reactcli.core import numerals
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import (
+    AccountError,
     ContextError,
     InterruptError,
     LimitError,
     ProviderError,
     ReactError,
     RefusalError,
+    Terminated,
+    ToolError,
+    UsageError,
 )
-from reactcli.core.events import Event, Notice, Question, Result, Step, StepCall, Thought, ToolResult
-from reactcli.core.messages import Json, Observation, Reply, Usage, User, estimate_tokens
+from reactcli.core.events import (
+    Event,
+    Notice,
+    Question,
+    Result,
+    Step,
+    StepCall,
+    StepEvent,
+    Thought,
+    ToolResult,
+    from_sub_agent,
+)
+from reactcli.core.messages import Observation, Reply, User, estimate_tokens
 from reactcli.history.conversation import Conversation, End, Undo
-from reactcli.loop import compaction, repeats, schema
-from reactcli.models.base import Provider, Request
+from reactcli.loop import compaction, repeats
+from reactcli.loop.budget import Budget
+from reactcli.loop.role import Role
+from reactcli.loop.schema import AnswerSchema
+from reactcli.models.base import Request
 from reactcli.tools.output import observation_limit
-from reactcli.tools.toolbox import Toolbox
 
 SCHEMA_CORRECTIONS = 2
 
 
-@dataclass(frozen=True)
-class Model:
-    name: str
-    provider: Provider  # takes tools, by either protocol
-    plain: Provider  # the same model without a protocol, for summaries
-    window: int | None = None  # tokens of context, where known
-    load: Callable[[], object] = object  # does the slow part of starting ahead of time
-    mask: Callable[[str], str] = str  # hides keys
-
-
-@dataclass(frozen=True)
-class Limits:
-    steps: int = 15
-    tokens: int | None = None
-    seconds: float | None = None
-
-
-@dataclass
 class Run:
-    question: str
-    model: Model
-    toolbox: Toolbox
-    conversation: Conversation
-    system: str = ""
-    limits: Limits = Limits()
-    answer_schema: Json | None = None
-    steps: list[Step] = field(default_factory=list)
-    denied: list[str] = field(default_factory=list)
-    usage: Usage = Usage()
+    """Answers one question. `within` is the calling agent's budget, or a deadline that may be cancelled."""
 
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        question: str,
+        role: Role,
+        conversation: Conversation,
+        schema: AnswerSchema | None = None,
+        within: Budget | Deadline | None = None,
+    ) -> None:
+        self._question, self._role, self._conversation, self._schema = question, role, conversation, schema
+        self._model, self._toolbox = role.model, role.toolbox
         self._started = time.monotonic()
-        self._deadline = Deadline(self.limits.seconds)
-        self._next = self.toolbox.flow.start
+        self._budget = Budget(role.limits, within)
+        self._steps: list[Step] = []
+        self._denied: list[str] = []
+        self._value: Any = None
+        self._next = role.toolbox.flow.start
         self._empty_replies = self._schema_misses = 0
-        self.toolbox.limit = observation_limit(self.model.window)
 
     def watch(self, show: Callable[[Event], object]) -> Result:
-        """Run to the end, passing each event to `show`. Ctrl-C, wherever it lands, gives a result too."""
+        """Run to the end, passing each event to `show`. A signal, wherever it lands, gives a result too."""
         try:
             with closing(self.events()) as events:
                 for event in events:
@@ -72,121 +74,148 @@ class Run:
                         break
                     show(event)
         except KeyboardInterrupt:
-            event = self._end(failure=InterruptError("Interrupted."))
+            event = self._end(failure=InterruptError())
+        except Terminated as signal:
+            event = self._end(failure=signal.as_error())
         assert isinstance(event, Result)
         show(event)
         return event
 
     def events(self) -> Generator[Event, None, None]:
         """The last event is the Result."""
-        self.conversation.close_calls()
-        self.conversation.add(User(self.question))
+        self._toolbox.limit = observation_limit(self._model.window)
+        self._conversation.close_calls()
+        self._conversation.add(User(self._question))
         try:
-            yield Question(self.question)
+            yield Question(self._question)
             result = self._end((yield from self._loop()))
         except ReactError as error:
             result = self._end(failure=error)
         finally:
-            self.conversation.close_calls()
+            self._conversation.close_calls()
         yield result
 
-    def _loop(self) -> Generator[Event, None, str]:
+    def _loop(self) -> Generator[StepEvent, None, str]:
         circles = repeats.Repeats()
-        for _ in range(self.limits.steps):
+        while True:
             reply = yield from self._ask()
             if reply.shown_thought:
                 yield Thought(reply.shown_thought)
-            if reply.stop == "pause" and not reply.calls:
+            if reply.calls:
+                answer = yield from self._act(reply)
+            elif reply.stop == "pause":
                 continue
-            answer = (yield from self._act(reply)) if reply.calls else reply.text
+            else:
+                answer = reply.text
             if answer is None:
-                if circles.needs_warning(self.steps[-1].calls):
+                if circles.needs_warning(self._steps[-1].calls):
                     yield self._send_back(
                         repeats.WARNING, "The model is repeating itself, and has been warned."
                     )
             elif objection := self._objection(answer, reply):
                 yield objection
+            elif self._schema is None:
+                return answer
             else:
-                return answer if self.answer_schema is None else schema.conforming(answer, self.answer_schema)
-        self._deadline.check()
-        raise LimitError(f"Stopped at the limit of {self.limits.steps} steps; raise it with --max-steps.")
+                try:
+                    answer, self._value = self._schema.read(answer)
+                    return answer
+                except ValueError as fault:
+                    yield self._correction(fault)
 
-    def _ask(self) -> Generator[Event, None, Reply]:
+    def _ask(self) -> Generator[StepEvent, None, Reply]:
         """The model's next reply, once there is room for it."""
-        window = self.model.window
-        if window and compaction.context_in_use(self.conversation) > window * compaction.FULL_AT:
+        window = self._model.window
+        if window and compaction.context_in_use(self._conversation) > window * compaction.FULL_AT:
             yield from self._compact(window)
         try:
-            reply = yield from self.model.provider.reply(self._request())
+            reply = yield from self._model.provider.reply(self._request())
         except ContextError as error:
-            if not (yield from self._compact(estimate_tokens(self.conversation.messages))):
+            if not (yield from self._compact(estimate_tokens(self._conversation.messages))):
                 raise ContextError(
                     f"{error}\nThat is more than the model's context holds: send less."
                 ) from None
-            reply = yield from self.model.provider.reply(self._request())
-        self.usage += reply.usage
-        self.steps.append(Step(reply.shown_thought, []))
+            reply = yield from self._model.provider.reply(self._request())
+        self._budget.spend(self._model.name, reply.usage, steps=1)
+        self._steps.append(Step(reply.shown_thought, []))
         if reply.stop == "refusal":
-            raise RefusalError(f"The model declined to answer. {reply.text[:500]}".strip())
-        self.conversation.add(reply)
+            raise RefusalError(f"The model declined to answer. {self._model.mask(reply.text)[:500]}".strip())
+        self._conversation.add(reply)
         return reply
 
     def _request(self) -> Request:
-        self._deadline.check()
-        left = None if self.limits.tokens is None else self.limits.tokens - self.usage.total
-        if left is not None and left <= 0:
-            raise self._over_budget()
-        notes = [self.system]
-        if order := self.toolbox.flow.describe():
+        self._budget.check()
+        notes = [self._role.system]
+        if order := self._toolbox.flow.describe():
             heading = "The tools have an order. Any tool not named here leads back to the start."
             notes.append("\n".join([heading, *order]))
-        if self.answer_schema is not None:
-            notes.append(schema.instruction(self.answer_schema))
+        if self._schema:
+            notes.append(self._schema.instruction)
         return Request(
             system="\n\n".join(filter(None, notes)),
-            messages=self.conversation.messages,
-            tools=self.toolbox.specs,
+            messages=self._conversation.messages,
+            tools=self._toolbox.specs,
             allowed=self._next.tools,
             must_call=self._next.forced,
-            schema=self.answer_schema,
-            max_tokens=left,
-            deadline=self._deadline,
+            schema=self._schema.json if self._schema else None,
+            max_tokens=self._budget.tokens_left,
+            deadline=self._budget.deadline,
         )
 
-    def _over_budget(self) -> LimitError:
-        return LimitError(
-            f"Stopped at the budget of {self.limits.tokens} tokens; raise it with --token-budget."
+    def _compact(self, window: int) -> Generator[StepEvent, None, bool]:
+        """Summarise the older turns. False if there are none."""
+        self._budget.check()
+        usage = yield from compaction.compact(
+            self._conversation, self._model.plain, window, self._budget.deadline
         )
+        if usage is None:
+            return False
+        self._budget.spend(self._model.name, usage)
+        return True
 
-    def _compact(self, window: int) -> Generator[Event, None, bool]:
-        self._request()  # a summary is bound by the same limits
-        usage = yield from compaction.compact(self.conversation, self.model.plain, window, self._deadline)
-        self.usage += usage or Usage()
-        return usage is not None
-
-    def _act(self, reply: Reply) -> Generator[Event, None, str | None]:
+    def _act(self, reply: Reply) -> Generator[StepEvent, None, str | None]:
         """Run a reply's calls. Gives the answer if a `stop` tool has given one."""
         answer = None
-        made = self.steps[-1].calls
-        for event in self.toolbox.run(reply.calls, self._next, self._deadline):
-            if isinstance(event, Observation):
-                self.conversation.add(event)
+        made = self._steps[-1].calls
+        with closing(
+            self._toolbox.run(reply.calls, self._next, self._budget.deadline, self._delegate)
+        ) as events:
+            for event in events:
+                if not isinstance(event, Observation):
+                    yield event
+                    continue
+                self._conversation.add(event)
                 made.append(StepCall(event.tool, reply.calls[len(made)].arguments, event.text, event.ok))
-                if event.outcome == "denied" and event.tool not in self.denied:
-                    self.denied.append(event.tool)
+                if event.outcome == "denied":
+                    self._denied.append(event.tool)
                 if event.ok:
-                    self._next = self.toolbox.flow.following(event.tool)
-                    answer = event.text if self.toolbox.tools[event.tool].stop else answer
+                    self._next = self._toolbox.flow.following(event.tool)
+                    if self._toolbox.tools[event.tool].stop:
+                        answer = event.text
                 yield ToolResult(event.call_id, event.tool, event.text, event.ok)
-            else:
-                yield event
         return answer
+
+    def _delegate(self, tool: str, task: str) -> Generator[StepEvent, None, str]:
+        """Have a sub-agent work on a task, in a conversation of its own inside this one."""
+        run = Run(task, self._role.sub_agents[tool], self._conversation.inner(), within=self._budget)
+        with closing(run.events()) as events:
+            for event in events:
+                if isinstance(event, Result):
+                    break
+                yield from_sub_agent(event, tool)
+        assert isinstance(event, Result)
+        self._denied += event.denied
+        if event.answer is not None:
+            return event.answer
+        if isinstance(event.failure, AccountError | UsageError):  # no other try could do better
+            raise event.failure
+        self._budget.check()  # it may have been this agent's limit that stopped it
+        raise ToolError(f"The agent gave no answer. {event.error}")
 
     def _objection(self, answer: str, reply: Reply) -> Notice | None:
         """Why this is not yet the answer. The model is told, while corrections are left."""
         if reply.stop == "length" and not reply.calls:
-            if self.limits.tokens is not None and self.usage.total >= self.limits.tokens:
-                raise self._over_budget()
+            self._budget.check_tokens()
             raise LimitError(
                 "The answer was cut off at the output limit; raise it with -o max_output_tokens=N."
             )
@@ -201,46 +230,44 @@ class Run:
             return self._send_back(
                 f"Do not answer yet. Allowed now: {self._next}.", f"The flow allows {self._next}."
             )
-        if self.answer_schema is not None:
-            try:
-                schema.conforming(answer, self.answer_schema)
-            except ValueError as fault:
-                self._schema_misses += 1
-                mismatch = f"The answer does not match the schema: {fault}."
-                if self._schema_misses > SCHEMA_CORRECTIONS:
-                    raise ProviderError(
-                        f"{mismatch}\nGave up after {SCHEMA_CORRECTIONS} corrections."
-                    ) from None
-                if self._schema_misses == SCHEMA_CORRECTIONS:  # with no tools, servers can enforce the schema
-                    self._next = replace(self._next, tools=(), forced=False)
-                return self._send_back(f"{mismatch} Reply with only the corrected JSON.", mismatch)
         return None
 
+    def _correction(self, fault: ValueError) -> Notice:
+        self._schema_misses += 1
+        mismatch = f"The answer does not match the schema: {fault}."
+        if self._schema_misses > SCHEMA_CORRECTIONS:
+            raise ProviderError(f"{mismatch}\nGave up after {SCHEMA_CORRECTIONS} corrections.") from None
+        if self._schema_misses == SCHEMA_CORRECTIONS:  # with no tools, servers can enforce the schema
+            self._next = replace(self._next, tools=(), forced=False)
+        return self._send_back(f"{mismatch} Reply with only the corrected JSON.", mismatch)
+
     def _send_back(self, feedback: str, notice: str) -> Notice:
-        self.conversation.add(User(feedback, "feedback"))
+        self._conversation.add(User(feedback, "feedback"))
         return Notice(notice, "info")
 
     def _end(self, answer: str | None = None, failure: ReactError | None = None) -> Result:
-        self.conversation.close_calls()
+        self._conversation.close_calls()
         if failure:
-            spent = f" ({self.usage.total} tokens used)" if isinstance(failure, LimitError) else ""
-            failure.args = (self.model.mask(f"{failure}{spent}"),)
+            spent = f" ({self._budget.usage.total} tokens used)" if isinstance(failure, LimitError) else ""
+            failure.args = (self._model.mask(f"{failure}{spent}"),)
         ungrounded = []
         if answer and numerals.numerals(answer):
-            ungrounded = numerals.ungrounded(answer, numerals.known_values(self.conversation.messages))
+            ungrounded = numerals.ungrounded(answer, numerals.known_values(self._conversation.messages))
         result = Result(
             answer=answer,
             failure=failure,
-            steps=self.steps,
-            denied=self.denied,
+            steps=self._steps,
+            denied=list(dict.fromkeys(self._denied)),
             ungrounded=ungrounded,
-            usage=self.usage,
-            model=self.model.name,
-            conversation=self.conversation.id,
+            usage=self._budget.usage,
+            model=self._model.name,
+            conversation=self._conversation.id,
             seconds=time.monotonic() - self._started,
+            value=self._value,
+            usage_by_model=self._budget.usage_by_model,
         )
-        self.conversation.add(End(result.status, answer, result.error))
+        self._conversation.add(End(result.status, answer, result.error))
         # Left in, such a question would sink every later one. One that has had effects must stay.
-        if isinstance(failure, RefusalError | ContextError) and not any(step.calls for step in self.steps):
-            self.conversation.add(Undo())
+        if isinstance(failure, RefusalError | ContextError) and not any(step.calls for step in self._steps):
+            self._conversation.add(Undo())
         return result

@@ -1,4 +1,4 @@
-"""Model names: the defaults, and what a SPEC means."""
+"""The providers, their default models, and what a model's name means."""
 
 from dataclasses import dataclass
 
@@ -20,15 +20,35 @@ _BACKENDS = {
 
 
 @dataclass(frozen=True)
-class ModelSpec:
+class Vendor:
+    url: str
+    url_variable: str
+    key_variable: str | None
+
+
+VENDORS = {
+    "anthropic": Vendor("https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
+    "openai": Vendor("https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
+    "ollama": Vendor("http://127.0.0.1:11434/v1", "OLLAMA_HOST", None),
+}
+
+
+@dataclass(frozen=True)
+class ModelName:
+    """What `-m` says, parsed."""
+
     backend: str
     name: str
 
     @classmethod
-    def parse(cls, spec: str) -> "ModelSpec":
+    def parse(cls, spec: str) -> "ModelName":
         spec = spec.strip()
-        if spec.startswith(("claude-", "gpt-")):
-            return cls("anthropic" if spec.startswith("claude-") else "openai", spec)
+        if " --" in spec:
+            raise UsageError(f"{spec!r} is more than a model's name. Give its flags apart from it.")
+        if spec.startswith("claude-"):
+            return cls("anthropic", spec)
+        if spec.startswith("gpt-"):
+            return cls("openai", spec)
         backend, _, name = spec.partition(":")
         if backend not in _BACKENDS:
             raise UsageError(
@@ -45,4 +65,6 @@ class ModelSpec:
         return self.backend.partition("-")[0]
 
     def __str__(self) -> str:
-        return "local" if self == ModelSpec("local", DEFAULT_LOCAL) else f"{self.backend}:{self.name}"
+        if self == ModelName("local", DEFAULT_LOCAL):
+            return "local"
+        return f"{self.backend}:{self.name}"

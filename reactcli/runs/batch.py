@@ -3,13 +3,15 @@
 import queue
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from reactcli.core.errors import AccountError, UsageError
-from reactcli.core.events import Event, Notice, Result
+from reactcli.agent import Agent
+from reactcli.core.errors import AccountError, UsageError, Warn
+from reactcli.core.events import Event, Notice, Result, Step
 from reactcli.core.messages import Json, Usage
-from reactcli.loop.run import Run
+from reactcli.guard.secrets import Mask, masked
+from reactcli.loop.schema import AnswerSchema
+from reactcli.models.prices import add_costs
 from reactcli.runs.questions import Row
 
 
@@ -28,21 +30,39 @@ class Tally:
         self.answered += result.failure is None
         self.failed += result.failure is not None
         self.usage += result.usage
-        self.cost = None if cost is None or self.cost is None else self.cost + cost
+        self.cost = add_costs(self.cost, cost)
 
 
 def row_to_dict(row: Row, result: Result) -> Json:
     return {"id": row.id, "question": row.question, "input": row.columns, **result.to_dict()}
 
 
+def _without_secrets(row: Row, result: Result, mask: Mask) -> tuple[Row, Result]:
+    steps = [
+        Step(
+            mask(step.thought), [replace(call, arguments=masked(call.arguments, mask)) for call in step.calls]
+        )
+        for step in result.steps
+    ]
+    return (
+        replace(row, id=masked(row.id, mask), question=mask(row.question), columns=masked(row.columns, mask)),
+        replace(result, answer=masked(result.answer, mask), steps=steps),
+    )
+
+
 def run_batch(
+    agent: Agent,
     rows: Iterable[Row],
-    start: Callable[[str], Run],
+    schema: AnswerSchema | None,
     jobs: int,
     finished: Callable[[Row, Result], None],
-    warn: Callable[[str], None],
+    warn: Warn,
 ) -> None:
-    """`finished` is called for one row at a time, and before that worker takes its next question."""
+    """Ask each row of a fresh copy of the agent.
+
+    `finished` is called for one row at a time, and before that worker takes its next question.
+    """
+    session = agent.session()
     waiting, lock, stopped = iter(rows), threading.Lock(), threading.Event()
     endings: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
 
@@ -54,11 +74,10 @@ def run_batch(
 
     def ask(row: Row) -> Result:
         try:
-            run = start(row.question)
+            with Agent.from_spec(session.spec, session.context, beside=agent) as fresh:
+                return fresh.watch(row.question, show, schema)
         except UsageError as error:  # a tool's class failed to start this time
-            return Result(failure=error)
-        with closing(run.toolbox):
-            return run.watch(show)
+            return Result(failure=UsageError(session.context.settings.mask(str(error))))
 
     def work() -> None:
         try:
@@ -72,7 +91,7 @@ def run_batch(
                     if isinstance(result.failure, AccountError):
                         raise result.failure
                     if not stopped.is_set():
-                        finished(row, result)
+                        finished(*_without_secrets(row, result, session.context.settings.mask))
             endings.put(None)
         except _Abandoned:
             pass

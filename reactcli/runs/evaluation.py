@@ -12,36 +12,31 @@ from reactcli.core.errors import UsageError
 from reactcli.core.events import Result
 from reactcli.core.messages import Json, parse_json, to_json
 from reactcli.runs.batch import Tally
-from reactcli.runs.questions import Row, plain_name
+from reactcli.runs.questions import Row
+from reactcli.runs.records import plain_name
 from reactcli.runs.scoring import contains
 
 _COLUMNS = ("expect", "expect_regex", "expect_tools")
+_DECIMAL_COMMA = re.compile(r"(?<![\d.,])(\d{1,3}(?:\.\d{3})+|\d+),(\d+)(?![.,]?\d)")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
 class Expectation:
-    texts: list[str]
+    texts: list[list[str]]  # each must be in the answer, in one of its readings
     pattern: re.Pattern[str] | None
     tools: list[str]
 
     @classmethod
     def of(cls, row: Row, source: str) -> "Expectation":
-        where = f"{source}, line {row.line}"
+        where = f"{source}, {row.place}"
         texts, pattern, tools = row.get("expect"), row.get("expect_regex"), row.get("expect_tools")
         for name in set(map(plain_name, row.columns)) - set(_COLUMNS):
             for meant in get_close_matches(name, _COLUMNS[1:], n=1, cutoff=0.9):
                 raise UsageError(f"{where}: the column {name!r} would be ignored. Did you mean {meant!r}?")
-        if isinstance(texts, str) and texts.startswith('["'):  # a list in a CSV cell
-            with suppress(ValueError):
-                texts = parse_json(texts)
         try:
             expectation = cls(
-                [
-                    _written(each)
-                    for each in (texts if isinstance(texts, list) else [texts])
-                    if each not in (None, "")
-                ],
+                [_readings(text, row.has_decimal_commas) for text in _items(texts)],
                 re.compile(str(pattern), re.IGNORECASE) if pattern else None,
                 re.findall(r"[\w-]+", str(tools or "")),
             )
@@ -55,11 +50,28 @@ class Expectation:
         if result.answer is None:
             return f"{result.status}: {result.error}"
         called = {call.tool for step in result.steps for call in step.calls if call.ok}
-        faults = [f"expected {text!r}" for text in self.texts if not contains(result.answer, text)]
+        missing = [
+            texts[0] for texts in self.texts if not any(contains(result.answer, text) for text in texts)
+        ]
+        faults = [f"expected {text!r}" for text in missing]
         if self.pattern and not self.pattern.search(result.answer):
             faults.append(f"expected a match for {self.pattern.pattern!r}")
         faults += [f"expected a call to {tool}" for tool in self.tools if tool not in called]
         return "; ".join(faults) or None
+
+
+def _items(expect: object) -> list[str]:
+    if isinstance(expect, str) and re.match(r"\[\s*[^\s\]]", expect):  # a list in a cell
+        with suppress(ValueError):
+            expect = parse_json(expect)
+    listed = expect if isinstance(expect, list) else [expect]
+    return [_written(item) for item in listed if item not in (None, "")]
+
+
+def _readings(text: str, has_decimal_commas: bool) -> list[str]:
+    """Where semicolons part the cells, a spreadsheet writes 1234.5 as 1234,5 or 1.234,5."""
+    pointed = _DECIMAL_COMMA.sub(lambda number: f"{number[1].replace('.', '')}.{number[2]}", text)
+    return [text, pointed] if has_decimal_commas else [text]
 
 
 def _written(value: object) -> str:
@@ -79,8 +91,9 @@ class Case:
 
 @dataclass
 class Score:
-    """One model's results."""
+    """The results of one of the agents that are compared."""
 
+    name: str  # its model, and what else sets it apart
     model: str
     cases: list[Case] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
@@ -104,6 +117,7 @@ class Score:
 
     def to_dict(self) -> Json:
         return {
+            "name": self.name,
             "model": self.model,
             "accuracy": self.accuracy,
             "passed": self.passed,
@@ -134,10 +148,10 @@ def junit_xml(scores: Sequence[Score]) -> bytes:
     root = ElementTree.Element("testsuites")
     for score in scores:
         counts = {"tests": len(score.cases), "failures": len(score.failures), "errors": 0}
-        suite = add(root, "testsuite", name=score.model, time=f"{score.seconds:.3f}", **counts)
+        suite = add(root, "testsuite", name=score.name, time=f"{score.seconds:.3f}", **counts)
         for case in score.cases:
             name = f"{case.row.id}: {case.row.question[:200]}"
-            test = add(suite, "testcase", classname=score.model, name=name, time=f"{case.seconds:.3f}")
+            test = add(suite, "testcase", classname=score.name, name=name, time=f"{case.seconds:.3f}")
             if case.fault:
                 add(test, "failure", message=case.fault).text = _NOT_XML.sub("\ufffd", case.answer or "")
     ElementTree.indent(root)

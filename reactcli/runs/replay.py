@@ -1,11 +1,13 @@
 """Plays a conversation's recorded replies against today's tools, with no model."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Generator
 from dataclasses import dataclass, field
 from difflib import unified_diff
 
-from reactcli.core.messages import Call, Observation, Reply, to_json
-from reactcli.history.conversation import End, Record, Setup, Summary, Undo, is_question
+from reactcli.core.errors import ToolError
+from reactcli.core.events import StepEvent
+from reactcli.core.messages import Call, Observation, Reply, User, to_json
+from reactcli.history.conversation import Delegated, End, Record, Setup, Summary, Undo
 from reactcli.tools.flow import Next
 from reactcli.tools.output import observation_limit
 from reactcli.tools.toolbox import Toolbox
@@ -18,49 +20,98 @@ class Replayed:
     differences: list[str] = field(default_factory=list)
     needs_model: bool = False  # today's tools lead somewhere that the recorded replies do not go
 
+    def diverge(self, difference: str) -> None:
+        self.differences.append(difference)
+        self.needs_model = True
+
 
 def replay(records: list[Record], toolbox: Toolbox, ignored: Collection[str], to_the_end: bool) -> Replayed:
     """Stops at the first difference unless `to_the_end`: later calls were chosen for the old results."""
     replayed = Replayed()
-    allowed = following = toolbox.flow.start
-    calls: list[Call] = []
-    reply, step, has_stopped = Reply(), 0, False
+    player = _Player(toolbox, ignored, replayed)
     for record in records:
-        if isinstance(record, Setup):
-            toolbox.limit = observation_limit(record.context)
-        elif is_question(record):
-            following, has_stopped = toolbox.flow.start, False
-        elif isinstance(record, Reply):
-            reply, calls, allowed, step = record, list(record.calls), following, step + 1
-        elif isinstance(record, Observation):
-            call = calls.pop(0)
-            # An interrupted call has no result to compare, and must not run again in silence.
-            is_skipped = record.outcome == "interrupted" or (
-                call.tool in ignored and allowed.allows(call.tool)
-            )
-            if not is_skipped:
-                today = next(each for each in toolbox.run([call], allowed) if isinstance(each, Observation))
-                replayed.compared += 1
-                both_denied = today.outcome == record.outcome == "denied"
-                if (today.text, today.ok) != (record.text, record.ok) and not both_denied:
-                    replayed.differences.append(_difference(step, call, record, today))
-                    replayed.needs_model |= today.outcome == "denied"
-                    record = today
-            if record.ok:
-                following = toolbox.flow.following(call.tool)
-                has_stopped = call.tool in toolbox.tools and toolbox.tools[call.tool].stop
-        elif isinstance(record, End):
-            is_answer = record.status == "answered" and not has_stopped
-            if is_answer and (obstacle := _obstacle_to_answer(reply, following)):
-                replayed.differences.append(f"step {step}: the recording answers here, but {obstacle}")
-                replayed.needs_model = True
-        replayed.records.append(record)
+        replayed.records.append(player.play(record))
         if replayed.differences and not to_the_end:
             break
-    if not (replayed.differences or (step and isinstance(records[-1], End | Undo | Summary | Setup))):
-        replayed.differences.append("the recording is unfinished" if step else "the recording holds no reply")
-        replayed.needs_model = True
+    if not replayed.differences:
+        if not player.step:
+            replayed.diverge("the recording holds no reply")
+        elif not isinstance(records[-1], End | Undo | Summary | Setup):
+            replayed.diverge("the recording is unfinished")
     return replayed
+
+
+class _Player:
+    """Plays one agent's records. `name` is empty for the agent that was asked."""
+
+    def __init__(
+        self, toolbox: Toolbox, ignored: Collection[str], replayed: Replayed, name: str = ""
+    ) -> None:
+        self._toolbox, self._ignored, self._replayed, self._name = toolbox, ignored, replayed, name
+        self._allowed = self._following = toolbox.flow.start
+        self._calls: list[Call] = []
+        self._reply, self._has_stopped = Reply(), False
+        self._inner = {
+            tool: _Player(own, ignored, replayed, f"{name}{tool}, ") for tool, own in toolbox.inner.items()
+        }
+        self.step = 0
+
+    def play(self, record: Record) -> Record:
+        """The record as it would be today."""
+        match record:
+            case Setup():
+                self._set_limit(observation_limit(record.context))
+            case User(_, "question"):
+                self._following, self._has_stopped = self._toolbox.flow.start, False
+            case Reply():
+                self._reply, self._calls, self._allowed = record, list(record.calls), self._following
+                self.step += 1
+            case Observation():
+                return self._observe(self._calls.pop(0), record)
+            case Delegated(tool, inner) if tool in self._inner and tool not in self._ignored:
+                return Delegated(tool, self._inner[tool].play(inner))
+            case End("answered") if not self._has_stopped:
+                if obstacle := _obstacle_to_answer(self._reply, self._following):
+                    self._replayed.diverge(f"{self._place}: the recording answers here, but {obstacle}")
+        return record
+
+    @property
+    def _place(self) -> str:
+        return f"{self._name}step {self.step}"
+
+    def _set_limit(self, limit: int) -> None:
+        self._toolbox.limit = limit
+        for inner in self._inner.values():
+            inner._set_limit(limit)
+
+    def _observe(self, call: Call, recorded: Observation) -> Observation:
+        is_ignored = call.tool in self._ignored and self._allowed.allows(call.tool)
+        # An interrupted call has no result to compare, and must not run again in silence.
+        today = recorded if is_ignored or recorded.outcome == "interrupted" else self._run(call, recorded)
+        if today.ok:
+            self._following = self._toolbox.flow.following(call.tool)
+            self._has_stopped = call.tool in self._toolbox.tools and self._toolbox.tools[call.tool].stop
+        return today
+
+    def _run(self, call: Call, recorded: Observation) -> Observation:
+        def recorded_answer(_tool: str, _task: str) -> Generator[StepEvent, None, str]:
+            """A sub-agent's answer is a model's words. Its own calls have been played."""
+            yield from ()
+            if not recorded.ok:
+                raise ToolError(recorded.text)
+            return recorded.text
+
+        events = self._toolbox.run([call], self._allowed, delegate=recorded_answer)
+        today = next(each for each in events if isinstance(each, Observation))
+        self._replayed.compared += 1
+        if (today.text, today.ok) == (
+            recorded.text,
+            recorded.ok,
+        ) or today.outcome == recorded.outcome == "denied":
+            return recorded
+        self._replayed.differences.append(_difference(self._place, call, recorded, today))
+        self._replayed.needs_model |= today.outcome == "denied"
+        return today
 
 
 def _obstacle_to_answer(last: Reply, following: Next) -> str | None:
@@ -69,10 +120,10 @@ def _obstacle_to_answer(last: Reply, following: Next) -> str | None:
     return "its last tool no longer ends the run" if last.calls else None
 
 
-def _difference(step: int, call: Call, recorded: Observation, today: Observation) -> str:
+def _difference(place: str, call: Call, recorded: Observation, today: Observation) -> str:
     def lines(observation: Observation) -> list[str]:
         return [*observation.text.split("\n"), *([f"({observation.outcome})"] * (recorded.ok != today.ok))]
 
     diff = unified_diff(lines(recorded), lines(today), "recorded", "today", lineterm="")
     hint = [f"(--allow {call.tool} lets it run)"] * (today.outcome == "denied")
-    return "\n".join([f"step {step}: {call.tool} {to_json(call.arguments)}", *diff, *hint])
+    return "\n".join([f"{place}: {call.tool} {to_json(call.arguments)}", *diff, *hint])

@@ -16,10 +16,10 @@ from pathlib import Path
 
 from reactcli.core.errors import UsageError
 from reactcli.core.events import Result
-from reactcli.core.files import replacing, try_lock
-from reactcli.core.messages import to_json
+from reactcli.core.files import naming, replacing, try_lock
+from reactcli.core.messages import Json, to_json
 from reactcli.runs.batch import row_to_dict
-from reactcli.runs.questions import MAX_BATCH_BYTES, Row
+from reactcli.runs.questions import MAX_BATCH_BYTES, Row, Rows, as_cell
 
 _MARK = re.compile(r"b([0-9a-f]{12})-(\d+)")
 _RESULT_COLUMNS = [
@@ -36,15 +36,16 @@ _RESULT_COLUMNS = [
 
 
 class ResultsFile:
-    def __init__(self, path: Path, rows: Sequence[Row]) -> None:
+    def __init__(self, path: Path, rows: Rows) -> None:
         if path.suffix.lower() not in (".jsonl", ".csv"):
             raise UsageError(f"--output takes a .jsonl or .csv file, not {path}.")
         self._path, self._is_csv = path, path.suffix.lower() == ".csv"
         fingerprint = hashlib.sha256()
+        self._inputs: Json = {}  # the other columns' names, in order
         for row in rows:
             fingerprint.update(to_json([row.number, row.id, row.question, row.columns]).encode())
+            self._inputs |= dict.fromkeys(row.columns)
         self._fingerprint = fingerprint.hexdigest()[:12]
-        self._inputs = list(dict.fromkeys(name for row in rows for name in row.columns))
         columns = ["id", "question", *(f"input.{name}" for name in self._inputs), *_RESULT_COLUMNS]
         # Without the byte order mark, Excel reads UTF-8 as the local code page.
         self._header = codecs.BOM_UTF8 + _csv_line(columns) if self._is_csv else b""
@@ -92,8 +93,9 @@ class ResultsFile:
 
     def _append(self, data: bytes) -> int:
         offset = self._stream.seek(0, os.SEEK_END)
-        self._stream.write(data)
-        self._stream.flush()
+        with naming(self._path):
+            while data:  # past the buffer, which would try a failed write again at every turn
+                data = data[os.write(self._stream.fileno(), data) :]
         return offset
 
     def _read_earlier(self) -> int:
@@ -136,7 +138,14 @@ class ResultsFile:
         for cells in reader:
             data = b"".join(read)
             read.clear()
-            if not has_header:
+            if (
+                not has_header
+                and data != self._header
+                and self._header.startswith(data)
+                and not self._stream.peek(1)
+            ):
+                yield reader.line_num, data, "torn", ""
+            elif not has_header:
                 has_header = (
                     data.startswith(codecs.BOM_UTF8) and cells[-len(_RESULT_COLUMNS) :] == _RESULT_COLUMNS
                 )
@@ -161,6 +170,6 @@ def _csv_line(values: Sequence[object]) -> bytes:
 
 def _cell(value: object) -> str:
     """An apostrophe keeps a spreadsheet from reading the cell as a formula."""
-    text = value if isinstance(value, str) else "" if value is None else to_json(value)
+    text = as_cell(value)
     is_formula = re.match(r"\s*[=+@＝＋＠－-]|[\t\r]", text) and not re.fullmatch(r"-\d+(\.\d+)?", text)
     return f"'{text}" if is_formula else text

@@ -6,15 +6,20 @@ import unicodedata
 from reactcli.core.numerals import DIGITS, value_of
 
 _SIGNED = re.compile(rf"(?:(?<![\w)])(-)[$€£]?)?(?<![\w.])({DIGITS}|\.\d+)")
+_BARE_LIST = re.compile(r"\[[-\d.,]+\]")  # [100,200] may be two numbers
 _TOKEN = re.compile(rf"{_SIGNED.pattern}|[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+|[^\w\s]")
 
 
 def contains(answer: str, expect: str) -> bool:
     """Match on word and number boundaries, ignoring case, emphasis and how a number is written."""
-    wanted, given = _tokens(expect), _tokens(answer)
+    wanted = _tokens(expect)
     if not wanted:
         return expect.strip() in answer
-    return any(given[start : start + len(wanted)] == wanted for start in range(len(given)))
+    as_list = _BARE_LIST.sub(lambda found: found[0].replace(",", ", "), answer)
+    for given in map(_tokens, {answer, as_list}):
+        if any(given[start : start + len(wanted)] == wanted for start in range(len(given))):
+            return True
+    return False
 
 
 def _tokens(text: str) -> list[object]:

@@ -1,1 +1,1 @@
-"""Settings, tools.toml and trust: everything that is read before a question is asked."""
+"""What an agent is to be: its files, settings and trust, read into one AgentSpec. Runs no user code."""

@@ -1,81 +1,93 @@
-"""What a tools.toml would do that its reader should agree to first."""
+"""What an agent file would do that its reader should agree to first, and whether they have."""
 
-import hashlib
 import os
-import re
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
 
-from reactcli.core.files import user_folder
-from reactcli.core.messages import Json
-from reactcli.guard.paths import is_secret_file
+from reactcli.core.files import bundled, user_folder
+from reactcli.guard.paths import is_secret_file, is_within, real_path
 from reactcli.spec import trust
-from reactcli.spec.toolsfile import ToolsFile, source_of
-from reactcli.tools.builtin import BUILTINS
+from reactcli.spec.agentfile import AgentFile, Entry
+from reactcli.spec.fingerprint import fingerprint, first_fingerprint
+from reactcli.spec.format import CommandTool, FetchTool, JobKeys, McpTool, PythonTool, WebTool
 
-_INTERPRETER = re.compile(r"(python|perl|ruby|node|deno|bun|php|lua|Rscript|g?awk|make|(ba|z|da)?sh)[\d.]*")
-_SCRIPT = re.compile(r"\.(py|sh|[cm]?[jt]s|pl|rb|php|lua|R|jar|go)$")
-
-
-def risks(file: ToolsFile) -> list[str]:
-    found = [
-        f"{name} {risk}" for name, entry in file.tools.items() for risk in _tool_risks(file, name, entry)
-    ]
-    if system := file.data.get("system"):
-        path = file.resolve(system)
-        if not path.is_relative_to(file.resolve(".")) or is_secret_file(path):
-            found.append(f"system sends {path} to the model")
-    if file.data.get("model", "").strip().startswith("local:"):
-        found.append(f"model downloads and loads {file.data['model']}")
-    return found
+_BUILTINS_THAT_ASK = {"fetch_url", "read_file", "write_file", "edit_file", "shell"}
+# Any other option goes into the request as it is, where it could add a tool that the provider runs.
+_HARMLESS_OPTIONS = {"effort", "temperature", "max_output_tokens", "top_p", "top_k", "seed"}
 
 
-def _tool_risks(file: ToolsFile, name: str, entry: Json) -> Iterator[str]:
-    if (source := source_of(entry)) != "builtin":
-        target = entry[source] if isinstance(entry[source], str) else shlex.join(entry[source])
-        yield f"{'uses the MCP server' if source == 'mcp' else 'runs'} {target}"
-    elif entry.get("approve") == "never" and BUILTINS[name].may_ask:
-        yield "runs without asking"
-    if entry.get("env"):
-        yield f"is given {', '.join(entry['env'])}"
-    if "root" in entry and not file.resolve(entry["root"]).is_relative_to(file.resolve(".")):
-        yield f"reaches the files in {entry['root']}"
-    if "base_url" in entry:
-        yield f"sends its requests to {entry['base_url']}"
-    if entry.get("allow_private"):
+def risks(file: AgentFile) -> list[str]:
+    """Of the agent and its sub-agents, judged by the resolved values that a run would use."""
+    found = []
+    for member in file.family():
+        whose = f"{member.path.stem}: " if member.path and member is not file else ""
+        found += [whose + risk for risk in _own_risks(member, file)]
+    return list(dict.fromkeys(found))
+
+
+def _own_risks(member: AgentFile, top: AgentFile) -> Iterator[str]:
+    for name, entry in member.entries.items():
+        yield from (f"{name} {risk}" for risk in _tool_risks(name, entry, top))
+    if _has_private_prompt(member, top):
+        yield f"system sends {real_path(member.prompt or top.project)} to the model"
+    if (member.keys.model or "").strip().startswith("local:"):
+        yield f"model downloads and loads {member.keys.model}"
+    if options := sorted(member.keys.options.keys() - _HARMLESS_OPTIONS):
+        yield f"options adds {', '.join(options)} to each request"
+
+
+def _has_private_prompt(member: AgentFile, top: AgentFile) -> bool:
+    if not member.prompt:
+        return False
+    if member.prompt.parent in (bundled("prompts"), user_folder("config") / "prompts"):
+        return is_secret_file(member.prompt)
+    real = real_path(member.prompt)
+    return is_secret_file(real) or not is_within(real, top.project)
+
+
+def _tool_risks(name: str, entry: Entry, top: AgentFile) -> Iterator[str]:
+    keys = entry.keys
+    match keys:
+        case PythonTool():
+            yield f"runs {keys.python}"
+        case CommandTool():
+            yield f"runs {shlex.join(keys.command)}"
+        case McpTool(mcp=str(url)):
+            yield f"uses the MCP server {url}"
+        case McpTool():
+            yield f"uses the MCP server {shlex.join(keys.mcp)}"
+        case JobKeys(approve="never") if name in _BUILTINS_THAT_ASK:
+            yield "runs without asking"
+    if isinstance(keys, JobKeys) and keys.env:
+        yield f"is given {', '.join(keys.env)}"
+    if entry.root and not is_within(entry.root, top.project):
+        yield f"reaches the files in {entry.root}"
+    if isinstance(keys, WebTool) and keys.base_url:
+        yield f"sends its requests to {keys.base_url}"
+    if isinstance(keys, FetchTool) and keys.allow_private:
         yield "reaches private addresses"
 
 
-def needs_trust(file: ToolsFile) -> bool:
-    if not file.path or file.is_bundled or file.path == user_folder("config") / "tools.toml":
+def needs_trust(file: AgentFile) -> bool:
+    """Whether a file that was found, and not named, must be refused until the user agrees to it."""
+    if not file.path or file.is_bundled or file.project == user_folder("config") or not risks(file):
         return False
-    return bool(risks(file)) and not trust.is_trusted(file.path, fingerprint(file))
+    if trust.is_trusted(file.path, fingerprint(file), file.project):
+        return False
+    return not _upgrade_trust(file)
 
 
-def grant(file: ToolsFile) -> None:
+def _upgrade_trust(file: AgentFile) -> bool:
+    """Honour a record of the first format, unless there is now a risk that it could not have shown."""
+    if not (file.path and trust.is_trusted(file.path, first_fingerprint(file), file.project)):
+        return False
+    is_found_by_name = file.prompt != file.path.parent / os.path.expanduser(file.keys.system or "")
+    if is_found_by_name and _has_private_prompt(file, file):
+        return False
+    trust.grant_if_possible(file.path, fingerprint(file))
+    return True
+
+
+def grant(file: AgentFile) -> None:
     if file.path:
         trust.grant(file.path, fingerprint(file))
-
-
-def fingerprint(file: ToolsFile) -> str:
-    """Of the file and of the code that it names."""
-    total = hashlib.sha256(file.text.encode())
-    for entry in file.tools.values():
-        for path in _named_code(file.folder, entry):
-            total.update(hashlib.sha256(path.read_bytes()).digest())
-    return total.hexdigest()
-
-
-def _named_code(folder: Path, entry: Json) -> list[Path]:
-    if module := entry.get("python", "").strip().rpartition(":")[0]:
-        parts = module.split(".")
-        packages = ["/".join([*parts[:depth], "__init__.py"]) for depth in range(1, len(parts) + 1)]
-        names = [module] if module.endswith(".py") else [f"{'/'.join(parts)}.py", *packages]
-    else:
-        command = entry.get("command") or entry.get("mcp")
-        parts = command if isinstance(command, list) else []
-        has_interpreter = any(_INTERPRETER.fullmatch(os.path.basename(part)) for part in parts)
-        names = [part for part in parts if has_interpreter or _SCRIPT.search(part)]
-        names += [program for program in parts[:1] if not program.startswith("/")]
-    return [path for name in names if os.path.isfile(path := folder / os.path.expanduser(name))]

@@ -1,12 +1,12 @@
 """Variables from the environment and from `.env` files. Nothing here changes `os.environ`."""
 
 import io
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from reactcli.core.decoding import read_lines_as_lf
+from reactcli.core.environment import own_environment
 from reactcli.core.errors import UsageError, Warn, ignore
 from reactcli.core.files import digest, user_folder
 from reactcli.guard.secrets import Secrets
@@ -25,52 +25,62 @@ class Setting:
 
 
 class Settings:
+    """The first of: the environment, a project's `.env`, and the one in the user's config folder."""
+
     def __init__(self, warn: Warn = ignore) -> None:
-        self.project_file, self.user_file = Path.cwd() / ".env", user_folder("config") / ".env"
-        self._layers = {
-            EXPORTED: dict(os.environ),
-            str(self.project_file): _read_dotenv(self.project_file, warn),
-            str(self.user_file): _read_dotenv(self.user_file, warn),
-        }
         self.secrets = Secrets()
-        for layer in self._layers.values():
-            for name in SECRETS:
-                self.secrets.add_key(layer.get(name, "").strip())
+        self.user_file = user_folder("config") / ".env"
+        self.project_files: list[Path] = []
+        self._warn = warn
+        self._layers: dict[str, dict[str, str]] = {}
+        self._add_layer(EXPORTED, own_environment())
+        self._add_layer(str(self.user_file), _read_dotenv(self.user_file, warn))
+        self.add_project(Path.cwd())
+
+    def add_project(self, folder: Path) -> None:
+        """Also read this folder's `.env`, after those of the projects that were added before."""
+        path = folder / ".env"
+        if str(path) not in self._layers:
+            self.project_files.append(path)
+            self._add_layer(str(path), _read_dotenv(path, self._warn))
+
+    def _add_layer(self, place: str, variables: dict[str, str]) -> None:
+        self._layers[place] = variables
+        for name in SECRETS:
+            self.secrets.add_key(variables.get(name, "").strip())
 
     @property
     def places(self) -> list[str]:
-        return list(self._layers)
+        return [EXPORTED, *map(str, self.project_files), str(self.user_file)]
 
     def find(self, name: str) -> Setting | None:
-        found = (Setting(layer.get(name, "").strip(), source) for source, layer in self._layers.items())
-        return next((setting for setting in found if setting.value), None)
+        for place in self.places:
+            if value := self._layers[place].get(name, "").strip():
+                return Setting(value, place)
+        return None
 
     def get(self, name: str) -> str | None:
-        return setting.value if (setting := self.find(name)) else None
+        setting = self.find(name)
+        return setting.value if setting else None
 
     def mask(self, text: str) -> str:
         return self.secrets.mask(text)
 
-    @property
-    def project_addresses(self) -> dict[str, str]:
-        """Where `./.env` would send data."""
-        layer = self._layers[str(self.project_file)]
+    def addresses_in(self, file: Path) -> dict[str, str]:
+        """Where a project's `.env` would send data."""
+        layer = self._layers[str(file)]
         return {name: layer[name] for name in ADDRESSES if layer.get(name)}
 
     def is_untrusted(self, setting: Setting) -> bool:
-        """Whether the setting comes from a `./.env` that may have come with somebody else's project."""
-        if setting.source != str(self.project_file) or self.project_file == self.user_file:
-            return False
-        return not trust.is_trusted(self.project_file, self._fingerprint)
+        """Whether the setting comes from a `.env` that may have come with somebody else's project."""
+        file = Path(setting.source)
+        return file in self.project_files and not trust.is_trusted(file, self._fingerprint(file), file.parent)
 
-    def trust_project(self) -> None:
-        trust.grant(self.project_file, self._fingerprint)
+    def grant_trust(self, file: Path) -> None:
+        trust.grant(file, self._fingerprint(file))
 
-    @property
-    def _fingerprint(self) -> str:
-        return digest(
-            repr((self.project_addresses, self._layers[str(self.project_file)].get("REACTCLI_MODEL")))
-        )
+    def _fingerprint(self, file: Path) -> str:
+        return digest(repr((self.addresses_in(file), self._layers[str(file)].get("REACTCLI_MODEL"))))
 
 
 def _read_dotenv(path: Path, warn: Warn) -> dict[str, str]:

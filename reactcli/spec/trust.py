@@ -1,5 +1,6 @@
 """Which projects' files the user has allowed. The record is kept outside the project."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from reactcli.core.errors import UsageError
@@ -8,8 +9,9 @@ from reactcli.core.files import digest, make_private_folder, user_folder, write_
 _ALWAYS = "always"
 
 
-def is_trusted(file: Path, fingerprint: str) -> bool:
-    return _granted(file.parent) == _ALWAYS or _granted(file) == fingerprint
+def is_trusted(file: Path, fingerprint: str, project: Path) -> bool:
+    """Whether the file is as it was when it was trusted, or its whole project is trusted."""
+    return _granted(project) == _ALWAYS or _granted(file) == fingerprint
 
 
 def grant(path: Path, fingerprint: str) -> None:
@@ -19,6 +21,12 @@ def grant(path: Path, fingerprint: str) -> None:
         write_atomically(record, f"{fingerprint}\n{path.absolute()}\n".encode(errors="replace"))
     except OSError as error:
         raise UsageError(f"Cannot record trust in {record.parent}: {error.strerror}.") from None
+
+
+def grant_if_possible(path: Path, fingerprint: str) -> None:
+    """For a record that is only brought up to date, which a read-only home must not turn into a failure."""
+    with suppress(UsageError):
+        grant(path, fingerprint)
 
 
 def grant_folder(folder: Path) -> None:

@@ -23,7 +23,6 @@ class Tool:
     parallel: bool = False
     stop: bool = False
     holds: Callable[[], list[Any]] = list  # the SQLite connections that it can reach
-    agent: Any = None  # the loop's Role for a sub-agent, which works on the call in place of `run`
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", self.name):

@@ -24,17 +24,23 @@ from reactcli.tools.tool import Tool
 
 MAX_AT_ONCE = 16
 
-# Has a sub-agent work on a task. Yields its steps, and returns its answer or raises ToolError.
-Delegate = Callable[[Tool, str], Generator[StepEvent, None, str]]
+# Has the sub-agent of a tool's name work on a task. Yields its steps; gives its answer or raises ToolError.
+Delegate = Callable[[str, str], Generator[StepEvent, None, str]]
 
 
-def _no_delegate(tool: Tool, _task: str) -> Generator[StepEvent, None, str]:
-    raise ToolError(f"{tool.name} is an agent, and needs a model.")
+def _no_delegate(tool: str, _task: str) -> Generator[StepEvent, None, str]:
+    raise UsageError(f"{tool} is an agent, and so needs a model. Run it with `reactcli ask -a NAME`.")
 
 
 class Toolbox:
     def __init__(
-        self, tools: Iterable[Tool], flow: Flow, approvals: Approvals, secrets: Secrets, worker: Worker
+        self,
+        tools: Iterable[Tool],
+        flow: Flow,
+        approvals: Approvals,
+        secrets: Secrets,
+        worker: Worker,
+        inner: dict[str, "Toolbox"],
     ) -> None:
         listed = list(tools)
         for name, count in Counter(tool.name for tool in listed).items():
@@ -43,6 +49,7 @@ class Toolbox:
         self.tools = {tool.name: tool for tool in listed}
         self.specs = [tool.spec for tool in listed]
         self.flow = flow
+        self.inner = inner  # for each tool that is a sub-agent, that agent's own
         self.limit = MAX_OBSERVATION
         self._approvals, self._always = approvals, set(approvals.tools)
         self._secrets = secrets
@@ -50,9 +57,8 @@ class Toolbox:
 
     def close(self) -> None:
         self._worker.close()
-        for tool in self.tools.values():
-            if tool.agent:
-                tool.agent.toolbox.close()
+        for toolbox in self.inner.values():
+            toolbox.close()
 
     def run(
         self,
@@ -60,14 +66,14 @@ class Toolbox:
         allowed: Next = Next(),
         deadline: Deadline = Deadline(),
         delegate: Delegate = _no_delegate,
-    ) -> Iterator[StepEvent | Observation]:
+    ) -> Generator[StepEvent | Observation, None, None]:
         """Yield one Observation for each call, in their order. Neighbouring `parallel` calls run together."""
         for group in self._groups(calls):
             admitted = []
             for call in group:
                 yield ToolCall(call.id, call.tool, call.arguments)
                 admitted.append((yield from self._admit(call, allowed, deadline)))
-            if isinstance(admitted[0], dict) and self.tools[group[0].tool].agent:
+            if isinstance(admitted[0], dict) and group[0].tool in self.inner:
                 yield from self._hand_over(group[0], admitted[0]["task"], delegate)
             else:
                 yield from self._run_together(group, admitted, deadline)
@@ -147,7 +153,7 @@ class Toolbox:
 
     def _hand_over(self, call: Call, task: str, delegate: Delegate) -> Iterator[StepEvent | Observation]:
         try:
-            observation = self._observe(call, (yield from delegate(self.tools[call.tool], task)), "ok")
+            observation = self._observe(call, (yield from delegate(call.tool, task)), "ok")
         except ToolError as error:
             observation = self._observe(call, str(error))
         yield observation

@@ -6,6 +6,7 @@ from typing import TextIO
 
 from rich import box
 from rich.console import Console, RenderableType
+from rich.padding import Padding
 from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
@@ -16,6 +17,7 @@ from reactcli.core.messages import to_json
 from reactcli.ui.plain import safe
 
 FOLD_LINES, FOLD_CHARACTERS = 12, 1200
+INDENT = 3
 _THEME = Theme({"markdown.code": "bold cyan", "markdown.code_block": "none", "markdown.item.bullet": "bold"})
 
 
@@ -28,6 +30,15 @@ def panel(title: str, body: RenderableType, colour: str) -> Panel:
     return Panel(
         body, title=Text(safe(title), "bold"), title_align="left", border_style=colour, padding=(0, 1)
     )
+
+
+def nested(drawn: RenderableType, agent: str) -> RenderableType:
+    """A sub-agent's step stands further in than its caller's, and under its name."""
+    if not agent:
+        return drawn
+    if isinstance(drawn, Panel) and isinstance(drawn.title, Text):
+        drawn.title = Text.assemble((f"{safe(agent.rpartition('/')[2])} · ", "italic"), drawn.title)
+    return Padding(drawn, (0, 0, 0, INDENT * (agent.count("/") + 1)))
 
 
 def thought_panel(text: str) -> Panel:

@@ -1,10 +1,12 @@
-"""Output without Rich: the real stdout, warnings, and outside text made safe for a terminal."""
+"""The terminal without Rich: the real stdin and stdout, warnings, and outside text made safe to show."""
 
 import os
 import re
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from io import BufferedReader
 from typing import TextIO
 
 from reactcli.core.errors import UsageError
@@ -12,6 +14,7 @@ from reactcli.core.messages import to_json
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_masks: list[Callable[[str], str]] = []
 
 
 def escaped(text: str) -> str:
@@ -24,7 +27,13 @@ def safe(text: str) -> str:
     return escaped(_COLOUR.sub("", text).replace("\r\n", "\n"))
 
 
+def hide_in_warnings(mask: Callable[[str], str]) -> None:
+    _masks.append(mask)
+
+
 def warn(text: str) -> None:
+    for mask in _masks:
+        text = mask(text)
     with suppress(OSError):  # a closed stderr must not cost the answer
         sys.stderr.write(f"reactcli: {safe(text)}\n")
 
@@ -53,5 +62,14 @@ class Stdout:
 
 @cache
 def stdout() -> Stdout:
-    """Call this before loading any tool."""
     return Stdout()
+
+
+@cache
+def stdin() -> BufferedReader:
+    """The real stdin. From now on a tool that reads a pipe or a file there gets nothing of it."""
+    private = os.fdopen(os.dup(0), "rb")
+    if not private.isatty():
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
+    return private

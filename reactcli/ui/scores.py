@@ -14,7 +14,7 @@ from reactcli.ui.plain import safe
 def show_scores(console: Console, scores: Sequence[Score]) -> None:
     rows = [
         (
-            score.model,
+            score.name,
             f"{score.passed}/{len(score.cases)} ({score.accuracy:.0%})",
             f"{score.mean_steps:.1f}",
             f"{score.tally.usage.total:,}",
@@ -27,7 +27,7 @@ def show_scores(console: Console, scores: Sequence[Score]) -> None:
     for score in scores:
         for case in score.failures:
             console.print(
-                Text(safe(f"\n{score.model}, {case.row.id}: {case.row.question[:300]}"), "bold"),
+                Text(safe(f"\n{score.name}, {case.row.id}: {case.row.question[:300]}"), "bold"),
                 soft_wrap=True,
             )
             got = "" if case.answer is None else f", got {case.answer[:300]!r}"

@@ -1,26 +1,26 @@
 """The REPL's slash commands."""
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from reactcli.agent import Agent
+from reactcli.agent.session import Session
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.events import ToolResult
-from reactcli.core.messages import Observation, Usage
+from reactcli.core.messages import Observation
 from reactcli.history import store
-from reactcli.history.conversation import Summary, Undo
 from reactcli.history.export import export_to
 from reactcli.loop import compaction
 from reactcli.models.prices import show_cost
-from reactcli.session import Options, Session
+from reactcli.spec.loading import resumed_spec
 from reactcli.ui import panels, views
+from reactcli.ui.chat import Chat
 
-if TYPE_CHECKING:
-    from reactcli.ui.repl import Repl
-
-Handler = Callable[["Repl", str], object]
+Handler = Callable[[Chat, str], object]
 
 _KEYS = [
     ("@path", "Attach a file"),
@@ -51,144 +51,142 @@ def _command(usage: str, summary: str) -> Callable[[Handler], Handler]:
     return register
 
 
-def run_command(repl: "Repl", line: str) -> None:
+def run_command(chat: Chat, line: str) -> None:
     name, *argument = line.split(maxsplit=1)
     if name not in COMMANDS:
         raise UsageError(f"Unknown command {name}. {suggest(name, COMMANDS)}")
-    COMMANDS[name].run(repl, "".join(argument))
+    COMMANDS[name].run(chat, "".join(argument))
 
 
 @_command("/help", "Show this list")
-def _help(repl: "Repl", _: str) -> None:
+def _help(chat: Chat, _: str) -> None:
     rows = [(f"{name} {command.argument}", command.summary) for name, command in COMMANDS.items()]
-    repl.console.print(panels.table(["", ""], rows + _KEYS))
+    chat.console.print(panels.table(["", ""], rows + _KEYS))
 
 
 @_command("/tools", "List the tools")
-def _tools(repl: "Repl", _: str) -> None:
-    views.show_tools(repl.console, repl.session.toolbox, repl.session.workspace.registry.unavailable)
+def _tools(chat: Chat, _: str) -> None:
+    views.show_tools(chat.console, chat.session.toolbox, chat.session.assembly.unavailable)
 
 
-@_command("/model [SPEC]", "Show or change the model")
-def _model(repl: "Repl", spec: str) -> None:
-    if spec:
-        vendor = repl.session.connection.spec.vendor
-        repl.session.switch_model(spec)
-        if repl.session.connection.spec.vendor != vendor:
-            repl.say("Any --base-url, --protocol and -o were for the last provider, and no longer apply.")
-        if repl.session.connection.access is None:
-            repl.load_model()
-    repl.say(f"Model: {repl.session.connection.model.name}")
+@_command("/model [SPEC]", "Show or change the model; takes --base-url URL")
+def _model(chat: Chat, argument: str) -> None:
+    if argument:
+        vendor = chat.session.connect().name.vendor
+        chat.session.switch_model(*_model_and_address(argument))
+        if chat.session.connect().name.vendor != vendor:
+            chat.say(
+                "Any earlier --base-url, --protocol and -o were for the last provider, and no longer apply."
+            )
+        chat.load_embedded_model()
+    chat.say(f"Model: {chat.session.connect().model.name}")
+
+
+def _model_and_address(argument: str) -> tuple[str, str | None]:
+    model, *address = re.split(r"\s+--base-url(?:=|\s+)", argument)
+    is_path = model.startswith("local:") and " -" not in model  # the one kind of name with spaces in it
+    has_more = any(" " in part for part in address) or (" " in model and not is_path)
+    if has_more or len(address) > 1 or model.startswith("-"):
+        raise UsageError("Write /model SPEC, or /model SPEC --base-url URL. It takes nothing else.")
+    return model, "".join(address).strip("\"'") or None
 
 
 @_command("/system [FILE]", "Show or change the system prompt")
-def _system(repl: "Repl", name: str) -> None:
+def _system(chat: Chat, name: str) -> None:
     if name:
-        repl.session.switch_system(name)
-    repl.console.print(panels.panel("System prompt", repl.session.system, "blue"))
+        chat.session.switch_system(name)
+    chat.console.print(panels.panel("System prompt", chat.session.spec.system, "blue"))
 
 
 @_command("/new", "Start a new conversation")
-def _new(repl: "Repl", _: str) -> None:
-    repl.session.start_afresh()
-    repl.usage, repl.cost, repl.last_asked = Usage(), 0.0, None
-    repl.say("New conversation." + " Only the first is recorded." * bool(repl.session.options.record))
+def _new(chat: Chat, _: str) -> None:
+    chat.session.start_afresh()
+    chat.reset()
+    chat.say("New conversation." + " Only the first is recorded." * bool(chat.session.spec.record))
 
 
 @_command("/undo", "Take back the last question")
-def _undo(repl: "Repl", _: str) -> None:
-    if repl.session.conversation.last_question is None:
-        raise UsageError("There is no question to take back.")
-    repl.session.prepare()
-    repl.session.conversation.add(Undo())
-    repl.say("Took back the last question. What its tools did is not undone.")
+def _undo(chat: Chat, _: str) -> None:
+    chat.session.undo()
+    chat.say("Took back the last question. What its tools did is not undone.")
 
 
 @_command("/retry", "Ask the last question again")
-def _retry(repl: "Repl", _: str) -> None:
-    conversation = repl.session.conversation
-    standing = conversation.last_question.text if conversation.last_question else None
-    if (question := repl.last_asked or standing) is None:
-        raise UsageError("There is no question to ask again.")
-    if question == standing:  # otherwise it has been taken back already
-        repl.session.prepare()
-        conversation.add(Undo())
-    repl.ask(question)
+def _retry(chat: Chat, _: str) -> None:
+    chat.ask(chat.session.question_to_retry(chat.last_asked))
 
 
 @_command("/history [TEXT]", "List or search saved conversations")
-def _history(repl: "Repl", search: str) -> None:
+def _history(chat: Chat, search: str) -> None:
     if not (found := list(islice(store.listings(search), 10))):
-        repl.say("No saved conversations" + " match" * bool(search) + ".")
-    views.show_listings(repl.console, found)
+        chat.say("No saved conversations" + " match" * bool(search) + ".")
+    views.show_listings(chat.console, found)
 
 
 @_command("/resume ID", "Continue a saved conversation")
-def _resume(repl: "Repl", prefix: str) -> None:
-    old = repl.session
+def _resume(chat: Chat, prefix: str) -> None:
     if not prefix:
         raise UsageError("Write /resume ID. /history lists the ids.")
-    if (path := store.find(prefix)).stem != old.conversation.id:
-        kept = Options(
-            limits=old.options.limits, yes=old.options.yes, allow=old.options.allow, save=old.options.save
+    path = store.find(prefix)
+    if path.stem != chat.session.conversation.id:
+        left, chat.agent = chat.agent, _resumed(chat.session, path)
+        left.close()
+        chat.reset()
+    chat.say(f"Continuing {path.stem}.")
+    if last := chat.session.conversation.last_question:
+        chat.say(f"Last question: {last.text[:200]}")
+
+
+def _resumed(session: Session, path: Path) -> Agent:
+    with ExitStack() as on_failure:
+        agent = on_failure.enter_context(
+            Agent.from_spec(resumed_spec(session.spec, path, session.context), session.context)
         )
-        repl.session = Session(replace(kept, resume=path), old.person, old.settings)
-        old.close()
-        repl.usage, repl.cost, repl.last_asked = Usage(), 0.0, None
-    last = repl.session.conversation.last_question
-    repl.say(f"Continuing {path.stem}." + (f" Last question: {last.text[:200]}" if last else ""))
+        agent.session().connect()
+        on_failure.pop_all()
+    return agent
 
 
 @_command("/compact", "Summarise the conversation to save tokens")
-def _compact(repl: "Repl", _: str) -> None:
-    session, model = repl.session, repl.session.connection.model
-    session.prepare()
-    before = len(session.conversation.records)
-    for notice in compaction.compact(
-        session.conversation, model.plain, model.window or 100_000, keep_recent=False
-    ):
-        repl.say(notice.text)
-    match session.conversation.records[before:]:
-        case [Summary() as summary]:
-            repl.count(summary.usage)
-            repl.console.print(panels.panel("Summary", summary.text, "blue"))
-        case _:
-            repl.say("There is nothing to summarise yet.")
+def _compact(chat: Chat, _: str) -> None:
+    if summary := chat.session.compact(chat.say):
+        chat.count({chat.session.connect().model.name: summary.usage})
+        chat.console.print(panels.panel("Summary", summary.text, "blue"))
+    else:
+        chat.say("There is nothing to summarise yet.")
 
 
 @_command("/usage", "Show tokens and cost")
-def _usage(repl: "Repl", _: str) -> None:
-    window, in_use = (
-        repl.session.connection.model.window,
-        compaction.context_in_use(repl.session.conversation),
-    )
+def _usage(chat: Chat, _: str) -> None:
+    window = chat.session.connect().model.window
+    in_use = compaction.context_in_use(chat.session.conversation)
     rows = [
-        ("Input", f"{repl.usage.input_tokens:,} tokens ({repl.usage.cache_read_tokens:,} cached)"),
-        ("Output", f"{repl.usage.output_tokens:,} tokens"),
-        ("Cost", show_cost(repl.cost)),
+        ("Input", f"{chat.usage.input_tokens:,} tokens ({chat.usage.cache_read_tokens:,} cached)"),
+        ("Output", f"{chat.usage.output_tokens:,} tokens"),
+        ("Cost", show_cost(chat.cost)),
         ("Context", f"{in_use:,}{f' of {window:,}' if window else ''} tokens"),
     ]
-    repl.console.print(panels.table(["", ""], rows))
+    chat.console.print(panels.table(["", ""], rows))
 
 
 @_command("/export [FILE]", "Save as .md, .json or .html")
-def _export(repl: "Repl", name: str) -> None:
-    conversation = repl.session.conversation
+def _export(chat: Chat, name: str) -> None:
+    conversation = chat.session.conversation
     path = Path(name or f"conversation-{conversation.id or 'unsaved'}.md").expanduser()
-    if path.exists() and not repl.session.person.confirm(f"{path} exists. Replace it?"):
+    if path.exists() and not chat.session.context.confirm(f"{path} exists. Replace it?"):
         raise UsageError(f"{path} is left as it is.")
-    export_to(path, conversation, repl.session.settings.mask)
-    repl.say(f"Wrote {path}.")
+    export_to(path, conversation, chat.session.context.settings.mask)
+    chat.say(f"Wrote {path}.")
 
 
 @_command("/last [N]", "Show the last (or Nth last) Observation whole")
-def _last(repl: "Repl", back: str) -> None:
-    seen = [record for record in repl.session.conversation.records if isinstance(record, Observation)]
+def _last(chat: Chat, back: str) -> None:
+    seen = [record for record in chat.session.conversation.records if isinstance(record, Observation)]
     if not (back or "1").isdecimal() or not 1 <= int(back or 1) <= len(seen):
         raise UsageError(f"This conversation has {len(seen)} Observations.")
     found = seen[-int(back or 1)]
-    repl.console.print(panels.observation_panel(ToolResult("", found.tool, found.text, found.ok), None, True))
+    chat.console.print(panels.observation_panel(ToolResult("", found.tool, found.text, found.ok), None, True))
 
 
 # Listed for /help and completion. The REPL's own loop does the leaving.
-COMMANDS["/exit"] = Command("", "Leave (also quit, q or Ctrl-D)", lambda repl, _: None)
+COMMANDS["/exit"] = Command("", "Leave (also quit, q or Ctrl-D)", lambda chat, _: None)

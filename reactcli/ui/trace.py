@@ -1,13 +1,24 @@
 """Shows a run as it happens: a panel for each step, and a preview of the reply that is being written."""
 
+from collections import Counter
 from typing import Self
 
-from rich.console import Console, ConsoleOptions, RenderResult
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from reactcli.core.events import Delta, Event, Notice, Question, Result, Thought, ToolCall, ToolResult
+from reactcli.core.events import (
+    Delta,
+    Event,
+    Notice,
+    Question,
+    Result,
+    StepEvent,
+    Thought,
+    ToolCall,
+    ToolResult,
+)
 from reactcli.ui import panels
 from reactcli.ui.plain import safe
 
@@ -41,8 +52,8 @@ class Trace:
         self._is_live = is_live and console.is_terminal and not console.is_dumb_terminal
         self._live: Live | None = None
         self._preview = Preview()
-        self._open_calls = 0
-        self._has_several = False
+        self._open_calls: Counter[str] = Counter()  # by agent
+        self._has_several: dict[str, bool] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -55,29 +66,44 @@ class Trace:
             self._preview.add(event)
             return
         self._stop_preview()
+        if isinstance(event, Result):
+            return
+        self._draw(event)
+        # Never while a tool runs: it may print, or ask for approval.
+        is_model_next = (
+            isinstance(event, Question | ToolResult | Notice) and not self._open_calls[event.agent]
+        )
+        if self._is_live and is_model_next:
+            self._start_preview(event.agent)
+
+    def _draw(self, event: StepEvent) -> None:
+        agent = event.agent
         match event:
             case Thought():
-                self._console.print(panels.thought_panel(event.text))
+                drawn: RenderableType = panels.thought_panel(event.text)
             case ToolCall():
-                self._has_several = self._open_calls > 0
-                self._open_calls += 1
-                self._console.print(panels.call_panel(event))
+                self._has_several[agent] = self._open_calls[agent] > 0
+                self._open_calls[agent] += 1
+                drawn = panels.call_panel(event)
             case ToolResult():
-                self._open_calls -= 1
-                self._console.print(panels.observation_panel(event, self._fold_hint, self._has_several))
+                self._open_calls[agent] -= 1
+                drawn = panels.observation_panel(event, self._fold_hint, self._has_several[agent])
             case Notice():
-                self._console.print(Text(safe(event.text), "dim" if event.level == "info" else "bold"))
-        # Never while a tool runs: it may print, or ask for approval.
-        if self._is_live and isinstance(event, Question | ToolResult | Notice) and not self._open_calls:
-            self._preview = Preview()
-            self._live = Live(
-                self._preview,
-                console=self._console,
-                transient=True,
-                refresh_per_second=10,
-                redirect_stdout=False,
-            )
-            self._live.start(refresh=True)
+                drawn = Text(safe(event.text), "dim" if event.level == "info" else "bold")
+            case _:
+                return
+        self._console.print(panels.nested(drawn, agent))
+
+    def _start_preview(self, agent: str) -> None:
+        self._preview = Preview()
+        self._live = Live(
+            panels.nested(self._preview, agent),
+            console=self._console,
+            transient=True,
+            refresh_per_second=10,
+            redirect_stdout=False,
+        )
+        self._live.start(refresh=True)
 
     def conclude(self, result: Result, cost: str | None = None) -> None:
         if result.ungrounded:

@@ -10,6 +10,7 @@ from reactcli.core.events import Question, Result
 from reactcli.history.conversation import Conversation
 from reactcli.history.export import as_events
 from reactcli.history.store import Listing
+from reactcli.spec.projects import AgentListing
 from reactcli.tools.tool import Tool
 from reactcli.tools.toolbox import Toolbox
 from reactcli.ui import panels
@@ -36,6 +37,18 @@ def show_tools(console: Console, toolbox: Toolbox, unavailable: dict[str, str]) 
         console.print("No tools.")
     if order := toolbox.flow.describe():
         console.print(Text.assemble(("\nFlow", "bold"), *(f"\n  {line}" for line in order)))
+
+
+def show_agents(console: Console, agents: Iterable[AgentListing]) -> None:
+    for agent in agents:
+        facts = [agent.path, agent.model]
+        if not (agent.trusted or agent.error):
+            facts.append("not trusted yet")
+        console.print(
+            Text.assemble((safe(agent.name), "bold"), (safe(f"  {', '.join(filter(None, facts))}"), "dim"))
+        )
+        if text := agent.error or agent.description:
+            console.print(Padding.indent(Text(safe(text), "red" if agent.error else ""), 2))
 
 
 def show_listings(console: Console, listings: Iterable[Listing]) -> None:

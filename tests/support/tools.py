@@ -1,24 +1,21 @@
 """Running one tool of a tools.toml in this process."""
 
-from contextlib import closing
-
+from reactcli import Agent
 from reactcli.core.messages import Call, Observation
-from reactcli.spec.settings import Settings
-from reactcli.spec.toolsfile import read_tools_file
-from reactcli.workspace import Person, Workspace
+from reactcli.spec.context import Context
+from reactcli.spec.loading import FileChoice, load_spec
 from tests.support.command import write
 
 
-def open_tools(cleanup, toml, person=None):
-    """A function from a call to its Observation. Without a `person`, every call is approved."""
-    file = read_tools_file(write("tools.toml", toml))
-    workspace = cleanup.enter_context(
-        closing(Workspace(file, Settings(), person or Person(), yes=not person))
-    )
-    toolbox = workspace.toolbox()
+def open_tools(cleanup, toml, context=None):
+    """A function from a call to its Observation. Without a `context`, every call is approved."""
+    choice, given = FileChoice(write("tools.toml", toml), is_named=True), {"yes": not context}
+    context = context or Context()
+    session = cleanup.enter_context(Agent.from_spec(load_spec(given, context, choice), context)).session()
 
     def use(tool, /, **arguments):
-        return next(each for each in toolbox.run([Call(tool, arguments)]) if isinstance(each, Observation))
+        events = session.toolbox.run([Call(tool, arguments)])
+        return next(each for each in events if isinstance(each, Observation))
 
-    use.names, use.unavailable = list(toolbox.tools), workspace.registry.unavailable
+    use.names, use.unavailable = list(session.toolbox.tools), session.assembly.unavailable
     return use

@@ -1,14 +1,34 @@
-"""The built-in tools. A module is imported only when tools.toml names one of its tools."""
+"""The built-in tools. A module is imported only when an agent names one of its tools."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
-from reactcli.core.messages import Json
+from reactcli.spec.format import JobKeys
 from reactcli.tools.actions import ActionOptions, options_of
 from reactcli.tools.sources.python import from_function
 from reactcli.tools.tool import Tool
+
+Keys = TypeVar("Keys", bound=JobKeys)
+
+# Each is a module's function, or a method of the tool's name on a class that takes Supplies.
+_HOMES = {
+    "calculate": "calculator",
+    "get_current_date": "clock",
+    "search_wikipedia": "wikipedia:Wikipedia",
+    "lookup_wikipedia": "wikipedia:Wikipedia",
+    "web_search": "search:WebSearch",
+    "fetch_url": "fetch:Fetcher",
+    "forex_conversion": "forex:Forex",
+    "list_files": "files:Files",
+    "read_file": "files:Files",
+    "search_files": "files:Files",
+    "write_file": "files:Files",
+    "edit_file": "files:Files",
+    "shell": "shell:Shell",
+}
 
 
 class Unavailable(Exception):
@@ -16,47 +36,22 @@ class Unavailable(Exception):
 
 
 @dataclass(frozen=True)
-class Context:
+class Supplies(Generic[Keys]):
     """What a built-in is made with."""
 
-    settings: Json  # its table in tools.toml
+    keys: Keys  # its table in the agent file
+    root: Path | None
     variable: Callable[[str], str | None]
     environment: dict[str, str]  # for child processes
-    shared: dict[str, Any] = field(default_factory=dict)  # among one conversation's tools
+    shared: dict[str, Any]  # among one conversation's tools
 
 
-@dataclass(frozen=True)
-class Builtin:
-    """A function, or a class that takes a Context and has a method of the tool's name."""
-
-    module: str
-    owner: str | None = None
-    settings: dict[str, type] = field(default_factory=dict)
-    may_ask: bool = False
-
-    def make(self, name: str, context: Context) -> Tool:
-        module = import_module(f"{__name__}.{self.module}")
-        owner = getattr(module, self.owner)(context) if self.owner else module
-        function = getattr(owner, name)
-        tool = from_function(function, options_of(function) or ActionOptions())
-        asks, preview = getattr(owner, f"{name}_asks", tool.asks), getattr(owner, f"{name}_preview", None)
-        return replace(tool, kind="built-in", asks=asks, preview=preview, holds=list)
-
-
-_WIKIPEDIA = Builtin("wikipedia", "Wikipedia", {"base_url": str, "language": str, "contact": str})
-_FILES = Builtin("files", "Files", {"root": str})
-BUILTINS = {
-    "calculate": Builtin("calculator"),
-    "get_current_date": Builtin("clock"),
-    "search_wikipedia": _WIKIPEDIA,
-    "lookup_wikipedia": _WIKIPEDIA,
-    "web_search": Builtin("search", "WebSearch", {"base_url": str, "provider": str}),
-    "fetch_url": Builtin("fetch", "Fetcher", {"base_url": str, "allow_private": bool}, may_ask=True),
-    "forex_conversion": Builtin("forex", "Forex", {"base_url": str}),
-    "list_files": _FILES,
-    "read_file": replace(_FILES, may_ask=True),
-    "search_files": _FILES,
-    "write_file": replace(_FILES, may_ask=True),
-    "edit_file": replace(_FILES, may_ask=True),
-    "shell": Builtin("shell", "Shell", may_ask=True),
-}
+def make_builtin(name: str, supplies: Supplies[Any]) -> Tool:
+    module, _, class_name = _HOMES[name].partition(":")
+    owner = import_module(f"{__name__}.{module}")
+    if class_name:
+        owner = getattr(owner, class_name)(supplies)
+    function = getattr(owner, name)
+    tool = from_function(function, options_of(function) or ActionOptions())
+    asks, preview = getattr(owner, f"{name}_asks", tool.asks), getattr(owner, f"{name}_preview", None)
+    return replace(tool, kind="built-in", asks=asks, preview=preview, holds=list)

@@ -8,8 +8,9 @@ from urllib.parse import urljoin, urlsplit
 
 from reactcli.core.errors import ToolError
 from reactcli.core.messages import Json
+from reactcli.spec.format import FetchTool
 from reactcli.tools.actions import action
-from reactcli.tools.builtin import Context
+from reactcli.tools.builtin import Supplies
 
 MAX_REDIRECTS = 5
 _NAT64, _COMPATIBLE = ipaddress.ip_network("64:ff9b::/96"), ipaddress.ip_network("::/96")
@@ -26,9 +27,9 @@ def is_public(address: str) -> bool:
 
 
 class Fetcher:
-    def __init__(self, context: Context) -> None:
-        self._base_url = context.settings.get("base_url", "")
-        self._allow_private = context.settings.get("allow_private", False)
+    def __init__(self, supplies: Supplies[FetchTool]) -> None:
+        self._base_url = supplies.keys.base_url
+        self._allow_private = supplies.keys.allow_private
 
     @action(approve="ask", parallel=True)
     def fetch_url(self, url: str) -> str:

@@ -11,16 +11,17 @@ from reactcli.core.files import write_atomically
 from reactcli.core.messages import Json
 from reactcli.core.walking import walk_files
 from reactcli.guard.paths import is_secret_file, is_within, real_path
+from reactcli.spec.format import FileTool
 from reactcli.tools.actions import action
-from reactcli.tools.builtin import Context
+from reactcli.tools.builtin import Supplies
 from reactcli.tools.jobs import bounded_output, shorten
 
 MAX_MATCHES = 200
 
 
 class Files:
-    def __init__(self, context: Context) -> None:
-        self._root = Path(context.settings.get("root") or Path.cwd()).resolve()
+    def __init__(self, supplies: Supplies[FileTool]) -> None:
+        self._root = supplies.root or Path.cwd()
         if not self._root.is_dir():
             raise UsageError(f"the root {self._root} is not a folder.")
 

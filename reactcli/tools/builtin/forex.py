@@ -4,13 +4,14 @@ import re
 from decimal import Decimal
 
 from reactcli.core.errors import ToolError
+from reactcli.spec.format import WebTool
 from reactcli.tools.actions import action
-from reactcli.tools.builtin import Context
+from reactcli.tools.builtin import Supplies
 
 
 class Forex:
-    def __init__(self, context: Context) -> None:
-        self._base_url = context.settings.get("base_url", "https://api.frankfurter.dev").rstrip("/")
+    def __init__(self, supplies: Supplies[WebTool]) -> None:
+        self._base_url = (supplies.keys.base_url or "https://api.frankfurter.dev").rstrip("/")
 
     @action(parallel=True)
     def forex_conversion(self, amount: float, source: str, target: str) -> str:

@@ -4,8 +4,9 @@ from importlib.util import find_spec
 from typing import Any
 
 from reactcli.core.errors import ToolError, UsageError, suggest
+from reactcli.spec.format import SearchTool
 from reactcli.tools.actions import action
-from reactcli.tools.builtin import Context, Unavailable
+from reactcli.tools.builtin import Supplies, Unavailable
 
 RESULTS = 5
 _NEEDS = {
@@ -17,15 +18,15 @@ _NEEDS = {
 
 
 class WebSearch:
-    def __init__(self, context: Context) -> None:
-        self._base_url = context.settings.get("base_url", "").rstrip("/")
+    def __init__(self, supplies: Supplies[SearchTool]) -> None:
+        self._base_url = supplies.keys.base_url.rstrip("/")
         ready = {
-            "tavily": context.variable("TAVILY_API_KEY"),
-            "brave": context.variable("BRAVE_API_KEY"),
-            "searxng": self._base_url or context.variable("SEARXNG_URL"),
+            "tavily": supplies.variable("TAVILY_API_KEY"),
+            "brave": supplies.variable("BRAVE_API_KEY"),
+            "searxng": self._base_url or supplies.variable("SEARXNG_URL"),
             "ddgs": find_spec("ddgs") and "installed",
         }
-        named = context.settings.get("provider")
+        named = supplies.keys.provider
         if named and named not in ready:
             raise UsageError(f"provider cannot be {named!r}. {suggest(named, ready)}")
         usable = [name for name in ([named] if named else ready) if ready[name]]

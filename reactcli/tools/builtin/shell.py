@@ -1,13 +1,14 @@
 """A shell command, with approval."""
 
 from reactcli.core.messages import Json
+from reactcli.spec.format import JobKeys
 from reactcli.tools.actions import action
-from reactcli.tools.builtin import Context
+from reactcli.tools.builtin import Supplies
 
 
 class Shell:
-    def __init__(self, context: Context) -> None:
-        self._environment = context.environment
+    def __init__(self, supplies: Supplies[JobKeys]) -> None:
+        self._environment = supplies.environment
 
     @action(approve="ask")
     def shell(self, command: str) -> str:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from reactcli import __version__
+from reactcli.core import __version__
 from reactcli.core.decoding import encoding_of
 from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.tls import ssl_context

@@ -6,8 +6,9 @@ from typing import Any
 from urllib.parse import quote
 
 from reactcli.core.errors import ToolError, UsageError
+from reactcli.spec.format import WikipediaTool
 from reactcli.tools.actions import action
-from reactcli.tools.builtin import Context
+from reactcli.tools.builtin import Supplies
 
 SUMMARY_CHARACTERS = 1200
 _LANGUAGE = re.compile(r"[a-z]{2,12}(-[a-z]{1,12}){0,2}")
@@ -23,16 +24,16 @@ class _Reading:
 
 
 class Wikipedia:
-    def __init__(self, context: Context) -> None:
-        self._settings = context.settings
-        self._reading: _Reading = context.shared.setdefault("wikipedia", _Reading())
-        if not _LANGUAGE.fullmatch(self._settings.get("language", "en")):
+    def __init__(self, supplies: Supplies[WikipediaTool]) -> None:
+        self._keys = supplies.keys
+        self._reading: _Reading = supplies.shared.setdefault("wikipedia", _Reading())
+        if not _LANGUAGE.fullmatch(self._keys.language):
             raise UsageError('language must be a code such as "de".')
 
     @action  # not parallel: the next lookup depends on which search came last
     def search_wikipedia(self, topic: str, language: str = "") -> str:
         """Give the summary of a Wikipedia article."""
-        language = language.strip().lower() or self._settings.get("language", "en")
+        language = language.strip().lower() or self._keys.language
         if not _LANGUAGE.fullmatch(language):
             raise ToolError("language must be a code such as de.")
         title = re.sub(r"[|\x1f]", " ", topic).strip()
@@ -83,8 +84,8 @@ class Wikipedia:
     def _query(self, language: str, **parameters: Any) -> Any:
         from reactcli.tools.builtin.web import USER_AGENT, request_json
 
-        base = self._settings.get("base_url", f"https://{language}.wikipedia.org").rstrip("/")
-        contact = self._settings.get("contact", "a ReAct agent for the terminal")
+        base = (self._keys.base_url or f"https://{language}.wikipedia.org").rstrip("/")
+        contact = self._keys.contact
         reply = request_json(
             base if base.endswith(".php") else f"{base}/w/api.php",
             params={"action": "query", "format": "json", **parameters},

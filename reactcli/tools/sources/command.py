@@ -7,19 +7,18 @@ from pathlib import Path
 
 from reactcli.core.errors import ToolError, UsageError, suggest
 from reactcli.core.messages import Json, ToolSpec, to_json
+from reactcli.guard.commands import inline_code
+from reactcli.spec.format import CommandTool
 from reactcli.tools.process import run_process
 from reactcli.tools.schemas import schema_check
 from reactcli.tools.tool import Tool
 
 _PLACEHOLDER = re.compile(r"(?<![$%{])\{([A-Za-z_]\w*)\}")
-_TYPES = ("string", "integer", "number", "boolean", "array")
-_KEYS = ("type", "description", "default", "required", "enum", "items", "pattern")
-_BOUNDS = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
 
 
-def command_tool(name: str, entry: Json, folder: Path, environment: dict[str, str]) -> Tool:
-    template = beside(entry["command"], folder)
-    declared: dict[str, Json] = entry.get("params", {})
+def command_tool(name: str, keys: CommandTool, folder: Path, environment: dict[str, str]) -> Tool:
+    template = beside(keys.command, folder)
+    declared = {key: parameter.model_dump(exclude_unset=True) for key, parameter in keys.params.items()}
     _check_params(template, declared)
     parameters = {
         "type": "object",
@@ -32,7 +31,7 @@ def command_tool(name: str, entry: Json, folder: Path, environment: dict[str, st
         ],
         "additionalProperties": False,
     }
-    spec = ToolSpec(name, f"Run {shlex.join(entry['command'])}", parameters)
+    spec = ToolSpec(name, f"Run {shlex.join(keys.command)}", parameters)
     defaults = {key: schema["default"] for key, schema in declared.items() if "default" in schema}
     check_schema = schema_check(spec)
 
@@ -48,6 +47,23 @@ def command_tool(name: str, entry: Json, folder: Path, environment: dict[str, st
     )
 
 
+def injection_warning(keys: CommandTool) -> str | None:
+    """A warning if the command itself has a shell or an interpreter read the model's text."""
+    program, code = inline_code(keys.command) or ("", "")
+    for name in _PLACEHOLDER.findall(code):
+        parameter = keys.params.get(name)
+        if parameter and parameter.type in ("string", "array") and not parameter.enum:
+            safe = ["sh", "-c", 'grep -c -- "$1" file', "sh", f"{{{name}}}"]
+            if program.endswith("sh"):
+                safe[2] = re.sub(rf"""(["']?)\{{{name}\}}\1""", '"$1"', code)
+            shown = ", ".join(f"'{part}'" if '"' in part else f'"{part}"' for part in safe)
+            return (
+                f"has {program} run the model's text for {{{name}}} as code. "
+                f"Pass it as an argument of its own, as in [{shown}]."
+            )
+    return None
+
+
 def beside(command: list[str], folder: Path) -> list[str]:
     """Commands run in the working folder, but the files that tools.toml names are relative to it."""
 
@@ -55,15 +71,12 @@ def beside(command: list[str], folder: Path) -> list[str]:
         is_path = "/" in part or re.search(r"\w\.\w+$", part)
         return str(folder / part) if is_path and os.path.exists(folder / part) else part
 
-    return command if folder == Path.cwd() else [resolved(part) for part in command]
+    if folder == Path.cwd():
+        return command
+    return [resolved(part) for part in command]
 
 
 def _check_params(template: list[str], declared: dict[str, Json]) -> None:
-    for key, schema in declared.items():
-        for word in schema.keys() - {*_KEYS, *_BOUNDS}:
-            raise UsageError(f"params.{key}.{word} is not a known key. {suggest(word, _KEYS + _BOUNDS)}")
-        if (kind := schema.get("type", "string")) not in _TYPES:
-            raise UsageError(f"params.{key}.type cannot be {kind!r}. {suggest(str(kind), _TYPES)}")
     used = {key for part in template for key in _PLACEHOLDER.findall(part)}
     whole = {part[1:-1] for part in template if _PLACEHOLDER.fullmatch(part)}  # other braces may be awk's
     for key in whole - declared.keys():

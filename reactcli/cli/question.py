@@ -4,11 +4,12 @@ import os
 import select
 import stat
 import sys
+from itertools import pairwise
 from pathlib import Path
 
-from reactcli.core.decoding import decode_argument, read_stream, read_text
+from reactcli.agent.attachments import Attachment, read_files, with_attachments
+from reactcli.core.decoding import decode_argument, read_stream
 from reactcli.core.errors import UsageError
-from reactcli.ui.attachments import with_attachments
 from reactcli.ui.plain import warn
 
 PATIENCE = 2.0
@@ -16,10 +17,13 @@ PATIENCE = 2.0
 
 def read_question(words: list[str], files: list[str], no_stdin: bool) -> str:
     question = decode_argument(" ".join(words), warn).strip()
-    attachments = [
-        ("stdin", _read()) if name == "-" else (decode_argument(name), read_text(Path(name), warn))
-        for name in files
-    ]
+    _warn_of_expanded_glob(words, files)
+    attachments: list[Attachment] = []
+    for name in files:
+        if name == "-":
+            attachments.append(("stdin", _read()))
+        else:
+            attachments += read_files([name], warn)
     if not no_stdin and "-" not in files and not sys.stdin.isatty():
         piped = _read_if_meant(is_needed=not question)
         if not question:
@@ -30,6 +34,17 @@ def read_question(words: list[str], files: list[str], no_stdin: bool) -> str:
     if not (question or any(text.strip() for _, text in attachments)):
         raise UsageError('There is no question. Write one, as in: reactcli ask "What is 17 * 23?"')
     return with_attachments(question, attachments)
+
+
+def _warn_of_expanded_glob(words: list[str], files: list[str]) -> None:
+    """After `-f docs/*.md`, the shell leaves every name but the first among the question's words."""
+    for name, following in pairwise(sys.argv):
+        if name in files and following in words and os.path.isfile(following):
+            folder, suffix = Path(name).parent, Path(name).suffix
+            warn(
+                f"-f takes one name, so {following} is part of the question and is not attached. "
+                f"If the shell expanded a glob, quote it: -f '{folder / f'*{suffix}'}'"
+            )
 
 
 def _read_if_meant(is_needed: bool) -> str:

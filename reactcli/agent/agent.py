@@ -1,0 +1,203 @@
+"""The agent as a Python object."""
+
+import logging
+from collections.abc import AsyncGenerator, Callable, Collection, Generator, Iterable, Iterator, Mapping
+from contextlib import aclosing
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from reactcli.agent.attachments import read_files, with_attachments
+from reactcli.agent.session import Session
+from reactcli.agent.turns import Turns
+from reactcli.core.deadline import Deadline
+from reactcli.core.decoding import encodable
+from reactcli.core.errors import UsageError
+from reactcli.core.events import Event, Result
+from reactcli.core.messages import Json, Message
+from reactcli.guard.approvals import approver_from, nobody
+from reactcli.history import store
+from reactcli.loop.run import Run
+from reactcli.loop.schema import AnswerSchema
+from reactcli.spec.context import Context
+from reactcli.spec.loading import FileChoice, load_spec
+from reactcli.spec.settings import Settings
+from reactcli.spec.spec import AgentSpec
+from reactcli.tools.actions import actions_of
+from reactcli.tools.flow import Choice
+
+File = str | PathLike[str]
+Files = Iterable[File] | File
+
+
+class Agent:
+    """A conversation with a model that has tools. A subclass's `@action` methods are tools too.
+
+    Args:
+        model: A model as `-m` takes it. By default, the one that the command line would choose.
+        tools: Functions, objects with actions, LangChain tools, built-ins' names, or a Path to a tools.toml.
+        system: The system prompt's text.
+        flow: For a tool, what may follow it: a list to choose from, one forced name, or None for an answer.
+        start: The same, for the start of each question. None is any tool.
+        allow: Tools that would ask for approval, and may run without it.
+        approve: Asked about the others, with the tool's name and a preview of the call. It may be async.
+            True approves, and a string denies with that reason.
+        options: Provider options, as `-o` takes them.
+        api_key: The key for `model`, in place of the one in the environment.
+        save: Keep the conversation in history, as a chat is kept.
+        resume: The id of a saved conversation to continue.
+        record: Also write the conversation to this file, for `reactcli replay`.
+        agent: The name or path of an agent file, which gives what the other arguments leave open.
+    """
+
+    # A subclass may use any name for its own state and actions. So the state here has private names, and
+    # the methods call each other through the class.
+
+    def __init__(
+        self,
+        model: str | None = None,
+        tools: Iterable[Any] | PathLike[str] = (),
+        system: str | None = None,
+        flow: Mapping[str, Choice] | None = None,
+        start: Choice = None,
+        base_url: str | None = None,
+        max_steps: int | None = None,
+        *,
+        protocol: str | None = None,
+        token_budget: int | None = None,
+        timeout: float | None = None,
+        allow: Collection[str] = (),
+        approve: Callable[[str, str], object] | None = None,
+        options: Json | None = None,
+        api_key: str | None = None,
+        save: bool | None = None,
+        resume: str | None = None,
+        record: File | None = None,
+        agent: File | None = None,
+    ) -> None:
+        given = {name: value for name, value in locals().items() if name in AgentSpec.model_fields}
+        super().__init__()
+        choice, extra_tools = _split_tools(tools, agent)
+        if any(actions_of(self)):
+            extra_tools.insert(0, self)
+        given["extra_tools"] = extra_tools
+        given["allow"] = _listed(allow)
+        if resume is not None:
+            given |= {"resume": store.find(resume), "save": save is not False}
+        context = Context(Settings(_log), _log, approve=approver_from(approve) if approve else nobody)
+        self.__begin(Session(load_spec(given, context, choice), context))
+        for name, reason in self.__session.assembly.unavailable.items():
+            _log(f"{name} is not offered: it {reason}.")
+
+    @classmethod
+    def load(cls, agent: File, /, **keywords: Any) -> Self:
+        """The agent of a name, found as `-a` finds it, or of a path. Keywords override its file."""
+        return cls(agent=agent, **keywords)
+
+    @classmethod
+    def from_spec(cls, spec: AgentSpec, context: Context, beside: "Agent | None" = None) -> Self:
+        """For front ends. With `beside`, the new agent shares that one's code and servers, and no state."""
+        agent = cls.__new__(cls)
+        agent.__begin(Session(spec, context, beside.__session if beside else None))
+        return agent
+
+    def __begin(self, session: Session) -> None:
+        self.__session, self.__turns = session, Turns()
+
+    def session(self) -> Session:
+        """For front ends: the spec, the model, the tools and the conversation."""
+        return self.__session
+
+    def __call__(self, question: str, *, files: Files = (), schema: Any = None) -> Result:
+        """Ask, and wait for the end. A failed run is a Result too: see its `status`.
+
+        Args:
+            files: Paths or globs, whose text goes with the question.
+            schema: A pydantic model, another type, or a JSON Schema. `result.value` is the answer as that.
+        """
+        events = self.__events(question, files, schema, Deadline())
+        (result,) = (event for event in events if isinstance(event, Result))
+        return result
+
+    def stream(self, question: str, *, files: Files = (), schema: Any = None) -> Iterator[Event]:
+        """Ask, and get each event as it happens. The last is the Result."""
+        events = self.__events(question, files, schema, Deadline())
+        self.__session.connect()  # so that a mistake in the set-up is raised here
+        return events
+
+    async def acall(self, question: str, *, files: Files = (), schema: Any = None) -> Result:
+        """Ask from async code. Cancelling the task stops the run."""
+        async with aclosing(Agent.astream(self, question, files=files, schema=schema)) as events:
+            (result,) = [event async for event in events if isinstance(event, Result)]
+        return result
+
+    def astream(self, question: str, *, files: Files = (), schema: Any = None) -> AsyncGenerator[Event, None]:
+        """Ask from async code, and get each event as it happens. Leaving the loop stops the run."""
+        from reactcli.agent.bridge import bridged
+
+        stop = Deadline()
+        return bridged(self.__events(question, files, schema, stop), stop)
+
+    def watch(self, question: str, show: Callable[[Event], object], schema: Any = None) -> Result:
+        """For front ends: ask, and pass each event to `show`. Ctrl-C gives a Result too."""
+        return self.__start(question, (), schema, Deadline()).watch(show)
+
+    def __events(
+        self, question: str, files: Files, schema: Any, stop: Deadline
+    ) -> Generator[Event, None, None]:
+        paths = _listed(files)
+        if not (question.strip() or paths):
+            raise UsageError("The question is empty.")
+        return self.__turns.take(lambda: self.__start(question, paths, schema, stop), stop)
+
+    def __start(self, question: str, files: Iterable[File], schema: Any, stop: Deadline) -> Run:
+        text = with_attachments(question, read_files(files, self.__session.context.warn))
+        answer_schema = None if schema is None else AnswerSchema.of(schema)
+        return self.__session.start(encodable(text), answer_schema, stop)
+
+    @property
+    def messages(self) -> list[Message]:
+        """The conversation so far, which the next call continues. Clear it to start afresh."""
+        return self.__session.conversation.messages
+
+    def close(self) -> None:
+        """End the MCP servers, take the tools' variables out of the environment, and close the saved file."""
+        self.__session.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        import asyncio
+
+        await asyncio.to_thread(self.close)  # a server may take seconds to end
+
+
+def _listed(given: Any) -> list[Any]:
+    """One name or path stands for a list of one."""
+    return [given] if isinstance(given, str | PathLike) else list(given or ())
+
+
+def _split_tools(tools: Any, agent: File | None) -> tuple[FileChoice | None, list[Any]]:
+    """The agent file, and the tools beside it."""
+    choices, others = [], []
+    if agent is not None:
+        choices.append(FileChoice.of_agent(agent))
+    for each in _listed(tools):
+        if isinstance(each, PathLike) or (isinstance(each, str) and each.endswith(".toml")):
+            choices.append(FileChoice(Path(each), is_named=True))
+        else:
+            others.append(each)
+    if len(choices) > 1:
+        raise UsageError("An agent takes one tools.toml or agent file. To build on another, use `extends`.")
+    return next(iter(choices), None), others
+
+
+def _log(warning: str) -> None:
+    logging.getLogger("reactcli").warning(warning)

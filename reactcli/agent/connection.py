@@ -1,0 +1,153 @@
+"""Puts a model's stack of providers together. Nothing is imported, loaded or sent until the first request."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from reactcli.core.errors import UsageError, Warn
+from reactcli.core.messages import Json, Usage
+from reactcli.loop.role import Model
+from reactcli.models import prices
+from reactcli.models.catalog import ModelName
+from reactcli.models.chat import ChatCompletions
+from reactcli.models.claude import Claude
+from reactcli.models.native import NativeProtocol
+from reactcli.models.responses import Responses
+from reactcli.models.retry import Retrying
+from reactcli.models.text.protocol import TextProtocol
+from reactcli.models.wire import Endpoint, WireProvider
+from reactcli.spec.access import Access, check_model_choice, find_access
+from reactcli.spec.context import Context
+from reactcli.spec.format import ModelFacts
+from reactcli.spec.settings import Settings
+from reactcli.spec.spec import AgentSpec
+
+Pricing = Callable[[Usage], float | None]  # in usd; None when the price is unknown
+
+_OFFER = "No API key is set. Download the embedded model instead (3.4 GB, once; needs 5.5 GB of memory)?"
+
+
+@dataclass(frozen=True)
+class Connection:
+    """A model that is ready to ask, and where each part of it came from."""
+
+    model: Model
+    name: ModelName
+    reason: str
+    access: Access | None  # None for the embedded engine
+    cost: Pricing
+
+
+class Connector:
+    """Connects an agent and its sub-agents. Those that use a model in the same way share it."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._models: dict[str, Model] = {}
+
+    def with_some_model(self, spec: AgentSpec) -> AgentSpec:
+        """The spec with the embedded model, if it has no other and the user has that or wants it."""
+        check_model_choice(spec, self._context.settings)
+        if spec.model:
+            return spec
+        from reactcli.models.embedded import weights
+
+        if weights.is_downloaded():
+            reason = "the default with no key, as it is downloaded"
+        elif weights.is_installed() and self._context.confirm(_OFFER):
+            reason = "the default with no key"
+        else:
+            raise UsageError(
+                "No model is set up. Set ANTHROPIC_API_KEY or OPENAI_API_KEY "
+                f"(looked in {', '.join(self._context.settings.places)}),\n"
+                "or name a server with -m ollama:NAME, or download the embedded model with -m local."
+            )
+        return spec.model_copy(update={"model": "local", "model_source": reason})
+
+    def connect(self, spec: AgentSpec) -> Connection:
+        settings, name = self._context.settings, _parse_name(spec)
+        access = None if name.vendor == "local" else find_access(name, spec, settings)
+        way = repr((name, access, spec.protocol, spec.options))
+        if way not in self._models:
+            options = _checked_options(spec.options, name, self._context.warn)
+            if access:
+                self._models[way] = _served(name, access, spec.protocol, options, settings)
+            else:
+                self._models[way] = _embedded(name, spec.protocol, options, self._context.warn)
+        facts = _facts(spec, name)
+        window = int(facts.context) if facts.context else _known_window(name, settings)
+        model = replace(self._models[way], window=window, mask=settings.mask)
+        price = (facts.price.input, facts.price.output) if facts.price else None
+        return Connection(
+            model, name, spec.model_source, access, partial(prices.cost, spec=name, own_price=price)
+        )
+
+    def close(self) -> None:
+        for model in self._models.values():
+            model.close()
+
+
+def _parse_name(spec: AgentSpec) -> ModelName:
+    try:
+        return ModelName.parse(spec.model or "")
+    except UsageError as error:
+        if spec.model == spec.file.keys.model:
+            raise spec.file.error(("model",), f"cannot be used. {error}") from None
+        raise
+
+
+def _facts(spec: AgentSpec, name: ModelName) -> ModelFacts:
+    for spelling in (spec.model, str(name), f"{name.vendor}:{name.name}", name.name):
+        if spelling and spelling in spec.models:
+            return spec.models[spelling]
+    return ModelFacts.model_construct()
+
+
+def _served(name: ModelName, access: Access, protocol: str, options: Json, settings: Settings) -> Model:
+    key = access.key.value if access.key else None
+    wire = _wire(name, Endpoint(name.name, access.url.value, key, options, settings.mask))
+    plain = Retrying(wire)
+    provider = TextProtocol(plain) if protocol == "text" else NativeProtocol(plain, protocol == "auto")
+    return Model(str(name), provider, plain, load=wire.lines.load, close=wire.lines.close)
+
+
+def _wire(name: ModelName, endpoint: Endpoint) -> WireProvider:
+    if name.vendor == "anthropic":
+        return Claude(endpoint)
+    is_at_openai = name.backend == "openai" and endpoint.host == "api.openai.com"
+    if is_at_openai or name.backend == "openai-responses":
+        return Responses(endpoint)
+    return ChatCompletions(endpoint)
+
+
+def _embedded(name: ModelName, protocol: str, options: Json, say: Warn) -> Model:
+    from reactcli.models.embedded.engine import Engine
+    from reactcli.models.text.guided import GuidedProtocol
+
+    if protocol == "native":
+        raise UsageError("The embedded model has no native tool use. Leave out --protocol.")
+    engine = Engine(name.name, options, say)
+    return Model(str(name), GuidedProtocol(engine), engine, load=engine.load)
+
+
+def _known_window(name: ModelName, settings: Settings) -> int | None:
+    """Hosted APIs say when a request is too long. Ollama drops what does not fit, and says nothing."""
+    if name.vendor == "ollama":
+        configured = settings.get("OLLAMA_CONTEXT_LENGTH") or ""
+        return int(configured) if configured.isdecimal() else 4096
+    if name.vendor == "local":
+        return 8192
+    return None
+
+
+def _checked_options(options: Json, name: ModelName, say: Warn) -> Json:
+    limit = options.get("max_output_tokens", 1)
+    if type(limit) is not int or limit < 1:
+        raise UsageError(f"max_output_tokens must be a whole number above 0, not {limit!r}.")
+    if type(options.get("temperature", 0)) not in (int, float):
+        raise UsageError(f"temperature must be a number, not {options['temperature']!r}.")
+    gone = [option for option in ("temperature", "top_p", "top_k") if option in options]
+    if name.vendor != "anthropic" or not gone:
+        return options
+    say(f"Claude takes no {' or '.join(gone)}, so it is left out. Try -o effort=low.")
+    return {option: value for option, value in options.items() if option not in gone}

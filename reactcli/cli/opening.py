@@ -1,0 +1,102 @@
+"""From flags to an Agent."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+
+from reactcli.agent import Agent
+from reactcli.cli import children
+from reactcli.cli.flags import AgentFlags, ApprovalFlags, ConversationFlags, FileFlags, RunFlags
+from reactcli.core.errors import UsageError
+from reactcli.core.messages import Json, parse_json
+from reactcli.history import store
+from reactcli.spec.context import Context
+from reactcli.spec.loading import FileChoice, load_spec
+from reactcli.spec.settings import PROVIDER_KEYS, Settings
+from reactcli.spec.spec import AgentSpec
+from reactcli.ui import asking, plain
+
+
+@cache
+def settings() -> Settings:
+    """Read once. After that no child process, not even a Python tool's, inherits a provider's key."""
+    read = Settings(plain.warn)
+    plain.hide_in_warnings(read.mask)
+    for name in PROVIDER_KEYS:
+        os.environ.pop(name, None)
+    children.adopt_orphans()
+    return read
+
+
+def at_terminal() -> Context:
+    return Context(settings(), plain.warn, asking.confirm, asking.approve)
+
+
+def unattended() -> Context:
+    """A person may be asked to trust a file, but never to approve a call."""
+    return Context(settings(), plain.warn, asking.confirm)
+
+
+def open_agent(spec: AgentSpec, context: Context, beside: Agent | None = None) -> Agent:
+    plain.stdout(), plain.stdin()  # taken out of the reach of the tools, which load next
+    return Agent.from_spec(spec, context, beside)
+
+
+def spec_from(which: AgentFlags, flags: RunFlags, saving: ConversationFlags, context: Context) -> AgentSpec:
+    if flags.timeout is not None and not flags.timeout > 0:
+        raise UsageError("--timeout must be above 0.")
+    options = {key: _value(text) for key, text in key_values(flags.options or (), "-o").items()}
+    given = vars(flags) | _saving(saving) | {"model": which.model, "options": options}
+    return load_spec(given, context, file_choice(which), FileChoice.default(), which.system)
+
+
+def open_tools(
+    which: FileFlags, flags: ApprovalFlags, context: Context, otherwise: FileChoice | None = None
+) -> Agent:
+    """An agent whose tools are used with no model, and so with no prompt."""
+    given = vars(flags) | {"system": ""}
+    return open_agent(
+        load_spec(given, context, file_choice(which), otherwise or FileChoice.default()), context
+    )
+
+
+def file_choice(flags: FileFlags) -> FileChoice | None:
+    chosen = {"--agent": flags.agent is not None, "--tools": flags.tools, "--no-tools": flags.no_tools}
+    given = [flag for flag, value in chosen.items() if value]
+    if len(given) > 1:
+        raise UsageError(f"{given[0]} and {given[1]} contradict each other.")
+    if flags.agent is not None:
+        return FileChoice.of_agent(flags.agent)
+    if flags.tools:
+        return FileChoice(flags.tools, is_named=True)
+    if flags.no_tools:
+        return FileChoice(FileChoice.default().path, no_tools=True)
+    return None
+
+
+def _saving(flags: ConversationFlags) -> Json:
+    if flags.continue_ and flags.resume is not None:
+        raise UsageError("--continue and --resume contradict each other.")
+    given: Json = {"save": not flags.no_save, "record": flags.record}
+    if flags.continue_:
+        given["resume"] = store.latest()
+    elif flags.resume is not None:
+        given["resume"] = store.find(flags.resume)
+    return given
+
+
+def key_values(pairs: Iterable[str], what: str) -> Json:
+    values = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not (key and equals):
+            raise UsageError(f"{what} takes KEY=VALUE, not {pair!r}.")
+        values[key] = value
+    return values
+
+
+def _value(text: str) -> object:
+    with suppress(ValueError):
+        return parse_json(text)
+    return text

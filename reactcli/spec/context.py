@@ -1,0 +1,18 @@
+"""What an agent is given by whoever runs it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from reactcli.core.errors import Warn, ignore
+from reactcli.guard.approvals import Approver, nobody
+from reactcli.spec.settings import Settings
+
+
+@dataclass(frozen=True)
+class Context:
+    """The settings, and how to reach the user. By default there is nobody to ask."""
+
+    settings: Settings = field(default_factory=Settings)
+    warn: Warn = ignore
+    confirm: Callable[[str], bool] = lambda question: False
+    approve: Approver = nobody

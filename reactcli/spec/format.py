@@ -1,0 +1,222 @@
+"""The keys of an agent file, which tools.toml is too. docs/agent.schema.json is made from these models."""
+
+import re
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+from pydantic import Field, ValidationError
+
+from reactcli.core.errors import suggest
+from reactcli.core.messages import Json
+from reactcli.spec.tables import (
+    Count,
+    Key,
+    Mistake,
+    Positive,
+    Switch,
+    Table,
+    Text,
+    Texts,
+    first_mistake,
+    must_be,
+)
+
+T = TypeVar("T", bound=Table)
+
+TOOL_NAME = "^[a-zA-Z0-9_-]{1,64}$"
+
+_Protocol = Literal["auto", "native", "text"]
+_ParameterType = Literal["string", "integer", "number", "boolean", "array"]
+_Arguments = Annotated[list[str], Field(min_length=1)]
+_Choice = Annotated[str | list[str], must_be("a tool's name or a list of names")]
+_Price = Annotated[float, Field(ge=0), must_be("a number")]
+
+
+class SharedKeys(Table):
+    """The settings that a file, a flag and a keyword can each give."""
+
+    model: Text | None = Field(None, description="The model, as -m takes it.")
+    protocol: Annotated[_Protocol, must_be('"auto", "native" or "text"', get_args(_Protocol))] = Field(
+        "auto", description="How tools are offered to the model."
+    )
+    options: Json = Field({}, description="Provider options, as -o takes them.")
+    max_steps: Count = Field(15, description="Most model replies for a question.")
+    token_budget: Count | None = Field(None, description="Most tokens for a question.")
+    timeout: Positive | None = Field(None, description="Most seconds for a question.")
+
+
+class Price(Table):
+    """In usd for a million tokens."""
+
+    input: _Price = 0
+    output: _Price = 0
+
+
+class ModelFacts(Table):
+    context: Positive | None = Field(None, description="The context window, in tokens.")
+    price: Price | None = None
+
+
+class FlowKeys(Table):
+    """Which tool may follow which: a list to choose from, or one forced name."""
+
+    start: _Choice | None = None
+    after: dict[str, _Choice] = {}
+
+
+class FileKeys(SharedKeys):
+    """A reactcli agent. Paths are relative to this file."""
+
+    description: Text = Field("", description="What the agent is for. An agent that calls it is told this.")
+    extends: Text | None = Field(None, description="The path or name of an agent that this one builds on.")
+    system: Text | None = Field(None, description="The system prompt's file, or the name of one in prompts/.")
+    models: dict[str, ModelFacts] = Field({}, description="Facts about models, by the name that -m takes.")
+    tools: dict[str, Json] = {}
+    flow: FlowKeys = Field(default_factory=lambda: FlowKeys.model_construct())
+
+
+class ToolKeys(Table):
+    """What any tool may have."""
+
+    approve: Annotated[Literal["ask", "never"], must_be('"ask" or "never"', ["ask", "never"])] | None = Field(
+        None, description="Whether each call needs approval."
+    )
+    timeout: Positive | None = Field(None, description="Most seconds for one call.")
+    description: Text | None = Field(None, description="What the model is told.")
+
+
+class AgentTool(ToolKeys):
+    """Another agent, as a tool with one parameter, `task`."""
+
+    agent: Text = Field(description="Its name, or the path of its file.")
+
+
+class JobKeys(ToolKeys):
+    """A built-in tool."""
+
+    env: Texts = Field([], description="Variables from .env that the tool is given.")
+    parallel: Switch | None = Field(None, description="Whether neighbouring calls run side by side.")
+
+
+class PythonTool(JobKeys):
+    """A function, a LangChain tool, or a class or object with @action methods."""
+
+    python: Annotated[
+        str, Field(pattern=r"^.+:[^:/]+$"), must_be('like "file.py:name" or "package.module:name"')
+    ] = Field(description='"file.py:name" or "package.module:name".')
+    args: Json = Field({}, description="Keyword arguments for the class.")
+
+
+class Parameter(Table):
+    """A command's parameter, in JSON Schema's words."""
+
+    type: Annotated[_ParameterType, must_be("a JSON type", get_args(_ParameterType))] = "string"
+    description: Text | None = None
+    default: Any = None
+    required: Switch | None = None
+    enum: Annotated[list[Any], must_be("a list")] | None = None
+    items: Json | None = None
+    pattern: Text | None = None
+    minimum: Annotated[int | float, must_be("a number")] | None = None
+    maximum: Annotated[int | float, must_be("a number")] | None = None
+    minLength: int | None = None
+    maxLength: int | None = None
+    minItems: int | None = None
+    maxItems: int | None = None
+
+
+class CommandTool(JobKeys):
+    """A program. No shell reads the model's text."""
+
+    command: Annotated[_Arguments, must_be('a list such as ["wc", "-l"]')] = Field(
+        description="The program and its arguments, with {name} for each parameter."
+    )
+    params: dict[str, Parameter] = {}
+
+
+class McpTool(JobKeys):
+    """The tools of an MCP server."""
+
+    mcp: Annotated[
+        Annotated[str, Field(pattern="^https?://")] | _Arguments, must_be("a URL or a command as a list")
+    ] = Field(description="The server's URL, or the command that starts it.")
+    only: Texts | None = Field(None, description="Offer only these of its tools.")
+    headers: dict[str, Text] = Field({}, description="HTTP headers, with ${NAME} for a variable.")
+
+
+class FileTool(JobKeys):
+    root: Text | None = Field(None, description="The folder that the tool stays in.")
+
+
+class WebTool(JobKeys):
+    base_url: Text = Field("", description="Where the requests go.")
+
+
+class WikipediaTool(WebTool):
+    language: Text = Field("en", description="A code such as de.")
+    contact: Text = Field("a ReAct agent for the terminal", description="Wikipedia allows more with one.")
+
+
+class SearchTool(WebTool):
+    provider: Text | None = Field(None, description="tavily, brave, searxng or ddgs.")
+
+
+class FetchTool(WebTool):
+    allow_private: Switch = Field(False, description="Whether private addresses may be fetched.")
+
+
+# The key that says where a tool comes from.
+SOURCES: dict[str, type[ToolKeys]] = {
+    "python": PythonTool,
+    "command": CommandTool,
+    "mcp": McpTool,
+    "agent": AgentTool,
+}
+BUILTIN_KEYS: dict[str, type[JobKeys]] = {
+    "calculate": JobKeys,
+    "get_current_date": JobKeys,
+    "search_wikipedia": WikipediaTool,
+    "lookup_wikipedia": WikipediaTool,
+    "web_search": SearchTool,
+    "fetch_url": FetchTool,
+    "forex_conversion": WebTool,
+    "list_files": FileTool,
+    "read_file": FileTool,
+    "search_files": FileTool,
+    "write_file": FileTool,
+    "edit_file": FileTool,
+    "shell": JobKeys,
+}
+
+
+def check_file(data: Json) -> FileKeys:
+    return _checked(FileKeys, data, ())
+
+
+def check_tool(name: str, data: Json) -> ToolKeys:
+    key = ("tools", name)
+    sources = [source for source in SOURCES if source in data]
+    if len(sources) > 1:
+        raise Mistake(key, f"has both {sources[0]} and {sources[1]}; a tool has one source.")
+    if not re.fullmatch(TOOL_NAME, name):
+        raise Mistake(key, "is not a usable name: use up to 64 of A-Z, a-z, 0-9, _ and -.")
+    if sources:
+        return _checked(SOURCES[sources[0]], data, key)
+    if name in BUILTIN_KEYS:
+        return _checked(BUILTIN_KEYS[name], data, key)
+    known = [word for keys in (*SOURCES.values(), *BUILTIN_KEYS.values()) for word in keys.model_fields]
+    for word in data:
+        if word not in known:
+            raise Mistake((*key, word), f"is not a known key. {suggest(word, known)}")
+    hint = suggest(name, BUILTIN_KEYS)
+    raise Mistake(key, f"has no python, command, mcp or agent key, and is no built-in. {hint}")
+
+
+def _checked(keys: type[T], data: Json, under: Key) -> T:
+    try:
+        return keys.model_validate(data, strict=True)
+    except ValidationError as error:
+        mistake = first_mistake(error, under)
+    is_unknown = mistake.problem.startswith("is not a known key")
+    if is_unknown and mistake.key[-1] in FileKeys.model_fields:
+        mistake.problem = "is not a known key here. Put it above the first table."
+    raise mistake

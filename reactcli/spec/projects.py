@@ -1,0 +1,74 @@
+"""The agent files that can be run from the working folder: listing them, and trusting them."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from reactcli.core.errors import UsageError, Warn
+from reactcli.core.files import user_folder
+from reactcli.spec import finding, risks, trust
+from reactcli.spec.agentfile import read_agent_file
+from reactcli.spec.settings import Settings
+
+
+@dataclass(frozen=True)
+class AgentListing:
+    name: str
+    path: str
+    description: str = ""
+    model: str | None = None
+    trusted: bool = False
+    error: str | None = None
+
+
+def list_agents() -> list[AgentListing]:
+    listings = []
+    for name, path in sorted(finding.agents_in(finding.agent_folders(Path.cwd())).items()):
+        try:
+            file = read_agent_file(path)
+        except UsageError as error:
+            listings.append(AgentListing(name, str(path), error=str(error)))
+        else:
+            is_trusted = not risks.needs_trust(file)
+            listings.append(AgentListing(name, str(path), file.keys.description, file.keys.model, is_trusted))
+    return listings
+
+
+def grant_trust(through_edits: bool, warn: Warn) -> list[str]:
+    """Trust this folder's tools.toml, the project's agents and their `.env` files. Gives what that allows."""
+    registry, agents, settings = Path.cwd() / "tools.toml", _project_agents(), Settings(warn)
+    files = [read_agent_file(registry, warn)] if registry.is_file() else []
+    for path in agents:
+        try:
+            files.append(read_agent_file(path, warn))
+            settings.add_project(finding.project_of(path))
+        except UsageError as error:
+            warn(f"{error} That agent is left out.")
+    dotenvs = [path for path in settings.project_files if path.is_file()]
+    if not (through_edits or files or dotenvs):
+        raise UsageError(f"{Path.cwd()} has no tools.toml, no usable agent and no .env to trust.")
+    allowed = []
+    for file in files:
+        risks.grant(file)
+        allowed += [f"{os.path.relpath(str(file.path))}: {risk}" for risk in risks.risks(file)]
+    for path in dotenvs:
+        settings.grant_trust(path)
+        allowed += [
+            f"{os.path.relpath(path)}: {name} is {url}" for name, url in settings.addresses_in(path).items()
+        ]
+    if through_edits:
+        trust.grant_folder(Path.cwd())
+    return list(map(settings.mask, allowed))
+
+
+def revoke_trust() -> None:
+    agents = _project_agents()
+    trust.revoke(Path.cwd() / "tools.toml", *agents)
+    for project in {Path.cwd(), *map(finding.project_of, agents)}:
+        trust.revoke(project, project / ".env")
+
+
+def _project_agents() -> list[Path]:
+    """Those in the config folder are the user's own, and need no trust."""
+    found = finding.agents_in(finding.agent_folders(Path.cwd())).values()
+    return [path for path in found if finding.project_of(path) != user_folder("config")]

@@ -1,0 +1,74 @@
+"""AgentSpec: everything that an agent is built from."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, InstanceOf
+
+from reactcli.models.catalog import ModelName
+from reactcli.spec.agentfile import AgentFile
+from reactcli.spec.format import ModelFacts, SharedKeys
+from reactcli.spec.tables import must_be
+
+_Choice = Annotated[str | list[str], must_be("a tool's name or a list of names")]
+
+
+class AgentSpec(SharedKeys):
+    """Flags, variables, an agent file and keywords, merged and checked. `load_spec` makes one.
+
+    A flag or a keyword sets the field of its own name. So does a file's key, for the fields of SharedKeys.
+    """
+
+    # Unlike a file, a program may pass what is left of a limit, and get a Result when that is nothing.
+    max_steps: Annotated[int, must_be("a whole number")] = 15
+    token_budget: Annotated[int | float, must_be("a number")] | None = None  # type: ignore[assignment]
+    timeout: Annotated[float, must_be("a number")] | None = None
+
+    model_source: str = "--model"  # why it is this model
+    base_url: str | None = None
+    api_key: str | None = Field(None, repr=False)
+    models: dict[str, InstanceOf[ModelFacts]] = {}
+    system: str = ""  # the text
+
+    file: InstanceOf[AgentFile] = Field(default_factory=AgentFile)
+    is_file_named: bool = False  # by the user, which is consent
+    no_tools: bool = False
+    extra_tools: list[Any] = []  # beside the file's: Python objects, and the names of built-ins
+    start: _Choice | None = None  # this and `flow` take the place of the file's flow
+    flow: dict[str, _Choice | None] | None = None
+    sub_agents: dict[str, "AgentSpec"] = {}  # for each tool that is an agent
+    yes: bool = False
+    allow: list[str] = []
+
+    save: bool = False
+    resume: Path | None = None
+    record: Path | None = None
+
+    given: frozenset[str] = frozenset()  # the fields that a flag or a keyword set
+
+    def with_model(self, model: str, base_url: str | None = None) -> Self:
+        """An address, a key, a protocol and options belong to their vendor, and stay behind with it."""
+        changes: dict[str, Any] = {"model": model, "model_source": "--model"}
+        if not is_same_vendor(self.model, model):
+            changes |= {"base_url": None, "api_key": None, "protocol": "auto", "options": {}}
+        if base_url:
+            changes["base_url"] = base_url
+        return self.model_copy(update=changes)
+
+    def sub_agent(self, tool: str) -> "AgentSpec":
+        """A sub-agent's spec. One that names no model uses this agent's, as it is now."""
+        own = self.sub_agents[tool]
+        inherited: dict[str, Any] = {}
+        if own.model is None or is_same_vendor(self.model, own.model):
+            inherited |= {"base_url": self.base_url, "api_key": self.api_key}
+        if own.model is None:
+            inherited |= {"model": self.model, "model_source": self.model_source}
+            inherited["options"] = self.options | own.options
+            if "protocol" not in own.file.data:
+                inherited["protocol"] = self.protocol
+        inherited["models"] = self.models | own.models
+        return own.model_copy(update=inherited)
+
+
+def is_same_vendor(one: str | None, other: str) -> bool:
+    return one is not None and ModelName.parse(one).vendor == ModelName.parse(other).vendor

@@ -1,0 +1,58 @@
+"""What `ask` shows: the trace on stderr, and the answer on stdout."""
+
+import sys
+from contextlib import ExitStack
+from typing import Literal
+
+from reactcli.agent import Agent
+from reactcli.core.events import Delta, Event, Notice, Result, event_to_dict
+from reactcli.loop.schema import AnswerSchema
+from reactcli.ui.plain import stdout, warn
+
+Form = Literal["markdown", "plain", "json", "jsonl"]
+
+
+def show_answering(
+    agent: Agent, question: str, schema: AnswerSchema | None, form: Form, is_traced: bool, verbose: bool
+) -> Result:
+    out, trace = stdout(), None
+
+    def show(event: Event) -> None:
+        if trace:
+            trace.show(event)
+        elif isinstance(event, Notice) and event.level == "warning":
+            warn(event.text)
+        if form == "jsonl" and not isinstance(event, Delta):
+            out.json(event_to_dict(event))
+
+    with ExitStack() as cleanup:
+        if is_traced:
+            from reactcli.ui.panels import make_console
+            from reactcli.ui.trace import Trace
+
+            fold_hint = None if verbose else "; -v shows all"
+            shares_screen = form == "jsonl" and out.is_terminal
+            trace = cleanup.enter_context(
+                Trace(make_console(sys.stderr), fold_hint, is_live=not shares_screen)
+            )
+        result = agent.watch(question, show, schema)
+    _show_result(result, form)
+    if trace:
+        trace.conclude(result)
+    return result
+
+
+def _show_result(result: Result, form: Form) -> None:
+    out = stdout()
+    if result.error:
+        warn(result.error)
+    if form == "json":
+        out.json(result.to_dict())
+    elif result.answer is None or form == "jsonl":
+        return
+    elif form == "markdown" and out.is_terminal:
+        from reactcli.ui.panels import make_console, markdown
+
+        make_console(out.stream).print(markdown(result.answer))
+    else:
+        out.line(result.answer.rstrip("\n"))
