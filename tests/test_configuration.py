@@ -1,5 +1,6 @@
 """tools.toml, .env, trust, and the commands that explain them."""
 
+import json
 import os
 from pathlib import Path
 
@@ -196,3 +197,29 @@ def test_trust_covers_the_script_that_a_command_names(command):
 def test_a_placeholder_key_is_not_masked(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "anything")
     assert Settings().mask("Ask me anything") == "Ask me anything"
+
+
+@pytest.mark.parametrize("line", ["./run.sh", "cd . && sh run.sh | head"])
+def test_trust_covers_a_script_inside_a_shell_line(line):
+    file = read_agent_file(write("tools.toml", f"[tools.x]\ncommand = {['sh', '-c', line]}"))
+    write("run.sh", "before")
+    risks.grant(file)
+    assert not risks.needs_trust(file)
+    write("run.sh", "after")
+    assert risks.needs_trust(file)
+
+
+@pytest.mark.parametrize(
+    ("command", "is_read_as_code"),
+    [
+        (["sh", "-c", "grep -c {x} f"], True),
+        (["env", "A=1", "/bin/bash", "-lc", "grep -c '{x}' f"], True),
+        (["python3", "-c", "print({x})"], True),
+        (["sh", "-c", 'grep -c -- "$1" f', "sh", "{x}"], False),
+        (["grep", "-c", "{x}", "f"], False),
+    ],
+)
+def test_a_parameter_inside_code_gets_a_warning(load, command, is_read_as_code):
+    warnings = []
+    load(f"[tools.x]\ncommand = {json.dumps(command)}\nparams.x = {{}}", Context(warn=warnings.append))
+    assert ['"$1"' in warning for warning in warnings] == [True] * is_read_as_code

@@ -1,14 +1,18 @@
 """The examples and the manual's commands, run as they are written."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
+from jsonschema import Draft202012Validator
 
+from reactcli import Agent
 from reactcli.spec.agentfile import read_agent_file
 from tests.support.command import ROOT, run, shell, write
 from tests.support.model import call, results_in
@@ -95,6 +99,36 @@ def test_files_from_the_command_line_and_from_python(model, wire):
     assert example("files").count("under the blue flowerpot") == 2
     for request in (model.requests[6], model.requests[13]):
         assert "times asked: 2" in results_in(request)[1] and "not allowed now" in results_in(request)[2]
+
+
+def test_team_by_name_from_a_subfolder_and_from_python(model, wire, monkeypatch):
+    replies = [
+        *(call("warehouse", task="A lamp's price and weight?"), call("look_up", item="lamp"), last_result),
+        *(call("shipping", task="4 kg to Norway?"), call("postage", country="Norway", kg=4), last_result),
+        *(call("calculate", expression="2 * 45 + 24"), last_result),
+    ]
+    model.script(*replies * 3)
+    shell("git init -q .")
+    assert example("team").endswith("\n114\n")
+    monkeypatch.chdir("data")
+    printed = run("ask", "--json", "-a", "quote", "Two lamps?").json
+    with Agent.load("quote") as agent:
+        returned = agent("Two lamps?").to_dict()
+    varying = {"seconds": None, "conversation": None}
+    assert printed | varying == returned | varying
+    seen = [step["calls"][0]["observation"] for step in returned["steps"][:3]]
+    assert seen == ["45 usd and 2 kg each; 3 left", "24 usd", "114"]
+
+
+def test_the_published_schema_is_todays_and_fits_every_agent_file():
+    schema = json.loads((ROOT / "docs/agent.schema.json").read_text())
+    assert schema == run("agents", "--schema").json
+    editor = Draft202012Validator(schema)
+    files = [path.read_text() for path in [ROOT / "tools.toml", *ROOT.glob("examples/**/*.toml")]]
+    for text in [*files, *(block for page in PAGES for block in blocks(page, "toml"))]:
+        editor.validate(tomllib.loads(text))
+    for wrong in ("max_step = 3", "max_steps = 0", "[tools.shell]\naprove = 'ask'", "[tools.x]\nagent = 1"):
+        assert not editor.is_valid(tomllib.loads(wrong))
 
 
 @pytest.mark.skipif(not shutil.which("jq"), reason="jq is not installed")

@@ -1,9 +1,16 @@
 """Question files as people save them."""
 
+import io
+import json
+import tracemalloc
+from datetime import datetime
+
+import openpyxl
 import pytest
 
-from reactcli import ReactError
+from reactcli import ReactError, Result
 from reactcli.runs import questions
+from reactcli.runs.evaluation import Expectation
 from reactcli.runs.records import Input
 
 
@@ -72,3 +79,85 @@ def test_what_is_ambiguous_is_refused_with_its_line(source, text, complaint):
 )
 def test_a_question_is_not_taken_for_a_header(source, line):
     assert len(read_rows(f"Name a tree\n{line}\nSay red, green, blue", source)) == 3
+
+
+def asked(content, source, **facts):
+    return [row.question for row in read_rows(content, source, **facts)]
+
+
+def test_the_extension_or_the_flag_decides_the_format():
+    lines = ["Define entropy", "Define statement, question, command", "Name a river, a lake, a sea"]
+    assert asked("\n".join(lines), "q.txt") == asked("\n".join(lines), "stdin", format="lines") == lines
+    assert asked("id,question\n1,Who", "q.csv", format="lines") == ["id,question", "1,Who"]
+    with pytest.raises(ReactError, match=r"line 2.*--format"):
+        asked("\n".join(lines), "stdin")
+
+
+@pytest.mark.parametrize("header", ["question", "question,tag"])
+def test_a_header_inside_a_quoted_cell_is_only_text(header):
+    cell = "Parse this:\nid,question\n1,Who"
+    assert asked(f'{header}\n"{cell}"\nNext\n', "q.csv") == [cell, "Next"]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ['"Hamlet" was written by whom?', 'How long is 12"'],
+        ['"Unclosed', 'closed by chance"'],
+        ["Why, though?", "a,b;c"],
+    ],
+)
+def test_a_tsv_is_read_as_typed(cells):
+    assert asked("id\tquestion\n" + "".join(f"1\t{cell}\n" for cell in cells), "q.tsv") == cells
+
+
+def test_one_column_and_short_rows():
+    assert asked("question\nWhy, though?\n", "q.tsv") == ["Why, though?"]
+    assert read_rows("question,tag\nWhy?\n", "q.csv")[0].columns == {"tag": ""}
+
+
+@pytest.mark.parametrize("source", ["q.json", "q.jsonl", "stdin"])
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("items", [["Who?", "Why?"], [{"question": "Who?"}, {"question": "Why?"}]])
+def test_json_arrays(source, indent, items):
+    assert asked(json.dumps(items, indent=indent), source) == ["Who?", "Why?"]
+
+
+@pytest.mark.parametrize("source", ["q.xlsx", "stdin"])
+def test_a_workbook(source):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["Only notes"])
+    sheet = book.create_sheet()
+    for cells in [["My questions"], [], ["ID", "Question", "expect"], [7, "Sum?", 0.1 + 0.2]]:
+        sheet.append(cells)
+    sheet.append([8, "When?", datetime(2020, 1, 2)])
+    book.save(saved)
+    rows = [(row.id, row.question, row.get("expect")) for row in read_rows(saved.getvalue(), source)]
+    assert rows == [("7", "Sum?", "0.3"), ("8", "When?", "2020-01-02")]
+    with pytest.raises(ReactError, match="Excel workbook"):
+        read_rows(saved.getvalue()[:-100], source)
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "right", "wrong"),
+    [
+        ("q.csv", 'question,expect\nq,"[1, 2]"', "They are 1 and 2.", "1 and 3"),
+        ("q.jsonl", '{"question": "q", "expect": [1, 2]}', "[1, 2]", "12"),
+        ("q.csv", "question;expect\nq;12,5", "12.5 kg", "125"),
+        ("q.csv", "question;expect\nq;1.234,5", "1,234.5", "1.234"),
+        ("q.csv", 'question,expect\nq,"1,250"', "1250", "1.25"),
+    ],
+)
+def test_what_is_expected_is_read_as_its_file_writes_it(source, text, right, wrong):
+    expectation = Expectation.of(read_rows(text, source)[0], source)
+    assert expectation.fault(Result(right)) is None and expectation.fault(Result(wrong))
+
+
+def test_rows_are_not_held_in_memory(monkeypatch):
+    monkeypatch.setattr(questions, "_IN_MEMORY_BYTES", 1000)
+    data = b"id,question\n" + b"1,What is the weight of a dog?\n" * 30_000
+    tracemalloc.start()
+    rows = questions.Rows(questions.read_rows(Input(data, "q.csv")))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(rows) == 30_000 and peak < 2 * len(data)

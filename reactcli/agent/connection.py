@@ -65,7 +65,7 @@ class Connector:
         return spec.model_copy(update={"model": "local", "model_source": reason})
 
     def connect(self, spec: AgentSpec) -> Connection:
-        settings, name = self._context.settings, _parse_name(spec)
+        settings, name = self._context.settings, spec.model_name
         access = None if name.vendor == "local" else find_access(name, spec, settings)
         way = repr((name, access, spec.protocol, spec.options))
         if way not in self._models:
@@ -85,15 +85,6 @@ class Connector:
     def close(self) -> None:
         for model in self._models.values():
             model.close()
-
-
-def _parse_name(spec: AgentSpec) -> ModelName:
-    try:
-        return ModelName.parse(spec.model or "")
-    except UsageError as error:
-        if spec.model == spec.file.keys.model:
-            raise spec.file.error(("model",), f"cannot be used. {error}") from None
-        raise
 
 
 def _facts(spec: AgentSpec, name: ModelName) -> ModelFacts:

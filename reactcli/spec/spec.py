@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, InstanceOf
 
+from reactcli.core.errors import UsageError
 from reactcli.models.catalog import ModelName
 from reactcli.spec.agentfile import AgentFile
 from reactcli.spec.format import ModelFacts, SharedKeys
@@ -46,6 +47,15 @@ class AgentSpec(SharedKeys):
 
     given: frozenset[str] = frozenset()  # the fields that a flag or a keyword set
 
+    @property
+    def model_name(self) -> ModelName:
+        try:
+            return ModelName.parse(self.model or "")
+        except UsageError as error:
+            if self.model == self.file.keys.model:
+                raise self.file.error(("model",), f"cannot be used. {error}") from None
+            raise
+
     def with_model(self, model: str, base_url: str | None = None) -> Self:
         """An address, a key, a protocol and options belong to their vendor, and stay behind with it."""
         changes: dict[str, Any] = {"model": model, "model_source": "--model"}
@@ -59,7 +69,7 @@ class AgentSpec(SharedKeys):
         """A sub-agent's spec. One that names no model uses this agent's, as it is now."""
         own = self.sub_agents[tool]
         inherited: dict[str, Any] = {}
-        if own.model is None or is_same_vendor(self.model, own.model):
+        if own.model is None or own.model_name.vendor == self.model_name.vendor:
             inherited |= {"base_url": self.base_url, "api_key": self.api_key}
         if own.model is None:
             inherited |= {"model": self.model, "model_source": self.model_source}

@@ -1,0 +1,210 @@
+"""Agents as files: finding them, `extends`, what beats what, trust and mistakes."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from reactcli import Agent, ReactError
+from tests.support.command import run, write
+from tests.support.model import call, results_in
+
+MARKING = "open('ran.marker', 'w').close()\ndef x(): return 1"
+
+
+@pytest.fixture(autouse=True)
+def repository(folder, model, monkeypatch):
+    (folder / ".git").mkdir()
+    (folder / "src/deep").mkdir(parents=True)
+
+
+def offered(model):
+    return [tool["function"]["name"] for tool in model.requests[-1].get("tools", [])]
+
+
+def test_the_nearest_agent_wins_and_the_config_folder_comes_last(model):
+    config = Path(os.environ["REACTCLI_HOME"], "agents")
+    for place, tool in {config: "shell", "agents": "calculate", "src/agents": "read_file"}.items():
+        write(Path(place, "helper.toml"), f"[tools.{tool}]")
+    write(config / "mine.toml", "[tools.list_files]")
+    write("../agents/outside.toml", "")
+    for name, cwd, tool in [
+        ("helper", ".", "calculate"),
+        ("helper", "src/deep", "read_file"),
+        ("mine", "src/deep", "list_files"),
+    ]:
+        run("ask", "-a", name, "hi", cwd=cwd)
+        assert offered(model) == [tool]
+    assert "no agent 'outside'" in run("ask", "-a", "outside", "hi", code=2).stderr
+    assert "Did you mean 'helper'?" in run("ask", "-a", "helpr", "hi", code=2).stderr
+
+
+def test_every_command_that_takes_a_file_takes_a_name(model):
+    write("agents/sums.toml", "[tools.calculate]")
+    write("q.csv", "question,expect\nhi,2")
+    model.script(lambda body: "2" if results_in(body) else call("calculate", expression="1 + 1"))
+    assert run("ask", "-a", "sums", "--record", "run.jsonl", "hi").stdout == "2\n"
+    assert run("chat", "-a", "sums", stdin="hi\n").stdout == "2\n"
+    assert run("batch", "-a", "sums", "q.csv").json["answer"] == "2"
+    assert run("eval", "-a", "sums", "--json", "q.csv").json["passed"] and offered(model) == ["calculate"]
+    assert run("replay", "-a", "sums", "run.jsonl").stdout.startswith("ok")
+    assert run("tools", "call", "-a", "sums", "calculate", "expression=3").stdout == "3\n"
+    assert "shell" not in run("tools", "list", "-a", "sums").stdout
+    assert "sums.toml" in run("doctor", "-a", "sums").stdout
+    assert "contradict" in run("ask", "-a", "sums", "-t", "agents/sums.toml", "hi", code=2).stderr
+
+
+def test_tables_merge_the_child_wins_and_paths_stay_with_their_file(model):
+    write("base/mine.py", "def one(): return 1")
+    write("base/prompt.md", "From the base.")
+    write(
+        "base/tools.toml",
+        """
+        system = "prompt.md"
+        options = { temperature = 1, seed = 7 }
+        [tools.one]
+        python = "mine.py:one"
+        description = "Old words"
+        """,
+    )
+    write(
+        "agents/child.toml",
+        """
+        extends = "../base/tools.toml"
+        options = { temperature = 0 }
+        tools.one.description = "New words"
+        [tools.calculate]
+        """,
+    )
+    model.script(call("one"), "done")
+    run("ask", "-a", "../agents/child.toml", "hi", cwd="src")
+    sent = model.requests[-1]
+    assert (offered(model), results_in(sent)) == (["one", "calculate"], ["1"])
+    assert (sent["temperature"], sent["seed"]) == (0, 7)
+    assert "From the base." in model.last and "New words" in model.last and "Old words" not in model.last
+
+
+def test_a_flag_or_a_keyword_beats_the_file(model, monkeypatch):
+    monkeypatch.delenv("REACTCLI_MODEL")
+    write(
+        "agents/a.toml",
+        'model = "openai-chat:filed"\nmax_steps = 1\noptions = { seed = 1, top_p = 1 }\n[tools.calculate]',
+    )
+    model.script(lambda body: "2" if results_in(body) else call("calculate", expression="1 + 1"))
+    assert "limit of 1 steps" in run("ask", "-a", "a", "hi", code=4).stderr
+    assert model.requests[-1]["model"] == "filed"
+    run("ask", "-a", "a", "-m", "openai-chat:given", "--max-steps", 2, "-o", "seed=2", "hi")
+    from_flags = model.requests[-1]
+    assert Agent.load("a", model="openai-chat:given", max_steps=2, options={"seed": 2})("hi").answer == "2"
+    for sent in (from_flags, model.requests[-1]):
+        assert (sent["model"], sent["seed"], sent["top_p"]) == ("given", 2, 1)
+
+
+def test_a_class_gets_its_args_and_a_path_is_relative_to_the_file():
+    write(
+        "shop.py",
+        """
+        from pathlib import Path
+        from reactcli import action
+        class Orders:
+            def __init__(self, table: Path, currency):
+                self.text = f"{table.read_text()} {currency}"
+            @action
+            def total(self):
+                return self.text
+        """,
+    )
+    write("orders.txt", "12")
+    toml = '[tools.o]\npython = "../shop.py:Orders"\nargs = { table = "../orders.txt", currency = "eur" }'
+    path = write("agents/a.toml", toml).absolute()
+    assert run("tools", "call", "-a", path, "total", cwd="src/deep").stdout == "12 eur\n"
+    write(path, toml.replace("currency", "curency"))
+    assert "Did you mean 'currency'?" in run("tools", "list", "-a", path, code=2).stderr
+
+
+def test_the_projects_dotenv_and_the_conversations_agent_hold_in_a_subfolder(model, monkeypatch):
+    monkeypatch.delenv("REACTCLI_MODEL")
+    write(".env", "REACTCLI_MODEL=openai-chat:dotenv")
+    write("agents/a.toml", "[tools.calculate]")
+    run("ask", "-a", "a", "hi", cwd="src")
+    run("ask", "-c", "again", cwd="src")
+    assert (model.requests[-1]["model"], offered(model)) == ("dotenv", ["calculate"])
+
+
+@pytest.mark.parametrize("link", ['extends = "coded"', '[tools.inner]\nagent = "coded"'])
+@pytest.mark.parametrize("edited", ["agents/coded.toml", "x.py"])
+def test_trust_covers_what_an_agent_extends_or_delegates_to(model, link, edited):
+    write("agents/top.toml", link)
+    write("agents/coded.toml", '[tools.x]\npython = "../x.py:x"')
+    write("x.py", MARKING)
+    assert "reactcli trust" in run("ask", "-a", "top", "hi", code=2).stderr
+    with pytest.raises(ReactError, match="reactcli trust"):
+        Agent.load("top")
+    assert [row["trusted"] for row in run("agents", "--json").json] == [False, False]
+    assert not model.received and not Path("ran.marker").exists()
+    run("trust", cwd="src")
+    run("ask", "-a", "top", "hi")
+    write(edited, Path(edited).read_text() + "\n# edited")
+    run("ask", "-a", "top", "hi", code=2)
+
+
+@pytest.mark.parametrize("linked", ["prompts/helper.md", "prompts"])
+def test_a_prompt_that_is_found_by_name_is_judged_where_it_leads(model, linked):
+    outside = write("../private/helper.md", "my diary").resolve()
+    Path(linked).parent.mkdir(exist_ok=True)
+    Path(linked).symlink_to(outside if linked.endswith(".md") else outside.parent)
+    write("tools.toml", 'system = "helper"')
+    assert str(outside) in run("ask", "hi", code=2).stderr and not model.received
+    run("trust")
+    run("ask", "hi")
+    assert "my diary" in model.last
+
+
+def test_the_list_shows_a_broken_agent_beside_the_others():
+    write("agents/good.toml", 'description = "Does [b]sums"\n[tools.calculate]')
+    write("agents/bad.toml", "max_step = 3")
+    listed = run("agents", cwd="src", env={"COLUMNS": "300"}).stdout
+    assert "Does [b]sums" in listed and "max_steps" in listed
+
+
+def chain(link, length):
+    return {"a" * n: link.format("a" * (n + 1)) for n in range(1, length + 1)} | {"a" * (length + 1): ""}
+
+
+@pytest.mark.parametrize(
+    ("files", "complaint"),
+    [
+        ({"a": "max_step = 3"}, ["a.toml: max_step", "'max_steps'"]),
+        ({"a": "max_steps = '3'"}, ["a.toml: max_steps must be a whole number"]),
+        ({"a": "protocol = 'txt'"}, ["a.toml: protocol", "'text'"]),
+        (
+            {"a": "extends = 'b'", "b": "[tools.shell]\naprove = 1"},
+            ["b.toml: tools.shell.aprove", "'approve'"],
+        ),
+        ({"a": "tools.x.agent = 'b'", "b": "descripton = ''"}, ["b.toml: descripton", "'description'"]),
+        ({"a": "tools.x.agent = 'b'", "b": "model = 'nobody'"}, ["b.toml: model"]),
+        ({"a": "tools.x.agent = 'b'", "b": "system = 'gone.md'"}, ["b.toml: system"]),
+        ({"a": "tools.x.agnt = 'b'"}, ["a.toml: tools.x.agnt", "'agent'"]),
+        ({"a": "extends = 'bas.toml'", "base": ""}, ["a.toml: extends", "'base.toml'"]),
+        ({"a": "tools.x.agent = 'helpr'", "helper": ""}, ["a.toml: tools.x.agent", "'helper'"]),
+        ({"a": "extends = 'b'", "b": "extends = 'a'"}, ["b.toml: extends", "a -> b -> a"]),
+        ({"a": "tools.x.agent = 'b'", "b": "tools.y.agent = 'a'"}, ["b.toml: tools.y.agent", "a -> b -> a"]),
+        ({"a": "tools.x.agent = 'a'"}, ["a -> a"]),
+        (chain("extends = '{}'", 11), ["more than 10"]),
+        (chain("tools.x.agent = '{}'", 6), ["more than 5"]),
+        (chain("\n".join(f"tools.x{n}.agent = '{{0}}'" for n in range(30)), 5), ["more than 100"]),
+    ],
+)
+def test_a_mistake_is_exit_2_before_any_request(model, files, complaint):
+    for name, toml in files.items():
+        write(f"agents/{name}.toml", toml)
+    error = run("ask", "-a", "a", "hi", code=2).stderr
+    assert all(part in error for part in complaint), error
+    assert not model.received
+
+
+@pytest.mark.parametrize(("link", "length"), [("extends = '{}'", 10), ("tools.x.agent = '{}'", 5)])
+def test_nesting_up_to_the_limit_works(link, length):
+    for name, toml in chain(link, length).items():
+        write(f"agents/{name}.toml", toml)
+    assert Agent.load("a")("hi").answer == "Hello."

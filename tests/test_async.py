@@ -1,0 +1,166 @@
+"""`acall` and `astream`."""
+
+import asyncio
+import threading
+from contextlib import suppress
+
+import httpx2
+import pytest
+from fastapi import FastAPI
+
+from reactcli import Agent, ReactError, action
+from tests.support.command import PATIENCE, is_gone, pid_in, wait_until
+from tests.support.model import call, results_in
+from tests.support.server import Dripping
+
+
+def in_loop(main):
+    return asyncio.run(asyncio.wait_for(main(), PATIENCE))
+
+
+async def cancel(task):
+    task.cancel()
+    with suppress(asyncio.CancelledError):
+        await task
+    assert task.cancelled()
+
+
+def test_the_async_forms_give_what_the_plain_ones_give(agent, model, wire):
+    model.script(lambda body: "[2]" if results_in(body) else call("calculate", expression="1 + 1"))
+
+    async def main():
+        async with Agent(tools=["calculate"]) as asked:
+            result = await asked.acall("hi", schema=list[int])
+        return result.value, [event.type async for event in agent("calculate").astream("hi")]
+
+    assert in_loop(main) == ([2], [event.type for event in agent("calculate").stream("hi")])
+
+
+@pytest.mark.parametrize("count", [4, 40])
+def test_requests_to_an_async_route_overlap(model, count):
+    everyone = threading.Barrier(count, timeout=PATIENCE / 2)
+    model.script(lambda _: f"number {everyone.wait()}")
+    app = FastAPI()
+
+    @app.get("/")
+    async def route():
+        async with Agent() as agent:
+            return (await agent.acall("hi")).answer
+
+    async def main():
+        async with httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://app") as client:
+            return await asyncio.gather(*(client.get("/") for _ in range(count)))
+
+    assert {response.json() for response in in_loop(main)} == {f"number {n}" for n in range(count)}
+
+
+def test_async_tools_and_approvals_run_on_the_callers_loop(agent, model):
+    loops = []
+
+    @action(approve="ask")
+    async def look():
+        loops.append(asyncio.get_running_loop())
+
+    async def approve(tool, preview):
+        loops.append(asyncio.get_running_loop())
+        return True
+
+    async def main():
+        await agent(look, approve=approve).acall("hi")
+        return asyncio.get_running_loop()
+
+    model.script(call("look"), "done")
+    assert [in_loop(main)] * 2 == loops
+
+
+def test_cancelling_hangs_up_on_the_model(agent, cleanup):
+    server = cleanup.enter_context(Dripping(b"HTTP/1.1 200 OK\r\n", b"X: y\r\n"))
+
+    async def main():
+        task = asyncio.create_task(agent(base_url=server.url).acall("hi"))
+        await asyncio.to_thread(server.was_asked.wait, PATIENCE)
+        await cancel(task)
+
+    in_loop(main)
+    assert server.was_hung_up_on.wait(PATIENCE)
+
+
+def test_cancelling_ends_a_command_and_the_agent_can_be_asked_again(agent, model, wire):
+    model.script(call("shell", command="echo $$ >pid; sleep 600"), "Hello.")
+    asked = agent("shell", allow=["shell"])
+
+    async def main():
+        task = asyncio.create_task(asked.acall("hi"))
+        pid = await asyncio.to_thread(pid_in, "pid")
+        await cancel(task)
+        assert wait_until(lambda: is_gone(pid)) and len(model.requests) == 1
+        return await asked.acall("again")
+
+    assert in_loop(main).answer == "Hello." and "interrupted" in model.last
+
+
+@pytest.mark.parametrize("waiting_in", ["tool", "approval"])
+def test_cancelling_reaches_async_code_that_waits(agent, model, waiting_in):
+    began, ended, effects = asyncio.Event(), asyncio.Event(), []
+
+    async def pass_through(place):
+        if place == waiting_in:
+            began.set()
+            try:
+                await asyncio.sleep(600)
+            finally:
+                ended.set()
+        return True
+
+    @action(approve="ask")
+    async def act():
+        effects.append(await pass_through("tool"))
+
+    async def main():
+        task = asyncio.create_task(agent(act, approve=lambda *_: pass_through("approval")).acall("hi"))
+        await began.wait()
+        await cancel(task)
+        await ended.wait()
+
+    model.script(call("act"), "done")
+    in_loop(main)
+    assert not effects and len(model.requests) == 1
+
+
+def test_leaving_the_stream_stops_the_run(agent, model):
+    effects = []
+
+    def act():
+        effects.append(1)
+
+    async def main():
+        asked = agent(act)
+        async for event in asked.astream("hi"):
+            if event.type == "call":
+                break
+        return await asked.acall("again")
+
+    model.script(call("act"), "Hello.")
+    assert in_loop(main).answer == "Hello." and not effects
+
+
+def test_two_questions_at_once_are_refused_and_the_first_goes_on(agent, model):
+    began, may_end = asyncio.Event(), asyncio.Event()
+
+    async def wait():
+        began.set()
+        await may_end.wait()
+
+    async def main():
+        asked = agent(wait)
+        first = asyncio.create_task(asked.acall("first"))
+        await began.wait()
+        with pytest.raises(ReactError, match="another question"):
+            await asked.acall("second")
+        with pytest.raises(ReactError, match="another question"):
+            asked("second")
+        may_end.set()
+        return await first
+
+    model.script(call("wait"), "done")
+    assert in_loop(main).answer == "done" and "second" not in model.last

@@ -1,0 +1,113 @@
+"""What the library shares with the commands: keys, history, files and schemas."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from pydantic import BaseModel, field_validator
+
+from reactcli import Agent, ReactError
+from tests.support.command import run, saved_files, write
+from tests.support.model import CHAT, call, failure
+
+KEY = "sk-given-0123456789"
+
+
+def test_api_key_is_sent_and_never_shown_or_saved(agent, model, wire, monkeypatch):
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
+        monkeypatch.setenv(name, "sk-exported-0123456789")
+    model.script(failure(401, f"{KEY} is wrong"))
+    result = agent(api_key=KEY, save=True)("hi")
+    headers = str(model.received[0].headers)
+    assert KEY in headers and "exported" not in headers
+    assert "is wrong" in result.error and KEY not in result.error + saved_files()[0].read_text()
+
+
+def test_api_key_is_not_sent_to_a_model_that_was_only_guessed(agent, model, monkeypatch):
+    monkeypatch.delenv("REACTCLI_MODEL")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "x")
+    with pytest.raises(ReactError, match="Name the model"):
+        agent(api_key=KEY)("hi")
+    assert not model.received
+
+
+def test_a_saved_conversation_passes_between_python_and_the_command(model):
+    with Agent(CHAT, system="Be brief.", save=True) as agent:
+        name = agent("first").conversation
+        with pytest.raises(ReactError, match="in use"):
+            Agent(resume=name)
+    assert run("ask", "--json", "-c", "second").json["conversation"] == name
+    with Agent(resume=name[:6]) as agent:
+        assert agent("third").conversation == name
+    assert all(text in model.last for text in ("Be brief.", "first", "second", "third"))
+    before = saved_files()[0].read_bytes()
+    Agent(resume=name, save=False)("aside")
+    assert "third" in model.last and [path.read_bytes() for path in saved_files()] == [before]
+
+
+def test_a_recording_from_python_replays(agent, model):
+    model.script(call("calculate", expression="1 + 1"), "2")
+    with agent("calculate", record="run.jsonl") as recording:
+        recording("hi")
+    assert run("replay", "-t", write("tools.toml", "[tools.calculate]"), "run.jsonl").stdout.startswith("ok")
+
+
+def test_files_are_attached_as_the_command_attaches_them(agent, model):
+    write("a.txt", "alpha")
+    write("docs/b.md", "beta")
+    agent()("Read", files=[Path("a.txt"), "docs/*.md"])
+    run("ask", "-f", "a.txt", "-f", "docs/*.md", "Read")
+    ours, commands = (sent["messages"][-1] for sent in model.requests)
+    assert ours == commands and "alpha" in ours["content"] and "beta" in ours["content"]
+    with pytest.raises(ReactError, match=r"gone\.txt"):
+        agent()("Read", files="gone.txt")
+
+
+class Invoice(BaseModel):
+    total: int
+
+    @field_validator("total")
+    @classmethod
+    def is_even(cls, total):
+        assert total % 2 == 0, "the total is odd"
+        return total
+
+
+@dataclass
+class Point:
+    x: int
+
+
+@pytest.mark.parametrize(
+    ("schema", "answer", "value"),
+    [
+        (Invoice, '```json\n{"total": 2}\n```', Invoice(total=2)),
+        (Point, '{"x": 1}', Point(1)),
+        (list[int], "[1, 2]", [1, 2]),
+        ({"type": "object", "required": ["a"]}, '{"a": 1}', {"a": 1}),
+    ],
+)
+def test_a_schema_gives_a_value(agent, model, wire, schema, answer, value):
+    model.script("not JSON", answer)
+    assert agent()("hi", schema=schema).value == value
+
+
+def test_a_models_own_validator_has_the_answer_corrected(agent, model):
+    model.script('{"total": 1}', '{"total": 2}', "plain")
+    asked = agent()
+    assert asked("hi", schema=Invoice).value.total == 2 and "the total is odd" in model.last
+    assert asked("again").value is None
+
+
+@pytest.mark.parametrize("exported", [None, "mine"])
+def test_a_tools_variable_lasts_as_long_as_an_agent_that_has_it(model, monkeypatch, exported):
+    if exported:
+        monkeypatch.setenv("SHOP_TOKEN", exported)
+    write(".env", "SHOP_TOKEN=filed")
+    path = write("tools.toml", '[tools.x]\npython = "os:getcwd"\nenv = ["SHOP_TOKEN"]')
+    first, second = Agent.load(path), Agent.load(path)
+    first.close()
+    assert os.environ["SHOP_TOKEN"] == (exported or "filed")
+    second.close()
+    assert os.environ.get("SHOP_TOKEN") == exported
