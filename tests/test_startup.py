@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.command import run
+from tests.support.command import run, write
 from tests.support.model import WIRES, call
 
 HEAVY = {"anthropic", "openai", "rich", "prompt_toolkit", "mcp", "mistralrs", "huggingface_hub", "typer"}
@@ -53,3 +53,25 @@ print(Agent(tools=["calculate"])("hi"), state() == before)
 def test_shell_completion(typed, offered):
     words = {"COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
     assert run(env={"_REACTCLI_COMPLETE": "complete_bash", **words}).stdout.split() == [offered]
+
+
+def test_the_sdks_types_are_not_imported_until_a_tool_uses_them(model):
+    source = """
+        import importlib, pkgutil, sys
+        def use_sdk():
+            was_deferred = "openai.types.responses.response" not in sys.modules
+            import openai
+            from openai.types.responses import Response
+            client = openai.OpenAI(api_key="none")
+            ask = {"model": "m", "stream": True}
+            (*_, last) = client.responses.create(input=[{"role": "user", "content": "x"}], store=False, **ask)
+            chunks = client.chat.completions.create(messages=[{"role": "user", "content": "x"}], **ask)
+            for each in pkgutil.walk_packages(openai.types.__path__, "openai.types."):
+                hasattr(importlib.import_module(each.name), "anything")
+            return [was_deferred, isinstance(last.response, Response), next(chunks).choices[0].delta.content]
+    """
+    write("mine.py", source)
+    write("tools.toml", '[tools.use_sdk]\npython = "mine.py:use_sdk"')
+    model.script(call("use_sdk"), "Hi")
+    result = run("ask", "--json", "-t", "tools.toml", "go").json
+    assert result["steps"][0]["calls"][0]["observation"] == '[true, true, "Hi"]'

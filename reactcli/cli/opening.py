@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 
 from reactcli.agent import Agent
-from reactcli.cli import children
+from reactcli.cli import children, lazy
 from reactcli.cli.flags import AgentFlags, ApprovalFlags, ConversationFlags, FileFlags, RunFlags
 from reactcli.core.errors import UsageError
 from reactcli.core.messages import Json, parse_json
@@ -40,7 +40,9 @@ def unattended() -> Context:
 
 def open_agent(spec: AgentSpec, context: Context, beside: Agent | None = None) -> Agent:
     plain.stdout(), plain.stdin()  # taken out of the reach of the tools, which load next
-    return Agent.from_spec(spec, context, beside)
+    agent = Agent.from_spec(spec, context, beside)
+    lazy.defer_openai_types()  # only now, so that a tool that imports the SDK gets it as it is
+    return agent
 
 
 def spec_from(which: AgentFlags, flags: RunFlags, saving: ConversationFlags, context: Context) -> AgentSpec:

@@ -132,8 +132,11 @@ def parse_json(text: str) -> Any:
         raise ValueError(f"nested more than {MAX_NESTING} levels deep") from None
 
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False)  # json.dumps would make one for each call
+
+
 def to_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return _ENCODER.encode(value)
 
 
 def estimate_tokens(messages: Iterable[Message]) -> int:
