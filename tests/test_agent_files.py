@@ -208,3 +208,39 @@ def test_nesting_up_to_the_limit_works(link, length):
     for name, toml in chain(link, length).items():
         write(f"agents/{name}.toml", toml)
     assert Agent.load("a")("hi").answer == "Hello."
+
+
+@pytest.mark.parametrize("target", ["helper:f", "lib.inner:f", "main.py:f"])
+def test_modules_of_one_name_stay_with_their_own_agent(model, target):
+    for name in "xy":
+        write(f"{name}/tools.toml", f'[tools.f]\npython = "{target}"')
+        write(f"{name}/main.py", "from lib import inner\nf = inner.f")
+        for module in ("helper", "lib/inner"):
+            write(f"{name}/{module}.py", f"def f(): return '{name}'")
+    write("q.csv", "question,expect\nhi,x")
+    model.script(lambda body: "".join(results_in(body)) or call("f"))
+    scores = run("eval", "q.csv", "--json", "-a", "x/tools.toml", "-a", "y/tools.toml", code=1).json["models"]
+    assert [score["cases"][0]["answer"] for score in scores] == ["x", "y"]
+
+
+def test_an_agent_that_takes_a_conversation_over_is_itself(model):
+    write("a.md", "I am A")
+    write("agents/a.toml", 'system = "../a.md"\noptions.seed = 1')
+    write("agents/b.toml", "")
+    run("ask", "-a", "a", "first")
+    run("ask", "-c", "-a", "b", "second")
+    assert "first" in model.last and "I am A" not in model.last and "seed" not in model.last
+
+
+def test_a_files_own_options_are_not_sent_to_another_provider(model):
+    write("agents/a.toml", 'model = "openai:m"\noptions = { seed = 1, max_output_tokens = 777 }')
+    assert "seed" in run("ask", "-a", "a", "-m", "claude-test", "hi").stderr
+    assert "seed" not in model.requests[-1] and model.requests[-1]["max_tokens"] == 777
+
+
+def test_trust_for_the_folder_covers_the_agents_project():
+    write("agents/a.toml", '[tools.x]\npython = "../x.py:x"')
+    write("x.py", "def x(): return 1")
+    run("trust", "--folder", cwd="src")
+    write("x.py", "def x(): return 2")
+    assert run("tools", "call", "-a", "a", "x").stdout == "2\n"

@@ -164,3 +164,11 @@ def test_two_questions_at_once_are_refused_and_the_first_goes_on(agent, model):
 
     model.script(call("wait"), "done")
     assert in_loop(main).answer == "done" and "second" not in model.last
+
+
+def test_a_tool_that_cancels_itself_says_so(agent, model):
+    async def act():
+        raise asyncio.CancelledError
+
+    model.script(call("act"), "done")
+    assert "was cancelled" in agent(act)("hi").steps[0].calls[0].observation

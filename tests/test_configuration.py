@@ -199,13 +199,15 @@ def test_a_placeholder_key_is_not_masked(monkeypatch):
     assert Settings().mask("Ask me anything") == "Ask me anything"
 
 
-@pytest.mark.parametrize("line", ["./run.sh", "cd . && sh run.sh | head"])
-def test_trust_covers_a_script_inside_a_shell_line(line):
+@pytest.mark.parametrize(
+    "line, script", [("./run.sh", "run.sh"), ("sh job | head", "job"), ("'./a b.sh'", "a b.sh")]
+)
+def test_trust_covers_a_script_inside_a_shell_line(line, script):
     file = read_agent_file(write("tools.toml", f"[tools.x]\ncommand = {['sh', '-c', line]}"))
-    write("run.sh", "before")
+    write(script, "before")
     risks.grant(file)
     assert not risks.needs_trust(file)
-    write("run.sh", "after")
+    write(script, "after")
     assert risks.needs_trust(file)
 
 

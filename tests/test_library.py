@@ -111,3 +111,33 @@ def test_a_tools_variable_lasts_as_long_as_an_agent_that_has_it(model, monkeypat
     assert os.environ["SHOP_TOKEN"] == (exported or "filed")
     second.close()
     assert os.environ.get("SHOP_TOKEN") == exported
+
+
+def test_a_cleared_conversation_does_not_come_back(model):
+    with Agent(save=True) as agent:
+        first = agent("a secret").conversation
+        agent.messages.clear()
+        second = agent("another").conversation
+        agent.messages.pop()
+        with pytest.raises(ReactError, match="not edited"):
+            agent("more")
+    Agent(resume=second)("third")
+    assert first != second and "another" in model.last and "a secret" not in model.last
+
+
+def test_a_stream_that_was_left_gives_way_to_the_next_question(agent, model):
+    model.script(call("calculate", expression="1"), "Hello.")
+    asked = agent("calculate")
+    left = asked.stream("first")
+    next(event for event in left if event.type == "call")
+    assert asked("second").answer == "Hello."
+    with pytest.raises(ReactError, match="another question"):
+        next(left)
+    assert asked("third").answer == "Hello."
+
+
+def test_a_blank_key_and_a_dict_of_types_are_refused(agent, model):
+    with pytest.raises(ReactError, match="api_key must be a key"):
+        agent(api_key=" ")
+    with pytest.raises(ReactError, match="JSON Schema"):
+        agent()("hi", schema={"name": str})

@@ -161,3 +161,33 @@ def test_rows_are_not_held_in_memory(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(rows) == 30_000 and peak < 2 * len(data)
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "shown"),
+    [
+        (0.25, "0%", "25%"),
+        (1 / 3, "0.00", "0.33"),
+        (2134, "00000", "02134"),
+        (1234.565, '"$"#,##0.00_);[Red]("$"#,##0.00)', "1234.57"),
+        (1500, "0.00E+00", "1500"),
+    ],
+)
+def test_a_number_is_read_as_its_cell_shows_it(value, number_format, shown):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["question"])
+    book.active.cell(2, 1, value).number_format = number_format
+    book.save(saved)
+    assert asked(saved.getvalue(), "q.xlsx") == [shown]
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "count"),
+    [
+        ("q.txt", "Translate statement,question,command\nName a,b,c", 2),
+        ("q.tsv", 'question\n"To be\nHow long is 12"\nThird', 2),
+    ],
+)
+def test_a_reading_that_may_be_wrong_is_announced(source, text, count):
+    warnings = []
+    assert len(asked(text, source, warn=warnings.append)) == count and len(warnings) == 1

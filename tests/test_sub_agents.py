@@ -105,7 +105,9 @@ def test_its_own_limit_or_fault_is_an_observation_but_a_bad_key_ends_the_run(mod
     team(helper="max_steps = 1")
     model.script(call("helper", task="a"), call("effect", n=0), "It failed.")
     result = Agent.load(BOSS)("go")
-    assert result.answer == "It failed." and "limit of 1 steps" in result.steps[0].calls[0].observation
+    assert (
+        result.answer == "It failed." and "max_steps in helper.toml" in result.steps[0].calls[0].observation
+    )
     model.script(call("helper", task="a"), failure(401, "bad key"), "unreached")
     assert Agent.load(BOSS)("go").exit_code == 3
 

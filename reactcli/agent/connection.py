@@ -20,10 +20,11 @@ from reactcli.spec.access import Access, check_model_choice, find_access
 from reactcli.spec.context import Context
 from reactcli.spec.format import ModelFacts
 from reactcli.spec.settings import Settings
-from reactcli.spec.spec import AgentSpec
+from reactcli.spec.spec import AgentSpec, is_same_vendor
 
 Pricing = Callable[[Usage], float | None]  # in usd; None when the price is unknown
 
+_MAPPED = ("effort", "temperature", "max_output_tokens")  # to each provider's own names
 _OFFER = "No API key is set. Download the embedded model instead (3.4 GB, once; needs 5.5 GB of memory)?"
 
 
@@ -69,7 +70,7 @@ class Connector:
         access = None if name.vendor == "local" else find_access(name, spec, settings)
         way = repr((name, access, spec.protocol, spec.options))
         if way not in self._models:
-            options = _checked_options(spec.options, name, self._context.warn)
+            options = _checked_options(_own_options(spec, self._context.warn), name, self._context.warn)
             if access:
                 self._models[way] = _served(name, access, spec.protocol, options, settings)
             else:
@@ -129,6 +130,18 @@ def _known_window(name: ModelName, settings: Settings) -> int | None:
     if name.vendor == "local":
         return 8192
     return None
+
+
+def _own_options(spec: AgentSpec, say: Warn) -> Json:
+    """The options, without those that the file wrote for a model of another provider."""
+    filed = spec.file.keys
+    foreign = [
+        key for key, value in filed.options.items() if key not in _MAPPED and spec.options.get(key) == value
+    ]
+    if not (foreign and filed.model) or is_same_vendor(filed.model, spec.model or ""):
+        return spec.options
+    say(f"Left out the options that are for {filed.model}: {', '.join(foreign)}.")
+    return {key: value for key, value in spec.options.items() if key not in foreign}
 
 
 def _checked_options(options: Json, name: ModelName, say: Warn) -> Json:

@@ -87,7 +87,8 @@ class Session:
         inner = {
             name: self._make_role(spec.sub_agent(name), box, connector) for name, box in toolbox.inner.items()
         }
-        limits = Limits(spec.max_steps, spec.token_budget, spec.timeout)
+        own_file = None if toolbox is self.toolbox else spec.file.path
+        limits = Limits(spec.max_steps, spec.token_budget, spec.timeout, own_file)
         return Role(connection.model, toolbox, spec.system, limits, inner)
 
     def cost(self, usage_by_model: dict[str, Usage]) -> float | None:
@@ -105,6 +106,11 @@ class Session:
     def _prepare(self) -> None:
         """Answer any call that an earlier process left open, and note what the conversation now runs with."""
         connection = self.connect()
+        if self.conversation.writers and self.conversation.was_edited:
+            if self.conversation.messages:
+                raise UsageError("The messages of a saved conversation may be cleared, but not edited.")
+            self._files.close()
+            self.conversation = self._open(None)
         for closed in self.conversation.close_calls():
             if not closed.ok:
                 self.context.warn(

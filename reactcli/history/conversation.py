@@ -79,6 +79,7 @@ class Conversation:
         self.id = id
         self.records: list[Record] = []  # everything that happened
         self.messages: list[Message] = []  # what the model is shown
+        self._length = 0  # of `messages`, as the records leave it
         self.setup: Setup | None = None
         self.unanswered: list[Call] = []
         self.writers: list[Callable[[Record], None]] = []
@@ -133,6 +134,11 @@ class Conversation:
         ][-20:]
 
     @property
+    def was_edited(self) -> bool:
+        """Whether a program has taken messages out or put some in, of which no record tells."""
+        return len(self.messages) != self._length
+
+    @property
     def last_question(self) -> User | None:
         found = next(filter(is_question, reversed(self.messages)), None)
         return found if isinstance(found, User) else None
@@ -164,6 +170,7 @@ class Conversation:
                 if asked:
                     self.messages = self.messages[: asked[-1]]
         self.records.append(record)
+        self._length = len(self.messages)
 
     def _check_order(self, record: Record) -> None:
         waiting = self.unanswered[0] if self.unanswered else None

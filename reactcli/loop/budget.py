@@ -1,6 +1,7 @@
 """What one question may spend, and what it has spent."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import LimitError
@@ -12,6 +13,12 @@ class Limits:
     steps: int = 15
     tokens: float | None = None
     seconds: float | None = None
+    file: Path | None = None  # a sub-agent's, since no flag reaches its own limits
+
+    def remedy(self, key: str) -> str:
+        if self.file:
+            return f"raise it with {key} in {self.file.name}"
+        return f"raise it with --{key.replace('_', '-')}"
 
 
 class Budget:
@@ -45,12 +52,13 @@ class Budget:
         self.deadline.check()
         for budget in self._budgets:
             if budget._steps >= budget._limits.steps:
-                steps = budget._limits.steps
-                raise LimitError(f"Stopped at the limit of {steps} steps; raise it with --max-steps.")
+                steps, remedy = budget._limits.steps, budget._limits.remedy("max_steps")
+                raise LimitError(f"Stopped at the limit of {steps} steps; {remedy}.")
         self.check_tokens()
 
     def check_tokens(self) -> None:
         for budget in self._budgets:
             tokens = budget._limits.tokens
             if tokens is not None and budget.usage.total >= tokens:
-                raise LimitError(f"Stopped at the budget of {tokens} tokens; raise it with --token-budget.")
+                remedy = budget._limits.remedy("token_budget")
+                raise LimitError(f"Stopped at the budget of {tokens} tokens; {remedy}.")

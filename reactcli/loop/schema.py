@@ -28,7 +28,11 @@ class AnswerSchema:
         if isinstance(given, str | os.PathLike):
             return cls(_checked(read_text(Path(given)), str(given)))
         if isinstance(given, dict):
-            return cls(_checked(json.dumps(given, default=repr), "schema"))
+            try:
+                text = json.dumps(given)
+            except (TypeError, ValueError) as error:
+                raise UsageError(f"A schema that is a dict must be a JSON Schema: {error}.") from None
+            return cls(_checked(text, "schema"))
         return _from_type(given)
 
     @property

@@ -78,9 +78,9 @@ def _is_surely_header(header: tables.Header, must_be_exact: bool) -> bool:
         return not header.above
     if must_be_exact and header.above:
         return False
-    if not header.is_spaced:  # as a program writes it, and a sentence never is
-        return True
     is_single_words = not any(" " in name for name in header.names)
+    if not header.is_spaced:  # as a program writes it
+        return is_single_words or header.delimiter == "\t" or not must_be_exact
     is_under_titles = all(len(cells) == len(header.names) and not cells[-1] for cells in header.above)
     return is_single_words and is_under_titles and not must_be_exact
 

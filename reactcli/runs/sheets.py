@@ -1,11 +1,13 @@
 """Questions in an Excel workbook."""
 
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, time
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from typing import Any
 
 import openpyxl
@@ -15,6 +17,9 @@ from reactcli.runs import tables
 from reactcli.runs.records import Input, Record
 
 MAX_UNPACKED_BYTES = 1_000_000_000
+
+_DECORATION = re.compile(r'"[^"]*"|\[[^]]*\]|[_*\\].|[$€£ ]|;.*')  # of a number format
+_PLAIN_FORMAT = re.compile(r"(?:#[#,]*)?(0+)(?:\.(0+))?(%?)")
 
 
 def read_sheet(given: Input, wanted: list[str]) -> Iterator[Record]:
@@ -51,16 +56,29 @@ def _open(given: Input) -> Any:
 
 def _rows(sheet: Any) -> Iterator[tables.Cells]:
     sheet.reset_dimensions()  # some programs state them wrongly
-    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        yield number, list(map(_text, values))
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        yield number, [_text(cell.value, cell.number_format) for cell in cells]
 
 
-def _text(value: object) -> str:
+def _text(value: object, number_format: str) -> str:
+    """What the cell shows."""
     match value:
         case None:
             return ""
-        case float():
-            return f"{value:.15g}"  # the digits that a spreadsheet shows
+        case int() | float() if not isinstance(value, bool):
+            return _number(value, number_format)
         case datetime() if value.time() == time():
             return value.date().isoformat()
     return str(value)
+
+
+def _number(value: float, number_format: str) -> str:
+    digits = f"{value:.15g}" if isinstance(value, float) else str(value)  # a spreadsheet keeps 15
+    plain = _PLAIN_FORMAT.fullmatch(_DECORATION.sub("", number_format))
+    if not plain:
+        return digits
+    whole, decimals, percent = plain.groups("")
+    number = Decimal(digits) * 100 if percent else Decimal(digits)
+    width = len(whole) + len(decimals) + bool(decimals)
+    with localcontext(rounding=ROUND_HALF_UP):
+        return f"{number:0{width}.{len(decimals)}f}{percent}"

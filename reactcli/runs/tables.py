@@ -85,6 +85,8 @@ def read_table(given: Input, header: Header) -> Iterator[Record]:
     rows = _rows(given, header.delimiter, header.line, csv.QUOTE_NONE if is_typed else csv.QUOTE_MINIMAL)
     if len(header.names) == 1 and header.delimiter == ",":
         rows = _with_commas_kept(given, rows)
+    elif len(header.names) == 1 and header.delimiter == "\t":
+        rows = _with_joins_noted(given, rows)
     return records_under(header, islice(rows, 1, None), given, "line")
 
 
@@ -132,6 +134,14 @@ def _has_sound_quotes(given: Input, header: Header) -> bool:
         has_joined_rows = any("\n" in cell and "\t" in cell for cell in cells)
         return not has_joined_rows
     return False
+
+
+def _with_joins_noted(given: Input, rows: Iterator[Cells]) -> Iterator[Cells]:
+    """With no tab to go by, two stray quotes look just like a cell of several lines."""
+    for number, cells in rows:
+        if cells and "\n" in cells[0]:
+            given.warn(f"{given.name}, line {number}: the lines between quotes are read as one question.")
+        yield number, cells
 
 
 def _with_commas_kept(given: Input, rows: Iterator[Cells]) -> Iterator[Cells]:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from reactcli.guard.commands import is_interpreter
@@ -12,6 +13,7 @@ from reactcli.spec.agentfile import AgentFile, Entry
 from reactcli.spec.format import CommandTool, McpTool, PythonTool
 
 _SCRIPT = re.compile(r"\.(py|sh|[cm]?[jt]s|pl|rb|php|lua|R|jar|go)$")
+_WORD = re.compile(r"""'[^']*'|"[^"]*"|[^\s;&|()<>`'"=]+""")
 
 
 def fingerprint(file: AgentFile) -> str:
@@ -63,9 +65,10 @@ def _named_code(entry: Entry) -> list[Path]:
 
 def _inline_scripts(entry: Entry) -> Iterator[Path]:
     """The scripts that are named inside an argument, as in `sh -c "./run.sh | head"`. Data does not count."""
-    for word in re.findall(r"[^\s;&|()<>`'\"=]+", " ".join(_command_of(entry))):
+    words = [word.strip("'\"") for word in _WORD.findall(" ".join(_command_of(entry)))]
+    for before, word in pairwise(["", *words]):
         path = entry.folder / word
         if word.startswith("/") or not os.path.isfile(path):
             continue
-        if _SCRIPT.search(word) or os.access(path, os.X_OK):
+        if _SCRIPT.search(word) or os.access(path, os.X_OK) or is_interpreter(before):
             yield path

@@ -10,6 +10,7 @@ from reactcli.core.decoding import read_lines_as_lf
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.files import bundled, bundled_prompt
 from reactcli.core.messages import Json
+from reactcli.guard.paths import real_path
 from reactcli.history.conversation import Setup
 from reactcli.history.journal import last_setup
 from reactcli.spec import finding, risks
@@ -141,8 +142,9 @@ def _kept(earlier: Setup, given_model: str | None, replacing: AgentFile) -> Json
     kept: Json = {"model": model, "model_source": "the conversation's", "system": earlier.system}
     if is_same_vendor(earlier.model, model):
         kept |= {"base_url": earlier.base_url, "protocol": earlier.protocol, "options": earlier.options}
+    is_another = replacing.path and real_path(replacing.path) != real_path(Path(earlier.tools or "."))
     for name in ("system", "protocol", "options"):
-        if name in replacing.data:
+        if is_another or name in replacing.data:
             kept.pop(name, None)
     return kept
 

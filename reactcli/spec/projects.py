@@ -57,7 +57,8 @@ def grant_trust(through_edits: bool, warn: Warn) -> list[str]:
             f"{os.path.relpath(path)}: {name} is {url}" for name, url in settings.addresses_in(path).items()
         ]
     if through_edits:
-        trust.grant_folder(Path.cwd())
+        for project in {Path.cwd(), *map(finding.project_of, agents)}:
+            trust.grant_folder(project)
     return list(map(settings.mask, allowed))
 
 

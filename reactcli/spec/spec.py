@@ -12,6 +12,7 @@ from reactcli.spec.format import ModelFacts, SharedKeys
 from reactcli.spec.tables import must_be
 
 _Choice = Annotated[str | list[str], must_be("a tool's name or a list of names")]
+_Key = Annotated[str, Field(pattern=r"\S"), must_be("a key")]  # a blank one must not mean the host's own
 
 
 class AgentSpec(SharedKeys):
@@ -27,7 +28,7 @@ class AgentSpec(SharedKeys):
 
     model_source: str = "--model"  # why it is this model
     base_url: str | None = None
-    api_key: str | None = Field(None, repr=False)
+    api_key: _Key | None = Field(None, repr=False)
     models: dict[str, InstanceOf[ModelFacts]] = {}
     system: str = ""  # the text
 

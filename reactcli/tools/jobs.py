@@ -4,16 +4,19 @@ import inspect
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import Terminated, ToolError
 from reactcli.guard.secrets import Secrets
 from reactcli.tools.output import MAX_OBSERVATION, BoundedOutput, as_text, drain
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
 
 T = TypeVar("T")
 
@@ -79,9 +82,7 @@ class Job:
 
     def _finish(self, result: Any) -> str:
         if inspect.isawaitable(result):
-            from reactcli.tools.background import submit
-
-            result = wait_for(submit(result))
+            result = wait_for(result)
         if isinstance(result, Iterator):
             return drain(result, bounded_output())
         return as_text(result)
@@ -134,13 +135,20 @@ def shorten(text: str, length: int) -> str:
     return _current_job().secrets.mask(text)[:length]
 
 
-def wait_for(future: Future[T]) -> T:
-    """Wait for async work, which is cancelled if the running job is stopped."""
-    with stopped_by(future.cancel):
+def wait_for(work: Awaitable[T], loop: "AbstractEventLoop | None" = None) -> T:
+    """Run async work, which is cancelled if the running job is stopped."""
+    from reactcli.tools.background import submit
+
+    stop: Future[None] = Future()  # in place first, so that the work never runs with no way to end it
+    with stopped_by(stop.cancel):
+        future = submit(work, loop)
+        stop.add_done_callback(lambda _: future.cancel())
         try:
             return future.result()
         except CancelledError:
-            raise Stopped from None
+            if _current_job()._is_stopped:
+                raise Stopped from None
+            raise ToolError("The tool was cancelled before it gave a result.") from None
 
 
 @contextmanager

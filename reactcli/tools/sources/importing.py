@@ -22,6 +22,8 @@ from reactcli.tools.tool import Tool
 
 START_SECONDS = 600
 
+_added: set[str] = set()  # to sys.path
+
 
 def import_target(target: str, folder: Path) -> Any:
     """The object that "file.py:name" or "package.module:name" stands for."""
@@ -43,8 +45,7 @@ def _import(module_name: str, folder: Path) -> Any:
         if not path.is_file():
             nearby = (each.name for each in folder.glob("*.py"))
             raise UsageError(f"there is no file {path}. {suggest(path.name, nearby)}")
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))  # last, so that a project's files never shadow a package
+    _search_in(folder.resolve())
     try:
         return _import_file(path) if path else importlib.import_module(module_name)
     except Terminated:
@@ -55,6 +56,32 @@ def _import(module_name: str, folder: Path) -> Any:
         where = f", line {lines[-1]}" if lines else ""
         problem = f"{module_name}{where} does not import: {type(error).__name__}: {error}"
         raise UsageError(f"{problem}\n{hint_for_import(error)}".strip()) from error
+
+
+def _search_in(folder: Path) -> None:
+    """Let imports find this folder's modules: after every package, and before another agent's folder."""
+    if str(folder) not in sys.path:
+        _added.add(str(folder))
+    if str(folder) not in _added:
+        return
+    others = sorted(_added - {str(folder)})
+    sys.path[:] = [*(entry for entry in sys.path if entry not in _added), str(folder), *others]
+    for other in others:
+        _forget_namesakes(Path(other), folder)
+
+
+def _forget_namesakes(other: Path, folder: Path) -> None:
+    """Python keeps one module of a name. Code that has imported the other folder's still holds that one."""
+    clashing = set()
+    for name, module in sys.modules.copy().items():
+        stem = name.replace(".", "/")
+        files = (f"{stem}.py", f"{stem}/__init__.py")
+        is_others = getattr(module, "__file__", None) in [f"{other}/{file}" for file in files]
+        if is_others and any((folder / file).is_file() for file in files):
+            clashing.add(name.partition(".")[0])
+    for name in list(sys.modules):
+        if name.partition(".")[0] in clashing:
+            del sys.modules[name]
 
 
 def _import_file(path: Path) -> Any:

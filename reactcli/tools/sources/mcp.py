@@ -104,9 +104,7 @@ class Server:
 
     def _call(self, name: str, arguments: Json) -> str:
         try:
-            result = wait_for(
-                background.submit(self._client.call_tool(name, arguments), background.shared_loop())
-            )
+            result = wait_for(self._client.call_tool(name, arguments), background.shared_loop())
         except Exception as error:
             raise ToolError(f"The MCP server failed: {_cause(error)}") from None
         text = "\n".join(map(_as_text, result.content))
