@@ -1,10 +1,13 @@
 """Shell and command tools, and that no child outlives reactcli."""
 
 import signal
+import subprocess
 import tracemalloc
 
 import pytest
 
+from reactcli.tools.jobs import Job
+from reactcli.tools.process import run_process
 from tests.support.command import finish, is_gone, pid_in, run, start, wait_until, write
 from tests.support.model import call
 
@@ -82,3 +85,15 @@ def test_children_get_only_the_variables_they_are_given(model):
     command = "command=echo [$APP_DB] [$OPENAI_API_KEY] [$WANTED]"
     done = run("tools", "call", "-t", "tools.toml", "-y", "shell", command, env={"OPENAI_API_KEY": "short"})
     assert done.stdout == "[] [] [yes]\n"
+
+
+def test_a_command_that_is_stopped_just_as_it_starts_is_ended(monkeypatch):
+    class StoppedAtOnce(subprocess.Popen):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, **options)
+            job.stop()
+
+    monkeypatch.setattr(subprocess, "Popen", StoppedAtOnce)
+    job = Job(lambda: run_process(["/bin/sleep", "30"], {}), 60)
+    job.run()
+    assert job.text == "[ended by signal 9]"

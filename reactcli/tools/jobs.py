@@ -139,10 +139,9 @@ def wait_for(work: Awaitable[T], loop: "AbstractEventLoop | None" = None) -> T:
     """Run async work, which is cancelled if the running job is stopped."""
     from reactcli.tools.background import submit
 
-    stop: Future[None] = Future()  # in place first, so that the work never runs with no way to end it
-    with stopped_by(stop.cancel):
+    with own_ending() as end_with:
         future = submit(work, loop)
-        stop.add_done_callback(lambda _: future.cancel())
+        end_with(future.cancel)
         try:
             return future.result()
         except CancelledError:
@@ -152,15 +151,19 @@ def wait_for(work: Awaitable[T], loop: "AbstractEventLoop | None" = None) -> T:
 
 
 @contextmanager
-def stopped_by(stop: Callable[[], object]) -> Iterator[None]:
-    """Tell the running job how to end what this block waits for."""
+def own_ending() -> Iterator[Callable[[Callable[[], object]], None]]:
+    """A block that starts some work, and then says how to end it.
+
+    Stopping the job does not interrupt the block, which could leave that work running with nobody to end it.
+    """
     job = _current_job()
+    stopped: Future[None] = Future()
     with job._lock:
-        job._stop = stop
         if job._is_stopped:
-            stop()
+            raise Stopped
+        job._stop = stopped.cancel
     try:
-        yield
+        yield lambda end: stopped.add_done_callback(lambda _: end())
     finally:
         job._stop = None
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from reactcli.core.errors import ToolError
-from reactcli.tools.jobs import bounded_output, stopped_by
+from reactcli.tools.jobs import bounded_output, own_ending
 
 _NO_KEYBOARD = {
     **dict.fromkeys(["PAGER", "GIT_PAGER", "MANPAGER"], "cat"),
@@ -26,8 +26,23 @@ _running: set[int] = set()
 
 def run_process(command: Sequence[str], environment: dict[str, str]) -> str:
     """Its stdout and stderr together. A non-zero exit is a ToolError."""
+    with own_ending() as end_with, _start(command, environment) as process:
+        _running.add(process.pid)
+        end_with(lambda: _kill(process.pid))
+        try:
+            text = _read(process).rstrip("\n")
+        finally:
+            _kill(process.pid)
+            _running.discard(process.pid)
+    if (code := process.returncode) != 0:
+        ending = f"exit code {code}" if code > 0 else f"ended by signal {-code}"
+        raise ToolError(f"{text}\n[{ending}]".lstrip("\n"))
+    return text
+
+
+def _start(command: Sequence[str], environment: dict[str, str]) -> "subprocess.Popen[bytes]":
     try:
-        process = subprocess.Popen(
+        return subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -37,18 +52,6 @@ def run_process(command: Sequence[str], environment: dict[str, str]) -> str:
         )
     except (OSError, ValueError) as error:
         raise ToolError(f"Cannot run {command[0]}: {getattr(error, 'strerror', error)}.") from None
-    _running.add(process.pid)
-    with process, stopped_by(lambda: _kill(process.pid)):
-        try:
-            text = _read(process).rstrip("\n")
-        finally:
-            _kill(process.pid)
-            _running.discard(process.pid)
-    if (code := process.returncode) != 0:
-        raise ToolError(
-            f"{text}\n[{f'exit code {code}' if code > 0 else f'ended by signal {-code}'}]".lstrip("\n")
-        )
-    return text
 
 
 def _read(process: "subprocess.Popen[bytes]") -> str:
