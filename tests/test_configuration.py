@@ -200,7 +200,14 @@ def test_a_placeholder_key_is_not_masked(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "line, script", [("./run.sh", "run.sh"), ("sh job | head", "job"), ("'./a b.sh'", "a b.sh")]
+    "line, script",
+    [
+        ("./run.sh", "run.sh"),
+        ("sh job | head", "job"),
+        ("sh 'my job'", "my job"),
+        ("'./a b.sh'", "a b.sh"),
+        ("sh -c './run.sh | head'", "run.sh"),
+    ],
 )
 def test_trust_covers_a_script_inside_a_shell_line(line, script):
     file = read_agent_file(write("tools.toml", f"[tools.x]\ncommand = {['sh', '-c', line]}"))

@@ -13,7 +13,8 @@ from reactcli.spec.agentfile import AgentFile, Entry
 from reactcli.spec.format import CommandTool, McpTool, PythonTool
 
 _SCRIPT = re.compile(r"\.(py|sh|[cm]?[jt]s|pl|rb|php|lua|R|jar|go)$")
-_WORD = re.compile(r"""'[^']*'|"[^"]*"|[^\s;&|()<>`'"=]+""")
+_WORD = re.compile(r"[^\s;&|()<>`'\"=]+")
+_QUOTED_OR_WORD = re.compile(rf"""'[^']*'|"[^"]*"|{_WORD.pattern}""")
 
 
 def fingerprint(file: AgentFile) -> str:
@@ -65,8 +66,10 @@ def _named_code(entry: Entry) -> list[Path]:
 
 def _inline_scripts(entry: Entry) -> Iterator[Path]:
     """The scripts that are named inside an argument, as in `sh -c "./run.sh | head"`. Data does not count."""
-    words = [word.strip("'\"") for word in _WORD.findall(" ".join(_command_of(entry)))]
-    for before, word in pairwise(["", *words]):
+    line = " ".join(_command_of(entry))
+    # What stands in quotes may be more code, or one name with spaces in it.
+    whole = [word.strip("'\"") for word in _QUOTED_OR_WORD.findall(line)]
+    for before, word in pairwise(["", *_WORD.findall(line), "", *whole]):
         path = entry.folder / word
         if word.startswith("/") or not os.path.isfile(path):
             continue
