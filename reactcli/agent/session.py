@@ -36,10 +36,10 @@ class Session:
             self._files = cleanup.enter_context(ExitStack())
             self.conversation = self._open(spec.resume)
             self.assembly: Assembly = beside.assembly if beside else Assembly(spec, context, cleanup)
-            self._connector = Connector(context)
             if beside and spec is beside.spec:
-                self._connector = beside._connector
+                self._connector: Connector = beside._connector
             else:
+                self._connector = Connector(context)
                 cleanup.callback(lambda: self._connector.close())
             self.toolbox = self.assembly.toolbox(self._approvals)
             if spec.record:

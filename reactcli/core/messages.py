@@ -12,6 +12,7 @@ Json = dict[str, Any]
 Stop = Literal["done", "length", "refusal", "pause"]
 Outcome = Literal["ok", "failed", "denied", "interrupted"]
 
+TOOL_NAME = "^[a-zA-Z0-9_-]{1,64}$"  # what every provider takes
 MAX_NESTING = 64
 
 

@@ -130,8 +130,8 @@ class Conversation:
         results = [each for each in self.records if isinstance(each, Observation)]
         return [
             f"It called {call.tool} {_brief(to_json(call.arguments))}: {_brief(result.text)}"
-            for call, result in zip(calls, results, strict=True)
-        ][-20:]
+            for call, result in zip(calls[-20:], results[-20:], strict=True)
+        ]
 
     @property
     def was_edited(self) -> bool:

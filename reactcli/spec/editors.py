@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 
-from reactcli.core.messages import Json
-from reactcli.spec.format import BUILTIN_KEYS, SOURCES, TOOL_NAME, FileKeys
+from reactcli.core.messages import TOOL_NAME, Json
+from reactcli.spec.format import BUILTIN_KEYS, SOURCES, FileKeys
 from reactcli.spec.tables import Table
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 from pydantic import Field, ValidationError
 
 from reactcli.core.errors import suggest
-from reactcli.core.messages import Json
+from reactcli.core.messages import TOOL_NAME, Json
 from reactcli.spec.tables import (
     Count,
     Key,
@@ -22,12 +22,11 @@ from reactcli.spec.tables import (
 
 T = TypeVar("T", bound=Table)
 
-TOOL_NAME = "^[a-zA-Z0-9_-]{1,64}$"
+FlowChoice = Annotated[str | list[str], must_be("a tool's name or a list of names")]
 
 _Protocol = Literal["auto", "native", "text"]
 _ParameterType = Literal["string", "integer", "number", "boolean", "array"]
 _Arguments = Annotated[list[str], Field(min_length=1)]
-_Choice = Annotated[str | list[str], must_be("a tool's name or a list of names")]
 _Price = Annotated[float, Field(ge=0), must_be("a number")]
 
 
@@ -59,8 +58,8 @@ class ModelFacts(Table):
 class FlowKeys(Table):
     """Which tool may follow which: a list to choose from, or one forced name."""
 
-    start: _Choice | None = None
-    after: dict[str, _Choice] = {}
+    start: FlowChoice | None = None
+    after: dict[str, FlowChoice] = {}
 
 
 class FileKeys(SharedKeys):

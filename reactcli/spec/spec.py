@@ -8,10 +8,9 @@ from pydantic import Field, InstanceOf
 from reactcli.core.errors import UsageError
 from reactcli.models.catalog import ModelName
 from reactcli.spec.agentfile import AgentFile
-from reactcli.spec.format import ModelFacts, SharedKeys
+from reactcli.spec.format import FlowChoice, ModelFacts, SharedKeys
 from reactcli.spec.tables import must_be
 
-_Choice = Annotated[str | list[str], must_be("a tool's name or a list of names")]
 _Key = Annotated[str, Field(pattern=r"\S"), must_be("a key")]  # a blank one must not mean the host's own
 
 
@@ -36,8 +35,8 @@ class AgentSpec(SharedKeys):
     is_file_named: bool = False  # by the user, which is consent
     no_tools: bool = False
     extra_tools: list[Any] = []  # beside the file's: Python objects, and the names of built-ins
-    start: _Choice | None = None  # this and `flow` take the place of the file's flow
-    flow: dict[str, _Choice | None] | None = None
+    start: FlowChoice | None = None  # this and `flow` take the place of the file's flow
+    flow: dict[str, FlowChoice | None] | None = None
     sub_agents: dict[str, "AgentSpec"] = {}  # for each tool that is an agent
     yes: bool = False
     allow: list[str] = []

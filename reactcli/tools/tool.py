@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from reactcli.core.errors import ToolError, UsageError
-from reactcli.core.messages import Json, ToolSpec, to_json
+from reactcli.core.messages import TOOL_NAME, Json, ToolSpec, to_json
 
 DEFAULT_TIMEOUT = 60.0
 
@@ -25,7 +25,7 @@ class Tool:
     holds: Callable[[], list[Any]] = list  # the SQLite connections that it can reach
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", self.name):
+        if not re.fullmatch(TOOL_NAME, self.name):
             raise UsageError(f"{self.name!r} cannot name a tool: use up to 64 of A-Z, a-z, 0-9, _ and -.")
 
     @property
