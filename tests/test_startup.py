@@ -9,7 +9,18 @@ import pytest
 from tests.support.command import run, write
 from tests.support.model import WIRES, call
 
-HEAVY = {"anthropic", "openai", "rich", "prompt_toolkit", "mcp", "mistralrs", "huggingface_hub", "typer"}
+HEAVY = {
+    "anthropic",
+    "openai",
+    "rich",
+    "prompt_toolkit",
+    "mcp",
+    "mistralrs",
+    "xllamacpp",
+    "numpy",
+    "huggingface_hub",
+    "typer",
+}
 HEAVY |= {"genai_prices", "jsonschema", "pydantic", "psutil", "markdown_it"}
 
 

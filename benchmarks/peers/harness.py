@@ -1,11 +1,10 @@
 """What the peers share: the engine, a world's tools, and output shaped like `reactcli batch`'s.
 
-A peer is run as `python PEER.py QUESTIONS.jsonl WORLD_FOLDER [QUESTIONS_TO_SKIP]`.
+A peer is run as `python PEER.py QUESTIONS.jsonl WORLD_FOLDER`.
 """
 
 import json
 import math
-import os
 import runpy
 import sys
 import time
@@ -13,11 +12,13 @@ import tomllib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
-import psutil
+from reactcli import ReactError
+from reactcli.core.messages import Reply, User
+from reactcli.models.base import Request
+from reactcli.models.embedded.engine import Engine
 
-MAX_TOKENS = 256
+MAX_TOKENS, CONTEXT = 256, 8192
 # Checked between steps, and counted from the first reply: reading a long prompt cold can take longer.
 TASK_SECONDS = 90
 
@@ -39,15 +40,10 @@ class Attempt:
 class Session:
     """The model as one question sees it: replies are recorded and the clock is running."""
 
-    def __init__(self, runner: Any, question: str) -> None:
-        self.runner = runner
+    def __init__(self, engine: Engine, question: str) -> None:
+        self.engine = engine
         self.attempt = Attempt(question)
-        self.started = time.monotonic()
         self.deadline = math.inf
-
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self.started
 
     def out_of_time(self) -> bool:
         if time.monotonic() > self.deadline:
@@ -55,19 +51,18 @@ class Session:
         return self.attempt.status == "timeout"
 
     def reply(self, messages: list[dict[str, str]], stop: list[str] | None) -> str:
-        import mistralrs
-
-        response = self.runner.send_chat_completion_request(
-            mistralrs.ChatCompletionRequest(
-                model="default", messages=messages, max_tokens=MAX_TOKENS, temperature=0, stop_seqs=stop
-            )
-        )
+        system = "".join(turn["content"] for turn in messages if turn["role"] == "system")
+        kinds = {"user": User, "assistant": Reply}
+        turns = [kinds[turn["role"]](turn["content"]) for turn in messages if turn["role"] in kinds]
+        stream = self.engine.reply(Request(system, turns, stop=stop or ()))
+        try:
+            while True:
+                next(stream)
+        except StopIteration as end:
+            text, usage = end.value.text, end.value.usage
         self.deadline = min(self.deadline, time.monotonic() + TASK_SECONDS)
-        text: str = response.choices[0].message.content or ""
-        for sequence in stop or []:
-            text = text.partition(sequence)[0]
-        self.attempt.usage["input_tokens"] += response.usage.prompt_tokens
-        self.attempt.usage["output_tokens"] += response.usage.completion_tokens
+        self.attempt.usage["input_tokens"] += usage.input_tokens
+        self.attempt.usage["output_tokens"] += usage.output_tokens
         self.attempt.steps.append({"prompt": messages[-1]["content"], "reply": text})
         return text
 
@@ -80,22 +75,15 @@ def load_tools(world: Path) -> Tools:
 
 
 def main(solve: Callable[[Session, Path], str | None]) -> None:
-    from reactcli.models.embedded.weights import load_runner
-
-    questions, world = map(Path, sys.argv[1:3])
-    skip = int(sys.argv[3]) if sys.argv[3:] else 0
-    lines = questions.read_text(encoding="utf-8").splitlines()
-    runner = load_runner()
-    for index, line in enumerate(lines[skip:], skip):
-        # The engine's memory grows with every request, so start afresh before the machine runs out.
-        if index > skip and psutil.Process().memory_percent() > 50:
-            os.execv(sys.executable, [sys.executable, *sys.argv[:3], str(index)])
-        session = Session(runner, json.loads(line)["question"])
+    questions, world = map(Path, sys.argv[1:])
+    engine = Engine("", CONTEXT, {"max_output_tokens": MAX_TOKENS}, lambda note: print(note, file=sys.stderr))
+    for line in questions.read_text(encoding="utf-8").splitlines():
+        session = Session(engine, json.loads(line)["question"])
         attempt = session.attempt
         try:
             attempt.answer = solve(session, world)
-        except (RuntimeError, ValueError) as error:  # The engine refused; the other tasks can still run.
+        except ReactError as error:  # The engine refused; the other tasks can still run.
             attempt.status, attempt.error = "error", repr(error)
         if attempt.answer is not None:
             attempt.status = "answered"
-        print(json.dumps({**asdict(attempt), "seconds": round(session.seconds, 1)}), flush=True)
+        print(json.dumps(asdict(attempt)), flush=True)

@@ -13,7 +13,7 @@ from reactcli.agent.connection import Connector
 from reactcli.core import __version__
 from reactcli.core.errors import UsageError
 from reactcli.core.files import user_folder
-from reactcli.models.embedded import weights
+from reactcli.models.embedded import room, weights
 from reactcli.spec import risks
 from reactcli.spec.agentfile import read_agent_file
 from reactcli.spec.context import Context
@@ -91,9 +91,9 @@ def _model(model: str | None, choice: FileChoice, context: Context) -> Iterator[
         yield "server", f"{url} ({access.url.source}), with {key}"
     else:
         weights.require_engine()
-        state = "downloaded" if weights.is_downloaded(connection.name.name) else "not downloaded yet"
-        memory = f"{weights.free_memory() / weights.GB:.1f} GB of memory free"
-        yield "weights", f"{state}; {weights.quantisation()}; {memory}"
+        found = weights.on_disk(connection.name.name)
+        state = f"downloaded: {found}" if found else "not downloaded yet"
+        yield "weights", f"{state}; {room.free_memory() / room.GB:.1f} GB of memory free"
 
 
 def _history() -> Iterator[Finding]:

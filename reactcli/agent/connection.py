@@ -25,7 +25,8 @@ from reactcli.spec.spec import AgentSpec, is_same_vendor
 Pricing = Callable[[Usage], float | None]  # in usd; None when the price is unknown
 
 _MAPPED = ("effort", "temperature", "max_output_tokens")  # to each provider's own names
-_OFFER = "No API key is set. Download the embedded model instead (3.4 GB, once; needs 5.5 GB of memory)?"
+_OFFER = "No API key is set. Download the embedded model instead (1.9 GB, once; needs 3 GB of memory)?"
+_EMBEDDED_WINDOW = 8192
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Connector:
             return spec
         from reactcli.models.embedded import weights
 
-        if weights.is_downloaded():
+        if weights.is_installed() and weights.on_disk(""):
             reason = "the default with no key, as it is downloaded"
         elif weights.is_installed() and self._context.confirm(_OFFER):
             reason = "the default with no key"
@@ -68,15 +69,15 @@ class Connector:
     def connect(self, spec: AgentSpec) -> Connection:
         settings, name = self._context.settings, spec.model_name
         access = None if name.vendor == "local" else find_access(name, spec, settings)
-        way = repr((name, access, spec.protocol, spec.options))
+        facts = _facts(spec, name)
+        window = int(facts.context) if facts.context else _known_window(name, settings)
+        way = repr((name, access, spec.protocol, spec.options, window))
         if way not in self._models:
             options = _checked_options(_own_options(spec, self._context.warn), name, self._context.warn)
             if access:
                 self._models[way] = _served(name, access, spec.protocol, options, settings)
             else:
-                self._models[way] = _embedded(name, spec.protocol, options, self._context.warn)
-        facts = _facts(spec, name)
-        window = int(facts.context) if facts.context else _known_window(name, settings)
+                self._models[way] = _embedded(name, spec.protocol, window, options, self._context.warn)
         model = replace(self._models[way], window=window, mask=settings.mask)
         price = (facts.price.input, facts.price.output) if facts.price else None
         return Connection(
@@ -112,14 +113,13 @@ def _wire(name: ModelName, endpoint: Endpoint) -> WireProvider:
     return ChatCompletions(endpoint)
 
 
-def _embedded(name: ModelName, protocol: str, options: Json, say: Warn) -> Model:
+def _embedded(name: ModelName, protocol: str, window: int | None, options: Json, say: Warn) -> Model:
     from reactcli.models.embedded.engine import Engine
     from reactcli.models.text.guided import GuidedProtocol
 
-    if protocol == "native":
-        raise UsageError("The embedded model has no native tool use. Leave out --protocol.")
-    engine = Engine(name.name, options, say)
-    return Model(str(name), GuidedProtocol(engine), engine, load=engine.load)
+    engine = Engine(name.name, window or _EMBEDDED_WINDOW, options, say)
+    provider = NativeProtocol(engine, may_fall_back=False) if protocol == "native" else GuidedProtocol(engine)
+    return Model(str(name), provider, engine, load=engine.load, close=engine.close)
 
 
 def _known_window(name: ModelName, settings: Settings) -> int | None:
@@ -128,7 +128,7 @@ def _known_window(name: ModelName, settings: Settings) -> int | None:
         configured = settings.get("OLLAMA_CONTEXT_LENGTH") or ""
         return int(configured) if configured.isdecimal() else 4096
     if name.vendor == "local":
-        return 8192
+        return _EMBEDDED_WINDOW
     return None
 
 

@@ -42,8 +42,10 @@ def numerals(text: str) -> list[str]:
     return _NUMBER.findall(_LIST_MARKER.sub("", text))
 
 
-def values_in(text: str) -> set[Decimal]:
-    return set(map(value_of, _NUMBER.findall(text)))
+def written_values(text: str) -> set[Decimal]:
+    """Every reading of the digits in `text`: "1,234" may be one number or two cells, and "v1.2" holds one."""
+    patterns = (_NUMBER, DIGITS, r"\d+(?:\.\d+)?")
+    return {value_of(found) for pattern in patterns for found in set(re.findall(pattern, text))}
 
 
 def known_values(messages: Iterable[Message]) -> set[Decimal]:
@@ -55,9 +57,7 @@ def known_values(messages: Iterable[Message]) -> set[Decimal]:
             values.update(Decimal(_SPELLED[word]) for word in words if word in _SPELLED)
         elif not (isinstance(message, Observation) and message.ok):
             continue
-        # "1,234" may be one number or two cells, and "v1.2" holds a number too.
-        for pattern in (_NUMBER, DIGITS, r"\d+(?:\.\d+)?"):
-            values.update(map(value_of, set(re.findall(pattern, message.text))))
+        values |= written_values(message.text)
     return values
 
 

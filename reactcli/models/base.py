@@ -22,6 +22,7 @@ class Request:
     schema: Json | None = None  # of the answer
     stop: Sequence[str] = ()
     grammar: str | None = None  # Lark, for the embedded engine
+    preamble: str = ""  # text of a turn. The embedded engine saves its reading of the prompt up to there
     max_tokens: int | None = None  # what is left of the token budget
     deadline: Deadline = Deadline()
 

@@ -6,16 +6,15 @@ from reactcli.core.errors import UsageError, suggest
 
 DEFAULT_CLAUDE = "claude-sonnet-5-6"
 DEFAULT_OPENAI = "gpt-6-luna"
-DEFAULT_LOCAL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
-# Each backend's default model. Ollama has none, since it depends on what the user has pulled.
+# Each backend's default model. For the last two, it depends on what the user has downloaded.
 _BACKENDS = {
     "anthropic": DEFAULT_CLAUDE,
     "openai": DEFAULT_OPENAI,
     "openai-responses": DEFAULT_OPENAI,
     "openai-chat": DEFAULT_OPENAI,
     "ollama": "",
-    "local": DEFAULT_LOCAL,
+    "local": "",
 }
 
 
@@ -55,9 +54,9 @@ class ModelName:
                 f"Unknown model {spec!r}. Write BACKEND:NAME, as in ollama:qwen3:4b. "
                 f"{suggest(backend, _BACKENDS)}"
             )
-        if not (name := name or _BACKENDS[backend]):
+        if backend == "ollama" and not name:
             raise UsageError(f"Name the model, as in {backend}:qwen3:4b.")
-        return cls(backend, name)
+        return cls(backend, name or _BACKENDS[backend])
 
     @property
     def vendor(self) -> str:
@@ -65,6 +64,4 @@ class ModelName:
         return self.backend.partition("-")[0]
 
     def __str__(self) -> str:
-        if self == ModelName("local", DEFAULT_LOCAL):
-            return "local"
-        return f"{self.backend}:{self.name}"
+        return f"{self.backend}:{self.name}" if self.name else self.backend

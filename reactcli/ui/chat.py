@@ -67,5 +67,5 @@ class Chat:
         """It loads in the open, since it may have a download to show."""
         connection = self.session.connect()
         if connection.access is None:
-            self.say(f"Loading {connection.name.name}…")
+            self.say(f"Loading {connection.name.name or 'the embedded model'}…")
             connection.model.load()

@@ -1,22 +1,28 @@
-"""The text protocol for a small model: worked examples, a grammar, and a redraft after a slip."""
+"""The text protocol for a small model: worked examples, a grammar, and a second draft after a slip."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 
+from reactcli.core import numerals
 from reactcli.core.errors import RejectedError
 from reactcli.core.events import Notice
 from reactcli.core.files import bundled_prompt
-from reactcli.core.messages import Message, Reply, Usage, User
+from reactcli.core.messages import Call, Message, Observation, Reply, ToolSpec, User, parse_json, to_json
 from reactcli.models.base import Provider, ReplyStream, Request
-from reactcli.models.text.grammar import answer_grammar, build_grammar
-from reactcli.models.text.ledger import Ledger
-from reactcli.models.text.protocol import alternating, describe_tools, plain_turns, read_reply
-from reactcli.models.text.review import Review
-from reactcli.models.text.rework import rework
-from reactcli.models.text.roles import Roles
-from reactcli.models.text.working import Working
+from reactcli.models.text.grammar import answer_grammar, reply_grammar
+from reactcli.models.text.parser import parse
+from reactcli.models.text.protocol import alternating, describe_tools, own_thought, parsed, watch
 
-REDRAFTS = 2
-_SET_ASIDE = Notice("That draft was set aside.", "info")
+_REPEATED = (
+    "That repeats a call. Use the result that you have, and take the next step or answer. "
+    "Make the same call again only if the question asks for that."
+)
+_UNGROUNDED = (
+    "No tool gave {numbers}. If one of the tools can work that out or look it up, call it now. "
+    "If none can, give the answer again."
+)
 
 
 class GuidedProtocol:
@@ -31,67 +37,97 @@ class GuidedProtocol:
     def reply(self, request: Request) -> ReplyStream:
         if not request.tools:
             return (yield from self._engine.reply(_without_tools(request)))
-        ledger = Ledger(request.messages)
-        roles = Roles(request.offered, ledger.question)
-        working = Working(self._engine, request, ledger, roles)
-        if working.is_under_way:
-            return (yield from working.go_on())
-        step = yield from self._reviewed_step(request, ledger, Review(request, ledger, roles))
-        if not working.would_improve(step):
-            return step
-        yield _SET_ASIDE
-        return (yield from working.begin(step))
+        draft = yield from self._draft(request, request.messages)
+        if not (doubt := _doubt(draft, request)):
+            return draft
+        yield Notice("That draft was set aside.", "info")
+        # The second draft stands, whatever it is, so the model has the last word.
+        second = yield from self._draft(request, [*request.messages, draft, User(doubt, "feedback")])
+        return replace(second, usage=draft.usage + second.usage)
 
-    def _reviewed_step(self, request: Request, ledger: Ledger, review: Review) -> ReplyStream:
-        plain = self._plain(request, ledger)
-        if step := review.obvious_step():
-            return step
-        rules, usage = review.rules, Usage()
-        for redrafts_left in range(REDRAFTS, -1, -1):
-            if rules.is_rework:
-                draft = yield from rework(self._engine, request, ledger, rules.tools[0])
-                return replace(draft, usage=usage + draft.usage)
-            try:
-                draft = yield from read_reply(
-                    self._engine, replace(plain, grammar=build_grammar(rules)), request.tools
-                )
-            except RejectedError:  # a schema that the engine cannot compile
-                draft = yield from read_reply(self._engine, plain, request.tools)
-            draft, usage = review.unpacked(draft), usage + draft.usage
-            narrower = review.objection(draft) if redrafts_left else None
-            if narrower is None or narrower == rules:
-                break
-            rules = narrower
-            yield _SET_ASIDE
-        return replace(draft, usage=usage)
-
-    def _plain(self, request: Request, ledger: Ledger) -> Request:
-        """What never changes comes first, where the engine's prefix cache keeps it."""
-        messages = [_shown(message, ledger) for message in request.messages]
-        tools = User(f"Tools:\n{describe_tools(request.tools, brief=True)}")
-        return Request(
-            system=f"{request.system}\n\n{self._instructions}".strip(),
-            messages=alternating([*self._examples, tools, *plain_turns(messages, request.tools)]),
+    def _draft(self, request: Request, messages: Sequence[Message]) -> ReplyStream:
+        # The agent's own prompt follows the examples, so that all agents share the engine's reading of them.
+        preamble = f"{request.system}\n\nTools:\n{describe_tools(request.tools, brief=True)}".strip()
+        plain = Request(
+            system=self._instructions,
+            messages=alternating([*self._examples, User(preamble), *_turns(messages)]),
+            preamble=f"{preamble}\n\n",
+            grammar=reply_grammar(request),
             max_tokens=request.max_tokens,
             deadline=request.deadline,
         )
+        try:
+            raw = yield from watch(self._engine, plain)
+        except RejectedError:  # a schema that the engine cannot compile
+            raw = yield from watch(self._engine, replace(plain, grammar=None))
+        reply = parsed(raw, request.tools)
+        if reply.calls:
+            return replace(reply, calls=tuple(_calls(raw, request.tools)) or reply.calls)
+        return reply
 
 
-def _shown(message: Message, ledger: Ledger) -> Message:
-    """A question gets its label, and a list its length, since the model cannot count."""
-    if isinstance(message, User) and message.kind == "question":
-        return User(f"Question: {message.text}")
-    for entry in ledger.entries:
-        if entry.result is message and entry.count:
-            return replace(entry.result, text=f"{entry.text}, {entry.count[0]} in all")
-    return message
+def _calls(raw: Reply, tools: Sequence[ToolSpec]) -> Iterator[Call]:
+    """The calls of a reply that keeps to the grammar: one on each line after the Thought."""
+    lines = raw.text.split("\n")[1:]
+    for number, line in enumerate(takewhile(lambda line: line.startswith("Action: "), lines), 1):
+        yield from parse(line, tools, cut_off=raw.stop == "length" and number == len(lines)).calls
+
+
+def _doubt(draft: Reply, request: Request) -> str | None:
+    """What to tell the model, if its draft repeats a call or answers with a number from nowhere."""
+    if draft.calls:
+        made = _calls_for_this_question(request.messages)
+        for call in draft.calls:
+            if (call.tool, call.arguments) in made:
+                return _REPEATED
+            made.append((call.tool, call.arguments))
+    elif request.offered and draft.stop == "done":
+        given = [message for message in request.messages if not isinstance(message, Reply)]
+        known = numerals.written_values(" ".join([request.system, *(turn.text for turn in _turns(given))]))
+        if numbers := numerals.ungrounded(draft.text, known):
+            return _UNGROUNDED.format(numbers=", ".join(numbers[:5]))
+    return None
+
+
+def _calls_for_this_question(messages: Sequence[Message]) -> list[tuple[str, object]]:
+    made: list[tuple[str, object]] = []
+    for message in messages:
+        if isinstance(message, User) and message.kind == "question":
+            made = []
+        elif isinstance(message, Reply):
+            made += [(call.tool, call.arguments) for call in message.calls]
+    return made
+
+
+def _turns(messages: Sequence[Message]) -> Iterator[User | Reply]:
+    """The conversation, written as the examples are."""
+    for message in messages:
+        if isinstance(message, Observation):
+            yield User(f"Observation: {message.text}{_length_of_list(message.text)}")
+        elif isinstance(message, User):
+            yield User(f"Question: {message.text}") if message.kind == "question" else message
+        else:
+            lines = [f"Thought: {own_thought(message)}"] if own_thought(message) else []
+            lines += [f"Action: {call.tool}: {to_json(call.arguments)}" for call in message.calls]
+            if message.text and not message.calls:
+                lines.append(f"Answer: {message.text}")
+            yield Reply("\n".join(lines))
+
+
+def _length_of_list(text: str) -> str:
+    """A small model cannot count, so it is told how long a JSON list is."""
+    with suppress(ValueError):
+        if isinstance(items := parse_json(text), list):
+            return f" ({len(items)} in all)"
+    return ""
 
 
 def _without_tools(request: Request) -> Request:
-    turns = [
-        Reply(turn.text.rpartition("Answer: ")[2]) if isinstance(turn, Reply) else turn
-        for turn in plain_turns(request.messages, ())
-    ]
-    return replace(
-        request, messages=turns, grammar=None if request.schema is None else answer_grammar(request.schema)
-    )
+    turns: list[User | Reply] = []
+    for message in request.messages:
+        if isinstance(message, Observation):
+            turns.append(User(f"Observation: {message.text}"))
+        else:
+            turns.append(Reply(message.text) if isinstance(message, Reply) else message)
+    grammar = None if request.schema is None else answer_grammar(request.schema)
+    return replace(request, messages=alternating(turns), grammar=grammar)

@@ -22,6 +22,8 @@ from reactcli.models.text.actions import write_action
 from reactcli.models.text.parser import STOP, parse
 from reactcli.models.text.stream import Watcher
 
+_PLAIN_ITEMS = [{"type": name} for name in ("string", "integer", "number", "boolean")]
+
 
 class TextProtocol:
     def __init__(self, provider: Provider) -> None:
@@ -30,7 +32,7 @@ class TextProtocol:
 
     def reply(self, request: Request) -> ReplyStream:
         instructions = self._instructions.replace("{tools}", describe_tools(request.tools))
-        turns = plain_turns(request.messages, request.tools, after_action="\nPAUSE")
+        turns = alternating(_turns(request.messages, request.tools))
         if request.allowed is not None:
             turns[-1] = User(f"{turns[-1].text}\n\n{_what_is_allowed(request)}")
         plain = Request(
@@ -40,18 +42,19 @@ class TextProtocol:
             max_tokens=request.max_tokens,
             deadline=request.deadline,
         )
-        return read_reply(self._provider, plain, request.tools)
+        return parsed((yield from watch(self._provider, plain)), request.tools)
 
 
-def read_reply(provider: Provider, plain: Request, tools: Sequence[ToolSpec]) -> ReplyStream:
+def watch(provider: Provider, plain: Request) -> ReplyStream:
+    """The model's own text, up to any Observation that it invents. Previews leave out the labels."""
     watcher = Watcher()
     with closing(provider.reply(plain)) as stream:
         while not watcher.finished:
             try:
                 event = next(stream)
             except StopIteration as end:
-                raw: Reply = end.value
-                break
+                whole: Reply = end.value
+                return whole
             if not isinstance(event, Delta):
                 watcher = Watcher()  # a retry starts afresh
                 yield event
@@ -59,32 +62,16 @@ def read_reply(provider: Provider, plain: Request, tools: Sequence[ToolSpec]) ->
                 yield from watcher.feed(event.text)
             else:
                 yield event
-        else:  # hung up on, so the server never sent its count
-            sent = len(plain.system) // 4 + estimate_tokens(plain.messages)
-            raw = Reply(watcher.text, usage=Usage(sent, len(watcher.text) // 4))
+    # We hung up, so the server never sent its count.
+    sent = len(plain.system) // 4 + estimate_tokens(plain.messages)
+    return Reply(watcher.text, usage=Usage(sent, len(watcher.text) // 4))
+
+
+def parsed(raw: Reply, tools: Sequence[ToolSpec]) -> Reply:
     if raw.stop == "refusal":
         return Reply(raw.text, stop="refusal", usage=raw.usage)
-    parsed = parse(raw.text, tools, cut_off=raw.stop == "length")
-    return replace(parsed, thought=f"{raw.thought}\n\n{parsed.thought}".strip(), usage=raw.usage)
-
-
-def written(provider: Provider, plain: Request) -> ReplyStream:
-    """A reply that is not parsed, and is previewed as a Thought."""
-    with closing(provider.reply(plain)) as stream:
-        while True:
-            try:
-                event = next(stream)
-            except StopIteration as end:
-                reply: Reply = end.value
-                return reply
-            yield replace(event, kind="thought") if isinstance(event, Delta) else event
-
-
-def plain_turns(
-    messages: Sequence[Message], tools: Sequence[ToolSpec], after_action: str = ""
-) -> list[User | Reply]:
-    """The conversation as alternating turns of text. A reply with several calls becomes several turns."""
-    return alternating(_as_text(messages, tools, after_action))
+    reply = parse(raw.text, tools, cut_off=raw.stop == "length")
+    return replace(reply, thought=f"{raw.thought}\n\n{reply.thought}".strip(), usage=raw.usage)
 
 
 def alternating(pieces: Iterable[User | Reply]) -> list[User | Reply]:
@@ -98,19 +85,24 @@ def alternating(pieces: Iterable[User | Reply]) -> list[User | Reply]:
     return turns
 
 
-def _as_text(
-    messages: Sequence[Message], tools: Sequence[ToolSpec], after_action: str
-) -> Iterator[User | Reply]:
+def own_thought(reply: Reply) -> str:
+    """The Thought to show in a past turn. Another provider's reasoning is not put in this model's mouth."""
+    if not reply.origin:
+        return reply.thought
+    return reply.text if reply.calls else ""
+
+
+def _turns(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Iterator[User | Reply]:
+    """The conversation as text. A reply with several calls becomes several turns."""
     actions: list[str] = []
     for message in messages:
         if isinstance(message, User):
             yield message
         elif isinstance(message, Observation):
-            yield Reply(actions.pop(0) + after_action)
+            yield Reply(f"{actions.pop(0)}\nPAUSE")
             yield User(f"Observation: {message.text}")
         else:
-            # Another provider's reasoning is not ours to put in this model's mouth.
-            thought = (message.text if message.calls else "") if message.origin else message.thought
+            thought = own_thought(message)
             opening = f"Thought: {thought}\n" if thought else ""
             actions = [write_action(call, tools) for call in message.calls]
             if actions:
@@ -140,6 +132,8 @@ def _describe_type(schema: Json) -> str:
         return " | ".join(map(_describe_type, schema["anyOf"]))
     if schema.get("type") in ("string", "integer", "number", "boolean", "null"):
         return str(schema["type"])
+    if schema.keys() <= {"type", "items", "description"} and schema.get("items") in _PLAIN_ITEMS:
+        return f"{schema['items']['type']}[]"
     return to_json({key: value for key, value in schema.items() if key != "description"})
 
 
