@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from reactcli import Agent
 from reactcli.models import retry
+from tests.support.hub import Hub
 from tests.support.model import CHAT, WIRES, Model
 from tests.support.server import Server
 from tests.support.terminal import Terminal
@@ -96,3 +97,13 @@ def terminal(cleanup):
 @pytest.fixture
 def load(cleanup):
     return lambda toml, context=None: open_tools(cleanup, toml, context)
+
+
+@pytest.fixture
+def hub(cleanup, monkeypatch):
+    """The hub that commands download from. This process may have read its address already."""
+    cleanup.callback((server := Hub()).close)
+    monkeypatch.setenv("HF_ENDPOINT", server.url)
+    for name in ("HF_HUB_OFFLINE", "HF_HUB_CACHE", "HF_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    return server

@@ -61,12 +61,14 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in {"content-type": response.content_type, **response.headers}.items():
             self.send_header(name, value)
         self.end_headers()
+        if self.command == "HEAD":
+            return
         content = json.dumps(response.body) if isinstance(response.body, dict) else response.body
         with suppress(ConnectionError):
             for piece in [content] if isinstance(content, str | bytes) else content:
                 self.wfile.write(piece.encode() if isinstance(piece, str) else piece)
 
-    do_GET = do_POST
+    do_GET = do_HEAD = do_POST
 
     def log_message(self, *_):
         pass

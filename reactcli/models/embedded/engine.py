@@ -72,7 +72,7 @@ def _start(model: weights.Weights, context: int, say: Warn) -> Runtime:
     if isinstance(model, Path):
         from reactcli.models.embedded.llama import Llama
 
-        return Llama(model, context)
+        return Llama(model, context, say)
     from reactcli.models.embedded.mistral import Mistral
 
     return Mistral(model, say)

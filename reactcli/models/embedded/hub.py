@@ -33,14 +33,14 @@ def listing(repository: str) -> Listing:
     return {entry.path: entry.size for entry in entries if isinstance(entry, RepoFile)}
 
 
-def download(repository: str, files: Listing, memory: float, say: Warn) -> Path:
-    """Fetch the files, if they fit on the disk and the model will get the `memory` that it needs."""
+def download(repository: str, files: Listing, memory: float, say: Warn, spare_disk: float = 0) -> Path:
+    """Fetch the files, if there is the `memory` to run the model and they leave `spare_disk` free."""
     from huggingface_hub import constants, snapshot_download
 
     folder = cached(repository)
     size = sum(size for name, size in files.items() if not (folder and (folder / name).exists()))
     room.require_memory(memory)
-    room.require_disk(Path(constants.HF_HUB_CACHE), size)
+    room.require_disk(Path(constants.HF_HUB_CACHE), size + spare_disk)
     say(f"Downloading {repository}: {size / room.GB:.1f} GB, once.")
     try:
         return Path(snapshot_download(repository, allow_patterns=[glob.escape(name) for name in files]))

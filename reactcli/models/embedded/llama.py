@@ -1,5 +1,6 @@
 """A GGUF model on llama.cpp: writing its prompt, and reading its reply."""
 
+import json
 import re
 import threading
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from reactcli.core.deadline import Deadline
-from reactcli.core.errors import ContextError, ProviderError
+from reactcli.core.errors import ContextError, ProviderError, Warn
 from reactcli.core.events import Delta, Notice
 from reactcli.core.files import digest, make_private_folder, user_folder
 from reactcli.core.messages import Json, Reply, Usage
@@ -20,12 +21,13 @@ from reactcli.models.embedded.server import VERSION, Server, try_loading
 from reactcli.models.embedded.states import States
 from reactcli.models.wire import Endpoint
 
-_MARKER = re.compile(r"<[^<>\s]{1,40}>|\[/?[A-Z_]{1,40}\]")  # the shapes that control tokens have
+_MARKER = re.compile(r'(?=(<[^<>\s"]{1,40}>|\[/?[A-Z_]{1,40}\]))')  # the shapes that control tokens have
 _FIRST_READING = Notice("Reading the examples. This is slow on a CPU, and is done once.", "info")
 
 
 class Llama:
-    def __init__(self, model: Path, context: int) -> None:
+    def __init__(self, model: Path, context: int, say: Warn) -> None:
+        self._say = say
         size = gguf_files.size_of(model)
         room.require_memory(gguf_files.memory_needed(size, context))
         key = digest(f"{model.resolve()} {size} {model.stat().st_mtime_ns} {VERSION}")
@@ -38,16 +40,20 @@ class Llama:
         self._control_tokens: dict[str, bool] = {}
         facts = self._server.ask("/props")
         self._context = facts["default_generation_settings"]["n_ctx"]
+        self._known_options = {"effort", *facts["default_generation_settings"]["params"]}
         self._template_shows_calls = facts["chat_template_caps"]["supports_tool_calls"]
 
     def reply(self, request: Request, options: Json) -> ReplyStream:
+        self._warn_of_unknown(options)
         options = dict(options)
         thinks = options.pop("effort", "off") not in ("off", "none")
         template = {"chat_template_kwargs": {"enable_thinking": thinks}}
         chat = ChatCompletions(Endpoint("local", ""))
-        body = {name: value for name, value in chat.encode(request).items() if value is not None}
-        body["messages"] = [self._sendable(turn) for turn in body["messages"]]
-        if request.tools or (request.schema is not None and not request.grammar):
+        fields = {name: value for name, value in chat.encode(request).items() if value is not None}
+        body = json.loads(self._as_text(json.dumps(fields, ensure_ascii=False)))
+        if not self._template_shows_calls:
+            body["messages"] = [_with_calls_as_text(turn) for turn in body["messages"]]
+        if request.tools or (request.schema is not None and not request.grammar):  # native tool use
             self._held = ""
             events = self._server.stream("/v1/chat/completions", body | template | options, request.deadline)
             with closing(events):
@@ -60,16 +66,10 @@ class Llama:
             self._held = ""
         return (yield from self._complete(prompt, request, options))
 
-    def _sendable(self, turn: Json) -> Json:
-        content = turn["content"]
-        if "tool_calls" in turn and not self._template_shows_calls:
-            # Such a template expects a past call in the reply's text, as its model wrote it.
-            for call in turn["tool_calls"]:
-                name, arguments = call["function"]["name"], call["function"]["arguments"]
-                written = self._as_text(f'{{"name": "{name}", "arguments": {arguments}}}')
-                content += f"<tool_call>\n{written}\n</tool_call>"
-            return {"role": turn["role"], "content": content}
-        return turn | {"content": self._as_text(content)}
+    def _warn_of_unknown(self, options: Json) -> None:
+        if unknown := options.keys() - self._known_options:
+            self._known_options |= unknown  # so that it is said once
+            self._say(f"llama.cpp may ignore these options, which it does not list: {', '.join(unknown)}.")
 
     def _as_text(self, text: str) -> str:
         """Break up control tokens with a zero-width space, so that a page or a file cannot end its turn."""
@@ -124,6 +124,15 @@ class Llama:
         # It is by writing its progress that the engine notices a hang-up.
         body = {**settings, "prompt": prompt, "stream": True, "return_progress": True}
         return self._server.stream("/completion", body, deadline)
+
+
+def _with_calls_as_text(turn: Json) -> Json:
+    """For a template that expects a past call in the reply's text, as its model wrote it."""
+    content = turn["content"]
+    for call in turn.get("tool_calls", []):
+        name, arguments = call["function"]["name"], call["function"]["arguments"]
+        content += f'<tool_call>\n{{"name": "{name}", "arguments": {arguments}}}\n</tool_call>'
+    return {key: value for key, value in turn.items() if key != "tool_calls"} | {"content": content}
 
 
 def _without_date(prompt: str, first_text: str) -> str:

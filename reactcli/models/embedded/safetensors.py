@@ -114,7 +114,7 @@ def on_disk(model: str) -> Path | None:
     folder = Path(model).expanduser()
     if folder.exists() or model.startswith((".", "/", "~")):
         if not _is_whole(folder):
-            raise UsageError(f"{folder} is not a folder with config.json, tokenizer files and safetensors.")
+            raise UsageError(f"{folder} is no GGUF file, nor a folder of safetensors and their JSON files.")
         return folder.absolute()
     cached = hub.cached(model)
     return cached if cached and _is_whole(cached) else None

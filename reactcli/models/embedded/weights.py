@@ -30,16 +30,12 @@ def on_disk(model: str) -> Weights | None:
     """The model, if it can run without a download. An empty name is the default."""
     if not model:
         return on_disk(DEFAULT) or on_disk(FORMER_DEFAULT)
-    path = Path(model).expanduser()
-    if path.is_file() or (path.suffix.lower() == ".gguf" and _is_path(model)):
-        return Path(gguf_files.parts(str(path.absolute()))[0])
     if _is_path(model):
-        safetensors.on_disk(model)  # raises if the folder is not a model
-        return model
+        return _at_path(model)
     repository, _, quantisation = model.partition(":")
     if not quantisation and safetensors.is_ready(model):
         return model
-    if file := _cached_gguf(repository, quantisation):
+    if (folder := hub.cached(repository)) and (file := _gguf_in(folder, quantisation)):
         return file
     if model == DEFAULT and _converted().exists():
         return _converted()
@@ -67,9 +63,16 @@ def _is_path(model: str) -> bool:
     return is_bare_file or model.startswith((".", "/", "~")) or Path(model).exists()
 
 
-def _cached_gguf(repository: str, quantisation: str) -> Path | None:
-    if not (folder := hub.cached(repository)):
-        return None
+def _at_path(model: str) -> Weights:
+    path = Path(model).expanduser().absolute()
+    if path.is_file() or path.suffix.lower() == ".gguf":
+        gguf_files.size_of(path)  # raises if a part is missing
+        return Path(gguf_files.parts(str(path))[0])
+    safetensors.on_disk(model)  # raises if the folder is not a model
+    return model
+
+
+def _gguf_in(folder: Path, quantisation: str) -> Path | None:
     names = [str(path.relative_to(folder)) for path in folder.rglob("*")]
     name = gguf_files.choose(names, quantisation)
     if name and all((folder / part).exists() for part in gguf_files.parts(name)):
@@ -121,7 +124,7 @@ def _download_source(context: int, say: Warn) -> Path:
     files = safetensors.among(hub.listing(DEFAULT_SOURCE))
     size = int(sum(files.values()) * _CONVERTED_SHARE)
     room.require_disk(_converted().parent, size)
-    return hub.download(DEFAULT_SOURCE, files, gguf_files.memory_needed(size, context), say)
+    return hub.download(DEFAULT_SOURCE, files, gguf_files.memory_needed(size, context), say, spare_disk=size)
 
 
 def _mention_new_default(say: Warn) -> None:

@@ -1,0 +1,128 @@
+"""Finding and fetching the embedded model, short of running it."""
+
+import shutil
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from reactcli.models.embedded.gguf_files import choose
+from reactcli.models.embedded.weights import DEFAULT, DEFAULT_SOURCE, FORMER_DEFAULT
+from tests.support.command import finish, run, write
+from tests.support.server import free_port
+
+FETCH = """
+import sys
+from reactcli import ReactError
+from reactcli.models.embedded import room, weights
+room.free_memory = lambda: 8e9
+room.free_disk = lambda folder: float(sys.argv[2])
+try:
+    print(weights.fetch(sys.argv[1], 8192, lambda note: print(note, file=sys.stderr)))
+except ReactError as error:
+    sys.exit(str(error))
+"""
+
+
+def files(*names):
+    return {name: name.encode() for name in names}
+
+
+SAFETENSORS = files("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+GGUFS = files("README.md", "m-f16.gguf", "m-Q8_0.gguf", "m-Q4_K_M.gguf")
+
+
+def start_fetch(model, disk=100e9):
+    command = [sys.executable, "-c", FETCH, model, str(disk)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+def fetch(model="", **limits):
+    return finish(start_fetch(model, **limits))
+
+
+def test_the_default_is_the_hubs_gguf_and_then_needs_no_network(hub):
+    hub.repositories[DEFAULT] = GGUFS
+    first = fetch()
+    assert Path(first.stdout.strip()).read_text() == "m-Q4_K_M.gguf" and "Downloading" in first.stderr
+    assert hub.downloaded == ["m-Q4_K_M.gguf"]
+    hub.received.clear()
+    assert (fetch().stdout, hub.received) == (first.stdout, [])
+    assert "m-Q4_K_M.gguf" in run("doctor").stdout
+
+
+def test_a_quantisation_is_named_and_every_part_is_fetched(hub):
+    parts = ["big/m-Q6_K-00001-of-00002.gguf", "big/m-Q6_K-00002-of-00002.gguf"]
+    hub.repositories["a/b"] = GGUFS | files(*parts)
+    assert fetch("a/b:q6_k").stdout.strip().endswith(parts[0]) and sorted(hub.downloaded) == parts
+    assert "m-Q8_0.gguf" in fetch("a/b:Q2_K").stderr
+
+
+@pytest.mark.parametrize(
+    ("names", "quantisation", "chosen"),
+    [
+        (["m-bf16.gguf", "m-f16.gguf", "mmproj-f16.gguf"], "F16", "m-f16.gguf"),
+        (["m.Q4_0_4_4.gguf", "m.Q4_0.gguf", "m.IQ4_0.gguf"], "", "m.Q4_0.gguf"),
+        (["only.gguf", "mmproj.gguf"], "", "only.gguf"),
+        (["a.gguf", "b.gguf"], "b.gguf", "b.gguf"),
+        (["a.gguf", "b.gguf"], "", None),
+    ],
+)
+def test_choosing_a_file(names, quantisation, chosen):
+    assert choose(names, quantisation) == chosen
+
+
+def test_safetensors_win_unless_a_quantisation_is_named(hub):
+    hub.repositories["a/b"] = SAFETENSORS | GGUFS
+    assert fetch("a/b").stdout == "a/b\n" and set(hub.downloaded) == set(SAFETENSORS)
+    assert fetch("a/b:Q8_0").stdout.endswith("m-Q8_0.gguf\n")
+
+
+def test_the_former_default_stays_until_the_new_one_is_asked_for(hub):
+    hub.repositories = {FORMER_DEFAULT: SAFETENSORS, DEFAULT: GGUFS}
+    fetch(FORMER_DEFAULT)
+    hub.received.clear()
+    first, second = fetch(), fetch()
+    assert first.stdout == second.stdout == f"{FORMER_DEFAULT}\n" and not hub.received
+    assert f"-m local:{DEFAULT}" in first.stderr and not second.stderr
+    assert fetch(DEFAULT).stdout == fetch().stdout != first.stdout
+
+
+def test_a_killed_download_is_done_again(hub):
+    hub.repositories[DEFAULT] = GGUFS
+    process, was_killed = start_fetch(""), threading.Event()
+    hub.stall = lambda: (process.kill(), was_killed.set())
+    finish(process)
+    hub.stall = None
+    assert was_killed.is_set() and Path(fetch().stdout.strip()).read_text() == "m-Q4_K_M.gguf"
+
+
+@pytest.mark.parametrize(
+    ("repository", "size", "disk", "complaint"),
+    [
+        (DEFAULT, 2e9, 1e9, "needs 2.0 GB of disk space"),
+        (DEFAULT, 20e9, 100e9, "GB of memory and 8.0 GB is free"),
+        (DEFAULT_SOURCE, 6e9, 7e9, "needs 7.9 GB of disk space"),
+    ],
+)
+def test_room_is_checked_before_the_download(hub, repository, size, disk, complaint):
+    hub.repositories[repository] = GGUFS if repository == DEFAULT else SAFETENSORS
+    hub.sizes = {"m-Q4_K_M.gguf": int(size), "model.safetensors": int(size)}
+    assert complaint in fetch(disk=disk).stderr and not hub.downloaded
+
+
+def test_a_network_fault_does_not_start_the_larger_download(hub, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
+    complaint = fetch().stderr
+    assert "network" in complaint and DEFAULT_SOURCE not in complaint
+
+
+def test_a_model_that_is_not_there(hub):
+    hub.repositories["a/empty"] = files("README.md")
+    assert "does not serve" in fetch("a/typo").stderr
+    assert "neither a GGUF file nor safetensors" in fetch("a/empty").stderr
+    assert "There is no file" in fetch("typo.gguf").stderr
+    shutil.copy(write("m-00001-of-00003.gguf", "x"), "m-00003-of-00003.gguf")
+    assert "m-00002-of-00003.gguf" in fetch("m-00001-of-00003.gguf").stderr
