@@ -6,8 +6,12 @@ import pytest
 
 from reactcli import Agent
 from reactcli.core.errors import RejectedError
-from reactcli.core.messages import Reply, Usage
+from reactcli.core.events import Delta
+from reactcli.core.messages import Reply, ToolSpec, Usage
+from reactcli.models.base import Request
 from reactcli.models.embedded.engine import Engine
+from reactcli.models.text.grammar import reply_grammar
+from reactcli.models.text.protocol import describe_tools
 from tests.test_loop import observations
 
 HEIGHTS = {"oak": 30, "elm": 21}
@@ -57,7 +61,7 @@ def test_the_prompt_only_grows_and_writes_calls_as_the_model_did(ask, requests):
     assert first.system == second.system and second.messages[:-2] == first.messages
     assert [turn.text for turn in second.messages[-2:]] == [
         f"Thought: So.\n{OAK}\n{ELM}",
-        "Observation: 30 m\n\nObservation: 21 m",
+        "Observation: 30 m\n\nObservation: 21 m\n\n(The question was: How tall are they?)",
     ]
 
 
@@ -86,15 +90,20 @@ def test_a_call_that_is_cut_off_is_not_run(ask):
 
 def test_a_number_from_nowhere_is_drafted_again(ask, requests):
     result = ask("Wie hoch ist die Eiche?", "Answer: 25 m", OAK, "Answer: 30 m")
-    assert (result.answer, result.usage.output_tokens) == ("30 m", 3)
-    assert "25" in requests[1].messages[-1].text
+    assert (result.answer, result.usage) == ("30 m", Usage(20, 3))
+    assert requests[1].messages == requests[0].messages and "No tool has given 25" in requests[1].grammar
     assert not any("25 m" in turn.text for turn in requests[2].messages)
 
 
 def test_the_second_draft_stands_and_is_marked(ask, requests):
     result = ask("When did the war end?", "Answer: 1945", "Answer: In 1945")
     assert (result.answer, result.ungrounded, observations(result)) == ("In 1945", ["1945"], [])
-    assert requests[0].grammar == requests[1].grammar
+    assert "Answer" in requests[1].grammar
+
+
+def test_doubting_an_answer_never_has_a_call_made_twice(ask):
+    result = ask("Oak, in feet?", OAK, "Answer: 98 ft", OAK)
+    assert (result.answer, result.ungrounded, observations(result)) == ("98 ft", ["98"], ["30 m"])
 
 
 @pytest.mark.parametrize("answer", ["2 trees", "Room 14", "About 7.3"])
@@ -105,7 +114,47 @@ def test_a_lists_length_the_system_prompt_and_the_question_give_numbers(ask, ans
 
 def test_a_repeated_call_is_drafted_again(ask):
     assert observations(ask("Oak and elm?", OAK, OAK, ELM, "Answer: Both.")) == ["30 m", "21 m"]
-    assert observations(ask("Oak?", f"{OAK}\n{OAK}", OAK, "Answer: Tall.")) == ["30 m"]
+
+
+def test_a_reply_ends_where_it_repeats_itself(ask):
+    assert observations(ask("Both?", f"{OAK}\n{ELM}\n{OAK}\n{ELM}", "Answer: Tall.")) == ["30 m", "21 m"]
+
+
+def test_the_engine_is_stopped_when_it_repeats_a_line(monkeypatch):
+    written = []
+
+    def reply(_, request):
+        if "Observation" in request.messages[-1].text:
+            return Reply("Thought: So.\nAnswer: Tall.")
+        for line in ["Thought: So.", *[OAK] * 8]:
+            written.append(line)
+            yield Delta(f"{line}\n")
+
+    monkeypatch.setattr(Engine, "reply", reply)
+    assert observations(Agent("local", [tree_height])("Oak?")) == ["30 m"]
+    assert len(written) == 3
+
+
+def test_a_call_that_failed_is_not_offered_to_the_second_draft(ask, requests):
+    bad = 'Action: calculate: {"expression": "oak * 2"}'
+    ask("Twice the oak?", bad, bad, OAK, "Answer: Tall.")
+    assert ["calculate" in request.grammar for request in requests] == [True, True, False, True]
+    assert "tree_height" in requests[2].grammar
+
+
+def test_a_long_question_is_not_said_again(ask, requests):
+    ask("Oak? " * 100, OAK, "Answer: 30 m")
+    assert requests[1].messages[-1].text == "Observation: 30 m"
+
+
+def test_nested_parameters_are_shown_as_a_signature_and_take_no_other_fields():
+    size = {"type": "object", "properties": {"low": {"type": "number", "description": "In m."}}}
+    fields = {"sizes": {"type": "array", "items": size}, "note": True}
+    tool = ToolSpec("find", "Find trees.", {"type": "object", "properties": fields, "required": ["sizes"]})
+    assert (
+        describe_tools([tool]) == "- find(sizes: {low?: number}[], note?: any): Find trees. sizes.low: In m."
+    )
+    assert reply_grammar(Request("", [], [tool]), "", set()).count('"additionalProperties": false') == 2
 
 
 def test_a_call_can_be_made_twice(ask):

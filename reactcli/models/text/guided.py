@@ -3,26 +3,29 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 
-from reactcli.core import numerals
 from reactcli.core.errors import RejectedError
 from reactcli.core.events import Notice
 from reactcli.core.files import bundled_prompt
-from reactcli.core.messages import Call, Message, Observation, Reply, ToolSpec, User, parse_json, to_json
+from reactcli.core.messages import (
+    Call,
+    Message,
+    Observation,
+    Reply,
+    ToolSpec,
+    Usage,
+    User,
+    parse_json,
+    to_json,
+)
 from reactcli.models.base import Provider, ReplyStream, Request
+from reactcli.models.text.doubts import Doubt, about_answer, about_calls
 from reactcli.models.text.grammar import answer_grammar, reply_grammar
 from reactcli.models.text.parser import parse
 from reactcli.models.text.protocol import alternating, describe_tools, own_thought, parsed, watch
 
-_REPEATED = (
-    "That repeats a call. Use the result that you have, and take the next step or answer. "
-    "Make the same call again only if the question asks for that."
-)
-_UNGROUNDED = (
-    "No tool gave {numbers}. If one of the tools can work that out or look it up, call it now. "
-    "If none can, give the answer again."
-)
+_LONGEST_REMINDER = 300  # characters
 
 
 class GuidedProtocol:
@@ -37,27 +40,31 @@ class GuidedProtocol:
     def reply(self, request: Request) -> ReplyStream:
         if not request.tools:
             return (yield from self._engine.reply(_without_tools(request)))
-        draft = yield from self._draft(request, request.messages)
+        draft = yield from self._draft(request)
         if not (doubt := _doubt(draft, request)):
             return draft
         yield Notice("That draft was set aside.", "info")
-        # The second draft stands, whatever it is, so the model has the last word.
-        second = yield from self._draft(request, [*request.messages, draft, User(doubt, "feedback")])
-        return replace(second, usage=draft.usage + second.usage)
+        second = yield from self._draft(request, doubt)
+        # Doubting an answer is no reason to have a call made twice.
+        stands = draft if not draft.calls and about_calls(second, request.messages) else second
+        # Both drafts follow the same prompt, which is read once.
+        return replace(stands, usage=second.usage + Usage(output_tokens=draft.usage.output_tokens))
 
-    def _draft(self, request: Request, messages: Sequence[Message]) -> ReplyStream:
+    def _draft(self, request: Request, doubt: Doubt = Doubt()) -> ReplyStream:
         # The agent's own prompt follows the examples, so that all agents share the engine's reading of them.
         preamble = f"{request.system}\n\nTools:\n{describe_tools(request.tools, brief=True)}".strip()
         plain = Request(
             system=self._instructions,
-            messages=alternating([*self._examples, User(preamble), *_turns(messages)]),
+            messages=alternating(
+                _with_reminders([*self._examples, User(preamble), *_turns(request.messages)])
+            ),
             preamble=f"{preamble}\n\n",
-            grammar=reply_grammar(request),
+            grammar=reply_grammar(request, doubt.opening, doubt.spent),
             max_tokens=request.max_tokens,
             deadline=request.deadline,
         )
         try:
-            raw = yield from watch(self._engine, plain)
+            raw = yield from watch(self._engine, plain, until=_is_looping)
         except RejectedError:  # a schema that the engine cannot compile
             raw = yield from watch(self._engine, replace(plain, grammar=None))
         reply = parsed(raw, request.tools)
@@ -66,37 +73,32 @@ class GuidedProtocol:
         return reply
 
 
+def _action_lines(text: str) -> list[str]:
+    """In a reply that keeps to the grammar, there is one for each call, after the Thought."""
+    return list(takewhile(lambda line: line.startswith("Action: "), text.split("\n")[1:]))
+
+
+def _is_looping(text: str) -> bool:
+    lines = _action_lines(text.rpartition("\n")[0])
+    return len(set(lines)) < len(lines)
+
+
 def _calls(raw: Reply, tools: Sequence[ToolSpec]) -> Iterator[Call]:
-    """The calls of a reply that keeps to the grammar: one on each line after the Thought."""
-    lines = raw.text.split("\n")[1:]
-    for number, line in enumerate(takewhile(lambda line: line.startswith("Action: "), lines), 1):
-        yield from parse(line, tools, cut_off=raw.stop == "length" and number == len(lines)).calls
+    """A reply ends where it begins to repeat itself. A later reply can make the same call again."""
+    lines = _action_lines(raw.text)
+    for number, line in enumerate(lines):
+        if line in lines[:number]:
+            return
+        yield from parse(line, tools, cut_off=raw.stop == "length" and number == len(lines) - 1).calls
 
 
-def _doubt(draft: Reply, request: Request) -> str | None:
-    """What to tell the model, if its draft repeats a call or answers with a number from nowhere."""
+def _doubt(draft: Reply, request: Request) -> Doubt | None:
     if draft.calls:
-        made = _calls_for_this_question(request.messages)
-        for call in draft.calls:
-            if (call.tool, call.arguments) in made:
-                return _REPEATED
-            made.append((call.tool, call.arguments))
-    elif request.offered and draft.stop == "done":
-        given = [message for message in request.messages if not isinstance(message, Reply)]
-        known = numerals.written_values(" ".join([request.system, *(turn.text for turn in _turns(given))]))
-        if numbers := numerals.ungrounded(draft.text, known):
-            return _UNGROUNDED.format(numbers=", ".join(numbers[:5]))
-    return None
-
-
-def _calls_for_this_question(messages: Sequence[Message]) -> list[tuple[str, object]]:
-    made: list[tuple[str, object]] = []
-    for message in messages:
-        if isinstance(message, User) and message.kind == "question":
-            made = []
-        elif isinstance(message, Reply):
-            made += [(call.tool, call.arguments) for call in message.calls]
-    return made
+        return about_calls(draft, request.messages)
+    if not request.offered or draft.stop != "done":
+        return None
+    given = _turns([message for message in request.messages if not isinstance(message, Reply)])
+    return about_answer(draft, request.messages, " ".join([request.system, *(turn.text for turn in given)]))
 
 
 def _turns(messages: Sequence[Message]) -> Iterator[User | Reply]:
@@ -112,6 +114,18 @@ def _turns(messages: Sequence[Message]) -> Iterator[User | Reply]:
             if message.text and not message.calls:
                 lines.append(f"Answer: {message.text}")
             yield Reply("\n".join(lines))
+
+
+def _with_reminders(turns: Sequence[User | Reply]) -> Iterator[User | Reply]:
+    """A short question is said again after the results, or the model would lose sight of its details."""
+    question = ""
+    for turn, following in zip_longest(turns, turns[1:]):
+        yield turn
+        if turn.text.startswith("Question: "):
+            question = turn.text.removeprefix("Question: ")
+        is_last_result = turn.text.startswith("Observation: ") and not isinstance(following, User)
+        if is_last_result and 0 < len(question) <= _LONGEST_REMINDER:
+            yield User(f"(The question was: {question})")
 
 
 def _length_of_list(text: str) -> str:

@@ -1,6 +1,6 @@
 """The adapter: tool calls go out as plain turns, and plain replies come back as tool calls."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -21,8 +21,6 @@ from reactcli.models.base import Provider, ReplyStream, Request
 from reactcli.models.text.actions import write_action
 from reactcli.models.text.parser import STOP, parse
 from reactcli.models.text.stream import Watcher
-
-_PLAIN_ITEMS = [{"type": name} for name in ("string", "integer", "number", "boolean")]
 
 
 class TextProtocol:
@@ -45,11 +43,11 @@ class TextProtocol:
         return parsed((yield from watch(self._provider, plain)), request.tools)
 
 
-def watch(provider: Provider, plain: Request) -> ReplyStream:
+def watch(provider: Provider, plain: Request, until: Callable[[str], bool] | None = None) -> ReplyStream:
     """The model's own text, up to any Observation that it invents. Previews leave out the labels."""
     watcher = Watcher()
     with closing(provider.reply(plain)) as stream:
-        while not watcher.finished:
+        while not (watcher.finished or (until and until(watcher.text))):
             try:
                 event = next(stream)
             except StopIteration as end:
@@ -115,25 +113,45 @@ def describe_tools(tools: Sequence[ToolSpec], brief: bool = False) -> str:
     """`brief` keeps the first paragraph of each description, for an engine that reads slowly."""
     lines = []
     for tool in tools:
-        declared = tool.properties.items()
-        parameters = (
-            f"{name}{'' if name in tool.required else '?'}: {_describe_type(of)}" for name, of in declared
-        )
-        notes = "".join(f" {name}: {of['description']}" for name, of in declared if "description" in of)
         description = tool.description.partition("\n\n")[0] if brief else tool.description
-        lines.append(f"- {tool.name}({', '.join(parameters)}): {' '.join(description.split())}{notes}")
+        notes = "".join(_notes(tool.parameters))
+        lines.append(f"- {tool.name}({_fields(tool.parameters)}): {' '.join(description.split())}{notes}")
     return "\n".join(lines) or "(none)"
 
 
-def _describe_type(schema: Json) -> str:
+def _fields(schema: Json) -> str:
+    return ", ".join(
+        f"{name}{'' if name in schema.get('required', []) else '?'}: {_describe_type(of)}"
+        for name, of in schema.get("properties", {}).items()
+    )
+
+
+def _notes(schema: Json, path: str = "") -> Iterator[str]:
+    """The description of each field, at any depth."""
+    if isinstance(schema.get("items"), dict):
+        yield from _notes(schema["items"], path)
+    for name, of in schema.get("properties", {}).items():
+        if isinstance(of, dict):
+            if "description" in of:
+                yield f" {path}{name}: {of['description']}"
+            yield from _notes(of, f"{path}{name}.")
+
+
+def _describe_type(schema: Json | bool) -> str:
+    """As a signature would have it. Shown a JSON Schema, a small model passes the schema as the value."""
+    if not isinstance(schema, dict):
+        return "any"
     if "enum" in schema:
         return " | ".join(map(to_json, schema["enum"]))
     if "anyOf" in schema:
         return " | ".join(map(_describe_type, schema["anyOf"]))
     if schema.get("type") in ("string", "integer", "number", "boolean", "null"):
         return str(schema["type"])
-    if schema.keys() <= {"type", "items", "description"} and schema.get("items") in _PLAIN_ITEMS:
-        return f"{schema['items']['type']}[]"
+    if schema.get("properties"):
+        return f"{{{_fields(schema)}}}"
+    if isinstance(schema.get("items"), dict):
+        item = _describe_type(schema["items"])
+        return f"({item})[]" if " | " in item else f"{item}[]"
     return to_json({key: value for key, value in schema.items() if key != "description"})
 
 
