@@ -142,6 +142,11 @@ def test_a_call_that_failed_is_not_offered_to_the_second_draft(ask, requests):
     assert "tree_height" in requests[2].grammar
 
 
+def test_a_model_that_only_goes_back_to_old_calls_has_to_answer(ask, requests):
+    assert observations(ask("Oak?", f"{OAK}\n{ELM}", OAK, ELM, "Answer: Tall.")) == ["30 m", "21 m"]
+    assert "Action" not in requests[-1].grammar
+
+
 def test_a_long_question_is_not_said_again(ask, requests):
     ask("Oak? " * 100, OAK, "Answer: 30 m")
     assert requests[1].messages[-1].text == "Observation: 30 m"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reactcli.core import numerals
-from reactcli.core.messages import Call, Message, Observation, Reply, User
+from reactcli.core.messages import Call, Message, Observation, Reply, ToolSpec, User
 
 
 @dataclass(frozen=True)
@@ -15,9 +15,8 @@ class Doubt:
 
 def about_calls(draft: Reply, messages: Sequence[Message]) -> Doubt | None:
     """A doubt, if the draft repeats a call that was made for this question."""
-    wanted = [(call.tool, call.arguments) for call in draft.calls]
     made = _calls_for_this_question(messages)
-    earlier = [worked for call, worked in made if (call.tool, call.arguments) in wanted]
+    earlier = [worked for call, worked in made if _writes(draft, call)]
     if not earlier:
         return None
     if any(earlier):
@@ -37,6 +36,21 @@ def about_answer(draft: Reply, messages: Sequence[Message], given: str) -> Doubt
     if _calls_for_this_question(messages):
         return Doubt(f"{fact}, and I do no sums in my head.")
     return Doubt(f"{fact}. If none is made for this very thing, I answer from what I know.")
+
+
+def is_stray_repeat(first: Reply, second: Reply, messages: Sequence[Message]) -> bool:
+    """Whether the second draft repeats a call without meaning to. A call that both drafts have is meant."""
+    made = _calls_for_this_question(messages)
+    return any(_writes(second, call) and not _writes(first, call) for call, _ in made)
+
+
+def out_of_ideas(tools: Sequence[ToolSpec]) -> Doubt:
+    opening = "I have no new call to make, so I say what the tools gave and what they did not."
+    return Doubt(opening, frozenset(tool.name for tool in tools))
+
+
+def _writes(draft: Reply, call: Call) -> bool:
+    return any((own.tool, own.arguments) == (call.tool, call.arguments) for own in draft.calls)
 
 
 def _calls_for_this_question(messages: Sequence[Message]) -> list[tuple[Call, bool]]:

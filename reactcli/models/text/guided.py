@@ -14,13 +14,12 @@ from reactcli.core.messages import (
     Observation,
     Reply,
     ToolSpec,
-    Usage,
     User,
     parse_json,
     to_json,
 )
 from reactcli.models.base import Provider, ReplyStream, Request
-from reactcli.models.text.doubts import Doubt, about_answer, about_calls
+from reactcli.models.text.doubts import Doubt, about_answer, about_calls, is_stray_repeat, out_of_ideas
 from reactcli.models.text.grammar import answer_grammar, reply_grammar
 from reactcli.models.text.parser import parse
 from reactcli.models.text.protocol import alternating, describe_tools, own_thought, parsed, watch
@@ -40,15 +39,20 @@ class GuidedProtocol:
     def reply(self, request: Request) -> ReplyStream:
         if not request.tools:
             return (yield from self._engine.reply(_without_tools(request)))
-        draft = yield from self._draft(request)
-        if not (doubt := _doubt(draft, request)):
-            return draft
-        yield Notice("That draft was set aside.", "info")
-        second = yield from self._draft(request, doubt)
-        # Doubting an answer is no reason to have a call made twice.
-        stands = draft if not draft.calls and about_calls(second, request.messages) else second
-        # Both drafts follow the same prompt, which is read once.
-        return replace(stands, usage=second.usage + Usage(output_tokens=draft.usage.output_tokens))
+        drafts = [(yield from self._draft(request))]
+        stands = drafts[0]
+        if doubt := _doubt(stands, request):
+            yield Notice("That draft was set aside.", "info")
+            drafts.append((yield from self._draft(request, doubt)))
+            if not is_stray_repeat(drafts[0], drafts[1], request.messages):
+                stands = drafts[1]
+            elif stands.calls:
+                yield Notice("That draft was set aside too.", "info")
+                drafts.append((yield from self._draft(request, out_of_ideas(request.tools))))
+                stands = drafts[2]
+        # All the drafts follow the same prompt, which is read once.
+        written = sum(draft.usage.output_tokens for draft in drafts)
+        return replace(stands, usage=replace(stands.usage, output_tokens=written))
 
     def _draft(self, request: Request, doubt: Doubt = Doubt()) -> ReplyStream:
         # The agent's own prompt follows the examples, so that all agents share the engine's reading of them.
