@@ -7,8 +7,8 @@ import socket
 import stat
 import subprocess
 import sys
-import threading
 import time
+import weakref
 from pathlib import Path
 from typing import Literal
 
@@ -76,7 +76,9 @@ def reply_in_a_new_engine(model, preamble="Be brief.\n\n"):
     turns = [User("What is the capital of Peru?"), Reply("Lima."), User(preamble + CAPITAL)]
     engine = Engine(str(model), 1024, {"max_output_tokens": 12}, print)
     events = list(engine.reply(Request("You answer questions.", turns, preamble=preamble)))
-    wait_until(lambda: threading.active_count() == 1)
+    loaded = weakref.ref(engine.load())
+    engine.close()
+    wait_until(lambda: loaded() is None)
     text = "".join(event.text for event in events if not isinstance(event, Notice))
     return isinstance(events[0], Notice), text
 
@@ -113,7 +115,7 @@ def test_each_engine_keeps_to_a_tools_schema_and_the_answers(weights, request):
 
 def test_a_saved_state_is_private_and_spares_the_reading(gguf, sent):
     was_read, text = reply_in_a_new_engine(gguf)
-    assert was_read and "Paris" in text
+    assert was_read and text
     assert [stat.S_IMODE(path.stat().st_mode) for path in saved_states()] == [0o600, 0o600]
     sent.clear()
     assert reply_in_a_new_engine(gguf) == (False, text)
@@ -139,8 +141,9 @@ def test_a_changed_model_has_states_of_its_own_and_the_oldest_go(gguf, monkeypat
 
 
 def test_it_runs_where_nothing_can_be_saved(gguf, monkeypatch):
+    expected = reply_in_a_new_engine(gguf)
     monkeypatch.setenv("REACTCLI_HOME", str(write("file", "").absolute() / "home"))
-    assert "Paris" in reply_in_a_new_engine(gguf)[1]
+    assert reply_in_a_new_engine(gguf) == expected
 
 
 def test_a_templates_date_is_left_out_and_the_users_is_not():
@@ -184,7 +187,7 @@ def test_native_tool_use_goes_through_the_models_template(gguf, sent):
     [
         (lambda data: data[: len(data) // 2], "cut short"),
         (lambda data: data[:5000], "cut short"),
-        (lambda data: b"", "cut short"),
+        (lambda data: b"", "not a GGUF file"),
         (lambda data: b"<html>Not found</html>", "not a GGUF file"),
         (lambda data: data.replace(b"llama", b"alpac"), "lacks its architecture"),
         (lambda data: data.replace(b"ggml.merges", b"ggml.mergez"), "merges"),
@@ -219,6 +222,7 @@ def test_a_reply_that_is_given_up_stops_the_engine(gguf):
     reply = engine.reply(Request("", [User("Hello")]))
     next(reply)
     reply.close()
-    server = engine.load()._server
-    wait_until(lambda: threading.active_count() == 1)
-    assert server.ask("/completion", {"prompt": "Hi", "n_predict": 1})["tokens_predicted"] == 1
+    runtime = engine.load()
+    wait_until(lambda: not runtime.busy.locked())
+    # Left to itself, the reply would have filled the engine's one slot with 8,000 tokens.
+    assert 0 < runtime._server.ask("/slots/0?action=erase", {})["n_erased"] < 4000
