@@ -1,5 +1,6 @@
 """The embedded model as a provider. llama.cpp runs GGUF files, and mistral.rs runs safetensors."""
 
+import os
 import queue
 import threading
 from collections.abc import Callable
@@ -70,6 +71,8 @@ class Engine:
 
 def _start(model: weights.Weights, context: int, say: Warn) -> Runtime:
     if isinstance(model, Path):
+        # Read on import. By default, waiting threads spin so long that a busy machine is many times slower.
+        os.environ.setdefault("GOMP_SPINCOUNT", "500")
         from reactcli.models.embedded.llama import Llama
 
         return Llama(model, context, say)
