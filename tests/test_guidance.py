@@ -1,8 +1,10 @@
 """The text protocol for a small model, with a script in the embedded engine's place."""
 
+import json
 from typing import Literal
 
 import pytest
+from jsonschema import Draft202012Validator
 
 from reactcli import Agent
 from reactcli.core.errors import RejectedError
@@ -135,11 +137,55 @@ def test_the_engine_is_stopped_when_it_repeats_a_line(monkeypatch):
     assert len(written) == 3
 
 
-def test_a_call_that_failed_is_not_offered_to_the_second_draft(ask, requests):
+def test_a_call_that_failed_can_be_tried_once_more(ask, requests):
     bad = 'Action: calculate: {"expression": "oak * 2"}'
-    ask("Twice the oak?", bad, bad, OAK, "Answer: Tall.")
-    assert ["calculate" in request.grammar for request in requests] == [True, True, False, True]
-    assert "tree_height" in requests[2].grammar
+    result = ask("Twice the oak?", bad, bad, bad, bad, OAK, "Answer: Tall.")
+    assert [step.calls[0].ok for step in result.steps[:3]] == [False, False, True]
+    assert ["calculate" in request.grammar for request in requests] == [True] * 4 + [False, True]
+
+
+def test_a_forced_tool_is_never_withheld():
+    forced = Request("", [], [ToolSpec("find", "", {})], must_call=True)
+    grammar = reply_grammar(forced, "", {"find"})
+    assert "find" in grammar and "Answer" not in grammar
+
+
+def test_a_label_inside_a_thought_stays_there(ask):
+    call = Reply(f"Thought: I could. Answer: no\n{OAK}")
+    answer = Reply("Thought: I might. Action: tree_height: elm\nAnswer: Tall.")
+    result = ask("Oak?", call, answer)
+    assert (observations(result), result.answer) == (["30 m"], "Tall.")
+
+
+def test_many_long_results_of_one_reply_fit_the_context(ask, requests):
+    calls = "\n".join(f'Action: tree_height: {{"tree": "{letter * 4000}"}}' for letter in "abcdefgh")
+    ask("All?", calls, "Answer: None is known.")
+    assert 8000 < len(requests[1].messages[-1].text) < 11_000
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        (
+            {"properties": {"kind": {}}, "oneOf": [{"properties": {"r": {}}, "required": ["r"]}]},
+            {"kind": 1, "r": 2},
+        ),
+        ({"type": "array", "items": {"properties": {"a": {}}, "additionalProperties": True}}, [{"b": 1}]),
+        ({"type": "object"}, {"b": 1}),
+    ],
+)
+def test_the_grammar_admits_the_fields_that_a_schema_adds(field, value):
+    tool = ToolSpec("find", "", {"properties": {"shape": field}})
+    schema = json.loads(reply_grammar(Request("", [], [tool]), "", set()).rpartition("%json ")[2])
+    assert Draft202012Validator(schema).is_valid({"shape": value})
+
+
+@pytest.mark.parametrize("loose", [{"required": None}, {"required": True}, {"properties": None}])
+def test_a_loose_schema_is_still_described(loose):
+    field = {"type": "object", "properties": {"a": {"type": "string"}}, **loose}
+    assert describe_tools([ToolSpec("find", "", {"properties": {"shape": field}})]).startswith(
+        "- find(shape?: {"
+    )
 
 
 def test_a_model_that_only_goes_back_to_old_calls_has_to_answer(ask, requests):

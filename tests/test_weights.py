@@ -8,6 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from reactcli import Agent, ReactError
+from reactcli.core.messages import Reply
+from reactcli.models.embedded import weights
+from reactcli.models.embedded.engine import Engine
 from reactcli.models.embedded.gguf_files import choose
 from reactcli.models.embedded.weights import DEFAULT, DEFAULT_SOURCE, FORMER_DEFAULT
 from tests.support.command import finish, run, write
@@ -88,6 +92,28 @@ def test_the_former_default_stays_until_the_new_one_is_asked_for(hub):
     assert first.stdout == second.stdout == f"{FORMER_DEFAULT}\n" and not hub.received
     assert f"-m local:{DEFAULT}" in first.stderr and not second.stderr
     assert fetch(DEFAULT).stdout == fetch().stdout != first.stdout
+
+
+def test_the_former_default_keeps_its_engine_and_its_settings(monkeypatch):
+    monkeypatch.setattr(weights, "find_spec", lambda name: name not in ("xllamacpp", "gguf"))
+    monkeypatch.setattr(weights.hub, "cached", lambda repository: None)
+    monkeypatch.setattr(weights.safetensors, "is_ready", lambda model: model == FORMER_DEFAULT)
+    assert weights.fetch("", 8192, print) == FORMER_DEFAULT
+    with pytest.raises(ReactError, match="extra `local`"):
+        weights.fetch(str(write("m.gguf", "")), 8192, print)
+
+    contexts = []
+    monkeypatch.setattr(Engine, "__init__", lambda _, model, context, *rest: contexts.append(context))
+    monkeypatch.setattr(Engine, "reply", lambda *_: (yield from ()) or Reply("Hi"))
+    write("tools.toml", f'model = "local"\n[models."local:{FORMER_DEFAULT}"]\ncontext = 4000')
+    assert Agent.load("tools.toml")("Hello").answer == "Hi" and contexts == [4000]
+
+
+@pytest.mark.parametrize(
+    "path", ["~nobody-at-all/m.gguf", "~nobody-at-all/m", "m" * 300 + ".gguf", "./" + "m" * 300]
+)
+def test_an_impossible_path_gets_a_message(path):
+    assert "no" in run("ask", "-m", f"local:{path}", "Hello", code=2).stderr
 
 
 def test_a_killed_download_is_done_again(hub):

@@ -93,6 +93,12 @@ def _facts(spec: AgentSpec, name: ModelName) -> ModelFacts:
     for spelling in (spec.model, str(name), f"{name.vendor}:{name.name}", name.name):
         if spelling and spelling in spec.models:
             return spec.models[spelling]
+    if name.vendor == "local" and not name.name:
+        from reactcli.models.embedded.weights import FORMER_DEFAULT, on_disk
+
+        facts = spec.models.get(f"local:{FORMER_DEFAULT}") or spec.models.get(FORMER_DEFAULT)
+        if facts and on_disk("") == FORMER_DEFAULT:
+            return facts
     return ModelFacts.model_construct()
 
 
@@ -117,8 +123,11 @@ def _embedded(name: ModelName, protocol: str, window: int | None, options: Json,
     from reactcli.models.embedded.engine import Engine
     from reactcli.models.text.guided import GuidedProtocol
 
-    engine = Engine(name.name, window or _EMBEDDED_WINDOW, options, say)
-    provider = NativeProtocol(engine, may_fall_back=False) if protocol == "native" else GuidedProtocol(engine)
+    window = window or _EMBEDDED_WINDOW
+    engine = Engine(name.name, window, options, say)
+    provider: Provider = GuidedProtocol(engine, window)
+    if protocol == "native":
+        provider = NativeProtocol(engine, may_fall_back=False)
     return Model(str(name), provider, engine, load=engine.load, close=engine.close)
 
 

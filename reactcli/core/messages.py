@@ -140,6 +140,14 @@ def to_json(value: Any) -> str:
     return _ENCODER.encode(value)
 
 
+def clip(text: str, limit: int) -> str:
+    """Keep the head and the tail, and say how much is missing between them."""
+    if len(text) <= limit:
+        return text
+    kept = max(limit - 60, 2) // 2
+    return f"{text[:kept]}\n[... {len(text) - 2 * kept:,} characters left out ...]\n{text[-kept:]}"
+
+
 def estimate_tokens(messages: Iterable[Message]) -> int:
     """A rough count, for servers that report none and for text not yet sent."""
     characters = 0

@@ -7,10 +7,9 @@ from reactcli.core.deadline import Deadline
 from reactcli.core.errors import ContextError, LimitError, ProviderError
 from reactcli.core.events import Notice
 from reactcli.core.files import bundled_prompt
-from reactcli.core.messages import Message, Observation, Reply, Usage, User, estimate_tokens, to_json
+from reactcli.core.messages import Message, Observation, Reply, Usage, User, clip, estimate_tokens, to_json
 from reactcli.history.conversation import Conversation, Delegated, End, Summary, is_question
 from reactcli.models.base import Provider, Request
-from reactcli.tools.output import clip
 
 FULL_AT, KEPT, PIECE = 0.8, 0.2, 0.4  # shares of the window: when to act, what stays, one request
 

@@ -16,14 +16,6 @@ def observation_limit(context: int | None) -> int:
     return min(MAX_OBSERVATION, max(context // 2, 1000)) if context else MAX_OBSERVATION
 
 
-def clip(text: str, limit: int = MAX_OBSERVATION) -> str:
-    """Keep the head and the tail, and say how much is missing between them."""
-    if len(text) <= limit:
-        return text
-    kept = max(limit - 60, 2) // 2
-    return f"{text[:kept]}\n[... {len(text) - 2 * kept:,} characters left out ...]\n{text[-kept:]}"
-
-
 class BoundedOutput:
     """Takes any amount of output and keeps its two ends, with no secret cut in two."""
 

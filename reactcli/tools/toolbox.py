@@ -14,12 +14,12 @@ from reactcli.core.decoding import encodable
 from reactcli.core.errors import ToolError, UsageError, suggest
 from reactcli.core.events import Notice, StepEvent, ToolCall
 from reactcli.core.install import hint_for_import
-from reactcli.core.messages import Call, Json, Observation, Outcome, to_json
+from reactcli.core.messages import Call, Json, Observation, Outcome, clip, to_json
 from reactcli.guard.approvals import Approvals, Verdict
 from reactcli.guard.secrets import Secrets
 from reactcli.tools.flow import Flow, Next
 from reactcli.tools.jobs import Job, Worker, run_here, start_alone
-from reactcli.tools.output import MAX_OBSERVATION, clip
+from reactcli.tools.output import MAX_OBSERVATION
 from reactcli.tools.tool import Tool
 
 MAX_AT_ONCE = 16

@@ -1,5 +1,6 @@
 """Choosing among a model's GGUF files. A large model is split into numbered parts."""
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -40,7 +41,7 @@ def choose(names: Iterable[str], quantisation: str) -> str | None:
 def size_of(model: Path) -> int:
     size = 0
     for part in map(Path, parts(str(model))):
-        if not part.is_file():
+        if not os.path.isfile(part):
             raise UsageError(f"There is no file {part}.")
         size += part.stat().st_size
     return size

@@ -103,7 +103,7 @@ def _write_cache(source: Path, cache: Path, size: float, say: Warn) -> bool:
 def _cache_folder(model: str) -> Path:
     from importlib.metadata import version
 
-    folder = Path(model).expanduser()
+    folder = Path(os.path.expanduser(model))
     edits = [(str(file.resolve()), file.stat().st_mtime) for file in sorted(folder.glob("*.safetensors"))]
     key = digest(f"{edits or model} {version('mistralrs')}")
     return user_folder("cache") / "models" / f"{folder.name.replace('.', '_')}-{quantisation()}-{key}"
@@ -111,9 +111,9 @@ def _cache_folder(model: str) -> Path:
 
 def on_disk(model: str) -> Path | None:
     """The folder that holds all of the model's files, if there is one."""
-    folder = Path(model).expanduser()
-    if folder.exists() or model.startswith((".", "/", "~")):
-        if not _is_whole(folder):
+    folder = Path(os.path.expanduser(model))
+    if os.path.exists(folder) or model.startswith((".", "/", "~")):
+        if not (os.path.isdir(folder) and _is_whole(folder)):
             raise UsageError(f"{folder} is no GGUF file, nor a folder of safetensors and their JSON files.")
         return folder.absolute()
     cached = hub.cached(model)

@@ -1,5 +1,6 @@
 """From what follows `local:` to a model on this machine, downloading it if need be."""
 
+import os
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,12 +18,15 @@ _CONVERTED_SHARE = 0.32  # of the source's size
 Weights = Path | str  # a GGUF file, or the name of a model in safetensors
 
 
-def is_installed() -> bool:
-    return all(find_spec(name) for name in ("xllamacpp", "huggingface_hub", "filelock", "gguf"))
+def is_installed(*engine: str) -> bool:
+    """Whether the packages are here for this engine, or for either. An older install has only mistralrs."""
+    if not engine:
+        return is_installed("xllamacpp") or is_installed("mistralrs")
+    return all(find_spec(name) for name in (*engine, "huggingface_hub", "filelock"))
 
 
-def require_engine() -> None:
-    if not is_installed():
+def require_engine(*engine: str) -> None:
+    if not is_installed(*engine):
         raise UsageError(f"The embedded model needs the extra `local`: {command_for_extra('local')}")
 
 
@@ -48,6 +52,7 @@ def fetch(model: str, context: int, say: Warn) -> Weights:
     if found == FORMER_DEFAULT and not model:
         _mention_new_default(say)
     if found:
+        require_engine("xllamacpp" if isinstance(found, Path) else "mistralrs")
         return found
     try:
         return _download(model or DEFAULT, context, say)
@@ -60,12 +65,12 @@ def fetch(model: str, context: int, say: Warn) -> Weights:
 
 def _is_path(model: str) -> bool:
     is_bare_file = model.lower().endswith(".gguf") and ":" not in model
-    return is_bare_file or model.startswith((".", "/", "~")) or Path(model).exists()
+    return is_bare_file or model.startswith((".", "/", "~")) or os.path.exists(model)
 
 
 def _at_path(model: str) -> Weights:
-    path = Path(model).expanduser().absolute()
-    if path.is_file() or path.suffix.lower() == ".gguf":
+    path = Path(os.path.expanduser(model)).absolute()
+    if os.path.isfile(path) or path.suffix.lower() == ".gguf":
         gguf_files.size_of(path)  # raises if a part is missing
         return Path(gguf_files.parts(str(path))[0])
     safetensors.on_disk(model)  # raises if the folder is not a model
@@ -84,11 +89,13 @@ def _download(model: str, context: int, say: Warn) -> Weights:
     repository, _, quantisation = model.partition(":")
     files = hub.listing(repository)
     if not quantisation and (safetensors.among(files) or not gguf_files.models(files)):
+        require_engine("mistralrs")
         safetensors.download(repository, files, say)
         return repository
     if not (name := gguf_files.choose(files, quantisation)):
         offered = ", ".join(gguf_files.models(files)) or "none"
         raise UsageError(f"Name a GGUF file of {repository} by its ending, as in :Q8_0. It has: {offered}.")
+    require_engine("xllamacpp")
     wanted = {part: files.get(part, 0) for part in gguf_files.parts(name)}
     memory = gguf_files.memory_needed(sum(wanted.values()), context)
     return hub.download(repository, wanted, memory, say) / name
@@ -99,6 +106,7 @@ def _converted() -> Path:
 
 
 def _convert_default(context: int, say: Warn) -> Path:
+    require_engine("xllamacpp", "gguf")
     from filelock import FileLock
 
     from reactcli.models.embedded.convert import convert

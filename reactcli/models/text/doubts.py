@@ -21,11 +21,11 @@ def about_calls(draft: Reply, messages: Sequence[Message]) -> Doubt | None:
         return None
     if any(earlier):
         return Doubt("I have made that call before. What the question still needs is")
+    opening = "That call has failed already. Another tool may help, or else I say what is not known."
+    if len(earlier) <= len(draft.calls):  # a fault may pass, so one more try is possible
+        return Doubt(opening)
     latest = {call.tool: worked for call, worked in made}
-    return Doubt(
-        "That call has failed already. Another tool may help, or else I say what is not known.",
-        frozenset(tool for tool, worked in latest.items() if not worked),
-    )
+    return Doubt(opening, frozenset(tool for tool, worked in latest.items() if not worked))
 
 
 def about_answer(draft: Reply, messages: Sequence[Message], given: str) -> Doubt | None:

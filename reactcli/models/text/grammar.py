@@ -9,13 +9,17 @@ from reactcli.models.base import Request
 MOST_CALLS = 8  # in one reply
 _THOUGHT = r"/[^\n=]{1,300}/"  # with no "=", sums are left to a tool
 _ANSWER = r"/\S(.|\n)*/"
+_ADDS_FIELDS = {"allOf", "anyOf", "oneOf", "$ref", "if", "patternProperties"}
 _SPACING = {"item_separator": ", ", "key_separator": ": ", "whitespace_flexible": False, "lenient": True}
 
 
 def reply_grammar(request: Request, opening: str, spent: Set[str]) -> str:
     """A Thought, and then the answer or calls to one tool. Another tool might need their results."""
     rules, endings = [], []
-    for number, tool in enumerate(tool for tool in request.offered if tool.name not in spent):
+    tools = [tool for tool in request.offered if tool.name not in spent]
+    if request.must_call and not tools:
+        tools = list(request.offered)
+    for number, tool in enumerate(tools):
         rules.append(f"call{number}: {_action(tool)}")
         endings.append(f'call{number} ("\\n" call{number}){{0,{MOST_CALLS - 1}}}')
     if not (request.must_call and endings):
@@ -35,7 +39,7 @@ def _action(tool: ToolSpec) -> str:
 
 def _closed(schema: Json) -> Json:
     """An object that lists its fields takes no others, unless it says so."""
-    if not isinstance(schema, dict):
+    if not isinstance(schema, dict) or schema.keys() & _ADDS_FIELDS:
         return schema
     if "items" in schema:
         return {**schema, "items": _closed(schema["items"])}

@@ -15,6 +15,7 @@ from reactcli.core.messages import (
     Reply,
     ToolSpec,
     User,
+    clip,
     parse_json,
     to_json,
 )
@@ -25,11 +26,12 @@ from reactcli.models.text.parser import parse
 from reactcli.models.text.protocol import alternating, describe_tools, own_thought, parsed, watch
 
 _LONGEST_REMINDER = 300  # characters
+_CHARACTERS_OF_RESULTS = 1.25  # for each token of the context
 
 
 class GuidedProtocol:
-    def __init__(self, engine: Provider) -> None:
-        self._engine = engine
+    def __init__(self, engine: Provider, window: int) -> None:
+        self._engine, self._window = engine, window
         self._instructions = bundled_prompt("guided")
         self._examples = [
             Reply(text) if text.startswith("Thought:") else User(text)
@@ -57,24 +59,28 @@ class GuidedProtocol:
     def _draft(self, request: Request, doubt: Doubt = Doubt()) -> ReplyStream:
         # The agent's own prompt follows the examples, so that all agents share the engine's reading of them.
         preamble = f"{request.system}\n\nTools:\n{describe_tools(request.tools, brief=True)}".strip()
+        turns = [*self._examples, User(preamble), *_turns(_fitted(request.messages, self._window))]
         plain = Request(
             system=self._instructions,
-            messages=alternating(
-                _with_reminders([*self._examples, User(preamble), *_turns(request.messages)])
-            ),
+            messages=alternating(_with_reminders(turns)),
             preamble=f"{preamble}\n\n",
             grammar=reply_grammar(request, doubt.opening, doubt.spent),
             max_tokens=request.max_tokens,
             deadline=request.deadline,
         )
         try:
-            raw = yield from watch(self._engine, plain, until=_is_looping)
+            return _read((yield from watch(self._engine, plain, until=_is_looping)), request.tools)
         except RejectedError:  # a schema that the engine cannot compile
-            raw = yield from watch(self._engine, replace(plain, grammar=None))
-        reply = parsed(raw, request.tools)
-        if reply.calls:
-            return replace(reply, calls=tuple(_calls(raw, request.tools)) or reply.calls)
-        return reply
+            return parsed((yield from watch(self._engine, replace(plain, grammar=None))), request.tools)
+
+
+def _read(raw: Reply, tools: Sequence[ToolSpec]) -> Reply:
+    """By line, as the grammar has it, so that a label inside the Thought stays part of the Thought."""
+    first, _, rest = raw.text.partition("\n")
+    reply = replace(raw, text="", thought=first.removeprefix("Thought:").strip())
+    if rest.startswith("Answer: "):
+        return replace(reply, text=rest.removeprefix("Answer: ").strip())
+    return replace(reply, calls=tuple(_calls(raw, tools)))
 
 
 def _action_lines(text: str) -> list[str]:
@@ -103,6 +109,19 @@ def _doubt(draft: Reply, request: Request) -> Doubt | None:
         return None
     given = _turns([message for message in request.messages if not isinstance(message, Reply)])
     return about_answer(draft, request.messages, " ".join([request.system, *(turn.text for turn in given)]))
+
+
+def _fitted(messages: Sequence[Message], window: int) -> list[Message]:
+    """The results of one reply share about a third of the context, since no summary can come between them."""
+    fitted: list[Message] = []
+    share = window
+    for message in messages:
+        if isinstance(message, Reply) and message.calls:
+            share = int(window * _CHARACTERS_OF_RESULTS / len(message.calls))
+        elif isinstance(message, Observation):
+            message = replace(message, text=clip(message.text, share))
+        fitted.append(message)
+    return fitted
 
 
 def _turns(messages: Sequence[Message]) -> Iterator[User | Reply]:

@@ -119,10 +119,15 @@ def describe_tools(tools: Sequence[ToolSpec], brief: bool = False) -> str:
     return "\n".join(lines) or "(none)"
 
 
+def _properties(schema: Json) -> Json:
+    return fields if isinstance(fields := schema.get("properties"), dict) else {}
+
+
 def _fields(schema: Json) -> str:
+    required = names if isinstance(names := schema.get("required"), list) else []
     return ", ".join(
-        f"{name}{'' if name in schema.get('required', []) else '?'}: {_describe_type(of)}"
-        for name, of in schema.get("properties", {}).items()
+        f"{name}{'' if name in required else '?'}: {_describe_type(of)}"
+        for name, of in _properties(schema).items()
     )
 
 
@@ -130,7 +135,7 @@ def _notes(schema: Json, path: str = "") -> Iterator[str]:
     """The description of each field, at any depth."""
     if isinstance(schema.get("items"), dict):
         yield from _notes(schema["items"], path)
-    for name, of in schema.get("properties", {}).items():
+    for name, of in _properties(schema).items():
         if isinstance(of, dict):
             if "description" in of:
                 yield f" {path}{name}: {of['description']}"
@@ -147,7 +152,7 @@ def _describe_type(schema: Json | bool) -> str:
         return " | ".join(map(_describe_type, schema["anyOf"]))
     if schema.get("type") in ("string", "integer", "number", "boolean", "null"):
         return str(schema["type"])
-    if schema.get("properties"):
+    if _properties(schema) and not schema.keys() & {"allOf", "oneOf"}:
         return f"{{{_fields(schema)}}}"
     if isinstance(schema.get("items"), dict):
         item = _describe_type(schema["items"])
