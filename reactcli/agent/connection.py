@@ -8,6 +8,7 @@ from reactcli.core.errors import UsageError, Warn
 from reactcli.core.messages import Json, Usage
 from reactcli.loop.role import Model
 from reactcli.models import prices
+from reactcli.models.base import Provider
 from reactcli.models.catalog import ModelName
 from reactcli.models.chat import ChatCompletions
 from reactcli.models.claude import Claude
