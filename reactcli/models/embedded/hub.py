@@ -1,6 +1,7 @@
 """Files from the Hugging Face hub, kept in its usual cache."""
 
 import glob
+import sys
 from pathlib import Path
 
 from reactcli.core.errors import AccountError, Warn
@@ -46,6 +47,9 @@ def download(repository: str, files: Listing, memory: float, say: Warn, spare_di
         return Path(snapshot_download(repository, allow_patterns=[glob.escape(name) for name in files]))
     except Exception as error:
         raise _explained(repository, error) from None
+    finally:
+        if sys.stderr.isatty():  # the hub's bars leave the cursor at the end of one
+            print("\n", file=sys.stderr)
 
 
 def _explained(repository: str, error: Exception) -> AccountError:
