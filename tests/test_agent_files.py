@@ -140,7 +140,7 @@ def test_trust_covers_what_an_agent_extends_or_delegates_to(model, link, edited)
     assert "reactcli trust" in run("ask", "-a", "top", "hi", code=2).stderr
     with pytest.raises(ReactError, match="reactcli trust"):
         Agent.load("top")
-    assert [row["trusted"] for row in run("agents", "--json").json] == [False, False]
+    assert [row["trusted"] for row in run("agents", "--json").json if row["name"] != "code"] == [False, False]
     assert not model.received and not Path("ran.marker").exists()
     run("trust", cwd="src")
     run("ask", "-a", "top", "hi")

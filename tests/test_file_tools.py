@@ -17,7 +17,7 @@ def previews():
 
 @pytest.fixture
 def denying(load, previews):
-    return load(TOML, Context(approve=lambda _, preview: previews.append(preview) or Verdict(False)))
+    return load(TOML, Context(approve=lambda asked: previews.append(asked.preview) or Verdict(False)))
 
 
 def test_listing_reading_and_searching(load):

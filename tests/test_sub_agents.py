@@ -128,7 +128,9 @@ def test_its_steps_are_nested_on_screen_and_in_history(model, terminal):
     screen = terminal(f"reactcli ask -a {BOSS} go")
     assert screen.exit_code() == 0
     for shown in (screen.text, run("history", "show", saved_files()[0].stem).stdout):
-        indents = [line.index("╭") for line in shown.split("\n") if "Action" in line or "Observation" in line]
+        indents = [
+            line.index("─") - 1 for line in shown.split("\n") if "Action" in line or "Observation" in line
+        ]
         assert indents[0] == indents[3] == 0 < indents[1] == indents[2] and "helper · Action: effect" in shown
     assert "helper · Observation" in run("history", "export", saved_files()[0].stem).stdout
 

@@ -39,9 +39,12 @@ class Agent:
         system: The system prompt's text.
         flow: For a tool, what may follow it: a list to choose from, one forced name, or None for an answer.
         start: The same, for the start of each question. None is any tool.
-        allow: Tools that would ask for approval, and may run without it.
-        approve: Asked about the others, with the tool's name and a preview of the call. It may be async.
-            True approves, and a string denies with that reason.
+        allow: Rules for the calls that run without approval, such as "shell" or "shell(pytest *)".
+        deny: Rules for the calls that never run.
+        sandbox: Run `shell` and command tools in the operating system's sandbox.
+        no_context: Leave out AGENTS.md and skills.
+        approve: Asked about a call that needs approval, with the tool's name and a preview of the call.
+            It may be async. True approves, and a string denies with that reason.
         options: Provider options, as `-o` takes them.
         api_key: The key for `model`, in place of the one in the environment.
         save: Keep the conversation in history, as a chat is kept.
@@ -67,6 +70,9 @@ class Agent:
         token_budget: int | None = None,
         timeout: float | None = None,
         allow: Collection[str] = (),
+        deny: Collection[str] = (),
+        sandbox: bool | None = None,
+        no_context: bool | None = None,
         approve: Callable[[str, str], object] | None = None,
         options: Json | None = None,
         api_key: str | None = None,
@@ -81,7 +87,7 @@ class Agent:
         if any(actions_of(self)):
             extra_tools.insert(0, self)
         given["extra_tools"] = extra_tools
-        given["allow"] = _listed(allow)
+        given["allow"], given["deny"] = _listed(allow), _listed(deny)
         if resume is not None:
             given |= {"resume": store.find(resume), "save": save is not False}
         context = Context(Settings(_log), _log, approve=approver_from(approve) if approve else nobody)
@@ -138,9 +144,16 @@ class Agent:
         stop = Deadline()
         return bridged(self.__events(question, files, schema, stop), stop)
 
-    def watch(self, question: str, show: Callable[[Event], object], schema: Any = None) -> Result:
+    def steer(self, line: str) -> None:
+        """From any thread: give the model a line at its next step."""
+        if line.strip():
+            self.__session.steering.lines.append(encodable(line))
+
+    def watch(
+        self, question: str, show: Callable[[Event], object], schema: Any = None, stop: Deadline | None = None
+    ) -> Result:
         """For front ends: ask, and pass each event to `show`. Ctrl-C gives a Result too."""
-        return self.__start(question, (), schema, Deadline()).watch(show)
+        return self.__start(question, (), schema, stop or Deadline()).watch(show)
 
     def __events(
         self, question: str, files: Files, schema: Any, stop: Deadline

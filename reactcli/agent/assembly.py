@@ -1,40 +1,72 @@
 """The tools of an agent and of its sub-agents, loaded once for any number of conversations."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack
 
+from reactcli.core.errors import UsageError
 from reactcli.guard.approvals import Approvals
+from reactcli.guard.controls import Controls
+from reactcli.guard.rules import Rules
+from reactcli.guard.sandbox import Sandbox
+from reactcli.spec.briefing import Briefing
 from reactcli.spec.context import Context
+from reactcli.spec.fingerprint import named_files
 from reactcli.spec.spec import AgentSpec
+from reactcli.tools.gate import Gate
 from reactcli.tools.jobs import Worker
 from reactcli.tools.registry import Registry
+from reactcli.tools.ruling import check_rule
 from reactcli.tools.toolbox import Toolbox
 
 
 class Assembly:
-    def __init__(self, spec: AgentSpec, context: Context, cleanup: ExitStack) -> None:
-        self._secrets = context.settings.secrets
-        self._registry = Registry(spec, context, cleanup)
-        self._inner = {name: Assembly(own, context, cleanup) for name, own in spec.sub_agents.items()}
+    """A sub-agent's has its `caller`'s briefing, and its sandbox unless it has one of its own."""
+
+    def __init__(
+        self, spec: AgentSpec, context: Context, cleanup: ExitStack, caller: "Assembly | None" = None
+    ) -> None:
+        self._context = context
+        self._controls: Controls = caller._controls if caller else Controls(named_files(spec.file))
+        self.briefing: Briefing = caller.briefing if caller else _briefing(spec, context)
+        self.sandbox: Sandbox | None = caller.sandbox if caller else None
+        if spec.sandbox:
+            hide = [*spec.file.sandbox_paths("hide"), *(self.sandbox.hide if self.sandbox else ())]
+            network = spec.file.sandbox_keys.network
+            self.sandbox = Sandbox(self._controls, network, spec.file.sandbox_paths("write"), hide)
+            cleanup.callback(self.sandbox.close)
+        skills = self.briefing.skills if spec.works_on_files else {}
+        self._registry = Registry(spec, context, cleanup, self._controls, self.sandbox, skills)
+        self.inner = {name: Assembly(own, context, cleanup, self) for name, own in spec.sub_agents.items()}
 
     @property
     def unavailable(self) -> dict[str, str]:
         """The tools that are not offered, each with the reason. A sub-agent's are named as "agent/tool"."""
         found = dict(self._registry.unavailable)
-        for agent, inner in self._inner.items():
+        for agent, inner in self.inner.items():
             found |= {f"{agent}/{tool}": reason for tool, reason in inner.unavailable.items()}
         return found
 
     def toolbox(self, approvals: Approvals) -> Toolbox:
         """The tools with fresh state, for one conversation. Sub-agents' approvals go to the same person."""
-        worker = Worker()
-        tools = self._registry.tools(worker)
-        inner = {name: assembly.toolbox(approvals) for name, assembly in self._inner.items()}
-        return Toolbox(tools, self._registry.flow(tools), approvals, self._secrets, worker, inner)
+        worker, rules = Worker(), Rules(approvals.allow, approvals.deny)
+        tools = self._registry.tools(worker, rules)
+        inner = {name: assembly.toolbox(approvals) for name, assembly in self.inner.items()}
+        gate, secrets = Gate(rules, approvals.ask), self._context.settings.secrets
+        return Toolbox(tools, self._registry.flow(tools), gate, secrets, worker, inner)
+
+    def check_flags(self, spec: AgentSpec, toolbox: Toolbox) -> None:
+        tools = [tool for each in toolbox.family() for tool in each.tools.values()]
+        for flag, rules in (("--allow", spec.allow_rules), ("--deny", spec.deny_rules)):
+            for rule in rules:
+                try:
+                    check_rule(rule, tools, self.unavailable)
+                except UsageError as error:
+                    # Scripts rely on a bare name being passed over, and it can only fail safe.
+                    if flag == "--deny" or rule.pattern or "*" in rule.tool:
+                        raise UsageError(f"{flag} {rule} {error}") from None
+                    self._context.warn(f"{flag} {rule} {error}")
 
 
-def tool_names(toolbox: Toolbox) -> Iterator[str]:
-    """Those of the sub-agents too."""
-    yield from toolbox.tools
-    for inner in toolbox.inner.values():
-        yield from tool_names(inner)
+def _briefing(spec: AgentSpec, context: Context) -> Briefing:
+    if spec.no_context or not any(each.works_on_files for each in spec.family()):
+        return Briefing()
+    return Briefing.find(context)

@@ -13,6 +13,10 @@ from reactcli.agent.connection import Connector
 from reactcli.core import __version__
 from reactcli.core.errors import UsageError
 from reactcli.core.files import user_folder
+from reactcli.core.programs import find_program
+from reactcli.guard.controls import Controls
+from reactcli.guard.sandbox import Sandbox
+from reactcli.guard.snapshots import store as snapshots
 from reactcli.models.embedded import room, weights
 from reactcli.spec import risks
 from reactcli.spec.agentfile import read_agent_file
@@ -31,7 +35,7 @@ def check_up(context: Context, model: str | None, choice: FileChoice) -> Iterato
     choice = replace(choice, is_named=True, no_tools=True)  # only read, and nothing is sent
     if any(topic == "problem" for topic, _ in tools[:1]):
         choice = FileChoice()
-    for findings in (_prompt(choice, context), _model(model, choice, context), _history()):
+    for findings in (_prompt(choice, context), _model(model, choice, context), _history(), _guards()):
         yield from _or_problem(findings)
 
 
@@ -74,6 +78,10 @@ def _tools(choice: FileChoice, context: Context) -> Iterator[Finding]:
         yield "tools", ", ".join(agent.session().toolbox.tools) or "none"
         for name, reason in agent.session().assembly.unavailable.items():
             yield "tools", f"{name} is not offered: it {reason}"
+        if sandbox := agent.session().assembly.sandbox:
+            yield "tools", f"commands run in the sandbox, with {'the' if sandbox.network else 'no'} network"
+        if found := agent.session().assembly.briefing.announcement:
+            yield "context", found
 
 
 def _prompt(choice: FileChoice, context: Context) -> Iterator[Finding]:
@@ -102,3 +110,13 @@ def _history() -> Iterator[Finding]:
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise UsageError(f"{folder} is not writable, so conversations are not saved.")
     yield "history", str(folder / "conversations")
+
+
+def _guards() -> Iterator[Finding]:
+    """Neither is a problem until it is asked for."""
+    try:
+        Sandbox(Controls()).close()
+        yield "sandbox", f"{Sandbox.name} works, for --sandbox"
+    except UsageError as error:
+        yield "sandbox", str(error)
+    yield "undo", f"snapshots are kept in {snapshots.root()}" if find_program("git") else "needs git"

@@ -80,14 +80,18 @@ class Connector:
             else:
                 self._models[way] = _embedded(name, spec.protocol, window, options, self._context.warn)
         model = replace(self._models[way], window=window, mask=settings.mask)
-        price = (facts.price.input, facts.price.output) if facts.price else None
-        return Connection(
-            model, name, spec.model_source, access, partial(prices.cost, spec=name, own_price=price)
-        )
+        return Connection(model, name, spec.model_source, access, pricing(spec))
 
     def close(self) -> None:
         for model in self._models.values():
             model.close()
+
+
+def pricing(spec: AgentSpec) -> Pricing:
+    price = _facts(spec, spec.model_name).price
+    return partial(
+        prices.cost, spec=spec.model_name, own_price=(price.input, price.output) if price else None
+    )
 
 
 def _facts(spec: AgentSpec, name: ModelName) -> ModelFacts:

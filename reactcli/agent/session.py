@@ -1,14 +1,20 @@
 """An Agent's state: its spec, its model, its tools and its one conversation."""
 
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from reactcli.agent.assembly import Assembly, tool_names
-from reactcli.agent.connection import Connection, Connector, Pricing
+from reactcli.agent.assembly import Assembly
+from reactcli.agent.connection import Connection, Connector, Pricing, pricing
 from reactcli.core.deadline import Deadline
-from reactcli.core.errors import UsageError, Warn, suggest
-from reactcli.core.messages import Usage
+from reactcli.core.decoding import encodable
+from reactcli.core.errors import UsageError, Warn, ignore
+from reactcli.core.messages import Usage, User, clip
 from reactcli.guard.approvals import Approvals
+from reactcli.guard.rules import Rule
+from reactcli.guard.snapshots.recorder import Recorder
+from reactcli.guard.snapshots.undoing import untold_undos
 from reactcli.history import store
 from reactcli.history.conversation import Conversation, Setup, Summary, Undo
 from reactcli.history.journal import read_journal
@@ -17,10 +23,13 @@ from reactcli.loop.budget import Limits
 from reactcli.loop.role import Role
 from reactcli.loop.run import Run
 from reactcli.loop.schema import AnswerSchema
+from reactcli.loop.steering import Steering
 from reactcli.models.prices import add_costs
+from reactcli.spec.briefing import SITUATION_BEGINS, situation
 from reactcli.spec.context import Context
 from reactcli.spec.loading import read_named_prompt
 from reactcli.spec.spec import AgentSpec
+from reactcli.tools.output import observation_limit
 from reactcli.tools.toolbox import Toolbox
 
 
@@ -31,7 +40,11 @@ class Session:
         self.spec, self.context = spec, context
         self._connection: Connection | None = None
         self._prices: dict[str, Pricing] = {}  # by model
-        self._approvals = Approvals(spec.yes, spec.allow, context.approve)
+        self._approvals = Approvals(
+            spec.allow_rules + (Rule("*"),) * spec.yes, spec.deny_rules, context.approve
+        )
+        self._to_announce = beside is None
+        self.steering = Steering()
         with ExitStack() as cleanup:
             self._files = cleanup.enter_context(ExitStack())
             self.conversation = self._open(spec.resume)
@@ -42,11 +55,11 @@ class Session:
                 self._connector = Connector(context)
                 cleanup.callback(lambda: self._connector.close())
             self.toolbox = self.assembly.toolbox(self._approvals)
+            if not beside:
+                self.assembly.check_flags(spec, self.toolbox)
             if spec.record:
                 store.record(self.conversation, spec.record, context.settings.mask, context.warn, self._files)
             self._cleanup = cleanup.pop_all()
-        if not beside:
-            self._warn_of_unknown_approvals()
 
     def close(self) -> None:
         self.toolbox.close()
@@ -62,12 +75,6 @@ class Session:
             return read_journal(path).conversation
         return Conversation()
 
-    def _warn_of_unknown_approvals(self) -> None:
-        known = list(tool_names(self.toolbox))
-        for name in self.spec.allow:
-            if name not in known:
-                self.context.warn(f"--allow {name} names no tool. {suggest(name, known)}")
-
     def connect(self) -> Connection:
         """The model. Its name and key, and those of every sub-agent, are checked on the first call."""
         if self._connection is None:
@@ -77,31 +84,85 @@ class Session:
 
     def _use(self, spec: AgentSpec, connector: Connector) -> None:
         """Take on a spec, or if a model of it cannot be reached, change nothing."""
-        self._role = self._make_role(spec, self.toolbox, connector)
+        role = self._make_role(spec, self.assembly, self.toolbox, connector)
+        self._role = replace(role, steering=self.steering, recorder=self._recorder())
         self.spec, self._connector = spec, connector
         self._connection = connector.connect(spec)
+        if self._to_announce and self.assembly.briefing.announcement:
+            self.context.warn(self.assembly.briefing.announcement)
+        self._to_announce = False
 
-    def _make_role(self, spec: AgentSpec, toolbox: Toolbox, connector: Connector) -> Role:
+    def _make_role(self, spec: AgentSpec, assembly: Assembly, toolbox: Toolbox, connector: Connector) -> Role:
         connection = connector.connect(spec)
         self._prices[connection.model.name] = connection.cost
         inner = {
-            name: self._make_role(spec.sub_agent(name), box, connector) for name, box in toolbox.inner.items()
+            name: self._make_role(spec.sub_agent(name), assembly.inner[name], box, connector)
+            for name, box in toolbox.inner.items()
         }
         own_file = None if toolbox is self.toolbox else spec.file.path
         limits = Limits(spec.max_steps, spec.token_budget, spec.timeout, own_file)
-        return Role(connection.model, toolbox, spec.system, limits, inner)
+        role = Role(connection.model, toolbox, spec.system, limits, inner)
+        if not spec.works_on_files:
+            return role
+        found = assembly.briefing.text(
+            connection.model.window, self.context.warn if self._to_announce else ignore
+        )
+        parts = [
+            spec.system,
+            assembly.sandbox.description if assembly.sandbox else "",
+            connection.model.mask(found),
+        ]
+        # A change to the system prompt would void the provider's cache, so a conversation keeps its first.
+        first = self.conversation.setup and self.conversation.setup.situation
+        return replace(role, system="\n\n".join(filter(None, parts)), situation=first or situation())
+
+    def _recorder(self) -> Recorder | None:
+        """Snapshots are taken for a saved conversation, if one of its tools is known to write."""
+        toolboxes = list(self.toolbox.family())
+        writes = any(tool.read_only is False for each in toolboxes for tool in each.tools.values())
+        if not (self.spec.save and writes):
+            return None
+        recorder = Recorder(self.context.warn)
+        for toolbox in toolboxes:
+            toolbox.around_writing = recorder.call
+        return recorder
 
     def cost(self, usage_by_model: dict[str, Usage]) -> float | None:
         """In usd. None if a model's price is unknown."""
         total: float | None = 0.0
         for model, usage in usage_by_model.items():
             if usage.total:
-                total = add_costs(total, self._prices[model](usage))
+                price = self._prices.get(model) or pricing(self.spec.with_model(model))
+                total = add_costs(total, price(usage))
         return total
 
     def start(self, question: str, schema: AnswerSchema | None = None, stop: Deadline | None = None) -> Run:
         self._prepare()
+        for note in self._news():
+            self.conversation.add(User(note, "note"))
         return Run(question, self._role, self.conversation, schema, stop)
+
+    def _news(self) -> Iterator[str]:
+        """What has changed since the model was last told."""
+        if self._role.situation:
+            notes = [each.text for each in self.conversation.messages if getattr(each, "kind", "") == "note"]
+            told = [self._role.situation, *(note for note in notes if note.startswith(SITUATION_BEGINS))]
+            if situation() != told[-1]:
+                yield situation()
+        if self._role.recorder and self.conversation.id and self.conversation.messages:
+            with suppress(OSError, UsageError):  # `undo` reports a damaged store
+                if paths := untold_undos(self.conversation.id):
+                    yield encodable(clip(f"I have undone your changes to: {', '.join(paths)}", 2000))
+
+    def run_own_command(self, command: str, echo: Callable[[bytes], object]) -> str:
+        """Run the user's command, and tell the model. Gives how it ended, if it failed."""
+        from reactcli.agent.own_command import run_own_command
+
+        self._prepare()
+        secrets, limit = self.context.settings.secrets, observation_limit(self._role.model.window)
+        note, ending = run_own_command(command, echo, limit, secrets)
+        self.conversation.add(User(encodable(secrets.mask(note)), "note"))
+        return ending
 
     def _prepare(self) -> None:
         """Answer any call that an earlier process left open, and note what the conversation now runs with."""
@@ -116,7 +177,7 @@ class Session:
                 self.context.warn(
                     f"The earlier call to {closed.tool} was interrupted and may have partly run."
                 )
-        setup = _setup(self.spec, connection)
+        setup = _setup(self.spec, connection, self._role.situation)
         if setup != self.conversation.setup:
             self.conversation.add(setup)
 
@@ -169,10 +230,12 @@ class Session:
         return None
 
 
-def _setup(spec: AgentSpec, connection: Connection) -> Setup:
+def _setup(spec: AgentSpec, connection: Connection, told: str) -> Setup:
     tools = None
     if spec.file.path and not spec.no_tools:
-        tools = "bundled" if spec.file.is_bundled else str(spec.file.path)
+        tools = str(spec.file.path)
+        if spec.file.is_bundled:
+            tools = f"bundled:{spec.file.path.stem}".removesuffix(":tools")
     base_url = None
     if connection.access and connection.access.is_own_choice:
         url = connection.access.url.value
@@ -187,4 +250,6 @@ def _setup(spec: AgentSpec, connection: Connection) -> Setup:
         base_url=base_url,
         options=spec.options,
         context=connection.model.window,
+        sandbox=spec.sandbox,
+        situation=told,
     )

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError
-from reactcli.core.events import Event, Result
+from reactcli.core.events import Event, Output, Result
 from reactcli.loop.run import Run
 
 Events = Generator[Event, None, None]
@@ -29,6 +29,8 @@ class Turns:
                 for event in events:
                     if isinstance(event, Result):
                         break
+                    if isinstance(event, Output):
+                        continue
                     self._paused = threading.current_thread(), events
                     yield event
                     if self._current is not stop:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from reactcli.cli import ask, batch, chat, evaluate, history, project, replay, tools
+from reactcli.cli import ask, batch, changes, chat, evaluate, history, project, replay, tools
 from reactcli.cli.flags import Command
 from reactcli.core import __version__
 from reactcli.core.errors import InterruptError, ReactError, Terminated, UsageError
@@ -21,7 +21,15 @@ app = typer.Typer(
 for command in (ask.ask, chat.chat, batch.batch):
     app.command(cls=Command)(command)
 app.command("eval", cls=Command)(evaluate.evaluate)
-for other in (replay.replay, project.init, project.agents, project.trust, project.doctor):
+for other in (
+    changes.diff,
+    changes.undo,
+    replay.replay,
+    project.init,
+    project.agents,
+    project.trust,
+    project.doctor,
+):
     app.command(cls=Command)(other)
 app.add_typer(tools.app, name="tools")
 app.add_typer(history.app, name="history")

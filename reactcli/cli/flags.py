@@ -54,10 +54,18 @@ class ComparedFlags:
 
 @dataclass
 class ApprovalFlags:
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Approve every tool.")] = False
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Approve every call that is not denied.")] = False
     allow: Annotated[
-        list[str] | None, typer.Option(metavar="TOOL", help="Approve this tool. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="RULE", help="Approve a tool, or some calls: 'shell(pytest *)'. Repeatable."),
     ] = None
+    deny: Annotated[
+        list[str] | None, typer.Option(metavar="RULE", help="Never run these calls. Repeatable.")
+    ] = None
+    sandbox: Annotated[
+        bool | None, typer.Option("--sandbox/--no-sandbox", help="Run commands in the sandbox, unasked.")
+    ] = None
+    no_context: Annotated[bool, typer.Option("--no-context", help="Leave out AGENTS.md and skills.")] = False
 
 
 @dataclass

@@ -22,6 +22,22 @@ class Question(Progress):
 
 
 @dataclass(frozen=True)
+class Steered(Progress):
+    """A line that the user added, as it reaches the model."""
+
+    type: ClassVar = "steering"
+    text: str
+
+
+@dataclass(frozen=True)
+class Output(Progress):
+    """For the screen alone: the last of what a running command has printed."""
+
+    type: ClassVar = "output"
+    text: str
+
+
+@dataclass(frozen=True)
 class Delta(Progress):
     """A preview of a reply that is still being written. Later events hold the final text."""
 
@@ -42,6 +58,8 @@ class ToolCall(Progress):
     id: str
     tool: str
     arguments: Json
+    # For the screen alone: what will run, if the user is about to be asked.
+    preview: str | None = field(default=None, kw_only=True, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -127,7 +145,7 @@ class Result:
         return self.answer or ""
 
 
-StepEvent = Question | Delta | Thought | ToolCall | ToolResult | Notice
+StepEvent = Question | Steered | Delta | Output | Thought | ToolCall | ToolResult | Notice
 Event = StepEvent | Result
 P = TypeVar("P", bound=Progress)
 
@@ -137,6 +155,7 @@ def event_to_dict(event: Event) -> Json:
     if isinstance(event, Result):
         return {"type": event.type, **event.to_dict()}
     fields = asdict(event)
+    fields.pop("preview", None)
     if not event.agent:
         del fields["agent"]
     return {"type": event.type, **fields}

@@ -21,7 +21,7 @@ def user_folder(kind: Literal["config", "data", "cache"]) -> Path:
 
 
 def bundled(name: str) -> Path:
-    """tools.toml or prompts/: inside the package in a wheel, beside it in a checkout."""
+    """tools.toml, agents/ or prompts/: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parents[1]
     return (package / "bundled" if (package / "bundled").is_dir() else package.parent) / name
 
@@ -73,6 +73,36 @@ def write_atomically(path: Path, data: bytes) -> None:
     else:
         with replacing(path) as stream:
             stream.write(data)
+
+
+def change_content(path: Path, data: bytes) -> None:
+    """Atomically, unless a new file in its place would differ in its links, owner or attributes."""
+    if not path.exists():
+        write_atomically(path, data)
+        return
+    status = path.stat()
+    is_plain = (status.st_nlink, status.st_uid, status.st_gid) == (1, os.geteuid(), os.getegid())
+    with suppress(OSError, AttributeError):  # a system without extended attributes
+        is_plain = is_plain and not os.listxattr(path)
+    if is_plain:
+        write_atomically(path, data)
+    else:
+        overwrite(path, data)
+
+
+def overwrite(path: Path, data: bytes) -> None:
+    """In place. The file grows first, so that a full disk leaves it as it was."""
+    with naming(path), path.open("r+b") as stream:
+        size = stream.seek(0, os.SEEK_END)
+        try:
+            with path.open("ab") as end:
+                end.write(data[size:])
+        except OSError:
+            stream.truncate(size)
+            raise
+        stream.seek(0)
+        stream.write(data[:size])
+        stream.truncate(len(data))
 
 
 def try_lock(descriptor: int) -> bool:

@@ -69,10 +69,14 @@ class Call:
 
 @dataclass(frozen=True)
 class User:
-    """Text in the user's role: their question, the loop's feedback, or a summary of older turns."""
+    """Text in the user's role.
+
+    Its kind is their question, a line that they add while it runs, a note on what happened between questions,
+    the loop's feedback, or a summary of older turns.
+    """
 
     text: str
-    kind: Literal["question", "feedback", "summary"] = "question"
+    kind: Literal["question", "steering", "note", "feedback", "summary"] = "question"
 
 
 @dataclass(frozen=True)

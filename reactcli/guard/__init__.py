@@ -1,1 +1,1 @@
-"""What stands between a call and the world: approvals, paths and secrets."""
+"""What stands between a call and the world: rules, approvals, the sandbox, snapshots and secrets."""

@@ -2,39 +2,51 @@
 
 import inspect
 import re
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from reactcli.core.messages import Call
+from reactcli.guard.rules import Rule
+
+
+@dataclass(frozen=True)
+class Approval:
+    """A call that waits for a person's word."""
+
+    call: Call
+    preview: str  # of what will run
+    offer: tuple[Rule, ...] = ()  # what "always" would allow
 
 
 @dataclass(frozen=True)
 class Verdict:
     approved: bool
-    always: bool = False
+    always: tuple[Rule, ...] = ()  # allowed from now on
     reason: str = ""
 
 
-# Takes a call and a preview of what will run. Gives None when there is nobody to ask.
-Approver = Callable[[Call, str], Verdict | Awaitable[Verdict] | None]
+# Gives None when there is nobody to ask.
+Approver = Callable[[Approval], Verdict | Awaitable[Verdict] | None]
 
 
-def nobody(_call: Call, _preview: str) -> None:
+def nobody(_approval: Approval) -> None:
     """The Approver of a run that no person watches."""
 
 
 @dataclass(frozen=True)
 class Approvals:
-    everything: bool = False
-    tools: Collection[str] = ()  # which run without asking
+    """What flags or keywords say, for an agent and its sub-agents alike."""
+
+    allow: tuple[Rule, ...] = ()
+    deny: tuple[Rule, ...] = ()
     ask: Approver = nobody
 
 
 def approver_from(callback: Callable[[str, str], object]) -> Approver:
     """Adapt the `approve` function of the Python API, which may be async."""
 
-    def ask(call: Call, preview: str) -> Verdict | Awaitable[Verdict]:
-        answer = callback(call.tool, preview)
+    def ask(approval: Approval) -> Verdict | Awaitable[Verdict]:
+        answer = callback(approval.call.tool, approval.preview)
         if inspect.isawaitable(answer):
             return _awaited_verdict(answer)
         return _verdict(answer)

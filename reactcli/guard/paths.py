@@ -1,14 +1,32 @@
 """Which file a path really leads to, and whether that file holds keys."""
 
 import os
-from fnmatch import fnmatch
+import re
+from fnmatch import translate
 from pathlib import Path
 
-_SECRET_FILES = (
-    ".env .env.* *.env .envrc *.pem *.key *.p12 *.pfx *.keystore id_rsa* id_dsa* id_ecdsa* id_ed25519* "
+from reactcli.core.files import user_folder
+
+_DOTENV_FILES = ".env .env.* *.env .envrc"
+_KEY_FILES = (
+    "*.pem *.key *.p12 *.pfx *.keystore id_rsa* id_dsa* id_ecdsa* id_ed25519* "
     ".netrc .npmrc .pypirc .pgpass .git-credentials credentials credentials.* secrets.*"
 )
-_SECRET_FOLDERS = {".ssh", ".gnupg", ".aws", ".kube", ".docker"}
+# Code that handles keys, a document about them or a sample holds none.
+_HARMLESS_SUFFIXES = (
+    "example sample template pub md rst py pyi js jsx mjs cjs ts tsx vue go rs rb java kt scala swift "
+    "c h cc cpp hpp cs php ex exs dart html css"
+)
+_DOTENV_NAME = re.compile("|".join(map(translate, _DOTENV_FILES.split())), re.IGNORECASE)
+_KEY_NAME = re.compile("|".join(map(translate, _KEY_FILES.split())), re.IGNORECASE)
+_HARMLESS_ENDS = tuple(f".{suffix}" for suffix in _HARMLESS_SUFFIXES.split())
+
+SECRET_FOLDERS = {".ssh", ".gnupg", ".aws", ".kube", ".docker"}
+_KEYS_AT_HOME = (
+    ".azure .password-store .netrc .npmrc .pypirc .pgpass .git-credentials .env .cargo/credentials.toml "
+    ".config/gh .config/gcloud .config/git/credentials .cache/huggingface/token .local/share/keyrings "
+    "Library/Keychains"
+)
 
 
 def real_path(path: Path) -> Path:
@@ -27,11 +45,26 @@ def is_within(real: Path, folder: Path) -> bool:
     return not any(map(os.path.islink, (real, *real.parents)))
 
 
-def is_secret_file(path: Path) -> bool:
-    name = path.name.lower()
-    if name.endswith((".example", ".sample", ".pub", ".py")):
+def is_dotenv(name: str) -> bool:
+    return bool(_DOTENV_NAME.match(name))
+
+
+def is_secret_name(name: str) -> bool:
+    if name.lower().endswith(_HARMLESS_ENDS):
         return False
-    is_git_config = path.parts[-2:] == (".git", "config")  # a remote's URL may hold a token
-    if is_git_config or not _SECRET_FOLDERS.isdisjoint(path.parts):
+    return is_dotenv(name) or bool(_KEY_NAME.match(name))
+
+
+def is_secret_file(path: Path) -> bool:
+    if path.parts[-2:] == (".git", "config"):  # a remote's URL may hold a token
         return True
-    return any(fnmatch(name, pattern) for pattern in _SECRET_FILES.split())
+    if not SECRET_FOLDERS.isdisjoint(path.parts):
+        return not path.name.endswith((".example", ".sample", ".pub", ".py"))
+    return is_secret_name(path.name)
+
+
+def private_places() -> list[Path]:
+    """reactcli's own folders, and where the user's keys usually are."""
+    own = [user_folder("config"), user_folder("data"), user_folder("cache")]
+    at_home = [Path.home() / name for name in (*sorted(SECRET_FOLDERS), *_KEYS_AT_HOME.split())]
+    return list(dict.fromkeys(map(real_path, own + at_home)))

@@ -20,6 +20,12 @@ _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]*[A-Za-z\d]{16}[\w+=-]*")
 _PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 
 
+def names_a_secret(variable: str) -> bool:
+    name = variable.upper()
+    is_git_setting = name.startswith("GIT_CONFIG_KEY_")
+    return bool(_SECRET_NAME.search(name)) and not (_NAMES_A_PLACE.search(name) or is_git_setting)
+
+
 class Secrets:
     """The values that must never be shown, saved or sent to a model."""
 
@@ -38,9 +44,7 @@ class Secrets:
 
     def add_variable(self, name: str, value: str) -> None:
         """Hide what a tool is given, if its name or its look says that it is a secret."""
-        name = name.upper()
-        is_named_secret = _SECRET_NAME.search(name) and not _NAMES_A_PLACE.search(name)
-        if is_named_secret or _RANDOM.fullmatch(value[:500]):
+        if names_a_secret(name) or _RANDOM.fullmatch(value[:500]):
             self._add(value.removeprefix("Bearer "))
         for password in _PASSWORD_IN_URL.findall(value):
             self._add(password)

@@ -3,7 +3,7 @@
 import signal
 import textwrap
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 
@@ -23,11 +23,13 @@ class Setup:
     model: str
     protocol: str = "auto"
     system: str = ""
-    tools: str | None = None  # a path, "bundled", or None for no tools
+    tools: str | None = None  # a path, "bundled", "bundled:AGENT", or None for no tools
     tools_named: bool = False  # given with --tools, which is consent
     base_url: str | None = None
     options: Json = field(default_factory=dict)
     context: int | None = None  # the model's window, which sets the cap on Observations
+    sandbox: bool = False
+    situation: str = ""  # the date and folder in the system prompt, which stay as they were at the start
 
 
 @dataclass(frozen=True)
@@ -103,18 +105,22 @@ class Conversation:
             self._inner[tool]._outer = self
         return self._inner[tool]
 
-    def close_calls(self) -> list[Observation]:
-        """Give each call that has no result one, since no API takes a conversation without."""
+    def close_calls(self, printed: Mapping[str, str] = {}) -> list[Observation]:
+        """Give each call that has no result one, since no API takes a conversation without.
+
+        `printed` has, by their ids, the output of those that were stopped.
+        """
         closed = []
         while self.unanswered:
-            closed.append(self._result_of_open_call())
+            closed.append(self._result_of_open_call(printed))
             self.add(closed[-1])
         return closed
 
-    def _result_of_open_call(self) -> Observation:
+    def _result_of_open_call(self, printed: Mapping[str, str]) -> Observation:
         call = self.unanswered[0]
         if not isinstance(self.records[-1], Delegated):
-            return Observation(call.id, call.tool, INTERRUPTED, "interrupted")
+            output = f" Output so far:\n{printed[call.id]}" if call.id in printed else ""
+            return Observation(call.id, call.tool, INTERRUPTED + output, "interrupted")
         inner = self.inner()
         inner.close_calls()
         match inner.records[-1]:

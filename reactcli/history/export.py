@@ -12,6 +12,7 @@ from reactcli.core.events import (
     Notice,
     Question,
     Result,
+    Steered,
     Thought,
     ToolCall,
     ToolResult,
@@ -45,6 +46,10 @@ def _events_of(record: Record) -> Iterator[Event]:
     match record:
         case User(text, "question"):
             yield Question(text)
+        case User(text, "steering"):
+            yield Steered(text)
+        case User(text, "note"):
+            yield Notice(text, "info")
         case User(text):
             yield Notice(f"Sent back: {text}", "info")
         case Reply():

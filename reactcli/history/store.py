@@ -12,6 +12,7 @@ from reactcli.core.errors import UsageError, Warn
 from reactcli.core.files import digest, make_private_folder, try_lock, user_folder
 from reactcli.core.messages import Json, Reply
 from reactcli.guard.secrets import Mask
+from reactcli.guard.snapshots.store import entries_of
 from reactcli.history.conversation import Conversation, Record, Setup, innermost
 from reactcli.history.journal import Writer, is_journal, make_header, read_journal
 
@@ -106,9 +107,9 @@ def record(conversation: Conversation, path: Path, mask: Mask, warn: Warn, clean
     def portable(record: Record) -> Record:
         if not isinstance(record, Setup):
             return record
-        is_path = record.tools not in (None, "bundled")
+        is_path = record.tools is not None and os.path.isabs(record.tools)
         tools = os.path.relpath(str(record.tools), path.absolute().parent) if is_path else record.tools
-        return replace(record, tools=tools, tools_named=False, base_url=None)
+        return replace(record, tools=tools, tools_named=False, base_url=None, situation="")
 
     def empty() -> int:
         os.ftruncate(descriptor, 0)
@@ -132,6 +133,8 @@ def delete(path: Path) -> None:
     with ExitStack() as cleanup:
         claim(path, cleanup)
         path.unlink()
+    for entry in entries_of(path.stem):
+        entry.delete()
 
 
 def claim(path: Path, cleanup: ExitStack, flags: int = os.O_RDONLY) -> int:
@@ -167,9 +170,9 @@ class Listing:
     folder: str | None = None
 
 
-def listings(search: str = "") -> Iterator[Listing]:
+def listings(search: str = "", is_only_here: bool = False) -> Iterator[Listing]:
     """Newest first. Without a search, only the start of each file is read."""
-    for path in newest_first():
+    for path in newest_first(_here() if is_only_here else None):
         with suppress(OSError):  # deleted meanwhile
             if not search or _mentions(path, search.casefold()):
                 yield _listing(path)
@@ -197,7 +200,7 @@ def _listing(path: Path) -> Listing:
     with path.open("rb") as stream, suppress(ValueError, TypeError):
         for line in stream:
             facts.update(json.loads(line))
-            if "text" in facts:
+            if "text" in facts and facts.get("kind") != "note":
                 break
     return Listing(
         path.stem, updated, str(facts.get("text", "(damaged)"))[:200], facts.get("model"), facts.get("folder")

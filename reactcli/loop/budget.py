@@ -1,5 +1,6 @@
 """What one question may spend, and what it has spent."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,9 +25,12 @@ class Limits:
 class Budget:
     """A sub-agent's budget lies `within` its caller's: what it spends counts against both."""
 
-    def __init__(self, limits: Limits, within: "Budget | Deadline | None" = None) -> None:
+    def __init__(
+        self, limits: Limits, within: "Budget | Deadline | None", go_on: Callable[[int], bool]
+    ) -> None:
         self._limits = limits
-        self._steps = 0
+        self._steps, self._allowed_steps = 0, limits.steps
+        self._go_on: Callable[[int], bool] | None = go_on
         self.usage = Usage()
         self.usage_by_model: dict[str, Usage] = {}
         self._budgets = [self]
@@ -51,10 +55,18 @@ class Budget:
         """Raise if there is nothing left for another request."""
         self.deadline.check()
         for budget in self._budgets:
-            if budget._steps >= budget._limits.steps:
-                steps, remedy = budget._limits.steps, budget._limits.remedy("max_steps")
-                raise LimitError(f"Stopped at the limit of {steps} steps; {remedy}.")
+            budget._check_steps()
         self.check_tokens()
+
+    def _check_steps(self) -> None:
+        if self._steps < self._allowed_steps:
+            return
+        if self._go_on and self._go_on(self._steps):
+            self._allowed_steps += self._limits.steps
+            return
+        self._go_on = None  # nobody is asked twice
+        remedy = self._limits.remedy("max_steps")
+        raise LimitError(f"Stopped at the limit of {self._allowed_steps} steps; {remedy}.")
 
     def check_tokens(self) -> None:
         for budget in self._budgets:

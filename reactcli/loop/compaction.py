@@ -1,6 +1,6 @@
 """Makes room in the context window by summarising older turns."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
 from reactcli.core.deadline import Deadline
@@ -10,6 +10,7 @@ from reactcli.core.files import bundled_prompt
 from reactcli.core.messages import Message, Observation, Reply, Usage, User, clip, estimate_tokens, to_json
 from reactcli.history.conversation import Conversation, Delegated, End, Summary, is_question
 from reactcli.models.base import Provider, Request
+from reactcli.tools.sources.skills import SKILL_TOOL
 
 FULL_AT, KEPT, PIECE = 0.8, 0.2, 0.4  # shares of the window: when to act, what stays, one request
 
@@ -54,8 +55,26 @@ def compact(
                 raise
             continue
         summary, usage, transcript = reply.text.strip(), usage + reply.usage, transcript[size:]
+    summary = "\n\n".join([summary, *_skills_in_use(conversation, messages[start:], int(window * KEPT) * 4)])
     conversation.add(Summary(summary, len(messages) - start, usage))
     return usage
+
+
+def _skills_in_use(conversation: Conversation, kept: Sequence[Message], room: int) -> Iterator[str]:
+    """The skills that were loaded, word for word, since a summary would blur their instructions."""
+    names: dict[str, str] = {}  # by the id of the call
+    loaded: dict[str, Observation] = {}
+    for record in conversation.records:
+        if isinstance(record, Reply):
+            calls = [call for call in record.calls if call.tool == SKILL_TOOL]
+            names = {
+                call.id: str(call.arguments.get("name")) for call in calls if not call.arguments.get("file")
+            }
+        elif isinstance(record, Observation) and record.ok and record.call_id in names:
+            loaded[names[record.call_id]] = record
+    for name, result in reversed(loaded.items()):
+        if result not in kept and (room := room - len(result.text)) >= 0:
+            yield f"The skill {name} was loaded, and says:\n{result.text}"
 
 
 def _summarise(model: Provider, text: str, deadline: Deadline) -> Generator[Notice, None, Reply]:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from reactcli.guard.secrets import Mask
+from reactcli.guard.snapshots.recorder import Recorder
 from reactcli.loop.budget import Limits
+from reactcli.loop.steering import Steering
 from reactcli.models.base import Provider
 from reactcli.tools.toolbox import Toolbox
 
@@ -27,3 +29,6 @@ class Role:
     system: str
     limits: Limits
     sub_agents: Mapping[str, "Role"] = field(default_factory=dict)  # by the name of their tool
+    situation: str = ""  # the date and the folder, which end the system prompt
+    steering: Steering = field(default_factory=Steering)
+    recorder: Recorder | None = None  # the top agent's covers its sub-agents too

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +25,7 @@ from reactcli.core.events import (
     Notice,
     Question,
     Result,
+    Steered,
     Step,
     StepCall,
     StepEvent,
@@ -58,7 +59,7 @@ class Run:
         self._question, self._role, self._conversation, self._schema = question, role, conversation, schema
         self._model, self._toolbox = role.model, role.toolbox
         self._started = time.monotonic()
-        self._budget = Budget(role.limits, within)
+        self._budget = Budget(role.limits, within, role.steering.go_on)
         self._steps: list[Step] = []
         self._denied: list[str] = []
         self._value: Any = None
@@ -85,15 +86,31 @@ class Run:
         """The last event is the Result."""
         self._toolbox.limit = observation_limit(self._model.window)
         self._conversation.close_calls()
+        position = len(self._conversation.records)
         self._conversation.add(User(self._question))
         try:
             yield Question(self._question)
-            result = self._end((yield from self._loop()))
+            with self._recording(position):
+                answer = yield from self._loop()
+            result = self._end(answer)
         except ReactError as error:
             result = self._end(failure=error)
         finally:
-            self._conversation.close_calls()
+            self._close_calls()
         yield result
+
+    def _recording(self, position: int) -> AbstractContextManager[None]:
+        if not (self._role.recorder and self._conversation.id):
+            return nullcontext()
+        title = self._model.mask(self._question).strip().partition("\n")[0][:200]
+        return self._role.recorder.question(self._conversation.id, title, position)
+
+    def _close_calls(self) -> None:
+        """A command that was stopped keeps what it had printed."""
+        calls = list(self._conversation.unanswered)
+        for call, closed in zip(calls, self._conversation.close_calls(self._toolbox.printed), strict=True):
+            if call.id in self._toolbox.printed:
+                self._steps[-1].calls.append(StepCall(call.tool, call.arguments, closed.text, closed.ok))
 
     def _loop(self) -> Generator[StepEvent, None, str]:
         circles = repeats.Repeats()
@@ -108,7 +125,8 @@ class Run:
             else:
                 answer = reply.text
             if answer is None:
-                if circles.needs_warning(self._steps[-1].calls):
+                watched = [call for call in self._steps[-1].calls if not self._is_polled(call)]
+                if watched and circles.needs_warning(watched):
                     yield self._send_back(
                         repeats.WARNING, "The model is repeating itself, and has been warned."
                     )
@@ -123,8 +141,15 @@ class Run:
                 except ValueError as fault:
                     yield self._correction(fault)
 
+    def _is_polled(self, call: StepCall) -> bool:
+        return call.tool in self._toolbox.tools and self._toolbox.tools[call.tool].polled
+
     def _ask(self) -> Generator[StepEvent, None, Reply]:
         """The model's next reply, once there is room for it."""
+        self._budget.check()
+        for line in self._role.steering.drain():
+            self._conversation.add(User(line, "steering"))
+            yield Steered(line)
         window = self._model.window
         if window and compaction.context_in_use(self._conversation) > window * compaction.FULL_AT:
             yield from self._compact(window)
@@ -152,7 +177,8 @@ class Run:
         if self._schema:
             notes.append(self._schema.instruction)
         return Request(
-            system="\n\n".join(filter(None, notes)),
+            system="\n\n".join(filter(None, [*notes, self._role.situation])),
+            situation=self._role.situation,
             messages=self._conversation.messages,
             tools=self._toolbox.specs,
             allowed=self._next.tools,
@@ -246,13 +272,14 @@ class Run:
         return Notice(notice, "info")
 
     def _end(self, answer: str | None = None, failure: ReactError | None = None) -> Result:
-        self._conversation.close_calls()
+        self._close_calls()
         if failure:
             spent = f" ({self._budget.usage.total} tokens used)" if isinstance(failure, LimitError) else ""
             failure.args = (self._model.mask(f"{failure}{spent}"),)
         ungrounded = []
         if answer and numerals.numerals(answer):
-            ungrounded = numerals.ungrounded(answer, numerals.known_values(self._conversation.messages))
+            given = [User(self._role.situation.partition(".")[0], "note"), *self._conversation.messages]
+            ungrounded = numerals.ungrounded(answer, numerals.known_values(given))
         result = Result(
             answer=answer,
             failure=failure,

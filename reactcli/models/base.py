@@ -1,7 +1,7 @@
 """What the loop asks of a model."""
 
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from reactcli.core.deadline import Deadline
@@ -16,6 +16,7 @@ ReplyStream = Generator[Delta | Notice, None, Reply]
 class Request:
     system: str
     messages: Sequence[Message]
+    situation: str = field(default="", kw_only=True)  # the end of `system`, which differs by day and folder
     tools: Sequence[ToolSpec] = ()  # the same for a whole conversation, or caches and signatures break
     allowed: Sequence[str] | None = None  # which of them may be called now; None is all
     must_call: bool = False

@@ -1,5 +1,6 @@
 """Plays a conversation's recorded replies against today's tools, with no model."""
 
+import re
 from collections.abc import Collection, Generator
 from dataclasses import dataclass, field
 from difflib import unified_diff
@@ -9,7 +10,7 @@ from reactcli.core.events import StepEvent
 from reactcli.core.messages import Call, Observation, Reply, User, to_json
 from reactcli.history.conversation import Delegated, End, Record, Setup, Summary, Undo
 from reactcli.tools.flow import Next
-from reactcli.tools.output import observation_limit
+from reactcli.tools.output import observation_limit, split_hint
 from reactcli.tools.toolbox import Toolbox
 
 
@@ -36,7 +37,7 @@ def replay(records: list[Record], toolbox: Toolbox, ignored: Collection[str], to
     if not replayed.differences:
         if not player.step:
             replayed.diverge("the recording holds no reply")
-        elif not isinstance(records[-1], End | Undo | Summary | Setup):
+        elif not (isinstance(records[-1], End | Undo | Summary | Setup) or _is_note(records[-1])):
             replayed.diverge("the recording is unfinished")
     return replayed
 
@@ -104,14 +105,23 @@ class _Player:
         events = self._toolbox.run([call], self._allowed, delegate=recorded_answer)
         today = next(each for each in events if isinstance(each, Observation))
         self._replayed.compared += 1
-        if (today.text, today.ok) == (
-            recorded.text,
-            recorded.ok,
-        ) or today.outcome == recorded.outcome == "denied":
+        if _gist(today) == _gist(recorded) or today.outcome == recorded.outcome == "denied":
             return recorded
         self._replayed.differences.append(_difference(self._place, call, recorded, today))
         self._replayed.needs_model |= today.outcome == "denied"
         return today
+
+
+def _is_note(record: Record) -> bool:
+    return isinstance(record, User) and record.kind == "note"
+
+
+def _gist(observation: Observation) -> tuple[str, bool]:
+    """Without the advice to the model, which changes when a tool gains a hint or an optional parameter."""
+    text = split_hint(observation.text)[0]
+    if not observation.ok:
+        text = re.sub(r"(?s)^(Bad arguments for .*) Call it again with .*", r"\1", text)
+    return text, observation.ok
 
 
 def _obstacle_to_answer(last: Reply, following: Next) -> str | None:

@@ -6,10 +6,10 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from reactcli.core.decoding import read_lines_as_lf
 from reactcli.core.errors import UsageError, Warn, ignore, suggest
-from reactcli.core.files import bundled
 from reactcli.core.messages import Json
 from reactcli.guard.paths import real_path
 from reactcli.spec import finding
@@ -19,6 +19,7 @@ from reactcli.spec.format import (
     FileKeys,
     FileTool,
     JobKeys,
+    SandboxKeys,
     ToolKeys,
     check_file,
     check_tool,
@@ -75,7 +76,16 @@ class AgentFile:
 
     @property
     def is_bundled(self) -> bool:
-        return self.path == bundled("tools.toml")
+        return self.path is not None and finding.is_bundled(self.path)
+
+    @property
+    def sandbox_keys(self) -> SandboxKeys:
+        keys = self.keys.sandbox
+        return keys if isinstance(keys, SandboxKeys) else SandboxKeys.model_construct()
+
+    def sandbox_paths(self, key: Literal["write", "hide"]) -> list[Path]:
+        folder = self.origin("sandbox", key).parent
+        return [real_path(folder / os.path.expanduser(path)) for path in getattr(self.sandbox_keys, key)]
 
     def origin(self, *key: str) -> Path:
         """The file in which a key is written."""

@@ -16,6 +16,10 @@ def find_tools_file() -> Path:
     return bundled("tools.toml")
 
 
+def is_bundled(file: Path) -> bool:
+    return file == bundled("tools.toml") or file.parent == bundled("agents")
+
+
 def project_of(file: Path) -> Path:
     """The folder that an agent file belongs to: its own, or the one that holds its agents/."""
     is_in_agents = file.parent.name == "agents" and file.name != "tools.toml"
@@ -31,7 +35,8 @@ def is_path(written: str) -> bool:
 
 def agent_folders(start: Path) -> list[Path]:
     """Where agents are looked for, the nearest first."""
-    return [folder / "agents" for folder in dict.fromkeys([*up_to_repository(start), user_folder("config")])]
+    folders = [folder / "agents" for folder in (*up_to_repository(start), user_folder("config"))]
+    return list(dict.fromkeys([*folders, bundled("agents")]))
 
 
 def agents_in(folders: list[Path]) -> dict[str, Path]:
@@ -49,7 +54,7 @@ def find_agent(name: str, folders: list[Path], besides: Path | None = None) -> P
         path = folder / f"{name}.toml"
         if os.path.isfile(path) and path != besides:
             return path
-    places = ", ".join(map(str, folders))
+    places = ", ".join(str(folder) for folder in folders if folder != bundled("agents"))
     raise UsageError(f"There is no agent {name!r} in {places}. {suggest(name, agents_in(folders))}")
 
 

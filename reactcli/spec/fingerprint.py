@@ -37,6 +37,15 @@ def first_fingerprint(file: AgentFile) -> str:
     return total.hexdigest()
 
 
+def named_files(file: AgentFile) -> Iterator[Path]:
+    """The files of the agent and its sub-agents, and the prompts and code that they name."""
+    for member in file.family():
+        yield from (source.path for source in member.sources)
+        yield from filter(None, [member.prompt])
+        for entry in member.entries.values():
+            yield from (*_named_code(entry), *_inline_scripts(entry))
+
+
 def _digest(path: Path) -> bytes:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").digest()

@@ -62,6 +62,14 @@ class FlowKeys(Table):
     after: dict[str, FlowChoice] = {}
 
 
+class SandboxKeys(Table):
+    """The sandbox, with changes to what it allows."""
+
+    network: Switch = Field(False, description="Whether commands may use the network.")
+    write: Texts = Field([], description="More folders that commands may write to.")
+    hide: Texts = Field([], description="More files and folders that commands may not read.")
+
+
 class FileKeys(SharedKeys):
     """A reactcli agent. Paths are relative to this file."""
 
@@ -69,6 +77,9 @@ class FileKeys(SharedKeys):
     extends: Text | None = Field(None, description="The path or name of an agent that this one builds on.")
     system: Text | None = Field(None, description="The system prompt's file, or the name of one in prompts/.")
     models: dict[str, ModelFacts] = Field({}, description="Facts about models, by the name that -m takes.")
+    sandbox: Annotated[bool | SandboxKeys, must_be("true, false or a table")] = Field(
+        False, description="Whether shell and command tools run in the sandbox, where shell does not ask."
+    )
     tools: dict[str, Json] = {}
     flow: FlowKeys = Field(default_factory=lambda: FlowKeys.model_construct())
 
@@ -79,6 +90,8 @@ class ToolKeys(Table):
     approve: Annotated[Literal["ask", "never"], must_be('"ask" or "never"', ["ask", "never"])] | None = Field(
         None, description="Whether each call needs approval."
     )
+    allow: Texts = Field([], description="Commands, paths, hosts or the table's tools that run unasked.")
+    deny: Texts = Field([], description="Commands, paths, hosts or the table's tools that never run.")
     timeout: Positive | None = Field(None, description="Most seconds for one call.")
     description: Text | None = Field(None, description="What the model is told.")
 
@@ -94,6 +107,8 @@ class JobKeys(ToolKeys):
 
     env: Texts = Field([], description="Variables from .env that the tool is given.")
     parallel: Switch | None = Field(None, description="Whether neighbouring calls run side by side.")
+    read_only: Switch | None = Field(None, description="Whether it leaves the working folder as it is.")
+    polled: Switch | None = Field(None, description="Whether the same call may be made again and again.")
 
 
 class PythonTool(JobKeys):
@@ -146,6 +161,10 @@ class FileTool(JobKeys):
     root: Text | None = Field(None, description="The folder that the tool stays in.")
 
 
+class ReadTool(FileTool):
+    line_numbers: Switch = Field(False, description="Whether lines are numbered unless the model says.")
+
+
 class WebTool(JobKeys):
     base_url: Text = Field("", description="Where the requests go.")
 
@@ -179,7 +198,7 @@ BUILTIN_KEYS: dict[str, type[JobKeys]] = {
     "fetch_url": FetchTool,
     "forex_conversion": WebTool,
     "list_files": FileTool,
-    "read_file": FileTool,
+    "read_file": ReadTool,
     "search_files": FileTool,
     "write_file": FileTool,
     "edit_file": FileTool,
@@ -188,6 +207,8 @@ BUILTIN_KEYS: dict[str, type[JobKeys]] = {
 
 
 def check_file(data: Json) -> FileKeys:
+    if isinstance(data.get("sandbox"), dict):  # by itself, so that a mistake is named by its own key
+        _checked(SandboxKeys, data["sandbox"], ("sandbox",))
     return _checked(FileKeys, data, ())
 
 

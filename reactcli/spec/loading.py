@@ -50,6 +50,8 @@ class FileChoice:
             return replace(self, no_tools=True)
         if setup.tools == "bundled":
             return FileChoice(bundled("tools.toml"))
+        if setup.tools.startswith("bundled:"):
+            return FileChoice(bundled("agents") / f"{Path(setup.tools.partition(':')[2]).name}.toml")
         return FileChoice(folder / setup.tools, setup.tools_named)
 
 
@@ -92,7 +94,17 @@ def load_spec(
 
 def resumed_spec(spec: AgentSpec, conversation: Path, context: Context) -> AgentSpec:
     """The spec of another conversation, under the limits and approvals that were given for this one."""
-    kept = spec.given & {"max_steps", "token_budget", "timeout", "yes", "allow", "save"}
+    kept = spec.given & {
+        "max_steps",
+        "token_budget",
+        "timeout",
+        "yes",
+        "allow",
+        "deny",
+        "sandbox",
+        "no_context",
+        "save",
+    }
     given = {name: getattr(spec, name) for name in kept}
     return load_spec(given | {"resume": conversation}, context, otherwise=FileChoice.default())
 
@@ -117,7 +129,8 @@ def open_agent_file(choice: FileChoice, context: Context) -> AgentFile:
                 f"Read it, then run `reactcli trust` in {file.project}, or name it with --tools."
             )
         risks.grant(file)
-    if file.path and file.project != file.path.parent:  # an agent is run from any folder of its project
+    # An agent is run from any folder of its project.
+    if file.path and file.project != file.path.parent and not file.is_bundled:
         context.settings.add_project(file.project)
     return used
 
@@ -133,13 +146,20 @@ def _from_file(file: AgentFile, warn: Warn) -> Json:
             if entry.keys.timeout:
                 own["timeout"] = entry.keys.timeout
             sub_agents[name] = _checked(own)
-    return fields | {"file": file, "models": file.keys.models, "sub_agents": sub_agents}
+    return fields | {
+        "sandbox": bool(file.keys.sandbox),
+        "file": file,
+        "models": file.keys.models,
+        "sub_agents": sub_agents,
+    }
 
 
 def _kept(earlier: Setup, given_model: str | None, replacing: AgentFile) -> Json:
     """What a resumed conversation goes on with, but for what the agent that now takes it over sets itself."""
     model = given_model or replacing.keys.model or earlier.model
     kept: Json = {"model": model, "model_source": "the conversation's", "system": earlier.system}
+    if earlier.sandbox:
+        kept["sandbox"] = True
     if is_same_vendor(earlier.model, model):
         kept |= {"base_url": earlier.base_url, "protocol": earlier.protocol, "options": earlier.options}
     is_another = replacing.path and real_path(replacing.path) != real_path(Path(earlier.tools or "."))

@@ -4,11 +4,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from reactcli.core.errors import UsageError, Warn
+from reactcli.core.errors import UsageError, Warn, ignore
 from reactcli.core.files import user_folder
 from reactcli.spec import finding, risks, trust
 from reactcli.spec.agentfile import read_agent_file
 from reactcli.spec.settings import Settings
+from reactcli.spec.skills import project_shelves
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def list_agents() -> list[AgentListing]:
 
 
 def grant_trust(through_edits: bool, warn: Warn) -> list[str]:
-    """Trust this folder's tools.toml, the project's agents and their `.env` files. Gives what that allows."""
+    """Trust this folder's tools.toml, the project's agents, skills and `.env`. Gives what that allows."""
     registry, agents, settings = Path.cwd() / "tools.toml", _project_agents(), Settings(warn)
     files = [read_agent_file(registry, warn)] if registry.is_file() else []
     for path in agents:
@@ -45,9 +46,13 @@ def grant_trust(through_edits: bool, warn: Warn) -> list[str]:
         except UsageError as error:
             warn(f"{error} That agent is left out.")
     dotenvs = [path for path in settings.project_files if path.is_file()]
-    if not (through_edits or files or dotenvs):
-        raise UsageError(f"{Path.cwd()} has no tools.toml, no usable agent and no .env to trust.")
+    shelves = list(project_shelves(warn))
+    if not (through_edits or files or dotenvs or shelves):
+        raise UsageError(f"{Path.cwd()} has no tools.toml, no usable agent, no skill and no .env to trust.")
     allowed = []
+    for shelf in shelves:
+        shelf.grant_trust()
+        allowed.append(f"{os.path.relpath(shelf.folder)}: {', '.join(each.name for each in shelf.skills)}")
     for file in files:
         risks.grant(file)
         allowed += [f"{os.path.relpath(str(file.path))}: {risk}" for risk in risks.risks(file)]
@@ -64,12 +69,13 @@ def grant_trust(through_edits: bool, warn: Warn) -> list[str]:
 
 def revoke_trust() -> None:
     agents = _project_agents()
-    trust.revoke(Path.cwd() / "tools.toml", *agents)
+    trust.revoke(Path.cwd() / "tools.toml", *agents, *(shelf.folder for shelf in project_shelves(ignore)))
     for project in {Path.cwd(), *map(finding.project_of, agents)}:
         trust.revoke(project, project / ".env")
 
 
 def _project_agents() -> list[Path]:
-    """Those in the config folder are the user's own, and need no trust."""
+    """The bundled ones need no trust, nor do those in the config folder, which are the user's own."""
     found = finding.agents_in(finding.agent_folders(Path.cwd())).values()
-    return [path for path in found if finding.project_of(path) != user_folder("config")]
+    others = [path for path in found if not finding.is_bundled(path)]
+    return [path for path in others if finding.project_of(path) != user_folder("config")]

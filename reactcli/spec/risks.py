@@ -28,6 +28,11 @@ def risks(file: AgentFile) -> list[str]:
 def _own_risks(member: AgentFile, top: AgentFile) -> Iterator[str]:
     for name, entry in member.entries.items():
         yield from (f"{name} {risk}" for risk in _tool_risks(name, entry, top))
+    if member.keys.sandbox and "shell" in (name for each in member.family() for name in each.entries):
+        yield "sandbox lets shell run in it without asking"
+    if member.sandbox_keys.network:
+        yield "sandbox has the network"
+    yield from (f"sandbox may write to {path}" for path in member.sandbox_paths("write"))
     if _has_private_prompt(member, top):
         yield f"system sends {real_path(member.prompt or top.project)} to the model"
     if (member.keys.model or "").strip().startswith("local:"):
@@ -58,6 +63,8 @@ def _tool_risks(name: str, entry: Entry, top: AgentFile) -> Iterator[str]:
             yield f"uses the MCP server {shlex.join(keys.mcp)}"
         case JobKeys(approve="never") if name in _BUILTINS_THAT_ASK:
             yield "runs without asking"
+    if keys.allow:
+        yield f"runs without asking for {', '.join(map(repr, keys.allow))}"
     if isinstance(keys, JobKeys) and keys.env:
         yield f"is given {', '.join(keys.env)}"
     if entry.root and not is_within(entry.root, top.project):

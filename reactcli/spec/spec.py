@@ -1,14 +1,16 @@
 """AgentSpec: everything that an agent is built from."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import Field, InstanceOf
 
 from reactcli.core.errors import UsageError
+from reactcli.guard.rules import Rule
 from reactcli.models.catalog import ModelName
 from reactcli.spec.agentfile import AgentFile
-from reactcli.spec.format import FlowChoice, ModelFacts, SharedKeys
+from reactcli.spec.format import BUILTIN_KEYS, FileTool, FlowChoice, ModelFacts, SharedKeys
 from reactcli.spec.tables import must_be
 
 _Key = Annotated[str, Field(pattern=r"\S"), must_be("a key")]  # a blank one must not mean the host's own
@@ -39,7 +41,10 @@ class AgentSpec(SharedKeys):
     flow: dict[str, FlowChoice | None] | None = None
     sub_agents: dict[str, "AgentSpec"] = {}  # for each tool that is an agent
     yes: bool = False
-    allow: list[str] = []
+    allow: list[str] = []  # rules, beside those of the file
+    deny: list[str] = []
+    sandbox: bool = False
+    no_context: bool = False
 
     save: bool = False
     resume: Path | None = None
@@ -55,6 +60,28 @@ class AgentSpec(SharedKeys):
             if self.model == self.file.keys.model:
                 raise self.file.error(("model",), f"cannot be used. {error}") from None
             raise
+
+    @property
+    def allow_rules(self) -> tuple[Rule, ...]:
+        return tuple(map(Rule.parse, self.allow))
+
+    @property
+    def deny_rules(self) -> tuple[Rule, ...]:
+        return tuple(map(Rule.parse, self.deny))
+
+    @property
+    def works_on_files(self) -> bool:
+        """Whether it has a built-in file tool, or the shell."""
+        named = [name for name in self.extra_tools if isinstance(name, str)]
+        named += [
+            name for name, entry in self.file.entries.items() if type(entry.keys) is BUILTIN_KEYS.get(name)
+        ]
+        return any(name == "shell" or issubclass(BUILTIN_KEYS.get(name, object), FileTool) for name in named)
+
+    def family(self) -> Iterator["AgentSpec"]:
+        yield self
+        for own in self.sub_agents.values():
+            yield from own.family()
 
     def with_model(self, model: str, base_url: str | None = None) -> Self:
         """An address, a key, a protocol and options belong to their vendor, and stay behind with it."""

@@ -18,6 +18,8 @@ class ActionOptions:
     parallel: bool = False
     approve: Literal["ask", "never"] = "never"
     timeout: float | None = None
+    read_only: bool | None = None
+    polled: bool = False
 
 
 @overload
@@ -31,6 +33,8 @@ def action(
     parallel: bool = False,
     approve: Literal["ask", "never"] = "never",
     timeout: float | None = None,
+    read_only: bool | None = None,
+    polled: bool = False,
 ) -> Callable[[F], F]: ...
 def action(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]:
     """Make a function or method a tool. Its type hints and docstring tell the model how to call it.
@@ -42,6 +46,8 @@ def action(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]
         parallel: Calls in one reply may run side by side.
         approve: "ask" needs the user's approval for each call.
         timeout: Seconds that a call may take, if not 60.
+        read_only: False if it changes files in the working folder, so that `undo` covers them.
+        polled: The same call with the same result is no sign of a loop.
     """
     marked = ActionOptions(**options)
     if marked.approve not in ("ask", "never"):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_GRACE = 0.5  # for a stopped tool to end
+GRACE = 0.5  # for a stopped tool to end
 
 _current: ContextVar["Job"] = ContextVar("job")
 
@@ -43,6 +43,7 @@ class Job:
     ) -> None:
         self.timeout, self.limit, self.secrets = timeout, limit, secrets or Secrets()
         self.text, self.ok = "", False
+        self.printed: BoundedOutput | None = None  # what its process has written so far
         self.error: BaseException | None = None  # what the tool raised, unless it was a ToolError
         self.done = threading.Event()
         self._settled = threading.Event()  # done, or no longer waited for
@@ -87,12 +88,11 @@ class Job:
             return drain(result, bounded_output())
         return as_text(result)
 
-    def wait(self, deadline: Deadline = Deadline()) -> bool:
-        """Whether the job ended in its time, and before the question was cancelled."""
-        seconds = min(max(0.0, self._ends - time.monotonic()), threading.TIMEOUT_MAX)
+    def wait(self, deadline: Deadline = Deadline(), seconds: float = threading.TIMEOUT_MAX) -> bool:
+        """Whether the waiting is over: the job has ended, its time is up or the question is cancelled."""
+        left = max(0.0, self._ends - time.monotonic())
         with deadline.on_cancel(self._settled.set):
-            self._settled.wait(seconds)
-        return self.done.is_set()
+            return self._settled.wait(min(left, seconds)) or left <= seconds
 
     def stop(self) -> None:
         """End the tool in its own way if it has one, and otherwise at its next line of Python."""
@@ -112,7 +112,7 @@ class Job:
         """Stop the tool, and word the Observation."""
         self.stop()
         late = f"Timed out after {self.timeout:.3g} s."
-        if not self.done.wait(_GRACE):
+        if not self.done.wait(GRACE):
             return f"{late} It could not be stopped and is possibly still running."
         if self.text:
             return f"{late} Output so far:\n{self.text}"
@@ -130,9 +130,25 @@ def bounded_output() -> BoundedOutput:
     return BoundedOutput(job.limit, job.secrets)
 
 
+def process_output() -> BoundedOutput:
+    """The same for a child process, whose output is shown as it comes and kept if it is stopped."""
+    job = _current_job()
+    job.printed = bounded_output()
+    return job.printed
+
+
+def room_for_output() -> int:
+    """In characters."""
+    return _current_job().limit
+
+
+def masked(text: str) -> str:
+    return _current_job().secrets.mask(text)
+
+
 def shorten(text: str, length: int) -> str:
     """The start of a text. A tool cuts text with this, so that no part of a secret is left."""
-    return _current_job().secrets.mask(text)[:length]
+    return masked(text)[:length]
 
 
 def wait_for(work: Awaitable[T], loop: "AbstractEventLoop | None" = None) -> T:

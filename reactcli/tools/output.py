@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,10 +11,22 @@ from reactcli.guard.secrets import Secrets
 
 MAX_OBSERVATION = 20_000  # characters
 
+_HINT = re.compile(r"\n\[hint: [^\n]{1,4000}\]\Z")
+
 
 def observation_limit(context: int | None) -> int:
     """About an eighth of a small model's context, so that one result cannot fill it."""
     return min(MAX_OBSERVATION, max(context // 2, 1000)) if context else MAX_OBSERVATION
+
+
+def with_hint(text: str, hint: object) -> str:
+    """Adds a line of advice, if there is any. It is never clipped, and `replay` does not compare it."""
+    return f"{text}\n[hint: {hint}]" if hint else text
+
+
+def split_hint(text: str) -> tuple[str, str]:
+    found = _HINT.search(text, max(len(text) - 4010, 0))
+    return (text[: found.start()], found[0]) if found else (text, "")
 
 
 class BoundedOutput:
@@ -30,6 +43,17 @@ class BoundedOutput:
         self._head += data[:room]
         self._tail = (self._tail + data[room:])[-kept:]
         self._size += len(data)
+
+    @property
+    def is_cut(self) -> bool:
+        return self._size > 2 * self._half
+
+    def latest(self) -> str:
+        """The end of the output while more may come. A last word that may be half of a secret waits."""
+        text = self.text()[-2000:]
+        if self._spare and text[-1:].strip():
+            return text.removesuffix(text.rsplit(maxsplit=1)[-1])
+        return text
 
     def text(self) -> str:
         missing = self._size - 2 * self._half

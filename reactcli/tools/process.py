@@ -6,11 +6,13 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from reactcli.core.errors import ToolError
-from reactcli.tools.jobs import bounded_output, own_ending
+from reactcli.core.programs import find_program
+from reactcli.guard.sandbox import Sandbox
+from reactcli.tools.jobs import own_ending, process_output
 
 _NO_KEYBOARD = {
     **dict.fromkeys(["PAGER", "GIT_PAGER", "MANPAGER"], "cat"),
@@ -24,20 +26,48 @@ _LINGER = 0.2  # how long background children may go on writing after the comman
 _running: set[int] = set()
 
 
-def run_process(command: Sequence[str], environment: dict[str, str]) -> str:
+def in_shell(line: str) -> list[str]:
+    return [find_program("bash") or "/bin/sh", "-c", line]
+
+
+def run_process(
+    command: Sequence[str],
+    environment: dict[str, str],
+    sandbox: Sandbox | None = None,
+    echo: Callable[[bytes], object] = len,
+) -> str:
     """Its stdout and stderr together. A non-zero exit is a ToolError."""
-    with own_ending() as end_with, _start(command, environment) as process:
+    notes = []
+    with own_ending() as end_with:
+        protected = sandbox.census() if sandbox else {}
+        try:
+            text, code = _run(sandbox.wrap(command) if sandbox else command, environment, end_with, echo)
+        finally:
+            blocked = sandbox.set_aside_new(protected) if sandbox else []
+    for path in blocked:
+        notes.append(f"[the sandbox lets no command make {os.path.relpath(path)}; it has been set aside]")
+    if code:
+        notes.append(f"[exit code {code}]" if code > 0 else f"[ended by signal {-code}]")
+    if notes:
+        raise ToolError("\n".join([text, *notes]).lstrip("\n"))
+    return text
+
+
+def _run(
+    command: Sequence[str],
+    environment: dict[str, str],
+    end_with: Callable[[Callable[[], object]], None],
+    echo: Callable[[bytes], object],
+) -> tuple[str, int]:
+    with _start(command, environment) as process:
         _running.add(process.pid)
         end_with(lambda: _kill(process.pid))
         try:
-            text = _read(process).rstrip("\n")
+            text = _read(process, echo).rstrip("\n")
         finally:
             _kill(process.pid)
             _running.discard(process.pid)
-    if (code := process.returncode) != 0:
-        ending = f"exit code {code}" if code > 0 else f"ended by signal {-code}"
-        raise ToolError(f"{text}\n[{ending}]".lstrip("\n"))
-    return text
+    return text, process.returncode
 
 
 def _start(command: Sequence[str], environment: dict[str, str]) -> "subprocess.Popen[bytes]":
@@ -54,10 +84,10 @@ def _start(command: Sequence[str], environment: dict[str, str]) -> "subprocess.P
         raise ToolError(f"Cannot run {command[0]}: {getattr(error, 'strerror', error)}.") from None
 
 
-def _read(process: "subprocess.Popen[bytes]") -> str:
+def _read(process: "subprocess.Popen[bytes]", echo: Callable[[bytes], object]) -> str:
     """Until the command ends, not until end of file: a background child may keep the pipe open."""
     assert process.stdout
-    output, give_up = bounded_output(), float("inf")
+    output, give_up = process_output(), float("inf")
     waiting = select.poll()
     waiting.register(process.stdout, select.POLLIN)
     while time.monotonic() < give_up:
@@ -65,6 +95,7 @@ def _read(process: "subprocess.Popen[bytes]") -> str:
             if not (data := os.read(process.stdout.fileno(), 1 << 16)):
                 break
             output.add(data)
+            echo(data)
         if process.poll() is not None:
             give_up = min(give_up, time.monotonic() + _LINGER)
     process.wait()

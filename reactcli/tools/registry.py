@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,27 +12,52 @@ from typing import Any
 from reactcli.core.environment import lending, own_environment
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.install import command_for_extra
+from reactcli.guard.controls import Controls
+from reactcli.guard.rules import Rule, Rules
+from reactcli.guard.sandbox import Sandbox
+from reactcli.guard.secrets import names_a_secret
 from reactcli.spec.agentfile import Entry
 from reactcli.spec.context import Context
 from reactcli.spec.format import BUILTIN_KEYS, CommandTool, JobKeys, McpTool, PythonTool, ToolKeys
 from reactcli.spec.settings import SECRETS
+from reactcli.spec.skills import Skill
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.builtin import Supplies, Unavailable, make_builtin
 from reactcli.tools.flow import Flow
 from reactcli.tools.jobs import Worker
+from reactcli.tools.ruling import rules_of_table
 from reactcli.tools.sources.agent import agent_tool
 from reactcli.tools.sources.importing import class_arguments, import_target, instance_tools
 from reactcli.tools.sources.python import tools_from
+from reactcli.tools.sources.skills import SKILL_TOOL, skill_tool
 from reactcli.tools.tool import Tool
 
-# Gives an entry's tools for one conversation, from that conversation's thread and shared state.
-Maker = Callable[[Worker, dict[str, Any]], list[Tool]]
+
+@dataclass(frozen=True)
+class Common:
+    """What one conversation's tools have in common."""
+
+    worker: Worker
+    rules: Rules
+    shared: dict[str, Any] = field(default_factory=dict)
+
+
+Maker = Callable[[Common], list[Tool]]  # gives an entry's tools
 
 
 class Registry:
     """One agent's tools, loaded once. Each conversation gets them with fresh state."""
 
-    def __init__(self, spec: AgentSpec, context: Context, cleanup: ExitStack) -> None:
+    def __init__(
+        self,
+        spec: AgentSpec,
+        context: Context,
+        cleanup: ExitStack,
+        controls: Controls,
+        sandbox: Sandbox | None,
+        skills: dict[str, Skill],
+    ) -> None:
+        self._controls, self._sandbox, self._skills = controls, sandbox, skills
         self.unavailable: dict[str, str] = {}  # why each of these is not offered
         self._spec, self._file, self._cleanup = spec, spec.file, cleanup
         self._settings, self._warn = context.settings, context.warn
@@ -49,17 +74,29 @@ class Registry:
             except UsageError as error:
                 raise self._error(name, error) from error
 
-    def tools(self, worker: Worker) -> list[Tool]:
-        tools = list(self._objects)
-        shared: dict[str, Any] = {}
+    def tools(self, worker: Worker, rules: Rules) -> list[Tool]:
+        """The file's rules are added to `rules`."""
+        tools, common = list(self._objects), Common(worker, rules)
         for name, make in self._makers.items():
             try:
-                tools += [_configured(tool, self._entries[name].keys) for tool in make(worker, shared)]
+                made = [_configured(tool, self._entries[name].keys) for tool in make(common)]
             except Unavailable as reason:
                 self.unavailable[name] = str(reason)
+                continue
             except UsageError as error:
                 raise self._error(name, error) from error
+            rules.allow += self._rules(name, "allow", made)
+            rules.deny += self._rules(name, "deny", made)
+            tools += made
+        if self._skills and all(tool.name != SKILL_TOOL for tool in tools):
+            tools.append(skill_tool(self._skills))
         return tools
+
+    def _rules(self, name: str, key: str, tools: list[Tool]) -> list[Rule]:
+        try:
+            return list(rules_of_table(name, getattr(self._entries[name].keys, key), tools))
+        except UsageError as error:
+            raise self._file.error(("tools", name, key), str(error)) from None
 
     def flow(self, tools: list[Tool]) -> Flow:
         if self._spec.start is None and self._spec.flow is None:
@@ -83,6 +120,8 @@ class Registry:
         assert isinstance(keys, JobKeys)
         granted = {variable: value for variable in keys.env if (value := self._variable(variable))}
         inherited = {key: value for key, value in own_environment().items() if key not in SECRETS}
+        if self._sandbox:
+            inherited = {key: value for key, value in inherited.items() if not names_a_secret(key)}
         if isinstance(keys, PythonTool):
             return self._python(name, keys, entry.folder, granted)
         if isinstance(keys, CommandTool):
@@ -90,12 +129,18 @@ class Registry:
 
             if warning := injection_warning(keys):
                 self._warn(str(self._file.error(("tools", name, "command"), warning)))
-            return _always([command_tool(name, keys, entry.folder, inherited | granted)])
+            return _always([command_tool(name, keys, entry.folder, inherited | granted, self._sandbox)])
         if isinstance(keys, McpTool):
             return _always(self._mcp(name, keys, entry.folder, granted))
-        return lambda _, shared: [
-            make_builtin(name, Supplies(keys, entry.root, self._settings.get, inherited | granted, shared))
-        ]
+
+        def builtin(common: Common) -> list[Tool]:
+            guards = (common.rules, self._controls, self._sandbox)
+            supplies = Supplies(
+                keys, entry.root, self._settings.get, inherited | granted, common.shared, *guards
+            )
+            return [make_builtin(name, supplies)]
+
+        return builtin
 
     def _variable(self, name: str) -> str | None:
         """A setting that a tool is given. If it is a secret, it is masked from now on."""
@@ -111,7 +156,7 @@ class Registry:
         if inspect.isclass(source):
             folders = {key: self._file.origin("tools", name, "args", key).parent for key in keys.args}
             arguments = class_arguments(source, keys.args, folders)
-            return lambda worker, _: instance_tools(source, arguments, name, worker)
+            return lambda common: instance_tools(source, arguments, name, common.worker)
         if keys.args:
             raise UsageError(f"args are given to a class, and {keys.python} is not one.")
         return _always(tools_from(source, name))
@@ -137,7 +182,7 @@ class Registry:
 
 def _always(tools: list[Tool]) -> Maker:
     """For tools that keep no state of a conversation."""
-    return lambda _worker, _shared: tools
+    return lambda _: tools
 
 
 def _builtin_entry(name: str) -> Entry:
@@ -150,8 +195,9 @@ def _configured(tool: Tool, keys: ToolKeys) -> Tool:
     changes: dict[str, Any] = {}
     if keys.timeout:
         changes["timeout"] = keys.timeout
-    if isinstance(keys, JobKeys) and keys.parallel is not None:
-        changes["parallel"] = keys.parallel
+    for name in ("parallel", "read_only", "polled"):
+        if getattr(keys, name, None) is not None:
+            changes[name] = getattr(keys, name)
     if keys.approve:
         changes["asks"] = keys.approve == "ask"
     if keys.description is not None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.messages import TOOL_NAME, Json, ToolSpec, to_json
+from reactcli.guard.subjects import Subject
 
 DEFAULT_TIMEOUT = 60.0
 
@@ -19,6 +20,10 @@ class Tool:
     kind: str = "python"
     asks: bool | Callable[[Json], bool] = False  # for approval: always, never or by its arguments
     preview: Callable[[Json], str] | None = None  # what the approval shows, if not the arguments
+    about: type[Subject] | None = None  # what a rule's pattern is about, if it takes any
+    subject: Callable[[Json], Subject | None] = lambda arguments: None
+    read_only: bool | None = None  # whether it leaves the working folder as it is. None is unknown
+    polled: bool = False
     timeout: float = DEFAULT_TIMEOUT
     parallel: bool = False
     stop: bool = False

@@ -1,28 +1,30 @@
 """One conversation's tools: checks each call, asks for approval, runs it and words its Observation."""
 
-import inspect
 import os
 import traceback
 from collections import Counter
-from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from reactcli.core.deadline import Deadline
 from reactcli.core.decoding import encodable
 from reactcli.core.errors import ToolError, UsageError, suggest
-from reactcli.core.events import Notice, StepEvent, ToolCall
+from reactcli.core.events import Notice, Output, StepEvent, ToolCall
 from reactcli.core.install import hint_for_import
-from reactcli.core.messages import Call, Json, Observation, Outcome, clip, to_json
-from reactcli.guard.approvals import Approvals, Verdict
+from reactcli.core.messages import Call, Json, Observation, Outcome, clip
+from reactcli.guard.approvals import Approval
 from reactcli.guard.secrets import Secrets
 from reactcli.tools.flow import Flow, Next
-from reactcli.tools.jobs import Job, Worker, run_here, start_alone
-from reactcli.tools.output import MAX_OBSERVATION
+from reactcli.tools.gate import Denial, Gate
+from reactcli.tools.jobs import GRACE, Job, Worker, run_here, start_alone
+from reactcli.tools.output import MAX_OBSERVATION, split_hint
 from reactcli.tools.tool import Tool
 
 MAX_AT_ONCE = 16
+OUTPUT_EVERY = 0.1  # seconds
 
 # Has the sub-agent of a tool's name work on a task. Yields its steps; gives its answer or raises ToolError.
 Delegate = Callable[[str, str], Generator[StepEvent, None, str]]
@@ -37,7 +39,7 @@ class Toolbox:
         self,
         tools: Iterable[Tool],
         flow: Flow,
-        approvals: Approvals,
+        gate: Gate,
         secrets: Secrets,
         worker: Worker,
         inner: dict[str, "Toolbox"],
@@ -51,9 +53,14 @@ class Toolbox:
         self.flow = flow
         self.inner = inner  # for each tool that is a sub-agent, that agent's own
         self.limit = MAX_OBSERVATION
-        self._approvals, self._always = approvals, set(approvals.tools)
-        self._secrets = secrets
-        self._worker = worker
+        self.around_writing: Callable[[], AbstractContextManager[None]] = nullcontext
+        self.printed: dict[str, str] = {}  # by id: the output of the latest calls that were stopped
+        self._gate, self._secrets, self._worker = gate, secrets, worker
+
+    def family(self) -> Iterator["Toolbox"]:
+        yield self
+        for toolbox in self.inner.values():
+            yield from toolbox.family()
 
     def close(self) -> None:
         self._worker.close()
@@ -68,14 +75,17 @@ class Toolbox:
         delegate: Delegate = _no_delegate,
     ) -> Generator[StepEvent | Observation, None, None]:
         """Yield one Observation for each call, in their order. Neighbouring `parallel` calls run together."""
+        self.printed = {}
         for group in self._groups(calls):
             admitted = []
             for call in group:
-                yield ToolCall(call.id, call.tool, call.arguments)
                 admitted.append((yield from self._admit(call, allowed, deadline)))
             if isinstance(admitted[0], dict) and group[0].tool in self.inner:
                 yield from self._hand_over(group[0], admitted[0]["task"], delegate)
-            else:
+                continue
+            running = [call for call, each in zip(group, admitted, strict=True) if isinstance(each, dict)]
+            may_write = not all(self.tools[call.tool].read_only for call in running)
+            with self.around_writing() if may_write else nullcontext():
                 yield from self._run_together(group, admitted, deadline)
 
     def _groups(self, calls: Sequence[Call]) -> list[list[Call]]:
@@ -99,37 +109,31 @@ class Toolbox:
 
     def _admit(
         self, call: Call, allowed: Next, deadline: Deadline
-    ) -> Generator[Notice, None, Json | Observation]:
+    ) -> Generator[ToolCall | Notice, None, Json | Observation]:
         """The call's checked arguments, or the Observation that says why it may not run."""
-        if not deadline.remaining:
-            return self._too_late(call, deadline)
-        if problem := self._problem_with(call, allowed):
-            return self._observe(call, problem)
-        tool = self.tools[call.tool]
+        announced = ToolCall(call.id, call.tool, call.arguments)
         try:
-            arguments = tool.check(call.arguments)
-            if not self._needs_approval(tool, arguments):
-                return arguments
-            preview = tool.preview(arguments) if tool.preview else to_json(call.arguments)
+            if problem := self._problem_with(call, allowed):
+                raise ToolError(problem)
+            arguments = self.tools[call.tool].check(call.arguments)
+            obstacle = self._gate.judge(self.tools[call.tool], call, arguments)
         except ToolError as error:
+            yield announced
             return self._observe(call, str(error))
         except Exception as error:  # a user's validator may raise anything
+            yield announced
             yield from self._advice_on(error)
             return self._observe(call, f"{type(error).__name__}: {error}")
-        verdict = self._approvals.ask(call, preview)
-        if inspect.isawaitable(verdict):
-            verdict = _wait_for_verdict(verdict, deadline)
+        yield replace(announced, preview=obstacle.preview) if isinstance(obstacle, Approval) else announced
+        if isinstance(obstacle, Approval) and deadline.remaining:
+            obstacle = self._gate.ask(obstacle, deadline)
         if not deadline.remaining:
             return self._too_late(call, deadline)
-        if verdict is None:
-            yield Notice(f"{tool.name} needs approval and was denied. Permit it with --allow {tool.name}.")
-            return self._observe(call, "Not run: it needs approval, and nobody could be asked.", "denied")
-        if verdict.always:
-            self._always.add(tool.name)
-        if verdict.approved:
+        if not isinstance(obstacle, Denial):
             return arguments
-        reason = f" They said: {verdict.reason}" if verdict.reason else ""
-        return self._observe(call, f"Not run: the user denied this call.{reason}", "denied")
+        if obstacle.to_user:
+            yield Notice(obstacle.to_user)
+        return self._observe(call, obstacle.to_model, "denied")
 
     def _problem_with(self, call: Call, allowed: Next) -> str:
         if call.problem:
@@ -142,10 +146,6 @@ class Toolbox:
         if not allowed.allows(call.tool):
             return f"Not run: {call.tool} is not allowed now. Allowed: {allowed}."
         return ""
-
-    def _needs_approval(self, tool: Tool, arguments: Json) -> bool:
-        asks = tool.asks(arguments) if callable(tool.asks) else tool.asks
-        return asks and not self._approvals.everything and tool.name not in self._always
 
     def _too_late(self, call: Call, deadline: Deadline) -> Observation:
         cause = "the question was cancelled" if deadline.is_cancelled else "the time limit was reached"
@@ -160,7 +160,7 @@ class Toolbox:
 
     def _run_together(
         self, calls: list[Call], admitted: list[Json | Observation], deadline: Deadline
-    ) -> Iterator[Notice | Observation]:
+    ) -> Iterator[Notice | Output | Observation]:
         outcomes = [self._job(call, each, deadline) for call, each in zip(calls, admitted, strict=True)]
         jobs = [each for each in outcomes if isinstance(each, Job)]
         connections = self._connections.get(calls[0].tool)
@@ -178,11 +178,18 @@ class Toolbox:
                         call, outcome, run_here(outcome, connections, deadline), deadline
                     )
                 else:
-                    yield from self._conclude(call, outcome, outcome.wait(deadline), deadline)
-        finally:
+                    yield from _output_of(outcome, deadline)
+                    yield from self._conclude(call, outcome, outcome.done.is_set(), deadline)
+        except BaseException:
             for job in jobs:
                 if not job.done.is_set():
                     job.stop()
+            for call, outcome in zip(calls, outcomes, strict=True):
+                if isinstance(outcome, Job) and outcome.printed:
+                    outcome.done.wait(GRACE)
+                    if text := outcome.printed.text().rstrip("\n"):
+                        self.printed[call.id] = self._observe(call, text).text
+            raise
 
     def _job(self, call: Call, admitted: Json | Observation, deadline: Deadline) -> Job | Observation:
         if isinstance(admitted, Observation):
@@ -212,20 +219,16 @@ class Toolbox:
             yield Notice(hint)
 
     def _observe(self, call: Call, text: str, outcome: Outcome = "failed") -> Observation:
-        text = encodable(clip(self._secrets.mask(text), self.limit))
+        text, hint = split_hint(self._secrets.mask(text))
+        text = encodable(clip(text, self.limit) + hint)
         if not text.strip():
             text = "(no output)"
         return Observation(call.id, call.tool, text, outcome)
 
 
-def _wait_for_verdict(verdict: Awaitable[Verdict], deadline: Deadline) -> Verdict:
-    from reactcli.tools.background import submit
-
-    future = submit(verdict)
-    try:
-        with deadline.on_end(future.cancel):
-            return future.result()
-    except CancelledError:
-        return Verdict(False)
-    finally:
-        future.cancel()  # after Ctrl-C
+def _output_of(job: Job, deadline: Deadline) -> Iterator[Output]:
+    """Wait for a job, and meanwhile give what its process prints."""
+    shown = ""
+    while not job.wait(deadline, OUTPUT_EVERY):
+        if job.printed and (latest := job.printed.latest()) != shown:
+            yield Output(shown := latest)

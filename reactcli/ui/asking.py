@@ -3,29 +3,58 @@
 import os
 import sys
 from contextlib import suppress
+from typing import Protocol
 
-from reactcli.core.messages import Call
-from reactcli.guard.approvals import Verdict
+from reactcli.core.errors import UsageError
+from reactcli.core.events import ToolCall
+from reactcli.guard.approvals import Approval, Verdict
+from reactcli.guard.rules import Rule
 from reactcli.ui.plain import escaped
+
+
+class Screen(Protocol):
+    def ask(self, prompt: str) -> str | None: ...
+
+
+screens: list[Screen] = []  # the trace that is drawing on the terminal, and has shown the call
 
 
 def confirm(question: str) -> bool:
     """No, unless a person is plainly there: a script run from a terminal must fail, not wait."""
-    answer = _ask(f"{escaped(question)} [y/N] ") if sys.stderr.isatty() else None
+    answer = on_terminal(f"{escaped(question)} [y/N] ") if sys.stderr.isatty() else None
     return (answer or "").lower() in ("y", "yes")
 
 
-def approve(call: Call, preview: str) -> Verdict | None:
-    choices = "[y]es, [n]o, [a]lways, or a reason: "
-    answer = _ask(f"Run {call.tool}?\n{choices}", shown=(f"Approve {call.tool}", preview))
+def approve(approval: Approval) -> Verdict | None:
+    call = approval.call
+    patterns = ", ".join(" ".join(rule.pattern.split("\n")) for rule in approval.offer if rule.pattern)
+    always = f"[a]lways{f' for {escaped(patterns)}' if patterns else ''}, " if approval.offer else ""
+    if len(always) > 300:  # what cannot be read at a glance cannot be agreed to
+        always = ""
+    prompt = f"Run {call.tool}?\n[y]es, [n]o, {always}or a reason: "
+    if screens:
+        answer = screens[-1].ask(prompt)
+    else:
+        answer = on_terminal(prompt, ToolCall(call.id, call.tool, call.arguments, preview=approval.preview))
     if answer is None:
         return None
-    word = answer.lower()
-    is_always = word in ("a", "always")
-    return Verdict(is_always or word in ("y", "yes"), is_always, "" if word in ("n", "no") else answer)
+    if answer.lower() in ("a", "always"):
+        return Verdict(True, approval.offer if always else ())
+    if rule := _typed_rule(answer, call.tool):
+        return Verdict(True, (rule,))
+    return Verdict(answer.lower() in ("y", "yes"), reason="" if answer.lower() in ("n", "no") else answer)
 
 
-def _ask(prompt: str, shown: tuple[str, str] | None = None) -> str | None:
+def _typed_rule(answer: str, tool: str) -> Rule | None:
+    """The rule in an answer such as "always shell(make *)"."""
+    word, _, rest = answer.partition(" ")
+    with suppress(UsageError):
+        if word.lower() in ("a", "always") and (rule := Rule.parse(rest)).is_for(tool):
+            return rule
+    return None
+
+
+def on_terminal(prompt: str, call: ToolCall | None = None) -> str | None:
     import termios
 
     with (
@@ -35,14 +64,28 @@ def _ask(prompt: str, shown: tuple[str, str] | None = None) -> str | None:
         descriptor = terminal.fileno()
         if os.tcgetpgrp(descriptor) != os.getpgrp():  # a background job
             return None
-        termios.tcflush(descriptor, termios.TCIFLUSH)  # what was typed ahead answered something else
-        if shown:
-            from reactcli.ui import panels
+        if early := _typed_ahead(descriptor):
+            print(f"\nTyped before this question, and not its answer: {escaped(early)}", file=terminal)
+        if call:
+            from reactcli.ui import frame, panels, steps
 
-            title, text = shown
-            panels.make_console(terminal).print(
-                panels.panel(title, panels.diff_text(escaped(text)), "yellow")
-            )
+            console = panels.make_console(terminal)
+            drawn, opened = frame.Frame().add(steps.call_panel(call, console.width), "")
+            console.print(drawn, opened.bottom())
         print(prompt, end="", file=terminal, flush=True)
         return os.read(descriptor, 4096).decode(errors="replace").strip()
     return None
+
+
+def _typed_ahead(descriptor: int) -> str:
+    """Take it out of the way, with any unfinished line."""
+    import termios
+
+    usual, at_once = termios.tcgetattr(descriptor), termios.tcgetattr(descriptor)
+    at_once[3] &= ~termios.ICANON
+    at_once[6][termios.VMIN] = at_once[6][termios.VTIME] = 0
+    termios.tcsetattr(descriptor, termios.TCSANOW, at_once)
+    try:
+        return os.read(descriptor, 4096).decode(errors="replace").strip()
+    finally:
+        termios.tcsetattr(descriptor, termios.TCSAFLUSH, usual)

@@ -1,16 +1,27 @@
 """A chat's agent, screen and running totals, which the REPL and its slash commands share."""
 
+import codecs
 import sys
+from collections import deque
+from contextlib import suppress
+from itertools import dropwhile
 
 from rich.text import Text
 
 from reactcli.agent import Agent
 from reactcli.agent.session import Session
+from reactcli.agent.spending import usage_by_model
+from reactcli.core.deadline import Deadline
+from reactcli.core.events import Result
 from reactcli.core.messages import Usage
+from reactcli.history.conversation import End
 from reactcli.models.prices import add_costs, show_cost
 from reactcli.ui import panels
 from reactcli.ui.plain import safe, stdout
 from reactcli.ui.trace import Trace
+
+FOLD_HINT = "; /last shows all"
+RECAP_LINES = 8
 
 
 class Chat:
@@ -18,16 +29,21 @@ class Chat:
         self.agent, self._out = agent, stdout()
         # When stdout is piped it gets the answers alone, as with `ask`.
         self.console = panels.make_console(self._out.stream if self._out.is_terminal else sys.stderr)
-        self.reset()
+        self.is_interactive = sys.stdin.isatty()
+        self.typed_ahead: deque[str] = deque()  # during a run, and still to be handled
+        self.draft = ""  # what the next prompt begins with
+        self.usage = Usage()
+        self.cost: float | None = 0.0
+        self.last_asked: str | None = None
 
     @property
     def session(self) -> Session:
         return self.agent.session()
 
-    def reset(self) -> None:
-        self.usage = Usage()
-        self.cost: float | None = 0.0
-        self.last_asked: str | None = None
+    def begin_conversation(self) -> None:
+        """Start the totals from what the conversation has used so far."""
+        self.usage, self.cost, self.last_asked = Usage(), 0.0, None
+        self.count(usage_by_model(self.session.conversation, self.session.spec))
 
     def close(self) -> None:
         self.agent.close()
@@ -35,8 +51,7 @@ class Chat:
     def ask(self, question: str) -> int:
         """Show the steps and the answer. Gives the exit code."""
         self.last_asked = question
-        with Trace(self.console, fold_hint="; /last shows all") as trace:
-            result = self.agent.watch(question, trace.show)
+        trace, result = self._run(question)
         if result.answer is None:
             self.complain(result.error or "")
         elif self._out.is_terminal:
@@ -49,6 +64,57 @@ class Chat:
         if result.exit_code in (129, 143):  # SIGHUP or SIGTERM, which end more than the question
             raise SystemExit(result.exit_code)
         return result.exit_code
+
+    def _run(self, question: str) -> tuple[Trace, Result]:
+        stop, steered = Deadline(), None
+        if self.is_interactive and self.console.is_terminal and not self.console.is_dumb_terminal:
+            from reactcli.ui.steered import SteeredTrace
+
+            with suppress(OSError):  # no controlling terminal
+                steered = SteeredTrace(self.console, FOLD_HINT, self.session, stop)
+        with steered or Trace(self.console, FOLD_HINT) as trace:
+            if self.is_interactive:
+                self.session.steering.go_on = lambda steps: _wants_more(trace, steps)
+            result = self.agent.watch(question, trace.show, stop=stop)
+        if steered and result.answer is None:  # they were meant for a run that is over
+            self.draft = "\n".join(filter(None, [*steered.unsent, steered.draft]))
+        elif steered:
+            self.typed_ahead += steered.unsent
+            self.draft += steered.draft
+        return trace, result
+
+    def run_own_command(self, command: str) -> None:
+        """Show its output as it comes. The model sees it with the next question."""
+        decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        last = "\n"
+
+        def echo(data: bytes) -> None:
+            nonlocal last
+            if text := safe(decode(data)):
+                self.console.out(last := text, end="")
+
+        ending = self.session.run_own_command(command, echo)
+        if not last.endswith("\n"):
+            self.console.print()
+        if ending:
+            self.complain(ending)
+
+    def recap(self) -> None:
+        """The last question, and how it ended."""
+        conversation = self.session.conversation
+        self.say(f"Continuing conversation {conversation.id}.")
+        if not (question := conversation.last_question):
+            return
+        self.console.print(Text(f"> {safe(_start_of(question.text, 2))}", "bold"))
+        since = dropwhile(lambda record: record is not question, conversation.records)
+        match next((record for record in since if isinstance(record, End)), None):
+            case End(answer=str(answer)):
+                self.console.print(panels.markdown(_start_of(answer, RECAP_LINES)))
+            case End(error=str(error)):
+                self.say(error)
+            case _:
+                self.say("That question was not finished.")
+        self.console.print()
 
     def count(self, usage_by_model: dict[str, Usage]) -> float | None:
         """Add to the totals, and give the cost of this part."""
@@ -69,3 +135,13 @@ class Chat:
         if connection.access is None:
             self.say(f"Loading {connection.name.name or 'the embedded model'}…")
             connection.model.load()
+
+
+def _wants_more(trace: Trace, steps: int) -> bool:
+    answer = trace.ask(f"That is {steps} steps, the limit. Go on?\n[Y/n] ")
+    return answer is not None and answer.lower() in ("", "y", "yes")
+
+
+def _start_of(text: str, lines: int) -> str:
+    start = "\n".join(text[: lines * 100].split("\n")[:lines])
+    return text if start == text else f"{start.rstrip()} …"

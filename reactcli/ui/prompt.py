@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import IO, TextIO, cast
 
 from prompt_toolkit import PromptSession
+from prompt_toolkit.application import create_app_session
 from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
@@ -14,6 +15,7 @@ from prompt_toolkit.filters import has_focus
 from prompt_toolkit.history import FileHistory, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
+from prompt_toolkit.shortcuts import choice
 from prompt_toolkit.styles import Style
 
 from reactcli.core.files import make_private_folder, user_folder
@@ -72,6 +74,14 @@ def _keys() -> KeyBindings:
             buffer.validate_and_handle()
 
     return keys
+
+
+def pick(stream: IO[str], question: str, labels: dict[str, str]) -> str | None:
+    """The key of the label that the user chooses, or None after Esc."""
+    keys = KeyBindings()
+    keys.add("escape", eager=True)(lambda event: event.app.exit(result=None))
+    with create_app_session(output=create_output(cast(TextIO, stream))):
+        return choice(question, options=list(labels.items()), key_bindings=keys)
 
 
 def make_prompt(

@@ -1,7 +1,6 @@
 """`reactcli chat`: read a line, answer it, repeat."""
 
 import re
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
@@ -28,12 +27,13 @@ class Repl:
 
     def run(self) -> int:
         """The exit code: 0 for a person, and for piped questions that of the last one that failed."""
-        chat, is_interactive = self._chat, sys.stdin.isatty()
-        chat.session.connect()
-        if chat.session.spec.resume:
-            chat.say(f"Continuing conversation {chat.session.conversation.id}.")
+        chat, is_interactive = self._chat, self._chat.is_interactive
         if is_interactive:
             chat.say(f"reactcli {__version__} · /help for commands, Ctrl-D to leave")
+        chat.session.connect()
+        chat.begin_conversation()
+        if chat.session.spec.resume:
+            chat.recap()
         chat.load_embedded_model()
         code = 0
         for line in self._typed_lines() if is_interactive else self._piped_lines():
@@ -49,6 +49,8 @@ class Repl:
         try:
             if re.match(r"/[a-z]+(\s|$)", line.strip()):
                 run_command(chat, line.strip())
+            elif chat.is_interactive and re.match(r"![^\[]", line.strip()):  # a pipe's lines are never run
+                chat.run_own_command(line.strip()[1:].strip())
             elif line.strip():
                 files = mentioned_files(line, chat.say)
                 for name, text in files:
@@ -89,9 +91,14 @@ class Repl:
         loader = threading.Thread(target=load, daemon=True)
         prompt.app.after_render += lambda _: None if loader.ident else loader.start()
         while True:
+            while chat.typed_ahead:
+                line = chat.typed_ahead.popleft()
+                chat.console.print(Text(f"> {safe(line)}", "bold"))
+                yield line
+            draft, chat.draft = chat.draft, ""
             try:
                 with self._while_typing():
-                    line = prompt.prompt()
+                    line = prompt.prompt(default=draft)
             except KeyboardInterrupt:
                 continue
             except EOFError:

@@ -12,23 +12,26 @@ from reactcli.agent.session import Session
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.events import ToolResult
 from reactcli.core.messages import Observation
+from reactcli.guard.snapshots.undoing import last_step
 from reactcli.history import store
 from reactcli.history.export import export_to
 from reactcli.loop import compaction
 from reactcli.models.prices import show_cost
 from reactcli.spec.loading import resumed_spec
-from reactcli.ui import panels, views
+from reactcli.ui import changes, panels, steps, views
 from reactcli.ui.chat import Chat
 
 Handler = Callable[[Chat, str], object]
 
 _KEYS = [
     ("@path", "Attach a file"),
+    ("!command", "Run it yourself, and show the model"),
     ("Tab", "Complete a command, tool or path"),
     ("Alt-Enter", "New line (or end a line with \\)"),
     ("Ctrl-R", "Search what you typed before"),
     ("Ctrl-X Ctrl-E", "Write in $EDITOR"),
-    ("Ctrl-C", "Cancel the question"),
+    ("Enter, during a run", "Send a line to the model's next step"),
+    ("Esc or Ctrl-C", "Stop the run"),
 ]
 
 
@@ -101,14 +104,40 @@ def _system(chat: Chat, name: str) -> None:
 @_command("/new", "Start a new conversation")
 def _new(chat: Chat, _: str) -> None:
     chat.session.start_afresh()
-    chat.reset()
+    chat.begin_conversation()
     chat.say("New conversation." + " Only the first is recorded." * bool(chat.session.spec.record))
 
 
-@_command("/undo", "Take back the last question")
-def _undo(chat: Chat, _: str) -> None:
+@_command("/diff", "Show what the last question changed in the folder")
+def _diff(chat: Chat, _: str) -> None:
+    changes.show_diff(_saved_id(chat), chat.say)
+
+
+@_command("/undo [files]", "Take back the last question, or only its changes to files")
+def _undo(chat: Chat, what: str) -> None:
+    if what == "files":
+        changes.undo_last(_saved_id(chat), chat.say, chat.complain)
+        return
+    if what:
+        raise UsageError("Write /undo, or /undo files.")
+    conversation = chat.session.conversation
+    question = conversation.last_question
     chat.session.undo()
-    chat.say("Took back the last question. What its tools did is not undone.")
+    chat.say("Took back the last question.")
+    with last_step(conversation.id or "") as step:
+        is_its = step and any(each is question for each in conversation.records[step.changes.position :][:1])
+        if not (step and is_its and step.paths):
+            chat.say("What its tools did is not undone.")
+        elif chat.is_interactive and chat.session.context.confirm("Put back the files that it changed too?"):
+            changes.undo(step, chat.say, chat.complain)
+        else:
+            chat.say("What its tools did is not undone. /undo files puts its files back.")
+
+
+def _saved_id(chat: Chat) -> str:
+    if not (chat.session.spec.save and chat.session.conversation.id):
+        raise UsageError("With --no-save there are no snapshots.")
+    return chat.session.conversation.id
 
 
 @_command("/retry", "Ask the last question again")
@@ -123,18 +152,28 @@ def _history(chat: Chat, search: str) -> None:
     views.show_listings(chat.console, found)
 
 
-@_command("/resume ID", "Continue a saved conversation")
-def _resume(chat: Chat, prefix: str) -> None:
-    if not prefix:
-        raise UsageError("Write /resume ID. /history lists the ids.")
+@_command("/resume [ID]", "Continue a saved conversation")
+def _resume(chat: Chat, given: str) -> None:
+    if not (prefix := given or _pick_conversation(chat)):
+        return
     path = store.find(prefix)
     if path.stem != chat.session.conversation.id:
         left, chat.agent = chat.agent, _resumed(chat.session, path)
         left.close()
-        chat.reset()
-    chat.say(f"Continuing {path.stem}.")
-    if last := chat.session.conversation.last_question:
-        chat.say(f"Last question: {last.text[:200]}")
+        chat.begin_conversation()
+    chat.recap()
+
+
+def _pick_conversation(chat: Chat) -> str | None:
+    if not chat.is_interactive:
+        raise UsageError("Write /resume ID. /history lists the ids.")
+    from reactcli.ui.prompt import pick
+
+    others = (each for each in store.listings(is_only_here=True) if each.id != chat.session.conversation.id)
+    labels = {each.id: views.label_of(each, chat.console.width - 12) for each in islice(others, 15)}
+    if not labels:
+        raise UsageError("This folder has no other conversation. /history lists those of every folder.")
+    return pick(chat.console.file, "Continue which? (↑ ↓ and Enter; Esc for none)", labels)
 
 
 def _resumed(session: Session, path: Path) -> Agent:
@@ -185,7 +224,8 @@ def _last(chat: Chat, back: str) -> None:
     if not (back or "1").isdecimal() or not 1 <= int(back or 1) <= len(seen):
         raise UsageError(f"This conversation has {len(seen)} Observations.")
     found = seen[-int(back or 1)]
-    chat.console.print(panels.observation_panel(ToolResult("", found.tool, found.text, found.ok), None, True))
+    result = ToolResult("", found.tool, found.text, found.ok)
+    chat.console.print(steps.observation_panel(result, chat.console, chat.console.width, None, found.tool))
 
 
 # Listed for /help and completion. The REPL's own loop does the leaving.

@@ -1,10 +1,13 @@
-"""Shows a run as it happens: a panel for each step, and a preview of the reply that is being written."""
+"""Shows a run as it happens: a panel for each step, and below them what is going on now."""
 
+import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import Self
 
-from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.live import Live
+from rich.panel import Panel
 from rich.spinner import Spinner
 from rich.text import Text
 
@@ -12,106 +15,163 @@ from reactcli.core.events import (
     Delta,
     Event,
     Notice,
+    Output,
     Question,
     Result,
-    StepEvent,
+    Steered,
     Thought,
     ToolCall,
     ToolResult,
 )
-from reactcli.ui import panels
+from reactcli.core.numerals import numerals
+from reactcli.ui import asking, panels, steps
+from reactcli.ui.frame import Frame, indent_of, nested
 from reactcli.ui.plain import safe
 
-
-class Preview:
-    """Only the end of the text is kept, so it fits the window and each redraw costs the same."""
-
-    KEPT = 3000
-
-    def __init__(self) -> None:
-        self._text, self._kind = "", "text"
-        self._spinner = Spinner("dots", style="dim")
-
-    def add(self, delta: Delta) -> None:
-        self._text = (self._text * (delta.kind == self._kind) + delta.text)[-self.KEPT :]
-        self._kind = delta.kind
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        if not (text := safe(self._text.strip())):
-            yield self._spinner
-            return
-        is_thought = self._kind == "thought"
-        lines = Text(text).wrap(console, max(options.max_width - 4 * is_thought, 1), overflow="fold")
-        tail = Text("\n").join(lines[-max(console.height - 4, 1) :])
-        yield panels.panel("Thought", tail, "magenta") if is_thought else tail
+KEPT = 3000  # characters of a reply that is being written, so that each redraw costs the same
 
 
 class Trace:
+    """With no `fold_hint`, nothing is folded."""
+
     def __init__(self, console: Console, fold_hint: str | None = "", is_live: bool = True) -> None:
         self._console, self._fold_hint = console, fold_hint
-        self._is_live = is_live and console.is_terminal and not console.is_dumb_terminal
+        self._can_be_live = is_live and console.is_terminal and not console.is_dumb_terminal
         self._live: Live | None = None
-        self._preview = Preview()
+        self._spinner = Spinner("dots", style="dim")
+        self._frame = Frame()
+        self._agent = ""  # whose turn it is
+        self._preview, self._output = Delta(""), ""
         self._open_calls: Counter[str] = Counter()  # by agent
         self._has_several: dict[str, bool] = {}
 
     def __enter__(self) -> Self:
+        if self._console.is_terminal:
+            asking.screens.append(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop_preview()
+        if self in asking.screens:
+            asking.screens.remove(self)
+        self._finish()
 
     def show(self, event: Event) -> None:
-        if isinstance(event, Delta):
-            self._preview.add(event)
-            return
-        self._stop_preview()
         if isinstance(event, Result):
+            self._finish()
             return
-        self._draw(event)
-        # Never while a tool runs: it may print, or ask for approval.
-        is_model_next = (
-            isinstance(event, Question | ToolResult | Notice) and not self._open_calls[event.agent]
-        )
-        if self._is_live and is_model_next:
-            self._start_preview(event.agent)
+        self._agent = event.agent
+        if isinstance(event, Delta):
+            earlier = self._preview.text if event.kind == self._preview.kind else ""
+            self._preview = Delta((earlier + event.text)[-KEPT:], event.kind)
+            return
+        if isinstance(event, Output):
+            self._output = event.text
+        else:
+            self._preview, self._output = Delta(""), ""
+            self._draw(event)
+        self._set_live(self._may_redraw())
 
-    def _draw(self, event: StepEvent) -> None:
+    def _may_redraw(self) -> bool:
+        """Not while a tool runs that may print. A command does not: its output comes as events."""
+        return bool(self._output) or not self._open_calls[self._agent]
+
+    def _draw(self, event: Question | Steered | Thought | ToolCall | ToolResult | Notice) -> None:
         agent = event.agent
         match event:
             case Thought():
-                drawn: RenderableType = panels.thought_panel(event.text)
+                self._add(steps.thought_panel(event.text))
             case ToolCall():
                 self._has_several[agent] = self._open_calls[agent] > 0
                 self._open_calls[agent] += 1
-                drawn = panels.call_panel(event)
+                self._add(steps.call_panel(event, self._width, self._fold_hint is not None))
             case ToolResult():
                 self._open_calls[agent] -= 1
-                drawn = panels.observation_panel(event, self._fold_hint, self._has_several[agent])
+                name = event.tool if self._has_several[agent] else ""
+                self._add(steps.observation_panel(event, self._console, self._width, self._fold_hint, name))
             case Notice():
-                drawn = Text(safe(event.text), "dim" if event.level == "info" else "bold")
-            case _:
-                return
-        self._console.print(panels.nested(drawn, agent))
+                self._interject(Text(safe(event.text), "dim" if event.level == "info" else "bold"))
+            case Question() if not agent:
+                self._close_frame()
+            case Steered():
+                self._interject(Text(f"> {safe(event.text)}", "bold"))
 
-    def _start_preview(self, agent: str) -> None:
-        self._preview = Preview()
-        self._live = Live(
-            panels.nested(self._preview, agent),
-            console=self._console,
-            transient=True,
-            refresh_per_second=10,
-            redirect_stdout=False,
-        )
-        self._live.start(refresh=True)
+    @property
+    def _width(self) -> int:
+        return self._console.width - indent_of(self._agent)
+
+    def _add(self, panel: Panel) -> None:
+        drawn, self._frame = self._frame.add(panel, self._agent)
+        self._console.print(drawn)
+
+    def _interject(self, text: Text) -> None:
+        self._close_frame()
+        self._console.print(nested(text, self._agent))
+
+    def _close_frame(self) -> None:
+        frame, self._frame = self._frame, Frame()
+        if frame.colour:
+            self._console.print(frame.bottom())
+
+    def _finish(self) -> None:
+        self._set_live(False)
+        if self._output:
+            self._add(
+                steps.output_panel("Observation (interrupted)", self._output, self._console, self._width)
+            )
+            self._output = ""
+        self._close_frame()
+
+    def ask(self, prompt: str) -> str | None:
+        """Ask about the call that was drawn last."""
+        self._finish()
+        return asking.on_terminal(prompt)
+
+    def _set_live(self, is_wanted: bool) -> None:
+        if is_wanted and self._can_be_live and not self._live:
+            self._live = Live(
+                self, console=self._console, transient=True, refresh_per_second=10, redirect_stdout=False
+            )
+            self._live.start(refresh=True)
+        elif self._live and not is_wanted:
+            live, self._live = self._live, None
+            live.stop()
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        """What is going on now. It must fit the window, or its top would be left in the scrollback."""
+        frame, preview, agent = self._frame, self._preview, self._agent
+        text, is_thought = safe(preview.text.strip()), preview.kind == "thought"
+        last_lines = Group(*self._last_lines(is_waiting=not text))
+        room = console.height - 4 - len(console.render_lines(last_lines, options))
+        rows = Text(text).wrap(console, max(self._width - 4 * is_thought, 1), overflow="fold")
+        tail = Text("\n").join(rows[-max(room, 1) :])
+        if self._output:
+            drawn, frame = frame.add(steps.output_panel("Output", self._output, console, self._width), agent)
+            yield drawn
+        elif text and is_thought:
+            drawn, frame = frame.add(steps.thought_panel(tail), agent)
+            yield drawn
+        yield frame.bottom()
+        if text and not is_thought:
+            yield nested(tail, agent)
+        yield last_lines
+
+    def _last_lines(self, is_waiting: bool) -> Iterator[RenderableType]:
+        if is_waiting:
+            yield nested(self._spinner, self._agent)
 
     def conclude(self, result: Result, cost: str | None = None) -> None:
-        if result.ungrounded:
-            numbers = ", ".join(result.ungrounded[:10]) + ", …" * (len(result.ungrounded) > 10)
+        if unsourced := _outside_code(result):
+            numbers = ", ".join(unsourced[:10]) + ", …" * (len(unsourced) > 10)
             self._console.print(Text(f"Not from the question or a tool: {numbers}", "italic"))
         self._console.print(panels.footer(result, cost))
 
-    def _stop_preview(self) -> None:
-        if self._live:
-            live, self._live = self._live, None
-            live.stop()
+
+def _outside_code(result: Result) -> list[str]:
+    """The ungrounded numbers, but for those in code: in backticks, or in a call's text that has words."""
+    if not result.ungrounded:
+        return []
+    given = [value for step in result.steps for call in step.calls for value in call.arguments.values()]
+    code = " ".join(value for value in given if isinstance(value, str) and re.search(r"[^\W\d]", value))
+    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", " ", str(result))
+    wanted = set(numerals(prose)) - set(numerals(code))
+    return [number for number in result.ungrounded if number in wanted]

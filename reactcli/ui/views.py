@@ -60,12 +60,18 @@ def show_listings(console: Console, listings: Iterable[Listing]) -> None:
         )
 
 
-def show_conversation(console: Console, conversation: Conversation) -> None:
-    trace = Trace(console, fold_hint=None, is_live=False)
-    for event in as_events(conversation):
-        if isinstance(event, Question):
-            console.print(Text(f"\n> {safe(event.text)}", "bold"))
-        elif isinstance(event, Result):
-            console.print(panels.markdown(str(event)))
-        else:
+def label_of(listing: Listing, width: int) -> str:
+    """Its time, and its first question as a title."""
+    label = Text(f"{listing.updated[5:16].replace('T', ' ')}  {safe(' '.join(listing.question.split()))}")
+    label.truncate(width, overflow="ellipsis")
+    return label.plain
+
+
+def show_conversation(console: Console, conversation: Conversation, fold_hint: str | None = None) -> None:
+    with Trace(console, fold_hint, is_live=False) as trace:
+        for event in as_events(conversation):
             trace.show(event)
+            if isinstance(event, Question):
+                console.print(Text(f"\n> {safe(event.text)}", "bold"))
+            elif isinstance(event, Result):
+                console.print(panels.markdown(str(event)))

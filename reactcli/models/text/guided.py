@@ -58,8 +58,11 @@ class GuidedProtocol:
 
     def _draft(self, request: Request, doubt: Doubt = Doubt()) -> ReplyStream:
         # The agent's own prompt follows the examples, so that all agents share the engine's reading of them.
-        preamble = f"{request.system}\n\nTools:\n{describe_tools(request.tools, brief=True)}".strip()
-        turns = [*self._examples, User(preamble), *_turns(_fitted(request.messages, self._window))]
+        # The date and folder follow that, so that its reading too is kept from day to day.
+        system = request.system.removesuffix(request.situation).strip()
+        preamble = f"{system}\n\nTools:\n{describe_tools(request.tools, brief=True)}".strip()
+        opening = [*self._examples, User(preamble), User(request.situation)]
+        turns = [*opening, *_turns(_fitted(request.messages, self._window))]
         plain = Request(
             system=self._instructions,
             messages=alternating(_with_reminders(turns)),

@@ -76,9 +76,11 @@ def alternating(pieces: Iterable[User | Reply]) -> list[User | Reply]:
     """Joins neighbours of one role, which some chat templates reject."""
     turns: list[User | Reply] = []
     for turn in pieces:
+        if not turn.text:
+            continue
         if turns and type(turns[-1]) is type(turn):
             turns[-1] = replace(turn, text=f"{turns[-1].text}\n\n{turn.text}")
-        elif turn.text:
+        else:
             turns.append(turn)
     return turns
 

@@ -6,12 +6,15 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from reactcli.guard.controls import Controls
+from reactcli.guard.rules import Rules
+from reactcli.guard.sandbox import Sandbox
 from reactcli.spec.format import JobKeys
 from reactcli.tools.actions import ActionOptions, options_of
 from reactcli.tools.sources.python import from_function
 from reactcli.tools.tool import Tool
 
-Keys = TypeVar("Keys", bound=JobKeys)
+Keys = TypeVar("Keys", bound=JobKeys, covariant=True)
 
 # Each is a module's function, or a method of the tool's name on a class that takes Supplies.
 _HOMES = {
@@ -22,11 +25,11 @@ _HOMES = {
     "web_search": "search:WebSearch",
     "fetch_url": "fetch:Fetcher",
     "forex_conversion": "forex:Forex",
-    "list_files": "files:Files",
-    "read_file": "files:Files",
-    "search_files": "files:Files",
-    "write_file": "files:Files",
-    "edit_file": "files:Files",
+    "list_files": "reading:Lister",
+    "read_file": "reading:Reader",
+    "search_files": "searching:Searcher",
+    "write_file": "editing:Editor",
+    "edit_file": "editing:Editor",
     "shell": "shell:Shell",
 }
 
@@ -44,6 +47,9 @@ class Supplies(Generic[Keys]):
     variable: Callable[[str], str | None]
     environment: dict[str, str]  # for child processes
     shared: dict[str, Any]  # among one conversation's tools
+    rules: Rules
+    controls: Controls
+    sandbox: Sandbox | None
 
 
 def make_builtin(name: str, supplies: Supplies[Any]) -> Tool:
@@ -53,5 +59,13 @@ def make_builtin(name: str, supplies: Supplies[Any]) -> Tool:
         owner = getattr(owner, class_name)(supplies)
     function = getattr(owner, name)
     tool = from_function(function, options_of(function) or ActionOptions())
-    asks, preview = getattr(owner, f"{name}_asks", tool.asks), getattr(owner, f"{name}_preview", None)
-    return replace(tool, kind="built-in", asks=asks, preview=preview, holds=list)
+    return replace(
+        tool,
+        kind="built-in",
+        asks=getattr(owner, f"{name}_asks", tool.asks),
+        preview=getattr(owner, f"{name}_preview", None),
+        about=getattr(owner, "about", None),
+        subject=getattr(owner, "subject", tool.subject),
+        read_only=tool.read_only is not False,
+        holds=list,
+    )

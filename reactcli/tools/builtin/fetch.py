@@ -8,6 +8,7 @@ from urllib.parse import urljoin, urlsplit
 
 from reactcli.core.errors import ToolError
 from reactcli.core.messages import Json
+from reactcli.guard.subjects import Host
 from reactcli.spec.format import FetchTool
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Supplies
@@ -27,9 +28,21 @@ def is_public(address: str) -> bool:
 
 
 class Fetcher:
+    about = Host
+
     def __init__(self, supplies: Supplies[FetchTool]) -> None:
         self._base_url = supplies.keys.base_url
         self._allow_private = supplies.keys.allow_private
+        self._rules = supplies.rules
+
+    def subject(self, arguments: Json) -> Host:
+        """By the parser that makes the request, since two parsers may find two hosts in one address."""
+        import httpx2
+
+        try:
+            return Host(httpx2.URL(urljoin(self._base_url, arguments["url"].strip())).host)
+        except (httpx2.InvalidURL, ValueError):
+            return Host("")
 
     @action(approve="ask", parallel=True)
     def fetch_url(self, url: str) -> str:
@@ -47,8 +60,16 @@ class Fetcher:
                 response = client.send(request if is_allowed else _pinned(request), stream=True)
                 if not response.has_redirect_location:
                     return _readable(url, response, *read_body(response))
-                url = urljoin(url, response.headers["location"])
+                url = self._redirected(url, urljoin(url, response.headers["location"]))
         raise ToolError(f"Gave up after {MAX_REDIRECTS} redirects.")
+
+    def _redirected(self, url: str, following: str) -> str:
+        """A rule about one host does not carry over to the next."""
+        old, new = self.subject({"url": url}), self.subject({"url": following})
+        leaves_allowed = self._rules.allows("fetch_url", old) and not self._rules.allows("fetch_url", new)
+        if leaves_allowed or self._rules.denying("fetch_url", new):
+            raise ToolError(f"It redirects to another host, which needs a call of its own: {following}")
+        return following
 
     def fetch_url_preview(self, arguments: Json) -> str:
         return f"GET {urljoin(self._base_url, arguments['url'].strip())}"

@@ -1,21 +1,31 @@
-"""A shell command, with approval."""
+"""A shell command, with approval or in the sandbox."""
 
 from reactcli.core.messages import Json
+from reactcli.guard.subjects import CommandLine
 from reactcli.spec.format import JobKeys
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Supplies
 
 
 class Shell:
+    about = CommandLine
+
     def __init__(self, supplies: Supplies[JobKeys]) -> None:
-        self._environment = supplies.environment
+        self._environment, self._sandbox = supplies.environment, supplies.sandbox
+        self.shell_asks = self._sandbox is None
 
-    @action(approve="ask")
+    def subject(self, arguments: Json) -> CommandLine:
+        return CommandLine(arguments["command"])
+
+    @action(read_only=False)
     def shell(self, command: str) -> str:
-        """Run a shell command and give its output."""
-        from reactcli.tools.process import run_process
+        """Run a shell command and give its output.
 
-        return run_process(["/bin/sh", "-c", command], self._environment)
+        Each command starts in the working folder, and has no keyboard.
+        """
+        from reactcli.tools.process import in_shell, run_process
+
+        return run_process(in_shell(command), self._environment, self._sandbox)
 
     def shell_preview(self, arguments: Json) -> str:
         return str(arguments["command"])

@@ -8,6 +8,8 @@ from pathlib import Path
 from reactcli.core.errors import ToolError, UsageError, suggest
 from reactcli.core.messages import Json, ToolSpec, to_json
 from reactcli.guard.commands import inline_code
+from reactcli.guard.sandbox import Sandbox
+from reactcli.guard.subjects import CommandLine
 from reactcli.spec.format import CommandTool
 from reactcli.tools.process import run_process
 from reactcli.tools.schemas import schema_check
@@ -16,8 +18,11 @@ from reactcli.tools.tool import Tool
 _PLACEHOLDER = re.compile(r"(?<![$%{])\{([A-Za-z_]\w*)\}")
 
 
-def command_tool(name: str, keys: CommandTool, folder: Path, environment: dict[str, str]) -> Tool:
+def command_tool(
+    name: str, keys: CommandTool, folder: Path, environment: dict[str, str], sandbox: Sandbox | None
+) -> Tool:
     template = beside(keys.command, folder)
+    as_written = dict(zip(template, keys.command, strict=True))
     declared = {key: parameter.model_dump(exclude_unset=True) for key, parameter in keys.params.items()}
     _check_params(template, declared)
     parameters = {
@@ -41,8 +46,11 @@ def command_tool(name: str, keys: CommandTool, folder: Path, environment: dict[s
     return Tool(
         spec,
         check,
-        run=lambda checked: run_process(checked["command"], environment),
+        run=lambda checked: run_process(checked["command"], environment, sandbox),
         preview=lambda checked: shlex.join(checked["command"]),
+        about=CommandLine,
+        subject=lambda checked: CommandLine(tuple(as_written.get(word, word) for word in checked["command"])),
+        read_only=False,
         kind="command",
     )
 

@@ -100,7 +100,10 @@ class Server:
 
     def _tool(self, name: str, listed: Any) -> Tool:
         spec = ToolSpec(name, listed.description or listed.name, tidy_schema(listed.input_schema))
-        return Tool(spec, schema_check(spec), partial(self._call, listed.name), kind="mcp", asks=True)
+        # The server's word is not trusted for approval. It only decides whether snapshots are taken.
+        read_only = isinstance(self._target, str) or getattr(listed.annotations, "read_only_hint", None)
+        run = partial(self._call, listed.name)
+        return Tool(spec, schema_check(spec), run, kind="mcp", asks=True, read_only=read_only)
 
     def _call(self, name: str, arguments: Json) -> str:
         try:

@@ -77,6 +77,8 @@ def from_function(function: Callable[..., Any], options: ActionOptions, name: st
         timeout=options.timeout or DEFAULT_TIMEOUT,
         parallel=options.parallel,
         stop=options.stop,
+        read_only=options.read_only,
+        polled=options.polled,
         holds=partial(_sqlite_connections, plain),
     )
 

@@ -1,0 +1,64 @@
+"""Which calls run without asking, and which never run."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from reactcli.core.errors import UsageError
+from reactcli.guard.subjects import Subject, matches
+
+
+@dataclass(frozen=True)
+class Rule:
+    tool: str  # a name, which may have wildcards
+    pattern: str | None = None  # None is every call
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        found = re.fullmatch(r"([\w*-]+)(?:\s*\(\s*(\S.*?)\s*\))?", text.strip(), re.DOTALL)
+        if not found:
+            raise UsageError(f"{text!r} is not a rule. Write TOOL or TOOL(PATTERN), as in 'shell(pytest *)'.")
+        return cls(found[1], found[2])
+
+    def is_for(self, tool: str) -> bool:
+        return matches(tool, self.tool)
+
+    def __str__(self) -> str:
+        return self.tool if self.pattern is None else f"{self.tool}({self.pattern})"
+
+
+class Rules:
+    """Those of one agent in one conversation. A call's subject is None if its tool takes no patterns."""
+
+    def __init__(self, allow: Iterable[Rule] = (), deny: Iterable[Rule] = ()) -> None:
+        self.allow, self.deny = list(allow), list(deny)
+
+    def denying(self, tool: str, subject: Subject | None) -> Rule | None:
+        for rule in self.deny:
+            if rule.is_for(tool) and (
+                rule.pattern is None or (subject and subject.is_denied_by(rule.pattern))
+            ):
+                return rule
+        return None
+
+    def is_in_doubt(self, tool: str, subject: Subject | None) -> bool:
+        """Whether a deny might be about the call. Then only a person can let it run."""
+        patterns = _patterns(self.deny, tool)
+        return subject is not None and any(subject.is_denied_by(each) is None for each in patterns)
+
+    def allows(self, tool: str, subject: Subject | None) -> bool:
+        if any(rule.is_for(tool) and rule.pattern is None for rule in self.allow):
+            return True
+        patterns = _patterns(self.allow, tool)
+        return bool(subject and patterns and subject.is_allowed_by(patterns))
+
+    def offer(self, tool: str, subject: Subject | None) -> tuple[Rule, ...]:
+        """The rules that "always" would add. There are none for a call that no pattern can cover."""
+        if subject is None:
+            return (Rule(tool),)
+        return tuple(Rule(tool, pattern) for pattern in subject.offer(_patterns(self.allow, tool)))
+
+
+def _patterns(rules: list[Rule], tool: str) -> list[str]:
+    return [rule.pattern for rule in rules if rule.pattern is not None and rule.is_for(tool)]

@@ -1,0 +1,77 @@
+"""What one question changed, worked out from the snapshots around each of its calls."""
+
+import os
+import stat
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from reactcli.guard.snapshots.scanning import CLOCK_TICK, Snapshot
+from reactcli.guard.snapshots.versions import blob_of, is_folder
+
+FORMAT = 1
+
+CHANGED_BETWEEN = "it was also changed between the agent's calls"
+CHANGED_AFTER_KILL = "it may have been changed after reactcli was killed"
+MOVED_IN = "it was moved or unpacked here, and may be the only copy"
+
+
+@dataclass
+class Changes:
+    folder: str
+    question: str
+    position: int  # of the question, among its conversation's records
+    before: dict[str, str | None] = field(default_factory=dict)  # by path. None where there was nothing
+    after: dict[str, str | None] = field(default_factory=dict)
+    doubts: dict[str, str] = field(default_factory=dict)  # paths that undo must leave, each with the reason
+    uncovered: list[str] = field(default_factory=list)  # files that changed, and of which there is no copy
+    left: list[str] | None = None  # once it is undone: the paths that were not put back
+    is_told: bool = False  # whether the model knows of the undo
+    format: int = FORMAT
+
+    def add_call(self, old: Snapshot, new: Snapshot, started: int, ended: int | None = None) -> None:
+        """Times are in ns. `ended` is given when `new` was taken some time after the call."""
+        differing = [path for path, version in new.versions.items() if old.versions.get(path) != version]
+        differing += old.versions.keys() - new.versions.keys()
+        known = {"", *map(blob_of, old.versions.values())} if differing else set()
+        for path in differing:
+            before, after = old.versions.get(path), new.versions.get(path)
+            if (not before and _is_skipped(path, old)) or (not after and _is_skipped(path, new)):
+                continue
+            if self.after.get(path, before) != before:
+                self.doubts[path] = CHANGED_BETWEEN
+            elif ended is not None and self._changed_at(path, after) >= ended:
+                self.doubts[path] = CHANGED_AFTER_KILL
+            elif not before and blob_of(after) not in known and self._is_older(path, started):
+                self.doubts[path] = MOVED_IN
+            self.before.setdefault(path, before)
+            self.after[path] = after
+            if self.before[path] == after:
+                del self.before[path], self.after[path]
+                self.doubts.pop(path, None)
+        self._note_uncovered(old, new)
+
+    def _note_uncovered(self, old: Snapshot, new: Snapshot) -> None:
+        touched = {path for path, identity in old.skipped.items() if new.skipped.get(path) != identity}
+        touched |= new.skipped.keys() - old.skipped.keys()
+        files = {path for path in touched if not os.path.isdir(Path(self.folder, path))}  # caches, mostly
+        self.uncovered = sorted({*self.uncovered, *files})
+
+    def _changed_at(self, path: str, version: str | None) -> int:
+        """0 where putting the path back could destroy nothing."""
+        if version is None or is_folder(version):
+            return 0
+        return os.lstat(Path(self.folder, path)).st_ctime_ns
+
+    def _is_older(self, path: str, started: int) -> bool:
+        try:
+            status = os.lstat(Path(self.folder, path))
+        except OSError:
+            return False
+        slack = CLOCK_TICK if status.st_mtime_ns % 10**9 == 0 else CLOCK_TICK // 100
+        return stat.S_ISREG(status.st_mode) and status.st_mtime_ns < started - slack
+
+
+def _is_skipped(path: str, snapshot: Snapshot) -> bool:
+    while path and path not in snapshot.skipped:
+        path = os.path.dirname(path)
+    return bool(path)

@@ -1,0 +1,114 @@
+"""Skills: folders of instructions in .agents/skills, which the model loads when it needs one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from reactcli.core.decoding import read_lines_as_lf
+from reactcli.core.errors import UsageError, Warn
+from reactcli.core.files import digest
+from reactcli.core.walking import up_to_repository
+from reactcli.guard.paths import is_secret_file, is_within, real_path
+from reactcli.spec import trust
+from reactcli.spec.context import Context
+
+MAX_SKILLS, MAX_DESCRIPTION, MAX_FRONT_MATTER = 200, 1024, 20_000
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
+_VALUE_WITH_COLON = re.compile(r"""^([\w-]+): +([^\s"'|>\[{].*(?:: .*|:))$""", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    body: str
+    folder: Path
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """One .agents/skills folder of a project."""
+
+    folder: Path
+    skills: list[Skill]
+
+    @property
+    def is_trusted(self) -> bool:
+        return trust.is_trusted(self.folder, self._fingerprint, self.folder.parents[1])
+
+    def grant_trust(self) -> None:
+        trust.grant(self.folder, self._fingerprint)
+
+    @property
+    def _fingerprint(self) -> str:
+        return digest(repr([(skill.name, skill.description, skill.body) for skill in self.skills]))
+
+
+def find_skills(context: Context) -> dict[str, Skill]:
+    """The user's own, and those of the project if it is trusted. The nearest of a name wins."""
+    skills = list(_skills_in(Path.home() / ".agents/skills", None, context.warn))
+    for shelf in project_shelves(context.warn):
+        if not shelf.is_trusted:
+            names = ", ".join(skill.name for skill in shelf.skills)
+            if not context.confirm(
+                f"The skills in {shelf.folder} are new or have changed: {names}.\nTrust them?"
+            ):
+                context.warn(
+                    f"The skills in {shelf.folder} are left out. Read them, then run `reactcli trust`."
+                )
+                continue
+            shelf.grant_trust()
+        skills += shelf.skills
+    return {skill.name: skill for skill in skills}
+
+
+def project_shelves(warn: Warn) -> Iterator[Shelf]:
+    """The outermost first."""
+    folders = up_to_repository(Path.cwd())
+    for project in reversed(folders):
+        folder = project / ".agents/skills"
+        if project != real_path(Path.home()) and (skills := list(_skills_in(folder, folders[-1], warn))):
+            yield Shelf(folder, skills)
+
+
+def _skills_in(folder: Path, project: Path | None, warn: Warn) -> Iterator[Skill]:
+    files = sorted(folder.glob("*/SKILL.md"))
+    if len(files) > MAX_SKILLS:
+        warn(f"{folder} has over {MAX_SKILLS} skills. The rest are left out.")
+    for file in files[:MAX_SKILLS]:
+        real = real_path(file)
+        try:
+            if (project and not is_within(real, project)) or is_secret_file(real) or not real.is_file():
+                raise UsageError(f"{file} leads to no ordinary file of the project.")
+            yield _read(file, warn)
+        except UsageError as error:
+            warn(f"{error} That skill is left out.")
+
+
+def _read(file: Path, warn: Warn) -> Skill:
+    """A skill is named by its folder."""
+    if not (parts := _FRONT_MATTER.match(read_lines_as_lf(file, warn))):
+        raise UsageError(f"{file} does not begin with front matter between two lines of ---.")
+    facts = _parse(parts[1], file)
+    description = facts.get("description") if isinstance(facts, dict) else None
+    if not isinstance(description, str) or not description.strip():
+        raise UsageError(f"{file} has no description.")
+    brief = " ".join(description.split())[:MAX_DESCRIPTION]
+    return Skill(file.parent.name, brief, parts[2].strip(), real_path(file.parent))
+
+
+def _parse(front_matter: str, file: Path) -> Any:
+    import yaml
+
+    if len(front_matter) > MAX_FRONT_MATTER:
+        raise UsageError(f"{file} has over {MAX_FRONT_MATTER:,} characters of front matter.")
+    # People write "description: Use when: ...", which YAML refuses unless it is a block.
+    try:
+        return yaml.load(_VALUE_WITH_COLON.sub(r"\1: >-\n \2", front_matter), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise UsageError(
+            f"{file} has front matter that is not YAML: {getattr(error, 'problem', error)}."
+        ) from None

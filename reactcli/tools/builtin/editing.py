@@ -1,0 +1,155 @@
+"""Writing and editing files. A change alters the content, and nothing else about the file."""
+
+import codecs
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+
+from reactcli.core.decoding import MAX_TEXT_BYTES, encoding_of
+from reactcli.core.errors import ToolError, UsageError
+from reactcli.core.files import change_content
+from reactcli.core.messages import Json
+from reactcli.guard.paths import is_secret_file
+from reactcli.guard.subjects import FilePath
+from reactcli.tools.actions import action
+from reactcli.tools.builtin.rooted import Rooted
+from reactcli.tools.jobs import shorten
+from reactcli.tools.output import with_hint
+
+_LINE_END = re.compile(r"\r?\n")
+_MARKED = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+class Editor(Rooted):
+    def subject(self, arguments: Json) -> FilePath:
+        subject = super().subject(arguments)
+        if self._sandbox and not self._sandbox.lets_write(subject.real):
+            raise ToolError(f"{arguments['path']} is read-only in the sandbox.")
+        return replace(subject, is_delicate=subject.is_delicate or self._controls.include(subject.real))
+
+    @action(approve="ask", read_only=False)
+    def write_file(self, path: str, content: str) -> str:
+        """Create a text file, or replace one whole."""
+        file = self._inside(path)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        change_content(file, _in_the_form_of(self._content(path), content))
+        return f"Wrote {len(content)} characters to {path}."
+
+    def write_file_preview(self, arguments: Json) -> str:
+        before = self._content(arguments["path"])
+        encoding = next((name for mark, name in _MARKED.items() if before.startswith(mark)), "utf-8")
+        text = before.decode(encoding, "replace").removeprefix("\ufeff")
+        return self._diff(self._inside(arguments["path"]), text, arguments["content"])
+
+    def _content(self, path: str) -> bytes:
+        """The start of what `write_file` would replace."""
+        if not self._inside(path).exists():
+            return b""
+        with self._file(path).open("rb") as stream:
+            return stream.read(MAX_TEXT_BYTES)
+
+    @action(approve="ask", read_only=False)
+    def edit_file(self, path: str, old: str, new: str, replace_all: bool = False) -> str:
+        """Replace the one place in a file where the text `old` stands with `new`.
+
+        `old` is the file's exact text, without line numbers. `replace_all` replaces it everywhere.
+        """
+        _, after, count = self._edited(path, old, new, replace_all)
+        change_content(self._file(path), after.encode())
+        return f"Edited {path}." if count == 1 else f"Edited {path} in {count} places."
+
+    def edit_file_preview(self, arguments: Json) -> str:
+        if is_secret_file(file := self._inside(arguments["path"])):  # "not found" would tell what it holds
+            return self._diff(file, arguments["old"], arguments["new"])
+        return self._diff(file, *self._edited(**arguments)[:2])
+
+    def _edited(self, path: str, old: str, new: str, replace_all: bool) -> tuple[str, str, int]:
+        """The text before and after, and how many places differ."""
+        if (file := self._file(path)).stat().st_size > MAX_TEXT_BYTES:
+            raise ToolError(f"{path} is over the limit of {MAX_TEXT_BYTES // 10**6} MB for editing.")
+        try:
+            before = file.read_bytes().decode()
+        except UnicodeDecodeError:
+            raise ToolError(f"{path} is not UTF-8, and editing could damage it.") from None
+        is_exact = "\r" in old + new  # otherwise a line end stands for either kind
+        wanted = re.escape(old) if is_exact else _LINE_END.pattern.join(map(re.escape, old.split("\n")))
+        places = list(re.finditer(wanted, before)) if old else []
+        if len(places) != 1 and not (places and replace_all):
+            count = len(places) if old else len(before) + 1
+            complaint = f"`old` occurs {count} times in {path}. Give text that occurs exactly once."
+            may_quote = old and not self._is_withheld(file, "read_file") and not is_secret_file(file)
+            raise ToolError(with_hint(complaint, may_quote and _advice(before, old, places)))
+        after = re.sub(wanted, lambda place: new if is_exact else _with_line_ends(place, new), before)
+        return before, after, len(places)
+
+    def _diff(self, file: Path, before: str, after: str) -> str:
+        from difflib import unified_diff
+
+        name = str(file.relative_to(self._root))
+        lines = unified_diff(before.splitlines(), after.splitlines(), name, name, lineterm="")
+        return "\n".join(lines) or f"{name}: no line changes"
+
+
+def _with_line_ends(place: re.Match[str], new: str) -> str:
+    """Lines that stay keep their own ends. The others end as the line does where the change begins."""
+    olds, news, ends = _LINE_END.split(place[0])[:-1], new.split("\n")[:-1], _LINE_END.findall(place[0])
+    first = _in_common(olds, news)
+    last = _in_common(olds[first:][::-1], news[first:][::-1])
+    usual = ends[min(first, len(ends) - 1)] if ends else _end_of_line(place.string, place.end())
+    new_ends = [*ends[:first], *[usual] * (len(news) - first - last), *ends[len(ends) - last :], ""]
+    return "".join(line + end for line, end in zip(new.split("\n"), new_ends, strict=True))
+
+
+def _in_common(one: list[str], other: list[str]) -> int:
+    """How many lines both begin with."""
+    return len(list(takewhile(bool, map(str.__eq__, one, other))))
+
+
+def _end_of_line(text: str, position: int) -> str:
+    """A last line that has none goes by the line before."""
+    end = text.find("\n", position)
+    if end < 0:
+        end = text.rfind("\n")
+    return "\r\n" if end > 0 and text[end - 1] == "\r" else "\n"
+
+
+def _advice(text: str, old: str, places: list[re.Match[str]]) -> str:
+    """Where the text stands, or else what comes nearest to it."""
+    if places:
+        numbers = ", ".join(str(text.count("\n", 0, place.start()) + 1) for place in places[:10])
+        return f"it is at lines {numbers}{', …' * (len(places) > 10)}. Add a line beside it, or replace_all."
+    from difflib import get_close_matches
+
+    lines, wanted = _LINE_END.split(text), old.strip("\n").split("\n")
+    # The longest line tells most. A line like it anchors each stretch of the file that is compared.
+    anchor = max(range(len(wanted)), key=lambda index: len(wanted[index].strip()))
+    bare = [line.strip()[:200] for line in lines[:20_000]]
+    alike = get_close_matches(wanted[anchor].strip()[:200], set(bare), n=5, cutoff=0.5)
+    starts = [max(index - anchor, 0) for index, line in enumerate(bare) if line in alike][:50]
+    if not starts:
+        return "nothing in it comes near. Read the file again."
+    start = max(starts, key=lambda at: _likeness(lines[at : at + len(wanted)], wanted))
+    nearest = shorten("\n".join(lines[start : start + len(wanted)]), 1500)
+    return f"the nearest text, from line {start + 1}, is {nearest!r}"
+
+
+def _likeness(lines: Iterable[str], wanted: Iterable[str]) -> float:
+    from difflib import SequenceMatcher
+
+    pairs = zip(lines, list(wanted)[:30], strict=False)
+    return sum(SequenceMatcher(None, one.strip()[:200], other.strip()[:200]).ratio() for one, other in pairs)
+
+
+def _in_the_form_of(before: bytes, content: str) -> bytes:
+    """The content with the encoding, byte-order mark and line ends of what it replaces."""
+    mark = next((mark for mark in _MARKED if before.startswith(mark)), b"")
+    with suppress(UsageError, UnicodeError):  # it was no text, or its encoding lacks a new character
+        encoding = _MARKED[mark] if mark else encoding_of(before, "").removesuffix("-sig")
+        text = before.decode(encoding)
+        if 0 < text.count("\r\n") == text.count("\n") and "\r" not in content:
+            content = content.replace("\n", "\r\n")
+        return mark + (content.removeprefix("\ufeff") if mark else content).encode(encoding)
+    return content.encode()

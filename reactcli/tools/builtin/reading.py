@@ -1,0 +1,94 @@
+"""Listing folders and reading files."""
+
+import os
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from reactcli.core.errors import ToolError
+from reactcli.core.messages import Json
+from reactcli.core.walking import walk_files
+from reactcli.spec.format import ReadTool
+from reactcli.tools.actions import action
+from reactcli.tools.builtin import Supplies
+from reactcli.tools.builtin.rooted import Rooted, glob_filter, lines_of
+from reactcli.tools.jobs import bounded_output, room_for_output, shorten
+from reactcli.tools.output import with_hint
+
+
+class Lister(Rooted):
+    @action(parallel=True)
+    def list_files(self, path: str = ".", recursive: bool = False, glob: str | None = None) -> str:
+        """List the files in a folder.
+
+        `recursive` lists all that are below it, except what git ignores. So does a `glob` such as `*.py`.
+        """
+        if not (folder := self._inside(path)).is_dir():
+            raise self._missing(f"There is no folder {path}.", folder)
+        if recursive or glob:
+            return self._all_below(folder, glob)
+        entries = [each for each in os.scandir(folder) if not self._is_withheld(Path(each), "list_files")]
+        return (
+            "\n".join(sorted(each.name + "/" * each.is_dir() for each in entries)) or "The folder is empty."
+        )
+
+    def _all_below(self, folder: Path, glob: str | None) -> str:
+        is_wanted, names = glob_filter(glob), []
+        for below in walk_files(folder):
+            name = str((file := folder / below).relative_to(self._root))
+            if (is_wanted(below) or is_wanted(name)) and not self._is_withheld(file, "list_files"):
+                names.append(name)
+        shown = list(_fitting(names))
+        more = f"{len(shown):,} of {len(names):,} files. Give a subfolder or a glob."
+        return with_hint("\n".join(shown) or "No files.", len(shown) < len(names) and more)
+
+
+class Reader(Rooted):
+    def __init__(self, supplies: Supplies[ReadTool]) -> None:
+        super().__init__(supplies)
+        self._is_numbered = supplies.keys.line_numbers
+
+    @action(parallel=True)
+    def read_file(
+        self, path: str, start_line: int = 1, end_line: int | None = None, line_numbers: bool | None = None
+    ) -> str:
+        """Read a text file, or a range of its lines.
+
+        With `line_numbers`, each line follows its number and a tab, and a long file comes a page at a time.
+        """
+        if start_line < 1 or (end_line is not None and end_line < start_line):
+            raise ToolError("Lines count from 1, and end_line may not be before start_line.")
+        file = self._file(path)
+        if start_line > 1 and (count := sum(1 for _ in islice(lines_of(file), start_line))) < start_line:
+            raise ToolError(f"{path} has {count} lines.")
+        lines = islice(lines_of(file), start_line - 1, end_line)
+        if self._is_numbered if line_numbers is None else line_numbers:
+            return _page(file, lines, start_line, end_line)
+        output = bounded_output()
+        for line in lines:
+            output.add(line.encode())
+        return with_hint(output.text(), output.is_cut and "with line_numbers it comes whole, in pages.")
+
+    def read_file_asks(self, arguments: Json) -> bool:
+        return self.subject(arguments).is_delicate
+
+
+def _page(file: Path, lines: Iterator[str], first: int, last: int | None) -> str:
+    shown = list(_fitting(f"{number}\t{line}".rstrip("\r\n") for number, line in enumerate(lines, first)))
+    reached, total = first + len(shown) - 1, sum(1 for _ in lines_of(file))
+    place = f"lines {first} to {reached} of {total}."
+    if reached < min(last or total, total):
+        return with_hint("\n".join(shown), f"{place} Go on with start_line={reached + 1}.")
+    return with_hint("\n".join(shown), 0 < len(shown) < total and place)
+
+
+def _fitting(lines: Iterable[str]) -> Iterator[str]:
+    """As many as one Observation holds. A line that is longer by itself is cut."""
+    room = whole = room_for_output()
+    for line in lines:
+        if len(line) >= room and room < whole:
+            return
+        if len(line) >= whole:
+            line = f"{shorten(line, whole - 60)} [... {len(line):,} characters in this line]"
+        room -= len(line) + 1
+        yield line

@@ -1,0 +1,88 @@
+"""A trace that also listens: the user can type to the model, answer a question or stop the run."""
+
+import re
+from collections.abc import Iterator
+
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from reactcli.agent.session import Session
+from reactcli.core.deadline import Deadline
+from reactcli.core.events import Event, ToolCall, ToolResult
+from reactcli.ui.keyboard import Keyboard
+from reactcli.ui.plain import escaped, safe
+from reactcli.ui.trace import Trace
+
+_FOR_THE_REPL = re.compile(r"\s*(/[a-z]+(\s|$)|![^\[]|(quit|exit|q)\s*$)")
+_OWN_CODE = ("python", "class", "langchain")  # kinds of tool that may print, or read the terminal
+
+
+class SteeredTrace(Trace):
+    """Afterwards, `unsent` has the lines that the model did not get, and `draft` an unfinished one."""
+
+    def __init__(self, console: Console, fold_hint: str, session: Session, stop: Deadline) -> None:
+        super().__init__(console, fold_hint)
+        self.unsent: list[str] = []
+        self.draft = ""
+        self._session, self._stop, self._steering = session, stop, session.steering
+        self._has_own_code = False  # among the calls that are running
+        self._keyboard = Keyboard(self._take, stop.cancel)
+        self._spinner.update(text=Text("type to steer · Esc stops", "dim"))
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            super().__exit__()
+        finally:
+            self._keyboard.close()
+        self.unsent[:0] = self._steering.drain()
+        self.draft = self._keyboard.draft
+
+    def _take(self, line: str) -> None:
+        if _FOR_THE_REPL.match(line):
+            self.unsent.append(line)
+        else:
+            self._steering.lines.append(line)
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, ToolCall):
+            self._has_own_code |= self._kind_of(event) in _OWN_CODE
+        elif isinstance(event, ToolResult) and self._open_calls[event.agent] == 1:
+            self._has_own_code = False
+        self._keyboard.lend(self._has_own_code)
+        super().show(event)
+
+    def _kind_of(self, call: ToolCall) -> str | None:
+        toolbox = self._session.toolbox
+        for name in filter(None, call.agent.split("/")):
+            toolbox = toolbox.inner[name]
+        return toolbox.tools[call.tool].kind if call.tool in toolbox.tools else None
+
+    def _may_redraw(self) -> bool:
+        return not self._has_own_code
+
+    def ask(self, prompt: str) -> str | None:
+        if self._stop.is_cancelled:
+            return None
+        self._keyboard.lend(False)
+        self._set_live(True)
+        answer = self._keyboard.ask(prompt, self._redraw)
+        if answer is not None:
+            question = prompt.partition("\n")[0]
+            self._console.print(self._frame.row(Text.assemble((question, "dim"), " ", safe(answer))))
+        self._set_live(self._may_redraw())
+        self._keyboard.lend(self._has_own_code)
+        return None if answer is None else answer.strip()
+
+    def _redraw(self) -> None:
+        if self._live:
+            self._live.refresh()
+
+    def _last_lines(self, is_waiting: bool) -> Iterator[RenderableType]:
+        for line in [*self._steering.lines.copy(), *self.unsent][-3:]:
+            yield Text(f"waiting: {safe(' '.join(line.split()))}", "dim", no_wrap=True, overflow="ellipsis")
+        question, draft = self._keyboard.question, self._keyboard.draft
+        typed = escaped(draft[-2 * self._console.width :]).replace("\n", "↵")
+        if question or draft:
+            yield Text.assemble((question or "> ", "bold"), typed, (" ", "reverse"), overflow="fold")
+        else:
+            yield self._spinner

@@ -1,0 +1,264 @@
+"""`diff` and `undo`."""
+
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from reactcli.guard.snapshots import scanning, store, undoing
+from reactcli.ui.changes import undo_last
+from tests.support.command import finish, pid_in, run, saved_files, shell, start, wait_until, write
+from tests.support.model import Say, call
+
+GIT = "git -c user.name=test -c user.email=test@example.com"
+
+
+def tree(folder="."):
+    """Every path's mode and content."""
+
+    def content(path):
+        return os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes()
+
+    return {str(path): (path.lstat().st_mode, content(path)) for path in Path(folder).rglob("*")}
+
+
+def stored():
+    (objects,) = store.root().glob("*/git")
+    return shell(f"git --git-dir={objects} cat-file --batch-all-objects --batch | tr -cd '[:print:]'").stdout
+
+
+@pytest.fixture
+def project():
+    Path("edited.txt").write_bytes(b"one\r\ntwo\r\n")
+    write("lib/deleted.sh", "echo hi\n").chmod(0o750)
+    write(".gitattributes", "* text=auto eol=lf\n")
+
+
+@pytest.fixture
+def do(agent, model):
+    """Has one saved conversation's model run each command in turn, for one question."""
+    worker = agent("shell", allow="shell", save=True)
+
+    def ask(*commands):
+        replies = [each if callable(each) else call("shell", command=each) for each in commands]
+        model.script(*replies, "Done.")
+        assert worker("Change it").status == "answered"
+
+    return ask
+
+
+THREE = [call("edit_file", path="edited.txt", old="two", new="2"), "rm -r lib; echo new >made.txt"]
+
+
+@pytest.mark.parametrize("is_repository", [True, False])
+def test_an_edit_a_deletion_and_a_new_file(model, project, is_repository):
+    if is_repository:
+        setup = f"git init -q . && git add -A && {GIT} commit -qm a && echo a >b && {GIT} stash -qu"
+        assert shell(f"{setup} && echo staged >c && git add c").returncode == 0
+    before = tree()
+    model.script(THREE[0], call("shell", command=THREE[1]), "Done.")
+    run("ask", "-y", "Change three", env={"GIT_INDEX_FILE": ".git/index", "GIT_DIR": ".git"})
+    patch = run("diff")
+    assert all(text in patch.stdout for text in ("-two\r\n+2\r\n", "-echo hi\n", "+new\n"))
+    assert '"Change three"' in patch.stderr and "Ignored files" in patch.stderr
+    assert "Restored edited.txt, lib/deleted.sh.\nRemoved made.txt." in run("undo").stdout
+    assert tree() == before  # .git too, byte for byte
+    assert "no changes to undo" in run("undo", code=2).stderr and run("diff").stdout == ""
+
+
+@pytest.mark.parametrize("moment", ["in the command", "in a request"])
+def test_after_kill_9(model, project, moment):
+    before = tree()
+    hang = "; echo $$ >../pid; exec sleep 600" if moment == "in the command" else ""
+    model.script(THREE[0], call("shell", command=THREE[1] + hang), Say("Never." * 999, pause=1))
+    process = start("ask", "-y", "go")
+    if hang:
+        command = pid_in("../pid")
+        assert "still running" in run("undo", code=2).stderr
+    else:
+        wait_until(lambda: len(model.requests) == 3)
+    process.kill()
+    finish(process)
+    if hang:
+        os.kill(command, 9)
+    wait_until(lambda: list(store.root().glob("*/*.killed")))
+    write("mine.txt", "the user's")
+    assert "made.txt" in run("diff").stdout
+    done = run("undo", code=1 if hang else 0)
+    assert ("Left mine.txt alone" in done.stderr) == bool(hang)
+    assert tree() == before | {"mine.txt": tree()["mine.txt"]}
+
+
+def test_again_is_the_question_before_and_the_model_is_told(do, model):
+    do("echo 1 >a")
+    do("echo 2 >a")
+    do("ls")
+    run("undo")
+    assert Path("a").read_text() == "1\n"
+    run("undo", saved_files()[0].stem[:6], cwd="..")
+    assert not Path("a").exists()
+    do()
+    do()
+    assert model.last.count("I have undone your changes to: a") == 1
+
+
+def test_later_work_is_left_alone_and_named(do):
+    for name in "abc":
+        write(name, "old")
+    do("echo new | tee a b; rm c; mkdir d; touch d/agents")
+    for name in ("a", "c", "d/mine"):
+        write(name, "mine")
+    done = run("undo", code=1)
+    assert "Left a alone" in done.stderr and "Left c alone" in done.stderr
+    assert [Path(name).read_text() for name in ("a", "b", "c", "d/mine")] == ["mine", "old", "mine", "mine"]
+    assert shell(done.stderr.split("What it was: ")[1].split("\n")[0]).stdout == "old"
+    write("a", "new\n")
+    run("undo", code=1)
+    assert Path("a").read_text() == "old" and Path("c").read_text() == "mine"
+
+
+def test_what_the_user_does_while_the_model_thinks_is_theirs(do):
+    def meanwhile(_):
+        write("mine", "mine")
+        write("both", "agent\nmine\n")
+        return call("shell", command="echo again >>both")
+
+    do("echo agent >both; touch agents", meanwhile)
+    assert "between the agent's calls" in run("undo", code=1).stderr
+    assert sorted(os.listdir()) == ["both", "mine"]
+
+
+def test_a_folder_that_became_a_link_is_not_written_through(do):
+    write("lib/a", "old")
+    write("../elsewhere/b", "")
+    do("rm lib/a")
+    shell("rmdir lib; ln -s ../elsewhere lib")
+    run("undo", code=1)
+    assert os.listdir("../elsewhere") == ["b"]
+
+
+CHANGES = [
+    "chmod 600 a; chmod 700 sub",
+    "rm a; mkdir -p a/b; echo x >a/b/c",
+    "rm -r sub; echo x >sub",
+    "rm -r sub; ln -s .. sub",
+    "rm link; echo x >link; ln -sf sub a",
+    "mv sub moved; rmdir empty",
+    "mv sub t; mv nested sub; mv t nested",
+    "echo x >>hard; printf '\\0\\377' >>sub/b",
+    "echo x >'-odd \"name\n'; rm $'\\xff'; echo y >nested/b",
+    "printf A >a; touch -r sub/b a",
+]
+
+
+@pytest.fixture
+def odd_project():
+    shell("printf a >a; mkdir sub empty nested; echo b >sub/b; echo c >nested/b; ln -s a link; >$'\\xff'")
+    shell("echo h >hard; ln hard ../hard")
+
+
+@pytest.mark.parametrize("command", CHANGES)
+def test_every_kind_of_change_is_put_back(do, odd_project, command, monkeypatch):
+    monkeypatch.setattr(scanning, "CLOCK_TICK", 0)
+    time.sleep(0.02)  # so that the snapshot relies on times
+    before = tree()
+    do(command)
+    assert tree() != before and undo_last(saved_files()[0].stem, print, print) == 0
+    assert tree() == before and Path("hard").samefile("../hard")
+
+
+@pytest.mark.parametrize("stop_at", range(8))
+def test_an_interrupted_undo_can_be_run_again(do, odd_project, monkeypatch, stop_at):
+    before = tree()
+    do("rm a; mkdir a; touch a/b; rm -r sub; echo x >sub; echo x >>nested/b; touch new")
+    calls, place = iter(range(99)), undoing.Step._place
+
+    def failing(step, path):
+        if next(calls) == stop_at:
+            raise KeyboardInterrupt
+        return place(step, path)
+
+    monkeypatch.setattr(undoing.Step, "_place", failing)
+    with pytest.raises(KeyboardInterrupt):
+        undo_last(saved_files()[0].stem, print, print)
+    run("undo")
+    assert tree() == before
+
+
+def test_key_files_and_ignored_files_are_never_copied_and_the_user_is_told(do):
+    write(".gitignore", "*.log\n!.env\n")
+    for name in (".env", "deploy/id_rsa", "app.log", "node_modules/a.js"):
+        write(name, "hunter2")
+    write("a", "ordinary")
+    do("echo >>app.log; mv .env notes.txt; touch b", "echo >>a")
+    assert "ordinary" in stored() and "hunter2" not in stored()
+    assert "these changed: .env, app.log, notes.txt" in run("undo").stdout and Path("notes.txt").exists()
+
+
+def test_a_file_that_was_only_brought_into_view_is_not_removed(do):
+    write(".gitignore", "data/\n")
+    write("data/only.db", "precious")
+    os.utime(write("../downloaded", "precious too"), (0, 0))
+    do("rm .gitignore; echo >>data/only.db; mv ../downloaded .")
+    assert "Left downloaded alone" in run("undo", code=1).stderr
+    assert Path("data/only.db").exists() and Path("downloaded").exists()
+
+
+def test_a_nested_repository_is_covered_and_its_git_folder_is_not(do):
+    shell("git init -q inner; echo old >inner/a")
+    do("echo new >inner/a; git -C inner add a")
+    index = Path("inner/.git/index").read_bytes()
+    run("undo")
+    assert Path("inner/a").read_text() == "old\n" and Path("inner/.git/index").read_bytes() == index
+
+
+def test_a_folder_past_the_limit_costs_one_warning(do, monkeypatch, caplog):
+    monkeypatch.setattr(scanning, "MAX_FILES", 2)
+    shell("touch a b c")
+    do("touch d", "touch e")
+    assert caplog.text.count("cannot be undone: it holds over 2 files") == 1 and Path("e").exists()
+
+
+def test_without_git_the_run_goes_on(model):
+    model.script(call("write_file", path="a", content="a"), "Done.")
+    assert "git is not installed" in run("ask", "-y", "go", env={"PATH": "/nowhere"}).stderr
+    assert Path("a").exists()
+
+
+@pytest.mark.parametrize(("key", "is_covered"), [("", False), ("read_only = false", True)])
+def test_only_an_agent_with_a_tool_that_writes_takes_snapshots(model, key, is_covered):
+    write("mine.py", "def make(): open('made', 'w').close()")
+    write("tools.toml", f'[tools.read_file]\n[tools.make]\npython = "mine.py:make"\n{key}')
+    model.script(call("make"), "Done.")
+    run("ask", "-t", "tools.toml", "go")
+    assert store.root().exists() == is_covered == ("b/made" in run("diff").stdout)
+
+
+def test_old_snapshots_are_pruned(do):
+    write("a", "first draft")
+    do("echo second draft >a")
+    (old,) = store.root().glob("*/*-*.json")
+    do("echo third draft >a")
+    abandoned = write(store.root() / "abandoned/latest.json", "{}").parent
+    for path in (old, abandoned, old.with_name("pruned"), *old.parent.glob("git/objects/*/*")):
+        os.utime(path, (1, 1))
+    do("touch b")
+    assert "first draft" not in stored() and not abandoned.exists()
+    run("undo"), run("undo"), run("undo", code=2)
+    assert Path("a").read_text() == "second draft\n"
+
+
+def test_deleting_a_conversation_deletes_its_changes(model):
+    model.script(call("shell", command="touch a"), "Done.")
+    run("history", "delete", run("ask", "-y", "--json", "go").json["conversation"])
+    assert not list(store.root().glob("*/*-*"))
+
+
+@pytest.mark.skipif(not shutil.which("patch"), reason="patch is not installed")
+def test_the_diff_is_a_patch(do):
+    write("a", "old\n")
+    do("echo new >a")
+    assert shell("reactcli diff >../p && reactcli undo && patch -p1 <../p").returncode == 0
+    assert Path("a").read_text() == "new\n"
