@@ -22,6 +22,6 @@ TEMPLATE = """<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/
 </svg>
 """
 
-console = Console(file=io.StringIO(), width=96, record=True, force_terminal=True)
+console = Console(file=io.StringIO(), width=80, record=True, force_terminal=True)
 show_conversation(console, read_journal(DOCS.parent / "examples/dogs/recording.jsonl").conversation)
 console.save_svg(str(DOCS / "run.svg"), title="reactcli", code_format=TEMPLATE, unique_id="run")

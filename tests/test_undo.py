@@ -241,7 +241,7 @@ def test_old_snapshots_are_pruned(do):
     do("echo second draft >a")
     (old,) = store.root().glob("*/*-*.json")
     do("echo third draft >a")
-    abandoned = write(store.root() / "abandoned/latest.json", "{}").parent
+    abandoned = write(store.root() / "abandoned/latest", "{}").parent
     for path in (old, abandoned, old.with_name("pruned"), *old.parent.glob("git/objects/*/*")):
         os.utime(path, (1, 1))
     do("touch b")

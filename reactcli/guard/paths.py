@@ -55,12 +55,13 @@ def is_secret_name(name: str) -> bool:
     return is_dotenv(name) or bool(_KEY_NAME.match(name))
 
 
-def is_secret_file(path: Path) -> bool:
-    if path.parts[-2:] == (".git", "config"):  # a remote's URL may hold a token
+def is_secret_file(path: Path | str) -> bool:
+    parts = os.fspath(path).split("/")
+    if parts[-2:] == [".git", "config"]:  # a remote's URL may hold a token
         return True
-    if not SECRET_FOLDERS.isdisjoint(path.parts):
-        return not path.name.endswith((".example", ".sample", ".pub", ".py"))
-    return is_secret_name(path.name)
+    if not SECRET_FOLDERS.isdisjoint(parts):
+        return not parts[-1].endswith((".example", ".sample", ".pub", ".py"))
+    return is_secret_name(parts[-1])
 
 
 def private_places() -> list[Path]:

@@ -27,7 +27,7 @@ def confirm(question: str) -> bool:
 
 def approve(approval: Approval) -> Verdict | None:
     call = approval.call
-    patterns = ", ".join(" ".join(rule.pattern.split("\n")) for rule in approval.offer if rule.pattern)
+    patterns = ", ".join(f"`{rule.pattern}`" for rule in approval.offer if rule.pattern).replace("\n", "\\n")
     always = f"[a]lways{f' for {escaped(patterns)}' if patterns else ''}, " if approval.offer else ""
     if len(always) > 300:  # what cannot be read at a glance cannot be agreed to
         always = ""

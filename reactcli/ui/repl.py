@@ -28,9 +28,9 @@ class Repl:
     def run(self) -> int:
         """The exit code: 0 for a person, and for piped questions that of the last one that failed."""
         chat, is_interactive = self._chat, self._chat.is_interactive
+        chat.session.connect()
         if is_interactive:
             chat.say(f"reactcli {__version__} · /help for commands, Ctrl-D to leave")
-        chat.session.connect()
         chat.begin_conversation()
         if chat.session.spec.resume:
             chat.recap()

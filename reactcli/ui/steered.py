@@ -65,17 +65,13 @@ class SteeredTrace(Trace):
             return None
         self._keyboard.lend(False)
         self._set_live(True)
-        answer = self._keyboard.ask(prompt, self._redraw)
+        answer = self._keyboard.ask(prompt, self._area.redraw)
         if answer is not None:
             question = prompt.partition("\n")[0]
-            self._console.print(self._frame.row(Text.assemble((question, "dim"), " ", safe(answer))))
+            self._area.print(self._frame.row(Text.assemble((question, "dim"), " ", safe(answer))))
         self._set_live(self._may_redraw())
         self._keyboard.lend(self._has_own_code)
         return None if answer is None else answer.strip()
-
-    def _redraw(self) -> None:
-        if self._live:
-            self._live.refresh()
 
     def _last_lines(self, is_waiting: bool) -> Iterator[RenderableType]:
         for line in [*self._steering.lines.copy(), *self.unsent][-3:]:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Self
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
-from rich.live import Live
 from rich.panel import Panel
 from rich.spinner import Spinner
 from rich.text import Text
@@ -26,6 +25,7 @@ from reactcli.core.events import (
 from reactcli.core.numerals import numerals
 from reactcli.ui import asking, panels, steps
 from reactcli.ui.frame import Frame, indent_of, nested
+from reactcli.ui.live import LiveArea
 from reactcli.ui.plain import safe
 
 KEPT = 3000  # characters of a reply that is being written, so that each redraw costs the same
@@ -37,7 +37,7 @@ class Trace:
     def __init__(self, console: Console, fold_hint: str | None = "", is_live: bool = True) -> None:
         self._console, self._fold_hint = console, fold_hint
         self._can_be_live = is_live and console.is_terminal and not console.is_dumb_terminal
-        self._live: Live | None = None
+        self._area = LiveArea(console, self)
         self._spinner = Spinner("dots", style="dim")
         self._frame = Frame()
         self._agent = ""  # whose turn it is
@@ -101,16 +101,16 @@ class Trace:
 
     def _add(self, panel: Panel) -> None:
         drawn, self._frame = self._frame.add(panel, self._agent)
-        self._console.print(drawn)
+        self._area.print(drawn)
 
     def _interject(self, text: Text) -> None:
         self._close_frame()
-        self._console.print(nested(text, self._agent))
+        self._area.print(nested(text, self._agent))
 
     def _close_frame(self) -> None:
         frame, self._frame = self._frame, Frame()
         if frame.colour:
-            self._console.print(frame.bottom())
+            self._area.print(frame.bottom())
 
     def _finish(self) -> None:
         self._set_live(False)
@@ -127,14 +127,10 @@ class Trace:
         return asking.on_terminal(prompt)
 
     def _set_live(self, is_wanted: bool) -> None:
-        if is_wanted and self._can_be_live and not self._live:
-            self._live = Live(
-                self, console=self._console, transient=True, refresh_per_second=10, redirect_stdout=False
-            )
-            self._live.start(refresh=True)
-        elif self._live and not is_wanted:
-            live, self._live = self._live, None
-            live.stop()
+        if is_wanted and self._can_be_live:
+            self._area.start()
+        else:
+            self._area.stop()
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         """What is going on now. It must fit the window, or its top would be left in the scrollback."""

@@ -32,7 +32,9 @@ class Changes:
         """Times are in ns. `ended` is given when `new` was taken some time after the call."""
         differing = [path for path, version in new.versions.items() if old.versions.get(path) != version]
         differing += old.versions.keys() - new.versions.keys()
-        known = {"", *map(blob_of, old.versions.values())} if differing else set()
+        arrived = [path for path in differing if path not in old.versions and self._is_older(path, started)]
+        known = set(map(blob_of, old.versions.values())) if arrived else set()
+        strangers = {path for path in arrived if blob_of(new.versions[path]) not in known}
         for path in differing:
             before, after = old.versions.get(path), new.versions.get(path)
             if (not before and _is_skipped(path, old)) or (not after and _is_skipped(path, new)):
@@ -41,7 +43,7 @@ class Changes:
                 self.doubts[path] = CHANGED_BETWEEN
             elif ended is not None and self._changed_at(path, after) >= ended:
                 self.doubts[path] = CHANGED_AFTER_KILL
-            elif not before and blob_of(after) not in known and self._is_older(path, started):
+            elif path in strangers:
                 self.doubts[path] = MOVED_IN
             self.before.setdefault(path, before)
             self.after[path] = after

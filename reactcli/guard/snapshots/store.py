@@ -2,12 +2,12 @@
 
 import json
 import os
+import pickle
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
 
 from reactcli.core.errors import UsageError
 from reactcli.core.files import digest, naming, try_lock, user_folder, write_atomically
@@ -15,8 +15,6 @@ from reactcli.guard.snapshots.changes import FORMAT, Changes
 from reactcli.guard.snapshots.objects import Objects
 from reactcli.guard.snapshots.scanning import Snapshot, take_snapshot
 from reactcli.guard.snapshots.versions import blob_of
-
-T = TypeVar("T", Changes, Snapshot)
 
 KEPT_DAYS, KEPT_QUESTIONS = 30, 200
 _DAY = 24 * 3600
@@ -30,12 +28,12 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.objects = Objects(path / "git")
-        self.latest = path / "latest.json"
+        self.latest = path / "latest"
 
     def last_snapshot(self) -> Snapshot:
         """Only a cache, so one that is missing or damaged costs nothing but time."""
         with suppress(OSError, UsageError):
-            return _read(Snapshot, self.latest)
+            return _read_snapshot(self.latest)
         return Snapshot()
 
     def prune_if_due(self) -> None:
@@ -57,10 +55,10 @@ class Store:
                 entry.delete()
                 continue
             with suppress(UsageError):  # a damaged one cannot be undone anyway
-                changes = _read(Changes, entry.path)
+                changes = entry.read()
                 versions += [*changes.before.values(), *changes.after.values()]
                 if entry.open_call.exists():
-                    snapshots.append(_read(Snapshot, entry.open_call))
+                    snapshots.append(_read_snapshot(entry.open_call))
         versions += [version for snapshot in snapshots for version in snapshot.versions.values()]
         self.objects.keep_only(set(map(blob_of, versions)) - {""})
 
@@ -91,20 +89,26 @@ class Entry:
     def begin_call(self, snapshot: Snapshot) -> None:
         draft = self.path.with_suffix(".draft")
         with naming(draft):
-            draft.write_text(json.dumps(vars(snapshot)))
+            draft.write_bytes(pickle.dumps(vars(snapshot), protocol=5))  # JSON takes five times as long
         draft.replace(self.open_call)
 
     def end_call(self) -> None:
         self.open_call.replace(self.store.latest)
 
     def read(self) -> Changes:
-        return _read(Changes, self.path)
+        try:
+            data = json.loads(self.path.read_bytes())
+            if data["format"] > FORMAT:
+                raise UsageError(f"{self.path} is in a newer format. Upgrade reactcli to use it.")
+            return Changes(**data)
+        except (ValueError, TypeError, KeyError):
+            raise _damaged(self.path) from None
 
     def read_whole(self) -> Changes:
         """With what a call did during which reactcli was killed. The entry must be claimed."""
         changes = self.read()
         if self.open_call.exists():
-            old, started = _read(Snapshot, self.open_call), self.open_call.stat().st_mtime_ns
+            old, started = _read_snapshot(self.open_call), self.open_call.stat().st_mtime_ns
             ended = self.killed.stat().st_mtime_ns if self.killed.exists() else started
             changes.add_call(
                 old, take_snapshot(Path(changes.folder), self.store.objects, old), started, ended
@@ -137,11 +141,13 @@ def _age(path: Path) -> float:
     return time.time() - os.stat(path).st_mtime
 
 
-def _read(kind: type[T], path: Path) -> T:
+def _read_snapshot(path: Path) -> Snapshot:
+    data = path.read_bytes()
     try:
-        data: Any = json.loads(path.read_bytes())
-        if data.get("format", FORMAT) > FORMAT:
-            raise UsageError(f"{path} is in a newer format. Upgrade reactcli to use it.")
-        return kind(**data)
-    except (ValueError, TypeError, AttributeError):
-        raise UsageError(f"{path} is damaged. Delete it to reach the questions before it.") from None
+        return Snapshot(**pickle.loads(data))
+    except Exception:  # pickle has no one error for damage
+        raise _damaged(path) from None
+
+
+def _damaged(path: Path) -> UsageError:
+    return UsageError(f"{path} is damaged. Delete it to reach the changes before it.")

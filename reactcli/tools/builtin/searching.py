@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -25,8 +26,8 @@ MAX_MATCHES, MAX_COUNTED_FILES, MAX_LINE = 200, 2000, 300
 # Syntax that git's PCRE reads in another way, or that tells a line from a file of lines.
 _UNPORTABLE = re.compile(r"\\(?![bdswDSWt])[A-Za-z\d]|\(\?(?!:|i\))|\(\*|\{(?!\d+(,\d*)?\})(?=.*\})|[\0\n]")
 # Syntax that means more in decoded text than in bytes.
-_NEEDS_TEXT = re.compile(r"[.$]|\\[A-Za-z]|\[[\^:]|[^\x00-\x7f]")
-_BYTE_ORDER_MARK, _NOT_PLAIN_ASCII = r"^(\xff\xfe|\xfe\xff|\xef\xbb\xbf)", r"[\x80-\xff\r]"
+_NEEDS_TEXT = re.compile(r"\.|\\[A-Za-z]|\[[\^:]|[^\x00-\x7f]")
+_BYTE_ORDER_MARK, _NOT_ASCII = r"^(\xff\xfe|\xfe\xff|\xef\xbb\xbf)", r"[\x80-\xff]"
 
 
 class Query:
@@ -40,25 +41,26 @@ class Query:
         self._source = "(?i)" * ignore_case + pattern
         self._pattern = regex.compile(self._source, regex.MULTILINE)
         self._syntax = re.sub(r"\\[^A-Za-z\d]", "x", self._source)
+        self._timeout = 2 if re.search("[*+{?(]", self._syntax) else None  # keeping time is slow
         has_optional_letter = not self._source.isascii() and re.search(r"[?*{]", pattern)
         self._is_portable = not (has_optional_letter or _UNPORTABLE.search(self._syntax))
 
     def start_in(self, text: str) -> int | None:
         try:
-            found = self._pattern.search(text, timeout=2, concurrent=True)
+            found = self._pattern.search(text, timeout=self._timeout, concurrent=True)
         except TimeoutError:
             raise ToolError("That pattern takes too long to match. Use a simpler one.") from None
         return found.start() if found else None
 
-    def lines_in(self, file: Path) -> list[str]:
+    def lines_in(self, file: str) -> list[str]:
         """The file's lines, or none if it is not text or cannot hold a match."""
         try:
-            with open(file, "rb") as stream:
+            with open(file, "rb", buffering=0) as stream:
                 if looks_binary(data := stream.read(8000)):
                     return []
                 if os.fstat(stream.fileno()).st_size > MAX_TEXT_BYTES:
-                    return self._hits_only(lines_of(file))
-                text = decode(data + stream.read(), file.name).replace("\r\n", "\n")
+                    return self._hits_only(lines_of(Path(file)))
+                text = decode(data + stream.read(), file).replace("\r\n", "\n")
         except (OSError, UsageError):
             return []
         if self._is_portable:
@@ -80,12 +82,14 @@ class Query:
         return walk_files(start, with_ignored)
 
     def _ask_git(self, start: Path, with_ignored: bool) -> list[str]:
-        unsure = _NOT_PLAIN_ASCII if _NEEDS_TEXT.search(self._syntax) else _BYTE_ORDER_MARK
+        unsure = _NOT_ASCII if _NEEDS_TEXT.search(self._syntax) else _BYTE_ORDER_MARK
+        if "$" in self._syntax:
+            unsure += r"|\r"
         ignoring = "--no-exclude-standard" if with_ignored else "--exclude-standard"
         # From the top, so that its .gitignore counts even in a repository that git refuses as another user's.
         top = up_to_repository(start)[-1]
         below = start.relative_to(top)
-        options = ["--no-index", ignoring, "--no-color", "-lzP", "-e", self._source, "-e", unsure]
+        options = ["--no-index", ignoring, "--no-color", "-alzP", "-e", self._source, "-e", unsure]
         listed = run_git("grep", *options, "--", below, folder=top, timeout=30, GIT_LITERAL_PATHSPECS="1")
         paths = [path.split("/")[len(below.parts) :] for path in os.fsdecode(listed).split("\0")[:-1]]
         paths.sort(key=lambda parts: (parts[:-1], parts[-1]))
@@ -120,20 +124,27 @@ class Searcher(Rooted):
 
     def _files(
         self, query: Query, start: Path, glob: str | None, with_ignored: bool
-    ) -> Iterator[tuple[str, Path]]:
+    ) -> Iterator[tuple[str, str]]:
         """Each with its name from the root."""
         prefix = str(start.relative_to(self._root))
         if not start.exists():
             raise self._missing(f"There is no file or folder {prefix}.", start)
-        is_wanted = glob_filter(glob)
+        is_wanted, has_filter = glob_filter(glob), self._sandbox or self._rules.deny
+        # Plain strings, since a Path for each of thousands of files would take longer than reading them.
         for below in query.candidates(start, with_ignored) if start.is_dir() else [""]:
             name = os.path.normpath(os.path.join(prefix, below))
-            if not (is_wanted(below) or is_wanted(name)):
+            file = os.path.join(self._root, name)
+            if not (is_wanted(below) or is_wanted(name)) or is_secret_file(file) or not _is_regular(file):
                 continue
-            file = self._root / name
-            is_readable = file.is_file() and not file.is_symlink() and not is_secret_file(file)
-            if is_readable and not self._is_withheld(file, "search_files", "read_file"):
+            if not (has_filter and self._is_withheld(Path(file), "search_files", "read_file")):
                 yield name, file
+
+
+def _is_regular(file: str) -> bool:
+    try:
+        return stat.S_ISREG(os.lstat(file).st_mode)
+    except OSError:
+        return False
 
 
 class _Report:
