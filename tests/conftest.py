@@ -95,6 +95,11 @@ def terminal(cleanup):
 
 
 @pytest.fixture
+def chat(model, terminal):
+    return lambda flags="", **options: terminal(f"exec reactcli chat {flags}", **options)
+
+
+@pytest.fixture
 def load(cleanup):
     return lambda toml, context=None: open_tools(cleanup, toml, context)
 

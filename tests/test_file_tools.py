@@ -1,10 +1,15 @@
+import re
 from pathlib import Path
 
 import pytest
 
+from reactcli.core.messages import Call, Observation, Reply, User
 from reactcli.guard.approvals import Verdict
+from reactcli.history.conversation import End
+from reactcli.history.journal import encode, make_header
 from reactcli.spec.context import Context
-from tests.support.command import write
+from reactcli.tools.output import split_hint
+from tests.support.command import run, write
 
 NAMES = ["list_files", "read_file", "search_files", "write_file", "edit_file"]
 TOML = "".join(f"[tools.{name}]\n" for name in NAMES)
@@ -112,3 +117,148 @@ def test_search_follows_gits_ignore_rules_unless_the_folder_is_named(load):
             == "src/a.js:1: needle\nsrc/kept.log:1: needle"
         )
     assert use("search_files", pattern="needle", path="dist").text.count("needle") == 2
+
+
+def test_numbered_pages_give_every_line_once(load):
+    lines = [f"line {number} " + "x" * (number % 90) for number in range(1, 1501)]
+    write("long.txt", "\n".join(lines))
+    use, seen, start = load("[tools.read_file]\nline_numbers = true"), [], 1
+    while start:
+        page, hint = split_hint(use("read_file", path="long.txt", start_line=start).text)
+        seen += page.split("\n")
+        assert "of 1500" in hint
+        start = re.search(r"start_line=(\d+)|$", hint)[1]
+    assert seen == [f"{number}\t{line}" for number, line in enumerate(lines, 1)]
+    plain = use("read_file", path="long.txt", line_numbers=False).text
+    assert plain.startswith("line 1 x\n") and plain.endswith("in pages.]")
+
+
+def test_a_recursive_listing_follows_the_ignore_rules(load):
+    write(".gitignore", "dist\n")
+    for name in ("a.py", "src/b.ts", "src/deep/c.py", "dist/d.py", "node_modules/e.py"):
+        write(name, "")
+    use = load(TOML)
+    assert use("list_files", path="src", recursive=True).text == "src/b.ts\nsrc/deep/c.py"
+    assert use("list_files", glob="*.{py,ts}").text == "a.py\nsrc/b.ts\nsrc/deep/c.py"
+
+
+def test_search_with_a_glob_context_and_any_case(load):
+    write("a.py", "zero\none\n  Needle\nneedle\nfour\nfive\nsix\nneedle\n")
+    write("b.txt", "needle")
+    found = load(TOML)("search_files", pattern="needle", glob="*.py", context=1, ignore_case=True).text
+    expected = ["a.py-2- one", "a.py:3:   Needle", "a.py:4: needle", "a.py-5- four", "--", "a.py-7- six"]
+    assert found.split("\n") == [*expected, "a.py:8: needle"]
+
+
+def test_ignored_matches_do_not_crowd_out_the_others_and_the_total_is_given(load):
+    write(".gitignore", "dist/")
+    write("dist/a.js", "needle\n" * 1500)
+    write("src/a.js", "needle")
+    use = load(TOML)
+    assert use("search_files", pattern="needle").text == "src/a.js:1: needle"
+    assert "there are 1,501 in 2 files" in use("search_files", pattern="needle", include_ignored=True).text
+
+
+def test_the_match_is_shown_wherever_it_is(load):
+    write("src/credentials.ts", "const needle = 1")
+    write("min.js", "x" * 8000 + "needle" + "y" * 8000)
+    first, second = load(TOML)("search_files", pattern="needle").text.split("\n")
+    assert "xneedley" in first and len(first) < 400 and second == "src/credentials.ts:1: const needle = 1"
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "caf",
+        "café",
+        "café?$",
+        r"^caf\w$",
+        "^caf.$",
+        "end$",
+        r"\Aend",
+        r"end(?!\s)",
+        "(?i)CAFÉ",
+        "e{,2}nd",
+        "^$",
+    ],
+)
+def test_git_only_makes_a_search_faster(load, monkeypatch, pattern):
+    for number, encoding in enumerate(["utf-8", "utf-8-sig", "utf-16", "cp1252"]):
+        Path(f"{number}.txt").write_text("café\nLe café de la gare était fermé.\n", encoding)
+    Path("sub").mkdir()
+    Path("sub/plain").write_bytes(b"caf\nend\n\nmore\n")
+    Path("windows").write_bytes(b"caf\r\nend\r\n\r\n")
+    use = load(TOML)
+    with_git = use("search_files", pattern=pattern).text
+    monkeypatch.setenv("PATH", "/nowhere")
+    assert with_git == use("search_files", pattern=pattern).text != "No matches."
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        (b"a\r\nb\nc\n", "b\n", "b\nx\n", b"a\r\nb\nx\nc\n"),
+        (b"a\r\nb\nc\n", "b", "b\nx", b"a\r\nb\nx\nc\n"),
+        (b"a\r\nb\nc\n", "a", "a\nx", b"a\r\nx\r\nb\nc\n"),
+        (b"a\nb\r\nc\n", "a\nb\nc\n", "x\na\nb\nc\n", b"x\na\nb\r\nc\n"),
+        (b"a\r\nb", "b", "b\nc", b"a\r\nb\r\nc"),
+        (b"\xef\xbb\xbfa\n", "a", "\\1", b"\xef\xbb\xbf\\1\n"),
+    ],
+)
+def test_bytes_outside_an_edit_stay(load, before, old, new, after):
+    (file := Path("a")).write_bytes(before)
+    assert load(TOML)("edit_file", path="a", old=old, new=new).ok and file.read_bytes() == after
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_writing_over_a_file_keeps_its_form_and_its_links(load, encoding):
+    Path("a.csv").write_text("name\r\nLe café de la gare était fermé\r\n", encoding, newline="")
+    Path("twin").hardlink_to("a.csv")
+    assert load(TOML)("write_file", path="a.csv", content="name\nZoë\n").ok
+    assert Path("twin").read_bytes() == "name\r\nZoë\r\n".encode(encoding) and Path("twin").samefile("a.csv")
+
+
+def test_replace_all_and_the_hints_of_a_missed_edit(load):
+    file = write("a.py", "def area(r):\n\treturn pi * r * r\n\nx = r\n")
+    Path("twin").hardlink_to(file)
+    use = load(TOML)
+    missed = use("edit_file", path="a.py", old="def area(r):\n    return pi * r*r", new="").text
+    assert missed.endswith(r"from line 1, is 'def area(r):\n\treturn pi * r * r']")
+    assert "at lines 2, 2, 4" in use("edit_file", path="a.py", old=" r", new=" s").text
+    assert use("edit_file", path="a.py", old=" r", new=" s", replace_all=True).text.endswith("3 places.")
+    assert Path("twin").read_text() == "def area(r):\n\treturn pi * s * s\n\nx = s\n"
+
+
+@pytest.mark.parametrize(
+    ("real", "asked"),
+    [
+        ("Shot 9.41\u202fAM.txt", "Shot 9.41 AM.txt"),
+        ("Re\u0301sume\u0301/a.md", "Résumé/a.md"),
+        ("README", "readme"),
+    ],
+)
+def test_near_names_are_offered(load, real, asked):
+    write(real, "")
+    assert f"did you mean {real!r}" in load(TOML)("read_file", path=asked).text
+
+
+def test_a_recording_from_before_the_hints_and_the_new_parameters_replays():
+    write("notes.txt", "one\ntwo\n")
+    write("many.txt", "x\n" * 300)
+    write("tools.toml", TOML)
+    many = "".join(f"many.txt:{number}: x\n" for number in range(1, 201))
+    expected = '{"path": "string", "old": "string", "new": "string"}'
+    missing = f"Bad arguments for edit_file: new: Field required. Call it again with {expected}."
+    missed = "`old` occurs 0 times in notes.txt. Give text that occurs exactly once."
+    steps = [
+        ("read_file", {"path": "notes.txt"}, "one\ntwo\n", "ok"),
+        ("read_file", {"path": "note.txt"}, "There is no file note.txt.", "failed"),
+        ("search_files", {"pattern": "^x"}, f"{many}[stopped at 200 matches]", "ok"),
+        ("edit_file", {"path": "notes.txt", "old": "twoo", "new": ""}, missed, "failed"),
+        ("edit_file", {"path": "notes.txt", "old": "two"}, missing, "failed"),
+    ]
+    records = [make_header(), User("go")]
+    for tool, arguments, text, outcome in steps:
+        records += [Reply(calls=(Call(tool, arguments, "1"),)), Observation("1", tool, text, outcome)]
+    Path("run.jsonl").write_bytes(encode([*records, Reply("Done."), End("answered", "Done.")]))
+    assert run("replay", "-y", "run.jsonl").stdout.startswith("ok run.jsonl: 5 observations")

@@ -13,11 +13,6 @@ def said(model):
     return [turn["content"] for turn in model.requests[-1]["messages"] if turn["role"] == "user"]
 
 
-@pytest.fixture
-def chat(model, terminal):
-    return lambda flags="", **options: terminal(f"exec reactcli chat {flags}", **options)
-
-
 @pytest.mark.parametrize("columns", [80, 40])
 def test_panels_answer_footer_and_memory(chat, model, columns):
     model.script(
