@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from reactcli.spec import briefing
+from reactcli.spec.context import Context
+from reactcli.spec.skills import find_skills
 from tests.support.command import run, shell, write
 from tests.support.model import call, results_in
 
@@ -81,13 +83,28 @@ def test_the_users_own_skills_need_no_trust_and_outlive_a_summary(model, home):
     [
         ("Just text", "front matter"),
         ("---\nname: a\n---\n", "no description"),
-        ("---\na: [\n---\n", "not YAML"),
+        ("---\ndescription:\n---\n", "no description"),
     ],
 )
 def test_a_bad_skill_is_named_and_the_others_stay(model, home, text, complaint):
     write(home / ".agents/skills/bad/SKILL.md", text)
     write(home / ".agents/skills/good/SKILL.md", "---\ndescription: >\n  One,\n  two: three\n---\nBody")
     assert complaint in run("ask", "go").stderr and "One, two: three" in system(model)
+
+
+@pytest.mark.parametrize(
+    ("written", "told"),
+    [
+        ("description: Does it\nargument-hint: [file] [mode]\npaths: **/*.ts", "Does it"),
+        ("description: `make` for C# and #12\n  Triggers: build", "`make` for C# and #12 Triggers: build"),
+        ('description: "Quoted" and more', '"Quoted" and more'),
+        ("description: 'It''s quoted'", "It's quoted"),
+        ("description: Deploys\ndisable-model-invocation: true", None),
+    ],
+)
+def test_front_matter_as_people_write_it(home, written, told):
+    write(home / ".agents/skills/one/SKILL.md", f"---\n{written}\n---\nBody")
+    assert [skill.description for skill in find_skills(Context()).values()] == [told] * bool(told)
 
 
 def test_a_new_day_leaves_what_was_sent_as_it_was(agent, model, wire, monkeypatch, folder):

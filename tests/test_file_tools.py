@@ -9,7 +9,7 @@ from reactcli.history.conversation import End
 from reactcli.history.journal import encode, make_header
 from reactcli.spec.context import Context
 from reactcli.tools.output import split_hint
-from tests.support.command import run, write
+from tests.support.command import run, shell, write
 
 NAMES = ["list_files", "read_file", "search_files", "write_file", "edit_file"]
 TOML = "".join(f"[tools.{name}]\n" for name in NAMES)
@@ -191,7 +191,7 @@ def test_git_only_makes_a_search_faster(load, monkeypatch, pattern):
     use = load(TOML)
     with_git = use("search_files", pattern=pattern).text
     monkeypatch.setenv("PATH", "/nowhere")
-    assert with_git == use("search_files", pattern=pattern).text != "No matches."
+    assert with_git == use("search_files", pattern=pattern).text and "No matches" not in with_git
 
 
 @pytest.mark.parametrize(
@@ -216,6 +216,42 @@ def test_writing_over_a_file_keeps_its_form_and_its_links(load, encoding):
     Path("twin").hardlink_to("a.csv")
     assert load(TOML)("write_file", path="a.csv", content="name\nZoë\n").ok
     assert Path("twin").read_bytes() == "name\r\nZoë\r\n".encode(encoding) and Path("twin").samefile("a.csv")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [(b"a\r\nb\nc\r\n", "a\r\nb\né\r\n"), ("Größe — naïve\n".encode() * 9 + b"\xff", "a\nb\né\n")],
+    ids=["mixed line ends", "damaged UTF-8"],
+)
+def test_writing_over_an_untidy_file(load, before, after):
+    Path("a").write_bytes(before)
+    assert (
+        load(TOML)("write_file", path="a", content="a\nb\né\n").ok
+        and Path("a").read_bytes() == after.encode()
+    )
+
+
+def test_places_that_overlap_are_two(load):
+    write("a", "x\nx\nx\n")
+    assert "2 times" in load(TOML)("edit_file", path="a", old="x\nx", new="y").text
+
+
+def test_what_git_tracks_is_found_whatever_its_name(load):
+    write(".gitignore", "build/")
+    for name in ("pkg/build/a.go", "pkg/build/out.go", "src/venv/b.py", "env/c.py", "env/pyvenv.cfg"):
+        write(name, "needle")
+    shell("git init -q . && git add -f pkg/build/a.go")
+    use, found = load(TOML), ["pkg/build/a.go", "src/venv/b.py"]
+    assert use("list_files", glob="{pkg,src}/**/*.{go,py}, *.cfg").text.split("\n") == found
+    assert use("search_files", pattern="needle").text.replace(":1: needle", "").split("\n") == found
+
+
+def test_no_matches_says_what_may_be_why(load):
+    write("a.py", "add(a, b)")
+    write("credentials.json", "add")
+    use = load(TOML)
+    assert "escape a literal" in use("search_files", pattern="add(a, b)").text
+    assert "key file" in use("search_files", pattern="add", path="credentials.json").text
 
 
 def test_replace_all_and_the_hints_of_a_missed_edit(load):

@@ -121,6 +121,11 @@ def test_bash_runs_nothing_else_for_a_line_that_is_allowed(tmp_path):
         "X=1 /usr/bin/git push",
         "timeout 5 git push",
         "bash -c 'true; git push'",
+        'sh -c "cd $PWD && git push"',
+        'eval "git push $PWD"',
+        "git 2>/dev/null push",
+        "true | git >/dev/null push",
+        "find . -exec git push ';'",
         "for a in 1; do git push >log; done",
     ],
 )
@@ -131,8 +136,9 @@ def test_a_deny_beats_an_allow_and_yes(model, line):
     assert "shell(git push *)" in results_in(model.requests[-1])[0]
 
 
-def test_what_does_not_parse_is_asked_if_a_deny_might_be_about_it(agent, model):
-    model.script(call("shell", command="touch ran\nif ((("), "Over.")
+@pytest.mark.parametrize("line", ["if (((", "cat <<END\n`rm x`\nEND"])
+def test_what_does_not_parse_is_asked_if_a_deny_might_be_about_it(agent, model, line):
+    model.script(call("shell", command=f"touch ran\n{line}"), "Over.")
     assert agent("shell", allow="shell", deny="shell(rm *)")("go").denied == ["shell"]
     assert not Path("ran").exists()
 

@@ -135,8 +135,49 @@ def test_one_that_was_not_there_cannot_be_left_behind(boxed, command, made):
     assert not result.ok and f"make {made}" in result.text and not Path(made).exists()
 
 
+def test_a_link_in_place_of_such_a_folder_renames_nothing_outside(boxed):
+    outside = write("../other/a.toml", "")
+    assert not boxed()("ln -s ../other agents").ok and outside.exists() and not Path("agents").exists()
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="permissions do not hold for root")
+def test_taking_a_folders_permissions_away_is_no_way_round(boxed):
+    write("app/.env", "A=hunter2")
+    inside = boxed()
+    inside("chmod 600 app")
+    assert "hunter2" not in inside("chmod 755 app; cat app/.env").text
+    assert not inside("mkdir agents; >agents/a.toml; chmod 000 agents").ok
+    shell("chmod 755 app agents")
+    assert not Path("agents/a.toml").exists()
+
+
+def test_ordinary_work_is_not_in_the_way(boxed):
+    for name in (".env.test", ".docker/Dockerfile", "mine.py"):
+        write(name, "def mine(): pass")
+    shell("git init -q . && git add -A")
+    inside = boxed(f'sandbox = true\n{TOOLS}[tools.mine]\npython = "mine.py:mine"')
+    shutil.rmtree("__pycache__", ignore_errors=True)
+    assert inside("git diff --exit-code && python -c 'import mine'").ok and not os.listdir("__pycache__")
+    assert inside("mkdir build; echo a >build/test.key; git init -q build/r; ln -s /dev/null b.key").ok
+    assert inside("cat build/test.key >/dev/null && rm -r build").ok
+
+
+def test_git_works_in_a_worktree(boxed, cleanup):
+    main = cleanup.enter_context(tempfile.TemporaryDirectory())
+    commit = "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first"
+    shell(f"here=$PWD; cd {main} && git init -q . && {commit} && git worktree add -q $here")
+    assert "first" in boxed()("git log").text
+
+
+def test_a_sub_agents_table_cannot_widen_it(boxed, model):
+    write("helper.toml", 'sandbox = { write = [".."] }\n[tools.shell]')
+    write("boss.toml", '[tools.helper]\nagent = "helper.toml"')
+    model.script(call("helper", task="go"), call("shell", command="touch ../out"), "Failed.", "Over.")
+    run("ask", "--sandbox", "-t", "boss.toml", "go")
+    assert "Read-only" in results_in(model.requests[-2])[0]
+
+
 def test_more_folders_can_be_made_writable_and_command_tools_are_inside(boxed):
-    Path("../build").mkdir()
     toml = 'sandbox = { write = ["../build"] }\n[tools.make]\ncommand = ["touch", "{path}"]\nparams.path = {}'
     use = boxed(toml)()
     assert use("make", path="../build/a").ok and not use("make", path="../a").ok
@@ -179,6 +220,7 @@ def test_without_a_sandbox_that_works_nothing_runs(model, place, complaint):
     [
         ("true", "not trusted (sandbox lets shell run"),
         ("{ netwrk = true }", "sandbox.netwrk is not a known key"),
+        ('{ hide = ["*.db"] }', "sandbox.hide must be a list of paths"),
         ('"yes"', "must be true, false or a table"),
     ],
 )

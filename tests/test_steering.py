@@ -117,14 +117,15 @@ def test_what_is_typed_before_an_approval_is_kept_and_is_not_its_answer(chat, mo
     screen = chat()
     screen.enter("go")
     wait_until(lambda: model.requests)
-    screen.send("y\rhalf a li")
-    screen.expect("> half a li")
+    screen.send("y\ractuall")
+    screen.expect("> actuall")
     write("go", "")
     screen.expect("Run shell?")
+    screen.send("y\r")
+    screen.expect("[y]es")
     screen.send("n\r")
     screen.expect("Over.")
-    wait_until(lambda: "> half a li" in screen.text.split("2 steps")[-1])
-    assert said(model) == ["go", "y"] and not Path("ran").exists()
+    assert said(model) == ["go", "y\n\nactually"] and not Path("ran").exists()
 
 
 def test_ask_shows_what_was_typed_before_an_approval(model, terminal):
@@ -152,6 +153,41 @@ def test_a_python_tool_that_asks_gets_the_keyboard(chat, model):
     assert results_in(model.requests[-1]) == ['["Ada", 7]'] and "hunter2" not in model.last + screen.text
 
 
+@pytest.mark.parametrize("key", [ESC, "\x03"])
+def test_a_tool_that_is_stopped_while_it_asks_lets_go_of_the_keyboard(chat, model, key):
+    write("mine.py", "def login():\n    return input('Name? ')")
+    write("tools.toml", '[tools.login]\npython = "mine.py:login"')
+    model.script(call("login"), "Still here.")
+    screen = chat("-t tools.toml")
+    screen.enter("go")
+    screen.expect("Name?")
+    screen.send(key)
+    screen.enter("again", until="Still here.")
+    assert said(model) == ["go", "again"]
+
+
+def test_steering_works_after_ctrl_z_and_takes_attachments(model, terminal):
+    write("notes.txt", "buy oats")
+    model.script(call("shell", command=WAIT), "Over.")
+    screen = terminal("PS1='$ ' exec bash --norc -i")
+    screen.send("reactcli chat -y\r")
+    screen.enter("go")
+    screen.expect("│ waiting")
+    screen.send("\x1a")
+    screen.expect("Stopped")
+    assert not screen.screen.cursor.hidden
+    screen.send("fg\r")
+    screen.expect("│ waiting")
+    screen.send("see @notes.txt")
+    screen.expect("> see @notes.txt")
+    screen.send("\r")
+    screen.expect("waiting: see")
+    write("go", "")
+    screen.expect("Over.")
+    assert "buy oats" in model.last and "buy oats" not in screen.text
+    screen.enter("/exit")
+
+
 def test_the_users_own_command_is_shown_to_the_model(chat, model):
     screen = chat()
     screen.enter("!echo $((6 * 7)); exit 3", until="[exit code 3]")
@@ -167,11 +203,11 @@ def test_at_the_step_limit_it_offers_to_go_on(chat, model):
     model.script(*(call("calculate", expression=str(number)) for number in range(9)))
     screen = chat("--max-steps 2")
     screen.enter("go")
-    for steps, answer in ((2, ""), (4, "n")):
+    for steps, answer in ((2, ""), (4, "try sums"), (6, "n")):
         screen.expect(f"That is {steps} steps")
         screen.send(f"{answer}\r")
-    screen.expect("Stopped at the limit of 4 steps")
-    assert len(model.requests) == 4 and said(model) == ["go"]
+    screen.expect("Stopped at the limit of 6 steps")
+    assert len(model.requests) == 6 and said(model) == ["go", "try sums"]
 
 
 def test_the_recap_the_totals_and_the_picker(chat, model):

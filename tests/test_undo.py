@@ -206,6 +206,48 @@ def test_a_file_that_was_only_brought_into_view_is_not_removed(do):
     assert Path("data/only.db").exists() and Path("downloaded").exists()
 
 
+def test_a_link_that_the_agent_made_is_not_written_through(do):
+    write("a", "old")
+    outside = write("../outside", "mine")
+    do("ln -f ../outside a")
+    run("undo")
+    assert (Path("a").read_text(), outside.read_text()) == ("old", "mine")
+
+
+def test_an_ignored_file_moved_over_another_stays_and_what_is_undone_is_kept(do):
+    write(".gitignore", "*.local")
+    write("a.local", "precious")
+    write("a", "old")
+    do("mv a.local a; printf 'new\\0' >b")
+    kept = run("undo", code=1).stdout.split("is kept in ")[1].split("\n")[0]
+    assert Path("a").read_text() == "precious" and not Path("b").exists()
+    assert shell(f"git apply --include=b {kept} && cat b").stdout == "new\0"
+
+
+def test_what_git_tracks_is_covered_whatever_its_name(do):
+    write(".gitignore", "build/\n")
+    for name in ("build/run.sh", "lib/venv/a.py", "later.txt"):
+        write(name, "old")
+    write("build/output", "hunter2")
+    shell("git init -q . && git add -f build/run.sh")
+    before = tree()
+    do("echo later.txt >>.gitignore; echo new | tee build/run.sh lib/venv/a.py later.txt")
+    run("undo")
+    assert tree() == before and "hunter2" not in stored()
+
+
+def test_what_the_user_hides_or_ignores_everywhere_is_not_copied(model, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write("../.gitconfig", "[core]\nexcludesFile = ~/ignored")
+    write("../ignored", "*.private")
+    write("tools.toml", 'sandbox = { hide = ["keys"] }\n[tools.write_file]')
+    for name in ("keys/a", "a.private", "env/pyvenv.cfg"):
+        write(name, "hunter2")
+    model.script(call("write_file", path="a", content="ordinary"), "Done.")
+    run("ask", "-y", "--no-sandbox", "go")
+    assert "ordinary" in stored() and "hunter2" not in stored()
+
+
 def test_a_nested_repository_is_covered_and_its_git_folder_is_not(do):
     shell("git init -q inner; echo old >inner/a")
     do("echo new >inner/a; git -C inner add a")

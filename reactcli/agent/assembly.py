@@ -7,6 +7,7 @@ from reactcli.guard.approvals import Approvals
 from reactcli.guard.controls import Controls
 from reactcli.guard.rules import Rules
 from reactcli.guard.sandbox import Sandbox
+from reactcli.spec.agentfile import AgentFile
 from reactcli.spec.briefing import Briefing
 from reactcli.spec.context import Context
 from reactcli.spec.fingerprint import named_files
@@ -29,9 +30,7 @@ class Assembly:
         self.briefing: Briefing = caller.briefing if caller else _briefing(spec, context)
         self.sandbox: Sandbox | None = caller.sandbox if caller else None
         if spec.sandbox:
-            hide = [*spec.file.sandbox_paths("hide"), *(self.sandbox.hide if self.sandbox else ())]
-            network = spec.file.sandbox_keys.network
-            self.sandbox = Sandbox(self._controls, network, spec.file.sandbox_paths("write"), hide)
+            self.sandbox = _sandbox(spec.file, self._controls, self.sandbox)
             cleanup.callback(self.sandbox.close)
         skills = self.briefing.skills if spec.works_on_files else {}
         self._registry = Registry(spec, context, cleanup, self._controls, self.sandbox, skills)
@@ -64,6 +63,18 @@ class Assembly:
                     if flag == "--deny" or rule.pattern or "*" in rule.tool:
                         raise UsageError(f"{flag} {rule} {error}") from None
                     self._context.warn(f"{flag} {rule} {error}")
+
+
+def _sandbox(file: AgentFile, controls: Controls, outer: Sandbox | None) -> Sandbox:
+    """A sub-agent's own can only be narrower than its caller's."""
+    network, write, hide = file.sandbox_keys.network, file.sandbox_paths("write"), file.sandbox_paths("hide")
+    if outer:
+        network, write, hide = (
+            network and outer.network,
+            list(filter(outer.lets_write, write)),
+            [*hide, *outer.hide],
+        )
+    return Sandbox(controls, network, write, hide)
 
 
 def _briefing(spec: AgentSpec, context: Context) -> Briefing:

@@ -25,6 +25,10 @@ def with_attachments(question: str, attachments: Iterable[Attachment]) -> str:
     return "\n\n".join(filter(None, [question, *blocks]))
 
 
+def without_attachments(text: str) -> str:
+    return text.partition('\n\n<file name="')[0]
+
+
 def read_files(names: Iterable[str | os.PathLike[str]], warn: Warn) -> Iterator[Attachment]:
     """Each name is a path or, where there is no such file, a glob."""
     for given in names:

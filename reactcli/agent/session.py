@@ -122,7 +122,8 @@ class Session:
         writes = any(tool.read_only is False for each in toolboxes for tool in each.tools.values())
         if not (self.spec.save and writes):
             return None
-        recorder = Recorder(self.context.warn)
+        hidden = [path for spec in self.spec.family() for path in spec.file.sandbox_paths("hide")]
+        recorder = Recorder(self.context.warn, hidden)
         for toolbox in toolboxes:
             toolbox.around_writing = recorder.call
         return recorder

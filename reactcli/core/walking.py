@@ -3,14 +3,18 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-# Skipped even where no .gitignore says so.
-NEVER_WALKED = {".git", ".hg", ".venv", "venv", "node_modules", "__pycache__", ".mypy_cache", ".tox"}
+from reactcli.core.programs import run_git
+
+_NEVER_WALKED = {".git", ".hg", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".tox"}
 
 _Rules = list[tuple[str, Any]]  # each file's folder, ending in a slash, and its patterns. Outermost first
+# The time of git's index, and what it holds in spite of the rules, with the folders above that.
+Tracked = tuple[int, frozenset[str]]
+NONE_TRACKED: Tracked = (0, frozenset())
 
 
 def up_to_repository(start: Path) -> list[Path]:
@@ -22,19 +26,44 @@ def up_to_repository(start: Path) -> list[Path]:
     return [start]
 
 
+def git_folder(start: Path) -> Path:
+    """The repository's `.git`, or the folder that it names in a worktree or a submodule."""
+    found = up_to_repository(start)[-1] / ".git"
+    if os.path.isfile(found):
+        return found.parent / os.fsdecode(found.read_bytes().removeprefix(b"gitdir:").strip())
+    return found
+
+
+def is_never_walked(folder: str) -> bool:
+    """Whether it is skipped even where no .gitignore says so, as a virtual environment is."""
+    return os.path.basename(folder) in _NEVER_WALKED or os.path.exists(f"{folder}/pyvenv.cfg")
+
+
 class IgnoreRules:
     """For the paths under a folder. If that is itself ignored, it was asked for, and no rule above counts."""
 
-    def __init__(self, start: Path) -> None:
-        self._start = start
+    def __init__(self, start: Path, known: Tracked = NONE_TRACKED) -> None:
+        self._start, self._known = start, known
         self._by_folder: dict[str, _Rules] = {}
 
     def ignores(self, path: str, is_folder: bool = False) -> bool:
         """The path is relative to the start, and the folders above it are not ignored."""
-        parent, name = os.path.split(path)
-        if name in NEVER_WALKED and (is_folder or name == ".git"):
+        (parent, name), whole = os.path.split(path), os.path.join(self._start, path)
+        if name == ".git":
             return True
-        return _is_ignored(os.path.join(self._start, path) + "/" * is_folder, self._rules_for(parent))
+        is_matched = (is_folder and is_never_walked(whole)) or _is_ignored(
+            whole + "/" * is_folder, self._rules_for(parent)
+        )
+        return is_matched and path not in self.tracked[1]
+
+    @cached_property
+    def tracked(self) -> Tracked:
+        """git is asked again only when its index has changed."""
+        try:
+            changed = os.stat(git_folder(self._start) / "index").st_ctime_ns
+            return self._known if changed == self._known[0] else (changed, _tracked(self._start, changed))
+        except OSError:  # no repository, or no git
+            return NONE_TRACKED
 
     @property
     def is_start_ignored(self) -> bool:
@@ -43,10 +72,8 @@ class IgnoreRules:
     @cached_property
     def _above(self) -> _Rules:
         folders = up_to_repository(self._start)
-        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-        rules = _read(config / "git/ignore", folders[-1]) + _read(
-            folders[-1] / ".git/info/exclude", folders[-1]
-        )
+        top = folders[-1]
+        rules = _read(_users_ignore_file(top), top) + _read(top / ".git/info/exclude", top)
         for folder in reversed(folders[1:]):
             rules += _read(folder / ".gitignore", folder)
         return rules
@@ -76,6 +103,20 @@ def walk_files(start: Path, with_ignored: bool = False) -> Iterator[str]:
         folders[:] = [name for name in sorted(folders) if is_wanted(os.path.join(folder, name), True)]
         paths = (os.path.join(folder, name) for name in sorted(names))
         yield from (path for path in paths if is_wanted(path, False))
+
+
+@lru_cache(16)
+def _tracked(folder: Path, _index_changed: int) -> frozenset[str]:
+    listed = os.fsdecode(run_git("ls-files", "-zci", "--exclude-standard", folder=folder))
+    files = map(Path, listed.split("\0")[:-1])
+    return frozenset(str(path) for file in files for path in (file, *file.parents[:-1]))
+
+
+def _users_ignore_file(folder: Path) -> Path:
+    with suppress(OSError):
+        if named := run_git("config", "--path", "core.excludesFile", folder=folder).rstrip(b"\n"):
+            return folder / os.fsdecode(named)
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
 
 
 def _read(file: Path, folder: Path) -> _Rules:

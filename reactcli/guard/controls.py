@@ -18,11 +18,16 @@ class Controls:
     def __init__(self, named: Iterable[Path] = ()) -> None:
         here = Path.cwd()
         self._patterns = [os.path.join(glob.escape(str(here)), pattern) for pattern in _IN_ANY_PROJECT]
+        folders = {here / "agents"}
         for path in named:
             path = real_path(path.parent) / path.name
+            folders.add(path.parent / "__pycache__")
             self._patterns.append(glob.escape(str(path)))
             if path.suffix == ".py":  # Python would run its bytecode in its place
                 self._patterns.append(glob.escape(f"{path.parent}/__pycache__/{path.stem}.") + "*.pyc")
+        self.folders = sorted(
+            {each for folder in folders for each in (folder, *folder.parents)}
+        )  # above them
         if here in (environment := real_path(Path(sys.prefix))).parents:  # where reactcli itself is
             self._patterns.append(glob.escape(str(environment)))
 

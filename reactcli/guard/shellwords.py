@@ -14,6 +14,7 @@ Words = tuple[str, ...]
 MAX_LINE = 100_000  # characters
 
 _JOINERS = {"program", "list", "pipeline", "redirected_statement"}
+_COMMANDS = {"command", "declaration_command", "unset_command"}
 _OPERATORS = {";", "&", "&&", "||", "|"}
 _HARMLESS_REDIRECT = re.compile(r"[12]?(>&[12]|>>? ?/dev/null)")
 # The grammar is looser than bash about spaces, escapes and `#`. So each word must also fit this, which
@@ -45,9 +46,15 @@ def parse_line(line: str) -> Parsed:
 
     source = line.encode(errors="replace")
     root = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language())).parse(source).root_node
-    commands = [_words(node) for node in _nodes(root) if node.type == "command"]
-    is_plain = not root.has_error and bool(commands) and _is_plain(root, source)
-    return Parsed(commands, not root.has_error, is_plain)
+    nodes = list(_nodes(root))
+    commands = [_words(node) for node in nodes if node.type in _COMMANDS]
+    is_understood = not (root.has_error or any(map(_hides_a_command, nodes)))
+    return Parsed(commands, is_understood, is_understood and bool(commands) and _is_plain(root, source))
+
+
+def _hides_a_command(node: "Node") -> bool:
+    """The grammar passes over backticks in a here-document, which bash runs unless its marker is quoted."""
+    return node.type == "heredoc_redirect" and bool(re.match(r"""<<-?\s*[^\s'"\\]+\s[^`]*`""", _text(node)))
 
 
 def _nodes(root: "Node") -> Iterator["Node"]:
@@ -63,13 +70,21 @@ def _text(node: "Node") -> str:
 
 
 def _words(command: "Node") -> Words:
-    return tuple(_unquoted(_text(part)) for part in command.children if not part.type.endswith("redirect"))
+    parts = [part for part in command.children if not part.type.endswith("redirect")]
+    outer = command
+    while outer.parent and outer.end_byte == command.end_byte:
+        outer = outer.parent
+    if outer.type == "redirected_statement":  # the grammar gives a redirection the words that follow it
+        for redirect in outer.children_by_field_name("redirect"):
+            parts += redirect.children_by_field_name("destination")[1:]
+    return tuple(_unquoted(_text(part)) for part in parts)
 
 
 def _unquoted(word: str) -> str:
-    if not _LITERAL_WORD.fullmatch(word):
+    try:
+        return " ".join(shlex.split(word))
+    except ValueError:
         return word
-    return "".join(shlex.split(word))
 
 
 def _is_plain(root: "Node", source: bytes) -> bool:

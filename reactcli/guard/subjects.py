@@ -15,9 +15,10 @@ from reactcli.guard.commands import inline_code, is_interpreter
 from reactcli.guard.shellwords import Parsed, Words, parse_line
 
 # These run the command that follows them.
-_WRAPPERS = {"env", "sudo", "doas", "command", "builtin", "exec", "time", "timeout", "nice", "nohup", "xargs"}
+_WRAPPERS = {"env", "sudo", "doas", "command", "builtin", "exec", "xargs", "find", "watch"}
+_WRAPPERS |= {"time", "timeout", "nice", "nohup", "setsid", "stdbuf"}
 # With other arguments these could do anything, so "always" offers only the command as it stands.
-_NEVER_WIDENED = _WRAPPERS | {"eval", "source", ".", "find", "sed", "ssh", "curl", "wget", "rm", "mv", "dd"}
+_NEVER_WIDENED = _WRAPPERS | {"eval", "source", ".", "sed", "ssh", "curl", "wget", "rm", "mv", "dd"}
 _SUBCOMMAND = re.compile(r"[a-z][a-z:-]+")
 _ASSIGNMENT = re.compile(r"\w+=")
 
@@ -96,7 +97,7 @@ def _forms(command: Words, depth: int = 0) -> Iterator[Words]:
     if not bare:
         return
     program = os.path.basename(bare[0])
-    starts = range(min(len(bare), 10)) if program in _WRAPPERS else [0]
+    starts = range(min(len(bare), 20)) if program in _WRAPPERS else [0]
     for start in starts:
         yield bare[start:]
         yield (os.path.basename(bare[start]), *bare[start + 1 :])

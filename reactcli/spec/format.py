@@ -27,6 +27,7 @@ FlowChoice = Annotated[str | list[str], must_be("a tool's name or a list of name
 _Protocol = Literal["auto", "native", "text"]
 _ParameterType = Literal["string", "integer", "number", "boolean", "array"]
 _Arguments = Annotated[list[str], Field(min_length=1)]
+_Paths = Annotated[list[Annotated[str, Field(pattern=r"^[^*\x00]+$")]], must_be("a list of paths, with no *")]
 _Price = Annotated[float, Field(ge=0), must_be("a number")]
 
 
@@ -66,8 +67,8 @@ class SandboxKeys(Table):
     """The sandbox, with changes to what it allows."""
 
     network: Switch = Field(False, description="Whether commands may use the network.")
-    write: Texts = Field([], description="More folders that commands may write to.")
-    hide: Texts = Field([], description="More files and folders that commands may not read.")
+    write: _Paths = Field([], description="More folders that commands may write to.")
+    hide: _Paths = Field([], description="More files and folders that commands may not read.")
 
 
 class FileKeys(SharedKeys):

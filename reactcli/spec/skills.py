@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from reactcli.core.decoding import read_lines_as_lf
 from reactcli.core.errors import UsageError, Warn
@@ -14,10 +13,11 @@ from reactcli.guard.paths import is_secret_file, is_within, real_path
 from reactcli.spec import trust
 from reactcli.spec.context import Context
 
-MAX_SKILLS, MAX_DESCRIPTION, MAX_FRONT_MATTER = 200, 1024, 20_000
+MAX_SKILLS, MAX_DESCRIPTION = 200, 1024
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
-_VALUE_WITH_COLON = re.compile(r"""^([\w-]+): +([^\s"'|>\[{].*(?:: .*|:))$""", re.MULTILINE)
+_DESCRIPTION = re.compile(r"^description *:(.*\n(?:[ \t].*\n|\n)*)", re.MULTILINE)
+_ONLY_FOR_PEOPLE = re.compile(r"^disable-model-invocation *: *true\b", re.MULTILINE | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -83,32 +83,31 @@ def _skills_in(folder: Path, project: Path | None, warn: Warn) -> Iterator[Skill
         try:
             if (project and not is_within(real, project)) or is_secret_file(real) or not real.is_file():
                 raise UsageError(f"{file} leads to no ordinary file of the project.")
-            yield _read(file, warn)
+            yield from filter(None, [_read(file, warn)])
         except UsageError as error:
             warn(f"{error} That skill is left out.")
 
 
-def _read(file: Path, warn: Warn) -> Skill:
-    """A skill is named by its folder."""
+def _read(file: Path, warn: Warn) -> Skill | None:
+    """A skill is named by its folder. None if it says that it is not for the model."""
     if not (parts := _FRONT_MATTER.match(read_lines_as_lf(file, warn))):
         raise UsageError(f"{file} does not begin with front matter between two lines of ---.")
-    facts = _parse(parts[1], file)
-    description = facts.get("description") if isinstance(facts, dict) else None
-    if not isinstance(description, str) or not description.strip():
+    if _ONLY_FOR_PEOPLE.search(parts[1]):
+        return None
+    written = _DESCRIPTION.search(parts[1])
+    if not (written and (description := " ".join(_text_of(written[1]).split()))):
         raise UsageError(f"{file} has no description.")
-    brief = " ".join(description.split())[:MAX_DESCRIPTION]
-    return Skill(file.parent.name, brief, parts[2].strip(), real_path(file.parent))
+    return Skill(file.parent.name, description[:MAX_DESCRIPTION], parts[2].strip(), real_path(file.parent))
 
 
-def _parse(front_matter: str, file: Path) -> Any:
+def _text_of(value: str) -> str:
+    """Front matter is often not quite YAML, with colons and brackets unquoted. So only this value is read."""
+    if not value.lstrip().startswith(("'", '"', "|", ">")):
+        return value
     import yaml
 
-    if len(front_matter) > MAX_FRONT_MATTER:
-        raise UsageError(f"{file} has over {MAX_FRONT_MATTER:,} characters of front matter.")
-    # People write "description: Use when: ...", which YAML refuses unless it is a block.
     try:
-        return yaml.load(_VALUE_WITH_COLON.sub(r"\1: >-\n \2", front_matter), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UsageError(
-            f"{file} has front matter that is not YAML: {getattr(error, 'problem', error)}."
-        ) from None
+        text = yaml.load(f"text:{value}", yaml.BaseLoader)["text"]
+    except (yaml.YAMLError, RecursionError, TypeError):
+        return value
+    return text if isinstance(text, str) else value

@@ -21,7 +21,7 @@ def observation_limit(context: int | None) -> int:
 
 def with_hint(text: str, hint: object) -> str:
     """Adds a line of advice, if there is any. It is never clipped, and `replay` does not compare it."""
-    return f"{text}\n[hint: {hint}]" if hint else text
+    return f"{text}\n[hint: {' '.join(str(hint).splitlines())[:4000]}]" if hint else text
 
 
 def split_hint(text: str) -> tuple[str, str]:

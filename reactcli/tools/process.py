@@ -7,7 +7,8 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from reactcli.core.errors import ToolError
 from reactcli.core.programs import find_program
@@ -37,15 +38,15 @@ def run_process(
     echo: Callable[[bytes], object] = len,
 ) -> str:
     """Its stdout and stderr together. A non-zero exit is a ToolError."""
-    notes = []
-    with own_ending() as end_with:
-        protected = sandbox.census() if sandbox else {}
-        try:
-            text, code = _run(sandbox.wrap(command) if sandbox else command, environment, end_with, echo)
-        finally:
-            blocked = sandbox.set_aside_new(protected) if sandbox else []
-    for path in blocked:
-        notes.append(f"[the sandbox lets no command make {os.path.relpath(path)}; it has been set aside]")
+    with own_ending() as end_with, ExitStack() as afterwards:
+        renamed: dict[Path, Path] = {}
+        if sandbox:
+            command, renamed = sandbox.wrap(command), afterwards.enter_context(sandbox.guarding())
+        text, code = _run(command, environment, end_with, echo)
+    notes = [
+        f"[no command in the sandbox may make {os.path.relpath(old)}; it is now {os.path.relpath(new)}]"
+        for old, new in renamed.items()
+    ]
     if code:
         notes.append(f"[exit code {code}]" if code > 0 else f"[ended by signal {-code}]")
     if notes:

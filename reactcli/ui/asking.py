@@ -42,7 +42,9 @@ def approve(approval: Approval) -> Verdict | None:
         return Verdict(True, approval.offer if always else ())
     if rule := _typed_rule(answer, call.tool):
         return Verdict(True, (rule,))
-    return Verdict(answer.lower() in ("y", "yes"), reason="" if answer.lower() in ("n", "no") else answer)
+    if answer.lower() in ("y", "yes", "n", "no", "\x1b"):
+        return Verdict(answer.lower().startswith("y"))
+    return Verdict(False, reason=answer)
 
 
 def _typed_rule(answer: str, tool: str) -> Rule | None:

@@ -20,7 +20,7 @@ def show_diff(conversation: str, say: Warn) -> None:
         if step is None:
             say(f"This conversation has no changes to show. {NOT_COVERED}.")
             return
-        patch = step.patch()
+        patch = step.patch(binary=not out.is_terminal)
     say(f"Changed by {_title(step)}:")
     if out.is_terminal:
         from reactcli.ui.panels import coloured_diff, make_console
@@ -46,9 +46,13 @@ def undo(step: Step, say: Warn, complain: Warn) -> int:
     """Gives the exit code."""
     undone = step.undo()
     lines = [f"Undid {'a part of ' * bool(undone.left)}{_title(step)}."]
+    if not step.changes.after:
+        lines = [f"Nothing that {_title(step)} changed can be put back."]
     for verb, paths in (("Restored", undone.restored), ("Removed", undone.removed)):
         if paths:
             lines.append(f"{verb} {_listed(paths)}.")
+    if undone.restored or undone.removed:
+        lines.append(f"What was undone is kept in {undone.patch}")
     say("\n".join([*lines, _not_covered(step)]))
     for path, reason in undone.left.items():
         blob = blob_of(step.changes.before[path])

@@ -9,6 +9,7 @@ from itertools import dropwhile
 from rich.text import Text
 
 from reactcli.agent import Agent
+from reactcli.agent.attachments import without_attachments
 from reactcli.agent.session import Session
 from reactcli.agent.spending import usage_by_model
 from reactcli.core.deadline import Deadline
@@ -16,7 +17,7 @@ from reactcli.core.events import Result
 from reactcli.core.messages import Usage
 from reactcli.history.conversation import End
 from reactcli.models.prices import add_costs, show_cost
-from reactcli.ui import panels
+from reactcli.ui import panels, typed
 from reactcli.ui.plain import safe, stdout
 from reactcli.ui.trace import Trace
 
@@ -74,7 +75,7 @@ class Chat:
                 steered = SteeredTrace(self.console, FOLD_HINT, self.session, stop)
         with steered or Trace(self.console, FOLD_HINT) as trace:
             if self.is_interactive:
-                self.session.steering.go_on = lambda steps: _wants_more(trace, steps)
+                self.session.steering.go_on = lambda steps: self._wants_more(trace, steps)
             result = self.agent.watch(question, trace.show, stop=stop)
         if steered and result.answer is None:  # they were meant for a run that is over
             self.draft = "\n".join(filter(None, [*steered.unsent, steered.draft]))
@@ -82,6 +83,15 @@ class Chat:
             self.typed_ahead += steered.unsent
             self.draft += steered.draft
         return trace, result
+
+    def _wants_more(self, trace: Trace, steps: int) -> bool:
+        """An answer that is neither yes nor no steers the run."""
+        answer = trace.ask(f"That is {steps} steps, the limit. Go on?\n[Y]es, [n]o, or what to do next: ")
+        if answer is None or answer.lower() in ("n", "no", "stop") or typed.kind_of(answer) == "exit":
+            return False
+        if answer.lower() not in ("y", "yes"):
+            self.agent.steer(answer)
+        return True
 
     def run_own_command(self, command: str) -> None:
         """Show its output as it comes. The model sees it with the next question."""
@@ -105,7 +115,7 @@ class Chat:
         self.say(f"Continuing conversation {conversation.id}.")
         if not (question := conversation.last_question):
             return
-        self.console.print(Text(f"> {safe(_start_of(question.text, 2))}", "bold"))
+        self.console.print(Text(f"> {safe(_start_of(without_attachments(question.text), 2))}", "bold"))
         since = dropwhile(lambda record: record is not question, conversation.records)
         match next((record for record in since if isinstance(record, End)), None):
             case End(answer=str(answer)):
@@ -135,11 +145,6 @@ class Chat:
         if connection.access is None:
             self.say(f"Loading {connection.name.name or 'the embedded model'}…")
             connection.model.load()
-
-
-def _wants_more(trace: Trace, steps: int) -> bool:
-    answer = trace.ask(f"That is {steps} steps, the limit. Go on?\n[Y/n] ")
-    return answer is not None and answer.lower() in ("", "y", "yes")
 
 
 def _start_of(text: str, lines: int) -> str:

@@ -1,14 +1,16 @@
 """Reads the keys during a run, on a thread of its own, while Rich has the screen."""
 
+import builtins
 import codecs
 import os
 import queue
 import select
+import signal
+import sys
 import termios
 import threading
-import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from copy import deepcopy
 from typing import Any
 
@@ -18,7 +20,6 @@ from prompt_toolkit.keys import Keys
 
 ESCAPE_WAIT = 0.05  # seconds. An Esc that nothing follows within this is the key, and no arrow
 OTHERS_TURN = 0.2  # for a tool to read what was typed, if it is waiting for that
-TYPING_PAUSE = 1.0  # before a question is put to someone who is in the middle of a line
 
 _LOCAL_MODES, _SPECIAL_KEYS = 3, 6  # in what tcgetattr gives
 
@@ -26,17 +27,24 @@ _LOCAL_MODES, _SPECIAL_KEYS = 3, 6  # in what tcgetattr gives
 class Keyboard:
     """Calls `on_line` for each line, and `on_escape` for Esc. Raises OSError if there is no terminal."""
 
-    def __init__(self, on_line: Callable[[str], object], on_escape: Callable[[], object]) -> None:
+    def __init__(
+        self,
+        on_line: Callable[[str], object],
+        on_escape: Callable[[], object],
+        off_screen: Callable[[], AbstractContextManager[None]],
+    ) -> None:
         self.draft = ""  # the line so far
         self.question = ""  # that the line is to answer
+        self.is_finishing = False  # a line that was begun before the question, and is not its answer
         self.is_lent = False
-        self._on_line, self._on_escape = on_line, on_escape
+        self._on_line, self._on_escape, self._off_screen = on_line, on_escape, off_screen
+        self._input, self._is_tool_asking = builtins.input, False
         self._terminal = os.open("/dev/tty", os.O_RDWR | os.O_NONBLOCK)
         self._usual = termios.tcgetattr(self._terminal)
         self._parser = Vt100Parser(self._press)
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._answers: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        self._last_key, self._is_silent, self._has_alt = 0.0, False, False
+        self._is_silent = self._has_alt = False
         self._lock = threading.Lock()
         self._closing, self._close = os.pipe()
         self._set_mode(_by_key(self._usual), pastes_whole=True)
@@ -44,6 +52,7 @@ class Keyboard:
         self._thread.start()
 
     def close(self) -> None:
+        self.lend(False)
         os.close(self._close)
         self._thread.join()
         self._read()
@@ -58,22 +67,32 @@ class Keyboard:
                 self.is_lent = is_lent
                 mode = _by_line(self._usual) if is_lent else _by_key(self._usual)
                 self._set_mode(mode, pastes_whole=not is_lent)
+                builtins.input = self._tools_input if is_lent else self._input
+                self._answers.put(None)
+
+    def _tools_input(self, prompt: object = "") -> str:
+        """The real one cannot be stopped, and would go on taking keys after its tool was abandoned."""
+        with self._lock:
+            answers = self._answers = queue.SimpleQueue()
+            self._is_tool_asking = True
+        print(prompt, end="", flush=True)
+        line = answers.get()
+        self._is_tool_asking = False
+        if line is None:
+            raise EOFError
+        return line
 
     def ask(self, question: str, shown: Callable[[], object]) -> str | None:
         """The next line, or None after Esc. Nothing that was typed before the question is part of it."""
         self._read()
-        while self.draft and time.monotonic() < self._last_key + TYPING_PAUSE:
-            time.sleep(0.05)
-        self._read()
         with self._lock:
-            unfinished, self.draft, self.question = self.draft, "", question
+            self.question, self.is_finishing = question, bool(self.draft)
             self._answers = queue.SimpleQueue()
         try:
             shown()
             return self._answers.get()
         finally:
-            with self._lock:
-                self.draft, self.question = unfinished + self.draft, ""
+            self.question = ""
 
     def _set_mode(self, mode: list[Any], pastes_whole: bool) -> None:
         with suppress(OSError, termios.error):  # the terminal has gone
@@ -112,7 +131,6 @@ class Keyboard:
 
     def _press(self, press: KeyPress) -> None:
         has_alt, self._has_alt = self._has_alt, False
-        self._last_key = time.monotonic()
         match press.key:
             case Keys.Escape if self._is_silent:
                 self._on_escape()
@@ -133,10 +151,19 @@ class Keyboard:
                 self.draft += press.data.replace("\r\n", "\n").replace("\r", "\n")
             case str(character) if len(character) == 1:
                 self.draft += character
+            case Keys.ControlZ:
+                self._suspend()
+        self.is_finishing = self.is_finishing and bool(self.draft)
+
+    def _suspend(self) -> None:
+        with self._off_screen():
+            self._set_mode(self._usual, pastes_whole=False)
+            signal.raise_signal(signal.SIGTSTP)
+            self._set_mode(_by_key(self._usual), pastes_whole=True)
 
     def _enter(self) -> None:
         line, self.draft = self.draft, ""
-        if self.question:
+        if self._is_tool_asking or (self.question and not self.is_finishing):
             self.question = ""
             self._answers.put(line)
         elif line.strip():
@@ -144,10 +171,11 @@ class Keyboard:
 
 
 def _by_key(usual: list[Any]) -> list[Any]:
-    """Ctrl-C still sends its signal."""
+    """Ctrl-C still sends its signal. Ctrl-Z comes as a key, so that the terminal is put in order first."""
     mode = deepcopy(usual)
     mode[_LOCAL_MODES] &= ~(termios.ICANON | termios.ECHO)
     mode[_SPECIAL_KEYS][termios.VMIN], mode[_SPECIAL_KEYS][termios.VTIME] = 1, 0
+    mode[_SPECIAL_KEYS][termios.VSUSP] = b"\xff" if sys.platform == "darwin" else b"\0"  # disabled
     return mode
 
 

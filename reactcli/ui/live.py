@@ -1,6 +1,8 @@
 """The last lines of the screen, which are drawn again and again below what is printed."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rich.console import Console, RenderableType
 from rich.live import Live
@@ -18,18 +20,19 @@ class LiveArea:
         self._lock = threading.RLock()
 
     def start(self) -> None:
-        if self._live:
-            return
-        self._live = Live(
-            self._content,
-            console=self._console,
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
-        )
-        self._live.start(refresh=True)
-        self._stopped = threading.Event()
-        threading.Thread(target=self._keep_redrawing, args=[self._stopped], daemon=True).start()
+        with self._lock:
+            if self._live:
+                return
+            self._live = Live(
+                self._content,
+                console=self._console,
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._live.start(refresh=True)
+            self._stopped = threading.Event()
+            threading.Thread(target=self._keep_redrawing, args=[self._stopped], daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
@@ -38,6 +41,15 @@ class LiveArea:
             if live:
                 live.update("")  # Rich draws it once more, and what is tall would scroll
                 live.stop()
+
+    @contextmanager
+    def hidden(self) -> Iterator[None]:
+        with self._lock:
+            was_shown = self._live is not None
+            self.stop()
+            yield
+            if was_shown:
+                self.start()
 
     def print(self, drawn: RenderableType) -> None:
         with self._lock:

@@ -1,6 +1,5 @@
 """`reactcli chat`: read a line, answer it, repeat."""
 
-import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
@@ -12,6 +11,7 @@ from reactcli.core import __version__
 from reactcli.core.decoding import decode, encodable, read_stream
 from reactcli.core.errors import ReactError
 from reactcli.models.prices import show_cost
+from reactcli.ui import typed
 from reactcli.ui.chat import Chat
 from reactcli.ui.plain import safe, stdin
 from reactcli.ui.slash import COMMANDS, run_command
@@ -37,7 +37,7 @@ class Repl:
         chat.load_embedded_model()
         code = 0
         for line in self._typed_lines() if is_interactive else self._piped_lines():
-            if line.strip().lower() in ("quit", "exit", "q", "/exit", "/quit"):
+            if typed.kind_of(line) == "exit":
                 break
             code = self._handle(line) or code
             if code == 130 and not is_interactive:
@@ -47,9 +47,9 @@ class Repl:
     def _handle(self, line: str) -> int:
         chat = self._chat
         try:
-            if re.match(r"/[a-z]+(\s|$)", line.strip()):
+            if typed.kind_of(line) == "slash":
                 run_command(chat, line.strip())
-            elif chat.is_interactive and re.match(r"![^\[]", line.strip()):  # a pipe's lines are never run
+            elif chat.is_interactive and typed.kind_of(line) == "command":  # a pipe's lines are never run
                 chat.run_own_command(line.strip()[1:].strip())
             elif line.strip():
                 files = mentioned_files(line, chat.say)

@@ -14,6 +14,7 @@ from reactcli.core.events import ToolResult
 from reactcli.core.messages import Observation
 from reactcli.guard.snapshots.undoing import last_step
 from reactcli.history import store
+from reactcli.history.conversation import innermost
 from reactcli.history.export import export_to
 from reactcli.loop import compaction
 from reactcli.models.prices import show_cost
@@ -220,7 +221,11 @@ def _export(chat: Chat, name: str) -> None:
 
 @_command("/last [N]", "Show the last (or Nth last) Observation whole")
 def _last(chat: Chat, back: str) -> None:
-    seen = [record for record in chat.session.conversation.records if isinstance(record, Observation)]
+    seen = [
+        record
+        for record in map(innermost, chat.session.conversation.records)
+        if isinstance(record, Observation)
+    ]
     if not (back or "1").isdecimal() or not 1 <= int(back or 1) <= len(seen):
         raise UsageError(f"This conversation has {len(seen)} Observations.")
     found = seen[-int(back or 1)]

@@ -1,19 +1,21 @@
 """A trace that also listens: the user can type to the model, answer a question or stop the run."""
 
-import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from rich.console import Console, RenderableType
 from rich.text import Text
 
+from reactcli.agent.attachments import mentioned_files, with_attachments, without_attachments
 from reactcli.agent.session import Session
 from reactcli.core.deadline import Deadline
+from reactcli.core.errors import UsageError, ignore
 from reactcli.core.events import Event, ToolCall, ToolResult
+from reactcli.ui import typed
 from reactcli.ui.keyboard import Keyboard
 from reactcli.ui.plain import escaped, safe
 from reactcli.ui.trace import Trace
 
-_FOR_THE_REPL = re.compile(r"\s*(/[a-z]+(\s|$)|![^\[]|(quit|exit|q)\s*$)")
 _OWN_CODE = ("python", "class", "langchain")  # kinds of tool that may print, or read the terminal
 
 
@@ -26,7 +28,7 @@ class SteeredTrace(Trace):
         self.draft = ""
         self._session, self._stop, self._steering = session, stop, session.steering
         self._has_own_code = False  # among the calls that are running
-        self._keyboard = Keyboard(self._take, stop.cancel)
+        self._keyboard = Keyboard(self._take, stop.cancel, self._area.hidden)
         self._spinner.update(text=Text("type to steer · Esc stops", "dim"))
 
     def __exit__(self, *_: object) -> None:
@@ -34,13 +36,15 @@ class SteeredTrace(Trace):
             super().__exit__()
         finally:
             self._keyboard.close()
-        self.unsent[:0] = self._steering.drain()
+        self.unsent[:0] = map(without_attachments, self._steering.drain())
         self.draft = self._keyboard.draft
 
     def _take(self, line: str) -> None:
-        if _FOR_THE_REPL.match(line):
+        if typed.kind_of(line) != "question":
             self.unsent.append(line)
         else:
+            with suppress(UsageError):  # the model is still told of a file that cannot be attached
+                line = with_attachments(line, mentioned_files(line, ignore))
             self._steering.lines.append(line)
 
     def show(self, event: Event) -> None:
@@ -65,7 +69,8 @@ class SteeredTrace(Trace):
             return None
         self._keyboard.lend(False)
         self._set_live(True)
-        answer = self._keyboard.ask(prompt, self._area.redraw)
+        while (answer := self._keyboard.ask(prompt, self._area.redraw)) and typed.kind_of(answer) == "slash":
+            self.unsent.append(answer)
         if answer is not None:
             question = prompt.partition("\n")[0]
             self._area.print(self._frame.row(Text.assemble((question, "dim"), " ", safe(answer))))
@@ -75,10 +80,17 @@ class SteeredTrace(Trace):
 
     def _last_lines(self, is_waiting: bool) -> Iterator[RenderableType]:
         for line in [*self._steering.lines.copy(), *self.unsent][-3:]:
-            yield Text(f"waiting: {safe(' '.join(line.split()))}", "dim", no_wrap=True, overflow="ellipsis")
+            yield Text(
+                f"waiting: {safe(' '.join(without_attachments(line).split()))}",
+                "dim",
+                no_wrap=True,
+                overflow="ellipsis",
+            )
         question, draft = self._keyboard.question, self._keyboard.draft
-        typed = escaped(draft[-2 * self._console.width :]).replace("\n", "↵")
+        if question and self._keyboard.is_finishing:
+            question = question.partition("\n")[0] + " First send your line, or clear it with Ctrl-U.\n> "
+        end = escaped(draft[-2 * self._console.width :]).replace("\n", "↵")
         if question or draft:
-            yield Text.assemble((question or "> ", "bold"), typed, (" ", "reverse"), overflow="fold")
+            yield Text.assemble((question or "> ", "bold"), end, (" ", "reverse"), overflow="fold")
         else:
             yield self._spinner

@@ -89,7 +89,10 @@ def observation_panel(
 ) -> Panel:
     """With no `hint`, the whole text is shown. Of a command the end tells most, and otherwise the start."""
     title = f"Observation{f': {name}' if name else ''}{'' if result.ok else ' (failed)'}"
-    colour, text = "green" if result.ok else "red", safe(result.text.strip("\n"))
+    colour, text = (
+        "green" if result.ok else "red",
+        safe((result.text if hint is None else _as_drawn(result.text)).strip("\n")),
+    )
     body = coloured_diff(text) if _DIFF.match(text) else Text(text, overflow="fold")
     if hint is None or len(rows := _rows(body, console, width)) <= OBSERVATION_LINES:
         return panel(title, body if hint is None else Text("\n").join(rows), colour)
@@ -100,9 +103,14 @@ def observation_panel(
 
 
 def output_panel(title: str, output: str, console: Console, width: int) -> Panel:
-    """The last lines of a running command. Of a line that is written over, such as a bar, its last state."""
-    text = safe(re.sub(r"[^\r\n]*\r+(?=[^\r\n])", "", output).rstrip())
+    """The last lines of a running command."""
+    text = safe(_as_drawn(output).rstrip())
     return panel(title, Text("\n").join(_rows(Text(text), console, width)[-OUTPUT_LINES:]), "blue")
+
+
+def _as_drawn(output: str) -> str:
+    """Of a line that is written over, such as a progress bar, only its last state."""
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n"))
 
 
 def _rows(text: Text, console: Console, width: int) -> list[Text]:

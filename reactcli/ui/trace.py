@@ -10,6 +10,7 @@ from rich.panel import Panel
 from rich.spinner import Spinner
 from rich.text import Text
 
+from reactcli.agent.attachments import without_attachments
 from reactcli.core.events import (
     Delta,
     Event,
@@ -58,6 +59,8 @@ class Trace:
     def show(self, event: Event) -> None:
         if isinstance(event, Result):
             self._finish()
+            if event.status == "interrupted" and self._can_be_live and self._preview.text.strip():
+                self._console.print(Text(f"{safe(self._preview.text.strip())} …", "dim"))
             return
         self._agent = event.agent
         if isinstance(event, Delta):
@@ -93,7 +96,7 @@ class Trace:
             case Question() if not agent:
                 self._close_frame()
             case Steered():
-                self._interject(Text(f"> {safe(event.text)}", "bold"))
+                self._interject(Text(f"> {safe(without_attachments(event.text))}", "bold"))
 
     @property
     def _width(self) -> int:

@@ -3,13 +3,13 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from reactcli.core.errors import UsageError
 from reactcli.core.programs import find_program
-from reactcli.core.walking import up_to_repository
+from reactcli.core.walking import git_folder, up_to_repository
 from reactcli.guard.controls import Controls
 from reactcli.guard.paths import private_places, real_path
 from reactcli.guard.sandbox import bubblewrap, seatbelt
@@ -29,7 +29,9 @@ class Sandbox:
     ) -> None:
         self.network, self.hide = network, hide
         self._controls, self._folder = controls, Path.cwd()
-        self._writable = [self._folder, *map(real_path, write)]
+        self.writable = [self._folder, *map(real_path, write)]
+        for folder in filter(lambda path: not path.exists(), write):
+            folder.mkdir(parents=True)
         dotenvs = [folder / ".env" for folder in up_to_repository(self._folder)]
         self._hidden = [*private_places(), *map(real_path, [*hide, *filter(os.path.isfile, dotenvs)])]
         self._survey = Survey(self._folder)
@@ -45,7 +47,7 @@ class Sandbox:
     @property
     def description(self) -> str:
         """For the model."""
-        places = ", ".join(["the working folder", "$TMPDIR", *map(str, self._writable[1:])])
+        places = ", ".join(["the working folder", "$TMPDIR", *map(str, self.writable[1:])])
         network = "" if self.network else " There is no network."
         return f"Commands run in a sandbox. They can write only to {places}, and not to .git.{network}"
 
@@ -68,8 +70,8 @@ class Sandbox:
         walls = Walls(
             folder=self._folder,
             temp=real_path(Path(self._temp.name)),
-            writable=_existing(self._writable),
-            read_only=_existing([*self._controls.present(), *repositories]),
+            writable=_existing(self.writable),
+            read_only=_existing([*self._controls.present(), *repositories, git_folder(self._folder)]),
             hidden=_existing([*self._hidden, *secrets]),
             network=self.network,
         )
@@ -81,21 +83,60 @@ class Sandbox:
         return any(not self._folder.is_relative_to(place) for place in covers)
 
     def lets_write(self, real: Path) -> bool:
-        return any(map(real.is_relative_to, self._writable)) and not self._controls.include(real)
+        return self._is_writable(real) and not self._controls.include(real)
 
-    def census(self) -> dict[Path, Path]:
-        """Each protected path that a command could have made or replaced, with where it leads."""
-        within = [path for path in self._controls.present() if any(map(path.is_relative_to, self._writable))]
-        return {path: real_path(path) for path in within}
+    @contextmanager
+    def guarding(self) -> Iterator[dict[Path, Path]]:
+        """Around a command. What does not exist cannot be made read-only, so it is set aside if it appears.
 
-    def set_aside_new(self, before: dict[Path, Path]) -> list[Path]:
-        """Rename the protected paths that have appeared. What does not exist cannot be made read-only."""
-        new = [path for path, real in self.census().items() if before.get(path) != real]
-        for path in new:
-            with suppress(FileNotFoundError):
-                path.rename(f"{path}.blocked-{os.urandom(3).hex()}")
-        return new
+        Afterwards the dict has the new name of each such path.
+        """
+        before = self._census()
+        renamed: dict[Path, Path] = {}
+        try:
+            yield renamed
+        finally:
+            with _unlocked(filter(self._is_writable, self._controls.folders)):
+                for path, real in sorted(self._census().items()):
+                    is_new = before.get(path) != real and os.path.lexists(path)
+                    if is_new and self._is_writable(real_path(path.parent)):
+                        renamed |= _set_aside(path)
+            self._survey.adopt_new()
+
+    def _census(self) -> dict[Path, Path]:
+        """Each protected path that a command could make or replace, with where it leads."""
+        present = self._controls.present()
+        links = [path.parent for path in present if path.parent.is_symlink()]
+        return {path: real_path(path) for path in (*present, *links) if self._is_writable(path)}
+
+    def _is_writable(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self.writable))
+
+
+def _set_aside(path: Path) -> dict[Path, Path]:
+    if path.suffix == ".pyc" and not path.is_dir():  # any test that imports a tool's module leaves one
+        path.unlink()
+        return {}
+    return {path: path.rename(f"{path}.blocked-{os.urandom(3).hex()}")}
+
+
+@contextmanager
+def _unlocked(folders: Iterable[Path]) -> Iterator[None]:
+    """A command could take away a folder's permissions, so that what it made there cannot be moved."""
+    with ExitStack() as restore:
+        for folder in folders:
+            with suppress(OSError):
+                if (
+                    folder.is_dir()
+                    and real_path(folder) == folder
+                    and not os.access(folder, os.R_OK | os.W_OK | os.X_OK)
+                ):
+                    mode = folder.stat().st_mode
+                    folder.chmod(mode | 0o700)
+                    restore.callback(folder.chmod, mode)
+        yield
 
 
 def _existing(paths: Iterable[Path]) -> list[Path]:
-    return list(dict.fromkeys(real_path(path) for path in paths if os.path.exists(path)))
+    found = (path for path in paths if os.path.isfile(path) or os.path.isdir(path))
+    return list(dict.fromkeys(map(real_path, found)))

@@ -5,7 +5,7 @@ import stat
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reactcli.guard.snapshots.scanning import CLOCK_TICK, Snapshot
+from reactcli.guard.snapshots.scanning import CLOCK_TICK, Snapshot, identity
 from reactcli.guard.snapshots.versions import blob_of, is_folder
 
 FORMAT = 1
@@ -20,8 +20,10 @@ class Changes:
     folder: str
     question: str
     position: int  # of the question, among its conversation's records
+    hidden: list[str] = field(default_factory=list)  # by the sandbox, and so never copied
     before: dict[str, str | None] = field(default_factory=dict)  # by path. None where there was nothing
     after: dict[str, str | None] = field(default_factory=dict)
+    links: dict[str, int] = field(default_factory=dict)  # the inode of each that had another name before
     doubts: dict[str, str] = field(default_factory=dict)  # paths that undo must leave, each with the reason
     uncovered: list[str] = field(default_factory=list)  # files that changed, and of which there is no copy
     left: list[str] | None = None  # once it is undone: the paths that were not put back
@@ -32,9 +34,9 @@ class Changes:
         """Times are in ns. `ended` is given when `new` was taken some time after the call."""
         differing = [path for path, version in new.versions.items() if old.versions.get(path) != version]
         differing += old.versions.keys() - new.versions.keys()
-        arrived = [path for path in differing if path not in old.versions and self._is_older(path, started)]
+        arrived = [path for path in differing if self._has_arrived(path, old, started)]
         known = set(map(blob_of, old.versions.values())) if arrived else set()
-        strangers = {path for path in arrived if blob_of(new.versions[path]) not in known}
+        strangers = {path for path in arrived if blob_of(new.versions.get(path)) not in known}
         for path in differing:
             before, after = old.versions.get(path), new.versions.get(path)
             if (not before and _is_skipped(path, old)) or (not after and _is_skipped(path, new)):
@@ -45,6 +47,8 @@ class Changes:
                 self.doubts[path] = CHANGED_AFTER_KILL
             elif path in strangers:
                 self.doubts[path] = MOVED_IN
+            if path not in self.before and path in old.links:
+                self.links[path] = old.links[path]
             self.before.setdefault(path, before)
             self.after[path] = after
             if self.before[path] == after:
@@ -53,7 +57,7 @@ class Changes:
         self._note_uncovered(old, new)
 
     def _note_uncovered(self, old: Snapshot, new: Snapshot) -> None:
-        touched = {path for path, identity in old.skipped.items() if new.skipped.get(path) != identity}
+        touched = {path for path, known in old.skipped.items() if new.skipped.get(path) != known}
         touched |= new.skipped.keys() - old.skipped.keys()
         files = {path for path in touched if not os.path.isdir(Path(self.folder, path))}  # caches, mostly
         self.uncovered = sorted({*self.uncovered, *files})
@@ -64,11 +68,14 @@ class Changes:
             return 0
         return os.lstat(Path(self.folder, path)).st_ctime_ns
 
-    def _is_older(self, path: str, started: int) -> bool:
+    def _has_arrived(self, path: str, old: Snapshot, started: int) -> bool:
+        """Whether the file was there before the call, but elsewhere or out of sight."""
         try:
             status = os.lstat(Path(self.folder, path))
         except OSError:
             return False
+        if path in old.versions:
+            return identity(status) in old.skipped.values()
         slack = CLOCK_TICK if status.st_mtime_ns % 10**9 == 0 else CLOCK_TICK // 100
         return stat.S_ISREG(status.st_mode) and status.st_mtime_ns < started - slack
 

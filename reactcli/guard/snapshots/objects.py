@@ -62,11 +62,10 @@ class Objects:
     def read(self, blob: str) -> bytes:
         return self._git("cat-file", "blob", blob)
 
-    def patch(self, before: Mapping[str, str | None], after: Mapping[str, str | None]) -> bytes:
-        """A unified diff of two sets of versions, by path."""
-        return self._git(
-            "-c", "core.quotePath=false", "diff-tree", "-p", self._tree(before), self._tree(after)
-        )
+    def patch(self, before: Mapping[str, str | None], after: Mapping[str, str | None], binary: bool) -> bytes:
+        """A unified diff of two sets of versions, by path. With `binary`, those files' contents are in it."""
+        trees = self._tree(before), self._tree(after)
+        return self._git("-c", "core.quotePath=false", "diff-tree", "--binary" if binary else "-p", *trees)
 
     def keep_only(self, blobs: Iterable[str]) -> None:
         """A day's grace covers what another process has only just added."""

@@ -1,6 +1,6 @@
 """Takes the snapshots around the calls of a question."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from reactcli.guard.snapshots.store import Entry, new_entry, store_of
 class Recorder:
     """Does nothing until a call may write. A failure costs one warning, and never the run."""
 
-    def __init__(self, warn: Warn) -> None:
+    def __init__(self, warn: Warn, hidden: Iterable[Path] = ()) -> None:
+        self._hidden = list(map(str, hidden))
         self._warn, self._folder = warn, Path.cwd()
         self._store = store_of(self._folder)
         self._has_failed = False
@@ -24,7 +25,7 @@ class Recorder:
 
     @contextmanager
     def question(self, conversation: str, text: str, position: int) -> Iterator[None]:
-        changes = Changes(str(self._folder), text, position)
+        changes = Changes(str(self._folder), text, position, self._hidden)
         self._question = conversation, changes
         try:
             yield
@@ -44,7 +45,9 @@ class Recorder:
         conversation, changes = self._question
         with self._giving_up_on_failure():
             entry = self._entry or self._begin(conversation, changes)
-            self._last = take_snapshot(self._folder, self._store.objects, self._last)
+            self._last = take_snapshot(
+                self._folder, self._store.objects, self._last, self._hidden, is_after=False
+            )
             entry.begin_call(self._last)
         try:
             yield
@@ -66,7 +69,7 @@ class Recorder:
 
     def _end_call(self, entry: Entry, changes: Changes) -> None:
         before = self._last
-        self._last = take_snapshot(self._folder, self._store.objects, before)
+        self._last = take_snapshot(self._folder, self._store.objects, before, self._hidden, is_after=True)
         changes.add_call(before, self._last, entry.open_call.stat().st_mtime_ns)
         entry.save(changes)
         entry.end_call()

@@ -3,10 +3,11 @@
 import os
 import stat
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reactcli.core.walking import IgnoreRules
+from reactcli.core.walking import NONE_TRACKED, IgnoreRules, Tracked
 from reactcli.guard.paths import SECRET_FOLDERS, is_secret_name, private_places
 from reactcli.guard.snapshots.objects import Objects
 from reactcli.guard.snapshots.versions import MAX_FILE_BYTES, blob_of, read_version
@@ -25,35 +26,48 @@ class Snapshot:
     stamps: dict[str, int] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)  # what is not covered, with its inode and mtime
     keys: list[str] = field(default_factory=list)  # the same of the key files, to know one that is renamed
+    links: dict[str, int] = field(default_factory=dict)  # the inode of each file that has another name too
+    tracked: Tracked = NONE_TRACKED
 
 
-def take_snapshot(folder: Path, objects: Objects, last: Snapshot) -> Snapshot:
-    """Reads only what has changed since the `last`. Raises OSError."""
-    settled = time.time_ns() - CLOCK_TICK
-    scan = _Scan(folder, last)
+def take_snapshot(
+    folder: Path, objects: Objects, last: Snapshot, hidden: Iterable[str], is_after: bool
+) -> Snapshot:
+    """Reads only what has changed since the `last`. Raises OSError.
+
+    After a call, all that was covered before it still is, whatever the call did to the ignore rules.
+    """
+    settled, rules = time.time_ns() - CLOCK_TICK, IgnoreRules(folder, last.tracked)
+    scan = _Scan(folder, last, rules, {*map(str, private_places()), *hidden}, is_after)
     scan.walk()
     versions, stamps, skipped = dict(last.versions), scan.stamps, scan.skipped
+    links = {path: inode for path, inode in last.links.items() if path in stamps and path not in scan.changed}
     with objects.adding() as add:
         for path, status in scan.changed.items():
             try:
                 versions[path], content = read_version(f"{folder}/{path}")
             except OSError:
                 del stamps[path]
-                skipped[path] = _identity(status)
+                skipped[path] = identity(status)
                 continue
             if blob_of(versions[path]) not in ("", blob_of(last.versions.get(path))):
                 add(content)
+            if stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
+                links[path] = status.st_ino
             if status.st_ctime_ns > settled:
                 stamps[path] = 0
     if len(versions) != len(stamps):
         versions = {path: versions[path] for path in stamps}
-    return Snapshot(versions, stamps, skipped, scan.keys)
+    return Snapshot(versions, stamps, skipped, scan.keys, links, rules.tracked)
 
 
 class _Scan:
-    def __init__(self, folder: Path, last: Snapshot) -> None:
+    def __init__(
+        self, folder: Path, last: Snapshot, rules: IgnoreRules, private: set[str], is_after: bool
+    ) -> None:
         self._folder, self._last = folder, last
-        self._rules, self._private = IgnoreRules(folder), set(map(str, private_places()))
+        self._rules, self._private = rules, private
+        self._kept = last.versions if is_after else {}  # whatever the ignore rules say
         self._waiting, self._bytes = [""], 0
         self.stamps: dict[str, int] = {}
         self.changed: dict[str, os.stat_result] = {}
@@ -90,7 +104,7 @@ class _Scan:
             stamp = status.st_ctime_ns + status.st_ino
             if known.get(path) != stamp:
                 if not self._is_covered(path, name, status):
-                    self.skipped[path] = _identity(status)
+                    self.skipped[path] = identity(status)
                     continue
                 self.changed[path] = status
                 self._bytes += status.st_size
@@ -101,13 +115,14 @@ class _Scan:
     def _is_covered(self, path: str, name: str, status: os.stat_result) -> bool:
         is_folder = stat.S_ISDIR(status.st_mode)
         is_key = name in SECRET_FOLDERS or (is_secret_name(name) and not is_folder)
-        if is_key or _identity(status) in self._last.keys:
-            self.keys.append(_identity(status))
+        if is_key or identity(status) in self._last.keys:
+            self.keys.append(identity(status))
             return False
         if status.st_size > MAX_FILE_BYTES or os.path.join(self._folder, path) in self._private:
             return False
-        return not self._rules.ignores(path, is_folder)
+        return path in self._kept or not self._rules.ignores(path, is_folder)
 
 
-def _identity(status: os.stat_result) -> str:
+def identity(status: os.stat_result) -> str:
+    """What stays the same when a file is renamed."""
     return f"{status.st_ino} {status.st_mtime_ns}"

@@ -1,4 +1,4 @@
-"""One working folder's snapshots on disk. docs/undo.md describes the files."""
+"""One working folder's snapshots on disk. docs/repository.md describes the files."""
 
 import json
 import os
@@ -75,6 +75,7 @@ class Entry:
         self.open_call = path.with_suffix(".open")  # the snapshot before a call that has not ended
         self.lock = path.with_suffix(".lock")
         self.killed = path.with_suffix(".killed")  # its time is when the process died
+        self.undone = path.with_suffix(".patch")
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -110,9 +111,8 @@ class Entry:
         if self.open_call.exists():
             old, started = _read_snapshot(self.open_call), self.open_call.stat().st_mtime_ns
             ended = self.killed.stat().st_mtime_ns if self.killed.exists() else started
-            changes.add_call(
-                old, take_snapshot(Path(changes.folder), self.store.objects, old), started, ended
-            )
+            now = take_snapshot(Path(changes.folder), self.store.objects, old, changes.hidden, is_after=True)
+            changes.add_call(old, now, started, ended)
             self.save(changes)
             self.end_call()
         return changes

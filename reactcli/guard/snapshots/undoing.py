@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from reactcli.core.files import overwrite
+from reactcli.core.files import overwrite, write_atomically
 from reactcli.guard.paths import real_path
 from reactcli.guard.snapshots.changes import Changes
 from reactcli.guard.snapshots.store import Entry, entries_of
@@ -22,6 +22,7 @@ class Undone:
     restored: list[str]
     removed: list[str]
     left: dict[str, str]  # each with the reason
+    patch: Path  # of what was undone
 
 
 class Step:
@@ -45,9 +46,11 @@ class Step:
     def paths(self) -> list[str]:
         return sorted(self.changes.after if self.changes.left is None else self.changes.left)
 
-    def patch(self) -> bytes:
+    def patch(self, binary: bool) -> bytes:
         before, after = self.changes.before, self.changes.after
-        return self.objects.patch({p: before[p] for p in self.paths}, {p: after[p] for p in self.paths})
+        return self.objects.patch(
+            {p: before[p] for p in self.paths}, {p: after[p] for p in self.paths}, binary
+        )
 
     def other_changes(self) -> Iterator[str]:
         """What a patch has no way to say."""
@@ -65,6 +68,8 @@ class Step:
         before, after = self.changes.before, self.changes.after
         due = [path for path in self.paths if self._now(path) != before[path]]
         left = {path: reason for path in due if (reason := self._obstacle(path))}
+        if self.changes.left is None:
+            write_atomically(self._entry.undone, self.patch(binary=True))
         for path in reversed(due):  # a folder's files before the folder
             if path not in left and _kind(after[path]) not in (0, _kind(before[path])):
                 with _noting_failure(path, left):
@@ -76,7 +81,9 @@ class Step:
         self.changes.left, self.changes.is_told = sorted(left), False
         self._entry.save(self.changes)
         files = [path for path in due if path not in left and blob_of(before[path]) + blob_of(after[path])]
-        return Undone([p for p in files if before[p]], [p for p in files if not before[p]], left)
+        return Undone(
+            [p for p in files if before[p]], [p for p in files if not before[p]], left, self._entry.undone
+        )
 
     def _now(self, path: str) -> str | None:
         if self._is_behind_link(path):
@@ -118,6 +125,11 @@ class Step:
             with suppress(OSError):  # it holds something that is not the agent's
                 place.rmdir()
 
+    def _is_still_linked(self, path: str) -> bool:
+        """Whether it is the very file that had another name before, which must get the old content too."""
+        status = os.lstat(self._folder / path)
+        return status.st_nlink > 1 and status.st_ino == self.changes.links.get(path)
+
     def _restore(self, path: str, version: str) -> None:
         place, mode = self._place(path), mode_of(version)
         place.parent.mkdir(parents=True, exist_ok=True)
@@ -130,7 +142,7 @@ class Step:
         if self._now(path) not in (None, self.changes.after[path]):
             raise OSError(CHANGED_SINCE)
         content, draft = self.objects.read(blob_of(version)), place.with_name(_DRAFT)
-        if stat.S_ISREG(mode) and not place.is_symlink() and place.is_file() and place.stat().st_nlink > 1:
+        if stat.S_ISREG(mode) and os.path.lexists(place) and self._is_still_linked(path):
             overwrite(place, content)
             place.chmod(stat.S_IMODE(mode))
             return

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
+from difflib import SequenceMatcher, get_close_matches, unified_diff
 from pathlib import Path
 
 from reactcli.core.decoding import MAX_TEXT_BYTES, encoding_of
@@ -34,6 +34,8 @@ class Editor(Rooted):
     def write_file(self, path: str, content: str) -> str:
         """Create a text file, or replace one whole."""
         file = self._inside(path)
+        if path.endswith("/"):
+            raise ToolError(f"{path} names a folder. Write a file in it, and the folder is made too.")
         file.parent.mkdir(parents=True, exist_ok=True)
         change_content(file, _in_the_form_of(self._content(path), content))
         return f"Wrote {len(content)} characters to {path}."
@@ -74,38 +76,46 @@ class Editor(Rooted):
             before = file.read_bytes().decode()
         except UnicodeDecodeError:
             raise ToolError(f"{path} is not UTF-8, and editing could damage it.") from None
+        if not old:
+            raise ToolError("`old` is empty. Give the text to replace, or use write_file.")
         is_exact = "\r" in old + new  # otherwise a line end stands for either kind
         wanted = re.escape(old) if is_exact else _LINE_END.pattern.join(map(re.escape, old.split("\n")))
-        places = list(re.finditer(wanted, before)) if old else []
+        places = list(re.finditer(wanted, before))
+        if len(places) == 1 and not replace_all:  # a second place may overlap it
+            places += filter(None, [re.compile(wanted).search(before, _past_start(places[0]))])
         if len(places) != 1 and not (places and replace_all):
-            count = len(places) if old else len(before) + 1
-            complaint = f"`old` occurs {count} times in {path}. Give text that occurs exactly once."
-            may_quote = old and not self._is_withheld(file, "read_file") and not is_secret_file(file)
+            complaint = f"`old` occurs {len(places)} times in {path}. Give text that occurs exactly once."
+            may_quote = not self._is_withheld(file, "read_file") and not is_secret_file(file)
             raise ToolError(with_hint(complaint, may_quote and _advice(before, old, places)))
-        after = re.sub(wanted, lambda place: new if is_exact else _with_line_ends(place, new), before)
+
+        def replacement(place: re.Match[str]) -> str:
+            return new if is_exact else _with_ends_of(place[0], new, _end_of_line(before, place.end()))
+
+        after = re.sub(wanted, replacement, before)
         return before, after, len(places)
 
     def _diff(self, file: Path, before: str, after: str) -> str:
-        from difflib import unified_diff
-
         name = str(file.relative_to(self._root))
         lines = unified_diff(before.splitlines(), after.splitlines(), name, name, lineterm="")
         return "\n".join(lines) or f"{name}: no line changes"
 
 
-def _with_line_ends(place: re.Match[str], new: str) -> str:
-    """Lines that stay keep their own ends. The others end as the line does where the change begins."""
-    olds, news, ends = _LINE_END.split(place[0])[:-1], new.split("\n")[:-1], _LINE_END.findall(place[0])
-    first = _in_common(olds, news)
-    last = _in_common(olds[first:][::-1], news[first:][::-1])
-    usual = ends[min(first, len(ends) - 1)] if ends else _end_of_line(place.string, place.end())
-    new_ends = [*ends[:first], *[usual] * (len(news) - first - last), *ends[len(ends) - last :], ""]
-    return "".join(line + end for line, end in zip(new.split("\n"), new_ends, strict=True))
+def _with_ends_of(old: str, new: str, otherwise: str) -> str:
+    """The new text with the old one's line ends: its own for a line that stays, or else the usual."""
+    ends = _LINE_END.findall(old)
+    usual = max(dict.fromkeys(ends), key=ends.count, default=otherwise)
+    *lines, rest = new.split("\n")
+    new_ends = [usual] * len(lines)
+    if len(set(ends)) > 1:
+        for at, new_at, count in SequenceMatcher(
+            None, _LINE_END.split(old)[:-1], lines
+        ).get_matching_blocks():
+            new_ends[new_at : new_at + count] = ends[at : at + count]
+    return "".join(map(str.__add__, lines, new_ends)) + rest
 
 
-def _in_common(one: list[str], other: list[str]) -> int:
-    """How many lines both begin with."""
-    return len(list(takewhile(bool, map(str.__eq__, one, other))))
+def _past_start(place: re.Match[str]) -> int:
+    return place.start() + (2 if place[0].startswith("\r\n") else 1)
 
 
 def _end_of_line(text: str, position: int) -> str:
@@ -121,13 +131,11 @@ def _advice(text: str, old: str, places: list[re.Match[str]]) -> str:
     if places:
         numbers = ", ".join(str(text.count("\n", 0, place.start()) + 1) for place in places[:10])
         return f"it is at lines {numbers}{', …' * (len(places) > 10)}. Add a line beside it, or replace_all."
-    from difflib import get_close_matches
-
     lines, wanted = _LINE_END.split(text), old.strip("\n").split("\n")
     # The longest line tells most. A line like it anchors each stretch of the file that is compared.
     anchor = max(range(len(wanted)), key=lambda index: len(wanted[index].strip()))
     bare = [line.strip()[:200] for line in lines[:20_000]]
-    alike = get_close_matches(wanted[anchor].strip()[:200], set(bare), n=5, cutoff=0.5)
+    alike = get_close_matches(wanted[anchor].strip()[:200], set(bare), n=5, cutoff=0.4)
     starts = [max(index - anchor, 0) for index, line in enumerate(bare) if line in alike][:50]
     if not starts:
         return "nothing in it comes near. Read the file again."
@@ -137,8 +145,6 @@ def _advice(text: str, old: str, places: list[re.Match[str]]) -> str:
 
 
 def _likeness(lines: Iterable[str], wanted: Iterable[str]) -> float:
-    from difflib import SequenceMatcher
-
     pairs = zip(lines, list(wanted)[:30], strict=False)
     return sum(SequenceMatcher(None, one.strip()[:200], other.strip()[:200]).ratio() for one, other in pairs)
 
@@ -147,9 +153,10 @@ def _in_the_form_of(before: bytes, content: str) -> bytes:
     """The content with the encoding, byte-order mark and line ends of what it replaces."""
     mark = next((mark for mark in _MARKED if before.startswith(mark)), b"")
     with suppress(UsageError, UnicodeError):  # it was no text, or its encoding lacks a new character
-        encoding = _MARKED[mark] if mark else encoding_of(before, "").removesuffix("-sig")
-        text = before.decode(encoding)
-        if 0 < text.count("\r\n") == text.count("\n") and "\r" not in content:
-            content = content.replace("\n", "\r\n")
+        # A file with any UTF-8 in it is damaged UTF-8, whatever the guess.
+        is_legacy = not mark and before.decode(errors="ignore").isascii()
+        encoding = encoding_of(before, "").removesuffix("-sig") if is_legacy else _MARKED.get(mark, "utf-8")
+        if "\r" not in content:
+            content = _with_ends_of(before.decode(encoding, "replace"), content, "\n")
         return mark + (content.removeprefix("\ufeff") if mark else content).encode(encoding)
     return content.encode()

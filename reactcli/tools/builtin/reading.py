@@ -38,9 +38,10 @@ class Lister(Rooted):
             name = str((file := folder / below).relative_to(self._root))
             if (is_wanted(below) or is_wanted(name)) and not self._is_withheld(file, "list_files"):
                 names.append(name)
-        shown = list(_fitting(names))
+        if not (shown := list(_fitting(names))):
+            return with_hint("No files.", "what git ignores is listed only when `path` is that folder.")
         more = f"{len(shown):,} of {len(names):,} files. Give a subfolder or a glob."
-        return with_hint("\n".join(shown) or "No files.", len(shown) < len(names) and more)
+        return with_hint("\n".join(shown), len(shown) < len(names) and more)
 
 
 class Reader(Rooted):
@@ -61,25 +62,29 @@ class Reader(Rooted):
         file = self._file(path)
         if start_line > 1 and (count := sum(1 for _ in islice(lines_of(file), start_line))) < start_line:
             raise ToolError(f"{path} has {count} lines.")
-        lines = islice(lines_of(file), start_line - 1, end_line)
+        hints: list[str] = []  # such as that the encoding is a guess
+        lines = islice(lines_of(file, hints.append), start_line - 1, end_line)
         if self._is_numbered if line_numbers is None else line_numbers:
-            return _page(file, lines, start_line, end_line)
-        output = bounded_output()
-        for line in lines:
-            output.add(line.encode())
-        return with_hint(output.text(), output.is_cut and "with line_numbers it comes whole, in pages.")
+            text, hint = _page(file, lines, start_line, end_line)
+        else:
+            output = bounded_output()
+            for line in lines:
+                output.add(line.encode())
+            text, hint = output.text(), "with line_numbers it comes whole, in pages." * output.is_cut
+        return with_hint(text, " ".join([hint, *hints]).strip())
 
     def read_file_asks(self, arguments: Json) -> bool:
         return self.subject(arguments).is_delicate
 
 
-def _page(file: Path, lines: Iterator[str], first: int, last: int | None) -> str:
+def _page(file: Path, lines: Iterator[str], first: int, last: int | None) -> tuple[str, str]:
+    """The numbered lines that fit, and where they stand in the file unless they are all of it."""
     shown = list(_fitting(f"{number}\t{line}".rstrip("\r\n") for number, line in enumerate(lines, first)))
     reached, total = first + len(shown) - 1, sum(1 for _ in lines_of(file))
-    place = f"lines {first} to {reached} of {total}."
+    place = f"lines {first} to {reached} of {total}." if len(shown) < total else ""
     if reached < min(last or total, total):
-        return with_hint("\n".join(shown), f"{place} Go on with start_line={reached + 1}.")
-    return with_hint("\n".join(shown), 0 < len(shown) < total and place)
+        place += f" Go on with start_line={reached + 1}."
+    return "\n".join(shown), place
 
 
 def _fitting(lines: Iterable[str]) -> Iterator[str]:

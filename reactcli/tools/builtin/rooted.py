@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from reactcli.core.decoding import MAX_TEXT_BYTES, read_text
-from reactcli.core.errors import ToolError, UsageError
+from reactcli.core.errors import ToolError, UsageError, Warn, ignore
 from reactcli.core.messages import Json
 from reactcli.guard.paths import is_secret_file, is_within, real_path
 from reactcli.guard.subjects import FilePath
@@ -56,7 +56,9 @@ class Rooted:
         names = {_plainly(name): name for name in os.listdir(absent.parent)}
         near = get_close_matches(_plainly(absent.name), names, cutoff=0.7)
         paths = [(absent.parent / names[name] / path.relative_to(absent)) for name in near]
-        offered = [repr(str(each.relative_to(self._root))) for each in paths if each.exists()]
+        offered = [
+            repr(str(each.relative_to(self._root))) for each in paths if each.exists() and each != path
+        ]
         return ToolError(with_hint(complaint, offered and f"did you mean {' or '.join(offered)}?"))
 
     def _is_withheld(self, file: Path, *tools: str) -> bool:
@@ -74,14 +76,12 @@ def _plainly(name: str) -> str:
 
 
 def glob_filter(glob: str | None) -> Callable[[str], bool]:
-    """As in a .gitignore, so `*.py` is at any depth. One `{a,b}` gives a choice."""
+    """As in a .gitignore, so `*.py` is at any depth. Braces give a choice, and so do commas."""
     if not glob:
         return lambda _: True
     from pathspec import GitIgnoreSpec
 
-    globs = [glob := glob.removeprefix("./")]
-    if choice := re.search(r"\{([^{}]*,[^{}]*)\}", glob):
-        globs = [glob.replace(choice[0], each, 1) for each in choice[1].split(",")]
+    globs = [each.strip().removeprefix("./") for each in _choices(f"{{{glob},}}") if each.strip()]
     if glob.startswith("!"):
         globs.insert(0, "*")
     try:
@@ -90,15 +90,29 @@ def glob_filter(glob: str | None) -> Callable[[str], bool]:
         raise ToolError(f"{glob!r} is not a glob such as *.py.") from None
 
 
+def _choices(glob: str) -> list[str]:
+    """The first 100 ways to read its braces."""
+    globs = [glob]
+    for _ in range(10):
+        following = []
+        for each in globs:
+            braces = re.search(r"\{([^{}]*,[^{}]*)\}", each)
+            following += (
+                [each.replace(braces[0], part, 1) for part in braces[1].split(",")] if braces else [each]
+            )
+        globs = list(dict.fromkeys(following))[:100]
+    return globs
+
+
 def looks_binary(start: bytes) -> bool:
     return b"\0" in start[:8000] and not start.startswith(_WIDE_MARKS)
 
 
-def lines_of(file: Path) -> Iterator[str]:
+def lines_of(file: Path, warn: Warn = ignore) -> Iterator[str]:
     """A large file is streamed as UTF-8, so that memory stays bounded."""
     if file.stat().st_size <= MAX_TEXT_BYTES:
         try:
-            yield from re.findall(r"[^\n]*\n|[^\n]+", read_text(file))
+            yield from re.findall(r"[^\n]*\n|[^\n]+", read_text(file, warn))
         except UsageError as error:
             raise ToolError(str(error)) from None
         return

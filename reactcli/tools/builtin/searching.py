@@ -5,6 +5,7 @@ import re
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +15,7 @@ from pydantic import Field
 from reactcli.core.decoding import MAX_TEXT_BYTES, decode
 from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.programs import run_git
-from reactcli.core.walking import NEVER_WALKED, IgnoreRules, up_to_repository, walk_files
+from reactcli.core.walking import IgnoreRules, is_never_walked, up_to_repository, walk_files
 from reactcli.guard.paths import is_secret_file
 from reactcli.tools.actions import action
 from reactcli.tools.builtin.rooted import Rooted, glob_filter, lines_of, looks_binary
@@ -76,9 +77,11 @@ class Query:
 
     def candidates(self, start: Path, with_ignored: bool) -> Iterable[str]:
         """Every file that has a match, and some that have none, in the order of `walk_files`."""
-        if self._is_portable and (with_ignored or not IgnoreRules(start).is_start_ignored):
+        rules = IgnoreRules(start)
+        if self._is_portable and (with_ignored or not rules.is_start_ignored):
             with suppress(OSError):  # no git, or one without PCRE
-                return self._ask_git(start, with_ignored)
+                found = {*self._ask_git(start, with_ignored), *rules.tracked[1]}
+                return sorted(found, key=lambda path: ((parts := path.split("/"))[:-1], parts[-1]))
         return walk_files(start, with_ignored)
 
     def _ask_git(self, start: Path, with_ignored: bool) -> list[str]:
@@ -92,8 +95,14 @@ class Query:
         options = ["--no-index", ignoring, "--no-color", "-alzP", "-e", self._source, "-e", unsure]
         listed = run_git("grep", *options, "--", below, folder=top, timeout=30, GIT_LITERAL_PATHSPECS="1")
         paths = [path.split("/")[len(below.parts) :] for path in os.fsdecode(listed).split("\0")[:-1]]
-        paths.sort(key=lambda parts: (parts[:-1], parts[-1]))
-        return ["/".join(parts) for parts in paths if with_ignored or NEVER_WALKED.isdisjoint(parts[:-1])]
+
+        @cache
+        def is_skipped(folder: str) -> bool:
+            return bool(folder) and (
+                is_skipped(os.path.dirname(folder)) or is_never_walked(f"{start}/{folder}")
+            )
+
+        return ["/".join(parts) for parts in paths if with_ignored or not is_skipped("/".join(parts[:-1]))]
 
 
 class Searcher(Rooted):
@@ -120,7 +129,9 @@ class Searcher(Rooted):
                 if report.files == MAX_COUNTED_FILES:
                     return report.text(is_whole=False)
                 report.add(name, lines, hits, query)
-        return report.text(is_whole=True)
+        if report.files:
+            return report.text(is_whole=True)
+        return with_hint("No matches.", _why_none(pattern, path, glob, include_ignored))
 
     def _files(
         self, query: Query, start: Path, glob: str | None, with_ignored: bool
@@ -138,6 +149,20 @@ class Searcher(Rooted):
                 continue
             if not (has_filter and self._is_withheld(Path(file), "search_files", "read_file")):
                 yield name, file
+
+
+def _why_none(pattern: str, path: str, glob: str | None, with_ignored: bool) -> str:
+    """What may have kept the search from text that is there."""
+    reasons = []
+    if is_secret_file(path):
+        reasons.append("that is a key file, and was not searched.")
+    if re.search(r"[][()|+?*$\\\n]", pattern):
+        reasons.append(
+            "the pattern is a Python regular expression for one line: escape a literal ( [ + or $."
+        )
+    if glob and not with_ignored:
+        reasons.append("the glob is as in a .gitignore, and files that git ignores need include_ignored.")
+    return " Also, ".join(reasons)
 
 
 def _is_regular(file: str) -> bool:
@@ -175,7 +200,7 @@ class _Report:
 
     def text(self, is_whole: bool) -> str:
         if self._shown == self._matches < MAX_MATCHES:
-            return "\n".join(self._lines) or "No matches."
+            return "\n".join(self._lines)
         over = "" if is_whole else "over "
         total = f"there are {over}{self._matches:,} in {over}{self.files:,} file{'s' * (self.files > 1)}."
         stopped = "\n".join([*self._lines, f"[stopped at {self._shown} matches]"])
