@@ -1,6 +1,7 @@
 """`diff` and `undo`."""
 
 import os
+import random
 import shutil
 import time
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from reactcli.guard.snapshots import scanning, store, undoing
+from reactcli.guard.snapshots.recorder import Recorder
 from reactcli.ui.changes import undo_last
 from tests.support.command import finish, pid_in, run, saved_files, shell, start, wait_until, write
 from tests.support.model import Say, call
@@ -147,6 +149,7 @@ CHANGES = [
     "rm link; echo x >link; ln -sf sub a",
     "mv sub moved; rmdir empty",
     "mv sub t; mv nested sub; mv t nested",
+    "echo x >>twin",
     "echo x >>hard; printf '\\0\\377' >>sub/b",
     "echo x >'-odd \"name\n'; rm $'\\xff'; echo y >nested/b",
     "printf A >a; touch -r sub/b a",
@@ -156,7 +159,7 @@ CHANGES = [
 @pytest.fixture
 def odd_project():
     shell("printf a >a; mkdir sub empty nested; echo b >sub/b; echo c >nested/b; ln -s a link; >$'\\xff'")
-    shell("echo h >hard; ln hard ../hard")
+    shell("echo h >hard; ln hard ../hard; ln hard twin")
 
 
 @pytest.mark.parametrize("command", CHANGES)
@@ -167,6 +170,27 @@ def test_every_kind_of_change_is_put_back(do, odd_project, command, monkeypatch)
     do(command)
     assert tree() != before and undo_last(saved_files()[0].stem, print, print) == 0
     assert tree() == before and Path("hard").samefile("../hard")
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_run_of_changes_is_put_back(seed):
+    chance, names = random.Random(seed), ["a", "b", "c", "c/a", "d", "d/a", "d/e", "d/e/b"]
+    forms = ["echo {n} >{0}", "echo {n} >>{0}", "mkdir -p {0}", "rm -rf {0}", "mv {0} {1}", "chmod 711 {0}"]
+    forms += ["ln -s a {0}", "ln {0} {1}", "cp -R {0} {1}"]
+
+    def change(count):
+        lines = [
+            chance.choice(forms).format(*chance.sample(names, 2), n=chance.random()) for _ in range(count)
+        ]
+        shell("\n".join(lines))
+
+    change(20)
+    before, recorder = tree(), Recorder(pytest.fail)
+    with recorder.question("id", "", 0):
+        for _ in range(3):
+            with recorder.call():
+                change(6)
+    assert undo_last("id", print, print) == 0 and tree() == before
 
 
 @pytest.mark.parametrize("stop_at", range(8))

@@ -139,7 +139,9 @@ class Step:
             place.mkdir(exist_ok=True)
             place.chmod(stat.S_IMODE(mode))
             return
-        if self._now(path) not in (None, self.changes.after[path]):
+        if (now := self._now(path)) == version:  # by way of another of its names
+            return
+        if now not in (None, self.changes.after[path]):
             raise OSError(CHANGED_SINCE)
         content, draft = self.objects.read(blob_of(version)), place.with_name(_DRAFT)
         if stat.S_ISREG(mode) and os.path.lexists(place) and self._is_still_linked(path):
