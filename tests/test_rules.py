@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from reactcli.guard.approvals import Verdict
+from reactcli.guard.rules import Rule
 from reactcli.guard.subjects import CommandLine
 from reactcli.spec.context import Context
 from tests.support.command import run, write
@@ -172,6 +173,12 @@ def test_always_at_the_prompt_covers_only_its_pattern(model, terminal):
         screen.send(f"{answer}\r")
     assert screen.exit_code() == 0 and screen.text.count("Run shell?") == 3
     assert sorted(path.name for path in Path().iterdir()) == ["build", "one", "two"]
+
+
+def test_a_mistyped_rule_at_the_prompt_allows_nothing(load):
+    verdicts = [Verdict(True), Verdict(True, (Rule("shell", "echo 'a"),))]
+    use = load(SHELL, Context(approve=lambda _: verdicts.pop()))
+    assert [use("shell", command="true").outcome for _ in range(2)] == ["denied", "ok"]
 
 
 def test_a_path_rule_is_about_the_resolved_path(guarded):

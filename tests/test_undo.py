@@ -93,6 +93,15 @@ def test_after_kill_9(model, project, moment):
     assert tree() == before | {"mine.txt": tree()["mine.txt"]}
 
 
+def test_a_killed_question_can_be_undone_after_the_next(model):
+    commands = ["echo 1 >a; sleep 0.05; kill -9 $PPID", "echo 2 >a"]
+    model.script(*(call("shell", command=each) for each in commands), "Done.")
+    run("ask", "-y", "one", code=-9)
+    run("ask", "-y", "-c", "two")
+    run("undo"), run("undo")
+    assert not Path("a").exists()
+
+
 def test_again_is_the_question_before_and_the_model_is_told(do, model):
     do("echo 1 >a")
     do("echo 2 >a")

@@ -20,6 +20,11 @@ def user_folder(kind: Literal["config", "data", "cache"]) -> Path:
     return path
 
 
+def home_folder() -> Path:
+    """Unlike Path.home, it does not raise for a user who has none, as in a container."""
+    return Path(os.path.expanduser("~"))
+
+
 def bundled(name: str) -> Path:
     """tools.toml, agents/ or prompts/: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parents[1]

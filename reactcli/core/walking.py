@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+from reactcli.core.files import home_folder
 from reactcli.core.programs import run_git
 
 _NEVER_WALKED = {".git", ".hg", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".tox"}
@@ -112,11 +113,12 @@ def _tracked(folder: Path, _index_changed: int) -> frozenset[str]:
     return frozenset(str(path) for file in files for path in (file, *file.parents[:-1]))
 
 
+@lru_cache(16)
 def _users_ignore_file(folder: Path) -> Path:
     with suppress(OSError):
         if named := run_git("config", "--path", "core.excludesFile", folder=folder).rstrip(b"\n"):
             return folder / os.fsdecode(named)
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    return Path(os.environ.get("XDG_CONFIG_HOME") or home_folder() / ".config", "git/ignore")
 
 
 def _read(file: Path, folder: Path) -> _Rules:

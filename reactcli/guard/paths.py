@@ -5,7 +5,7 @@ import re
 from fnmatch import translate
 from pathlib import Path
 
-from reactcli.core.files import user_folder
+from reactcli.core.files import home_folder, user_folder
 
 _DOTENV_FILES = ".env .env.* *.env .envrc"
 _KEY_FILES = (
@@ -67,5 +67,5 @@ def is_secret_file(path: Path | str) -> bool:
 def private_places() -> list[Path]:
     """reactcli's own folders, and where the user's keys usually are."""
     own = [user_folder("config"), user_folder("data"), user_folder("cache")]
-    at_home = [Path.home() / name for name in (*sorted(SECRET_FOLDERS), *_KEYS_AT_HOME.split())]
+    at_home = [home_folder() / name for name in (*sorted(SECRET_FOLDERS), *_KEYS_AT_HOME.split())]
     return list(dict.fromkeys(map(real_path, own + at_home)))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reactcli.core.decoding import read_lines_as_lf
 from reactcli.core.errors import UsageError, Warn
-from reactcli.core.files import digest
+from reactcli.core.files import digest, home_folder
 from reactcli.core.walking import up_to_repository
 from reactcli.guard.paths import is_secret_file, is_within, real_path
 from reactcli.spec import trust
@@ -49,7 +49,7 @@ class Shelf:
 
 def find_skills(context: Context) -> dict[str, Skill]:
     """The user's own, and those of the project if it is trusted. The nearest of a name wins."""
-    skills = list(_skills_in(Path.home() / ".agents/skills", None, context.warn))
+    skills = list(_skills_in(home_folder() / ".agents/skills", None, context.warn))
     for shelf in project_shelves(context.warn):
         if not shelf.is_trusted:
             names = ", ".join(skill.name for skill in shelf.skills)
@@ -70,7 +70,7 @@ def project_shelves(warn: Warn) -> Iterator[Shelf]:
     folders = up_to_repository(Path.cwd())
     for project in reversed(folders):
         folder = project / ".agents/skills"
-        if project != real_path(Path.home()) and (skills := list(_skills_in(folder, folders[-1], warn))):
+        if project != real_path(home_folder()) and (skills := list(_skills_in(folder, folders[-1], warn))):
             yield Shelf(folder, skills)
 
 

@@ -7,9 +7,11 @@ from concurrent.futures import CancelledError
 from dataclasses import dataclass
 
 from reactcli.core.deadline import Deadline
+from reactcli.core.errors import UsageError
 from reactcli.core.messages import Call, Json, to_json
 from reactcli.guard.approvals import Approval, Approver, Verdict
 from reactcli.guard.rules import Rules
+from reactcli.tools.ruling import check_rule
 from reactcli.tools.tool import Tool
 
 
@@ -37,12 +39,17 @@ class Gate:
         preview = tool.preview(arguments) if tool.preview else to_json(call.arguments)
         return Approval(call, preview, self._rules.offer(tool.name, subject))
 
-    def ask(self, approval: Approval, deadline: Deadline) -> Denial | None:
+    def ask(self, tool: Tool, approval: Approval, deadline: Deadline) -> Denial | None:
         verdict = self._ask(approval)
         if inspect.isawaitable(verdict):
             verdict = _wait_for_verdict(verdict, deadline)
         if verdict is None:
             return Denial("Not run: it needs approval, and nobody could be asked.", _remedy(approval))
+        for rule in verdict.always:
+            try:
+                check_rule(rule, [tool], ())
+            except UsageError as error:  # one that the user typed
+                return Denial("Not run: the user mistyped their approval. Call it again.", f"{rule} {error}")
         self._rules.allow += verdict.always
         if verdict.approved:
             return None

@@ -126,7 +126,7 @@ class Toolbox:
             return self._observe(call, f"{type(error).__name__}: {error}")
         yield replace(announced, preview=obstacle.preview) if isinstance(obstacle, Approval) else announced
         if isinstance(obstacle, Approval) and deadline.remaining:
-            obstacle = self._gate.ask(obstacle, deadline)
+            obstacle = self._gate.ask(self.tools[call.tool], obstacle, deadline)
         if not deadline.remaining:
             return self._too_late(call, deadline)
         if not isinstance(obstacle, Denial):

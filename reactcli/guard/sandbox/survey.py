@@ -92,7 +92,7 @@ def _read(folder: str, changed: int) -> _Listing:
     os.stat(f"{folder}/.")  # fails if the folder may be listed but not entered
     with os.scandir(folder) as entries:
         for entry in entries:
-            if entry.name == ".git":
+            if entry.name == ".git" and not entry.is_symlink():
                 listing.repositories.append(entry.path)
             elif entry.name in SECRET_FOLDERS or (is_secret_name(entry.name) and not entry.is_dir()):
                 listing.secrets.append(entry.path)

@@ -189,12 +189,16 @@ def last_step(conversation: str) -> Iterator[Step | None]:
 
 
 def untold_undos(conversation: str) -> list[str]:
-    """The paths that were put back behind the model's back. Each undo is given once."""
+    """The paths that were put back behind the model's back. Each undo is given once.
+
+    This is asked before a question, and so is the last chance to see what a killed call left.
+    """
     paths: set[str] = set()
     for entry in entries_of(conversation):
-        changes = entry.read()
-        if changes.left is not None and not changes.is_told:
-            paths |= changes.after.keys() - changes.left
-            changes.is_told = True
-            entry.save(changes)
+        with entry.claimed():
+            changes = entry.read_whole()
+            if changes.left is not None and not changes.is_told:
+                paths |= changes.after.keys() - changes.left
+                changes.is_told = True
+                entry.save(changes)
     return sorted(paths)

@@ -1,108 +1,22 @@
-"""Searching in files. git quickly finds those that may match, and one engine here decides."""
+"""Searching in files, and wording what was found."""
 
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from functools import cache
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-import regex  # unlike re it has a timeout, and lets other threads run
 from pydantic import Field
 
-from reactcli.core.decoding import MAX_TEXT_BYTES, decode
-from reactcli.core.errors import ToolError, UsageError
-from reactcli.core.programs import run_git
-from reactcli.core.walking import IgnoreRules, is_never_walked, up_to_repository, walk_files
 from reactcli.guard.paths import is_secret_file
 from reactcli.tools.actions import action
-from reactcli.tools.builtin.rooted import Rooted, glob_filter, lines_of, looks_binary
+from reactcli.tools.builtin.query import Query
+from reactcli.tools.builtin.rooted import Rooted, glob_filter
 from reactcli.tools.jobs import masked, room_for_output
 from reactcli.tools.output import with_hint
 
 MAX_MATCHES, MAX_COUNTED_FILES, MAX_LINE = 200, 2000, 300
-
-# Syntax that git's PCRE reads in another way, or that tells a line from a file of lines.
-_UNPORTABLE = re.compile(r"\\(?![bdswDSWt])[A-Za-z\d]|\(\?(?!:|i\))|\(\*|\{(?!\d+(,\d*)?\})(?=.*\})|[\0\n]")
-# Syntax that means more in decoded text than in bytes.
-_NEEDS_TEXT = re.compile(r"\.|\\[A-Za-z]|\[[\^:]|[^\x00-\x7f]")
-_BYTE_ORDER_MARK, _NOT_ASCII = r"^(\xff\xfe|\xfe\xff|\xef\xbb\xbf)", r"[\x80-\xff]"
-
-
-class Query:
-    """A pattern that is no regular expression is taken as plain text."""
-
-    def __init__(self, pattern: str, ignore_case: bool) -> None:
-        try:
-            regex.compile(pattern)
-        except (regex.error, RecursionError):
-            pattern = regex.escape(pattern)
-        self._source = "(?i)" * ignore_case + pattern
-        self._pattern = regex.compile(self._source, regex.MULTILINE)
-        self._syntax = re.sub(r"\\[^A-Za-z\d]", "x", self._source)
-        self._timeout = 2 if re.search("[*+{?(]", self._syntax) else None  # keeping time is slow
-        has_optional_letter = not self._source.isascii() and re.search(r"[?*{]", pattern)
-        self._is_portable = not (has_optional_letter or _UNPORTABLE.search(self._syntax))
-
-    def start_in(self, text: str) -> int | None:
-        try:
-            found = self._pattern.search(text, timeout=self._timeout, concurrent=True)
-        except TimeoutError:
-            raise ToolError("That pattern takes too long to match. Use a simpler one.") from None
-        return found.start() if found else None
-
-    def lines_in(self, file: str) -> list[str]:
-        """The file's lines, or none if it is not text or cannot hold a match."""
-        try:
-            with open(file, "rb", buffering=0) as stream:
-                if looks_binary(data := stream.read(8000)):
-                    return []
-                if os.fstat(stream.fileno()).st_size > MAX_TEXT_BYTES:
-                    return self._hits_only(lines_of(Path(file)))
-                text = decode(data + stream.read(), file).replace("\r\n", "\n")
-        except (OSError, UsageError):
-            return []
-        if self._is_portable:
-            with suppress(TimeoutError):  # a line at a time may still be quick
-                if not self._pattern.search(text, timeout=0.2, concurrent=True):
-                    return []
-        return text.removesuffix("\n").split("\n") if text else []
-
-    def _hits_only(self, lines: Iterable[str]) -> list[str]:
-        """For a file too large to hold: its other lines are left empty."""
-        stripped = (line.rstrip("\r\n") for line in lines)
-        return [line if self.start_in(line) is not None else "" for line in stripped]
-
-    def candidates(self, start: Path, with_ignored: bool) -> Iterable[str]:
-        """Every file that has a match, and some that have none, in the order of `walk_files`."""
-        rules = IgnoreRules(start)
-        if self._is_portable and (with_ignored or not rules.is_start_ignored):
-            with suppress(OSError):  # no git, or one without PCRE
-                found = {*self._ask_git(start, with_ignored), *rules.tracked[1]}
-                return sorted(found, key=lambda path: ((parts := path.split("/"))[:-1], parts[-1]))
-        return walk_files(start, with_ignored)
-
-    def _ask_git(self, start: Path, with_ignored: bool) -> list[str]:
-        unsure = _NOT_ASCII if _NEEDS_TEXT.search(self._syntax) else _BYTE_ORDER_MARK
-        if "$" in self._syntax:
-            unsure += r"|\r"
-        ignoring = "--no-exclude-standard" if with_ignored else "--exclude-standard"
-        # From the top, so that its .gitignore counts even in a repository that git refuses as another user's.
-        top = up_to_repository(start)[-1]
-        below = start.relative_to(top)
-        options = ["--no-index", ignoring, "--no-color", "-alzP", "-e", self._source, "-e", unsure]
-        listed = run_git("grep", *options, "--", below, folder=top, timeout=30, GIT_LITERAL_PATHSPECS="1")
-        paths = [path.split("/")[len(below.parts) :] for path in os.fsdecode(listed).split("\0")[:-1]]
-
-        @cache
-        def is_skipped(folder: str) -> bool:
-            return bool(folder) and (
-                is_skipped(os.path.dirname(folder)) or is_never_walked(f"{start}/{folder}")
-            )
-
-        return ["/".join(parts) for parts in paths if with_ignored or not is_skipped("/".join(parts[:-1]))]
 
 
 class Searcher(Rooted):
@@ -123,7 +37,8 @@ class Searcher(Rooted):
         """
         query, report = Query(pattern, ignore_case), _Report(context)
         for name, file in self._files(query, self._inside(path), glob, include_ignored):
-            lines = query.lines_in(file)
+            if not (lines := query.lines_in(file)):
+                continue
             starts = enumerate(map(query.start_in, lines))
             if hits := {index: start for index, start in starts if start is not None}:
                 if report.files == MAX_COUNTED_FILES:
@@ -143,8 +58,8 @@ class Searcher(Rooted):
         is_wanted, has_filter = glob_filter(glob), self._sandbox or self._rules.deny
         # Plain strings, since a Path for each of thousands of files would take longer than reading them.
         for below in query.candidates(start, with_ignored) if start.is_dir() else [""]:
-            name = os.path.normpath(os.path.join(prefix, below))
-            file = os.path.join(self._root, name)
+            name = os.path.normpath(f"{prefix}/{below}")
+            file = f"{self._root}/{name}"
             if not (is_wanted(below) or is_wanted(name)) or is_secret_file(file) or not _is_regular(file):
                 continue
             if not (has_filter and self._is_withheld(Path(file), "search_files", "read_file")):
