@@ -174,7 +174,7 @@ def _pick_conversation(chat: Chat) -> str | None:
     labels = {each.id: views.label_of(each, chat.console.width - 12) for each in islice(others, 15)}
     if not labels:
         raise UsageError("This folder has no other conversation. /history lists those of every folder.")
-    return pick(chat.console.file, "Continue which? (↑ ↓ and Enter; Esc for none)", labels)
+    return pick(chat.console.file, "Continue which? (↑ ↓ Enter, or Esc)", labels)
 
 
 def _resumed(session: Session, path: Path) -> Agent:
