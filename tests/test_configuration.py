@@ -9,7 +9,7 @@ import pytest
 from reactcli import ReactError
 from reactcli.agent.connection import Connector
 from reactcli.core.messages import Usage
-from reactcli.models.prices import show_cost
+from reactcli.core.prices import show_cost
 from reactcli.spec import risks
 from reactcli.spec.access import choose_model
 from reactcli.spec.agentfile import AgentFile, read_agent_file
@@ -85,7 +85,7 @@ def test_the_order_of_settings(monkeypatch):
 def test_prices_come_from_the_user_or_the_price_list_or_are_unknown(model):
     def cost(name, toml=""):
         spec = load_spec({"model": name}, Context(), FileChoice(write("tools.toml", toml)))
-        return Connector(Context()).connect(spec).cost(Usage(1000, 1000))
+        return Connector(Context()).connect(spec).model.pricing.charge(Usage(1000, 1000)).usd
 
     assert cost("openai:mine", 'models."openai:mine".price = { input = 1, output = 2 }') == 0.003
     assert cost("claude-haiku-4-5") == pytest.approx(0.006) and cost("openai:mine") is None

@@ -47,7 +47,7 @@ def test_the_file_is_private_and_holds_no_key(model):
     run("ask", "my key is sk-secret-12345", env={"OPENAI_API_KEY": "sk-secret-12345"})
     (file,) = saved_files()
     assert file.stat().st_mode & 0o077 == file.parent.stat().st_mode & 0o077 == 0
-    assert "secret" not in file.read_text() and json.loads(file.read_text().split("\n")[0])["format"] == 1
+    assert "secret" not in file.read_text() and json.loads(file.read_text().split("\n")[0])["format"] == 2
 
 
 def test_no_save_writes_nothing(model):
@@ -147,7 +147,7 @@ def test_other_damage_is_reported_and_left(model, damage):
 
 def test_a_newer_format_is_refused():
     with pytest.raises(ReactError, match="Upgrade reactcli"):
-        read_journal(write("new.jsonl", '{"type": "conversation", "format": 2}\n'))
+        read_journal(write("new.jsonl", '{"type": "conversation", "format": 3}\n'))
 
 
 def test_a_failed_save_costs_a_warning_and_not_the_answer(model):

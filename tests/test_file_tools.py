@@ -5,8 +5,8 @@ import pytest
 
 from reactcli.core.messages import Call, Observation, Reply, User
 from reactcli.guard.approvals import Verdict
-from reactcli.history.conversation import End
 from reactcli.history.journal import encode, make_header
+from reactcli.history.records import End
 from reactcli.spec.context import Context
 from reactcli.tools.output import split_hint
 from tests.support.command import run, shell, write

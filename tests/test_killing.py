@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import killing
 from tests.support.command import finish, run, saved_files, start, wait_until, write
 from tests.support.model import WIRES, Say, results_in
 
@@ -51,3 +52,9 @@ def test_nothing_is_lost_and_nothing_repeated(model, seed):
     assert len(effects) == len(set(effects))
     for n, result in enumerate(results):
         assert "may have partly run" in result or (result == f"did {n}" and str(n) in effects)
+
+
+@pytest.mark.parametrize("play", [killing.job_round, killing.batch_round])
+@pytest.mark.parametrize("seed", range(3))
+def test_unattended_runs_repeat_no_call_and_lose_no_step(model, play, seed):
+    assert play(random.Random(seed), model)["calls"]

@@ -83,7 +83,8 @@ def test_it_has_its_own_model_or_its_callers(model):
     team(helper='model = "anthropic:claude-own"')
     result = Agent.load(BOSS, model="openai-chat:given", api_key="sk-for-openai-1234")("go")
     assert [sent["model"] for sent in model.requests] == [*["given"] * 4, "claude-own", "given"]
-    assert "sk-for-openai" not in str(model.received[4].headers) and len(result.usage_by_model) == 2
+    assert "sk-for-openai" not in str(model.received[4].headers)
+    assert len({charge.model for charge in result.charges}) == 2
 
 
 @pytest.mark.parametrize(("limit", "requests"), [("max_steps = 3", 3), ("token_budget = 400", 4)])

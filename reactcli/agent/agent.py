@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from reactcli.agent.attachments import read_files, with_attachments
-from reactcli.agent.session import Session
+from reactcli.agent.resuming import Decision
+from reactcli.agent.session import Session, Task
 from reactcli.agent.turns import Turns
 from reactcli.core.deadline import Deadline
 from reactcli.core.decoding import encodable
 from reactcli.core.errors import UsageError
 from reactcli.core.events import Event, Result
-from reactcli.core.messages import Json, Message
-from reactcli.guard.approvals import approver_from, nobody
+from reactcli.core.messages import Json, Message, Pending
+from reactcli.guard.approvals import Verdict, approver_from, nobody
 from reactcli.history import store
 from reactcli.loop.run import Run
 from reactcli.loop.schema import AnswerSchema
@@ -28,6 +29,7 @@ from reactcli.tools.flow import Choice
 
 File = str | PathLike[str]
 Files = Iterable[File] | File
+Calls = Iterable[str | Pending] | str | Pending | None
 
 
 class Agent:
@@ -45,6 +47,10 @@ class Agent:
         no_context: Leave out AGENTS.md and skills.
         approve: Asked about a call that needs approval, with the tool's name and a preview of the call.
             It may be async. True approves, and a string denies with that reason.
+        defer: Pause at a call that needs approval, with the status `waiting`, until `approve` or `deny`.
+        key: Names the job. Asked again under it, a question gives its stored result, or goes on.
+        max_cost: The most that a question may cost, in usd.
+        retries: How often a request is tried again after a passing fault.
         options: Provider options, as `-o` takes them.
         api_key: The key for `model`, in place of the one in the environment.
         save: Keep the conversation in history, as a chat is kept.
@@ -68,12 +74,16 @@ class Agent:
         *,
         protocol: str | None = None,
         token_budget: int | None = None,
+        max_cost: float | None = None,
         timeout: float | None = None,
+        retries: int | None = None,
         allow: Collection[str] = (),
         deny: Collection[str] = (),
         sandbox: bool | None = None,
         no_context: bool | None = None,
         approve: Callable[[str, str], object] | None = None,
+        defer: bool | None = None,
+        key: str | None = None,
         options: Json | None = None,
         api_key: str | None = None,
         save: bool | None = None,
@@ -89,7 +99,9 @@ class Agent:
         given["extra_tools"] = extra_tools
         given["allow"], given["deny"] = _listed(allow), _listed(deny)
         if resume is not None:
-            given |= {"resume": store.find(resume), "save": save is not False}
+            given["resume"] = store.find(resume)
+        if save is None and (defer or key or resume):
+            given["save"] = True
         context = Context(Settings(_log), _log, approve=approver_from(approve) if approve else nobody)
         self.__begin(Session(load_spec(given, context, choice), context))
         for name, reason in self.__session.assembly.unavailable.items():
@@ -101,10 +113,12 @@ class Agent:
         return cls(agent=agent, **keywords)
 
     @classmethod
-    def from_spec(cls, spec: AgentSpec, context: Context, beside: "Agent | None" = None) -> Self:
+    def from_spec(
+        cls, spec: AgentSpec, context: Context, beside: "Agent | None" = None, row: Path | None = None
+    ) -> Self:
         """For front ends. With `beside`, the new agent shares that one's code and servers, and no state."""
         agent = cls.__new__(cls)
-        agent.__begin(Session(spec, context, beside.__session if beside else None))
+        agent.__begin(Session(spec, context, beside.__session if beside else None, row))
         return agent
 
     def __begin(self, session: Session) -> None:
@@ -121,9 +135,7 @@ class Agent:
             files: Paths or globs, whose text goes with the question.
             schema: A pydantic model, another type, or a JSON Schema. `result.value` is the answer as that.
         """
-        events = self.__events(question, files, schema, Deadline())
-        (result,) = (event for event in events if isinstance(event, Result))
-        return result
+        return _result_of(self.__events(question, files, schema, Deadline()))
 
     def stream(self, question: str, *, files: Files = (), schema: Any = None) -> Iterator[Event]:
         """Ask, and get each event as it happens. The last is the Result."""
@@ -133,16 +145,35 @@ class Agent:
 
     async def acall(self, question: str, *, files: Files = (), schema: Any = None) -> Result:
         """Ask from async code. Cancelling the task stops the run."""
-        async with aclosing(Agent.astream(self, question, files=files, schema=schema)) as events:
-            (result,) = [event async for event in events if isinstance(event, Result)]
-        return result
+        return await _awaited_result_of(Agent.astream(self, question, files=files, schema=schema))
 
     def astream(self, question: str, *, files: Files = (), schema: Any = None) -> AsyncGenerator[Event, None]:
         """Ask from async code, and get each event as it happens. Leaving the loop stops the run."""
-        from reactcli.agent.bridge import bridged
+        return self.__async_events(question, files, schema)
 
-        stop = Deadline()
-        return bridged(self.__events(question, files, schema, stop), stop)
+    def approve(self, call: Calls = None, *, schema: Any = None) -> Result:
+        """Run the calls that wait, or those of these ids, and go on."""
+        return _result_of(self.__events(_approval(call), (), schema, Deadline()))
+
+    def deny(self, call: Calls = None, *, reason: str = "", schema: Any = None) -> Result:
+        """Tell the model that the calls that wait, or those of these ids, are denied, and go on."""
+        return _result_of(self.__events(_denial(call, reason), (), schema, Deadline()))
+
+    def carry_on(self, *, schema: Any = None) -> Result:
+        """Go on with the last question from its last step. One that waits gives its `pending` again."""
+        return _result_of(self.__events(None, (), schema, Deadline()))
+
+    async def aapprove(self, call: Calls = None, *, schema: Any = None) -> Result:
+        """`approve`, from async code."""
+        return await _awaited_result_of(self.__async_events(_approval(call), (), schema))
+
+    async def adeny(self, call: Calls = None, *, reason: str = "", schema: Any = None) -> Result:
+        """`deny`, from async code."""
+        return await _awaited_result_of(self.__async_events(_denial(call, reason), (), schema))
+
+    async def acarry_on(self, *, schema: Any = None) -> Result:
+        """`carry_on`, from async code."""
+        return await _awaited_result_of(self.__async_events(None, (), schema))
 
     def steer(self, line: str) -> None:
         """From any thread: give the model a line at its next step."""
@@ -150,23 +181,28 @@ class Agent:
             self.__session.steering.lines.append(encodable(line))
 
     def watch(
-        self, question: str, show: Callable[[Event], object], schema: Any = None, stop: Deadline | None = None
+        self, task: Task, show: Callable[[Event], object], schema: Any = None, stop: Deadline | None = None
     ) -> Result:
         """For front ends: ask, and pass each event to `show`. Ctrl-C gives a Result too."""
-        return self.__start(question, (), schema, stop or Deadline()).watch(show)
+        return self.__start(task, (), schema, stop or Deadline()).watch(show)
 
-    def __events(
-        self, question: str, files: Files, schema: Any, stop: Deadline
-    ) -> Generator[Event, None, None]:
+    def __events(self, task: Task, files: Files, schema: Any, stop: Deadline) -> Generator[Event, None, None]:
         paths = _listed(files)
-        if not (question.strip() or paths):
+        if isinstance(task, str) and not (task.strip() or paths):
             raise UsageError("The question is empty.")
-        return self.__turns.take(lambda: self.__start(question, paths, schema, stop), stop)
+        return self.__turns.take(lambda: self.__start(task, paths, schema, stop), stop)
 
-    def __start(self, question: str, files: Iterable[File], schema: Any, stop: Deadline) -> Run:
-        text = with_attachments(question, read_files(files, self.__session.context.warn))
+    def __async_events(self, task: Task, files: Files, schema: Any) -> AsyncGenerator[Event, None]:
+        from reactcli.agent.bridge import bridged
+
+        stop = Deadline()
+        return bridged(self.__events(task, files, schema, stop), stop)
+
+    def __start(self, task: Task, files: Iterable[File], schema: Any, stop: Deadline) -> Run:
+        if isinstance(task, str):
+            task = encodable(with_attachments(task, read_files(files, self.__session.context.warn)))
         answer_schema = None if schema is None else AnswerSchema.of(schema)
-        return self.__session.start(encodable(text), answer_schema, stop)
+        return self.__session.start(task, answer_schema, stop)
 
     @property
     def messages(self) -> list[Message]:
@@ -192,9 +228,34 @@ class Agent:
         await asyncio.to_thread(self.close)  # a server may take seconds to end
 
 
+def _result_of(events: Iterable[Event]) -> Result:
+    (result,) = (event for event in events if isinstance(event, Result))
+    return result
+
+
+async def _awaited_result_of(stream: AsyncGenerator[Event, None]) -> Result:
+    async with aclosing(stream) as events:
+        return _result_of([event async for event in events if isinstance(event, Result)])
+
+
+def _approval(calls: Calls) -> Decision:
+    return Decision(Verdict(True), _ids(calls))
+
+
+def _denial(calls: Calls, reason: str) -> Decision:
+    return Decision(Verdict(False, reason=encodable(reason)), _ids(calls))
+
+
+def _ids(calls: Calls) -> list[str] | None:
+    """None is all. An empty list is none, so that a filter that lets nothing through approves nothing."""
+    if calls is None:
+        return None
+    return [call.id if isinstance(call, Pending) else call for call in _listed(calls)]
+
+
 def _listed(given: Any) -> list[Any]:
-    """One name or path stands for a list of one."""
-    return [given] if isinstance(given, str | PathLike) else list(given or ())
+    """One name, path or call stands for a list of one."""
+    return [given] if isinstance(given, str | PathLike | Pending) else list(given or ())
 
 
 def _split_tools(tools: Any, agent: File | None) -> tuple[FileChoice | None, list[Any]]:

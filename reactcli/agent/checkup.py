@@ -49,6 +49,7 @@ def _or_problem(findings: Iterator[Finding]) -> Iterator[Finding]:
 def _installation(settings: Settings) -> Iterator[Finding]:
     yield "reactcli", f"{__version__} on Python {platform.python_version()}"
     extras = {"local": weights.is_installed(), "mcp": find_spec("mcp"), "search": find_spec("ddgs")}
+    extras["otel"] = find_spec("opentelemetry") and find_spec("opentelemetry.sdk")
     states = [f"{name} ({'installed' if found else 'missing'})" for name, found in extras.items()]
     yield "extras", ", ".join(states)
     for path in (*settings.project_files, settings.user_file):

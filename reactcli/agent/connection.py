@@ -1,17 +1,16 @@
 """Puts a model's stack of providers together. Nothing is imported, loaded or sent until the first request."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 from reactcli.core.errors import UsageError, Warn
-from reactcli.core.messages import Json, Usage
+from reactcli.core.messages import Json
+from reactcli.core.prices import Pricing, Rates
 from reactcli.loop.role import Model
-from reactcli.models import prices
 from reactcli.models.base import Provider
 from reactcli.models.catalog import ModelName
 from reactcli.models.chat import ChatCompletions
 from reactcli.models.claude import Claude
+from reactcli.models.metering import Metered
 from reactcli.models.native import NativeProtocol
 from reactcli.models.responses import Responses
 from reactcli.models.retry import Retrying
@@ -22,8 +21,6 @@ from reactcli.spec.context import Context
 from reactcli.spec.format import ModelFacts
 from reactcli.spec.settings import Settings
 from reactcli.spec.spec import AgentSpec, is_same_vendor
-
-Pricing = Callable[[Usage], float | None]  # in usd; None when the price is unknown
 
 _MAPPED = ("effort", "temperature", "max_output_tokens")  # to each provider's own names
 _OFFER = "No API key is set. Download the embedded model instead (1.9 GB, once; needs 3 GB of memory)?"
@@ -38,7 +35,6 @@ class Connection:
     name: ModelName
     reason: str
     access: Access | None  # None for the embedded engine
-    cost: Pricing
 
 
 class Connector:
@@ -72,15 +68,16 @@ class Connector:
         access = None if name.vendor == "local" else find_access(name, spec, settings)
         facts = _facts(spec, name)
         window = int(facts.context) if facts.context else _known_window(name, settings)
-        way = repr((name, access, spec.protocol, spec.options, window))
+        price = pricing(spec)
+        way = repr((name, access and (access, spec.retries, price), spec.protocol, spec.options, window))
         if way not in self._models:
             options = _checked_options(_own_options(spec, self._context.warn), name, self._context.warn)
             if access:
-                self._models[way] = _served(name, access, spec.protocol, options, settings)
+                self._models[way] = _served(spec, access, price, options, settings)
             else:
                 self._models[way] = _embedded(name, spec.protocol, window, options, self._context.warn)
-        model = replace(self._models[way], window=window, mask=settings.mask)
-        return Connection(model, name, spec.model_source, access, pricing(spec))
+        model = replace(self._models[way], window=window, mask=settings.mask, pricing=price)
+        return Connection(model, name, spec.model_source, access)
 
     def close(self) -> None:
         for model in self._models.values():
@@ -88,10 +85,12 @@ class Connector:
 
 
 def pricing(spec: AgentSpec) -> Pricing:
-    price = _facts(spec, spec.model_name).price
-    return partial(
-        prices.cost, spec=spec.model_name, own_price=(price.input, price.output) if price else None
-    )
+    name = spec.model_name
+    if price := _facts(spec, name).price:
+        given = price.model_dump(exclude_none=True)
+        return Pricing(str(name), Rates(**{"cache_read": price.input, "cache_write": price.input} | given))
+    cache = spec.options.get("cache_control")
+    return Pricing(str(name), caches_for_an_hour=isinstance(cache, dict) and cache.get("ttl") == "1h")
 
 
 def _facts(spec: AgentSpec, name: ModelName) -> ModelFacts:
@@ -107,10 +106,11 @@ def _facts(spec: AgentSpec, name: ModelName) -> ModelFacts:
     return ModelFacts.model_construct()
 
 
-def _served(name: ModelName, access: Access, protocol: str, options: Json, settings: Settings) -> Model:
+def _served(spec: AgentSpec, access: Access, price: Pricing, options: Json, settings: Settings) -> Model:
+    name, protocol = spec.model_name, spec.protocol
     key = access.key.value if access.key else None
     wire = _wire(name, Endpoint(name.name, access.url.value, key, options, settings.mask))
-    plain = Retrying(wire)
+    plain = Retrying(Metered(wire, price), spec.retries)
     provider = TextProtocol(plain) if protocol == "text" else NativeProtocol(plain, protocol == "auto")
     return Model(str(name), provider, plain, load=wire.lines.load, close=wire.lines.close)
 

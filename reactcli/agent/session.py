@@ -5,26 +5,31 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from reactcli.agent import resuming
 from reactcli.agent.assembly import Assembly
-from reactcli.agent.connection import Connection, Connector, Pricing, pricing
+from reactcli.agent.connection import Connection, Connector
+from reactcli.agent.resuming import Decision
+from reactcli.agent.tracing import root_span
 from reactcli.core.deadline import Deadline
 from reactcli.core.decoding import encodable
 from reactcli.core.errors import UsageError, Warn, ignore
-from reactcli.core.messages import Usage, User, clip
-from reactcli.guard.approvals import Approvals
+from reactcli.core.messages import User, clip
+from reactcli.core.prices import Charge
+from reactcli.guard.approvals import Approvals, nobody
 from reactcli.guard.rules import Rule
 from reactcli.guard.snapshots.recorder import Recorder
 from reactcli.guard.snapshots.undoing import untold_undos
 from reactcli.history import store
-from reactcli.history.conversation import Conversation, Setup, Summary, Undo
+from reactcli.history.conversation import Conversation
 from reactcli.history.journal import read_journal
+from reactcli.history.records import Setup, Summary, Undo, charges_in
 from reactcli.loop import compaction
-from reactcli.loop.budget import Limits
+from reactcli.loop.budget import Budget, Limits
 from reactcli.loop.role import Role
-from reactcli.loop.run import Run
+from reactcli.loop.run import Earlier, Run
 from reactcli.loop.schema import AnswerSchema
 from reactcli.loop.steering import Steering
-from reactcli.models.prices import add_costs
+from reactcli.loop.tracing import Span
 from reactcli.spec.briefing import SITUATION_BEGINS, situation
 from reactcli.spec.context import Context
 from reactcli.spec.loading import read_named_prompt
@@ -32,17 +37,25 @@ from reactcli.spec.spec import AgentSpec
 from reactcli.tools.output import observation_limit
 from reactcli.tools.toolbox import Toolbox
 
+# A question; or, for the unfinished one, what a person says of its calls, or None to go on as it is.
+Task = str | Decision | Earlier | None
+
 
 class Session:
-    """The one place where an agent is put together. With `beside`, it shares that one's loaded tools."""
+    """The one place where an agent is put together. With `beside`, it shares that one's loaded tools.
 
-    def __init__(self, spec: AgentSpec, context: Context, beside: "Session | None" = None) -> None:
-        self.spec, self.context = spec, context
+    `row` is the file in which a batch keeps this conversation until it is finished.
+    """
+
+    def __init__(
+        self, spec: AgentSpec, context: Context, beside: "Session | None" = None, row: Path | None = None
+    ) -> None:
+        self.spec, self.context, self._row = spec, context, row
         self._connection: Connection | None = None
-        self._prices: dict[str, Pricing] = {}  # by model
-        self._approvals = Approvals(
-            spec.allow_rules + (Rule("*"),) * spec.yes, spec.deny_rules, context.approve
-        )
+        self._schema: AnswerSchema | None = None  # of the latest question
+        ask = nobody if spec.defer else context.approve
+        self._approvals = Approvals(spec.allow_rules + (Rule("*"),) * spec.yes, spec.deny_rules, ask)
+        self._span: Span = beside._span if beside else root_span(context.settings.mask, context.warn)
         self._to_announce = beside is None
         self.steering = Steering()
         with ExitStack() as cleanup:
@@ -67,6 +80,10 @@ class Session:
 
     def _open(self, path: Path | None) -> Conversation:
         mask, warn = self.context.settings.mask, self.context.warn
+        if self._row:
+            return store.open_row(self._row, mask, warn, self._files)
+        if self.spec.key:
+            return store.open_job(store.job_file(self.spec.key), mask, warn, self._files)
         if self.spec.save and path:
             return store.resume(path, mask, warn, self._files)
         if self.spec.save:
@@ -85,6 +102,7 @@ class Session:
     def _use(self, spec: AgentSpec, connector: Connector) -> None:
         """Take on a spec, or if a model of it cannot be reached, change nothing."""
         role = self._make_role(spec, self.assembly, self.toolbox, connector)
+        _check_prices(role)
         self._role = replace(role, steering=self.steering, recorder=self._recorder())
         self.spec, self._connector = spec, connector
         self._connection = connector.connect(spec)
@@ -94,14 +112,16 @@ class Session:
 
     def _make_role(self, spec: AgentSpec, assembly: Assembly, toolbox: Toolbox, connector: Connector) -> Role:
         connection = connector.connect(spec)
-        self._prices[connection.model.name] = connection.cost
         inner = {
             name: self._make_role(spec.sub_agent(name), assembly.inner[name], box, connector)
             for name, box in toolbox.inner.items()
         }
-        own_file = None if toolbox is self.toolbox else spec.file.path
-        limits = Limits(spec.max_steps, spec.token_budget, spec.timeout, own_file)
-        role = Role(connection.model, toolbox, spec.system, limits, inner)
+        limits = Limits(spec.max_steps, spec.token_budget, spec.timeout, spec.max_cost)
+        if toolbox is not self.toolbox:
+            limits = replace(limits, file=spec.file.path)
+        elif self.context.purse:
+            limits = replace(limits, usd=None, purse=self.context.purse)
+        role = Role(connection.model, toolbox, spec.system, limits, inner, spec.name, self.spec.defer)
         if not spec.works_on_files:
             return role
         found = assembly.briefing.text(
@@ -128,20 +148,44 @@ class Session:
             toolbox.around_writing = recorder.call
         return recorder
 
-    def cost(self, usage_by_model: dict[str, Usage]) -> float | None:
-        """In usd. None if a model's price is unknown."""
-        total: float | None = 0.0
-        for model, usage in usage_by_model.items():
-            if usage.total:
-                price = self._prices.get(model) or pricing(self.spec.with_model(model))
-                total = add_costs(total, price(usage))
-        return total
+    def charges(self) -> list[Charge]:
+        """Every request of the conversation. The model's own price fills in for one that recorded none."""
+        pricing = self.connect().model.pricing
+        return [
+            pricing.charge(charge.usage) if charge.cost is None and charge.model == pricing.model else charge
+            for charge in charges_in(self.conversation.records)
+        ]
 
-    def start(self, question: str, schema: AnswerSchema | None = None, stop: Deadline | None = None) -> Run:
-        self._prepare()
-        for note in self._news():
-            self.conversation.add(User(note, "note"))
-        return Run(question, self._role, self.conversation, schema, stop)
+    def start(self, task: Task, schema: AnswerSchema | None, stop: Deadline | None) -> Run:
+        self.connect()
+        self._heed_edits()
+        if isinstance(task, str) and (self.spec.key or self._row):
+            key = self.spec.key or str(self._row)
+            task = resuming.asked_before(self.conversation, task, key, self.context.settings.mask) or task
+        if isinstance(task, str):
+            resuming.refuse_while_waiting(self.conversation)
+            self._schema = schema
+            self._prepare()
+            for note in self._news():
+                self.conversation.add(User(note, "note"))
+        else:
+            task = self._take_up(task, schema)
+        return Run(task, self._role, self.conversation, self._schema, stop, self._span)
+
+    def _take_up(self, task: Decision | Earlier | None, schema: AnswerSchema | None) -> Earlier:
+        conversation = self.conversation
+        if task is None:
+            task = resuming.unfinished(conversation)
+        elif isinstance(task, Decision):
+            task = resuming.decided(conversation, task, self.toolbox)
+        self._schema = schema or self._schema
+        if not self._schema and conversation.setup and conversation.setup.schema is not None:
+            self._schema = AnswerSchema.of(conversation.setup.schema)
+        if task.position == conversation.unfinished and (task.verdicts or not conversation.pending):
+            if conversation.id and conversation.is_job and not conversation.writers:
+                raise UsageError("An unattended run cannot go on unsaved, or its calls could run twice.")
+            self._note_setup(is_job=conversation.is_job)
+        return task
 
     def _news(self) -> Iterator[str]:
         """What has changed since the model was last told."""
@@ -165,20 +209,34 @@ class Session:
         self.conversation.add(User(encodable(secrets.mask(note)), "note"))
         return ending
 
+    def _heed_edits(self) -> None:
+        """A program that has cleared the messages wants a new conversation."""
+        conversation = self.conversation
+        if not (conversation.was_edited and (conversation.writers or conversation.unanswered)):
+            return
+        if conversation.messages:
+            raise UsageError("The messages of a saved conversation may be cleared, but not edited.")
+        self._files.close()
+        self.conversation = self._open(None)
+
     def _prepare(self) -> None:
-        """Answer any call that an earlier process left open, and note what the conversation now runs with."""
-        connection = self.connect()
-        if self.conversation.writers and self.conversation.was_edited:
-            if self.conversation.messages:
-                raise UsageError("The messages of a saved conversation may be cleared, but not edited.")
-            self._files.close()
-            self.conversation = self._open(None)
+        """Answer any call that an earlier process left open, before something new is added."""
+        self.connect()
+        resuming.refuse_while_waiting(self.conversation)
+        begun = self.conversation.calls.begun
         for closed in self.conversation.close_calls():
-            if not closed.ok:
+            if not closed.ok and closed.call_id in begun:
                 self.context.warn(
                     f"The earlier call to {closed.tool} was interrupted and may have partly run."
                 )
-        setup = _setup(self.spec, connection, self._role.situation)
+        self._note_setup()
+
+    def _note_setup(self, is_job: bool = False) -> None:
+        setup = _setup(self.spec, self.connect(), self._role.situation)
+        if self._schema:
+            setup = replace(setup, schema=self._schema.json)
+        if is_job or self.spec.defer or self.spec.key or self._row:
+            setup = replace(setup, job=self.spec.terms)
         if setup != self.conversation.setup:
             self.conversation.add(setup)
 
@@ -220,15 +278,25 @@ class Session:
     def compact(self, say: Warn) -> Summary | None:
         """Replace the whole conversation by a summary. None if there is nothing to summarise."""
         self._prepare()
-        model, before = self._role.model, len(self.conversation.records)
+        model, budget = self._role.model, Budget(replace(self._role.limits, seconds=None))
         for notice in compaction.compact(
-            self.conversation, model.plain, model.window or 100_000, keep_recent=False
+            self.conversation, model, model.window or 100_000, budget, keep_recent=False
         ):
             say(notice.text)
-        match self.conversation.records[before:]:
-            case [Summary() as summary]:
-                return summary
-        return None
+        last = self.conversation.records[-1]
+        return last if budget.charges and isinstance(last, Summary) else None
+
+
+def _check_prices(role: Role, is_capped: bool = False) -> None:
+    is_capped = is_capped or role.limits.usd is not None or role.limits.purse is not None
+    if is_capped and not role.model.pricing.is_known:
+        raise UsageError(
+            f"A cost limit needs the price of {role.model.name}, which is unknown. Give it in the agent "
+            "file, in usd for a million tokens: "
+            f'models."{role.model.name}".price = {{ input = 3, output = 15 }}'
+        )
+    for inner in role.sub_agents.values():
+        _check_prices(inner, is_capped)
 
 
 def _setup(spec: AgentSpec, connection: Connection, told: str) -> Setup:

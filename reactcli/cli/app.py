@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from reactcli.cli import ask, batch, changes, chat, evaluate, history, project, replay, tools
+from reactcli.cli import approve, ask, batch, changes, chat, evaluate, history, project, replay, tools
 from reactcli.cli.flags import Command
 from reactcli.core import __version__
 from reactcli.core.errors import InterruptError, ReactError, Terminated, UsageError
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (ask.ask, chat.chat, batch.batch):
+for command in (ask.ask, chat.chat, approve.approve, approve.deny, batch.batch):
     app.command(cls=Command)(command)
 app.command("eval", cls=Command)(evaluate.evaluate)
 for other in (

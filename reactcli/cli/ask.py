@@ -1,13 +1,24 @@
 """`reactcli ask`."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from reactcli.cli import lifetime
-from reactcli.cli.flags import AgentFlags, ConversationFlags, RunFlags, SchemaFlag, with_flag_groups
+from reactcli.cli.flags import (
+    AgentFlags,
+    ConversationFlags,
+    DeferFlag,
+    OutputFlags,
+    RunFlags,
+    with_flag_groups,
+)
 from reactcli.core.errors import ReactError, UsageError
+
+if TYPE_CHECKING:
+    from reactcli.agent.session import Task
+    from reactcli.core.messages import Json
 
 
 @with_flag_groups
@@ -17,54 +28,74 @@ def ask(
     which: AgentFlags,
     flags: RunFlags,
     saving: ConversationFlags,
+    defer: DeferFlag = None,
+    key: Annotated[
+        str | None,
+        typer.Option("--key", metavar="KEY", help="Name the job, so that running it again repeats nothing."),
+    ] = None,
     file: Annotated[
         list[str] | None,
         typer.Option("--file", "-f", metavar="PATH", help="Attach a file or a quoted glob; - is stdin."),
     ] = None,
     no_stdin: Annotated[bool, typer.Option("--no-stdin", "-n", help="Do not read stdin.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
-    jsonl: Annotated[bool, typer.Option("--jsonl", help="Print each event as a line of JSON.")] = False,
-    schema: SchemaFlag = None,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Hide the trace.")] = False,
-    verbose: Annotated[
-        bool, typer.Option("--verbose", "-v", help="Show the whole trace, also in a pipe.")
-    ] = False,
+    output: OutputFlags,
 ) -> int:
-    """Ask one question. stdout gets the answer and nothing else."""
+    """Ask one question. stdout gets the answer and nothing else.
+
+    With -c or -r and no question, an unfinished run goes on from its last step.
+    """
     from reactcli.cli import opening
     from reactcli.cli.question import read_question
+    from reactcli.ui.plain import stdout
+
+    stdout()
+    if defer and saving.no_save:
+        raise UsageError("--defer and --no-save contradict each other: what waits has to be saved.")
+    given = opening.saving(saving) | {"defer": defer, "key": key}
+    text = read_question(question or [], file or [], no_stdin)
+    if text is None and "resume" not in given:
+        raise UsageError('There is no question. Write one, as in: reactcli ask "What is 17 * 23?"')
+    return answer(text, which, flags, given, output)
+
+
+def answer(task: "Task", which: AgentFlags, flags: RunFlags, given: "Json", output: OutputFlags) -> int:
+    """Run to an end or a pause, and show it. `given` is as `opening.spec_from` takes it."""
+    from reactcli.cli import opening
     from reactcli.loop.schema import AnswerSchema
     from reactcli.ui.answering import Form, show_answering
     from reactcli.ui.plain import stdout, warn
 
-    if as_json and jsonl:
-        raise UsageError("Choose one of --json and --jsonl.")
     stdout()
-    answer_schema = AnswerSchema.of(schema) if schema else None
-    text = read_question(question or [], file or [], no_stdin)
+    schema = AnswerSchema.of(output.schema) if output.schema else None
+    carries_on = not isinstance(task, str)
+    if carries_on:
+        given["record"] = given.get("record") and given["record"].absolute()
+        opening.enter_folder_of(given["resume"], which)
     context = opening.at_terminal()
-    with opening.open_agent(opening.spec_from(which, flags, saving, context), context) as agent:
+    with opening.open_agent(opening.spec_from(which, flags, given, context, carries_on), context) as agent:
         session = agent.session()
         model = session.connect().model
-        if session.spec.resume and not quiet:
+        if session.spec.resume and not (output.quiet or carries_on):
             warn(f"Continuing conversation {session.conversation.id}.")
-        model.load()
+        if not (session.spec.key and session.conversation.records):  # a stored result needs no model
+            model.load()
         lifetime.imports_are_done()
+        setup = session.conversation.setup
         form: Form = "markdown"
-        if as_json:
+        if output.as_json:
             form = "json"
-        elif jsonl:
+        elif output.jsonl:
             form = "jsonl"
-        elif schema:
+        elif schema or (carries_on and setup and setup.schema is not None):
             form = "plain"
-        is_traced = not quiet and (verbose or sys.stderr.isatty())
-        return show_answering(agent, text, answer_schema, form, is_traced, verbose).exit_code
+        is_traced = not output.quiet and (output.verbose or sys.stderr.isatty())
+        return show_answering(agent, task, schema, form, is_traced, output.verbose).exit_code
 
 
 def report_early_failure(error: ReactError) -> None:
     """`--json` promises its object even when the flags themselves could not be read."""
     words = sys.argv[1 : sys.argv.index("--")] if "--" in sys.argv else sys.argv[1:]
-    if words[:1] == ["ask"] and {"--json", "--jsonl"} & set(words):
+    if words[:1] in (["ask"], ["approve"], ["deny"]) and {"--json", "--jsonl"} & set(words):
         from reactcli.core.events import Result, event_to_dict
         from reactcli.ui.plain import stdout
 

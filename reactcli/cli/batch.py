@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Collection
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -13,17 +13,17 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from reactcli.cli import lifetime
-from reactcli.cli.flags import AgentFlags, ConversationFlags, RunFlags, SchemaFlag, with_flag_groups
-from reactcli.core.errors import UsageError
+from reactcli.cli.flags import AgentFlags, DeferFlag, RunFlags, SchemaFlag, with_flag_groups
+from reactcli.core.errors import UsageError, WaitingError
 
 if TYPE_CHECKING:
     from reactcli.agent import Agent
     from reactcli.core.events import Result
     from reactcli.runs.batch import Tally
     from reactcli.runs.questions import Row, Rows
+    from reactcli.spec.context import Context
 
 MAX_JOBS = 256
-NOT_SAVED = ConversationFlags(no_save=True)
 
 
 @dataclass
@@ -58,35 +58,62 @@ def batch(
     ] = None,
     which: AgentFlags,
     flags: RunFlags,
+    defer: DeferFlag = None,
 ) -> int:
     """Ask many questions, several at a time."""
     from reactcli.cli import opening
     from reactcli.runs.batch import InOrder, Tally
+    from reactcli.runs.journals import RowJournals
     from reactcli.runs.results import ResultsFile
     from reactcli.ui.plain import stdout, warn
 
     out, job, context = stdout(), Work(work), opening.unattended()
-    with opening.open_agent(opening.spec_from(which, flags, NOT_SAVED, context), context) as agent:
+    spec = opening.spec_from(which, flags, {"defer": defer}, context)
+    context = with_purse(context, spec.max_cost)
+    with opening.open_agent(spec, context) as agent:
         name = agent.session().connect().model.name
-        sink = ResultsFile(output, job.rows) if output else InOrder(job.rows, out.json)
-        done_earlier = set(sink.answered) if isinstance(sink, ResultsFile) else set()
+        results = ResultsFile(output, job.rows) if output else None
+        sink = results or InOrder(job.rows, out.json)
+        done_earlier = set(results.answered) if results else set()
         tally, started = Tally(), time.monotonic()
         try:
-            with closing(sink):
-                job.run(agent, name, tally, sink.add, skipped=done_earlier)
+            with closing(sink), closing(RowJournals(results, spec.defer, warn)) as journals:
+                if context.purse:
+                    context.purse.spend(journals.spent_earlier())
+
+                def finished(row: "Row", result: "Result") -> None:
+                    sink.add(row, result)
+                    journals.note(row.number, result)
+
+                job.run(agent, name, tally, finished, done_earlier, journals.file_of)
         finally:
             if not work.quiet:
                 warn(_summary(tally, len(job.rows), len(done_earlier), time.monotonic() - started))
+    if context.purse:
+        context.purse.check()
+    if tally.waiting and not tally.failed:
+        return WaitingError.exit_code
     return int(tally.failed > 0)
 
 
+def with_purse(context: "Context", max_cost: float | None) -> "Context":
+    """The context of a run whose questions share one limit on money."""
+    from reactcli.core.purse import Purse
+
+    if max_cost is None or context.purse:
+        return context
+    return replace(context, purse=Purse(max_cost))
+
+
 def _summary(tally: "Tally", total: int, done_earlier: int, seconds: float) -> str:
-    from reactcli.models.prices import show_cost
+    from reactcli.core.prices import show_cost
 
     counts = [f"{tally.answered} answered", f"{tally.failed} failed"]
+    if tally.waiting:
+        counts.append(f"{tally.waiting} waiting")
     if done_earlier:
         counts.append(f"{done_earlier} done earlier")
-    if unfinished := total - done_earlier - tally.answered - tally.failed:
+    if unfinished := total - done_earlier - tally.answered - tally.failed - tally.waiting:
         counts.append(f"{unfinished} not finished")
     return (
         f"{', '.join(counts)}; {tally.usage.total:,} tokens, cost {show_cost(tally.cost)}, {seconds:.1f} s."
@@ -110,6 +137,7 @@ class Work:
         tally: "Tally",
         finished: "Callable[[Row, Result], None]",
         skipped: Collection[int] = (),
+        file_of: Callable[[int], Path | None] = lambda number: None,
     ) -> None:
         """Ask the rows whose numbers are not `skipped`, under a progress bar with this name."""
         from reactcli.runs.batch import run_batch
@@ -123,13 +151,15 @@ class Work:
 
             def count(row: "Row", result: "Result") -> None:
                 finished(row, result)
-                tally.add(result, session.cost(result.usage_by_model))
-                if result.error:
+                tally.add(result)
+                if result.status == "waiting":
+                    warn(f"Question {row.id}, conversation {result.conversation}: {result.error}")
+                elif result.error:
                     warn(f"Question {row.id} failed: {result.error}")
                 advance()
 
             rows = (row for row in self.rows if row.number not in skipped)
-            run_batch(agent, rows, self._schema, self._flags.jobs, count, warn)
+            run_batch(agent, rows, self._schema, self._flags.jobs, count, warn, file_of)
 
 
 def _read_rows(flags: BatchFlags) -> "Rows":

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reactcli.cli.batch import NOT_SAVED, BatchFlags, Work
+from reactcli.cli.batch import BatchFlags, Work, with_purse
 from reactcli.cli.flags import AgentFlags, ComparedFlags, JsonFlag, RunFlags, with_flag_groups
 from reactcli.core.errors import UsageError
 
@@ -41,14 +41,16 @@ def evaluate(
     expectations = {row.number: Expectation.of(row, work.file) for row in job.rows}
     if junit and not junit.absolute().parent.is_dir():
         raise UsageError(f"There is no folder {junit.parent} for --junit.")
-    scores = []
+    scores, purse = [], None
     with ExitStack() as cleanup:
         contestants = _open_contestants(compared, flags, cleanup)
-        while contestants:  # popped, so that an embedded model's memory is freed for the next
+        # They are popped, so that an embedded model's memory is freed for the next.
+        while contestants and not (purse and purse.is_empty):
+            purse = contestants[0][1].session().context.purse
             scores.append(_score(*contestants.pop(0), job, expectations))
     if junit:
         write_atomically(junit, junit_xml(scores))
-    is_good = all(score.accuracy >= least for score in scores)
+    is_good = all(score.accuracy >= least for score in scores) and not (purse and purse.is_empty)
     if as_json:
         out.json({"passed": is_good, "min_score": least, "models": [score.to_dict() for score in scores]})
     else:
@@ -56,6 +58,8 @@ def evaluate(
         from reactcli.ui.scores import show_scores
 
         show_scores(make_console(out.stream), scores)
+    if purse:
+        purse.check()
     return int(not is_good)
 
 
@@ -66,9 +70,10 @@ def _open_contestants(
     from reactcli.cli import opening
     from reactcli.spec.access import check_one_vendor
 
-    context, contestants = opening.unattended(), []
+    shared, contestants = with_purse(opening.unattended(), flags.max_cost), []
     for label, which in _variants(compared):
-        spec = opening.spec_from(which, flags, NOT_SAVED, context)
+        spec = opening.spec_from(which, flags, {}, shared)
+        context = with_purse(shared, spec.max_cost)
         host = cleanup.enter_context(opening.open_agent(spec, context))  # holds the tools, and no model
         changes = [{"model": model, "model_source": "--model"} for model in compared.models or ()]
         for change in changes or [{}]:

@@ -11,6 +11,8 @@ from typing import Annotated, Any, Literal
 import typer
 from typer.core import TyperCommand, TyperOption
 
+from reactcli.core.errors import UsageError
+
 _MODEL = typer.Option(
     "--model", "-m", metavar="SPEC", help="claude-..., gpt-..., openai:NAME, ollama:NAME or local."
 )
@@ -25,6 +27,9 @@ NoToolsFlag = Annotated[bool, typer.Option("--no-tools", help="Offer no tools.")
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SchemaFlag = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A JSON Schema that the answer must match.")
+]
+DeferFlag = Annotated[
+    bool | None, typer.Option("--defer", help="Pause at a call that needs approval, with exit 6.")
 ]
 
 
@@ -89,7 +94,28 @@ class RunFlags(ApprovalFlags):
     token_budget: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Most tokens for a question.")
     ] = None
+    max_cost: Annotated[
+        float | None, typer.Option(metavar="USD", help="Most money for a question, or for a whole batch.")
+    ] = None
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Most time for a question.")] = None
+    retries: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Most retries of a request; 3, or 5 after a 429.")
+    ] = None
+
+
+@dataclass
+class OutputFlags:
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False
+    jsonl: Annotated[bool, typer.Option("--jsonl", help="Print each event as a line of JSON.")] = False
+    schema: SchemaFlag = None
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Hide the trace.")] = False
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Show the whole trace, also in a pipe.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        if self.as_json and self.jsonl:
+            raise UsageError("Choose one of --json and --jsonl.")
 
 
 @dataclass

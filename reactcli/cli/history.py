@@ -22,23 +22,27 @@ Which = Annotated[
 def list_conversations(
     search: Annotated[str, typer.Argument(metavar="[TEXT]", help="Only those that mention this.")] = "",
     limit: Annotated[int, typer.Option("--limit", "-n", min=0, metavar="N", help="How many; 0 is all.")] = 50,
+    waiting: Annotated[bool, typer.Option("--waiting", help="Only those that wait for approval.")] = False,
     as_json: JsonFlag = False,
 ) -> int:
     """List conversations, the latest first."""
-    from reactcli.history import store
+    from reactcli.history import listing
     from reactcli.ui.plain import stdout, warn
 
-    found = list(islice(store.listings(search), limit + 1 if limit else None))
+    listings = listing.waiting(search) if waiting else listing.listings(search)
+    found = list(islice(listings, limit + 1 if limit else None))
     shown = found[: limit or None]
     if as_json:
-        stdout().json([vars(listing) for listing in shown])
+        stdout().json([each.to_dict() for each in shown])
     else:
         from reactcli.ui.panels import make_console
         from reactcli.ui.views import show_listings
 
-        show_listings(make_console(sys.stdout), shown)
+        show_listings(make_console(sys.stdout), shown, with_pending=waiting)
     if len(found) > len(shown):
         warn(f"These are the latest {limit}; --limit 0 lists all.")
+    elif waiting and not found:
+        warn("Nothing is waiting.")
     elif not found:
         warn(f"No saved conversations{' match' * bool(search)}.")
     return 0

@@ -8,11 +8,14 @@ import signal
 import stat
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
 from reactcli.cli import children
 from reactcli.core.errors import Terminated
+
+STARTED = time.time()
 
 
 def run(command: Callable[[], int]) -> None:

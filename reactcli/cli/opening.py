@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 from reactcli.agent import Agent
 from reactcli.cli import children, lazy
@@ -45,12 +46,36 @@ def open_agent(spec: AgentSpec, context: Context, beside: Agent | None = None) -
     return agent
 
 
-def spec_from(which: AgentFlags, flags: RunFlags, saving: ConversationFlags, context: Context) -> AgentSpec:
-    if flags.timeout is not None and not flags.timeout > 0:
-        raise UsageError("--timeout must be above 0.")
+def spec_from(
+    which: AgentFlags, flags: RunFlags, given: Json, context: Context, carries_on: bool = False
+) -> AgentSpec:
+    """`given` has the other fields that the command sets."""
+    for flag, limit in (("--timeout", flags.timeout), ("--max-cost", flags.max_cost)):
+        if limit is not None and not limit > 0:
+            raise UsageError(f"{flag} must be above 0.")
     options = {key: _value(text) for key, text in key_values(flags.options or (), "-o").items()}
-    given = vars(flags) | _saving(saving) | {"model": which.model, "options": options}
-    return load_spec(given, context, file_choice(which), FileChoice.default(), which.system)
+    given = vars(flags) | given | {"model": which.model, "options": options}
+    return load_spec(given, context, file_choice(which), FileChoice.default(), which.system, carries_on)
+
+
+def enter_folder_of(conversation: Path, which: AgentFlags) -> None:
+    """A run goes on where it was begun, with that folder's files and `.env`. Call it before `settings`."""
+    folder = store.folder_of(conversation)
+    if folder is None or folder == Path.cwd():
+        return
+    if which.tools or which.system or which.agent:
+        raise UsageError(
+            f"The run goes on in {folder}. Change to it, if you name an agent, tools or a prompt."
+        )
+    if home := os.environ.get("REACTCLI_HOME"):  # it may be relative
+        os.environ["REACTCLI_HOME"] = str(Path(home).expanduser().absolute())
+    try:
+        os.chdir(folder)
+    except OSError as error:
+        raise UsageError(
+            f"The run was begun in {folder}, and cannot go on there: {error.strerror}."
+        ) from None
+    os.environ["PWD"] = str(folder)
 
 
 def open_tools(
@@ -77,7 +102,7 @@ def file_choice(flags: FileFlags) -> FileChoice | None:
     return None
 
 
-def _saving(flags: ConversationFlags) -> Json:
+def saving(flags: ConversationFlags) -> Json:
     if flags.continue_ and flags.resume is not None:
         raise UsageError("--continue and --resume contradict each other.")
     given: Json = {"save": not flags.no_save, "record": flags.record}

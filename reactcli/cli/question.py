@@ -9,13 +9,13 @@ from pathlib import Path
 
 from reactcli.agent.attachments import Attachment, read_files, with_attachments
 from reactcli.core.decoding import decode_argument, read_stream
-from reactcli.core.errors import UsageError
 from reactcli.ui.plain import warn
 
 PATIENCE = 2.0
 
 
-def read_question(words: list[str], files: list[str], no_stdin: bool) -> str:
+def read_question(words: list[str], files: list[str], no_stdin: bool) -> str | None:
+    """None if there is none."""
     question = decode_argument(" ".join(words), warn).strip()
     _warn_of_expanded_glob(words, files)
     attachments: list[Attachment] = []
@@ -32,7 +32,7 @@ def read_question(words: list[str], files: list[str], no_stdin: bool) -> str:
             warn(f"Attached stdin ({len(piped):,} characters) to the question; -n leaves it out.")
             attachments.append(("stdin", piped))
     if not (question or any(text.strip() for _, text in attachments)):
-        raise UsageError('There is no question. Write one, as in: reactcli ask "What is 17 * 23?"')
+        return None
     return with_attachments(question, attachments)
 
 

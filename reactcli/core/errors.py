@@ -54,7 +54,7 @@ class MalformedCallError(ProviderError):
 
 
 class LimitError(ReactError):
-    """A limit of steps, tokens, time or repetition ended the run."""
+    """A limit of steps, tokens, money, time or repetition ended the run."""
 
     exit_code = 4
     status = "limit"
@@ -62,6 +62,17 @@ class LimitError(ReactError):
 
 class ContextError(LimitError):
     """The conversation does not fit the model's context window."""
+
+
+class CostError(LimitError):
+    """The next request could pass the limit on money."""
+
+
+class WaitingError(ReactError):
+    """The run is paused until a person approves or denies a call."""
+
+    exit_code = 6
+    status = "waiting"
 
 
 class RefusalError(ReactError):

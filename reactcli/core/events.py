@@ -1,10 +1,17 @@
 """What happens while a question is answered. Panels, `--jsonl` and `Agent.stream` all read these."""
 
 from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any, ClassVar, Literal, TypeVar
 
 from reactcli.core.errors import ReactError
-from reactcli.core.messages import Json, Usage
+from reactcli.core.messages import Json, Pending, Usage
+from reactcli.core.prices import Charge, total_cost
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
 
 
 @dataclass(frozen=True)
@@ -13,6 +20,8 @@ class Progress:
 
     # The sub-agent that it comes from, as "editor" or "editor/checker". Empty for the agent that was asked.
     agent: str = field(default="", kw_only=True)
+    time: datetime = field(default_factory=_now, kw_only=True, repr=False, compare=False)
+    conversation: str | None = field(default=None, kw_only=True, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -69,6 +78,7 @@ class ToolResult(Progress):
     tool: str
     text: str
     ok: bool
+    seconds: float = field(default=0.0, compare=False)
 
 
 @dataclass(frozen=True)
@@ -111,11 +121,18 @@ class Result:
     conversation: str | None = None
     seconds: float = 0.0
     value: Any = None  # the answer as the object that a schema asked for
-    usage_by_model: dict[str, Usage] = field(default_factory=dict)  # sub-agents may use others
+    pending: list[Pending] = field(default_factory=list)
+    charges: list[Charge] = field(default_factory=list, repr=False)
+    time: datetime = field(default_factory=_now, repr=False, compare=False)
+
+    @cached_property
+    def cost(self) -> float | None:
+        """In usd. None if a model's price is unknown."""
+        return total_cost(self.charges)
 
     @property
     def status(self) -> str:
-        """`answered`, `error`, `limit`, `refused` or `interrupted`."""
+        """`answered`, `error`, `limit`, `refused`, `waiting` or `interrupted`."""
         return self.failure.status if self.failure else "answered"
 
     @property
@@ -133,9 +150,11 @@ class Result:
             "answer": self.answer,
             "error": self.error,
             "denied": self.denied,
+            "pending": [call.to_dict() for call in self.pending],
             "ungrounded": self.ungrounded,
             "steps": [asdict(step) for step in self.steps],
             "usage": asdict(self.usage),
+            "cost": self.cost,
             "model": self.model,
             "conversation": self.conversation,
             "seconds": round(self.seconds, 3),
@@ -152,9 +171,10 @@ P = TypeVar("P", bound=Progress)
 
 def event_to_dict(event: Event) -> Json:
     """The object that `ask --jsonl` prints."""
+    time = event.time.isoformat(timespec="milliseconds")
     if isinstance(event, Result):
-        return {"type": event.type, **event.to_dict()}
-    fields = asdict(event)
+        return {"type": event.type, "time": time, **event.to_dict()}
+    fields = asdict(event) | {"time": time}
     fields.pop("preview", None)
     if not event.agent:
         del fields["agent"]

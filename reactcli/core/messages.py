@@ -90,6 +90,8 @@ class Reply:
     usage: Usage = Usage()
     origin: str = ""
     native: Any = None
+    model: str = ""
+    cost: float | None = None  # in usd, unless it is left to the price list
 
     @property
     def shown_thought(self) -> str:
@@ -106,10 +108,37 @@ class Observation:
     tool: str
     text: str
     outcome: Outcome = "ok"
+    seconds: float = field(default=0.0, compare=False)  # that the call ran for
 
     @property
     def ok(self) -> bool:
         return self.outcome == "ok"
+
+
+@dataclass(frozen=True)
+class Started:
+    """These calls are about to run."""
+
+    calls: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A call that waits for a person to approve or deny it."""
+
+    id: str
+    tool: str
+    arguments: Json
+    preview: str  # of what will run
+    agent: str = ""  # the sub-agent whose call it is
+    seal: str = field(default="", repr=False)  # a digest of all that the preview rests on
+    since: float = field(default=0.0, repr=False)  # as `time.time` gives it
+
+    def to_dict(self) -> Json:
+        shown = {"id": self.id, "tool": self.tool, "arguments": self.arguments, "preview": self.preview}
+        if self.agent:
+            shown["agent"] = self.agent
+        return shown
 
 
 Message = User | Reply | Observation

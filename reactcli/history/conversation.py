@@ -3,77 +3,51 @@
 import signal
 import textwrap
 import threading
+from bisect import bisect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from reactcli.core.messages import Call, Json, Message, Observation, Reply, Usage, User, to_json
+from reactcli.core.messages import Call, Message, Observation, Pending, Reply, Started, User, to_json
+from reactcli.history.records import Delegated, End, Record, Setup, Summary, Undo, Waiting, is_question
 
 INTERRUPTED = "This call was interrupted and may have partly run. Check its effect before running it again."
+NOT_BEGUN = "Not run: the run was stopped before this call began."
 AGENT_INTERRUPTED = (
     "This agent was interrupted before it answered. Call it again to have it go on from its last step: "
     "it remembers what it has done."
 )
 
 
-@dataclass(frozen=True)
-class Setup:
-    """What the conversation runs with from here on."""
+class OpenCalls:
+    """What is known of the calls of the latest reply. Their results may come in any order."""
 
-    model: str
-    protocol: str = "auto"
-    system: str = ""
-    tools: str | None = None  # a path, "bundled", "bundled:AGENT", or None for no tools
-    tools_named: bool = False  # given with --tools, which is consent
-    base_url: str | None = None
-    options: Json = field(default_factory=dict)
-    context: int | None = None  # the model's window, which sets the cap on Observations
-    sandbox: bool = False
-    situation: str = ""  # the date and folder in the system prompt, which stay as they were at the start
+    def __init__(self, calls: tuple[Call, ...] = (), are_announced: bool = False) -> None:
+        self.unanswered = list(calls)
+        self.begun: set[str] = set()  # the ids of those that may have run
+        if not are_announced:
+            self.begun = {call.id for call in calls}
+        self.waiting: dict[str, Pending] = {}
+        self.delegated: set[str] = set()  # a sub-agent has set to work on these
+        self._calls = calls
+        self._answered: list[int] = []  # their places in the reply
 
+    def start(self, ids: tuple[str, ...]) -> None:
+        self.begun.update(ids)
+        self.unanswered.sort(key=lambda call: call.id not in ids)
+        for each in ids:
+            self.waiting.pop(each, None)
 
-@dataclass(frozen=True)
-class Summary:
-    """Stands in for all but the last `keep` messages."""
-
-    text: str
-    keep: int
-    usage: Usage = Usage()
-
-
-@dataclass(frozen=True)
-class Undo:
-    """Takes back the last question and all that followed it."""
-
-
-@dataclass(frozen=True)
-class End:
-    """How a question ended."""
-
-    status: str
-    answer: str | None = None
-    error: str | None = None
-
-
-@dataclass(frozen=True)
-class Delegated:
-    """A record of the sub-agent that is working on the first call that has no result yet."""
-
-    tool: str
-    record: "Record"
-
-
-Record = Message | Setup | Summary | Undo | End | Delegated
-
-
-def innermost(record: Record) -> Record:
-    while isinstance(record, Delegated):
-        record = record.record
-    return record
-
-
-def is_question(record: Record) -> bool:
-    return isinstance(record, User) and record.kind == "question"
+    def answer(self, call_id: str) -> int:
+        """Take a call off the list. Gives how many of the calls after it have their result already."""
+        call = next(call for call in self.unanswered if call.id == call_id)
+        self.unanswered.remove(call)
+        self.waiting.pop(call_id, None)
+        self.delegated.discard(call_id)
+        place = next(place for place, each in enumerate(self._calls) if each is call)
+        position = bisect(self._answered, place)
+        self._answered.insert(position, place)
+        return len(self._answered) - position - 1
 
 
 class Conversation:
@@ -83,7 +57,8 @@ class Conversation:
         self.messages: list[Message] = []  # what the model is shown
         self._length = 0  # of `messages`, as the records leave it
         self.setup: Setup | None = None
-        self.unanswered: list[Call] = []
+        self.calls = OpenCalls()
+        self.unfinished: int | None = None  # where the question is among the records, if it has no answer yet
         self.writers: list[Callable[[Record], None]] = []
         self._outer: Conversation | None = None  # a sub-agent's is kept in that of the agent that called it
         self._inner: dict[str, Conversation] = {}  # by tool: those of sub-agents at work, or interrupted
@@ -97,6 +72,29 @@ class Conversation:
             for write in self.writers:
                 write(record)
 
+    @property
+    def unanswered(self) -> list[Call]:
+        return self.calls.unanswered
+
+    @property
+    def is_job(self) -> bool:
+        """Whether it runs unattended. Its calls are then announced, so one that is not has not run."""
+        if self._outer:
+            return self._outer.is_job
+        return self.setup is not None and self.setup.job is not None
+
+    @property
+    def pending(self) -> list[Pending]:
+        """The calls that wait for a person. Those of a sub-agent at work come before any other."""
+        if self.is_delegating and self.inner().pending:
+            tool = self.unanswered[0].tool
+            return [replace(call, agent=f"{tool}/{call.agent}".rstrip("/")) for call in self.inner().pending]
+        return list(self.calls.waiting.values())
+
+    @property
+    def is_delegating(self) -> bool:
+        return bool(self.unanswered) and self.unanswered[0].id in self.calls.delegated
+
     def inner(self) -> "Conversation":
         """The conversation of the sub-agent that works on the open call: empty, unless it was interrupted."""
         tool = self.unanswered[0].tool
@@ -104,6 +102,21 @@ class Conversation:
             self._inner[tool] = Conversation(self.id)
             self._inner[tool]._outer = self
         return self._inner[tool]
+
+    def questions(self) -> list[int]:
+        """Where they are among the records."""
+        return [position for position, record in enumerate(self.records) if is_question(record)]
+
+    def exchange(self, position: int) -> list[Record]:
+        """The records of a question, up to its answer."""
+        found = self.records[position : position + 1]
+        for record in self.records[position + 1 :]:
+            if is_question(record):
+                break
+            found.append(record)
+            if isinstance(record, End) and record.status == "answered":
+                break
+        return found
 
     def close_calls(self, printed: Mapping[str, str] = {}) -> list[Observation]:
         """Give each call that has no result one, since no API takes a conversation without.
@@ -116,11 +129,17 @@ class Conversation:
             self.add(closed[-1])
         return closed
 
+    def cut_short(self, printed: Mapping[str, str] = {}) -> list[Observation]:
+        """The results for the open calls that cannot be taken up again, since they may have run."""
+        lost = self.calls.begun - self.calls.delegated
+        return [_interrupted(call, printed) for call in self.unanswered if call.id in lost]
+
     def _result_of_open_call(self, printed: Mapping[str, str]) -> Observation:
         call = self.unanswered[0]
-        if not isinstance(self.records[-1], Delegated):
-            output = f" Output so far:\n{printed[call.id]}" if call.id in printed else ""
-            return Observation(call.id, call.tool, INTERRUPTED + output, "interrupted")
+        if call.id not in self.calls.begun:
+            return Observation(call.id, call.tool, NOT_BEGUN, "interrupted")
+        if not self.is_delegating:
+            return _interrupted(call, printed)
         inner = self.inner()
         inner.close_calls()
         match inner.records[-1]:
@@ -132,11 +151,16 @@ class Conversation:
 
     def _calls_made(self) -> list[str]:
         """The latest calls with their results, in brief, so that nobody makes them again unawares."""
-        calls = [call for each in self.records if isinstance(each, Reply) for call in each.calls]
-        results = [each for each in self.records if isinstance(each, Observation)]
+        calls: dict[str, Call] = {}
+        made = []
+        for record in self.records:
+            if isinstance(record, Reply):
+                calls = {call.id: call for call in record.calls}
+            elif isinstance(record, Observation):
+                made.append((calls[record.call_id], record))
         return [
             f"It called {call.tool} {_brief(to_json(call.arguments))}: {_brief(result.text)}"
-            for call, result in zip(calls[-20:], results[-20:], strict=True)
+            for call, result in made[-20:]
         ]
 
     @property
@@ -154,23 +178,31 @@ class Conversation:
         match record:
             case Delegated():
                 self.inner()._apply(record.record)
+                self.calls.delegated.add(self.unanswered[0].id)
+            case Started():
+                self.calls.start(record.calls)
+            case Waiting():
+                self.calls.waiting |= {call.id: call for call in record.calls}
             case Observation():
-                del self.unanswered[0]
-                self.messages.append(record)
+                self.messages.insert(len(self.messages) - self.calls.answer(record.call_id), record)
                 if record.outcome != "interrupted":
                     self._inner.pop(record.tool, None)
             case Reply():
-                self.unanswered = [*record.calls]
+                self.calls = OpenCalls(record.calls, self.is_job)
                 self.messages.append(record)
             case User():
+                if is_question(record):
+                    self.unfinished = len(self.records)
                 self.messages.append(record)
             case Setup():
                 self.setup = record
             case Summary():
                 self.messages = self._summarised(record)
             case End("answered"):
+                self.unfinished = None
                 self._inner.clear()
             case Undo():
+                self.unfinished = None
                 self._inner.clear()
                 asked = [position for position, message in enumerate(self.messages) if is_question(message)]
                 if asked:
@@ -179,15 +211,16 @@ class Conversation:
         self._length = len(self.messages)
 
     def _check_order(self, record: Record) -> None:
-        waiting = self.unanswered[0] if self.unanswered else None
-        if isinstance(record, Observation):
-            if not waiting or waiting.id != record.call_id:
+        open_ids = {call.id for call in self.unanswered}
+        match record:
+            case Observation() if record.call_id not in open_ids:
                 raise ValueError("a result without its call")
-        elif isinstance(record, Delegated):
-            if not waiting or waiting.tool != record.tool:
+            case Waiting() if not {call.id for call in record.calls} <= open_ids - self.calls.begun:
+                raise ValueError("a waiting call that is not open")
+            case Delegated() if not open_ids or self.unanswered[0].tool != record.tool:
                 raise ValueError("a sub-agent's step without its call")
-        elif waiting:
-            raise ValueError(f"the call to {waiting.tool} before it has no result")
+            case User() | Reply() | Summary() | Undo() | End("answered") if open_ids:
+                raise ValueError(f"the call to {self.unanswered[0].tool} before it has no result")
 
     def _summarised(self, summary: Summary) -> list[Message]:
         kept = self.messages[len(self.messages) - summary.keep :]
@@ -198,6 +231,11 @@ class Conversation:
         # Claude's thinking is bound to all that came before it, and so cannot outlive a summary.
         kept = [_without_thinking(message) for message in kept]
         return [User(f"Summary of the conversation so far:\n{summary.text}", "summary"), *kept]
+
+
+def _interrupted(call: Call, printed: Mapping[str, str]) -> Observation:
+    output = f" Output so far:\n{printed[call.id]}" if call.id in printed else ""
+    return Observation(call.id, call.tool, INTERRUPTED + output, "interrupted")
 
 
 def _brief(text: str) -> str:

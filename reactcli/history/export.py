@@ -20,8 +20,10 @@ from reactcli.core.events import (
 )
 from reactcli.core.files import write_atomically
 from reactcli.core.messages import Observation, Reply, User, to_json
-from reactcli.history.conversation import Conversation, Delegated, End, Record, Summary, Undo
+from reactcli.core.prices import total_cost
+from reactcli.history.conversation import Conversation
 from reactcli.history.journal import FORMAT, is_journal, record_to_dict
+from reactcli.history.records import Delegated, End, Record, Summary, Undo, charges_in
 
 FORMATS = ("markdown", "json", "html")
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -57,7 +59,7 @@ def _events_of(record: Record) -> Iterator[Event]:
                 yield Thought(record.shown_thought)
             yield from (ToolCall(call.id, call.tool, call.arguments) for call in record.calls)
         case Observation():
-            yield ToolResult(record.call_id, record.tool, record.text, record.ok)
+            yield ToolResult(record.call_id, record.tool, record.text, record.ok, record.seconds)
         case Summary(text):
             yield Notice(f"Earlier turns were summarised: {text}", "info")
         case Undo():
@@ -76,7 +78,8 @@ def export(conversation: Conversation, form: str) -> str:
     title = f"Conversation {conversation.id or ''}".strip()
     if form == "json":
         records = list(map(record_to_dict, conversation.records))
-        whole = {"format": FORMAT, "id": conversation.id, "records": records}
+        cost = total_cost(charges_in(conversation.records))
+        whole = {"format": FORMAT, "id": conversation.id, "cost": cost, "records": records}
         return json.dumps(whole, ensure_ascii=False, indent=2, default=vars) + "\n"
     sections = [(event.type, *_section(event)) for event in as_events(conversation)]
     if form in ("markdown", "md"):

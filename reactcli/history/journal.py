@@ -11,25 +11,19 @@ from typing import Any
 
 from reactcli.core.decoding import decode, read_file
 from reactcli.core.errors import UsageError, Warn
-from reactcli.core.messages import Json, Observation, Reply, User, to_json
+from reactcli.core.messages import Json, Observation, Reply, Started, User, to_json
+from reactcli.core.prices import Charge
 from reactcli.guard.secrets import Mask, masked
-from reactcli.history.conversation import (
-    Conversation,
-    Delegated,
-    End,
-    Record,
-    Setup,
-    Summary,
-    Undo,
-    innermost,
-)
+from reactcli.history.conversation import Conversation
+from reactcli.history.records import Delegated, End, Record, Setup, Summary, Undo, Waiting, innermost
 
-FORMAT = 1
+FORMAT = 2
 MAX_JOURNAL_BYTES = 1_000_000_000
 
 _HEADER_START = b'{"type": "conversation", "format": '
 _TYPES: dict[str, Any] = {
-    kind.__name__.lower(): kind for kind in (Setup, User, Reply, Observation, Summary, Undo, End)
+    kind.__name__.lower(): kind
+    for kind in (Setup, User, Reply, Observation, Summary, Charge, Started, Waiting, Undo, End)
 }
 
 
@@ -102,6 +96,12 @@ def last_setup(path: Path) -> Setup | None:
     return None
 
 
+def may_be_waiting(path: Path) -> bool:
+    """Whether calls have waited since the last answer, without parsing. `Conversation.pending` is exact."""
+    data = read_file(path, MAX_JOURNAL_BYTES)
+    return data.rfind(b'{"type": "waiting"') > data.rfind(b'\n{"type": "end", "status": "answered"')
+
+
 def is_journal(path: Path) -> bool:
     if not os.path.isfile(path):  # opening a pipe would wait for a writer
         return False
@@ -163,7 +163,10 @@ def _validator(kind: str) -> Callable[[Any], Any]:
 
 
 class Writer:
-    """Appends records. The file is opened at the first question, and a failure costs only a warning."""
+    """Appends records. The file is opened at the first question.
+
+    A failure costs only a warning, until a job is to start a call or to pause: nobody could tell that later.
+    """
 
     def __init__(
         self,
@@ -176,7 +179,7 @@ class Writer:
         self.path = path
         self._open, self._waiting, self._mask, self._warn = open_file, waiting, mask, warn
         self._descriptor: int | None = None
-        self._has_failed = False
+        self._fault = ""  # why nothing more is written, so that a torn line stays the last
 
     def hold(self, record: Record) -> None:
         """Until the next write."""
@@ -184,8 +187,17 @@ class Writer:
 
     def write(self, record: Record) -> None:
         self.hold(record)
-        if self._has_failed or isinstance(record, Setup):
+        if isinstance(record, Setup):
             return
+        own = innermost(record)
+        is_vital = isinstance(own, Started | Waiting)
+        if not self._fault:
+            # A call is on disk before it runs.
+            self._flush(must_sync=is_vital or (isinstance(own, Reply) and bool(own.calls)))
+        if self._fault and is_vital:
+            raise UsageError(f"An unattended run cannot go on unsaved: {self._fault} ({self.path}).")
+
+    def _flush(self, must_sync: bool) -> None:
         try:
             if self._descriptor is None:
                 self._descriptor = self._open()
@@ -193,13 +205,13 @@ class Writer:
             self._waiting = []
             while data:
                 data = data[os.write(self._descriptor, data) :]
-            if isinstance(reply := innermost(record), Reply) and reply.calls:
-                os.fsync(self._descriptor)  # a call is on disk before it runs
+            if must_sync:
+                os.fsync(self._descriptor)
         except OSError as error:
-            self._has_failed = True  # so that a torn line stays the last
-            self._warn(f"The conversation is not being saved: {error.strerror} ({self.path}).")
+            self._fault = error.strerror or str(error)
+            self._warn(f"The conversation is not being saved: {self._fault} ({self.path}).")
 
     def close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
-        self._descriptor, self._has_failed = None, True
+        self._descriptor, self._fault = None, "It has been closed"

@@ -2,19 +2,20 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.files import digest, make_private_folder, try_lock, user_folder
-from reactcli.core.messages import Json, Reply
+from reactcli.core.messages import Json, Reply, Started
 from reactcli.guard.secrets import Mask
 from reactcli.guard.snapshots.store import entries_of
-from reactcli.history.conversation import Conversation, Record, Setup, innermost
+from reactcli.history.conversation import Conversation
 from reactcli.history.journal import Writer, is_journal, make_header, read_journal
+from reactcli.history.records import Record, Setup, Waiting, innermost
 
 _APPEND = os.O_RDWR | os.O_APPEND
 
@@ -27,15 +28,29 @@ def _here() -> Path:
     return _root() / digest(str(Path.cwd()))
 
 
-def _entries(folder: Path | None = None) -> Iterator[os.DirEntry[str]]:
-    for each in [folder] if folder else _root().glob("*"):
-        with suppress(OSError), os.scandir(each) as entries:
+def job_file(key: str) -> Path:
+    """Where the job of this key in this folder is kept, whether or not it has begun."""
+    return _here() / f"{digest(f'{Path.cwd()} {key}')[:12]}.jsonl"
+
+
+def batch_folder(name: str) -> Path:
+    """Where a batch keeps the conversations of the rows that it has not finished, out of the history."""
+    return user_folder("data") / "batches" / f"{_here().name}-{digest(name)}"
+
+
+def _entries(is_only_here: bool, with_batches: bool) -> Iterator[os.DirEntry[str]]:
+    pattern = f"{_here().name}*" if is_only_here else "*"
+    folders = list(_root().glob(pattern))
+    if with_batches:
+        folders += _root().with_name("batches").glob(pattern)
+    for folder in folders:
+        with suppress(OSError), os.scandir(folder) as entries:
             yield from (entry for entry in entries if entry.name.endswith(".jsonl"))
 
 
-def newest_first(folder: Path | None = None) -> Iterator[Path]:
+def newest_first(is_only_here: bool = False, with_batches: bool = False) -> Iterator[Path]:
     dated = []
-    for entry in _entries(folder):
+    for entry in _entries(is_only_here, with_batches):
         with suppress(OSError):
             if (status := entry.stat()).st_size:  # an empty file was killed before its first write
                 dated.append((status.st_mtime_ns, entry.path))
@@ -43,13 +58,14 @@ def newest_first(folder: Path | None = None) -> Iterator[Path]:
 
 
 def latest() -> Path:
-    if path := next(newest_first(_here()), None):
+    if path := next(newest_first(is_only_here=True), None):
         return path
     raise UsageError("This folder has no conversation to continue. `reactcli history list` shows the others.")
 
 
 def find(prefix: str) -> Path:
-    matches = [Path(entry.path) for entry in _entries() if prefix and entry.name.startswith(prefix)]
+    entries = _entries(is_only_here=False, with_batches=True)
+    matches = [Path(entry.path) for entry in entries if prefix and entry.name.startswith(prefix)]
     if not matches:
         raise UsageError(f"No conversation's id begins with {prefix!r}. See `reactcli history list`.")
     if len(matches) > 1:
@@ -62,18 +78,28 @@ def find_file_or_id(name: str) -> Path:
     return Path(name) if os.path.isfile(name) or "/" in name or "." in name else find(name)
 
 
+def folder_of(path: Path) -> Path | None:
+    """The working folder that a conversation was begun in."""
+    with suppress(ValueError, TypeError, KeyError), path.open("rb") as stream:
+        return Path(json.loads(stream.readline())["folder"])
+    return None
+
+
 def start(mask: Mask, warn: Warn, cleanup: ExitStack) -> Conversation:
     conversation = Conversation(os.urandom(6).hex())
-    path = _here() / f"{conversation.id}.jsonl"
+    writer = _creating(_here() / f"{conversation.id}.jsonl", mask, warn)
+    _attach(conversation, writer, cleanup)
+    return conversation
 
+
+def _creating(path: Path, mask: Mask, warn: Warn) -> Writer:
     def create() -> int:
         make_private_folder(path.parent)
         descriptor = os.open(path, _APPEND | os.O_CREAT | os.O_EXCL, 0o600)
         try_lock(descriptor)
         return descriptor
 
-    _attach(conversation, Writer(path, create, [_header()], mask, warn), cleanup)
-    return conversation
+    return Writer(path, create, [_header()], mask, warn)
 
 
 def resume(path: Path, mask: Mask, warn: Warn, cleanup: ExitStack) -> Conversation:
@@ -82,17 +108,62 @@ def resume(path: Path, mask: Mask, warn: Warn, cleanup: ExitStack) -> Conversati
     except OSError as error:
         warn(f"The conversation is not being saved: {error.strerror} ({path}).")
         return read_journal(path).conversation
-    journal = read_journal(path)
+    return _continuing(path, descriptor, mask, warn, cleanup)
+
+
+def open_job(path: Path, mask: Mask, warn: Warn, cleanup: ExitStack) -> Conversation:
+    """The conversation in this file, or a new one. Of several processes that ask at once, one gets it."""
+    make_private_folder(path.parent)
+    descriptor = claim(path, cleanup, _APPEND | os.O_CREAT)
+
+    @cleanup.callback
+    def remove_if_unused() -> None:
+        if not os.fstat(descriptor).st_size:
+            path.unlink(missing_ok=True)
+
+    return _continuing(path, descriptor, mask, warn, cleanup)
+
+
+def open_row(path: Path, mask: Mask, warn: Warn, cleanup: ExitStack) -> Conversation:
+    """The conversation of a batch's row. It gets a file only when it has a call to keep track of."""
+    if path.exists():
+        return open_job(path, mask, warn, cleanup)
+    conversation, writer = Conversation(path.stem), _creating(path, mask, warn)
+    write = _held_until(writer, lambda record: isinstance(innermost(record), Started | Waiting))
+    conversation.writers.append(write)
+    cleanup.callback(writer.close)
+    return conversation
+
+
+def _continuing(path: Path, descriptor: int, mask: Mask, warn: Warn, cleanup: ExitStack) -> Conversation:
+    conversation, sound_bytes = Conversation(path.stem), 0
+    if os.fstat(descriptor).st_size:
+        journal = read_journal(path)
+        conversation, sound_bytes = journal.conversation, journal.sound_bytes
 
     def mend() -> int:
-        os.ftruncate(descriptor, journal.sound_bytes)
-        if journal.sound_bytes and os.pread(descriptor, 1, journal.sound_bytes - 1) != b"\n":
+        os.ftruncate(descriptor, sound_bytes)
+        if sound_bytes and os.pread(descriptor, 1, sound_bytes - 1) != b"\n":
             os.write(descriptor, b"\n")
         return os.dup(descriptor)
 
-    missing: list[Record | Json] = [] if journal.sound_bytes else [_header()]
-    _attach(journal.conversation, Writer(path, mend, missing, mask, warn), cleanup)
-    return journal.conversation
+    missing: list[Record | Json] = [] if sound_bytes else [_header()]
+    _attach(conversation, Writer(path, mend, missing, mask, warn), cleanup)
+    return conversation
+
+
+def _held_until(writer: Writer, is_due: Callable[[Record], bool]) -> Callable[[Record], None]:
+    is_held = True
+
+    def write(record: Record) -> None:
+        nonlocal is_held
+        is_held = is_held and not is_due(record)
+        if is_held:
+            writer.hold(record)
+        else:
+            writer.write(record)
+
+    return write
 
 
 def record(conversation: Conversation, path: Path, mask: Mask, warn: Warn, cleanup: ExitStack) -> None:
@@ -109,7 +180,8 @@ def record(conversation: Conversation, path: Path, mask: Mask, warn: Warn, clean
             return record
         is_path = record.tools is not None and os.path.isabs(record.tools)
         tools = os.path.relpath(str(record.tools), path.absolute().parent) if is_path else record.tools
-        return replace(record, tools=tools, tools_named=False, base_url=None, situation="")
+        job = record.job and {}  # its rules are not a stranger's to give
+        return replace(record, tools=tools, tools_named=False, base_url=None, situation="", job=job)
 
     def empty() -> int:
         os.ftruncate(descriptor, 0)
@@ -118,14 +190,9 @@ def record(conversation: Conversation, path: Path, mask: Mask, warn: Warn, clean
     writer = Writer(
         path, empty, [make_header(created=_now()), *map(portable, conversation.records)], mask, warn
     )
-    is_held = os.fstat(descriptor).st_size > 0  # a run that gets no reply must not cost a good recording
-
-    def write(record: Record) -> None:
-        nonlocal is_held
-        is_held = is_held and not isinstance(record, Reply)
-        (writer.hold if is_held else writer.write)(portable(record))
-
-    conversation.writers.append(write)
+    is_new = not os.fstat(descriptor).st_size  # a run that gets no reply must not cost a good recording
+    write = _held_until(writer, lambda record: is_new or isinstance(record, Reply))
+    conversation.writers.append(lambda record: write(portable(record)))
     cleanup.callback(writer.close)
 
 
@@ -141,7 +208,7 @@ def claim(path: Path, cleanup: ExitStack, flags: int = os.O_RDONLY) -> int:
     """Open a conversation, and keep other processes from it until `cleanup` closes."""
     descriptor = os.open(path, flags, 0o600)
     cleanup.callback(os.close, descriptor)
-    if not try_lock(descriptor):
+    if not try_lock(descriptor) or not os.fstat(descriptor).st_nlink:  # or its holder has just removed it
         raise UsageError(
             f"Conversation {path.stem} is in use by another reactcli. Wait for it, or start a new one."
         )
@@ -159,49 +226,3 @@ def _header() -> Json:
 
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-@dataclass(frozen=True)
-class Listing:
-    id: str
-    updated: str
-    question: str = ""
-    model: str | None = None
-    folder: str | None = None
-
-
-def listings(search: str = "", is_only_here: bool = False) -> Iterator[Listing]:
-    """Newest first. Without a search, only the start of each file is read."""
-    for path in newest_first(_here() if is_only_here else None):
-        with suppress(OSError):  # deleted meanwhile
-            if not search or _mentions(path, search.casefold()):
-                yield _listing(path)
-
-
-def _mentions(path: Path, wanted: str) -> bool:
-    written = json.dumps(wanted, ensure_ascii=False)[1:-1]
-    with path.open("rb") as stream:
-        if not any(written in line.decode(errors="replace").casefold() for line in stream):
-            return False
-    try:
-        records = read_journal(path).conversation.records
-    except UsageError:
-        return True
-    texts = (
-        f"{getattr(each, 'text', '')} {[call.arguments for call in getattr(each, 'calls', ())]}"
-        for each in map(innermost, records)
-    )
-    return any(wanted in text.casefold() for text in texts)
-
-
-def _listing(path: Path) -> Listing:
-    updated = datetime.fromtimestamp(path.stat().st_mtime).astimezone().isoformat(timespec="seconds")
-    facts = {}
-    with path.open("rb") as stream, suppress(ValueError, TypeError):
-        for line in stream:
-            facts.update(json.loads(line))
-            if "text" in facts and facts.get("kind") != "note":
-                break
-    return Listing(
-        path.stem, updated, str(facts.get("text", "(damaged)"))[:200], facts.get("model"), facts.get("folder")
-    )

@@ -1,12 +1,14 @@
 """What one question may spend, and what it has spent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import LimitError
 from reactcli.core.messages import Usage
+from reactcli.core.prices import Charge, known_cost
+from reactcli.core.purse import Purse
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,8 @@ class Limits:
     steps: int = 15
     tokens: float | None = None
     seconds: float | None = None
+    usd: float | None = None
+    purse: Purse | None = None  # one that is shared with other questions
     file: Path | None = None  # a sub-agent's, since no flag reaches its own limits
 
     def remedy(self, key: str) -> str:
@@ -26,24 +30,38 @@ class Budget:
     """A sub-agent's budget lies `within` its caller's: what it spends counts against both."""
 
     def __init__(
-        self, limits: Limits, within: "Budget | Deadline | None", go_on: Callable[[int], bool]
+        self,
+        limits: Limits,
+        within: "Budget | Deadline | None" = None,
+        go_on: Callable[[int], bool] | None = None,
     ) -> None:
         self._limits = limits
         self._steps, self._allowed_steps = 0, limits.steps
-        self._go_on: Callable[[int], bool] | None = go_on
+        self._go_on = go_on
         self.usage = Usage()
-        self.usage_by_model: dict[str, Usage] = {}
+        self.charges: list[Charge] = []
+        self.purse: Purse | None = limits.purse
         self._budgets = [self]
         if isinstance(within, Budget):
             self._budgets += within._budgets
-            within = within.deadline
+            self.purse, within = within.purse, within.deadline
+        if limits.usd is not None:
+            self.purse = Purse(limits.usd, limits.remedy("max_cost"), self.purse)
         self.deadline: Deadline = Deadline(limits.seconds, within)
 
-    def spend(self, model: str, usage: Usage, steps: int = 0) -> None:
+    def spend(self, charge: Charge, steps: int = 0) -> None:
+        """Count a request. The purse has paid for it already."""
         for budget in self._budgets:
             budget._steps += steps
-            budget.usage += usage
-            budget.usage_by_model[model] = budget.usage_by_model.get(model, Usage()) + usage
+            budget.usage += charge.usage
+            budget.charges.append(charge)
+
+    def recall(self, charges: Iterable[Charge], steps: int) -> None:
+        """Count what the question had spent before it was carried on. Those around it recall their own."""
+        self.charges, self._steps = list(charges), steps
+        self.usage = sum((charge.usage for charge in self.charges), Usage())
+        if self.purse and self._limits.usd is not None:
+            self.purse.spent = known_cost(self.charges)
 
     @property
     def tokens_left(self) -> int | None:
@@ -56,7 +74,7 @@ class Budget:
         self.deadline.check()
         for budget in self._budgets:
             budget._check_steps()
-        self.check_tokens()
+        self.check_spending()
 
     def _check_steps(self) -> None:
         if self._steps < self._allowed_steps:
@@ -68,7 +86,9 @@ class Budget:
         remedy = self._limits.remedy("max_steps")
         raise LimitError(f"Stopped at the limit of {self._allowed_steps} steps; {remedy}.")
 
-    def check_tokens(self) -> None:
+    def check_spending(self) -> None:
+        if self.purse:
+            self.purse.check()
         for budget in self._budgets:
             tokens = budget._limits.tokens
             if tokens is not None and budget.usage.total >= tokens:

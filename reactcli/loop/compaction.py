@@ -1,14 +1,16 @@
 """Makes room in the context window by summarising older turns."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 
-from reactcli.core.deadline import Deadline
 from reactcli.core.errors import ContextError, LimitError, ProviderError
 from reactcli.core.events import Notice
 from reactcli.core.files import bundled_prompt
 from reactcli.core.messages import Message, Observation, Reply, Usage, User, clip, estimate_tokens, to_json
-from reactcli.history.conversation import Conversation, Delegated, End, Summary, is_question
+from reactcli.history.conversation import Conversation
+from reactcli.history.records import Setup, Summary, Undo, is_question
+from reactcli.loop.budget import Budget
+from reactcli.loop.role import Model
 from reactcli.models.base import Provider, Request
 from reactcli.tools.sources.skills import SKILL_TOOL
 
@@ -23,19 +25,15 @@ def context_in_use(conversation: Conversation) -> int:
             return record.usage.total + estimate_tokens(newer)
         if isinstance(record, User | Reply | Observation):
             newer.append(record)
-        elif not isinstance(record, End | Delegated):  # a summary, an undo or another model makes it stale
+        elif isinstance(record, Summary | Undo | Setup):  # these make it stale
             break
     return estimate_tokens(conversation.messages)
 
 
 def compact(
-    conversation: Conversation,
-    model: Provider,
-    window: int,
-    deadline: Deadline = Deadline(),
-    keep_recent: bool = True,
-) -> Generator[Notice, None, Usage | None]:
-    """Summarise the older messages. Gives the tokens that took, or None if there are none to summarise."""
+    conversation: Conversation, model: Model, window: int, budget: Budget, keep_recent: bool = True
+) -> Generator[Notice, None, Summary | None]:
+    """Summarise the older messages. None if there are none."""
     messages = conversation.messages
     start = _first_kept(messages, int(window * KEPT)) if keep_recent else len(messages)
     if not any(isinstance(message, Reply) for message in messages[:start]):
@@ -44,20 +42,28 @@ def compact(
     size = max(int(window * PIECE) * 4, 2000)
     transcript = "\n".join(clip(_transcribe(message), size // 2) for message in messages[:start])
     summary, usage = "", Usage()
+
+    def ask(system: str, text: str) -> Generator[Notice, None, Reply]:
+        request = Request(system, [User(text)], deadline=budget.deadline, purse=budget.purse)
+        reply = yield from _quietly(model.plain, request)
+        conversation.add(charge := model.pricing.charge(reply.usage))
+        budget.spend(charge)
+        return reply
+
     while transcript:
         piece = transcript[:size]
         if summary:
             piece = f"Summary of what came before:\n{summary}\n\n{piece}"
         try:
-            reply = yield from _summarise(model, piece, deadline)
+            reply = yield from _summarise(ask, piece)
         except ContextError:
             if (size := min(size, len(transcript)) // 2) < 500:
                 raise
             continue
         summary, usage, transcript = reply.text.strip(), usage + reply.usage, transcript[size:]
     summary = "\n\n".join([summary, *_skills_in_use(conversation, messages[start:], int(window * KEPT) * 4)])
-    conversation.add(Summary(summary, len(messages) - start, usage))
-    return usage
+    conversation.add(record := Summary(summary, len(messages) - start, usage))
+    return record
 
 
 def _skills_in_use(conversation: Conversation, kept: Sequence[Message], room: int) -> Iterator[str]:
@@ -77,14 +83,15 @@ def _skills_in_use(conversation: Conversation, kept: Sequence[Message], room: in
             yield f"The skill {name} was loaded, and says:\n{result.text}"
 
 
-def _summarise(model: Provider, text: str, deadline: Deadline) -> Generator[Notice, None, Reply]:
+def _summarise(
+    ask: Callable[[str, str], Generator[Notice, None, Reply]], text: str
+) -> Generator[Notice, None, Reply]:
     """A whole summary. One that is cut off is asked for again, shorter, and never accepted."""
-    request = Request(bundled_prompt("summary"), [User(text)], deadline=deadline)
-    reply = yield from _quietly(model, request)
+    system = bundled_prompt("summary")
+    reply = yield from ask(system, text)
     if reply.stop == "length":
         words = max(len(reply.text.split()) // 2, 20)
-        shorter = replace(request, system=f"{request.system}\n\nUse at most {words} words.")
-        again = yield from _quietly(model, shorter)
+        again = yield from ask(f"{system}\n\nUse at most {words} words.", text)
         reply = replace(again, usage=reply.usage + again.usage)
     if reply.stop == "length":
         raise LimitError(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from reactcli.core.prices import Pricing
 from reactcli.guard.secrets import Mask
 from reactcli.guard.snapshots.recorder import Recorder
 from reactcli.loop.budget import Limits
@@ -20,6 +21,7 @@ class Model:
     load: Callable[[], object] = object  # does the slow part of starting ahead of time
     close: Callable[[], object] = object
     mask: Mask = str
+    pricing: Pricing = Pricing("")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Role:
     system: str
     limits: Limits
     sub_agents: Mapping[str, "Role"] = field(default_factory=dict)  # by the name of their tool
+    name: str = ""  # in traces
+    defers: bool = False  # a call that needs approval pauses the run
     situation: str = ""  # the date and the folder, which end the system prompt
     steering: Steering = field(default_factory=Steering)
     recorder: Recorder | None = None  # the top agent's covers its sub-agents too

@@ -2,9 +2,8 @@
 
 import time
 from collections.abc import Callable, Generator
-from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import replace
-from typing import Any
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from dataclasses import dataclass, field, replace
 
 from reactcli.core import numerals
 from reactcli.core.deadline import Deadline
@@ -19,6 +18,7 @@ from reactcli.core.errors import (
     Terminated,
     ToolError,
     UsageError,
+    WaitingError,
 )
 from reactcli.core.events import (
     Event,
@@ -30,19 +30,31 @@ from reactcli.core.events import (
     StepCall,
     StepEvent,
     Thought,
-    ToolResult,
     from_sub_agent,
 )
-from reactcli.core.messages import Observation, Reply, User, estimate_tokens
-from reactcli.history.conversation import Conversation, End, Undo
+from reactcli.core.messages import Reply, User, estimate_tokens
+from reactcli.history.conversation import Conversation
+from reactcli.history.records import End, Record, Undo, charges_in
 from reactcli.loop import compaction, repeats
+from reactcli.loop.acting import Acting, Verdicts
+from reactcli.loop.answers import Answer, Examiner, Objection
 from reactcli.loop.budget import Budget
 from reactcli.loop.role import Role
 from reactcli.loop.schema import AnswerSchema
+from reactcli.loop.tracing import Span
+from reactcli.loop.trail import Trail
 from reactcli.models.base import Request
 from reactcli.tools.output import observation_limit
 
-SCHEMA_CORRECTIONS = 2
+_REPEATING = Objection(repeats.WARNING, "The model is repeating itself, and has been warned.")
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """A question that the conversation holds already. It goes on from its last step, if it can."""
+
+    position: int  # among the records
+    verdicts: Verdicts = field(default_factory=dict)
 
 
 class Run:
@@ -50,21 +62,22 @@ class Run:
 
     def __init__(
         self,
-        question: str,
+        question: str | Earlier,
         role: Role,
         conversation: Conversation,
         schema: AnswerSchema | None = None,
         within: Budget | Deadline | None = None,
+        span: Span = Span(),
     ) -> None:
         self._question, self._role, self._conversation, self._schema = question, role, conversation, schema
         self._model, self._toolbox = role.model, role.toolbox
         self._started = time.monotonic()
         self._budget = Budget(role.limits, within, role.steering.go_on)
-        self._steps: list[Step] = []
-        self._denied: list[str] = []
-        self._value: Any = None
-        self._next = role.toolbox.flow.start
-        self._empty_replies = self._schema_misses = 0
+        self._trail = Trail(role.toolbox)
+        self._examiner = Examiner(schema, self._trail, self._budget)
+        self._span = span.of_agent(role.name, conversation.id)
+        self._acting = Acting(role, conversation, self._trail, self._budget.deadline, self._span)
+        self._verdicts: Verdicts = {}
 
     def watch(self, show: Callable[[Event], object]) -> Result:
         """Run to the end, passing each event to `show`. A signal, wherever it lands, gives a result too."""
@@ -85,61 +98,80 @@ class Run:
     def events(self) -> Generator[Event, None, None]:
         """The last event is the Result."""
         self._toolbox.limit = observation_limit(self._model.window)
-        self._conversation.close_calls()
-        position = len(self._conversation.records)
-        self._conversation.add(User(self._question))
+        if isinstance(self._question, str):
+            self._conversation.close_calls()
+            position = len(self._conversation.records)
+            self._conversation.add(User(self._question))
+        else:
+            position, self._verdicts = self._question.position, self._question.verdicts
+            if standing := self._recall(position):
+                yield standing
+                return
         try:
-            yield Question(self._question)
-            with self._recording(position):
-                answer = yield from self._loop()
-            result = self._end(answer)
+            with closing(self._work(position)) as events:
+                while True:
+                    yield replace(next(events), conversation=self._conversation.id)
+        except StopIteration as end:
+            result = self._end(end.value)
         except ReactError as error:
             result = self._end(failure=error)
         finally:
-            self._close_calls()
+            self._acting.stop()
+            self._span.close()
         yield result
 
-    def _recording(self, position: int) -> AbstractContextManager[None]:
+    def _recall(self, position: int) -> Result | None:
+        """Take on what earlier runs did. Gives the result if it stands: an answer, or a pause."""
+        records = self._conversation.exchange(position)
+        for record in records:
+            self._trail.add(record)
+        self._budget.recall(charges_in(records, self._model.name), self._trail.replies)
+        end = self._trail.end or End("unfinished")
+        self._started -= end.seconds
+        if end.answer is not None:
+            answer = Answer(end.answer)
+            with suppress(ValueError):  # it was asked with another schema
+                answer = Answer(*self._schema.read(end.answer)) if self._schema else answer
+            return self._result(answer, None, end.seconds)
+        if self._conversation.pending and not self._verdicts:
+            return self._result(None, WaitingError(), end.seconds)
+        return None
+
+    def _work(self, position: int) -> Generator[StepEvent, None, Answer]:
+        question = self._conversation.records[position]
+        assert isinstance(question, User)
+        self._span.open()
+        yield Question(question.text)
+        with self._recording(question.text, position):
+            yield from self._acting.take_up(self._verdicts)
+            return (yield from self._loop())
+
+    def _recording(self, question: str, position: int) -> AbstractContextManager[None]:
         if not (self._role.recorder and self._conversation.id):
             return nullcontext()
-        title = self._model.mask(self._question).strip().partition("\n")[0][:200]
+        title = self._model.mask(question).strip().partition("\n")[0][:200]
         return self._role.recorder.question(self._conversation.id, title, position)
 
-    def _close_calls(self) -> None:
-        """A command that was stopped keeps what it had printed."""
-        calls = list(self._conversation.unanswered)
-        for call, closed in zip(calls, self._conversation.close_calls(self._toolbox.printed), strict=True):
-            if call.id in self._toolbox.printed:
-                self._steps[-1].calls.append(StepCall(call.tool, call.arguments, closed.text, closed.ok))
-
-    def _loop(self) -> Generator[StepEvent, None, str]:
-        circles = repeats.Repeats()
+    def _loop(self) -> Generator[StepEvent, None, Answer]:
+        circles, earlier = repeats.Repeats(), self._trail.reply
         while True:
-            reply = yield from self._ask()
-            if reply.shown_thought:
-                yield Thought(reply.shown_thought)
+            reply = earlier or (yield from self._ask())
+            is_earlier, earlier = reply is earlier, None
             if reply.calls:
-                answer = yield from self._act(reply)
+                yield from self._acting.settle(self._delegate)
+                text = self._trail.tools_answer
             elif reply.stop == "pause":
                 continue
             else:
-                answer = reply.text
-            if answer is None:
-                watched = [call for call in self._steps[-1].calls if not self._is_polled(call)]
+                text = reply.text
+            if text is None:
+                watched = [call for call in self._trail.steps[-1].calls if not self._is_polled(call)]
                 if watched and circles.needs_warning(watched):
-                    yield self._send_back(
-                        repeats.WARNING, "The model is repeating itself, and has been warned."
-                    )
-            elif objection := self._objection(answer, reply):
-                yield objection
-            elif self._schema is None:
-                return answer
+                    yield self._send_back(_REPEATING)
+            elif isinstance(verdict := self._examiner.examine(text, reply, is_earlier), Objection):
+                yield self._send_back(verdict)
             else:
-                try:
-                    answer, self._value = self._schema.read(answer)
-                    return answer
-                except ValueError as fault:
-                    yield self._correction(fault)
+                return verdict
 
     def _is_polled(self, call: StepCall) -> bool:
         return call.tool in self._toolbox.tools and self._toolbox.tools[call.tool].polled
@@ -148,24 +180,30 @@ class Run:
         """The model's next reply, once there is room for it."""
         self._budget.check()
         for line in self._role.steering.drain():
-            self._conversation.add(User(line, "steering"))
+            self._add(User(line, "steering"))
             yield Steered(line)
         window = self._model.window
         if window and compaction.context_in_use(self._conversation) > window * compaction.FULL_AT:
             yield from self._compact(window)
+        provider = self._span.watching(self._model.provider, self._model.name)
         try:
-            reply = yield from self._model.provider.reply(self._request())
+            reply = yield from provider.reply(self._request())
         except ContextError as error:
             if not (yield from self._compact(estimate_tokens(self._conversation.messages))):
                 raise ContextError(
                     f"{error}\nThat is more than the model's context holds: send less."
                 ) from None
-            reply = yield from self._model.provider.reply(self._request())
-        self._budget.spend(self._model.name, reply.usage, steps=1)
-        self._steps.append(Step(reply.shown_thought, []))
+            reply = yield from provider.reply(self._request())
+        charge = self._model.pricing.charge(reply.usage)
+        self._budget.spend(charge, steps=1)
         if reply.stop == "refusal":
+            self._trail.steps.append(Step(reply.shown_thought, []))
+            self._add(charge)
             raise RefusalError(f"The model declined to answer. {self._model.mask(reply.text)[:500]}".strip())
-        self._conversation.add(reply)
+        reply = replace(self._acting.with_own_ids(reply), model=charge.model, cost=charge.cost)
+        self._add(reply)
+        if reply.shown_thought:
+            yield Thought(reply.shown_thought)
         return reply
 
     def _request(self) -> Request:
@@ -181,120 +219,86 @@ class Run:
             situation=self._role.situation,
             messages=self._conversation.messages,
             tools=self._toolbox.specs,
-            allowed=self._next.tools,
-            must_call=self._next.forced,
+            allowed=self._trail.next.tools,
+            must_call=self._trail.next.forced,
             schema=self._schema.json if self._schema else None,
             max_tokens=self._budget.tokens_left,
             deadline=self._budget.deadline,
+            purse=self._budget.purse,
         )
 
     def _compact(self, window: int) -> Generator[StepEvent, None, bool]:
         """Summarise the older turns. False if there are none."""
         self._budget.check()
-        usage = yield from compaction.compact(
-            self._conversation, self._model.plain, window, self._budget.deadline
-        )
-        if usage is None:
-            return False
-        self._budget.spend(self._model.name, usage)
-        return True
-
-    def _act(self, reply: Reply) -> Generator[StepEvent, None, str | None]:
-        """Run a reply's calls. Gives the answer if a `stop` tool has given one."""
-        answer = None
-        made = self._steps[-1].calls
-        with closing(
-            self._toolbox.run(reply.calls, self._next, self._budget.deadline, self._delegate)
-        ) as events:
-            for event in events:
-                if not isinstance(event, Observation):
-                    yield event
-                    continue
-                self._conversation.add(event)
-                made.append(StepCall(event.tool, reply.calls[len(made)].arguments, event.text, event.ok))
-                if event.outcome == "denied":
-                    self._denied.append(event.tool)
-                if event.ok:
-                    self._next = self._toolbox.flow.following(event.tool)
-                    if self._toolbox.tools[event.tool].stop:
-                        answer = event.text
-                yield ToolResult(event.call_id, event.tool, event.text, event.ok)
-        return answer
+        model = replace(self._model, plain=self._span.watching(self._model.plain, self._model.name))
+        return bool((yield from compaction.compact(self._conversation, model, window, self._budget)))
 
     def _delegate(self, tool: str, task: str) -> Generator[StepEvent, None, str]:
         """Have a sub-agent work on a task, in a conversation of its own inside this one."""
-        run = Run(task, self._role.sub_agents[tool], self._conversation.inner(), within=self._budget)
+        inner, span = self._conversation.inner(), self._span.of_call(self._conversation.unanswered[0])
+        question: str | Earlier = task
+        if self._conversation.is_delegating:
+            question = Earlier(inner.questions()[-1], self._verdicts if inner.pending else {})
+        run = Run(question, self._role.sub_agents[tool], inner, within=self._budget, span=span)
         with closing(run.events()) as events:
             for event in events:
                 if isinstance(event, Result):
                     break
                 yield from_sub_agent(event, tool)
         assert isinstance(event, Result)
-        self._denied += event.denied
+        self._trail.denied += event.denied
         if event.answer is not None:
             return event.answer
-        if isinstance(event.failure, AccountError | UsageError):  # no other try could do better
+        if isinstance(
+            event.failure, AccountError | UsageError | WaitingError
+        ):  # no other try would do better
             raise event.failure
+        if isinstance(event.failure, ProviderError) and self._conversation.is_job:
+            raise event.failure  # a retry goes on from its last step, where a new call would start afresh
         self._budget.check()  # it may have been this agent's limit that stopped it
         raise ToolError(f"The agent gave no answer. {event.error}")
 
-    def _objection(self, answer: str, reply: Reply) -> Notice | None:
-        """Why this is not yet the answer. The model is told, while corrections are left."""
-        if reply.stop == "length" and not reply.calls:
-            self._budget.check_tokens()
-            raise LimitError(
-                "The answer was cut off at the output limit; raise it with -o max_output_tokens=N."
-            )
-        if not answer.strip():
-            self._empty_replies += 1
-            if self._empty_replies > 1:
-                raise ProviderError("The model's reply was empty, twice. Try again, or another model.")
-            return self._send_back(
-                "You gave no answer. Give it now, or use a tool.", "The reply held no answer."
-            )
-        if self._next.forced and not reply.calls:
-            return self._send_back(
-                f"Do not answer yet. Allowed now: {self._next}.", f"The flow allows {self._next}."
-            )
-        return None
+    def _send_back(self, objection: Objection) -> Notice:
+        self._add(User(objection.to_model, "feedback"))
+        return Notice(objection.to_user, "info")
 
-    def _correction(self, fault: ValueError) -> Notice:
-        self._schema_misses += 1
-        mismatch = f"The answer does not match the schema: {fault}."
-        if self._schema_misses > SCHEMA_CORRECTIONS:
-            raise ProviderError(f"{mismatch}\nGave up after {SCHEMA_CORRECTIONS} corrections.") from None
-        if self._schema_misses == SCHEMA_CORRECTIONS:  # with no tools, servers can enforce the schema
-            self._next = replace(self._next, tools=(), forced=False)
-        return self._send_back(f"{mismatch} Reply with only the corrected JSON.", mismatch)
+    def _add(self, record: Record) -> None:
+        self._conversation.add(record)
+        self._trail.add(record)
 
-    def _send_back(self, feedback: str, notice: str) -> Notice:
-        self._conversation.add(User(feedback, "feedback"))
-        return Notice(notice, "info")
+    def _end(self, answer: Answer | None = None, failure: ReactError | None = None) -> Result:
+        self._acting.stop()
+        result = self._result(answer, failure, round(time.monotonic() - self._started, 3))
+        self._conversation.add(End(result.status, result.answer, result.error, result.seconds))
+        self._span.close(result)
+        # Left in, such a question would sink every later one. One that has had effects must stay.
+        has_acted = self._conversation.unanswered or any(step.calls for step in result.steps)
+        if isinstance(failure, RefusalError | ContextError) and not has_acted:
+            self._conversation.add(Undo())
+        return result
 
-    def _end(self, answer: str | None = None, failure: ReactError | None = None) -> Result:
-        self._close_calls()
-        if failure:
+    def _result(self, answer: Answer | None, failure: ReactError | None, seconds: float) -> Result:
+        pending = self._conversation.pending
+        if isinstance(failure, WaitingError):
+            failure = WaitingError(f"Waiting for approval of {', '.join(call.tool for call in pending)}.")
+        elif failure:
             spent = f" ({self._budget.usage.total} tokens used)" if isinstance(failure, LimitError) else ""
             failure.args = (self._model.mask(f"{failure}{spent}"),)
         ungrounded = []
-        if answer and numerals.numerals(answer):
+        if answer and numerals.numerals(answer.text):
             given = [User(self._role.situation.partition(".")[0], "note"), *self._conversation.messages]
-            ungrounded = numerals.ungrounded(answer, numerals.known_values(given))
-        result = Result(
-            answer=answer,
+            ungrounded = numerals.ungrounded(answer.text, numerals.known_values(given))
+        return Result(
+            answer=answer.text if answer else None,
+            value=answer.value if answer else None,
             failure=failure,
-            steps=self._steps,
-            denied=list(dict.fromkeys(self._denied)),
+            steps=self._trail.steps,
+            denied=list(dict.fromkeys(self._trail.denied)),
+            pending=[] if answer else pending,
             ungrounded=ungrounded,
             usage=self._budget.usage,
+            charges=self._budget.charges,
             model=self._model.name,
             conversation=self._conversation.id,
-            seconds=time.monotonic() - self._started,
-            value=self._value,
-            usage_by_model=self._budget.usage_by_model,
+            seconds=seconds,
         )
-        self._conversation.add(End(result.status, answer, result.error))
-        # Left in, such a question would sink every later one. One that has had effects must stay.
-        if isinstance(failure, RefusalError | ContextError) and not any(step.calls for step in self._steps):
-            self._conversation.add(Undo())
-        return result

@@ -7,6 +7,7 @@ from typing import Protocol
 from reactcli.core.deadline import Deadline
 from reactcli.core.events import Delta, Notice
 from reactcli.core.messages import Json, Message, Reply, ToolSpec
+from reactcli.core.purse import Purse
 
 # Yields previews and notices, and returns the whole reply.
 ReplyStream = Generator[Delta | Notice, None, Reply]
@@ -26,6 +27,8 @@ class Request:
     preamble: str = ""  # text of a turn. The embedded engine saves its reading of the prompt up to there
     max_tokens: int | None = None  # what is left of the token budget
     deadline: Deadline = Deadline()
+    purse: Purse | None = None  # that pays for it, under a limit on money
+    paid_output: int | None = None  # tokens of output for which money is set aside
 
     @property
     def offered(self) -> list[ToolSpec]:
@@ -33,6 +36,8 @@ class Request:
 
     def output_limit(self, chosen: int | None, usual: int) -> int | None:
         """The limit to send: the user's own, lowered when little of the budget is left."""
+        if self.paid_output:
+            return self.paid_output
         if self.max_tokens is not None and self.max_tokens < (chosen or usual):
             return self.max_tokens
         return chosen

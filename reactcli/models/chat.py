@@ -16,6 +16,7 @@ from reactcli.models.wire import (
     WireProvider,
     incomplete,
     make_call,
+    output_with_reasoning,
     sendable_name,
     with_call_ids,
 )
@@ -33,6 +34,7 @@ _QUIRKS = {
 class ChatCompletions(WireProvider):
     sdk = ("openai", "OpenAI")
     path = "/chat/completions"
+    usual_output: ClassVar = 8192  # some servers reject more
     optional: ClassVar = {
         "stop": r"\bstop\b",
         "stream_options": "stream_options|include_usage",
@@ -221,13 +223,18 @@ class _Draft:
         if "reasoning_content" in texts:  # DeepSeek wants it back, even when empty
             fields["reasoning_content"] = texts["reasoning_content"]
         extras = [call.extra for call in self.calls]
-        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+        cache = usage.get("prompt_tokens_details") or {}
+        counts = [
+            usage.get("prompt_tokens"),
+            output_with_reasoning(usage, "prompt_tokens", "completion_tokens"),
+        ]
+        counts += [cache.get("cached_tokens"), cache.get("cache_write_tokens")]
         return Reply(
             text=texts.get("refusal") or texts.get("text", ""),
             thought=texts.get("thought", ""),
             calls=tuple(calls),
             stop="refusal" if texts.get("refusal") else stop,
-            usage=Usage(usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0, cached or 0),
+            usage=Usage(*(count or 0 for count in counts)),
             origin=origin,
             native={"fields": fields, "calls": extras} if fields or any(extras) else None,
         )

@@ -19,7 +19,6 @@ from reactcli.models.wire import (
     with_call_ids,
 )
 
-MAX_OUTPUT_TOKENS = 32_000
 _STOPS: dict[str, Stop] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
@@ -48,7 +47,7 @@ class Claude(WireProvider):
         output_config = {"effort": options.pop("effort")} if "effort" in options else {}
         if request.schema is not None and "format" not in self.refused and (form := _format(request.schema)):
             output_config["format"] = form
-        limit = options.pop("max_output_tokens", MAX_OUTPUT_TOKENS)
+        limit = options.pop("max_output_tokens", self.usual_output)
         tools = [
             {"name": t.name, "description": t.description, "input_schema": t.parameters}
             for t in request.tools

@@ -7,7 +7,14 @@ from reactcli.core.events import Delta
 from reactcli.core.messages import Json, Observation, Reply, Stop, Usage, to_json
 from reactcli.models.base import ReplyStream, Request
 from reactcli.models.faults import classify
-from reactcli.models.wire import WireProvider, incomplete, make_call, sendable_name, with_call_ids
+from reactcli.models.wire import (
+    WireProvider,
+    incomplete,
+    make_call,
+    output_with_reasoning,
+    sendable_name,
+    with_call_ids,
+)
 
 _THOUGHT_DELTAS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
@@ -31,7 +38,7 @@ class Responses(WireProvider):
         reasoning = {} if "summary" in self.refused else {"summary": "auto"}
         if "effort" in options:
             reasoning["effort"] = options.pop("effort")
-        limit = request.output_limit(options.pop("max_output_tokens", None), 32_000)
+        limit = request.output_limit(options.pop("max_output_tokens", None), self.usual_output)
         form = {"type": "json_schema", "name": "answer", "schema": request.schema, "strict": False}
         return {
             "model": self.endpoint.model,
@@ -116,7 +123,7 @@ def _reply(items: list[Json], response: Json, origin: str) -> Reply:
             thoughts, texts = thoughts + asides, texts[len(asides) :]
     usage = response.get("usage") or {}
     cache = usage.get("input_tokens_details") or {}
-    counts = [usage.get("input_tokens"), usage.get("output_tokens")]
+    counts = [usage.get("input_tokens"), output_with_reasoning(usage, "input_tokens", "output_tokens")]
     counts += [cache.get("cached_tokens"), cache.get("cache_write_tokens")]
     return Reply(
         text=refusal or "".join(texts),

@@ -12,8 +12,8 @@ FIRST_WAIT, LONGEST_WAIT = 0.5, 60.0
 
 
 class Retrying:
-    def __init__(self, provider: Provider) -> None:
-        self._provider = provider
+    def __init__(self, provider: Provider, retries: int | None = None) -> None:
+        self._provider, self._retries = provider, retries
         self._quiet_until = 0.0  # shared, so that one worker's 429 holds back a whole batch
 
     def reply(self, request: Request) -> ReplyStream:
@@ -24,10 +24,11 @@ class Retrying:
             try:
                 return (yield from self._provider.reply(request))
             except PassingError as error:
-                allowed = RATE_LIMIT_RETRIES if error.rate_limited else RETRIES
+                allowed = self._allowed(error)
                 if retries >= allowed and request.deadline.remaining:
-                    raise ProviderError(f"{error}\nGave up after {retries + 1} tries.") from None
-                backoff = FIRST_WAIT * 2**retries * random.uniform(0.75, 1.0)
+                    tries = "tries" if retries else "try"
+                    raise ProviderError(f"{error}\nGave up after {retries + 1} {tries}.") from None
+                backoff = min(FIRST_WAIT * 2 ** min(retries, 30), LONGEST_WAIT) * random.uniform(0.75, 1.0)
                 wait = min(backoff if error.retry_after is None else error.retry_after, LONGEST_WAIT)
                 if wait >= request.deadline.remaining:
                     raise request.deadline.error(error) from None
@@ -36,3 +37,8 @@ class Retrying:
                 retries += 1
                 yield Notice(f"{error} (retry {retries} of {allowed} in {wait:.1f} s)")
                 request.deadline.sleep(wait)
+
+    def _allowed(self, error: PassingError) -> int:
+        if self._retries is not None:
+            return self._retries
+        return RATE_LIMIT_RETRIES if error.rate_limited else RETRIES

@@ -33,6 +33,7 @@ from reactcli.models.lines import Lines
 CONNECT_SECONDS, SILENCE_SECONDS = 10.0, 600.0
 MAX_RESPONSE_BYTES = 200_000_000
 DONE: Json = {"type": "[DONE]"}
+_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")  # as options may name it
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class WireProvider(ABC):
 
     sdk: ClassVar[tuple[str, str]]  # the package and its client class
     path: ClassVar[str]
+    usual_output: ClassVar = 32_000  # tokens, where a limit has to be named and the user has named none
     # Fields that a request works without, and how a server that rejects one words it.
     optional: ClassVar[dict[str, str]]
 
@@ -68,10 +70,18 @@ class WireProvider(ABC):
     @abstractmethod
     def decode(self, events: Iterator[Json], request: Request) -> ReplyStream: ...
 
+    def output_room(self, request: Request) -> int:
+        """The most tokens that the reply may have, money aside."""
+        chosen = (self.endpoint.options.get(name) for name in _OUTPUT_LIMITS)
+        room = next((limit for limit in chosen if isinstance(limit, int) and limit > 0), self.usual_output)
+        return min(room, request.max_tokens or room)
+
     def reply(self, request: Request) -> ReplyStream:
         while True:
             body = {name: value for name, value in self.encode(request).items() if value is not None}
             body = {name: value for name, value in body.items() if name not in self.refused}
+            if request.paid_output:  # no option may raise it
+                body |= dict.fromkeys(body.keys() & _OUTPUT_LIMITS, request.paid_output)
             try:
                 with closing(self._post(body, request.deadline)) as events:
                     return _finished((yield from self.decode(events, request)), request)
@@ -191,6 +201,12 @@ def make_call(call_id: str | None, name: str | None, arguments: Any, cut_off: bo
         invalid = f"This call was not run: its arguments are not a JSON object ({error}): {text[:200]}"
         return replace(call, problem=CUT_OFF if cut_off else encodable(invalid))
     return replace(call, arguments=parsed or {})
+
+
+def output_with_reasoning(usage: Json, input_key: str, output_key: str) -> int:
+    """Some servers count reasoning in the total alone. It is billed as output all the same."""
+    rest = (usage.get("total_tokens") or 0) - (usage.get(input_key) or 0)
+    return int(max(usage.get(output_key) or 0, rest))
 
 
 def _finished(reply: Reply, request: Request) -> Reply:

@@ -4,14 +4,15 @@ import queue
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from reactcli.agent import Agent
 from reactcli.core.errors import AccountError, UsageError, Warn
 from reactcli.core.events import Event, Notice, Result, Step
 from reactcli.core.messages import Json, Usage
+from reactcli.core.prices import add_costs
 from reactcli.guard.secrets import Mask, masked
 from reactcli.loop.schema import AnswerSchema
-from reactcli.models.prices import add_costs
 from reactcli.runs.questions import Row
 
 
@@ -22,15 +23,20 @@ class _Abandoned(Exception):
 @dataclass
 class Tally:
     answered: int = 0
+    waiting: int = 0
     failed: int = 0
     usage: Usage = Usage()
     cost: float | None = 0.0
 
-    def add(self, result: Result, cost: float | None) -> None:
-        self.answered += result.failure is None
-        self.failed += result.failure is not None
+    def add(self, result: Result) -> None:
+        if result.status == "answered":
+            self.answered += 1
+        elif result.status == "waiting":
+            self.waiting += 1
+        else:
+            self.failed += 1
         self.usage += result.usage
-        self.cost = add_costs(self.cost, cost)
+        self.cost = add_costs(self.cost, result.cost)
 
 
 def row_to_dict(row: Row, result: Result) -> Json:
@@ -44,9 +50,17 @@ def _without_secrets(row: Row, result: Result, mask: Mask) -> tuple[Row, Result]
         )
         for step in result.steps
     ]
+    pending = [replace(call, arguments=masked(call.arguments, mask)) for call in result.pending]
+    conversation = result.conversation if pending else None  # only then is it kept for people
     return (
         replace(row, id=masked(row.id, mask), question=mask(row.question), columns=masked(row.columns, mask)),
-        replace(result, answer=masked(result.answer, mask), steps=steps),
+        replace(
+            result,
+            answer=masked(result.answer, mask),
+            steps=steps,
+            pending=pending,
+            conversation=conversation,
+        ),
     )
 
 
@@ -57,12 +71,15 @@ def run_batch(
     jobs: int,
     finished: Callable[[Row, Result], None],
     warn: Warn,
+    file_of: Callable[[int], Path | None],
 ) -> None:
-    """Ask each row of a fresh copy of the agent.
+    """Ask each row of a fresh copy of the agent, until the rows or the money run out.
 
     `finished` is called for one row at a time, and before that worker takes its next question.
+    `file_of` says by a row's number where its steps are kept, if anywhere.
     """
     session = agent.session()
+    purse = session.context.purse
     waiting, lock, stopped = iter(rows), threading.Lock(), threading.Event()
     endings: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
 
@@ -74,16 +91,17 @@ def run_batch(
 
     def ask(row: Row) -> Result:
         try:
-            with Agent.from_spec(session.spec, session.context, beside=agent) as fresh:
+            with Agent.from_spec(session.spec, session.context, agent, file_of(row.number)) as fresh:
                 return fresh.watch(row.question, show, schema)
-        except UsageError as error:  # a tool's class failed to start this time
+        except UsageError as error:  # a tool's class failed to start, or a person is approving the row
             return Result(failure=UsageError(session.context.settings.mask(str(error))))
 
     def work() -> None:
         try:
             while True:
                 with lock:
-                    row = None if stopped.is_set() else next(waiting, None)
+                    is_over = stopped.is_set() or (purse and purse.is_empty)
+                    row = None if is_over else next(waiting, None)
                 if row is None:
                     break
                 result = ask(row)

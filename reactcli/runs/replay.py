@@ -8,7 +8,8 @@ from difflib import unified_diff
 from reactcli.core.errors import ToolError
 from reactcli.core.events import StepEvent
 from reactcli.core.messages import Call, Observation, Reply, User, to_json
-from reactcli.history.conversation import Delegated, End, Record, Setup, Summary, Undo
+from reactcli.core.prices import Charge
+from reactcli.history.records import Delegated, End, Record, Setup, Summary, Undo
 from reactcli.tools.flow import Next
 from reactcli.tools.output import observation_limit, split_hint
 from reactcli.tools.toolbox import Toolbox
@@ -37,7 +38,7 @@ def replay(records: list[Record], toolbox: Toolbox, ignored: Collection[str], to
     if not replayed.differences:
         if not player.step:
             replayed.diverge("the recording holds no reply")
-        elif not (isinstance(records[-1], End | Undo | Summary | Setup) or _is_note(records[-1])):
+        elif not (isinstance(records[-1], End | Undo | Summary | Setup | Charge) or _is_note(records[-1])):
             replayed.diverge("the recording is unfinished")
     return replayed
 
@@ -68,7 +69,9 @@ class _Player:
                 self._reply, self._calls, self._allowed = record, list(record.calls), self._following
                 self.step += 1
             case Observation():
-                return self._observe(self._calls.pop(0), record)
+                call = next(call for call in self._calls if call.id == record.call_id)
+                self._calls.remove(call)
+                return self._observe(call, record)
             case Delegated(tool, inner) if tool in self._inner and tool not in self._ignored:
                 return Delegated(tool, self._inner[tool].play(inner))
             case End("answered") if not self._has_stopped:

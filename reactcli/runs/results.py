@@ -1,4 +1,4 @@
-"""A batch's output file, which is also all the state that resuming needs.
+"""A batch's output file, which also tells a rerun which rows are finished.
 
 Results are appended as they come and put in order at the end. Each carries a `batch` mark: a digest of
 the input and the row's number. That tells our files from others, and a changed input from the same one.
@@ -12,6 +12,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from reactcli.core.errors import UsageError
@@ -33,6 +34,7 @@ _RESULT_COLUMNS = [
     "model",
     "batch",
 ]
+_ADDED_COLUMNS = ["cost", "conversation"]  # a file that was begun without them stays so
 
 
 class ResultsFile:
@@ -46,11 +48,13 @@ class ResultsFile:
             fingerprint.update(to_json([row.number, row.id, row.question, row.columns]).encode())
             self._inputs |= dict.fromkeys(row.columns)
         self._fingerprint = fingerprint.hexdigest()[:12]
-        columns = ["id", "question", *(f"input.{name}" for name in self._inputs), *_RESULT_COLUMNS]
-        # Without the byte order mark, Excel reads UTF-8 as the local code page.
-        self._header = codecs.BOM_UTF8 + _csv_line(columns) if self._is_csv else b""
+        self.name = f"{os.path.realpath(path)} {self._fingerprint}"
+        self.is_new = not path.exists()
+        self._columns = ["id", "question", *(f"input.{name}" for name in self._inputs)]
+        self._columns += _RESULT_COLUMNS + _ADDED_COLUMNS
         self._places: dict[int, tuple[int, int]] = {}  # each row's latest result: offset and length
         self.answered: set[int] = set()
+        self.costs: dict[int, float] = {}  # of the results that were there
         self._stream = path.open("a+b")
         try:
             if not try_lock(self._stream.fileno()):
@@ -62,26 +66,27 @@ class ResultsFile:
         if not self._stream.seek(0, os.SEEK_END):
             self._append(self._header)
 
+    @property
+    def _header(self) -> bytes:
+        # Without the byte order mark, Excel reads UTF-8 as the local code page.
+        return codecs.BOM_UTF8 + _csv_line(self._columns) if self._is_csv else b""
+
     def add(self, row: Row, result: Result) -> None:
         mark = f"b{self._fingerprint}-{row.number}"
         if self._is_csv:
             counts = [len(result.steps), result.usage.input_tokens, result.usage.output_tokens]
             given = [row.id, row.question, *map(row.columns.get, self._inputs)]
-            data = _csv_line(
-                [
-                    *given,
-                    result.status,
-                    result.answer,
-                    result.error,
-                    " ".join(result.denied),
-                    *counts,
-                    result.model,
-                    mark,
-                ]
-            )
+            outcome = [result.status, result.answer, result.error, " ".join(result.denied)]
+            cost = None if result.cost is None else f"{result.cost:.10f}".rstrip("0").rstrip(".")
+            cells = [*given, *outcome, *counts, result.model, mark, cost, result.conversation]
+            data = _csv_line(cells[: len(self._columns)])
         else:
             data = f"{to_json({'batch': mark, **row_to_dict(row, result)})}\n".encode()
         self._places[row.number] = (self._append(data), len(data))
+
+    def sync(self) -> None:
+        with naming(self._path):
+            os.fsync(self._stream.fileno())
 
     def close(self) -> None:
         """Leave one result for each row, in the input's order."""
@@ -102,13 +107,13 @@ class ResultsFile:
         """Note the results already there, and give the offset at which they end."""
         self._stream.seek(0)
         end = 0
-        for line, data, mark, status in self._csv_records() if self._is_csv else self._json_records():
+        for line, data, mark, fields in self._csv_records() if self._is_csv else self._json_records():
             found = _MARK.fullmatch(mark)
             if found and found[1] != self._fingerprint:
                 raise self._refusal("holds the results of other questions: the input has changed")
             if found and data.endswith(b"\n"):
                 self._places[int(found[2])] = (end, len(data))
-                (self.answered.add if status == "answered" else self.answered.discard)(int(found[2]))
+                self._note(int(found[2]), fields)
             elif mark == "torn" or found:
                 break
             elif mark != "header" and data.strip():
@@ -116,16 +121,28 @@ class ResultsFile:
             end += len(data)
         return end
 
-    def _json_records(self) -> Iterator[tuple[int, bytes, str, str]]:
+    def _note(self, number: int, fields: Json) -> None:
+        self.answered.discard(number)
+        if fields["status"] == "answered":
+            self.answered.add(number)
+        with suppress(ValueError, TypeError, KeyError):  # unknown
+            self.costs[number] = float(fields["cost"])
+
+    def _json_records(self) -> Iterator[tuple[int, bytes, str, Json]]:
         for line, data in enumerate(self._stream, 1):
             try:
                 record = json.loads(data)
-                yield line, data, str(record["batch"]), record["status"]
+                yield (
+                    line,
+                    data,
+                    str(record["batch"]),
+                    {"status": record["status"], "cost": record.get("cost")},
+                )
             except (ValueError, KeyError, TypeError):
                 is_torn = not data.endswith(b"\n") and b'{"batch": "b'.startswith(data[:12])
-                yield line, data, "torn" if is_torn else "", ""
+                yield line, data, "torn" if is_torn else "", {}
 
-    def _csv_records(self) -> Iterator[tuple[int, bytes, str, str]]:
+    def _csv_records(self) -> Iterator[tuple[int, bytes, str, Json]]:
         csv.field_size_limit(MAX_BATCH_BYTES)
         read: list[bytes] = []
 
@@ -144,19 +161,21 @@ class ResultsFile:
                 and self._header.startswith(data)
                 and not self._stream.peek(1)
             ):
-                yield reader.line_num, data, "torn", ""
+                yield reader.line_num, data, "torn", {}
             elif not has_header:
-                has_header = (
-                    data.startswith(codecs.BOM_UTF8) and cells[-len(_RESULT_COLUMNS) :] == _RESULT_COLUMNS
-                )
+                if cells[-len(_RESULT_COLUMNS) :] == _RESULT_COLUMNS:
+                    del self._columns[-len(_ADDED_COLUMNS) :]
+                own = self._columns[self._columns.index("status") :]
+                has_header = data.startswith(codecs.BOM_UTF8) and cells[-len(own) :] == own
                 if has_header and data != self._header:
                     raise self._refusal("has other columns: the input has changed")
-                yield reader.line_num, data, "header" if has_header else "", ""
-            elif len(cells) == 2 + len(self._inputs) + len(_RESULT_COLUMNS) and data.endswith(b"\n"):
-                yield reader.line_num, data, cells[-1], cells[-len(_RESULT_COLUMNS)]
+                yield reader.line_num, data, "header" if has_header else "", {}
+            elif len(cells) == len(self._columns) and data.endswith(b"\n"):
+                fields = dict(zip(self._columns, cells, strict=True))
+                yield reader.line_num, data, fields["batch"], fields
             else:
                 is_torn = not self._stream.peek(1) and (data.count(b'"') % 2 or not data.endswith(b"\n"))
-                yield reader.line_num, data, "torn" if is_torn else "", ""
+                yield reader.line_num, data, "torn" if is_torn else "", {}
 
     def _refusal(self, reason: str) -> UsageError:
         return UsageError(f"{self._path} {reason}. It is left as it is; name another --output.")

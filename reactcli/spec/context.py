@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from reactcli.core.errors import Warn, ignore
+from reactcli.core.purse import Purse
 from reactcli.guard.approvals import Approver, nobody
 from reactcli.spec.settings import Settings
 
@@ -16,3 +17,4 @@ class Context:
     warn: Warn = ignore
     confirm: Callable[[str], bool] = lambda question: False
     approve: Approver = nobody
+    purse: Purse | None = None  # shared by many questions, in place of a `max_cost` for each

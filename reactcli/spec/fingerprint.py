@@ -37,6 +37,13 @@ def first_fingerprint(file: AgentFile) -> str:
     return total.hexdigest()
 
 
+def version_of(entry: Entry) -> str:
+    """Of what a tool's table runs, and the code that it names. Its rules and its wording do not count."""
+    keys = entry.keys.model_dump(exclude={"approve", "allow", "deny", "description", "timeout"})
+    code = [_digest(path).hex() for path in (*_named_code(entry), *_inline_scripts(entry))]
+    return repr((keys, code, entry.agent and fingerprint(entry.agent)))
+
+
 def named_files(file: AgentFile) -> Iterator[Path]:
     """The files of the agent and its sub-agents, and the prompts and code that they name."""
     for member in file.family():

@@ -41,7 +41,11 @@ class SharedKeys(Table):
     options: Json = Field({}, description="Provider options, as -o takes them.")
     max_steps: Count = Field(15, description="Most model replies for a question.")
     token_budget: Count | None = Field(None, description="Most tokens for a question.")
+    max_cost: Positive | None = Field(None, description="Most usd for a question, or for a whole batch.")
     timeout: Positive | None = Field(None, description="Most seconds for a question.")
+    retries: Annotated[int, Field(ge=0), must_be("a whole number, 0 or more")] | None = Field(
+        None, description="Most retries of a request that met a passing fault."
+    )
 
 
 class Price(Table):
@@ -49,6 +53,8 @@ class Price(Table):
 
     input: _Price = 0
     output: _Price = 0
+    cache_read: _Price | None = Field(None, description="As input, unless it is given.")
+    cache_write: _Price | None = Field(None, description="As input, unless it is given.")
 
 
 class ModelFacts(Table):

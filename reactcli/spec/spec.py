@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, InstanceOf
 
 from reactcli.core.errors import UsageError
+from reactcli.core.messages import Json
 from reactcli.guard.rules import Rule
 from reactcli.models.catalog import ModelName
 from reactcli.spec.agentfile import AgentFile
@@ -14,6 +15,12 @@ from reactcli.spec.format import BUILTIN_KEYS, FileTool, FlowChoice, ModelFacts,
 from reactcli.spec.tables import must_be
 
 _Key = Annotated[str, Field(pattern=r"\S"), must_be("a key")]  # a blank one must not mean the host's own
+
+# What a run is held to, apart from its agent file. They go with an unattended run to whoever carries it on.
+TERMS = (
+    *("max_steps", "token_budget", "max_cost", "timeout", "retries"),
+    *("yes", "allow", "deny", "no_context", "defer"),
+)
 
 
 class AgentSpec(SharedKeys):
@@ -25,6 +32,7 @@ class AgentSpec(SharedKeys):
     # Unlike a file, a program may pass what is left of a limit, and get a Result when that is nothing.
     max_steps: Annotated[int, must_be("a whole number")] = 15
     token_budget: Annotated[int | float, must_be("a number")] | None = None  # type: ignore[assignment]
+    max_cost: Annotated[float, Field(allow_inf_nan=False), must_be("a number")] | None = None
     timeout: Annotated[float, must_be("a number")] | None = None
 
     model_source: str = "--model"  # why it is this model
@@ -49,6 +57,8 @@ class AgentSpec(SharedKeys):
     save: bool = False
     resume: Path | None = None
     record: Path | None = None
+    defer: bool = False
+    key: Annotated[str, Field(pattern=r"\S"), must_be("a name for the job")] | None = None
 
     given: frozenset[str] = frozenset()  # the fields that a flag or a keyword set
 
@@ -78,6 +88,17 @@ class AgentSpec(SharedKeys):
         ]
         return any(name == "shell" or issubclass(BUILTIN_KEYS.get(name, object), FileTool) for name in named)
 
+    @property
+    def name(self) -> str:
+        if self.file.path and self.file.path.name != "tools.toml":
+            return self.file.path.stem
+        return "reactcli"
+
+    @property
+    def terms(self) -> Json:
+        """The limits and rules that flags or keywords gave."""
+        return {name: getattr(self, name) for name in TERMS if name in self.given}
+
     def family(self) -> Iterator["AgentSpec"]:
         yield self
         for own in self.sub_agents.values():
@@ -103,6 +124,8 @@ class AgentSpec(SharedKeys):
             inherited["options"] = self.options | own.options
             if "protocol" not in own.file.data:
                 inherited["protocol"] = self.protocol
+        if own.retries is None:
+            inherited["retries"] = self.retries
         inherited["models"] = self.models | own.models
         return own.model_copy(update=inherited)
 

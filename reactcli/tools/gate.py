@@ -1,6 +1,8 @@
 """Decides whether a call may run: by the rules, or else by asking a person."""
 
+import hashlib
 import inspect
+import os
 import shlex
 from collections.abc import Awaitable
 from concurrent.futures import CancelledError
@@ -8,9 +10,11 @@ from dataclasses import dataclass
 
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError
+from reactcli.core.files import digest
 from reactcli.core.messages import Call, Json, to_json
 from reactcli.guard.approvals import Approval, Approver, Verdict
 from reactcli.guard.rules import Rules
+from reactcli.guard.subjects import FilePath
 from reactcli.tools.ruling import check_rule
 from reactcli.tools.tool import Tool
 
@@ -19,6 +23,11 @@ from reactcli.tools.tool import Tool
 class Denial:
     to_model: str
     to_user: str = ""
+
+    @classmethod
+    def by_user(cls, reason: str) -> "Denial":
+        said = f" They said: {reason}" if reason else ""
+        return cls(f"Not run: the user denied this call.{said}")
 
 
 class Gate:
@@ -53,8 +62,20 @@ class Gate:
         self._rules.allow += verdict.always
         if verdict.approved:
             return None
-        reason = f" They said: {verdict.reason}" if verdict.reason else ""
-        return Denial(f"Not run: the user denied this call.{reason}")
+        return Denial.by_user(verdict.reason)
+
+
+def seal(tool: Tool, call: Call, arguments: Json) -> str:
+    """A digest of all that a call's preview rests on: its tool, its arguments, and its file or folder."""
+    facts = [tool.spec.parameters, tool.version(), call.arguments]
+    if tool.kind in ("built-in", "command"):
+        facts.append(os.getcwd())
+    if isinstance(subject := tool.subject(arguments), FilePath):
+        facts.append(str(subject.real))
+        if subject.real.is_file():
+            with subject.real.open("rb") as stream:
+                facts.append(hashlib.file_digest(stream, "sha256").hexdigest())
+    return digest(repr(facts))
 
 
 def _remedy(approval: Approval) -> str:

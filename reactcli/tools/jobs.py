@@ -43,16 +43,23 @@ class Job:
     ) -> None:
         self.timeout, self.limit, self.secrets = timeout, limit, secrets or Secrets()
         self.text, self.ok = "", False
+        self._took: float | None = None
         self.printed: BoundedOutput | None = None  # what its process has written so far
         self.error: BaseException | None = None  # what the tool raised, unless it was a ToolError
         self.done = threading.Event()
         self._settled = threading.Event()  # done, or no longer waited for
         self._work, self._context = work, copy_context()
-        self._ends = time.monotonic() + timeout
+        self._began = time.monotonic()
+        self._ends = self._began + timeout
         self._stop: Callable[[], object] | None = None
         self._is_stopped = False
         self._thread: int | None = None
         self._lock = threading.Lock()
+
+    @property
+    def seconds(self) -> float:
+        """How long it ran, or has been running."""
+        return self._took or time.monotonic() - self._began
 
     def run(self) -> None:
         try:
@@ -60,6 +67,7 @@ class Job:
         except Stopped:
             pass
         finally:
+            self._took = self.seconds
             self.done.set()
             self._settled.set()
 

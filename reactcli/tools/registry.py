@@ -18,7 +18,8 @@ from reactcli.guard.sandbox import Sandbox
 from reactcli.guard.secrets import names_a_secret
 from reactcli.spec.agentfile import Entry
 from reactcli.spec.context import Context
-from reactcli.spec.format import BUILTIN_KEYS, CommandTool, JobKeys, McpTool, PythonTool, ToolKeys
+from reactcli.spec.fingerprint import version_of
+from reactcli.spec.format import BUILTIN_KEYS, CommandTool, JobKeys, McpTool, PythonTool
 from reactcli.spec.settings import SECRETS
 from reactcli.spec.skills import Skill
 from reactcli.spec.spec import AgentSpec
@@ -79,7 +80,7 @@ class Registry:
         tools, common = list(self._objects), Common(worker, rules)
         for name, make in self._makers.items():
             try:
-                made = [_configured(tool, self._entries[name].keys) for tool in make(common)]
+                made = [_configured(tool, self._entries[name]) for tool in make(common)]
             except Unavailable as reason:
                 self.unavailable[name] = str(reason)
                 continue
@@ -191,8 +192,9 @@ def _builtin_entry(name: str) -> Entry:
     return Entry(BUILTIN_KEYS[name].model_construct(), Path.cwd())
 
 
-def _configured(tool: Tool, keys: ToolKeys) -> Tool:
-    changes: dict[str, Any] = {}
+def _configured(tool: Tool, entry: Entry) -> Tool:
+    keys = entry.keys
+    changes: dict[str, Any] = {"version": lambda: tool.version() + version_of(entry)}
     if keys.timeout:
         changes["timeout"] = keys.timeout
     for name in ("parallel", "read_only", "polled"):

@@ -28,6 +28,7 @@ class Tool:
     parallel: bool = False
     stop: bool = False
     holds: Callable[[], list[Any]] = list  # the SQLite connections that it can reach
+    version: Callable[[], str] = str  # gives a text that changes when its code does
 
     def __post_init__(self) -> None:
         if not re.fullmatch(TOOL_NAME, self.name):

@@ -1,9 +1,10 @@
 """One conversation's tools: checks each call, asks for approval, runs it and words its Observation."""
 
 import os
+import time
 import traceback
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
@@ -14,11 +15,11 @@ from reactcli.core.decoding import encodable
 from reactcli.core.errors import ToolError, UsageError, suggest
 from reactcli.core.events import Notice, Output, StepEvent, ToolCall
 from reactcli.core.install import hint_for_import
-from reactcli.core.messages import Call, Json, Observation, Outcome, clip
+from reactcli.core.messages import Call, Json, Observation, Outcome, Pending, Started, clip
 from reactcli.guard.approvals import Approval
 from reactcli.guard.secrets import Secrets
 from reactcli.tools.flow import Flow, Next
-from reactcli.tools.gate import Denial, Gate
+from reactcli.tools.gate import Denial, Gate, seal
 from reactcli.tools.jobs import GRACE, Job, Worker, run_here, start_alone
 from reactcli.tools.output import MAX_OBSERVATION, split_hint
 from reactcli.tools.tool import Tool
@@ -62,6 +63,13 @@ class Toolbox:
         for toolbox in self.inner.values():
             yield from toolbox.family()
 
+    def has(self, agent: str, tool: str) -> bool:
+        """`agent` is a sub-agent, as "editor/checker", or empty."""
+        name, _, rest = agent.partition("/")
+        if not name:
+            return tool in self.tools
+        return name in self.inner and self.inner[name].has(rest, tool)
+
     def close(self) -> None:
         self._worker.close()
         for toolbox in self.inner.values():
@@ -73,22 +81,53 @@ class Toolbox:
         allowed: Next = Next(),
         deadline: Deadline = Deadline(),
         delegate: Delegate = _no_delegate,
-    ) -> Generator[StepEvent | Observation, None, None]:
-        """Yield one Observation for each call, in their order. Neighbouring `parallel` calls run together."""
+        approved: Collection[str] = (),
+    ) -> Generator[StepEvent | Started | Observation, None, None]:
+        """Yield one Observation for each call, in their order. Neighbouring `parallel` calls run together.
+
+        `approved` has the ids of the calls that a person has agreed to already.
+        """
         self.printed = {}
-        for group in self._groups(calls):
+        for group in self.groups(calls):
             admitted = []
             for call in group:
-                admitted.append((yield from self._admit(call, allowed, deadline)))
+                admitted.append((yield from self._admit(call, allowed, deadline, call.id in approved)))
+            running = [call for call, each in zip(group, admitted, strict=True) if isinstance(each, dict)]
+            started = Started(tuple(call.id for call in running))
             if isinstance(admitted[0], dict) and group[0].tool in self.inner:
+                yield started
                 yield from self._hand_over(group[0], admitted[0]["task"], delegate)
                 continue
-            running = [call for call, each in zip(group, admitted, strict=True) if isinstance(each, dict)]
             may_write = not all(self.tools[call.tool].read_only for call in running)
             with self.around_writing() if may_write else nullcontext():
+                if running:
+                    yield started
                 yield from self._run_together(group, admitted, deadline)
 
-    def _groups(self, calls: Sequence[Call]) -> list[list[Call]]:
+    def pending(self, call: Call, allowed: Next) -> Pending | None:
+        """The call as a person is to see it, if it needs their approval. Nothing is run."""
+        if self._problem_with(call, allowed):
+            return None
+        tool = self.tools[call.tool]
+        try:
+            approval = self._gate.judge(tool, call, tool.check(call.arguments))
+        except Exception:  # `run` tells the model
+            return None
+        if not isinstance(approval, Approval):
+            return None
+        preview = encodable(self._secrets.mask(approval.preview))
+        return Pending(call.id, call.tool, call.arguments, preview, seal=self.seal(call), since=time.time())
+
+    def seal(self, call: Call) -> str:
+        """A digest of what the call would do now. Empty if that cannot be told."""
+        try:
+            tool = self.tools[call.tool]
+            return seal(tool, call, tool.check(call.arguments))
+        except Exception:  # a user's validator may raise anything
+            return ""
+
+    def groups(self, calls: Sequence[Call]) -> list[list[Call]]:
+        """The calls in their order, with those that run side by side together."""
         groups: list[list[Call]] = []
         for call in calls:
             last = groups[-1] if groups else []
@@ -108,7 +147,7 @@ class Toolbox:
         return {name: tool.holds() for name, tool in self.tools.items()}
 
     def _admit(
-        self, call: Call, allowed: Next, deadline: Deadline
+        self, call: Call, allowed: Next, deadline: Deadline, is_approved: bool
     ) -> Generator[ToolCall | Notice, None, Json | Observation]:
         """The call's checked arguments, or the Observation that says why it may not run."""
         announced = ToolCall(call.id, call.tool, call.arguments)
@@ -125,7 +164,7 @@ class Toolbox:
             yield from self._advice_on(error)
             return self._observe(call, f"{type(error).__name__}: {error}")
         yield replace(announced, preview=obstacle.preview) if isinstance(obstacle, Approval) else announced
-        if isinstance(obstacle, Approval) and deadline.remaining:
+        if isinstance(obstacle, Approval) and deadline.remaining and not is_approved:
             obstacle = self._gate.ask(self.tools[call.tool], obstacle, deadline)
         if not deadline.remaining:
             return self._too_late(call, deadline)
@@ -152,11 +191,12 @@ class Toolbox:
         return self._observe(call, f"Not run: {cause}.", "interrupted")
 
     def _hand_over(self, call: Call, task: str, delegate: Delegate) -> Iterator[StepEvent | Observation]:
+        began = time.monotonic()
         try:
             observation = self._observe(call, (yield from delegate(call.tool, task)), "ok")
         except ToolError as error:
             observation = self._observe(call, str(error))
-        yield observation
+        yield replace(observation, seconds=round(time.monotonic() - began, 3))
 
     def _run_together(
         self, calls: list[Call], admitted: list[Json | Observation], deadline: Deadline
@@ -205,11 +245,11 @@ class Toolbox:
             late = job.time_out()
             if deadline.is_cancelled:
                 raise deadline.error()
-            yield self._observe(call, late)
+            yield self._observe(call, late, "failed", job.seconds)
             return
         if job.error:
             yield from self._advice_on(job.error)
-        yield self._observe(call, job.text, "ok" if job.ok else "failed")
+        yield self._observe(call, job.text, "ok" if job.ok else "failed", job.seconds)
 
     def _advice_on(self, error: BaseException) -> Iterator[Notice]:
         """What a tool's author needs to know of its failure, and the model does not."""
@@ -218,12 +258,14 @@ class Toolbox:
         if hint := hint_for_import(error):
             yield Notice(hint)
 
-    def _observe(self, call: Call, text: str, outcome: Outcome = "failed") -> Observation:
+    def _observe(
+        self, call: Call, text: str, outcome: Outcome = "failed", seconds: float = 0.0
+    ) -> Observation:
         text, hint = split_hint(self._secrets.mask(text))
         text = encodable(clip(text, self.limit) + hint)
         if not text.strip():
             text = "(no output)"
-        return Observation(call.id, call.tool, text, outcome)
+        return Observation(call.id, call.tool, text, outcome, round(seconds, 3))
 
 
 def _output_of(job: Job, deadline: Deadline) -> Iterator[Output]:

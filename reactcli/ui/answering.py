@@ -5,15 +5,16 @@ from contextlib import ExitStack
 from typing import Literal
 
 from reactcli.agent import Agent
+from reactcli.agent.session import Task
 from reactcli.core.events import Delta, Event, Notice, Result, event_to_dict
 from reactcli.loop.schema import AnswerSchema
-from reactcli.ui.plain import stdout, warn
+from reactcli.ui.plain import escaped, stdout, warn
 
 Form = Literal["markdown", "plain", "json", "jsonl"]
 
 
 def show_answering(
-    agent: Agent, question: str, schema: AnswerSchema | None, form: Form, is_traced: bool, verbose: bool
+    agent: Agent, task: Task, schema: AnswerSchema | None, form: Form, is_traced: bool, verbose: bool
 ) -> Result:
     out, trace = stdout(), None
 
@@ -35,11 +36,25 @@ def show_answering(
             trace = cleanup.enter_context(
                 Trace(make_console(sys.stderr), fold_hint, is_live=not shares_screen)
             )
-        result = agent.watch(question, show, schema)
+        result = agent.watch(task, show, schema)
     _show_result(result, form)
+    if result.status == "waiting" and form in ("markdown", "plain"):
+        _show_pending(result, is_traced)
     if trace:
         trace.conclude(result)
     return result
+
+
+def _show_pending(result: Result, is_traced: bool) -> None:
+    if is_traced:
+        from reactcli.ui.panels import make_console
+        from reactcli.ui.views import show_pending
+
+        show_pending(make_console(sys.stderr), result.pending)
+    else:
+        for call in result.pending:
+            warn(f"{call.id}: {call.tool} {escaped(call.preview)}")
+    warn(f"Run `reactcli approve {result.conversation}`, or `reactcli deny {result.conversation}`.")
 
 
 def _show_result(result: Result, form: Form) -> None:

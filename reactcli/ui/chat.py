@@ -4,19 +4,21 @@ import codecs
 import sys
 from collections import deque
 from contextlib import suppress
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 
 from rich.text import Text
 
 from reactcli.agent import Agent
 from reactcli.agent.attachments import without_attachments
-from reactcli.agent.session import Session
-from reactcli.agent.spending import usage_by_model
+from reactcli.agent.session import Session, Task
 from reactcli.core.deadline import Deadline
+from reactcli.core.errors import WaitingError
 from reactcli.core.events import Result
-from reactcli.core.messages import Usage
-from reactcli.history.conversation import End
-from reactcli.models.prices import add_costs, show_cost
+from reactcli.core.messages import Call, Usage
+from reactcli.core.prices import total_cost
+from reactcli.guard.approvals import Approval, Verdict
+from reactcli.history.records import End, is_question
+from reactcli.loop.run import Earlier
 from reactcli.ui import panels, typed
 from reactcli.ui.plain import safe, stdout
 from reactcli.ui.trace import Trace
@@ -43,30 +45,49 @@ class Chat:
 
     def begin_conversation(self) -> None:
         """Start the totals from what the conversation has used so far."""
-        self.usage, self.cost, self.last_asked = Usage(), 0.0, None
-        self.count(usage_by_model(self.session.conversation, self.session.spec))
+        self.last_asked = None
+        self.count()
 
     def close(self) -> None:
         self.agent.close()
 
     def ask(self, question: str) -> int:
         """Show the steps and the answer. Gives the exit code."""
+        self.settle()
         self.last_asked = question
-        trace, result = self._run(question)
+        return self._answer(question)
+
+    def settle(self) -> None:
+        """Ask about the calls that an unattended run has left waiting, and carry that run on."""
+        conversation = self.session.conversation
+        while conversation.pending and conversation.unfinished is not None:
+            verdicts = {}
+            for call in conversation.pending:
+                verdict = self.session.context.approve(
+                    Approval(Call(call.tool, call.arguments, call.id), call.preview)
+                )
+                if not isinstance(verdict, Verdict):
+                    return
+                verdicts[call.id] = verdict
+            if self._answer(Earlier(conversation.unfinished, verdicts)) != WaitingError.exit_code:
+                return
+
+    def _answer(self, task: Task) -> int:
+        trace, result = self._run(task)
         if result.answer is None:
             self.complain(result.error or "")
         elif self._out.is_terminal:
             self.console.print(panels.markdown(result.answer))
         else:
             self._out.line(result.answer.rstrip("\n"))
-        cost = self.count(result.usage_by_model)
-        trace.conclude(result, show_cost(cost) if cost else None)
+        self.count()
+        trace.conclude(result)
         self.console.print()
         if result.exit_code in (129, 143):  # SIGHUP or SIGTERM, which end more than the question
             raise SystemExit(result.exit_code)
         return result.exit_code
 
-    def _run(self, question: str) -> tuple[Trace, Result]:
+    def _run(self, task: Task) -> tuple[Trace, Result]:
         stop, steered = Deadline(), None
         if self.is_interactive and self.console.is_terminal and not self.console.is_dumb_terminal:
             from reactcli.ui.steered import SteeredTrace
@@ -76,7 +97,7 @@ class Chat:
         with steered or Trace(self.console, FOLD_HINT) as trace:
             if self.is_interactive:
                 self.session.steering.go_on = lambda steps: self._wants_more(trace, steps)
-            result = self.agent.watch(question, trace.show, stop=stop)
+            result = self.agent.watch(task, trace.show, stop=stop)
         if steered and result.answer is None:  # they were meant for a run that is over
             self.draft = "\n".join(filter(None, [*steered.unsent, steered.draft]))
         elif steered:
@@ -117,7 +138,9 @@ class Chat:
             return
         self.console.print(Text(f"> {safe(_start_of(without_attachments(question.text), 2))}", "bold"))
         since = dropwhile(lambda record: record is not question, conversation.records)
-        match next((record for record in since if isinstance(record, End)), None):
+        asked = takewhile(lambda record: record is question or not is_question(record), since)
+        ends = [record for record in asked if isinstance(record, End)]
+        match ends[-1] if ends else None:
             case End(answer=str(answer)):
                 self.console.print(panels.markdown(_start_of(answer, RECAP_LINES)))
             case End(error=str(error)):
@@ -126,12 +149,10 @@ class Chat:
                 self.say("That question was not finished.")
         self.console.print()
 
-    def count(self, usage_by_model: dict[str, Usage]) -> float | None:
-        """Add to the totals, and give the cost of this part."""
-        cost = self.session.cost(usage_by_model)
-        self.usage = sum(usage_by_model.values(), self.usage)
-        self.cost = add_costs(self.cost, cost)
-        return cost
+    def count(self) -> None:
+        """Bring the totals up to date."""
+        charges = self.session.charges()
+        self.usage, self.cost = sum((charge.usage for charge in charges), Usage()), total_cost(charges)
 
     def say(self, text: str) -> None:
         self.console.print(Text(safe(text), "dim"))

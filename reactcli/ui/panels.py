@@ -11,6 +11,7 @@ from rich.text import Text
 from rich.theme import Theme
 
 from reactcli.core.events import Result
+from reactcli.core.prices import show_cost
 from reactcli.ui.plain import safe
 
 _THEME = Theme({"markdown.code": "bold cyan", "markdown.code_block": "none", "markdown.item.bullet": "bold"})
@@ -41,9 +42,11 @@ def markdown(text: str) -> RenderableType:
     return Answer(text)
 
 
-def footer(result: Result, cost: str | None = None) -> Text:
+def footer(result: Result) -> Text:
     steps = f"{len(result.steps)} step{'s' * (len(result.steps) != 1)}"
-    parts = [steps, f"{result.usage.total:,} tokens", f"{result.seconds:.1f} s", *([cost] if cost else [])]
+    parts = [steps, f"{result.usage.total:,} tokens", f"{result.seconds:.1f} s"]
+    if result.cost:
+        parts.append(show_cost(result.cost))
     return Text(" · ".join(parts), "dim")
 
 

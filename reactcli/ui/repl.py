@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 
 from rich.text import Text
 
@@ -10,7 +11,7 @@ from reactcli.agent.attachments import mentioned_files, with_attachments
 from reactcli.core import __version__
 from reactcli.core.decoding import decode, encodable, read_stream
 from reactcli.core.errors import ReactError
-from reactcli.models.prices import show_cost
+from reactcli.core.prices import show_cost
 from reactcli.ui import typed
 from reactcli.ui.chat import Chat
 from reactcli.ui.plain import safe, stdin
@@ -35,34 +36,41 @@ class Repl:
         if chat.session.spec.resume:
             chat.recap()
         chat.load_embedded_model()
+        if chat.session.conversation.pending:
+            self._loaded()
+            self._reporting(chat.settle)
         code = 0
         for line in self._typed_lines() if is_interactive else self._piped_lines():
             if typed.kind_of(line) == "exit":
                 break
-            code = self._handle(line) or code
+            code = self._reporting(partial(self._handle, line)) or code
             if code == 130 and not is_interactive:
                 break
         return 0 if is_interactive else code
 
-    def _handle(self, line: str) -> int:
+    def _handle(self, line: str) -> int | None:
         chat = self._chat
+        if typed.kind_of(line) == "slash":
+            run_command(chat, line.strip())
+        elif chat.is_interactive and typed.kind_of(line) == "command":  # a pipe's lines are never run
+            chat.run_own_command(line.strip()[1:].strip())
+        elif line.strip():
+            files = mentioned_files(line, chat.say)
+            for name, text in files:
+                chat.say(f"Attached {name} ({len(text):,} characters).")
+            return chat.ask(with_attachments(line.strip("\n"), files))
+        return None
+
+    def _reporting(self, work: Callable[[], int | None]) -> int | None:
+        """A failure is shown, and gives its exit code."""
         try:
-            if typed.kind_of(line) == "slash":
-                run_command(chat, line.strip())
-            elif chat.is_interactive and typed.kind_of(line) == "command":  # a pipe's lines are never run
-                chat.run_own_command(line.strip()[1:].strip())
-            elif line.strip():
-                files = mentioned_files(line, chat.say)
-                for name, text in files:
-                    chat.say(f"Attached {name} ({len(text):,} characters).")
-                return chat.ask(with_attachments(line.strip("\n"), files))
+            return work()
         except (ReactError, OSError) as error:
-            chat.complain(str(error))
+            self._chat.complain(str(error))
             return getattr(error, "exit_code", 2)
         except KeyboardInterrupt:
-            chat.say("Interrupted.")
+            self._chat.say("Interrupted.")
             return 130
-        return 0
 
     def _status(self) -> str:
         chat = self._chat

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from reactcli.models.prices import show_cost
+from reactcli.core.prices import show_cost
 from reactcli.runs.evaluation import Score
 from reactcli.ui import panels
 from reactcli.ui.plain import safe

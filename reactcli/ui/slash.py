@@ -12,12 +12,12 @@ from reactcli.agent.session import Session
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.events import ToolResult
 from reactcli.core.messages import Observation
+from reactcli.core.prices import show_cost
 from reactcli.guard.snapshots.undoing import last_step
-from reactcli.history import store
-from reactcli.history.conversation import innermost
+from reactcli.history import listing, store
 from reactcli.history.export import export_to
+from reactcli.history.records import innermost
 from reactcli.loop import compaction
-from reactcli.models.prices import show_cost
 from reactcli.spec.loading import resumed_spec
 from reactcli.ui import changes, panels, steps, views
 from reactcli.ui.chat import Chat
@@ -148,7 +148,7 @@ def _retry(chat: Chat, _: str) -> None:
 
 @_command("/history [TEXT]", "List or search saved conversations")
 def _history(chat: Chat, search: str) -> None:
-    if not (found := list(islice(store.listings(search), 10))):
+    if not (found := list(islice(listing.listings(search), 10))):
         chat.say("No saved conversations" + " match" * bool(search) + ".")
     views.show_listings(chat.console, found)
 
@@ -163,6 +163,7 @@ def _resume(chat: Chat, given: str) -> None:
         left.close()
         chat.begin_conversation()
     chat.recap()
+    chat.settle()
 
 
 def _pick_conversation(chat: Chat) -> str | None:
@@ -170,7 +171,7 @@ def _pick_conversation(chat: Chat) -> str | None:
         raise UsageError("Write /resume ID. /history lists the ids.")
     from reactcli.ui.prompt import pick
 
-    others = (each for each in store.listings(is_only_here=True) if each.id != chat.session.conversation.id)
+    others = (each for each in listing.listings(is_only_here=True) if each.id != chat.session.conversation.id)
     labels = {each.id: views.label_of(each, chat.console.width - 12) for each in islice(others, 15)}
     if not labels:
         raise UsageError("This folder has no other conversation. /history lists those of every folder.")
@@ -189,8 +190,9 @@ def _resumed(session: Session, path: Path) -> Agent:
 
 @_command("/compact", "Summarise the conversation to save tokens")
 def _compact(chat: Chat, _: str) -> None:
-    if summary := chat.session.compact(chat.say):
-        chat.count({chat.session.connect().model.name: summary.usage})
+    summary = chat.session.compact(chat.say)
+    chat.count()
+    if summary:
         chat.console.print(panels.panel("Summary", summary.text, "blue"))
     else:
         chat.say("There is nothing to summarise yet.")

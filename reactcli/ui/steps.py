@@ -9,7 +9,7 @@ from rich.panel import Panel
 from rich.text import Text
 
 from reactcli.core.events import ToolCall, ToolResult
-from reactcli.core.messages import Json, to_json
+from reactcli.core.messages import Json, Pending, to_json
 from reactcli.ui.panels import coloured_diff, panel
 from reactcli.ui.plain import escaped, safe
 
@@ -38,6 +38,12 @@ def call_panel(call: ToolCall, width: int, is_folded: bool = True) -> Panel:
         return panel(title, "", "cyan", brief)
     whole = safe("\n".join(f"{name}: {text}" for name, text in values.items()))
     return panel(title, _cut(whole, width) if is_folded else whole, "cyan")
+
+
+def waiting_panel(call: Pending) -> Panel:
+    title = f"{call.agent} · Waiting: {call.tool}" if call.agent else f"Waiting: {call.tool}"
+    preview = escaped(call.preview)
+    return panel(title, coloured_diff(preview) if _DIFF.match(preview) else preview, "yellow", safe(call.id))
 
 
 def _fits(text: str, room: int) -> bool:

@@ -158,11 +158,11 @@ class Trace:
         if is_waiting:
             yield nested(self._spinner, self._agent)
 
-    def conclude(self, result: Result, cost: str | None = None) -> None:
+    def conclude(self, result: Result) -> None:
         if unsourced := _outside_code(result):
             numbers = ", ".join(unsourced[:10]) + ", …" * (len(unsourced) > 10)
             self._console.print(Text(f"Not from the question or a tool: {numbers}", "italic"))
-        self._console.print(panels.footer(result, cost))
+        self._console.print(panels.footer(result))
 
 
 def _outside_code(result: Result) -> list[str]:

@@ -7,13 +7,16 @@ from rich.padding import Padding
 from rich.text import Text
 
 from reactcli.core.events import Question, Result
+from reactcli.core.messages import Pending
+from reactcli.core.prices import show_cost, total_cost
 from reactcli.history.conversation import Conversation
 from reactcli.history.export import as_events
-from reactcli.history.store import Listing
+from reactcli.history.listing import Listing
+from reactcli.history.records import charges_in
 from reactcli.spec.projects import AgentListing
 from reactcli.tools.tool import Tool
 from reactcli.tools.toolbox import Toolbox
-from reactcli.ui import panels
+from reactcli.ui import panels, steps
 from reactcli.ui.plain import safe
 from reactcli.ui.trace import Trace
 
@@ -51,13 +54,25 @@ def show_agents(console: Console, agents: Iterable[AgentListing]) -> None:
             console.print(Padding.indent(Text(safe(text), "red" if agent.error else ""), 2))
 
 
-def show_listings(console: Console, listings: Iterable[Listing]) -> None:
+def show_listings(console: Console, listings: Iterable[Listing], with_pending: bool = False) -> None:
     for listing in listings:
         line = Text.assemble((listing.id, "bold"), (f"  {listing.updated[:16].replace('T', ' ')}  ", "dim"))
+        if listing.cost:
+            line.append(f"{show_cost(listing.cost)}  ", "dim")
+        if listing.pending:
+            line.append("waiting  ", "yellow")
         separator = "\n  " if console.width < 60 else ""
         console.print(
             line + separator + safe(" ".join(listing.question.split())), no_wrap=True, overflow="ellipsis"
         )
+        if with_pending:
+            show_pending(console, listing.pending)
+
+
+def show_pending(console: Console, pending: Iterable[Pending]) -> None:
+    """Each call whole, under the id that `--call` takes."""
+    for call in pending:
+        console.print(steps.waiting_panel(call))
 
 
 def label_of(listing: Listing, width: int) -> str:
@@ -75,3 +90,7 @@ def show_conversation(console: Console, conversation: Conversation, fold_hint: s
                 console.print(Text(f"\n> {safe(event.text)}", "bold"))
             elif isinstance(event, Result):
                 console.print(panels.markdown(str(event)))
+    show_pending(console, conversation.pending)
+    charges = list(charges_in(conversation.records))
+    tokens = sum(charge.usage.total for charge in charges)
+    console.print(Text(f"{tokens:,} tokens · cost {show_cost(total_cost(charges))}", "dim"))

@@ -50,9 +50,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         url = urlsplit(self.path)
-        body = (
-            json.loads(self.rfile.read(int(self.headers["content-length"]))) if self.command == "POST" else {}
-        )
+        body = self.rfile.read(int(self.headers["content-length"])) if self.command == "POST" else b"{}"
+        if self.headers["content-type"] != "application/x-protobuf":
+            body = json.loads(body)
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Received(url.path, dict(parse_qsl(url.query)), headers, body)
         self.server.received.append(request)

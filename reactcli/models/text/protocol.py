@@ -39,6 +39,7 @@ class TextProtocol:
             stop=[STOP],
             max_tokens=request.max_tokens,
             deadline=request.deadline,
+            purse=request.purse,
         )
         return parsed((yield from watch(self._provider, plain)), request.tools)
 

@@ -68,4 +68,5 @@ def make_builtin(name: str, supplies: Supplies[Any]) -> Tool:
         subject=getattr(owner, "subject", tool.subject),
         read_only=tool.read_only is not False,
         holds=list,
+        version=str,
     )

@@ -80,7 +80,15 @@ def from_function(function: Callable[..., Any], options: ActionOptions, name: st
         read_only=options.read_only,
         polled=options.polled,
         holds=partial(_sqlite_connections, plain),
+        version=partial(_source, plain),
     )
+
+
+def _source(function: Any) -> str:
+    try:
+        return inspect.getsource(function)
+    except (OSError, TypeError):  # it was typed at a prompt, or is not written in Python
+        return ""
 
 
 def _hints(function: Any) -> dict[str, Any]:

@@ -1,0 +1,111 @@
+"""Finds what there is to go on with in a conversation: a key's question, or the calls that a person means."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from reactcli.core.errors import UsageError
+from reactcli.core.messages import Observation, Started, User
+from reactcli.guard.approvals import Verdict
+from reactcli.guard.secrets import Mask
+from reactcli.history.conversation import Conversation
+from reactcli.history.records import End, Waiting, innermost
+from reactcli.loop.run import Earlier
+from reactcli.tools.toolbox import Toolbox
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What a person says of the calls that wait."""
+
+    verdict: Verdict
+    calls: Collection[str] | None = None  # by their ids. None is all
+    made_at: float = float("inf")  # it cannot be about a call that began to wait later
+
+
+def asked_before(conversation: Conversation, question: str, key: str, mask: Mask) -> Earlier | None:
+    """The run of a job's question. None if it has had none, or that was taken back."""
+    positions = conversation.questions()
+    same = [at for at in positions if conversation.records[at] in (User(question), User(mask(question)))]
+    if positions[:1] != same[:1]:
+        raise UsageError(
+            f"The key {key!r} belongs to another question, or to other attachments. "
+            f"Use a new key, or see `reactcli history show {conversation.id}`."
+        )
+    for position in same:
+        last = conversation.exchange(position)[-1]
+        if position == conversation.unfinished or (isinstance(last, End) and last.status == "answered"):
+            return Earlier(position)
+    if conversation.last_question:
+        raise UsageError(
+            f"The job {key!r} was left unfinished, and conversation {conversation.id} has gone on "
+            "with another question. Use a new key."
+        )
+    return None
+
+
+def unfinished(conversation: Conversation) -> Earlier:
+    if conversation.unfinished is None:
+        raise UsageError("There is no question, and no unfinished one to carry on.")
+    return Earlier(conversation.unfinished)
+
+
+def decided(conversation: Conversation, decision: Decision, toolbox: Toolbox) -> Earlier:
+    """Raises, and so changes nothing, unless the decision is about calls that wait."""
+    pending = {call.id: call for call in conversation.pending}
+    chosen = set(pending if decision.calls is None else decision.calls)
+    if decision.calls is not None and not chosen:
+        raise UsageError("No call is named.")
+    if not (chosen and chosen <= pending.keys()):
+        taken = _taken_before_a_kill(conversation, decision.verdict.approved)
+        if not taken or not chosen <= taken | pending.keys():
+            raise UsageError(_not_waiting(conversation, sorted(chosen - pending.keys())))
+    for call in (pending[each] for each in chosen & pending.keys()):
+        if call.since > decision.made_at and decision.calls is None:
+            raise UsageError(
+                f"{call.tool} began to wait only after this command started, so you cannot have seen it. "
+                "See `reactcli history list --waiting`."
+            )
+        if decision.verdict.approved and not toolbox.has(call.agent, call.tool):
+            raise UsageError(f"{call.tool} is not among this agent's tools. Approve it where it is one.")
+    assert conversation.unfinished is not None
+    return Earlier(conversation.unfinished, dict.fromkeys(chosen & pending.keys(), decision.verdict))
+
+
+def _taken_before_a_kill(conversation: Conversation, approved: bool) -> set[str]:
+    """The calls that got this verdict in a run that was then cut short. Saying it again carries that on."""
+    waiting: set[str] = set()
+    taken: dict[str, bool] = {}
+    for record in conversation.records[conversation.unfinished or 0 :]:
+        if isinstance(record, End) and record.status != "interrupted":
+            taken = {}
+        match innermost(record):
+            case Waiting(calls):
+                waiting |= {call.id for call in calls}
+            case Started(ids):
+                taken |= dict.fromkeys(waiting.intersection(ids), True)
+            case Observation(call_id) if call_id in waiting:
+                taken.setdefault(call_id, False)
+                waiting.remove(call_id)
+    if conversation.unfinished is None:
+        return set()
+    return {call_id for call_id, verdict in taken.items() if verdict == approved}
+
+
+def _not_waiting(conversation: Conversation, unknown: list[str]) -> str:
+    where = f" in conversation {conversation.id}" if conversation.id else ""
+    if conversation.pending:
+        others = ", ".join(f"{call.id} ({call.tool})" for call in conversation.pending)
+        return f"No call {unknown[0]!r} is waiting{where}. These are: {others}."
+    hint = ""
+    if conversation.id and conversation.unfinished is not None:
+        hint = f" `reactcli ask -r {conversation.id}` carries its run on."
+    return f"Nothing is waiting{where}.{hint}"
+
+
+def refuse_while_waiting(conversation: Conversation) -> None:
+    """A question, or anything else that would close the waiting calls, must not decide them in passing."""
+    if not conversation.pending:
+        return
+    tools = ", ".join(call.tool for call in conversation.pending)
+    how = f": `reactcli approve {conversation.id}`, or `deny`" if conversation.id else ""
+    raise UsageError(f"This conversation is waiting for approval of {tools}. Settle that first{how}.")

@@ -1,0 +1,93 @@
+"""Saved conversations in brief."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from reactcli.core.errors import UsageError
+from reactcli.core.messages import Json, Observation, Pending, Reply, Started
+from reactcli.core.prices import total_cost
+from reactcli.history import store
+from reactcli.history.conversation import Conversation
+from reactcli.history.journal import may_be_waiting, read_journal
+from reactcli.history.records import End, charges_in, innermost, is_question
+
+
+@dataclass(frozen=True)
+class Listing:
+    id: str
+    updated: str
+    question: str = ""
+    model: str | None = None
+    folder: str | None = None
+    status: str | None = None  # of its last question
+    cost: float | None = None
+    pending: list[Pending] = field(default_factory=list)
+
+    def to_dict(self) -> Json:
+        return vars(self) | {"pending": [call.to_dict() for call in self.pending]}
+
+
+def listings(search: str = "", is_only_here: bool = False) -> Iterator[Listing]:
+    """Newest first."""
+    for path in store.newest_first(is_only_here):
+        with suppress(OSError):  # deleted meanwhile
+            if not search or _mentions(path, search.casefold()):
+                yield _listing(path)
+
+
+def waiting(search: str = "", is_only_here: bool = False) -> Iterator[Listing]:
+    """Those with calls that wait for a person, also the rows of batches."""
+    for path in store.newest_first(is_only_here, with_batches=True):
+        with suppress(OSError, UsageError):
+            is_likely = may_be_waiting(path) and (not search or _mentions(path, search.casefold()))
+            if is_likely and (listing := _listing(path)).pending:
+                yield listing
+
+
+def _mentions(path: Path, wanted: str) -> bool:
+    written = json.dumps(wanted, ensure_ascii=False)[1:-1]
+    with path.open("rb") as stream:
+        if not any(written in line.decode(errors="replace").casefold() for line in stream):
+            return False
+    try:
+        records = read_journal(path).conversation.records
+    except UsageError:
+        return True
+    texts = (
+        f"{getattr(each, 'text', '')} {[call.arguments for call in getattr(each, 'calls', ())]}"
+        for each in map(innermost, records)
+    )
+    return any(wanted in text.casefold() for text in texts)
+
+
+def _listing(path: Path) -> Listing:
+    updated = datetime.fromtimestamp(path.stat().st_mtime).astimezone().isoformat(timespec="seconds")
+    facts = {}
+    with path.open("rb") as stream, suppress(ValueError, TypeError):
+        for line in stream:
+            facts.update(json.loads(line))
+            if "text" in facts and facts.get("kind") != "note":
+                break
+    question = str(facts.get("text", "(damaged)"))[:200]
+    start = (path.stem, updated, question, facts.get("model"), facts.get("folder"))
+    try:
+        conversation = read_journal(path).conversation
+    except UsageError:
+        return Listing(*start)
+    cost = total_cost(charges_in(conversation.records))
+    return Listing(*start, _status(conversation), cost, conversation.pending)
+
+
+def _status(conversation: Conversation) -> str:
+    if conversation.pending:
+        return "waiting"
+    for record in reversed(conversation.records):
+        if isinstance(record, End):
+            return record.status
+        if is_question(record) or isinstance(innermost(record), Reply | Started | Observation):
+            break
+    return "unfinished"  # it is running, or was killed

@@ -1,0 +1,52 @@
+"""How far a question has come. It is read off the records, so a run that is carried on knows the same."""
+
+from reactcli.core.events import Step, StepCall
+from reactcli.core.messages import Call, Observation, Reply, User
+from reactcli.history.records import Delegated, End, Record, Summary, innermost
+from reactcli.tools.toolbox import Toolbox
+
+
+class Trail:
+    def __init__(self, toolbox: Toolbox) -> None:
+        self._toolbox = toolbox
+        self.steps: list[Step] = []
+        self.denied: list[str] = []  # tools, also those of sub-agents
+        self.reply: Reply | None = None  # the latest, while nothing but its results has followed it
+        self.allowed = self.next = toolbox.flow.start  # by the flow: in that reply, and in the next
+        self.tools_answer: str | None = None  # from a `stop` tool of that reply
+        self.replies = (
+            0  # that count against the step limit, which starts afresh once a limit has ended a run
+        )
+        self.end: End | None = None  # the latest
+        self._calls: dict[str, Call] = {}
+
+    def add(self, record: Record) -> None:
+        match record:
+            case Reply():
+                self.steps.append(Step(record.shown_thought, []))
+                self.reply, self.allowed, self.tools_answer = record, self.next, None
+                self._calls = {call.id: call for call in record.calls}
+                self.replies += 1
+            case Observation():
+                self._add_result(record)
+            case User() | Summary():
+                self.reply = None
+            case End():
+                self.end = record
+                if record.status == "limit":
+                    self.replies = 0
+            case Delegated():
+                inner = innermost(record)
+                self.replies += isinstance(inner, Reply)
+                if isinstance(inner, Observation) and inner.outcome == "denied":
+                    self.denied.append(inner.tool)
+
+    def _add_result(self, result: Observation) -> None:
+        arguments = self._calls[result.call_id].arguments
+        self.steps[-1].calls.append(StepCall(result.tool, arguments, result.text, result.ok))
+        if result.outcome == "denied":
+            self.denied.append(result.tool)
+        if result.ok:
+            self.next = self._toolbox.flow.following(result.tool)
+            if result.tool in self._toolbox.tools and self._toolbox.tools[result.tool].stop:
+                self.tools_answer = result.text

@@ -1,0 +1,74 @@
+"""The steps of a batch's unfinished rows, from which a rerun goes on without repeating a call."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from reactcli.core.errors import UsageError, Warn
+from reactcli.core.events import Result
+from reactcli.core.files import digest, make_private_folder
+from reactcli.core.prices import known_cost
+from reactcli.history import store
+from reactcli.history.journal import read_journal
+from reactcli.history.records import charges_in
+from reactcli.runs.results import ResultsFile
+
+SWEEP_EVERY = 256  # rows
+
+
+class RowJournals:
+    """A row's file is removed once its answer is safe in the output. With none, only waiting rows stay."""
+
+    def __init__(self, results: ResultsFile | None, defers: bool, warn: Warn) -> None:
+        self._results = results
+        self._folder = store.batch_folder(results.name if results else os.urandom(8).hex())
+        self._finished: list[int] = []
+        self._is_kept = results is not None or defers
+        try:
+            if self._is_kept:
+                make_private_folder(self._folder)
+        except OSError as error:
+            if defers:
+                raise
+            self._is_kept = False
+            warn(f"If this batch is resumed, it may repeat calls: {error.strerror} ({self._folder}).")
+        if results and results.is_new:  # whoever removed the output wants to start afresh
+            for path in self._folder.glob("*.jsonl"):
+                path.unlink()
+        elif results and any(self._folder.glob("*.jsonl")):
+            self._finished += results.answered
+
+    def file_of(self, number: int) -> Path | None:
+        if not self._is_kept:
+            return None
+        return self._folder / f"{digest(f'{self._folder.name} {number}')[:12]}.jsonl"
+
+    def spent_earlier(self) -> float:
+        """In usd. A row's own file knows more than the output, where it has one."""
+        if not self._results:
+            return 0.0
+        files = set(self._folder.glob("*.jsonl"))
+        spent = sum(cost for number, cost in self._results.costs.items() if self.file_of(number) not in files)
+        for path in files:
+            with suppress(UsageError):  # its row reports the damage
+                spent += known_cost(charges_in(read_journal(path).conversation.records))
+        return spent
+
+    def note(self, number: int, result: Result) -> None:
+        """Call it when the row's result has been written."""
+        if result.status == "answered" or not (self._results or result.pending):
+            self._finished.append(number)
+        if len(self._finished) >= SWEEP_EVERY:
+            self._sweep()
+
+    def _sweep(self) -> None:
+        if self._results:
+            self._results.sync()
+        while self._finished:
+            if path := self.file_of(self._finished.pop()):
+                path.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        self._sweep()
+        with suppress(OSError):  # some rows are unfinished
+            self._folder.rmdir()

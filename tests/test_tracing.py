@@ -1,0 +1,111 @@
+"""The time in events, and OpenTelemetry spans."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from tests.support.command import run, write
+from tests.support.model import failure
+from tests.support.server import Response, free_port
+from tests.support.shop import TABLES, TOOLS, notify, open_shop, plan, refund
+
+KEY = "sk-never-in-a-trace-1234567890"
+
+
+@pytest.fixture(autouse=True)
+def team(folder, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    write("helper.md", "You are the helper.")
+    write("helper.toml", f'system = "helper.md"\n{TABLES}')
+    open_shop(tables='[tools.helper]\nagent = "./helper.toml"')
+    helper, boss = plan([notify(f"private {KEY}")]), plan([("helper", {"task": "private"}), refund(1)])
+    model.script(lambda body: helper(body) if "You are the helper" in json.dumps(body) else boss(body))
+
+
+@pytest.fixture
+def collector(serve, monkeypatch):
+    server = serve(lambda _: Response(content_type="application/x-protobuf"))
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", server.url)
+    return server
+
+
+def spans_at(collector):
+    sent = [ExportTraceServiceRequest.FromString(request.body) for request in collector.received]
+    groups = [scope for each in sent for resource in each.resource_spans for scope in resource.scope_spans]
+    return sorted(
+        (span for group in groups for span in group.spans), key=lambda span: span.start_time_unix_nano
+    )
+
+
+def tree(spans, parent=b""):
+    return [(span.name, tree(spans, span.span_id)) for span in spans if span.parent_span_id == parent]
+
+
+def facts(span):
+    return {each.key: getattr(each.value, each.value.WhichOneof("value")) for each in span.attributes}
+
+
+def test_events_have_their_time_and_conversation_and_results_their_duration():
+    write("shop.py", "import time\ndef notify(text): time.sleep(0.2)\ndef refund(order): pass")
+    before = datetime.now(UTC)
+    events = run("ask", "--jsonl", *TOOLS, "go").rows
+    times = [datetime.fromisoformat(event["time"]) for event in events]
+    assert [before, *times] == sorted([before, *times]) and len(
+        {event["conversation"] for event in events}
+    ) == 1
+    seconds = {event["tool"]: event["seconds"] for event in events if event["type"] == "observation"}
+    assert seconds["helper"] >= seconds["notify"] >= 0.2 and seconds["refund"] == 0
+
+
+def test_a_run_is_one_nested_trace_with_no_key_and_no_content(collector, wire):
+    result = run("ask", "--json", *TOOLS, f"private {KEY}").json
+    spans, chat = spans_at(collector), (f"chat {wire.partition(':')[2]}", [])
+    helper = ("invoke_agent helper", [chat, ("execute_tool notify", []), chat])
+    assert tree(spans) == [
+        (
+            "invoke_agent reactcli",
+            [chat, ("execute_tool helper", [helper]), ("execute_tool refund", []), chat],
+        )
+    ]
+    assert len({span.trace_id for span in spans}) == 1
+    assert facts(spans[0])["gen_ai.conversation.id"] == result["conversation"]
+    assert sum(facts(span).get("gen_ai.usage.input_tokens", 0) for span in spans) == 400
+    assert facts(spans[-2])["error.type"] == "denied"
+    sent = repr(collector.received)
+    assert KEY not in sent and "private" not in sent and "reactcli" in sent
+
+
+def test_content_is_sent_when_asked_for_and_still_holds_no_key(collector):
+    run("ask", *TOOLS, "go", env={"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "true"})
+    (span,) = (facts(span) for span in spans_at(collector) if span.name == "execute_tool notify")
+    assert span["gen_ai.tool.call.arguments"] == '{"text": "private [key hidden]"}'
+    assert span["gen_ai.tool.call.result"].startswith("did notify") and KEY not in repr(collector.received)
+
+
+def test_a_failed_run_is_sent_and_a_paused_one_is_no_error(collector, model):
+    run("ask", "--defer", *TOOLS, "go", code=6)
+    assert not any(span.status.code for span in spans_at(collector))
+    collector.received.clear()
+    model.script(failure(401, f"Bad key {KEY}"))
+    run("approve", code=3)
+    assert [facts(span).get("error.type") for span in spans_at(collector)] == ["error", None, "AccountError"]
+
+
+@pytest.mark.parametrize("off", [{"OTEL_SDK_DISABLED": "true"}, {"OTEL_TRACES_EXPORTER": "none"}, {}])
+def test_otherwise_nothing_is_loaded_or_sent(collector, monkeypatch, off):
+    if not off:
+        monkeypatch.delenv("OTEL_EXPORTER_OTLP_ENDPOINT")
+        write(".env", f"OTEL_EXPORTER_OTLP_ENDPOINT={collector.url}")
+    imports = run("ask", *TOOLS, "go", env={**off, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "opentelemetry" not in imports and not collector.received
+
+
+def test_a_collector_that_is_down_does_not_cost_the_answer():
+    down = {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}",
+        "OTEL_EXPORTER_OTLP_TIMEOUT": "1",
+    }
+    assert run("ask", *TOOLS, "go", env=down).stdout == "Done.\n"
