@@ -67,7 +67,10 @@ def batch(count: int) -> None:
     seconds, ideal = time.perf_counter() - started, count * 0.4 / JOBS
     assert status == 0 and Path(f"{count}.jsonl").read_text().count("Finished.") == count
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    print(f"Batch of {count:,}: {seconds:.1f}s, {seconds / ideal:.2f} of the ideal, peak {megabytes:.0f} MB")
+    print(
+        f"Batch of {count:,}: {seconds:.1f}s, {seconds / ideal:.2f} of the ideal, "
+        f"CPU {usage.ru_utime + usage.ru_stime:.1f}s, peak {megabytes:.0f} MB"
+    )
 
 
 if __name__ == "__main__":

@@ -146,6 +146,28 @@ def test_recipes_log_file_and_cron(model):
     assert Path("digest.txt").read_text() == "Hello.\n"
 
 
+@pytest.fixture
+def refunds(model):
+    shutil.copytree(ROOT / "examples/refunds", ".", dirs_exist_ok=True)
+    model.script(call("complaints"), call("refund", order=1042, usd=19.5), last_result)
+    return Path("refunds.log")
+
+
+def test_refunds(refunds):
+    assert (
+        example("refunds") == "Refunded 19.5 usd for order 1042.\n" and refunds.read_text() == "1042 19.5\n"
+    )
+
+
+def test_recipe_nightly_job(refunds, model, wire):
+    for _ in range(2):
+        assert follow("docs/scripting.md", "A nightly job") == "" and not refunds.exists()
+    shown = follow("docs/scripting.md", "In the morning")
+    assert '{"order": 1042, "usd": 19.5}' in shown and "Refunded 19.5" in shown
+    assert follow("docs/scripting.md", "A nightly job") == "Refunded 19.5 usd for order 1042.\n"
+    assert refunds.read_text() == "1042 19.5\n" and len(model.requests) == 3
+
+
 def test_recipe_git_hook(model, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     shell("git init -q . && echo oats >list && git add list")

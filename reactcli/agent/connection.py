@@ -43,6 +43,7 @@ class Connector:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._models: dict[str, Model] = {}
+        self._latest: tuple[AgentSpec, Connection] | None = None  # each row of a batch asks for the same
 
     def with_some_model(self, spec: AgentSpec) -> AgentSpec:
         """The spec with the embedded model, if it has no other and the user has that or wants it."""
@@ -64,6 +65,12 @@ class Connector:
         return spec.model_copy(update={"model": "local", "model_source": reason})
 
     def connect(self, spec: AgentSpec) -> Connection:
+        latest = self._latest
+        if latest is None or latest[0] is not spec:
+            latest = self._latest = spec, self._connect(spec)
+        return latest[1]
+
+    def _connect(self, spec: AgentSpec) -> Connection:
         settings, name = self._context.settings, spec.model_name
         access = None if name.vendor == "local" else find_access(name, spec, settings)
         facts = _facts(spec, name)

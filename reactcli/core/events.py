@@ -153,7 +153,7 @@ class Result:
             "pending": [call.to_dict() for call in self.pending],
             "ungrounded": self.ungrounded,
             "steps": [asdict(step) for step in self.steps],
-            "usage": asdict(self.usage),
+            "usage": dict(vars(self.usage)),
             "cost": self.cost,
             "model": self.model,
             "conversation": self.conversation,

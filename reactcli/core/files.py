@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -25,6 +26,7 @@ def home_folder() -> Path:
     return Path(os.path.expanduser("~"))
 
 
+@cache
 def bundled(name: str) -> Path:
     """tools.toml, agents/ or prompts/: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parents[1]
