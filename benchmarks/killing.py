@@ -11,6 +11,7 @@ import random
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir, closing
 from pathlib import Path
 
@@ -46,12 +47,12 @@ def play(seed: int) -> Counter[str]:
 
 def main(rounds: int) -> int:
     FOLDER.mkdir(exist_ok=True)
-    with PROGRESS.open("a+") as progress:
+    with PROGRESS.open("a+") as progress, ProcessPoolExecutor() as pool:
         progress.seek(0)
         played = [Counter(json.loads(line)) for line in progress]
-        for seed in range(len(played), rounds):
-            played.append(play(seed))
-            print(json.dumps(played[-1]), file=progress, flush=True)
+        for counts in pool.map(play, range(len(played), rounds)):
+            played.append(counts)
+            print(json.dumps(counts), file=progress, flush=True)
     PROGRESS.unlink()
     total = sum(played, Counter())
     print(f"{len(played)} rounds, {total['failures']} failures")

@@ -1,15 +1,13 @@
 """--defer, approve and deny."""
 
-import asyncio
 import json
 import os
 import time
 from pathlib import Path
 
 import pytest
-from pydantic import BaseModel
 
-from reactcli import Agent, ReactError, action
+from reactcli import Agent, ReactError
 from reactcli.agent.resuming import Decision
 from reactcli.guard.approvals import Verdict
 from tests.support.command import finish, run, saved_files, shell, start, wait_until, write
@@ -116,6 +114,55 @@ def test_an_id_that_a_server_uses_again_approves_nothing_else(model):
     run("approve", "--call", "call_0", code=6)
     run("approve", "--call", "call_0", code=2)
     assert effects() == ["refund 1"]
+
+
+def test_an_id_is_not_used_again_by_another_run_of_a_sub_agent(model):
+    write("inner.md", "You are inner.")
+    write("inner.toml", f'system = "inner.md"\n{TABLES}')
+    write("tools.toml", '[tools.inner]\nagent = "./inner.toml"')
+
+    def reply(body):
+        if "You are inner" not in json.dumps(body):
+            return call("inner", task="a")
+        function = {"name": "refund", "arguments": '{"order": 1}'}
+        made = sse(delta("tool_calls", tool_calls=[{"index": 0, "id": "call_0", "function": function}]))
+        return "Done." if results_in(body) else made
+
+    model.script(reply)
+    pause()
+    run("approve", "--call", "call_0", code=6)
+    run("approve", "--call", "call_0", code=2)
+    assert effects() == ["refund 1"]
+
+
+def test_a_saved_call_whose_arguments_held_a_key_is_not_run(model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-in-an-argument-1234567890")
+    open_shop(tables='[tools.send]\npython = "shop.py:notify"\napprove = "ask"')
+    model.script(plan([refund(1), notify(key), ("send", {"text": key})]))
+    assert key not in json.dumps(pause()["pending"])
+    assert "held a key" in run("approve").stderr and effects() == ["refund 1"]
+
+
+def test_a_jobs_rules_hold_for_its_question_alone_in_python_too(model):
+    open_shop(tables="[tools.shell]")
+    model.script(failure(529))
+    run("ask", "--defer", *TOOLS, "--deny", "notify", "--allow", "shell", "--retries", "0", "go", code=3)
+    command = ("shell", {"command": "echo shell >>effects"})
+    model.script(
+        Say(calls=[notify("a"), command, refund(1)]), "Done.", Say(calls=[notify("b"), command]), "Done."
+    )
+    with Agent(resume=saved_files()[0].stem) as agent:
+        assert agent.carry_on().status == "waiting" and agent.deny().denied == ["notify", "refund"]
+        assert agent("Another").denied == ["shell"] and effects() == ["shell", "notify b"]
+
+
+def test_a_recording_is_no_stand_in_for_the_saved_conversation():
+    with (
+        Agent(resume=pause()["conversation"], save=False, record="run.jsonl") as agent,
+        pytest.raises(ReactError, match="unsaved"),
+    ):
+        agent.approve()
+    assert effects() == []
 
 
 def test_the_run_goes_on_under_its_own_flags_and_in_its_own_folder(model, folder, tmp_path):
@@ -271,52 +318,3 @@ def test_a_piped_chat_decides_nothing():
     pause()
     done = shell("echo y | reactcli chat -c")
     assert done.returncode == 2 and "waiting for approval" in done.stderr and effects() == []
-
-
-class Receipt(BaseModel):
-    order: int
-
-
-class Shop(Agent):
-    @action(approve="ask")
-    async def refund(self, order: int) -> str:
-        Path("effects").write_text(f"refund {order}")
-        return "ok"
-
-
-def test_from_python_in_one_agent(model):
-    model.script(plan([refund(1), refund(2)], answer='{"order": 2}'))
-    with Shop(defer=True, save=False) as shop:
-        result = shop("go", schema=Receipt)
-        first, second = result.pending
-        assert (result.status, result.exit_code, second.arguments) == ("waiting", 6, {"order": 2})
-        for wrong in (lambda: shop("more"), lambda: shop.approve([]), lambda: shop.approve("other")):
-            with pytest.raises(ReactError):
-                wrong()
-        assert shop.deny(first, reason="No").pending == [second]
-        assert shop.approve().value == Receipt(order=2) and effects() == ["refund 2"]
-        with pytest.raises(ReactError, match="Nothing is waiting"):
-            shop.approve()
-    assert not saved_files()
-
-
-def test_from_python_in_another_agent_and_not_from_a_shell_that_lacks_the_tool(model):
-    with Shop(defer=True) as shop:
-        conversation = shop("go").conversation
-    assert "not among this agent's tools" in run("approve", code=2).stderr
-
-    async def later():
-        async with Shop(resume=conversation) as shop:
-            assert (await shop.acarry_on()).pending[0].tool == "refund"
-            return await shop.aapprove()
-
-    assert asyncio.run(later()).answer == "Done." and effects() == ["refund 7"]
-
-
-def test_clearing_the_messages_leaves_the_pause_behind(model):
-    model.script(call("refund", order=1), Say("Hello."))
-    with Shop(defer=True) as shop:
-        shop("go")
-        shop.messages.clear()
-        assert shop("hi").answer == "Hello."
-    assert len(run("history", "list", "--waiting", "--json").json) == 1

@@ -66,6 +66,37 @@ def test_a_running_job_is_refused_and_a_killed_one_runs_only_what_had_not_begun(
     assert "may have partly run" in run(*JOB, "go").stderr and effects() == ["notify a", "notify b"]
 
 
+def test_a_quick_call_beside_a_slow_one_keeps_its_result(model):
+    write("quick.py", "def quick(): return 'quickly'")
+    tables = ['[tools.notify]\npython = "shop.py:notify"', '[tools.quick]\npython = "quick.py:quick"']
+    write("tools.toml", "".join(f"{table}\nparallel = true\n" for table in tables))
+    model.script(plan([notify("slow"), ("quick", {})]))
+    write("hold", "")
+    first = start(*JOB, "go")
+    wait_until(lambda: any("quickly" in file.read_text() for file in saved_files()))
+    first.kill()
+    finish(first)
+    slow, quick = (each["observation"] for each in run(*JOB, "go").json["steps"][0]["calls"])
+    assert results_in(model.requests[-1]) == [slow, quick] and "interrupted" in slow and quick == "quickly"
+
+
+def test_a_job_is_found_by_its_key_and_its_words(model):
+    model.script(plan([notify("zebra")]))
+    run(*JOB, "go")
+    for words in ("night", "zebra", "Done."):
+        assert [each["key"] for each in run("history", "list", words, "--json").json] == ["night"]
+
+
+def test_a_sub_agent_that_declined_just_before_a_kill_is_not_asked_without_its_task(model):
+    write("helper.toml", "")
+    write("tools.toml", '[tools.helper]\nagent = "./helper.toml"')
+    model.script(Say(calls=[("helper", {"task": "x"})]), Say("No.", stop="refusal"), "Done.")
+    run(*JOB, "go")
+    (file,) = saved_files()
+    file.write_text("".join(file.read_text().partition('{"type": "undo"}}\n')[:2]))
+    assert run(*JOB, "go").json["answer"] == "Done." and len(model.requests) == 4
+
+
 def test_a_sub_agent_of_a_failed_job_repeats_nothing(model):
     write("helper.md", "You are the helper.")
     write("helper.toml", f'system = "helper.md"\n{TABLES}')
@@ -207,9 +238,21 @@ def test_rows_wait_and_a_rerun_collects_their_answers(model, output):
     assert effects() == ["notify free", "refund 0"] and not leftovers() and not saved_files()
 
 
+def test_a_waiting_row_is_found_from_any_folder_and_never_begun_again_unawares(model, folder, tmp_path):
+    questions(1)
+    model.script(plan([refund(1)]))
+    batch = ["batch", folder / "q.txt", "-t", folder / "tools.toml", "--defer", "--output"]
+    for place in (folder, tmp_path):
+        run(*batch, folder / "out.jsonl", cwd=place, code=6)
+    os.rename("out.jsonl", "moved.jsonl")
+    assert "was moved" in run(*batch, "moved.jsonl", code=2).stderr and len(model.requests) == 1
+
+
 def test_rows_wait_without_an_output_too(model):
     questions(1)
     model.script(plan([refund(1)]))
-    (row,) = run("batch", "q.txt", *TOOLS, "--defer", code=6).rows
+    done = run("batch", "q.txt", *TOOLS, "--defer", code=6)
+    (row,) = done.rows
+    assert "a rerun asks every row afresh" in done.stderr
     run("approve", row["conversation"], "--call", row["pending"][0]["id"])
     assert effects() == ["refund 1"]

@@ -9,7 +9,7 @@ import pytest
 from reactcli.core.messages import Usage
 from reactcli.core.prices import Pricing, Rates
 from reactcli.models.catalog import DEFAULT_CLAUDE, DEFAULT_OPENAI
-from tests.support.command import run, saved_files, shell, write
+from tests.support.command import finish, run, saved_files, shell, start, write
 from tests.support.model import Say, call, delta, failure, results_in, sse
 from tests.support.server import Response
 from tests.test_batch import questions, rows_of
@@ -134,6 +134,8 @@ def test_eval_has_one_limit_for_all_that_it_compares(model):
     compared = ["-m", "openai-chat:test", "-m", "anthropic:claude-test"]
     report = run("eval", "q.csv", *FLAGS, *compared, "--max-cost", "0.3", "--json", code=4).json
     assert not report["passed"] and 0.21 < sum(score["cost"] for score in report["models"]) <= 0.3
+    last = report["models"][1]
+    assert last["accuracy"] == 1 and 0 < last["unfinished"] == 20 - last["total"]
 
 
 @pytest.mark.parametrize(("own", "code"), [("", 4), ("max_cost = 0.1", 0)])
@@ -175,6 +177,17 @@ def test_the_retries_of_a_job_share_its_limit(model):
     for limit in (0.2, 0.2, 0.4):
         result = run("ask", "--json", "--key", "k", *FLAGS, "--max-cost", limit, "go", code=4).json
         assert limit / 2 < result["cost"] == pytest.approx(sum(spender.bills)) and result["cost"] <= limit
+
+
+@pytest.mark.parametrize("stop", ["length", "refusal"])
+@pytest.mark.parametrize(
+    "command", [["ask", "--key", "k", "go"], ["batch", "q.txt", "--output", "out.jsonl"]]
+)
+def test_attempts_that_fail_before_any_call_share_the_limit_too(model, command, stop):
+    questions(1)
+    model.script(Say("No", stop=stop, tokens=1000))
+    codes = [finish(start(*command, *FLAGS, "--max-cost", 0.05)).returncode for _ in range(6)]
+    assert 0.02 < len(model.requests) * 0.0105 <= 0.05 and codes[-1] == 4
 
 
 def test_a_broken_stream_counts_against_the_limit_and_a_refused_request_does_not(model, agent):

@@ -250,7 +250,10 @@ def _ids(calls: Calls) -> list[str] | None:
     """None is all. An empty list is none, so that a filter that lets nothing through approves nothing."""
     if calls is None:
         return None
-    return [call.id if isinstance(call, Pending) else call for call in _listed(calls)]
+    ids = [call.id if isinstance(call, Pending) else call for call in _listed(calls)]
+    if isinstance(calls, Mapping) or not all(isinstance(each, str) for each in ids):
+        raise UsageError("Name a call by its `id`, or by its item of `result.pending`.")
+    return ids
 
 
 def _listed(given: Any) -> list[Any]:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from reactcli.core.errors import UsageError
 from reactcli.core.messages import Observation, Started, User
+from reactcli.core.prices import known_cost
 from reactcli.guard.approvals import Verdict
 from reactcli.guard.secrets import Mask
 from reactcli.history.conversation import Conversation
-from reactcli.history.records import End, Waiting, innermost
+from reactcli.history.records import End, Waiting, charges_in, innermost
 from reactcli.loop.run import Earlier
 from reactcli.tools.toolbox import Toolbox
 
@@ -43,13 +44,24 @@ def asked_before(conversation: Conversation, question: str, key: str, mask: Mask
     return None
 
 
-def unfinished(conversation: Conversation) -> Earlier:
+def spent_before(conversation: Conversation, question: str | Earlier) -> float:
+    """In usd, on the attempts at a job's question that were taken back, as a refused one is."""
+    end = question.position if isinstance(question, Earlier) else None
+    return known_cost(charges_in(conversation.records[:end]))
+
+
+def taken_up(conversation: Conversation, task: Decision | Earlier | None, toolbox: Toolbox) -> Earlier:
+    """The unfinished question, with what a person says of its calls."""
+    if isinstance(task, Earlier):
+        return task
+    if task:
+        return _decided(conversation, task, toolbox)
     if conversation.unfinished is None:
         raise UsageError("There is no question, and no unfinished one to carry on.")
     return Earlier(conversation.unfinished)
 
 
-def decided(conversation: Conversation, decision: Decision, toolbox: Toolbox) -> Earlier:
+def _decided(conversation: Conversation, decision: Decision, toolbox: Toolbox) -> Earlier:
     """Raises, and so changes nothing, unless the decision is about calls that wait."""
     pending = {call.id: call for call in conversation.pending}
     chosen = set(pending if decision.calls is None else decision.calls)
@@ -66,7 +78,10 @@ def decided(conversation: Conversation, decision: Decision, toolbox: Toolbox) ->
                 "See `reactcli history list --waiting`."
             )
         if decision.verdict.approved and not toolbox.has(call.agent, call.tool):
-            raise UsageError(f"{call.tool} is not among this agent's tools. Approve it where it is one.")
+            raise UsageError(
+                f"{call.tool} is not among this agent's tools. If a program gave it, approve there: "
+                "resume the conversation with the same `tools`, or the same subclass."
+            )
     assert conversation.unfinished is not None
     return Earlier(conversation.unfinished, dict.fromkeys(chosen & pending.keys(), decision.verdict))
 
@@ -106,6 +121,6 @@ def refuse_while_waiting(conversation: Conversation) -> None:
     """A question, or anything else that would close the waiting calls, must not decide them in passing."""
     if not conversation.pending:
         return
-    tools = ", ".join(call.tool for call in conversation.pending)
+    tools = ", ".join(dict.fromkeys(call.tool for call in conversation.pending))
     how = f": `reactcli approve {conversation.id}`, or `deny`" if conversation.id else ""
     raise UsageError(f"This conversation is waiting for approval of {tools}. Settle that first{how}.")

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from reactcli.agent import resuming
 from reactcli.agent.assembly import Assembly
+from reactcli.agent.casting import Casting
 from reactcli.agent.connection import Connection, Connector
 from reactcli.agent.resuming import Decision
 from reactcli.agent.tracing import root_span
 from reactcli.core.deadline import Deadline
 from reactcli.core.decoding import encodable
 from reactcli.core.errors import UsageError, Warn, ignore
-from reactcli.core.messages import User, clip
+from reactcli.core.messages import Json, User, clip
 from reactcli.core.prices import Charge
 from reactcli.guard.approvals import Approvals, nobody
 from reactcli.guard.rules import Rule
@@ -24,7 +25,7 @@ from reactcli.history.conversation import Conversation
 from reactcli.history.journal import read_journal
 from reactcli.history.records import Setup, Summary, Undo, charges_in
 from reactcli.loop import compaction
-from reactcli.loop.budget import Budget, Limits
+from reactcli.loop.budget import Budget
 from reactcli.loop.role import Role
 from reactcli.loop.run import Earlier, Run
 from reactcli.loop.schema import AnswerSchema
@@ -35,7 +36,6 @@ from reactcli.spec.context import Context
 from reactcli.spec.loading import read_named_prompt
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.output import observation_limit
-from reactcli.tools.toolbox import Toolbox
 
 # A question; or, for the unfinished one, what a person says of its calls, or None to go on as it is.
 Task = str | Decision | Earlier | None
@@ -101,40 +101,19 @@ class Session:
 
     def _use(self, spec: AgentSpec, connector: Connector) -> None:
         """Take on a spec, or if a model of it cannot be reached, change nothing."""
-        role = self._make_role(spec, self.assembly, self.toolbox, connector)
-        _check_prices(role)
-        self._role = replace(role, steering=self.steering, recorder=self._recorder())
+        self._role = self._cast(spec, connector, self._recorder())
         self.spec, self._connector = spec, connector
         self._connection = connector.connect(spec)
         if self._to_announce and self.assembly.briefing.announcement:
             self.context.warn(self.assembly.briefing.announcement)
         self._to_announce = False
 
-    def _make_role(self, spec: AgentSpec, assembly: Assembly, toolbox: Toolbox, connector: Connector) -> Role:
-        connection = connector.connect(spec)
-        inner = {
-            name: self._make_role(spec.sub_agent(name), assembly.inner[name], box, connector)
-            for name, box in toolbox.inner.items()
-        }
-        limits = Limits(spec.max_steps, spec.token_budget, spec.timeout, spec.max_cost)
-        if toolbox is not self.toolbox:
-            limits = replace(limits, file=spec.file.path)
-        elif self.context.purse:
-            limits = replace(limits, usd=None, purse=self.context.purse)
-        role = Role(connection.model, toolbox, spec.system, limits, inner, spec.name, self.spec.defer)
-        if not spec.works_on_files:
-            return role
-        found = assembly.briefing.text(
-            connection.model.window, self.context.warn if self._to_announce else ignore
+    def _cast(self, spec: AgentSpec, connector: Connector, recorder: Recorder | None) -> Role:
+        setup, warn = self.conversation.setup, self.context.warn if self._to_announce else ignore
+        casting = Casting(connector, self.context.purse, setup.situation if setup else "", warn)
+        return replace(
+            casting.role(spec, self.assembly, self.toolbox), steering=self.steering, recorder=recorder
         )
-        parts = [
-            spec.system,
-            assembly.sandbox.description if assembly.sandbox else "",
-            connection.model.mask(found),
-        ]
-        # A change to the system prompt would void the provider's cache, so a conversation keeps its first.
-        first = self.conversation.setup and self.conversation.setup.situation
-        return replace(role, system="\n\n".join(filter(None, parts)), situation=first or situation())
 
     def _recorder(self) -> Recorder | None:
         """Snapshots are taken for a saved conversation, if one of its tools is known to write."""
@@ -159,33 +138,43 @@ class Session:
     def start(self, task: Task, schema: AnswerSchema | None, stop: Deadline | None) -> Run:
         self.connect()
         self._heed_edits()
-        if isinstance(task, str) and (self.spec.key or self._row):
+        conversation, role = self.conversation, self._role
+        terms: Json = {}
+        if not isinstance(task, str):
+            task = resuming.taken_up(conversation, task, self.toolbox)
+            if terms := conversation.job or {}:  # they hold for this question alone
+                role = self._cast(self.spec.under(terms), self._connector, role.recorder)
+        elif self.spec.key or self._row:
             key = self.spec.key or str(self._row)
-            task = resuming.asked_before(self.conversation, task, key, self.context.settings.mask) or task
+            task = resuming.asked_before(conversation, task, key, self.context.settings.mask) or task
         if isinstance(task, str):
-            resuming.refuse_while_waiting(self.conversation)
-            self._schema = schema
-            self._prepare()
-            for note in self._news():
-                self.conversation.add(User(note, "note"))
+            self._begin(schema)
         else:
-            task = self._take_up(task, schema)
-        return Run(task, self._role, self.conversation, self._schema, stop, self._span)
+            self._go_on(task, schema, terms)
+        if self.spec.key and role.limits.usd is not None:
+            role = replace(role, limits=replace(role.limits, spent=resuming.spent_before(conversation, task)))
+        allow = [*terms.get("allow", ()), *["*"] * terms.get("yes", False)]
+        for toolbox in self.toolbox.family():
+            toolbox.gate.rules.lend(map(Rule.parse, allow), map(Rule.parse, terms.get("deny", ())))
+        return Run(task, role, conversation, self._schema, stop, self._span)
 
-    def _take_up(self, task: Decision | Earlier | None, schema: AnswerSchema | None) -> Earlier:
+    def _begin(self, schema: AnswerSchema | None) -> None:
+        resuming.refuse_while_waiting(self.conversation)
+        self._schema = schema
+        self._prepare()
+        for note in self._news():
+            self.conversation.add(User(note, "note"))
+
+    def _go_on(self, question: Earlier, schema: AnswerSchema | None, terms: Json) -> None:
         conversation = self.conversation
-        if task is None:
-            task = resuming.unfinished(conversation)
-        elif isinstance(task, Decision):
-            task = resuming.decided(conversation, task, self.toolbox)
         self._schema = schema or self._schema
         if not self._schema and conversation.setup and conversation.setup.schema is not None:
             self._schema = AnswerSchema.of(conversation.setup.schema)
-        if task.position == conversation.unfinished and (task.verdicts or not conversation.pending):
-            if conversation.id and conversation.is_job and not conversation.writers:
-                raise UsageError("An unattended run cannot go on unsaved, or its calls could run twice.")
-            self._note_setup(is_job=conversation.is_job)
-        return task
+        if question.position != conversation.unfinished or (conversation.pending and not question.verdicts):
+            return  # its result stands
+        if conversation.is_job and conversation.id and not conversation.is_saved:
+            raise UsageError("An unattended run cannot go on unsaved, or its calls could run twice.")
+        self._note_setup(terms if conversation.is_job else None)
 
     def _news(self) -> Iterator[str]:
         """What has changed since the model was last told."""
@@ -231,12 +220,13 @@ class Session:
                 )
         self._note_setup()
 
-    def _note_setup(self, is_job: bool = False) -> None:
+    def _note_setup(self, terms: Json | None = None) -> None:
+        """`terms` are those of the job that goes on, if one does."""
         setup = _setup(self.spec, self.connect(), self._role.situation)
         if self._schema:
             setup = replace(setup, schema=self._schema.json)
-        if is_job or self.spec.defer or self.spec.key or self._row:
-            setup = replace(setup, job=self.spec.terms)
+        if terms is not None or self.spec.defer or self.spec.key or self._row:
+            setup = replace(setup, job=(terms or {}) | self.spec.under(terms or {}).terms)
         if setup != self.conversation.setup:
             self.conversation.add(setup)
 
@@ -285,18 +275,6 @@ class Session:
             say(notice.text)
         last = self.conversation.records[-1]
         return last if budget.charges and isinstance(last, Summary) else None
-
-
-def _check_prices(role: Role, is_capped: bool = False) -> None:
-    is_capped = is_capped or role.limits.usd is not None or role.limits.purse is not None
-    if is_capped and not role.model.pricing.is_known:
-        raise UsageError(
-            f"A cost limit needs the price of {role.model.name}, which is unknown. Give it in the agent "
-            "file, in usd for a million tokens: "
-            f'models."{role.model.name}".price = {{ input = 3, output = 15 }}'
-        )
-    for inner in role.sub_agents.values():
-        _check_prices(inner, is_capped)
 
 
 def _setup(spec: AgentSpec, connection: Connection, told: str) -> Setup:

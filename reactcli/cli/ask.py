@@ -72,7 +72,7 @@ def answer(task: "Task", which: AgentFlags, flags: RunFlags, given: "Json", outp
         given["record"] = given.get("record") and given["record"].absolute()
         opening.enter_folder_of(given["resume"], which)
     context = opening.at_terminal()
-    with opening.open_agent(opening.spec_from(which, flags, given, context, carries_on), context) as agent:
+    with opening.open_agent(opening.spec_from(which, flags, given, context), context) as agent:
         session = agent.session()
         model = session.connect().model
         if session.spec.resume and not (output.quiet or carries_on):
@@ -89,7 +89,13 @@ def answer(task: "Task", which: AgentFlags, flags: RunFlags, given: "Json", outp
         elif schema or (carries_on and setup and setup.schema is not None):
             form = "plain"
         is_traced = not output.quiet and (output.verbose or sys.stderr.isatty())
-        return show_answering(agent, task, schema, form, is_traced, output.verbose).exit_code
+        records = len(session.conversation.records)
+        result = show_answering(agent, task, schema, form, is_traced, output.verbose)
+        if result.answer is not None and records == len(session.conversation.records) and not output.quiet:
+            warn(
+                f"That is the key's stored result. `reactcli history delete {result.conversation}` frees it."
+            )
+        return result.exit_code
 
 
 def report_early_failure(error: ReactError) -> None:

@@ -14,7 +14,7 @@ import typer
 
 from reactcli.cli import lifetime
 from reactcli.cli.flags import AgentFlags, DeferFlag, RunFlags, SchemaFlag, with_flag_groups
-from reactcli.core.errors import UsageError, WaitingError
+from reactcli.core.errors import CostError, UsageError, WaitingError
 
 if TYPE_CHECKING:
     from reactcli.agent import Agent
@@ -89,6 +89,8 @@ def batch(
         finally:
             if not work.quiet:
                 warn(_summary(tally, len(job.rows), len(done_earlier), time.monotonic() - started))
+    if tally.waiting and not work.quiet:
+        warn("See `reactcli history list --waiting`, and `approve` or `deny` each conversation.")
     if context.purse:
         context.purse.check()
     if tally.waiting and not tally.failed:
@@ -154,7 +156,7 @@ class Work:
                 tally.add(result)
                 if result.status == "waiting":
                     warn(f"Question {row.id}, conversation {result.conversation}: {result.error}")
-                elif result.error:
+                elif result.error and not isinstance(result.failure, CostError):
                     warn(f"Question {row.id} failed: {result.error}")
                 advance()
 

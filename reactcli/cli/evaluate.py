@@ -11,7 +11,7 @@ import typer
 
 from reactcli.cli.batch import BatchFlags, Work, with_purse
 from reactcli.cli.flags import AgentFlags, ComparedFlags, JsonFlag, RunFlags, with_flag_groups
-from reactcli.core.errors import UsageError
+from reactcli.core.errors import CostError, UsageError
 
 if TYPE_CHECKING:
     from reactcli.agent import Agent
@@ -41,16 +41,15 @@ def evaluate(
     expectations = {row.number: Expectation.of(row, work.file) for row in job.rows}
     if junit and not junit.absolute().parent.is_dir():
         raise UsageError(f"There is no folder {junit.parent} for --junit.")
-    scores, purse = [], None
+    scores = []
     with ExitStack() as cleanup:
         contestants = _open_contestants(compared, flags, cleanup)
-        # They are popped, so that an embedded model's memory is freed for the next.
-        while contestants and not (purse and purse.is_empty):
-            purse = contestants[0][1].session().context.purse
+        purses = [purse for _, agent in contestants if (purse := agent.session().context.purse)]
+        while contestants:  # popped, so that an embedded model's memory is freed for the next
             scores.append(_score(*contestants.pop(0), job, expectations))
     if junit:
         write_atomically(junit, junit_xml(scores))
-    is_good = all(score.accuracy >= least for score in scores) and not (purse and purse.is_empty)
+    is_good = all(score.accuracy >= least and not score.unfinished for score in scores)
     if as_json:
         out.json({"passed": is_good, "min_score": least, "models": [score.to_dict() for score in scores]})
     else:
@@ -58,7 +57,7 @@ def evaluate(
         from reactcli.ui.scores import show_scores
 
         show_scores(make_console(out.stream), scores)
-    if purse:
+    for purse in purses:
         purse.check()
     return int(not is_good)
 
@@ -104,6 +103,8 @@ def _score(name: str, agent: "Agent", job: Work, expectations: "dict[int, Expect
     from reactcli.runs.evaluation import Case, Score
 
     def judge(row: "Row", result: "Result") -> None:
+        if isinstance(result.failure, CostError):
+            return
         fault = masked(expectations[row.number].fault(result), agent.session().context.settings.mask)
         score.cases.append(Case(row, result.answer, fault, len(result.steps), result.seconds))
 
@@ -111,6 +112,7 @@ def _score(name: str, agent: "Agent", job: Work, expectations: "dict[int, Expect
     with agent:
         job.run(agent, name, score.tally, judge)
     score.seconds = time.monotonic() - started
+    score.unfinished = len(job.rows) - len(score.cases)
     score.cases.sort(key=lambda case: case.row.number)
     return score
 

@@ -1,5 +1,6 @@
 """From flags to an Agent."""
 
+import logging
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -27,6 +28,7 @@ def settings() -> Settings:
     for name in PROVIDER_KEYS:
         os.environ.pop(name, None)
     children.adopt_orphans()
+    logging.getLogger("opentelemetry").setLevel(logging.ERROR)  # it warns of each retry, at length
     return read
 
 
@@ -46,16 +48,14 @@ def open_agent(spec: AgentSpec, context: Context, beside: Agent | None = None) -
     return agent
 
 
-def spec_from(
-    which: AgentFlags, flags: RunFlags, given: Json, context: Context, carries_on: bool = False
-) -> AgentSpec:
+def spec_from(which: AgentFlags, flags: RunFlags, given: Json, context: Context) -> AgentSpec:
     """`given` has the other fields that the command sets."""
     for flag, limit in (("--timeout", flags.timeout), ("--max-cost", flags.max_cost)):
         if limit is not None and not limit > 0:
             raise UsageError(f"{flag} must be above 0.")
     options = {key: _value(text) for key, text in key_values(flags.options or (), "-o").items()}
     given = vars(flags) | given | {"model": which.model, "options": options}
-    return load_spec(given, context, file_choice(which), FileChoice.default(), which.system, carries_on)
+    return load_spec(given, context, file_choice(which), FileChoice.default(), which.system)
 
 
 def enter_folder_of(conversation: Path, which: AgentFlags) -> None:
@@ -73,9 +73,11 @@ def enter_folder_of(conversation: Path, which: AgentFlags) -> None:
         os.chdir(folder)
     except OSError as error:
         raise UsageError(
-            f"The run was begun in {folder}, and cannot go on there: {error.strerror}."
+            f"The run was begun in {folder}, and cannot go on there: {error.strerror}. "
+            f"`reactcli history delete {conversation.stem}` drops it."
         ) from None
     os.environ["PWD"] = str(folder)
+    plain.warn(f"Going on in {folder}, where the run was begun.")
 
 
 def open_tools(

@@ -28,7 +28,7 @@ class Purse:
     ) -> None:
         self.limit, self._remedy = limit, remedy
         self.spent = 0.0
-        self.is_empty = False  # it could not pay for a request
+        self._shortfall = ""  # why it cannot go on paying
         self._held: list[float] = []  # for the requests that are on their way
         self._purses: list[Purse] = [self, *(within._purses if within else ())]
         self._changed: threading.Condition = within._changed if within else threading.Condition()
@@ -57,7 +57,7 @@ class Purse:
         if self._purses[-1]._held and (quote.is_unsure or free < quote.whole):
             return None
         if free < quote.least:
-            self.give_up()
+            self.give_up(f"the next request could cost up to {show_cost(quote.least)}")
             self.check()
         return min(free, quote.whole)
 
@@ -73,14 +73,18 @@ class Purse:
             for purse in self._purses:
                 purse.spent += usd
 
-    def give_up(self) -> None:
+    def give_up(self, reason: str) -> None:
         """What is left is too little to go on with."""
-        self._tightest().is_empty = True
+        self._tightest()._shortfall = reason
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(self._shortfall)
 
     def check(self) -> None:
         for purse in self._purses:
             if purse.is_empty:
                 raise CostError(
-                    f"Stopped at the cost limit of ${purse.limit:g}, which the next request could pass "
-                    f"({show_cost(purse.spent)} spent); {purse._remedy}."
+                    f"Stopped at the cost limit of {show_cost(purse.limit)}: "
+                    f"{show_cost(purse.spent)} is spent, and {purse._shortfall}; {purse._remedy}."
                 )

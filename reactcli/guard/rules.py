@@ -33,6 +33,17 @@ class Rules:
 
     def __init__(self, allow: Iterable[Rule] = (), deny: Iterable[Rule] = ()) -> None:
         self.allow, self.deny = list(allow), list(deny)
+        self._lent: list[tuple[list[Rule], Rule]] = []
+
+    def lend(self, allow: Iterable[Rule], deny: Iterable[Rule]) -> None:
+        """Add rules that hold until the next call of this."""
+        while self._lent:
+            rules, rule = self._lent.pop()
+            rules.remove(rule)
+        for rules, added in ((self.allow, allow), (self.deny, deny)):
+            for rule in added:
+                rules.append(rule)
+                self._lent.append((rules, rule))
 
     def denying(self, tool: str, subject: Subject | None) -> Rule | None:
         for rule in self.deny:

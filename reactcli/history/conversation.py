@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
-from reactcli.core.messages import Call, Message, Observation, Pending, Reply, Started, User, to_json
+from reactcli.core.messages import Call, Json, Message, Observation, Pending, Reply, Started, User, to_json
 from reactcli.history.records import Delegated, End, Record, Setup, Summary, Undo, Waiting, is_question
 
 INTERRUPTED = "This call was interrupted and may have partly run. Check its effect before running it again."
@@ -60,6 +60,7 @@ class Conversation:
         self.calls = OpenCalls()
         self.unfinished: int | None = None  # where the question is among the records, if it has no answer yet
         self.writers: list[Callable[[Record], None]] = []
+        self.is_saved = False  # in its own file, which this process holds
         self._outer: Conversation | None = None  # a sub-agent's is kept in that of the agent that called it
         self._inner: dict[str, Conversation] = {}  # by tool: those of sub-agents at work, or interrupted
 
@@ -77,11 +78,20 @@ class Conversation:
         return self.calls.unanswered
 
     @property
+    def root(self) -> "Conversation":
+        """That of the agent that was asked."""
+        return self._outer.root if self._outer else self
+
+    @property
+    def job(self) -> Json | None:
+        """The terms that it runs under, if it runs unattended."""
+        setup = self.root.setup
+        return setup.job if setup else None
+
+    @property
     def is_job(self) -> bool:
-        """Whether it runs unattended. Its calls are then announced, so one that is not has not run."""
-        if self._outer:
-            return self._outer.is_job
-        return self.setup is not None and self.setup.job is not None
+        """A job's calls are announced, so one that is not has not run."""
+        return self.job is not None
 
     @property
     def pending(self) -> list[Pending]:

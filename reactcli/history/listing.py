@@ -13,7 +13,7 @@ from reactcli.core.prices import total_cost
 from reactcli.history import store
 from reactcli.history.conversation import Conversation
 from reactcli.history.journal import may_be_waiting, read_journal
-from reactcli.history.records import End, charges_in, innermost, is_question
+from reactcli.history.records import End, Record, Setup, charges_in, innermost, is_question
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Listing:
     status: str | None = None  # of its last question
     cost: float | None = None
     pending: list[Pending] = field(default_factory=list)
+    key: str | None = None
 
     def to_dict(self) -> Json:
         return vars(self) | {"pending": [call.to_dict() for call in self.pending]}
@@ -48,6 +49,10 @@ def waiting(search: str = "", is_only_here: bool = False) -> Iterator[Listing]:
                 yield listing
 
 
+def is_waiting(path: Path) -> bool:
+    return may_be_waiting(path) and bool(read_journal(path).conversation.pending)
+
+
 def _mentions(path: Path, wanted: str) -> bool:
     written = json.dumps(wanted, ensure_ascii=False)[1:-1]
     with path.open("rb") as stream:
@@ -57,11 +62,15 @@ def _mentions(path: Path, wanted: str) -> bool:
         records = read_journal(path).conversation.records
     except UsageError:
         return True
-    texts = (
-        f"{getattr(each, 'text', '')} {[call.arguments for call in getattr(each, 'calls', ())]}"
-        for each in map(innermost, records)
-    )
-    return any(wanted in text.casefold() for text in texts)
+    return any(wanted in text.casefold() for record in records for text in _texts_of(innermost(record)))
+
+
+def _texts_of(record: Record) -> Iterator[str]:
+    yield getattr(record, "text", "")
+    if isinstance(record, Reply):
+        yield from (str(call.arguments) for call in record.calls)
+    if isinstance(record, Setup) and record.job:
+        yield record.job.get("key", "")
 
 
 def _listing(path: Path) -> Listing:
@@ -79,7 +88,9 @@ def _listing(path: Path) -> Listing:
     except UsageError:
         return Listing(*start)
     cost = total_cost(charges_in(conversation.records))
-    return Listing(*start, _status(conversation), cost, conversation.pending)
+    return Listing(
+        *start, _status(conversation), cost, conversation.pending, (facts.get("job") or {}).get("key")
+    )
 
 
 def _status(conversation: Conversation) -> str:

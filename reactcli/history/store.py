@@ -15,7 +15,7 @@ from reactcli.guard.secrets import Mask
 from reactcli.guard.snapshots.store import entries_of
 from reactcli.history.conversation import Conversation
 from reactcli.history.journal import Writer, is_journal, make_header, read_journal
-from reactcli.history.records import Record, Setup, Waiting, innermost
+from reactcli.history.records import End, Record, Setup, Waiting, charges_in, innermost
 
 _APPEND = os.O_RDWR | os.O_APPEND
 
@@ -33,9 +33,13 @@ def job_file(key: str) -> Path:
     return _here() / f"{digest(f'{Path.cwd()} {key}')[:12]}.jsonl"
 
 
-def batch_folder(name: str) -> Path:
-    """Where a batch keeps the conversations of the rows that it has not finished, out of the history."""
-    return user_folder("data") / "batches" / f"{_here().name}-{digest(name)}"
+def batch_folder(output: str | None) -> Path:
+    """Where a batch keeps the rows that it has not finished: apart, if an output is there to collect them."""
+    if output is None:
+        return _here()
+    batches = _root().with_name("batches")
+    begun_anywhere = batches.glob(f"*-{digest(output)}")
+    return next(begun_anywhere, batches / f"{_here().name}-{digest(output)}")
 
 
 def _entries(is_only_here: bool, with_batches: bool) -> Iterator[os.DirEntry[str]]:
@@ -125,13 +129,17 @@ def open_job(path: Path, mask: Mask, warn: Warn, cleanup: ExitStack) -> Conversa
 
 
 def open_row(path: Path, mask: Mask, warn: Warn, cleanup: ExitStack) -> Conversation:
-    """The conversation of a batch's row. It gets a file only when it has a call to keep track of."""
+    """The conversation of a batch's row. It gets a file only with a call or a lost cost to keep track of."""
     if path.exists():
         return open_job(path, mask, warn, cleanup)
     conversation, writer = Conversation(path.stem), _creating(path, mask, warn)
-    write = _held_until(writer, lambda record: isinstance(innermost(record), Started | Waiting))
-    conversation.writers.append(write)
-    cleanup.callback(writer.close)
+
+    def is_due(record: Record) -> bool:
+        if isinstance(record, End) and record.status != "answered":
+            return any(charges_in(conversation.records))
+        return isinstance(innermost(record), Started | Waiting)
+
+    _attach(conversation, writer, cleanup, _held_until(writer, is_due))
     return conversation
 
 
@@ -210,13 +218,19 @@ def claim(path: Path, cleanup: ExitStack, flags: int = os.O_RDONLY) -> int:
     cleanup.callback(os.close, descriptor)
     if not try_lock(descriptor) or not os.fstat(descriptor).st_nlink:  # or its holder has just removed it
         raise UsageError(
-            f"Conversation {path.stem} is in use by another reactcli. Wait for it, or start a new one."
+            f"Conversation {path.stem} is in use by another reactcli. Try again when that has ended."
         )
     return descriptor
 
 
-def _attach(conversation: Conversation, writer: Writer, cleanup: ExitStack) -> None:
-    conversation.writers.append(writer.write)
+def _attach(
+    conversation: Conversation,
+    writer: Writer,
+    cleanup: ExitStack,
+    write: Callable[[Record], None] | None = None,
+) -> None:
+    conversation.writers.append(write or writer.write)
+    conversation.is_saved = True
     cleanup.callback(writer.close)
 
 

@@ -9,10 +9,11 @@ from reactcli.core.deadline import Deadline
 from reactcli.core.errors import WaitingError
 from reactcli.core.events import Notice, StepEvent, ToolCall, ToolResult
 from reactcli.core.files import digest
-from reactcli.core.messages import Call, Observation, Pending, Reply, Started
+from reactcli.core.messages import Call, Observation, Pending, Reply, Started, to_json
 from reactcli.guard.approvals import Verdict
+from reactcli.guard.secrets import HIDDEN
 from reactcli.history.conversation import Conversation
-from reactcli.history.records import Waiting
+from reactcli.history.records import Waiting, innermost
 from reactcli.loop.role import Role
 from reactcli.loop.tracing import Span
 from reactcli.loop.trail import Trail
@@ -20,6 +21,7 @@ from reactcli.tools.gate import Denial
 from reactcli.tools.toolbox import Delegate
 
 CHANGED = "its tool or its target has changed since the preview"
+MASKED = "its arguments held a key, and keys are not saved"
 
 Verdicts = Mapping[str, Verdict]  # by the id of the waiting call
 
@@ -35,13 +37,14 @@ class Acting:
     def with_own_ids(self, reply: Reply) -> Reply:
         """Some servers use an id twice. In a job it has to name one call, since people approve by it."""
         used: set[str] = set()
+        records = self._conversation.root.records
         if self._conversation.is_job:
-            replies = (each for each in self._conversation.records if isinstance(each, Reply))
+            replies = (each for each in map(innermost, records) if isinstance(each, Reply))
             used = {call.id for earlier in replies for call in earlier.calls}
         calls: list[Call] = []
         for call in reply.calls:
             if call.id in used:
-                call = replace(call, id=digest(f"{len(self._conversation.records)} {len(calls)}")[:9])
+                call = replace(call, id=digest(f"{len(records)} {len(calls)}")[:9])
             calls.append(call)
             used.add(call.id)
         return replace(reply, calls=tuple(calls))
@@ -56,6 +59,10 @@ class Acting:
             self._approved.add(self._conversation.unanswered[0].id)
             if self._conversation.inner().pending:
                 return
+        for call in list(self._conversation.unanswered):
+            if call.id not in self._approved and HIDDEN in to_json(call.arguments):
+                yield Notice(f"{call.tool} was not run: {MASKED}.")
+                yield from self._deny(call, f"Not run: {MASKED}.")
         # All are compared now, since one approved call may change the file of the next.
         for pending in list(self._conversation.calls.waiting.values()):
             call, verdict = calls[pending.id], verdicts.get(pending.id)
@@ -73,7 +80,14 @@ class Acting:
         """Give every open call its result, or raise WaitingError."""
         while self._conversation.unanswered:
             calls = self._ready()
-            run = self._toolbox.run(calls, self._trail.allowed, self._deadline, delegate, self._approved)
+            run = self._toolbox.run(
+                calls,
+                self._trail.allowed,
+                self._deadline,
+                delegate,
+                self._approved,
+                in_order=not self._conversation.is_job,
+            )
             with closing(run) as events:
                 for event in events:
                     if isinstance(event, Started):

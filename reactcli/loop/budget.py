@@ -17,6 +17,7 @@ class Limits:
     tokens: float | None = None
     seconds: float | None = None
     usd: float | None = None
+    spent: float = 0.0  # of that, before the question
     purse: Purse | None = None  # one that is shared with other questions
     file: Path | None = None  # a sub-agent's, since no flag reaches its own limits
 
@@ -47,6 +48,7 @@ class Budget:
             self.purse, within = within.purse, within.deadline
         if limits.usd is not None:
             self.purse = Purse(limits.usd, limits.remedy("max_cost"), self.purse)
+            self.purse.spent = limits.spent
         self.deadline: Deadline = Deadline(limits.seconds, within)
 
     def spend(self, charge: Charge, steps: int = 0) -> None:
@@ -61,7 +63,7 @@ class Budget:
         self.charges, self._steps = list(charges), steps
         self.usage = sum((charge.usage for charge in self.charges), Usage())
         if self.purse and self._limits.usd is not None:
-            self.purse.spent = known_cost(self.charges)
+            self.purse.spent += known_cost(self.charges)
 
     @property
     def tokens_left(self) -> int | None:

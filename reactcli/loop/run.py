@@ -238,6 +238,8 @@ class Run:
         inner, span = self._conversation.inner(), self._span.of_call(self._conversation.unanswered[0])
         question: str | Earlier = task
         if self._conversation.is_delegating:
+            if isinstance(inner.records[-1], Undo):  # it had declined, or the task did not fit
+                raise ToolError("The agent gave no answer.")
             question = Earlier(inner.questions()[-1], self._verdicts if inner.pending else {})
         run = Run(question, self._role.sub_agents[tool], inner, within=self._budget, span=span)
         with closing(run.events()) as events:
@@ -280,7 +282,9 @@ class Run:
     def _result(self, answer: Answer | None, failure: ReactError | None, seconds: float) -> Result:
         pending = self._conversation.pending
         if isinstance(failure, WaitingError):
-            failure = WaitingError(f"Waiting for approval of {', '.join(call.tool for call in pending)}.")
+            failure = WaitingError(
+                f"Waiting for approval of {', '.join(dict.fromkeys(call.tool for call in pending))}."
+            )
         elif failure:
             spent = f" ({self._budget.usage.total} tokens used)" if isinstance(failure, LimitError) else ""
             failure.args = (self._model.mask(f"{failure}{spent}"),)

@@ -1,5 +1,7 @@
 """How far a question has come. It is read off the records, so a run that is carried on knows the same."""
 
+from bisect import bisect
+
 from reactcli.core.events import Step, StepCall
 from reactcli.core.messages import Call, Observation, Reply, User
 from reactcli.history.records import Delegated, End, Record, Summary, innermost
@@ -18,14 +20,16 @@ class Trail:
             0  # that count against the step limit, which starts afresh once a limit has ended a run
         )
         self.end: End | None = None  # the latest
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, tuple[int, Call]] = {}  # of that reply by id, each with its place
+        self._answered: list[int] = []
 
     def add(self, record: Record) -> None:
         match record:
             case Reply():
                 self.steps.append(Step(record.shown_thought, []))
                 self.reply, self.allowed, self.tools_answer = record, self.next, None
-                self._calls = {call.id: call for call in record.calls}
+                self._calls = {call.id: (place, call) for place, call in enumerate(record.calls)}
+                self._answered = []
                 self.replies += 1
             case Observation():
                 self._add_result(record)
@@ -42,8 +46,10 @@ class Trail:
                     self.denied.append(inner.tool)
 
     def _add_result(self, result: Observation) -> None:
-        arguments = self._calls[result.call_id].arguments
-        self.steps[-1].calls.append(StepCall(result.tool, arguments, result.text, result.ok))
+        place, call = self._calls[result.call_id]
+        position = bisect(self._answered, place)  # results may come in any order
+        self._answered.insert(position, place)
+        self.steps[-1].calls.insert(position, StepCall(result.tool, call.arguments, result.text, result.ok))
         if result.outcome == "denied":
             self.denied.append(result.tool)
         if result.ok:

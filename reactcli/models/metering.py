@@ -57,7 +57,7 @@ class Metered:
                 if used.total:
                     self._excess = max(self._excess or 0, used.input_tokens / bound)
         if reply.stop == "length" and paid_for < room:
-            purse.give_up()
+            purse.give_up(f"a reply was cut off at the {paid_for:,} tokens that were left")
         return reply
 
 

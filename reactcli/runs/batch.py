@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reactcli.agent import Agent
-from reactcli.core.errors import AccountError, UsageError, Warn
+from reactcli.core.errors import AccountError, CostError, UsageError, Warn
 from reactcli.core.events import Event, Notice, Result, Step
 from reactcli.core.messages import Json, Usage
 from reactcli.core.prices import add_costs
@@ -33,7 +33,7 @@ class Tally:
             self.answered += 1
         elif result.status == "waiting":
             self.waiting += 1
-        else:
+        elif not isinstance(result.failure, CostError):  # such a row is only unfinished
             self.failed += 1
         self.usage += result.usage
         self.cost = add_costs(self.cost, result.cost)
@@ -50,15 +50,13 @@ def _without_secrets(row: Row, result: Result, mask: Mask) -> tuple[Row, Result]
         )
         for step in result.steps
     ]
-    pending = [replace(call, arguments=masked(call.arguments, mask)) for call in result.pending]
-    conversation = result.conversation if pending else None  # only then is it kept for people
+    conversation = result.conversation if result.pending else None  # only then is it kept for people
     return (
         replace(row, id=masked(row.id, mask), question=mask(row.question), columns=masked(row.columns, mask)),
         replace(
             result,
             answer=masked(result.answer, mask),
             steps=steps,
-            pending=pending,
             conversation=conversation,
         ),
     )
@@ -108,7 +106,8 @@ def run_batch(
                 with lock:
                     if isinstance(result.failure, AccountError):
                         raise result.failure
-                    if not stopped.is_set():
+                    was_never_asked = isinstance(result.failure, CostError) and not result.usage.total
+                    if not (stopped.is_set() or was_never_asked):
                         finished(*_without_secrets(row, result, session.context.settings.mask))
             endings.put(None)
         except _Abandoned:

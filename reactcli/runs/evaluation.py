@@ -98,6 +98,7 @@ class Score:
     cases: list[Case] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
     seconds: float = 0.0
+    unfinished: int = 0  # questions that the cost limit left without a verdict
 
     @property
     def failures(self) -> list[Case]:
@@ -109,7 +110,9 @@ class Score:
 
     @property
     def accuracy(self) -> float:
-        return self.passed / len(self.cases) if self.cases else 1.0  # a shard may be empty
+        if not self.cases:
+            return float(not self.unfinished)  # a shard may be empty
+        return self.passed / len(self.cases)
 
     @property
     def mean_steps(self) -> float:
@@ -122,6 +125,7 @@ class Score:
             "accuracy": self.accuracy,
             "passed": self.passed,
             "total": len(self.cases),
+            "unfinished": self.unfinished,
             "mean_steps": round(self.mean_steps, 2),
             "usage": vars(self.tally.usage),
             "cost": self.tally.cost,
@@ -147,12 +151,16 @@ def junit_xml(scores: Sequence[Score]) -> bytes:
 
     root = ElementTree.Element("testsuites")
     for score in scores:
-        counts = {"tests": len(score.cases), "failures": len(score.failures), "errors": 0}
+        errors = int(score.unfinished > 0)
+        counts = {"tests": len(score.cases) + errors, "failures": len(score.failures), "errors": errors}
         suite = add(root, "testsuite", name=score.name, time=f"{score.seconds:.3f}", **counts)
         for case in score.cases:
             name = f"{case.row.id}: {case.row.question[:200]}"
             test = add(suite, "testcase", classname=score.name, name=name, time=f"{case.seconds:.3f}")
             if case.fault:
                 add(test, "failure", message=case.fault).text = _NOT_XML.sub("\ufffd", case.answer or "")
+        if score.unfinished:
+            test = add(suite, "testcase", classname=score.name, name="the cost limit")
+            add(test, "error", message=f"{score.unfinished} of the questions were not finished.")
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"

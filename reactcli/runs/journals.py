@@ -21,7 +21,8 @@ class RowJournals:
 
     def __init__(self, results: ResultsFile | None, defers: bool, warn: Warn) -> None:
         self._results = results
-        self._folder = store.batch_folder(results.name if results else os.urandom(8).hex())
+        self._folder = store.batch_folder(results.name if results else None)
+        self._name = results.name if results else os.urandom(8).hex()
         self._finished: list[int] = []
         self._is_kept = results is not None or defers
         try:
@@ -32,16 +33,28 @@ class RowJournals:
                 raise
             self._is_kept = False
             warn(f"If this batch is resumed, it may repeat calls: {error.strerror} ({self._folder}).")
+        if defers and not results:
+            warn("With no --output, a row's answer comes from `approve`, and a rerun asks every row afresh.")
         if results and results.is_new:  # whoever removed the output wants to start afresh
             for path in self._folder.glob("*.jsonl"):
                 path.unlink()
         elif results and any(self._folder.glob("*.jsonl")):
             self._finished += results.answered
+        if results:
+            self._check_waiting(results)
+
+    def _check_waiting(self, results: ResultsFile) -> None:
+        for number in sorted(results.waiting):
+            if not ((path := self.file_of(number)) and path.exists()):
+                raise UsageError(
+                    f"Question {number} was waiting, and its steps are not found: the output was moved, or "
+                    "its conversation deleted. Move the output back, or remove that row to ask it afresh."
+                )
 
     def file_of(self, number: int) -> Path | None:
         if not self._is_kept:
             return None
-        return self._folder / f"{digest(f'{self._folder.name} {number}')[:12]}.jsonl"
+        return self._folder / f"{digest(f'{self._name} {number}')[:12]}.jsonl"
 
     def spent_earlier(self) -> float:
         """In usd. A row's own file knows more than the output, where it has one."""
@@ -70,5 +83,6 @@ class RowJournals:
 
     def close(self) -> None:
         self._sweep()
-        with suppress(OSError):  # some rows are unfinished
-            self._folder.rmdir()
+        if self._results:
+            with suppress(OSError):  # some rows are unfinished
+                self._folder.rmdir()

@@ -54,6 +54,7 @@ class ResultsFile:
         self._columns += _RESULT_COLUMNS + _ADDED_COLUMNS
         self._places: dict[int, tuple[int, int]] = {}  # each row's latest result: offset and length
         self.answered: set[int] = set()
+        self.waiting: set[int] = set()
         self.costs: dict[int, float] = {}  # of the results that were there
         self._stream = path.open("a+b")
         try:
@@ -122,9 +123,10 @@ class ResultsFile:
         return end
 
     def _note(self, number: int, fields: Json) -> None:
-        self.answered.discard(number)
-        if fields["status"] == "answered":
-            self.answered.add(number)
+        for status, numbers in (("answered", self.answered), ("waiting", self.waiting)):
+            numbers.discard(number)
+            if fields["status"] == status:
+                numbers.add(number)
         with suppress(ValueError, TypeError, KeyError):  # unknown
             self.costs[number] = float(fields["cost"])
 

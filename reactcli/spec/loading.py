@@ -11,14 +11,14 @@ from reactcli.core.errors import UsageError, Warn
 from reactcli.core.files import bundled, bundled_prompt
 from reactcli.core.messages import Json
 from reactcli.guard.paths import real_path
-from reactcli.history.journal import last_setup, may_be_waiting
+from reactcli.history.journal import last_setup
 from reactcli.history.records import Setup
 from reactcli.spec import finding, risks
 from reactcli.spec.access import choose_model
 from reactcli.spec.agentfile import AgentFile, read_agent_file
 from reactcli.spec.context import Context
 from reactcli.spec.format import SharedKeys
-from reactcli.spec.spec import TERMS, AgentSpec, is_same_vendor
+from reactcli.spec.spec import AgentSpec, is_same_vendor
 from reactcli.spec.tables import first_mistake
 
 
@@ -61,7 +61,6 @@ def load_spec(
     choice: FileChoice | None = None,
     otherwise: FileChoice = FileChoice(),
     prompt: str | None = None,
-    carries_on: bool = False,
 ) -> AgentSpec:
     """Merge and check all that an agent is built from.
 
@@ -69,7 +68,6 @@ def load_spec(
         given: Fields of the spec, from flags or keywords. None leaves one open.
         choice: The file that the user chose. Without one, a resumed conversation's, or else `otherwise`.
         prompt: The system prompt's file or name, as `--system` takes it.
-        carries_on: Whether a resumed conversation's last question is to be finished, as a waiting one must.
     """
     given = {name: value for name, value in given.items() if value is not None}
     if "key" in given and ("resume" in given or given.get("save") is False):
@@ -77,8 +75,8 @@ def load_spec(
             "A key names a saved conversation of its own, so it cannot resume one or go unsaved."
         )
     earlier = last_setup(given["resume"]) if "resume" in given else None
-    if earlier and earlier.job and (carries_on or may_be_waiting(given["resume"])):
-        given = _with_terms(given, earlier.job)
+    if earlier and earlier.job and earlier.job.get("no_context"):  # the other terms can wait for the question
+        given["no_context"] = True
     choice = choice or otherwise.or_as_in(earlier, Path.cwd())
     file = open_agent_file(choice, context)
     fields = _from_file(file, context.warn)
@@ -100,19 +98,9 @@ def load_spec(
     return _checked(fields, is_file_named=choice.is_named, no_tools=choice.no_tools, given=frozenset(given))
 
 
-def _with_terms(given: Json, terms: Json) -> Json:
-    """What is given now, over what a job was begun with. Rules add up."""
-    merged = {name: terms[name] for name in TERMS if name in terms} | given
-    for name in ("allow", "deny"):
-        merged[name] = list(dict.fromkeys([*terms.get(name, ()), *given.get(name, ())]))
-    for name in ("yes", "no_context"):
-        merged[name] = bool(terms.get(name) or given.get(name))
-    return merged
-
-
 def resumed_spec(spec: AgentSpec, conversation: Path, context: Context) -> AgentSpec:
     """The spec of another conversation, under the limits and approvals that were given for this one."""
-    given = spec.terms | {name: getattr(spec, name) for name in spec.given & {"sandbox", "save"}}
+    given = spec.terms | {name: getattr(spec, name) for name in spec.given & {"sandbox", "save", "defer"}}
     return load_spec(given | {"resume": conversation}, context, otherwise=FileChoice.default())
 
 

@@ -19,7 +19,7 @@ _Key = Annotated[str, Field(pattern=r"\S"), must_be("a key")]  # a blank one mus
 # What a run is held to, apart from its agent file. They go with an unattended run to whoever carries it on.
 TERMS = (
     *("max_steps", "token_budget", "max_cost", "timeout", "retries"),
-    *("yes", "allow", "deny", "no_context", "defer"),
+    *("yes", "allow", "deny", "no_context", "defer", "key"),
 )
 
 
@@ -97,7 +97,17 @@ class AgentSpec(SharedKeys):
     @property
     def terms(self) -> Json:
         """The limits and rules that flags or keywords gave."""
-        return {name: getattr(self, name) for name in TERMS if name in self.given}
+        given = {name: getattr(self, name) for name in TERMS if name in self.given}
+        return {name: value for name, value in given.items() if value is not False and value != []}
+
+    def under(self, terms: Json) -> Self:
+        """The spec for going on with a job. A limit that is given now beats the job's, and rules add up."""
+        changes = {name: terms[name] for name in TERMS if name in terms and name not in self.given}
+        for name in terms.keys() & {"allow", "deny"}:
+            changes[name] = list(dict.fromkeys([*terms[name], *getattr(self, name)]))
+        if not changes:
+            return self
+        return self.model_copy(update={**changes, "given": self.given | changes.keys()})
 
     def family(self) -> Iterator["AgentSpec"]:
         yield self

@@ -32,21 +32,21 @@ class Denial:
 
 class Gate:
     def __init__(self, rules: Rules, ask: Approver) -> None:
-        self._rules, self._ask = rules, ask
+        self.rules, self._ask = rules, ask
 
     def judge(self, tool: Tool, call: Call, arguments: Json) -> Denial | Approval | None:
         """None if the call runs unasked. A deny beats everything else."""
         subject = tool.subject(arguments)
-        if rule := self._rules.denying(tool.name, subject):
+        if rule := self.rules.denying(tool.name, subject):
             return Denial(
                 f"Not run: the user's rule {rule} denies this call. Do not look for a way round it."
             )
         asks = tool.asks(arguments) if callable(tool.asks) else tool.asks
-        is_free = not asks or self._rules.allows(tool.name, subject)
-        if is_free and not self._rules.is_in_doubt(tool.name, subject):
+        is_free = not asks or self.rules.allows(tool.name, subject)
+        if is_free and not self.rules.is_in_doubt(tool.name, subject):
             return None
         preview = tool.preview(arguments) if tool.preview else to_json(call.arguments)
-        return Approval(call, preview, self._rules.offer(tool.name, subject))
+        return Approval(call, preview, self.rules.offer(tool.name, subject))
 
     def ask(self, tool: Tool, approval: Approval, deadline: Deadline) -> Denial | None:
         verdict = self._ask(approval)
@@ -59,7 +59,7 @@ class Gate:
                 check_rule(rule, [tool], ())
             except UsageError as error:  # one that the user typed
                 return Denial("Not run: the user mistyped their approval. Call it again.", f"{rule} {error}")
-        self._rules.allow += verdict.always
+        self.rules.allow += verdict.always
         if verdict.approved:
             return None
         return Denial.by_user(verdict.reason)

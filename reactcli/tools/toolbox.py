@@ -17,7 +17,7 @@ from reactcli.core.events import Notice, Output, StepEvent, ToolCall
 from reactcli.core.install import hint_for_import
 from reactcli.core.messages import Call, Json, Observation, Outcome, Pending, Started, clip
 from reactcli.guard.approvals import Approval
-from reactcli.guard.secrets import Secrets
+from reactcli.guard.secrets import Secrets, masked
 from reactcli.tools.flow import Flow, Next
 from reactcli.tools.gate import Denial, Gate, seal
 from reactcli.tools.jobs import GRACE, Job, Worker, run_here, start_alone
@@ -56,7 +56,7 @@ class Toolbox:
         self.limit = MAX_OBSERVATION
         self.around_writing: Callable[[], AbstractContextManager[None]] = nullcontext
         self.printed: dict[str, str] = {}  # by id: the output of the latest calls that were stopped
-        self._gate, self._secrets, self._worker = gate, secrets, worker
+        self.gate, self._secrets, self._worker = gate, secrets, worker
 
     def family(self) -> Iterator["Toolbox"]:
         yield self
@@ -82,10 +82,12 @@ class Toolbox:
         deadline: Deadline = Deadline(),
         delegate: Delegate = _no_delegate,
         approved: Collection[str] = (),
+        in_order: bool = True,
     ) -> Generator[StepEvent | Started | Observation, None, None]:
         """Yield one Observation for each call, in their order. Neighbouring `parallel` calls run together.
 
         `approved` has the ids of the calls that a person has agreed to already.
+        Without `in_order`, the results of calls that run together come as those end.
         """
         self.printed = {}
         for group in self.groups(calls):
@@ -102,7 +104,7 @@ class Toolbox:
             with self.around_writing() if may_write else nullcontext():
                 if running:
                     yield started
-                yield from self._run_together(group, admitted, deadline)
+                yield from self._run_together(group, admitted, deadline, in_order)
 
     def pending(self, call: Call, allowed: Next) -> Pending | None:
         """The call as a person is to see it, if it needs their approval. Nothing is run."""
@@ -110,13 +112,20 @@ class Toolbox:
             return None
         tool = self.tools[call.tool]
         try:
-            approval = self._gate.judge(tool, call, tool.check(call.arguments))
+            approval = self.gate.judge(tool, call, tool.check(call.arguments))
         except Exception:  # `run` tells the model
             return None
         if not isinstance(approval, Approval):
             return None
         preview = encodable(self._secrets.mask(approval.preview))
-        return Pending(call.id, call.tool, call.arguments, preview, seal=self.seal(call), since=time.time())
+        return Pending(
+            call.id,
+            call.tool,
+            masked(call.arguments, self._secrets.mask),
+            preview,
+            seal=self.seal(call),
+            since=time.time(),
+        )
 
     def seal(self, call: Call) -> str:
         """A digest of what the call would do now. Empty if that cannot be told."""
@@ -155,7 +164,7 @@ class Toolbox:
             if problem := self._problem_with(call, allowed):
                 raise ToolError(problem)
             arguments = self.tools[call.tool].check(call.arguments)
-            obstacle = self._gate.judge(self.tools[call.tool], call, arguments)
+            obstacle = self.gate.judge(self.tools[call.tool], call, arguments)
         except ToolError as error:
             yield announced
             return self._observe(call, str(error))
@@ -165,7 +174,7 @@ class Toolbox:
             return self._observe(call, f"{type(error).__name__}: {error}")
         yield replace(announced, preview=obstacle.preview) if isinstance(obstacle, Approval) else announced
         if isinstance(obstacle, Approval) and deadline.remaining and not is_approved:
-            obstacle = self._gate.ask(self.tools[call.tool], obstacle, deadline)
+            obstacle = self.gate.ask(self.tools[call.tool], obstacle, deadline)
         if not deadline.remaining:
             return self._too_late(call, deadline)
         if not isinstance(obstacle, Denial):
@@ -199,7 +208,7 @@ class Toolbox:
         yield replace(observation, seconds=round(time.monotonic() - began, 3))
 
     def _run_together(
-        self, calls: list[Call], admitted: list[Json | Observation], deadline: Deadline
+        self, calls: list[Call], admitted: list[Json | Observation], deadline: Deadline, in_order: bool
     ) -> Iterator[Notice | Output | Observation]:
         outcomes = [self._job(call, each, deadline) for call, each in zip(calls, admitted, strict=True)]
         jobs = [each for each in outcomes if isinstance(each, Job)]
@@ -210,7 +219,8 @@ class Toolbox:
                     start_alone(job)
             elif jobs and not connections:
                 self._worker.start(jobs[0])
-            for call, outcome in zip(calls, outcomes, strict=True):
+            pairs = list(zip(calls, outcomes, strict=True))
+            for call, outcome in pairs if in_order or len(jobs) < 2 else _as_they_end(pairs, deadline):
                 if isinstance(outcome, Observation):
                     yield outcome
                 elif connections:
@@ -266,6 +276,16 @@ class Toolbox:
         if not text.strip():
             text = "(no output)"
         return Observation(call.id, call.tool, text, outcome, round(seconds, 3))
+
+
+def _as_they_end(
+    pairs: list[tuple[Call, Job | Observation]], deadline: Deadline
+) -> Iterator[tuple[Call, Job | Observation]]:
+    while pairs:
+        for pair in list(pairs):
+            if isinstance(pair[1], Observation) or pair[1].wait(deadline, 0.002):
+                pairs.remove(pair)
+                yield pair
 
 
 def _output_of(job: Job, deadline: Deadline) -> Iterator[Output]:

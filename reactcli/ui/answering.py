@@ -40,6 +40,9 @@ def show_answering(
     _show_result(result, form)
     if result.status == "waiting" and form in ("markdown", "plain"):
         _show_pending(result, is_traced)
+    conversation = agent.session().conversation
+    if conversation.is_job and conversation.unfinished is not None and not result.pending:
+        warn(f"`reactcli ask -r {conversation.id}` goes on from the last step, and repeats no call.")
     if trace:
         trace.conclude(result)
     return result
@@ -53,7 +56,8 @@ def _show_pending(result: Result, is_traced: bool) -> None:
         show_pending(make_console(sys.stderr), result.pending)
     else:
         for call in result.pending:
-            warn(f"{call.id}: {call.tool} {escaped(call.preview)}")
+            tool = f"{call.agent}/{call.tool}".lstrip("/")
+            warn(f"{tool} ({call.id}): {escaped(call.preview)}")
     warn(f"Run `reactcli approve {result.conversation}`, or `reactcli deny {result.conversation}`.")
 
 

@@ -25,6 +25,8 @@ def show_scores(console: Console, scores: Sequence[Score]) -> None:
     ]
     console.print(panels.table(["Model", "Accuracy", "Steps", "Tokens", "Cost", "Time"], rows, whole=0))
     for score in scores:
+        if score.unfinished:
+            console.print(Text(safe(f"\n{score.name}: {score.unfinished} not finished, and not scored")))
         for case in score.failures:
             console.print(
                 Text(safe(f"\n{score.name}, {case.row.id}: {case.row.question[:300]}"), "bold"),

@@ -59,13 +59,15 @@ def show_listings(console: Console, listings: Iterable[Listing], with_pending: b
         line = Text.assemble((listing.id, "bold"), (f"  {listing.updated[:16].replace('T', ' ')}  ", "dim"))
         if listing.cost:
             line.append(f"{show_cost(listing.cost)}  ", "dim")
-        if listing.pending:
-            line.append("waiting  ", "yellow")
+        if listing.status not in ("answered", None):
+            line.append(f"{listing.status}  ", "yellow")
         separator = "\n  " if console.width < 60 else ""
         console.print(
             line + separator + safe(" ".join(listing.question.split())), no_wrap=True, overflow="ellipsis"
         )
         if with_pending:
+            key = f", key {listing.key}" if listing.key else ""
+            console.print(Text(safe(f"in {listing.folder}{key}"), "dim"))
             show_pending(console, listing.pending)
 
 
