@@ -145,6 +145,13 @@ def test_other_damage_is_reported_and_left(model, damage):
     assert "line 3" in run("ask", "-r", "abc", "more", code=2).stderr and file.read_text() == before
 
 
+def test_lines_that_end_in_cr_are_not_taken_for_a_torn_file(model):
+    file = save({"type": "user", "text": "first"})
+    file.write_bytes(file.read_bytes().replace(b"\n", b"\r"))
+    run("ask", "-r", "abc", "second")
+    assert "first" in model.last and "second" in run("history", "show", "abc").stdout
+
+
 def test_a_newer_format_is_refused():
     with pytest.raises(ReactError, match="Upgrade reactcli"):
         read_journal(write("new.jsonl", '{"type": "conversation", "format": 3}\n'))

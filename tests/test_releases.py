@@ -72,3 +72,12 @@ def test_a_half_done_batch_asks_only_what_is_left(restore, model, output):
     run("batch", "questions.csv", "--output", restore(output))
     assert list(map(question_in, model.requests)) == ["Two\nlines", "Last"]
     assert [row["answer"] for row in rows_of(output)] == ["old Café, or tea?", "new", "old =1+1", "new"]
+
+
+def test_the_conversation_is_carried_on_to_a_pause_and_its_open_call_is_not_run(restore, folder, model):
+    restore("conversation.jsonl", f"conversations/{hashed(folder)}/abc123.jsonl")
+    write("gated.toml", '[tools.price]\npython = "shop.py:price"\napprove = "ask"')
+    model.script(call("price", item="oats"), "4 usd")
+    assert "may have partly run" in run("ask", "-c", "--defer", "-t", "gated.toml", code=6).stderr
+    assert run("approve").stdout == "4 usd\n" and results_in(model.requests[-1])[-1] == "oats costs 4 usd"
+    assert not Path("effects").exists()

@@ -64,7 +64,7 @@ def read_journal(path: Path) -> Journal:
     if _is_torn_header(data):
         return Journal(path, make_header(), conversation, 0)
     is_wide = b"\0" in data[:8]  # a recording that an editor saved as UTF-16
-    *lines, last = (decode(data, str(path)).encode() if is_wide else data).split(b"\n")
+    *lines, last = _lines(decode(data, str(path)).encode() if is_wide else data)
     sound_bytes = len(data)
     if _is_json(last):
         lines.append(last)
@@ -88,7 +88,7 @@ def read_journal(path: Path) -> Journal:
 
 def last_setup(path: Path) -> Setup | None:
     """What a conversation last ran with, without reading it all. `read_journal` reports any damage."""
-    for line in reversed(read_file(path, MAX_JOURNAL_BYTES).split(b"\n")):
+    for line in reversed(_lines(read_file(path, MAX_JOURNAL_BYTES))):
         if b'"setup"' in line:
             with suppress(ValueError, RecursionError):
                 if isinstance(record := _read_record(json.loads(line)), Setup):
@@ -114,7 +114,12 @@ def is_journal(path: Path) -> bool:
 def _is_torn_header(data: bytes) -> bool:
     """Whether this is all that was written of a conversation's first line, as when the disk filled."""
     is_start = bool(data) and _HEADER_START.startswith(data[: len(_HEADER_START)])
-    return is_start and b"\n" not in data and not _is_json(data)
+    return is_start and len(_lines(data)) == 1 and not _is_json(data)
+
+
+def _lines(data: bytes) -> list[bytes]:
+    """The last is what follows the last line end, which may be nothing."""
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
 
 
 def _is_json(line: bytes) -> bool:
