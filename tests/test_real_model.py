@@ -38,8 +38,11 @@ ENDLESS = ["-o", "ignore_eos=true", "-o", "max_output_tokens=8000"]
 def source():
     """Fetched by a child, so that this process's hub client never learns of the developer's cache."""
     script = (
-        "from huggingface_hub import snapshot_download\n"
-        f"print(snapshot_download({TINY!r}, allow_patterns=['*.json', 'model.safetensors']))"
+        "import re\n"
+        "from reactcli.models.embedded import hub\n"
+        f"files = hub.listing({TINY!r}).items()\n"
+        "wanted = {name: size for name, size in files if re.fullmatch(r'\\w+\\.(json|safetensors)', name)}\n"
+        f"print(hub.download({TINY!r}, wanted, 0, str))"
     )
     return Path(subprocess.check_output([sys.executable, "-c", script], text=True).strip())
 

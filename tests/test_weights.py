@@ -57,6 +57,11 @@ def test_the_default_is_the_hubs_gguf_and_then_needs_no_network(hub):
     assert "m-Q4_K_M.gguf" in run("doctor").stdout
 
 
+def test_a_mirror_that_lags_behind_the_hub_is_enough(hub):
+    hub.repositories[DEFAULT], hub.lags = GGUFS, True
+    assert Path(fetch().stdout.strip()).read_text() == "m-Q4_K_M.gguf"
+
+
 def test_a_quantisation_is_named_and_every_part_is_fetched(hub):
     parts = ["big/m-Q6_K-00001-of-00002.gguf", "big/m-Q6_K-00002-of-00002.gguf"]
     hub.repositories["a/b"] = GGUFS | files(*parts)

@@ -16,12 +16,15 @@ class Hub(Server):
         super().__init__(self._respond)
         self.repositories, self.downloaded = {}, []
         self.sizes = {}  # to list in place of a file's own
+        self.lags = False  # like a mirror that lists a branch, and not the commit that the hub names
         self.stall = None  # called in the middle of each download
 
     def _respond(self, request):
         repository, rest = re.fullmatch(r"(?:/api/models)?/([^/]+/[^/]+)(.*)", request.path).groups()
         if (files := self.repositories.get(repository)) is None:
             return Response({"error": "Not served"}, 403)
+        if self.lags and rest.startswith(f"/tree/{COMMIT}"):
+            return Response({"error": "No such commit"}, 404)
         if rest.startswith("/tree/"):
             return Response(json.dumps([self._entry(name, data) for name, data in files.items()]))
         if not rest.startswith("/resolve/"):

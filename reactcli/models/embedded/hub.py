@@ -1,6 +1,5 @@
 """Files from the Hugging Face hub, kept in its usual cache."""
 
-import glob
 import sys
 from pathlib import Path
 
@@ -36,7 +35,7 @@ def listing(repository: str) -> Listing:
 
 def download(repository: str, files: Listing, memory: float, say: Warn, spare_disk: float = 0) -> Path:
     """Fetch the files, if there is the `memory` to run the model and they leave `spare_disk` free."""
-    from huggingface_hub import constants, snapshot_download
+    from huggingface_hub import constants, hf_hub_download
 
     folder = cached(repository)
     size = sum(size for name, size in files.items() if not (folder and (folder / name).exists()))
@@ -44,12 +43,17 @@ def download(repository: str, files: Listing, memory: float, say: Warn, spare_di
     room.require_disk(Path(constants.HF_HUB_CACHE), size + spare_disk)
     say(f"Downloading {repository}: {size / room.GB:.1f} GB, once.")
     try:
-        return Path(snapshot_download(repository, allow_patterns=[glob.escape(name) for name in files]))
+        # By name, since a snapshot is listed by its commit, which a mirror that lags behind does not have.
+        for name in files:
+            folder = Path(hf_hub_download(repository, name)).parents[name.count("/")]
     except Exception as error:
         raise _explained(repository, error) from None
     finally:
         if sys.stderr.isatty():  # the hub's bars leave the cursor at the end of one
             print("\n", file=sys.stderr)
+    if folder is None:
+        raise NotServedError(f"Cannot download {repository}: the hub lists none of the model's files.")
+    return folder
 
 
 def _explained(repository: str, error: Exception) -> AccountError:
