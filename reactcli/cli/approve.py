@@ -59,11 +59,12 @@ def _file_of(conversation: str | None) -> Path:
 
     if conversation is not None:
         return store.find(conversation)
-    waiting = [each.id for each in islice(listing.waiting(is_only_here=True), 2)]
+    here = store.newest_first(is_only_here=True, with_batches=True)
+    waiting = list(islice(filter(listing.is_waiting, here), 2))
     if len(waiting) > 1:
         raise UsageError("Several conversations wait here. Name one: see `reactcli history list --waiting`.")
     if waiting:
-        return store.find(waiting[0])
+        return waiting[0]
     if latest := next(store.newest_first(is_only_here=True), None):  # it may have been decided, and killed
         return latest
     raise UsageError("Nothing is waiting in this folder. See `reactcli history list --waiting`.")

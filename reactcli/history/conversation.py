@@ -96,9 +96,9 @@ class Conversation:
     @property
     def pending(self) -> list[Pending]:
         """The calls that wait for a person. Those of a sub-agent at work come before any other."""
-        if self.is_delegating and self.inner().pending:
+        if self.is_delegating and (inner := self.inner().pending):
             tool = self.unanswered[0].tool
-            return [replace(call, agent=f"{tool}/{call.agent}".rstrip("/")) for call in self.inner().pending]
+            return [replace(call, agent=f"{tool}/{call.agent}".rstrip("/")) for call in inner]
         return list(self.calls.waiting.values())
 
     @property

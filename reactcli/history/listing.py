@@ -40,9 +40,9 @@ def listings(search: str = "", is_only_here: bool = False) -> Iterator[Listing]:
                 yield _listing(path)
 
 
-def waiting(search: str = "", is_only_here: bool = False) -> Iterator[Listing]:
+def waiting(search: str = "") -> Iterator[Listing]:
     """Those with calls that wait for a person, also the rows of batches."""
-    for path in store.newest_first(is_only_here, with_batches=True):
+    for path in store.newest_first(with_batches=True):
         with suppress(OSError, UsageError):
             is_likely = may_be_waiting(path) and (not search or _mentions(path, search.casefold()))
             if is_likely and (listing := _listing(path)).pending:
@@ -50,7 +50,9 @@ def waiting(search: str = "", is_only_here: bool = False) -> Iterator[Listing]:
 
 
 def is_waiting(path: Path) -> bool:
-    return may_be_waiting(path) and bool(read_journal(path).conversation.pending)
+    with suppress(OSError, UsageError):  # whoever opens it reports the damage
+        return may_be_waiting(path) and bool(read_journal(path).conversation.pending)
+    return False
 
 
 def _mentions(path: Path, wanted: str) -> bool:

@@ -251,10 +251,8 @@ class Run:
         self._trail.denied += event.denied
         if event.answer is not None:
             return event.answer
-        if isinstance(
-            event.failure, AccountError | UsageError | WaitingError
-        ):  # no other try would do better
-            raise event.failure
+        if isinstance(event.failure, AccountError | UsageError | WaitingError):
+            raise event.failure  # no other try would do better
         if isinstance(event.failure, ProviderError) and self._conversation.is_job:
             raise event.failure  # a retry goes on from its last step, where a new call would start afresh
         self._budget.check()  # it may have been this agent's limit that stopped it

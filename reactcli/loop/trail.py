@@ -16,9 +16,7 @@ class Trail:
         self.reply: Reply | None = None  # the latest, while nothing but its results has followed it
         self.allowed = self.next = toolbox.flow.start  # by the flow: in that reply, and in the next
         self.tools_answer: str | None = None  # from a `stop` tool of that reply
-        self.replies = (
-            0  # that count against the step limit, which starts afresh once a limit has ended a run
-        )
+        self.replies = 0  # for the step limit, which starts afresh once a limit has ended a run
         self.end: End | None = None  # the latest
         self._calls: dict[str, tuple[int, Call]] = {}  # of that reply by id, each with its place
         self._answered: list[int] = []

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
+from reactcli.core.files import file_digest
 from reactcli.guard.commands import is_interpreter
 from reactcli.guard.paths import real_path
 from reactcli.spec.agentfile import AgentFile, Entry
@@ -23,7 +24,7 @@ def fingerprint(file: AgentFile) -> str:
     for member in file.family():
         facts = [first_fingerprint(member), member.prompt and real_path(member.prompt)]
         for entry in member.entries.values():
-            facts += [entry.root, *(_digest(path).hex() for path in _inline_scripts(entry))]
+            facts += [entry.root, *(file_digest(path).hex() for path in _inline_scripts(entry))]
         total.update(repr([str(fact) for fact in facts]).encode(errors="replace"))
     return f"2:{total.hexdigest()}"
 
@@ -33,14 +34,14 @@ def first_fingerprint(file: AgentFile) -> str:
     total = hashlib.sha256("\0".join(source.text for source in file.sources).encode())
     for entry in file.entries.values():
         for path in _named_code(entry):
-            total.update(_digest(path))
+            total.update(file_digest(path))
     return total.hexdigest()
 
 
 def version_of(entry: Entry) -> str:
     """Of what a tool's table runs, and the code that it names. Its rules and its wording do not count."""
     keys = entry.keys.model_dump(exclude={"approve", "allow", "deny", "description", "timeout"})
-    code = [_digest(path).hex() for path in (*_named_code(entry), *_inline_scripts(entry))]
+    code = [file_digest(path).hex() for path in (*_named_code(entry), *_inline_scripts(entry))]
     return repr((keys, code, entry.agent and fingerprint(entry.agent)))
 
 
@@ -51,11 +52,6 @@ def named_files(file: AgentFile) -> Iterator[Path]:
         yield from filter(None, [member.prompt])
         for entry in member.entries.values():
             yield from (*_named_code(entry), *_inline_scripts(entry))
-
-
-def _digest(path: Path) -> bytes:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").digest()
 
 
 def _command_of(entry: Entry) -> list[str]:

@@ -1,6 +1,5 @@
 """Decides whether a call may run: by the rules, or else by asking a person."""
 
-import hashlib
 import inspect
 import os
 import shlex
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError
-from reactcli.core.files import digest
+from reactcli.core.files import digest, file_digest
 from reactcli.core.messages import Call, Json, to_json
 from reactcli.guard.approvals import Approval, Approver, Verdict
 from reactcli.guard.rules import Rules
@@ -73,8 +72,7 @@ def seal(tool: Tool, call: Call, arguments: Json) -> str:
     if isinstance(subject := tool.subject(arguments), FilePath):
         facts.append(str(subject.real))
         if subject.real.is_file():
-            with subject.real.open("rb") as stream:
-                facts.append(hashlib.file_digest(stream, "sha256").hexdigest())
+            facts.append(file_digest(subject.real).hex())
     return digest(repr(facts))
 
 

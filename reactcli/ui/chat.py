@@ -4,7 +4,6 @@ import codecs
 import sys
 from collections import deque
 from contextlib import suppress
-from itertools import dropwhile, takewhile
 
 from rich.text import Text
 
@@ -17,7 +16,7 @@ from reactcli.core.events import Result
 from reactcli.core.messages import Call, Usage
 from reactcli.core.prices import total_cost
 from reactcli.guard.approvals import Approval, Verdict
-from reactcli.history.records import End, is_question
+from reactcli.history.records import End
 from reactcli.loop.run import Earlier
 from reactcli.ui import panels, typed
 from reactcli.ui.plain import safe, stdout
@@ -137,9 +136,8 @@ class Chat:
         if not (question := conversation.last_question):
             return
         self.console.print(Text(f"> {safe(_start_of(without_attachments(question.text), 2))}", "bold"))
-        since = dropwhile(lambda record: record is not question, conversation.records)
-        asked = takewhile(lambda record: record is question or not is_question(record), since)
-        ends = [record for record in asked if isinstance(record, End)]
+        position = next(at for at in conversation.questions() if conversation.records[at] is question)
+        ends = [record for record in conversation.exchange(position) if isinstance(record, End)]
         match ends[-1] if ends else None:
             case End(answer=str(answer)):
                 self.console.print(panels.markdown(_start_of(answer, RECAP_LINES)))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tests.support.command import finish, run, start, wait_until, write
 from tests.support.model import WIRES, Say, call, results_in
+from tests.support.shop import effects
 
 TOOLS = """
 import time
@@ -56,30 +57,26 @@ def _set_up(model, plan_of):
 
 def _killed(rng, model, *arguments, within):
     """Mostly while it is at work, and now and then while it starts."""
-    before = len(model.received), _effects()
+    before = len(model.received), effects()
     process = start(*arguments)
     if rng.random() < 0.1:
         time.sleep(rng.uniform(0, 0.8))
     else:
-        wait_until(lambda: (len(model.received), _effects()) != before or process.poll() is not None)
+        wait_until(lambda: (len(model.received), effects()) != before or process.poll() is not None)
         time.sleep(rng.uniform(0, within))
     process.kill()
     return finish(process)
 
 
-def _effects():
-    return Path("effects").read_text().split()
-
-
 def _check(results, expected, most_interrupted):
     """`results` has what the model was told of each call, by its name."""
-    effects = Counter(_effects())
-    assert max(effects.values()) == 1, f"A call ran twice: {effects}"
-    assert len(results) <= expected and effects.keys() <= results.keys(), (results, effects)
+    ran = Counter(effects())
+    assert max(ran.values()) == 1, f"A call ran twice: {ran}"
+    assert len(results) <= expected and ran.keys() <= results.keys(), (results, ran)
     interrupted = [name for name, text in results.items() if "may have partly run" in text]
-    assert all(results[name] == f"did {name}" and name in effects for name in results.keys() - interrupted)
+    assert all(results[name] == f"did {name}" and name in ran for name in results.keys() - interrupted)
     assert len(interrupted) <= most_interrupted, interrupted
-    return Counter(calls=len(effects), interrupted=len(interrupted))
+    return Counter(calls=len(ran), interrupted=len(interrupted))
 
 
 def _told(records):
@@ -104,7 +101,7 @@ def job_round(rng, model):
         done = _killed(rng, model, *command, within=0.12) if is_doomed else finish(start(*command))
         kills[command[0]] += done.returncode == -9
         seen.extend(map(json.loads, done.stdout.split("\n")[:-1]))
-        assert {name for name in _effects() if "refund" in name} <= approved, "A refund ran unapproved."
+        assert {name for name in effects() if "refund" in name} <= approved, "A refund ran unapproved."
         return done.returncode
 
     for _ in range(rng.randint(1, 2)):
