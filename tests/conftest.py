@@ -27,7 +27,7 @@ if "REACTCLI_TEST_DATA" in os.environ:  # each test has a working folder of its 
     os.environ["REACTCLI_TEST_DATA"] = os.path.abspath(os.environ["REACTCLI_TEST_DATA"])
 
 _OUTSIDE = (
-    "(ANTHROPIC|OPENAI|OLLAMA|TAVILY|BRAVE|SEARXNG|OTEL)_"
+    "(ANTHROPIC|OPENAI|OLLAMA|TAVILY|BRAVE|SEARXNG|OTEL|AWS|AZURE|GOOGLE|CLOUD_ML)_|.*_API_KEY|(?i:.*_PROXY)"
     "|REACTCLI_(MODEL|DEBUG)|(NO|FORCE)_COLOR|COLUMNS|LINES"
 )
 
@@ -40,6 +40,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("REACTCLI_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setattr(retry, "FIRST_WAIT", 0.001)
     (tmp_path / "work").mkdir()

@@ -70,11 +70,17 @@ def test_wikipedia_as_recorded(served):
     assert "search is disabled" in search("wikipedia-missing", "wikipedia-error-200")
 
 
-def test_forex(served):
-    use = served(Response({"date": "2026-01-02", "rates": {"EUR": 0.9}}), "forex_conversion")
+@pytest.mark.parametrize(
+    ("rate", "path"), [({"rate": 0.9}, "/v2/rate/USD/EUR"), ({"rates": {"EUR": 0.9}}, "/v1/latest")]
+)
+def test_forex(served, rate, path):
+    use = served(Response({"date": "2026-01-02", **rate}), "forex_conversion")
     text = use("forex_conversion", amount=50, source="usd", target="eur").text
-    assert text == "50 USD = 45.00 EUR (rate 0.9 on 2026-01-02)"
-    assert use.received[0].query == {"base": "USD", "symbols": "EUR"}
+    assert text == "50 USD = 45.00 EUR (rate 0.9 on 2026-01-02)" and use.received[-1].path == path
+
+
+def test_forex_without_a_rate(served):
+    use = served(Response({}, 404), "forex_conversion")
     assert "no rate" in use("forex_conversion", amount=1, source="USD", target="XXX").text
 
 

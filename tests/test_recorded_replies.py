@@ -11,8 +11,9 @@ from reactcli.core.messages import User
 from reactcli.models.base import Request
 from reactcli.models.chat import ChatCompletions
 from reactcli.models.claude import Claude
+from reactcli.models.endpoint import Endpoint
 from reactcli.models.responses import Responses
-from reactcli.models.wire import Endpoint, read_events
+from reactcli.models.sse import read_events
 from tests.support.command import public_data
 from tests.support.server import Response
 

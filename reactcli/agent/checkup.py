@@ -2,7 +2,6 @@
 
 import os
 import platform
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from reactcli.agent.agent import Agent
 from reactcli.agent.connection import Connector
+from reactcli.agent.directory import list_providers
 from reactcli.core import __version__
 from reactcli.core.errors import UsageError
 from reactcli.core.files import user_folder
@@ -35,7 +35,8 @@ def check_up(context: Context, model: str | None, choice: FileChoice) -> Iterato
     choice = replace(choice, is_named=True, no_tools=True)  # only read, and nothing is sent
     if any(topic == "problem" for topic, _ in tools[:1]):
         choice = FileChoice()
-    for findings in (_prompt(choice, context), _model(model, choice, context), _history(), _guards()):
+    parts = (_prompt(choice, context), _providers(choice, context), _model(model, choice, context))
+    for findings in (*parts, _history(), _guards()):
         yield from _or_problem(findings)
 
 
@@ -50,6 +51,7 @@ def _installation(settings: Settings) -> Iterator[Finding]:
     yield "reactcli", f"{__version__} on Python {platform.python_version()}"
     extras = {"local": weights.is_installed(), "mcp": find_spec("mcp"), "search": find_spec("ddgs")}
     extras["otel"] = find_spec("opentelemetry") and find_spec("opentelemetry.sdk")
+    extras |= {"bedrock": find_spec("boto3"), "vertex": find_spec("google") and find_spec("google.auth")}
     states = [f"{name} ({'installed' if found else 'missing'})" for name, found in extras.items()]
     yield "extras", ", ".join(states)
     for path in (*settings.project_files, settings.user_file):
@@ -89,15 +91,19 @@ def _prompt(choice: FileChoice, context: Context) -> Iterator[Finding]:
     yield "prompt", str(load_spec({}, context, choice).file.prompt or "the bundled default")
 
 
+def _providers(choice: FileChoice, context: Context) -> Iterator[Finding]:
+    for listing in list_providers(load_spec({"system": ""}, context, choice), context.settings):
+        yield "provider", f"{listing.name}: {listing}"
+
+
 def _model(model: str | None, choice: FileChoice, context: Context) -> Iterator[Finding]:
     connector = Connector(context)
     spec = connector.with_some_model(load_spec({"model": model, "system": ""}, context, choice))
     connection = connector.connect(spec)
     yield "model", f"{connection.name} ({connection.reason})"
     if access := connection.access:
-        url = re.sub(r"(?<=//)[^/]*@|\?.*", "", access.url.value)
         key = f"the key from {access.key.source}" if access.key else "no key"
-        yield "server", f"{url} ({access.url.source}), with {key}"
+        yield "server", f"{access.shown_url} ({access.url.source}), with {key}"
     else:
         weights.require_engine()
         found = weights.on_disk(connection.name.name)

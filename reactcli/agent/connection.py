@@ -5,17 +5,19 @@ from dataclasses import dataclass, replace
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.messages import Json
 from reactcli.core.prices import Pricing, Rates
+from reactcli.guard.secrets import Mask
 from reactcli.loop.role import Model
 from reactcli.models.base import Provider
 from reactcli.models.catalog import ModelName
 from reactcli.models.chat import ChatCompletions
 from reactcli.models.claude import Claude
+from reactcli.models.endpoint import Endpoint
 from reactcli.models.metering import Metered
 from reactcli.models.native import NativeProtocol
 from reactcli.models.responses import Responses
 from reactcli.models.retry import Retrying
 from reactcli.models.text.protocol import TextProtocol
-from reactcli.models.wire import Endpoint, WireProvider
+from reactcli.models.wire import WireProvider
 from reactcli.spec.access import Access, check_model_choice, find_access
 from reactcli.spec.context import Context
 from reactcli.spec.format import ModelFacts
@@ -25,6 +27,11 @@ from reactcli.spec.spec import AgentSpec, is_same_vendor
 _MAPPED = ("effort", "temperature", "max_output_tokens")  # to each provider's own names
 _OFFER = "No API key is set. Download the embedded model instead (1.9 GB, once; needs 3 GB of memory)?"
 _EMBEDDED_WINDOW = 8192
+_WIRES: dict[str, type[WireProvider]] = {
+    "anthropic": Claude,
+    "openai-chat": ChatCompletions,
+    "openai-responses": Responses,
+}
 
 
 @dataclass(frozen=True)
@@ -74,11 +81,11 @@ class Connector:
         settings, name = self._context.settings, spec.model_name
         access = None if name.vendor == "local" else find_access(name, spec, settings)
         facts = _facts(spec, name)
-        window = int(facts.context) if facts.context else _known_window(name, settings)
+        window = int(facts.context) if facts.context else _known_window(name, access, settings)
         price = pricing(spec)
         way = repr((name, access and (access, spec.retries, price), spec.protocol, spec.options, window))
         if way not in self._models:
-            options = _checked_options(_own_options(spec, self._context.warn), name, self._context.warn)
+            options = _checked_options(_own_options(spec, self._context.warn), access, self._context.warn)
             if access:
                 self._models[way] = _served(spec, access, price, options, settings)
             else:
@@ -115,20 +122,25 @@ def _facts(spec: AgentSpec, name: ModelName) -> ModelFacts:
 
 def _served(spec: AgentSpec, access: Access, price: Pricing, options: Json, settings: Settings) -> Model:
     name, protocol = spec.model_name, spec.protocol
-    key = access.key.value if access.key else None
-    wire = _wire(name, Endpoint(name.name, access.url.value, key, options, settings.mask))
+    wire = wire_for(name, access, options, settings.mask)
     plain = Retrying(Metered(wire, price), spec.retries)
     provider = TextProtocol(plain) if protocol == "text" else NativeProtocol(plain, protocol == "auto")
     return Model(str(name), provider, plain, load=wire.lines.load, close=wire.lines.close)
 
 
-def _wire(name: ModelName, endpoint: Endpoint) -> WireProvider:
-    if name.vendor == "anthropic":
-        return Claude(endpoint)
-    is_at_openai = name.backend == "openai" and endpoint.host == "api.openai.com"
-    if is_at_openai or name.backend == "openai-responses":
-        return Responses(endpoint)
-    return ChatCompletions(endpoint)
+def wire_for(name: ModelName, access: Access, options: Json, mask: Mask) -> WireProvider:
+    endpoint = Endpoint(
+        name.name,
+        access.url.value,
+        access.key.value if access.key else None,
+        options,
+        mask,
+        vendor=name.vendor,
+        headers=access.headers,
+        cloud=access.vendor.cloud,
+        cloud_arguments=access.cloud_arguments,
+    )
+    return _WIRES[access.wire](endpoint)
 
 
 def _embedded(name: ModelName, protocol: str, window: int | None, options: Json, say: Warn) -> Model:
@@ -143,9 +155,11 @@ def _embedded(name: ModelName, protocol: str, window: int | None, options: Json,
     return Model(str(name), provider, engine, load=engine.load, close=engine.close)
 
 
-def _known_window(name: ModelName, settings: Settings) -> int | None:
+def _known_window(name: ModelName, access: Access | None, settings: Settings) -> int | None:
     """Hosted APIs say when a request is too long. Ollama drops what does not fit, and says nothing."""
-    if name.vendor == "ollama":
+    if name.vendor == "ollama" and access:
+        if name.name.endswith("cloud") or "//ollama.com/" in access.shown_url:  # which gives a model its all
+            return None
         configured = settings.get("OLLAMA_CONTEXT_LENGTH") or ""
         return int(configured) if configured.isdecimal() else 4096
     if name.vendor == "local":
@@ -165,14 +179,14 @@ def _own_options(spec: AgentSpec, say: Warn) -> Json:
     return {key: value for key, value in spec.options.items() if key not in foreign}
 
 
-def _checked_options(options: Json, name: ModelName, say: Warn) -> Json:
+def _checked_options(options: Json, access: Access | None, say: Warn) -> Json:
     limit = options.get("max_output_tokens", 1)
     if type(limit) is not int or limit < 1:
         raise UsageError(f"max_output_tokens must be a whole number above 0, not {limit!r}.")
     if type(options.get("temperature", 0)) not in (int, float):
         raise UsageError(f"temperature must be a number, not {options['temperature']!r}.")
     gone = [option for option in ("temperature", "top_p", "top_k") if option in options]
-    if name.vendor != "anthropic" or not gone:
+    if not (gone and access and access.wire == "anthropic"):
         return options
     say(f"Claude takes no {' or '.join(gone)}, so it is left out. Try -o effort=low.")
     return {option: value for option, value in options.items() if option not in gone}

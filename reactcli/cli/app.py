@@ -27,6 +27,7 @@ for other in (
     replay.replay,
     project.init,
     project.agents,
+    project.models,
     project.trust,
     project.doctor,
 ):

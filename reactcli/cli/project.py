@@ -1,4 +1,4 @@
-"""`reactcli init`, `trust`, `agents` and `doctor`."""
+"""`reactcli init`, `trust`, `agents`, `models` and `doctor`."""
 
 import json
 import os
@@ -88,6 +88,40 @@ def agents(
         show_agents(make_console(stdout().stream), found)
     else:
         warn("There are no agents here. An agent is a file agents/NAME.toml, in the format of tools.toml.")
+    return 0
+
+
+def models(
+    provider: Annotated[str | None, typer.Argument(help="Ask this provider for its models.")] = None,
+    agent: AgentFlag = None,
+    tools: ToolsFlag = None,
+    as_json: JsonFlag = False,
+) -> int:
+    """List the providers that are set up, or the models of one."""
+    from reactcli.agent.directory import list_models, list_providers
+    from reactcli.cli import opening
+    from reactcli.spec.loading import FileChoice, load_spec
+    from reactcli.ui.plain import escaped, stdout, warn
+
+    out, context = stdout(), opening.unattended()
+    choice = opening.file_choice(FileFlags(agent, tools)) or FileChoice(
+        FileChoice.default().path, no_tools=True
+    )
+    spec = load_spec({"system": ""}, context, choice)
+    if provider:
+        lines = list_models(provider, spec, context.settings)
+        found: list[object] = list(lines)
+    else:
+        listings = list_providers(spec, context.settings)
+        lines, found = [f"{each.name:<11} {each}" for each in listings], list(map(vars, listings))
+        others = spec.vendors.keys() - {each.name for each in listings}
+        if others and not as_json:
+            warn(f"Not set up: {', '.join(sorted(others))}. See `reactcli doctor -m NAME:MODEL`.")
+    if as_json:
+        out.json(found)
+    else:
+        for line in lines:
+            out.line(escaped(context.settings.mask(line)))
     return 0
 
 

@@ -44,6 +44,10 @@ class PassingError(ProviderError):
 class RejectedError(ProviderError):
     """The server found fault with the request itself."""
 
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+
 
 class NoToolSupportError(ProviderError):
     """The model or its server takes no native tools."""

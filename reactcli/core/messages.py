@@ -9,7 +9,7 @@ from typing import Any, Literal
 from reactcli.core.decoding import encodable
 
 Json = dict[str, Any]
-Stop = Literal["done", "length", "refusal", "pause"]
+Stop = Literal["done", "length", "refusal", "pause", "full"]  # the last, of the context, is never saved
 Outcome = Literal["ok", "failed", "denied", "interrupted"]
 
 TOOL_NAME = "^[a-zA-Z0-9_-]{1,64}$"  # what every provider takes

@@ -6,6 +6,8 @@ from functools import lru_cache
 
 from reactcli.core.messages import Usage
 
+_PRICED_AS = {"openai-chat": "openai", "openai-responses": "openai", "foundry": "azure"}
+
 
 @dataclass(frozen=True)
 class Charge:
@@ -61,8 +63,8 @@ class Pricing:
 @lru_cache(256)
 def _listed(model: str, usage: Usage, caches_for_an_hour: bool = False) -> float | None:
     backend, _, name = model.partition(":")
-    vendor = backend.partition("-")[0]
-    if vendor == "local" or (vendor == "ollama" and "cloud" not in name):
+    vendor = _PRICED_AS.get(backend, backend)
+    if vendor in ("local", "lmstudio") or (vendor == "ollama" and "cloud" not in name):
         return 0.0
     import genai_prices
 

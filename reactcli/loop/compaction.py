@@ -15,6 +15,7 @@ from reactcli.models.base import Provider, Request
 from reactcli.tools.sources.skills import SKILL_TOOL
 
 FULL_AT, KEPT, PIECE = 0.8, 0.2, 0.4  # shares of the window: when to act, what stays, one request
+FILLED = "The context filled up before the reply was done."
 
 
 def context_in_use(conversation: Conversation) -> int:
@@ -48,6 +49,8 @@ def compact(
         reply = yield from _quietly(model.plain, request)
         conversation.add(charge := model.pricing.charge(reply.usage))
         budget.spend(charge)
+        if reply.stop == "full":
+            raise ContextError(FILLED)
         return reply
 
     while transcript:

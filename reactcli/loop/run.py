@@ -185,15 +185,14 @@ class Run:
         window = self._model.window
         if window and compaction.context_in_use(self._conversation) > window * compaction.FULL_AT:
             yield from self._compact(window)
-        provider = self._span.watching(self._model.provider, self._model.name)
         try:
-            reply = yield from provider.reply(self._request())
+            reply = yield from self._reply()
         except ContextError as error:
             if not (yield from self._compact(estimate_tokens(self._conversation.messages))):
                 raise ContextError(
                     f"{error}\nThat is more than the model's context holds: send less."
                 ) from None
-            reply = yield from provider.reply(self._request())
+            reply = yield from self._reply()
         charge = self._model.pricing.charge(reply.usage)
         self._budget.spend(charge, steps=1)
         if reply.stop == "refusal":
@@ -204,6 +203,15 @@ class Run:
         self._add(reply)
         if reply.shown_thought:
             yield Thought(reply.shown_thought)
+        return reply
+
+    def _reply(self) -> Generator[StepEvent, None, Reply]:
+        provider = self._span.watching(self._model.provider, self._model.name)
+        reply = yield from provider.reply(self._request())
+        if reply.stop == "full":
+            self._add(charge := self._model.pricing.charge(reply.usage))
+            self._budget.spend(charge)
+            raise ContextError(compaction.FILLED)
         return reply
 
     def _request(self) -> Request:

@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 from reactcli.core.events import Delta
 from reactcli.core.messages import Json, Observation, Reply, Stop, Usage, to_json
 from reactcli.models.base import ReplyStream, Request
+from reactcli.models.endpoint import Endpoint
 from reactcli.models.faults import classify
+from reactcli.models.sse import DONE
 from reactcli.models.wire import (
-    DONE,
-    Endpoint,
     WireProvider,
     incomplete,
     make_call,
@@ -45,14 +45,16 @@ class ChatCompletions(WireProvider):
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
-        if endpoint.host == "api.openai.com":
+        if endpoint.host.endswith("api.openai.com"):
             self.refused.add("max_tokens")
         if re.search("[a-z]stral|mixtral", f"{endpoint.host} {endpoint.model}", re.IGNORECASE):
             self.refused.add("user after tool")
 
     @property
     def _origin(self) -> str:
-        return f"chat {self.endpoint.model}"
+        if self.endpoint.vendor in ("openai", "ollama"):  # as saved conversations have it
+            return f"chat {self.endpoint.model}"
+        return f"chat {self.endpoint.vendor} {self.endpoint.model}"
 
     def encode(self, request: Request) -> Json:
         options = dict(self.endpoint.options)
@@ -111,6 +113,8 @@ class ChatCompletions(WireProvider):
             turn["reasoning_content"] = ""
         if "reasoning" not in self.refused:
             turn |= native.get("fields", {})
+            if self.endpoint.vendor == "ollama" and is_own and reply.calls and reply.thought:
+                turn["reasoning"] = reply.thought
         if reply.calls:
             extras = native.get("calls") or [{}] * len(ids)
             turn["tool_calls"] = [

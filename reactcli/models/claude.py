@@ -11,7 +11,6 @@ from reactcli.core.files import digest
 from reactcli.core.messages import Json, Observation, Reply, Stop, Usage, User
 from reactcli.models.base import ReplyStream, Request
 from reactcli.models.wire import (
-    Endpoint,
     WireProvider,
     incomplete,
     make_call,
@@ -21,7 +20,7 @@ from reactcli.models.wire import (
 
 _STOPS: dict[str, Stop] = {
     "max_tokens": "length",
-    "model_context_window_exceeded": "length",
+    "model_context_window_exceeded": "full",
     "refusal": "refusal",
     "pause_turn": "pause",
 }
@@ -31,16 +30,13 @@ _DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
 class Claude(WireProvider):
     sdk = ("anthropic", "Anthropic")
     path = "/v1/messages"
+    models_path: ClassVar = "/v1/models?limit=1000"
     optional: ClassVar = {
         "thinking": "adaptive|thinking.(type|display)|support thinking|thinking (is )?not supported",
         "cache_control": "cache_control",
         "stop_sequences": "stop_sequences",
         "tool_choice": "tool_choice",
     }
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self._unbound: set[str] = set()  # digests of replies whose thinking the API no longer accepts
 
     def encode(self, request: Request) -> Json:
         options = dict(self.endpoint.options)
@@ -77,8 +73,7 @@ class Claude(WireProvider):
         turns: list[Json] = []
         for message, ids in with_call_ids(request.messages, origin):
             if isinstance(message, Reply):
-                signed = message.origin == origin and not (self._unbound and _key(message) in self._unbound)
-                role, blocks = "assistant", _reply_blocks(message, ids, signed)
+                role, blocks = "assistant", _reply_blocks(message, ids, self.is_own(message, origin))
             elif isinstance(message, Observation):
                 result = {"type": "tool_result", "tool_use_id": ids[0], "content": message.text}
                 role, blocks = "user", [result if message.ok else {**result, "is_error": True}]
@@ -91,11 +86,8 @@ class Claude(WireProvider):
         return turns
 
     def adapt(self, body: Json, request: Request, complaint: str) -> str | None:
-        if re.search("bound to a different|signature", complaint):
-            keys = {_key(message) for message in request.messages if isinstance(message, Reply)}
-            if not keys <= self._unbound:
-                self._unbound |= keys
-                return "Claude rejects its earlier thinking; asking again without it."
+        if re.search("bound to a different|signature", complaint) and self.disown(request):
+            return "Claude rejects its earlier thinking; asking again without it."
         if "format" in body.get("output_config", {}) and re.search("format|schema|output_config", complaint):
             self.refused.add("format")
             return "The server rejects the answer's schema; it is checked here alone."
@@ -112,7 +104,7 @@ class Claude(WireProvider):
                 message |= event.get("message") or event.get("delta") or event
                 counts = event.get("usage") or message.get("usage") or {}
                 usage |= {name: count for name, count in counts.items() if count is not None}
-                blocks |= dict(enumerate(event.get("content") or []))
+                blocks |= dict(enumerate(event.get("message", event).get("content") or []))
             elif kind == "content_block_start":
                 blocks[event["index"]] = event["content_block"]
             elif kind == "content_block_delta":
@@ -174,15 +166,29 @@ def _text_blocks(message: User | Reply) -> list[Json]:
     return [{"type": "text", "text": message.text}] if message.text.strip() else []
 
 
-def _key(reply: Reply) -> str:
-    return digest(repr(reply.native))
-
-
 def _format(schema: Json) -> Any:
     """The schema in the subset that Claude enforces, or None if it cannot be said in it."""
     from anthropic import transform_schema
 
+    if _has_free_keys(schema):
+        return None
     try:
         return {"type": "json_schema", "schema": transform_schema(schema)}
     except (ValueError, TypeError, KeyError, AssertionError):
         return None
+
+
+def _has_free_keys(schema: Any) -> bool:
+    """Whether an object in it needs keys that it does not list. The subset would forbid those."""
+    if isinstance(schema, list):
+        return any(map(_has_free_keys, schema))
+    if not isinstance(schema, dict):
+        return False
+    kind, listed = schema.get("type"), schema.get("properties") or {}
+    if kind == "object" or (isinstance(kind, list) and "object" in kind):
+        others = schema.get("additionalProperties", not listed)  # an empty schema takes any value
+        if others is not False or schema.keys() & {"patternProperties", "propertyNames"}:
+            return True
+        if not set(schema.get("required", ())) <= listed.keys():
+            return True
+    return any(map(_has_free_keys, schema.values()))

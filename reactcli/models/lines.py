@@ -12,7 +12,8 @@ from importlib import import_module
 from typing import Any
 
 from reactcli.core.deadline import Deadline
-from reactcli.core.tls import ssl_context
+from reactcli.core.network import make_client, ssl_context
+from reactcli.models.endpoint import Endpoint
 
 _importing = threading.Lock()
 
@@ -20,9 +21,17 @@ _importing = threading.Lock()
 class Line:
     """One client, with its one connection."""
 
-    def __init__(self, sdk: Any, client_class: str, certificates: Any, **options: Any) -> None:
-        http = sdk.DefaultHttpxClient(verify=certificates, event_hooks={"request": [self._watch]})
-        self.client = getattr(sdk, client_class)(max_retries=0, http_client=http, **options)
+    def __init__(self, sdk: Any, client_class: str, certificates: Any, endpoint: Endpoint) -> None:
+        import httpx2
+
+        # Anthropic's own client reads the proxy variables in a way of its own, and fails on some.
+        http = make_client(
+            httpx2.Client,
+            verify=certificates,
+            follow_redirects=endpoint.may_redirect,
+            event_hooks={"request": [self._watch]},
+        )
+        self.client = endpoint.client(sdk, client_class, http)
         self.is_cut = False
         self._socket: socket.socket | None = None
 
@@ -45,8 +54,8 @@ class Line:
 class Lines:
     """The lines to one server. Idle ones are used again, which keeps their connections alive."""
 
-    def __init__(self, package: str, client_class: str, **options: Any) -> None:
-        self._package, self._client_class, self._options = package, client_class, options
+    def __init__(self, package: str, client_class: str, endpoint: Endpoint) -> None:
+        self._package, self._client_class, self._endpoint = package, client_class, endpoint
         self._sdk: Any = None
         self._certificates: Any = None
         self._idle: list[Line] = []
@@ -72,7 +81,7 @@ class Lines:
         self._idle.append(self._new_line())
 
     def _new_line(self) -> Line:
-        return Line(self._sdk, self._client_class, self._certificates, **self._options)
+        return Line(self._sdk, self._client_class, self._certificates, self._endpoint)
 
     @contextmanager
     def client_until(self, deadline: Deadline) -> Iterator[Any]:

@@ -1,5 +1,6 @@
 """OpenAI's Responses API. Nothing is stored at OpenAI, so reasoning items travel with each request."""
 
+import re
 from collections.abc import Iterator
 from typing import ClassVar
 
@@ -56,16 +57,18 @@ class Responses(WireProvider):
         }
 
     def adapt(self, body: Json, request: Request, complaint: str) -> str | None:
-        if "summary" not in self.refused and ("summar" in complaint or "'reasoning" in complaint):
+        if "summary" not in self.refused and re.search("summar|'reasoning", complaint):
             self.refused.add("summary")
             return "The server gives no reasoning summaries; asking again without them."
+        if re.search("encrypted.content", complaint, re.IGNORECASE) and self.disown(request):
+            return "The server cannot read its earlier reasoning; asking again without it."
         return super().adapt(body, request, complaint)
 
     def _items(self, request: Request) -> Iterator[Json]:
         origin = self._origin
         for message, ids in with_call_ids(request.messages, origin):
             if isinstance(message, Reply):
-                yield from _reply_items(message, ids, message.origin == origin)
+                yield from _reply_items(message, ids, self.is_own(message, origin))
             elif isinstance(message, Observation):
                 yield {"type": "function_call_output", "call_id": ids[0], "output": message.text}
             else:

@@ -1,17 +1,16 @@
-"""What the three wire formats share: sending through an SDK, and reading the stream as plain dicts."""
+"""What the three wire formats share: sending through an SDK, and making calls of what comes back."""
 
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field, replace
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from typing import Any, ClassVar
-from urllib.parse import urlsplit
 
 from reactcli.core.deadline import Deadline
 from reactcli.core.decoding import encodable
-from reactcli.core.errors import PassingError, ProviderError, ReactError, RejectedError
+from reactcli.core.errors import AccountError, PassingError, ProviderError, ReactError, RejectedError
 from reactcli.core.events import Notice
 from reactcli.core.files import digest
 from reactcli.core.messages import (
@@ -25,28 +24,14 @@ from reactcli.core.messages import (
     estimate_tokens,
     parse_json,
 )
-from reactcli.guard.secrets import Mask
 from reactcli.models.base import ReplyStream, Request
+from reactcli.models.endpoint import Endpoint
 from reactcli.models.faults import classify
 from reactcli.models.lines import Lines
+from reactcli.models.sse import read_events
 
 CONNECT_SECONDS, SILENCE_SECONDS = 10.0, 600.0
-MAX_RESPONSE_BYTES = 200_000_000
-DONE: Json = {"type": "[DONE]"}
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")  # as options may name it
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    model: str
-    base_url: str
-    key: str | None = field(default=None, repr=False)
-    options: Json = field(default_factory=dict)
-    mask: Mask = str  # for what the server says, which may quote a key
-
-    @property
-    def host(self) -> str:
-        return urlsplit(self.base_url).netloc.rpartition("@")[2]
 
 
 class WireProvider(ABC):
@@ -54,6 +39,7 @@ class WireProvider(ABC):
 
     sdk: ClassVar[tuple[str, str]]  # the package and its client class
     path: ClassVar[str]
+    models_path: ClassVar = "/models"
     usual_output: ClassVar = 32_000  # tokens, where a limit has to be named and the user has named none
     # Fields that a request works without, and how a server that rejects one words it.
     optional: ClassVar[dict[str, str]]
@@ -61,8 +47,8 @@ class WireProvider(ABC):
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.refused: set[str] = set()
-        # With no key, the SDK would send one that it finds in the environment.
-        self.lines = Lines(*self.sdk, api_key=endpoint.key or "none", base_url=endpoint.base_url)
+        self._disowned: set[str] = set()  # digests of replies whose sealed thinking the server has rejected
+        self.lines = Lines(*self.sdk, endpoint)
 
     @abstractmethod
     def encode(self, request: Request) -> Json: ...
@@ -78,21 +64,40 @@ class WireProvider(ABC):
 
     def reply(self, request: Request) -> ReplyStream:
         while True:
-            body = {name: value for name, value in self.encode(request).items() if value is not None}
-            body = {name: value for name, value in body.items() if name not in self.refused}
-            if request.paid_output:  # no option may raise it
-                body |= dict.fromkeys(body.keys() & _OUTPUT_LIMITS, request.paid_output)
+            body = self._body(request)
             try:
                 with closing(self._post(body, request.deadline)) as events:
                     return _finished((yield from self.decode(events, request)), request)
             except RejectedError as error:
-                if not (remedy := self.adapt(body, request, str(error))):
+                # Another thread may have found the remedy while this request was on its way.
+                is_unchanged = self._body(request) == body
+                if is_unchanged and (remedy := self.adapt(body, request, f"{error} {error.code}")):
+                    yield Notice(remedy, "info")
+                elif self._body(request) == body:
                     raise
-                yield Notice(remedy, "info")
             except (AttributeError, IndexError, KeyError, TypeError) as error:
-                raise ProviderError(
-                    f"{self.endpoint.host} sent a reply in an unknown form ({error!r})."
-                ) from error
+                raise self._unknown_form(error) from error
+
+    def _body(self, request: Request) -> Json:
+        body = {name: value for name, value in self.encode(request).items() if value is not None}
+        body = {name: value for name, value in body.items() if name not in self.refused}
+        if request.paid_output:  # no option may raise it
+            body |= dict.fromkeys(body.keys() & _OUTPUT_LIMITS, request.paid_output)
+        return body
+
+    def _unknown_form(self, error: Exception) -> ProviderError:
+        return ProviderError(f"{self.endpoint.host} sent a reply in an unknown form ({error!r}).")
+
+    def is_own(self, reply: Reply, origin: str) -> bool:
+        """Whether the reply may go back with its sealed thinking."""
+        return reply.origin == origin and not (self._disowned and _seal_of(reply) in self._disowned)
+
+    def disown(self, request: Request) -> bool:
+        """Send the request's replies without their thinking from now on. False if that is so already."""
+        seals = {_seal_of(message) for message in request.messages if isinstance(message, Reply)}
+        is_news = not seals <= self._disowned
+        self._disowned |= seals
+        return is_news
 
     def adapt(self, body: Json, request: Request, complaint: str) -> str | None:
         """Change what later requests hold, and say how. None when the complaint has no remedy."""
@@ -102,21 +107,40 @@ class WireProvider(ABC):
                 return f"The server rejects `{name}`; asking again without it."
         return None
 
+    def model_names(self, deadline: Deadline) -> set[str]:
+        import httpx2
+
+        with self._client(deadline) as (client, options):
+            response = client.get(self.models_path, cast_to=httpx2.Response, options=options)
+        try:
+            listed = response.json()
+            models = listed if isinstance(listed, list) else listed["data"] or []  # Together's is bare
+            return {model["id"].removeprefix("models/") for model in models}  # which Gemini puts before each
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise self._unknown_form(error) from error
+
     def _post(self, body: Json, deadline: Deadline) -> Generator[Json, None, None]:
+        import httpx2
+
+        # A cloud's client moves the model into the path, so it needs the body unwritten.
+        sent: Json = {"body": body} if self.endpoint.cloud else {"content": json.dumps(body).encode()}
+        with self._client(deadline) as (client, options):
+            response = client.post(self.path, cast_to=httpx2.Response, stream=True, options=options, **sent)
+            with closing(response):
+                yield from read_events(response.iter_bytes(), self.endpoint.mask)
+
+    @contextmanager
+    def _client(self, deadline: Deadline) -> Iterator[tuple[Any, Json]]:
+        """A client and the options for one request. Whatever goes wrong in the block becomes a ReactError."""
         import httpx2
 
         sdk = self.lines.load()
         deadline.check()
         patience = min(SILENCE_SECONDS, deadline.remaining + 0.01)
         options = {"timeout": httpx2.Timeout(patience, connect=min(CONNECT_SECONDS, patience))}
-        content = json.dumps(body).encode()
         try:
             with self.lines.client_until(deadline) as client:
-                response = client.post(
-                    self.path, content=content, cast_to=httpx2.Response, stream=True, options=options
-                )
-                with closing(response):
-                    yield from read_events(response.iter_bytes(), self.endpoint.mask)
+                yield client, options
         except sdk.APIStatusError as error:
             deadline.check()
             raise classify(
@@ -129,58 +153,16 @@ class WireProvider(ABC):
         except ReactError:
             deadline.check()
             raise
+        except Exception as error:
+            if not self.endpoint.cloud:
+                raise
+            # boto3 and google-auth raise errors of many kinds when they find no credentials.
+            cause = self.endpoint.mask(str(error)).rstrip(".")
+            raise AccountError(f"Cannot sign in to {self.endpoint.vendor}: {cause}.") from None
 
 
-def read_events(chunks: Iterable[bytes], mask: Mask = str) -> Iterator[Json]:
-    """Server-sent events, or the one JSON body of a server that does not stream.
-
-    The SDKs' own readers hide `[DONE]`, the only sign that some servers' replies are whole.
-    """
-    data: list[bytes] = []
-    other: list[bytes] = []
-    streamed = False
-    for line in _lines(chunks):
-        if line.startswith(b"data:"):
-            streamed = True
-            data.append(line[5:].strip())
-        elif line:
-            if not streamed and not line.startswith((b":", b"event:")):
-                other.append(line)
-        elif payload := b"\n".join(data):
-            data = []
-            yield _event(payload, PassingError("The reply's stream broke in the middle of an event."), mask)
-    if other and not streamed:
-        body = b"\n".join(other)
-        start = mask(body.decode(errors="replace"))[:80]
-        not_json = ProviderError(f"The server's reply is not JSON: {start!r}. Check the base URL.")
-        yield _event(body, not_json, mask)
-        yield DONE
-
-
-def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    unfinished: list[bytes] = []
-    size = 0
-    for chunk in chunks:
-        if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
-            raise ProviderError(f"The reply's stream is over the limit of {MAX_RESPONSE_BYTES // 10**6} MB.")
-        *whole, rest = chunk.split(b"\n")
-        for line in whole:
-            yield b"".join([*unfinished, line]).rstrip(b"\r")
-            unfinished = []
-        unfinished.append(rest)
-    yield from (b"".join(unfinished).rstrip(b"\r"), b"")
-
-
-def _event(payload: bytes, unreadable: ProviderError, mask: Mask) -> Json:
-    if payload == b"[DONE]":
-        return DONE
-    try:
-        event = json.loads(payload.decode(errors="replace"))
-    except (ValueError, RecursionError):
-        raise unreadable from None
-    if not isinstance(event, dict) or event.get("error") or event.get("type") == "error":
-        raise classify(None, event, mask)
-    return event
+def _seal_of(reply: Reply) -> str:
+    return digest(repr(reply.native))
 
 
 def incomplete() -> PassingError:

@@ -1,17 +1,22 @@
 """Which model is used when none is given, and the address and key that a model is reached with."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from reactcli.core.errors import UsageError
-from reactcli.models.catalog import DEFAULT_CLAUDE, DEFAULT_OPENAI, VENDORS, ModelName
+from reactcli.core.messages import Json
+from reactcli.models.catalog import DEFAULT_CLAUDE, DEFAULT_OPENAI, OPENAI_WIRES, VENDORS, ModelName, Vendor
 from reactcli.spec.agentfile import AgentFile
+from reactcli.spec.clouds import BY_DEFAULT, reach_cloud
 from reactcli.spec.settings import Setting, Settings
 from reactcli.spec.spec import AgentSpec
 
 _DEFAULTS = {"ANTHROPIC_API_KEY": DEFAULT_CLAUDE, "OPENAI_API_KEY": DEFAULT_OPENAI}
 _BY_DEFAULT = "the default for "
+_AUTH_TOKEN = "ANTHROPIC_AUTH_TOKEN"
+_OPENAI_HOST = re.compile(r"(\w+\.)?api\.openai\.com")
+_AZURE_HOST = re.compile(r".+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)")
 
 
 def choose_model(settings: Settings, file: AgentFile) -> Setting | None:
@@ -21,7 +26,7 @@ def choose_model(settings: Settings, file: AgentFile) -> Setting | None:
         return Setting(file.keys.model, str(file.origin("model")))
     if variable:
         return Setting(variable.value, f"REACTCLI_MODEL in {variable.source}")
-    for name, model in _DEFAULTS.items():
+    for name, model in (*_DEFAULTS.items(), (_AUTH_TOKEN, DEFAULT_CLAUDE)):
         if settings.get(name):
             return Setting(model, _BY_DEFAULT + name)
     return None
@@ -47,49 +52,124 @@ def check_model_choice(spec: AgentSpec, settings: Settings) -> None:
 
 def check_one_vendor(specs: list[AgentSpec]) -> None:
     """Refuse one given address for the models of several providers, since it would get the key of each."""
-    vendors = {ModelName.parse(spec.model).vendor for spec in specs if spec.model and spec.base_url}
-    served = sorted(vendors & VENDORS.keys())
-    if len(served) > 1:
-        variables = " and ".join(VENDORS[vendor].url_variable for vendor in served)
+    served = {spec.model_name.vendor: spec.vendor for spec in specs if spec.model and spec.base_url}
+    vendors = {name: vendor for name, vendor in sorted(served.items()) if vendor}
+    if len(vendors) > 1:
+        ways = (vendor.url_variable or f"providers.{name}.base_url" for name, vendor in vendors.items())
         raise UsageError(
-            f"--base-url is one address, and the models are of {' and '.join(served)}. "
-            f"A key goes only to its own provider: set {variables} instead."
+            f"--base-url is one address, and the models are of {' and '.join(vendors)}. "
+            f"A key goes only to its own provider: set {' and '.join(ways)} instead."
         )
 
 
 @dataclass(frozen=True)
 class Access:
+    vendor: Vendor
+    wire: str
     url: Setting
     key: Setting | None
-    is_own_choice: bool  # neither the default nor from an untrusted file, so a conversation may keep it
+    headers: dict[str, str]
+    cloud_arguments: Json
+    is_own_choice: bool  # neither the default nor from a file that may change, so a conversation may keep it
+
+    @property
+    def shown_url(self) -> str:
+        """Without the parts that may hold a key."""
+        return re.sub(r"(?<=//)[^/]*@|\?.*", "", self.url.value)
 
 
 def find_access(model: ModelName, spec: AgentSpec, settings: Settings) -> Access:
-    vendor = VENDORS[model.vendor]
-    key = None
-    if spec.api_key:
-        key = Setting(spec.api_key.strip(), "api_key")
-        settings.secrets.add_key(key.value)
-    elif vendor.key_variable:
-        key = settings.find(vendor.key_variable)
-    url = Setting(spec.base_url, "--base-url") if spec.base_url else settings.find(vendor.url_variable)
-    key_name = vendor.key_variable or "key"
-    is_untrusted = url is not None and settings.is_untrusted(url)
-    if url and key and is_untrusted and key.source != url.source:
+    vendor = spec.vendors[model.vendor]
+    key = _find_key(vendor, spec, settings)
+    url = _find_url(model, vendor, spec, settings)
+    is_chosen = url is not None and url.source not in (BY_DEFAULT, _table_of(model))
+    cloud_arguments: Json = {}
+    if vendor.cloud:
+        url, cloud_arguments = reach_cloud(model.vendor, url, key.value if key else None, settings)
+    if url is None:
+        raise UsageError(f"{model} needs {vendor.url_variable}. Looked in {', '.join(settings.places)}.")
+    is_untrusted = settings.is_untrusted(url)
+    if is_untrusted and (secret := _secret_from_elsewhere(vendor, key, url)):
         raise UsageError(
-            f"{url.source} would send the {key_name} from {key.source} to {url.value}.\n"
+            f"{url.source} would send {secret} to {url.value}.\n"
             "If that is what you want, run `reactcli trust`."
         )
-    if key and not re.fullmatch(r"[!-~]+", key.value):
-        raise UsageError(f"{key_name} in {key.source} holds a space or a character that no key has.")
-    address = Setting(_checked_url(url, model), url.source) if url else Setting(vendor.url, "the default")
-    if vendor.key_variable and not key and address.value == vendor.url:
+    url = replace(url, value=_checked_url(url, model, vendor))
+    is_at_home = not is_chosen or not vendor.url or url.value == vendor.url
+    if vendor.needs_key and is_at_home and not key:
         raise UsageError(f"{model} needs {vendor.key_variable}. Looked in {', '.join(settings.places)}.")
-    return Access(address, key, url is not None and not is_untrusted)
+    headers = _headers(model, vendor, settings)
+    wire = _wire(model, vendor, url.value)
+    return Access(vendor, wire, url, key, headers, cloud_arguments, is_chosen and not is_untrusted)
 
 
-def _checked_url(url: Setting, model: ModelName) -> str:
-    text = url.value.strip().rstrip("/")
+def _find_key(vendor: Vendor, spec: AgentSpec, settings: Settings) -> Setting | None:
+    key = None
+    if spec.api_key:
+        key = Setting(spec.api_key.strip(), "api_key", vendor.key_variable or "key")
+        settings.secrets.add_key(key.value)
+    elif vendor.key_variable == "ANTHROPIC_API_KEY":
+        key = settings.find(vendor.key_variable) or settings.find(_AUTH_TOKEN)
+    elif vendor.key_variable:
+        key = settings.find(vendor.key_variable)
+    if key and not re.fullmatch(r"[!-~]+", key.value):
+        raise UsageError(f"{key.name} in {key.source} holds a space or a character that no key has.")
+    return key
+
+
+def _find_url(model: ModelName, vendor: Vendor, spec: AgentSpec, settings: Settings) -> Setting | None:
+    if spec.base_url:
+        return Setting(spec.base_url, "--base-url")
+    if vendor.url_variable and (variable := settings.find(vendor.url_variable)):
+        return variable
+    if not vendor.url:
+        return None
+    if model.vendor in VENDORS and vendor.url == VENDORS[model.vendor].url:
+        return Setting(vendor.url, BY_DEFAULT)
+    return Setting(vendor.url, _table_of(model))
+
+
+def _table_of(model: ModelName) -> str:
+    return f"[providers.{model.vendor}]"
+
+
+def _secret_from_elsewhere(vendor: Vendor, key: Setting | None, url: Setting) -> str | None:
+    """What would go to the address, and did not come from the same file."""
+    if key and key.source != url.source:
+        return f"the {key.name} from {key.source}"
+    if vendor.cloud and not key:
+        return "your cloud credentials"
+    if vendor.headers:
+        return f"the headers {', '.join(vendor.headers)}"
+    return None
+
+
+def _headers(model: ModelName, vendor: Vendor, settings: Settings) -> dict[str, str]:
+    headers = dict(vendor.headers)
+    if model.vendor == "anthropic" and settings.get("ANTHROPIC_WORKSPACE_ID"):
+        headers.setdefault("anthropic-workspace-id", "${ANTHROPIC_WORKSPACE_ID}")
+    try:
+        return settings.expand_headers(headers)
+    except UsageError as error:
+        raise UsageError(f"The headers for {model.vendor} cannot be sent. {error}") from None
+
+
+def _wire(model: ModelName, vendor: Vendor, url: str) -> str:
+    """OpenAI's current models take tools only through Responses, which few other servers have."""
+    if model.backend in OPENAI_WIRES:
+        return model.backend
+    if vendor.wire:
+        return vendor.wire
+    host = urlsplit(url).hostname or ""
+    is_gpt_at_azure = _AZURE_HOST.fullmatch(host) and "gpt-" in model.name and "/deployments/" not in url
+    if _OPENAI_HOST.fullmatch(host) or is_gpt_at_azure:
+        return "openai-responses"
+    return "openai-chat"
+
+
+def _checked_url(url: Setting, model: ModelName, vendor: Vendor) -> str:
+    text, mark, query = url.value.strip().partition("?")
+    text = text.rstrip("/")
     try:
         if model.vendor == "ollama":
             text = _ollama_url(text)
@@ -97,13 +177,15 @@ def _checked_url(url: Setting, model: ModelName) -> str:
         is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         is_usable = False
-    if not (is_usable and text.isprintable()):
+    if not (is_usable and (text + query).isprintable()):
         raise UsageError(
             f"The base URL {url.value!r} from {url.source} is not an http:// or https:// address."
         )
-    if model.vendor == "anthropic":
-        return text.removesuffix("/v1")
-    return text
+    if model.vendor == "azure" and "/openai/" not in parts.path:  # the portal shows the bare resource
+        text = f"{text.removesuffix('/openai')}/openai/v1"
+    if vendor.wire == "anthropic" and model.vendor != "vertex":  # its path begins with that
+        text = text.removesuffix("/v1")
+    return text + mark + query
 
 
 def _ollama_url(text: str) -> str:

@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError
 
 from reactcli.core.errors import suggest
 from reactcli.core.messages import TOOL_NAME, Json
+from reactcli.models.catalog import OPENAI_WIRES, Wire
 from reactcli.spec.tables import (
     Count,
     Key,
@@ -60,6 +61,19 @@ class Price(Table):
 class ModelFacts(Table):
     context: Positive | None = Field(None, description="The context window, in tokens.")
     price: Price | None = None
+    images: Switch | None = Field(None, description="Whether it takes images.")
+    pdfs: Switch | None = Field(None, description="Whether it takes a PDF as it is, and not only its text.")
+
+
+class ProviderKeys(Table):
+    """A provider, which -m NAME:MODEL then takes. For a built-in one, what is to differ."""
+
+    wire: Annotated[Wire, must_be(f"one of {', '.join(get_args(Wire))}", get_args(Wire))] | None = Field(
+        None, description="The format of its API. A new provider's is openai-chat."
+    )
+    base_url: Text | None = Field(None, description="Where its requests go.")
+    key: Text | None = Field(None, description="The name of the variable that holds its key.")
+    headers: dict[str, Text] = Field({}, description="HTTP headers, with ${NAME} for a variable.")
 
 
 class FlowKeys(Table):
@@ -84,6 +98,7 @@ class FileKeys(SharedKeys):
     extends: Text | None = Field(None, description="The path or name of an agent that this one builds on.")
     system: Text | None = Field(None, description="The system prompt's file, or the name of one in prompts/.")
     models: dict[str, ModelFacts] = Field({}, description="Facts about models, by the name that -m takes.")
+    providers: dict[str, ProviderKeys] = Field({}, description="Providers, by the name that -m takes.")
     sandbox: Annotated[bool | SandboxKeys, must_be("true, false or a table")] = Field(
         False, description="Whether shell and command tools run in the sandbox, where shell does not ask."
     )
@@ -216,7 +231,20 @@ BUILTIN_KEYS: dict[str, type[JobKeys]] = {
 def check_file(data: Json) -> FileKeys:
     if isinstance(data.get("sandbox"), dict):  # by itself, so that a mistake is named by its own key
         _checked(SandboxKeys, data["sandbox"], ("sandbox",))
-    return _checked(FileKeys, data, ())
+    keys = _checked(FileKeys, data, ())
+    for name, table in keys.providers.items():
+        _check_provider(name, table)
+    return keys
+
+
+def _check_provider(name: str, table: ProviderKeys) -> None:
+    if name in ("local", *OPENAI_WIRES) or name.startswith(("claude-", "gpt-")):
+        raise Mistake(("providers", name), "is a name that -m reads in another way. Choose another.")
+    if not re.fullmatch(TOOL_NAME, name):
+        raise Mistake(("providers", name), "is not a usable name: use up to 64 of A-Z, a-z, 0-9, _ and -.")
+    is_name = table.key is None or re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_][a-z0-9_]{0,30}", table.key)
+    if not is_name:  # it may be the key itself, so it is not shown
+        raise Mistake(("providers", name, "key"), "must be the name of a variable, such as WORK_LLM_KEY.")
 
 
 def check_tool(name: str, data: Json) -> ToolKeys:

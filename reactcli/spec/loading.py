@@ -1,6 +1,7 @@
 """Makes an AgentSpec. A setting is the first of: given, kept by a conversation, in the file, the default."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,11 +14,13 @@ from reactcli.core.messages import Json
 from reactcli.guard.paths import real_path
 from reactcli.history.journal import last_setup
 from reactcli.history.records import Setup
+from reactcli.models.catalog import Vendor
 from reactcli.spec import finding, risks
 from reactcli.spec.access import choose_model
 from reactcli.spec.agentfile import AgentFile, read_agent_file
 from reactcli.spec.context import Context
 from reactcli.spec.format import SharedKeys
+from reactcli.spec.providers import users_vendors, with_tables
 from reactcli.spec.spec import AgentSpec, is_same_vendor
 from reactcli.spec.tables import first_mistake
 
@@ -79,7 +82,7 @@ def load_spec(
         given["no_context"] = True
     choice = choice or otherwise.or_as_in(earlier, Path.cwd())
     file = open_agent_file(choice, context)
-    fields = _from_file(file, context.warn)
+    fields = _from_file(file, users_vendors(), context.warn)
     if chosen := choose_model(context.settings, file):
         fields |= {"model": chosen.value, "model_source": chosen.source}
     if earlier:
@@ -95,7 +98,9 @@ def load_spec(
             fields[name] = fields.get(name, {}) | value
         elif name != "model" or value:
             fields[name] = value
-    return _checked(fields, is_file_named=choice.is_named, no_tools=choice.no_tools, given=frozenset(given))
+    spec = _checked(fields, is_file_named=choice.is_named, no_tools=choice.no_tools, given=frozenset(given))
+    context.settings.hide(*spec.key_variables())
+    return spec
 
 
 def resumed_spec(spec: AgentSpec, conversation: Path, context: Context) -> AgentSpec:
@@ -130,14 +135,15 @@ def open_agent_file(choice: FileChoice, context: Context) -> AgentFile:
     return used
 
 
-def _from_file(file: AgentFile, warn: Warn) -> Json:
+def _from_file(file: AgentFile, known: Mapping[str, Vendor], warn: Warn) -> Json:
+    vendors = with_tables(known, file)
     fields = {name: getattr(file.keys, name) for name in SharedKeys.model_fields if name in file.data}
     if file.keys.model:
         fields["model_source"] = str(file.origin("model"))
     sub_agents = {}
     for name, entry in file.entries.items():
         if entry.agent:
-            own = _from_file(entry.agent, warn) | {"system": _read_own_prompt(entry.agent, warn)}
+            own = _from_file(entry.agent, vendors, warn) | {"system": _read_own_prompt(entry.agent, warn)}
             if entry.keys.timeout:
                 own["timeout"] = entry.keys.timeout
             sub_agents[name] = _checked(own)
@@ -145,6 +151,7 @@ def _from_file(file: AgentFile, warn: Warn) -> Json:
         "sandbox": bool(file.keys.sandbox),
         "file": file,
         "models": file.keys.models,
+        "vendors": vendors,
         "sub_agents": sub_agents,
     }
 

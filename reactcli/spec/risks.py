@@ -37,6 +37,10 @@ def _own_risks(member: AgentFile, top: AgentFile) -> Iterator[str]:
         yield f"system sends {real_path(member.prompt or top.project)} to the model"
     if (member.keys.model or "").strip().startswith("local:"):
         yield f"model downloads and loads {member.keys.model}"
+    for name, table in member.keys.providers.items():
+        key, headers = table.key or "its key", [f"{each}: {text}" for each, text in table.headers.items()]
+        sent = " and ".join(["the conversation", key, *headers])
+        yield f"providers.{name} sends {sent} to {table.base_url or 'its usual address'}"
     if options := sorted(member.keys.options.keys() - _HARMLESS_OPTIONS):
         yield f"options adds {', '.join(options)} to each request"
 

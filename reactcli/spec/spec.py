@@ -6,10 +6,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, InstanceOf
 
-from reactcli.core.errors import UsageError
+from reactcli.core.errors import UsageError, suggest
 from reactcli.core.messages import Json
 from reactcli.guard.rules import Rule
-from reactcli.models.catalog import ModelName
+from reactcli.models.catalog import VENDORS, ModelName, Vendor
 from reactcli.spec.agentfile import AgentFile
 from reactcli.spec.format import BUILTIN_KEYS, FileTool, FlowChoice, ModelFacts, SharedKeys
 from reactcli.spec.tables import must_be
@@ -39,6 +39,7 @@ class AgentSpec(SharedKeys):
     base_url: str | None = None
     api_key: _Key | None = Field(None, repr=False)
     models: dict[str, InstanceOf[ModelFacts]] = {}
+    vendors: dict[str, InstanceOf[Vendor]] = Field(default_factory=VENDORS.copy)
     system: str = ""  # the text
 
     file: InstanceOf[AgentFile] = Field(default_factory=AgentFile)
@@ -65,11 +66,38 @@ class AgentSpec(SharedKeys):
     @property
     def model_name(self) -> ModelName:
         try:
-            return ModelName.parse(self.model or "")
+            return self._known(ModelName.parse(self.model or ""))
         except UsageError as error:
             if self.model == self.file.keys.model:
                 raise self.file.error(("model",), f"cannot be used. {error}") from None
             raise
+
+    def _known(self, model: ModelName) -> ModelName:
+        if model.vendor == "local":
+            return model
+        if model.vendor not in self.vendors:
+            raise UsageError(
+                f"Unknown model {str(model)!r}. Write BACKEND:NAME, as in ollama:qwen3:4b. "
+                f"{suggest(model.backend, [*self.vendors, 'local'])}"
+            )
+        if not model.name:
+            raise UsageError(f"Name the model, as in {model}:NAME. `reactcli models {model}` lists them.")
+        return model
+
+    @property
+    def vendor(self) -> Vendor | None:
+        """The model's provider. None for the embedded engine."""
+        return self.vendors.get(self.model_name.vendor)
+
+    def key_variables(self, of_all: bool = False) -> set[str]:
+        """Those of the providers that this agent and its sub-agents use or have a table for, or of all."""
+        found: set[str] = set()
+        for spec in self.family():
+            in_use = ModelName.parse(spec.model or "").vendor
+            for name, vendor in spec.vendors.items():
+                if of_all or vendor.is_from_table or name == in_use:
+                    found.update(vendor.secret_variables)
+        return found
 
     @property
     def allow_rules(self) -> tuple[Rule, ...]:
@@ -127,10 +155,10 @@ class AgentSpec(SharedKeys):
         """A sub-agent's spec. One that names no model uses this agent's, as it is now."""
         own = self.sub_agents[tool]
         inherited: dict[str, Any] = {}
-        if own.model is None or own.model_name.vendor == self.model_name.vendor:
+        if own.model is None or own.vendor == self.vendor:
             inherited |= {"base_url": self.base_url, "api_key": self.api_key}
         if own.model is None:
-            inherited |= {"model": self.model, "model_source": self.model_source}
+            inherited |= {"model": self.model, "model_source": self.model_source, "vendors": self.vendors}
             inherited["options"] = self.options | own.options
             if "protocol" not in own.file.data:
                 inherited["protocol"] = self.protocol

@@ -1,7 +1,6 @@
 """Turns an agent's spec into tools. This is where the user's code is imported and their servers start."""
 
 import inspect
-import re
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -12,6 +11,7 @@ from typing import Any
 from reactcli.core.environment import lending, own_environment
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.install import command_for_extra
+from reactcli.core.network import NETWORK_VARIABLES
 from reactcli.guard.controls import Controls
 from reactcli.guard.rules import Rule, Rules
 from reactcli.guard.sandbox import Sandbox
@@ -120,7 +120,9 @@ class Registry:
         keys = entry.keys
         assert isinstance(keys, JobKeys)
         granted = {variable: value for variable in keys.env if (value := self._variable(variable))}
-        inherited = {key: value for key, value in own_environment().items() if key not in SECRETS}
+        # The user's own command may need some other provider's key. A line that the model writes does not.
+        withheld = {*SECRETS, *self._spec.key_variables(of_all=not isinstance(keys, CommandTool))}
+        inherited = {key: value for key, value in own_environment().items() if key not in withheld}
         if self._sandbox:
             inherited = {key: value for key, value in inherited.items() if not names_a_secret(key)}
         if isinstance(keys, PythonTool):
@@ -168,15 +170,9 @@ class Registry:
             return []
         from reactcli.tools.sources.mcp import Server
 
-        def expand(match: re.Match[str]) -> str:
-            if (value := self._variable(match[1])) is None:
-                raise UsageError(f"{match[1]} is not set in {' or '.join(self._settings.places)}.")
-            return value
-
-        headers = {key: re.sub(r"\$\{(\w+)\}", expand, text) for key, text in keys.headers.items()}
-        for key, value in headers.items():
-            self._settings.secrets.add_variable(key, value)
-        server = Server(keys.mcp, folder, granted, headers, self._settings.mask)
+        network = {key: value for key, value in own_environment().items() if key in NETWORK_VARIABLES}
+        headers = self._settings.expand_headers(keys.headers)
+        server = Server(keys.mcp, folder, network | granted, headers, self._settings.mask)
         self._cleanup.callback(server.close)
         return server.start(name, keys.only, self._taken_names)
 

@@ -18,6 +18,9 @@ from prompt_toolkit.output import create_output
 from prompt_toolkit.shortcuts import choice
 from prompt_toolkit.styles import Style
 
+from reactcli.agent.directory import list_models, list_providers
+from reactcli.agent.session import Session
+from reactcli.core.errors import ReactError
 from reactcli.core.files import make_private_folder, user_folder
 
 
@@ -39,8 +42,9 @@ class _PrivateHistory(FileHistory):
 
 
 class _Completer(Completer):
-    def __init__(self, commands: dict[str, str], tools: Callable[[], Iterable[str]]) -> None:
-        self._commands, self._tools = commands, tools
+    def __init__(self, commands: dict[str, str], session: Callable[[], Session]) -> None:
+        self._commands, self._session = commands, session
+        self._listed: dict[str, list[str]] = {}  # the models of the providers that have been asked
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         word = document.get_word_before_cursor(WORD=True)
@@ -48,13 +52,28 @@ class _Completer(Completer):
             for name, summary in self._commands.items():
                 if name.startswith(word):
                     yield Completion(name, -len(word), display_meta=summary)
+        elif document.text_before_cursor == f"/model {word}":
+            names = self._models(word, may_ask=complete_event.completion_requested)
+            yield from (Completion(name, -len(word)) for name in names if name.startswith(word))
         elif word.startswith("@"):
             paths = PathCompleter(expanduser=True).get_completions(Document(word[1:]), complete_event)
             for path in paths:
                 is_folder = os.path.isdir(os.path.expanduser(word[1:] + path.text))
                 yield Completion(path.text + "/" * is_folder, display=path.display)
         elif word and complete_event.completion_requested:  # only on Tab, or every word would open a menu
-            yield from (Completion(name, -len(word)) for name in self._tools() if name.startswith(word))
+            tools = self._session().toolbox.tools
+            yield from (Completion(name, -len(word)) for name in tools if name.startswith(word))
+
+    def _models(self, word: str, may_ask: bool) -> list[str]:
+        """The providers that are set up, and after one's colon its models. Only Tab asks its server."""
+        spec, settings = self._session().spec, self._session().context.settings
+        provider, colon, _ = word.partition(":")
+        if not colon:
+            return [*(f"{each.name}:" for each in list_providers(spec, settings) if not each.error), "local"]
+        if may_ask and provider not in self._listed:
+            with suppress(ReactError):
+                self._listed[provider] = list_models(provider, spec, settings, seconds=3)
+        return list(dict.fromkeys([*spec.models, *self._listed.get(provider, [])]))
 
 
 def _keys() -> KeyBindings:
@@ -87,7 +106,7 @@ def pick(stream: IO[str], question: str, labels: dict[str, str]) -> str | None:
 def make_prompt(
     stream: IO[str],
     commands: dict[str, str],
-    tools: Callable[[], Iterable[str]],
+    session: Callable[[], Session],
     status: Callable[[], str],
     mask: Callable[[str], str] | None,
 ) -> PromptSession[str]:
@@ -99,7 +118,7 @@ def make_prompt(
         key_bindings=_keys(),
         history=_PrivateHistory(mask) if mask else InMemoryHistory(),
         auto_suggest=AutoSuggestFromHistory(),
-        completer=_Completer(commands, tools),
+        completer=_Completer(commands, session),
         complete_while_typing=True,
         reserve_space_for_menu=4,
         enable_open_in_editor=True,

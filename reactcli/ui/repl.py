@@ -93,9 +93,7 @@ class Repl:
 
         summaries = {name: command.summary for name, command in COMMANDS.items()}
         mask = chat.session.context.settings.mask if chat.session.spec.save else None
-        prompt = make_prompt(
-            chat.console.file, summaries, lambda: chat.session.toolbox.tools, self._status, mask
-        )
+        prompt = make_prompt(chat.console.file, summaries, lambda: chat.session, self._status, mask)
         loader = threading.Thread(target=load, daemon=True)
         prompt.app.after_render += lambda _: None if loader.ident else loader.start()
         while True:

@@ -27,7 +27,7 @@ Handler = Callable[[Chat, str], object]
 _KEYS = [
     ("@path", "Attach a file"),
     ("!command", "Run it yourself, and show the model"),
-    ("Tab", "Complete a command, tool or path"),
+    ("Tab", "Complete a command, tool, model or path"),
     ("Alt-Enter", "New line (or end a line with \\)"),
     ("Ctrl-R", "Search what you typed before"),
     ("Ctrl-X Ctrl-E", "Write in $EDITOR"),

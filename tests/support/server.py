@@ -51,7 +51,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         url = urlsplit(self.path)
         body = self.rfile.read(int(self.headers["content-length"])) if self.command == "POST" else b"{}"
-        if self.headers["content-type"] != "application/x-protobuf":
+        if self.headers["content-type"] not in (
+            "application/x-protobuf",
+            "application/x-www-form-urlencoded",
+        ):
             body = json.loads(body)
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Received(url.path, dict(parse_qsl(url.query)), headers, body)

@@ -19,7 +19,7 @@ from reactcli.models.chat import ChatCompletions
 from reactcli.models.embedded import gguf_files, room
 from reactcli.models.embedded.server import VERSION, Server, try_loading
 from reactcli.models.embedded.states import States
-from reactcli.models.wire import Endpoint
+from reactcli.models.endpoint import Endpoint
 
 _MARKER = re.compile(r'(?=(<[^<>\s"]{1,40}>|\[/?[A-Z_]{1,40}\]))')  # the shapes that control tokens have
 _FIRST_READING = Notice("Reading the examples. This is slow on a CPU, and is done once.", "info")

@@ -25,7 +25,7 @@ from reactcli.core.decoding import encodable
 from reactcli.core.errors import ProviderError, UsageError
 from reactcli.core.messages import Json
 from reactcli.models.faults import classify
-from reactcli.models.wire import read_events
+from reactcli.models.sse import read_events
 
 VERSION = f"{xllamacpp.__version__} {xllamacpp.get_system_info()}"
 _TOKENS_PER_CORE = 8  # in one batch of a prompt. The engine can stop only between batches

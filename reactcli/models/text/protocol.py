@@ -67,8 +67,8 @@ def watch(provider: Provider, plain: Request, until: Callable[[str], bool] | Non
 
 
 def parsed(raw: Reply, tools: Sequence[ToolSpec]) -> Reply:
-    if raw.stop == "refusal":
-        return Reply(raw.text, stop="refusal", usage=raw.usage)
+    if raw.stop in ("refusal", "full"):
+        return Reply(raw.text, stop=raw.stop, usage=raw.usage)
     reply = parse(raw.text, tools, cut_off=raw.stop == "length")
     return replace(reply, thought=f"{raw.thought}\n\n{reply.thought}".strip(), usage=raw.usage)
 

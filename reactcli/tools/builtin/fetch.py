@@ -8,6 +8,7 @@ from urllib.parse import urljoin, urlsplit
 
 from reactcli.core.errors import ToolError
 from reactcli.core.messages import Json
+from reactcli.core.network import proxy_for
 from reactcli.guard.subjects import Host
 from reactcli.spec.format import FetchTool
 from reactcli.tools.actions import action
@@ -55,9 +56,14 @@ class Fetcher:
             if parts.scheme not in ("http", "https") or not parts.hostname:
                 raise ToolError(f"Only http:// and https:// addresses can be fetched, not {url!r}.")
             is_allowed = self._allow_private or parts[:2] == urlsplit(self._base_url)[:2]
-            with connected(parts.hostname, use_proxy=is_allowed) as client:
+            proxy = proxy_for(parts.scheme, parts.hostname)
+            with connected(parts.hostname, None if is_allowed else {"proxy": proxy}) as client:
                 request = client.build_request("GET", url)
-                response = client.send(request if is_allowed else _pinned(request), stream=True)
+                if proxy and not is_allowed:
+                    _check_before_proxy(request.url.raw_host.decode())
+                elif not is_allowed:
+                    _pin(request)
+                response = client.send(request, stream=True)
                 if not response.has_redirect_location:
                     return _readable(url, response, *read_body(response))
                 url = self._redirected(url, urljoin(url, response.headers["location"]))
@@ -75,15 +81,31 @@ class Fetcher:
         return f"GET {urljoin(self._base_url, arguments['url'].strip())}"
 
 
-def _pinned(request: Any) -> Any:
+def _pin(request: Any) -> None:
     """Connect to the very address that was checked, since a second look-up could give another."""
     host = request.url.raw_host.decode()
+    request.extensions["sni_hostname"] = host
+    request.url = request.url.copy_with(host=min(_public_addresses(host), key=lambda address: ":" in address))
+
+
+def _check_before_proxy(host: str) -> None:
+    """The proxy looks the name up itself, and is often the only one that can."""
+    try:
+        _public_addresses(host)
+    except socket.gaierror:
+        if re.fullmatch(r"([^.]+|.*\.(local|localhost|localdomain|internal|lan|corp|home\.arpa))\.?", host):
+            raise _private(host) from None
+
+
+def _public_addresses(host: str) -> list[str]:
     addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
     if not all(map(is_public, addresses)):
-        raise ToolError(f"Refused: {host} is a private address. The setting allow_private permits those.")
-    request.extensions["sni_hostname"] = host
-    request.url = request.url.copy_with(host=min(addresses, key=lambda address: ":" in address))
-    return request
+        raise _private(host)
+    return addresses
+
+
+def _private(host: str) -> ToolError:
+    return ToolError(f"Refused: {host} is a private address. The setting allow_private permits those.")
 
 
 def _readable(url: str, response: Any, body: bytes, is_whole: bool) -> str:

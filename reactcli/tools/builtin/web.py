@@ -11,7 +11,8 @@ from urllib.parse import urljoin, urlsplit
 from reactcli.core import __version__
 from reactcli.core.decoding import encoding_of
 from reactcli.core.errors import ToolError, UsageError
-from reactcli.core.tls import ssl_context
+from reactcli.core.messages import Json
+from reactcli.core.network import make_client, ssl_context
 from reactcli.tools.jobs import shorten
 
 CONNECT_SECONDS, TOTAL_SECONDS, MAX_BYTES = 4.0, 20.0, 5_000_000
@@ -20,16 +21,20 @@ _HIDDEN = ["script", "style", "template", "svg", "noscript", "nav", "footer", "a
 
 
 @contextmanager
-def connected(host: str | None, use_proxy: bool = True) -> Iterator[Any]:
-    """An HTTP client whose network failures become Observations."""
+def connected(host: str | None, route: Json | None = None) -> Iterator[Any]:
+    """An HTTP client whose failures become Observations. `route` names the proxy, or None for none."""
     import httpx2
 
     timeout = httpx2.Timeout(TOTAL_SECONDS / 2, connect=CONNECT_SECONDS)
     certificates = ssl_context()
-    transport = None if use_proxy else httpx2.HTTPTransport(verify=certificates)
     try:
-        with httpx2.Client(
-            timeout=timeout, headers={"User-Agent": USER_AGENT}, transport=transport, verify=certificates
+        transport = route and make_client(httpx2.HTTPTransport, verify=certificates, **route)
+        with make_client(
+            httpx2.Client,
+            timeout=timeout,
+            headers={"User-Agent": USER_AGENT},
+            transport=transport,
+            verify=certificates,
         ) as client:
             yield client
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:

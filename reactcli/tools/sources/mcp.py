@@ -14,7 +14,7 @@ import mcp
 from reactcli.core.errors import ToolError, UsageError, suggest
 from reactcli.core.files import digest
 from reactcli.core.messages import Json, ToolSpec, to_json
-from reactcli.core.tls import ssl_context
+from reactcli.core.network import make_client, ssl_context
 from reactcli.guard.secrets import Mask
 from reactcli.tools import background
 from reactcli.tools.jobs import wait_for
@@ -93,8 +93,11 @@ class Server:
         import httpx2
         from mcp.client.streamable_http import streamable_http_client
 
-        http = httpx2.AsyncClient(
-            headers=self._headers, timeout=httpx2.Timeout(30, read=None), verify=ssl_context()
+        http = make_client(
+            httpx2.AsyncClient,
+            headers=self._headers,
+            timeout=httpx2.Timeout(30, read=None),
+            verify=ssl_context(),
         )
         return streamable_http_client(self._target, http_client=await stack.enter_async_context(http))
 

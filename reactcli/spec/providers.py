@@ -1,0 +1,34 @@
+"""The providers that `[providers]` tables add to the built-in ones, or change."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from reactcli.core.decoding import read_text
+from reactcli.core.files import user_folder
+from reactcli.models.catalog import VENDORS, Vendor
+from reactcli.spec.agentfile import AgentFile, read_agent_file
+
+
+def users_vendors() -> Mapping[str, Vendor]:
+    """With those of the config folder's tools.toml, which hold in every project."""
+    path = user_folder("config") / "tools.toml"
+    if path.is_file() and "providers" in read_text(path):  # or its mistakes are no other project's concern
+        return with_tables(VENDORS, read_agent_file(path))
+    return VENDORS
+
+
+def with_tables(known: Mapping[str, Vendor], file: AgentFile) -> dict[str, Vendor]:
+    vendors = dict(known)
+    for name, table in file.keys.providers.items():
+        if name not in known and not table.base_url:
+            raise file.error(("providers", name), "needs a base_url.")
+        vendor = known.get(name) or Vendor("openai-chat", needs_key=False, pdfs=True)
+        if table.wire and vendor.cloud and table.wire != vendor.wire:
+            raise file.error(("providers", name, "wire"), f"can only be {vendor.wire!r}.")
+        if table.base_url:
+            vendor = replace(vendor, url=table.base_url, url_variable=None)
+        if table.key:
+            vendor = replace(vendor, key_variable=table.key, needs_key=True)
+        headers = {**vendor.headers, **table.headers}
+        vendors[name] = replace(vendor, wire=table.wire or vendor.wire, headers=headers, is_from_table=True)
+    return vendors
