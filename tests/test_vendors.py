@@ -377,6 +377,7 @@ def test_chat_completes_providers_and_their_models(model, chat):
     session.expect("/model work:la")
     session.send("\t")
     session.expect("/model work:large-2")
-    session.enter("", until="Model: work:large-2")
+    session.send("\r")
+    session.expect("Model: work:large-2")
     session.enter("Hi", until="Hello.")
     assert model.received[-1].path == "/work/chat/completions"

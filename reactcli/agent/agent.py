@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from reactcli.agent.attachments import read_files, with_attachments
+from reactcli.agent.attachments import read_files
 from reactcli.agent.resuming import Decision
 from reactcli.agent.session import Session, Task
 from reactcli.agent.turns import Turns
@@ -15,11 +15,12 @@ from reactcli.core.deadline import Deadline
 from reactcli.core.decoding import encodable
 from reactcli.core.errors import UsageError
 from reactcli.core.events import Event, Result
-from reactcli.core.messages import Json, Message, Pending
+from reactcli.core.messages import Json, Message, Pending, User
 from reactcli.guard.approvals import Verdict, approver_from, nobody
 from reactcli.history import store
 from reactcli.loop.run import Run
 from reactcli.loop.schema import AnswerSchema
+from reactcli.media.blocks import compose
 from reactcli.spec.context import Context
 from reactcli.spec.loading import FileChoice, load_spec
 from reactcli.spec.settings import Settings
@@ -132,7 +133,7 @@ class Agent:
         """Ask, and wait for the end. A failed run is a Result too: see its `status`.
 
         Args:
-            files: Paths or globs, whose text goes with the question.
+            files: Files, folders or globs that go with the question: text, images, PDFs, .docx and .xlsx.
             schema: A pydantic model, another type, or a JSON Schema. `result.value` is the answer as that.
         """
         return _result_of(self.__events(question, files, schema, Deadline()))
@@ -178,29 +179,37 @@ class Agent:
     def steer(self, line: str) -> None:
         """From any thread: give the model a line at its next step."""
         if line.strip():
-            self.__session.steering.lines.append(encodable(line))
+            self.__session.steering.lines.append(User(encodable(line)))
 
     def watch(
-        self, task: Task, show: Callable[[Event], object], schema: Any = None, stop: Deadline | None = None
+        self,
+        task: Task | str,
+        show: Callable[[Event], object],
+        schema: Any = None,
+        stop: Deadline | None = None,
+        files: Files = (),
     ) -> Result:
         """For front ends: ask, and pass each event to `show`. Ctrl-C gives a Result too."""
-        return self.__start(task, (), schema, stop or Deadline()).watch(show)
+        return self.__start(task, _listed(files), schema, stop or Deadline()).watch(show)
 
-    def __events(self, task: Task, files: Files, schema: Any, stop: Deadline) -> Generator[Event, None, None]:
+    def __events(
+        self, task: Task | str, files: Files, schema: Any, stop: Deadline
+    ) -> Generator[Event, None, None]:
         paths = _listed(files)
         if isinstance(task, str) and not (task.strip() or paths):
             raise UsageError("The question is empty.")
         return self.__turns.take(lambda: self.__start(task, paths, schema, stop), stop)
 
-    def __async_events(self, task: Task, files: Files, schema: Any) -> AsyncGenerator[Event, None]:
+    def __async_events(self, task: Task | str, files: Files, schema: Any) -> AsyncGenerator[Event, None]:
         from reactcli.agent.bridge import bridged
 
         stop = Deadline()
         return bridged(self.__events(task, files, schema, stop), stop)
 
-    def __start(self, task: Task, files: Iterable[File], schema: Any, stop: Deadline) -> Run:
+    def __start(self, task: Task | str, files: Iterable[File], schema: Any, stop: Deadline) -> Run:
         if isinstance(task, str):
-            task = encodable(with_attachments(task, read_files(files, self.__session.context.warn)))
+            context = self.__session.context
+            task = compose(task, read_files(files, context.warn), context.settings.secrets)
         answer_schema = None if schema is None else AnswerSchema.of(schema)
         return self.__session.start(task, answer_schema, stop)
 

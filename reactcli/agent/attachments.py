@@ -1,62 +1,111 @@
-"""Files and piped text that go with a question."""
+"""The files that go with a question: named one by one, as a folder or a glob, or with an @ in a line."""
 
 import glob
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import islice
 from pathlib import Path
 
-from reactcli.core.decoding import MAX_TEXT_BYTES, decode_argument, read_text
+from reactcli.core.attachment import Attachment
+from reactcli.core.decoding import decode_argument, read_file
 from reactcli.core.errors import UsageError, Warn
-from reactcli.guard.paths import is_secret_file, real_path
+from reactcli.core.walking import IgnoreRules, walk_files
+from reactcli.guard.paths import is_secret_file, is_within, real_path
+from reactcli.media.loading import MAX_FILE_BYTES, load
 
-Attachment = tuple[str, str]  # a name and its text
+MAX_FILES = 10_000
+_MOST_WARNINGS = 5  # for one folder or glob
 
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
-
-
-def with_attachments(question: str, attachments: Iterable[Attachment]) -> str:
-    blocks, size = [], 0
-    for name, text in attachments:
-        blocks.append(f'<file name="{name}">\n{text.rstrip()}\n</file>')
-        size += len(blocks[-1])
-        if size > MAX_TEXT_BYTES + 10_000:
-            raise UsageError(f"The files are over the limit of {MAX_TEXT_BYTES // 10**6} MB together.")
-    return "\n\n".join(filter(None, [question, *blocks]))
-
-
-def without_attachments(text: str) -> str:
-    return text.partition('\n\n<file name="')[0]
+_WILDCARD = re.compile(r"[*?[]")
 
 
 def read_files(names: Iterable[str | os.PathLike[str]], warn: Warn) -> Iterator[Attachment]:
-    """Each name is a path or, where there is no such file, a glob."""
-    for given in names:
-        name = os.fspath(given)
-        is_glob = re.search(r"[*?[]", name) and not os.path.lexists(name)
-        for path in _matches(name, warn) if is_glob else [name]:
-            yield decode_argument(path), read_text(Path(path).expanduser(), warn)
+    """Each name is a file, a folder or, where there is neither, a glob."""
+    size = 0
+    for name in names:
+        for attachment in _read(os.fspath(name), warn):
+            if (size := size + attachment.size) > MAX_FILE_BYTES:
+                raise UsageError(f"The files are over the limit of {MAX_FILE_BYTES // 10**6} MB together.")
+            yield attachment
 
 
-def _matches(pattern: str, warn: Warn) -> list[str]:
-    found = []
-    for path in sorted(filter(os.path.isfile, glob.glob(os.path.expanduser(pattern), recursive=True))):
-        if is_secret_file(Path(path)) or is_secret_file(real_path(Path(path))):
-            warn(f"Left out {path}, which may hold keys. Name it by itself to attach it.")
+def _read(name: str, warn: Warn) -> Iterator[Attachment]:
+    path = os.path.expanduser(name)
+    if os.path.isdir(path):
+        found = (os.path.join(path, below).removeprefix("./") for below in walk_files(Path(path).absolute()))
+        yield from _read_many(name, found, Path(path), warn)
+    elif _WILDCARD.search(name) and not os.path.lexists(path):
+        start = Path(os.path.dirname(_WILDCARD.split(path)[0]))
+        yield from _read_many(name, _matches(path, start), start, warn)
+    else:
+        yield _read_one(name, warn)
+
+
+def _read_one(name: str, warn: Warn) -> Attachment:
+    return load(read_file(Path(name).expanduser(), MAX_FILE_BYTES), decode_argument(name), warn)
+
+
+def _read_many(name: str, found: Iterable[str], folder: Path, warn: Warn) -> Iterator[Attachment]:
+    """A file that nobody named by itself is left out if it may hold keys, or cannot be used."""
+    paths = list(islice(filter(os.path.isfile, found), MAX_FILES + 1))
+    if len(paths) > MAX_FILES:
+        raise UsageError(f"{name} has more than {MAX_FILES:,} files, the limit. Name a part of it.")
+    remarks: list[str] = []
+    is_empty = True
+    for path in paths:
+        real = real_path(Path(path))
+        if is_secret_file(path) or is_secret_file(real):
+            remarks.insert(0, f"Left out {path}, which may hold keys. Name it by itself to attach it.")
+        elif not is_within(real, folder):
+            remarks.append(f"Left out {path}, a link that leads elsewhere. Name it by itself to attach it.")
         else:
-            found.append(path)
-    if not found:
-        raise UsageError(f"No file matches {pattern}.")
-    return found
+            try:
+                yield _read_one(path, remarks.append)
+                is_empty = False
+            except UsageError as error:
+                remarks.append(f"{error} It is left out.")
+    for remark in remarks[:_MOST_WARNINGS]:
+        warn(remark)
+    if len(remarks) > _MOST_WARNINGS:
+        warn(f"There are {len(remarks) - _MOST_WARNINGS:,} more such warnings about {name}.")
+    if is_empty:
+        raise UsageError(f"No file {'that can be attached ' * bool(paths)}matches {name}.")
+
+
+def _matches(pattern: str, start: Path) -> list[str]:
+    """Without what git ignores, unless it ignores them all: then those were meant."""
+    found, rules = sorted(glob.glob(pattern, recursive=True)), IgnoreRules(start.absolute())
+
+    @cache
+    def is_ignored(below: str, is_folder: bool) -> bool:
+        above = os.path.dirname(below)
+        return bool(above and is_ignored(above, True)) or rules.ignores(below, is_folder)
+
+    files = list(filter(os.path.isfile, found))
+    return [path for path in files if not is_ignored(os.path.relpath(path, start), False)] or files
 
 
 def mentioned_files(line: str, warn: Warn) -> list[Attachment]:
-    """The files that `@path` names. Any other @word, such as a decorator, is just text."""
-    found = {}
+    """The files that `@path` and `@folder/` name. Any other @word, such as a decorator, is just text."""
+    found = []
     for quoted, bare in _MENTION.findall(line):
         names = [quoted] if quoted else [bare, bare.rstrip(".,;:!?)")]
-        if name := next((name for name in names if os.path.isfile(os.path.expanduser(name))), None):
-            found[name] = read_text(Path(name).expanduser(), warn)
+        if name := next(filter(_is_there, names), None):
+            found.append(name)
         elif "\n" not in line and re.search(r"/|\.\w", names[-1]):
             warn(f"There is no file {names[-1]}, so nothing is attached for it.")
-    return list(found.items())
+    return list(read_files(dict.fromkeys(found), warn))
+
+
+def _is_there(name: str) -> bool:
+    path = os.path.expanduser(name)
+    return os.path.isfile(path) or (name.endswith("/") and name != "/" and os.path.isdir(path))
+
+
+def size_in_words(attachment: Attachment) -> str:
+    if attachment.is_text and attachment.size <= 1_000_000:
+        return f"{len(attachment.read().decode()):,} characters"
+    return attachment.about

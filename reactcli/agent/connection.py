@@ -6,7 +6,7 @@ from reactcli.core.errors import UsageError, Warn
 from reactcli.core.messages import Json
 from reactcli.core.prices import Pricing, Rates
 from reactcli.guard.secrets import Mask
-from reactcli.loop.role import Model
+from reactcli.loop.role import Intake, Model
 from reactcli.models.base import Provider
 from reactcli.models.catalog import ModelName
 from reactcli.models.chat import ChatCompletions
@@ -50,6 +50,7 @@ class Connector:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._models: dict[str, Model] = {}
+        self._intakes: dict[str, Intake] = {}
         self._latest: tuple[AgentSpec, Connection] | None = None  # each row of a batch asks for the same
 
     def with_some_model(self, spec: AgentSpec) -> AgentSpec:
@@ -90,7 +91,8 @@ class Connector:
                 self._models[way] = _served(spec, access, price, options, settings)
             else:
                 self._models[way] = _embedded(name, spec.protocol, window, options, self._context.warn)
-        model = replace(self._models[way], window=window, mask=settings.mask, pricing=price)
+        intake = self._intakes.setdefault(f"{way} {facts}", _intake(facts, access, window))
+        model = replace(self._models[way], window=window, mask=settings.mask, pricing=price, intake=intake)
         return Connection(model, name, spec.model_source, access)
 
     def close(self) -> None:
@@ -118,6 +120,15 @@ def _facts(spec: AgentSpec, name: ModelName) -> ModelFacts:
         if facts and on_disk("") == FORMER_DEFAULT:
             return facts
     return ModelFacts.model_construct()
+
+
+def _intake(facts: ModelFacts, access: Access | None, window: int | None) -> Intake:
+    intake = Intake(room=Intake.room_in(window)) if window else Intake()
+    if access:
+        intake.images = access.vendor.images if facts.images is None else facts.images
+        # A model that cannot see is given a PDF's text.
+        intake.pdfs = access.vendor.pdfs and intake.images if facts.pdfs is None else facts.pdfs
+    return intake
 
 
 def _served(spec: AgentSpec, access: Access, price: Pricing, options: Json, settings: Settings) -> Model:

@@ -1,7 +1,7 @@
 """Finds what there is to go on with in a conversation: a key's question, or the calls that a person means."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reactcli.core.errors import UsageError
 from reactcli.core.messages import Observation, Started, User
@@ -23,10 +23,11 @@ class Decision:
     made_at: float = float("inf")  # it cannot be about a call that began to wait later
 
 
-def asked_before(conversation: Conversation, question: str, key: str, mask: Mask) -> Earlier | None:
+def asked_before(conversation: Conversation, question: User, key: str, mask: Mask) -> Earlier | None:
     """The run of a job's question. None if it has had none, or that was taken back."""
     positions = conversation.questions()
-    same = [at for at in positions if conversation.records[at] in (User(question), User(mask(question)))]
+    as_saved = replace(question, text=mask(question.text))
+    same = [at for at in positions if conversation.records[at] in (question, as_saved)]
     if positions[:1] != same[:1]:
         raise UsageError(
             f"The key {key!r} belongs to another question, or to other attachments. "
@@ -44,7 +45,7 @@ def asked_before(conversation: Conversation, question: str, key: str, mask: Mask
     return None
 
 
-def spent_before(conversation: Conversation, question: str | Earlier) -> float:
+def spent_before(conversation: Conversation, question: User | Earlier) -> float:
     """In usd, on the attempts at a job's question that were taken back, as a refused one is."""
     end = question.position if isinstance(question, Earlier) else None
     return known_cost(charges_in(conversation.records[:end]))

@@ -31,6 +31,7 @@ from reactcli.loop.run import Earlier, Run
 from reactcli.loop.schema import AnswerSchema
 from reactcli.loop.steering import Steering
 from reactcli.loop.tracing import Span
+from reactcli.loop.view import View
 from reactcli.spec.briefing import SITUATION_BEGINS, situation
 from reactcli.spec.context import Context
 from reactcli.spec.loading import read_named_prompt
@@ -38,7 +39,7 @@ from reactcli.spec.spec import AgentSpec
 from reactcli.tools.output import observation_limit
 
 # A question; or, for the unfinished one, what a person says of its calls, or None to go on as it is.
-Task = str | Decision | Earlier | None
+Task = User | Decision | Earlier | None
 
 
 class Session:
@@ -140,14 +141,15 @@ class Session:
         self._heed_edits()
         conversation, role = self.conversation, self._role
         terms: Json = {}
-        if not isinstance(task, str):
+        if not isinstance(task, User):
             task = resuming.taken_up(conversation, task, self.toolbox)
             if terms := conversation.job or {}:  # they hold for this question alone
                 role = self._cast(self.spec.under(terms), self._connector, role.recorder)
         elif self.spec.key or self._row:
             key = self.spec.key or str(self._row)
             task = resuming.asked_before(conversation, task, key, self.context.settings.mask) or task
-        if isinstance(task, str):
+        if isinstance(task, User):
+            View(role.model).check(task)
             self._begin(schema)
         else:
             self._go_on(task, schema, terms)
@@ -247,19 +249,19 @@ class Session:
         self._files.close()
         self.toolbox, self.conversation, self._connection = toolbox, self._open(None), None
 
-    def undo(self) -> str:
+    def undo(self) -> User:
         """Take back the last question, and give it."""
         question = self.conversation.last_question
         if question is None:
             raise UsageError("There is no question to take back.")
         self._prepare()
         self.conversation.add(Undo())
-        return question.text
+        return question
 
-    def question_to_retry(self, last_asked: str | None) -> str:
+    def question_to_retry(self, last_asked: User | None) -> User:
         """The last question, taken back if it still stands. A refused one was taken back already."""
         standing = self.conversation.last_question
-        if standing and last_asked in (None, standing.text):
+        if standing and last_asked in (None, standing):
             return self.undo()
         if last_asked is None:
             raise UsageError("There is no question to ask again.")

@@ -18,6 +18,7 @@ from reactcli.core.errors import ReactError, UsageError
 
 if TYPE_CHECKING:
     from reactcli.agent.session import Task
+    from reactcli.core.attachment import Attachment
     from reactcli.core.messages import Json
 
 
@@ -35,7 +36,7 @@ def ask(
     ] = None,
     file: Annotated[
         list[str] | None,
-        typer.Option("--file", "-f", metavar="PATH", help="Attach a file or a quoted glob; - is stdin."),
+        typer.Option("--file", "-f", metavar="PATH", help="Attach a file, folder or glob; - is stdin."),
     ] = None,
     no_stdin: Annotated[bool, typer.Option("--no-stdin", "-n", help="Do not read stdin.")] = False,
     output: OutputFlags,
@@ -52,22 +53,30 @@ def ask(
     if defer and saving.no_save:
         raise UsageError("--defer and --no-save contradict each other: what waits has to be saved.")
     given = opening.saving(saving) | {"defer": defer, "key": key}
-    text = read_question(question or [], file or [], no_stdin)
-    if text is None and "resume" not in given:
+    asked = read_question(question or [], file or [], no_stdin)
+    if asked is None and "resume" not in given:
         raise UsageError('There is no question. Write one, as in: reactcli ask "What is 17 * 23?"')
-    return answer(text, which, flags, given, output)
+    return answer(asked, which, flags, given, output)
 
 
-def answer(task: "Task", which: AgentFlags, flags: RunFlags, given: "Json", output: OutputFlags) -> int:
+def answer(
+    task: "Task | tuple[str, list[Attachment]]",
+    which: AgentFlags,
+    flags: RunFlags,
+    given: "Json",
+    output: OutputFlags,
+) -> int:
     """Run to an end or a pause, and show it. `given` is as `opening.spec_from` takes it."""
     from reactcli.cli import opening
     from reactcli.loop.schema import AnswerSchema
+    from reactcli.loop.view import View
+    from reactcli.media.blocks import compose
     from reactcli.ui.answering import Form, show_answering
     from reactcli.ui.plain import stdout, warn
 
     stdout()
     schema = AnswerSchema.of(output.schema) if output.schema else None
-    carries_on = not isinstance(task, str)
+    carries_on = not isinstance(task, tuple)
     if carries_on:
         given["record"] = given.get("record") and given["record"].absolute()
         opening.enter_folder_of(given["resume"], which)
@@ -75,6 +84,9 @@ def answer(task: "Task", which: AgentFlags, flags: RunFlags, given: "Json", outp
     with opening.open_agent(opening.spec_from(which, flags, given, context), context) as agent:
         session = agent.session()
         model = session.connect().model
+        if isinstance(task, tuple):  # only now are all the keys known that its files might hold
+            task = compose(*task, context.settings.secrets)
+            View(model).check(task)  # before a model is loaded for it
         if session.spec.resume and not (output.quiet or carries_on):
             warn(f"Continuing conversation {session.conversation.id}.")
         if not (session.spec.key and session.conversation.records):  # a stored result needs no model

@@ -39,6 +39,9 @@ class BatchFlags:
     template: Annotated[
         str | None, typer.Option(metavar="TEXT", help='A question such as "Is {item} in stock?".')
     ] = None
+    attach: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column of files to attach. Repeatable.")
+    ] = None
     jobs: Annotated[
         int, typer.Option("--jobs", "-j", min=1, max=MAX_JOBS, metavar="N", help="How many at a time.")
     ] = 1
@@ -166,7 +169,7 @@ class Work:
 
 def _read_rows(flags: BatchFlags) -> "Rows":
     from reactcli.core.decoding import read_bytes, read_file
-    from reactcli.runs.questions import MAX_BATCH_BYTES, Rows, read_rows
+    from reactcli.runs.questions import MAX_BATCH_BYTES, Rows, read_rows, with_files
     from reactcli.runs.records import Input
     from reactcli.ui.plain import warn
 
@@ -180,4 +183,7 @@ def _read_rows(flags: BatchFlags) -> "Rows":
     else:
         given = Input(read_file(Path(flags.file), MAX_BATCH_BYTES), flags.file, flags.format, warn)
     rows = read_rows(given, flags.column, flags.template)
-    return Rows(islice(rows, int(shard[1]) - 1, None, int(shard[2])))
+    rows = islice(rows, int(shard[1]) - 1, None, int(shard[2]))
+    if flags.attach:
+        rows = (with_files(row, flags.attach, given.name) for row in rows)
+    return Rows(rows)

@@ -4,36 +4,41 @@ import os
 import select
 import stat
 import sys
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 
-from reactcli.agent.attachments import Attachment, read_files, with_attachments
-from reactcli.core.decoding import decode_argument, read_stream
+from reactcli.agent.attachments import read_files, size_in_words
+from reactcli.core.attachment import Attachment
+from reactcli.core.decoding import decode_argument, read_bytes
+from reactcli.media.blocks import MOST_INLINE
+from reactcli.media.loading import MAX_FILE_BYTES, load
 from reactcli.ui.plain import warn
 
 PATIENCE = 2.0
 
 
-def read_question(words: list[str], files: list[str], no_stdin: bool) -> str | None:
-    """None if there is none."""
+def read_question(words: list[str], files: list[str], no_stdin: bool) -> tuple[str, list[Attachment]] | None:
+    """The question and its files. None if there are neither."""
     question = decode_argument(" ".join(words), warn).strip()
     _warn_of_expanded_glob(words, files)
     attachments: list[Attachment] = []
-    for name in files:
-        if name == "-":
-            attachments.append(("stdin", _read()))
+    for is_stdin, names in groupby(files, "-".__eq__):
+        attachments += [_read()] if is_stdin else read_files(names, warn)
+    is_piped = not no_stdin and "-" not in files and not sys.stdin.isatty()
+    if is_piped and (piped := _read_if_meant(is_needed=not question)) and not _is_blank(piped):
+        if not question and piped.is_text and piped.size <= MOST_INLINE:
+            question = piped.read().decode().strip()
         else:
-            attachments += read_files([name], warn)
-    if not no_stdin and "-" not in files and not sys.stdin.isatty():
-        piped = _read_if_meant(is_needed=not question)
-        if not question:
-            question = piped.strip()
-        elif piped.strip():
-            warn(f"Attached stdin ({len(piped):,} characters) to the question; -n leaves it out.")
-            attachments.append(("stdin", piped))
-    if not (question or any(text.strip() for _, text in attachments)):
+            attachments.append(piped)
+            if question:
+                warn(f"Attached stdin ({size_in_words(piped)}) to the question; -n leaves it out.")
+    if not question and all(map(_is_blank, attachments)):
         return None
-    return with_attachments(question, attachments)
+    return question, attachments
+
+
+def _is_blank(attachment: Attachment) -> bool:
+    return attachment.is_text and attachment.size <= MOST_INLINE and not attachment.read().decode().strip()
 
 
 def _warn_of_expanded_glob(words: list[str], files: list[str]) -> None:
@@ -47,19 +52,19 @@ def _warn_of_expanded_glob(words: list[str], files: list[str]) -> None:
             )
 
 
-def _read_if_meant(is_needed: bool) -> str:
+def _read_if_meant(is_needed: bool) -> Attachment | None:
     mode = os.fstat(0).st_mode
     if not is_needed and stat.S_ISREG(mode) and os.lseek(0, 0, os.SEEK_CUR) > 0:
         warn("Skipped stdin: it is a file that something else has begun to read. -f - attaches the rest.")
-        return ""
+        return None
     if not select.select([0], [], [], PATIENCE)[0]:
         if stat.S_ISSOCK(mode) and not is_needed:
             warn(f"Skipped stdin: it is a socket that stayed silent for {PATIENCE:g} s. -f - waits for it.")
-            return ""
+            return None
         warn("Waiting for stdin. If nothing is coming, use -n.")
     return _read()
 
 
-def _read() -> str:
+def _read() -> Attachment:
     os.set_blocking(0, True)  # a parent may have left it otherwise, and reading would then stop short
-    return read_stream(sys.stdin.buffer, "stdin", warn)
+    return load(read_bytes(sys.stdin.buffer, "stdin", MAX_FILE_BYTES), "stdin", warn)

@@ -52,8 +52,9 @@ def _replay(
 ) -> tuple[int, str]:
     from reactcli.cli import opening
     from reactcli.core.files import write_atomically
-    from reactcli.history import store
+    from reactcli.history import blobs, store
     from reactcli.history.journal import encode, read_journal
+    from reactcli.history.records import attachments_in
     from reactcli.runs.replay import replay
 
     path = store.find_file_or_id(name)
@@ -69,7 +70,10 @@ def _replay(
         if not played.differences:
             return 0, f"ok {name}: {played.compared} observation{'s' * (played.compared != 1)} compared"
         if update and not played.needs_model:
+            attachments = list(attachments_in(played.records))
+            blobs.save(attachments, path.absolute())
             write_atomically(path, encode([journal.header, *played.records], session.context.settings.mask))
+            blobs.remove(path, but=attachments)
             return 0, "\n".join([f"updated {name}", *played.differences])
     unchanged = ["Not updated: allow the tools, or record it afresh."] * update
     return 1, "\n".join([f"FAILED {name}", *played.differences, *unchanged])

@@ -1,6 +1,7 @@
 """The one place where bytes become text, the same way in every locale."""
 
 import codecs
+import io
 import os
 import re
 from pathlib import Path
@@ -54,10 +55,14 @@ def refuse_nul(text: str, source: str) -> None:
 
 
 def read_bytes(stream: BinaryIO, source: str, limit: int = MAX_TEXT_BYTES) -> bytes:
-    data = stream.read(limit + 1)
-    if len(data) > limit:
-        raise UsageError(f"{source} is over the limit of {limit // 1_000_000} MB. Pass a part of it.")
-    return data
+    data = io.BytesIO()
+    while piece := stream.read(2**20):  # asked for the limit at once, Python would set that much aside
+        if data.tell() + len(piece) > limit:
+            raise UsageError(f"{source} is over the limit of {limit // 1_000_000} MB. Pass a part of it.")
+        data.write(piece)
+        if len(piece) < 2**20:  # a terminal would want a second Ctrl-D
+            break
+    return data.getvalue()
 
 
 def read_file(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from reactcli.core.attachment import Attachment
 from reactcli.core.decoding import encodable
 
 Json = dict[str, Any]
@@ -77,6 +78,7 @@ class User:
 
     text: str
     kind: Literal["question", "steering", "note", "feedback", "summary"] = "question"
+    attachments: tuple[Attachment, ...] = ()  # each has its marker in the text
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,7 @@ class Observation:
     text: str
     outcome: Outcome = "ok"
     seconds: float = field(default=0.0, compare=False)  # that the call ran for
+    attachments: tuple[Attachment, ...] = ()  # its images and PDFs, and its whole text if that was clipped
 
     @property
     def ok(self) -> bool:
@@ -188,4 +191,6 @@ def estimate_tokens(messages: Iterable[Message]) -> int:
         characters += len(message.text) + 16
         if isinstance(message, Reply):
             characters += len(message.thought) + sum(len(str(call.arguments)) + 32 for call in message.calls)
+        elif message.attachments:
+            characters += 4 * sum(attachment.tokens for attachment in message.attachments)
     return characters // 4

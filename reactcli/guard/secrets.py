@@ -61,6 +61,11 @@ class Secrets:
             text = text.replace(form, HIDDEN)
         return text
 
+    def mask_bytes(self, data: bytes) -> bytes:
+        for form in self._forms:
+            data = data.replace(form.encode(errors="replace"), HIDDEN.encode())
+        return data
+
 
 def masked(value: Any, mask: Mask) -> Any:
     """A JSON value with each of its strings masked."""

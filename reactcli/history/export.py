@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from reactcli.core.attachment import Attachment
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.events import (
     Event,
@@ -19,19 +20,20 @@ from reactcli.core.events import (
     from_sub_agent,
 )
 from reactcli.core.files import write_atomically
-from reactcli.core.messages import Observation, Reply, User, to_json
+from reactcli.core.messages import Json, Observation, Reply, User, to_json
 from reactcli.core.prices import total_cost
 from reactcli.history.conversation import Conversation
 from reactcli.history.journal import FORMAT, is_journal, record_to_dict
-from reactcli.history.records import Delegated, End, Record, Summary, Undo, charges_in
+from reactcli.history.records import Delegated, End, Record, Summary, Undo, attachments_in, charges_in
 
 FORMATS = ("markdown", "json", "html")
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _STYLE = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
 body { max-width: 50rem; margin: 2rem auto; padding: 0 1rem }
 section { border-left: 4px solid var(--edge, gray); margin: 1rem 0; padding: 0 1rem }
 h2 { font-size: .85rem; margin: 0; opacity: .75 }
+img { display: block; max-width: 100%; margin: .5rem 0 }
 pre { white-space: pre-wrap; overflow-wrap: anywhere; margin: .25rem 0 }
 .question { margin-top: 2.5rem; --edge: currentColor } .thought { --edge: #a371f7 }
 .call { --edge: #2f9bd6 } .observation { --edge: #3fb950 } .result { --edge: #d29922 }
@@ -78,18 +80,18 @@ def export(conversation: Conversation, form: str) -> str:
     title = f"Conversation {conversation.id or ''}".strip()
     if form == "json":
         records = list(map(record_to_dict, conversation.records))
+        files = {file.sha256: file.base64() for file in _media_in(conversation.records)}
         cost = total_cost(charges_in(conversation.records))
-        whole = {"format": FORMAT, "id": conversation.id, "cost": cost, "records": records}
+        whole: Json = {"format": FORMAT, "id": conversation.id, "cost": cost, "records": records}
+        if files:
+            whole["files"] = files
         return json.dumps(whole, ensure_ascii=False, indent=2, default=vars) + "\n"
-    sections = [(event.type, *_section(event)) for event in as_events(conversation)]
     if form in ("markdown", "md"):
+        sections = [(event.type, *_section(event)) for event in as_events(conversation)]
         return "\n\n".join([f"# {title}", *(_markdown(*section) for section in sections)]) + "\n"
     if form != "html":
         raise UsageError(f"Unknown format {form!r}. {suggest(form, FORMATS)}")
-    body = "\n".join(
-        f'<section class="{kind}"><h2>{html.escape(heading)}</h2><pre>{html.escape(text)}</pre></section>'
-        for kind, heading, text in sections
-    )
+    body = "\n".join(_html(event, record) for record in conversation.records for event in _events_of(record))
     return (
         '<!doctype html>\n<meta charset="utf-8">\n<meta name="viewport" content="width=device-width">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
@@ -121,6 +123,23 @@ def _section(event: Event) -> tuple[str, str]:
     if event.agent:
         heading = f"{event.agent} · {heading}"
     return heading, text
+
+
+def _html(event: Event, record: Record) -> str:
+    heading, text = map(html.escape, _section(event))
+    parts = [f"<h2>{heading}</h2><pre>{text}</pre>"]
+    for file in _media_in([record]):
+        name = html.escape(file.name)
+        if file.is_image:
+            parts.append(f'<img alt="{name}" src="{file.data_url()}">')
+        else:
+            parts.append(f'<a download="{file.id}.pdf" href="{file.data_url()}">{name}</a>')
+    return f'<section class="{event.type}">{"".join(parts)}</section>'
+
+
+def _media_in(records: list[Record]) -> Iterator[Attachment]:
+    """The images and PDFs that are still there."""
+    return (file for file in attachments_in(records) if not file.is_text and file.is_sound())
 
 
 def _markdown(kind: str, heading: str, text: str) -> str:

@@ -14,8 +14,19 @@ from reactcli.core.errors import UsageError, Warn
 from reactcli.core.messages import Json, Observation, Reply, Started, User, to_json
 from reactcli.core.prices import Charge
 from reactcli.guard.secrets import Mask, masked
+from reactcli.history import blobs
 from reactcli.history.conversation import Conversation
-from reactcli.history.records import Delegated, End, Record, Setup, Summary, Undo, Waiting, innermost
+from reactcli.history.records import (
+    Delegated,
+    End,
+    Record,
+    Setup,
+    Summary,
+    Undo,
+    Waiting,
+    attachments_in,
+    innermost,
+)
 
 FORMAT = 2
 MAX_JOURNAL_BYTES = 1_000_000_000
@@ -55,7 +66,10 @@ def encode(entries: Iterable[Record | Json], mask: Mask = str) -> bytes:
 def record_to_dict(record: Record) -> Json:
     if isinstance(record, Delegated):
         return {"type": "delegated", "tool": record.tool, "record": record_to_dict(record.record)}
-    return {"type": type(record).__name__.lower(), **vars(record)}
+    data = {"type": type(record).__name__.lower(), **vars(record)}
+    if attachments := data.pop("attachments", None):
+        data["attachments"] = [attachment.to_dict() for attachment in attachments]
+    return data
 
 
 def read_journal(path: Path) -> Journal:
@@ -83,6 +97,8 @@ def read_journal(path: Path) -> Journal:
             ) from None
     if header is None:
         raise UsageError(f"{path} holds no conversation.")
+    for attachment in attachments_in(conversation.records):
+        attachment.keep_in(blobs.folder_of(path.absolute()) / attachment.sha256)
     return Journal(path, header, conversation, sound_bytes)
 
 
@@ -180,8 +196,9 @@ class Writer:
         waiting: list[Record | Json],
         mask: Mask,
         warn: Warn,
+        is_copy: bool = False,  # as a recording is, which its owner may remove at any time
     ) -> None:
-        self.path = path
+        self.path, self._is_copy = path.absolute(), is_copy
         self._open, self._waiting, self._mask, self._warn = open_file, waiting, mask, warn
         self._descriptor: int | None = None
         self._fault = ""  # why nothing more is written, so that a torn line stays the last
@@ -206,6 +223,7 @@ class Writer:
         try:
             if self._descriptor is None:
                 self._descriptor = self._open()
+            blobs.save(attachments_in(self._waiting), self.path, frees_memory=not self._is_copy)
             data = encode(self._waiting, self._mask)
             self._waiting = []
             while data:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from reactcli.core.messages import Json, Message, Pending, Reply, Started, Usage, User
+from reactcli.core.attachment import Attachment
+from reactcli.core.messages import Json, Message, Observation, Pending, Reply, Started, Usage, User
 from reactcli.core.prices import Charge
 
 
@@ -93,3 +94,10 @@ def charges_in(records: Iterable[Record], model: str = "") -> Iterator[Charge]:
             case Summary() if not isinstance(previous, Charge):  # format 1
                 yield Charge(model, record.usage)
         previous = record
+
+
+def attachments_in(records: Iterable[Record | Json]) -> Iterator[Attachment]:
+    """Also those of sub-agents."""
+    for record in records:
+        if not isinstance(record, dict) and isinstance(own := innermost(record), User | Observation):
+            yield from own.attachments

@@ -13,6 +13,7 @@ from reactcli.core.files import digest, make_private_folder, try_lock, user_fold
 from reactcli.core.messages import Json, Reply, Started
 from reactcli.guard.secrets import Mask
 from reactcli.guard.snapshots.store import entries_of
+from reactcli.history import blobs
 from reactcli.history.conversation import Conversation
 from reactcli.history.journal import Writer, is_journal, make_header, read_journal
 from reactcli.history.records import End, Record, Setup, Waiting, charges_in, innermost
@@ -123,7 +124,7 @@ def open_job(path: Path, mask: Mask, warn: Warn, cleanup: ExitStack) -> Conversa
     @cleanup.callback
     def remove_if_unused() -> None:
         if not os.fstat(descriptor).st_size:
-            path.unlink(missing_ok=True)
+            remove(path)
 
     return _continuing(path, descriptor, mask, warn, cleanup)
 
@@ -193,11 +194,11 @@ def record(conversation: Conversation, path: Path, mask: Mask, warn: Warn, clean
 
     def empty() -> int:
         os.ftruncate(descriptor, 0)
+        blobs.remove(path)
         return os.dup(descriptor)
 
-    writer = Writer(
-        path, empty, [make_header(created=_now()), *map(portable, conversation.records)], mask, warn
-    )
+    earlier: list[Record | Json] = [make_header(created=_now()), *map(portable, conversation.records)]
+    writer = Writer(path, empty, earlier, mask, warn, is_copy=True)
     is_new = not os.fstat(descriptor).st_size  # a run that gets no reply must not cost a good recording
     write = _held_until(writer, lambda record: is_new or isinstance(record, Reply))
     conversation.writers.append(lambda record: write(portable(record)))
@@ -207,9 +208,15 @@ def record(conversation: Conversation, path: Path, mask: Mask, warn: Warn, clean
 def delete(path: Path) -> None:
     with ExitStack() as cleanup:
         claim(path, cleanup)
-        path.unlink()
+        remove(path)
     for entry in entries_of(path.stem):
         entry.delete()
+
+
+def remove(path: Path) -> None:
+    """A conversation's file and its attachments. Those go first, so that a kill leaves none unlisted."""
+    blobs.remove(path)
+    path.unlink(missing_ok=True)
 
 
 def claim(path: Path, cleanup: ExitStack, flags: int = os.O_RDONLY) -> int:

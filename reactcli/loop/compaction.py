@@ -11,6 +11,7 @@ from reactcli.history.conversation import Conversation
 from reactcli.history.records import Setup, Summary, Undo, is_question
 from reactcli.loop.budget import Budget
 from reactcli.loop.role import Model
+from reactcli.loop.view import View
 from reactcli.models.base import Provider, Request
 from reactcli.tools.sources.skills import SKILL_TOOL
 
@@ -18,24 +19,25 @@ FULL_AT, KEPT, PIECE = 0.8, 0.2, 0.4  # shares of the window: when to act, what 
 FILLED = "The context filled up before the reply was done."
 
 
-def context_in_use(conversation: Conversation) -> int:
+def context_in_use(conversation: Conversation, view: View) -> int:
     """The provider's last count, plus a guess for what was added since."""
     newer: list[Message] = []
     for record in reversed(conversation.records):
         if isinstance(record, Reply) and record.usage.total:
-            return record.usage.total + estimate_tokens(newer)
+            return record.usage.total + estimate_tokens(view.of(newer).messages)
         if isinstance(record, User | Reply | Observation):
             newer.append(record)
         elif isinstance(record, Summary | Undo | Setup):  # these make it stale
             break
-    return estimate_tokens(conversation.messages)
+    return estimate_tokens(view.of(conversation.messages).messages)
 
 
 def compact(
     conversation: Conversation, model: Model, window: int, budget: Budget, keep_recent: bool = True
 ) -> Generator[Notice, None, Summary | None]:
     """Summarise the older messages. None if there are none."""
-    messages = conversation.messages
+    view = View(model)
+    messages = view.of(conversation.messages).messages
     start = _first_kept(messages, int(window * KEPT)) if keep_recent else len(messages)
     if not any(isinstance(message, Reply) for message in messages[:start]):
         return None
@@ -64,7 +66,9 @@ def compact(
                 raise
             continue
         summary, usage, transcript = reply.text.strip(), usage + reply.usage, transcript[size:]
-    summary = "\n\n".join([summary, *_skills_in_use(conversation, messages[start:], int(window * KEPT) * 4)])
+    skills = _skills_in_use(conversation, messages[start:], int(window * KEPT) * 4)
+    asked = [record for record in conversation.records if isinstance(record, User | Observation)]
+    summary = "\n\n".join(filter(None, [summary, *skills, view.listing(asked)]))
     conversation.add(record := Summary(summary, len(messages) - start, usage))
     return record
 

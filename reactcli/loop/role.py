@@ -12,6 +12,20 @@ from reactcli.models.base import Provider
 from reactcli.tools.toolbox import Toolbox
 
 
+@dataclass
+class Intake:
+    """What a model takes. It narrows when the server refuses something."""
+
+    images: bool = False
+    pdfs: bool = False
+    room: int = 1_000_000  # bytes of text in one question
+
+    @staticmethod
+    def room_in(window: int) -> int:
+        """The rest is for the prompt, the tools and the reply."""
+        return 3 * (window - min(window // 4, 16_000))
+
+
 @dataclass(frozen=True)
 class Model:
     name: str
@@ -22,6 +36,7 @@ class Model:
     close: Callable[[], object] = object
     mask: Mask = str
     pricing: Pricing = Pricing("")
+    intake: Intake = field(default_factory=Intake)
 
 
 @dataclass(frozen=True)

@@ -32,18 +32,18 @@ from reactcli.core.events import (
     Thought,
     from_sub_agent,
 )
-from reactcli.core.messages import Reply, User, estimate_tokens
+from reactcli.core.messages import Reply, User
 from reactcli.history.conversation import Conversation
 from reactcli.history.records import End, Record, Undo, charges_in
-from reactcli.loop import compaction, repeats
+from reactcli.loop import repeats
 from reactcli.loop.acting import Acting, Verdicts
 from reactcli.loop.answers import Answer, Examiner, Objection
+from reactcli.loop.asking import Asking
 from reactcli.loop.budget import Budget
 from reactcli.loop.role import Role
 from reactcli.loop.schema import AnswerSchema
 from reactcli.loop.tracing import Span
 from reactcli.loop.trail import Trail
-from reactcli.models.base import Request
 from reactcli.tools.output import observation_limit
 
 _REPEATING = Objection(repeats.WARNING, "The model is repeating itself, and has been warned.")
@@ -62,7 +62,7 @@ class Run:
 
     def __init__(
         self,
-        question: str | Earlier,
+        question: User | Earlier,
         role: Role,
         conversation: Conversation,
         schema: AnswerSchema | None = None,
@@ -77,6 +77,7 @@ class Run:
         self._examiner = Examiner(schema, self._trail, self._budget)
         self._span = span.of_agent(role.name, conversation.id)
         self._acting = Acting(role, conversation, self._trail, self._budget.deadline, self._span)
+        self._asking = Asking(role, conversation, schema, self._budget, self._span)
         self._verdicts: Verdicts = {}
 
     def watch(self, show: Callable[[Event], object]) -> Result:
@@ -98,12 +99,13 @@ class Run:
     def events(self) -> Generator[Event, None, None]:
         """The last event is the Result."""
         self._toolbox.limit = observation_limit(self._model.window)
-        if isinstance(self._question, str):
+        if isinstance(self._question, User):
             self._conversation.close_calls()
             position = len(self._conversation.records)
-            self._conversation.add(User(self._question))
+            self._conversation.add(self._question)
         else:
             position, self._verdicts = self._question.position, self._question.verdicts
+            self._asking.look()  # an open call may be to the reader
             if standing := self._recall(position):
                 yield standing
                 return
@@ -180,19 +182,9 @@ class Run:
         """The model's next reply, once there is room for it."""
         self._budget.check()
         for line in self._role.steering.drain():
-            self._add(User(line, "steering"))
-            yield Steered(line)
-        window = self._model.window
-        if window and compaction.context_in_use(self._conversation) > window * compaction.FULL_AT:
-            yield from self._compact(window)
-        try:
-            reply = yield from self._reply()
-        except ContextError as error:
-            if not (yield from self._compact(estimate_tokens(self._conversation.messages))):
-                raise ContextError(
-                    f"{error}\nThat is more than the model's context holds: send less."
-                ) from None
-            reply = yield from self._reply()
+            self._add(replace(line, kind="steering"))
+            yield Steered(line.text)
+        reply = yield from self._asking.reply(self._trail.next)
         charge = self._model.pricing.charge(reply.usage)
         self._budget.spend(charge, steps=1)
         if reply.stop == "refusal":
@@ -205,46 +197,10 @@ class Run:
             yield Thought(reply.shown_thought)
         return reply
 
-    def _reply(self) -> Generator[StepEvent, None, Reply]:
-        provider = self._span.watching(self._model.provider, self._model.name)
-        reply = yield from provider.reply(self._request())
-        if reply.stop == "full":
-            self._add(charge := self._model.pricing.charge(reply.usage))
-            self._budget.spend(charge)
-            raise ContextError(compaction.FILLED)
-        return reply
-
-    def _request(self) -> Request:
-        self._budget.check()
-        notes = [self._role.system]
-        if order := self._toolbox.flow.describe():
-            heading = "The tools have an order. Any tool not named here leads back to the start."
-            notes.append("\n".join([heading, *order]))
-        if self._schema:
-            notes.append(self._schema.instruction)
-        return Request(
-            system="\n\n".join(filter(None, [*notes, self._role.situation])),
-            situation=self._role.situation,
-            messages=self._conversation.messages,
-            tools=self._toolbox.specs,
-            allowed=self._trail.next.tools,
-            must_call=self._trail.next.forced,
-            schema=self._schema.json if self._schema else None,
-            max_tokens=self._budget.tokens_left,
-            deadline=self._budget.deadline,
-            purse=self._budget.purse,
-        )
-
-    def _compact(self, window: int) -> Generator[StepEvent, None, bool]:
-        """Summarise the older turns. False if there are none."""
-        self._budget.check()
-        model = replace(self._model, plain=self._span.watching(self._model.plain, self._model.name))
-        return bool((yield from compaction.compact(self._conversation, model, window, self._budget)))
-
     def _delegate(self, tool: str, task: str) -> Generator[StepEvent, None, str]:
         """Have a sub-agent work on a task, in a conversation of its own inside this one."""
         inner, span = self._conversation.inner(), self._span.of_call(self._conversation.unanswered[0])
-        question: str | Earlier = task
+        question: User | Earlier = User(task)
         if self._conversation.is_delegating:
             if isinstance(inner.records[-1], Undo):  # it had declined, or the task did not fit
                 raise ToolError("The agent gave no answer.")
@@ -296,8 +252,7 @@ class Run:
             failure.args = (self._model.mask(f"{failure}{spent}"),)
         ungrounded = []
         if answer and numerals.numerals(answer.text):
-            given = [User(self._role.situation.partition(".")[0], "note"), *self._conversation.messages]
-            ungrounded = numerals.ungrounded(answer.text, numerals.known_values(given))
+            ungrounded = self._ungrounded(answer.text)
         return Result(
             answer=answer.text if answer else None,
             value=answer.value if answer else None,
@@ -312,3 +267,10 @@ class Run:
             conversation=self._conversation.id,
             seconds=seconds,
         )
+
+    def _ungrounded(self, answer: str) -> list[str]:
+        sources = self._asking.view.sources(self._conversation.messages)
+        if sources is None:
+            return []
+        given = [User(self._role.situation.partition(".")[0], "note"), *sources]
+        return numerals.ungrounded(answer, numerals.known_values(given))

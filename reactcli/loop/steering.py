@@ -3,12 +3,14 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 
+from reactcli.core.messages import User
+
 
 class Steering:
     def __init__(self) -> None:
-        self.lines: deque[str] = deque()  # any thread may add one
+        self.lines: deque[User] = deque()  # any thread may add one
         self.go_on: Callable[[int], bool] = lambda steps: False  # asked at the step limit
 
-    def drain(self) -> Iterator[str]:
+    def drain(self) -> Iterator[User]:
         while self.lines:
             yield self.lines.popleft()

@@ -50,7 +50,7 @@ class Trail:
         self.steps[-1].calls.insert(position, StepCall(result.tool, call.arguments, result.text, result.ok))
         if result.outcome == "denied":
             self.denied.append(result.tool)
-        if result.ok:
+        if result.ok and not self._toolbox.is_reader(result.tool):
             self.next = self._toolbox.flow.following(result.tool)
             if result.tool in self._toolbox.tools and self._toolbox.tools[result.tool].stop:
                 self.tools_answer = result.text

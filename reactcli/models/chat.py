@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any, ClassVar
 
+from reactcli.core.attachment import Attachment
 from reactcli.core.events import Delta
-from reactcli.core.messages import Json, Observation, Reply, Stop, Usage, to_json
+from reactcli.core.messages import Json, Message, Observation, Reply, Stop, Usage, User, to_json
 from reactcli.models.base import ReplyStream, Request
 from reactcli.models.endpoint import Endpoint
 from reactcli.models.faults import classify
@@ -17,6 +19,7 @@ from reactcli.models.wire import (
     incomplete,
     make_call,
     output_with_reasoning,
+    pdf_name,
     sendable_name,
     with_call_ids,
 )
@@ -91,7 +94,7 @@ class ChatCompletions(WireProvider):
     def _messages(self, request: Request) -> list[Json]:
         origin = self._origin
         turns: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
-        for message, ids in with_call_ids(request.messages, origin):
+        for message, ids in with_call_ids(list(_with_files_after_results(request.messages)), origin):
             last_role = turns[-1]["role"] if turns else None
             if isinstance(message, Reply):
                 if message.text or message.calls:
@@ -99,11 +102,11 @@ class ChatCompletions(WireProvider):
             elif isinstance(message, Observation):
                 turns.append({"role": "tool", "tool_call_id": ids[0], "content": message.text})
             elif last_role == "user":  # some chat templates insist that roles alternate
-                turns[-1]["content"] += f"\n\n{message.text}"
+                turns[-1]["content"] = _joined(turns[-1]["content"], _content(message))
             else:
                 if last_role == "tool" and "user after tool" in self.refused:
                     turns.append({"role": "assistant", "content": "Noted."})
-                turns.append({"role": "user", "content": message.text})
+                turns.append({"role": "user", "content": _content(message)})
         return turns
 
     def _assistant(self, reply: Reply, ids: list[str], is_own: bool) -> Json:
@@ -145,6 +148,41 @@ class ChatCompletions(WireProvider):
         if not (reason or done):
             raise incomplete()
         return draft.reply(_STOPS.get(reason or "", "done"), usage, self._origin)
+
+
+def _with_files_after_results(messages: Sequence[Message]) -> Iterator[Message]:
+    """A result can hold only text, so its images and PDFs follow the last result, in the user's role."""
+    for _, group in groupby(messages, type):
+        files: list[Attachment] = []
+        for message in group:
+            yield message
+            if isinstance(message, Observation):
+                files += message.attachments
+        if files:
+            lines = ["These are the files in the results above:", *(file.marker for file in files)]
+            yield User("\n".join(lines), "note", tuple(files))
+
+
+def _content(message: User) -> str | list[Json]:
+    if not message.attachments:
+        return message.text
+    parts = _as_parts(message.text)
+    for file in message.attachments:
+        if file.is_image:
+            parts.append({"type": "image_url", "image_url": {"url": file.data_url()}})
+        else:
+            parts.append({"type": "file", "file": {"filename": pdf_name(file), "file_data": file.data_url()}})
+    return parts
+
+
+def _joined(first: str | list[Json], second: str | list[Json]) -> str | list[Json]:
+    if isinstance(first, str) and isinstance(second, str):
+        return f"{first}\n\n{second}"
+    return _as_parts(first) + _as_parts(second)
+
+
+def _as_parts(content: str | list[Json]) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 @dataclass

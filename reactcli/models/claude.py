@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from reactcli.core.errors import PassingError
 from reactcli.core.events import Delta
 from reactcli.core.files import digest
-from reactcli.core.messages import Json, Observation, Reply, Stop, Usage, User
+from reactcli.core.messages import Json, Message, Observation, Reply, Stop, Usage, User
 from reactcli.models.base import ReplyStream, Request
 from reactcli.models.wire import (
     WireProvider,
@@ -75,10 +75,12 @@ class Claude(WireProvider):
             if isinstance(message, Reply):
                 role, blocks = "assistant", _reply_blocks(message, ids, self.is_own(message, origin))
             elif isinstance(message, Observation):
-                result = {"type": "tool_result", "tool_use_id": ids[0], "content": message.text}
+                result: Json = {"type": "tool_result", "tool_use_id": ids[0], "content": message.text}
+                if message.attachments:
+                    result["content"] = _user_blocks(message)
                 role, blocks = "user", [result if message.ok else {**result, "is_error": True}]
             else:
-                role, blocks = "user", _text_blocks(message)
+                role, blocks = "user", _user_blocks(message)
             if turns and turns[-1]["role"] == role:
                 turns[-1]["content"] += blocks
             elif blocks:
@@ -162,7 +164,19 @@ def _reply_blocks(reply: Reply, ids: list[str], signed: bool) -> list[Json]:
     return blocks if reply.text.strip() or reply.calls or reply.stop == "pause" else []
 
 
-def _text_blocks(message: User | Reply) -> list[Json]:
+def _user_blocks(message: User | Observation) -> list[Json]:
+    """Claude does better with files before the words about them."""
+    files = [
+        {
+            "type": "image" if file.is_image else "document",
+            "source": {"type": "base64", "media_type": file.media_type, "data": file.base64()},
+        }
+        for file in message.attachments
+    ]
+    return [*files, *_text_blocks(message)]
+
+
+def _text_blocks(message: Message) -> list[Json]:
     return [{"type": "text", "text": message.text}] if message.text.strip() else []
 
 

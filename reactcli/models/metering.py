@@ -74,7 +74,7 @@ def _most_input(request: Request, messages: Sequence[Message]) -> int:
     if counted := _last_counted(messages):
         position, usage = counted
         tokens, messages = tokens + usage.total, messages[position + 1 :]
-    return tokens + sum(ADDED_TO_MESSAGE + _size(_sent(message)) for message in messages)
+    return tokens + sum(ADDED_TO_MESSAGE + _most_tokens(message) for message in messages)
 
 
 def _last_excess(request: Request) -> float:
@@ -95,10 +95,11 @@ def _last_counted(messages: Sequence[Message]) -> tuple[int, Usage] | None:
     return None
 
 
-def _sent(message: Message) -> str:
+def _most_tokens(message: Message) -> int:
     if isinstance(message, Reply):
-        return to_json([message.text, [vars(call) for call in message.calls], message.native])
-    return message.text
+        return _size(to_json([message.text, [vars(call) for call in message.calls], message.native]))
+    # The guess for a file is taken four times, as the usual guess for a text is.
+    return _size(message.text) + 4 * sum(file.tokens for file in message.attachments)
 
 
 def _size(text: str) -> int:

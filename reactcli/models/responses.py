@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from reactcli.core.events import Delta
-from reactcli.core.messages import Json, Observation, Reply, Stop, Usage, to_json
+from reactcli.core.messages import Json, Observation, Reply, Stop, Usage, User, to_json
 from reactcli.models.base import ReplyStream, Request
 from reactcli.models.faults import classify
 from reactcli.models.wire import (
@@ -13,6 +13,7 @@ from reactcli.models.wire import (
     incomplete,
     make_call,
     output_with_reasoning,
+    pdf_name,
     sendable_name,
     with_call_ids,
 )
@@ -70,9 +71,9 @@ class Responses(WireProvider):
             if isinstance(message, Reply):
                 yield from _reply_items(message, ids, self.is_own(message, origin))
             elif isinstance(message, Observation):
-                yield {"type": "function_call_output", "call_id": ids[0], "output": message.text}
+                yield {"type": "function_call_output", "call_id": ids[0], "output": _content(message)}
             else:
-                yield {"role": "user", "content": message.text}
+                yield {"role": "user", "content": _content(message)}
 
     def decode(self, events: Iterator[Json], request: Request) -> ReplyStream:
         items: list[Json] = []
@@ -92,6 +93,18 @@ class Responses(WireProvider):
         if response.get("status") == "failed" or response.get("error"):
             raise classify(None, response.get("error"), self.endpoint.mask)
         return _reply(items or response.get("output") or [], response, self._origin)
+
+
+def _content(message: User | Observation) -> str | list[Json]:
+    if not message.attachments:
+        return message.text
+    parts: list[Json] = [{"type": "input_text", "text": message.text}]
+    for file in message.attachments:
+        if file.is_image:
+            parts.append({"type": "input_image", "image_url": file.data_url(), "detail": "auto"})
+        else:
+            parts.append({"type": "input_file", "filename": pdf_name(file), "file_data": file.data_url()})
+    return parts
 
 
 def _tool_choice(request: Request) -> Json | str | None:

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar
 
+from reactcli.core.attachment import Attachment
 from reactcli.core.deadline import Deadline
 from reactcli.core.decoding import encodable
 from reactcli.core.errors import AccountError, PassingError, ProviderError, ReactError, RejectedError
@@ -223,3 +224,8 @@ def with_call_ids(messages: Sequence[Message], origin: str) -> Iterator[tuple[Me
 def sendable_name(name: str) -> str:
     """A model may call a tool by a name that its API then rejects in the history."""
     return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64] or "unnamed"
+
+
+def pdf_name(file: Attachment) -> str:
+    """Servers tell a file's kind by its name."""
+    return re.sub(r"(?i)\.pdf$", "", file.name.rpartition("/")[2]) + ".pdf"

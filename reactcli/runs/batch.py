@@ -90,8 +90,8 @@ def run_batch(
     def ask(row: Row) -> Result:
         try:
             with Agent.from_spec(session.spec, session.context, agent, file_of(row.number)) as fresh:
-                return fresh.watch(row.question, show, schema)
-        except UsageError as error:  # a tool's class failed to start, or a person is approving the row
+                return fresh.watch(row.question, show, schema, files=row.files)
+        except UsageError as error:  # a file is unusable, a tool's class failed, or a person has the row
             return Result(failure=UsageError(session.context.settings.mask(str(error))))
 
     def work() -> None:

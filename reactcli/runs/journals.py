@@ -37,7 +37,7 @@ class RowJournals:
             warn("With no --output, a row's answer comes from `approve`, and a rerun asks every row afresh.")
         if results and results.is_new:  # whoever removed the output wants to start afresh
             for path in self._folder.glob("*.jsonl"):
-                path.unlink()
+                store.remove(path)
         elif results and any(self._folder.glob("*.jsonl")):
             self._finished += results.answered
         if results:
@@ -79,7 +79,7 @@ class RowJournals:
             self._results.sync()
         while self._finished:
             if path := self.file_of(self._finished.pop()):
-                path.unlink(missing_ok=True)
+                store.remove(path)
 
     def close(self) -> None:
         self._sweep()

@@ -1,14 +1,17 @@
 """A batch's questions. All are checked before any is asked, and then they wait on disk."""
 
+import os
 import pickle
 import re
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.messages import Json, to_json
+from reactcli.guard.paths import is_secret_file, real_path
 from reactcli.runs.formats import read_records
 from reactcli.runs.records import Input, Record, plain_name
 
@@ -25,6 +28,7 @@ class Row:
     question: str
     columns: Json  # the others
     has_decimal_commas: bool = False
+    files: tuple[str, ...] = ()  # to attach
 
     def get(self, name: str) -> object:
         return next((value for key, value in self.columns.items() if plain_name(key) == name), None)
@@ -93,6 +97,29 @@ def _cell(cells: Json, keys: dict[str, str], name: str, where: str) -> str:
     if not text:
         raise UsageError(f"{where} has an empty {name!r}. Fill it in, or remove the row.")
     return text
+
+
+def with_files(row: Row, columns: list[str], source: str) -> Row:
+    """With the files that these columns name: beside the questions' file, or else in the working folder."""
+    where, files = f"{source}, {row.place}", []
+    for column in columns:
+        if plain_name(column) not in map(plain_name, row.columns):
+            raise UsageError(f"{where} has no {column!r} for --attach. {suggest(column, row.columns)}")
+        cell = row.get(plain_name(column))
+        for name in filter(
+            None, (as_cell(each).strip() for each in (cell if isinstance(cell, list) else [cell]))
+        ):
+            places = (
+                os.path.join(folder, os.path.expanduser(name)) for folder in (os.path.dirname(source), "")
+            )
+            if (path := next(filter(os.path.isfile, places), None)) is None:
+                raise UsageError(f"{where} names {name!r}, and there is no such file.")
+            if is_secret_file(path) or is_secret_file(real_path(Path(path))):
+                raise UsageError(
+                    f"{where} names {name!r}, which may hold keys. A batch attaches no such file."
+                )
+            files.append(path)
+    return replace(row, files=tuple(files))
 
 
 def as_cell(value: object) -> str:

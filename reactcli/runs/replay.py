@@ -4,14 +4,17 @@ import re
 from collections.abc import Collection, Generator
 from dataclasses import dataclass, field
 from difflib import unified_diff
+from functools import partial
 
 from reactcli.core.errors import ToolError
 from reactcli.core.events import StepEvent
 from reactcli.core.messages import Call, Observation, Reply, User, to_json
 from reactcli.core.prices import Charge
 from reactcli.history.records import Delegated, End, Record, Setup, Summary, Undo
+from reactcli.loop.view import readable
 from reactcli.tools.flow import Next
 from reactcli.tools.output import observation_limit, split_hint
+from reactcli.tools.sources.attached import READER
 from reactcli.tools.toolbox import Toolbox
 
 
@@ -56,10 +59,15 @@ class _Player:
         self._inner = {
             tool: _Player(own, ignored, replayed, f"{name}{tool}, ") for tool, own in toolbox.inner.items()
         }
+        self._played: list[Record] = []
         self.step = 0
 
     def play(self, record: Record) -> Record:
         """The record as it would be today."""
+        self._played.append(today := self._play(record))
+        return today
+
+    def _play(self, record: Record) -> Record:
         match record:
             case Setup():
                 self._set_limit(observation_limit(record.context))
@@ -71,6 +79,8 @@ class _Player:
             case Observation():
                 call = next(call for call in self._calls if call.id == record.call_id)
                 self._calls.remove(call)
+                was_offered = call.tool == READER and not record.text.startswith("Unknown tool")
+                self._toolbox.offer_reader(partial(readable, self._played, str) if was_offered else None)
                 return self._observe(call, record)
             case Delegated(tool, inner) if tool in self._inner and tool not in self._ignored:
                 return Delegated(tool, self._inner[tool].play(inner))
@@ -92,7 +102,7 @@ class _Player:
         is_ignored = call.tool in self._ignored and self._allowed.allows(call.tool)
         # An interrupted call has no result to compare, and must not run again in silence.
         today = recorded if is_ignored or recorded.outcome == "interrupted" else self._run(call, recorded)
-        if today.ok:
+        if today.ok and not self._toolbox.is_reader(call.tool):
             self._following = self._toolbox.flow.following(call.tool)
             self._has_stopped = call.tool in self._toolbox.tools and self._toolbox.tools[call.tool].stop
         return today
@@ -119,12 +129,16 @@ def _is_note(record: Record) -> bool:
     return isinstance(record, User) and record.kind == "note"
 
 
-def _gist(observation: Observation) -> tuple[str, bool]:
+def _gist(observation: Observation) -> tuple[str, bool, list[str]]:
     """Without the advice to the model, which changes when a tool gains a hint or an optional parameter."""
     text = split_hint(observation.text)[0]
     if not observation.ok:
         text = re.sub(r"(?s)^(Bad arguments for .*) Call it again with .*", r"\1", text)
-    return text, observation.ok
+    return text, observation.ok, _media(observation)
+
+
+def _media(observation: Observation) -> list[str]:
+    return [f"({file.name} has the id {file.id})" for file in observation.attachments if not file.is_text]
 
 
 def _obstacle_to_answer(last: Reply, following: Next) -> str | None:
@@ -135,7 +149,8 @@ def _obstacle_to_answer(last: Reply, following: Next) -> str | None:
 
 def _difference(place: str, call: Call, recorded: Observation, today: Observation) -> str:
     def lines(observation: Observation) -> list[str]:
-        return [*observation.text.split("\n"), *([f"({observation.outcome})"] * (recorded.ok != today.ok))]
+        outcome = [f"({observation.outcome})"] * (recorded.ok != today.ok)
+        return [*observation.text.split("\n"), *_media(observation), *outcome]
 
     diff = unified_diff(lines(recorded), lines(today), "recorded", "today", lineterm="")
     hint = [f"(--allow {call.tool} lets it run)"] * (today.outcome == "denied")

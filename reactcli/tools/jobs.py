@@ -10,10 +10,12 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
+from reactcli.core.attachment import Attachment
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import Terminated, ToolError
 from reactcli.guard.secrets import Secrets
-from reactcli.tools.output import MAX_OBSERVATION, BoundedOutput, as_text, drain
+from reactcli.tools.output import MAX_OBSERVATION, BoundedOutput
+from reactcli.tools.results import as_text
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 GRACE = 0.5  # for a stopped tool to end
+MAX_ATTACHMENTS = 100
 
 _current: ContextVar["Job"] = ContextVar("job")
 
@@ -45,6 +48,8 @@ class Job:
         self.text, self.ok = "", False
         self._took: float | None = None
         self.printed: BoundedOutput | None = None  # what its process has written so far
+        self.output: BoundedOutput | None = None  # that, or what it has collected in another way
+        self.attachments: list[Attachment] = []
         self.error: BaseException | None = None  # what the tool raised, unless it was a ToolError
         self.done = threading.Event()
         self._settled = threading.Event()  # done, or no longer waited for
@@ -92,9 +97,12 @@ class Job:
     def _finish(self, result: Any) -> str:
         if inspect.isawaitable(result):
             result = wait_for(result)
-        if isinstance(result, Iterator):
-            return drain(result, bounded_output())
-        return as_text(result)
+        if not isinstance(result, Iterator):
+            return as_text(result, attach)
+        output = bounded_output()
+        for item in result:
+            output.add(as_text(item, attach).removesuffix("\n").encode(errors="replace") + b"\n")
+        return output.text().removesuffix("\n")
 
     def wait(self, deadline: Deadline = Deadline(), seconds: float = threading.TIMEOUT_MAX) -> bool:
         """Whether the waiting is over: the job has ended, its time is up or the question is cancelled."""
@@ -135,7 +143,17 @@ def _current_job() -> Job:
 def bounded_output() -> BoundedOutput:
     """Where the running tool collects output that may be too long."""
     job = _current_job()
-    return BoundedOutput(job.limit, job.secrets)
+    job.output = BoundedOutput(job.limit, job.secrets)
+    return job.output
+
+
+def attach(attachment: Attachment) -> str:
+    """Send an image or a PDF with the running tool's result. Gives what stands for it in the text."""
+    attachments = _current_job().attachments
+    if len(attachments) >= MAX_ATTACHMENTS:
+        return f"[{attachment.about}, left out: a result takes at most {MAX_ATTACHMENTS}]"
+    attachments.append(attachment)
+    return attachment.marker
 
 
 def process_output() -> BoundedOutput:

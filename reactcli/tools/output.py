@@ -1,16 +1,15 @@
 """A tool's result as text of a bounded size."""
 
-import dataclasses
-import inspect
-import json
+import io
 import re
-from collections.abc import Iterator
-from typing import Any
 
 from reactcli.guard.secrets import Secrets
+from reactcli.media.loading import kind_of
 
 MAX_OBSERVATION = 20_000  # characters
+MAX_KEPT = 64_000_000  # bytes of a clipped result, for the model to search
 
+_CONTROL = re.compile("[\0-\6\x0e-\x1a\x1c-\x1f]")
 _HINT = re.compile(r"\n\[hint: [^\n]{1,4000}\]\Z")
 
 
@@ -30,11 +29,12 @@ def split_hint(text: str) -> tuple[str, str]:
 
 
 class BoundedOutput:
-    """Takes any amount of output and keeps its two ends, with no secret cut in two."""
+    """Takes any amount of output and gives its two ends, with no secret cut in two."""
 
     def __init__(self, limit: int, secrets: Secrets) -> None:
+        self._kept = io.BytesIO()
         self._half = max(limit - 400, 200) // 2  # leaves room for notes, so that nothing is clipped twice
-        self._mask, self._spare = secrets.mask, secrets.longest
+        self._mask, self._spare = secrets.mask_bytes, secrets.longest
         self._head, self._tail, self._size = b"", b"", 0
 
     def add(self, data: bytes) -> None:
@@ -43,6 +43,16 @@ class BoundedOutput:
         self._head += data[:room]
         self._tail = (self._tail + data[room:])[-kept:]
         self._size += len(data)
+        self._kept.write(data[: max(MAX_KEPT - self._kept.tell(), 0)])
+
+    def whole(self) -> bytes | None:
+        """All of it, up to a limit, if `text` leaves some out."""
+        if not self.is_cut or is_binary(self._head):
+            return None
+        if self._size > MAX_KEPT:
+            self._kept.truncate(self._kept.seek(MAX_KEPT - self._spare))  # which may hold part of a secret
+            self._kept.write(f"\n[... the rest of the {self._size:,} bytes was not kept ...]".encode())
+        return self._mask(self._kept.getvalue())
 
     @property
     def is_cut(self) -> bool:
@@ -56,46 +66,36 @@ class BoundedOutput:
         return text
 
     def text(self) -> str:
+        if is_binary(self._head):
+            return _not_shown(self._size)
         missing = self._size - 2 * self._half
         if missing <= 0:
-            return as_text(self._head + self._tail)
+            return output_text(self._head + self._tail)
         if self._size == len(self._head) + len(self._tail):
-            whole = self._masked(self._head + self._tail)
+            whole = self._mask(self._head + self._tail)
             if len(whole) <= 2 * self._half:
-                return as_text(whole)
+                return output_text(whole)
             head, tail = whole[: self._half], whole[-self._half :]
         else:  # only the spare bytes can hold the part of a secret that masking would miss
-            head, tail = self._masked(self._head), self._masked(self._tail)
+            head, tail = self._mask(self._head), self._mask(self._tail)
             head, tail = head[: max(len(head) - self._spare, 0)], tail[self._spare :]
-        return f"{as_text(head)}\n[... {missing:,} bytes left out ...]\n{as_text(tail)}"
-
-    def _masked(self, data: bytes) -> bytes:
-        return self._mask(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        return f"{output_text(head)}\n[... {missing:,} bytes left out ...]\n{output_text(tail)}"
 
 
-def as_text(result: Any) -> str:
-    if result is None:
-        return ""
-    if isinstance(result, bytes):
-        return result.decode(errors="replace").replace("\0", "\\0")
-    if isinstance(result, dict | list | tuple | set) or (_plain(result) != str(result)):
-        try:
-            return json.dumps(result, ensure_ascii=False, default=_plain)
-        except (TypeError, ValueError):  # keys that JSON lacks, or a cycle
-            pass
-    return str(result)
+def is_binary(start: bytes) -> bool:
+    """Text may hold NULs, as from `find -print0`, or be in another encoding. Binary data does both."""
+    sample = start[:4000]
+    if kind_of(sample):
+        return True
+    text = sample.decode(errors="replace")
+    return len(_CONTROL.findall(text)) > len(text) / 50 and text.count("\ufffd") > max(len(text) / 50, 3)
 
 
-def _plain(value: Any) -> Any:
-    if dataclasses.is_dataclass(value) and not inspect.isclass(value):
-        return dataclasses.asdict(value)
-    if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json")
-    return list(value) if isinstance(value, set | frozenset) else str(value)
+def output_text(data: bytes) -> str:
+    if is_binary(data):
+        return _not_shown(len(data))
+    return data.decode(errors="replace").replace("\0", "\\0")
 
 
-def drain(items: Iterator[Any], output: BoundedOutput) -> str:
-    """A generator's items, one a line."""
-    for item in items:
-        output.add(as_text(item).removesuffix("\n").encode(errors="replace") + b"\n")
-    return output.text().removesuffix("\n")
+def _not_shown(size: int) -> str:
+    return f"[{size:,} bytes of binary data, not shown]"

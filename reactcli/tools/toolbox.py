@@ -10,18 +10,21 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from reactcli.core.attachment import Attachment
 from reactcli.core.deadline import Deadline
 from reactcli.core.decoding import encodable
 from reactcli.core.errors import ToolError, UsageError, suggest
 from reactcli.core.events import Notice, Output, StepEvent, ToolCall
 from reactcli.core.install import hint_for_import
-from reactcli.core.messages import Call, Json, Observation, Outcome, Pending, Started, clip
+from reactcli.core.messages import Call, Json, Observation, Outcome, Pending, Started, ToolSpec
 from reactcli.guard.approvals import Approval
 from reactcli.guard.secrets import Secrets, masked
 from reactcli.tools.flow import Flow, Next
 from reactcli.tools.gate import Denial, Gate, seal
 from reactcli.tools.jobs import GRACE, Job, Worker, run_here, start_alone
-from reactcli.tools.output import MAX_OBSERVATION, split_hint
+from reactcli.tools.observing import observe
+from reactcli.tools.output import MAX_OBSERVATION
+from reactcli.tools.sources.attached import READER, reader_tool
 from reactcli.tools.tool import Tool
 
 MAX_AT_ONCE = 16
@@ -50,7 +53,6 @@ class Toolbox:
             if count > 1:
                 raise UsageError(f"Two tools are named {name!r}. Rename one of them.")
         self.tools = {tool.name: tool for tool in listed}
-        self.specs = [tool.spec for tool in listed]
         self.flow = flow
         self.inner = inner  # for each tool that is a sub-agent, that agent's own
         self.limit = MAX_OBSERVATION
@@ -69,6 +71,21 @@ class Toolbox:
         if not name:
             return tool in self.tools
         return name in self.inner and self.inner[name].has(rest, tool)
+
+    def offer_reader(self, attachments: Callable[[], Iterable[Attachment]] | None) -> None:
+        """Add the tool that reads these, or with None take it away. A user's tool of its name stays."""
+        if self.is_reader(READER):
+            del self.tools[READER]
+        if attachments and READER not in self.tools:
+            self.tools[READER] = reader_tool(attachments)
+
+    def is_reader(self, tool: str) -> bool:
+        """The reader stands outside the flow, which knows only the user's tools."""
+        return tool in self.tools and self.tools[tool].kind == READER
+
+    @property
+    def specs(self) -> list[ToolSpec]:
+        return [tool.spec for tool in self.tools.values()]
 
     def close(self) -> None:
         self._worker.close()
@@ -148,7 +165,7 @@ class Toolbox:
 
     def _is_parallel(self, call: Call) -> bool:
         tool = self.tools.get(call.tool)
-        return tool is not None and tool.parallel and not self._connections[tool.name]
+        return tool is not None and tool.parallel and not self._connections.get(tool.name)
 
     @cached_property
     def _connections(self) -> dict[str, list[Any]]:
@@ -191,7 +208,7 @@ class Toolbox:
             hint = suggest(call.tool, self.tools)
             nearest = f" {hint}" if hint.endswith("?") else ""
             return f"Unknown tool {call.tool!r}.{nearest} The tools are: {offered}."
-        if not allowed.allows(call.tool):
+        if not (allowed.allows(call.tool) or self.is_reader(call.tool)):
             return f"Not run: {call.tool} is not allowed now. Allowed: {allowed}."
         return ""
 
@@ -255,11 +272,11 @@ class Toolbox:
             late = job.time_out()
             if deadline.is_cancelled:
                 raise deadline.error()
-            yield self._observe(call, late, "failed", job.seconds)
+            yield self._observe(call, late, "failed", job)
             return
         if job.error:
             yield from self._advice_on(job.error)
-        yield self._observe(call, job.text, "ok" if job.ok else "failed", job.seconds)
+        yield self._observe(call, job.text, "ok" if job.ok else "failed", job)
 
     def _advice_on(self, error: BaseException) -> Iterator[Notice]:
         """What a tool's author needs to know of its failure, and the model does not."""
@@ -269,13 +286,9 @@ class Toolbox:
             yield Notice(hint)
 
     def _observe(
-        self, call: Call, text: str, outcome: Outcome = "failed", seconds: float = 0.0
+        self, call: Call, text: str, outcome: Outcome = "failed", job: Job | None = None
     ) -> Observation:
-        text, hint = split_hint(self._secrets.mask(text))
-        text = encodable(clip(text, self.limit) + hint)
-        if not text.strip():
-            text = "(no output)"
-        return Observation(call.id, call.tool, text, outcome, round(seconds, 3))
+        return observe(call, text, outcome, job, self.limit, self._secrets.mask)
 
 
 def _as_they_end(

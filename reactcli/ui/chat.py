@@ -8,16 +8,16 @@ from contextlib import suppress
 from rich.text import Text
 
 from reactcli.agent import Agent
-from reactcli.agent.attachments import without_attachments
 from reactcli.agent.session import Session, Task
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import WaitingError
 from reactcli.core.events import Result
-from reactcli.core.messages import Call, Usage
+from reactcli.core.messages import Call, Usage, User
 from reactcli.core.prices import total_cost
 from reactcli.guard.approvals import Approval, Verdict
 from reactcli.history.records import End
 from reactcli.loop.run import Earlier
+from reactcli.media.blocks import without_files
 from reactcli.ui import panels, typed
 from reactcli.ui.plain import safe, stdout
 from reactcli.ui.trace import Trace
@@ -36,7 +36,7 @@ class Chat:
         self.draft = ""  # what the next prompt begins with
         self.usage = Usage()
         self.cost: float | None = 0.0
-        self.last_asked: str | None = None
+        self.last_asked: User | None = None
 
     @property
     def session(self) -> Session:
@@ -50,7 +50,7 @@ class Chat:
     def close(self) -> None:
         self.agent.close()
 
-    def ask(self, question: str) -> int:
+    def ask(self, question: User) -> int:
         """Show the steps and the answer. Gives the exit code."""
         self.settle()
         self.last_asked = question
@@ -135,7 +135,7 @@ class Chat:
         self.say(f"Continuing conversation {conversation.id}.")
         if not (question := conversation.last_question):
             return
-        self.console.print(Text(f"> {safe(_start_of(without_attachments(question.text), 2))}", "bold"))
+        self.console.print(Text(f"> {safe(_start_of(without_files(question.text), 2))}", "bold"))
         position = next(at for at in conversation.questions() if conversation.records[at] is question)
         ends = [record for record in conversation.exchange(position) if isinstance(record, End)]
         match ends[-1] if ends else None:

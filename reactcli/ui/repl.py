@@ -7,15 +7,18 @@ from functools import partial
 
 from rich.text import Text
 
-from reactcli.agent.attachments import mentioned_files, with_attachments
+from reactcli.agent.attachments import mentioned_files, size_in_words
 from reactcli.core import __version__
 from reactcli.core.decoding import decode, encodable, read_stream
 from reactcli.core.errors import ReactError
 from reactcli.core.prices import show_cost
+from reactcli.media.blocks import compose
 from reactcli.ui import typed
 from reactcli.ui.chat import Chat
 from reactcli.ui.plain import safe, stdin
 from reactcli.ui.slash import COMMANDS, run_command
+
+_MOST_NAMED = 5  # of the files that a line attaches
 
 
 class Repl:
@@ -56,9 +59,11 @@ class Repl:
             chat.run_own_command(line.strip()[1:].strip())
         elif line.strip():
             files = mentioned_files(line, chat.say)
-            for name, text in files:
-                chat.say(f"Attached {name} ({len(text):,} characters).")
-            return chat.ask(with_attachments(line.strip("\n"), files))
+            for file in files[:_MOST_NAMED]:
+                chat.say(f"Attached {file.name} ({size_in_words(file)}).")
+            if files[_MOST_NAMED:]:
+                chat.say(f"Attached {len(files) - _MOST_NAMED:,} more.")
+            return chat.ask(compose(line.strip("\n"), files, chat.session.context.settings.secrets))
         return None
 
     def _reporting(self, work: Callable[[], int | None]) -> int | None:

@@ -18,6 +18,7 @@ from reactcli.history import listing, store
 from reactcli.history.export import export_to
 from reactcli.history.records import innermost
 from reactcli.loop import compaction
+from reactcli.loop.view import View
 from reactcli.spec.loading import resumed_spec
 from reactcli.ui import changes, panels, steps, views
 from reactcli.ui.chat import Chat
@@ -25,7 +26,7 @@ from reactcli.ui.chat import Chat
 Handler = Callable[[Chat, str], object]
 
 _KEYS = [
-    ("@path", "Attach a file"),
+    ("@path", "Attach a file, an image or a folder/"),
     ("!command", "Run it yourself, and show the model"),
     ("Tab", "Complete a command, tool, model or path"),
     ("Alt-Enter", "New line (or end a line with \\)"),
@@ -200,8 +201,8 @@ def _compact(chat: Chat, _: str) -> None:
 
 @_command("/usage", "Show tokens and cost")
 def _usage(chat: Chat, _: str) -> None:
-    window = chat.session.connect().model.window
-    in_use = compaction.context_in_use(chat.session.conversation)
+    model = chat.session.connect().model
+    window, in_use = model.window, compaction.context_in_use(chat.session.conversation, View(model))
     rows = [
         ("Input", f"{chat.usage.input_tokens:,} tokens ({chat.usage.cache_read_tokens:,} cached)"),
         ("Output", f"{chat.usage.output_tokens:,} tokens"),

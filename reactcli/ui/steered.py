@@ -6,11 +6,12 @@ from contextlib import suppress
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from reactcli.agent.attachments import mentioned_files, with_attachments, without_attachments
+from reactcli.agent.attachments import mentioned_files
 from reactcli.agent.session import Session
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError, ignore
 from reactcli.core.events import Event, ToolCall, ToolResult
+from reactcli.media.blocks import compose, without_files
 from reactcli.ui import typed
 from reactcli.ui.keyboard import Keyboard
 from reactcli.ui.plain import escaped, safe
@@ -36,16 +37,17 @@ class SteeredTrace(Trace):
             super().__exit__()
         finally:
             self._keyboard.close()
-        self.unsent[:0] = map(without_attachments, self._steering.drain())
+        self.unsent[:0] = (without_files(line.text) for line in self._steering.drain())
         self.draft = self._keyboard.draft
 
     def _take(self, line: str) -> None:
         if typed.kind_of(line) != "question":
             self.unsent.append(line)
         else:
+            files = []
             with suppress(UsageError):  # the model is still told of a file that cannot be attached
-                line = with_attachments(line, mentioned_files(line, ignore))
-            self._steering.lines.append(line)
+                files = mentioned_files(line, ignore)
+            self._steering.lines.append(compose(line, files, self._session.context.settings.secrets))
 
     def show(self, event: Event) -> None:
         if isinstance(event, ToolCall):
@@ -79,9 +81,9 @@ class SteeredTrace(Trace):
         return None if answer is None else answer.strip()
 
     def _last_lines(self, is_waiting: bool) -> Iterator[RenderableType]:
-        for line in [*self._steering.lines.copy(), *self.unsent][-3:]:
+        for line in [*(each.text for each in self._steering.lines.copy()), *self.unsent][-3:]:
             yield Text(
-                f"waiting: {safe(' '.join(without_attachments(line).split()))}",
+                f"waiting: {safe(' '.join(without_files(line).split()))}",
                 "dim",
                 no_wrap=True,
                 overflow="ellipsis",

@@ -10,7 +10,6 @@ from rich.panel import Panel
 from rich.spinner import Spinner
 from rich.text import Text
 
-from reactcli.agent.attachments import without_attachments
 from reactcli.core.events import (
     Delta,
     Event,
@@ -24,6 +23,7 @@ from reactcli.core.events import (
     ToolResult,
 )
 from reactcli.core.numerals import numerals
+from reactcli.media.blocks import without_files
 from reactcli.ui import asking, panels, steps
 from reactcli.ui.frame import Frame, indent_of, nested
 from reactcli.ui.live import LiveArea
@@ -96,7 +96,7 @@ class Trace:
             case Question() if not agent:
                 self._close_frame()
             case Steered():
-                self._interject(Text(f"> {safe(without_attachments(event.text))}", "bold"))
+                self._interject(Text(f"> {safe(without_files(event.text))}", "bold"))
 
     @property
     def _width(self) -> int:

@@ -1,7 +1,9 @@
 """A scripted model on loopback. It speaks the three wire formats and rejects what the real APIs reject."""
 
+import base64
 import itertools
 import json
+import re
 import time
 from dataclasses import dataclass
 
@@ -96,6 +98,12 @@ def results_in(body):
         elif isinstance(turn.get("content"), list):
             found += [block["content"] for block in turn["content"] if block["type"] == "tool_result"]
     return found
+
+
+def media_in(body):
+    """The images and PDFs that a request holds, on any wire, each as its type and its bytes."""
+    found = re.findall(r'(image/\w+|application/pdf)(?:;base64,|", "data": ")([\w+/=]+)', json.dumps(body))
+    return [(media_type, base64.b64decode(data)) for media_type, data in found]
 
 
 def _claude(say, body):

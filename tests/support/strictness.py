@@ -1,8 +1,10 @@
 """The requests that the real APIs answer with 400. Each check raises Invalid."""
 
+import base64
 import hashlib
 import json
 import re
+from functools import cache
 
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
@@ -51,6 +53,11 @@ def check_claude(body):
             require(None not in block.values(), "a block holds null")
             require(block["type"] != "text" or block["text"].strip(), "text blocks must not be empty")
             require(not block.get("is_error") or block["content"], "an error result must not be empty")
+            inner = block.get("content")
+            for part in inner if isinstance(inner, list) else [block]:
+                if part["type"] in ("image", "document"):
+                    _check_part("claude", part)
+                    _check_media(part["source"]["media_type"], part["source"]["data"])
             if block["type"] == "tool_use":
                 require(isinstance(block["input"], dict) and NAME.fullmatch(block["name"]), "a bad tool_use")
             if block["type"] == "thinking":
@@ -66,8 +73,10 @@ def check_chat(body):
     for turn in body["messages"]:
         if turn["role"] == "tool":
             require(waiting[:1] == [turn["tool_call_id"]], "a tool message must answer a call")
+            require(isinstance(turn["content"], str), "a tool message holds only text")
             waiting.pop(0)
             continue
+        _check_parts("chat", turn["content"])
         require(not waiting, "tool_calls must be followed by tool messages")
         for call in turn.get("tool_calls", []):
             _check_call(call["id"], call["function"])
@@ -84,6 +93,8 @@ def check_responses(body):
     for item in body["input"]:
         kind = item.get("type")
         require(last.get("type") != "reasoning" or item.get("id"), "reasoning without its following item")
+        if kind == "function_call_output" or item.get("role") == "user":
+            _check_parts("responses output" if kind else "responses", item.get("output", item.get("content")))
         if kind == "function_call":
             _check_call(item["call_id"], item)
             require(not item.get("id") or last.get("id"), "a call was sent without its reasoning item")
@@ -103,3 +114,47 @@ def _check_call(call_id, function):
         require(isinstance(json.loads(function["arguments"]), dict), "arguments must be an object")
     except ValueError:
         raise Invalid("arguments must be JSON") from None
+
+
+@cache
+def _part_validator(where):
+    """The SDKs' own types for a part of a message."""
+    from pydantic import TypeAdapter
+
+    if where == "claude":
+        from anthropic.types import DocumentBlockParam, ImageBlockParam
+
+        kind = ImageBlockParam | DocumentBlockParam
+    elif where == "chat":
+        from openai.types.chat import ChatCompletionContentPartParam as kind
+    elif where == "responses":
+        from openai.types.responses import ResponseInputContentParam as kind
+    else:
+        from openai.types.responses import ResponseFunctionCallOutputItemParam as kind
+    return TypeAdapter(list[kind], config={"arbitrary_types_allowed": True}).validate_python
+
+
+def _check_part(where, part):
+    try:
+        require(_part_validator(where)([part]) == [part], f"unknown fields in {list(part)}")
+    except ValueError as error:
+        raise Invalid(str(error)[:500]) from None
+
+
+def _check_parts(where, content):
+    for part in [] if isinstance(content, str) else content:
+        _check_part(where, part)
+        file = part.get("file", part)
+        require("file_data" not in file or file["filename"].endswith(".pdf"), "a file must be a PDF")
+        if url := file.get("file_data") or part.get("image_url"):
+            found = re.fullmatch("data:(.+?);base64,(.+)", url["url"] if isinstance(url, dict) else url)
+            require(found, "not a data URL")
+            _check_media(*found.groups())
+
+
+def _check_media(media_type, data):
+    starts = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8", "application/pdf": b"%PDF"}
+    require(
+        base64.b64decode(data, validate=True).startswith(starts[media_type]), "the type is not the data's"
+    )
+    require(media_type == "application/pdf" or len(data) <= 5_000_000, "the image is too large")

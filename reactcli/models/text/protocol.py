@@ -32,7 +32,7 @@ class TextProtocol:
         instructions = self._instructions.replace("{tools}", describe_tools(request.tools))
         turns = alternating(_turns(request.messages, request.tools))
         if request.allowed is not None:
-            turns[-1] = User(f"{turns[-1].text}\n\n{_what_is_allowed(request)}")
+            turns[-1] = replace(turns[-1], text=f"{turns[-1].text}\n\n{_what_is_allowed(request)}")
         plain = Request(
             system=f"{request.system}\n\n{instructions}".strip(),
             messages=turns,
@@ -80,9 +80,11 @@ def alternating(pieces: Iterable[User | Reply]) -> list[User | Reply]:
         if not turn.text:
             continue
         if turns and type(turns[-1]) is type(turn):
-            turns[-1] = replace(turn, text=f"{turns[-1].text}\n\n{turn.text}")
-        else:
-            turns.append(turn)
+            last = turns.pop()
+            turn = replace(turn, text=f"{last.text}\n\n{turn.text}")
+            if isinstance(turn, User) and isinstance(last, User):
+                turn = replace(turn, attachments=last.attachments + turn.attachments)
+        turns.append(turn)
     return turns
 
 
@@ -101,7 +103,7 @@ def _turns(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Iterator[U
             yield message
         elif isinstance(message, Observation):
             yield Reply(f"{actions.pop(0)}\nPAUSE")
-            yield User(f"Observation: {message.text}")
+            yield User(f"Observation: {message.text}", attachments=message.attachments)
         else:
             thought = own_thought(message)
             opening = f"Thought: {thought}\n" if thought else ""

@@ -10,9 +10,12 @@ from reactcli.core.errors import ToolError
 from reactcli.core.messages import Json
 from reactcli.core.network import proxy_for
 from reactcli.guard.subjects import Host
+from reactcli.media.loading import kind_of
 from reactcli.spec.format import FetchTool
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Supplies
+from reactcli.tools.jobs import attach
+from reactcli.tools.results import from_bytes
 
 MAX_REDIRECTS = 5
 _NAT64, _COMPATIBLE = ipaddress.ip_network("64:ff9b::/96"), ipaddress.ip_network("::/96")
@@ -47,7 +50,7 @@ class Fetcher:
 
     @action(approve="ask", parallel=True)
     def fetch_url(self, url: str) -> str:
-        """Read the text of a web page."""
+        """Read the text of a web page, or an image, a PDF or a document on the web."""
         from reactcli.tools.builtin.web import connected, read_body
 
         url = urljoin(self._base_url, url.strip())
@@ -113,6 +116,10 @@ def _readable(url: str, response: Any, body: bytes, is_whole: bool) -> str:
 
     if not response.is_success:
         raise ToolError(f"{url} answered HTTP {response.status_code}.")
+    if kind_of(body):
+        if not is_whole:
+            raise ToolError(f"{url} is over the limit of size or time for a download.")
+        return from_bytes(body, urlsplit(url).path.rpartition("/")[2][-100:] or "the download", attach)
     kind = response.headers.get("content-type", "").partition(";")[0].lower()
     is_text = not kind or re.search("^text/|json|xml|javascript|yaml|toml|octet-stream", kind)
     if not is_text:

@@ -1,18 +1,22 @@
 """Listing folders and reading files."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from reactcli.core.errors import ToolError
+from reactcli.core.attachment import Attachment
+from reactcli.core.decoding import read_file
+from reactcli.core.errors import ToolError, UsageError, Warn
 from reactcli.core.messages import Json
 from reactcli.core.walking import walk_files
+from reactcli.media.loading import MAX_FILE_BYTES, is_named_as_media, kind_of, load, text_of
 from reactcli.spec.format import ReadTool
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Supplies
 from reactcli.tools.builtin.rooted import Rooted, glob_filter, lines_of
-from reactcli.tools.jobs import bounded_output, room_for_output, shorten
+from reactcli.tools.jobs import attach, bounded_output, room_for_output, shorten
 from reactcli.tools.output import with_hint
 
 
@@ -53,34 +57,53 @@ class Reader(Rooted):
     def read_file(
         self, path: str, start_line: int = 1, end_line: int | None = None, line_numbers: bool | None = None
     ) -> str:
-        """Read a text file, or a range of its lines.
+        """Read a text file, or a range of its lines. Also reads images, PDFs, .docx and .xlsx.
 
         With `line_numbers`, each line follows its number and a tab, and a long file comes a page at a time.
         """
         if start_line < 1 or (end_line is not None and end_line < start_line):
             raise ToolError("Lines count from 1, and end_line may not be before start_line.")
         file = self._file(path)
-        if start_line > 1 and (count := sum(1 for _ in islice(lines_of(file), start_line))) < start_line:
-            raise ToolError(f"{path} has {count} lines.")
         hints: list[str] = []  # such as that the encoding is a guess
-        lines = islice(lines_of(file, hints.append), start_line - 1, end_line)
+        all_lines: Callable[[], Iterable[str]] = partial(lines_of, file, hints.append)
+        if document := _document(file, path, hints.append):
+            wants_lines = start_line > 1 or end_line is not None
+            if not (document.is_text or (document.text_size and wants_lines)):
+                return with_hint(attach(document), " ".join(hints))
+            all_lines = text_of(document).decode().splitlines(keepends=True).copy
+        if start_line > 1 and (count := sum(1 for _ in islice(all_lines(), start_line))) < start_line:
+            raise ToolError(f"{path} has {count} lines.")
+        lines = islice(all_lines(), start_line - 1, end_line)
         if self._is_numbered if line_numbers is None else line_numbers:
-            text, hint = _page(file, lines, start_line, end_line)
+            text, hint = _page(lines, sum(1 for _ in all_lines()), start_line, end_line)
         else:
             output = bounded_output()
             for line in lines:
                 output.add(line.encode())
             text, hint = output.text(), "with line_numbers it comes whole, in pages." * output.is_cut
-        return with_hint(text, " ".join([hint, *hints]).strip())
+        return with_hint(text, " ".join(dict.fromkeys([hint, *hints])).strip())
 
     def read_file_asks(self, arguments: Json) -> bool:
         return self.subject(arguments).is_delicate
 
 
-def _page(file: Path, lines: Iterator[str], first: int, last: int | None) -> tuple[str, str]:
+def _document(file: Path, name: str, warn: Warn) -> Attachment | None:
+    """None for a plain text."""
+    try:
+        with file.open("rb") as stream:
+            if not (kind_of(stream.read(1100), name) or is_named_as_media(name)):
+                return None
+        return load(read_file(file, MAX_FILE_BYTES), name, warn)
+    except OSError:
+        return None  # reading it as text words that
+    except UsageError as error:
+        raise ToolError(str(error)) from None
+
+
+def _page(lines: Iterator[str], total: int, first: int, last: int | None) -> tuple[str, str]:
     """The numbered lines that fit, and where they stand in the file unless they are all of it."""
     shown = list(_fitting(f"{number}\t{line}".rstrip("\r\n") for number, line in enumerate(lines, first)))
-    reached, total = first + len(shown) - 1, sum(1 for _ in lines_of(file))
+    reached = first + len(shown) - 1
     place = f"lines {first} to {reached} of {total}." if len(shown) < total else ""
     if reached < min(last or total, total):
         place += f" Go on with start_line={reached + 1}."

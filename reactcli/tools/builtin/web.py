@@ -13,9 +13,11 @@ from reactcli.core.decoding import encoding_of
 from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.messages import Json
 from reactcli.core.network import make_client, ssl_context
+from reactcli.media.loading import kind_of
 from reactcli.tools.jobs import shorten
 
 CONNECT_SECONDS, TOTAL_SECONDS, MAX_BYTES = 4.0, 20.0, 5_000_000
+MAX_DOCUMENT_BYTES = 50_000_000  # of an image or a PDF, whose start alone is of no use
 USER_AGENT = f"reactcli/{__version__}"
 _HIDDEN = ["script", "style", "template", "svg", "noscript", "nav", "footer", "aside", "iframe", "select"]
 
@@ -46,9 +48,10 @@ def read_body(response: Any) -> tuple[bytes, bool]:
     """As much of the body as the limits allow, and whether that is all of it."""
     body, ends = bytearray(), time.monotonic() + TOTAL_SECONDS
     for chunk in response.iter_bytes():
-        body += chunk[: MAX_BYTES + 1 - len(body)]
-        if len(body) > MAX_BYTES or time.monotonic() > ends:
-            return bytes(body[:MAX_BYTES]), False
+        body += chunk
+        limit = MAX_DOCUMENT_BYTES if kind_of(bytes(body[:1100])) else MAX_BYTES
+        if len(body) > limit or time.monotonic() > ends:
+            return bytes(body[:limit]), False
     return bytes(body), True
 
 

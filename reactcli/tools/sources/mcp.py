@@ -1,6 +1,7 @@
 """Tools from an MCP server, over stdio or streamable HTTP."""
 
 import asyncio
+import base64
 import re
 import tempfile
 from concurrent.futures import Future, wait
@@ -16,8 +17,11 @@ from reactcli.core.files import digest
 from reactcli.core.messages import Json, ToolSpec, to_json
 from reactcli.core.network import make_client, ssl_context
 from reactcli.guard.secrets import Mask
+from reactcli.media.loading import kind_of
 from reactcli.tools import background
-from reactcli.tools.jobs import wait_for
+from reactcli.tools.jobs import attach, wait_for
+from reactcli.tools.output import output_text
+from reactcli.tools.results import from_bytes
 from reactcli.tools.schemas import schema_check, tidy_schema
 from reactcli.tools.sources.command import beside
 from reactcli.tools.tool import Tool
@@ -131,8 +135,19 @@ def _unique_name(prefix: str, original: str, taken: set[str]) -> str:
 
 
 def _as_text(block: Any) -> str:
-    text = getattr(getattr(block, "resource", block), "text", None)
-    return text if isinstance(text, str) else f"[{block.type}: {getattr(block, 'uri', 'not shown')}]"
+    content = getattr(block, "resource", block)
+    if isinstance(text := getattr(content, "text", None), str):
+        return text
+    name = str(getattr(content, "uri", "the result"))
+    try:
+        data = base64.b64decode(getattr(content, "data", None) or getattr(content, "blob", ""))
+        if kind_of(data):
+            return from_bytes(data, name.rpartition("/")[2] or name, attach)
+    except (ValueError, ToolError) as error:  # the result's other blocks still stand
+        return f"[{block.type}: {error}]"
+    if data and block.type == "resource":
+        return output_text(data)
+    return f"[{block.type}: {getattr(block, 'uri', 'not shown')}]"
 
 
 def _cause(error: BaseException) -> str:

@@ -1,0 +1,99 @@
+"""Gets the model's next reply: writes the request, and makes it fit when the server finds fault with it."""
+
+from collections.abc import Generator
+from dataclasses import replace
+from functools import partial
+
+from reactcli.core.errors import ContextError, ProviderError
+from reactcli.core.events import Notice, StepEvent
+from reactcli.core.messages import Reply, estimate_tokens
+from reactcli.history.conversation import Conversation
+from reactcli.loop import compaction
+from reactcli.loop.budget import Budget
+from reactcli.loop.role import Role
+from reactcli.loop.schema import AnswerSchema
+from reactcli.loop.tracing import Span
+from reactcli.loop.view import Shown, View, readable
+from reactcli.models.base import Request
+from reactcli.tools.flow import Next
+from reactcli.tools.sources.attached import READER
+
+
+class Asking:
+    def __init__(
+        self, role: Role, conversation: Conversation, schema: AnswerSchema | None, budget: Budget, span: Span
+    ) -> None:
+        self._role, self._model, self._toolbox = role, role.model, role.toolbox
+        self._conversation, self._schema, self._budget, self._span = conversation, schema, budget, span
+        self.view = View(role.model)
+        self._said: set[str] = set()
+
+    def look(self) -> Shown:
+        """The conversation as the model is to get it now. If any of it is cut, the model has the reader."""
+        shown = self.view.of(self._conversation.messages)
+        attachments = partial(readable, self._conversation.records, self._model.mask)
+        self._toolbox.offer_reader(attachments if shown.is_cut else None)
+        return shown
+
+    def reply(self, allowed: Next) -> Generator[StepEvent, None, Reply]:
+        window, has_compacted = self._model.window, False
+        if window and compaction.context_in_use(self._conversation, self.view) > window * compaction.FULL_AT:
+            yield from self._compact(window)
+        while True:
+            shown = self.look()
+            for remark in sorted(set(shown.remarks) - self._said):
+                self._said.add(remark)
+                yield Notice(remark)
+            try:
+                return (yield from self._send(self._request(shown, allowed)))
+            except ContextError as error:
+                if not has_compacted and (yield from self._compact(estimate_tokens(shown.messages))):
+                    has_compacted = True
+                elif not self.view.narrow(shown):
+                    raise ContextError(
+                        f"{error}\nThat is more than the model's context holds: send less."
+                    ) from None
+            except ProviderError as error:
+                if not (remedy := self.view.heed(error, shown)):
+                    raise
+                yield Notice(self._model.mask(remedy))
+                if question := self._conversation.last_question:
+                    self.view.check(question)
+
+    def _send(self, request: Request) -> Generator[StepEvent, None, Reply]:
+        reply = yield from self._span.watching(self._model.provider, self._model.name).reply(request)
+        if reply.stop == "full":
+            self._conversation.add(charge := self._model.pricing.charge(reply.usage))
+            self._budget.spend(charge)
+            raise ContextError(compaction.FILLED)
+        return reply
+
+    def _request(self, shown: Shown, allowed: Next) -> Request:
+        self._budget.check()
+        notes, tools = [self._role.system], allowed.tools
+        if order := self._toolbox.flow.describe():
+            heading = "The tools have an order. Any tool not named here leads back to the start."
+            notes.append("\n".join([heading, *order]))
+        if self._schema:
+            notes.append(self._schema.instruction)
+        must_answer = self._schema and tools == ()  # with no tools, servers can enforce the schema
+        if tools is not None and self._toolbox.is_reader(READER) and not (allowed.forced or must_answer):
+            tools = (*tools, READER)
+        return Request(
+            system="\n\n".join(filter(None, [*notes, self._role.situation])),
+            situation=self._role.situation,
+            messages=shown.messages,
+            tools=self._toolbox.specs,
+            allowed=tools,
+            must_call=allowed.forced,
+            schema=self._schema.json if self._schema else None,
+            max_tokens=self._budget.tokens_left,
+            deadline=self._budget.deadline,
+            purse=self._budget.purse,
+        )
+
+    def _compact(self, window: int) -> Generator[StepEvent, None, bool]:
+        """Summarise the older turns. False if there are none."""
+        self._budget.check()
+        model = replace(self._model, plain=self._span.watching(self._model.plain, self._model.name))
+        return bool((yield from compaction.compact(self._conversation, model, window, self._budget)))

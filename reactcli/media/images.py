@@ -1,0 +1,68 @@
+"""An image in a form that every provider takes: PNG or JPEG, upright, and not too large."""
+
+import io
+import warnings
+
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from reactcli.core.attachment import Attachment, MediaType
+from reactcli.core.errors import UsageError, Warn
+
+MAX_PIXELS = 120_000_000
+LONGEST_SIDE = 2000  # Claude's limit, once a request has more than 20 images
+MOST_BYTES = 3_700_000  # which is 5 MB in base64, Bedrock's limit
+_PIXELS_IN_A_TOKEN = 750
+_PLAIN_MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
+
+
+def load_image(data: bytes, name: str, kind: str, warn: Warn) -> Attachment:
+    warnings.filterwarnings("ignore", module="PIL")  # about size, which is checked here, and about metadata
+    too_many = UsageError(f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down.")
+    try:
+        with Image.open(io.BytesIO(data), formats=[kind]) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise too_many
+            if kind != "JPEG" and getattr(image, "is_animated", False):
+                warn(f"{name} has several frames or pages. The model gets the first.")
+            elif _can_go_as_it_is(image, data):
+                image.load()  # which fails if it is cut short
+                return _attachment(data, name, "image/png" if kind == "PNG" else "image/jpeg", image)
+            image.draft(None, (LONGEST_SIDE, LONGEST_SIDE))  # a JPEG is then read at a fraction of its size
+            return from_pillow(image, name)
+    except Image.DecompressionBombError:
+        raise too_many from None
+    except UsageError:
+        raise
+    except UnidentifiedImageError:
+        raise UsageError(f"{name} is a damaged {kind} image: its header cannot be read.") from None
+    except Exception as error:  # Pillow's decoders raise errors of many kinds
+        raise UsageError(f"{name} is a damaged {kind} image: {str(error).rstrip('.')}.") from None
+
+
+def _can_go_as_it_is(image: Image.Image, data: bytes) -> bool:
+    is_small = max(image.size) <= LONGEST_SIDE and len(data) <= MOST_BYTES
+    if not (is_small and image.format in ("PNG", "JPEG") and image.mode in _PLAIN_MODES):
+        return False
+    return image.getexif().get(ExifTags.Base.Orientation) in (None, 1)
+
+
+def from_pillow(original: Image.Image, name: str) -> Attachment:
+    image = ImageOps.exif_transpose(original)  # a copy
+    if image.mode.startswith("I"):  # 16 bits, of which a plain conversion would keep the lower 8
+        image = image.convert("I").point(lambda value: value / 256)
+    image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    if original.format not in ("JPEG", "MPO") and len(data := _written(image, "PNG")) <= MOST_BYTES:
+        return _attachment(data, name, "image/png", image)
+    flat = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return _attachment(_written(flat.convert("RGB"), "JPEG"), name, "image/jpeg", image)
+
+
+def _written(image: Image.Image, form: str) -> bytes:
+    image.save(stream := io.BytesIO(), form, quality=85)
+    return stream.getvalue()
+
+
+def _attachment(data: bytes, name: str, media_type: MediaType, image: Image.Image) -> Attachment:
+    tokens = 100 + image.width * image.height // _PIXELS_IN_A_TOKEN
+    return Attachment.of(data, name, media_type, f"an image, {image.width}x{image.height}", tokens=tokens)

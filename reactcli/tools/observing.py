@@ -1,0 +1,24 @@
+"""Makes the Observation of a call: masked, clipped, and with what the clipping left out beside it."""
+
+from reactcli.core.attachment import Attachment
+from reactcli.core.decoding import encodable
+from reactcli.core.messages import Call, Observation, Outcome, clip
+from reactcli.guard.secrets import Mask
+from reactcli.tools.jobs import Job
+from reactcli.tools.output import MAX_KEPT, split_hint
+
+
+def observe(call: Call, text: str, outcome: Outcome, job: Job | None, limit: int, mask: Mask) -> Observation:
+    text, hint = split_hint(mask(text))
+    attachments, whole = [], None
+    if job and job.done.is_set():
+        attachments, whole = list(job.attachments), job.output and job.output.whole()
+    if not whole and len(text) > limit:
+        whole = text[:MAX_KEPT].encode(errors="replace")
+    if whole:
+        attachments.append(Attachment.of_text(whole, f"the result of {call.tool}"))
+    text = encodable(clip(text, limit) + hint)
+    if not text.strip():
+        text = "(no output)"
+    seconds = round(job.seconds, 3) if job else 0.0
+    return Observation(call.id, call.tool, text, outcome, seconds, tuple(attachments))

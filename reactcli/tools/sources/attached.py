@@ -1,0 +1,49 @@
+"""The tool that searches and pages what was too long to send whole."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from reactcli.core.attachment import Attachment
+from reactcli.core.errors import ToolError, UsageError
+from reactcli.media import paging
+from reactcli.media.loading import text_of
+from reactcli.tools.actions import ActionOptions
+from reactcli.tools.jobs import attach, room_for_output
+from reactcli.tools.sources.python import from_function
+from reactcli.tools.tool import Tool
+
+READER = "read_attachment"
+
+
+def reader_tool(attachments: Callable[[], Iterable[Attachment]]) -> Tool:
+    """`attachments` gives those of the conversation, the latest first."""
+
+    def read_attachment(id: str, search: str | None = None, line: int = 1, column: int = 1) -> str:
+        """Search or page through a file or result of which you were shown only a part.
+
+        Args:
+            search: Words or a regular expression, to get only the lines that match.
+        """
+        if line < 1 or column < 1:
+            raise ToolError("Lines and columns count from 1.")
+        found = _find(id.strip(), attachments)
+        try:
+            if not found.text_size:
+                return attach(found)
+            text, room = text_of(found), room_for_output() - 200
+        except UsageError as error:
+            raise ToolError(str(error)) from None
+        if search:
+            return paging.search(text, search, line, column, room)
+        return paging.page(text, line, column, room)
+
+    return replace(from_function(read_attachment, ActionOptions(read_only=True)), kind=READER)
+
+
+def _find(wanted: str, attachments: Callable[[], Iterable[Attachment]]) -> Attachment:
+    known = []
+    for attachment in attachments():
+        if wanted in (attachment.id, attachment.name):
+            return attachment
+        known.append(f"{attachment.id} ({attachment.name})")
+    raise ToolError(f"No attachment has the id {wanted!r}. The latest are: {', '.join(known[:10])}.")

@@ -1,0 +1,59 @@
+"""Sample files, each written by a library that reactcli does not read it with."""
+
+import io
+from pathlib import Path
+
+from PIL import Image
+
+
+def picture(name="a.png", size=(40, 30), colour="red", mode="RGB", **options):
+    Image.new(mode, size, colour).save(name, **options)
+    return Path(name)
+
+
+def pdf(name="a.pdf", pages=("The total is 4217 euros.",), **options):
+    """A page that is None holds only a picture."""
+    from reportlab.lib.utils import ImageReader
+    from reportlab.pdfgen.canvas import Canvas
+
+    canvas = Canvas(str(name), **options)
+    for text in pages:
+        if text is None:
+            canvas.drawImage(ImageReader(Image.new("RGB", (50, 50), "grey")), 72, 600)
+        for number, line in enumerate((text or "").splitlines()):
+            canvas.drawString(72, 780 - 14 * number, line)
+        canvas.showPage()
+    canvas.save()
+    return Path(name)
+
+
+def word(name="a.docx"):
+    from docx import Document
+
+    document = Document()
+    document.add_heading("Größe report", 1)
+    document.add_paragraph("Use snake_case * 2.", "List Bullet")
+    table = document.add_table(2, 2)
+    for cell, text in zip(table._cells, ["Item", "Price", "Oak", "12"], strict=True):
+        cell.text = text
+    document.add_picture(io.BytesIO(picture("inner.png").read_bytes()))
+    document.save(name)
+    return Path(name)
+
+
+def workbook(name="a.xlsx"):
+    from datetime import date
+
+    from xlsxwriter import Workbook
+
+    with Workbook(name, {"default_date_format": "dd/mm/yyyy"}) as book:
+        sheet = book.add_worksheet("Sales")
+        sheet.write_row(0, 0, ["Item", "Day", "Share", "Sum"])
+        sheet.write_row(1, 0, ["Oak, old", date(2026, 3, 1)])
+        sheet.write(1, 2, 0.256, book.add_format({"num_format": "0.0%"}))
+        sheet.write_formula(1, 3, "=6*7", value=42)
+        sheet.write_formula(3, 0, "=1+1", value="")
+        hidden = book.add_worksheet("Salaries")
+        hidden.write(0, 0, "private")
+        hidden.hide()
+    return Path(name)
