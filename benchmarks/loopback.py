@@ -1,7 +1,8 @@
 """A model on loopback that costs next to nothing, for Chat Completions and Claude.
 
 The question sets its behaviour: `calls=3` calls the tool `add` three times, `delay=200` waits that many
-milliseconds before each reply, and `words=500` is the length of the answer.
+milliseconds before each reply, and `words=500` is the length of the answer. `searches=1` searches
+app.log until a result holds "sum=".
 """
 
 import json
@@ -46,6 +47,8 @@ class _Handler(BaseHTTPRequestHandler):
         words = ["Finished.", *(" word" + "\n\n" * (n % 50 == 49) for n in range(setting("words")))]
         if done < setting("calls"):
             call = (f"call_{done}", "add", {"a": done, "b": 1})
+        elif done < setting("searches"):
+            call = ("call_search", "read_attachment", {"id": "app.log", "search": "quota"})
         elif b'"final_answer"' in body:  # how smolagents ends
             call = ("call_end", "final_answer", {"answer": words[0]})
         whole, events = (_claude if self.path.endswith("messages") else _chat)(call, words)

@@ -140,8 +140,8 @@ def test_input_reads_the_same_in_any_locale(model, encoding):
 
 
 def test_binary_and_endless_input_are_refused(model):
-    assert "binary" in run("ask", "hi", stdin=b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", code=2).stderr
-    assert "limit of 10 MB" in shell("yes | reactcli ask hi").stderr
+    assert "binary" in run("ask", "hi", stdin=b"\x7fELF\2\1\1\0\0\0\0\0", code=2).stderr
+    assert "limit of 200 MB" in shell("yes | reactcli ask hi").stderr
     assert not model.requests
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 from reactcli import Agent, ReactError
 from reactcli.media import office
-from reactcli.media.loading import load
+from reactcli.media.loading import load, text_of
 from tests.support.command import run, saved_files, write
 from tests.support.documents import pdf, picture, word, workbook
 from tests.support.model import CHAT, WIRES, Say, call, failure, media_in, results_in
@@ -123,6 +123,36 @@ def test_a_photo_is_scaled_down_and_upright():
     assert sent.size == (1333, 2000) and sent.getpixel((1200, 100))[0] > 200 and not sent.getexif()
 
 
+def test_where_a_photo_was_taken_is_not_sent():
+    exif = Image.Exif()
+    exif[0x8825] = {1: "N", 2: (1.0, 2.0, 3.0)}
+    assert not Image.open(
+        io.BytesIO(load(picture("a.jpg", exif=exif).read_bytes(), "a.jpg").read())
+    ).getexif()
+
+
+def test_a_filled_form_keeps_what_was_typed():
+    from reportlab.pdfgen.canvas import Canvas
+
+    canvas = Canvas("a.pdf")
+    canvas.drawString(72, 700, "Name:")
+    canvas.acroForm.textfield(name="name", value="Kestrel", x=150, y=690)
+    canvas.save()
+    assert b"Kestrel" in text_of(load(Path("a.pdf").read_bytes(), "a.pdf"))
+
+
+@pytest.mark.parametrize("mention", ['@"a b.png"', "@'a b.png'", "(@a\\ b.png)"])
+def test_a_mention_may_have_spaces(mention, model):
+    picture("a b.png")
+    run("chat", stdin=f"See {mention}\n")
+    assert media_in(model.requests[0])
+
+
+def test_a_batch_asks_one_question_of_each_file(model, both):
+    run("batch", write("q.csv", "file\na.png\na.pdf"), "--attach", "file", "--template", "Describe it")
+    assert [media_in(each) for each in model.requests] == [both[:1], both[1:]]
+
+
 @pytest.mark.parametrize(
     ("name", "mode", "colour"),
     [
@@ -145,8 +175,12 @@ def test_documents_arrive_as_text(model):
     done = run("ask", "Read", "-f", word(), "-f", workbook())
     sent = model.requests[0]["messages"][-1]["content"]
     assert "# Größe report\n\n- Use snake_case * 2.\n\n| Item | Price |\n| --- | --- |\n| Oak | 12 |" in sent
-    assert '[sheet Sales]\nItem,Day,Share,Sum\n"Oak, old",2026-03-01,25.6%,42\n=1+1\n</file>' in sent
-    assert "pictures in a.docx" in done.stderr and "hidden sheet 'Salaries'" in done.stderr
+    assert '[sheet Sales]\nItem,Day,Share,Sum\n"Oak, old",2026-03-01,25.6%,42\n' in sent
+    assert "=1+1,1234.567 €,36:00:00\n</file>" in sent and "| Oak | 1\\|2 |\n\n10<sup>6</sup>" in sent
+    assert (
+        "pictures, page headers and footers in a.docx" in done.stderr
+        and "hidden sheet 'Salaries'" in done.stderr
+    )
 
 
 def test_read_file_reads_documents_by_line(load):
@@ -410,3 +444,29 @@ def test_a_sub_agents_files_are_kept_too(model, both):
     with Agent(tools=write("a.toml", '[tools.eye]\nagent = "eye"'), save=True) as caller:
         caller("?")
     assert [len(media_in(each)) for each in model.requests] == [0, 0, 1, 0] and len(blobs()) == 1
+
+
+def test_a_logo_does_not_stop_a_question_about_its_folder(model):
+    write("p/a.py", "pass")
+    picture("p/logo.png")
+    assert "does not get p/logo.png" in run("ask", "-t", text_only(), "?", "-f", "p").stderr
+    os.remove("p/a.py")
+    run("ask", "-t", text_only(), "?", "-f", "p", code=2)
+
+
+@pytest.mark.parametrize(
+    "fault", [failure(400, "You uploaded an unsupported image."), failure(429, "See the documentation.")]
+)
+def test_a_fault_of_one_row_does_not_turn_files_off(fault, model, both):
+    model.script(fault, "Fine.")
+    pdf(pages=[None])
+    name = "a.png" if fault.status == 400 else "a.pdf"
+    questions = write("q.csv", f"question,f\nOne,{name}\nTwo,{name}")
+    first, second = run("batch", questions, "--attach", "f", "--retries", 0, code=1).rows
+    assert "The provider said" in first["error"] and second["answer"] and media_in(model.requests[1])
+
+
+def test_an_output_belongs_to_its_files(model, both):
+    flags = ["batch", write("q.csv", "question,f,g\nOne,a.png,a.pdf"), "--output", "o.jsonl", "--attach"]
+    run(*flags, "f")
+    assert "other questions" in run(*flags, "g", code=2).stderr

@@ -186,3 +186,32 @@ def test_search_counts_all_and_says_where_to_go_on():
     assert paging.search(text, "f(x", 1000, 1, 100) == "1000\t[error] f(x\n[1 matching line]"
     with pytest.raises(ToolError, match="The last is 1000"):
         paging.page(text, 1001, 1, 100)
+
+
+def test_many_pdfs_are_searched_as_one(model, agent):
+    Path("in").mkdir()
+    for number in range(150):
+        pdf(f"in/{number}.pdf", [f"Invoice {number}.\n" + "Some terms.\n" * 20])
+    model.script(reads(search="Invoice 77."), repeats_the_result)
+    assert '<file name="in/77.pdf">' in agent(small())("?", files="in").answer
+    assert len(json.dumps(model.requests[0])) < 16_000
+
+
+def test_a_long_question_with_a_long_file_is_cut_as_one(model, agent):
+    log(0.09)
+    model.script(reads(search="quota"), repeats_the_result)
+    assert NEEDLE in agent(small())("Why? " * 14_000, files="app.log").answer
+    assert len(json.dumps(model.requests[0])) < 16_000
+
+
+def test_each_row_of_a_batch_learns_the_context_for_itself(model):
+    log(0.3)
+    model.script(lambda body: failure(400, "Prompt too long") if len(json.dumps(body)) > 50_000 else "Fine.")
+    run("batch", write("q.csv", "question,f\n" + "Why?,app.log\n" * 16), "--attach", "f", "-j", 16)
+    assert len(model.requests) == 32
+
+
+@pytest.mark.parametrize(("wanted", "count"), [("error", 2), ("^$", 1), ("r$|nothing", 2), ("[$]5", 1)])
+def test_a_line_counts_once_whatever_it_ends_in(wanted, count):
+    text = (b"error " + b"." * 300 + b" error\r\n") * 2 + b"\r\n$5\r\n"
+    assert f"[{count} matching line" in paging.search(text, wanted, 1, 1, 10_000)

@@ -7,6 +7,7 @@ import tracemalloc
 import pytest
 
 from reactcli.tools.jobs import Job
+from reactcli.tools.output import MAX_KEPT
 from reactcli.tools.process import run_process
 from tests.support.command import finish, is_gone, pid_in, run, start, wait_until, write
 from tests.support.model import call
@@ -37,7 +38,7 @@ def test_output_is_bounded_while_it_is_read(load):
     use("shell", command="yes | head -c 100000000")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2_000_000
+    assert peak < 1.2 * MAX_KEPT
 
 
 def test_a_command_cannot_reach_the_keyboard(terminal):

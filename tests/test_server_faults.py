@@ -67,7 +67,7 @@ def test_an_overflow_is_known_however_it_is_worded(message):
         (429, "Request too large for gpt-6 on tokens per min"),
         (400, "max_tokens is too large: 99999"),
         (400, "Invalid 'messages[2].tool_calls[0].id': string too long."),
-        (504, "context deadline exceeded"),
+        (500, "code = DeadlineExceeded desc = context deadline exceeded"),
     ],
 )
 def test_other_limits_are_no_overflow(status, message):

@@ -22,6 +22,7 @@ HEAVY = {
     "typer",
 }
 HEAVY |= {"genai_prices", "jsonschema", "pydantic", "psutil", "markdown_it"}
+HEAVY |= {"PIL", "pypdfium2", "mammoth", "openpyxl", "markdownify", "regex", "boto3", "botocore", "google"}
 
 
 def imported(*arguments):

@@ -243,6 +243,9 @@ def test_the_users_own_providers_hold_in_every_project(model, keys):
     write("tools.toml", "[tools.calculate]")
     run("ask", "-m", "groq:m", "Hi")
     assert keys_in(model.received[0]) == {"GROQ_API_KEY"}
+    os.remove("tools.toml")
+    run("ask", "-m", "groq:m", "Hi", "--record", "r.jsonl")
+    assert "search_wikipedia" in model.last and run("replay", "r.jsonl").stdout.startswith("ok")
 
 
 @pytest.mark.parametrize(
@@ -363,7 +366,7 @@ def test_models_lists_those_of_a_provider(wire, path, body, serve):
     assert run("models", "work", "-t", file).stdout == "work:a\nwork:b\n"
     assert server.received[0].path == path
     server.respond = lambda _: Response("<html>")
-    assert "unknown form" in run("models", "work", "-t", file, code=3).stderr
+    assert "no list of models" in run("models", "work", "-t", file, code=3).stderr
 
 
 def test_chat_completes_providers_and_their_models(model, chat):
@@ -381,3 +384,11 @@ def test_chat_completes_providers_and_their_models(model, chat):
     session.expect("Model: work:large-2")
     session.enter("Hi", until="Hello.")
     assert model.received[-1].path == "/work/chat/completions"
+
+
+def test_headers_stay_with_the_address_that_they_were_written_for(model):
+    write(
+        f"{os.environ['REACTCLI_HOME']}/tools.toml", '[providers.work]\nbase_url = "x"\nheaders.X-Own = "a"'
+    )
+    run("ask", "-t", table(model, more=""), "-m", "work:m", "Hi")
+    assert "x-own" not in model.received[0].headers

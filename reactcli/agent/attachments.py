@@ -13,12 +13,13 @@ from reactcli.core.decoding import decode_argument, read_file
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.walking import IgnoreRules, walk_files
 from reactcli.guard.paths import is_secret_file, is_within, real_path
+from reactcli.media.blocks import MOST_INLINE
 from reactcli.media.loading import MAX_FILE_BYTES, load
 
 MAX_FILES = 10_000
 _MOST_WARNINGS = 5  # for one folder or glob
 
-_MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
+_MENTION = re.compile(r"""(?<![^\s(])@(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |\S)+))""")
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -36,10 +37,11 @@ def _read(name: str, warn: Warn) -> Iterator[Attachment]:
     path = os.path.expanduser(name)
     if os.path.isdir(path):
         found = (os.path.join(path, below).removeprefix("./") for below in walk_files(Path(path).absolute()))
-        yield from _read_many(name, found, Path(path), warn)
+        yield from map(Attachment.as_optional, _read_many(name, found, Path(path), warn))
     elif _WILDCARD.search(name) and not os.path.lexists(path):
         start = Path(os.path.dirname(_WILDCARD.split(path)[0]))
-        yield from _read_many(name, _matches(path, start), start, warn)
+        matched = _read_many(name, _matches(path, start), start, warn)
+        yield from map(Attachment.as_optional, matched) if name.endswith("*") else matched
     else:
         yield _read_one(name, warn)
 
@@ -91,8 +93,9 @@ def _matches(pattern: str, start: Path) -> list[str]:
 def mentioned_files(line: str, warn: Warn) -> list[Attachment]:
     """The files that `@path` and `@folder/` name. Any other @word, such as a decorator, is just text."""
     found = []
-    for quoted, bare in _MENTION.findall(line):
-        names = [quoted] if quoted else [bare, bare.rstrip(".,;:!?)")]
+    for *quoted, bare in _MENTION.findall(line):
+        bare = bare.replace("\\ ", " ")  # as a terminal writes a file that is dropped on it
+        names = [bare, bare.rstrip(".,;:!?)")] if bare else ["".join(quoted)]
         if name := next(filter(_is_there, names), None):
             found.append(name)
         elif "\n" not in line and re.search(r"/|\.\w", names[-1]):
@@ -106,6 +109,6 @@ def _is_there(name: str) -> bool:
 
 
 def size_in_words(attachment: Attachment) -> str:
-    if attachment.is_text and attachment.size <= 1_000_000:
+    if attachment.is_text and attachment.size <= MOST_INLINE:
         return f"{len(attachment.read().decode()):,} characters"
     return attachment.about

@@ -31,6 +31,7 @@ class Casting:
 
     def _role(self, spec: AgentSpec, assembly: Assembly, toolbox: Toolbox, defers: bool) -> Role:
         model = self.connector.connect(spec).model
+        model = replace(model, intake=replace(model.intake))  # one row of a batch must not narrow another's
         inner = {
             name: self._role(spec.sub_agent(name), assembly.inner[name], box, defers)
             for name, box in toolbox.inner.items()

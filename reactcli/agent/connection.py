@@ -50,7 +50,6 @@ class Connector:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._models: dict[str, Model] = {}
-        self._intakes: dict[str, Intake] = {}
         self._latest: tuple[AgentSpec, Connection] | None = None  # each row of a batch asks for the same
 
     def with_some_model(self, spec: AgentSpec) -> AgentSpec:
@@ -91,7 +90,7 @@ class Connector:
                 self._models[way] = _served(spec, access, price, options, settings)
             else:
                 self._models[way] = _embedded(name, spec.protocol, window, options, self._context.warn)
-        intake = self._intakes.setdefault(f"{way} {facts}", _intake(facts, access, window))
+        intake = _intake(facts, access, window)
         model = replace(self._models[way], window=window, mask=settings.mask, pricing=price, intake=intake)
         return Connection(model, name, spec.model_source, access)
 

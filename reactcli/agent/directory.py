@@ -42,7 +42,7 @@ def list_providers(spec: AgentSpec, settings: Settings) -> list[ProviderListing]
             access = find_access(ModelName(name, ""), _bare(spec), settings)
         except UsageError as error:
             if is_begun:
-                listings.append(ProviderListing(name, error=str(error)))
+                listings.append(ProviderListing(name, error=settings.mask(str(error))))
         else:
             key = f"{access.key.name} from {access.key.source}" if access.key else None
             listings.append(ProviderListing(name, access.wire, access.shown_url, key))

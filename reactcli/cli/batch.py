@@ -182,7 +182,7 @@ def _read_rows(flags: BatchFlags) -> "Rows":
         given = Input(read_bytes(sys.stdin.buffer, "stdin", MAX_BATCH_BYTES), "stdin", flags.format, warn)
     else:
         given = Input(read_file(Path(flags.file), MAX_BATCH_BYTES), flags.file, flags.format, warn)
-    rows = read_rows(given, flags.column, flags.template)
+    rows = read_rows(given, flags.column, flags.template, flags.attach or ())
     rows = islice(rows, int(shard[1]) - 1, None, int(shard[2]))
     if flags.attach:
         rows = (with_files(row, flags.attach, given.name) for row in rows)

@@ -3,13 +3,16 @@
 import base64
 import hashlib
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from reactcli.core.errors import UsageError
 
 MediaType = Literal["image/png", "image/jpeg", "application/pdf", "text/plain"]
+
+MOST_PAGES, MOST_BYTES = 100, 20_000_000  # of images and PDFs, that every provider takes in one request
+NO_TEXT = "(no text on this page)"
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Attachment:
     text_size: int = 0  # of its text, in bytes. An image and a scan have none
     tokens: int = 0  # roughly, if it is sent as it is. 0 if it can only be sent as text
     pages: int = 1
+    is_optional: bool = False  # it came with a folder, so a model that cannot take it is no error
     source: Any = field(default=None, init=False, repr=False, compare=False)  # its bytes, or their file
 
     def __post_init__(self) -> None:
@@ -29,7 +33,7 @@ class Attachment:
             raise ValueError("it is no SHA-256")
 
     @classmethod
-    def of(cls, data: bytes, name: str, media_type: MediaType, about: str, **facts: int) -> "Attachment":
+    def of(cls, data: bytes, name: str, media_type: MediaType, about: str, **facts: Any) -> "Attachment":
         attachment = cls(name, media_type, hashlib.sha256(data).hexdigest(), len(data), about, **facts)
         attachment.keep_in(data)
         return attachment
@@ -70,6 +74,16 @@ class Attachment:
     @property
     def is_text(self) -> bool:
         return self.media_type == "text/plain"
+
+    @property
+    def is_picture(self) -> bool:
+        """An image or a scan, which has no text to send in its place."""
+        return not (self.is_text or self.text_size)
+
+    def as_optional(self) -> "Attachment":
+        optional = replace(self, is_optional=True)
+        optional.keep_in(self.source)
+        return optional
 
     @property
     def marker(self) -> str:

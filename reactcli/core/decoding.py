@@ -24,7 +24,9 @@ def encoding_of(data: bytes, source: str, warn: Warn = ignore) -> str:
     found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS.split())
     if found["encoding"] is None:
         raise _binary(source)
-    if found["confidence"] < 1:
+    if found["confidence"] < 1 and found["encoding"].lower().startswith("utf-8"):
+        warn(f"{source} has some bytes that are not UTF-8 text.")
+    elif found["confidence"] < 1:
         warn(f"{source} is not UTF-8; reading it as {found['encoding']}. Save it as UTF-8 if that is wrong.")
     return found["encoding"]
 

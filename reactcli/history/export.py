@@ -24,7 +24,16 @@ from reactcli.core.messages import Json, Observation, Reply, User, to_json
 from reactcli.core.prices import total_cost
 from reactcli.history.conversation import Conversation
 from reactcli.history.journal import FORMAT, is_journal, record_to_dict
-from reactcli.history.records import Delegated, End, Record, Summary, Undo, attachments_in, charges_in
+from reactcli.history.records import (
+    Delegated,
+    End,
+    Record,
+    Summary,
+    Undo,
+    attachments_in,
+    charges_in,
+    innermost,
+)
 
 FORMATS = ("markdown", "json", "html")
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
@@ -80,7 +89,7 @@ def export(conversation: Conversation, form: str) -> str:
     title = f"Conversation {conversation.id or ''}".strip()
     if form == "json":
         records = list(map(record_to_dict, conversation.records))
-        files = {file.sha256: file.base64() for file in _media_in(conversation.records)}
+        files = {file.sha256: file.base64() for file in _files_in(conversation.records)}
         cost = total_cost(charges_in(conversation.records))
         whole: Json = {"format": FORMAT, "id": conversation.id, "cost": cost, "records": records}
         if files:
@@ -128,18 +137,22 @@ def _section(event: Event) -> tuple[str, str]:
 def _html(event: Event, record: Record) -> str:
     heading, text = map(html.escape, _section(event))
     parts = [f"<h2>{heading}</h2><pre>{text}</pre>"]
-    for file in _media_in([record]):
+    for file in _files_in([record]):
         name = html.escape(file.name)
         if file.is_image:
             parts.append(f'<img alt="{name}" src="{file.data_url()}">')
         else:
-            parts.append(f'<a download="{file.id}.pdf" href="{file.data_url()}">{name}</a>')
+            suffix = "txt" if file.is_text else "pdf"
+            parts.append(f'<a download="{file.id}.{suffix}" href="{file.data_url()}">{name}</a>')
     return f'<section class="{event.type}">{"".join(parts)}</section>'
 
 
-def _media_in(records: list[Record]) -> Iterator[Attachment]:
-    """The images and PDFs that are still there."""
-    return (file for file in attachments_in(records) if not file.is_text and file.is_sound())
+def _files_in(records: list[Record]) -> Iterator[Attachment]:
+    """The files that are still there, without the unclipped copies of results."""
+    for record in map(innermost, records):
+        for file in attachments_in([record]):
+            if not (file.is_text and isinstance(record, Observation)) and file.is_sound():
+                yield file
 
 
 def _markdown(kind: str, heading: str, text: str) -> str:

@@ -11,6 +11,8 @@ from reactcli.loop.steering import Steering
 from reactcli.models.base import Provider
 from reactcli.tools.toolbox import Toolbox
 
+BYTES_IN_A_TOKEN = 3  # few, since logs and code take more tokens than prose
+
 
 @dataclass
 class Intake:
@@ -23,7 +25,7 @@ class Intake:
     @staticmethod
     def room_in(window: int) -> int:
         """The rest is for the prompt, the tools and the reply."""
-        return 3 * (window - min(window // 4, 16_000))
+        return BYTES_IN_A_TOKEN * (window - min(window // 4, 16_000))
 
 
 @dataclass(frozen=True)

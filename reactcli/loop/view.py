@@ -8,23 +8,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from reactcli.core.attachment import Attachment
-from reactcli.core.errors import ProviderError, UsageError
+from reactcli.core.attachment import MOST_BYTES, MOST_PAGES, NO_TEXT, Attachment
+from reactcli.core.errors import ProviderError, RejectedError, UsageError
 from reactcli.core.messages import Message, Observation, Reply, User
 from reactcli.guard.secrets import Mask
 from reactcli.history.records import Record
-from reactcli.loop.role import Model
+from reactcli.loop.role import BYTES_IN_A_TOKEN, Model
 from reactcli.media import blocks, paging
 from reactcli.media.loading import text_of
 from reactcli.tools.output import observation_limit, with_hint
 from reactcli.tools.sources.attached import READER
 
-MOST_PAGES, MOST_BYTES = 100, 20_000_000  # in one request. An image counts as a page
 LONGEST_EXCERPT, LEAST_ROOM = 12_000, 2000  # bytes
-_BYTES_IN_A_TOKEN = 3
+MOST_EXCERPTS = 5  # in one question. More files are cut as one
 
-_NO_SUCH_PART = "support|not allowed|not enabled|unknown variant|must be a string|multi.?modal|vision"
-_ABOUT_PDFS = r"pdf|document|\bfile|_file|content"
+_CANNOT = r"not (yet )?(support|allow|enabled)|unsupported (content|type|file)|only supported|that support"
+_WRONG_SHAPE = "unknown variant|must be a string|(invalid|unknown|unsupported) (content|part|type|value)"
+_IMAGES, _PDFS = "image|vision|multi.?modal", r"pdf|\b(input_)?(file|document)s?(_data)?\b|content"
 
 
 @dataclass
@@ -44,17 +44,19 @@ class View:
         # A run makes many requests, and a file is read for the first alone.
         self._text = lru_cache(256)(self._text_in)
         self._is_sound = lru_cache(256)(Attachment.is_sound)
-        self._set_apart = lru_cache(16)(lambda message: blocks.set_apart(message, model.mask))
+        self._set_apart = lru_cache(16)(blocks.set_apart)
 
     def check(self, question: User) -> None:
         """Refuse a question whose images or scans this model would not get."""
-        pictures = [file for file in question.attachments if not file.text_size and not file.is_text]
+        pictures = [file for file in question.attachments if file.is_picture]
+        if len(pictures) < question.text.count('<file name="'):  # there is more to go on
+            pictures = [file for file in pictures if not file.is_optional]
         for file in pictures:
             if not self._takes(file):
-                fact, name = "images" if file.is_image else "pdfs", self._model.name
+                kind, name = "images" if file.is_image else "PDFs", self._model.name
                 raise UsageError(
-                    f"{file.name} is {file.about} with no text to send, and {name} takes no {fact}. "
-                    f'Choose another model, or if this one does, set models."{name}".{fact} = true.'
+                    f"{file.name} ({file.about}) has no text to send, and {name} takes no {kind}. "
+                    f'Choose another model, or if this one does, set models."{name}".{kind.lower()} = true.'
                 )
         if not _fit_together(pictures):
             raise UsageError(
@@ -74,6 +76,10 @@ class View:
         shown.messages.reverse()
         if remarks is not None:
             shown.remarks = remarks
+        if shown.remarks[5:]:
+            shown.remarks[5:] = [f"There are {len(shown.remarks) - 5:,} more such warnings."]
+        if self._model.window and sum(file.tokens for file in shown.sent) > self._model.window:
+            shown.remarks.append(f"The images may not fit a context of {self._model.window:,} tokens.")
         return shown
 
     def _show(self, message: User | Observation, shown: Shown) -> Message:
@@ -89,10 +95,16 @@ class View:
         return message
 
     def _fitted(self, question: User) -> User:
-        own_size = _size(question.text) - sum(_size(file.marker) + 2 for file in question.attachments)
-        if own_size > self._intake.room:
-            return self._set_apart(question)
-        return question
+        """The question with whatever is too long in it made into attachments that can be cut."""
+        room, files = self._intake.room, [file for file in question.attachments if file.text_size]
+        if len(files) > MOST_EXCERPTS and sum(file.text_size + 100 for file in files) > room:
+            question = blocks.with_texts_bundled(question)
+        if _own_size(question) <= room:
+            return question
+        without_files = self._set_apart(question, self._model.mask, True)
+        if _own_size(without_files) <= room * 3 // 4:
+            return without_files
+        return self._set_apart(question, self._model.mask, False)
 
     def _with_files(self, message: User | Observation, room: int, shown: Shown) -> User | Observation:
         """`room` is for their text, in bytes."""
@@ -100,7 +112,7 @@ class View:
             return message
         text, sent = message.text, []
         excerpt = min(LONGEST_EXCERPT, self._intake.room // 4, max(room, LEAST_ROOM))
-        excerpt = max(excerpt // len(message.attachments), 300)
+        excerpt //= max(sum(1 for file in message.attachments if file.text_size), 1)
         for file in message.attachments:
             if isinstance(message, Observation) and file.is_text:  # the whole of a result that is clipped
                 text = with_hint(text, f"the whole is {file.about}. {_how_to_read(file)}")
@@ -112,10 +124,13 @@ class View:
             elif self._goes_as_it_is(file, shown):
                 sent.append(file)
                 shown.sent.append(file)
-                shown.largest = max(shown.largest, file.tokens * _BYTES_IN_A_TOKEN * bool(file.text_size))
+                if not file.is_picture:
+                    shown.largest = max(shown.largest, file.tokens * BYTES_IN_A_TOKEN)
                 continue
             elif file.text_size <= max(room, excerpt):
                 form, room = self._text(file, file.text_size), room - file.text_size
+                if not file.is_text and (NO_TEXT in form or file.text_size < 60 * (file.pages - 1)):
+                    shown.remarks.append(f"{file.name} goes as text, and some pages have little or none.")
             else:
                 form, shown.is_cut = self._text(file, excerpt), True
                 if isinstance(message, User):
@@ -130,7 +145,7 @@ class View:
         """Why it can be sent in no form."""
         if not self._is_sound(file):
             return "its saved copy is missing or damaged"
-        if file.text_size or self._goes_as_it_is(file, shown):
+        if not file.is_picture or self._goes_as_it_is(file, shown):
             return ""
         if self._takes(file):
             return "later images and PDFs fill the request"
@@ -142,7 +157,7 @@ class View:
         if not (self._takes(file) and _fit_together([*shown.sent, file])):
             return False
         tokens = sum(each.tokens for each in (*shown.sent, file) if not each.is_image)
-        return not file.text_size or tokens * _BYTES_IN_A_TOKEN <= self._intake.room
+        return file.is_picture or tokens * BYTES_IN_A_TOKEN <= self._intake.room
 
     def _takes(self, file: Attachment) -> bool:
         return bool(file.tokens) and (self._intake.images if file.is_image else self._intake.pdfs)
@@ -164,13 +179,13 @@ class View:
     def heed(self, error: ProviderError, shown: Shown) -> str | None:
         """After a server has refused a request: stop sending what it does not take, and say what that is."""
         complaint = str(error).lower()
-        is_about_images = re.search("image|vision|multi.?modal", complaint)
+        is_rejection = isinstance(error, RejectedError)
+        cannot = re.search(_CANNOT, complaint) or (is_rejection and re.search(_WRONG_SHAPE, complaint))
         has_pdf = any(not file.is_image for file in shown.sent)
-        if has_pdf and (is_about_images or re.search(_ABOUT_PDFS, complaint)):
+        if has_pdf and (cannot or is_rejection) and re.search(f"{_PDFS}|{_IMAGES}", complaint):
             self._intake.pdfs = False
-            return "The server does not take the PDF; asking again with its text."
-        is_about_parts = is_about_images or "content" in complaint
-        if shown.sent and is_about_parts and re.search(_NO_SUCH_PART, complaint):
+            return f"The server does not take the PDF, so only its text is sent. {error}"
+        if shown.sent and cannot and re.search(f"{_IMAGES}|content", complaint):
             self._intake.images = False
             return f"The server takes no images for this model. {error}"
         return None
@@ -178,7 +193,7 @@ class View:
     def sources(self, messages: Sequence[Message]) -> list[Message] | None:
         """All the text that the model was given. None if it was also given pictures, which may hold any."""
         shown = self.of(messages)
-        if not all(file.text_size for file in shown.sent):
+        if any(file.is_picture for file in shown.sent):
             return None
         return [*shown.messages, *(User(self._text(file, file.text_size)) for file in shown.sent)]
 
@@ -193,12 +208,18 @@ class View:
 
 
 def readable(records: Sequence[Record], mask: Mask) -> Iterator[Attachment]:
-    """All that the reader may be asked for, the latest first."""
+    """All that the reader may be asked for, however the messages were cut. The latest come first."""
     for record in reversed(records):
-        if isinstance(record, User) and _size(record.text) > LEAST_ROOM:
-            record = blocks.set_apart(record, mask)
         if isinstance(record, User | Observation):
             yield from record.attachments
+        if isinstance(record, User) and len(record.attachments) > MOST_EXCERPTS:
+            yield blocks.with_texts_bundled(record).attachments[0]
+        if isinstance(record, User) and _own_size(record) > LEAST_ROOM:
+            yield from (blocks.set_apart(record, mask, keeps).attachments[0] for keeps in (True, False))
+
+
+def _own_size(question: User) -> int:
+    return _size(question.text) - sum(_size(file.marker) + 2 for file in question.attachments)
 
 
 def _how_to_read(file: Attachment) -> str:

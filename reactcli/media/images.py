@@ -27,6 +27,8 @@ def load_image(data: bytes, name: str, kind: str, warn: Warn) -> Attachment:
             elif _can_go_as_it_is(image, data):
                 image.load()  # which fails if it is cut short
                 return _attachment(data, name, "image/png" if kind == "PNG" else "image/jpeg", image)
+            if max(image.size) > max(4 * min(image.size), 2 * LONGEST_SIDE):
+                warn(f"{name} is so long that, scaled down, its text may be unreadable. Send it in parts.")
             image.draft(None, (LONGEST_SIDE, LONGEST_SIDE))  # a JPEG is then read at a fraction of its size
             return from_pillow(image, name)
     except Image.DecompressionBombError:
@@ -43,7 +45,8 @@ def _can_go_as_it_is(image: Image.Image, data: bytes) -> bool:
     is_small = max(image.size) <= LONGEST_SIDE and len(data) <= MOST_BYTES
     if not (is_small and image.format in ("PNG", "JPEG") and image.mode in _PLAIN_MODES):
         return False
-    return image.getexif().get(ExifTags.Base.Orientation) in (None, 1)
+    exif = image.getexif()
+    return exif.get(ExifTags.Base.Orientation) in (None, 1) and ExifTags.IFD.GPSInfo not in exif
 
 
 def from_pillow(original: Image.Image, name: str) -> Attachment:

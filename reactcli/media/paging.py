@@ -8,6 +8,8 @@ from reactcli.core.attachment import counted
 from reactcli.core.errors import ToolError
 
 _PIECE, _OVERLAP = 2**20, 2000  # bytes that are searched at a time; more of a line that is cut there
+_LONG_LINE = 10_000  # characters. In a longer one, each stretch counts as a match
+_LINE_END = re.compile(r"\\.|\[\^?\]?(?:\\.|[^]\\])*\]|(\$)")  # a `$` that is neither escaped nor in a set
 _AROUND = 400  # how much of a long line a match shows
 _LANDMARKS = (b'<file name="', b"[page ", b"[sheet ")  # lines that say where in a text one is
 
@@ -73,9 +75,13 @@ def _readings(wanted: str) -> Iterator[Any]:
     yield regex.compile(regex.escape(wanted), flags)
     if re.search(r"[][\\|.*+?(){^$]", wanted):
         try:
-            yield regex.compile(wanted, flags)
+            yield regex.compile(_LINE_END.sub(_before_any_line_end, wanted), flags)
         except (regex.error, RecursionError):
             return
+
+
+def _before_any_line_end(found: re.Match[str]) -> str:
+    return r"(?=\r?$)" if found[1] else found[0]
 
 
 def _matches(text: bytes, pattern: Any, start: int) -> Iterator[int]:
@@ -83,16 +89,14 @@ def _matches(text: bytes, pattern: Any, start: int) -> Iterator[int]:
     while start < len(text):
         end = text.find(b"\n", start + _PIECE, start + 2 * _PIECE) + 1 or start + 2 * _PIECE
         piece = text[start : end + _OVERLAP].decode(errors="surrogateescape")
-        if pattern.pattern.endswith("$"):  # which is to match before a Windows line end too
-            piece = piece.replace("\r\n", "\n\n")
         position = seen = 0
         while position < len(piece) and (found := _find(pattern, piece, position)):
             start += len(piece[seen : found.start()].encode(errors="surrogateescape"))
-            if start >= end:
+            if start >= min(end, len(text)):
                 break
             yield start
             seen = found.start()
-            position = piece.find("\n", seen, seen + _AROUND // 2) + 1 or seen + _AROUND // 2
+            position = piece.find("\n", seen, seen + _LONG_LINE) + 1 or seen + _AROUND // 2
         start = end
 
 
@@ -116,7 +120,7 @@ def _listed(text: bytes, matches: Iterator[int], room: int) -> str:
             entry = (
                 f"{line}, column {left - begins + 1}\t{_decoded(text[left : min(end, at + _AROUND // 2)])}"
             )
-        entry = f"{_landmark(text, seen, begins)}{entry.rstrip()}"
+        entry = f"{_landmarks(text, seen, begins)}{entry.rstrip()}"
         if (room := room - len(entry) - 1) < 0 and shown:
             total = count + 1 + sum(1 for _ in matches)
             return "\n".join([*shown, f"[{count:,} of {total:,} matches. Search again with {place}.]"])
@@ -125,12 +129,14 @@ def _listed(text: bytes, matches: Iterator[int], room: int) -> str:
     return "\n".join([*shown, f"[{counted(count, 'matching line')}]"]) if shown else ""
 
 
-def _landmark(text: bytes, start: int, end: int) -> str:
-    """The last line between two places that names a file, a page or a sheet."""
-    at = max(text.rfind(b"\n" + mark, start, end) for mark in _LANDMARKS) + 1
-    if not at and (start or not end or not text.startswith(_LANDMARKS)):
-        return ""
-    return _decoded(text[at : min(_end_of_line(text, at), at + 200)]) + "\n"
+def _landmarks(text: bytes, start: int, end: int) -> str:
+    """The last lines between two places that name a file, and a page or a sheet of it."""
+    lines = ""
+    for mark in _LANDMARKS:
+        at = text.rfind(b"\n" + mark, start, end) + 1
+        if at or (end and not start and text.startswith(mark)):
+            lines, start = f"{lines}{_decoded(text[at : min(_end_of_line(text, at), at + 200)])}\n", at
+    return lines
 
 
 def _start_of_line(text: bytes, line: int) -> int:
@@ -156,4 +162,4 @@ def _whole_character(text: bytes, at: int) -> int:
 
 
 def _decoded(part: bytes) -> str:
-    return part.decode(errors="ignore")  # a cut may fall inside a character
+    return part.decode(errors="replace").strip("\ufffd")  # a cut may fall inside a character

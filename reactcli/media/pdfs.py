@@ -2,17 +2,16 @@
 
 import re
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
 import pypdfium2
 
-from reactcli.core.attachment import Attachment, counted
+from reactcli.core.attachment import MOST_BYTES, MOST_PAGES, NO_TEXT, Attachment, counted
 from reactcli.core.errors import UsageError, Warn
 
 MAX_PAGES, MAX_TEXT_BYTES = 10_000, 100_000_000
-MOST_PAGES_SENT, MOST_BYTES_SENT = 100, 20_000_000  # as it is. Of a larger one, the text is sent
 _TOKENS_OF_A_PAGE = 1600  # providers add a picture of each to its text
 
 _pdfium = threading.Lock()  # it is not safe for threads
@@ -28,8 +27,8 @@ class Pdf:
 def load_pdf(data: bytes, name: str, warn: Warn) -> Attachment:
     pdf = read_pdf(data, name)
     tokens = len(pdf.text) // 4 + pdf.pages * _TOKENS_OF_A_PAGE
-    if pdf.is_protected or pdf.pages > MOST_PAGES_SENT or len(data) > MOST_BYTES_SENT:
-        cause = f"over {MOST_PAGES_SENT} pages or {MOST_BYTES_SENT // 10**6} MB"
+    if pdf.is_protected or pdf.pages > MOST_PAGES or len(data) > MOST_BYTES:
+        cause = f"over {MOST_PAGES} pages or {MOST_BYTES // 10**6} MB"
         cause, tokens = "encrypted" if pdf.is_protected else cause, 0
         if not pdf.text:
             raise UsageError(f"{name} is a scan with no text, and providers take no PDF that is {cause}.")
@@ -58,7 +57,11 @@ def read_pdf(data: bytes, name: str) -> Pdf:
 
 def _text(document: pypdfium2.PdfDocument, name: str) -> bytes:
     texts, size = [], 0
+    document.init_forms()
     for number in range(len(document)):
+        if document.formenv:  # what was typed into a form becomes part of its page
+            with closing(document[number]) as page, suppress(pypdfium2.PdfiumError):
+                page.flatten()
         with closing(document[number]) as page, closing(page.get_textpage()) as words:
             # PDFium marks a hyphen at the end of a line with a control character.
             text = re.sub("[\x02\ufffe]", "-", words.get_text_range()).replace("\r\n", "\n")
@@ -67,5 +70,5 @@ def _text(document: pypdfium2.PdfDocument, name: str) -> bytes:
             raise UsageError(f"{name} holds more than {MAX_TEXT_BYTES // 10**6} MB of text, the limit.")
     if not any(texts):
         return b""
-    pages = (f"[page {number}]\n{text or '(no text on this page)'}" for number, text in enumerate(texts, 1))
+    pages = (f"[page {number}]\n{text or NO_TEXT}" for number, text in enumerate(texts, 1))
     return "\n\n".join(pages).encode(errors="replace")

@@ -5,18 +5,20 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from typing import Any
 
 import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
+from openpyxl.utils.escape import unescape
 
 from reactcli.core.errors import UsageError, Warn
 
 MAX_CELLS = 10_000_000
 
 _DECORATION = re.compile(r'"[^"]*"|\[[^]]*\]|[_*\\].|[$€£ ]|;.*')  # of a number format
+_UNIT = re.compile(r'"([^"]*)"|\[\$([^]-]*)[^]]*\]|[_*].|([$€£¥₹])')
 _PLAIN_FORMAT = re.compile(r"(?:#[#,]*)?(0+)(?:\.(0+))?(%?)")
 
 
@@ -54,11 +56,39 @@ def _shown_rows(sheet: Any, as_written: Any) -> Iterator[list[str]]:
     """A formula that no program has worked out yet stands as it is written."""
     formulas = enumerate(rows_of(as_written))  # read only as far as a cell with no value calls for
     for number, cells in enumerate(rows_of(sheet)):
-        shown = [cell_text(cell.value, cell.number_format) for cell in cells]
-        if any(cell.value is None and cell is not EMPTY_CELL for cell in cells):
+        shown = [
+            _exact_text(cell.value, cell.number_format) if cell is not EMPTY_CELL else "" for cell in cells
+        ]
+        unknown = [at for at, cell in enumerate(cells) if cell is not EMPTY_CELL and _has_no_value(cell)]
+        if unknown:
             written = next(row for at, row in formulas if at == number)
-            shown = [text or str(cell.value or "") for text, cell in zip(shown, written, strict=True)]
+            for at in unknown:
+                formula = getattr(written[at].value, "text", written[at].value)  # an array's is an object
+                shown[at] = formula if isinstance(formula, str) else ""
         yield shown
+
+
+def _exact_text(value: object, number_format: str) -> str:
+    """What the cell shows, with its unit, and with the digits that its format hides, since sums use those."""
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+        return f"{'-' * (value < timedelta())}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    if isinstance(value, str):
+        return unescape(value)
+    if isinstance(value, bool) or not isinstance(value, int | float) or number_format == "General":
+        return cell_text(value, number_format)
+    is_share = "%" in _DECORATION.sub("", number_format)
+    shown = cell_text(value, number_format)
+    exact = f"{value * 100:.15g}%" if is_share else f"{value:.15g}"
+    if Decimal(shown.rstrip("%")) != Decimal(exact.rstrip("%")):
+        shown = exact
+    units = ("".join(found).strip() for found in _UNIT.findall(number_format.partition(";")[0]))
+    return " ".join(filter(None, [shown, *units]))
+
+
+def _has_no_value(cell: Any) -> bool:
+    """A formula that gave an empty text has the type of a text."""
+    return cell.value is None and cell.data_type == "n"
 
 
 def cell_text(value: object, number_format: str) -> str:

@@ -26,7 +26,7 @@ _CONTEXT = "|".join(
         "context_length_exceeded|exceed_context_size|request_too_large|exceeded model token limit",
         "too many (total )?(input |prompt )?tokens|reduce the length of the",
         r"\b(prompt|input|request|conversation|context|messages?)( \w+){0,2} (too (long|large)|overflow)",
-        "(exceed|beyond|(longer|larger|greater|more) than|overflow|not fit)[^.]{0,60}context",
+        "(exceed|beyond|(longer|larger|greater|more) than|overflow|not fit)[^.=]{0,60}context(?! deadline)",
         "max(imum)?.(context|prompt|input|model|sequence).(len|size|window)",
         "(context.(length|size|window|limit)|(input|prompt).(token|length))[^.]{0,60}(exceed|<=)",
     ]
@@ -72,7 +72,7 @@ def classify(
     if status in (401, 403) or mentions(_KEY):
         return AccountError(f"{said}\nCheck the API key; `reactcli doctor` shows where it comes from.")
     is_rate_limit = status == 429 or mentions("rate_limit|throttling")
-    if status == 413 or (mentions(_CONTEXT) and not is_rate_limit):
+    if status == 413 or (mentions(_CONTEXT) and not (is_rate_limit or status in (503, 504))):
         return ContextError(said)
     if mentions(_NO_TOOLS):
         return NoToolSupportError(f"{said}\nTry --protocol text.")

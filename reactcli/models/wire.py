@@ -118,7 +118,9 @@ class WireProvider(ABC):
             models = listed if isinstance(listed, list) else listed["data"] or []  # Together's is bare
             return {model["id"].removeprefix("models/") for model in models}  # which Gemini puts before each
         except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise self._unknown_form(error) from error
+            raise ProviderError(
+                f"{self.endpoint.host} sent no list of models. Check the base URL."
+            ) from error
 
     def _post(self, body: Json, deadline: Deadline) -> Generator[Json, None, None]:
         import httpx2

@@ -5,7 +5,7 @@ import pickle
 import re
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -62,10 +62,12 @@ class Rows:
             yield row
 
 
-def read_rows(given: Input, column: str | None = None, template: str | None = None) -> Iterator[Row]:
+def read_rows(
+    given: Input, column: str | None = None, template: str | None = None, attach: Sequence[str] = ()
+) -> Iterator[Row]:
     wanted = [column or "question"]
     if template:
-        wanted = [name for name in _FIELD.findall(template) if name]
+        wanted = [name for name in _FIELD.findall(template) if name] or list(attach[:1])
     if not wanted:
         raise UsageError('--template names no column. Write one in braces, as in "Is {item} in stock?".')
     number = 0

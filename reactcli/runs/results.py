@@ -46,7 +46,7 @@ class ResultsFile:
         self._inputs: Json = {}  # the other columns' names, in order
         for row in rows:
             fingerprint.update(to_json([row.number, row.id, row.question, row.columns]).encode())
-            fingerprint.update(b"+" * len(row.files))  # their names are among the columns
+            fingerprint.update(b"".join(os.fsencode(os.path.basename(file)) for file in row.files))
             self._inputs |= dict.fromkeys(row.columns)
         self._fingerprint = fingerprint.hexdigest()[:12]
         self.name = f"{os.path.realpath(path)} {self._fingerprint}"

@@ -80,7 +80,7 @@ class Access:
 
 def find_access(model: ModelName, spec: AgentSpec, settings: Settings) -> Access:
     vendor = spec.vendors[model.vendor]
-    key = _find_key(vendor, spec, settings)
+    key = _find_key(model, vendor, spec, settings)
     url = _find_url(model, vendor, spec, settings)
     is_chosen = url is not None and url.source not in (BY_DEFAULT, _table_of(model))
     cloud_arguments: Json = {}
@@ -103,12 +103,12 @@ def find_access(model: ModelName, spec: AgentSpec, settings: Settings) -> Access
     return Access(vendor, wire, url, key, headers, cloud_arguments, is_chosen and not is_untrusted)
 
 
-def _find_key(vendor: Vendor, spec: AgentSpec, settings: Settings) -> Setting | None:
+def _find_key(model: ModelName, vendor: Vendor, spec: AgentSpec, settings: Settings) -> Setting | None:
     key = None
     if spec.api_key:
         key = Setting(spec.api_key.strip(), "api_key", vendor.key_variable or "key")
         settings.secrets.add_key(key.value)
-    elif vendor.key_variable == "ANTHROPIC_API_KEY":
+    elif model.vendor == "anthropic" and vendor.key_variable == "ANTHROPIC_API_KEY":
         key = settings.find(vendor.key_variable) or settings.find(_AUTH_TOKEN)
     elif vendor.key_variable:
         key = settings.find(vendor.key_variable)

@@ -10,6 +10,7 @@ from typing import Literal
 
 from reactcli.core.decoding import read_lines_as_lf
 from reactcli.core.errors import UsageError, Warn, ignore, suggest
+from reactcli.core.files import bundled, user_folder
 from reactcli.core.messages import Json
 from reactcli.guard.paths import real_path
 from reactcli.spec import finding
@@ -141,6 +142,11 @@ class _Reader:
             if len(sources) > MAX_EXTENDS:
                 raise _error((child,), ("extends",), f"goes more than {MAX_EXTENDS} files deep.")
             sources.append(_read_source(parent, self._warn))
+        keys = sources[0].data.keys()
+        if path == user_folder("config") / "tools.toml" and keys & {"providers", "tools", "extends"} == {
+            "providers"
+        }:
+            sources.append(_read_source(bundled("tools.toml"), self._warn))  # it adds, and takes nothing away
         return tuple(sources)
 
     def _entry(

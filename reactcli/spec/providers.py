@@ -25,6 +25,8 @@ def with_tables(known: Mapping[str, Vendor], file: AgentFile) -> dict[str, Vendo
         vendor = known.get(name) or Vendor("openai-chat", needs_key=False, pdfs=True)
         if table.wire and vendor.cloud and table.wire != vendor.wire:
             raise file.error(("providers", name, "wire"), f"can only be {vendor.wire!r}.")
+        if table.base_url and table.base_url != vendor.url:  # another file's headers were for its own address
+            vendor = replace(vendor, headers={})
         if table.base_url:
             vendor = replace(vendor, url=table.base_url, url_variable=None)
         if table.key:

@@ -81,7 +81,8 @@ def _tool_risks(name: str, entry: Entry, top: AgentFile) -> Iterator[str]:
 
 def needs_trust(file: AgentFile) -> bool:
     """Whether a file that was found, and not named, must be refused until the user agrees to it."""
-    if not file.path or file.is_bundled or file.project == user_folder("config") or not risks(file):
+    is_own = real_path(file.project) == real_path(user_folder("config"))
+    if not file.path or file.is_bundled or is_own or not risks(file):
         return False
     if trust.is_trusted(file.path, fingerprint(file), file.project):
         return False

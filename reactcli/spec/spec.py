@@ -95,7 +95,7 @@ class AgentSpec(SharedKeys):
         for spec in self.family():
             in_use = ModelName.parse(spec.model or "").vendor
             for name, vendor in spec.vendors.items():
-                if of_all or vendor.is_from_table or name == in_use:
+                if of_all or vendor.is_from_table or (name == in_use and vendor.needs_key):
                     found.update(vendor.secret_variables)
         return found
 

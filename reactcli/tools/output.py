@@ -83,11 +83,11 @@ class BoundedOutput:
 
 
 def is_binary(start: bytes) -> bool:
+    return bool(kind_of(start)) or is_garbled(start[:4000].decode(errors="replace"))
+
+
+def is_garbled(text: str) -> bool:
     """Text may hold NULs, as from `find -print0`, or be in another encoding. Binary data does both."""
-    sample = start[:4000]
-    if kind_of(sample):
-        return True
-    text = sample.decode(errors="replace")
     return len(_CONTROL.findall(text)) > len(text) / 50 and text.count("\ufffd") > max(len(text) / 50, 3)
 
 

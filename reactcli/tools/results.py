@@ -5,6 +5,7 @@ import inspect
 import json
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from reactcli.core.attachment import Attachment
@@ -55,5 +56,7 @@ def _plain(value: Any, attach: Attach) -> Any:
     if dataclasses.is_dataclass(value) and not inspect.isclass(value):
         return dataclasses.asdict(value)
     if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json")
+        with suppress(ValueError):  # it holds bytes that are no text
+            return value.model_dump(mode="json")
+        return value.model_dump()
     return list(value) if isinstance(value, set | frozenset) else str(value)

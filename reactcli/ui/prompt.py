@@ -1,6 +1,7 @@
 """The REPL's input line: history, completion, several lines and a status bar."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import IO, TextIO, cast
@@ -47,7 +48,7 @@ class _Completer(Completer):
         self._listed: dict[str, list[str]] = {}  # the models of the providers that have been asked
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
-        word = document.get_word_before_cursor(WORD=True)
+        word = re.split(r"(?<!\\)\s", document.text_before_cursor[-1000:])[-1]
         if word.startswith("/") and word == document.text_before_cursor:
             for name, summary in self._commands.items():
                 if name.startswith(word):
@@ -56,10 +57,10 @@ class _Completer(Completer):
             names = self._models(word, may_ask=complete_event.completion_requested)
             yield from (Completion(name, -len(word)) for name in names if name.startswith(word))
         elif word.startswith("@"):
-            paths = PathCompleter(expanduser=True).get_completions(Document(word[1:]), complete_event)
-            for path in paths:
-                is_folder = os.path.isdir(os.path.expanduser(word[1:] + path.text))
-                yield Completion(path.text + "/" * is_folder, display=path.display)
+            start = word[1:].replace("\\ ", " ")
+            for path in PathCompleter(expanduser=True).get_completions(Document(start), complete_event):
+                is_folder = os.path.isdir(os.path.expanduser(start + path.text))
+                yield Completion(path.text.replace(" ", "\\ ") + "/" * is_folder, display=path.display)
         elif word and complete_event.completion_requested:  # only on Tab, or every word would open a menu
             tools = self._session().toolbox.tools
             yield from (Completion(name, -len(word)) for name in tools if name.startswith(word))

@@ -77,9 +77,11 @@ def _tools(chat: Chat, _: str) -> None:
 @_command("/model [SPEC]", "Show or change the model; takes --base-url URL")
 def _model(chat: Chat, argument: str) -> None:
     if argument:
-        vendor = chat.session.connect().name.vendor
+        vendor, spec = chat.session.connect().name.vendor, chat.session.spec
         chat.session.switch_model(*_model_and_address(argument))
-        if chat.session.connect().name.vendor != vendor:
+        if chat.session.connect().name.vendor != vendor and (
+            spec.base_url or spec.options or spec.protocol != "auto"
+        ):
             chat.say(
                 "Any earlier --base-url, --protocol and -o were for the last provider, and no longer apply."
             )

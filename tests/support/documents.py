@@ -33,9 +33,12 @@ def word(name="a.docx"):
     document = Document()
     document.add_heading("Größe report", 1)
     document.add_paragraph("Use snake_case * 2.", "List Bullet")
-    table = document.add_table(2, 2)
-    for cell, text in zip(table._cells, ["Item", "Price", "Oak", "12"], strict=True):
+    table = document.add_table(3, 2)
+    table.cell(1, 0).merge(table.cell(2, 0))
+    for cell, text in zip(table._cells, ["Item", "Price", "Oak", "12", "Oak", "1|2"], strict=True):
         cell.text = text
+    document.add_paragraph("10").add_run("6").font.superscript = True
+    document.sections[0].footer.paragraphs[0].text = "Confidential"
     document.add_picture(io.BytesIO(picture("inner.png").read_bytes()))
     document.save(name)
     return Path(name)
@@ -50,9 +53,11 @@ def workbook(name="a.xlsx"):
         sheet = book.add_worksheet("Sales")
         sheet.write_row(0, 0, ["Item", "Day", "Share", "Sum"])
         sheet.write_row(1, 0, ["Oak, old", date(2026, 3, 1)])
-        sheet.write(1, 2, 0.256, book.add_format({"num_format": "0.0%"}))
+        sheet.write(1, 2, 0.256, book.add_format({"num_format": "0%"}))
         sheet.write_formula(1, 3, "=6*7", value=42)
         sheet.write_formula(3, 0, "=1+1", value="")
+        sheet.write(3, 1, 1234.567, book.add_format({"num_format": "[$€-407]#,##0.00"}))
+        sheet.write(3, 2, 1.5, book.add_format({"num_format": "[h]:mm"}))
         hidden = book.add_worksheet("Salaries")
         hidden.write(0, 0, "private")
         hidden.hide()

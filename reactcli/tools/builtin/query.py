@@ -7,8 +7,6 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import regex  # unlike re it has a timeout, and lets other threads run
-
 from reactcli.core.decoding import MAX_TEXT_BYTES, decode
 from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.programs import run_git
@@ -27,6 +25,8 @@ class Query:
     """A pattern that is no regular expression is taken as plain text."""
 
     def __init__(self, pattern: str, ignore_case: bool) -> None:
+        import regex  # unlike re it has a timeout, and lets other threads run
+
         try:
             regex.compile(pattern)
         except (regex.error, RecursionError):
@@ -53,7 +53,8 @@ class Query:
                 if looks_binary(data := stream.read(8000)):
                     return []
                 if size > MAX_TEXT_BYTES:
-                    return self._hits_only(lines_of(Path(file)))
+                    is_wide = b"\0" in data  # a large file is read only as UTF-8
+                    return [] if is_wide else self._hits_only(lines_of(Path(file)))
                 if size > len(data):
                     data += stream.read()
             text = decode(data, file).replace("\r\n", "\n")

@@ -9,6 +9,7 @@ from reactcli.media import paging
 from reactcli.media.loading import text_of
 from reactcli.tools.actions import ActionOptions
 from reactcli.tools.jobs import attach, room_for_output
+from reactcli.tools.output import is_garbled
 from reactcli.tools.sources.python import from_function
 from reactcli.tools.tool import Tool
 
@@ -28,14 +29,18 @@ def reader_tool(attachments: Callable[[], Iterable[Attachment]]) -> Tool:
             raise ToolError("Lines and columns count from 1.")
         found = _find(id.strip(), attachments)
         try:
-            if not found.text_size:
+            if found.is_picture:
                 return attach(found)
             text, room = text_of(found), room_for_output() - 200
         except UsageError as error:
             raise ToolError(str(error)) from None
         if search:
-            return paging.search(text, search, line, column, room)
-        return paging.page(text, line, column, room)
+            shown = paging.search(text, search, line, column, room)
+        else:
+            shown = paging.page(text, line, column, room)
+        if is_garbled(shown):
+            raise ToolError("That part is binary data, not text.")
+        return shown
 
     return replace(from_function(read_attachment, ActionOptions(read_only=True)), kind=READER)
 
