@@ -1,21 +1,17 @@
 """Images, PDFs, documents and folders: how they reach the model, and how they are kept."""
 
-import io
 import json
 import os
 import random
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
 from reactcli import Agent, ReactError
-from reactcli.media import office
-from reactcli.media.loading import load, text_of
 from tests.support.command import run, saved_files, write
-from tests.support.documents import pdf, picture, word, workbook
+from tests.support.documents import cut, pdf, picture, raw, word
 from tests.support.model import CHAT, WIRES, Say, call, failure, media_in, results_in
 from tests.support.server import Response
 
@@ -114,33 +110,6 @@ def test_a_commands_binary_output_is_not_sent(command, load, both):
     )
 
 
-def test_a_photo_is_scaled_down_and_upright():
-    photo, exif = Image.new("RGB", (6000, 4000), "blue"), Image.Exif()
-    photo.paste("red", (0, 0, 3000, 4000))
-    exif[0x0112] = 6  # the camera was turned, so the left side is the top
-    photo.save("a.jpg", exif=exif)
-    sent = Image.open(io.BytesIO(load(Path("a.jpg").read_bytes(), "a.jpg").read()))
-    assert sent.size == (1333, 2000) and sent.getpixel((1200, 100))[0] > 200 and not sent.getexif()
-
-
-def test_where_a_photo_was_taken_is_not_sent():
-    exif = Image.Exif()
-    exif[0x8825] = {1: "N", 2: (1.0, 2.0, 3.0)}
-    assert not Image.open(
-        io.BytesIO(load(picture("a.jpg", exif=exif).read_bytes(), "a.jpg").read())
-    ).getexif()
-
-
-def test_a_filled_form_keeps_what_was_typed():
-    from reportlab.pdfgen.canvas import Canvas
-
-    canvas = Canvas("a.pdf")
-    canvas.drawString(72, 700, "Name:")
-    canvas.acroForm.textfield(name="name", value="Kestrel", x=150, y=690)
-    canvas.save()
-    assert b"Kestrel" in text_of(load(Path("a.pdf").read_bytes(), "a.pdf"))
-
-
 @pytest.mark.parametrize("mention", ['@"a b.png"', "@'a b.png'", "(@a\\ b.png)"])
 def test_a_mention_may_have_spaces(mention, model):
     picture("a b.png")
@@ -151,42 +120,6 @@ def test_a_mention_may_have_spaces(mention, model):
 def test_a_batch_asks_one_question_of_each_file(model, both):
     run("batch", write("q.csv", "file\na.png\na.pdf"), "--attach", "file", "--template", "Describe it")
     assert [media_in(each) for each in model.requests] == [both[:1], both[1:]]
-
-
-@pytest.mark.parametrize(
-    ("name", "mode", "colour"),
-    [
-        *[(name, "RGB", "white") for name in ("a.webp", "a.gif", "a.bmp", "a.tiff", "a.avif")],
-        ("a.jpg", "CMYK", (0, 0, 0, 0)),
-        ("a.png", "I;16", 65000),
-    ],
-)
-def test_other_images_become_png_or_jpeg(name, mode, colour):
-    sent = Image.open(io.BytesIO(load(picture(name, mode=mode, colour=colour).read_bytes(), name).read()))
-    assert sent.format in ("PNG", "JPEG") and sent.mode == "RGB" and min(sent.getpixel((1, 1))) > 245
-
-
-def test_a_heavy_image_is_made_light():
-    Image.frombytes("RGB", (1500, 1500), random.Random(1).randbytes(1500 * 1500 * 3)).save("a.png")
-    assert load(Path("a.png").read_bytes(), "a.png").size < 3_700_000
-
-
-def test_documents_arrive_as_text(model):
-    done = run("ask", "Read", "-f", word(), "-f", workbook())
-    sent = model.requests[0]["messages"][-1]["content"]
-    assert "# Größe report\n\n- Use snake_case * 2.\n\n| Item | Price |\n| --- | --- |\n| Oak | 12 |" in sent
-    assert '[sheet Sales]\nItem,Day,Share,Sum\n"Oak, old",2026-03-01,25.6%,42\n' in sent
-    assert "=1+1,1234.567 €,36:00:00\n</file>" in sent and "| Oak | 1\\|2 |\n\n10<sup>6</sup>" in sent
-    assert (
-        "pictures, page headers and footers in a.docx" in done.stderr
-        and "hidden sheet 'Salaries'" in done.stderr
-    )
-
-
-def test_read_file_reads_documents_by_line(load):
-    use = load("[tools.read_file]")
-    assert use("read_file", path=workbook().name, start_line=2, end_line=2).text.startswith("Item,Day")
-    assert use("read_file", path=pdf().name, start_line=2).text == "The total is 4217 euros."
 
 
 def test_a_model_that_takes_no_pdf_gets_its_text(model):
@@ -234,68 +167,10 @@ def test_a_pdf_that_providers_refuse_goes_as_text(model, agent):
     assert not media_in(model.requests[0]) and "[page 101]" in model.last and "4217" in model.last
 
 
-def cut(path):
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
-    return path
-
-
-def zipped(name, member, data):
-    with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("[Content_Types].xml", "")
-        archive.writestr(member, data)
-    return Path(name)
-
-
-def raw(name, data):
-    Path(name).write_bytes(data)
-    return Path(name)
-
-
-@pytest.mark.parametrize(
-    ("make", "cause"),
-    [
-        (lambda: pdf(encrypt="secret"), "encrypted"),
-        (lambda: cut(pdf()), "truncated"),
-        (lambda: raw("a.pdf", b"%PDF-1.7\nnonsense\n%%EOF"), "damaged"),
-        (lambda: write("a.pdf", "<html>Please log in</html>"), "named as PDF"),
-        (lambda: write("a.png", ""), "empty"),
-        (lambda: write("a.xlsx", "a,b"), "named as XLSX"),
-        (lambda: cut(picture(size=(900, 900))), "damaged"),
-        (lambda: cut(picture("a.jpg", size=(900, 900))), "damaged"),
-        (lambda: picture(size=(11_000, 11_000), mode="1", colour=0), "120 megapixels"),
-        (lambda: picture(size=(15_000, 15_000), mode="1", colour=0), "120 megapixels"),
-        (lambda: cut(word()), "truncated"),
-        (lambda: zipped("a.docx", "word/document.xml", "<a>"), "damaged"),
-        (lambda: zipped("a.docx", "word/document.xml", " " * 31_000_000), "30 MB, unpacked"),
-        (lambda: zipped("a.pptx", "ppt/presentation.xml", ""), "neither .docx nor .xlsx"),
-        (lambda: raw("a.doc", b"\xd0\xcf\x11\xe0" + bytes(99)), "old format"),
-        (lambda: raw("a.heic", b"\0\0\0\x18ftypheic"), "Export it as JPEG"),
-        (lambda: raw("a.txt", random.Random(1).randbytes(999)), "binary"),
-    ],
-)
-def test_a_bad_file_is_named_with_its_cause(make, cause, model, agent):
-    file = make()
-    with pytest.raises(ReactError, match=f"{file.name} .*{cause}"):
-        agent()("?", files=file)
-    model.script(call("read_file", path=file.name), "I cannot.")
-    (failed,) = agent("read_file")("?").steps[0].calls
-    assert not failed.ok and cause in failed.observation and len(model.requests) == 2
-
-
-def test_an_archive_is_measured_before_it_is_unpacked(monkeypatch):
-    monkeypatch.setattr(office, "MAX_UNPACKED_BYTES", 1000)
-    with pytest.raises(ReactError, match="unpacked"):
-        load(workbook().read_bytes(), "a.xlsx")
-
-
 @pytest.mark.parametrize("name", ["b.txt", "b.jpg", "b.docx"])
 def test_the_content_decides_where_the_name_lies(name, model, both):
     done = run("ask", "?", "-f", raw(name, both[1][1]))
     assert f"{name} is PDF" in done.stderr and media_in(model.requests[0]) == both[1:]
-
-
-def test_a_text_about_pdfs_is_text():
-    assert load(b"A PDF begins with %PDF-1.7", "notes.md").is_text
 
 
 def test_they_are_kept_once_and_outlive_their_originals(model, both):

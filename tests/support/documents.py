@@ -62,3 +62,13 @@ def workbook(name="a.xlsx"):
         hidden.write(0, 0, "private")
         hidden.hide()
     return Path(name)
+
+
+def cut(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    return path
+
+
+def raw(name, data):
+    Path(name).write_bytes(data)
+    return Path(name)
