@@ -100,13 +100,11 @@ def models(
     """List the providers that are set up, or the models of one."""
     from reactcli.agent.directory import list_models, list_providers
     from reactcli.cli import opening
-    from reactcli.spec.loading import FileChoice, load_spec
+    from reactcli.spec.loading import load_spec
     from reactcli.ui.plain import escaped, stdout, warn
 
     out, context = stdout(), opening.unattended()
-    choice = opening.file_choice(FileFlags(agent, tools)) or FileChoice(
-        FileChoice.default().path, no_tools=True
-    )
+    choice = opening.file_choice(FileFlags(agent, tools, no_tools=not (agent or tools)))
     spec = load_spec({"system": ""}, context, choice)
     if provider:
         lines = list_models(provider, spec, context.settings)

@@ -4,6 +4,7 @@ import codecs
 import io
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -31,10 +32,13 @@ def encoding_of(data: bytes, source: str, warn: Warn = ignore) -> str:
     return found["encoding"]
 
 
+def in_pieces(data: bytes) -> Iterator[bytes]:
+    return (data[start : start + 2**20] for start in range(0, len(data), 2**20))
+
+
 def _is_utf8(data: bytes) -> bool:
-    pieces = (data[start : start + 2**20] for start in range(0, len(data), 2**20))
     try:
-        return not any("\0" in text for text in codecs.iterdecode(pieces, "utf-8"))
+        return not any("\0" in text for text in codecs.iterdecode(in_pieces(data), "utf-8"))
     except UnicodeDecodeError:
         return False
 

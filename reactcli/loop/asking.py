@@ -63,9 +63,7 @@ class Asking:
     def _send(self, request: Request) -> Generator[StepEvent, None, Reply]:
         reply = yield from self._span.watching(self._model.provider, self._model.name).reply(request)
         if reply.stop == "full":
-            self._conversation.add(charge := self._model.pricing.charge(reply.usage))
-            self._budget.spend(charge)
-            raise ContextError(compaction.FILLED)
+            compaction.charge_apart(reply, self._conversation, self._model, self._budget)
         return reply
 
     def _request(self, shown: Shown, allowed: Next) -> Request:

@@ -16,7 +16,6 @@ from reactcli.models.base import Provider, Request
 from reactcli.tools.sources.skills import SKILL_TOOL
 
 FULL_AT, KEPT, PIECE = 0.8, 0.2, 0.4  # shares of the window: when to act, what stays, one request
-FILLED = "The context filled up before the reply was done."
 
 
 def context_in_use(conversation: Conversation, view: View) -> int:
@@ -49,10 +48,7 @@ def compact(
     def ask(system: str, text: str) -> Generator[Notice, None, Reply]:
         request = Request(system, [User(text)], deadline=budget.deadline, purse=budget.purse)
         reply = yield from _quietly(model.plain, request)
-        conversation.add(charge := model.pricing.charge(reply.usage))
-        budget.spend(charge)
-        if reply.stop == "full":
-            raise ContextError(FILLED)
+        charge_apart(reply, conversation, model, budget)
         return reply
 
     while transcript:
@@ -71,6 +67,14 @@ def compact(
     summary = "\n\n".join(filter(None, [summary, *skills, view.listing(asked)]))
     conversation.add(record := Summary(summary, len(messages) - start, usage))
     return record
+
+
+def charge_apart(reply: Reply, conversation: Conversation, model: Model, budget: Budget) -> None:
+    """Count a reply that does not join the conversation. Raises if the context filled up during it."""
+    conversation.add(charge := model.pricing.charge(reply.usage))
+    budget.spend(charge)
+    if reply.stop == "full":
+        raise ContextError("The context filled up before the reply was done.")
 
 
 def _skills_in_use(conversation: Conversation, kept: Sequence[Message], room: int) -> Iterator[str]:

@@ -3,11 +3,10 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
 from os.path import splitext
 
 from reactcli.core.attachment import Attachment
-from reactcli.core.decoding import encodable, encoding_of, refuse_nul
+from reactcli.core.decoding import encodable, encoding_of, in_pieces, refuse_nul
 from reactcli.core.errors import UsageError, Warn, ignore
 
 MAX_FILE_BYTES = 200_000_000
@@ -96,11 +95,7 @@ def _as_utf8(data: bytes, name: str, warn: Warn) -> bytes:
     if encoding == "utf-8-sig" and not data.startswith(codecs.BOM_UTF8) and b"\0" not in data:
         return data
     converted = io.BytesIO()
-    for text in codecs.iterdecode(_pieces(data), encoding, "replace"):
+    for text in codecs.iterdecode(in_pieces(data), encoding, "replace"):
         refuse_nul(text, name)
         converted.write((text if converted.tell() else text.lstrip("\ufeff")).encode(errors="replace"))
     return converted.getvalue()
-
-
-def _pieces(data: bytes) -> Iterator[bytes]:
-    return (data[start : start + 2**20] for start in range(0, len(data), 2**20))

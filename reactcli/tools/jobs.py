@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from reactcli.core.attachment import Attachment
+from reactcli.core.attachment import MOST_PAGES, Attachment
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import Terminated, ToolError
 from reactcli.guard.secrets import Secrets
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 GRACE = 0.5  # for a stopped tool to end
-MAX_ATTACHMENTS = 100
 
 _current: ContextVar["Job"] = ContextVar("job")
 
@@ -150,8 +149,8 @@ def bounded_output() -> BoundedOutput:
 def attach(attachment: Attachment) -> str:
     """Send an image or a PDF with the running tool's result. Gives what stands for it in the text."""
     attachments = _current_job().attachments
-    if len(attachments) >= MAX_ATTACHMENTS:
-        return f"[{attachment.about}, left out: a result takes at most {MAX_ATTACHMENTS}]"
+    if len(attachments) >= MOST_PAGES:
+        return f"[{attachment.about}, left out: a result takes at most {MOST_PAGES}]"
     attachments.append(attachment)
     return attachment.marker
 
