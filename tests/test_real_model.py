@@ -203,8 +203,13 @@ def test_a_bad_file_is_named_with_its_fault(gguf, harm, cause):
     assert "bad.gguf" in complaint and cause in complaint and complaint.count("\n") == 1
 
 
+def test_a_question_past_the_context_is_cut_to_fit(gguf):
+    done = ask(gguf, "--no-tools", "--json", *ENDLESS, "-o", "max_output_tokens=4", "word " * 9000, code=4)
+    assert "the question is too long" in done.stderr and "context" not in done.stderr
+    assert 0 < json.loads(done.stdout)["usage"]["output_tokens"] < 100
+
+
 def test_a_context_that_is_too_small_or_too_large(gguf):
-    assert "context" in ask(gguf, "--no-tools", "word " * 9000, code=4).stderr
     write("tools.toml", f"[models.{json.dumps(str(gguf))}]\ncontext = 256")
     assert "256 tokens" in ask(gguf, "-t", "tools.toml", *ENDLESS, "Hello", code=4).stderr
     write("tools.toml", f"[models.{json.dumps(str(gguf))}]\ncontext = 1000000000")
