@@ -93,6 +93,24 @@ def test_ctrl_c_on_the_way_out_prints_no_traceback(model):
     assert (done.stdout, done.stderr) == ("Hello.\n", "")
 
 
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("module", ["genai_prices", "jsonschema", "typer"])
+def test_a_signal_that_an_import_wraps_is_still_a_signal(model, module, ending):
+    write("tools.toml", '[tools.now]\ncommand = ["date"]')
+    write(
+        f"slow/{module}.py",
+        f"""
+        import signal
+        try:
+            signal.raise_signal({ending:d})
+        except BaseException as stop:  # as Python 3.11 does while it makes a class
+            raise RuntimeError("Error calling __set_name__") from stop
+        """,
+    )
+    model.script(call("now"), "Done.")
+    run("ask", "--jsonl", "-y", "-t", "tools.toml", "hi", env={"PYTHONPATH": "slow"}, code=128 + ending)
+
+
 def test_with_no_model_a_script_is_told_the_three_ways():
     message = run("ask", "hi", code=2).stderr
     assert all(

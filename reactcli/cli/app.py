@@ -9,7 +9,7 @@ import typer
 from reactcli.cli import approve, ask, batch, changes, chat, evaluate, history, project, replay, tools
 from reactcli.cli.flags import Command
 from reactcli.core import __version__
-from reactcli.core.errors import InterruptError, ReactError, Terminated, UsageError
+from reactcli.core.errors import InterruptError, ReactError, Terminated, UsageError, signals_unwrapped
 
 app = typer.Typer(
     name="reactcli",
@@ -53,7 +53,8 @@ def _root(
 
 def run_app() -> int:
     try:
-        return int(app(prog_name="reactcli", standalone_mode=False) or 0)
+        with signals_unwrapped():
+            return int(app(prog_name="reactcli", standalone_mode=False) or 0)
     except (KeyboardInterrupt, typer.Abort):
         return _report(InterruptError("Interrupted."))
     except Terminated as signal:

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from reactcli.cli import children
-from reactcli.core.errors import Terminated
+from reactcli.core.errors import Terminated, signals_unwrapped
 
 STARTED = time.time()
 
@@ -44,7 +44,8 @@ def run(command: Callable[[], int]) -> None:
             os._exit(code)
 
     try:
-        code = command()
+        with signals_unwrapped():
+            code = command()
     except KeyboardInterrupt:
         code = 130
     except SystemExit as stop:

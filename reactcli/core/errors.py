@@ -1,6 +1,7 @@
 """Failures that reactcli explains in a line or two. Each carries its exit code."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 Warn = Callable[[str], None]  # tells the user of something that does not end the run
 
@@ -103,6 +104,20 @@ class Terminated(SystemExit):
 
     def as_error(self) -> InterruptError:
         return InterruptError(f"Ended by signal {self.code - 128}.", self.code)
+
+
+@contextmanager
+def signals_unwrapped() -> Iterator[None]:
+    """Raise a signal as itself. One that lands in an import may come out as the cause of another error."""
+    try:
+        yield
+    except Exception as error:
+        causes: list[BaseException] = [error]
+        while (cause := causes[-1].__cause__) and cause not in causes:
+            if isinstance(cause, KeyboardInterrupt | Terminated):
+                raise cause from None
+            causes.append(cause)
+        raise
 
 
 class ToolError(Exception):

@@ -19,6 +19,7 @@ from reactcli.core.errors import (
     ToolError,
     UsageError,
     WaitingError,
+    signals_unwrapped,
 )
 from reactcli.core.events import (
     Event,
@@ -83,7 +84,7 @@ class Run:
     def watch(self, show: Callable[[Event], object]) -> Result:
         """Run to the end, passing each event to `show`. A signal, wherever it lands, gives a result too."""
         try:
-            with closing(self.events()) as events:
+            with signals_unwrapped(), closing(self.events()) as events:
                 for event in events:
                     if isinstance(event, Result):
                         break

@@ -13,7 +13,7 @@ from typing import Any
 from reactcli.core.attachment import Attachment
 from reactcli.core.deadline import Deadline
 from reactcli.core.decoding import encodable
-from reactcli.core.errors import ToolError, UsageError, suggest
+from reactcli.core.errors import ToolError, UsageError, signals_unwrapped, suggest
 from reactcli.core.events import Notice, Output, StepEvent, ToolCall
 from reactcli.core.install import hint_for_import
 from reactcli.core.messages import Call, Json, Observation, Outcome, Pending, Started, ToolSpec
@@ -129,7 +129,7 @@ class Toolbox:
             return None
         tool = self.tools[call.tool]
         try:
-            approval = self.gate.judge(tool, call, tool.check(call.arguments))
+            approval = self.gate.judge(tool, call, self._checked(call))
         except Exception:  # `run` tells the model
             return None
         if not isinstance(approval, Approval):
@@ -147,8 +147,7 @@ class Toolbox:
     def seal(self, call: Call) -> str:
         """A digest of what the call would do now. Empty if that cannot be told."""
         try:
-            tool = self.tools[call.tool]
-            return seal(tool, call, tool.check(call.arguments))
+            return seal(self.tools[call.tool], call, self._checked(call))
         except Exception:  # a user's validator may raise anything
             return ""
 
@@ -180,7 +179,7 @@ class Toolbox:
         try:
             if problem := self._problem_with(call, allowed):
                 raise ToolError(problem)
-            arguments = self.tools[call.tool].check(call.arguments)
+            arguments = self._checked(call)
             obstacle = self.gate.judge(self.tools[call.tool], call, arguments)
         except ToolError as error:
             yield announced
@@ -199,6 +198,10 @@ class Toolbox:
         if obstacle.to_user:
             yield Notice(obstacle.to_user)
         return self._observe(call, obstacle.to_model, "denied")
+
+    def _checked(self, call: Call) -> Json:
+        with signals_unwrapped():
+            return self.tools[call.tool].check(call.arguments)
 
     def _problem_with(self, call: Call, allowed: Next) -> str:
         if call.problem:

@@ -10,7 +10,7 @@ from rich.text import Text
 from reactcli.agent.attachments import mentioned_files, size_in_words
 from reactcli.core import __version__
 from reactcli.core.decoding import decode, encodable, read_stream
-from reactcli.core.errors import ReactError
+from reactcli.core.errors import ReactError, signals_unwrapped
 from reactcli.core.prices import show_cost
 from reactcli.media.blocks import compose
 from reactcli.ui import typed
@@ -69,7 +69,8 @@ class Repl:
     def _reporting(self, work: Callable[[], int | None]) -> int | None:
         """A failure is shown, and gives its exit code."""
         try:
-            return work()
+            with signals_unwrapped():
+                return work()
         except (ReactError, OSError) as error:
             self._chat.complain(str(error))
             return getattr(error, "exit_code", 2)
