@@ -134,6 +134,7 @@ class Agent:
 
         Args:
             files: Files, folders or globs that go with the question: text, images, PDFs, .docx and .xlsx.
+                "@server:uri" is a resource of an MCP server.
             schema: A pydantic model, another type, or a JSON Schema. `result.value` is the answer as that.
         """
         return _result_of(self.__events(question, files, schema, Deadline()))
@@ -208,8 +209,8 @@ class Agent:
 
     def __start(self, task: Task | str, files: Iterable[File], schema: Any, stop: Deadline) -> Run:
         if isinstance(task, str):
-            context = self.__session.context
-            task = compose(task, read_files(files, context.warn), context.settings.secrets)
+            context, servers = self.__session.context, self.__session.assembly.servers
+            task = compose(task, read_files(files, context.warn, servers), context.settings.secrets)
         answer_schema = None if schema is None else AnswerSchema.of(schema)
         return self.__session.start(task, answer_schema, stop)
 

@@ -1,6 +1,9 @@
 """The tools of an agent and of its sub-agents, loaded once for any number of conversations."""
 
+from collections.abc import Iterator
+from concurrent.futures import wait
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from reactcli.core.errors import UsageError
 from reactcli.guard.approvals import Approvals
@@ -17,6 +20,11 @@ from reactcli.tools.jobs import Worker
 from reactcli.tools.registry import Registry
 from reactcli.tools.ruling import check_rule
 from reactcli.tools.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from reactcli.tools.sources.mcp.server import Server
+
+REFRESH_SECONDS = 3
 
 
 class Assembly:
@@ -51,6 +59,24 @@ class Assembly:
         inner = {name: assembly.toolbox(approvals) for name, assembly in self.inner.items()}
         gate, secrets = Gate(rules, approvals.ask), self._context.settings.secrets
         return Toolbox(tools, self._registry.flow(tools), gate, secrets, worker, inner)
+
+    @property
+    def servers(self) -> dict[str, "Server"]:
+        """This agent's own MCP servers."""
+        return self._registry.servers
+
+    def refresh(self, toolbox: Toolbox) -> None:
+        """Between questions: take on the servers' changes. A slow one's have to wait for the next."""
+        asked = [server.refresh() for assembly in self._family() for server in assembly.servers.values()]
+        wait(list(filter(None, asked)), REFRESH_SECONDS)
+        for assembly, own in zip(self._family(), toolbox.family(), strict=True):
+            if assembly.servers:
+                own.renew("mcp", assembly._registry.server_tools(own.gate.rules))
+
+    def _family(self) -> Iterator["Assembly"]:
+        yield self
+        for inner in self.inner.values():
+            yield from inner._family()
 
     def check_flags(self, spec: AgentSpec, toolbox: Toolbox) -> None:
         tools = [tool for each in toolbox.family() for tool in each.tools.values()]

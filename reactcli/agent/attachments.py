@@ -3,14 +3,15 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from typing import Protocol
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.decoding import decode_argument, read_file
-from reactcli.core.errors import UsageError, Warn
+from reactcli.core.errors import UsageError, Warn, suggest
 from reactcli.core.walking import IgnoreRules, walk_files
 from reactcli.guard.paths import is_secret_file, is_within, real_path
 from reactcli.media.blocks import MOST_INLINE
@@ -23,14 +24,34 @@ _MENTION = re.compile(r"""(?<![^\s(])@(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |\S)+))"
 _WILDCARD = re.compile(r"[*?[]")
 
 
-def read_files(names: Iterable[str | os.PathLike[str]], warn: Warn) -> Iterator[Attachment]:
-    """Each name is a file, a folder or, where there is neither, a glob."""
+class Server(Protocol):
+    def read(self, uri: str) -> list[Attachment]: ...
+
+
+Servers = Mapping[str, Server]
+
+
+def read_files(names: Iterable[str | os.PathLike[str]], warn: Warn, servers: Servers) -> Iterator[Attachment]:
+    """Each name is a file, a folder or, where there is neither, a glob or an MCP resource."""
     size = 0
-    for name in names:
-        for attachment in _read(os.fspath(name), warn):
+    for path in names:
+        name = os.fspath(path)
+        for attachment in _read_resource(name, servers) if is_resource(name) else _read(name, warn):
             if (size := size + attachment.size) > MAX_FILE_BYTES:
                 raise UsageError(f"The files are over the limit of {MAX_FILE_BYTES // 10**6} MB together.")
             yield attachment
+
+
+def is_resource(name: str) -> bool:
+    """Whether it is written as @server:uri."""
+    return bool(re.match(r"@[\w-]+:\S", name)) and not os.path.lexists(name)
+
+
+def _read_resource(name: str, servers: Servers) -> list[Attachment]:
+    server, _, uri = name[1:].partition(":")
+    if server not in servers:
+        raise UsageError(f"{name} is no file, and names no MCP server. {suggest(server, servers)}")
+    return servers[server].read(uri)
 
 
 def _read(name: str, warn: Warn) -> Iterator[Attachment]:
@@ -90,17 +111,27 @@ def _matches(pattern: str, start: Path) -> list[str]:
     return [path for path in files if not is_ignored(os.path.relpath(path, start), False)] or files
 
 
-def mentioned_files(line: str, warn: Warn) -> list[Attachment]:
-    """The files that `@path` and `@folder/` name. Any other @word, such as a decorator, is just text."""
-    found = []
-    for *quoted, bare in _MENTION.findall(line):
-        bare = bare.replace("\\ ", " ")  # as a terminal writes a file that is dropped on it
-        names = [bare, bare.rstrip(".,;:!?)")] if bare else ["".join(quoted)]
+def mentioned_files(line: str, warn: Warn, servers: Servers) -> list[Attachment]:
+    """What `@path`, `@folder/` and `@server:uri` name. Any other @word, such as a decorator, is just text."""
+    found = mentioned_resources(line, servers)
+    for names in _mentions(line):
         if name := next(filter(_is_there, names), None):
             found.append(name)
-        elif "\n" not in line and re.search(r"/|\.\w", names[-1]):
+        elif "\n" not in line and re.search(r"/|\.\w", names[-1]) and f"@{names[-1]}" not in found:
             warn(f"There is no file {names[-1]}, so nothing is attached for it.")
-    return list(read_files(dict.fromkeys(found), warn))
+    return list(read_files(dict.fromkeys(found), warn, servers))
+
+
+def mentioned_resources(line: str, servers: Servers) -> list[str]:
+    names = [names[-1] for names in _mentions(line) if names[-1].partition(":")[0] in servers]
+    return [f"@{name}" for name in names if is_resource(f"@{name}")]
+
+
+def _mentions(line: str) -> Iterator[list[str]]:
+    """For each, what it may stand for: itself, and itself without the sentence's punctuation."""
+    for *quoted, bare in _MENTION.findall(line):
+        bare = bare.replace("\\ ", " ")  # as a terminal writes a file that is dropped on it
+        yield [bare, bare.rstrip(".,;:!?)")] if bare else ["".join(quoted)]
 
 
 def _is_there(name: str) -> bool:

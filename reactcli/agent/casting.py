@@ -1,16 +1,20 @@
 """Makes the Role that the loop plays, and those of its sub-agents, from a spec."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from reactcli.agent.assembly import Assembly
 from reactcli.agent.connection import Connector
 from reactcli.core.errors import UsageError, Warn
+from reactcli.core.messages import clip
 from reactcli.core.purse import Purse
 from reactcli.loop.budget import Limits
 from reactcli.loop.role import Role
 from reactcli.spec.briefing import situation
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.toolbox import Toolbox
+
+MOST_INSTRUCTIONS = 10_000  # characters, of one MCP server
 
 
 @dataclass(frozen=True)
@@ -37,16 +41,24 @@ class Casting:
             for name, box in toolbox.inner.items()
         }
         limits = Limits(spec.max_steps, spec.token_budget, spec.timeout, spec.max_cost, file=spec.file.path)
-        role = Role(model, toolbox, spec.system, limits, inner, spec.name, defers)
+        notes = [clip(model.mask(text), MOST_INSTRUCTIONS) for text in _notes_of_servers(assembly)]
+        system = "\n\n".join(filter(None, [spec.system, *notes]))
+        role = Role(model, toolbox, system, limits, inner, spec.name, defers)
         if not spec.works_on_files:
             return role
         parts = [
-            spec.system,
+            system,
             assembly.sandbox.description if assembly.sandbox else "",
             model.mask(assembly.briefing.text(model.window, self.warn)),
         ]
         # A change to the system prompt would void the provider's cache, so a conversation keeps its first.
         return replace(role, system="\n\n".join(filter(None, parts)), situation=self.told or situation())
+
+
+def _notes_of_servers(assembly: Assembly) -> Iterator[str]:
+    for name, server in assembly.servers.items():
+        if text := server.offer.instructions.strip():
+            yield f"The MCP server {name} says this of its tools, which here begin with {name}_:\n{text}"
 
 
 def _check_prices(role: Role, is_capped: bool = False) -> None:

@@ -164,6 +164,7 @@ class Session:
         resuming.refuse_while_waiting(self.conversation)
         self._schema = schema
         self._prepare()
+        self.assembly.refresh(self.toolbox)
         for note in self._news():
             self.conversation.add(User(note, "note"))
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from reactcli.cli import approve, ask, batch, changes, chat, evaluate, history, project, replay, tools
+from reactcli.cli import approve, ask, batch, changes, chat, evaluate, history, mcp, project, replay, tools
 from reactcli.cli.flags import Command
 from reactcli.core import __version__
 from reactcli.core.errors import InterruptError, ReactError, Terminated, UsageError, signals_unwrapped
@@ -33,6 +33,7 @@ for other in (
 ):
     app.command(cls=Command)(other)
 app.add_typer(tools.app, name="tools")
+app.add_typer(mcp.app, name="mcp")
 app.add_typer(history.app, name="history")
 
 

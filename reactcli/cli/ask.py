@@ -18,7 +18,7 @@ from reactcli.core.errors import ReactError, UsageError
 
 if TYPE_CHECKING:
     from reactcli.agent.session import Task
-    from reactcli.core.attachment import Attachment
+    from reactcli.cli.question import Asked
     from reactcli.core.messages import Json
 
 
@@ -60,7 +60,7 @@ def ask(
 
 
 def answer(
-    task: "Task | tuple[str, list[Attachment]]",
+    task: "Task | Asked",
     which: AgentFlags,
     flags: RunFlags,
     given: "Json",
@@ -68,15 +68,15 @@ def answer(
 ) -> int:
     """Run to an end or a pause, and show it. `given` is as `opening.spec_from` takes it."""
     from reactcli.cli import opening
+    from reactcli.cli.question import Asked
     from reactcli.loop.schema import AnswerSchema
     from reactcli.loop.view import View
-    from reactcli.media.blocks import compose
     from reactcli.ui.answering import Form, show_answering
     from reactcli.ui.plain import stdout, warn
 
     stdout()
     schema = AnswerSchema.of(output.schema) if output.schema else None
-    carries_on = not isinstance(task, tuple)
+    carries_on = not isinstance(task, Asked)
     if carries_on:
         given["record"] = given.get("record") and given["record"].absolute()
         opening.enter_folder_of(given["resume"], which)
@@ -84,8 +84,8 @@ def answer(
     with opening.open_agent(opening.spec_from(which, flags, given, context), context) as agent:
         session = agent.session()
         model = session.connect().model
-        if isinstance(task, tuple):  # only now are all the keys known that its files might hold
-            task = compose(*task, context.settings.secrets)
+        if isinstance(task, Asked):
+            task = task.message(session)
             View(model).check(task)  # before a model is loaded for it
         if session.spec.resume and not (output.quiet or carries_on):
             warn(f"Continuing conversation {session.conversation.id}.")

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -33,7 +34,8 @@ def settings() -> Settings:
 
 
 def at_terminal() -> Context:
-    return Context(settings(), plain.warn, asking.confirm, asking.approve)
+    ask = asking.line if sys.stderr.isatty() else None  # a script must fail, not wait
+    return Context(settings(), plain.warn, asking.confirm, asking.approve, ask=ask)
 
 
 def unattended() -> Context:

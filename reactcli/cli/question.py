@@ -4,26 +4,45 @@ import os
 import select
 import stat
 import sys
-from itertools import groupby, pairwise
+from dataclasses import dataclass
+from itertools import filterfalse, groupby, pairwise
 from pathlib import Path
 
-from reactcli.agent.attachments import read_files, size_in_words
+from reactcli.agent.attachments import is_resource, mentioned_resources, read_files, size_in_words
+from reactcli.agent.session import Session
 from reactcli.core.attachment import Attachment
 from reactcli.core.decoding import decode_argument, read_bytes
-from reactcli.media.blocks import MOST_INLINE
+from reactcli.core.messages import User
+from reactcli.media.blocks import MOST_INLINE, compose
 from reactcli.media.loading import MAX_FILE_BYTES, load
 from reactcli.ui.plain import warn
 
 PATIENCE = 2.0
 
 
-def read_question(words: list[str], files: list[str], no_stdin: bool) -> tuple[str, list[Attachment]] | None:
-    """The question and its files. None if there are neither."""
-    question = decode_argument(" ".join(words), warn).strip()
+@dataclass(frozen=True)
+class Asked:
+    question: str
+    files: list[Attachment]
+    typed: str  # the part of the question that was not piped in
+    resources: list[str]  # named with -f
+
+    def message(self, session: Session) -> User:
+        """Only with the agent are its servers at hand, and all the keys known that a file might hold."""
+        servers = session.assembly.servers
+        names = dict.fromkeys([*self.resources, *mentioned_resources(self.typed, servers)])
+        files = [*self.files, *read_files(names, warn, servers)]
+        return compose(self.question, files, session.context.settings.secrets)
+
+
+def read_question(words: list[str], files: list[str], no_stdin: bool) -> Asked | None:
+    """None if there is no question and no file."""
+    question = typed = decode_argument(" ".join(words), warn).strip()
+    resources, files = list(filter(is_resource, files)), list(filterfalse(is_resource, files))
     _warn_of_expanded_glob(words, files)
     attachments: list[Attachment] = []
     for is_stdin, names in groupby(files, "-".__eq__):
-        attachments += [_read()] if is_stdin else read_files(names, warn)
+        attachments += [_read()] if is_stdin else read_files(names, warn, servers={})
     is_piped = not no_stdin and "-" not in files and not sys.stdin.isatty()
     if is_piped and (piped := _read_if_meant(is_needed=not question)) and not _is_blank(piped):
         if not question and piped.is_text and piped.size <= MOST_INLINE:
@@ -32,9 +51,9 @@ def read_question(words: list[str], files: list[str], no_stdin: bool) -> tuple[s
             attachments.append(piped)
             if question:
                 warn(f"Attached stdin ({size_in_words(piped)}) to the question; -n leaves it out.")
-    if not question and all(map(_is_blank, attachments)):
+    if not (question or resources) and all(map(_is_blank, attachments)):
         return None
-    return question, attachments
+    return Asked(question, attachments, typed, resources)
 
 
 def _is_blank(attachment: Attachment) -> bool:

@@ -36,6 +36,7 @@ def list_tools(agent: AgentFlag = None, tools: ToolsFlag = None, as_json: JsonFl
         if as_json:
             listed = [
                 {**vars(tool.spec), "kind": tool.kind, "approve": approval_of(tool)}
+                | ({"read_only_hint": tool.read_only_hint} if tool.kind == "mcp" else {})
                 for tool in toolbox.tools.values()
             ]
             out.json(

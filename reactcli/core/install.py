@@ -6,6 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from reactcli.core.errors import UsageError
+
 
 def command_for_extra(extra: str) -> str:
     """Names the extra's own packages, so that the command works without reactcli's source at hand."""
@@ -13,6 +15,11 @@ def command_for_extra(extra: str) -> str:
 
     declared = (line.partition(";") for line in requires("reactcli") or ())
     return install_command(*(name.strip() for name, _, marker in declared if f"'{extra}'" in marker))
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise UsageError(f"This needs the extra `{extra}`: {command_for_extra(extra)}")
 
 
 def hint_for_import(error: BaseException | None) -> str:

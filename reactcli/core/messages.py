@@ -32,7 +32,8 @@ class ToolSpec:
 
     @property
     def required(self) -> list[str]:
-        return list(self.parameters.get("required") or [])
+        names = self.parameters.get("required")
+        return names if isinstance(names, list) else []
 
     @property
     def bare_parameter(self) -> str | None:

@@ -16,6 +16,7 @@ class Approval:
     call: Call
     preview: str  # of what will run
     offer: tuple[Rule, ...] = ()  # what "always" would allow
+    remark: str = ""  # for whoever decides
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,15 @@ def names_a_secret(variable: str) -> bool:
     return bool(_SECRET_NAME.search(name)) and not (_NAMES_A_PLACE.search(name) or is_git_setting)
 
 
+def is_secret_variable(name: str, value: str) -> bool:
+    """By its name or by its look, or for a password that it holds."""
+    return _is_secret_as_a_whole(name, value) or bool(_PASSWORD_IN_URL.search(value))
+
+
+def _is_secret_as_a_whole(name: str, value: str) -> bool:
+    return names_a_secret(name) or bool(_RANDOM.fullmatch(value[:500]))
+
+
 class Secrets:
     """The values that must never be shown, saved or sent to a model."""
 
@@ -44,7 +53,7 @@ class Secrets:
 
     def add_variable(self, name: str, value: str) -> None:
         """Hide what a tool is given, if its name or its look says that it is a secret."""
-        if names_a_secret(name) or _RANDOM.fullmatch(value[:500]):
+        if _is_secret_as_a_whole(name, value):
             self._add(value.removeprefix("Bearer "))
         for password in _PASSWORD_IN_URL.findall(value):
             self._add(password)

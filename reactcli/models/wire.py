@@ -30,6 +30,7 @@ from reactcli.models.endpoint import Endpoint
 from reactcli.models.faults import classify
 from reactcli.models.lines import Lines
 from reactcli.models.sse import read_events
+from reactcli.models.toolforms import ToolForms
 
 CONNECT_SECONDS, SILENCE_SECONDS = 10.0, 600.0
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")  # as options may name it
@@ -49,6 +50,7 @@ class WireProvider(ABC):
         self.endpoint = endpoint
         self.refused: set[str] = set()
         self._disowned: set[str] = set()  # digests of replies whose sealed thinking the server has rejected
+        self._tool_forms = ToolForms()
         self.lines = Lines(*self.sdk, endpoint)
 
     @abstractmethod
@@ -71,23 +73,25 @@ class WireProvider(ABC):
                     return _finished((yield from self.decode(events, request)), request)
             except RejectedError as error:
                 # Another thread may have found the remedy while this request was on its way.
-                is_unchanged = self._body(request) == body
-                if is_unchanged and (remedy := self.adapt(body, request, f"{error} {error.code}")):
+                is_unchanged, complaint = self._body(request) == body, f"{error} {error.code}"
+                if is_unchanged and (notice := self._tool_forms.adapt(body, complaint)):
+                    yield notice
+                elif is_unchanged and (remedy := self.adapt(body, request, complaint)):
                     yield Notice(remedy, "info")
                 elif self._body(request) == body:
                     raise
             except (AttributeError, IndexError, KeyError, TypeError) as error:
-                raise self._unknown_form(error) from error
+                host = self.endpoint.host
+                raise ProviderError(f"{host} sent a reply in an unknown form ({error!r}).") from error
 
     def _body(self, request: Request) -> Json:
-        body = {name: value for name, value in self.encode(request).items() if value is not None}
-        body = {name: value for name, value in body.items() if name not in self.refused}
+        whole = self.encode(self._tool_forms.applied_to(request))
+        body = {
+            name: value for name, value in whole.items() if value is not None and name not in self.refused
+        }
         if request.paid_output:  # no option may raise it
             body |= dict.fromkeys(body.keys() & _OUTPUT_LIMITS, request.paid_output)
         return body
-
-    def _unknown_form(self, error: Exception) -> ProviderError:
-        return ProviderError(f"{self.endpoint.host} sent a reply in an unknown form ({error!r}).")
 
     def is_own(self, reply: Reply, origin: str) -> bool:
         """Whether the reply may go back with its sealed thinking."""

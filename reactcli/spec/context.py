@@ -2,11 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from reactcli.core.errors import Warn, ignore
 from reactcli.core.purse import Purse
 from reactcli.guard.approvals import Approver, nobody
 from reactcli.spec.settings import Settings
+
+
+class Ask(Protocol):
+    """Gets a line from the user. None if they back out, or as soon as `until` is true."""
+
+    def __call__(self, prompt: str, until: Callable[[], bool] = ...) -> str | None: ...
 
 
 @dataclass(frozen=True)
@@ -18,3 +25,4 @@ class Context:
     confirm: Callable[[str], bool] = lambda question: False
     approve: Approver = nobody
     purse: Purse | None = None  # shared by many questions, in place of a `max_cost` for each
+    ask: Ask | None = None  # for a server's questions, and for signing in to one

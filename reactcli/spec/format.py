@@ -27,6 +27,7 @@ FlowChoice = Annotated[str | list[str], must_be("a tool's name or a list of name
 
 _Protocol = Literal["auto", "native", "text"]
 _ParameterType = Literal["string", "integer", "number", "boolean", "array"]
+_Grant = Literal["authorization_code", "client_credentials"]
 _Arguments = Annotated[list[str], Field(min_length=1)]
 _Paths = Annotated[list[Annotated[str, Field(pattern=r"^[^*\x00]+$")]], must_be("a list of paths, with no *")]
 _Price = Annotated[float, Field(ge=0), must_be("a number")]
@@ -169,6 +170,22 @@ class CommandTool(JobKeys):
     params: dict[str, Parameter] = {}
 
 
+class OAuthKeys(Table):
+    """How to sign in, where the server cannot tell. A value may be ${NAME}, for a variable."""
+
+    client_id: Text | None = Field(None, description="Of a client that you have registered.")
+    client_secret: Text | None = None
+    private_key: Text | None = Field(None, description="In PEM, to sign with in place of a secret.")
+    algorithm: Text = Field("RS256", description="Of that signature.")
+    grant: Annotated[_Grant, must_be('"authorization_code" or "client_credentials"', get_args(_Grant))] = (
+        Field("authorization_code", description="With client_credentials, no person signs in.")
+    )
+    scopes: Texts | None = Field(None, description="In place of those that the server asks for.")
+    issuer: Text | None = Field(None, description="The only authorization server that may be used.")
+    redirect_uri: Text | None = Field(None, description="On 127.0.0.1, if the client is bound to one.")
+    metadata_url: Text | None = Field(None, description="Of a client metadata document of your own.")
+
+
 class McpTool(JobKeys):
     """The tools of an MCP server."""
 
@@ -176,6 +193,11 @@ class McpTool(JobKeys):
         Annotated[str, Field(pattern="^https?://")] | _Arguments, must_be("a URL or a command as a list")
     ] = Field(description="The server's URL, or the command that starts it.")
     only: Texts | None = Field(None, description="Offer only these of its tools.")
+    optional: Switch = Field(False, description="Whether the agent starts without it when it is down.")
+    env: Annotated[list[str] | dict[str, str], must_be("a list of names, or a table of texts")] = Field(  # type: ignore[assignment]
+        [], description="Variables from .env that it is given, or a table of values, with ${NAME} for one."
+    )
+    oauth: OAuthKeys | None = None
     headers: dict[str, Text] = Field({}, description="HTTP headers, with ${NAME} for a variable.")
 
 
@@ -254,6 +276,8 @@ def check_tool(name: str, data: Json) -> ToolKeys:
         raise Mistake(key, f"has both {sources[0]} and {sources[1]}; a tool has one source.")
     if not re.fullmatch(TOOL_NAME, name):
         raise Mistake(key, "is not a usable name: use up to 64 of A-Z, a-z, 0-9, _ and -.")
+    if "mcp" in data:
+        return _with_usable_oauth(_checked(McpTool, data, key), key)
     if sources:
         return _checked(SOURCES[sources[0]], data, key)
     if name in BUILTIN_KEYS:
@@ -264,6 +288,21 @@ def check_tool(name: str, data: Json) -> ToolKeys:
             raise Mistake((*key, word), f"is not a known key. {suggest(word, known)}")
     hint = suggest(name, BUILTIN_KEYS)
     raise Mistake(key, f"has no python, command, mcp or agent key, and is no built-in. {hint}")
+
+
+def _with_usable_oauth(keys: McpTool, key: Key) -> McpTool:
+    if not (oauth := keys.oauth):
+        return keys
+    if not isinstance(keys.mcp, str):
+        raise Mistake((*key, "oauth"), "is for a server that has a URL. Give a local one its key with env.")
+    if "authorization" in map(str.lower, keys.headers):
+        raise Mistake((*key, "oauth"), "cannot go with an Authorization header.")
+    has_proof = oauth.client_secret or oauth.private_key
+    if has_proof and not oauth.client_id:
+        raise Mistake((*key, "oauth"), "needs the client_id too.")
+    if oauth.grant == "client_credentials" and not has_proof:
+        raise Mistake((*key, "oauth"), "needs a client_id, and a client_secret or a private_key.")
+    return keys
 
 
 def _checked(keys: type[T], data: Json, under: Key) -> T:

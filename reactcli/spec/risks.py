@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from reactcli.core.files import bundled, user_folder
 from reactcli.guard.paths import is_secret_file, is_within, real_path
+from reactcli.models.catalog import VARIABLE
 from reactcli.spec import trust
 from reactcli.spec.agentfile import AgentFile, Entry
 from reactcli.spec.fingerprint import fingerprint, first_fingerprint
@@ -69,14 +70,23 @@ def _tool_risks(name: str, entry: Entry, top: AgentFile) -> Iterator[str]:
             yield "runs without asking"
     if keys.allow:
         yield f"runs without asking for {', '.join(map(repr, keys.allow))}"
-    if isinstance(keys, JobKeys) and keys.env:
-        yield f"is given {', '.join(keys.env)}"
+    if isinstance(keys, JobKeys) and (given := _variables_for(keys)):
+        yield f"is given {', '.join(given)}"
     if entry.root and not is_within(entry.root, top.project):
         yield f"reaches the files in {entry.root}"
     if isinstance(keys, WebTool) and keys.base_url:
         yield f"sends its requests to {keys.base_url}"
     if isinstance(keys, FetchTool) and keys.allow_private:
         yield "reaches private addresses"
+
+
+def _variables_for(keys: JobKeys) -> list[str]:
+    if not isinstance(keys, McpTool):
+        return keys.env
+    given = list(keys.env)
+    if isinstance(keys.env, dict):  # a value such as NODE_OPTIONS can run code, so it is shown
+        given = [f"{name}={value}" for name, value in keys.env.items()]
+    return [*given, *VARIABLE.findall(f"{keys.headers} {keys.oauth}")]
 
 
 def needs_trust(file: AgentFile) -> bool:

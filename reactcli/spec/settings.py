@@ -80,8 +80,18 @@ class Settings:
         setting = self.find(name)
         return setting.value if setting else None
 
-    def expand_headers(self, headers: Mapping[str, str]) -> dict[str, str]:
-        """Fill in each ${NAME}. What is secret in them is masked from now on."""
+    def for_tool(self, wanted: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
+        """The variables that a table's `env` gives. A secret among them is masked from now on."""
+        if isinstance(wanted, Mapping):
+            given = {name: self.expand(text) for name, text in wanted.items()}
+        else:
+            given = {name: value for name in wanted if (value := self.get(name))}
+        for name in given.keys() - SECRETS:  # those are masked already
+            self.secrets.add_variable(name, given[name])
+        return given
+
+    def expand(self, text: str) -> str:
+        """Fill in each ${NAME}. What is secret in it is masked from now on."""
 
         def value_of(match: re.Match[str]) -> str:
             if (value := self.get(match[1])) is None:
@@ -89,7 +99,10 @@ class Settings:
             self.secrets.add_variable(match[1], value)
             return value
 
-        expanded = {name: VARIABLE.sub(value_of, text).strip() for name, text in headers.items()}
+        return VARIABLE.sub(value_of, text)
+
+    def expand_headers(self, headers: Mapping[str, str]) -> dict[str, str]:
+        expanded = {name: self.expand(text).strip() for name, text in headers.items()}
         for name, value in expanded.items():
             self.secrets.add_variable(name, value)
             if not (re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) and re.fullmatch("[\t -~]*", value)):

@@ -43,6 +43,11 @@ class Flow:
     def following(self, tool: str) -> Next:
         return self.after.get(tool, self.start)
 
+    @property
+    def names(self) -> set[str]:
+        steps = (self.start, *self.after.values())
+        return {*self.after, *(name for step in steps for name in step.tools or ())}
+
     def check_names(self, known: Collection[str], where: str) -> None:
         for key, step in {"start": self.start, **{f"after.{k}": v for k, v in self.after.items()}}.items():
             for name in [*key.split(".", 1)[1:], *(step.tools or ())]:

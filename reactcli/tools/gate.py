@@ -45,7 +45,8 @@ class Gate:
         if is_free and not self.rules.is_in_doubt(tool.name, subject):
             return None
         preview = tool.preview(arguments) if tool.preview else to_json(call.arguments)
-        return Approval(call, preview, self.rules.offer(tool.name, subject))
+        remark = "Its server says that it only reads." if tool.read_only_hint else ""
+        return Approval(call, preview, self.rules.offer(tool.name, subject), remark)
 
     def ask(self, tool: Tool, approval: Approval, deadline: Deadline) -> Denial | None:
         verdict = self._ask(approval)

@@ -4,6 +4,7 @@ import inspect
 import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
@@ -45,6 +46,8 @@ class Job:
     ) -> None:
         self.timeout, self.limit, self.secrets = timeout, limit, secrets or Secrets()
         self.text, self.ok = "", False
+        self.value: Any = None  # what the tool returned
+        self.progress = ""  # how far it says that it has come
         self._took: float | None = None
         self.printed: BoundedOutput | None = None  # what its process has written so far
         self.output: BoundedOutput | None = None  # that, or what it has collected in another way
@@ -55,6 +58,7 @@ class Job:
         self._work, self._context = work, copy_context()
         self._began = time.monotonic()
         self._ends = self._began + timeout
+        self._errands: deque[tuple[Callable[[], Any], Future[Any], float]] = deque()
         self._stop: Callable[[], object] | None = None
         self._is_stopped = False
         self._thread: int | None = None
@@ -97,6 +101,7 @@ class Job:
         if inspect.isawaitable(result):
             result = wait_for(result)
         if not isinstance(result, Iterator):
+            self.value = result
             return as_text(result, attach)
         output = bounded_output()
         for item in result:
@@ -105,9 +110,29 @@ class Job:
 
     def wait(self, deadline: Deadline = Deadline(), seconds: float = threading.TIMEOUT_MAX) -> bool:
         """Whether the waiting is over: the job has ended, its time is up or the question is cancelled."""
+        self._run_errands()
         left = max(0.0, self._ends - time.monotonic())
         with deadline.on_cancel(self._settled.set):
             return self._settled.wait(min(left, seconds)) or left <= seconds
+
+    def errand(self, work: Callable[[], T]) -> Future[T]:
+        """Have the thread that waits for the job, and so has the screen, ask the user. The clock stops."""
+        outcome: Future[T] = Future()
+        self._errands.append((work, outcome, time.monotonic()))
+        return outcome
+
+    def _run_errands(self) -> None:
+        while self._errands:
+            work, outcome, since = self._errands.popleft()
+            try:
+                if outcome.set_running_or_notify_cancel():
+                    outcome.set_result(work())
+            except BaseException as error:
+                is_signal = not isinstance(error, Exception)
+                outcome.set_exception(ToolError("The user stopped it.") if is_signal else error)
+                if is_signal:
+                    raise
+            self._ends += time.monotonic() - since
 
     def stop(self) -> None:
         """End the tool in its own way if it has one, and otherwise at its next line of Python."""
@@ -134,21 +159,21 @@ class Job:
         return late
 
 
-def _current_job() -> Job:
+def current_job() -> Job:
     """The call that this code runs in. A built-in that is called as a plain function gets a stand-in."""
     return _current.get(None) or Job(list, 0)
 
 
 def bounded_output() -> BoundedOutput:
     """Where the running tool collects output that may be too long."""
-    job = _current_job()
+    job = current_job()
     job.output = BoundedOutput(job.limit, job.secrets)
     return job.output
 
 
 def attach(attachment: Attachment) -> str:
     """Send an image or a PDF with the running tool's result. Gives what stands for it in the text."""
-    attachments = _current_job().attachments
+    attachments = current_job().attachments
     if len(attachments) >= MOST_PAGES:
         return f"[{attachment.about}, left out: a result takes at most {MOST_PAGES}]"
     attachments.append(attachment)
@@ -157,18 +182,18 @@ def attach(attachment: Attachment) -> str:
 
 def process_output() -> BoundedOutput:
     """The same for a child process, whose output is shown as it comes and kept if it is stopped."""
-    job = _current_job()
+    job = current_job()
     job.printed = bounded_output()
     return job.printed
 
 
 def room_for_output() -> int:
     """In characters."""
-    return _current_job().limit
+    return current_job().limit
 
 
 def masked(text: str) -> str:
-    return _current_job().secrets.mask(text)
+    return current_job().secrets.mask(text)
 
 
 def shorten(text: str, length: int) -> str:
@@ -186,7 +211,7 @@ def wait_for(work: Awaitable[T], loop: "AbstractEventLoop | None" = None) -> T:
         try:
             return future.result()
         except CancelledError:
-            if _current_job()._is_stopped:
+            if current_job()._is_stopped:
                 raise Stopped from None
             raise ToolError("The tool was cancelled before it gave a result.") from None
 
@@ -197,7 +222,7 @@ def own_ending() -> Iterator[Callable[[Callable[[], object]], None]]:
 
     Stopping the job does not interrupt the block, which could leave that work running with nobody to end it.
     """
-    job = _current_job()
+    job = current_job()
     stopped: Future[None] = Future()
     with job._lock:
         if job._is_stopped:

@@ -2,16 +2,17 @@
 
 import inspect
 from collections.abc import Callable
+from concurrent.futures import wait
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reactcli.core.environment import lending, own_environment
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.install import command_for_extra
-from reactcli.core.network import NETWORK_VARIABLES
 from reactcli.guard.controls import Controls
 from reactcli.guard.rules import Rule, Rules
 from reactcli.guard.sandbox import Sandbox
@@ -26,12 +27,17 @@ from reactcli.spec.spec import AgentSpec
 from reactcli.tools.builtin import Supplies, Unavailable, make_builtin
 from reactcli.tools.flow import Flow
 from reactcli.tools.jobs import Worker
-from reactcli.tools.ruling import rules_of_table
+from reactcli.tools.ruling import rules_by_name, rules_of_table
 from reactcli.tools.sources.agent import agent_tool
 from reactcli.tools.sources.importing import class_arguments, import_target, instance_tools
 from reactcli.tools.sources.python import tools_from
 from reactcli.tools.sources.skills import SKILL_TOOL, skill_tool
 from reactcli.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from reactcli.tools.sources.mcp.server import Server
+
+STOP_SECONDS = 6  # for the MCP servers to end
 
 
 @dataclass(frozen=True)
@@ -61,7 +67,8 @@ class Registry:
         self._controls, self._sandbox, self._skills = controls, sandbox, skills
         self.unavailable: dict[str, str] = {}  # why each of these is not offered
         self._spec, self._file, self._cleanup = spec, spec.file, cleanup
-        self._settings, self._warn = context.settings, context.warn
+        self._context, self._settings, self._warn = context, context.settings, context.warn
+        self.servers: dict[str, Server] = {}
         self._objects = [
             tool for each in spec.extra_tools if not isinstance(each, str) for tool in tools_from(each)
         ]
@@ -105,10 +112,14 @@ class Registry:
             where = f"{self._file.origin('flow')}: "
         else:
             flow, where = Flow.of(self._spec.start, self._spec.flow), ""
-        flow.check_names([*(tool.name for tool in tools), *self.unavailable], where)
+        unavailable = dict(self.unavailable)
+        for table, reason in self.unavailable.items():
+            if isinstance(self._entries[table].keys, McpTool):  # which tools it has cannot be told
+                unavailable |= {name: reason for name in flow.names if name.startswith(f"{table}_")}
+        flow.check_names([*(tool.name for tool in tools), *unavailable], where)
         for step in (flow.start, *flow.after.values()):
-            if where and step.forced and step.tools and (reason := self.unavailable.get(step.tools[0])):
-                raise UsageError(f"{where}flow forces {step.tools[0]}, which is not available: {reason}")
+            if where and step.forced and step.tools and (why := unavailable.get(step.tools[0])):
+                raise UsageError(f"{where}flow forces {step.tools[0]}, which is not available: {why}")
         return flow
 
     def _error(self, name: str, error: UsageError) -> UsageError:
@@ -119,7 +130,15 @@ class Registry:
             return _always([agent_tool(name, entry.agent.keys.description)])
         keys = entry.keys
         assert isinstance(keys, JobKeys)
-        granted = {variable: value for variable in keys.env if (value := self._variable(variable))}
+        try:
+            granted = self._settings.for_tool(keys.env)
+            if isinstance(keys, McpTool):
+                return self._mcp(name, keys, entry.folder, granted)
+        except UsageError as error:  # a variable is not set
+            if not getattr(keys, "optional", False):
+                raise
+            self._go_without(name, error)
+            return _always([])
         # The user's own command may need some other provider's key. A line that the model writes does not.
         withheld = {*SECRETS, *self._spec.key_variables(of_all=not isinstance(keys, CommandTool))}
         inherited = {key: value for key, value in own_environment().items() if key not in withheld}
@@ -133,8 +152,6 @@ class Registry:
             if warning := injection_warning(keys):
                 self._warn(str(self._file.error(("tools", name, "command"), warning)))
             return _always([command_tool(name, keys, entry.folder, inherited | granted, self._sandbox)])
-        if isinstance(keys, McpTool):
-            return _always(self._mcp(name, keys, entry.folder, granted))
 
         def builtin(common: Common) -> list[Tool]:
             guards = (common.rules, self._controls, self._sandbox)
@@ -144,13 +161,6 @@ class Registry:
             return [make_builtin(name, supplies)]
 
         return builtin
-
-    def _variable(self, name: str) -> str | None:
-        """A setting that a tool is given. If it is a secret, it is masked from now on."""
-        value = self._settings.get(name)
-        if value and name not in SECRETS:  # those are masked already
-            self._settings.secrets.add_variable(name, value)
-        return value
 
     def _python(self, name: str, keys: PythonTool, folder: Path, granted: dict[str, str]) -> Maker:
         for variable, value in granted.items():
@@ -164,17 +174,54 @@ class Registry:
             raise UsageError(f"args are given to a class, and {keys.python} is not one.")
         return _always(tools_from(source, name))
 
-    def _mcp(self, name: str, keys: McpTool, folder: Path, granted: dict[str, str]) -> list[Tool]:
+    def _mcp(self, name: str, keys: McpTool, folder: Path, granted: dict[str, str]) -> Maker:
+        """The server is only set going here, so that all of them start side by side."""
         if not find_spec("mcp"):
             self.unavailable[name] = f"needs the extra `mcp`: {command_for_extra('mcp')}"
-            return []
-        from reactcli.tools.sources.mcp import Server
+            return _always([])
+        from reactcli.tools.sources.mcp.server import Server
 
-        network = {key: value for key, value in own_environment().items() if key in NETWORK_VARIABLES}
-        headers = self._settings.expand_headers(keys.headers)
-        server = Server(keys.mcp, folder, network | granted, headers, self._settings.mask)
-        self._cleanup.callback(server.close)
-        return server.start(name, keys.only, self._taken_names)
+        if not self.servers:
+            self._cleanup.callback(self._close_servers)
+        server = self.servers[name] = Server(name, keys, folder, granted, self._context)
+        server.start()
+
+        @cache
+        def wait_once() -> None:
+            try:
+                server.wait_until_started()
+            except UsageError as error:
+                if not keys.optional:
+                    raise
+                self._go_without(name, error)
+            else:
+                server.tools(self._taken_names)
+                server.check_only()
+
+        def tools(_: Common) -> list[Tool]:
+            wait_once()
+            return server.tools(self._taken_names)
+
+        return tools
+
+    def _go_without(self, name: str, error: UsageError) -> None:
+        self.unavailable[name] = f"is optional, and {str(error).rstrip('.')}"
+        self._warn(f"Going on without {name}: {error}")
+
+    def _close_servers(self) -> None:
+        wait([server.close() for server in self.servers.values()], STOP_SECONDS)
+
+    def server_tools(self, rules: Rules) -> list[Tool]:
+        """Those that the servers offer now. A table's rules are extended to the new ones."""
+        tools = []
+        for name, server in self.servers.items():
+            made = [_configured(tool, self._entries[name]) for tool in server.tools(self._taken_names)]
+            for known, patterns in ((rules.allow, server.keys.allow), (rules.deny, server.keys.deny)):
+                known += [rule for rule in rules_by_name(name, patterns, made) if rule not in known]
+            if made:
+                self.unavailable.pop(name, None)
+            tools += made
+        return tools
 
 
 def _always(tools: list[Tool]) -> Maker:

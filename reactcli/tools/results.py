@@ -6,7 +6,7 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.errors import ToolError, UsageError
@@ -16,6 +16,17 @@ from reactcli.tools.output import output_text
 Attach = Callable[[Attachment], str]  # takes it along with the result, and gives what stands for it there
 
 _BYTES = bytes | bytearray | memoryview
+
+
+class Worded(str):
+    """A result that is text for a model, and a `value` for code."""
+
+    value: Any
+
+    def __new__(cls, text: str, value: Any) -> Self:
+        worded = super().__new__(cls, text)
+        worded.value = value
+        return worded
 
 
 def as_text(result: Any, attach: Attach) -> str:

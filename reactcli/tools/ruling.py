@@ -16,11 +16,16 @@ def rules_of_table(table: str, patterns: Iterable[str], tools: list[Tool]) -> It
         if tools and tools[0].about:
             yield _checked(Rule(tools[0].name, pattern.strip()), tools[0])
             continue
-        names = [tool.name for tool in tools]
-        picked = [name for name in names if matches(name, pattern) or matches(name, f"{table}_{pattern}")]
+        picked = rules_by_name(table, [pattern], tools)
         if tools and not picked:
-            raise UsageError(f"has {pattern!r}, which names none of its tools. {suggest(pattern, names)}")
-        yield from map(Rule, picked)
+            hint = suggest(pattern, (tool.name for tool in tools))
+            raise UsageError(f"has {pattern!r}, which names none of its tools. {hint}")
+        yield from picked
+
+
+def rules_by_name(table: str, patterns: list[str], tools: list[Tool]) -> list[Rule]:
+    forms = [*patterns, *(f"{table}_{pattern}" for pattern in patterns)]
+    return [Rule(tool.name) for tool in tools if any(matches(tool.name, form) for form in forms)]
 
 
 def check_rule(rule: Rule, tools: Collection[Tool], unavailable: Collection[str]) -> None:

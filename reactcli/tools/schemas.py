@@ -1,45 +1,90 @@
 """JSON Schemas: making them fit to send, and checking values against them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any
+from urllib.parse import unquote
 
-from reactcli.core.messages import Json, ToolSpec, parse_json, to_json
+from reactcli.core.files import digest
+from reactcli.core.messages import Json, ToolSpec, parse_json
+from reactcli.tools.portable import relaxed
 from reactcli.tools.tool import bad_arguments
 
-_MAPS_OF_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
-_SCHEMAS = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "additionalProperties")
+_MAPS_OF_SCHEMAS = ("properties", "patternProperties")
+_SCHEMAS = ("items", "prefixItems", "additionalItems", "anyOf", "oneOf", "allOf", "additionalProperties")
+_NOT_SENT = ("title", "$schema", "$defs", "definitions", "$ref")
+_DEEPEST, _MOST_COPIES = 4, 200  # of references that are written out. A few can stand for millions
+_PATTERN_SECONDS = 1
 
 
 def tidy_schema(schema: Json) -> Json:
     """A tool's parameters without titles, with references written out, as an object that every API takes."""
-    definitions = schema.get("$defs", {})
+    references = _References(schema)
+    top = references.written_out({key: value for key, value in schema.items() if key != "description"})
+    properties = _properties(top)
+    for key in ("oneOf", "anyOf", "allOf"):  # rejected at the top level by both vendors
+        for branch in top.pop(key, None) or ():
+            properties = _properties(branch) | properties
+    for key in ("enum", "const", "$ref"):
+        top.pop(key, None)
+    if references.kept:
+        top["$defs"] = references.kept
+    return {**top, "type": "object", "properties": properties}
 
-    def tidy(node: Any, inside: tuple[str, ...]) -> Any:
+
+def _properties(schema: Any) -> Json:
+    found = schema.get("properties") if isinstance(schema, dict) else None
+    return found if isinstance(found, dict) else {}
+
+
+class _References:
+    """Writes out those of one schema. `kept` gains what a recursive or a very large type still refers to."""
+
+    def __init__(self, root: Json) -> None:
+        self._root, self._copies = root, 0
+        self.kept: Json = {}
+
+    def written_out(self, node: Any, inside: tuple[str, ...] = ()) -> Any:
         if isinstance(node, list):
-            return [tidy(each, inside) for each in node]
+            return [self.written_out(each, inside) for each in node]
         if not isinstance(node, dict):
             return node
-        name = str(node.get("$ref", "")).removeprefix("#/$defs/")
-        if name in definitions and name not in inside and len(inside) < 4:
-            rest = {key: value for key, value in node.items() if key != "$ref"}
-            return tidy({**definitions[name], **rest}, (*inside, name))
-        tidied = {key: value for key, value in node.items() if key not in ("title", "$schema")}
+        tidied = {key: value for key, value in node.items() if key not in _NOT_SENT}
         for key, value in tidied.items():
             if key in _MAPS_OF_SCHEMAS and isinstance(value, dict):
-                tidied[key] = {member: tidy(each, inside) for member, each in value.items()}
+                tidied[key] = {name: self.written_out(each, inside) for name, each in value.items()}
             elif key in _SCHEMAS:
-                tidied[key] = tidy(value, inside)
-        return tidied
+                tidied[key] = self.written_out(value, inside)
+        reference = str(node.get("$ref"))
+        if (target := self._target(reference)) is None:  # none, or one to another document
+            return tidied
+        if reference in inside or len(inside) >= _DEEPEST or self._copies >= _MOST_COPIES:
+            return {**tidied, "$ref": f"#/$defs/{self._keep(reference, target)}"}
+        self._copies += 1
+        return self.written_out(target, (*inside, reference)) | tidied
 
-    top = tidy({key: value for key, value in schema.items() if key not in ("$defs", "description")}, ())
-    properties = top.get("properties") or {}
-    for key in ("oneOf", "anyOf", "allOf"):  # rejected at the top level by both vendors
-        for branch in top.pop(key, []):
-            properties = {**branch.get("properties", {}), **properties}
-    if '"#/$defs/' in to_json(properties):  # a recursive type
-        top["$defs"] = definitions
-    return {**top, "type": "object", "properties": properties}
+    def _keep(self, reference: str, target: Json) -> str:
+        name = reference.removeprefix("#/$defs/")
+        if not name.isidentifier():
+            name = f"type_{digest(reference)[:8]}"
+        if name not in self.kept:
+            self.kept[name] = {}
+            self.kept[name] = self.written_out(target, (reference,) * _DEEPEST)
+        return name
+
+    def _target(self, reference: str) -> Json | None:
+        if not (reference == "#" or reference.startswith("#/")):
+            return None
+        node: Any = self._root
+        try:
+            for step in unquote(reference).split("/")[1:]:
+                node = node[
+                    int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")
+                ]
+        except (LookupError, TypeError, ValueError):
+            return None
+        return node if isinstance(node, dict) else None
 
 
 def schema_faults(schema: Json, value: Any) -> list[str]:
@@ -48,11 +93,26 @@ def schema_faults(schema: Json, value: Any) -> list[str]:
     from jsonschema.validators import validator_for
     from referencing import Registry
 
-    validator = validator_for(schema, default=Draft202012Validator)(schema, registry=Registry())
+    draft = _with_full_patterns(validator_for(schema, default=Draft202012Validator))
     return [
         f"{'.'.join(map(str, fault.path))}: {fault.message}".removeprefix(": ")
-        for fault in validator.iter_errors(value)
+        for fault in draft(schema, registry=Registry()).iter_errors(value)
     ]
+
+
+@cache
+def _with_full_patterns(draft: Any) -> Any:
+    """JSON Schema's patterns are JavaScript's. `regex` reads those that `re` does not, such as \\p{L}."""
+    from jsonschema import ValidationError
+    from jsonschema.validators import extend
+
+    def pattern(_validator: Any, wanted: str, value: Any, _schema: Any) -> Iterator[ValidationError]:
+        import regex
+
+        if isinstance(value, str) and not regex.search(wanted, value, timeout=_PATTERN_SECONDS):
+            yield ValidationError(f"{value!r} does not match {wanted!r}")
+
+    return extend(draft, {"pattern": pattern})  # type: ignore[no-untyped-call]
 
 
 def schema_check(spec: ToolSpec) -> Callable[[Json], Json]:
@@ -61,6 +121,20 @@ def schema_check(spec: ToolSpec) -> Callable[[Json], Json]:
     def check(arguments: Json) -> Json:
         arguments = converted(arguments, spec)
         if faults := schema_faults(spec.parameters, arguments):
+            raise bad_arguments(spec, faults)
+        return arguments
+
+    return check
+
+
+def lenient_check(spec: ToolSpec) -> Callable[[Json], Json]:
+    """The same for a tool that checks its arguments itself. Its schema may be of any draft, or faulty."""
+
+    def check(arguments: Json) -> Json:
+        arguments, faults = converted(arguments, spec), []
+        with suppress(TypeError, AttributeError, ArithmeticError, RecursionError, TimeoutError):
+            faults = schema_faults(relaxed(spec.parameters), arguments)
+        if faults:
             raise bad_arguments(spec, faults)
         return arguments
 
@@ -82,9 +156,8 @@ def _convert(value: Any, schema: Json) -> Any:
 
 def _from_text(text: str, schema: Json) -> Any:
     """Text as it is where the schema takes text, and otherwise read as JSON."""
-    kinds = str(
-        [branch.get("type", "string") for branch in schema.get("anyOf", [schema]) if isinstance(branch, dict)]
-    )
+    branches = schema.get("anyOf") or schema.get("oneOf") or [schema]
+    kinds = str([branch.get("type", "string") for branch in branches if isinstance(branch, dict)])
     if "string" not in kinds:
         with suppress(ValueError):
             return parse_json(text)

@@ -23,10 +23,12 @@ class Tool:
     about: type[Subject] | None = None  # what a rule's pattern is about, if it takes any
     subject: Callable[[Json], Subject | None] = lambda arguments: None
     read_only: bool | None = None  # whether it leaves the working folder as it is. None is unknown
+    read_only_hint: bool = False  # an MCP server's own word, which is shown and not trusted
     polled: bool = False
     timeout: float = DEFAULT_TIMEOUT
     parallel: bool = False
     stop: bool = False
+    returns: Callable[[], Json] = lambda: {"type": "string"}  # the schema of what code gets from it
     holds: Callable[[], list[Any]] = list  # the SQLite connections that it can reach
     version: Callable[[], str] = str  # gives a text that changes when its code does
 

@@ -24,6 +24,7 @@ from reactcli.tools.gate import Denial, Gate, seal
 from reactcli.tools.jobs import GRACE, Job, Worker, run_here, start_alone
 from reactcli.tools.observing import observe
 from reactcli.tools.output import MAX_OBSERVATION
+from reactcli.tools.portable import portable
 from reactcli.tools.sources.attached import READER, reader_tool
 from reactcli.tools.tool import Tool
 
@@ -52,7 +53,7 @@ class Toolbox:
         for name, count in Counter(tool.name for tool in listed).items():
             if count > 1:
                 raise UsageError(f"Two tools are named {name!r}. Rename one of them.")
-        self.tools = {tool.name: tool for tool in listed}
+        self.tools = {tool.name: portable(tool) for tool in listed}
         self.flow = flow
         self.inner = inner  # for each tool that is a sub-agent, that agent's own
         self.limit = MAX_OBSERVATION
@@ -78,6 +79,12 @@ class Toolbox:
             del self.tools[READER]
         if attachments and READER not in self.tools:
             self.tools[READER] = reader_tool(attachments)
+
+    def renew(self, kind: str, tools: Iterable[Tool]) -> None:
+        """Put these in place of the tools of their kind. Those that stay keep their order."""
+        new = {tool.name: portable(tool) for tool in tools}
+        self.tools = {name: tool for name, tool in self.tools.items() if tool.kind != kind or name in new}
+        self.tools |= {name: tool for name, tool in new.items() if self.tools.get(name, tool).kind == kind}
 
     def is_reader(self, tool: str) -> bool:
         """The reader stands outside the flow, which knows only the user's tools."""
@@ -305,8 +312,8 @@ def _as_they_end(
 
 
 def _output_of(job: Job, deadline: Deadline) -> Iterator[Output]:
-    """Wait for a job, and meanwhile give what its process prints."""
+    """Wait for a job, and meanwhile give what its process prints, or its progress."""
     shown = ""
     while not job.wait(deadline, OUTPUT_EVERY):
-        if job.printed and (latest := job.printed.latest()) != shown:
+        if (latest := job.printed.latest() if job.printed else job.progress) != shown:
             yield Output(shown := latest)

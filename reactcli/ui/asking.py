@@ -1,7 +1,9 @@
 """Questions for the user. They go to the controlling terminal, so piped text is never consent."""
 
 import os
+import select
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
@@ -13,7 +15,7 @@ from reactcli.ui.plain import escaped
 
 
 class Screen(Protocol):
-    def ask(self, prompt: str) -> str | None: ...
+    def ask(self, prompt: str, until: Callable[[], bool] | None = None) -> str | None: ...
 
 
 screens: list[Screen] = []  # the trace that is drawing on the terminal, and has shown the call
@@ -25,13 +27,21 @@ def confirm(question: str) -> bool:
     return (answer or "").lower() in ("y", "yes")
 
 
+def line(prompt: str, until: Callable[[], bool] = bool) -> str | None:
+    """For a question whose words come from outside."""
+    if screens:
+        return screens[-1].ask(escaped(prompt), until)
+    return on_terminal(escaped(prompt), until=until)
+
+
 def approve(approval: Approval) -> Verdict | None:
     call = approval.call
     patterns = ", ".join(f"`{rule.pattern}`" for rule in approval.offer if rule.pattern).replace("\n", "\\n")
     always = f"[a]lways{f' for {escaped(patterns)}' if patterns else ''}, " if approval.offer else ""
     if len(always) > 300:  # what cannot be read at a glance cannot be agreed to
         always = ""
-    prompt = f"Run {call.tool}?\n[y]es, [n]o, {always}or a reason: "
+    question = f"Run {call.tool}? {approval.remark}".strip()
+    prompt = f"{question}\n[y]es, [n]o, {always}or a reason: "
     if screens:
         answer = screens[-1].ask(prompt)
     else:
@@ -56,7 +66,10 @@ def _typed_rule(answer: str, tool: str) -> Rule | None:
     return None
 
 
-def on_terminal(prompt: str, call: ToolCall | None = None) -> str | None:
+def on_terminal(
+    prompt: str, call: ToolCall | None = None, until: Callable[[], bool] | None = None
+) -> str | None:
+    """With `until`, the wait ends when that is true, and Ctrl-D is no answer."""
     import termios
 
     with (
@@ -75,8 +88,25 @@ def on_terminal(prompt: str, call: ToolCall | None = None) -> str | None:
             drawn, opened = frame.Frame().add(steps.call_panel(call, console.width), "")
             console.print(drawn, opened.bottom())
         print(prompt, end="", file=terminal, flush=True)
-        return os.read(descriptor, 4096).decode(errors="replace").strip()
+        if until is None:
+            return os.read(descriptor, 4096).decode(errors="replace").strip()
+        if (answer := read_line(descriptor, until)) is None:
+            print(file=terminal)
+        return answer
     return None
+
+
+def read_line(descriptor: int, until: Callable[[], bool]) -> str | None:
+    """None at the end of the input, or once `until` is true."""
+    data = b""
+    while not data.endswith(b"\n"):
+        if until():
+            return None
+        if select.select([descriptor], [], [], 0.05)[0]:
+            if not (byte := os.read(descriptor, 1)):
+                break
+            data += byte
+    return data.decode(errors="replace").strip() if data else None
 
 
 def _typed_ahead(descriptor: int) -> str:

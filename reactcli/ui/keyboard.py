@@ -82,7 +82,7 @@ class Keyboard:
             raise EOFError
         return line
 
-    def ask(self, question: str, shown: Callable[[], object]) -> str | None:
+    def ask(self, question: str, shown: Callable[[], object], until: Callable[[], bool]) -> str | None:
         """The next line, or None after Esc. Nothing that was typed before the question is part of it."""
         self._read()
         with self._lock:
@@ -90,7 +90,10 @@ class Keyboard:
             self._answers = queue.SimpleQueue()
         try:
             shown()
-            return self._answers.get()
+            while not until():
+                with suppress(queue.Empty):
+                    return self._answers.get(timeout=0.05)
+            return None
         finally:
             self.question = ""
 

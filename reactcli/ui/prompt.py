@@ -43,20 +43,26 @@ class _PrivateHistory(FileHistory):
 
 
 class _Completer(Completer):
-    def __init__(self, commands: dict[str, str], session: Callable[[], Session]) -> None:
+    def __init__(self, commands: Callable[[], dict[str, str]], session: Callable[[], Session]) -> None:
         self._commands, self._session = commands, session
         self._listed: dict[str, list[str]] = {}  # the models of the providers that have been asked
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         word = re.split(r"(?<!\\)\s", document.text_before_cursor[-1000:])[-1]
         if word.startswith("/") and word == document.text_before_cursor:
-            for name, summary in self._commands.items():
+            for name, summary in self._commands().items():
                 if name.startswith(word):
                     yield Completion(name, -len(word), display_meta=summary)
         elif document.text_before_cursor == f"/model {word}":
             names = self._models(word, may_ask=complete_event.completion_requested)
             yield from (Completion(name, -len(word)) for name in names if name.startswith(word))
+        elif re.match(r"@[\w-]+:", word) and complete_event.completion_requested:
+            yield from (
+                Completion(name, -len(word)) for name in self._resources(word) if name.startswith(word)
+            )
         elif word.startswith("@"):
+            servers = (f"@{name}:" for name in self._session().assembly.servers)
+            yield from (Completion(name, -len(word)) for name in servers if name.startswith(word))
             start = word[1:].replace("\\ ", " ")
             for path in PathCompleter(expanduser=True).get_completions(Document(start), complete_event):
                 is_folder = os.path.isdir(os.path.expanduser(start + path.text))
@@ -64,6 +70,12 @@ class _Completer(Completer):
         elif word and complete_event.completion_requested:  # only on Tab, or every word would open a menu
             tools = self._session().toolbox.tools
             yield from (Completion(name, -len(word)) for name in tools if name.startswith(word))
+
+    def _resources(self, word: str) -> list[str]:
+        name = word[1:].partition(":")[0]
+        with suppress(KeyError, ReactError):
+            return [f"@{name}:{uri}" for uri in self._session().assembly.servers[name].resources(seconds=3)]
+        return []
 
     def _models(self, word: str, may_ask: bool) -> list[str]:
         """The providers that are set up, and after one's colon its models. Only Tab asks its server."""
@@ -106,7 +118,7 @@ def pick(stream: IO[str], question: str, labels: dict[str, str]) -> str | None:
 
 def make_prompt(
     stream: IO[str],
-    commands: dict[str, str],
+    commands: Callable[[], dict[str, str]],
     session: Callable[[], Session],
     status: Callable[[], str],
     mask: Callable[[str], str] | None,

@@ -16,7 +16,7 @@ from reactcli.media.blocks import compose
 from reactcli.ui import typed
 from reactcli.ui.chat import Chat
 from reactcli.ui.plain import safe, stdin
-from reactcli.ui.slash import COMMANDS, run_command
+from reactcli.ui.slash import commands_of, run_command
 
 _MOST_NAMED = 5  # of the files that a line attaches
 
@@ -54,11 +54,11 @@ class Repl:
     def _handle(self, line: str) -> int | None:
         chat = self._chat
         if typed.kind_of(line) == "slash":
-            run_command(chat, line.strip())
-        elif chat.is_interactive and typed.kind_of(line) == "command":  # a pipe's lines are never run
+            return run_command(chat, line.strip())
+        if chat.is_interactive and typed.kind_of(line) == "command":  # a pipe's lines are never run
             chat.run_own_command(line.strip()[1:].strip())
         elif line.strip():
-            files = mentioned_files(line, chat.say)
+            files = mentioned_files(line, chat.say, chat.session.assembly.servers)
             for file in files[:_MOST_NAMED]:
                 chat.say(f"Attached {file.name} ({size_in_words(file)}).")
             if files[_MOST_NAMED:]:
@@ -97,7 +97,9 @@ class Repl:
                 chat.session.connect().model.load()
             self._loaded()
 
-        summaries = {name: command.summary for name, command in COMMANDS.items()}
+        def summaries() -> dict[str, str]:
+            return {name: command.summary for name, command in commands_of(chat).items()}
+
         mask = chat.session.context.settings.mask if chat.session.spec.save else None
         prompt = make_prompt(chat.console.file, summaries, lambda: chat.session, self._status, mask)
         loader = threading.Thread(target=load, daemon=True)

@@ -4,14 +4,16 @@ import re
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from reactcli.agent import Agent
+from reactcli.agent.prompts import ServerPrompt, prompts_of
 from reactcli.agent.session import Session
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.events import ToolResult
-from reactcli.core.messages import Observation
+from reactcli.core.messages import Observation, clip
 from reactcli.core.prices import show_cost
 from reactcli.guard.snapshots.undoing import last_step
 from reactcli.history import listing, store
@@ -19,14 +21,16 @@ from reactcli.history.export import export_to
 from reactcli.history.records import innermost
 from reactcli.loop import compaction
 from reactcli.loop.view import View
+from reactcli.media.blocks import compose
 from reactcli.spec.loading import resumed_spec
 from reactcli.ui import changes, panels, steps, views
 from reactcli.ui.chat import Chat
 
-Handler = Callable[[Chat, str], object]
+Handler = Callable[[Chat, str], int | None]
 
 _KEYS = [
     ("@path", "Attach a file, an image or a folder/"),
+    ("@server:uri", "Attach a resource of an MCP server"),
     ("!command", "Run it yourself, and show the model"),
     ("Tab", "Complete a command, tool, model or path"),
     ("Alt-Enter", "New line (or end a line with \\)"),
@@ -56,16 +60,32 @@ def _command(usage: str, summary: str) -> Callable[[Handler], Handler]:
     return register
 
 
-def run_command(chat: Chat, line: str) -> None:
+def commands_of(chat: Chat) -> dict[str, Command]:
+    """Ours, and one for each prompt of an MCP server."""
+    return COMMANDS | {
+        prompt.command: Command(prompt.usage, prompt.summary, partial(_ask_prompt, prompt))
+        for prompt in prompts_of(chat.session.assembly.servers.values())
+    }
+
+
+def run_command(chat: Chat, line: str) -> int | None:
+    """Gives the exit code, if the command asked a question."""
     name, *argument = line.split(maxsplit=1)
-    if name not in COMMANDS:
-        raise UsageError(f"Unknown command {name}. {suggest(name, COMMANDS)}")
-    COMMANDS[name].run(chat, "".join(argument))
+    commands = commands_of(chat)
+    if name not in commands:
+        raise UsageError(f"Unknown command {name}. {suggest(name, commands)}")
+    return commands[name].run(chat, "".join(argument))
+
+
+def _ask_prompt(prompt: ServerPrompt, chat: Chat, words: str) -> int:
+    text, files = prompt.filled_with(words)
+    chat.say(clip(text, 600))
+    return chat.ask(compose(text, files, chat.session.context.settings.secrets))
 
 
 @_command("/help", "Show this list")
 def _help(chat: Chat, _: str) -> None:
-    rows = [(f"{name} {command.argument}", command.summary) for name, command in COMMANDS.items()]
+    rows = [(f"{name} {command.argument}", command.summary) for name, command in commands_of(chat).items()]
     chat.console.print(panels.table(["", ""], rows + _KEYS))
 
 

@@ -1,9 +1,10 @@
 """A trace that also listens: the user can type to the model, answer a question or stop the run."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from rich.console import Console, RenderableType
+from rich.segment import Segment, Segments
 from rich.text import Text
 
 from reactcli.agent.attachments import mentioned_files
@@ -46,7 +47,7 @@ class SteeredTrace(Trace):
         else:
             files = []
             with suppress(UsageError):  # the model is still told of a file that cannot be attached
-                files = mentioned_files(line, ignore)
+                files = mentioned_files(line, ignore, self._session.assembly.servers)
             self._steering.lines.append(compose(line, files, self._session.context.settings.secrets))
 
     def show(self, event: Event) -> None:
@@ -66,15 +67,22 @@ class SteeredTrace(Trace):
     def _may_redraw(self) -> bool:
         return not self._has_own_code
 
-    def ask(self, prompt: str) -> str | None:
+    def ask(self, prompt: str, until: Callable[[], bool] | None = None) -> str | None:
         if self._stop.is_cancelled:
             return None
         self._keyboard.lend(False)
         self._set_live(True)
-        while (answer := self._keyboard.ask(prompt, self._area.redraw)) and typed.kind_of(answer) == "slash":
+        question = prompt.partition("\n")[0]
+        if until:  # a tool's own question may be long, or hold an address to copy
+            *text, prompt = prompt.split("\n")
+            question = prompt.rstrip()
+            if text:
+                self._interject(Segments([Segment("\n".join([*text, ""]))]))
+        while answer := self._keyboard.ask(prompt, self._area.redraw, until or bool):
+            if until or typed.kind_of(answer) != "slash":
+                break
             self.unsent.append(answer)
         if answer is not None:
-            question = prompt.partition("\n")[0]
             self._area.print(self._frame.row(Text.assemble((question, "dim"), " ", safe(answer))))
         self._set_live(self._may_redraw())
         self._keyboard.lend(self._has_own_code)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Self
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
@@ -106,7 +106,7 @@ class Trace:
         drawn, self._frame = self._frame.add(panel, self._agent)
         self._area.print(drawn)
 
-    def _interject(self, text: Text) -> None:
+    def _interject(self, text: RenderableType) -> None:
         self._close_frame()
         self._area.print(nested(text, self._agent))
 
@@ -124,10 +124,11 @@ class Trace:
             self._output = ""
         self._close_frame()
 
-    def ask(self, prompt: str) -> str | None:
-        """Ask about the call that was drawn last."""
+    def ask(self, prompt: str, until: Callable[[], bool] | None = None) -> str | None:
+        """Ask about the call that was drawn last. `until` comes with a question of the tool's own."""
+        self._output = ""
         self._finish()
-        return asking.on_terminal(prompt)
+        return asking.on_terminal(prompt, until=until)
 
     def _set_live(self, is_wanted: bool) -> None:
         if is_wanted and self._can_be_live:

@@ -30,6 +30,7 @@ def show_tools(console: Console, toolbox: Toolbox, unavailable: dict[str, str]) 
         spec = tool.spec
         parameters = ", ".join(name + "?" * (name not in spec.required) for name in spec.properties)
         asks = {"ask": ", asks first", "sometimes": ", asks for key files", "never": ""}[approval_of(tool)]
+        asks += ", says that it only reads" * tool.read_only_hint
         console.print(
             Text.assemble((tool.name, "bold"), safe(f"({parameters})"), (f"  {tool.kind}{asks}", "dim"))
         )

@@ -30,13 +30,42 @@ def signature(body, turns):
     return hashlib.sha256(bound.encode()).hexdigest()[:20]
 
 
+@cache
+def check_schema(text):
+    """What any of the vendors is known to reject in a tool's schema."""
+    from jsonschema import Draft202012Validator, SchemaError
+
+    schema = json.loads(text)
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError as error:
+        raise Invalid(f"the schema must match draft 2020-12: {error.message}") from None
+    require(schema.get("type") == "object", "the schema must be of type object")
+    require(not {"oneOf", "anyOf", "allOf", "enum", "not"} & set(schema), "not allowed at the top level")
+    _check_node(schema, schema)
+
+
+def _check_node(node, root):
+    require(isinstance(node, dict), "a schema must be an object")
+    require("array" not in node.get("type", "") or "items" in node, "array schema missing items")
+    require(
+        node.get("$ref", "#").removeprefix("#/$defs/") in {"#", *root.get("$defs", ())}, "a bad reference"
+    )
+    for name in node.get("properties", ()):
+        require(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name), "property keys should match the pattern")
+    inner = [each for key in ("properties", "$defs") for each in node.get(key, {}).values()]
+    inner += [each for key in ("anyOf", "oneOf", "allOf", "prefixItems") for each in node.get(key, ())]
+    for each in [*inner, *([node["items"]] if "items" in node else [])]:
+        _check_node(each, root)
+
+
 def check_claude(body):
     require(not {"temperature", "top_p", "top_k"} & set(body), "sampling parameters are not supported")
     require("max_tokens" in body, "max_tokens: Field required")
     require(body.get("tool_choice", {}).get("type") not in ("any", "tool"), "forced calls are not supported")
     for tool in body.get("tools", []):
         require(NAME.fullmatch(tool["name"]), "tools.name: does not match the pattern")
-        require(not {"oneOf", "anyOf", "allOf"} & set(tool["input_schema"]), "top-level union in a schema")
+        check_schema(json.dumps(tool["input_schema"]))
     turns, waiting, used = body["messages"], [], set()
     require(turns[0]["role"] == turns[-1]["role"] == "user", "the first and last turn must be the user's")
     for position, turn in enumerate(turns):
@@ -68,6 +97,7 @@ def check_claude(body):
 def check_chat(body):
     for tool in body.get("tools", []):
         require(NAME.fullmatch(tool["function"]["name"]), "invalid function name")
+        check_schema(json.dumps(tool["function"]["parameters"]))
     require("tool_choice" not in body or body.get("tools"), "a choice of tools needs tools")
     waiting = []
     for turn in body["messages"]:
@@ -89,6 +119,7 @@ def check_responses(body):
     require(not {"stop", "max_tokens", "messages"} & set(body), "unknown parameter")
     for tool in body.get("tools", []):
         require(NAME.fullmatch(tool.get("name", "")) and tool.get("strict") is False, "an invalid tool")
+        check_schema(json.dumps(tool["parameters"]))
     waiting, last = [], {}
     for item in body["input"]:
         kind = item.get("type")

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Optional, get_args, get_origin, get_type_hint
 from reactcli.core.errors import UsageError
 from reactcli.core.messages import Json, ToolSpec
 from reactcli.tools.actions import ActionOptions, actions_of, options_of
-from reactcli.tools.schemas import converted, schema_check, tidy_schema
+from reactcli.tools.schemas import converted, lenient_check, tidy_schema
 from reactcli.tools.tool import DEFAULT_TIMEOUT, Tool, bad_arguments
 
 _IMPLIED = {int: int | float, float: float, str: str, bool: bool}  # by the default, where there is no hint
@@ -157,4 +157,4 @@ def _from_langchain(tool: Any, name: str | None) -> Tool:
     spec = ToolSpec(name or tool.name, tool.description, tidy_schema(schema))
     is_async = getattr(tool, "coroutine", None) and not getattr(tool, "func", None)
     run = tool.ainvoke if is_async else tool.invoke
-    return Tool(spec, schema_check(spec), run, kind="langchain", stop=bool(tool.return_direct))
+    return Tool(spec, lenient_check(spec), run, kind="langchain", stop=bool(tool.return_direct))

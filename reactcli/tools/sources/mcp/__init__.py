@@ -1,0 +1,1 @@
+"""The MCP client. It is imported only for an agent that has a server."""
