@@ -36,6 +36,8 @@ def table_for(url: str, scenario: str, given: dict) -> dict:
         oauth["grant"] = "client_credentials"
     if "cimd" in scenario:
         oauth["metadata_url"] = METADATA_URL
+    if "metadata-backcompat" in scenario:  # its metadata names another issuer, as reactcli's error says
+        oauth["check_issuer"] = False
     return {"mcp": url, "oauth": oauth} if oauth else {"mcp": url}
 
 

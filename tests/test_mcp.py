@@ -1,21 +1,27 @@
+"""MCP servers that behave: tools, results, instructions, resources, prompts and questions."""
+
+import base64
+import io
+import json
+import os
 import re
 import signal
-import socket
-import subprocess
-import sys
+from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from reactcli import ReactError
-from tests.support.command import ROOT, finish, is_gone, pid_in, run, shell, start, wait_until, write
-from tests.support.model import Say, call
+from tests.support.command import finish, is_gone, pid_in, run, shell, start, wait_until, write
+from tests.support.mcp import listen, table
+from tests.support.model import Say, call, results_in
 from tests.support.server import Response, free_port
 
-SERVER = ROOT / "tests/support/mcp_server.py"
+FULL = table("shop", "full_server")
 
 
 def entry(label):
-    return f'[tools.{label}]\nmcp = ["{sys.executable}", "{SERVER}", "{label}"]\n'
+    return table(label, "mcp_server", label)
 
 
 def test_the_official_time_and_git_servers(load):
@@ -40,20 +46,149 @@ def test_names_paging_limits_and_a_server_that_dies(load):
     assert not use("beta_die").ok and use("alpha_notes_find").ok
 
 
-def test_streamable_http(cleanup):
+@pytest.mark.parametrize(("transport", "path"), [("streamable-http", "mcp"), ("sse", "sse")])
+def test_over_http_a_large_result_arrives_and_a_restart_is_survived(cleanup, load, transport, path):
     port = free_port()
-    server = cleanup.enter_context(
-        subprocess.Popen([sys.executable, SERVER, "web", str(port)], stderr=subprocess.DEVNULL)
-    )
-    cleanup.callback(server.kill)
+    server = listen(cleanup, "full_server", transport, port=port)
+    use = load(f'[tools.shop]\nmcp = "http://127.0.0.1:{port}/{path}"')
+    large = use("shop_large")
+    assert large.text.startswith("first x") and large.text.endswith("x last")
+    assert large.attachments[0].size == 600_011
+    assert "The MCP server failed" in use("shop_die").text
+    server.wait()
+    assert "The MCP server failed" in use("shop_stock", item="fig").text
+    listen(cleanup, "full_server", transport, port=port)
+    assert json.loads(use("shop_stock", item="fig").text) == {"item": "fig", "left": 12}
+    assert not Path(os.environ["REACTCLI_HOME"], "oauth").exists()
 
-    def is_listening():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
 
-    wait_until(is_listening)
-    write("tools.toml", f'[tools.web]\nmcp = "http://127.0.0.1:{port}/mcp"\nonly = ["web_notes_find"]')
-    assert run("tools", "call", "-t", "tools.toml", "-y", "web_notes_find").stdout == "web notes.find\n"
+def test_every_kind_of_content(load):
+    use, picture = load(table("raw", "raw_server")), io.BytesIO()
+    Image.new("RGB", (4, 4)).save(picture, "PNG")
+    image = {"type": "image", "data": base64.b64encode(picture.getvalue()).decode(), "mimeType": "image/png"}
+    blocks = [
+        {"type": "text", "text": "plain"},
+        image,
+        {"type": "audio", "data": "AAAA", "mimeType": "audio/wav"},
+        {"type": "resource_link", "uri": "notes://a", "name": "a"},
+        {"type": "resource", "resource": {"uri": "notes://b", "text": "embedded"}},
+        {"type": "resource", "resource": {"uri": "notes://c", "blob": base64.b64encode(b"bytes").decode()}},
+    ]
+    result = use("raw_echo", result={"content": blocks, "structuredContent": {"content": [image]}})
+    lines = result.text.split("\n")
+    assert lines.pop(1) == result.attachments[0].marker and result.attachments[0].is_image
+    assert lines == ["plain", "[audio: not shown]", "[resource_link: notes://a]", "embedded", "bytes"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "data", "told"),
+    [
+        (["2 found"], {"rows": [1, 2]}, '2 found\n{"rows": [1, 2]}'),
+        ([], {"rows": []}, '{"rows": []}'),
+        (['{\n "a": 1}'], {"a": 1}, '{\n "a": 1}'),
+        (["seven"], {"result": "seven"}, "seven"),
+        (["1", "2"], {"result": [1, 2]}, "1\n2"),
+        (["Yes."], {"answer": "Yes.", "id": 4}, 'Yes.\n{"id": 4}'),
+    ],
+)
+def test_structured_content_reaches_the_model_once(load, texts, data, told):
+    result = {"content": [{"type": "text", "text": text} for text in texts], "structuredContent": data}
+    assert load(table("raw", "raw_server"))("raw_echo", result=result).text == told
+
+
+def test_servers_start_side_by_side(load):
+    """None of them answers until all three are running."""
+    use = load("".join(table(name, "raw_server", "together") for name in "abc"))
+    assert [name for name in use.names if "echo" in name] == ["a_echo", "b_echo", "c_echo"]
+
+
+def test_instructions_join_the_prompt_and_a_table_gives_variables(model):
+    write(".env", "SHOP_TOKEN=t0ps3cret-value")
+    write("tools.toml", table("raw", "raw_server") + 'env = { NOTE = "Use echo with ${SHOP_TOKEN}." }')
+    assert "NOTE=Use echo with ${SHOP_TOKEN}" in run("trust", stdin="").stdout
+    run("ask", "hi")
+    assert "begin with raw_:\nUse echo with [key hidden]." in model.requests[0]["messages"][0]["content"]
+
+
+def test_a_new_tool_is_offered_from_the_next_question_under_the_tables_rules(model, agent):
+    shop = agent(write("tools.toml", f'{FULL}allow = ["grow", "*r*"]\ndeny = ["d*"]'))
+    model.script(call("shop_grow"), "Grown.", Say(calls=[("shop_fresh", {}), ("shop_drop_all", {})]), "Done.")
+    shop("grow")
+    assert "shop_fresh" not in model.last
+    assert shop("again").denied == ["shop_drop_all"]
+    assert results_in(model.requests[-1])[1] == "new here"
+
+
+def test_a_read_only_hint_is_shown_and_lifts_no_approval(model, terminal):
+    write("tools.toml", FULL)
+    listed = {tool["name"]: tool for tool in run("tools", "list", "-t", "tools.toml", "--json").json["tools"]}
+    assert [listed["shop_stock"][key] for key in ("read_only_hint", "approve")] == [True, "ask"]
+    assert not listed["shop_grow"]["read_only_hint"]
+    model.script(call("shop_stock", item="fig"), "No.")
+    screen = terminal("reactcli ask -t tools.toml go")
+    screen.expect("Run shop_stock? Its server says that it only reads.")
+
+
+def test_a_resource_is_attached_when_the_user_names_it(model, agent):
+    path = write("tools.toml", FULL)
+    attached = '<file name="shop:notes://today">\nBuy quinces.\n</file>'
+    run("ask", "-t", path, "What is in @shop:notes://today? Ask @ann:soon.")
+    assert model.requests[-1]["messages"][-1]["content"].endswith(f"@ann:soon.\n\n{attached}")
+    run("ask", "-t", path, stdin="Piped text names @shop:notes://today")
+    assert "quinces" not in model.last
+    shop = agent(path)
+    shop("Well?", files=["@shop:notes://today"])
+    assert shop.messages[0].text == f"Well?\n\n{attached}"
+    with pytest.raises(ReactError, match="Cannot get @shop:notes://never"):
+        shop("Well?", files=["@shop:notes://never"])
+    with pytest.raises(ReactError, match="Did you mean 'shop'"):
+        shop("Well?", files=["@shp:notes://today"])
+
+
+def test_prompts_are_slash_commands(model):
+    lines = [
+        "/help",
+        '/shop:review "my plan" tone=kind',
+        "/shop:review",
+        "/shop:revue",
+        "@shop:notes://today",
+    ]
+    done = run("chat", "-t", write("tools.toml", FULL), stdin="\n".join(lines), code=2)
+    asked = [request["messages"][-1]["content"] for request in model.requests]
+    assert asked[0] == "Review my plan, in a kind tone." and "Buy quinces." in asked[1]
+    for said in ("Review a topic.", "Write /shop:review topic [tone].", "Did you mean '/shop:review'?"):
+        assert said in done.stderr
+
+
+@pytest.mark.parametrize("command", ["ask go", "chat"])
+def test_progress_and_questions_at_the_terminal(model, terminal, command):
+    write("tools.toml", FULL)
+    model.script(call("shop_slow"), call("shop_deliver"), call("shop_deliver"), "All done.")
+    screen = terminal(f"exec reactcli {command} -y -t tools.toml")
+    if command == "chat":
+        screen.enter("go")
+    screen.expect("1 of 4: packing")
+    Path("go").touch()
+    screen.expect("The MCP server shop asks: Where to?")
+    for prompt, typed in [
+        ("Answer it?", "y"),
+        ("Street:", ""),
+        ("This one is needed", "/srv Lane"),
+        ("Floors [3]:", "-1"),
+        ("less than the minimum", ""),
+        ("Speed (slow, fast) [slow]:", "FAST"),
+    ]:
+        screen.expect(prompt)
+        screen.send(f"{typed}\r")
+    screen.expect("Answer it?", times=2)
+    screen.send("n\r")
+    screen.expect("All done.")
+    packed, delivered, declined = results_in(model.requests[-1])
+    assert (packed, delivered) == ("packed", "/srv Lane|3|fast") and "decline" in declined
+
+
+def test_in_a_script_a_servers_question_fails_the_call_and_waits_for_nobody(load):
+    assert not load(FULL)("shop_deliver").ok
 
 
 def test_headers_are_filled_from_settings(load, serve):

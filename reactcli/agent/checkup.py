@@ -50,6 +50,7 @@ def _or_problem(findings: Iterator[Finding]) -> Iterator[Finding]:
 def _installation(settings: Settings) -> Iterator[Finding]:
     yield "reactcli", f"{__version__} on Python {platform.python_version()}"
     extras = {"local": weights.is_installed(), "mcp": find_spec("mcp"), "search": find_spec("ddgs")}
+    extras |= {"acp": find_spec("acp"), "code": find_spec("pydantic_monty")}
     extras["otel"] = find_spec("opentelemetry") and find_spec("opentelemetry.sdk")
     extras |= {"bedrock": find_spec("boto3"), "vertex": find_spec("google") and find_spec("google.auth")}
     states = [f"{name} ({'installed' if found else 'missing'})" for name, found in extras.items()]

@@ -78,7 +78,7 @@ def _decided(conversation: Conversation, decision: Decision, toolbox: Toolbox) -
                 f"{call.tool} began to wait only after this command started, so you cannot have seen it. "
                 "See `reactcli history list --waiting`."
             )
-        if decision.verdict.approved and not toolbox.has(call.agent, call.tool):
+        if decision.verdict.approved and not toolbox.find(call.agent, call.tool):
             raise UsageError(
                 f"{call.tool} is not among this agent's tools. If a program gave it, approve there: "
                 "resume the conversation with the same `tools`, or the same subclass."

@@ -250,6 +250,11 @@ class Session:
         self._files.close()
         self.toolbox, self.conversation, self._connection = toolbox, self._open(None), None
 
+    def take_up(self, conversation: Path) -> None:
+        """Go on with a saved conversation, under this agent's own model, prompt and tools."""
+        self._files.close()
+        self.conversation, self._connection = self._open(conversation), None
+
     def undo(self) -> User:
         """Take back the last question, and give it."""
         question = self.conversation.last_question

@@ -6,7 +6,20 @@ from typing import Annotated
 
 import typer
 
-from reactcli.cli import approve, ask, batch, changes, chat, evaluate, history, mcp, project, replay, tools
+from reactcli.cli import (
+    approve,
+    ask,
+    batch,
+    changes,
+    chat,
+    evaluate,
+    history,
+    mcp,
+    project,
+    replay,
+    serve,
+    tools,
+)
 from reactcli.cli.flags import Command
 from reactcli.core import __version__
 from reactcli.core.errors import InterruptError, ReactError, Terminated, UsageError, signals_unwrapped
@@ -34,6 +47,7 @@ for other in (
     app.command(cls=Command)(other)
 app.add_typer(tools.app, name="tools")
 app.add_typer(mcp.app, name="mcp")
+app.add_typer(serve.app, name="serve")
 app.add_typer(history.app, name="history")
 
 

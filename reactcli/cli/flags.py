@@ -24,6 +24,7 @@ ModelFlag = Annotated[str | None, _MODEL]
 AgentFlag = Annotated[str | None, _AGENT]
 ToolsFlag = Annotated[Path | None, _TOOLS]
 NoToolsFlag = Annotated[bool, typer.Option("--no-tools", help="Offer no tools.")]
+NoSaveFlag = Annotated[bool, typer.Option("--no-save", help="Keep the conversation out of history.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SchemaFlag = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A JSON Schema that the answer must match.")
@@ -126,7 +127,7 @@ class ConversationFlags:
     resume: Annotated[
         str | None, typer.Option("--resume", "-r", metavar="ID", help="Continue this conversation.")
     ] = None
-    no_save: Annotated[bool, typer.Option("--no-save", help="Keep the conversation out of history.")] = False
+    no_save: NoSaveFlag = False
     record: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write it to FILE, for replay.")
     ] = None

@@ -14,6 +14,7 @@ Stop = Literal["done", "length", "refusal", "pause", "full"]  # the last, of the
 Outcome = Literal["ok", "failed", "denied", "interrupted"]
 
 TOOL_NAME = "^[a-zA-Z0-9_-]{1,64}$"  # what every provider takes
+CODE_TOOL = "run_code"
 MAX_NESTING = 64
 
 
@@ -113,6 +114,9 @@ class Observation:
     outcome: Outcome = "ok"
     seconds: float = field(default=0.0, compare=False)  # that the call ran for
     attachments: tuple[Attachment, ...] = ()  # its images and PDFs, and its whole text if that was clipped
+    is_json: bool = field(
+        default=False, repr=False
+    )  # for a call by code, which gets the value that it spells
 
     @property
     def ok(self) -> bool:

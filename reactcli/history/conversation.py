@@ -9,7 +9,18 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 from reactcli.core.messages import Call, Json, Message, Observation, Pending, Reply, Started, User, to_json
-from reactcli.history.records import Delegated, End, Record, Setup, Summary, Undo, Waiting, is_question
+from reactcli.history.records import (
+    Called,
+    Delegated,
+    End,
+    Program,
+    Record,
+    Setup,
+    Summary,
+    Undo,
+    Waiting,
+    is_question,
+)
 
 INTERRUPTED = "This call was interrupted and may have partly run. Check its effect before running it again."
 NOT_BEGUN = "Not run: the run was stopped before this call began."
@@ -17,6 +28,8 @@ AGENT_INTERRUPTED = (
     "This agent was interrupted before it answered. Call it again to have it go on from its last step: "
     "it remembers what it has done."
 )
+CODE_INTERRUPTED = "This code was interrupted. What its calls have done stands."
+MOST_RECOUNTED = 20  # calls
 
 
 class OpenCalls:
@@ -155,23 +168,25 @@ class Conversation:
         match inner.records[-1]:
             case End("answered", str(answer)):
                 return Observation(call.id, call.tool, answer)
+        opening = CODE_INTERRUPTED if inner.is_program else AGENT_INTERRUPTED
         return Observation(
-            call.id, call.tool, "\n".join([AGENT_INTERRUPTED, *inner._calls_made()]), "interrupted"
+            call.id, call.tool, "\n".join([opening, *account_of(inner.calls_made())]), "interrupted"
         )
 
-    def _calls_made(self) -> list[str]:
-        """The latest calls with their results, in brief, so that nobody makes them again unawares."""
+    @property
+    def is_program(self) -> bool:
+        """Whether its calls come from code, and not from a model."""
+        return bool(self.records) and isinstance(self.records[0], Program)
+
+    def calls_made(self) -> list[tuple[Call, Observation]]:
         calls: dict[str, Call] = {}
         made = []
         for record in self.records:
-            if isinstance(record, Reply):
+            if isinstance(record, Reply | Called):
                 calls = {call.id: call for call in record.calls}
             elif isinstance(record, Observation):
                 made.append((calls[record.call_id], record))
-        return [
-            f"It called {call.tool} {_brief(to_json(call.arguments))}: {_brief(result.text)}"
-            for call, result in made[-20:]
-        ]
+        return made
 
     @property
     def was_edited(self) -> bool:
@@ -195,11 +210,14 @@ class Conversation:
                 self.calls.waiting |= {call.id: call for call in record.calls}
             case Observation():
                 self.messages.insert(len(self.messages) - self.calls.answer(record.call_id), record)
-                if record.outcome != "interrupted":
-                    self._inner.pop(record.tool, None)
+                inner = self._inner.get(record.tool)
+                if inner and (inner.is_program or record.outcome != "interrupted"):
+                    del self._inner[record.tool]
             case Reply():
                 self.calls = OpenCalls(record.calls, self.is_job)
                 self.messages.append(record)
+            case Called():
+                self.calls = OpenCalls(record.calls, self.is_job)
             case User():
                 if is_question(record):
                     self.unfinished = len(self.records)
@@ -229,7 +247,7 @@ class Conversation:
                 raise ValueError("a waiting call that is not open")
             case Delegated() if not open_ids or self.unanswered[0].tool != record.tool:
                 raise ValueError("a sub-agent's step without its call")
-            case User() | Reply() | Summary() | Undo() | End("answered") if open_ids:
+            case User() | Reply() | Called() | Summary() | Undo() | End("answered") if open_ids:
                 raise ValueError(f"the call to {self.unanswered[0].tool} before it has no result")
 
     def _summarised(self, summary: Summary) -> list[Message]:
@@ -241,6 +259,17 @@ class Conversation:
         # Claude's thinking is bound to all that came before it, and so cannot outlive a summary.
         kept = [_without_thinking(message) for message in kept]
         return [User(f"Summary of the conversation so far:\n{summary.text}", "summary"), *kept]
+
+
+def account_of(made: list[tuple[Call, Observation]]) -> list[str]:
+    """The latest calls with their results, in brief, so that nobody makes them again unawares."""
+    lines = [
+        f"It called {call.tool} {_brief(to_json(call.arguments))}: {_brief(result.text)}"
+        for call, result in made[-MOST_RECOUNTED:]
+    ]
+    if len(made) > len(lines):
+        lines.insert(0, f"Of its {len(made):,} calls, these are the last.")
+    return lines
 
 
 def _interrupted(call: Call, printed: Mapping[str, str]) -> Observation:

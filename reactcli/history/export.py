@@ -25,6 +25,7 @@ from reactcli.core.prices import total_cost
 from reactcli.history.conversation import Conversation
 from reactcli.history.journal import FORMAT, is_journal, record_to_dict
 from reactcli.history.records import (
+    Called,
     Delegated,
     End,
     Record,
@@ -69,6 +70,8 @@ def _events_of(record: Record) -> Iterator[Event]:
             if record.shown_thought:
                 yield Thought(record.shown_thought)
             yield from (ToolCall(call.id, call.tool, call.arguments) for call in record.calls)
+        case Called(call):
+            yield ToolCall(call.id, call.tool, call.arguments)
         case Observation():
             yield ToolResult(record.call_id, record.tool, record.text, record.ok, record.seconds)
         case Summary(text):
@@ -157,5 +160,9 @@ def _files_in(records: list[Record]) -> Iterator[Attachment]:
 
 def _markdown(kind: str, heading: str, text: str) -> str:
     """Everything is fenced, so that no viewer reads it as HTML or loads its images."""
+    return f"{'##' if kind == 'question' else '###'} {heading}\n\n{fenced(text)}"
+
+
+def fenced(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{'##' if kind == 'question' else '###'} {heading}\n\n{fence}text\n{text}\n{fence}"
+    return f"{fence}text\n{text}\n{fence}"

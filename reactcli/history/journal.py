@@ -17,8 +17,10 @@ from reactcli.guard.secrets import Mask, masked
 from reactcli.history import blobs
 from reactcli.history.conversation import Conversation
 from reactcli.history.records import (
+    Called,
     Delegated,
     End,
+    Program,
     Record,
     Setup,
     Summary,
@@ -34,7 +36,20 @@ MAX_JOURNAL_BYTES = 1_000_000_000
 _HEADER_START = b'{"type": "conversation", "format": '
 _TYPES: dict[str, Any] = {
     kind.__name__.lower(): kind
-    for kind in (Setup, User, Reply, Observation, Summary, Charge, Started, Waiting, Undo, End)
+    for kind in (
+        Setup,
+        User,
+        Reply,
+        Observation,
+        Summary,
+        Charge,
+        Started,
+        Waiting,
+        Undo,
+        End,
+        Program,
+        Called,
+    )
 }
 
 
@@ -69,6 +84,8 @@ def record_to_dict(record: Record) -> Json:
     data = {"type": type(record).__name__.lower(), **vars(record)}
     if attachments := data.pop("attachments", None):
         data["attachments"] = [attachment.to_dict() for attachment in attachments]
+    if not data.get("is_json"):
+        data.pop("is_json", None)
     return data
 
 

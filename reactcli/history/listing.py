@@ -13,7 +13,7 @@ from reactcli.core.prices import total_cost
 from reactcli.history import store
 from reactcli.history.conversation import Conversation
 from reactcli.history.journal import may_be_waiting, read_journal
-from reactcli.history.records import End, Record, Setup, charges_in, innermost, is_question
+from reactcli.history.records import Called, End, Record, Setup, charges_in, innermost, is_question
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,12 @@ def listings(search: str = "", is_only_here: bool = False) -> Iterator[Listing]:
         with suppress(OSError):  # deleted meanwhile
             if not search or _mentions(path, search.casefold()):
                 yield _listing(path)
+
+
+def in_folder(folder: Path) -> Iterator[Listing]:
+    for path in store.begun_in(folder):
+        with suppress(OSError):
+            yield _listing(path)
 
 
 def waiting(search: str = "") -> Iterator[Listing]:
@@ -69,7 +75,7 @@ def _mentions(path: Path, wanted: str) -> bool:
 
 def _texts_of(record: Record) -> Iterator[str]:
     yield getattr(record, "text", "")
-    if isinstance(record, Reply):
+    if isinstance(record, Reply | Called):
         yield from (str(call.arguments) for call in record.calls)
     if isinstance(record, Setup) and record.job:
         yield record.job.get("key", "")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from reactcli.core.attachment import Attachment
-from reactcli.core.messages import Json, Message, Observation, Pending, Reply, Started, Usage, User
+from reactcli.core.messages import Call, Json, Message, Observation, Pending, Reply, Started, Usage, User
 from reactcli.core.prices import Charge
 
 
@@ -59,15 +59,33 @@ class End:
 
 
 @dataclass(frozen=True)
+class Program:
+    """The model's code begins to run. Its clock stands at this time, so that it can be run again."""
+
+    began: str
+
+
+@dataclass(frozen=True)
+class Called:
+    """That code makes a call."""
+
+    call: Call
+
+    @property
+    def calls(self) -> tuple[Call]:
+        return (self.call,)
+
+
+@dataclass(frozen=True)
 class Delegated:
-    """A record of the sub-agent that is working on the first call that has no result yet."""
+    """A record of the sub-agent or code that is working on the first call that has no result yet."""
 
     tool: str
     record: "Record"
 
 
 # A Charge stands for a request that left no reply in the conversation, such as one for a summary.
-Record = Message | Setup | Summary | Charge | Started | Waiting | Undo | End | Delegated
+Record = Message | Setup | Summary | Charge | Started | Waiting | Undo | End | Program | Called | Delegated
 
 
 def innermost(record: Record) -> Record:

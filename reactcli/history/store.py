@@ -29,6 +29,11 @@ def _here() -> Path:
     return _root() / digest(str(Path.cwd()))
 
 
+def begun_in(folder: Path) -> Iterator[Path]:
+    """Newest first."""
+    return (path for path in newest_first() if path.parent.name == digest(str(folder)))
+
+
 def job_file(key: str) -> Path:
     """Where the job of this key in this folder is kept, whether or not it has begun."""
     return _here() / f"{digest(f'{Path.cwd()} {key}')[:12]}.jsonl"

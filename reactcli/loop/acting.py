@@ -87,6 +87,7 @@ class Acting:
                 delegate,
                 self._approved,
                 in_order=not self._conversation.is_job,
+                for_code=self._conversation.is_program,
             )
             with closing(run) as events:
                 for event in events:

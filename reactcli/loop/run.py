@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from reactcli.core import numerals
 from reactcli.core.deadline import Deadline
@@ -31,16 +32,16 @@ from reactcli.core.events import (
     StepCall,
     StepEvent,
     Thought,
-    from_sub_agent,
 )
 from reactcli.core.messages import Reply, User
 from reactcli.history.conversation import Conversation
-from reactcli.history.records import End, Record, Undo, charges_in
+from reactcli.history.records import Delegated, End, Record, Undo, charges_in
 from reactcli.loop import repeats
 from reactcli.loop.acting import Acting, Verdicts
 from reactcli.loop.answers import Answer, Examiner, Objection
 from reactcli.loop.asking import Asking
 from reactcli.loop.budget import Budget
+from reactcli.loop.coding import Coding
 from reactcli.loop.role import Role
 from reactcli.loop.schema import AnswerSchema
 from reactcli.loop.tracing import Span
@@ -161,7 +162,7 @@ class Run:
             reply = earlier or (yield from self._ask())
             is_earlier, earlier = reply is earlier, None
             if reply.calls:
-                yield from self._acting.settle(self._delegate)
+                yield from self._acting.settle(partial(self._delegate, self._conversation))
                 text = self._trail.tools_answer
             elif reply.stop == "pause":
                 continue
@@ -198,11 +199,26 @@ class Run:
             yield Thought(reply.shown_thought)
         return reply
 
-    def _delegate(self, tool: str, task: str) -> Generator[StepEvent, None, str]:
-        """Have a sub-agent work on a task, in a conversation of its own inside this one."""
-        inner, span = self._conversation.inner(), self._span.of_call(self._conversation.unanswered[0])
+    def _delegate(self, outer: Conversation, tool: str, task: str) -> Generator[StepEvent, None, str]:
+        """Have code or a sub-agent work on the open call, in a conversation of its own inside `outer`."""
+        if self._toolbox.is_code(tool):
+            return self._run_code(outer.inner(), tool, task)
+        return self._run_agent(outer, tool, task)
+
+    def _run_code(self, inner: Conversation, tool: str, code: str) -> Generator[StepEvent, None, str]:
+        coding = Coding(self._role, inner, partial(self._delegate, inner), self._budget.deadline, self._span)
+        known = len(inner.records)
+        try:
+            # It is saved with its keys masked, and has to run the same way when it is read back.
+            return (yield from coding.run(self._model.mask(code), self._verdicts if inner.pending else {}))
+        finally:
+            for record in inner.records[known:]:
+                self._trail.add(Delegated(tool, record))
+
+    def _run_agent(self, outer: Conversation, tool: str, task: str) -> Generator[StepEvent, None, str]:
+        inner, span = outer.inner(), self._span.of_call(outer.unanswered[0])
         question: User | Earlier = User(task)
-        if self._conversation.is_delegating:
+        if outer.is_delegating:
             if isinstance(inner.records[-1], Undo):  # it had declined, or the task did not fit
                 raise ToolError("The agent gave no answer.")
             question = Earlier(inner.questions()[-1], self._verdicts if inner.pending else {})
@@ -211,7 +227,7 @@ class Run:
             for event in events:
                 if isinstance(event, Result):
                     break
-                yield from_sub_agent(event, tool)
+                yield event
         assert isinstance(event, Result)
         self._trail.denied += event.denied
         if event.answer is not None:

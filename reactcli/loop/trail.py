@@ -3,8 +3,8 @@
 from bisect import bisect
 
 from reactcli.core.events import Step, StepCall
-from reactcli.core.messages import Call, Observation, Reply, User
-from reactcli.history.records import Delegated, End, Record, Summary, innermost
+from reactcli.core.messages import CODE_TOOL, Call, Observation, Reply, User
+from reactcli.history.records import Called, Delegated, End, Program, Record, Summary, innermost
 from reactcli.tools.toolbox import Toolbox
 
 
@@ -20,6 +20,7 @@ class Trail:
         self.end: End | None = None  # the latest
         self._calls: dict[str, tuple[int, Call]] = {}  # of that reply by id, each with its place
         self._answered: list[int] = []
+        self._has_code_moved = False  # the flow, during the call that is open
 
     def add(self, record: Record) -> None:
         match record:
@@ -29,6 +30,10 @@ class Trail:
                 self._calls = {call.id: (place, call) for place, call in enumerate(record.calls)}
                 self._answered = []
                 self.replies += 1
+            case Program():  # its calls come after it, as far as the flow goes
+                self.next = self._toolbox.flow.following(CODE_TOOL)
+            case Called():
+                self.add(Reply(calls=record.calls))
             case Observation():
                 self._add_result(record)
             case User() | Summary():
@@ -42,6 +47,13 @@ class Trail:
                 self.replies += isinstance(inner, Reply)
                 if isinstance(inner, Observation) and inner.outcome == "denied":
                     self.denied.append(inner.tool)
+                if self._toolbox.is_code(record.tool):
+                    self._follow_code(record.record)
+
+    def _follow_code(self, record: Record) -> None:
+        """The flow stands where the code's last call has left it."""
+        if isinstance(record, Observation) and record.ok:
+            self.next, self._has_code_moved = self._toolbox.flow.following(record.tool), True
 
     def _add_result(self, result: Observation) -> None:
         place, call = self._calls[result.call_id]
@@ -50,7 +62,8 @@ class Trail:
         self.steps[-1].calls.insert(position, StepCall(result.tool, call.arguments, result.text, result.ok))
         if result.outcome == "denied":
             self.denied.append(result.tool)
-        if result.ok and not self._toolbox.is_reader(result.tool):
+        has_moved, self._has_code_moved = self._has_code_moved, False
+        if result.ok and not (has_moved or self._toolbox.is_reader(result.tool)):
             self.next = self._toolbox.flow.following(result.tool)
             if result.tool in self._toolbox.tools and self._toolbox.tools[result.tool].stop:
                 self.tools_answer = result.text

@@ -1,9 +1,11 @@
 """Makes an Attachment of a file's bytes. The content says what the file is, and never its name."""
 
+import base64
 import codecs
 import io
 import re
 from os.path import splitext
+from typing import Any
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.decoding import encodable, encoding_of, in_pieces, refuse_nul
@@ -51,9 +53,27 @@ def is_named_as_media(name: str) -> bool:
     return splitext(name)[1].lower() in _BY_EXTENSION
 
 
+def load_encoded(content: Any, name: str) -> Attachment:
+    """A resource or an image as MCP and ACP carry it: with `text`, or with base64. Raises UsageError."""
+    if isinstance(text := getattr(content, "text", None), str):
+        return Attachment.of_text(text.encode(errors="replace"), _plain_name(name))
+    try:
+        return load(bytes_of(content), name)
+    except ValueError:
+        raise UsageError(f"{name} is not valid base64.") from None
+
+
+def bytes_of(content: Any) -> bytes:
+    return base64.b64decode(getattr(content, "data", None) or getattr(content, "blob", ""))
+
+
+def _plain_name(name: str) -> str:
+    return re.sub(r'["\x00-\x1f]', "_", encodable(name))
+
+
 def load(data: bytes, name: str, warn: Warn = ignore) -> Attachment:
     """An image or a PDF as itself, and any other file as its text. Raises UsageError."""
-    name, kind = re.sub(r'["\x00-\x1f]', "_", encodable(name)), kind_of(data, name)
+    name, kind = _plain_name(name), kind_of(data, name)
     extension = splitext(name)[1].lower()
     if kind in _NOT_READ:
         raise UsageError(f"{name} {_NOT_READ[kind]}")

@@ -3,19 +3,23 @@
 import re
 from collections.abc import Collection, Generator
 from dataclasses import dataclass, field
+from datetime import datetime
 from difflib import unified_diff
 from functools import partial
 
+from reactcli.core.deadline import Deadline
 from reactcli.core.errors import ToolError
 from reactcli.core.events import StepEvent
-from reactcli.core.messages import Call, Observation, Reply, User, to_json
+from reactcli.core.messages import CODE_TOOL, Call, Observation, Reply, User, to_json
 from reactcli.core.prices import Charge
-from reactcli.history.records import Delegated, End, Record, Setup, Summary, Undo
+from reactcli.history.conversation import account_of
+from reactcli.history.records import Called, Delegated, End, Program, Record, Setup, Summary, Undo
+from reactcli.loop.coding import recorded_result
 from reactcli.loop.view import readable
 from reactcli.tools.flow import Next
 from reactcli.tools.output import observation_limit, split_hint
 from reactcli.tools.sources.attached import READER
-from reactcli.tools.toolbox import Toolbox
+from reactcli.tools.toolbox import Delegate, Toolbox
 
 
 @dataclass
@@ -56,9 +60,9 @@ class _Player:
         self._allowed = self._following = toolbox.flow.start
         self._calls: list[Call] = []
         self._reply, self._has_stopped = Reply(), False
-        self._inner = {
-            tool: _Player(own, ignored, replayed, f"{name}{tool}, ") for tool, own in toolbox.inner.items()
-        }
+        self._inner: dict[str, _Player] = {}
+        self._program: Program | None = None  # if these are the records of code
+        self._made: list[tuple[Call, Observation]] = []  # its calls, with today's results
         self._played: list[Record] = []
         self.step = 0
 
@@ -70,9 +74,14 @@ class _Player:
     def _play(self, record: Record) -> Record:
         match record:
             case Setup():
-                self._set_limit(observation_limit(record.context))
+                for toolbox in self._toolbox.family():
+                    toolbox.limit = observation_limit(record.context)
             case User(_, "question"):
                 self._following, self._has_stopped = self._toolbox.flow.start, False
+            case Program():
+                self._program, self._following = record, self._toolbox.flow.following(CODE_TOOL)
+            case Called():
+                self._play(Reply(calls=record.calls))
             case Reply():
                 self._reply, self._calls, self._allowed = record, list(record.calls), self._following
                 self.step += 1
@@ -82,7 +91,11 @@ class _Player:
                 was_offered = call.tool == READER and not record.text.startswith("Unknown tool")
                 self._toolbox.offer_reader(partial(readable, self._played, str) if was_offered else None)
                 return self._observe(call, record)
-            case Delegated(tool, inner) if tool in self._inner and tool not in self._ignored:
+            case Delegated(tool, inner) if tool not in self._ignored and (
+                own := self._toolbox.of_agent(tool)
+            ):
+                if tool not in self._inner or isinstance(inner, Program):
+                    self._inner[tool] = _Player(own, self._ignored, self._replayed, f"{self._name}{tool}, ")
                 return Delegated(tool, self._inner[tool].play(inner))
             case End("answered") if not self._has_stopped:
                 if obstacle := _obstacle_to_answer(self._reply, self._following):
@@ -93,16 +106,15 @@ class _Player:
     def _place(self) -> str:
         return f"{self._name}step {self.step}"
 
-    def _set_limit(self, limit: int) -> None:
-        self._toolbox.limit = limit
-        for inner in self._inner.values():
-            inner._set_limit(limit)
-
     def _observe(self, call: Call, recorded: Observation) -> Observation:
         is_ignored = call.tool in self._ignored and self._allowed.allows(call.tool)
         # An interrupted call has no result to compare, and must not run again in silence.
         today = recorded if is_ignored or recorded.outcome == "interrupted" else self._run(call, recorded)
-        if today.ok and not self._toolbox.is_reader(call.tool):
+        self._made.append((call, today))
+        code = self._inner.pop(call.tool, None) if self._toolbox.is_code(call.tool) else None
+        if code and any(result.ok for _, result in code._made):
+            self._following = code._following
+        elif today.ok and not self._toolbox.is_reader(call.tool):
             self._following = self._toolbox.flow.following(call.tool)
             self._has_stopped = call.tool in self._toolbox.tools and self._toolbox.tools[call.tool].stop
         return today
@@ -115,7 +127,10 @@ class _Player:
                 raise ToolError(recorded.text)
             return recorded.text
 
-        events = self._toolbox.run([call], self._allowed, delegate=recorded_answer)
+        delegate: Delegate = recorded_answer
+        if (code := self._inner.get(call.tool)) and code._program:
+            delegate = code._run_again
+        events = self._toolbox.run([call], self._allowed, delegate=delegate, for_code=bool(self._program))
         today = next(each for each in events if isinstance(each, Observation))
         self._replayed.compared += 1
         if _gist(today) == _gist(recorded) or today.outcome == recorded.outcome == "denied":
@@ -123,6 +138,25 @@ class _Player:
         self._replayed.differences.append(_difference(self._place, call, recorded, today))
         self._replayed.needs_model |= today.outcome == "denied"
         return today
+
+    def _run_again(self, _tool: str, code: str) -> Generator[StepEvent, None, str]:
+        """The code with the results that its calls have had today. None of them runs a second time."""
+        assert self._program
+        earlier = self._made[::-1]
+
+        def make_call(call: Call) -> Generator[StepEvent, None, Observation]:
+            yield from ()
+            try:
+                return recorded_result(call, earlier)
+            except ToolError:
+                self._replayed.needs_model = True
+                raise
+
+        began = datetime.fromisoformat(self._program.began)
+        try:
+            return (yield from self._toolbox.run_code(code, began, make_call, Deadline()))
+        except ToolError as error:
+            raise ToolError("\n".join([str(error), *account_of(self._made)])) from None
 
 
 def _is_note(record: Record) -> bool:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 from pydantic import Field, ValidationError
 
 from reactcli.core.errors import suggest
-from reactcli.core.messages import TOOL_NAME, Json
+from reactcli.core.messages import CODE_TOOL, TOOL_NAME, Json
 from reactcli.models.catalog import OPENAI_WIRES, Wire
 from reactcli.spec.tables import (
     Count,
@@ -182,6 +182,7 @@ class OAuthKeys(Table):
     )
     scopes: Texts | None = Field(None, description="In place of those that the server asks for.")
     issuer: Text | None = Field(None, description="The only authorization server that may be used.")
+    check_issuer: Switch = Field(True, description="Whether that server's metadata has to name it rightly.")
     redirect_uri: Text | None = Field(None, description="On 127.0.0.1, if the client is bound to one.")
     metadata_url: Text | None = Field(None, description="Of a client metadata document of your own.")
 
@@ -199,6 +200,13 @@ class McpTool(JobKeys):
     )
     oauth: OAuthKeys | None = None
     headers: dict[str, Text] = Field({}, description="HTTP headers, with ${NAME} for a variable.")
+
+
+class CodeTool(JobKeys):
+    """Python in which the other tools are functions. Its `timeout` leaves out the time of their calls."""
+
+    max_calls: Count = Field(1000, description="Most calls of other tools in one run.")
+    max_memory: Positive = Field(256, description="In MB.")
 
 
 class FileTool(JobKeys):
@@ -247,6 +255,7 @@ BUILTIN_KEYS: dict[str, type[JobKeys]] = {
     "write_file": FileTool,
     "edit_file": FileTool,
     "shell": JobKeys,
+    CODE_TOOL: CodeTool,
 }
 
 

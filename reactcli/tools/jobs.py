@@ -16,7 +16,7 @@ from reactcli.core.deadline import Deadline
 from reactcli.core.errors import Terminated, ToolError
 from reactcli.guard.secrets import Secrets
 from reactcli.tools.output import MAX_OBSERVATION, BoundedOutput
-from reactcli.tools.results import as_text
+from reactcli.tools.results import as_json, as_text
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -43,10 +43,12 @@ class Job:
         timeout: float,
         limit: int = MAX_OBSERVATION,
         secrets: Secrets | None = None,
+        for_code: bool = False,
     ) -> None:
+        self.for_code = for_code  # which wants values where a model gets words
         self.timeout, self.limit, self.secrets = timeout, limit, secrets or Secrets()
         self.text, self.ok = "", False
-        self.value: Any = None  # what the tool returned
+        self.is_json = False
         self.progress = ""  # how far it says that it has come
         self._took: float | None = None
         self.printed: BoundedOutput | None = None  # what its process has written so far
@@ -101,12 +103,17 @@ class Job:
         if inspect.isawaitable(result):
             result = wait_for(result)
         if not isinstance(result, Iterator):
-            self.value = result
-            return as_text(result, attach)
+            return self._worded(result)
         output = bounded_output()
         for item in result:
             output.add(as_text(item, attach).removesuffix("\n").encode(errors="replace") + b"\n")
-        return output.text().removesuffix("\n")
+        return self._worded(output.text().removesuffix("\n"))
+
+    def _worded(self, result: Any) -> str:
+        if self.for_code and (value := as_json(result, attach)) is not None:
+            self.is_json = True
+            return value
+        return as_text(result, attach)
 
     def wait(self, deadline: Deadline = Deadline(), seconds: float = threading.TIMEOUT_MAX) -> bool:
         """Whether the waiting is over: the job has ended, its time is up or the question is cancelled."""

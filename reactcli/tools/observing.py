@@ -21,4 +21,5 @@ def observe(call: Call, text: str, outcome: Outcome, job: Job | None, limit: int
     if not text.strip():
         text = "(no output)"
     seconds = round(job.seconds, 3) if job else 0.0
-    return Observation(call.id, call.tool, text, outcome, seconds, tuple(attachments))
+    is_json = bool(job and job.is_json and outcome == "ok")
+    return Observation(call.id, call.tool, text, outcome, seconds, tuple(attachments), is_json)

@@ -20,11 +20,12 @@ from reactcli.guard.secrets import names_a_secret
 from reactcli.spec.agentfile import Entry
 from reactcli.spec.context import Context
 from reactcli.spec.fingerprint import version_of
-from reactcli.spec.format import BUILTIN_KEYS, CommandTool, JobKeys, McpTool, PythonTool
+from reactcli.spec.format import BUILTIN_KEYS, CodeTool, CommandTool, JobKeys, McpTool, PythonTool
 from reactcli.spec.settings import SECRETS
 from reactcli.spec.skills import Skill
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.builtin import Supplies, Unavailable, make_builtin
+from reactcli.tools.code.tool import code_tool
 from reactcli.tools.flow import Flow
 from reactcli.tools.jobs import Worker
 from reactcli.tools.ruling import rules_by_name, rules_of_table
@@ -36,6 +37,7 @@ from reactcli.tools.tool import Tool
 
 if TYPE_CHECKING:
     from reactcli.tools.sources.mcp.server import Server
+    from reactcli.tools.sources.mcp.tools import ServerTools
 
 STOP_SECONDS = 6  # for the MCP servers to end
 
@@ -69,6 +71,7 @@ class Registry:
         self._spec, self._file, self._cleanup = spec, spec.file, cleanup
         self._context, self._settings, self._warn = context, context.settings, context.warn
         self.servers: dict[str, Server] = {}
+        self._of_servers: dict[str, ServerTools] = {}
         self._objects = [
             tool for each in spec.extra_tools if not isinstance(each, str) for tool in tools_from(each)
         ]
@@ -152,6 +155,8 @@ class Registry:
             if warning := injection_warning(keys):
                 self._warn(str(self._file.error(("tools", name, "command"), warning)))
             return _always([command_tool(name, keys, entry.folder, inherited | granted, self._sandbox)])
+        if isinstance(keys, CodeTool):
+            return lambda _: [code_tool(keys)]
 
         def builtin(common: Common) -> list[Tool]:
             guards = (common.rules, self._controls, self._sandbox)
@@ -180,11 +185,13 @@ class Registry:
             self.unavailable[name] = f"needs the extra `mcp`: {command_for_extra('mcp')}"
             return _always([])
         from reactcli.tools.sources.mcp.server import Server
+        from reactcli.tools.sources.mcp.tools import ServerTools
 
         if not self.servers:
             self._cleanup.callback(self._close_servers)
         server = self.servers[name] = Server(name, keys, folder, granted, self._context)
         server.start()
+        own = self._of_servers[name] = ServerTools(server, self._taken_names)
 
         @cache
         def wait_once() -> None:
@@ -195,12 +202,11 @@ class Registry:
                     raise
                 self._go_without(name, error)
             else:
-                server.tools(self._taken_names)
-                server.check_only()
+                own.check_only()
 
         def tools(_: Common) -> list[Tool]:
             wait_once()
-            return server.tools(self._taken_names)
+            return own.offered()
 
         return tools
 
@@ -215,7 +221,7 @@ class Registry:
         """Those that the servers offer now. A table's rules are extended to the new ones."""
         tools = []
         for name, server in self.servers.items():
-            made = [_configured(tool, self._entries[name]) for tool in server.tools(self._taken_names)]
+            made = [_configured(tool, self._entries[name]) for tool in self._of_servers[name].offered()]
             for known, patterns in ((rules.allow, server.keys.allow), (rules.deny, server.keys.deny)):
                 known += [rule for rule in rules_by_name(name, patterns, made) if rule not in known]
             if made:

@@ -6,24 +6,25 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.errors import ToolError, UsageError
 from reactcli.media.loading import kind_of, load
 from reactcli.tools.output import output_text
 
+T = TypeVar("T")
 Attach = Callable[[Attachment], str]  # takes it along with the result, and gives what stands for it there
 
 _BYTES = bytes | bytearray | memoryview
 
 
-class Worded(str):
+class Worded(str, Generic[T]):
     """A result that is text for a model, and a `value` for code."""
 
-    value: Any
+    value: T
 
-    def __new__(cls, text: str, value: Any) -> Self:
+    def __new__(cls, text: str, value: T) -> Self:
         worded = super().__new__(cls, text)
         worded.value = value
         return worded
@@ -32,12 +33,24 @@ class Worded(str):
 def as_text(result: Any, attach: Attach) -> str:
     if result is None:
         return ""
-    if isinstance(result, dict | list | tuple | set) or _is_record(result):
+    if _is_structured(result):
         try:
             return json.dumps(result, ensure_ascii=False, default=lambda value: _plain(value, attach))
         except (TypeError, ValueError):  # keys that JSON lacks, or a cycle
             return str(result)
     return str(_plain(result, attach))
+
+
+def as_json(result: Any, attach: Attach) -> str | None:
+    """What code gets of a result. None if that is its text."""
+    if isinstance(result, Worded):
+        return json.dumps(result.value, ensure_ascii=False)
+    if _is_structured(result):
+        return as_text(result, attach)
+    is_blank = isinstance(result, str) and not result.strip()  # as text it would become "(no output)"
+    if result is None or is_blank or isinstance(result, bool | int | float):
+        return json.dumps(result)
+    return None
 
 
 def from_bytes(data: bytes, name: str, attach: Attach) -> str:
@@ -51,9 +64,13 @@ def from_bytes(data: bytes, name: str, attach: Attach) -> str:
     return "\n".join([shown, *(f"[{note}]" for note in notes)])
 
 
-def _is_record(value: Any) -> bool:
+def _is_structured(value: Any) -> bool:
     is_dataclass = dataclasses.is_dataclass(value) and not inspect.isclass(value)
-    return is_dataclass or hasattr(value, "model_dump") or isinstance(value, frozenset)
+    return (
+        is_dataclass
+        or hasattr(value, "model_dump")
+        or isinstance(value, dict | list | tuple | set | frozenset)
+    )
 
 
 def _plain(value: Any, attach: Attach) -> Any:

@@ -33,6 +33,11 @@ def tidy_schema(schema: Json) -> Json:
     return {**top, "type": "object", "properties": properties}
 
 
+def written_out(schema: Json) -> Json:
+    """Any schema with its references written out, for a signature."""
+    return dict(_References(schema).written_out(schema))
+
+
 def _properties(schema: Any) -> Json:
     found = schema.get("properties") if isinstance(schema, dict) else None
     return found if isinstance(found, dict) else {}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from reactcli.core.errors import ToolError, UsageError
@@ -13,6 +14,15 @@ DEFAULT_TIMEOUT = 60.0
 
 
 @dataclass(frozen=True)
+class Change:
+    """What a call would make of a file."""
+
+    path: Path
+    before: str | None  # None for a new file
+    after: str
+
+
+@dataclass(frozen=True)
 class Tool:
     spec: ToolSpec
     check: Callable[[Json], Json]  # validates and converts arguments, or raises ToolError
@@ -20,6 +30,7 @@ class Tool:
     kind: str = "python"
     asks: bool | Callable[[Json], bool] = False  # for approval: always, never or by its arguments
     preview: Callable[[Json], str] | None = None  # what the approval shows, if not the arguments
+    change: Callable[[Json], Change] | None = None
     about: type[Subject] | None = None  # what a rule's pattern is about, if it takes any
     subject: Callable[[Json], Subject | None] = lambda arguments: None
     read_only: bool | None = None  # whether it leaves the working folder as it is. None is unknown
@@ -39,6 +50,19 @@ class Tool:
     @property
     def name(self) -> str:
         return self.spec.name
+
+
+def check_of_one_text(spec: ToolSpec) -> Callable[[Json], Json]:
+    """The `check` of a tool whose one parameter is a text that is not empty."""
+    (name,) = spec.properties
+
+    def check(arguments: Json) -> Json:
+        text = arguments.get(name)
+        if list(arguments) != [name] or type(text) not in (str, int, float) or not str(text).strip():
+            raise bad_arguments(spec, [f"it takes one {name}, as text"])
+        return {name: str(text)}
+
+    return check
 
 
 def bad_arguments(spec: ToolSpec, faults: list[str]) -> ToolError:

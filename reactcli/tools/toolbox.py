@@ -1,42 +1,40 @@
 """One conversation's tools: checks each call, asks for approval, runs it and words its Observation."""
 
-import os
 import time
-import traceback
 from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from datetime import datetime
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.deadline import Deadline
 from reactcli.core.decoding import encodable
 from reactcli.core.errors import ToolError, UsageError, signals_unwrapped, suggest
-from reactcli.core.events import Notice, Output, StepEvent, ToolCall
-from reactcli.core.install import hint_for_import
-from reactcli.core.messages import Call, Json, Observation, Outcome, Pending, Started, ToolSpec
+from reactcli.core.events import Notice, StepEvent, ToolCall, from_sub_agent
+from reactcli.core.messages import CODE_TOOL, Call, Json, Observation, Pending, Started, ToolSpec
 from reactcli.guard.approvals import Approval
 from reactcli.guard.secrets import Secrets, masked
+from reactcli.tools.code.functions import Function, functions_of
+from reactcli.tools.code.tool import with_signatures
 from reactcli.tools.flow import Flow, Next
 from reactcli.tools.gate import Denial, Gate, seal
-from reactcli.tools.jobs import GRACE, Job, Worker, run_here, start_alone
-from reactcli.tools.observing import observe
+from reactcli.tools.jobs import Worker
 from reactcli.tools.output import MAX_OBSERVATION
 from reactcli.tools.portable import portable
+from reactcli.tools.running import Pair, Running
 from reactcli.tools.sources.attached import READER, reader_tool
-from reactcli.tools.tool import Tool
+from reactcli.tools.tool import Change, Tool
+
+if TYPE_CHECKING:
+    from reactcli.tools.code.interpreter import MakeCall
 
 MAX_AT_ONCE = 16
-OUTPUT_EVERY = 0.1  # seconds
 
-# Has the sub-agent of a tool's name work on a task. Yields its steps; gives its answer or raises ToolError.
+# Has the sub-agent or the code of a tool do a task. Yields its steps; gives its answer or raises ToolError.
 Delegate = Callable[[str, str], Generator[StepEvent, None, str]]
-
-
-def _no_delegate(tool: str, _task: str) -> Generator[StepEvent, None, str]:
-    raise UsageError(f"{tool} is an agent, and so needs a model. Run it with `reactcli ask -a NAME`.")
 
 
 class Toolbox:
@@ -66,12 +64,17 @@ class Toolbox:
         for toolbox in self.inner.values():
             yield from toolbox.family()
 
-    def has(self, agent: str, tool: str) -> bool:
-        """`agent` is a sub-agent, as "editor/checker", or empty."""
+    def of_agent(self, agent: str) -> "Toolbox | None":
+        """That of a sub-agent, named as "editor/checker". Code has its agent's own."""
         name, _, rest = agent.partition("/")
         if not name:
-            return tool in self.tools
-        return name in self.inner and self.inner[name].has(rest, tool)
+            return self
+        own = self if self.is_code(name) else self.inner.get(name)
+        return own and own.of_agent(rest)
+
+    def find(self, agent: str, tool: str) -> Tool | None:
+        own = self.of_agent(agent)
+        return own.tools.get(tool) if own else None
 
     def offer_reader(self, attachments: Callable[[], Iterable[Attachment]] | None) -> None:
         """Add the tool that reads these, or with None take it away. A user's tool of its name stays."""
@@ -90,9 +93,18 @@ class Toolbox:
         """The reader stands outside the flow, which knows only the user's tools."""
         return tool in self.tools and self.tools[tool].kind == READER
 
+    def is_code(self, tool: str) -> bool:
+        return tool in self.tools and self.tools[tool].kind == "code"
+
     @property
     def specs(self) -> list[ToolSpec]:
-        return [tool.spec for tool in self.tools.values()]
+        return [
+            with_signatures(tool.spec, self._functions().values()) if tool.kind == "code" else tool.spec
+            for tool in self.tools.values()
+        ]
+
+    def _functions(self) -> dict[str, Function]:
+        return functions_of(tool for tool in self.tools.values() if tool.kind not in ("code", READER))
 
     def close(self) -> None:
         self._worker.close()
@@ -104,9 +116,10 @@ class Toolbox:
         calls: Sequence[Call],
         allowed: Next = Next(),
         deadline: Deadline = Deadline(),
-        delegate: Delegate = _no_delegate,
+        delegate: Delegate | None = None,
         approved: Collection[str] = (),
         in_order: bool = True,
+        for_code: bool = False,
     ) -> Generator[StepEvent | Started | Observation, None, None]:
         """Yield one Observation for each call, in their order. Neighbouring `parallel` calls run together.
 
@@ -114,21 +127,55 @@ class Toolbox:
         Without `in_order`, the results of calls that run together come as those end.
         """
         self.printed = {}
+        running = Running(self._worker, self._secrets, self.limit, deadline, self.printed, for_code)
         for group in self.groups(calls):
             admitted = []
             for call in group:
-                admitted.append((yield from self._admit(call, allowed, deadline, call.id in approved)))
-            running = [call for call, each in zip(group, admitted, strict=True) if isinstance(each, dict)]
-            started = Started(tuple(call.id for call in running))
-            if isinstance(admitted[0], dict) and group[0].tool in self.inner:
+                admitted.append((call, (yield from self._admit(call, allowed, running, call.id in approved))))
+            free = [call for call, each in admitted if isinstance(each, dict)]
+            started, (first, arguments) = Started(tuple(call.id for call in free)), admitted[0]
+            if isinstance(arguments, dict) and self._is_delegated(first.tool):
                 yield started
-                yield from self._hand_over(group[0], admitted[0]["task"], delegate)
+                (task,) = arguments.values()
+                yield from _hand_over(first, task, delegate or partial(self._unattended, deadline), running)
                 continue
-            may_write = not all(self.tools[call.tool].read_only for call in running)
+            may_write = not all(self.tools[call.tool].read_only for call in free)
             with self.around_writing() if may_write else nullcontext():
-                if running:
+                if free:
                     yield started
-                yield from self._run_together(group, admitted, deadline, in_order)
+                pairs: list[Pair] = [
+                    (call, running.job(self.tools[call.tool], each) if isinstance(each, dict) else each)
+                    for call, each in admitted
+                ]
+                yield from running.together(pairs, self._connections.get(first.tool), in_order)
+
+    def _is_delegated(self, tool: str) -> bool:
+        return tool in self.inner or self.is_code(tool)
+
+    def run_code(
+        self, code: str, began: datetime, make_call: "MakeCall", deadline: Deadline
+    ) -> Generator[StepEvent, None, str]:
+        from reactcli.tools.code.interpreter import Interpreter
+
+        tool = self.tools[CODE_TOOL]
+        keys = tool.run({})
+        interpreter = Interpreter(self._functions(), tool.timeout, keys.max_memory, keys.max_calls)
+        return interpreter.run(code, began, make_call, deadline)
+
+    def _unattended(self, deadline: Deadline, tool: str, task: str) -> Generator[StepEvent, None, str]:
+        """The Delegate of a call that is made with no model and no conversation."""
+        if not self.is_code(tool):
+            raise UsageError(f"{tool} is an agent, and so needs a model. Run it with `reactcli ask -a NAME`.")
+
+        def make_call(call: Call) -> Generator[StepEvent, None, Observation]:
+            for event in self.run([call], deadline=deadline, for_code=True):
+                if isinstance(event, Observation):
+                    result = event
+                elif not isinstance(event, Started):
+                    yield event
+            return result
+
+        return self.run_code(task, datetime.now().astimezone(), make_call, deadline)
 
     def pending(self, call: Call, allowed: Next) -> Pending | None:
         """The call as a person is to see it, if it needs their approval. Nothing is run."""
@@ -158,6 +205,14 @@ class Toolbox:
         except Exception:  # a user's validator may raise anything
             return ""
 
+    def change(self, call: Call) -> Change | None:
+        """What the call would make of a file, if its tool can tell."""
+        try:
+            change = self.tools[call.tool].change
+            return change(self._checked(call)) if change else None
+        except Exception:  # `run` tells the model
+            return None
+
     def groups(self, calls: Sequence[Call]) -> list[list[Call]]:
         """The calls in their order, with those that run side by side together."""
         groups: list[list[Call]] = []
@@ -171,7 +226,9 @@ class Toolbox:
 
     def _is_parallel(self, call: Call) -> bool:
         tool = self.tools.get(call.tool)
-        return tool is not None and tool.parallel and not self._connections.get(tool.name)
+        if tool is None or not tool.parallel:
+            return False
+        return not (self._is_delegated(tool.name) or self._connections.get(tool.name))
 
     @cached_property
     def _connections(self) -> dict[str, list[Any]]:
@@ -179,10 +236,10 @@ class Toolbox:
         return {name: tool.holds() for name, tool in self.tools.items()}
 
     def _admit(
-        self, call: Call, allowed: Next, deadline: Deadline, is_approved: bool
+        self, call: Call, allowed: Next, running: Running, is_approved: bool
     ) -> Generator[ToolCall | Notice, None, Json | Observation]:
         """The call's checked arguments, or the Observation that says why it may not run."""
-        announced = ToolCall(call.id, call.tool, call.arguments)
+        announced, deadline = ToolCall(call.id, call.tool, call.arguments), running.deadline
         try:
             if problem := self._problem_with(call, allowed):
                 raise ToolError(problem)
@@ -190,21 +247,21 @@ class Toolbox:
             obstacle = self.gate.judge(self.tools[call.tool], call, arguments)
         except ToolError as error:
             yield announced
-            return self._observe(call, str(error))
+            return running.observe(call, str(error))
         except Exception as error:  # a user's validator may raise anything
             yield announced
-            yield from self._advice_on(error)
-            return self._observe(call, f"{type(error).__name__}: {error}")
+            yield from running.advice_on(error)
+            return running.observe(call, f"{type(error).__name__}: {error}")
         yield replace(announced, preview=obstacle.preview) if isinstance(obstacle, Approval) else announced
         if isinstance(obstacle, Approval) and deadline.remaining and not is_approved:
             obstacle = self.gate.ask(self.tools[call.tool], obstacle, deadline)
         if not deadline.remaining:
-            return self._too_late(call, deadline)
+            return _too_late(call, running)
         if not isinstance(obstacle, Denial):
             return arguments
         if obstacle.to_user:
             yield Notice(obstacle.to_user)
-        return self._observe(call, obstacle.to_model, "denied")
+        return running.observe(call, obstacle.to_model, "denied")
 
     def _checked(self, call: Call) -> Json:
         with signals_unwrapped():
@@ -222,98 +279,23 @@ class Toolbox:
             return f"Not run: {call.tool} is not allowed now. Allowed: {allowed}."
         return ""
 
-    def _too_late(self, call: Call, deadline: Deadline) -> Observation:
-        cause = "the question was cancelled" if deadline.is_cancelled else "the time limit was reached"
-        return self._observe(call, f"Not run: {cause}.", "interrupted")
 
-    def _hand_over(self, call: Call, task: str, delegate: Delegate) -> Iterator[StepEvent | Observation]:
-        began = time.monotonic()
-        try:
-            observation = self._observe(call, (yield from delegate(call.tool, task)), "ok")
-        except ToolError as error:
-            observation = self._observe(call, str(error))
-        yield replace(observation, seconds=round(time.monotonic() - began, 3))
-
-    def _run_together(
-        self, calls: list[Call], admitted: list[Json | Observation], deadline: Deadline, in_order: bool
-    ) -> Iterator[Notice | Output | Observation]:
-        outcomes = [self._job(call, each, deadline) for call, each in zip(calls, admitted, strict=True)]
-        jobs = [each for each in outcomes if isinstance(each, Job)]
-        connections = self._connections.get(calls[0].tool)
-        try:
-            if len(jobs) > 1:
-                for job in jobs:
-                    start_alone(job)
-            elif jobs and not connections:
-                self._worker.start(jobs[0])
-            pairs = list(zip(calls, outcomes, strict=True))
-            for call, outcome in pairs if in_order or len(jobs) < 2 else _as_they_end(pairs, deadline):
-                if isinstance(outcome, Observation):
-                    yield outcome
-                elif connections:
-                    yield from self._conclude(
-                        call, outcome, run_here(outcome, connections, deadline), deadline
-                    )
-                else:
-                    yield from _output_of(outcome, deadline)
-                    yield from self._conclude(call, outcome, outcome.done.is_set(), deadline)
-        except BaseException:
-            for job in jobs:
-                if not job.done.is_set():
-                    job.stop()
-            for call, outcome in zip(calls, outcomes, strict=True):
-                if isinstance(outcome, Job) and outcome.printed:
-                    outcome.done.wait(GRACE)
-                    if text := outcome.printed.text().rstrip("\n"):
-                        self.printed[call.id] = self._observe(call, text).text
-            raise
-
-    def _job(self, call: Call, admitted: Json | Observation, deadline: Deadline) -> Job | Observation:
-        if isinstance(admitted, Observation):
-            return admitted
-        tool = self.tools[call.tool]
-        seconds = min(tool.timeout, deadline.remaining)
-        return Job(lambda: tool.run(admitted), seconds, self.limit, self._secrets)
-
-    def _conclude(
-        self, call: Call, job: Job, has_ended: bool, deadline: Deadline
-    ) -> Iterator[Notice | Observation]:
-        if not has_ended:
-            late = job.time_out()
-            if deadline.is_cancelled:
-                raise deadline.error()
-            yield self._observe(call, late, "failed", job)
-            return
-        if job.error:
-            yield from self._advice_on(job.error)
-        yield self._observe(call, job.text, "ok" if job.ok else "failed", job)
-
-    def _advice_on(self, error: BaseException) -> Iterator[Notice]:
-        """What a tool's author needs to know of its failure, and the model does not."""
-        if os.environ.get("REACTCLI_DEBUG") == "1":
-            yield Notice(self._secrets.mask("".join(traceback.format_exception(error)).rstrip()))
-        if hint := hint_for_import(error):
-            yield Notice(hint)
-
-    def _observe(
-        self, call: Call, text: str, outcome: Outcome = "failed", job: Job | None = None
-    ) -> Observation:
-        return observe(call, text, outcome, job, self.limit, self._secrets.mask)
+def _too_late(call: Call, running: Running) -> Observation:
+    cause = "the question was cancelled" if running.deadline.is_cancelled else "the time limit was reached"
+    return running.observe(call, f"Not run: {cause}.", "interrupted")
 
 
-def _as_they_end(
-    pairs: list[tuple[Call, Job | Observation]], deadline: Deadline
-) -> Iterator[tuple[Call, Job | Observation]]:
-    while pairs:
-        for pair in list(pairs):
-            if isinstance(pair[1], Observation) or pair[1].wait(deadline, 0.002):
-                pairs.remove(pair)
-                yield pair
-
-
-def _output_of(job: Job, deadline: Deadline) -> Iterator[Output]:
-    """Wait for a job, and meanwhile give what its process prints, or its progress."""
-    shown = ""
-    while not job.wait(deadline, OUTPUT_EVERY):
-        if (latest := job.printed.latest() if job.printed else job.progress) != shown:
-            yield Output(shown := latest)
+def _hand_over(
+    call: Call, task: str, delegate: Delegate, running: Running
+) -> Iterator[StepEvent | Observation]:
+    """The steps of the sub-agent or the code are passed on under its name."""
+    began = time.monotonic()
+    try:
+        with closing(delegate(call.tool, task)) as steps:
+            while True:
+                yield from_sub_agent(next(steps), call.tool)
+    except StopIteration as end:
+        observation = running.observe(call, end.value, "ok")
+    except ToolError as error:
+        observation = running.observe(call, str(error))
+    yield replace(observation, seconds=round(time.monotonic() - began, 3))

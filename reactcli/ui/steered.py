@@ -52,17 +52,12 @@ class SteeredTrace(Trace):
 
     def show(self, event: Event) -> None:
         if isinstance(event, ToolCall):
-            self._has_own_code |= self._kind_of(event) in _OWN_CODE
+            tool = self._session.toolbox.find(event.agent, event.tool)
+            self._has_own_code |= tool is not None and tool.kind in _OWN_CODE
         elif isinstance(event, ToolResult) and self._open_calls[event.agent] == 1:
             self._has_own_code = False
         self._keyboard.lend(self._has_own_code)
         super().show(event)
-
-    def _kind_of(self, call: ToolCall) -> str | None:
-        toolbox = self._session.toolbox
-        for name in filter(None, call.agent.split("/")):
-            toolbox = toolbox.inner[name]
-        return toolbox.tools[call.tool].kind if call.tool in toolbox.tools else None
 
     def _may_redraw(self) -> bool:
         return not self._has_own_code

@@ -64,6 +64,7 @@ def make_builtin(name: str, supplies: Supplies[Any]) -> Tool:
         kind="built-in",
         asks=getattr(owner, f"{name}_asks", tool.asks),
         preview=getattr(owner, f"{name}_preview", None),
+        change=getattr(owner, f"{name}_change", None),
         about=getattr(owner, "about", None),
         subject=getattr(owner, "subject", tool.subject),
         read_only=tool.read_only is not False,

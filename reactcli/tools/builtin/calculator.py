@@ -13,6 +13,7 @@ from typing import Any
 
 from reactcli.core.errors import ToolError
 from reactcli.tools.actions import action
+from reactcli.tools.results import Worded
 
 MAX_LENGTH, MAX_DIGITS = 2000, 4000
 _MAX_BITS = int(MAX_DIGITS / math.log10(2))
@@ -27,12 +28,13 @@ Number = Fraction | float
 
 
 @action(parallel=True)
-def calculate(expression: str) -> str:
+def calculate(expression: str) -> Worded[float]:
     """Work out arithmetic exactly, such as (12 + 3) * 4.5 or sqrt(2)."""
     if len(expression) > MAX_LENGTH:
         raise ToolError(f"The expression is over the limit of {MAX_LENGTH} characters.")
     try:
-        return _show(_value_with_commas(_normalise(expression)))
+        shown = _show(_value_with_commas(_normalise(expression)))
+        return Worded(shown, int(shown) if shown.lstrip("-").isdecimal() else float(shown))
     except ZeroDivisionError:
         raise ToolError("Cannot divide by zero.") from None
     except OverflowError:

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from difflib import SequenceMatcher, get_close_matches, unified_diff
-from pathlib import Path
 
 from reactcli.core.decoding import MAX_TEXT_BYTES, encoding_of
 from reactcli.core.errors import ToolError, UsageError
@@ -18,6 +17,7 @@ from reactcli.tools.actions import action
 from reactcli.tools.builtin.rooted import Rooted
 from reactcli.tools.jobs import shorten
 from reactcli.tools.output import with_hint
+from reactcli.tools.tool import Change
 
 _LINE_END = re.compile(r"\r?\n")
 _MARKED = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -41,10 +41,13 @@ class Editor(Rooted):
         return f"Wrote {len(content)} characters to {path}."
 
     def write_file_preview(self, arguments: Json) -> str:
-        before = self._content(arguments["path"])
+        return self._diff(self.write_file_change(arguments))
+
+    def write_file_change(self, arguments: Json) -> Change:
+        file, before = self._inside(arguments["path"]), self._content(arguments["path"])
         encoding = next((name for mark, name in _MARKED.items() if before.startswith(mark)), "utf-8")
         text = before.decode(encoding, "replace").removeprefix("\ufeff")
-        return self._diff(self._inside(arguments["path"]), text, arguments["content"])
+        return Change(file, text if file.exists() else None, arguments["content"])
 
     def _content(self, path: str) -> bytes:
         """The start of what `write_file` would replace."""
@@ -64,9 +67,12 @@ class Editor(Rooted):
         return f"Edited {path}." if count == 1 else f"Edited {path} in {count} places."
 
     def edit_file_preview(self, arguments: Json) -> str:
+        return self._diff(self.edit_file_change(arguments))
+
+    def edit_file_change(self, arguments: Json) -> Change:
         if is_secret_file(file := self._inside(arguments["path"])):  # "not found" would tell what it holds
-            return self._diff(file, arguments["old"], arguments["new"])
-        return self._diff(file, *self._edited(**arguments)[:2])
+            return Change(file, arguments["old"], arguments["new"])
+        return Change(file, *self._edited(**arguments)[:2])
 
     def _edited(self, path: str, old: str, new: str, replace_all: bool) -> tuple[str, str, int]:
         """The text before and after, and how many places differ."""
@@ -94,9 +100,9 @@ class Editor(Rooted):
         after = re.sub(wanted, replacement, before)
         return before, after, len(places)
 
-    def _diff(self, file: Path, before: str, after: str) -> str:
-        name = str(file.relative_to(self._root))
-        lines = unified_diff(before.splitlines(), after.splitlines(), name, name, lineterm="")
+    def _diff(self, change: Change) -> str:
+        name, before = str(change.path.relative_to(self._root)), change.before or ""
+        lines = unified_diff(before.splitlines(), change.after.splitlines(), name, name, lineterm="")
         return "\n".join(lines) or f"{name}: no line changes"
 
 

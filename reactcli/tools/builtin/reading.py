@@ -16,13 +16,16 @@ from reactcli.spec.format import ReadTool
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Supplies
 from reactcli.tools.builtin.rooted import Rooted, glob_filter, lines_of
-from reactcli.tools.jobs import attach, bounded_output, room_for_output, shorten
+from reactcli.tools.jobs import attach, bounded_output, current_job, room_for_output, shorten
 from reactcli.tools.output import with_hint
+from reactcli.tools.results import Worded
 
 
 class Lister(Rooted):
     @action(parallel=True)
-    def list_files(self, path: str = ".", recursive: bool = False, glob: str | None = None) -> str:
+    def list_files(
+        self, path: str = ".", recursive: bool = False, glob: str | None = None
+    ) -> Worded[list[str]]:
         """List the files in a folder.
 
         `recursive` lists all that are below it, except what git ignores. So does a `glob` such as `*.py`.
@@ -32,20 +35,21 @@ class Lister(Rooted):
         if recursive or glob:
             return self._all_below(folder, glob)
         entries = [each for each in os.scandir(folder) if not self._is_withheld(Path(each), "list_files")]
-        return (
-            "\n".join(sorted(each.name + "/" * each.is_dir() for each in entries)) or "The folder is empty."
-        )
+        names = sorted(each.name + "/" * each.is_dir() for each in entries)
+        return Worded("\n".join(names) or "The folder is empty.", names)
 
-    def _all_below(self, folder: Path, glob: str | None) -> str:
+    def _all_below(self, folder: Path, glob: str | None) -> Worded[list[str]]:
         is_wanted, names = glob_filter(glob), []
         for below in walk_files(folder):
             name = str((file := folder / below).relative_to(self._root))
             if (is_wanted(below) or is_wanted(name)) and not self._is_withheld(file, "list_files"):
                 names.append(name)
         if not (shown := list(_fitting(names))):
-            return with_hint("No files.", "what git ignores is listed only when `path` is that folder.")
+            return Worded(
+                with_hint("No files.", "what git ignores is listed only when `path` is that folder."), []
+            )
         more = f"{len(shown):,} of {len(names):,} files. Give a subfolder or a glob."
-        return with_hint("\n".join(shown), len(shown) < len(names) and more)
+        return Worded(with_hint("\n".join(shown), len(shown) < len(names) and more), names)
 
 
 class Reader(Rooted):
@@ -74,7 +78,9 @@ class Reader(Rooted):
         if start_line > 1 and (count := sum(1 for _ in islice(all_lines(), start_line))) < start_line:
             raise ToolError(f"{path} has {count} lines.")
         lines = islice(all_lines(), start_line - 1, end_line)
-        if self._is_numbered if line_numbers is None else line_numbers:
+        if line_numbers is None:
+            line_numbers = self._is_numbered and not current_job().for_code
+        if line_numbers:
             text, hint = _page(lines, sum(1 for _ in all_lines()), start_line, end_line)
         else:
             output = bounded_output()

@@ -4,13 +4,15 @@ import inspect
 import re
 import sys
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from typing import Annotated, Any, Optional, get_args, get_origin, get_type_hints
 
 from reactcli.core.errors import UsageError
 from reactcli.core.messages import Json, ToolSpec
 from reactcli.tools.actions import ActionOptions, actions_of, options_of
-from reactcli.tools.schemas import converted, lenient_check, tidy_schema
+from reactcli.tools.results import Worded
+from reactcli.tools.schemas import converted, lenient_check, tidy_schema, written_out
 from reactcli.tools.tool import DEFAULT_TIMEOUT, Tool, bad_arguments
 
 _IMPLIED = {int: int | float, float: float, str: str, bool: bool}  # by the default, where there is no hint
@@ -79,6 +81,7 @@ def from_function(function: Callable[..., Any], options: ActionOptions, name: st
         stop=options.stop,
         read_only=options.read_only,
         polled=options.polled,
+        returns=cache(partial(_returns, plain)),
         holds=partial(_sqlite_connections, plain),
         version=partial(_source, plain),
     )
@@ -91,10 +94,25 @@ def _source(function: Any) -> str:
         return ""
 
 
-def _hints(function: Any) -> dict[str, Any]:
-    """Only the parameters' hints: a return type need not be importable."""
+def _returns(function: Any) -> Json:
+    """The schema of what code gets from it. Empty where that cannot be told."""
+    from pydantic import TypeAdapter
+
+    if inspect.isgeneratorfunction(function):
+        return {"type": "string"}
+    with suppress(Exception):  # there is no hint, or it cannot be imported or described
+        hint = _hints(function, of_result=True)["return"]
+        if get_origin(hint) is Worded:
+            (hint,) = get_args(hint)
+        return written_out(TypeAdapter(hint).json_schema(mode="serialization", by_alias=False))
+    return {}
+
+
+def _hints(function: Any, of_result: bool = False) -> dict[str, Any]:
+    """The parameters' hints, or else the result's. A return type need not be importable."""
     target = inspect.unwrap(function if inspect.isroutine(function) else function.__call__)
-    written = {key: hint for key, hint in getattr(target, "__annotations__", {}).items() if key != "return"}
+    annotations = getattr(target, "__annotations__", {})
+    written = {key: hint for key, hint in annotations.items() if (key == "return") == of_result}
     holder = type("Hints", (), {"__annotations__": written})
     return get_type_hints(holder, getattr(target, "__globals__", {}), {}, include_extras=True)
 
@@ -157,4 +175,4 @@ def _from_langchain(tool: Any, name: str | None) -> Tool:
     spec = ToolSpec(name or tool.name, tool.description, tidy_schema(schema))
     is_async = getattr(tool, "coroutine", None) and not getattr(tool, "func", None)
     run = tool.ainvoke if is_async else tool.invoke
-    return Tool(spec, lenient_check(spec), run, kind="langchain", stop=bool(tool.return_direct))
+    return Tool(spec, lenient_check(spec), run, kind="langchain", returns=dict, stop=bool(tool.return_direct))

@@ -1,17 +1,16 @@
 """What an MCP server sends, as text for the model and as attachments."""
 
-import base64
 from contextlib import suppress
 from typing import Any
 
 from reactcli.core.attachment import Attachment
-from reactcli.core.errors import ToolError, UsageError
+from reactcli.core.errors import ToolError
 from reactcli.core.messages import Json, parse_json, to_json
-from reactcli.media.loading import kind_of, load
+from reactcli.media.loading import bytes_of, kind_of, load_encoded
 from reactcli.tools.jobs import attach
 from reactcli.tools.output import output_text
 from reactcli.tools.results import from_bytes
-from reactcli.tools.schemas import tidy_schema
+from reactcli.tools.schemas import written_out
 
 
 def result_text(result: Any) -> str:
@@ -19,6 +18,8 @@ def result_text(result: Any) -> str:
     texts = [_as_text(block) for block in result.content]
     data = result.structured_content
     if data is not None and not _is_told(data, texts, result.content):
+        if isinstance(data, dict):  # without a field that is one of the texts
+            data = {name: value for name, value in data.items() if value not in texts}
         texts.append(to_json(data))
     return "\n".join(texts)
 
@@ -38,7 +39,7 @@ def schema_of_value(declared: Json | None) -> Json:
     """Of what code gets from a tool that declares this output schema."""
     if not declared:
         return {"type": "string"}
-    schema = tidy_schema(declared)
+    schema = written_out(declared)
     return schema["properties"]["result"] if _is_wrapper(declared) else schema
 
 
@@ -62,7 +63,7 @@ def _as_text(block: Any) -> str:
         return text
     name = str(getattr(content, "uri", "the result"))
     try:
-        data = _bytes_of(content)
+        data = bytes_of(content)
         if kind_of(data):
             return from_bytes(data, name.rpartition("/")[2] or name, attach)
     except (ValueError, ToolError) as error:  # the result's other blocks still stand
@@ -70,20 +71,6 @@ def _as_text(block: Any) -> str:
     if data and block.type == "resource":
         return output_text(data)
     return f"[{block.type}: {getattr(block, 'uri', 'not shown')}]"
-
-
-def _bytes_of(content: Any) -> bytes:
-    return base64.b64decode(getattr(content, "data", None) or getattr(content, "blob", ""))
-
-
-def as_attachment(content: Any, name: str) -> Attachment:
-    """A resource's content, or an image."""
-    if isinstance(text := getattr(content, "text", None), str):
-        return Attachment.of_text(text.encode(errors="replace"), name.replace('"', "_"))
-    try:
-        return load(_bytes_of(content), name)
-    except ValueError:
-        raise UsageError(f"{name} is not valid base64.") from None
 
 
 def prompt_parts(messages: list[Any], server: str) -> tuple[str, list[Attachment]]:
@@ -95,9 +82,9 @@ def prompt_parts(messages: list[Any], server: str) -> tuple[str, list[Attachment
         if block.type == "text":
             texts.append(f"{message.role.capitalize()}: {block.text}" if has_both_roles else block.text)
         elif block.type == "resource":
-            files.append(as_attachment(block.resource, f"{server}:{block.resource.uri}"))
+            files.append(load_encoded(block.resource, f"{server}:{block.resource.uri}"))
         elif block.type == "image":
-            files.append(as_attachment(block, f"{server}:image"))
+            files.append(load_encoded(block, f"{server}:image"))
         else:
             texts.append(_as_text(block))
     return "\n\n".join(texts), files

@@ -16,22 +16,21 @@ from mcp.client.oauth import AuthorizationRequiredError, OAuthError, PreRegistra
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.environment import own_environment
-from reactcli.core.errors import ToolError, UsageError, suggest
-from reactcli.core.files import digest
-from reactcli.core.messages import Json, ToolSpec
+from reactcli.core.errors import ToolError, UsageError
+from reactcli.core.messages import Json
 from reactcli.core.network import NETWORK_VARIABLES
+from reactcli.media.loading import load_encoded
 from reactcli.spec.context import Context
 from reactcli.spec.format import McpTool, OAuthKeys
 from reactcli.tools.background import shared_loop, submit
 from reactcli.tools.jobs import Job, Stopped, current_job, wait_for
 from reactcli.tools.results import Worded
-from reactcli.tools.schemas import lenient_check, tidy_schema
 from reactcli.tools.sources.command import beside
 from reactcli.tools.sources.mcp import content, forms
 from reactcli.tools.sources.mcp.client import Client, oauth_error_in
 from reactcli.tools.sources.mcp.link import Lost
 from reactcli.tools.sources.mcp.signin import SignIn
-from reactcli.tools.tool import DEFAULT_TIMEOUT, Tool
+from reactcli.tools.tool import DEFAULT_TIMEOUT
 
 T = TypeVar("T")
 
@@ -55,7 +54,6 @@ class Server:
     ) -> None:
         self.name, self.keys, self.offer = name, keys, Offer()
         self._ask, self._mask = context.ask, context.settings.mask
-        self._names: dict[str, str] = {}  # ours for each of its tools
         self._jobs: list[Job] = []  # the calls that are running
         self._listing: Future[None] | None = None
         self._is_current = True  # no question has been asked since it started, and it has announced no change
@@ -71,6 +69,7 @@ class Server:
             headers,
             self.sign_in,
             message_handler=self._hear,
+            input_required_max_rounds=1000,  # an agent behind it may ask about each of its calls
             elicitation_callback=self._elicit if self._ask else None,
         )
 
@@ -178,6 +177,8 @@ class Server:
             why = f"no answer in {time.monotonic() - self._began:.0f} s{self._noise}"
         if cause and (cause.description or cause.error_code):
             why += f" ({cause.description or cause.error_code})"
+        if cause and cause.reason == "issuer_mismatch":
+            why += ". If you trust both, write in its table: oauth = { check_issuer = false }"
         last_words = ""
         if what != "failed" or isinstance(error, Lost):
             last_words = self._mask(self._client.stderr).strip().rpartition("\n")[2][:300]
@@ -187,39 +188,7 @@ class Server:
     def _noise(self) -> str:
         return ", but it sent text that is not MCP" if self._client.malformed else ""
 
-    def tools(self, taken: set[str]) -> list[Tool]:
-        """`taken` holds the names in use, and gains these. A tool keeps its name when others are added."""
-        offered = list({tool.name: tool for tool in self.offer.tools}.values())
-        # Names that need no change go first, so that they keep them whatever the server's order.
-        for own in sorted((tool.name for tool in offered), key=lambda own: (_fitted(own) != own, own)):
-            if own not in self._names:
-                self._names[own] = _unique_name(self.name, own, taken)
-        only = self.keys.only
-        wanted = [tool for tool in offered if only is None or {tool.name, self._names[tool.name]} & {*only}]
-        return list(map(self._tool, wanted))
-
-    def check_only(self) -> None:
-        for name in set(self.keys.only or ()) - {*self._names.values(), *self._names}:
-            hint = suggest(name, self._names.values())
-            raise UsageError(f"`only` names {name!r}, which the server lacks. {hint}")
-
-    def _tool(self, listed: Any) -> Tool:
-        name = self._names[listed.name]
-        spec = ToolSpec(name, listed.description or listed.name, tidy_schema(listed.input_schema))
-        hint = getattr(listed.annotations, "read_only_hint", None)
-        returns = listed.output_schema
-        return Tool(
-            spec,
-            lenient_check(spec),
-            partial(self._call, listed.name, returns),
-            kind="mcp",
-            asks=True,  # whatever the server says of it
-            read_only=isinstance(self.keys.mcp, str) or hint,  # which only decides about snapshots
-            read_only_hint=bool(hint),
-            returns=partial(content.schema_of_value, returns),
-        )
-
-    def _call(self, tool: str, returns: Json | None, arguments: Json) -> Worded:
+    def call(self, tool: str, returns: Json | None, arguments: Json) -> str:
         job = current_job()
 
         async def show(progress: float, total: float | None, message: str | None) -> None:
@@ -242,7 +211,7 @@ class Server:
         text = content.result_text(result)
         if result.is_error:
             raise ToolError(text)
-        return Worded(text, content.value_of(result.structured_content, returns) if returns else text)
+        return Worded(text, content.value_of(result.structured_content, returns)) if returns else text
 
     def _request_of(self, job: Job, send: Callable[[Any], Awaitable[T]]) -> T:
         """A call that is turned away for want of a token has not run. It is sent again after signing in."""
@@ -273,7 +242,7 @@ class Server:
 
     def read(self, uri: str) -> list[Attachment]:
         found = self._fetch(lambda client: client.read_resource(uri), f"@{self.name}:{uri}")
-        return [content.as_attachment(each, f"{self.name}:{each.uri}") for each in found.contents]
+        return [load_encoded(each, f"{self.name}:{each.uri}") for each in found.contents]
 
     def prompt(self, name: str, arguments: dict[str, str]) -> tuple[str, list[Attachment]]:
         found = self._fetch(lambda client: client.get_prompt(name, arguments), f"/{self.name}:{name}")
@@ -298,20 +267,6 @@ def _has_more_than_tools(client: Any) -> bool:
 
 def _has_credentials(url: str, headers: dict[str, str]) -> bool:
     return bool(re.match("https?://[^/]*@", url)) or "authorization" in map(str.lower, headers)
-
-
-def _fitted(name: str) -> str:
-    return re.sub(r"[^a-zA-Z0-9_-]", "_", name)
-
-
-def _unique_name(prefix: str, original: str, taken: set[str]) -> str:
-    name = _fitted(original)
-    if not name.startswith(f"{prefix}_"):
-        name = f"{prefix}_{name}"
-    if name in taken or len(name) > 64:
-        name = f"{name[:57]}_{digest(f'{prefix} {original}')[:6]}"
-    taken.add(name)
-    return name
 
 
 def _sentence(text: str) -> str:

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
@@ -34,6 +35,7 @@ class SignIn:
         self._private_key = settings.expand(keys.private_key or "")
         for secret in (self._secret, self._private_key):
             settings.secrets.add_key(secret)
+        self._plain_settings = oauth.ServerSettings(skip_issuer_metadata_validation=not keys.check_issuer)
         self._auth: oauth.UserAuth | None = None
 
     @property
@@ -45,7 +47,7 @@ class SignIn:
         if self._auth is None:
             issuer = self._keys.issuer
             if self._client_id and not issuer:
-                issuer = (await self._with(oauth.ServerSettings()).discover()).authorization_server.issuer
+                issuer = (await self._with(self._plain_settings).discover()).authorization_server.issuer
             try:
                 self._auth = self._with(self._settings(issuer))
             except ValueError as error:
@@ -78,17 +80,11 @@ class SignIn:
                 client_secret=self._secret or None,
                 assertion_provider=signer,
             )
+        settings = replace(self._plain_settings, client=client, issuer=issuer, scopes=keys.scopes)
         if not self.needs_a_person:
-            return oauth.ServerSettings(
-                client=client, grant=oauth.client_credentials, scopes=keys.scopes or []
-            )
-        return oauth.ServerSettings(
-            client=client,
-            issuer=issuer,
-            scopes=keys.scopes,
-            redirect_uri=keys.redirect_uri,
-            allow_fixed_redirect_uri=bool(keys.redirect_uri or keys.metadata_url),
-        )
+            return replace(settings, grant=oauth.client_credentials, scopes=keys.scopes or [])
+        is_fixed = bool(keys.redirect_uri or keys.metadata_url)
+        return replace(settings, redirect_uri=keys.redirect_uri, allow_fixed_redirect_uri=is_fixed)
 
     def in_browser(self, ask: Ask, challenge: Any = None) -> None:
         """Have the user sign in, with a browser on this machine or another. Raises OAuthError."""
@@ -129,7 +125,7 @@ class SignIn:
             try:
                 auth = await self.auth()
             except oauth.OAuthError:  # the server is gone, and its tokens are still to go
-                auth = self._with(oauth.ServerSettings())
+                auth = self._with(self._plain_settings)
             return await auth.delete_tokens()
 
         return submit(delete(), shared_loop()).result()

@@ -1,0 +1,1 @@
+"""`run_code`: Python in which the other tools are functions."""

@@ -1,0 +1,112 @@
+"""MCP servers that die, hang, flood or break the protocol."""
+
+import itertools
+import json
+from pathlib import Path
+
+import pytest
+
+from reactcli import ReactError
+from tests.support.command import is_gone, run, wait_until, write
+from tests.support.mcp import table
+from tests.support.model import Say, call, results_in
+from tests.support.server import Response, free_port
+
+RAW = table("raw", "raw_server")
+
+
+def lines_of(name):
+    return Path(name).read_text().split()
+
+
+def test_a_lost_connection_is_made_again_and_the_failed_call_is_not(model):
+    model.script(Say(calls=[("raw_die", {}), ("raw_echo", {"n": 1}), ("raw_echo", {"n": 2})]), "Done.")
+    run("ask", "-y", "-t", write("tools.toml", RAW), "go")
+    lost, *others = results_in(model.requests[-1])
+    assert "it closed the connection. out of luck" in lost and others == ['{"n": 1}', '{"n": 2}']
+    assert lines_of("calls") == ["die", "echo", "echo"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        ("garbage", "messages that are not MCP"),
+        ("flood", "it flooded the connection"),
+        ("endless", "a message of more than 64 MB"),
+        ("misshapen", "its reply is not in MCP's form"),
+        ("hang", "Timed out after 1 s"),
+    ],
+)
+def test_a_fault_costs_one_call(load, monkeypatch, capfd, fault, said):
+    monkeypatch.setattr("reactcli.tools.sources.mcp.link.MOST_UNASKED", 2000)
+    monkeypatch.setattr("reactcli.tools.sources.mcp.client.PROBE_SECONDS", 0.5)
+    use = load(RAW + "timeout = 1" * (fault == "hang"))
+    result = use(f"raw_{fault}")
+    assert not result.ok and said in result.text
+    wait_until(lambda: use("raw_echo").text == "{}")
+    assert all(map(is_gone, map(int, lines_of("starts")[:-1]))) and lines_of("calls").count(fault) == 1
+    assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("habit", ["noise", "chatter"])
+def test_stray_output_does_no_harm(load, habit):
+    assert load(table("raw", "raw_server", habit))(f"raw_{habit}").text == "{}"
+    assert len(lines_of("starts")) == 1
+
+
+@pytest.mark.parametrize(
+    ("how", "said"),
+    [("die", "out of luck"), ("hang", "no answer in 1 s"), ("garbage", "not MCP"), ("endless", "64 MB")],
+)
+def test_an_optional_server_that_does_not_start_costs_only_its_tools(model, how, said):
+    patience = "timeout = 1" * (how == "hang")
+    down = f'{table("down", "raw_server", how)}optional = true\nallow = ["echo"]\n{patience}\n'
+    write("tools.toml", f'{down}{RAW}[flow]\nstart = ["down_echo", "raw_echo"]')
+    model.script(call("raw_echo"), "Done.")
+    done = run("ask", "-y", "--deny", "down_die", "-t", "tools.toml", "go")
+    assert done.stdout == "Done.\n" and "Going on without down" in done.stderr and said in done.stderr
+    assert all(map(is_gone, map(int, lines_of("starts"))))
+
+
+def test_an_optional_server_may_lack_its_variable_or_its_program(load):
+    unset = '[tools.a]\nmcp = "http://127.0.0.1:1"\nheaders = { X-Key = "${UNSET}" }\noptional = true\n'
+    use = load(f'{unset}[tools.b]\nmcp = ["no-such-program"]\noptional = true')
+    assert "UNSET is not set" in use.unavailable["a"] and "no-such-program" in use.unavailable["b"]
+
+
+def test_an_optional_server_joins_once_it_is_up(model, agent):
+    command = json.loads(RAW.partition("= ")[2])
+    late = ["sh", "-c", 'test -e up && exec "$@"', "sh", *command]
+    waiting = agent(write("tools.toml", f"[tools.raw]\nmcp = {json.dumps(late)}\noptional = true"))
+    waiting("one")
+    assert "raw_echo" not in model.last
+    Path("up").touch()
+    wait_until(lambda: waiting("again") and "raw_echo" in model.last)
+    assert not waiting.session().assembly.unavailable
+
+
+@pytest.mark.parametrize(
+    ("response", "said"),
+    [
+        (Response(status=500), "it answered HTTP 500"),
+        (Response("<html>", 404, "text/html"), "it answered HTTP 404"),
+        (Response("<html>", content_type="text/html"), "text/html"),
+        (Response(itertools.repeat("[" * 1_000_000)), "more than 64 MB"),
+    ],
+)
+def test_an_address_that_is_no_mcp_server(load, serve, response, said):
+    with pytest.raises(ReactError, match=f"tools.web .* did not start: .*{said}"):
+        load(f'[tools.web]\nmcp = "{serve(lambda _: response).url}"')
+
+
+def test_a_required_server_that_is_down_is_exit_2():
+    write("tools.toml", f'[tools.web]\nmcp = "http://127.0.0.1:{free_port()}/mcp"')
+    assert "optional = true" in run("tools", "list", "-t", "tools.toml", code=2).stderr
+
+
+def test_a_tool_that_is_listed_wrongly_costs_only_itself(load):
+    good = {"name": "echo", "inputSchema": {"type": "object"}}
+    odd = [{"name": "bare"}, {"name": "untyped", "inputSchema": {}}, {"name": 7, "inputSchema": 7}]
+    write("listed.json", json.dumps([*odd, good]))
+    use = load(RAW)
+    assert use.names == ["raw_bare", "raw_untyped", "raw_echo"] and use("raw_untyped", n=1).text == '{"n": 1}'

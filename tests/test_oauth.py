@@ -1,0 +1,132 @@
+"""Signing in to an MCP server."""
+
+import os
+import re
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx2
+import pytest
+
+from tests.support.command import finish, run, saved_files, start, write
+from tests.support.mcp import Guarded
+from tests.support.model import call
+from tests.support.server import Response
+
+ROBOT = 'oauth = { grant = "client_credentials", client_id = "robot", client_secret = "${ROBOT_SECRET}" }'
+WHOAMI = ("tools", "call", "-y", "-t", "tools.toml", "crm_whoami")
+
+
+@pytest.fixture
+def server(cleanup, monkeypatch):
+    cleanup.callback((guarded := Guarded()).close)
+    write("tools.toml", f'[tools.crm]\nmcp = "{guarded.url}/mcp"\n')
+    for name in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+    return guarded
+
+
+@pytest.fixture
+def browser(server, monkeypatch):
+    path = write("browser", f"#!{sys.executable}\nimport sys, urllib.request as r\nr.urlopen(sys.argv[1])")
+    path.chmod(0o700)
+    monkeypatch.setenv("BROWSER", str(path.absolute()))
+
+
+def log_in():
+    return run("mcp", "login", "crm", "-t", "tools.toml")
+
+
+def add(text):
+    write("tools.toml", Path("tools.toml").read_text() + text)
+
+
+def test_a_script_with_no_token_is_told_the_command(model, server):
+    assert "Run `reactcli mcp login crm`" in run("ask", "-t", "tools.toml", "hi", code=2).stderr
+    add("optional = true")
+    assert "reactcli mcp login crm" in run("ask", "-t", "tools.toml", "hi").stderr
+    assert not server.grants
+
+
+def test_login_refresh_and_logout(model, server, browser):
+    assert log_in().stdout == "Signed in to crm, which has 1 tool.\n"
+    (stored,) = Path(os.environ["REACTCLI_HOME"], "oauth").iterdir()
+    assert (stat.S_IMODE(stored.stat().st_mode), stat.S_IMODE(stored.parent.stat().st_mode)) == (0o600, 0o700)
+
+    server.valid.clear()
+    model.script(call("crm_whoami"), "Done.")
+    shown = run("ask", "-y", "--jsonl", "-t", "tools.toml", "go").stdout
+    assert server.grants == ["authorization_code", "refresh_token"] and "You are [key hidden]" in shown
+    assert "k9Zq7LmP" not in shown + model.last + saved_files()[0].read_text()
+
+    assert run("mcp", "logout", "crm", "-t", "tools.toml").stdout == "Signed out of crm.\n"
+    assert any("access-2" in token for token in server.revoked) and b"k9Zq7LmP" not in stored.read_bytes()
+    assert "mcp login crm" in run(*WHOAMI, code=2).stderr
+    assert "not signed in" in run("mcp", "logout", "crm", "-t", "tools.toml").stdout
+
+
+def test_with_no_browser_the_last_address_is_pasted(server):
+    process = start("mcp", "login", "crm", "-t", "tools.toml", stdin=subprocess.PIPE)
+    assert process.stderr.readline() == b"Sign in to crm at\n"
+    back = httpx2.get(process.stderr.readline().decode().strip()).headers["location"]
+    done = finish(process, f"nonsense\n{re.sub('state=.', 'state=', back)}\n  {back} \n")
+    assert done.returncode == 0 and done.stderr.count("That is not the address") == 2
+    assert run(*WHOAMI).stdout == "You are [key hidden]\n"
+
+
+def test_at_a_terminal_it_signs_in_when_asked_and_again_for_more_scopes(model, server, browser, chat):
+    server.scope_for_calls = "write"
+    model.script(call("crm_whoami"), "Done.")
+    screen = chat("-y -t tools.toml")
+    screen.enter("go", until="Done.")
+    assert screen.text.count("Sign in to crm at") == 2 and "You are [key hidden]" in screen.text
+
+
+def test_login_gets_the_scopes_that_a_script_was_refused(server, browser):
+    log_in()
+    server.scope_for_calls = "write"
+    assert "with more scopes" in run(*WHOAMI, code=1).stderr
+    log_in()
+    assert run(*WHOAMI).stdout == "You are [key hidden]\n"
+
+
+def test_client_credentials_need_no_person(server):
+    add(ROBOT)
+    assert "invalid_client" in run(*WHOAMI, env={"ROBOT_SECRET": "the-wr0ng-one"}, code=2).stderr
+    assert run(*WHOAMI, env={"ROBOT_SECRET": "s3cret-of-the-robot"}).stdout == "You are [key hidden]\n"
+    assert "ROBOT_SECRET is not set" in run(*WHOAMI, code=2).stderr
+    assert set(server.grants) == {"client_credentials"}
+
+
+def test_a_secret_goes_only_to_the_issuer_that_is_named(server, serve):
+    add(ROBOT.replace(" }", f', issuer = "{serve(lambda _: Response(status=404)).url}" }}'))
+    run(*WHOAMI, env={"ROBOT_SECRET": "s3cret-of-the-robot"}, code=2)
+    assert not server.grants
+
+
+def test_a_token_goes_only_to_its_own_server(server, browser, serve):
+    log_in()
+    other = serve(lambda _: Response(status=401))
+    server.moved_to = f"{other.url}/mcp"
+    run(*WHOAMI, code=2)
+    write("tools.toml", f'[tools.crm]\nmcp = "{other.url}/mcp"')
+    run(*WHOAMI, code=2)
+    assert other.received and not any("authorization" in each.headers for each in other.received)
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ('oauth = { grant = "client_credentials" }', "needs a client_id, and a client_secret"),
+        ('oauth = { client_secret = "x" }', "needs the client_id too"),
+        ('oauth = { clientid = "x" }', "Did you mean 'client_id'"),
+        ('oauth = { metadata_url = "x" }', "its oauth table cannot be used"),
+        ('oauth = { scopes = [] }\nheaders = { Authorization = "x" }', "cannot go with"),
+        ('headers = { Authorization = "x" }', "needs no signing in"),
+    ],
+)
+def test_mistakes_in_the_table(server, keys, said):
+    add(keys)
+    assert said in run("mcp", "login", "crm", "-t", "tools.toml", code=2).stderr
