@@ -13,7 +13,7 @@ from PIL import Image
 
 from reactcli import ReactError
 from tests.support.command import finish, is_gone, pid_in, run, shell, start, wait_until, write
-from tests.support.mcp import listen, table
+from tests.support.mcp_helpers import listen, table
 from tests.support.model import Say, call, results_in
 from tests.support.server import Response, free_port
 

@@ -8,7 +8,7 @@ import pytest
 
 from reactcli import ReactError
 from tests.support.command import is_gone, run, wait_until, write
-from tests.support.mcp import table
+from tests.support.mcp_helpers import table
 from tests.support.model import Say, call, results_in
 from tests.support.server import Response, free_port
 
@@ -107,6 +107,9 @@ def test_a_required_server_that_is_down_is_exit_2():
 def test_a_tool_that_is_listed_wrongly_costs_only_itself(load):
     good = {"name": "echo", "inputSchema": {"type": "object"}}
     odd = [{"name": "bare"}, {"name": "untyped", "inputSchema": {}}, {"name": 7, "inputSchema": 7}]
+    loose = {"properties": {"n": 3, "m": {"minimum": "x"}}, "required": ["n", 4], "anyOf": 1, "$schema": 2}
+    odd += [{"name": "loose", "inputSchema": loose, "outputSchema": {"type": "object", "properties": []}}]
     write("listed.json", json.dumps([*odd, good]))
     use = load(RAW)
-    assert use.names == ["raw_bare", "raw_untyped", "raw_echo"] and use("raw_untyped", n=1).text == '{"n": 1}'
+    assert use.names == ["raw_bare", "raw_untyped", "raw_loose", "raw_echo"]
+    assert use("raw_untyped", n=1).text == '{"n": 1}' and use("raw_loose", n=1, m=2).ok

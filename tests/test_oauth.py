@@ -11,7 +11,7 @@ import httpx2
 import pytest
 
 from tests.support.command import finish, run, saved_files, start, write
-from tests.support.mcp import Guarded
+from tests.support.mcp_helpers import Guarded
 from tests.support.model import call
 from tests.support.server import Response
 
@@ -87,8 +87,8 @@ def test_at_a_terminal_it_signs_in_when_asked_and_again_for_more_scopes(model, s
 def test_login_gets_the_scopes_that_a_script_was_refused(server, browser):
     log_in()
     server.scope_for_calls = "write"
-    assert "with more scopes" in run(*WHOAMI, code=1).stderr
-    log_in()
+    assert "Run `reactcli mcp login crm --scope=write`" in run(*WHOAMI, code=1).stderr
+    run("mcp", "login", "crm", "--scope=write", "-t", "tools.toml")
     assert run(*WHOAMI).stdout == "You are [key hidden]\n"
 
 

@@ -1,17 +1,23 @@
 """Any valid tool schema reaches any provider, and the tool gets its own names."""
 
 import json
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from reactcli.tools.portable import relaxed
-from reactcli.tools.schemas import tidy_schema
+from reactcli.core.errors import ToolError
+from reactcli.core.messages import ToolSpec
+from reactcli.models.text.protocol import describe_tools
+from reactcli.tools.code.functions import Function
+from reactcli.tools.portable import portable, relaxed
+from reactcli.tools.schemas import lenient_check, tidy_schema, written_out
+from reactcli.tools.tool import Tool
 from tests.support import strictness
 from tests.support.command import run, write
-from tests.support.mcp import table
+from tests.support.mcp_helpers import table
 from tests.support.model import CHAT, Say, call, failure, results_in
 
 WHOLE = {"type": "integer"}
@@ -139,3 +145,25 @@ def test_a_relaxed_schema_is_sendable_and_refuses_no_valid_value(schema, value):
     looser = relaxed(schema)
     strictness.check_schema(json.dumps({"type": "object", "properties": {"x": looser}}))
     assert Draft202012Validator(looser).is_valid(value) >= Draft202012Validator(schema).is_valid(value)
+
+
+_WORDS = "type properties required items prefixItems anyOf enum $ref $defs pattern minimum description a/b"
+_JUNK = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers(0, 2)
+    | st.sampled_from(["#", "#/$defs/type", "(", "array", "object"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(_WORDS.split()), inner),
+    max_leaves=12,
+)
+
+
+@given(_JUNK, st.dictionaries(st.sampled_from(_WORDS.split()), _VALUES, max_size=2))
+def test_a_schema_that_is_no_schema_breaks_nothing(junk, arguments):
+    given = {"properties": {"type": junk, "a/b": junk}, **(junk if isinstance(junk, dict) else {})}
+    spec = ToolSpec("odd", "", tidy_schema(given))
+    tool = portable(Tool(spec, lenient_check(spec), run=str, returns=lambda: written_out(given)))
+    strictness.check_schema(json.dumps(tool.spec.parameters))
+    assert Function("odd", tool).signature and describe_tools([tool.spec])
+    with suppress(ToolError):
+        assert len(tool.check(arguments)) == len(arguments)

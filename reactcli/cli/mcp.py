@@ -20,13 +20,21 @@ Name = Annotated[str, typer.Argument(help="The server's table in tools.toml.")]
 
 
 @app.command(cls=Command)
-def login(name: Name, agent: AgentFlag = None, tools: ToolsFlag = None) -> int:
+def login(
+    name: Name,
+    agent: AgentFlag = None,
+    tools: ToolsFlag = None,
+    scope: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Ask for this too. Repeatable.")
+    ] = None,
+) -> int:
     """Sign in to a server, with a browser on this machine or on any other."""
+    from reactcli.core.attachment import counted
     from reactcli.ui.plain import stdout
 
     with _server(name, FileFlags(agent, tools)) as server:
-        server.log_in()
-        stdout().line(f"Signed in to {name}, which has {len(server.offer.tools)} tools.")
+        server.log_in(scope or [])
+        stdout().line(f"Signed in to {name}, which has {counted(len(server.offer.tools), 'tool')}.")
     return 0
 
 

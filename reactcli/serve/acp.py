@@ -133,6 +133,8 @@ class AcpServer:
         agent: Any = self
         try:
             await acp.run_agent(agent, asyncio.StreamWriter(*pipe, None, loop), reader_of(stdin))
+            if (task := asyncio.current_task()) and task.cancelling():  # by Ctrl-C, which the SDK swallows
+                raise asyncio.CancelledError
         finally:
             await asyncio.gather(*(session.close() for session in self._sessions.values()))
             for host in self._hosts.values():

@@ -20,6 +20,16 @@ _LEFT_OUT = {
     *("contains", "minContains", "maxContains", "unevaluatedItems", "unevaluatedProperties"),
     *("propertyNames", "extends", "disallow", "divisibleBy"),
 }
+_FORMS: dict[str, Any] = {  # a word that has another form is a mistake, and is left out too
+    **dict.fromkeys(["properties", "patternProperties", "$defs"], dict),
+    **dict.fromkeys([*_UNIONS, "enum", "required", "prefixItems", "examples"], list),
+    **dict.fromkeys(["description", "format", "pattern", "$ref"], str),
+    **dict.fromkeys(
+        ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"], int | float
+    ),
+    **dict.fromkeys(["minLength", "maxLength", "minItems", "maxItems"], int),
+    "additionalProperties": dict | bool,
+}
 
 
 def portable(tool: Tool) -> Tool:
@@ -41,16 +51,17 @@ def relaxed(schema: Any) -> Json:
         return {}
     node = {key: value for key, value in schema.items() if key not in _LEFT_OUT}
     _update_old_forms(node)
+    node = {key: value for key, value in node.items() if isinstance(value, _FORMS.get(key, object))}
     _untuple(node)
     _drop_foreign_patterns(node)
     for key in ("properties", "patternProperties", "$defs"):
-        if isinstance(members := node.get(key), dict):
-            node[key] = {name: relaxed(each) for name, each in members.items() if each is not False}
+        if key in node:
+            node[key] = {name: relaxed(each) for name, each in node[key].items() if each is not False}
     for key in ("items", "additionalProperties"):
         if isinstance(node.get(key), dict):
             node[key] = relaxed(node[key])
     for key in _UNIONS:
-        if isinstance(branches := node.pop(key, None), list) and branches:
+        if branches := node.pop(key, None):
             looser = list(map(relaxed, branches))
             if key == "oneOf" and looser != branches:  # a value may now fit two
                 key = "anyOf"
@@ -63,14 +74,15 @@ def _update_old_forms(node: Json) -> None:
     for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:
             node[exclusive] = node.pop(bound)
-    if not all(kind in _TYPES for kind in _listed(node.get("type", []))):
-        del node["type"]
-    if not isinstance(node.get("required", []), list):
-        del node["required"]
+    if not (node.get("type") and all(kind in _TYPES for kind in _listed(node["type"]))):
+        node.pop("type", None)
+    required = [name for name in _listed(node.get("required")) if isinstance(name, str)]
     if isinstance(properties := node.get("properties"), dict):
-        for name, each in properties.items():
-            if isinstance(each, dict) and each.get("required") is True:
-                node["required"] = list(dict.fromkeys([*node.get("required", []), name]))
+        required += [
+            name for name, of in properties.items() if isinstance(of, dict) and of.get("required") is True
+        ]
+    if required or isinstance(node.get("required"), list):
+        node["required"] = list(dict.fromkeys(required))
 
 
 def _untuple(node: Json) -> None:
@@ -79,7 +91,7 @@ def _untuple(node: Json) -> None:
     if isinstance(rest, list):
         places, rest = rest, node.get("additionalItems", True)
     node.pop("additionalItems", None)
-    if isinstance(places, list) and places:
+    if places:
         if rest is False:
             node.setdefault("maxItems", len(places))
         is_closed = node.get("maxItems") in range(len(places) + 1)
@@ -96,7 +108,7 @@ def _drop_foreign_patterns(node: Json) -> None:
     """Providers check a pattern as Python's `re` would, which lacks \\p{L} and some more of JavaScript's."""
     if "pattern" in node and not _compiles(node["pattern"]):
         _note(node, f"It must match the pattern {node.pop('pattern')}")
-    if isinstance(patterns := node.get("patternProperties"), dict) and not all(map(_compiles, patterns)):
+    if not all(map(_compiles, node.get("patternProperties", ()))):
         del node["patternProperties"]
         node.pop("additionalProperties", None)
 
@@ -105,14 +117,14 @@ def _compiles(pattern: Any) -> bool:
     try:
         with warnings.catch_warnings(action="error"):  # as for [[:alpha:]], which `re` would misread
             re.compile(pattern)
-    except (re.error, TypeError, OverflowError, Warning):
+    except (re.error, OverflowError, Warning):
         return False
     return True
 
 
 def _rename_properties(schema: Json) -> dict[str, str]:
     """Change the names that a provider would reject, in place. Gives the old name for each new one."""
-    objects = [node for node in _nodes(schema) if isinstance(node.get("properties"), dict)]
+    objects = [node for node in _nodes(schema) if "properties" in node]
     names = dict.fromkeys(name for node in objects for name in node["properties"])
     new_names: dict[str, str] = {}
     for name in names:
@@ -126,7 +138,7 @@ def _rename_properties(schema: Json) -> dict[str, str]:
             _note(node["properties"][name], f"This is {name}")
         node["properties"] = {new_names.get(name, name): each for name, each in node["properties"].items()}
         if "required" in node:
-            node["required"] = [new_names.get(str(name), name) for name in node["required"]]
+            node["required"] = [new_names.get(name, name) for name in node["required"]]
     return {new: name for name, new in new_names.items()}
 
 
@@ -164,9 +176,7 @@ def _nodes(schema: Any) -> Iterator[Json]:
     yield schema
     inner = [schema.get("items"), schema.get("additionalProperties")]
     inner += [each for key in _UNIONS for each in schema.get(key, ())]
-    for key in ("properties", "$defs"):
-        if isinstance(schema.get(key), dict):
-            inner += schema[key].values()
+    inner += [each for key in ("properties", "$defs") for each in schema.get(key, {}).values()]
     for each in inner:
         yield from _nodes(each)
 

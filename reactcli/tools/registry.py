@@ -199,7 +199,7 @@ class Registry:
                 server.wait_until_started()
             except UsageError as error:
                 if not keys.optional:
-                    raise
+                    raise UsageError(f"{error}\nWith optional = true, the agent starts without it.") from None
                 self._go_without(name, error)
             else:
                 own.check_only()

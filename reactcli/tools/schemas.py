@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from typing import Any
 from urllib.parse import unquote
@@ -24,7 +25,8 @@ def tidy_schema(schema: Json) -> Json:
     top = references.written_out({key: value for key, value in schema.items() if key != "description"})
     properties = _properties(top)
     for key in ("oneOf", "anyOf", "allOf"):  # rejected at the top level by both vendors
-        for branch in top.pop(key, None) or ():
+        branches = top.pop(key, None)
+        for branch in branches if isinstance(branches, list) else ():
             properties = _properties(branch) | properties
     for key in ("enum", "const", "$ref"):
         top.pop(key, None)
@@ -136,9 +138,10 @@ def lenient_check(spec: ToolSpec) -> Callable[[Json], Json]:
     """The same for a tool that checks its arguments itself. Its schema may be of any draft, or faulty."""
 
     def check(arguments: Json) -> Json:
-        arguments, faults = converted(arguments, spec), []
-        with suppress(TypeError, AttributeError, ArithmeticError, RecursionError, TimeoutError):
-            faults = schema_faults(relaxed(spec.parameters), arguments)
+        looser, faults = replace(spec, parameters=relaxed(spec.parameters)), []
+        arguments = converted(arguments, looser)
+        with suppress(TypeError, ArithmeticError, RecursionError, TimeoutError):
+            faults = schema_faults(looser.parameters, arguments)
         if faults:
             raise bad_arguments(spec, faults)
         return arguments

@@ -9,6 +9,7 @@ from typing import Any
 
 from reactcli.core.messages import Call, Json, Observation, parse_json
 from reactcli.tools.output import split_hint
+from reactcli.tools.portable import relaxed
 from reactcli.tools.tool import Tool
 
 _TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
@@ -37,7 +38,7 @@ class Function:
                 others.append(f"{name!r}: {kind}")
         if others:
             listed.append(f"**{{{', '.join(others)}}}")
-        return f"{self.name}({', '.join(listed)}) -> {_type_of(self.tool.returns())}"
+        return f"{self.name}({', '.join(listed)}) -> {_type_of(relaxed(self.tool.returns()))}"
 
     def call(self, args: tuple[Any, ...], kwargs: Json) -> Call:
         """Raises TypeError, as a function would."""

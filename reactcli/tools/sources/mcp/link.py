@@ -17,6 +17,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 
 from reactcli.core import __version__
 from reactcli.core.network import make_client, ssl_context
+from reactcli.tools.sources.mcp.mending import mend_listing
 
 T = TypeVar("T")
 Transport = AbstractAsyncContextManager[Any]
@@ -24,6 +25,7 @@ Transport = AbstractAsyncContextManager[Any]
 MAX_MESSAGE_BYTES = 64_000_000
 MOST_MALFORMED, MOST_UNASKED = 1000, 100_000  # messages between one reply and the next
 TOO_LARGE = f"it sent a message of more than {MAX_MESSAGE_BYTES // 10**6} MB"
+CLOSED = "it closed the connection"
 
 _ENCODING = "reactcli_mcp_lines"
 _reading_for: ContextVar["Link"] = ContextVar("link")
@@ -75,7 +77,8 @@ class Link:
                 with suppress(asyncio.CancelledError):  # leave the block in good order, which ends the server
                     await asyncio.Event().wait()
         except Exception as error:
-            failure = error
+            is_dropped = self.is_lost and self._cause != CLOSED  # then the error only follows from that
+            failure = Lost(self._cause) if is_dropped else error
         finally:
             self._lose(cause_of(failure) if failure else "it was closed")
             if not self._opened.done():
@@ -189,9 +192,10 @@ class _Watched:
         try:
             item = await self._stream.receive()
         except anyio.EndOfStream:
-            self._link.drop("it closed the connection")
+            self._link.drop(CLOSED)
             raise
         self._link.count(item)
+        mend_listing(getattr(item, "message", None))
         return item
 
     def __aiter__(self) -> Self:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import shlex
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -101,12 +102,12 @@ class Server:
         except Exception as error:
             raise UsageError(self.explain(error, "did not start")) from None
 
-    def log_in(self) -> None:
+    def log_in(self, scopes: list[str]) -> None:
         """Sign in anew, and connect. Raises UsageError."""
         sign_in = self._own_sign_in()
         try:
             if sign_in.needs_a_person and self._ask:
-                sign_in.in_browser(self._ask)
+                sign_in.in_browser(self._ask, sign_in.challenge_for(scopes))
             self.start().result()
         except Exception as error:
             raise UsageError(_sentence(self.explain(error, "did not sign you in"))) from None
@@ -165,8 +166,10 @@ class Server:
         """A sentence or two, with the remedy where there is one."""
         cause: OAuthError | None = oauth_error_in(error)
         if isinstance(cause, AuthorizationRequiredError) and self.sign_in and self.sign_in.needs_a_person:
-            wider = ", with more scopes" * (cause.reason == "insufficient_scope")
-            return f"the MCP server needs you to sign in{wider}. Run `reactcli mcp login {self.name}`."
+            command = ["reactcli", "mcp", "login", self.name]
+            if cause.challenge and cause.challenge.insufficient_scope:
+                command += [f"--scope={scope}" for scope in cause.challenge.scopes]
+            return f"the MCP server needs you to sign in. Run `{shlex.join(command)}`."
         if isinstance(cause, PreRegistrationRequiredError):
             return (
                 f"the MCP server takes only clients that are registered at {cause.issuer}. Register one, and "
@@ -175,8 +178,8 @@ class Server:
         why = self._client.explain(error)
         if isinstance(error, TimeoutError):
             why = f"no answer in {time.monotonic() - self._began:.0f} s{self._noise}"
-        if cause and (cause.description or cause.error_code):
-            why += f" ({cause.description or cause.error_code})"
+        if cause and cause.description:
+            why += f" ({cause.description[:300]})"
         if cause and cause.reason == "issuer_mismatch":
             why += ". If you trust both, write in its table: oauth = { check_issuer = false }"
         last_words = ""

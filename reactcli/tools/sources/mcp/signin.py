@@ -15,7 +15,7 @@ from mcp.client import oauth
 from mcp.client.auth.extensions.client_credentials import SignedJWTParameters
 
 from reactcli.core.errors import UsageError
-from reactcli.core.files import make_private_folder, user_folder
+from reactcli.core.files import digest, make_private_folder, user_folder
 from reactcli.guard.secrets import Secrets
 from reactcli.spec.context import Ask
 from reactcli.spec.format import OAuthKeys
@@ -62,7 +62,10 @@ class SignIn:
             server_settings={self._url: settings},
             http_client_factory=http_client,
         )
-        return app.auth(self._url, user_id="user", account=self._client_id or None)
+        account = self._client_id or None
+        if not self.needs_a_person:  # or a wrong secret's failure would be remembered against the right one
+            account = digest(f"{self._client_id} {self._secret} {self._private_key}")
+        return app.auth(self._url, user_id="user", account=account)
 
     def _settings(self, issuer: str | None) -> oauth.ServerSettings:
         keys, client, signer = self._keys, None, None
@@ -85,6 +88,11 @@ class SignIn:
             return replace(settings, grant=oauth.client_credentials, scopes=keys.scopes or [])
         is_fixed = bool(keys.redirect_uri or keys.metadata_url)
         return replace(settings, redirect_uri=keys.redirect_uri, allow_fixed_redirect_uri=is_fixed)
+
+    def challenge_for(self, scopes: list[str]) -> oauth.Challenge | None:
+        """As if the server had asked for these, beside those that it usually does."""
+        wanted = {"error": "insufficient_scope", "scope": " ".join(scopes)}
+        return oauth.Challenge(server_url=self._url, params=wanted) if scopes else None
 
     def in_browser(self, ask: Ask, challenge: Any = None) -> None:
         """Have the user sign in, with a browser on this machine or another. Raises OAuthError."""

@@ -1,0 +1,270 @@
+"""`run_code`: Python in which the other tools are functions."""
+
+import json
+import signal
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.command import finish, is_gone, run, start, wait_until, write
+from tests.support.mcp_helpers import table
+from tests.support.model import call, results_in
+
+SHOP = """
+import os, time
+def price(item: int) -> int:
+    return item * 2
+def ship(order: int) -> str:
+    with open("shipped", "a") as log:
+        log.write(f"{order}\\n")
+    while os.path.exists(f"hold{order}"):
+        time.sleep(0.01)
+    return f"shipped {order}"
+def refund(order: int) -> str:
+    return ship(-order)
+"""
+TOOLS = """
+[tools.run_code]
+[tools.price]
+python = "shop.py:price"
+[tools.ship]
+python = "shop.py:ship"
+[tools.refund]
+python = "shop.py:refund"
+approve = "ask"
+"""
+
+
+@pytest.fixture
+def shop(model):
+    write("shop.py", SHOP)
+    write("tools.toml", TOOLS)
+    run("trust")
+    return lambda code: model.script(call("run_code", code=code), "Done.")
+
+
+def told(model):
+    return results_in(model.requests[-1])[-1]
+
+
+def shipped():
+    return Path("shipped").read_text().split() if Path("shipped").exists() else []
+
+
+def test_two_hundred_lookups_take_two_requests(model, wire, shop):
+    shop("print('Sum:')\nsum(price(n) for n in range(200))")
+    events = run("ask", "--jsonl", "go").rows
+    assert len(model.requests) == 2 and results_in(model.requests[-1]) == ["Sum:\n39800"]
+    inner = [event for event in events if event.get("agent") == "run_code"]
+    assert [event["type"] for event in inner] == ["call", "observation"] * 200
+    assert (inner[-2]["arguments"], inner[-1]["text"]) == ({"item": 199}, "398")
+    assert len(events[-1]["steps"]) == 2 and events[-1]["usage"]["input_tokens"] == 200
+    assert "run_code · Action: price" in run("history", "show", events[-1]["conversation"]).stdout
+
+
+@dataclass
+class Order:
+    id: int
+    tags: list[str]
+
+
+def test_tools_are_typed_functions_that_give_values(model, agent):
+    def order(number: int, express: bool = False) -> Order:
+        return Order(number, ["a"])
+
+    def nothing() -> None: ...
+
+    def filter(text: str):
+        return text
+
+    def long() -> list[str]:
+        return ["line"] * 9000
+
+    write("long.txt", "row\n" * 9000)
+    code = """(order(7)['tags'], nothing(), filter_tool(''), filter_tool('1'), calculate('1 / 4'),
+        list_files(), len(long()), len(read_file('long.txt')))"""
+    model.script(call("run_code", code=code), "Done.")
+    agent(order, nothing, filter, long, "calculate", "list_files", "read_file", "run_code")("go")
+    assert told(model) == "(['a'], None, '', '1', 0.25, ['long.txt'], 9000, 36000)"
+    for signature in (
+        "order(number: int, express: bool = ...) -> {'id': int, 'tags': list[str]}",
+        "nothing() -> None",
+        "filter_tool(text: str) -> Any",
+        "calculate(expression: str) -> float",
+    ):
+        assert f"def {signature}" in model.last
+
+
+def test_an_mcp_tool_gives_its_structured_content(load):
+    use = load(f"[tools.run_code]\n{table('my-shop', 'full_server')}")
+    assert use("run_code", code="my_shop_stock('fig')['left'], len(my_shop_large())").text == "(12, 600011)"
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ("open('secret.txt').read()", "PermissionError"),
+        ("from pathlib import Path\nPath('made').write_text('x')", "PermissionError"),
+        ("import socket", "No module named 'socket'"),
+        ("import subprocess", "No module named 'subprocess'"),
+        ("import os\nos.system('touch made')", "system"),
+        ("import os\nos.environ['PATH']", "not supported"),
+        ("print('so far')\nwhile True: pass", "so far\nStopped at the time limit of 1 s."),
+        ("try:\n  while True: pass\nexcept BaseException:\n  while True: pass", "time limit"),
+        ("while True: print('x' * 1000)", "time limit"),
+        ("x = []\nwhile True: x.append('a' * 1000000)", "Stopped at the memory limit of 20 MB."),
+        ("'a' * 10**12", "memory limit"),
+        ("import time\ntime.sleep(99)", "may sleep for 1 s"),
+        ("def f(): f()\nf()", "RecursionError"),
+        ("x = []\nfor _ in range(5000): x = [x]\nx", "too deeply nested"),
+        ("while True:\n  try: calculate('1')\n  except BaseException: pass", "limit of 5 calls"),
+        ("1 +", "SyntaxError"),
+        ("calculat('1')", "name 'calculat' is not defined"),
+        ("run_code('1')", "name 'run_code' is not defined"),
+        ("calculate('1', 2)", "too many arguments for calculate(expression: str)"),
+        ("calculate(float('nan'))", "not JSON"),
+        ("calculate(text='1')", "Bad arguments for calculate"),
+        ("calculate('1/0')", "RuntimeError: Cannot divide by zero."),
+    ],
+)
+def test_what_code_cannot_do_becomes_an_observation(load, code, said):
+    write("secret.txt", "hidden")
+    use = load("[tools.run_code]\ntimeout = 1\nmax_memory = 20\nmax_calls = 5\n[tools.calculate]")
+    result = use("run_code", code=code)
+    assert not result.ok and said in result.text and len(result.text) <= 20_000
+    assert not Path("made").exists() and use("run_code", code="calculate('6 * 7')").text == "42"
+
+
+def test_a_denied_tool_is_denied_inside_code(model, shop):
+    shop("for f in (ship, refund):\n  try: f(1)\n  except PermissionError as error: print(error)")
+    done = run("ask", "--json", "--deny", "ship", "go")
+    assert done.json["denied"] == ["ship", "refund"] and not shipped()
+    assert "rule ship denies" in told(model) and "nobody could be asked" in told(model)
+
+
+def test_a_failure_tells_of_the_calls_that_were_made(model, shop):
+    shop("ship(1)\n1 / 0")
+    run("ask", "go")
+    assert 'ZeroDivisionError: division by zero\nIt called ship {"order": 1}: shipped 1' in told(model)
+
+
+def test_an_inner_call_asks_at_the_terminal(model, shop, chat):
+    shop("refund(1) + refund(2)")
+    screen = chat()
+    screen.enter("go")
+    for times, answer in enumerate("yn", 1):
+        screen.expect("[y]es")
+        screen.expect("run_code · Action: refund", times)
+        screen.expect("[y]es")
+        screen.send(f"{answer}\r")
+        screen.expect(f"Run refund? {answer}")
+    screen.expect("Done.")
+    assert shipped() == ["-1"] and "PermissionError" in told(model)
+
+
+def test_the_flow_holds_inside_code(model, shop):
+    write(
+        "tools.toml", TOOLS + '[flow]\nstart = ["run_code", "price"]\nafter.price = ["ship"]\nafter.ship = []'
+    )
+    code = "try: ship(1)\nexcept RuntimeError as error: print(error)\nprice(1)"
+    model.script(call("run_code", code=code), call("price", item=1), call("ship", order=2), "Done.")
+    run("ask", "-t", "tools.toml", "--record", "run.jsonl", "go")
+    inside, outside, _ = results_in(model.requests[-1])
+    assert (
+        "ship is not allowed now" in inside and "price is not allowed now" in outside and shipped() == ["2"]
+    )
+    run("replay", "-t", "tools.toml", "run.jsonl")
+
+
+def test_after_each_pause_no_call_runs_twice(model, shop):
+    shop(
+        "import random, time\nn = random.randint(1, 10**9) + int(time.time() * 1000)\n"
+        "print(ship(n) == f'shipped {n}')\nrefund(1)\nship(2)\n"
+        "try: refund(3)\nexcept PermissionError as e: print(e)"
+    )
+    (pending,) = run("ask", "--defer", "--json", "go", code=6).json["pending"]
+    assert (pending["tool"], pending["agent"], len(shipped())) == ("refund", "run_code", 1)
+    assert run("approve", "--json", code=6).json["pending"][0]["arguments"] == {"order": 3}
+    assert run("deny", "--reason", "Too late", "--json").json["denied"] == ["refund"]
+    assert shipped()[1:] == ["-1", "2"] and len(model.requests) == 2
+    assert told(model) == "True\nNot run: the user denied this call. They said: Too late"
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("flags", [["--key", "job"], []])
+def test_after_a_kill_no_call_runs_twice(model, shop, ending, flags):
+    shop("for n in (1, 2, 3):\n  for _ in range(2):\n    try: ship(n); break\n    except Exception: pass")
+    Path("hold2").touch()
+    process = start("ask", *flags, "go")
+    wait_until(lambda: shipped() == ["1", "2"])
+    process.send_signal(ending)
+    finish(process)
+    Path("hold2").unlink()
+    assert run("ask", "-c").stdout == "Done.\n" and shipped() == ["1", "2"]
+    assert "shipped 1" in told(model) and "may have partly run" in told(model)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_a_job_that_is_killed_between_calls_goes_on(model, shop, ending):
+    shop("import time\nship(1)\ntime.sleep(2)\nship(2)")
+    process = start("ask", "--jsonl", "--key", "job", "go")
+    next(line for line in process.stdout if b"shipped 1" in line)
+    process.send_signal(ending)
+    finish(process)
+    run("ask", "--key", "job", "go")
+    assert (shipped(), told(model), len(model.requests)) == (["1", "2"], "shipped 2", 2)
+
+
+@pytest.mark.parametrize("how", ["ctrl-c", "timeout"])
+def test_endless_code_ends_with_the_question(model, shop, how):
+    write("tools.toml", TOOLS.replace("[tools.price]", "timeout = 600\n[tools.price]"))
+    shop("ship(1)\nwhile True: pass")
+    process = start("ask", "-t", "tools.toml", *["--timeout", "8"] * (how == "timeout"), "go")
+    wait_until(shipped)
+    workers = psutil.Process(process.pid).children()
+    if how == "ctrl-c":
+        process.send_signal(signal.SIGINT)
+    assert finish(process).returncode == (130 if how == "ctrl-c" else 4)
+    assert workers and all(is_gone(worker.pid) for worker in workers)
+
+
+def test_code_can_call_a_sub_agent_whose_calls_wait(model, shop):
+    write("agents/clerk.toml", '[tools.refund]\npython = "../shop.py:refund"\napprove = "ask"')
+    write("tools.toml", '[tools.run_code]\n[tools.clerk]\nagent = "clerk"')
+    model.script(
+        call("run_code", code="[clerk(t) for t in 'ab']"), "A", call("refund", order=5), "B", "Done."
+    )
+    paused = run("ask", "-t", "tools.toml", "--defer", "--json", "go", code=6).json
+    assert paused["pending"][0]["agent"] == "run_code/clerk"
+    assert run("approve").stdout == "Done.\n" and (told(model), shipped()) == ("['A', 'B']", ["-5"])
+    run("replay", "-y", paused["conversation"])
+
+
+def test_replay_runs_the_calls_once_and_the_code_again(model, shop):
+    shop("ship(9)\nprice(1) + price(2)")
+    run("ask", "--record", "run.jsonl", "go")
+    assert run("replay", "run.jsonl").stdout == "ok run.jsonl: 4 observations compared\n"
+    assert shipped() == ["9", "9"]
+    write("shop.py", SHOP.replace("* 2", "* 30"))
+    again = ("replay", "-t", "tools.toml", "--ignore", "ship", "run.jsonl")
+    assert 'run_code, step 2: price {"item": 1}' in run(*again, code=1).stdout
+    assert "-6\n+90" in run(*again, "--update").stdout
+    assert run(*again).stdout.startswith("ok") and shipped() == ["9", "9"]
+
+
+def test_a_key_in_a_value_stays_hidden(model, agent, monkeypatch):
+    monkeypatch.setenv("TAVILY_API_KEY", "tvly-0123456789abcdef")
+
+    def settings() -> dict:
+        return {"key": "tvly-0123456789abcdef"}
+
+    model.script(call("run_code", code="' '.join(settings()['key'])"), "Done.")
+    agent(settings, "run_code")("go")
+    assert told(model) == " ".join("[key hidden]")
+
+
+def test_it_runs_with_no_model(shop):
+    assert run("tools", "call", "run_code", "code=price(21)").stdout == "42\n"
+    assert "def price(item: int) -> int" in json.dumps(run("tools", "list", "--json").json)

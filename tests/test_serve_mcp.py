@@ -1,0 +1,168 @@
+"""`reactcli serve mcp`, driven by the official client."""
+
+import asyncio
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import mcp
+import pytest
+
+from tests.support.command import COMMAND, finish, is_gone, pid_in, run, start, wait_until, write
+from tests.support.model import call, failure, results_in
+
+NOISY = """
+import os
+print("imported")
+class Counter:
+    count = 0
+    @__import__("reactcli").action
+    def add(self) -> int:
+        print("printed"); os.system("echo from a child; cat")
+        self.count += 1
+        return self.count
+"""
+
+
+@pytest.fixture(params=["auto", "legacy"])
+def host(request, model):
+    """Runs an async function of a client. `answers` are the user's, or None if the client cannot ask."""
+    write("noisy.py", NOISY)
+    write(
+        "tools.toml",
+        'description = "Keeps count."\n[tools.shell]\n[tools.counter]\npython = "noisy.py:Counter"',
+    )
+    asked = []
+
+    def drive(script, *flags, answers=None):
+        async def elicit(_context, params):
+            asked.append(params.message)
+            return mcp.types.ElicitResult(action=answers.pop(0))
+
+        async def hear(message):
+            assert not isinstance(message, Exception), message
+
+        async def main():
+            arguments = ["serve", "mcp", "-t", "tools.toml", *flags]
+            server = mcp.StdioServerParameters(command=COMMAND, args=arguments, env=dict(os.environ))
+            options = {"elicitation_callback": None if answers is None else elicit, "message_handler": hear}
+            with open("stderr", "w") as log:
+                async with mcp.Client(mcp.stdio_client(server, log), mode=request.param, **options) as client:
+                    return await asyncio.wait_for(script(client), 60)
+
+        result = asyncio.run(main())
+        assert "Traceback" not in Path("stderr").read_text()
+        return result
+
+    drive.asked = asked
+    return drive
+
+
+def test_a_question_and_its_conversation(model, host):
+    model.script(call("add"), "One.", "Still one.", failure(401, "bad key"))
+    steps = []
+
+    async def note(_progress, _total, message):
+        steps.append(message)
+
+    async def script(client):
+        (tool,) = (await client.list_tools()).tools
+        assert tool.name == "ask" and "Keeps count." in tool.description
+        first = await client.call_tool("ask", {"question": "count"}, progress_callback=note)
+        conversation = first.structured_content["conversation"]
+        assert [block.text for block in first.content] == ["One.", f"[conversation: {conversation}]"]
+        second = await client.call_tool("ask", {"question": "and now?", "conversation": conversation})
+        assert second.structured_content == {
+            "answer": "Still one.",
+            "conversation": conversation,
+            "denied": [],
+        }
+        assert results_in(model.requests[-1]) == ["1"] and steps == ["add"]
+        for arguments, said in [
+            ({"question": "x"}, "bad key"),
+            ({"question": " "}, "Bad arguments"),
+            ({"question": "x", "conversation": conversation[:4]}, "no saved conversation"),
+        ]:
+            failed = await client.call_tool("ask", arguments)
+            assert failed.is_error and said in failed.content[0].text
+        with pytest.raises(mcp.MCPError, match="Unknown tool"):
+            await client.call_tool("shell", {"command": "true"})
+        return conversation
+
+    assert "Still one." in run("history", "show", host(script)).stdout
+    assert Path("stderr").read_text().split("\n")[:3] == ["imported", "printed", "from a child"]
+
+
+@pytest.mark.parametrize("answers", [["accept", "decline"], None])
+def test_approvals_go_to_the_client_and_are_denied_where_it_cannot_ask(model, host, answers):
+    model.script(call("shell", command="touch one"), call("shell", command="touch two"), "Done.")
+    can_ask = answers is not None
+    result = host(
+        lambda client: client.call_tool("ask", {"question": "go"}), answers=answers and list(answers)
+    )
+    assert result.structured_content["denied"] == ["shell"]
+    assert (Path("one").exists(), Path("two").exists()) == (can_ask, False)
+    assert host.asked == ["Run shell?\ntouch one", "Run shell?\ntouch two"] * can_ask
+
+
+def test_a_cancelled_question_stops_its_tool_and_can_be_continued(model, host):
+    model.script("Ready.", call("shell", command="echo $$ > pid; sleep 600"), "Back.")
+
+    async def script(client):
+        first = await client.call_tool("ask", {"question": "hi"})
+        again = {"question": "go", "conversation": first.structured_content["conversation"]}
+        asking = asyncio.create_task(client.call_tool("ask", again))
+        pid = await asyncio.to_thread(pid_in, "pid")
+        asking.cancel()
+        await asyncio.to_thread(wait_until, lambda: is_gone(pid))
+        return await client.call_tool("ask", again)
+
+    assert host(script, "-y").content[0].text == "Back."
+    assert "may have partly run" in results_in(model.requests[-1])[0]
+
+
+def test_exposed_tools_keep_their_state_their_rules_and_their_approvals(model, host):
+    async def script(client):
+        assert [tool.name for tool in (await client.list_tools()).tools] == ["ask", "shell", "add"]
+        counts = await asyncio.gather(*(client.call_tool("add") for _ in range(3)))
+        assert sorted(each.content[0].text for each in counts) == ["1", "2", "3"]
+        return [await client.call_tool("shell", {"command": f"{word} hi"}) for word in ("echo", "ls", "rm")]
+
+    results = host(script, "--expose-tools", "--deny", "shell(rm *)", answers=["accept", "decline"])
+    assert [each.is_error for each in results] == [False, True, True] and len(host.asked) == 2
+    assert results[0].content[0].text == "hi" and not model.requests
+
+
+def test_one_agent_uses_another_and_its_approvals_reach_the_terminal(model, terminal):
+    write("inner.toml", "[tools.shell]")
+    served = [COMMAND, "serve", "mcp", "-t", "inner.toml"]
+    given = '["REACTCLI_MODEL", "REACTCLI_HOME", "OPENAI_BASE_URL"]'
+    write("tools.toml", f'[tools.helper]\nmcp = {json.dumps(served)}\nenv = {given}\napprove = "never"')
+    model.script(
+        call("helper_ask", question="touch it"), call("shell", command="touch it"), "Touched.", "Done."
+    )
+    screen = terminal("exec reactcli ask -t tools.toml go")
+    screen.expect("The MCP server helper asks: Run shell?\ntouch it\nDo you agree?")
+    screen.send("y\r")
+    assert screen.exit_code() == 0 and Path("it").exists()
+    assert results_in(model.requests[-1])[0].count("Touched.") == 1
+
+
+@pytest.mark.parametrize("protocol", ["mcp", "acp"])
+@pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGINT])
+def test_a_server_outlives_bad_lines_and_ends_with_its_input_or_a_signal(model, protocol, ending):
+    process = start("serve", protocol, stdin=subprocess.PIPE)
+    process.stdin.write(b'not json\n\xff\n[]\n\n{"jsonrpc": "2.0", "id": 7, "method": "nonsense"}\n')
+    process.stdin.flush()
+    assert any(json.loads(line).get("id") == 7 for line in process.stdout)
+    if ending:
+        process.send_signal(ending)
+        process.wait(60)
+    assert finish(process).returncode == (128 + ending if ending else 0)
+
+
+def test_a_mistake_in_the_set_up_is_exit_2_with_nothing_on_stdout():
+    done = run("serve", "mcp", code=2)
+    assert not done.stdout and "ANTHROPIC_API_KEY" in done.stderr
