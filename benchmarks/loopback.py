@@ -2,7 +2,7 @@
 
 The question sets its behaviour: `calls=3` calls the tool `add` three times, `delay=200` waits that many
 milliseconds before each reply, and `words=500` is the length of the answer. `searches=1` searches
-app.log until a result holds "sum=".
+app.log until a result holds "sum=", and `lookups=200` makes that many calls in one `run_code`.
 """
 
 import json
@@ -49,6 +49,9 @@ class _Handler(BaseHTTPRequestHandler):
             call = (f"call_{done}", "add", {"a": done, "b": 1})
         elif done < setting("searches"):
             call = ("call_search", "read_attachment", {"id": "app.log", "search": "quota"})
+        elif setting("lookups") and not done:
+            code = f"'sum' + '=' + str(sum(int(add(n, 1)[4:]) for n in range({setting('lookups')})))"
+            call = ("call_code", "run_code", {"code": code})
         elif b'"final_answer"' in body:  # how smolagents ends
             call = ("call_end", "final_answer", {"answer": words[0]})
         whole, events = (_claude if self.path.endswith("messages") else _chat)(call, words)

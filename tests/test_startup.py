@@ -23,6 +23,7 @@ HEAVY = {
 }
 HEAVY |= {"genai_prices", "jsonschema", "pydantic", "psutil", "markdown_it"}
 HEAVY |= {"PIL", "pypdfium2", "mammoth", "openpyxl", "markdownify", "regex", "boto3", "botocore", "google"}
+HEAVY |= {"acp", "pydantic_monty", "json5", "tomli_w"}
 
 
 def imported(*arguments):

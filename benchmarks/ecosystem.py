@@ -1,0 +1,80 @@
+"""What a call inside `run_code` costs, and how long an agent with several MCP servers takes to start.
+
+python benchmarks/ecosystem.py
+"""
+
+import json
+import sys
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+from loopback import Loopback
+from timing import REACTCLI, medians, timed, workbench
+
+ROUNDS = 7
+LOOKUPS = 200
+ASK = [REACTCLI, "ask", "-m", "openai:test"]
+
+SDK_SERVER = """
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("one")
+server.tool(name="ping")(lambda: "pong")
+server.run()
+"""
+# It starts in a second, as the other does, but leaves the cores free meanwhile.
+WAITING_SERVER = """
+import json, sys, time
+time.sleep(1)
+RESULTS = {
+    "initialize": {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {"tools": {}},
+        "serverInfo": {"name": "one", "version": "1"},
+    },
+    "tools/list": {"tools": [{"name": "ping", "inputSchema": {"type": "object"}}]},
+}
+for request in map(json.loads, sys.stdin):
+    reply = {"error": {"code": -32601, "message": "Unknown"}}
+    if request["method"] in RESULTS:
+        reply = {"result": RESULTS[request["method"]]}
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
+"""
+
+
+def inner_calls(model: Loopback) -> None:
+    Path("code.toml").write_text('extends = "tools.toml"\n[tools.run_code]\n')
+
+    def ask(lookups: int, is_job: bool) -> Callable[[], float]:
+        def run() -> float:
+            key = ["--key", uuid.uuid4().hex] if is_job else []
+            model.arrivals.clear()
+            timed(*ASK, "-t", "code.toml", *key, f"lookups={lookups}")()
+            first, second = model.arrivals  # two requests, and the code runs between them
+            return second - first
+
+        return run
+
+    for name, is_job in (("ask", False), ("ask --key", True)):
+        one, many = medians({"one": ask(1, is_job), "many": ask(LOOKUPS, is_job)}, ROUNDS).values()
+        each = (many - one) / (LOOKUPS - 1)
+        print(f"{name}: {LOOKUPS} lookups in 2 requests, {many:.2f} s, {each * 1000:.2f} ms a call")
+
+
+def starting(name: str, source: str) -> None:
+    Path("server.py").write_text(source)
+    command = json.dumps([sys.executable, "server.py"])
+    runs = {}
+    for count in (1, 5):
+        Path(f"{count}.toml").write_text("".join(f"[tools.s{n}]\nmcp = {command}\n" for n in range(count)))
+        runs[str(count)] = timed(*ASK, "-t", f"{count}.toml", "hi")
+    one, five = medians(runs, ROUNDS).values()
+    print(f"{name}: one {one:.2f} s, five {five:.2f} s, {five / one:.2f} times")
+
+
+if __name__ == "__main__":
+    with workbench() as model:
+        inner_calls(model)
+        starting("Servers that wait 1 s", WAITING_SERVER)
+        starting("Servers on the Python SDK", SDK_SERVER)
