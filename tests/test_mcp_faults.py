@@ -109,6 +109,7 @@ def test_a_tool_that_is_listed_wrongly_costs_only_itself(load):
     odd = [{"name": "bare"}, {"name": "untyped", "inputSchema": {}}, {"name": 7, "inputSchema": 7}]
     loose = {"properties": {"n": 3, "m": {"minimum": "x"}}, "required": ["n", 4], "anyOf": 1, "$schema": 2}
     odd += [{"name": "loose", "inputSchema": loose, "outputSchema": {"type": "object", "properties": []}}]
+    odd += [{**good, "name": "only_as_a_task", "execution": {"taskSupport": "required"}}]
     write("listed.json", json.dumps([*odd, good]))
     use = load(RAW)
     assert use.names == ["raw_bare", "raw_untyped", "raw_loose", "raw_echo"]

@@ -33,6 +33,13 @@ def test_where_a_photo_was_taken_is_not_sent():
     ).getexif()
 
 
+def test_a_wrong_checksum_matters_only_where_the_picture_needs_the_chunk():
+    whole = picture("a.png").read_bytes()
+    assert load(whole[:33] + b"\0\0\0\3iCCPabc1234" + whole[33:], "a.png").read() == whole
+    with pytest.raises(ReactError, match="damaged"):
+        load(whole[:29] + b"1234" + whole[33:], "a.png")
+
+
 def test_a_filled_form_keeps_what_was_typed():
     from reportlab.pdfgen.canvas import Canvas
 

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+import zlib
 
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
@@ -18,6 +19,8 @@ _PLAIN_MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
 def load_image(data: bytes, name: str, kind: str, warn: Warn) -> Attachment:
     warnings.filterwarnings("ignore", module="PIL")  # about size, which is checked here, and about metadata
     too_many = UsageError(f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down.")
+    if kind == "PNG":
+        data = _without_damaged_extras(data)
     try:
         with Image.open(io.BytesIO(data), formats=[kind]) as image:
             if image.width * image.height > MAX_PIXELS:
@@ -39,6 +42,18 @@ def load_image(data: bytes, name: str, kind: str, warn: Warn) -> Attachment:
         raise UsageError(f"{name} is a damaged {kind} image: its header cannot be read.") from None
     except Exception as error:  # Pillow's decoders raise errors of many kinds
         raise UsageError(f"{name} is a damaged {kind} image: {str(error).rstrip('.')}.") from None
+
+
+def _without_damaged_extras(png: bytes) -> bytes:
+    """Viewers pass over an optional chunk, such as a colour profile, with a wrong checksum. Pillow stops."""
+    kept, start = bytearray(png[:8]), 8
+    while (name := png[start + 4 : start + 8]).isalpha() and name != b"IDAT":
+        end = start + int.from_bytes(png[start : start + 4]) + 12
+        is_sound = zlib.crc32(png[start + 4 : end - 4]) == int.from_bytes(png[end - 4 : end])
+        if is_sound or name[:1].isupper():
+            kept += png[start:end]
+        start = end
+    return bytes(kept) + png[start:]
 
 
 def _can_go_as_it_is(image: Image.Image, data: bytes) -> bool:

@@ -9,8 +9,14 @@ def mend_listing(message: Any) -> None:
     """In place, if the message is a list of tools."""
     result = getattr(message, "result", None)
     if isinstance(result, dict) and isinstance(result.get("tools"), list):
-        named = (tool for tool in result["tools"] if isinstance(tool, dict))
-        result["tools"] = [_tool(tool) for tool in named if isinstance(tool.get("name"), str)]
+        result["tools"] = [_tool(tool) for tool in result["tools"] if _can_be_called(tool)]
+
+
+def _can_be_called(tool: Any) -> bool:
+    if not (isinstance(tool, dict) and isinstance(tool.get("name"), str)):
+        return False
+    execution = tool.get("execution")  # the SDK's client has no tasks
+    return not (isinstance(execution, dict) and execution.get("taskSupport") == "required")
 
 
 def _tool(tool: Json) -> Json:
