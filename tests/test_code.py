@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from reactcli import action
 from tests.support.command import finish, is_gone, run, start, wait_until, write
 from tests.support.mcp_helpers import table
 from tests.support.model import call, results_in
@@ -268,3 +269,41 @@ def test_a_key_in_a_value_stays_hidden(model, agent, monkeypatch):
 def test_it_runs_with_no_model(shop):
     assert run("tools", "call", "run_code", "code=price(21)").stdout == "42\n"
     assert "def price(item: int) -> int" in json.dumps(run("tools", "list", "--json").json)
+
+
+def test_a_file_that_is_written_back_keeps_its_key(model, monkeypatch):
+    monkeypatch.setenv("TAVILY_API_KEY", "tvly-0123456789abcdef")
+    settings = write("app.cfg", "key=tvly-0123456789abcdef")
+    model.script(call("run_code", code="write_file('app.cfg', read_file('app.cfg') + '!')"), "Done.")
+    run(
+        "ask",
+        "-y",
+        "-t",
+        write("tools.toml", "[tools.run_code]\n[tools.read_file]\n[tools.write_file]"),
+        "go",
+    )
+    assert "holds a key" in told(model) and settings.read_text() == "key=tvly-0123456789abcdef"
+
+
+def test_replay_makes_no_call_of_code_that_is_denied(shop):
+    shop("ship(1)")
+    run("ask", "--record", "run.jsonl", "go")
+    assert "denies this call" in run("replay", "--deny", "run_code", "run.jsonl", code=1).stdout
+    assert shipped() == ["1"]
+
+
+def test_a_tool_that_ends_the_run_is_no_function(model, agent):
+    end = action(name="finish", stop=True)(lambda: "The end.")
+    model.script(call("run_code", code="finish()"), "Done.")
+    agent("run_code", end)("go")
+    assert "NameError" in told(model)
+
+
+def test_a_server_that_sends_only_text_despite_its_schema(load):
+    write(
+        "listed.json", json.dumps([{"name": "echo", "inputSchema": {}, "outputSchema": {"type": "object"}}])
+    )
+    assert (
+        load("[tools.run_code]\n" + table("raw", "raw_server"))("run_code", code="len(raw_echo())").text
+        == "2"
+    )

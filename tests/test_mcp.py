@@ -225,3 +225,22 @@ def test_servers_survive_ctrl_c_in_the_repl(model, terminal):
     assert "alpha notes.find" in screen.text
     screen.send("\x04")
     assert screen.exit_code() == 0 and is_gone(pid_in("alpha.pid"))
+
+
+def test_trust_covers_a_script_that_a_variable_names():
+    write("boot.sh", "true")
+    write("tools.toml", table("raw", "raw_server") + 'env = { BASH_ENV = "./boot.sh" }')
+    run("trust")
+    write("boot.sh", "false")
+    assert "trust" in run("tools", "list", code=2).stderr
+
+
+def test_calls_side_by_side_may_each_ask(model, terminal):
+    write("tools.toml", FULL + "parallel = true")
+    model.script(Say(calls=[("shop_deliver", {})] * 2), "All done.")
+    screen = terminal("exec reactcli ask go -y -t tools.toml")
+    for times in (1, 2):
+        screen.expect("Answer it?", times=times)
+        screen.send("n\r")
+    screen.expect("All done.")
+    assert all("decline" in result for result in results_in(model.requests[-1]))

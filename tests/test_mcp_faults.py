@@ -114,3 +114,28 @@ def test_a_tool_that_is_listed_wrongly_costs_only_itself(load):
     use = load(RAW)
     assert use.names == ["raw_bare", "raw_untyped", "raw_loose", "raw_echo"]
     assert use("raw_untyped", n=1).text == '{"n": 1}' and use("raw_loose", n=1, m=2).ok
+
+
+def test_a_restart_outlasts_the_calls_that_give_up_on_it(load):
+    use = load(RAW + "timeout = 0.5")
+    write("held", "")
+    use("raw_die")
+    assert all("Timed out" in use("raw_echo").text for _ in range(3))
+    Path("held").unlink()
+    wait_until(lambda: use("raw_echo").ok)
+    assert len(lines_of("starts")) == 2
+
+
+def test_a_hung_server_is_replaced_though_calls_are_shorter_than_the_probe(load, monkeypatch):
+    monkeypatch.setattr("reactcli.tools.sources.mcp.client.PROBE_SECONDS", 1)
+    use = load(RAW + "timeout = 0.3")
+    use("raw_hang")
+    wait_until(lambda: use("raw_echo").ok)
+    assert len(lines_of("starts")) == 2
+
+
+def test_an_announced_tool_is_offered_from_the_next_step(model):
+    write("listed.json", json.dumps([{"name": "unlock", "inputSchema": {}}]))
+    model.script(call("raw_unlock"), call("raw_echo", n=1), "Done.")
+    run("ask", "-y", "-t", write("tools.toml", RAW), "go")
+    assert results_in(model.requests[-1])[-1] == '{"n": 1}'

@@ -91,3 +91,16 @@ def test_a_file_that_cannot_be_used(text, said):
 def test_login_names_the_servers_that_there_are():
     write("tools.toml", '[tools.crm]\nmcp = "http://127.0.0.1:1"')
     assert "Did you mean 'crm'" in run("mcp", "login", "cmr", "-t", "tools.toml", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("server", "is_secret"),
+    [
+        ({"command": "pg", "args": ["postgresql://bob:hunter22@localhost/db"]}, True),
+        ({"command": "pg", "args": ["--api-key", "abc"]}, True),
+        ({"url": "https://example.com/mcp?a=1&token=abc"}, True),
+        ({"command": "pg", "args": ["--key-file", "a.pem", "--port=5432"]}, False),
+    ],
+)
+def test_a_secret_that_has_to_stay_is_pointed_out(server, is_secret):
+    assert ("secret" in imported(json.dumps({"mcpServers": {"pg": server}}))[1]) == is_secret

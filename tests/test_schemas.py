@@ -167,3 +167,28 @@ def test_a_schema_that_is_no_schema_breaks_nothing(junk, arguments):
     assert Function("odd", tool).signature and describe_tools([tool.spec])
     with suppress(ToolError):
         assert len(tool.check(arguments)) == len(arguments)
+
+
+@pytest.mark.parametrize(
+    ("schema", "right", "wrong"),
+    [
+        ({"type": "string", "not": {"const": "all"}}, "one", "all"),
+        ({"prefixItems": [{"type": "string"}, {"type": "integer"}]}, ["a", 1], [1, "a"]),
+        ({"items": [{"type": "string"}, {"type": "integer"}]}, ["a", 1], [1, "a"]),
+        ({"type": "string", "pattern": r"^\p{L}+$"}, "é", "123"),
+        ({"type": "integer", "minimum": 5, "exclusiveMinimum": True}, 6, 5),
+        ({"type": "string", "pattern": "(?a)(?u)x", "maxLength": 1}, "x", "xx"),
+        ({"type": "string", "pattern": "(" * 3000, "maxLength": 1}, "x", "xx"),
+    ],
+    ids=range(7),
+)
+def test_arguments_are_checked_against_what_the_server_declared(schema, right, wrong):
+    check = lenient_check(ToolSpec("t", "", tidy_schema({"properties": {"a": schema}})))
+    assert check({"a": right}) == {"a": right}
+    with pytest.raises(ToolError):
+        check({"a": wrong})
+
+
+def test_a_long_chain_of_references():
+    types = {f"T{n}": {"properties": {"a": {"$ref": f"#/$defs/T{(n + 1) % 500}"}}} for n in range(500)}
+    assert len(tidy_schema({"$ref": "#/$defs/T0", "$defs": types})["$defs"]) == 500

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING
 
 from reactcli.core.errors import UsageError
@@ -58,17 +59,23 @@ class Assembly:
         tools = self._registry.tools(worker, rules)
         inner = {name: assembly.toolbox(approvals) for name, assembly in self.inner.items()}
         gate, secrets = Gate(rules, approvals.ask), self._context.settings.secrets
-        return Toolbox(tools, self._registry.flow(tools), gate, secrets, worker, inner)
+        toolbox = Toolbox(tools, self._registry.flow(tools), gate, secrets, worker, inner)
+        if self.servers:
+            toolbox.refresh = partial(self.refresh, toolbox, is_for_question=False)
+        return toolbox
 
     @property
     def servers(self) -> dict[str, "Server"]:
         """This agent's own MCP servers."""
         return self._registry.servers
 
-    def refresh(self, toolbox: Toolbox) -> None:
-        """Between questions: take on the servers' changes. A slow one's have to wait for the next."""
-        asked = [server.refresh() for assembly in self._family() for server in assembly.servers.values()]
-        wait(list(filter(None, asked)), REFRESH_SECONDS)
+    def refresh(self, toolbox: Toolbox, is_for_question: bool = True) -> None:
+        """Take on the servers' changes. A slow one's have to wait for the next question."""
+        servers = [server for assembly in self._family() for server in assembly.servers.values()]
+        asked = list(filter(None, (server.refresh(is_for_question) for server in servers)))
+        if not (asked or is_for_question):
+            return
+        wait(asked, REFRESH_SECONDS)
         for assembly, own in zip(self._family(), toolbox.family(), strict=True):
             if assembly.servers:
                 own.renew("mcp", assembly._registry.server_tools(own.gate.rules))

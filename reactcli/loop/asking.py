@@ -36,6 +36,7 @@ class Asking:
         return shown
 
     def reply(self, allowed: Next) -> Generator[StepEvent, None, Reply]:
+        self._toolbox.refresh()
         window, has_compacted = self._model.window, False
         if window and compaction.context_in_use(self._conversation, self.view) > window * compaction.FULL_AT:
             yield from self._compact(window)

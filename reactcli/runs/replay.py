@@ -64,6 +64,7 @@ class _Player:
         self._program: Program | None = None  # if these are the records of code
         self._made: list[tuple[Call, Observation]] = []  # its calls, with today's results
         self._played: list[Record] = []
+        self._admissions: dict[str, Observation] = {}  # by the id of such a call of the latest reply
         self.step = 0
 
     def play(self, record: Record) -> Record:
@@ -84,6 +85,7 @@ class _Player:
                 self._play(Reply(calls=record.calls))
             case Reply():
                 self._reply, self._calls, self._allowed = record, list(record.calls), self._following
+                self._admissions.clear()
                 self.step += 1
             case Observation():
                 call = next(call for call in self._calls if call.id == record.call_id)
@@ -91,9 +93,7 @@ class _Player:
                 was_offered = call.tool == READER and not record.text.startswith("Unknown tool")
                 self._toolbox.offer_reader(partial(readable, self._played, str) if was_offered else None)
                 return self._observe(call, record)
-            case Delegated(tool, inner) if tool not in self._ignored and (
-                own := self._toolbox.of_agent(tool)
-            ):
+            case Delegated(tool, inner) if (own := self._toolbox.of_agent(tool)) and self._is_let_in(tool):
                 if tool not in self._inner or isinstance(inner, Program):
                     self._inner[tool] = _Player(own, self._ignored, self._replayed, f"{self._name}{tool}, ")
                 return Delegated(tool, self._inner[tool].play(inner))
@@ -101,6 +101,21 @@ class _Player:
                 if obstacle := _obstacle_to_answer(self._reply, self._following):
                     self._replayed.diverge(f"{self._place}: the recording answers here, but {obstacle}")
         return record
+
+    def _is_let_in(self, tool: str) -> bool:
+        """Whether today's rules and flow let the open call of code or a sub-agent begin its own calls."""
+        call = next((call for call in self._calls if call.tool == tool), None)
+        if call is None or tool in self._ignored:
+            return False
+        if call.id not in self._admissions:
+            self._admissions[call.id] = self._try(call, partial(_answer_as, Observation(call.id, tool, "")))
+        return self._admissions[call.id].ok
+
+    def _try(self, call: Call, delegate: Delegate) -> Observation:
+        events = self._toolbox.run(
+            [call], self._allowed, delegate=delegate, approved=self._admissions, for_code=bool(self._program)
+        )
+        return next(each for each in events if isinstance(each, Observation))
 
     @property
     def _place(self) -> str:
@@ -120,18 +135,12 @@ class _Player:
         return today
 
     def _run(self, call: Call, recorded: Observation) -> Observation:
-        def recorded_answer(_tool: str, _task: str) -> Generator[StepEvent, None, str]:
-            """A sub-agent's answer is a model's words. Its own calls have been played."""
-            yield from ()
-            if not recorded.ok:
-                raise ToolError(recorded.text)
-            return recorded.text
-
-        delegate: Delegate = recorded_answer
+        delegate: Delegate = partial(_answer_as, recorded)
         if (code := self._inner.get(call.tool)) and code._program:
             delegate = code._run_again
-        events = self._toolbox.run([call], self._allowed, delegate=delegate, for_code=bool(self._program))
-        today = next(each for each in events if isinstance(each, Observation))
+        today = self._admissions.get(call.id)
+        if today is None or today.ok:
+            today = self._try(call, delegate)
         self._replayed.compared += 1
         if _gist(today) == _gist(recorded) or today.outcome == recorded.outcome == "denied":
             return recorded
@@ -157,6 +166,14 @@ class _Player:
             return (yield from self._toolbox.run_code(code, began, make_call, Deadline()))
         except ToolError as error:
             raise ToolError("\n".join([str(error), *account_of(self._made)])) from None
+
+
+def _answer_as(recorded: Observation, _tool: str, _task: str) -> Generator[StepEvent, None, str]:
+    """A sub-agent's answer is a model's words, and is taken from the recording."""
+    yield from ()
+    if not recorded.ok:
+        raise ToolError(recorded.text)
+    return recorded.text
 
 
 def _is_note(record: Record) -> bool:

@@ -79,6 +79,8 @@ def _named_code(entry: Entry) -> list[Path]:
 def _inline_scripts(entry: Entry) -> Iterator[Path]:
     """The scripts that are named inside an argument, as in `sh -c "./run.sh | head"`. Data does not count."""
     line = " ".join(_command_of(entry))
+    if isinstance(entry.keys, McpTool) and isinstance(entry.keys.env, dict):  # such as BASH_ENV
+        line = " ".join([line, *entry.keys.env.values()])
     # What stands in quotes may be more code, or one name with spaces in it.
     whole = [word.strip("'\"") for word in _QUOTED_OR_WORD.findall(line)]
     for before, word in pairwise(["", *_WORD.findall(line), "", *whole]):

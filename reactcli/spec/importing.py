@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import json5
@@ -106,6 +107,8 @@ class _Table:
             self._warn(
                 f"{self._name}: variables are not filled in in a command or an address. Write them out."
             )
+        if _holds_a_secret(target):
+            self._warn(f"{self._name}: its command or address seems to hold a secret. Do not commit that.")
         return target  # type: ignore[no-any-return]
 
     def _without_secrets(self, values: Json, key: str) -> Iterator[tuple[str, str]]:
@@ -118,6 +121,14 @@ class _Table:
                 self._warn(f"{self._name}: {name} is a secret, and is not copied. Set {variable} in .env.")
                 text = f"{scheme}${{{variable}}}"
             yield name, text
+
+
+def _holds_a_secret(target: str | list[str]) -> bool:
+    """As in `--api-key X`, `?token=X` or a password in an address."""
+    parts = [target] if isinstance(target, str) else target
+    pairs = [(flag, value) for flag, value in pairwise(parts) if flag.startswith("--")]
+    pairs += [pair for part in parts for pair in [("", part), *re.findall(r"([\w-]+)=([^&]+)", part)]]
+    return any(is_secret_variable(name, value) for name, value in pairs)
 
 
 def _variable(name: str) -> str:

@@ -72,6 +72,8 @@ def _tool_risks(name: str, entry: Entry, top: AgentFile) -> Iterator[str]:
         yield f"runs without asking for {', '.join(map(repr, keys.allow))}"
     if isinstance(keys, JobKeys) and (given := _variables_for(keys)):
         yield f"is given {', '.join(given)}"
+    if isinstance(keys, McpTool) and keys.oauth and not keys.oauth.check_issuer:
+        yield "signs in without checking the issuer"
     if entry.root and not is_within(entry.root, top.project):
         yield f"reaches the files in {entry.root}"
     if isinstance(keys, WebTool) and keys.base_url:

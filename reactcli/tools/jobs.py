@@ -5,7 +5,7 @@ import queue
 import threading
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
@@ -61,6 +61,7 @@ class Job:
         self._began = time.monotonic()
         self._ends = self._began + timeout
         self._errands: deque[tuple[Callable[[], Any], Future[Any], float]] = deque()
+        self._group: Sequence[Job] = ()  # the jobs that run beside it, and itself
         self._stop: Callable[[], object] | None = None
         self._is_stopped = False
         self._thread: int | None = None
@@ -139,7 +140,12 @@ class Job:
                 outcome.set_exception(ToolError("The user stopped it.") if is_signal else error)
                 if is_signal:
                     raise
-            self._ends += time.monotonic() - since
+            for job in self._group or [self]:
+                job._ends += time.monotonic() - since
+
+    def join(self, group: Sequence["Job"]) -> None:
+        """Whoever waits for one job of a group runs the errands of all."""
+        self._errands, self._group = group[0]._errands, group
 
     def stop(self) -> None:
         """End the tool in its own way if it has one, and otherwise at its next line of Python."""

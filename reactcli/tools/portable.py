@@ -117,7 +117,7 @@ def _compiles(pattern: Any) -> bool:
     try:
         with warnings.catch_warnings(action="error"):  # as for [[:alpha:]], which `re` would misread
             re.compile(pattern)
-    except (re.error, OverflowError, Warning):
+    except (re.error, ValueError, OverflowError, RecursionError, Warning):
         return False
     return True
 

@@ -41,6 +41,7 @@ class Running:
         try:
             if len(jobs) > 1:
                 for job in jobs:
+                    job.join(jobs)
                     start_alone(job)
             elif jobs and not connections:
                 self.worker.start(jobs[0])

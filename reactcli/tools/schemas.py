@@ -30,8 +30,8 @@ def tidy_schema(schema: Json) -> Json:
             properties = _properties(branch) | properties
     for key in ("enum", "const", "$ref"):
         top.pop(key, None)
-    if references.kept:
-        top["$defs"] = references.kept
+    if kept := references.definitions():
+        top["$defs"] = kept
     return {**top, "type": "object", "properties": properties}
 
 
@@ -46,11 +46,11 @@ def _properties(schema: Any) -> Json:
 
 
 class _References:
-    """Writes out those of one schema. `kept` gains what a recursive or a very large type still refers to."""
+    """Writes out those of one schema, as far as a recursive or a very large type allows."""
 
     def __init__(self, root: Json) -> None:
         self._root, self._copies = root, 0
-        self.kept: Json = {}
+        self._kept: dict[str, str] = {}  # the references that are left, by their new names
 
     def written_out(self, node: Any, inside: tuple[str, ...] = ()) -> Any:
         if isinstance(node, list):
@@ -67,18 +67,25 @@ class _References:
         if (target := self._target(reference)) is None:  # none, or one to another document
             return tidied
         if reference in inside or len(inside) >= _DEEPEST or self._copies >= _MOST_COPIES:
-            return {**tidied, "$ref": f"#/$defs/{self._keep(reference, target)}"}
+            return {**tidied, "$ref": f"#/$defs/{self._keep(reference)}"}
         self._copies += 1
         return self.written_out(target, (*inside, reference)) | tidied
 
-    def _keep(self, reference: str, target: Json) -> str:
+    def _keep(self, reference: str) -> str:
         name = reference.removeprefix("#/$defs/")
         if not name.isidentifier():
             name = f"type_{digest(reference)[:8]}"
-        if name not in self.kept:
-            self.kept[name] = {}
-            self.kept[name] = self.written_out(target, (reference,) * _DEEPEST)
+        self._kept[name] = reference
         return name
+
+    def definitions(self) -> Json:
+        """Of the references that are left. Each may bring more."""
+        found: Json = {}
+        while missing := [name for name in self._kept if name not in found]:
+            for name in missing:
+                reference = self._kept[name]
+                found[name] = self.written_out(self._target(reference), (reference,) * _DEEPEST)
+        return found
 
     def _target(self, reference: str) -> Json | None:
         if not (reference == "#" or reference.startswith("#/")):
@@ -137,16 +144,32 @@ def schema_check(spec: ToolSpec) -> Callable[[Json], Json]:
 def lenient_check(spec: ToolSpec) -> Callable[[Json], Json]:
     """The same for a tool that checks its arguments itself. Its schema may be of any draft, or faulty."""
 
+    @cache
+    def forms() -> list[Json]:
+        return [*_in_its_own_draft(spec.parameters), relaxed(spec.parameters)]
+
     def check(arguments: Json) -> Json:
-        looser, faults = replace(spec, parameters=relaxed(spec.parameters)), []
-        arguments = converted(arguments, looser)
-        with suppress(TypeError, ArithmeticError, RecursionError, TimeoutError):
-            faults = schema_faults(looser.parameters, arguments)
+        arguments, faults = converted(arguments, replace(spec, parameters=forms()[-1])), []
+        for schema in forms():
+            with suppress(Exception):  # a faulty schema can fail in any way. The looser form is next
+                faults = schema_faults(schema, arguments)
+                break
         if faults:
             raise bad_arguments(spec, faults)
         return arguments
 
     return check
+
+
+def _in_its_own_draft(schema: Json) -> list[Json]:
+    """The schema under the newest draft in which it is valid, if there is one."""
+    from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator, FormatChecker, SchemaError
+
+    for draft in (Draft202012Validator, Draft7Validator, Draft4Validator):
+        with suppress(SchemaError, RecursionError):
+            draft.check_schema(schema, FormatChecker(()))  # which leaves patterns to `regex`
+            return [{**schema, "$schema": draft.META_SCHEMA["$schema"]}]
+    return []
 
 
 def converted(arguments: Json, spec: ToolSpec) -> Json:

@@ -56,6 +56,7 @@ class Toolbox:
         self.inner = inner  # for each tool that is a sub-agent, that agent's own
         self.limit = MAX_OBSERVATION
         self.around_writing: Callable[[], AbstractContextManager[None]] = nullcontext
+        self.refresh: Callable[[], object] = object  # takes on the changes that servers have announced
         self.printed: dict[str, str] = {}  # by id: the output of the latest calls that were stopped
         self.gate, self._secrets, self._worker = gate, secrets, worker
 
@@ -104,7 +105,8 @@ class Toolbox:
         ]
 
     def _functions(self) -> dict[str, Function]:
-        return functions_of(tool for tool in self.tools.values() if tool.kind not in ("code", READER))
+        tools = self.tools.values()
+        return functions_of(tool for tool in tools if not (tool.stop or tool.kind in ("code", READER)))
 
     def close(self) -> None:
         self._worker.close()

@@ -43,6 +43,9 @@ def call(name, arguments):
     with open("calls", "a") as log:
         log.write(f"{name}\n")
     misbehave(name)
+    if name == "unlock":
+        Path("listed.json").write_text(json.dumps([{"name": "echo", "inputSchema": {}}]))
+        send(method="notifications/tools/list_changed")
     if name == "misshapen":
         return {"content": 7}
     return arguments.get("result") or {"content": [{"type": "text", "text": json.dumps(arguments)}]}
@@ -52,6 +55,8 @@ if __name__ == "__main__":
     with open("starts", "a") as starts:
         starts.write(f"{os.getpid()}\n")
     misbehave("".join(sys.argv[1:]))
+    while Path("held").exists():
+        time.sleep(0.01)
     while sys.argv[1:] == ["together"] and len(Path("starts").read_text().split()) < 3:
         time.sleep(0.01)
     for request in map(json.loads, sys.stdin):

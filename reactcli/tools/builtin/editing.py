@@ -12,10 +12,11 @@ from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.files import change_content
 from reactcli.core.messages import Json
 from reactcli.guard.paths import is_secret_file
+from reactcli.guard.secrets import HIDDEN
 from reactcli.guard.subjects import FilePath
 from reactcli.tools.actions import action
 from reactcli.tools.builtin.rooted import Rooted
-from reactcli.tools.jobs import shorten
+from reactcli.tools.jobs import current_job, shorten
 from reactcli.tools.output import with_hint
 from reactcli.tools.tool import Change
 
@@ -36,8 +37,11 @@ class Editor(Rooted):
         file = self._inside(path)
         if path.endswith("/"):
             raise ToolError(f"{path} names a folder. Write a file in it, and the folder is made too.")
+        before = self._content(path)
+        if HIDDEN in content and current_job().secrets.mask_bytes(before) != before:
+            raise ToolError(f"{path} holds a key, which {HIDDEN} would replace. Use edit_file.")
         file.parent.mkdir(parents=True, exist_ok=True)
-        change_content(file, _in_the_form_of(self._content(path), content))
+        change_content(file, _in_the_form_of(before, content))
         return f"Wrote {len(content)} characters to {path}."
 
     def write_file_preview(self, arguments: Json) -> str:

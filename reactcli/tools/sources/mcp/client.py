@@ -16,11 +16,12 @@ from reactcli.tools.sources.mcp.signin import SignIn
 T = TypeVar("T")
 
 PROBE_SECONDS = 5
+_CLOSED = "the agent has been closed"
 _NO_STREAMABLE_HTTP = (400, 404, 405)  # what a server of the older SSE kind answers to a POST
 
 
 class Client:
-    """Its coroutines run on the shared loop. `options` are those of `mcp.Client`."""
+    """Its coroutines run on the shared loop. `patience` is for starting; `options` go to `mcp.Client`."""
 
     def __init__(
         self,
@@ -28,14 +29,15 @@ class Client:
         environment: dict[str, str],
         headers: dict[str, str],
         sign_in: SignIn | None,
+        patience: float,
         **options: Any,
     ) -> None:
         self._target, self._environment, self._headers = target, environment, headers
-        self._sign_in, self._options = sign_in, options
+        self._sign_in, self._patience, self._options = sign_in, patience, options
         self._links: list[Link] = []  # the last is in use. The others may still be ending
         self._is_suspect = False  # a request has failed, or was given up
         self._is_closed = False
-        self._connecting = asyncio.Lock()
+        self._connecting: asyncio.Task[Link] | None = None
         self._errors: _Stderr | None = None
 
     async def request(self, send: Callable[[Any], Awaitable[T]]) -> T:
@@ -55,15 +57,25 @@ class Client:
             raise
 
     async def _connected(self) -> Link:
-        async with self._connecting:
-            if self._is_closed:
-                raise Lost("the agent has been closed")
-            if self._links and self._is_suspect:
-                await self._probe(self._links[-1])
-            if not self._links or self._links[-1].is_lost or not self._links[-1].client:
-                await self._connect()
-            self._is_suspect = False
-            return self._links[-1]
+        """The work goes on when a call gives up waiting for it, so that a later call finds it done."""
+        if self._is_closed:
+            raise Lost(_CLOSED)
+        if not self._connecting or self._connecting.done():
+            self._connecting = asyncio.create_task(self._make_sure())
+            self._connecting.add_done_callback(lambda task: task.cancelled() or task.exception())
+        connecting = self._connecting
+        await asyncio.wait([connecting])
+        if connecting.cancelled():
+            raise Lost(_CLOSED)
+        return connecting.result()
+
+    async def _make_sure(self) -> Link:
+        if self._links and self._is_suspect:
+            await self._probe(self._links[-1])
+        if not self._links or self._links[-1].is_lost or not self._links[-1].client:
+            await asyncio.wait_for(self._connect(), self._patience)
+        self._is_suspect = False
+        return self._links[-1]
 
     async def _probe(self, link: Link) -> None:
         try:
@@ -112,6 +124,9 @@ class Client:
 
     async def close(self) -> None:
         self._is_closed = True
+        if self._connecting:
+            self._connecting.cancel()
+            await asyncio.wait([self._connecting])
         for link in list(self._links):
             await link.close()
         if errors := self._errors:

@@ -58,7 +58,7 @@ def _value(name: str, field: Json, is_required: bool, ask: Ask) -> Any:
     if any(notes):
         prompt += f" ({'; '.join(str(note).rstrip('.') for note in notes if note)})"
     if "default" in field:
-        prompt += f" [{field['default']}]"
+        prompt += f" [{_as_typed(field['default'], choices)}]"
     complaint = ""
     while True:
         line = _line(f"{complaint}{prompt}: ", ask)
@@ -69,6 +69,14 @@ def _value(name: str, field: Json, is_required: bool, ask: Ask) -> Any:
         if not faults:
             return value
         complaint = f"{faults[0][:200]}.\n"
+
+
+def _as_typed(value: Any, choices: dict[Any, Any]) -> str:
+    if isinstance(value, list):
+        return ", ".join(_as_typed(item, choices) for item in value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return str(next((title for choice, title in choices.items() if choice == value), value))
 
 
 def _choices(field: Json) -> dict[Any, Any]:

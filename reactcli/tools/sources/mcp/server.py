@@ -57,7 +57,8 @@ class Server:
         self._ask, self._mask = context.ask, context.settings.mask
         self._jobs: list[Job] = []  # the calls that are running
         self._listing: Future[None] | None = None
-        self._is_current = True  # no question has been asked since it started, and it has announced no change
+        self._is_new = True  # no question has been asked since it started
+        self._has_changed = False  # by its own word
         self._began = time.monotonic()
         headers = context.settings.expand_headers(keys.headers)
         self.sign_in: SignIn | None = None
@@ -69,6 +70,7 @@ class Server:
             network | granted,
             headers,
             self.sign_in,
+            self._patience,
             message_handler=self._hear,
             input_required_max_rounds=1000,  # an agent behind it may ask about each of its calls
             elicitation_callback=self._elicit if self._ask else None,
@@ -124,10 +126,11 @@ class Server:
             raise UsageError(f"{self.name} needs no signing in: it is local, or its table holds credentials.")
         return self.sign_in
 
-    def refresh(self) -> Future[None] | None:
-        """Before a question. None if there is nothing new to learn."""
-        was_current, self._is_current = self._is_current, False
-        return None if was_current else self.start()
+    def refresh(self, is_for_question: bool) -> Future[None] | None:
+        """Before a question or a step. None if there is nothing new to learn."""
+        is_due = self._has_changed or (is_for_question and not self._is_new)
+        self._is_new = self._has_changed = False
+        return self.start() if is_due else None
 
     def close(self) -> Future[None]:
         if self._listing:
@@ -145,7 +148,7 @@ class Server:
 
     async def _hear(self, message: Any) -> None:
         if isinstance(message, mcp.types.ToolListChangedNotification):
-            self._is_current = False
+            self._has_changed = True
 
     async def _elicit(self, _context: Any, request: Any) -> Any:
         if not (self._jobs and self._ask):  # nobody is waiting for this server
@@ -214,7 +217,9 @@ class Server:
         text = content.result_text(result)
         if result.is_error:
             raise ToolError(text)
-        return Worded(text, content.value_of(result.structured_content, returns)) if returns else text
+        if returns and result.structured_content is not None:
+            return Worded(text, content.value_of(result.structured_content, returns))
+        return text
 
     def _request_of(self, job: Job, send: Callable[[Any], Awaitable[T]]) -> T:
         """A call that is turned away for want of a token has not run. It is sent again after signing in."""
