@@ -1,5 +1,6 @@
 """Both engines, with a real but tiny model. Run with `pytest -m model`; the first run downloads 270 MB."""
 
+import gc
 import json
 import os
 import signal
@@ -166,6 +167,7 @@ def test_agents_share_a_model_that_only_this_process_can_reach(gguf):
         connections = psutil.Process().net_connections("all")
         return {each.laddr for each in connections if each.laddr}
 
+    gc.collect()  # an earlier test's engine may linger in a cycle, and would be shared
     before = listening()
     with Agent(f"local:{gguf}") as one, Agent(f"local:{gguf}", options={"top_k": 5}) as other:
         assert "Paris" in one(CAPITAL).answer and "Paris" in other(CAPITAL).answer
