@@ -123,7 +123,7 @@ def test_a_missing_package_comes_with_its_command(source, code):
 def test_the_command_suits_the_kind_of_install(monkeypatch):
     monkeypatch.setattr(sys, "prefix", str(write("pipx/reactcli/pipx_metadata.json", "{}").parent))
     assert install_command("yaks") == "pipx inject reactcli yaks"
-    assert command_for_extra("mcp").startswith("pipx inject reactcli 'mcp>=")
+    assert command_for_extra("code").startswith("pipx inject reactcli 'pydantic-monty>=")
     receipt = 'tool.requirements = [{name = "reactcli", extras = ["mcp"], directory = "/src"}, {name = "a"}]'
     monkeypatch.setattr(sys, "prefix", str(write("uv/uv-receipt.toml", receipt).parent))
     words = shlex.split(install_command("yaks"))
