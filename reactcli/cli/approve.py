@@ -59,12 +59,12 @@ def _file_of(conversation: str | None) -> Path:
 
     if conversation is not None:
         return store.find(conversation)
-    here = store.newest_first(is_only_here=True, with_batches=True)
+    here = store.newest_first(begun_in=Path.cwd(), with_batches=True)
     waiting = list(islice(filter(listing.is_waiting, here), 2))
     if len(waiting) > 1:
         raise UsageError("Several conversations wait here. Name one: see `reactcli history list --waiting`.")
     if waiting:
         return waiting[0]
-    if latest := next(store.newest_first(is_only_here=True), None):  # it may have been decided, and killed
+    if latest := next(store.newest_first(begun_in=Path.cwd()), None):  # it may have been decided, and killed
         return latest
     raise UsageError("Nothing is waiting in this folder. See `reactcli history list --waiting`.")

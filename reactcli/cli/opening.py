@@ -12,6 +12,7 @@ from reactcli.agent import Agent
 from reactcli.cli import children, lazy
 from reactcli.cli.flags import AgentFlags, ApprovalFlags, ConversationFlags, FileFlags, RunFlags
 from reactcli.core.errors import UsageError
+from reactcli.core.files import make_home_absolute
 from reactcli.core.messages import Json, parse_json
 from reactcli.history import store
 from reactcli.spec.context import Context
@@ -71,8 +72,7 @@ def enter_folder_of(conversation: Path, which: AgentFlags) -> None:
         raise UsageError(
             f"The run goes on in {folder}. Change to it, if you name an agent, tools or a prompt."
         )
-    if home := os.environ.get("REACTCLI_HOME"):  # it may be relative
-        os.environ["REACTCLI_HOME"] = str(Path(home).expanduser().absolute())
+    make_home_absolute()
     try:
         os.chdir(folder)
     except OSError as error:

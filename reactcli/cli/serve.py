@@ -52,14 +52,14 @@ def acp(*, which: AgentFlags, flags: RunFlags, no_save: NoSaveFlag = False) -> i
     """To an editor, over the Agent Client Protocol."""
     import asyncio
 
+    from reactcli.core.files import make_home_absolute
     from reactcli.ui.plain import stdin, stdout
 
     _prepare("acp")
     from reactcli.serve.acp import AcpServer
 
     which = _with_absolute_paths(which)
-    if home := os.environ.get("REACTCLI_HOME"):
-        os.environ["REACTCLI_HOME"] = os.path.abspath(os.path.expanduser(home))
+    make_home_absolute()
     server = AcpServer(lambda adjust: _open(which, flags, no_save, adjust=adjust))
     lifetime.imports_are_done()
     asyncio.run(server.serve(stdin(), stdout().stream))

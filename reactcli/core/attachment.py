@@ -13,6 +13,7 @@ MediaType = Literal["image/png", "image/jpeg", "application/pdf", "text/plain"]
 
 MOST_PAGES, MOST_BYTES = 100, 20_000_000  # of images and PDFs, that every provider takes in one request
 NO_TEXT = "(no text on this page)"
+SHA256 = re.compile("[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Attachment:
     source: Any = field(default=None, init=False, repr=False, compare=False)  # its bytes, or their file
 
     def __post_init__(self) -> None:
-        if not re.fullmatch("[0-9a-f]{64}", self.sha256):  # it names a file
+        if not SHA256.fullmatch(self.sha256):  # it names a file
             raise ValueError("it is no SHA-256")
 
     @classmethod

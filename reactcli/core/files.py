@@ -21,6 +21,12 @@ def user_folder(kind: Literal["config", "data", "cache"]) -> Path:
     return path
 
 
+def make_home_absolute() -> None:
+    """Before a change of the working folder, from which REACTCLI_HOME may be given."""
+    if os.environ.get("REACTCLI_HOME"):
+        os.environ["REACTCLI_HOME"] = str(user_folder("data"))
+
+
 def home_folder() -> Path:
     """Unlike Path.home, it does not raise for a user who has none, as in a container."""
     return Path(os.path.expanduser("~"))

@@ -17,9 +17,9 @@ def command_for_extra(extra: str) -> str:
     return install_command(*(name.strip() for name, _, marker in declared if f"'{extra}'" in marker))
 
 
-def require_extra(extra: str, *modules: str) -> None:
+def require_extra(extra: str, *modules: str, needed_by: str = "This") -> None:
     if not all(map(find_spec, modules)):
-        raise UsageError(f"This needs the extra `{extra}`: {command_for_extra(extra)}")
+        raise UsageError(f"{needed_by} needs the extra `{extra}`: {command_for_extra(extra)}")
 
 
 def hint_for_import(error: BaseException | None) -> str:

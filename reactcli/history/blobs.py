@@ -1,11 +1,10 @@
 """The bytes of a conversation's attachments: one file each, named by its SHA-256, in a folder beside it."""
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from reactcli.core.attachment import Attachment
+from reactcli.core.attachment import SHA256, Attachment
 from reactcli.core.errors import UsageError
 from reactcli.core.files import make_private_folder, replacing
 
@@ -34,6 +33,6 @@ def remove(journal: Path, but: Iterable[Attachment] = ()) -> None:
     folder, kept = folder_of(journal), {attachment.sha256 for attachment in but}
     with suppress(OSError):  # there is no such folder, or something is left in it
         for path in folder.iterdir():
-            if re.fullmatch("[0-9a-f]{64}", path.name) and path.name not in kept:
+            if SHA256.fullmatch(path.name) and path.name not in kept:
                 path.unlink()
         folder.rmdir()

@@ -32,18 +32,12 @@ class Listing:
         return vars(self) | {"pending": [call.to_dict() for call in self.pending]}
 
 
-def listings(search: str = "", is_only_here: bool = False) -> Iterator[Listing]:
+def listings(search: str = "", begun_in: Path | None = None) -> Iterator[Listing]:
     """Newest first."""
-    for path in store.newest_first(is_only_here):
+    for path in store.newest_first(begun_in):
         with suppress(OSError):  # deleted meanwhile
             if not search or _mentions(path, search.casefold()):
                 yield _listing(path)
-
-
-def in_folder(folder: Path) -> Iterator[Listing]:
-    for path in store.begun_in(folder):
-        with suppress(OSError):
-            yield _listing(path)
 
 
 def waiting(search: str = "") -> Iterator[Listing]:

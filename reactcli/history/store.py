@@ -29,11 +29,6 @@ def _here() -> Path:
     return _root() / digest(str(Path.cwd()))
 
 
-def begun_in(folder: Path) -> Iterator[Path]:
-    """Newest first."""
-    return (path for path in newest_first() if path.parent.name == digest(str(folder)))
-
-
 def job_file(key: str) -> Path:
     """Where the job of this key in this folder is kept, whether or not it has begun."""
     return _here() / f"{digest(f'{Path.cwd()} {key}')[:12]}.jsonl"
@@ -48,8 +43,8 @@ def batch_folder(output: str | None) -> Path:
     return next(begun_anywhere, batches / f"{_here().name}-{digest(output)}")
 
 
-def _entries(is_only_here: bool, with_batches: bool) -> Iterator[os.DirEntry[str]]:
-    pattern = f"{_here().name}*" if is_only_here else "*"
+def _entries(begun_in: Path | None, with_batches: bool) -> Iterator[os.DirEntry[str]]:
+    pattern = f"{digest(str(begun_in))}*" if begun_in else "*"
     folders = list(_root().glob(pattern))
     if with_batches:
         folders += _root().with_name("batches").glob(pattern)
@@ -58,9 +53,9 @@ def _entries(is_only_here: bool, with_batches: bool) -> Iterator[os.DirEntry[str
             yield from (entry for entry in entries if entry.name.endswith(".jsonl"))
 
 
-def newest_first(is_only_here: bool = False, with_batches: bool = False) -> Iterator[Path]:
+def newest_first(begun_in: Path | None = None, with_batches: bool = False) -> Iterator[Path]:
     dated = []
-    for entry in _entries(is_only_here, with_batches):
+    for entry in _entries(begun_in, with_batches):
         with suppress(OSError):
             if (status := entry.stat()).st_size:  # an empty file was killed before its first write
                 dated.append((status.st_mtime_ns, entry.path))
@@ -68,13 +63,13 @@ def newest_first(is_only_here: bool = False, with_batches: bool = False) -> Iter
 
 
 def latest() -> Path:
-    if path := next(newest_first(is_only_here=True), None):
+    if path := next(newest_first(begun_in=Path.cwd()), None):
         return path
     raise UsageError("This folder has no conversation to continue. `reactcli history list` shows the others.")
 
 
 def find(prefix: str) -> Path:
-    entries = _entries(is_only_here=False, with_batches=True)
+    entries = _entries(begun_in=None, with_batches=True)
     matches = [Path(entry.path) for entry in entries if prefix and entry.name.startswith(prefix)]
     if not matches:
         raise UsageError(f"No conversation's id begins with {prefix!r}. See `reactcli history list`.")

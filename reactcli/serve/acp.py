@@ -176,7 +176,7 @@ class AcpServer:
         folder = Path(cwd).resolve() if cwd else Path.cwd()
 
         def page() -> list[listing.Listing]:
-            return list(islice(listing.in_folder(folder), start, start + PAGE + 1))
+            return list(islice(listing.listings(begun_in=folder), start, start + PAGE + 1))
 
         found = await Work().start(page)
         sessions = [

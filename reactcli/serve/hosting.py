@@ -39,7 +39,7 @@ def conversation_of(host: Agent, approve: Approver, saved: str | None) -> Agent:
 
 def _saved_here(conversation: str) -> Path:
     """By its whole id, so that a client cannot fish for the conversations of others."""
-    for path in store.newest_first(is_only_here=True):
+    for path in store.newest_first(begun_in=Path.cwd()):
         if path.stem == conversation:
             return path
     raise UsageError(f"This folder has no saved conversation {conversation[:100]!r}.")

@@ -2,11 +2,10 @@
 
 import re
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Any
 
 from reactcli.core.errors import UsageError
-from reactcli.core.install import command_for_extra
+from reactcli.core.install import require_extra
 from reactcli.core.messages import Json
 from reactcli.spec.settings import Setting, Settings
 
@@ -33,7 +32,7 @@ def reach_cloud(
 
 
 def _bedrock(url: Setting | None, key: str | None, settings: Settings) -> tuple[Setting, Json]:
-    _require_extra("bedrock", "boto3")
+    require_extra("bedrock", "boto3", needed_by="bedrock")
     region = _label(settings, "AWS_REGION") or _label(settings, "AWS_DEFAULT_REGION")
     region = region or _region_of_profile(settings) or _missing("bedrock", "AWS_REGION", settings)
     # Only with some middleware does the client turn AWS's framing into ordinary events.
@@ -64,7 +63,7 @@ def _vertex(url: Setting | None, key: str | None, settings: Settings) -> tuple[S
     variable = "ANTHROPIC_VERTEX_PROJECT_ID"
     project = settings.find(variable) or _missing("vertex", variable, settings)
     if not key:
-        _require_extra("vertex", "google", "google.auth")
+        require_extra("vertex", "google", "google.auth", needed_by="vertex")
     host = _VERTEX_HOSTS.get(region.value, f"{region.value}-aiplatform.googleapis.com")
     arguments = {"region": region.value, "project_id": project.value, "access_token": key}
     return url or Setting(f"https://{host}/v1", BY_DEFAULT), arguments
@@ -88,8 +87,3 @@ def _label(settings: Settings, variable: str) -> Setting | None:
 
 def _missing(vendor: str, variable: str, settings: Settings) -> Setting:
     raise UsageError(f"{vendor} needs {variable}. Looked in {', '.join(settings.places)}.")
-
-
-def _require_extra(extra: str, *modules: str) -> None:
-    if not all(map(find_spec, modules)):
-        raise UsageError(f"{extra} needs the extra `{extra}`: {command_for_extra(extra)}")

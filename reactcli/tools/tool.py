@@ -52,17 +52,26 @@ class Tool:
         return self.spec.name
 
 
-def check_of_one_text(spec: ToolSpec) -> Callable[[Json], Json]:
-    """The `check` of a tool whose one parameter is a text that is not empty."""
-    (name,) = spec.properties
+def tool_of_one_text(name: str, description: str, parameter: str, about: str = "", **fields: Any) -> Tool:
+    """A tool whose one parameter is a text that is not empty. An approval shows that text."""
+    schema = {"type": "string"}
+    if about:
+        schema["description"] = about
+    parameters = {
+        "type": "object",
+        "properties": {parameter: schema},
+        "required": [parameter],
+        "additionalProperties": False,
+    }
+    spec = ToolSpec(name, description, parameters)
 
     def check(arguments: Json) -> Json:
-        text = arguments.get(name)
-        if list(arguments) != [name] or type(text) not in (str, int, float) or not str(text).strip():
-            raise bad_arguments(spec, [f"it takes one {name}, as text"])
-        return {name: str(text)}
+        text = arguments.get(parameter)
+        if list(arguments) != [parameter] or type(text) not in (str, int, float) or not str(text).strip():
+            raise bad_arguments(spec, [f"it takes one {parameter}, as text"])
+        return {parameter: str(text)}
 
-    return check
+    return Tool(spec, check, preview=lambda checked: checked[parameter], **fields)
 
 
 def bad_arguments(spec: ToolSpec, faults: list[str]) -> ToolError:

@@ -194,7 +194,9 @@ def _pick_conversation(chat: Chat) -> str | None:
         raise UsageError("Write /resume ID. /history lists the ids.")
     from reactcli.ui.prompt import pick
 
-    others = (each for each in listing.listings(is_only_here=True) if each.id != chat.session.conversation.id)
+    others = (
+        each for each in listing.listings(begun_in=Path.cwd()) if each.id != chat.session.conversation.id
+    )
     labels = {each.id: views.label_of(each, chat.console.width - 12) for each in islice(others, 15)}
     if not labels:
         raise UsageError("This folder has no other conversation. /history lists those of every folder.")

@@ -9,7 +9,7 @@ from reactcli.core.messages import CODE_TOOL, ToolSpec
 from reactcli.spec.format import CodeTool
 from reactcli.tools.builtin import Unavailable
 from reactcli.tools.code.functions import Function
-from reactcli.tools.tool import Tool, check_of_one_text
+from reactcli.tools.tool import Tool, tool_of_one_text
 
 SECONDS = 30.0
 
@@ -25,19 +25,12 @@ _DESCRIPTION = (
 def code_tool(keys: CodeTool) -> Tool:
     if not find_spec("pydantic_monty"):
         raise Unavailable(f"needs the extra `code`: {command_for_extra('code')}")
-    parameters = {
-        "type": "object",
-        "properties": {"code": {"type": "string"}},
-        "required": ["code"],
-        "additionalProperties": False,
-    }
-    spec = ToolSpec(CODE_TOOL, _DESCRIPTION, parameters)
-    return Tool(
-        spec,
-        check_of_one_text(spec),
+    return tool_of_one_text(
+        CODE_TOOL,
+        _DESCRIPTION,
+        "code",
         run=lambda _: keys,  # all that the interpreter needs of it
         kind="code",
-        preview=lambda checked: checked["code"],
         read_only=True,  # each of its calls speaks for itself
         timeout=SECONDS,
     )

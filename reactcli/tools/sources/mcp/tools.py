@@ -22,17 +22,22 @@ class ServerTools:
 
     def offered(self) -> list[Tool]:
         """As the server last listed them. A tool keeps its name when others are added."""
-        offered = list({tool.name: tool for tool in self._server.offer.tools}.values())
-        # Names that need no change go first, so that they keep them whatever the server's order.
-        for own in sorted((tool.name for tool in offered), key=lambda own: (_fitted(own) != own, own)):
-            if own not in self._names:
-                self._names[own] = _unique_name(self._server.name, own, self._taken)
+        offered = self._named()
         only = self._server.keys.only
         wanted = [tool for tool in offered if only is None or {tool.name, self._names[tool.name]} & {*only}]
         return list(map(self._tool, wanted))
 
+    def _named(self) -> list[Any]:
+        """The server's list, once each tool in it has a name of ours."""
+        listed = {tool.name: tool for tool in self._server.offer.tools}
+        # Names that need no change go first, so that they keep them whatever the server's order.
+        for own in sorted(listed, key=lambda own: (_fitted(own) != own, own)):
+            if own not in self._names:
+                self._names[own] = _unique_name(self._server.name, own, self._taken)
+        return list(listed.values())
+
     def check_only(self) -> None:
-        self.offered()
+        self._named()
         for name in set(self._server.keys.only or ()) - {*self._names.values(), *self._names}:
             hint = suggest(name, self._names.values())
             raise UsageError(f"`only` names {name!r}, which the server lacks. {hint}")
