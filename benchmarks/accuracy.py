@@ -28,7 +28,7 @@ import bfcl
 from scratch import scratch_env
 
 from reactcli import Agent
-from reactcli.runs.scoring import contains
+from reactcli.runs.evaluation.matching import contains
 
 HERE = Path(__file__).resolve().parent
 WORLDS = HERE / "worlds"

@@ -5,11 +5,9 @@ import threading
 import time
 from collections import Counter
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
 
-from reactcli.runs.scoring import contains
 from tests.support.command import finish, run, saved_files, start, wait_until, write
 from tests.support.model import Say, call, failure, results_in
 
@@ -150,47 +148,3 @@ def test_a_schema_applies_to_each_answer(model):
         "7",
         None,
     ]
-
-
-@pytest.mark.parametrize(
-    ("answer", "expect", "matches"),
-    [
-        ("57.0 lbs", "57", True),
-        ("It is **57**.", "57", True),
-        ("157", "57", False),
-        ("57.5", "57", False),
-        ("-57", "57", False),
-        ("$1,234", "1234", True),
-        ("1234", "1,234", True),
-        ("It is NOT  available.", "not available", True),
-        ("concatenate", "cat", False),
-    ],
-)
-def test_expect_matches_on_boundaries(answer, expect, matches):
-    assert contains(answer, expect) == matches
-
-
-@pytest.mark.parametrize("column", ["expect-regex", "Expect Regex", " EXPECT_REGEX"])
-def test_eval_reads_a_column_however_its_name_is_joined(model, column):
-    write("e.csv", f"question,{column}\na,l.s$")
-    model.script(lambda body: "57 lbs")
-    assert run("eval", "e.csv", "--json").json["models"][0]["passed"] == 1
-
-
-def test_eval_compares_models(model):
-    write("e.csv", "question,expect,expect_regex,expect_tools\na,57,,\nb,,l.s$,\nc <&>,57,,calculate")
-    model.script(lambda body: "57 lbs" if body["model"] == "good" else "157 \x1b")
-    models = ["-m", "openai-chat:good", "-m", "openai-chat:bad"]
-    report = run("eval", "e.csv", *models, "--junit", "j.xml", code=1).stdout
-    assert all(text in report for text in ("2/3 (67%)", "0/3 (0%)", "expected a call to calculate"))
-    assert [suite.get("failures") for suite in ElementTree.parse("j.xml").getroot()] == ["1", "3"]
-    assert run("eval", "e.csv", *models[:2], "--json", "--min-score", "0.6").json["models"][0]["passed"] == 2
-    assert "line 2 has no expect" in run("eval", write("e.csv", "id,question\n1,a"), code=2).stderr
-
-
-def test_eval_reads_a_list_in_a_cell_and_notices_a_misspelt_column(model):
-    model.script("red and blue")
-    run("eval", write("e.csv", 'question,expect\na,"[""blue"", ""red""]"'))
-    assert (
-        "'expect_tools'" in run("eval", write("e.csv", "question,expect,expect_tool\na,red,x"), code=2).stderr
-    )

@@ -4,13 +4,14 @@ import io
 import json
 import tracemalloc
 from datetime import datetime
+from types import SimpleNamespace
 
 import openpyxl
 import pytest
 
-from reactcli import ReactError, Result
+from reactcli import ReactError
 from reactcli.runs import questions
-from reactcli.runs.evaluation import Expectation
+from reactcli.runs.evaluation.expectations import Expectation
 from reactcli.runs.records import Input
 
 
@@ -150,7 +151,8 @@ def test_a_workbook(source):
 )
 def test_what_is_expected_is_read_as_its_file_writes_it(source, text, right, wrong):
     expectation = Expectation.of(read_rows(text, source)[0], source)
-    assert expectation.fault(Result(right)) is None and expectation.fault(Result(wrong))
+    assert expectation.fault(SimpleNamespace(answer=right)) is None
+    assert expectation.fault(SimpleNamespace(answer=wrong))
 
 
 def test_rows_are_not_held_in_memory(monkeypatch):

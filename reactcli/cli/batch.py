@@ -3,7 +3,7 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -18,8 +18,9 @@ from reactcli.core.errors import CostError, UsageError, WaitingError
 
 if TYPE_CHECKING:
     from reactcli.agent import Agent
-    from reactcli.core.events import Result
-    from reactcli.runs.batch import Tally
+    from reactcli.core.events import Event, Result
+    from reactcli.loop.schema import AnswerSchema
+    from reactcli.runs.batch import FileOf, Finished, Tally
     from reactcli.runs.questions import Row, Rows
     from reactcli.spec.context import Context
 
@@ -77,18 +78,21 @@ def batch(
         name = agent.session().connect().model.name
         results = ResultsFile(output, job.rows) if output else None
         sink = results or InOrder(job.rows, out.json)
-        done_earlier = set(results.answered) if results else set()
+        done_earlier = set(results.settled) if results else set()
         tally, started = Tally(), time.monotonic()
         try:
             with closing(sink), closing(RowJournals(results, spec.defer, warn)) as journals:
                 if context.purse:
                     context.purse.spend(journals.spent_earlier())
 
-                def finished(row: "Row", result: "Result") -> None:
+                def finished(row: "Row", result: "Result", _trace: object) -> None:
                     sink.add(row, result)
-                    journals.note(row.number, result)
+                    journals.note(row.number, result.status == "answered", bool(result.pending))
+                    tally.add(result)
 
-                job.run(agent, name, tally, finished, done_earlier, journals.file_of)
+                rows = (row for row in job.rows if row.number not in done_earlier)
+                count = len(job.rows) - len(done_earlier)
+                job.ask(agent, name, rows, count, job.schema, finished, journals.file_of)
         finally:
             if not work.quiet:
                 warn(_summary(tally, len(job.rows), len(done_earlier), time.monotonic() - started))
@@ -133,38 +137,36 @@ class Work:
 
         self._flags = flags
         self.rows = _read_rows(flags)
-        self._schema = AnswerSchema.of(flags.schema) if flags.schema else None
+        self.schema = AnswerSchema.of(flags.schema) if flags.schema else None
 
-    def run(
+    def ask(
         self,
         agent: "Agent",
         name: str,
-        tally: "Tally",
-        finished: "Callable[[Row, Result], None]",
-        skipped: Collection[int] = (),
-        file_of: Callable[[int], Path | None] = lambda number: None,
+        rows: "Iterable[Row]",
+        count: int,
+        schema: "AnswerSchema | None",
+        finished: "Finished",
+        file_of: "FileOf",
     ) -> None:
-        """Ask the rows whose numbers are not `skipped`, under a progress bar with this name."""
+        """Ask these rows, under a progress bar with this name."""
         from reactcli.runs.batch import run_batch
         from reactcli.ui.progress import progress
 
-        session, total = agent.session(), len(self.rows) - len(skipped)
-        if total:
-            session.connect().model.load()
+        if count:
+            agent.session().connect().model.load()
         lifetime.imports_are_done()
-        with progress(name, total, is_shown=not self._flags.quiet) as (advance, warn):
+        with progress(name, count, is_shown=not self._flags.quiet) as (advance, warn):
 
-            def count(row: "Row", result: "Result") -> None:
-                finished(row, result)
-                tally.add(result)
+            def report(row: "Row", result: "Result", trace: "Iterable[Event]") -> None:
+                finished(row, result, trace)
                 if result.status == "waiting":
                     warn(f"Question {row.id}, conversation {result.conversation}: {result.error}")
                 elif result.error and not isinstance(result.failure, CostError):
                     warn(f"Question {row.id} failed: {result.error}")
                 advance()
 
-            rows = (row for row in self.rows if row.number not in skipped)
-            run_batch(agent, rows, self._schema, self._flags.jobs, count, warn, file_of)
+            run_batch(agent, rows, schema, self._flags.jobs, report, warn, file_of)
 
 
 def _read_rows(flags: BatchFlags) -> "Rows":

@@ -1,125 +1,172 @@
 """`reactcli eval`."""
 
+import os
 import re
-import time
-from contextlib import ExitStack
-from dataclasses import replace
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from reactcli.cli.batch import BatchFlags, Work, with_purse
-from reactcli.cli.flags import AgentFlags, ComparedFlags, JsonFlag, RunFlags, with_flag_groups
-from reactcli.core.errors import CostError, UsageError
+from reactcli.cli.flags import ComparedFlags, JsonFlag, RunFlags, with_flag_groups
+from reactcli.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from reactcli.agent import Agent
-    from reactcli.core.events import Result
-    from reactcli.runs.evaluation import Expectation, Score
-    from reactcli.runs.questions import Row
+    from reactcli.runs.evaluation.scores import Report
+
+MAX_REPEATS = 1000
+
+
+@dataclass
+class ScoringFlags:
+    repeat: Annotated[
+        int | None, typer.Option(min=1, max=MAX_REPEATS, metavar="N", help="Ask each question N times.")
+    ] = None
+    judge: Annotated[
+        str | None, typer.Option(metavar="SPEC", help="The model that grades by expect_judge.")
+    ] = None
+    scorer: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE.py:FUNCTION", help="Your own check of each answer. Repeatable."),
+    ] = None
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A .jsonl for the answers; run again to resume.")
+    ] = None
+    rescore: Annotated[
+        bool, typer.Option("--rescore", help="Score the answers in --output, and ask nothing.")
+    ] = False
+
+
+@dataclass
+class ReportFlags:
+    min_score: Annotated[
+        str | None,
+        typer.Option(metavar="SHARE", help="Fail below this, such as 80%. With no baseline, it is 100%."),
+    ] = None
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="An earlier --output or --json to compare with.")
+    ] = None
+    max_worse: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Fail if more questions got worse; 0 by default.")
+    ] = None
+    as_json: JsonFlag = False
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page with every trace.")] = (
+        None
+    )
 
 
 @with_flag_groups
 def evaluate(
     *,
     work: BatchFlags,
-    min_score: Annotated[
-        str, typer.Option(metavar="SHARE", help="Fail below this, such as 0.8 or 80%.")
-    ] = "100%",
-    as_json: JsonFlag = False,
-    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
+    scoring: ScoringFlags,
+    reporting: ReportFlags,
     compared: ComparedFlags,
     flags: RunFlags,
 ) -> int:
     """Score against expected answers. Repeat -m, -s, -a or -t to compare."""
-    from reactcli.core.files import write_atomically
-    from reactcli.runs.evaluation import Expectation, junit_xml
-    from reactcli.ui.plain import stdout
+    from reactcli.cli import opening
+    from reactcli.cli.variants import open_judge, open_variants
+    from reactcli.runs.evaluation.attempts import AttemptsFile
+    from reactcli.runs.evaluation.baseline import Baseline
+    from reactcli.runs.evaluation.cases import read_cases
+    from reactcli.runs.evaluation.scorers import Scorer
+    from reactcli.runs.evaluation.scores import Report
+    from reactcli.runs.evaluation.trial import Trial
+    from reactcli.runs.journals import RowJournals
+    from reactcli.ui.plain import stdout, warn
 
-    out, job, least = stdout(), Work(work), _share(min_score)
-    expectations = {row.number: Expectation.of(row, work.file) for row in job.rows}
-    if junit and not junit.absolute().parent.is_dir():
-        raise UsageError(f"There is no folder {junit.parent} for --junit.")
-    scores = []
+    stdout()  # taken out of a scorer's reach
+    least = _least_score(reporting)
+    _check_files(work, scoring, reporting)
+    job, shared = Work(work), with_purse(opening.unattended(), flags.max_cost)
+    cases = read_cases(job.rows, work.file, bool(scoring.scorer), warn)
     with ExitStack() as cleanup:
-        contestants = _open_contestants(compared, flags, cleanup)
-        purses = [purse for _, agent in contestants if (purse := agent.session().context.purse)]
-        while contestants:  # popped, so that an embedded model's memory is freed for the next
-            scores.append(_score(*contestants.pop(0), job, expectations))
-    if junit:
-        write_atomically(junit, junit_xml(scores))
-    is_good = all(score.accuracy >= least and not score.unfinished for score in scores)
-    if as_json:
-        out.json({"passed": is_good, "min_score": least, "models": [score.to_dict() for score in scores]})
-    else:
-        from reactcli.ui.panels import make_console
-        from reactcli.ui.scores import show_scores
-
-        show_scores(make_console(out.stream), scores)
+        variants = [] if scoring.rescore else open_variants(compared, flags, shared, cleanup)
+        agents = [variant.agent for variant in variants]
+        judge = None
+        if scoring.judge:
+            judge = cleanup.enter_context(open_judge(scoring.judge, compared, flags, shared, variants))
+            agents.append(judge)
+        purses = {purse for agent in agents if (purse := agent.session().context.purse)}
+        scorers = list(map(Scorer, scoring.scorer or ()))
+        file = cleanup.enter_context(closing(AttemptsFile(scoring.output))) if scoring.output else None
+        trial = Trial(cases, scorers, file, job.ask, shared.settings.mask)
+        if scoring.rescore:
+            trial.enter_saved(scoring.repeat)
+        for variant in variants:
+            trial.enter(variant, job.schema, scoring.repeat or 1)
+        if not judge and (case := trial.needs_judge(will_ask=not scoring.rescore)):
+            raise UsageError(f"{work.file}, {case.row.place} has an expect_judge. Name a model with --judge.")
+        baseline = Baseline(reporting.baseline, cases, trial.names) if reporting.baseline else None
+        journals = cleanup.enter_context(closing(RowJournals(file, False, warn)))
+        for purse in purses:
+            purse.spend(journals.spent_earlier())
+        for variant in variants:
+            with variant.agent:  # closed, so that an embedded model's memory is free for the next
+                trial.ask(variant, job.schema, journals)
+        trial.grade(judge)
+    report = Report(trial.scores(), least, reporting.max_worse or 0)
+    if baseline:
+        report.baseline = baseline.compare(report.scores)
+    _publish(report, reporting, Path(work.file).name)
     for purse in purses:
         purse.check()
-    return int(not is_good)
+    return int(not report.passed)
 
 
-def _open_contestants(
-    compared: ComparedFlags, flags: RunFlags, cleanup: ExitStack
-) -> "list[tuple[str, Agent]]":
-    """A name and an agent for each combination. All are checked before any is asked."""
-    from reactcli.cli import opening
-    from reactcli.spec.access import check_one_vendor
+def _publish(report: "Report", flags: ReportFlags, title: str) -> None:
+    from reactcli.core.files import write_atomically
+    from reactcli.runs.evaluation.junit import junit_xml
+    from reactcli.runs.evaluation.page import html_page
+    from reactcli.ui.plain import stdout
 
-    shared, contestants = with_purse(opening.unattended(), flags.max_cost), []
-    for label, which in _variants(compared):
-        spec = opening.spec_from(which, flags, {}, shared)
-        context = with_purse(shared, spec.max_cost)
-        host = cleanup.enter_context(opening.open_agent(spec, context))  # holds the tools, and no model
-        changes = [{"model": model, "model_source": "--model"} for model in compared.models or ()]
-        for change in changes or [{}]:
-            agent = opening.open_agent(spec.model_copy(update=change), context, beside=host)
-            contestants.append((label, agent))
-    check_one_vendor([agent.session().spec for _, agent in contestants])
-    return [(f"{agent.session().connect().model.name}{label}", agent) for label, agent in contestants]
+    try:
+        if flags.junit:
+            write_atomically(flags.junit, junit_xml(report))
+        if flags.html:
+            write_atomically(flags.html, html_page(report, title).encode(errors="replace"))
+    finally:  # what was paid for is shown even so
+        if flags.as_json:
+            stdout().json(report.to_dict())
+        else:
+            from reactcli.ui.panels import make_console
+            from reactcli.ui.scores import show_report
 
-
-def _variants(compared: ComparedFlags) -> list[tuple[str, AgentFlags]]:
-    """Each file with each prompt, and the flags that tell it from the others."""
-    files = {f" -a {name}": AgentFlags(name, None, compared.no_tools) for name in compared.agents or ()}
-    files |= {f" -t {path}": AgentFlags(None, path, compared.no_tools) for path in compared.tools or ()}
-    systems = {f" -s {name}": name for name in compared.systems or ()}
-    if len(files) < 2:
-        files = {"": next(iter(files.values()), AgentFlags(no_tools=compared.no_tools))}
-    if len(systems) < 2:
-        systems = {"": next(iter(systems.values()), "")}
-    return [
-        (file_label + system_label, replace(file, system=system))
-        for file_label, file in files.items()
-        for system_label, system in systems.items()
-    ]
+            show_report(make_console(stdout().stream), report)
 
 
-def _score(name: str, agent: "Agent", job: Work, expectations: "dict[int, Expectation]") -> "Score":
-    from reactcli.guard.secrets import masked
-    from reactcli.runs.evaluation import Case, Score
+def _check_files(work: BatchFlags, scoring: ScoringFlags, reporting: ReportFlags) -> None:
+    if scoring.rescore and not (scoring.output and scoring.output.is_file()):
+        raise UsageError("--rescore needs the --output of an earlier run, and there is none.")
+    taken = {os.path.realpath(work.file): "the questions"}
+    if reporting.baseline:
+        taken[os.path.realpath(reporting.baseline)] = "--baseline"
+    for flag, path in {
+        "--output": scoring.output,
+        "--junit": reporting.junit,
+        "--html": reporting.html,
+    }.items():
+        if path is None:
+            continue
+        if not path.absolute().parent.is_dir():
+            raise UsageError(f"There is no folder {path.parent} for {flag}.")
+        if path.is_dir():
+            raise UsageError(f"{flag} takes a file, and {path} is a folder.")
+        if (other := taken.setdefault(os.path.realpath(path), flag)) != flag:
+            raise UsageError(f"{flag} would overwrite {other}: {path}. Name another file.")
 
-    def judge(row: "Row", result: "Result") -> None:
-        if isinstance(result.failure, CostError):
-            return
-        fault = masked(expectations[row.number].fault(result), agent.session().context.settings.mask)
-        score.cases.append(Case(row, result.answer, fault, len(result.steps), result.seconds))
 
-    score, started = Score(name, agent.session().connect().model.name), time.monotonic()
-    with agent:
-        job.run(agent, name, score.tally, judge)
-    score.seconds = time.monotonic() - started
-    score.unfinished = len(job.rows) - len(score.cases)
-    score.cases.sort(key=lambda case: case.row.number)
-    return score
-
-
-def _share(text: str) -> float:
-    found = re.fullmatch(r"(\d*\.?\d+)(%?)", text.strip())
+def _least_score(flags: ReportFlags) -> float:
+    if flags.max_worse is not None and not flags.baseline:
+        raise UsageError("--max-worse needs a --baseline.")
+    if flags.min_score is None:
+        return 0.0 if flags.baseline else 1.0
+    found = re.fullmatch(r"(\d*\.?\d+)(%?)", flags.min_score.strip())
     if not found or float(found[1]) > 100:
-        raise UsageError(f"--min-score takes a share such as 0.8 or 80%, not {text!r}.")
+        raise UsageError(f"--min-score takes a share such as 0.8 or 80%, not {flags.min_score!r}.")
     share = float(found[1])
     return share / 100 if found[2] or share > 1 else share

@@ -17,13 +17,15 @@ from reactcli.core.events import (
     Thought,
     ToolCall,
     ToolResult,
+    event_to_dict,
     from_sub_agent,
 )
 from reactcli.core.files import write_atomically
-from reactcli.core.messages import Json, Observation, Reply, User, to_json
+from reactcli.core.messages import Json, Observation, Reply, User
 from reactcli.core.prices import total_cost
 from reactcli.history.conversation import Conversation
 from reactcli.history.journal import FORMAT, is_journal, record_to_dict
+from reactcli.history.pages import in_words, page, section
 from reactcli.history.records import (
     Called,
     Delegated,
@@ -37,18 +39,6 @@ from reactcli.history.records import (
 )
 
 FORMATS = ("markdown", "json", "html")
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-_STYLE = """
-:root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
-body { max-width: 50rem; margin: 2rem auto; padding: 0 1rem }
-section { border-left: 4px solid var(--edge, gray); margin: 1rem 0; padding: 0 1rem }
-h2 { font-size: .85rem; margin: 0; opacity: .75 }
-img { display: block; max-width: 100%; margin: .5rem 0 }
-pre { white-space: pre-wrap; overflow-wrap: anywhere; margin: .25rem 0 }
-.question { margin-top: 2.5rem; --edge: currentColor } .thought { --edge: #a371f7 }
-.call { --edge: #2f9bd6 } .observation { --edge: #3fb950 } .result { --edge: #d29922 }
-.question pre, .thought pre, .result pre { font: inherit }
-"""
 
 
 def as_events(conversation: Conversation) -> Iterator[Event]:
@@ -99,16 +89,12 @@ def export(conversation: Conversation, form: str) -> str:
             whole["files"] = files
         return json.dumps(whole, ensure_ascii=False, indent=2, default=vars) + "\n"
     if form in ("markdown", "md"):
-        sections = [(event.type, *_section(event)) for event in as_events(conversation)]
-        return "\n\n".join([f"# {title}", *(_markdown(*section) for section in sections)]) + "\n"
+        sections = [(event.type, *in_words(event_to_dict(event))) for event in as_events(conversation)]
+        return "\n\n".join([f"# {title}", *(_markdown(*each) for each in sections)]) + "\n"
     if form != "html":
         raise UsageError(f"Unknown format {form!r}. {suggest(form, FORMATS)}")
     body = "\n".join(_html(event, record) for record in conversation.records for event in _events_of(record))
-    return (
-        '<!doctype html>\n<meta charset="utf-8">\n<meta name="viewport" content="width=device-width">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
-        f"<title>{html.escape(title)}</title>\n<style>{_STYLE}</style>\n<h1>{html.escape(title)}</h1>\n{body}\n"
-    )
+    return page(title, body)
 
 
 def export_to(
@@ -121,25 +107,8 @@ def export_to(
     write_atomically(path, mask(export(conversation, form)).encode(errors="replace"))
 
 
-def _section(event: Event) -> tuple[str, str]:
-    """An event's heading and text."""
-    match event:
-        case Result():
-            return "Answer", str(event)
-        case ToolCall():
-            heading, text = "Action", f"{event.tool} {to_json(event.arguments)}"
-        case ToolResult(ok=False):
-            heading, text = "Observation (failed)", event.text
-        case _:
-            heading, text = event.type.capitalize(), event.text
-    if event.agent:
-        heading = f"{event.agent} · {heading}"
-    return heading, text
-
-
 def _html(event: Event, record: Record) -> str:
-    heading, text = map(html.escape, _section(event))
-    parts = [f"<h2>{heading}</h2><pre>{text}</pre>"]
+    parts = []
     for file in _files_in([record]):
         name = html.escape(file.name)
         if file.is_image:
@@ -147,7 +116,7 @@ def _html(event: Event, record: Record) -> str:
         else:
             suffix = "txt" if file.is_text else "pdf"
             parts.append(f'<a download="{file.id}.{suffix}" href="{file.data_url()}">{name}</a>')
-    return f'<section class="{event.type}">{"".join(parts)}</section>'
+    return section(event_to_dict(event), "".join(parts))
 
 
 def _files_in(records: list[Record]) -> Iterator[Attachment]:

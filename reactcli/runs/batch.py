@@ -12,8 +12,14 @@ from reactcli.core.events import Event, Notice, Result, Step
 from reactcli.core.messages import Json, Usage
 from reactcli.core.prices import add_costs
 from reactcli.guard.secrets import Mask, masked
+from reactcli.history.export import as_events
 from reactcli.loop.schema import AnswerSchema
 from reactcli.runs.questions import Row
+
+Finished = Callable[[Row, Result, Iterable[Event]], None]  # the last is the whole trace, not yet masked
+FileOf = Callable[[int], Path | None]  # by a row's number: where its steps are kept, if anywhere
+# `run_batch` as a front end wraps it. Beside the rows it takes a name for them, and their count.
+Asker = Callable[[Agent, str, Iterable[Row], int, AnswerSchema | None, Finished, FileOf], None]
 
 
 class _Abandoned(Exception):
@@ -67,14 +73,13 @@ def run_batch(
     rows: Iterable[Row],
     schema: AnswerSchema | None,
     jobs: int,
-    finished: Callable[[Row, Result], None],
+    finished: Finished,
     warn: Warn,
-    file_of: Callable[[int], Path | None],
+    file_of: FileOf,
 ) -> None:
     """Ask each row of a fresh copy of the agent, until the rows or the money run out.
 
     `finished` is called for one row at a time, and before that worker takes its next question.
-    `file_of` says by a row's number where its steps are kept, if anywhere.
     """
     session = agent.session()
     purse = session.context.purse
@@ -87,12 +92,13 @@ def run_batch(
         if isinstance(event, Notice) and event.level == "warning":
             warn(event.text)
 
-    def ask(row: Row) -> Result:
+    def ask(row: Row) -> tuple[Result, Iterable[Event]]:
         try:
             with Agent.from_spec(session.spec, session.context, agent, file_of(row.number)) as fresh:
-                return fresh.watch(row.question, show, schema, files=row.files)
+                result = fresh.watch(row.question, show, schema, files=row.files)
+                return result, as_events(fresh.session().conversation)
         except UsageError as error:  # a file is unusable, a tool's class failed, or a person has the row
-            return Result(failure=UsageError(session.context.settings.mask(str(error))))
+            return Result(failure=UsageError(session.context.settings.mask(str(error)))), ()
 
     def work() -> None:
         try:
@@ -102,13 +108,13 @@ def run_batch(
                     row = None if is_over else next(waiting, None)
                 if row is None:
                     break
-                result = ask(row)
+                result, trace = ask(row)
                 with lock:
                     if isinstance(result.failure, AccountError):
                         raise result.failure
                     was_never_asked = isinstance(result.failure, CostError) and not result.usage.total
                     if not (stopped.is_set() or was_never_asked):
-                        finished(*_without_secrets(row, result, session.context.settings.mask))
+                        finished(*_without_secrets(row, result, session.context.settings.mask), trace)
             endings.put(None)
         except _Abandoned:
             pass

@@ -1,17 +1,17 @@
 """The steps of a batch's unfinished rows, from which a rerun goes on without repeating a call."""
 
 import os
+from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
 
 from reactcli.core.errors import UsageError, Warn
-from reactcli.core.events import Result
 from reactcli.core.files import digest, make_private_folder
 from reactcli.core.prices import known_cost
 from reactcli.history import store
 from reactcli.history.journal import read_journal
 from reactcli.history.records import charges_in
-from reactcli.runs.results import ResultsFile
+from reactcli.runs.output import Output
 
 SWEEP_EVERY = 256  # rows
 
@@ -19,11 +19,11 @@ SWEEP_EVERY = 256  # rows
 class RowJournals:
     """A row's file is removed once its answer is safe in the output. With none, only waiting rows stay."""
 
-    def __init__(self, results: ResultsFile | None, defers: bool, warn: Warn) -> None:
+    def __init__(self, results: Output | None, defers: bool, warn: Warn) -> None:
         self._results = results
         self._folder = store.batch_folder(results.name if results else None)
         self._name = results.name if results else os.urandom(8).hex()
-        self._finished: list[int] = []
+        self._finished: list[Hashable] = []
         self._is_kept = results is not None or defers
         try:
             if self._is_kept:
@@ -39,11 +39,11 @@ class RowJournals:
             for path in self._folder.glob("*.jsonl"):
                 store.remove(path)
         elif results and any(self._folder.glob("*.jsonl")):
-            self._finished += results.answered
+            self._finished += results.settled
         if results:
             self._check_waiting(results)
 
-    def _check_waiting(self, results: ResultsFile) -> None:
+    def _check_waiting(self, results: Output) -> None:
         for number in sorted(results.waiting):
             if not ((path := self.file_of(number)) and path.exists()):
                 raise UsageError(
@@ -51,26 +51,26 @@ class RowJournals:
                     "its conversation deleted. Move the output back, or remove that row to ask it afresh."
                 )
 
-    def file_of(self, number: int) -> Path | None:
+    def file_of(self, key: Hashable) -> Path | None:
         if not self._is_kept:
             return None
-        return self._folder / f"{digest(f'{self._name} {number}')[:12]}.jsonl"
+        return self._folder / f"{digest(f'{self._name} {key}')[:12]}.jsonl"
 
     def spent_earlier(self) -> float:
         """In usd. A row's own file knows more than the output, where it has one."""
         if not self._results:
             return 0.0
         files = set(self._folder.glob("*.jsonl"))
-        spent = sum(cost for number, cost in self._results.costs.items() if self.file_of(number) not in files)
+        spent = sum(cost for key, cost in self._results.costs.items() if self.file_of(key) not in files)
         for path in files:
             with suppress(UsageError):  # its row reports the damage
                 spent += known_cost(charges_in(read_journal(path).conversation.records))
         return spent
 
-    def note(self, number: int, result: Result) -> None:
+    def note(self, key: Hashable, is_settled: bool, is_waiting: bool = False) -> None:
         """Call it when the row's result has been written."""
-        if result.status == "answered" or not (self._results or result.pending):
-            self._finished.append(number)
+        if is_settled or not (self._results or is_waiting):
+            self._finished.append(key)
         if len(self._finished) >= SWEEP_EVERY:
             self._sweep()
 

@@ -17,9 +17,10 @@ from pathlib import Path
 
 from reactcli.core.errors import UsageError
 from reactcli.core.events import Result
-from reactcli.core.files import naming, replacing, try_lock
+from reactcli.core.files import replacing
 from reactcli.core.messages import Json, to_json
 from reactcli.runs.batch import row_to_dict
+from reactcli.runs.output import Output
 from reactcli.runs.questions import MAX_BATCH_BYTES, Row, Rows, as_cell
 
 _MARK = re.compile(r"b([0-9a-f]{12})-(\d+)")
@@ -37,11 +38,11 @@ _RESULT_COLUMNS = [
 _ADDED_COLUMNS = ["cost", "conversation"]  # a file that was begun without them stays so
 
 
-class ResultsFile:
+class ResultsFile(Output):
     def __init__(self, path: Path, rows: Rows) -> None:
         if path.suffix.lower() not in (".jsonl", ".csv"):
             raise UsageError(f"--output takes a .jsonl or .csv file, not {path}.")
-        self._path, self._is_csv = path, path.suffix.lower() == ".csv"
+        self._is_csv = path.suffix.lower() == ".csv"
         fingerprint = hashlib.sha256()
         self._inputs: Json = {}  # the other columns' names, in order
         for row in rows:
@@ -49,22 +50,10 @@ class ResultsFile:
             fingerprint.update(b"".join(os.fsencode(os.path.basename(file)) for file in row.files))
             self._inputs |= dict.fromkeys(row.columns)
         self._fingerprint = fingerprint.hexdigest()[:12]
-        self.name = f"{os.path.realpath(path)} {self._fingerprint}"
-        self.is_new = not path.exists()
         self._columns = ["id", "question", *(f"input.{name}" for name in self._inputs)]
         self._columns += _RESULT_COLUMNS + _ADDED_COLUMNS
         self._places: dict[int, tuple[int, int]] = {}  # each row's latest result: offset and length
-        self.answered: set[int] = set()
-        self.waiting: set[int] = set()
-        self.costs: dict[int, float] = {}  # of the results that were there
-        self._stream = path.open("a+b")
-        try:
-            if not try_lock(self._stream.fileno()):
-                raise UsageError(f"Another batch is writing {path}.")
-            self._stream.truncate(self._read_earlier())
-        except BaseException:
-            self._stream.close()
-            raise
+        super().__init__(path, self._fingerprint)
         if not self._stream.seek(0, os.SEEK_END):
             self._append(self._header)
 
@@ -86,45 +75,32 @@ class ResultsFile:
             data = f"{to_json({'batch': mark, **row_to_dict(row, result)})}\n".encode()
         self._places[row.number] = (self._append(data), len(data))
 
-    def sync(self) -> None:
-        with naming(self._path):
-            os.fsync(self._stream.fileno())
-
     def close(self) -> None:
         """Leave one result for each row, in the input's order."""
-        with self._stream, replacing(self._path) as ordered:
+        with self._stream, replacing(self.path) as ordered:
             ordered.write(self._header)
             for number in sorted(self._places):
                 offset, length = self._places[number]
                 ordered.write(os.pread(self._stream.fileno(), length, offset))
 
-    def _append(self, data: bytes) -> int:
-        offset = self._stream.seek(0, os.SEEK_END)
-        with naming(self._path):
-            while data:  # past the buffer, which would try a failed write again at every turn
-                data = data[os.write(self._stream.fileno(), data) :]
-        return offset
-
     def _read_earlier(self) -> int:
-        """Note the results already there, and give the offset at which they end."""
-        self._stream.seek(0)
         end = 0
         for line, data, mark, fields in self._csv_records() if self._is_csv else self._json_records():
             found = _MARK.fullmatch(mark)
             if found and found[1] != self._fingerprint:
-                raise self._refusal("holds the results of other questions: the input has changed")
+                raise self.refusal("holds the results of other questions: the input has changed")
             if found and data.endswith(b"\n"):
                 self._places[int(found[2])] = (end, len(data))
                 self._note(int(found[2]), fields)
             elif mark == "torn" or found:
                 break
             elif mark != "header" and data.strip():
-                raise self._refusal(f"was not written by this batch, or is damaged at line {line}")
+                raise self.refusal(f"was not written by this batch, or is damaged at line {line}")
             end += len(data)
         return end
 
     def _note(self, number: int, fields: Json) -> None:
-        for status, numbers in (("answered", self.answered), ("waiting", self.waiting)):
+        for status, numbers in (("answered", self.settled), ("waiting", self.waiting)):
             numbers.discard(number)
             if fields["status"] == status:
                 numbers.add(number)
@@ -171,7 +147,7 @@ class ResultsFile:
                 own = self._columns[self._columns.index("status") :]
                 has_header = data.startswith(codecs.BOM_UTF8) and cells[-len(own) :] == own
                 if has_header and data != self._header:
-                    raise self._refusal("has other columns: the input has changed")
+                    raise self.refusal("has other columns: the input has changed")
                 yield reader.line_num, data, "header" if has_header else "", {}
             elif len(cells) == len(self._columns) and data.endswith(b"\n"):
                 fields = dict(zip(self._columns, cells, strict=True))
@@ -179,9 +155,6 @@ class ResultsFile:
             else:
                 is_torn = not self._stream.peek(1) and (data.count(b'"') % 2 or not data.endswith(b"\n"))
                 yield reader.line_num, data, "torn" if is_torn else "", {}
-
-    def _refusal(self, reason: str) -> UsageError:
-        return UsageError(f"{self._path} {reason}. It is left as it is; name another --output.")
 
 
 def _csv_line(values: Sequence[object]) -> bytes:

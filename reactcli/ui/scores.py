@@ -1,36 +1,46 @@
-"""`eval`'s report."""
+"""`eval`'s report in a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.text import Text
 
-from reactcli.core.prices import show_cost
-from reactcli.runs.evaluation import Score
+from reactcli.runs.evaluation.scores import COLUMNS, Comparison, Report, Score
 from reactcli.ui import panels
 from reactcli.ui.plain import safe
 
 
-def show_scores(console: Console, scores: Sequence[Score]) -> None:
-    rows = [
-        (
-            score.name,
-            f"{score.passed}/{len(score.cases)} ({score.accuracy:.0%})",
-            f"{score.mean_steps:.1f}",
-            f"{score.tally.usage.total:,}",
-            show_cost(score.tally.cost),
-            f"{score.seconds:.1f} s",
-        )
-        for score in scores
-    ]
-    console.print(panels.table(["Model", "Accuracy", "Steps", "Tokens", "Cost", "Time"], rows, whole=0))
-    for score in scores:
-        if score.unfinished:
-            console.print(Text(safe(f"\n{score.name}: {score.unfinished} not finished, and not scored")))
-        for case in score.failures:
-            console.print(
-                Text(safe(f"\n{score.name}, {case.row.id}: {case.row.question[:300]}"), "bold"),
-                soft_wrap=True,
-            )
-            got = "" if case.answer is None else f", got {case.answer[:300]!r}"
-            console.print(Text(safe(f"  {case.fault}{got}")), soft_wrap=True)
+def show_report(console: Console, report: Report) -> None:
+    console.print(panels.table(COLUMNS, [score.cells for score in report.scores], whole=0))
+    lines = [line for score in report.scores for line in _failures(score)]
+    if remarks := [*report.remarks, *map(str, report.comparisons)]:  # last, where the eye lands
+        lines += [Text(), *(Text(safe(remark)) for remark in remarks)]
+    for comparison in report.baseline:
+        lines += _changes(comparison)
+    for line in lines:
+        console.print(line, soft_wrap=True)
+
+
+def _failures(score: Score) -> Iterator[Text]:
+    """Each question once, with its first fault."""
+    for attempts in score.by_question.values():
+        bad = [attempt for attempt in attempts if attempt.verdict in ("failed", "error")]
+        if not bad:
+            continue
+        first, detail = bad[0], str(bad[0].fault)
+        if first.answer is not None:
+            detail += f", got {first.answer[:300]!r}"
+        if first.verdict == "error":
+            detail = f"not scored: {detail}"
+        if len(attempts) > 1:
+            kind = "flaky, " if 0 < score.rates.get(first.key, 0) < 1 else ""
+            detail = f"{kind}{len(bad)} of {len(attempts)} times: {detail}"
+        yield Text(safe(f"\n{score.name}, {first.id}: {first.question[:300]}"), "bold")
+        yield Text(safe(f"  {detail}"))
+
+
+def _changes(comparison: Comparison) -> Iterator[Text]:
+    yield Text(safe(f"\n{comparison}"))
+    for word, colour, changes in (("better", "green", comparison.better), ("worse", "red", comparison.worse)):
+        for change in changes:
+            yield Text.assemble((f"  {word:<7}", colour), safe(str(change)))

@@ -1,0 +1,160 @@
+"""One asking of one question, and the file in which `eval --output` keeps them."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, field_validator
+
+from reactcli.core.errors import CostError, UsageError
+from reactcli.core.events import Event, Result, event_to_dict
+from reactcli.core.files import replacing
+from reactcli.core.messages import Json, Usage, to_json
+from reactcli.guard.secrets import Mask, masked
+from reactcli.history.pages import section
+from reactcli.runs.batch import row_to_dict
+from reactcli.runs.output import Output
+from reactcli.runs.questions import Row
+
+_LINE_BEGINS = b'{"eval": 1, '
+
+Verdict = Literal["passed", "failed", "error", "unfinished"]
+Place = tuple[str, str, int]  # the variant, the question's key and the repeat
+
+
+class Ruling(BaseModel):
+    """What the judge made of an answer."""
+
+    model: str
+    rubric: str
+    passed: bool
+    reason: str
+    cost: float | None = None
+
+
+class Attempt(BaseModel):
+    """A line of `batch`'s output, with where it belongs, its whole trace and its verdict."""
+
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+    eval: Literal[1]  # the format
+    variant: str
+    key: str
+    repeat: int
+    verdict: Verdict = "unfinished"
+    fault: str | None = None  # why it failed, or why it could not be scored
+    judge: Ruling | None = None
+    id: Any
+    question: str
+    input: Json
+    status: str
+    answer: str | None
+    error: str | None
+    steps: list[Json]
+    usage: Usage
+    cost: float | None
+    model: str | None
+    seconds: float
+    trace: list[Json]
+    setup: dict[str, str]  # a digest of each part of the agent
+    ran_out_of_money: bool = False
+
+    @field_validator("trace")
+    @classmethod
+    def _readable(cls, trace: list[Json]) -> list[Json]:
+        try:
+            for event in trace:
+                section(event)
+        except (KeyError, AttributeError, TypeError):
+            raise ValueError("an event is damaged") from None
+        return trace
+
+    @classmethod
+    def of(
+        cls, place: Place, setup: dict[str, str], row: Row, result: Result, trace: Iterable[Event], mask: Mask
+    ) -> Self:
+        events = [event_to_dict(event) for event in trace if not isinstance(event, Result)]
+        for event in events:
+            del event["time"], event["conversation"]
+        return cls(
+            eval=1,
+            variant=place[0],
+            key=place[1],
+            repeat=place[2],
+            trace=masked(events, mask),
+            setup=setup,
+            ran_out_of_money=isinstance(result.failure, CostError),
+            **row_to_dict(row, result),
+        )
+
+    @property
+    def place(self) -> Place:
+        return self.variant, self.key, self.repeat
+
+    @property
+    def is_settled(self) -> bool:
+        """A step limit or a refusal is the agent's own result, and another try would flatter it."""
+        return self.status in ("answered", "limit", "refused") and not self.ran_out_of_money
+
+    @property
+    def good_calls(self) -> Iterator[tuple[str, Json]]:
+        """The tool and arguments of each call that succeeded, also in code and in sub-agents."""
+        made = {}
+        for event in self.trace:
+            call = (event.get("agent"), event.get("id"))
+            if event.get("type") == "call":
+                made[call] = event["tool"], event["arguments"]
+            elif event.get("ok") and call in made:
+                yield made[call]
+
+    @classmethod
+    def from_line(cls, line: str | bytes) -> Self:
+        """Raises ValueError."""
+        return cls.model_validate(json.loads(line))
+
+    def to_line(self) -> bytes:
+        return f"{to_json(self.model_dump())}\n".encode()
+
+
+class AttemptsFile(Output):
+    """Answers to questions that are no longer asked stay in it."""
+
+    def __init__(self, path: Path) -> None:
+        if path.suffix.lower() != ".jsonl":
+            raise UsageError(f"eval's --output holds whole traces, so it takes a .jsonl file, not {path}.")
+        self.attempts: dict[Place, Attempt] = {}
+        super().__init__(path, "eval")
+        for place, attempt in self.attempts.items():
+            if attempt.is_settled:
+                self.settled.add(place)
+            if attempt.cost is not None:
+                self.costs[place] = attempt.cost
+            if attempt.judge and attempt.judge.cost:
+                self.costs["judge", place] = attempt.judge.cost
+
+    def _read_earlier(self) -> int:
+        end = 0
+        for number, line in enumerate(self._stream, 1):
+            try:
+                if line.strip():
+                    attempt = Attempt.from_line(line)
+                    self.attempts[attempt.place] = attempt
+            except (ValueError, RecursionError):
+                is_torn = not line.endswith(b"\n") and _LINE_BEGINS.startswith(line[: len(_LINE_BEGINS)])
+                if is_torn:
+                    break
+                raise self.refusal(f"was not written by eval, or is damaged at line {number}") from None
+            end += len(line)
+            if not line.endswith(b"\n"):
+                self._append(b"\n")
+                return end + 1
+        return end
+
+    def add(self, attempt: Attempt) -> None:
+        self._append(attempt.to_line())
+
+    def close(self) -> None:
+        """Leave one line for each attempt, with its latest verdict."""
+        with self._stream, replacing(self.path) as whole:
+            whole.writelines(attempt.to_line() for attempt in self.attempts.values())

@@ -1,0 +1,55 @@
+"""The user's own functions that say whether an answer is right."""
+
+import inspect
+from pathlib import Path
+
+from reactcli.core.decoding import encodable
+from reactcli.core.errors import Terminated, UsageError, signals_unwrapped
+from reactcli.runs.evaluation.attempts import Attempt
+from reactcli.tools.sources.importing import import_target
+
+
+class ScoringError(Exception):
+    """An answer could not be scored. That says nothing of the answer."""
+
+
+class Scorer:
+    """`function(answer)` or `function(answer, row)` gives True, False, or a text that says what is wrong."""
+
+    def __init__(self, target: str) -> None:
+        module, _, self._name = target.rpartition(":")
+        if not (module and self._name):
+            raise UsageError(f"--scorer takes file.py:function or package.module:function, not {target!r}.")
+        try:
+            self._function = import_target(target, Path.cwd())
+        except UsageError as error:
+            raise UsageError(f"--scorer {target}: {error}") from error
+        is_plain = not (inspect.isclass(self._function) or inspect.iscoroutinefunction(self._function))
+        if not (is_plain and (self._takes(1) or self._takes(2))):
+            raise UsageError(f"--scorer {target} must be a plain function of (answer) or of (answer, row).")
+
+    def _takes(self, count: int) -> bool:
+        try:
+            inspect.signature(self._function).bind(*range(count))
+        except (TypeError, ValueError):
+            return False
+        return True
+
+    def fault(self, attempt: Attempt) -> str | None:
+        arguments: list[object] = [attempt.answer]
+        if self._takes(2):
+            arguments.append(attempt.model_dump(exclude={"verdict", "fault", "judge"}))
+        try:
+            with signals_unwrapped():
+                verdict = self._function(*arguments)
+        except Terminated:
+            raise
+        except (Exception, SystemExit) as error:
+            raise ScoringError(encodable(f"{self._name} raised {type(error).__name__}: {error}")) from None
+        if verdict is True:
+            return None
+        if verdict is False:
+            return f"{self._name} did not accept it"
+        if isinstance(verdict, str) and verdict.strip():
+            return encodable(f"{self._name}: {verdict}")
+        raise ScoringError(f"{self._name} must give True, False or a reason, and gave {verdict!r:.100}")
