@@ -171,3 +171,7 @@ _WIRES = {
     "completions": (strictness.check_chat, _chat),
     "responses": (strictness.check_responses, _responses),
 }
+
+
+def said(model):
+    return [turn["content"] for turn in model.requests[-1]["messages"] if turn["role"] == "user"]

@@ -19,3 +19,12 @@ def open_tools(cleanup, toml, context=None):
 
     use.names, use.unavailable = list(session.toolbox.tools), session.assembly.unavailable
     return use
+
+
+def square(n: int) -> int:
+    """Square a number."""
+    return n * n
+
+
+def observations(result):
+    return [made.observation for step in result.steps for made in step.calls]

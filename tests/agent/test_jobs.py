@@ -1,0 +1,258 @@
+"""--key, `ask -c` with no question, --retries, and batches that are run again."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from reactcli import Agent
+from reactcli.models import retry
+from tests.support.batches import question_in, questions, rows_of
+from tests.support.command import finish, run, saved_files, start, wait_until, write
+from tests.support.model import Say, failure, results_in
+from tests.support.shop import TABLES, TOOLS, effects, notify, open_shop, plan, refund
+
+JOB = ("ask", "--key", "night", "--json", "--retries", "0", *TOOLS)
+
+
+@pytest.fixture(autouse=True)
+def shop(folder, model):
+    open_shop()
+
+
+def failing_after(count, reply):
+    return lambda body: failure(529) if len(results_in(body)) >= count else reply(body)
+
+
+def test_a_failed_job_goes_on_and_a_finished_one_asks_no_model(model, wire):
+    model.script(failing_after(1, plan([notify("a")])))
+    run(*JOB, "go", code=3)
+    model.script(plan([notify("a")]))
+    done = run(*JOB, "go").json
+    asked, stored = len(model.requests), saved_files()[0].read_bytes()
+    assert (done["answer"], len(done["steps"]), effects()) == ("Done.", 2, ["notify a"])
+    assert run(*JOB, "go").json == done and run("ask", "--key", "night", *TOOLS, "go").stdout == "Done.\n"
+    assert len(model.requests) == asked and saved_files()[0].read_bytes() == stored
+
+
+def test_a_key_is_for_one_question_in_one_folder(model, tmp_path):
+    run(*JOB, "go")
+    stored = saved_files()[0].read_bytes()
+    assert "another question" in run(*JOB, "stop", code=2).json["error"]
+    for flags in (["-c"], ["--no-save"], ["--key", " "]):
+        run(*JOB, *flags, "go", code=2)
+    assert [file.read_bytes() for file in saved_files()] == [stored] and len(model.requests) == 1
+    run("ask", "--key", "night", "stop", cwd=tmp_path)
+
+
+def test_a_key_gives_its_own_answer_after_the_conversation_has_gone_on(model):
+    model.script("First.", "Second.")
+    run(*JOB, "go")
+    run("ask", "-c", "more")
+    assert run(*JOB, "go").json["answer"] == "First."
+
+
+def test_a_running_job_is_refused_and_a_killed_one_runs_only_what_had_not_begun(model):
+    model.script(plan([notify("a"), notify("b")]))
+    write("hold", "")
+    first = start(*JOB, "go")
+    wait_until(effects)
+    assert "in use" in run(*JOB, "go", code=2).stderr
+    first.kill()
+    finish(first)
+    os.remove("hold")
+    assert "may have partly run" in run(*JOB, "go").stderr and effects() == ["notify a", "notify b"]
+
+
+def test_a_quick_call_beside_a_slow_one_keeps_its_result(model):
+    write("quick.py", "def quick(): return 'quickly'")
+    tables = ['[tools.notify]\npython = "shop.py:notify"', '[tools.quick]\npython = "quick.py:quick"']
+    write("tools.toml", "".join(f"{table}\nparallel = true\n" for table in tables))
+    model.script(plan([notify("slow"), ("quick", {})]))
+    write("hold", "")
+    first = start(*JOB, "go")
+    wait_until(lambda: any("quickly" in file.read_text() for file in saved_files()))
+    first.kill()
+    finish(first)
+    slow, quick = (each["observation"] for each in run(*JOB, "go").json["steps"][0]["calls"])
+    assert results_in(model.requests[-1]) == [slow, quick] and "interrupted" in slow and quick == "quickly"
+
+
+def test_a_job_is_found_by_its_key_and_its_words(model):
+    model.script(plan([notify("zebra")]))
+    run(*JOB, "go")
+    for words in ("night", "zebra", "Done."):
+        assert [each["key"] for each in run("history", "list", words, "--json").json] == ["night"]
+
+
+def test_a_sub_agent_that_declined_just_before_a_kill_is_not_asked_without_its_task(model):
+    write("helper.toml", "")
+    write("tools.toml", '[tools.helper]\nagent = "./helper.toml"')
+    model.script(Say(calls=[("helper", {"task": "x"})]), Say("No.", stop="refusal"), "Done.")
+    run(*JOB, "go")
+    (file,) = saved_files()
+    file.write_text("".join(file.read_text().partition('{"type": "undo"}}\n')[:2]))
+    assert run(*JOB, "go").json["answer"] == "Done." and len(model.requests) == 4
+
+
+def test_a_sub_agent_of_a_failed_job_repeats_nothing(model):
+    write("helper.md", "You are the helper.")
+    write("helper.toml", f'system = "helper.md"\n{TABLES}')
+    write("tools.toml", '[tools.helper]\nagent = "./helper.toml"')
+
+    def team(helper):
+        boss = plan([("helper", {"task": "x"})])
+        return lambda body: helper(body) if "You are the helper" in json.dumps(body) else boss(body)
+
+    model.script(team(failing_after(1, plan([notify("a")]))))
+    run(*JOB, "go", code=3)
+    model.script(team(plan([notify("a")], answer="Helped.")))
+    run(*JOB, "go")
+    assert effects() == ["notify a"] and results_in(model.requests[-1]) == ["Helped."]
+
+
+def test_a_refused_job_is_asked_again(model):
+    model.script(Say("No.", stop="refusal"), "Yes.")
+    run(*JOB, "go", code=5)
+    assert run(*JOB, "go").json["answer"] == run(*JOB, "go").json["answer"] == "Yes."
+
+
+@pytest.mark.parametrize("stops", [False, True])
+def test_an_answer_that_was_saved_without_its_end_is_not_asked_for_again(model, stops):
+    write("shop.py", f"from reactcli import action\n@action(stop={stops})\ndef notify(text): return 'Done.'")
+    write("tools.toml", '[tools.notify]\npython = "shop.py:notify"')
+    model.script(plan([notify("a")]))
+    run(*JOB, "go")
+    (file,), asked = saved_files(), len(model.requests)
+    file.write_text("".join(file.read_text().splitlines(keepends=True)[:-1]))
+    assert run(*JOB, "go").json["answer"] == "Done." and len(model.requests) == asked
+
+
+def test_the_flow_goes_on_where_it_was(model):
+    open_shop(tables='[flow]\nstart = "notify"\nafter.notify = ["refund"]\nafter.refund = []')
+    model.script(plan([notify("a")], [refund(1)]))
+    run(*JOB, "--defer", "go", code=6)
+    run("approve")
+    assert effects() == ["notify a", "refund 1"] and model.requests[-1]["tool_choice"] == "none"
+
+
+def test_ask_with_no_question_carries_an_unfinished_run_on(model, wire):
+    model.script(plan([notify("a")], [notify("b")]))
+    run("ask", *TOOLS, "--max-steps", "1", "go", code=4)
+    assert run("ask", "-c").stdout == "Done.\n" and effects() == ["notify a", "notify b"]
+    assert "no unfinished one" in run("ask", "-c", code=2).stderr
+
+
+def test_a_cut_off_answer_is_asked_for_again(model, wire):
+    model.script(Say("Half", stop="length"), "Whole.")
+    run("ask", *TOOLS, "go", code=4)
+    assert run("ask", "-c").stdout == "Whole.\n"
+
+
+def test_a_key_in_python(model):
+    model.script(plan([notify("a")]))
+    for _ in range(2):
+        with Agent(tools="tools.toml", key="night") as agent:
+            assert agent("go").answer == "Done."
+    assert effects() == ["notify a"] and run(*JOB, "go").json["answer"] == "Done."
+
+
+@pytest.mark.parametrize("status", [529, 429])
+@pytest.mark.parametrize("retries", [0, 8])
+def test_retries(model, agent, status, retries):
+    model.script(failure(status))
+    assert agent(retries=retries)("go").exit_code == 3 and len(model.requests) == retries + 1
+
+
+def test_the_waits_grow_with_jitter_up_to_a_cap_and_stay_inside_the_timeout(model, agent, monkeypatch):
+    waits = []
+    monkeypatch.setattr(retry, "FIRST_WAIT", 0.5)
+    monkeypatch.setattr("reactcli.core.deadline.Deadline.sleep", lambda _, seconds: waits.append(seconds))
+    model.script(failure(529))
+    agent(retries=12)("go")
+    assert waits[:7] == sorted(waits[:7]) and len(set(waits)) == 12 and 45 <= max(waits) <= 60
+    result = agent(retries=10_000, timeout=20)("go")
+    assert result.status == "limit" and "HTTP 529" in result.error and max(waits[12:]) < 20
+
+
+def each_row(*replies):
+    """`replies` are functions from a row's question to its calls."""
+    return lambda body: plan(*(reply(question_in(body)) for reply in replies))(body)
+
+
+def leftovers():
+    return list(Path(os.environ["REACTCLI_HOME"]).glob("batches/*"))
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
+def test_a_failed_row_goes_on_from_its_last_step(model, output):
+    asked, batch = questions(3), ["batch", "q.txt", *TOOLS, "--retries", "0", "--output", output]
+    notifying = each_row(lambda question: [notify(question)])
+    model.script(failing_after(1, notifying))
+    run(*batch, code=1)
+    assert run("history", "list", "--json").json == []
+    model.script(notifying)
+    run(*batch)
+    assert effects() == [f"notify {question}" for question in asked] and not leftovers()
+    assert {row["answer"] for row in rows_of(output)} == {"Done."}
+
+
+def test_a_batch_whose_output_was_removed_starts_afresh(model):
+    questions(1)
+    model.script(failing_after(1, plan([notify("a")])))
+    for _ in range(2):
+        run("batch", "q.txt", *TOOLS, "--retries", "0", "--output", "out.jsonl", code=1)
+        os.remove("out.jsonl")
+    assert effects() == ["notify a"] * 2
+
+
+def test_a_batch_with_no_home_to_write_to_still_runs(model):
+    questions(1)
+    shutil.rmtree(os.environ["REACTCLI_HOME"], ignore_errors=True)
+    write(os.environ["REACTCLI_HOME"], "a file")
+    model.script(plan([notify("a")]))
+    assert "may repeat calls" in run("batch", "q.txt", *TOOLS, "--output", "out.jsonl").stderr
+    run("batch", "q.txt", *TOOLS, "--defer", code=2)
+    assert effects() == ["notify a"]
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
+def test_rows_wait_and_a_rerun_collects_their_answers(model, output):
+    questions(3)
+    batch = ["batch", "q.txt", *TOOLS, "--defer", "-j", "2", "--output", output]
+    model.script(
+        each_row(lambda question: [notify("free") if question == "q1" else refund(int(question[1]))])
+    )
+    assert "1 answered, 0 failed, 2 waiting" in run(*batch, code=6).stderr
+    first, _, last = rows_of(output)
+    waiting = {each["id"] for each in run("history", "list", "--waiting", "--json").json}
+    assert first["status"] == "waiting" and waiting == {first["conversation"], last["conversation"]}
+    assert run("approve", first["conversation"]).stdout == "Done.\n"
+    run(*batch, code=6)
+    run("deny")
+    asked = len(model.requests)
+    run(*batch)
+    assert [row["answer"] for row in rows_of(output)] == ["Done."] * 3 and len(model.requests) == asked
+    assert effects() == ["notify free", "refund 0"] and not leftovers() and not saved_files()
+
+
+def test_a_waiting_row_is_found_from_any_folder_and_never_begun_again_unawares(model, folder, tmp_path):
+    questions(1)
+    model.script(plan([refund(1)]))
+    batch = ["batch", folder / "q.txt", "-t", folder / "tools.toml", "--defer", "--output"]
+    for place in (folder, tmp_path):
+        run(*batch, folder / "out.jsonl", cwd=place, code=6)
+    os.rename("out.jsonl", "moved.jsonl")
+    assert "was moved" in run(*batch, "moved.jsonl", code=2).stderr and len(model.requests) == 1
+
+
+def test_rows_wait_without_an_output_too(model):
+    questions(1)
+    model.script(plan([refund(1)]))
+    done = run("batch", "q.txt", *TOOLS, "--defer", code=6)
+    (row,) = done.rows
+    assert "a rerun asks every row afresh" in done.stderr
+    run("approve", row["conversation"], "--call", row["pending"][0]["id"])
+    assert effects() == ["refund 1"]

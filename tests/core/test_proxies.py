@@ -1,0 +1,81 @@
+"""Proxies and certificates, for models, web tools and MCP servers."""
+
+import socket
+import sys
+import threading
+from socketserver import BaseRequestHandler, ThreadingTCPServer
+
+from tests.support.command import run, write
+from tests.support.model import Say
+from tests.support.server import Response
+
+
+def test_a_socks_proxy_is_used(wire, model):
+    with ThreadingTCPServer(("127.0.0.1", 0), _Socks) as proxy:
+        proxy.asked, proxy.leads_to = [], model.server_port
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        env = {"ALL_PROXY": f"socks5://127.0.0.1:{proxy.server_address[1]}", "no_proxy": "::1/128,10.0.0.0/8"}
+        done = run("ask", "Hi", env=env)
+        proxy.shutdown()
+    assert done.stdout == "Hello.\n" and proxy.asked
+
+
+def test_a_proxy_that_cannot_be_used_is_named(wire):
+    refusal = run("ask", "Hi", env={"ALL_PROXY": "socks4://me:hunter2@127.0.0.1:1"}, code=2).stderr
+    assert "ALL_PROXY" in refusal and "hunter2" not in refusal
+
+
+def test_fetch_goes_through_the_proxy_and_still_keeps_from_private_hosts(model, agent, serve, monkeypatch):
+    proxy, look_up = serve(lambda _: Response("By proxy", content_type="text/plain")), socket.getaddrinfo
+
+    def only_numbers(host, *more, **options):
+        if not host[0].isdigit():
+            raise socket.gaierror("no DNS here")
+        return look_up(host, *more, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", only_numbers)
+    monkeypatch.setenv("http_proxy", proxy.url)
+    urls = ["http://news.example/a", "http://10.1.2.3/", "http://wiki/", "http://wiki.internal/"]
+    model.script(Say(calls=[("fetch_url", {"url": url}) for url in urls]), "Done.")
+    first, *others = agent("fetch_url", allow=["fetch_url"])("Hi").steps[0].calls
+    assert first.observation == "By proxy" and all("private" in each.observation for each in others)
+    assert [each.headers["host"] for each in proxy.received] == ["news.example"]
+
+
+def test_an_mcp_server_gets_the_proxy_and_the_certificates():
+    write(
+        "server.py",
+        """
+        import os
+        from mcp.server import MCPServer
+        server = MCPServer("s")
+        @server.tool()
+        def network() -> str:
+            return os.environ["HTTPS_PROXY"] + " " + os.environ["NODE_EXTRA_CA_CERTS"]
+        server.run()
+        """,
+    )
+    file = write("a.toml", f'[tools.s]\nmcp = ["{sys.executable}", "server.py"]')
+    env = {"HTTPS_PROXY": "http://127.0.0.1:1", "NODE_EXTRA_CA_CERTS": "ca.pem"}
+    assert (
+        run("tools", "call", "s_network", "-t", file, "--yes", env=env).stdout
+        == "http://127.0.0.1:1 ca.pem\n"
+    )
+
+
+class _Socks(BaseRequestHandler):
+    """SOCKS5 that leads every address to one port on loopback."""
+
+    def handle(self):
+        self.request.recv(99)
+        self.request.sendall(b"\5\0")
+        self.server.asked.append(self.request.recv(999))
+        self.request.sendall(b"\5\0\0\1" + bytes(6))
+        with socket.create_connection(("127.0.0.1", self.server.leads_to)) as target:
+            threading.Thread(target=_copy, args=(self.request, target), daemon=True).start()
+            _copy(target, self.request)
+
+
+def _copy(source, target):
+    while data := source.recv(65536):
+        target.sendall(data)

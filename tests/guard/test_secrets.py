@@ -1,0 +1,83 @@
+"""A key goes only to its own provider, and is hidden everywhere else."""
+
+from pathlib import Path
+
+import pytest
+
+from reactcli.spec.settings import Settings
+from tests.support.command import run, saved_files, write
+from tests.support.model import WIRES, call, failure, results_in
+
+KEY = "sk-Zq7Zq8Zq9Zq0Zq1Zq2Zq3Zq4Zq5Zq6"
+PART = "Zq"
+
+
+@pytest.fixture(autouse=True)
+def keys(folder, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", f"{KEY}-ant")
+
+
+def test_one_address_never_gets_two_providers_keys(model, monkeypatch):
+    write("q.csv", "question,expect\nhi,hello")
+    both = ["eval", "q.csv", "-m", WIRES[0], "-m", WIRES[2]]
+    assert "ANTHROPIC_BASE_URL" in run(*both, "--base-url", model.url, code=2).stderr
+    monkeypatch.delenv("REACTCLI_MODEL")
+    assert "-m" in run("ask", "--base-url", model.url, "hi", code=2).stderr and not model.received
+    run(*both)
+    sent = [[value for value in each.headers.values() if KEY in value] for each in model.received]
+    assert sent == [[f"Bearer {KEY}-ant"], [f"Bearer {KEY}"]]
+
+
+@pytest.mark.parametrize("padding", [0, 285, 485, 985])
+def test_a_servers_message_that_quotes_the_key(model, padding):
+    model.script(failure(500, f"{'x' * padding} {KEY}", headers={"retry-after": "0"}))
+    done = run("ask", "--jsonl", "hi", code=3)
+    assert PART not in done.stdout + done.stderr + saved_files()[0].read_text()
+
+
+def test_batch_outputs_and_reports(model):
+    write("q.csv", f"question,expect,note\n{'x' * 185} {KEY},nothing,{KEY}")
+    model.script(f"It is {KEY}.")
+    for output in ("out.csv", "out.jsonl"):
+        run("batch", "q.csv", "--output", output)
+    shown = run("eval", "q.csv", "--json", "--junit", "out.xml", code=1).stdout
+    for text in [shown, *(path.read_text() for path in Path().glob("out.*"))]:
+        assert "key hidden" in text and PART not in text
+
+
+@pytest.mark.parametrize("tool", ["shell", "read_file", "search_files", "pieces"])
+@pytest.mark.parametrize("shift", [0, 13])
+def test_a_key_that_straddles_a_cut(load, tool, shift):
+    write("dump.txt", "." * shift + f"{KEY} " * 3000 + "." * shift)
+    write("mine.py", "def pieces(): yield from open('dump.txt').read().split()")
+    use = load(
+        '[tools.shell]\n[tools.read_file]\n[tools.search_files]\n[tools.pieces]\npython = "mine.py:pieces"'
+    )
+    arguments = {
+        "shell": {"command": "cat dump.txt"},
+        "read_file": {"path": "dump.txt"},
+        "search_files": {"pattern": "sk-"},
+    }
+    text = use(tool, **arguments.get(tool, {})).text
+    assert "key hidden" in text and PART not in text
+
+
+def test_a_tools_own_token_is_hidden_and_its_plain_setting_is_not(model):
+    write(".env", "SHOP_TOKEN=tok_12345678\nSHOP_REGION=europe-west1\nSHOP_DB=pg://me:pa55word9@db/x")
+    names = ["SHOP_TOKEN", "SHOP_REGION", "SHOP_DB"]
+    write("tools.toml", f"[tools.echo]\ncommand = {['printenv', *names]}\nenv = {names}")
+    model.script(call("echo"), "done")
+    run("ask", "-t", "tools.toml", "hi")
+    assert results_in(model.requests[-1]) == ["[key hidden]\neurope-west1\npg://me:[key hidden]@db/x"]
+
+
+@pytest.mark.parametrize("placeholder", ["lm-studio", "not-needed", "no_key_required", "ollama", "EMPTY"])
+def test_a_placeholder_is_no_secret(monkeypatch, placeholder):
+    monkeypatch.setenv("OPENAI_API_KEY", placeholder)
+    assert Settings().mask(f".cache/{placeholder}/models") == f".cache/{placeholder}/models"
+
+
+def test_a_placeholder_key_is_not_masked(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "anything")
+    assert Settings().mask("Ask me anything") == "Ask me anything"

@@ -1,0 +1,218 @@
+"""The three wire formats, and their faults."""
+
+import json
+
+import pytest
+
+from reactcli.models import retry
+from tests.support.command import PATIENCE, wait_until
+from tests.support.model import WIRES, Say, call, delta, failure, results_in, sse
+from tests.support.server import Dripping, Response, free_port
+from tests.support.tools import observations, square
+
+
+def now() -> str:
+    return "noon"
+
+
+def part(call_id, arguments, name="square", **fields):
+    return {"id": call_id, "function": {"name": name, "arguments": arguments}, **fields}
+
+
+def test_claude_caches_thinks_and_gets_its_blocks_back(agent, model):
+    model.script(Say("Aside.", thought="Summary.", calls=[("now", "")]), "noon")
+    result = agent(now, model=WIRES[0], options={"effort": "low", "temperature": 0.5})("time?")
+    first, second = model.requests
+    assert first["cache_control"] == {"type": "ephemeral"} and first["output_config"] == {"effort": "low"}
+    assert first["thinking"] == {"type": "adaptive", "display": "summarized"}
+    assert "thought" not in first["system"].lower() and "reasoning" not in first["system"].lower()
+    blocks = second["messages"][1]["content"]
+    assert [block["type"] for block in blocks] == ["thinking", "text", "tool_use"]
+    assert (blocks[2]["input"], result.steps[0].thought) == ({}, "Summary.\n\nAside.")
+
+
+def test_responses_get_their_reasoning_back(agent, model):
+    model.script(call("now"), "noon")
+    agent(now, model=WIRES[1], options={"effort": "high", "max_output_tokens": 99, "seed": 1})("time?")
+    sent = model.requests[1]
+    assert sent["input"][1]["encrypted_content"] == "sealed" and sent["input"][2]["arguments"] == "{}"
+    assert sent["reasoning"] == {"summary": "auto", "effort": "high"}
+    assert (sent["max_output_tokens"], sent["seed"]) == (99, 1)
+
+
+@pytest.mark.parametrize("index", [{"index": 0}, {}])
+@pytest.mark.parametrize("finish", ["stop", "tool_calls", None])
+def test_calls_are_found_whatever_the_index_and_finish_reason(agent, model, index, finish):
+    deltas = [delta(tool_calls=[part(f"k{n}", json.dumps({"n": n}), **index)]) for n in (3, 4)]
+    model.script(sse(*deltas, delta(finish), "[DONE]"), "ok")
+    assert observations(agent(square)("go")) == ["9", "16"]
+
+
+def test_arguments_may_be_an_object_and_ids_may_be_missing(agent, model):
+    model.script(sse(delta("stop", tool_calls=[part(None, {"n": 2}), part("", {"n": 3})])), "ok")
+    assert observations(agent(square)("go")) == ["4", "9"]
+
+
+@pytest.mark.parametrize("status", [408, 429, 500, 503, 529])
+def test_passing_faults_are_retried_visibly(agent, model, wire, status):
+    model.script(failure(status, "busy"), failure(status, "busy"), "fine")
+    events = list(agent().stream("go"))
+    assert sum(event.type == "notice" and "busy" in event.text for event in events) == 2
+    assert events[-1].answer == "fine"
+
+
+def test_retries_end_with_the_providers_message(agent, model, wire):
+    model.script(failure(500, "disk on fire"))
+    result = agent()("go")
+    assert (result.exit_code, len(model.requests)) == (3, 4) and "disk on fire" in result.error
+
+
+@pytest.mark.parametrize(("asked", "waited"), [("7", 7), ("86400", 60)])
+def test_retry_after_is_honoured_up_to_a_cap(agent, model, monkeypatch, asked, waited):
+    model.script(failure(503, headers={"retry-after": asked}))
+    notice = next(event for event in agent().stream("go") if event.type == "notice")
+    assert f"in {waited}.0 s" in notice.text and waited <= retry.LONGEST_WAIT
+
+
+def test_a_time_limit_that_ends_the_retries_names_the_fault(agent, model):
+    model.script(failure(429, "slow down", headers={"retry-after": "50"}))
+    result = agent(timeout=20)("go")
+    assert result.status == "limit" and "slow down" in result.error
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        failure(401, "allowance spent"),
+        failure(429, "allowance spent", code="insufficient_quota"),
+        failure(429, "allowance spent", type="insufficient_quota", code="credit_balance_exhausted"),
+        failure(429, "allowance spent", error_code="enforced_spend_limit_reached"),
+        Response('[{"error": {"message": "allowance spent"}}]', 403),
+    ],
+)
+def test_a_bad_key_or_spent_quota_fails_at_once(agent, model, wire, fault):
+    model.script(fault)
+    result = agent()("go")
+    assert (result.exit_code, len(model.requests)) == (3, 1) and "allowance spent" in result.error
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        sse(delta(content="The three steps are: first")),
+        sse(delta(tool_calls=[part("k1", '{"n": 2}')])),
+        sse(delta(content="So"), {"error": {"type": "overloaded_error", "message": "Overloaded"}}),
+        Response('data: {"choices": [{"del', content_type="text/event-stream"),
+    ],
+)
+def test_a_broken_stream_is_never_a_reply(agent, model, wire, broken):
+    model.script(broken)
+    result = agent(square)("go")
+    assert (result.exit_code, result.steps, len(model.requests)) == (3, [], 4)
+
+
+def test_an_unreachable_server_is_named(agent):
+    port = free_port()
+    assert f"127.0.0.1:{port}" in agent(base_url=f"http://127.0.0.1:{port}/v1")("go").error
+
+
+def test_a_web_page_in_place_of_a_reply(agent, model):
+    model.script(Response("<html>Welcome</html>", content_type="text/html"))
+    assert "base URL" in agent()("go").error
+
+
+def test_a_rejected_stop_is_dropped_for_good(agent, model):
+    def reply(body):
+        if "stop" in body:
+            return failure(400, "", param="stop", code="unsupported_parameter")
+        return "Answer: 4" if "Observation: 4" in str(body) else "Action: square: 2\nObservation: 5"
+
+    model.script(reply)
+    assert agent(square, protocol="text")("2+2").answer == "4"
+    assert ["stop" in request for request in model.requests] == [True, False, False]
+
+
+def test_a_model_without_tool_support_gets_the_text_protocol(agent, model):
+    model.script(failure(400, "gemma does not support tools"), "Action: square: 3", "Answer: 9")
+    assert observations(agent(square)("go")) == ["9"]
+    assert ["tools" in request for request in model.requests] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "<tool_call>\n<function=square>\n<parameter=n>\n3\n</parameter>\n</function>\n</tool_call>",
+        '{"name": "square", "arguments": {"n": 3}}',
+        '<think>Hm.</think>```json\n{"name": "square", "parameters": {"n": 3}}\n```',
+    ],
+)
+def test_a_native_call_written_as_text_is_recovered(agent, model, written):
+    model.script(written, "9")
+    assert observations(agent(square)("go")) == ["9"]
+
+
+def test_a_written_call_to_no_known_tool_is_not_an_answer(agent, model):
+    model.script("<tool_call>\n<function=other>\n</function>\n</tool_call>")
+    assert "tool calling is not working" in agent(square)("go").error
+
+
+def test_a_call_that_the_server_threw_away_is_explained_to_the_model(agent, model):
+    model.script(failure(400, "Failed to call a function", code="tool_use_failed"), "ok")
+    assert agent(square)("go").answer == "ok"
+    assert "Failed to call" in results_in(model.requests[-1])[0]
+
+
+def test_a_key_that_the_server_echoes_is_hidden(agent, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-12345")
+    model.script(failure(401, "Incorrect API key: sk-secret-12345"))
+    assert "secret" not in agent()("go").error
+    assert model.received[0].headers["authorization"] == "Bearer sk-secret-12345"
+
+
+def test_ollama_gets_no_openai_key(agent, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-12345")
+    monkeypatch.setenv("OLLAMA_HOST", model.url.removeprefix("http://"))
+    assert agent(model="ollama:qwen3:4b")("hi").answer == "Hello."
+    assert model.requests[0]["model"] == "qwen3:4b" and "secret" not in str(model.received[0].headers)
+
+
+@pytest.mark.parametrize("answer", ['{"name": "Ada", "parameters": {"age": 3}}', "Template:\n</think>\nrest"])
+def test_an_answer_that_only_resembles_a_leak_is_whole(agent, model, answer):
+    model.script(answer)
+    assert agent(square, model=WIRES[0])("go").answer == answer
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        '{"name": "get_weather", "arguments": {"city": "Oslo"}}',
+        '```json\n{"name": "get_weather", "arguments": {}}\n```',
+    ],
+)
+def test_an_example_call_to_a_tool_that_is_not_offered_is_the_answer(agent, model, wire, answer):
+    model.script(answer)
+    assert agent(square)("Show me a tool call").answer == answer
+
+
+def test_a_missing_certificate_file_is_named(agent, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", "missing/ca.pem")
+    result = agent()("go")
+    assert (
+        result.exit_code == 2 and "SSL_CERT_FILE=missing/ca.pem" in result.error and "No such" in result.error
+    )
+
+
+@pytest.mark.parametrize(
+    ("opening", "drop"),
+    [
+        (b"HTTP/1.1 200 OK\r\n", b"x-drip: 1\r\n"),
+        (b"", b"HTTP/1.1 102 Processing\r\n\r\n"),
+        (b"HTTP/1.1 500 Oops\r\ncontent-length: 999999\r\n\r\n", b"x"),
+    ],
+    ids=["headers", "interim replies", "error body"],
+)
+def test_the_time_limit_ends_a_server_that_drips_for_ever(agent, cleanup, opening, drop):
+    server = cleanup.enter_context(Dripping(opening, drop))
+    talk = agent(base_url=server.url, timeout=1)
+    wait_until(lambda: talk("go").status == "limit" and server.was_asked.is_set())
+    assert server.was_hung_up_on.wait(PATIENCE)

@@ -1,0 +1,137 @@
+"""`reactcli batch`."""
+
+import random
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.support.batches import question_in, questions, rows_of
+from tests.support.command import finish, run, saved_files, start, wait_until, write
+from tests.support.model import Say, call, failure, results_in
+
+
+def echo(body):
+    return Say(f"re {question_in(body)}", pause=random.Random(question_in(body)).uniform(0, 0.01))
+
+
+def test_rows_come_in_order_with_fresh_state_and_stay_out_of_history(model):
+    write("tools.toml", '[tools.counter]\npython = "c.py:Counter"')
+    write(
+        "c.py",
+        """
+        from reactcli import action
+        class Counter:
+            n = 0
+            @action
+            def count(self):
+                self.n += 1
+                return self.n
+        """,
+    )
+    meeting = threading.Barrier(4, timeout=30)
+    model.script(lambda body: echo(body) if results_in(body) else (meeting.wait(), call("count"))[1])
+    table = "id,question,tag\n" + "".join(f"r{n},q{n},t\n" for n in range(12))
+    done = run("batch", "-", "-j", "4", "-t", "tools.toml", stdin=table)
+    assert [(row["id"], row["answer"], row["input"]) for row in done.rows] == [
+        (f"r{n}", f"re q{n}", {"tag": "t"}) for n in range(12)
+    ]
+    assert {row["steps"][0]["calls"][0]["observation"] for row in done.rows} == {"1"}
+    assert "12 answered, 0 failed; 2,640 tokens" in done.stderr and not saved_files()
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
+def test_a_rerun_asks_only_what_failed(model, output):
+    asked = questions(4)
+    model.script(lambda body: failure(400, "odd") if question_in(body) == "q1" else echo(body))
+    assert "3 answered, 1 failed" in run("batch", "q.txt", "--output", output, code=1).stderr
+    model.script(echo)
+    run("batch", "q.txt", "--output", output)
+    assert len(model.requests) == 5 and [row["answer"] for row in rows_of(output)] == [
+        f"re {q}" for q in asked
+    ]
+    before = Path(output).read_bytes()
+    questions(5)
+    assert "input has changed" in run("batch", "q.txt", "--output", output, code=2).stderr
+    assert Path(output).read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.jsonl", '{"mine": 1}\n'), ("a.jsonl", "mine"), ("a.csv", "question\nmine")]
+)
+def test_a_file_that_is_not_its_own_is_left_alone(model, name, text):
+    questions(1)
+    write(name, text)
+    run("batch", "q.txt", "--output", name, code=2)
+    assert Path(name).read_text() == text and not model.requests
+
+
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 12))])
+def test_after_kills_each_question_is_there_once_and_only_those_in_flight_were_repeated(model, seed):
+    rng, asked, output, jobs = random.Random(seed), questions(120), ["out.jsonl", "out.csv"][seed % 2], 4
+    command = ["batch", "q.txt", "-j", jobs, "--output", output]
+    model.script(echo)
+    for _ in range(3):
+        process, kill_at = start(*command), len(model.requests) + rng.randint(1, 25)
+        wait_until(lambda kill_at=kill_at: len(model.requests) >= kill_at)
+        time.sleep(rng.uniform(0, 0.02))
+        process.kill()
+        finish(process)
+    run(*command)
+    assert [(row["question"], row["answer"]) for row in rows_of(output)] == [(q, f"re {q}") for q in asked]
+    assert (Counter(map(question_in, model.requests)) - Counter(asked)).total() <= 3 * jobs
+
+
+def test_a_bad_key_stops_everything(model):
+    questions(50)
+    model.script(failure(401, "bad key"))
+    assert "bad key" in run("batch", "q.txt", "-j", "3", code=3).stderr and len(model.requests) <= 3
+
+
+def test_one_429_holds_back_every_worker(model):
+    questions(6)
+    arrivals = []
+
+    def slow(body):
+        arrivals.append(time.monotonic())
+        return failure(429, headers={"retry-after": "2"}) if len(arrivals) == 1 else Say("ok", pause=0.25)
+
+    model.script(slow)
+    run("batch", "q.txt", "-j", "2")
+    assert arrivals[2] - arrivals[0] >= 2
+
+
+def test_nothing_prompts_and_a_terminal_gets_a_bar(model, terminal):
+    questions(1)
+    model.script(call("shell", command="touch ran"), "ok")
+    screen = terminal("reactcli batch q.txt --output out.jsonl")
+    assert screen.exit_code() == 0 and rows_of("out.jsonl")[0]["denied"] == ["shell"] and "0/1" in screen.raw
+
+
+def test_cells_are_never_formulas(model):
+    write("q.csv", "question,=note\n@ask,+1")
+    model.script("=HYPERLINK(1)")
+    run("batch", "q.csv", "--output", "out.csv")
+    (row,) = rows_of("out.csv")
+    assert (row["question"], row["input.=note"], row["answer"]) == ("'@ask", "'+1", "'=HYPERLINK(1)")
+
+
+def test_shards_share_out_the_file(model):
+    questions(5)
+    assert [[row["id"] for row in run("batch", "q.txt", "--shard", f"{k}/2").rows] for k in (1, 2)] == [
+        [1, 3, 5],
+        [2, 4],
+    ]
+    run("batch", "q.txt", "--shard", "3/2", code=2)
+
+
+def test_a_schema_applies_to_each_answer(model):
+    questions(2)
+    write("schema.json", '{"type": "integer"}')
+    model.script(lambda body: "7" if question_in(body) == "q0" else "seven")
+    assert [row["answer"] for row in run("batch", "q.txt", "--schema", "schema.json", code=1).rows] == [
+        "7",
+        None,
+    ]

@@ -1,0 +1,248 @@
+"""Whether a change helped: variants, repeats, saved answers, baselines and the page."""
+
+import itertools
+import json
+import re
+import threading
+from pathlib import Path
+from xml.etree import ElementTree
+
+import lxml.html
+import pytest
+
+from reactcli.runs.evaluation.chance import interval, sign_test
+from tests.support.batches import answers, cases_of, question_in, rows
+from tests.support.command import finish, run, start, wait_until, write
+from tests.support.model import Say, call, failure, results_in
+
+SAVED = ["--output", "out.jsonl"]
+PROMPTS = ["-s", "old.md", "-s", "new.md"]
+
+
+@pytest.fixture(autouse=True)
+def prompts(folder):
+    write("old.md", "Old")
+    write("new.md", "New")
+
+
+def expect_yes(questions):
+    rows(*({"question": str(question), "expect": "yes"} for question in questions))
+
+
+def right_on(**by_prompt):
+    return lambda body: "yes" if question_in(body) in by_prompt[body["messages"][0]["content"][:3]] else "no"
+
+
+@pytest.mark.parametrize(
+    ("share", "count", "bounds"), [(0.5, 10, (0.2366, 0.7634)), (1, 3, (0.4385, 1)), (0, 0, (0, 1))]
+)
+def test_wilsons_interval(share, count, bounds):
+    assert interval(share, count) == bounds
+
+
+@pytest.mark.parametrize(
+    ("better", "worse", "p"), [(0, 0, 1), (6, 0, 1 / 32), (1, 9, 22 / 1024), (900, 900, 1)]
+)
+def test_the_sign_test(better, worse, p):
+    assert sign_test(better, worse) == p
+
+
+def test_every_combination_runs(model):
+    expect_yes("a")
+    for name in "xy":
+        write(f"agents/{name}.toml", "")
+    flags = ["-a", "x", "-a", "y", *PROMPTS, "-m", "openai-chat:m", "-m", "openai-chat:n"]
+    report = run("eval", "q.jsonl", "--json", *flags, code=1).json
+    assert len({score["name"] for score in report["models"]}) == len(model.requests) == 8
+    assert {each["against"] for each in report["comparisons"]} == {"openai-chat:m -a x -s old.md"}
+
+
+@pytest.mark.parametrize(("new", "is_real"), [("abc", False), ("abcdefgh", True)])
+def test_a_difference_is_told_from_chance(model, new, is_real):
+    expect_yes("abcdefghij")
+    model.script(right_on(Old="a", New=new))
+    (compared,) = run("eval", "q.jsonl", *PROMPTS, *SAVED, "--json", code=1).json["comparisons"]
+    assert (compared["better"], compared["significant"]) == (list(range(2, len(new) + 1)), is_real)
+    shown = run("eval", "q.jsonl", *PROMPTS, *SAVED, code=1).stdout
+    assert ("more than chance" in shown, "may be chance" in shown) == (is_real, not is_real)
+
+
+def test_repeats_show_the_flaky_questions_and_add_no_certainty(model):
+    expect_yes("abc")
+    turns = itertools.cycle(["yes", "no"])
+    model.script(lambda body: {"a": "yes", "b": "no"}.get(question_in(body)) or next(turns))
+    command = ["eval", "q.jsonl", "--repeat", "4", "-j", "3", *SAVED]
+    (score,) = run(*command, "--json", "--junit", "j.xml", code=1).json["models"]
+    assert (score["passed"], score["total"], score["flaky"]) == (6, 12, [3])
+    assert score["interval"] == list(interval(0.5, 3))
+    assert len({test.get("name") for test in ElementTree.parse("j.xml").iter("testcase")}) == 12
+    assert "flaky, 2 of 4 times" in run(*command, code=1).stdout and len(model.requests) == 12
+
+
+def test_a_rerun_asks_only_what_is_new_or_met_a_fault(model):
+    expect_yes("abc")
+    model.script(answers(a="no", b=failure(400, "odd"), c=call("calculate", expression="1")))
+    flags = [*SAVED, "--max-steps", "1"]
+    cases_of(*flags, code=1)
+    before = len(model.requests)
+    expect_yes("dcba")
+    model.script("yes")
+    assert [case["passed"] for case in cases_of(*flags, code=1)] == [True, False, True, False]
+    assert sorted(map(question_in, model.requests[before:])) == ["b", "d"]
+    assert len(Path("out.jsonl").read_text().splitlines()) == 4
+
+
+def test_after_a_kill_no_call_is_repeated_and_the_trace_is_whole(model):
+    write("tools.toml", '[tools.note]\npython = "t.py:note"')
+    write("t.py", "def note():\n    with open('log', 'a') as log:\n        log.write('x')")
+    rows(*({"question": q, "expect_tools": "note"} for q in "ab"))
+    killed = threading.Event()
+
+    def reply(body):
+        if results_in(body) and question_in(body) == "b":
+            killed.wait(30)
+        return "yes" if results_in(body) else call("note")
+
+    model.script(reply)
+    process = start("eval", "q.jsonl", "-t", "tools.toml", *SAVED)
+    wait_until(lambda: len(model.requests) == 4)
+    process.kill()
+    finish(process)
+    killed.set()
+    with open("out.jsonl", "a") as output:
+        output.write('{"eval": 1, "vari')
+    assert [case["passed"] for case in cases_of("-t", "tools.toml", *SAVED)] == [True, True]
+    assert Path("log").read_text() == "xx" and len(model.requests) == 5
+
+
+def test_saved_answers_are_scored_again_with_no_model_and_no_tools(model, monkeypatch):
+    expect_yes("ab")
+    model.script(right_on(Old="a", New="ab"))
+    run("eval", "q.jsonl", *PROMPTS, *SAVED, code=1)
+    monkeypatch.delenv("REACTCLI_MODEL")
+    write("tools.toml", "broken")
+    rows({"question": "b", "expect": "no"}, {"question": "c", "expect": "no"})
+    scores = run("eval", "q.jsonl", *SAVED, "--rescore", "--json", code=1).json["models"]
+    assert [(score["passed"], score["total"], score["unfinished"]) for score in scores] == [
+        (1, 1, 1),
+        (0, 1, 1),
+    ]
+    assert len(model.requests) == len(Path("out.jsonl").read_text().splitlines()) == 4
+
+
+@pytest.mark.parametrize(
+    ("part", "file", "text"),
+    [
+        ("prompt", "old.md", "Older"),
+        ("tools", "t.py", "def f(): return 2"),
+        ("limits", "a.toml", "max_steps = 2"),
+    ],
+)
+def test_answers_from_before_a_change_never_pass_for_todays(model, part, file, text):
+    write("t.py", "def f(): return 1")
+    write("tools.toml", 'extends = "a.toml"\n[tools.f]\npython = "t.py:f"')
+    write("a.toml", "")
+    expect_yes("a")
+    command = ["eval", "q.jsonl", "-s", "old.md", "-t", "tools.toml", *SAVED]
+    run(*command, code=1)
+    before = Path("out.jsonl").read_bytes()
+    write(file, text)
+    assert f"a change to its {part}." in run(*command, code=2).stderr
+    assert Path("out.jsonl").read_bytes() == before and len(model.requests) == 1
+
+
+def test_the_same_question_about_another_file_is_another_question(model):
+    write("page.txt", "first")
+    rows({"question": "a", "expect": "hello", "file": "page.txt"})
+    cases_of("--attach", "file", *SAVED)
+    write("page.txt", "second")
+    cases_of("--attach", "file", *SAVED)
+    assert "second" in model.last
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"),
+    [
+        (["--output", "mine.jsonl"], "not written by eval"),
+        (["--output", "q.jsonl"], "would overwrite the questions"),
+        (["--output", "out.csv"], ".jsonl"),
+        (["--html", "no/page.html"], "no folder"),
+        (["--html", "."], "is a folder"),
+        (["--baseline", "mine.jsonl", "--junit", "mine.jsonl"], "would overwrite --baseline"),
+        (["--baseline", "mine.jsonl"], "neither"),
+        (["--baseline", "none.jsonl"], "none.jsonl"),
+        (["--max-worse", "1"], "--baseline"),
+        (["--rescore"], "--output"),
+        (["--repeat", "0"], "--repeat"),
+    ],
+)
+def test_a_wrong_file_is_refused_before_any_request(model, flags, named):
+    expect_yes("a")
+    write("mine.jsonl", '{"mine": 1}')
+    assert named in run("eval", "q.jsonl", *flags, code=2).stderr and not model.requests
+    assert Path("mine.jsonl").read_text() == '{"mine": 1}'
+
+
+@pytest.mark.parametrize("baseline", ["out.jsonl", "report.json"])
+def test_a_baseline_lists_what_got_better_and_worse(model, baseline):
+    expect_yes("abcd")
+    model.script(right_on(Old="ab", New="ace"))
+    report = run("eval", "q.jsonl", "-s", "old.md", *SAVED, "--json", code=1).json
+    Path("report.json").write_text(json.dumps(report, indent=2), "utf-16")
+    expect_yes("edcba")
+    command = ["eval", "q.jsonl", "--baseline", baseline]
+    shown = run(*command, "-s", "new.md", code=1).stdout
+    assert re.findall(r"(better|worse) +\d: (\w)", shown) == [("better", "c"), ("worse", "b")]
+    (compared,) = run(*command, "-s", "new.md", "--max-worse", "1", "--json").json["baseline"]
+    assert (compared["questions"], compared["better"], compared["worse"]) == (4, [3], [4])
+    run(*command, "-s", "old.md")
+    run(*command, "-s", "old.md", "--min-score", "50%", code=1)
+
+
+def test_a_baseline_knows_a_reworded_question_by_its_id_and_not_by_its_place(model):
+    model.script("yes", "yes", "no")
+    rows({"id": "one", "question": "a", "expect": "yes"}, {"question": "b", "expect": "yes"})
+    cases_of(*SAVED)
+    rows({"id": "one", "question": "A?", "expect": "yes"}, {"question": "c", "expect": "yes"})
+    report = run("eval", "q.jsonl", "--baseline", "out.jsonl", "--json", code=1).json
+    assert report["baseline"][0]["worse"] == ["one"]
+    expect_yes("xy")
+    assert "no verdict" in run("eval", "q.jsonl", "--baseline", "out.jsonl", code=2).stderr
+
+
+def test_a_baseline_of_several_variants_is_matched_by_name(model):
+    expect_yes("ab")
+    model.script(right_on(Old="a", New="ab"))
+    run("eval", "q.jsonl", *PROMPTS, *SAVED, code=1)
+    run("eval", "q.jsonl", *PROMPTS, "--baseline", "out.jsonl")
+    assert "several variants" in run("eval", "q.jsonl", "--baseline", "out.jsonl", code=2).stderr
+
+
+def test_a_report_of_the_first_release_is_a_baseline(model):
+    expect_yes("a")
+    case = {"id": 1, "question": "a", "answer": "yes", "passed": True, "fault": None}
+    write("report.json", json.dumps({"passed": True, "models": [{"model": "m", "cases": [case]}]}))
+    assert "worse  1: a (100% to 0%)" in run("eval", "q.jsonl", "--baseline", "report.json", code=1).stdout
+
+
+def test_the_page_holds_every_trace_and_markup_stays_text(model):
+    markup = '"></button></pre><script>alert(1)</script><img src=x onerror=alert(1)>'
+    write("tools.toml", 'models."openai-chat:test".price = { input = 3, output = 15 }\n[tools.calculate]')
+    write("<b>.md", "New")
+    rows(
+        {"id": markup, "question": markup, "expect": markup, markup: markup},
+        {"question": "b", "expect": "yes"},
+    )
+    step = Say(calls=[("calculate", {"expression": markup})], thought=markup)
+    model.script(lambda body: markup if results_in(body) else step)
+    flags = ["-t", "tools.toml", "-s", "old.md", "-s", "<b>.md", "--repeat", "2", "--html", "page.html"]
+    run("eval", "q.jsonl", *flags, code=1)
+    page = lxml.html.parse("page.html")
+    assert not page.xpath("//script | //img | //link | //*[@src or @href or @onerror]")
+    cells = page.xpath("//td/button")
+    assert [cell.get("class") for cell in cells] == ["passed", "passed", "failed", "failed"]
+    for cell in cells:
+        (trace,) = page.xpath("//div[@id=$name]", name=cell.get("popovertarget"))
+        steps = ["Question", "Thought", "Action", "Observation (failed)", "Answer"]
+        assert trace.xpath(".//h2/text()") == steps * 2 and trace.xpath(".//pre/text()")[-1] == markup
+    assert len(page.xpath("//circle")) == 2 and "in usd" in Path("page.html").read_text()

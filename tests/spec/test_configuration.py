@@ -1,0 +1,115 @@
+"""tools.toml, .env, and the commands that explain them."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from reactcli import ReactError
+from reactcli.spec.access import choose_model
+from reactcli.spec.agentfile import AgentFile, read_agent_file
+from reactcli.spec.context import Context
+from reactcli.spec.loading import read_named_prompt
+from reactcli.spec.settings import Settings
+from tests.support.command import run, write
+
+SAVED_AS = [
+    ("utf-8-sig", "\r\n"),
+    ("utf-16", "\r\n"),
+    ("utf-16-le", "\n"),
+    ("cp1252", "\r\n"),
+    ("utf-8", "\r"),
+]
+
+
+@pytest.mark.parametrize(("encoding", "newline"), SAVED_AS)
+def test_files_from_other_editors_load_like_clean_ones(encoding, newline):
+    def saved(name, text):
+        Path(name).write_text(text, encoding, newline=newline)
+        return Path(name)
+
+    toml = saved("tools.toml", '[tools.calculate]  \ndescription = "Calculé"\n')
+    saved(".env", " FIRST = café \nexport OTHER='1'\n")
+    assert read_agent_file(toml).keys.tools == {"calculate": {"description": "Calculé"}}
+    assert (Settings().get("FIRST"), Settings().get("OTHER")) == ("café", "1") and "FIRST" not in os.environ
+    assert read_named_prompt(saved("prompt.md", "Sé\nbreve.\n").name, AgentFile(), print) == "Sé\nbreve."
+
+
+@pytest.mark.parametrize(
+    ("toml", "complaint"),
+    [
+        ("[tools.calculat]", r"tools\.calculat .*'calculate'"),
+        ("[tool.calculate]", "tool is not a known key.*'tools'"),
+        ('[tools.shell]\naprove = "ask"', r"tools\.shell\.aprove.*'approve'"),
+        ('[tools.shell]\napprove = "always"', '"ask" or "never"'),
+        ('[tools.x]\npyton = "a.py:x"', "'python'"),
+        ('[tools.x]\ncommand = "wc -l"', "a list such as"),
+        ('[tools.x]\ncommand = ["wc", "{pth}"]\nparams.path = {}', "'path'"),
+        ('[tools.x]\npython = "min.py:word"', "'mine.py'"),
+        ('[tools.x]\npython = "mine.py:word"', "'words'"),
+        ('[tools.x]\npython = "broken.py:x"', "broken.py, line 2.*ZeroDivisionError"),
+        ('[tools.shell]\n[flow]\nafter.shell = "shel"', r"flow\.after\.shell.*'shell'"),
+        ("model = “local”", "curly quotes"),
+        ('[tools.shell]\nmodel = "local"', "above the first table"),
+    ],
+)
+def test_mistakes_name_the_file_the_key_and_the_nearest_spelling(load, toml, complaint):
+    write("mine.py", "def words(): pass")
+    write("broken.py", "\n#\n1/0")
+    with pytest.raises(ReactError, match=f"tools.toml.*{complaint}"):
+        load(toml)
+
+
+def test_the_order_of_settings(monkeypatch):
+    def chosen(data):
+        toml = "".join(f"{key} = {value!r}" for key, value in data.items())
+        return choose_model(Settings(), read_agent_file(write("tools.toml", toml))).value
+
+    monkeypatch.setenv("OPENAI_API_KEY", "x")
+    assert chosen({}).startswith("gpt-")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "x")
+    assert chosen({}).startswith("claude-")
+    write(Path(os.environ["REACTCLI_HOME"], ".env"), "REACTCLI_MODEL=user")
+    assert (chosen({}), chosen({"model": "toml"})) == ("user", "toml")
+    write(".env", "REACTCLI_MODEL=project")
+    assert chosen({"model": "toml"}) == "project"
+    monkeypatch.setenv("REACTCLI_MODEL", "exported")
+    assert chosen({"model": "toml"}) == "exported"
+
+
+def test_init_gives_a_working_tool_and_overwrites_nothing():
+    run("init")
+    assert run("tools", "call", "word_count", "text=one two three").stdout == "3\n"
+    assert "Bad arguments" in run("tools", "call", "word_count", code=1).stderr
+    write("my_tools.py", "mine")
+    assert run("init").stdout.count("Kept") == 3 and Path("my_tools.py").read_text() == "mine"
+
+
+def test_tools_list_shows_the_flow_and_what_is_missing():
+    write("tools.toml", '[tools.shell]\n[tools.web_search]\nprovider = "tavily"\n[flow]\nafter.shell = []')
+    listed = run("tools", "list").stdout
+    assert all(part in listed for part in ("asks first", "TAVILY_API_KEY", "After shell: only an answer"))
+
+
+def test_doctor_says_why_and_prints_no_key():
+    write(".env", "ANTHROPIC_API_KEY=sk-ant-secret")
+    report = run("doctor").stdout
+    assert "the default for ANTHROPIC_API_KEY" in report and f"{Path.cwd()}/.env" in report
+    assert "secret" not in report and "calculate" in report
+
+
+@pytest.mark.parametrize(
+    ("command", "is_read_as_code"),
+    [
+        (["sh", "-c", "grep -c {x} f"], True),
+        (["env", "A=1", "/bin/bash", "-lc", "grep -c '{x}' f"], True),
+        (["python3", "-c", "print({x})"], True),
+        (["sh", "-c", 'grep -c -- "$1" f', "sh", "{x}"], False),
+        (["grep", "-c", "{x}", "f"], False),
+    ],
+)
+def test_a_parameter_inside_code_gets_a_warning(load, command, is_read_as_code):
+    warnings = []
+    load(f"[tools.x]\ncommand = {json.dumps(command)}\nparams.x = {{}}", Context(warn=warnings.append))
+    assert ['"$1"' in warning for warning in warnings] == [True] * is_read_as_code
