@@ -17,10 +17,10 @@ from reactcli.spec.context import Context
 from reactcli.spec.fingerprint import named_files
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.gate import Gate
-from reactcli.tools.jobs import Worker
 from reactcli.tools.registry import Registry
 from reactcli.tools.ruling import check_rule
 from reactcli.tools.toolbox import Toolbox
+from reactcli.tools.workers import Worker
 
 if TYPE_CHECKING:
     from reactcli.tools.sources.mcp.server import Server

@@ -193,6 +193,8 @@ def _checked_options(options: Json, access: Access | None, say: Warn) -> Json:
     limit = options.get("max_output_tokens", 1)
     if type(limit) is not int or limit < 1:
         raise UsageError(f"max_output_tokens must be a whole number above 0, not {limit!r}.")
+    if not isinstance(limit := options.get("max_tokens"), int | float | None):
+        raise UsageError(f"max_tokens must be a number, not {limit!r}.")
     if type(options.get("temperature", 0)) not in (int, float):
         raise UsageError(f"temperature must be a number, not {options['temperature']!r}.")
     gone = [option for option in ("temperature", "top_p", "top_k") if option in options]

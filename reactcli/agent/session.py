@@ -20,7 +20,7 @@ from reactcli.guard.approvals import Approvals, nobody
 from reactcli.guard.rules import Rule
 from reactcli.guard.snapshots.recorder import Recorder
 from reactcli.guard.snapshots.undoing import untold_undos
-from reactcli.history import store
+from reactcli.history import saving, store
 from reactcli.history.conversation import Conversation
 from reactcli.history.journal import read_journal
 from reactcli.history.records import Setup, Summary, Undo, charges_in
@@ -72,7 +72,9 @@ class Session:
             if not beside:
                 self.assembly.check_flags(spec, self.toolbox)
             if spec.record:
-                store.record(self.conversation, spec.record, context.settings.mask, context.warn, self._files)
+                saving.record(
+                    self.conversation, spec.record, context.settings.mask, context.warn, self._files
+                )
             self._cleanup = cleanup.pop_all()
 
     def close(self) -> None:
@@ -82,13 +84,13 @@ class Session:
     def _open(self, path: Path | None) -> Conversation:
         mask, warn = self.context.settings.mask, self.context.warn
         if self._row:
-            return store.open_row(self._row, mask, warn, self._files)
+            return saving.open_row(self._row, mask, warn, self._files)
         if self.spec.key:
-            return store.open_job(store.job_file(self.spec.key), mask, warn, self._files)
+            return saving.open_job(store.job_file(self.spec.key), mask, warn, self._files)
         if self.spec.save and path:
-            return store.resume(path, mask, warn, self._files)
+            return saving.resume(path, mask, warn, self._files)
         if self.spec.save:
-            return store.start(mask, warn, self._files)
+            return saving.start(mask, warn, self._files)
         if path:
             return read_journal(path).conversation
         return Conversation()

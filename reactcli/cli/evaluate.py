@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reactcli.cli.batch import BatchFlags, Work, with_purse
 from reactcli.cli.flags import ComparedFlags, JsonFlag, RunFlags, with_flag_groups
+from reactcli.cli.work import BatchFlags, Work, with_purse
 from reactcli.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -85,36 +85,35 @@ def evaluate(
     job, shared = Work(work), with_purse(opening.unattended(), flags.max_cost)
     cases = read_cases(job.rows, work.file, bool(scoring.scorer), warn)
     with ExitStack() as cleanup:
-        variants = [] if scoring.rescore else open_variants(compared, flags, shared, cleanup)
-        agents = [variant.agent for variant in variants]
-        judge = None
-        if scoring.judge:
-            judge = cleanup.enter_context(open_judge(scoring.judge, compared, flags, shared, variants))
-            agents.append(judge)
-        purses = {purse for agent in agents if (purse := agent.session().context.purse)}
+        variants = []
+        if not scoring.rescore:
+            variants = open_variants(compared, flags, scoring.judge, shared, cleanup)
         scorers = list(map(Scorer, scoring.scorer or ()))
         file = cleanup.enter_context(closing(AttemptsFile(scoring.output))) if scoring.output else None
-        trial = Trial(cases, scorers, file, job.ask, shared.settings.mask)
+        journals = cleanup.enter_context(closing(RowJournals(file, False, warn)))
+        trial = Trial(cases, scorers, job.ask, shared.settings.mask, file, journals)
         if scoring.rescore:
             trial.enter_saved(scoring.repeat)
         for variant in variants:
             trial.enter(variant, job.schema, scoring.repeat or 1)
-        if not judge and (case := trial.needs_judge(will_ask=not scoring.rescore)):
+        contexts, judge = [variant.agent.session().context for variant in variants], None
+        if scoring.judge:
+            judge = open_judge(scoring.judge, compared, flags, [*contexts, shared][0], trial.models)
+            contexts.append(cleanup.enter_context(judge).session().context)
+        elif case := trial.needs_judge(will_ask=not scoring.rescore):
             raise UsageError(f"{work.file}, {case.row.place} has an expect_judge. Name a model with --judge.")
-        baseline = Baseline(reporting.baseline, cases, trial.names) if reporting.baseline else None
-        journals = cleanup.enter_context(closing(RowJournals(file, False, warn)))
-        for purse in purses:
-            purse.spend(journals.spent_earlier())
-        for variant in variants:
-            with variant.agent:  # closed, so that an embedded model's memory is free for the next
-                trial.ask(variant, job.schema, journals)
-        trial.grade(judge)
+        baseline = Baseline(reporting.baseline, cases, trial.labels) if reporting.baseline else None
+        stop = trial.run(variants, job.schema, judge)
     report = Report(trial.scores(), least, reporting.max_worse or 0)
     if baseline:
         report.baseline = baseline.compare(report.scores)
-    _publish(report, reporting, Path(work.file).name)
-    for purse in purses:
-        purse.check()
+    if not stop or any(score.attempts for score in report.scores):
+        _publish(report, reporting, Path(work.file).name)
+    if stop:
+        raise stop
+    for context in contexts:
+        if context.purse:
+            context.purse.check()
     return int(not report.passed)
 
 

@@ -14,7 +14,7 @@ from typer.core import TyperCommand, TyperOption
 from reactcli.core.errors import UsageError
 
 _MODEL = typer.Option(
-    "--model", "-m", metavar="SPEC", help="claude-..., gpt-..., openai:NAME, ollama:NAME or local."
+    "--model", "-m", metavar="SPEC", help="claude-..., gpt-..., local, or PROVIDER:NAME as in ollama:qwen3."
 )
 _AGENT = typer.Option("--agent", "-a", metavar="NAME", help="An agent in agents/, or the path of its file.")
 _TOOLS = typer.Option("--tools", "-t", metavar="FILE", help="The tool registry.")
@@ -81,7 +81,7 @@ class RunFlags(ApprovalFlags):
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="Where the model is served.")] = None
     protocol: Annotated[
         Literal["auto", "native", "text"] | None,
-        typer.Option(help="auto is native tool use where there is one."),
+        typer.Option(metavar="NAME", help="native, text, or auto: native tool use where there is one."),
     ] = None
     options: Annotated[
         list[str] | None,

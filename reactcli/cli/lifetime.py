@@ -1,4 +1,4 @@
-"""The process from start to exit. Only the command line changes global state, and it does so here."""
+"""The process from start to exit. Its signals, streams and children are the command line's alone."""
 
 import atexit
 import gc

@@ -29,7 +29,7 @@ def login(
     ] = None,
 ) -> int:
     """Sign in to a server, with a browser on this machine or on any other."""
-    from reactcli.core.attachment import counted
+    from reactcli.core.words import counted
     from reactcli.ui.plain import stdout
 
     with _server(name, FileFlags(agent, tools)) as server:

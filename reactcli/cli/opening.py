@@ -46,11 +46,16 @@ def unattended() -> Context:
 
 def open_agent(spec: AgentSpec, context: Context, beside: Agent | None = None) -> Agent:
     plain.stdout(), plain.stdin()  # taken out of the reach of the tools, which load next
-    for name in spec.key_variables():
-        os.environ.pop(name, None)
+    withhold_keys(spec)
     agent = Agent.from_spec(spec, context, beside)
     lazy.defer_openai_types()  # only now, so that a tool that imports the SDK gets it as it is
     return agent
+
+
+def withhold_keys(spec: AgentSpec) -> None:
+    """From the tools. The settings have read them already."""
+    for name in spec.key_variables():
+        os.environ.pop(name, None)
 
 
 def spec_from(which: AgentFlags, flags: RunFlags, given: Json, context: Context) -> AgentSpec:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from reactcli.core.errors import UsageError
+from reactcli.core.words import counted
 
 MediaType = Literal["image/png", "image/jpeg", "application/pdf", "text/plain"]
 
@@ -99,7 +100,3 @@ class Attachment:
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "source"}
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

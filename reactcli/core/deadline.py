@@ -10,7 +10,10 @@ from reactcli.core.errors import InterruptError, LimitError, ReactError
 
 
 class Deadline:
-    """A time limit that any thread may cut short. One made `within` another also ends when that does."""
+    """A time limit that any thread may cut short.
+
+    One made `within` another ends no later than that, and to cancel either is to cancel both.
+    """
 
     def __init__(self, seconds: float | None = None, within: "Deadline | None" = None) -> None:
         self._seconds = seconds

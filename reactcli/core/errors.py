@@ -33,6 +33,10 @@ class AccountError(ProviderError):
     """A bad key, a spent quota or an unknown model: every later request would fail too."""
 
 
+class AnswerError(ProviderError):
+    """The model was asked again, and still gave no answer of the form that was wanted."""
+
+
 class PassingError(ProviderError):
     """A fault that another try may not meet."""
 

@@ -181,6 +181,11 @@ def to_json(value: Any) -> str:
     return _ENCODER.encode(value)
 
 
+def as_written(value: Any) -> str:
+    """A text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else to_json(value)
+
+
 def clip(text: str, limit: int) -> str:
     """Keep the head and the tail, and say how much is missing between them."""
     if len(text) <= limit:

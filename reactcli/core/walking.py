@@ -1,6 +1,7 @@
 """The files under a folder, without those that git ignores."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -74,7 +75,7 @@ class IgnoreRules:
     def _above(self) -> _Rules:
         folders = up_to_repository(self._start)
         top = folders[-1]
-        rules = _read(_users_ignore_file(top), top) + _read(top / ".git/info/exclude", top)
+        rules = _read(_users_ignore_file(top), top) + _read(_excludes_file(top), top)
         for folder in reversed(folders[1:]):
             rules += _read(folder / ".gitignore", folder)
         return rules
@@ -122,13 +123,34 @@ def _users_ignore_file(folder: Path) -> Path:
 
 
 def _read(file: Path, folder: Path) -> _Rules:
-    with suppress(OSError, ValueError):  # git too goes on without a file that it cannot use
+    with suppress(OSError):  # git too goes on without a file that it cannot use
         lines = file.read_text("utf-8-sig", "replace").splitlines() if file.is_file() else []
         if any(line.strip() and not line.startswith("#") for line in lines):
             from pathspec import GitIgnoreSpec
 
-            return [(os.path.join(folder, ""), GitIgnoreSpec.from_lines(lines))]
+            return [(os.path.join(folder, ""), GitIgnoreSpec.from_lines(filter(_is_pattern, lines)))]
     return []
+
+
+def _is_pattern(line: str) -> bool:
+    """git passes over a line that it cannot read, and keeps the others."""
+    from pathspec import GitIgnoreSpec
+
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):
+        return False
+    return True
+
+
+def _excludes_file(top: Path) -> Path:
+    """A worktree shares that of its repository."""
+    with suppress(OSError):
+        if (top / ".git").is_file():
+            return top / os.fsdecode(
+                run_git("rev-parse", "--git-path", "info/exclude", folder=top).rstrip(b"\n")
+            )
+    return top / ".git/info/exclude"
 
 
 def _is_ignored(path: str, rules: _Rules) -> bool:

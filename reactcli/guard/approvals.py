@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from reactcli.core.messages import Call
 from reactcli.guard.rules import Rule
 
+LONGEST_OFFER = 300  # characters. What cannot be read at a glance cannot be agreed to
+
 
 @dataclass(frozen=True)
 class Approval:

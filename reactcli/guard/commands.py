@@ -8,6 +8,10 @@ _SHELL = re.compile(r"(ba|z|da|k|fi)?sh[\d.]*")
 _INTERPRETER = re.compile(r"(python|perl|ruby|node|deno|bun|php|lua|Rscript|g?awk|make|(ba|z|da)?sh)[\d.]*")
 
 
+def is_shell(program: str) -> bool:
+    return bool(_SHELL.fullmatch(program))
+
+
 def is_interpreter(argument: str) -> bool:
     return bool(_INTERPRETER.fullmatch(os.path.basename(argument)))
 
@@ -16,7 +20,7 @@ def inline_code(command: list[str]) -> tuple[str, str] | None:
     """The shell or interpreter that a command gives code to, as `sh -c CODE` does, and that code."""
     for position, argument in enumerate(command):
         program, arguments = os.path.basename(argument), command[position + 1 :]
-        if _SHELL.fullmatch(program):
+        if is_shell(program):
             code = _after_option(arguments, "-[a-z]*c[a-z]*")
         elif is_interpreter(program) and program.endswith("awk"):
             code = next((each for each in arguments if not re.match(r"-|\w+=", each)), None)

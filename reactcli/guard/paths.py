@@ -55,6 +55,11 @@ def is_secret_name(name: str) -> bool:
     return is_dotenv(name) or bool(_KEY_NAME.match(name))
 
 
+def is_secret_entry(name: str, is_folder: bool) -> bool:
+    """Whether an entry of a folder is a key file, or a folder of them."""
+    return name in SECRET_FOLDERS or (is_secret_name(name) and not is_folder)
+
+
 def is_secret_file(path: Path | str) -> bool:
     parts = os.fspath(path).split("/")
     if parts[-2:] == [".git", "config"]:  # a remote's URL may hold a token

@@ -11,7 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Protocol
 
-from reactcli.guard.commands import inline_code, is_interpreter
+from reactcli.guard.commands import inline_code, is_interpreter, is_shell
 from reactcli.guard.shellwords import Parsed, Words, parse_line
 
 # These run the command that follows them.
@@ -70,7 +70,10 @@ class CommandLine:
     def offer(self, allowed: Sequence[str]) -> list[str]:
         if not self.parsed.is_plain:
             return []
-        return list(dict.fromkeys(map(_widened, self._not_covered(allowed))))
+        patterns = list(dict.fromkeys(map(_widened, self._not_covered(allowed))))
+        if any("*" in pattern.removesuffix(" *") for pattern in patterns):
+            return []  # the command's own star would become a wildcard
+        return patterns
 
     def _not_covered(self, patterns: Sequence[str]) -> list[Words]:
         known = list(map(shlex.split, patterns))
@@ -104,7 +107,7 @@ def _forms(command: Words, depth: int = 0) -> Iterator[Words]:
     runner, code = inline_code(list(bare[:20])) or ("", "")
     if program == "eval":
         runner, code = "sh", " ".join(bare[1:])
-    if runner.endswith("sh") and depth < 3:
+    if is_shell(runner) and depth < 3:
         for inner in parse_line(code).commands:
             yield from _forms(inner, depth + 1)
 
@@ -114,7 +117,7 @@ def _widened(words: Words) -> str:
     program, arguments = os.path.basename(words[0]), words[1:]
     if program in _NEVER_WIDENED or _ASSIGNMENT.match(words[0]):
         return shlex.join(words)
-    if is_interpreter(program):
+    if is_interpreter(program) or is_shell(program):
         kept = 2 if arguments[:1] == ("-m",) else 1
         if len(arguments) < kept or arguments[kept - 1].startswith("-"):
             return shlex.join(words)
@@ -122,7 +125,11 @@ def _widened(words: Words) -> str:
         kept = len(list(takewhile(_is_subcommand, arguments[:2])))
         follows_options = not kept and any(map(_is_subcommand, arguments))  # as in `git -C app status`
         runs_another = arguments[kept - 1 : kept] in (("run",), ("exec",))
-        if follows_options or runs_another or any(map(is_interpreter, arguments[:kept])):
+        if (
+            follows_options
+            or runs_another
+            or any(is_interpreter(each) or is_shell(each) for each in arguments[:kept])
+        ):
             return shlex.join(words)
     return f"{shlex.join(words[: kept + 1])} *"
 

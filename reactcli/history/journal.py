@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from reactcli.core.decoding import decode, read_file
-from reactcli.core.errors import UsageError, Warn
+from reactcli.core.errors import UsageError
 from reactcli.core.messages import Json, Observation, Reply, Started, User, to_json
 from reactcli.core.prices import Charge
 from reactcli.guard.secrets import Mask, masked
@@ -27,7 +27,6 @@ from reactcli.history.records import (
     Undo,
     Waiting,
     attachments_in,
-    innermost,
 )
 
 FORMAT = 2
@@ -198,60 +197,3 @@ def _validator(kind: str) -> Callable[[Any], Any]:
     from pydantic import TypeAdapter
 
     return TypeAdapter(_TYPES[kind]).validate_python
-
-
-class Writer:
-    """Appends records. The file is opened at the first question.
-
-    A failure costs only a warning, until a job is to start a call or to pause: nobody could tell that later.
-    """
-
-    def __init__(
-        self,
-        path: Path,
-        open_file: Callable[[], int],
-        waiting: list[Record | Json],
-        mask: Mask,
-        warn: Warn,
-        is_copy: bool = False,  # as a recording is, which its owner may remove at any time
-    ) -> None:
-        self.path, self._is_copy = path.absolute(), is_copy
-        self._open, self._waiting, self._mask, self._warn = open_file, waiting, mask, warn
-        self._descriptor: int | None = None
-        self._fault = ""  # why nothing more is written, so that a torn line stays the last
-
-    def hold(self, record: Record) -> None:
-        """Until the next write."""
-        self._waiting.append(record)
-
-    def write(self, record: Record) -> None:
-        self.hold(record)
-        if isinstance(record, Setup):
-            return
-        own = innermost(record)
-        is_vital = isinstance(own, Started | Waiting)
-        if not self._fault:
-            # A call is on disk before it runs.
-            self._flush(must_sync=is_vital or (isinstance(own, Reply) and bool(own.calls)))
-        if self._fault and is_vital:
-            raise UsageError(f"An unattended run cannot go on unsaved: {self._fault} ({self.path}).")
-
-    def _flush(self, must_sync: bool) -> None:
-        try:
-            if self._descriptor is None:
-                self._descriptor = self._open()
-            blobs.save(attachments_in(self._waiting), self.path, frees_memory=not self._is_copy)
-            data = encode(self._waiting, self._mask)
-            self._waiting = []
-            while data:
-                data = data[os.write(self._descriptor, data) :]
-            if must_sync:
-                os.fsync(self._descriptor)
-        except OSError as error:
-            self._fault = error.strerror or str(error)
-            self._warn(f"The conversation is not being saved: {self._fault} ({self.path}).")
-
-    def close(self) -> None:
-        if self._descriptor is not None:
-            os.close(self._descriptor)
-        self._descriptor, self._fault = None, "It has been closed"

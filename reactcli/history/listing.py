@@ -70,7 +70,8 @@ def _mentions(path: Path, wanted: str) -> bool:
 def _texts_of(record: Record) -> Iterator[str]:
     yield getattr(record, "text", "")
     if isinstance(record, Reply | Called):
-        yield from (str(call.arguments) for call in record.calls)
+        for call in record.calls:  # also as they are, without the escapes of a repr
+            yield from map(str, [call.arguments, *call.arguments.values()])
     if isinstance(record, Setup) and record.job:
         yield record.job.get("key", "")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from reactcli.core.errors import LimitError, ProviderError
+from reactcli.core.errors import AnswerError, LimitError
 from reactcli.core.messages import Reply
 from reactcli.loop.budget import Budget
 from reactcli.loop.schema import AnswerSchema
@@ -43,7 +43,7 @@ class Examiner:
         if not text.strip():
             self._empty_replies += 1
             if self._empty_replies > 1:
-                raise ProviderError("The model's reply was empty, twice. Try again, or another model.")
+                raise AnswerError("The model's reply was empty, twice. Try again, or another model.")
             return Objection("You gave no answer. Give it now, or use a tool.", "The reply held no answer.")
         allowed = self._trail.next
         if allowed.forced and not reply.calls:
@@ -59,7 +59,7 @@ class Examiner:
         self._schema_misses += 1
         mismatch = f"The answer does not match the schema: {fault}."
         if self._schema_misses > SCHEMA_CORRECTIONS:
-            raise ProviderError(f"{mismatch}\nGave up after {SCHEMA_CORRECTIONS} corrections.") from None
+            raise AnswerError(f"{mismatch}\nGave up after {SCHEMA_CORRECTIONS} corrections.") from None
         if self._schema_misses == SCHEMA_CORRECTIONS:  # with no tools, servers can enforce the schema
             self._trail.next = replace(self._trail.next, tools=(), forced=False)
         return Objection(f"{mismatch} Reply with only the corrected JSON.", mismatch)

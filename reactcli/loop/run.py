@@ -67,9 +67,9 @@ class Run:
         question: User | Earlier,
         role: Role,
         conversation: Conversation,
-        schema: AnswerSchema | None = None,
-        within: Budget | Deadline | None = None,
-        span: Span = Span(),
+        schema: AnswerSchema | None,
+        within: Budget | Deadline | None,
+        span: Span,
     ) -> None:
         self._question, self._role, self._conversation, self._schema = question, role, conversation, schema
         self._model, self._toolbox = role.model, role.toolbox
@@ -222,7 +222,7 @@ class Run:
             if isinstance(inner.records[-1], Undo):  # it had declined, or the task did not fit
                 raise ToolError("The agent gave no answer.")
             question = Earlier(inner.questions()[-1], self._verdicts if inner.pending else {})
-        run = Run(question, self._role.sub_agents[tool], inner, within=self._budget, span=span)
+        run = Run(question, self._role.sub_agents[tool], inner, None, self._budget, span)
         with closing(run.events()) as events:
             for event in events:
                 if isinstance(event, Result):

@@ -1,4 +1,4 @@
-"""Makes an Attachment of a file's bytes. The content says what the file is, and never its name."""
+"""Makes an Attachment of a file's bytes. The content says what it is, and a name that lies is pointed out."""
 
 import base64
 import codecs

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from reactcli.core.attachment import counted
 from reactcli.core.errors import ToolError
+from reactcli.core.words import counted
 
 _PIECE, _OVERLAP = 2**20, 2000  # bytes that are searched at a time; more of a line that is cut there
 _LONG_LINE = 10_000  # characters. In a longer one, each stretch counts as a match

@@ -8,8 +8,9 @@ from functools import lru_cache
 
 import pypdfium2
 
-from reactcli.core.attachment import MOST_BYTES, MOST_PAGES, NO_TEXT, Attachment, counted
+from reactcli.core.attachment import MOST_BYTES, MOST_PAGES, NO_TEXT, Attachment
 from reactcli.core.errors import UsageError, Warn
+from reactcli.core.words import counted
 
 MAX_PAGES, MAX_TEXT_BYTES = 10_000, 100_000_000
 _TOKENS_OF_A_PAGE = 1600  # providers add a picture of each to its text

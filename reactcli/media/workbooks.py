@@ -80,6 +80,8 @@ def _exact_text(value: object, number_format: str) -> str:
     is_share = "%" in _DECORATION.sub("", number_format)
     shown = cell_text(value, number_format)
     exact = f"{value * 100:.15g}%" if is_share else f"{value:.15g}"
+    if isinstance(value, int) and not is_share:
+        exact = str(value)
     if Decimal(shown.rstrip("%")) != Decimal(exact.rstrip("%")):
         shown = exact
     units = ("".join(found).strip() for found in _UNIT.findall(number_format.partition(";")[0]))

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from reactcli.core.deadline import Deadline
 from reactcli.core.events import Delta, Notice
-from reactcli.core.messages import Json, Message, Reply, ToolSpec
+from reactcli.core.messages import Json, Message, Reply, ToolSpec, estimate_tokens
 from reactcli.core.purse import Purse
 
 # Yields previews and notices, and returns the whole reply.
@@ -33,6 +33,10 @@ class Request:
     @property
     def offered(self) -> list[ToolSpec]:
         return [tool for tool in self.tools if self.allowed is None or tool.name in self.allowed]
+
+    @property
+    def estimated_tokens(self) -> int:
+        return len(self.system) // 4 + estimate_tokens(self.messages)
 
     def output_limit(self, chosen: int | None, usual: int) -> int | None:
         """The limit to send: the user's own, lowered when little of the budget is left."""

@@ -9,20 +9,13 @@ from typing import Any, ClassVar
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.events import Delta
-from reactcli.core.messages import Json, Message, Observation, Reply, Stop, Usage, User, to_json
+from reactcli.core.messages import Json, Message, Observation, Reply, Stop, User, to_json
 from reactcli.models.base import ReplyStream, Request
 from reactcli.models.endpoint import Endpoint
 from reactcli.models.faults import classify
+from reactcli.models.parts import incomplete, make_call, pdf_name, sendable_name, usage_of, with_call_ids
 from reactcli.models.sse import DONE
-from reactcli.models.wire import (
-    WireProvider,
-    incomplete,
-    make_call,
-    output_with_reasoning,
-    pdf_name,
-    sendable_name,
-    with_call_ids,
-)
+from reactcli.models.wire import WireProvider
 
 _STOPS: dict[str, Stop] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
 # What a server may refuse: how it says so, and what is sent instead.
@@ -32,6 +25,7 @@ _QUIRKS = {
     "reasoning": ("reasoning_content.*(unsupported|not allowed|not permitted)", "without the reasoning"),
     "bare reply": ("reasoning_content.*must|missing.*reasoning_content", "with `reasoning_content`"),
 }
+_SAFE_OUTPUT = 4096  # tokens. A budget above this is not sent as a limit, which a small model would reject
 
 
 class ChatCompletions(WireProvider):
@@ -69,6 +63,7 @@ class ChatCompletions(WireProvider):
         # Local servers apply response_format to the whole reply, which would rule out calls.
         form = {"type": "json_schema", "json_schema": {"name": "answer", "schema": request.schema}}
         limit_name = "max_completion_tokens" if "max_tokens" in self.refused else "max_tokens"
+        chosen = options.pop("max_tokens", None), options.pop("max_output_tokens", None)
         return {
             "model": self.endpoint.model,
             "messages": self._messages(request),
@@ -78,7 +73,7 @@ class ChatCompletions(WireProvider):
             "response_format": form if request.schema is not None and not offered else None,
             "stop": list(request.stop) or None,
             "reasoning_effort": options.pop("effort", None),
-            limit_name: request.output_limit(options.pop("max_output_tokens", None), 4096),
+            limit_name: request.output_limit(chosen[0] or chosen[1], _SAFE_OUTPUT),
             "stream": True,
             "stream_options": {"include_usage": True},
             **options,
@@ -265,18 +260,12 @@ class _Draft:
         if "reasoning_content" in texts:  # DeepSeek wants it back, even when empty
             fields["reasoning_content"] = texts["reasoning_content"]
         extras = [call.extra for call in self.calls]
-        cache = usage.get("prompt_tokens_details") or {}
-        counts = [
-            usage.get("prompt_tokens"),
-            output_with_reasoning(usage, "prompt_tokens", "completion_tokens"),
-        ]
-        counts += [cache.get("cached_tokens"), cache.get("cache_write_tokens")]
         return Reply(
             text=texts.get("refusal") or texts.get("text", ""),
             thought=texts.get("thought", ""),
             calls=tuple(calls),
             stop="refusal" if texts.get("refusal") else stop,
-            usage=Usage(*(count or 0 for count in counts)),
+            usage=usage_of(usage, "prompt_tokens", "completion_tokens"),
             origin=origin,
             native={"fields": fields, "calls": extras} if fields or any(extras) else None,
         )

@@ -10,13 +10,8 @@ from reactcli.core.events import Delta
 from reactcli.core.files import digest
 from reactcli.core.messages import Json, Message, Observation, Reply, Stop, Usage, User
 from reactcli.models.base import ReplyStream, Request
-from reactcli.models.wire import (
-    WireProvider,
-    incomplete,
-    make_call,
-    sendable_name,
-    with_call_ids,
-)
+from reactcli.models.parts import incomplete, make_call, sendable_name, with_call_ids
+from reactcli.models.wire import WireProvider
 
 _STOPS: dict[str, Stop] = {
     "max_tokens": "length",

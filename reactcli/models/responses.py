@@ -5,18 +5,11 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from reactcli.core.events import Delta
-from reactcli.core.messages import Json, Observation, Reply, Stop, Usage, User, to_json
+from reactcli.core.messages import Json, Observation, Reply, Stop, User, to_json
 from reactcli.models.base import ReplyStream, Request
 from reactcli.models.faults import classify
-from reactcli.models.wire import (
-    WireProvider,
-    incomplete,
-    make_call,
-    output_with_reasoning,
-    pdf_name,
-    sendable_name,
-    with_call_ids,
-)
+from reactcli.models.parts import incomplete, make_call, pdf_name, sendable_name, usage_of, with_call_ids
+from reactcli.models.wire import WireProvider
 
 _THOUGHT_DELTAS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
@@ -137,16 +130,12 @@ def _reply(items: list[Json], response: Json, origin: str) -> Reply:
         asides = [part for item in items if item.get("phase") == "commentary" for part in item["content"]]
         if len(asides) < len(texts):
             thoughts, texts = thoughts + asides, texts[len(asides) :]
-    usage = response.get("usage") or {}
-    cache = usage.get("input_tokens_details") or {}
-    counts = [usage.get("input_tokens"), output_with_reasoning(usage, "input_tokens", "output_tokens")]
-    counts += [cache.get("cached_tokens"), cache.get("cache_write_tokens")]
     return Reply(
         text=refusal or "".join(texts),
         thought="\n\n".join(part["text"] for part in thoughts if part.get("text")),
         calls=tuple(calls),
         stop=stop,
-        usage=Usage(*(count or 0 for count in counts)),
+        usage=usage_of(response.get("usage") or {}, "input_tokens", "output_tokens"),
         origin=origin,
         native=[_without_arguments(item) for item in items],
     )

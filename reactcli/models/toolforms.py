@@ -70,7 +70,10 @@ def _plainest(schema: Any) -> Json:
     if not isinstance(schema, dict):
         return {"type": "string"}
     branches = [each for key in ("anyOf", "oneOf", "allOf") for each in schema.get(key, ())]
-    schema = next((each for each in branches if each.get("type") != "null"), {}) | schema
+    schema = (
+        next((each for each in branches if isinstance(each, dict) and each.get("type") != "null"), {})
+        | schema
+    )
     kinds = schema.get("type") or ("object" if "properties" in schema else "string")
     kind = next((each for each in kinds if each != "null"), "string") if isinstance(kinds, list) else kinds
     plain: Json = {"type": kind}

@@ -1,29 +1,23 @@
-"""What the three wire formats share: sending through an SDK, and making calls of what comes back."""
+"""Sends a request through an SDK, in any wire format, and mends one that the server rejects."""
 
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from reactcli.core.attachment import Attachment
 from reactcli.core.deadline import Deadline
 from reactcli.core.decoding import encodable
 from reactcli.core.errors import AccountError, PassingError, ProviderError, ReactError, RejectedError
 from reactcli.core.events import Notice
 from reactcli.core.files import digest
 from reactcli.core.messages import (
-    CUT_OFF,
-    Call,
     Json,
-    Message,
-    Observation,
     Reply,
     Usage,
     estimate_tokens,
-    parse_json,
 )
 from reactcli.models.base import ReplyStream, Request
 from reactcli.models.endpoint import Endpoint
@@ -172,66 +166,9 @@ def _seal_of(reply: Reply) -> str:
     return digest(repr(reply.native))
 
 
-def incomplete() -> PassingError:
-    return PassingError("The reply's stream ended before the reply did.")
-
-
-def make_call(call_id: str | None, name: str | None, arguments: Any, cut_off: bool) -> Call:
-    """A call whose arguments are always a valid JSON object, whatever the model sent."""
-    call = Call(encodable(name or "")) if not call_id else Call(encodable(name or ""), id=str(call_id))
-    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    try:
-        parsed = parse_json(text if cut_off else text.strip() or "{}")
-        if isinstance(parsed, str):  # encoded twice
-            parsed = parse_json(parsed)
-        if not isinstance(parsed, dict | None):
-            raise ValueError(f"got {type(parsed).__name__}")
-    except ValueError as error:
-        invalid = f"This call was not run: its arguments are not a JSON object ({error}): {text[:200]}"
-        return replace(call, problem=CUT_OFF if cut_off else encodable(invalid))
-    return replace(call, arguments=parsed or {})
-
-
-def output_with_reasoning(usage: Json, input_key: str, output_key: str) -> int:
-    """Some servers count reasoning in the total alone. It is billed as output all the same."""
-    rest = (usage.get("total_tokens") or 0) - (usage.get(input_key) or 0)
-    return int(max(usage.get(output_key) or 0, rest))
-
-
 def _finished(reply: Reply, request: Request) -> Reply:
     """Make the text safe to encode, and guess the usage if none came, so that budgets still hold."""
     usage = reply.usage
     if not usage.total:
-        usage = Usage(len(request.system) // 4 + estimate_tokens(request.messages), estimate_tokens([reply]))
+        usage = Usage(request.estimated_tokens, estimate_tokens([reply]))
     return replace(reply, text=encodable(reply.text), thought=encodable(reply.thought), usage=usage)
-
-
-def with_call_ids(messages: Sequence[Message], origin: str) -> Iterator[tuple[Message, list[str]]]:
-    """Each message with the ids of its calls, or of the call it answers.
-
-    A provider gets its own ids back. Others, and repeats, become nine letters and digits, which all accept.
-    """
-    used: set[str] = set()
-    waiting: list[str] = []
-    for message in messages:
-        if isinstance(message, Observation):
-            yield message, [waiting.pop(0)]  # results are always stored in the order of their calls
-            continue
-        waiting = []
-        for call in message.calls if isinstance(message, Reply) else ():
-            is_own = (
-                isinstance(message, Reply) and message.origin == origin and call.id and call.id not in used
-            )
-            waiting.append(call.id if is_own else digest(f"{len(used)} {call.id}")[:9])
-            used.add(waiting[-1])
-        yield message, list(waiting)
-
-
-def sendable_name(name: str) -> str:
-    """A model may call a tool by a name that its API then rejects in the history."""
-    return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64] or "unnamed"
-
-
-def pdf_name(file: Attachment) -> str:
-    """Servers tell a file's kind by its name."""
-    return re.sub(r"(?i)\.pdf$", "", file.name.rpartition("/")[2]) + ".pdf"

@@ -1,7 +1,7 @@
 """The steps of a batch's unfinished rows, from which a rerun goes on without repeating a call."""
 
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -56,15 +56,17 @@ class RowJournals:
             return None
         return self._folder / f"{digest(f'{self._name} {key}')[:12]}.jsonl"
 
-    def spent_earlier(self) -> float:
-        """In usd. A row's own file knows more than the output, where it has one."""
+    def spent_earlier(self, keys: Iterable[Hashable]) -> float:
+        """On these rows, in usd. A row's own file knows more than the output, where it has one."""
         if not self._results:
             return 0.0
-        files = set(self._folder.glob("*.jsonl"))
-        spent = sum(cost for key, cost in self._results.costs.items() if self.file_of(key) not in files)
-        for path in files:
-            with suppress(UsageError):  # its row reports the damage
-                spent += known_cost(charges_in(read_journal(path).conversation.records))
+        files, spent = set(self._folder.glob("*.jsonl")), 0.0
+        for key in keys:
+            if (path := self.file_of(key)) not in files:
+                spent += self._results.costs.get(key, 0.0)
+            elif path:
+                with suppress(UsageError):  # its row reports the damage
+                    spent += known_cost(charges_in(read_journal(path).conversation.records))
         return spent
 
     def note(self, key: Hashable, is_settled: bool, is_waiting: bool = False) -> None:

@@ -21,7 +21,7 @@ class Output:
         self._stream = path.open("a+b")
         try:
             if not try_lock(self._stream.fileno()):
-                raise UsageError(f"Another batch is writing {path}.")
+                raise UsageError(f"Another run is writing {path}.")
             self._stream.seek(0)
             self._stream.truncate(self._read_earlier())
         except BaseException:

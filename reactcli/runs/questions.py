@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reactcli.core.errors import UsageError, suggest
-from reactcli.core.messages import Json, to_json
+from reactcli.core.messages import Json, as_written
 from reactcli.guard.paths import is_secret_file, real_path
 from reactcli.runs.formats import read_records
 from reactcli.runs.records import Input, Record, plain_name
@@ -127,7 +127,7 @@ def with_files(row: Row, columns: list[str], source: str) -> Row:
 def as_cell(value: object) -> str:
     if value is None:
         return ""
-    return value if isinstance(value, str) else to_json(value)
+    return as_written(value)
 
 
 def _fill(template: str, values: dict[str, str]) -> str:

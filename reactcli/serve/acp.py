@@ -16,7 +16,7 @@ from reactcli.agent import Agent
 from reactcli.core import __version__
 from reactcli.core.errors import ContextError, ReactError, UsageError
 from reactcli.core.events import Event, Question, Result, Steered
-from reactcli.guard.approvals import Approval, Verdict
+from reactcli.guard.approvals import LONGEST_OFFER, Approval, Verdict
 from reactcli.history import listing
 from reactcli.history.export import as_events
 from reactcli.media.blocks import without_files
@@ -85,7 +85,7 @@ class _Session:
     def _approve(self, approval: Approval) -> Verdict | None:
         always = ", ".join(rule.pattern or rule.tool for rule in approval.offer)
         options = [schema.PermissionOption(option_id="yes", name="Allow", kind="allow_once")]
-        if 0 < len(always) <= 300:  # what cannot be read at a glance cannot be agreed to
+        if 0 < len(always) <= LONGEST_OFFER:
             name = f"Always allow {always}"
             options.append(schema.PermissionOption(option_id="always", name=name, kind="allow_always"))
         options.append(schema.PermissionOption(option_id="no", name="Deny", kind="reject_once"))

@@ -14,7 +14,7 @@ from reactcli.agent import Agent
 from reactcli.agent.turns import WIND_UP_SECONDS
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError
-from reactcli.core.messages import Call, to_json
+from reactcli.core.messages import Call, as_written
 from reactcli.guard.approvals import Approver
 from reactcli.history import store
 from reactcli.tools.background import submit
@@ -47,7 +47,7 @@ def _saved_here(conversation: str) -> Path:
 
 def title_of(call: Call) -> str:
     """A call in one short line."""
-    values = (each if isinstance(each, str) else to_json(each) for each in call.arguments.values())
+    values = (as_written(each) for each in call.arguments.values())
     line = " ".join(" ".join([call.tool, *(value[:200] for value in values)]).split())
     return line if len(line) <= 120 else f"{line[:119]}…"
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from reactcli.core.decoding import encodable, read_lines_as_lf
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.walking import up_to_repository
+from reactcli.core.words import counted
 from reactcli.guard.paths import is_secret_file, is_within, real_path
 from reactcli.spec.context import Context
 from reactcli.spec.skills import Skill, find_skills
@@ -35,13 +36,16 @@ class Briefing:
     def announcement(self) -> str:
         found = list(self.instructions)
         if self.skills:
-            found.append(f"{len(self.skills)} skill{'s' * (len(self.skills) > 1)}")
+            found.append(counted(len(self.skills), "skill"))
         return f"Using {' and '.join(found)} (--no-context leaves that out)." if found else ""
 
     def text(self, window: int | None, warn: Warn) -> str:
         """The instructions may take about a quarter of a small context. The nearest are kept first."""
         room, blocks = min(window or MAX_INSTRUCTIONS, MAX_INSTRUCTIONS), []
         for name, text in reversed(self.instructions.items()):
+            if not room:
+                warn(f"{name} is left out: the nearer instructions take all the room.")
+                continue
             if len(text) > room:
                 warn(f"{name} is too long: the model gets its first {room:,} characters.")
             blocks.append(f'<file name="{name}">\n{text[:room]}\n</file>')

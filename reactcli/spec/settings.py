@@ -86,8 +86,11 @@ class Settings:
             given = {name: self.expand(text) for name, text in wanted.items()}
         else:
             given = {name: value for name in wanted if (value := self.get(name))}
-        for name in given.keys() - SECRETS:  # those are masked already
-            self.secrets.add_variable(name, given[name])
+        for name, value in given.items():
+            if name in SECRETS:
+                self.secrets.add_key(value)
+            else:
+                self.secrets.add_variable(name, value)
         return given
 
     def expand(self, text: str) -> str:

@@ -27,13 +27,13 @@ from reactcli.spec.spec import AgentSpec
 from reactcli.tools.builtin import Supplies, Unavailable, make_builtin
 from reactcli.tools.code.tool import code_tool
 from reactcli.tools.flow import Flow
-from reactcli.tools.jobs import Worker
 from reactcli.tools.ruling import rules_by_name, rules_of_table
 from reactcli.tools.sources.agent import agent_tool
 from reactcli.tools.sources.importing import class_arguments, import_target, instance_tools
 from reactcli.tools.sources.python import tools_from
 from reactcli.tools.sources.skills import SKILL_TOOL, skill_tool
 from reactcli.tools.tool import Tool
+from reactcli.tools.workers import Worker
 
 if TYPE_CHECKING:
     from reactcli.tools.sources.mcp.server import Server

@@ -11,9 +11,10 @@ from reactcli.core.events import Notice, Output
 from reactcli.core.install import hint_for_import
 from reactcli.core.messages import Call, Json, Observation, Outcome
 from reactcli.guard.secrets import Secrets
-from reactcli.tools.jobs import GRACE, Job, Worker, run_here, start_alone
+from reactcli.tools.jobs import GRACE, Job
 from reactcli.tools.observing import observe
 from reactcli.tools.tool import Tool
+from reactcli.tools.workers import Worker, run_here, start_alone
 
 OUTPUT_EVERY = 0.1  # seconds
 

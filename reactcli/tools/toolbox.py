@@ -21,12 +21,12 @@ from reactcli.tools.code.functions import Function, functions_of
 from reactcli.tools.code.tool import with_signatures
 from reactcli.tools.flow import Flow, Next
 from reactcli.tools.gate import Denial, Gate, seal
-from reactcli.tools.jobs import Worker
 from reactcli.tools.output import MAX_OBSERVATION
 from reactcli.tools.portable import portable
 from reactcli.tools.running import Pair, Running
 from reactcli.tools.sources.attached import READER, reader_tool
 from reactcli.tools.tool import Change, Tool
+from reactcli.tools.workers import Worker
 
 if TYPE_CHECKING:
     from reactcli.tools.code.interpreter import MakeCall

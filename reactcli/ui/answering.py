@@ -6,7 +6,7 @@ from typing import Literal
 
 from reactcli.agent import Agent
 from reactcli.agent.session import Task
-from reactcli.core.events import Delta, Event, Notice, Result, event_to_dict
+from reactcli.core.events import Delta, Event, Notice, Output, Result, event_to_dict
 from reactcli.loop.schema import AnswerSchema
 from reactcli.ui.plain import escaped, stdout, warn
 
@@ -23,7 +23,7 @@ def show_answering(
             trace.show(event)
         elif isinstance(event, Notice) and event.level == "warning":
             warn(event.text)
-        if form == "jsonl" and not isinstance(event, Delta):
+        if form == "jsonl" and not isinstance(event, Delta | Output):
             out.json(event_to_dict(event))
 
     with ExitStack() as cleanup:

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from reactcli.core.errors import UsageError
 from reactcli.core.events import ToolCall
-from reactcli.guard.approvals import Approval, Verdict
+from reactcli.guard.approvals import LONGEST_OFFER, Approval, Verdict
 from reactcli.guard.rules import Rule
 from reactcli.ui.plain import escaped
 
@@ -38,7 +38,7 @@ def approve(approval: Approval) -> Verdict | None:
     call = approval.call
     patterns = ", ".join(f"`{rule.pattern}`" for rule in approval.offer if rule.pattern).replace("\n", "\\n")
     always = f"[a]lways{f' for {escaped(patterns)}' if patterns else ''}, " if approval.offer else ""
-    if len(always) > 300:  # what cannot be read at a glance cannot be agreed to
+    if len(always) > LONGEST_OFFER:
         always = ""
     question = f"Run {call.tool}? {approval.remark}".strip()
     prompt = f"{question}\n[y]es, [n]o, {always}or a reason: "

@@ -12,6 +12,7 @@ from rich.theme import Theme
 
 from reactcli.core.events import Result
 from reactcli.core.prices import show_cost
+from reactcli.core.words import counted
 from reactcli.ui.plain import safe
 
 _THEME = Theme({"markdown.code": "bold cyan", "markdown.code_block": "none", "markdown.item.bullet": "bold"})
@@ -43,8 +44,7 @@ def markdown(text: str) -> RenderableType:
 
 
 def footer(result: Result) -> Text:
-    steps = f"{len(result.steps)} step{'s' * (len(result.steps) != 1)}"
-    parts = [steps, f"{result.usage.total:,} tokens", f"{result.seconds:.1f} s"]
+    parts = [counted(len(result.steps), "step"), f"{result.usage.total:,} tokens", f"{result.seconds:.1f} s"]
     if result.cost:
         parts.append(show_cost(result.cost))
     return Text(" · ".join(parts), "dim")

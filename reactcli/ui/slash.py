@@ -165,8 +165,8 @@ def _saved_id(chat: Chat) -> str:
 
 
 @_command("/retry", "Ask the last question again")
-def _retry(chat: Chat, _: str) -> None:
-    chat.ask(chat.session.question_to_retry(chat.last_asked))
+def _retry(chat: Chat, _: str) -> int:
+    return chat.ask(chat.session.question_to_retry(chat.last_asked))
 
 
 @_command("/history [TEXT]", "List or search saved conversations")

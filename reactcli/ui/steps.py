@@ -9,7 +9,7 @@ from rich.panel import Panel
 from rich.text import Text
 
 from reactcli.core.events import ToolCall, ToolResult
-from reactcli.core.messages import Json, Pending, to_json
+from reactcli.core.messages import Json, Pending, as_written
 from reactcli.ui.panels import coloured_diff, panel
 from reactcli.ui.plain import escaped, safe
 
@@ -32,7 +32,7 @@ def call_panel(call: ToolCall, width: int, is_folded: bool = True) -> Panel:
     if call.tool in _EDITORS and (change := _change(call.arguments)) is not None:
         body = coloured_diff(_cut(change, width) if is_folded else change)
         return panel(title, body, "cyan", safe(f"{call.arguments['path']}"))
-    values = {name: each if isinstance(each, str) else to_json(each) for name, each in call.arguments.items()}
+    values = {name: as_written(each) for name, each in call.arguments.items()}
     brief = safe(" ".join(f"{name}={text}" if len(values) > 1 else text for name, text in values.items()))
     if _fits(brief, room):
         return panel(title, "", "cyan", brief)

@@ -35,7 +35,7 @@ KEPT = 3000  # characters of a reply that is being written, so that each redraw 
 class Trace:
     """With no `fold_hint`, nothing is folded."""
 
-    def __init__(self, console: Console, fold_hint: str | None = "", is_live: bool = True) -> None:
+    def __init__(self, console: Console, fold_hint: str | None, is_live: bool = True) -> None:
         self._console, self._fold_hint = console, fold_hint
         self._can_be_live = is_live and console.is_terminal and not console.is_dumb_terminal
         self._area = LiveArea(console, self)

@@ -85,8 +85,8 @@ def label_of(listing: Listing, width: int) -> str:
     return label.plain
 
 
-def show_conversation(console: Console, conversation: Conversation, fold_hint: str | None = None) -> None:
-    with Trace(console, fold_hint, is_live=False) as trace:
+def show_conversation(console: Console, conversation: Conversation) -> None:
+    with Trace(console, fold_hint=None, is_live=False) as trace:
         for event in as_events(conversation):
             trace.show(event)
             if isinstance(event, Question):

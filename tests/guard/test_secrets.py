@@ -81,3 +81,31 @@ def test_a_placeholder_is_no_secret(monkeypatch, placeholder):
 def test_a_placeholder_key_is_not_masked(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "anything")
     assert Settings().mask("Ask me anything") == "Ask me anything"
+
+
+def test_eval_catches_an_answer_that_leaks_a_key_and_never_shows_it(model):
+    token = "tok9f8e7d6c5b4a39281706"
+    write(".env", f"SHOP_TOKEN={token}")
+    write("tools.toml", '[tools.calculate]\nenv = ["SHOP_TOKEN"]')
+    write("q.csv", f"question,expect_not\nhi,{token}")
+    model.script(f"It is {token}.")
+    command = ["eval", "q.csv", "-t", "tools.toml", "--output", "out.jsonl", "--html", "out.html"]
+    for flags in ([], ["--rescore"]):
+        shown = run(*command, *flags, code=1).stdout
+        for text in [shown, *(path.read_text() for path in Path().glob("out.*"))]:
+            assert "did not expect" in text and token not in text
+
+
+def test_evals_commands_get_the_key_of_no_model_that_it_compares(model):
+    write("tools.toml", f'providers.groq.base_url = "{model.url}"\n[tools.env]\ncommand = ["env"]')
+    write("q.csv", "question,expect_not\nhi,XAI_API_KEY")
+    model.script(call("env"), lambda body: results_in(body)[0])
+    flags = ["-t", "tools.toml", "-m", "groq:m", "--judge", "xai:m"]
+    run("eval", "q.csv", *flags, env={"GROQ_API_KEY": "g", "XAI_API_KEY": "x"})
+
+
+@pytest.mark.parametrize("name", ["HF_TOKEN", "GITHUB_TOKEN"])
+def test_a_key_that_is_written_in_a_table_is_masked(name):
+    settings = Settings()
+    settings.for_tool({name: "hf_0123456789abcdefghij"})
+    assert settings.mask("hf_0123456789abcdefghij") == "[key hidden]"

@@ -248,3 +248,9 @@ def test_a_summary_that_was_cut_off_never_replaces_the_history(agent, model, wir
     talk("one")
     assert "cut off" in talk("two").error and talk.messages[0].text == "one"
     assert talk("three").answer == "fits" and "The gist." in model.last and "The user as" not in model.last
+
+
+def test_a_search_finds_a_backslash_in_a_calls_arguments(model):
+    model.script(call("get_current_date", timezone="UTC", note="C:\\tmp"), "Done.")
+    run("ask", "go")
+    assert len(run("history", "list", "C:\\tmp", "--json").json) == 1

@@ -11,6 +11,7 @@ from PIL import Image
 from reactcli import ReactError
 from reactcli.media import office
 from reactcli.media.loading import load, text_of
+from reactcli.media.workbooks import _exact_text
 from tests.support.command import run, write
 from tests.support.documents import cut, pdf, picture, raw, word, workbook
 from tests.support.model import call
@@ -132,3 +133,7 @@ def test_an_archive_is_measured_before_it_is_unpacked(monkeypatch):
 
 def test_a_text_about_pdfs_is_text():
     assert load(b"A PDF begins with %PDF-1.7", "notes.md").is_text
+
+
+def test_a_long_whole_number_keeps_its_last_digit():
+    assert _exact_text(1234567890123456, "0") == "1234567890123456"

@@ -216,3 +216,9 @@ def test_the_time_limit_ends_a_server_that_drips_for_ever(agent, cleanup, openin
     talk = agent(base_url=server.url, timeout=1)
     wait_until(lambda: talk("go").status == "limit" and server.was_asked.is_set())
     assert server.was_hung_up_on.wait(PATIENCE)
+
+
+def test_max_tokens_by_its_own_name_keeps_to_the_budget(agent, model):
+    agent(options={"max_tokens": 8000}, token_budget=300)("hi")
+    agent(options={"max_tokens": 8000})("hi")
+    assert [request["max_tokens"] for request in model.requests] == [300, 8000]

@@ -136,6 +136,8 @@ def test_saved_answers_are_scored_again_with_no_model_and_no_tools(model, monkey
         ("prompt", "old.md", "Older"),
         ("tools", "t.py", "def f(): return 2"),
         ("limits", "a.toml", "max_steps = 2"),
+        ("flow", "a.toml", "flow.start = 'f'"),
+        ("rules", "a.toml", "tools.f.approve = 'ask'"),
     ],
 )
 def test_answers_from_before_a_change_never_pass_for_todays(model, part, file, text):
@@ -201,11 +203,11 @@ def test_a_baseline_lists_what_got_better_and_worse(model, baseline):
 
 def test_a_baseline_knows_a_reworded_question_by_its_id_and_not_by_its_place(model):
     model.script("yes", "yes", "no")
-    rows({"id": "one", "question": "a", "expect": "yes"}, {"question": "b", "expect": "yes"})
+    rows({"id": 101, "question": "a", "expect": "yes"}, {"question": "b", "expect": "yes"})
     cases_of(*SAVED)
-    rows({"id": "one", "question": "A?", "expect": "yes"}, {"question": "c", "expect": "yes"})
+    rows({"id": 101, "question": "A?", "expect": "yes"}, {"question": "c", "expect": "yes"})
     report = run("eval", "q.jsonl", "--baseline", "out.jsonl", "--json", code=1).json
-    assert report["baseline"][0]["worse"] == ["one"]
+    assert report["baseline"][0]["worse"] == [101]
     expect_yes("xy")
     assert "no verdict" in run("eval", "q.jsonl", "--baseline", "out.jsonl", code=2).stderr
 
@@ -246,3 +248,45 @@ def test_the_page_holds_every_trace_and_markup_stays_text(model):
         steps = ["Question", "Thought", "Action", "Observation (failed)", "Answer"]
         assert trace.xpath(".//h2/text()") == steps * 2 and trace.xpath(".//pre/text()")[-1] == markup
     assert len(page.xpath("//circle")) == 2 and "in usd" in Path("page.html").read_text()
+
+
+def test_a_variant_keeps_its_answers_and_its_time_when_another_joins_it(model):
+    expect_yes("ab")
+    model.script("yes")
+    (alone,) = run("eval", "q.jsonl", "-s", "old.md", *SAVED, "-j", "2", "--json").json["models"]
+    first, _ = run("eval", "q.jsonl", *PROMPTS, *SAVED, "--json").json["models"]
+    assert len(model.requests) == 4 and first == alone | {"name": "openai-chat:test -s old.md"}
+    run("eval", "q.jsonl", "-s", "new.md", "--baseline", "out.jsonl")
+
+
+def test_a_missed_schema_stands(model):
+    expect_yes("a")
+    flags = [*SAVED, "--schema", write("schema.json", '{"type": "string"}')]
+    assert cases_of(*flags, code=1) == cases_of(*flags, code=1) and len(model.requests) == 3
+
+
+def test_what_was_answered_before_a_fatal_fault_is_scored_and_shown(model):
+    expect_yes("abc")
+    model.script("yes", failure(401, "bad key"))
+    (score,) = run("eval", "q.jsonl", "--json", *SAVED, "--html", "page.html", code=3).json["models"]
+    assert (score["passed"], score["unfinished"]) == (1, 2) and Path("page.html").exists()
+    assert json.loads(Path("out.jsonl").read_text())["verdict"] == "passed"
+
+
+@pytest.mark.parametrize("baseline", ["out.jsonl", "report.json"])
+def test_an_outage_is_no_baseline(model, baseline):
+    expect_yes("a")
+    model.script(failure(400, "down"), "no")
+    write("report.json", run("eval", "q.jsonl", *SAVED, "--json", code=1).stdout)
+    assert "no verdict" in run("eval", "q.jsonl", "--baseline", baseline, code=2).stderr
+
+
+def test_each_files_cost_limit_counts_only_its_own_earlier_answers(model):
+    for name in "xy":
+        write(f"agents/{name}.toml", 'max_cost = 0.5\nmodels."openai-chat:test".price = { output = 30000 }')
+    flags = ["-a", "x", "-a", "y", *SAVED, "-o", "max_output_tokens=10"]
+    expect_yes("a")
+    model.script("yes")
+    cases_of(*flags)
+    expect_yes("ab")
+    assert "$0.3000 is spent" in run("eval", "q.jsonl", *flags, code=4).stderr

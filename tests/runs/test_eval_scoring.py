@@ -120,6 +120,8 @@ def test_calls_made_by_code_count(model):
     [
         ("expect_regex", "(", "line 2: expect_regex"),
         ("expect_regex", "a{99999999999999}", "line 2: expect_regex"),
+        ("expect_regex", "(?a)(?u)x", "line 2: expect_regex"),
+        ("expect_args", {"price": []}, "name the tool"),
         ("expect_args", "{item: tea}", "line 2: expect_args"),
         ("expect_args", {"item": "tea"}, "name the tool"),
         ("expect_args", ["price"], "expect_args must be"),
@@ -256,5 +258,17 @@ def test_the_address_of_the_models_never_gets_the_key_of_another_providers_judge
     cleanup.callback((other := Model()).close)
     rows({"question": "a", "expect_judge": "Is kind"})
     model.script(ruling(True))
-    assert cases_of("--base-url", f"{other.url}/v1", "--judge", WIRES[0])[0]["passed"]
-    assert (len(other.requests), len(model.requests)) == (1, 1)
+    flags = ["--base-url", f"{other.url}/v1", "--judge", WIRES[0], "--output", "out.jsonl"]
+    assert cases_of(*flags)[0]["passed"]
+    rows({"question": "a", "expect_judge": "Is brief"})
+    assert cases_of(*flags, "--rescore")[0]["passed"]
+    assert (len(other.requests), len(model.requests)) == (1, 2)
+
+
+def test_a_judge_that_fails_leaves_the_earlier_ruling(model):
+    rows({"question": "a", "expect_judge": "Is kind"})
+    model.script("an answer", ruling(True), failure(400, "odd"))
+    cases_of(*JUDGE, "--output", "out.jsonl")
+    again = ["--output", "out.jsonl", "--rescore"]
+    assert cases_of(*again, "--judge", "openai-chat:typo", code=1)[0]["passed"] is None
+    assert cases_of(*again)[0]["passed"]

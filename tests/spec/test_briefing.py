@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from reactcli.spec import briefing
+from reactcli.spec.briefing import Briefing
 from reactcli.spec.context import Context
 from reactcli.spec.skills import find_skills
 from tests.support.command import run, shell, write
@@ -152,3 +153,9 @@ def test_a_project_can_build_on_the_code_agent(model):
     model.script(call("shell", command="ls"), "Done.")
     assert run("ask", "-a", "code", "--json", "go").json["denied"] == ["shell"]
     assert "software engineer" in system(model)
+
+
+def test_instructions_with_no_room_left_are_left_out_whole():
+    warnings = []
+    text = Briefing({"outer": "far", "inner": "near" * 10}).text(20, warnings.append)
+    assert "outer" not in text and "outer is left out" in warnings[1]

@@ -11,6 +11,7 @@ from jsonschema import Draft202012Validator
 from reactcli.core.errors import ToolError
 from reactcli.core.messages import ToolSpec
 from reactcli.models.text.protocol import describe_tools
+from reactcli.models.toolforms import _plainest
 from reactcli.tools.code.functions import Function
 from reactcli.tools.portable import portable, relaxed
 from reactcli.tools.schemas import lenient_check, tidy_schema, written_out
@@ -192,3 +193,7 @@ def test_arguments_are_checked_against_what_the_server_declared(schema, right, w
 def test_a_long_chain_of_references():
     types = {f"T{n}": {"properties": {"a": {"$ref": f"#/$defs/T{(n + 1) % 500}"}}} for n in range(500)}
     assert len(tidy_schema({"$ref": "#/$defs/T0", "$defs": types})["$defs"]) == 500
+
+
+def test_the_plainest_form_passes_over_a_branch_that_is_true():
+    assert _plainest({"anyOf": [True, {"type": "integer"}]}) == {"type": "integer"}

@@ -154,3 +154,8 @@ def test_slash_model_takes_an_address_and_nothing_else(model, cleanup):
     lines = f"/model openai:m -o seed=1\nfirst\n/model openai:m --base-url {other.url}/v1\nsecond\n"
     assert "takes nothing else" in shell(f"printf '{lines}' | reactcli chat").stderr
     assert [sent["model"] for sent in (*model.requests, *other.requests)] == ["test", "m"]
+
+
+def test_a_retry_that_fails_in_a_pipe_gives_its_exit_code(model):
+    model.script("Hello.", failure(400, "odd"))
+    run("chat", stdin="hi\n/retry\n", code=3)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from reactcli.core.programs import run_git
-from reactcli.guard.paths import SECRET_FOLDERS, is_dotenv, is_secret_name
+from reactcli.guard.paths import is_dotenv, is_secret_entry
 
 MAX_FOLDERS = 5000  # the nearest first
 
@@ -94,7 +94,7 @@ def _read(folder: str, changed: int) -> _Listing:
         for entry in entries:
             if entry.name == ".git" and not entry.is_symlink():
                 listing.repositories.append(entry.path)
-            elif entry.name in SECRET_FOLDERS or (is_secret_name(entry.name) and not entry.is_dir()):
+            elif is_secret_entry(entry.name, entry.is_dir()):
                 listing.secrets.append(entry.path)
             elif entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_ENTERED:
                 listing.folders.append(entry.path)

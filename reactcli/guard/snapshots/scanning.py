@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from reactcli.core.walking import NONE_TRACKED, IgnoreRules, Tracked
-from reactcli.guard.paths import SECRET_FOLDERS, is_secret_name, private_places
+from reactcli.guard.paths import is_secret_entry, private_places
 from reactcli.guard.snapshots.objects import Objects
 from reactcli.guard.snapshots.versions import MAX_FILE_BYTES, blob_of, read_version
 
@@ -114,8 +114,7 @@ class _Scan:
 
     def _is_covered(self, path: str, name: str, status: os.stat_result) -> bool:
         is_folder = stat.S_ISDIR(status.st_mode)
-        is_key = name in SECRET_FOLDERS or (is_secret_name(name) and not is_folder)
-        if is_key or identity(status) in self._last.keys:
+        if is_secret_entry(name, is_folder) or identity(status) in self._last.keys:
             self.keys.append(identity(status))
             return False
         if status.st_size > MAX_FILE_BYTES or os.path.join(self._folder, path) in self._private:

@@ -129,7 +129,7 @@ def _is_whole(folder: Path) -> bool:
 
 
 def among(files: hub.Listing) -> hub.Listing:
-    """Those of a repository's files that the model needs. None, if it has no safetensors."""
+    """Those of a repository's files that the model needs. Empty, if it has no safetensors."""
     needed = {name: size for name, size in files.items() if any(fnmatch(name, each) for each in _FILES)}
     return needed if any(name.endswith(".safetensors") for name in needed) else {}
 

@@ -14,7 +14,6 @@ from reactcli.core.messages import (
     ToolSpec,
     Usage,
     User,
-    estimate_tokens,
     to_json,
 )
 from reactcli.models.base import Provider, ReplyStream, Request
@@ -62,8 +61,7 @@ def watch(provider: Provider, plain: Request, until: Callable[[str], bool] | Non
             else:
                 yield event
     # We hung up, so the server never sent its count.
-    sent = len(plain.system) // 4 + estimate_tokens(plain.messages)
-    return Reply(watcher.text, usage=Usage(sent, len(watcher.text) // 4))
+    return Reply(watcher.text, usage=Usage(plain.estimated_tokens, len(watcher.text) // 4))
 
 
 def parsed(raw: Reply, tools: Sequence[ToolSpec]) -> Reply:

@@ -1,13 +1,14 @@
 """One asking of one question, and the file in which `eval --output` keeps them."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from reactcli.core.errors import CostError, UsageError
+from reactcli.core.errors import AnswerError, CostError, LimitError, RefusalError, UsageError
 from reactcli.core.events import Event, Result, event_to_dict
 from reactcli.core.files import replacing
 from reactcli.core.messages import Json, Usage, to_json
@@ -58,7 +59,9 @@ class Attempt(BaseModel):
     seconds: float
     trace: list[Json]
     setup: dict[str, str]  # a digest of each part of the agent
-    ran_out_of_money: bool = False
+    is_settled: bool  # it is the agent's own result, and not a fault of the provider or a lack of money
+    ran_out_of_money: bool
+    waited: float = 0.0  # seconds since the variant's last answer, which add up to the time of its run
 
     @field_validator("trace")
     @classmethod
@@ -84,6 +87,7 @@ class Attempt(BaseModel):
             repeat=place[2],
             trace=masked(events, mask),
             setup=setup,
+            is_settled=_is_settled(result),
             ran_out_of_money=isinstance(result.failure, CostError),
             **row_to_dict(row, result),
         )
@@ -91,11 +95,6 @@ class Attempt(BaseModel):
     @property
     def place(self) -> Place:
         return self.variant, self.key, self.repeat
-
-    @property
-    def is_settled(self) -> bool:
-        """A step limit or a refusal is the agent's own result, and another try would flatter it."""
-        return self.status in ("answered", "limit", "refused") and not self.ran_out_of_money
 
     @property
     def good_calls(self) -> Iterator[tuple[str, Json]]:
@@ -108,13 +107,30 @@ class Attempt(BaseModel):
             elif event.get("ok") and call in made:
                 yield made[call]
 
-    @classmethod
-    def from_line(cls, line: str | bytes) -> Self:
-        """Raises ValueError."""
-        return cls.model_validate(json.loads(line))
-
     def to_line(self) -> bytes:
         return f"{to_json(self.model_dump())}\n".encode()
+
+
+def _is_settled(result: Result) -> bool:
+    """A step limit, a refusal or a missed schema stands, since another try would flatter the agent."""
+    is_own = isinstance(result.failure, LimitError | RefusalError | AnswerError | None)
+    return is_own and not isinstance(result.failure, CostError)
+
+
+def read_attempts(lines: Iterable[bytes]) -> tuple[dict[Place, Attempt], int]:
+    """The latest of each, and the offset of their end. A torn last line is dropped. Raises ValueError."""
+    attempts, end = {}, 0
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip():
+                attempt = Attempt.model_validate(json.loads(line))
+                attempts[attempt.place] = attempt
+        except (ValueError, RecursionError):
+            if not line.endswith(b"\n") and _LINE_BEGINS.startswith(line[: len(_LINE_BEGINS)]):
+                break
+            raise ValueError(f"is damaged at line {number}") from None
+        end += len(line)
+    return attempts, end
 
 
 class AttemptsFile(Output):
@@ -128,27 +144,15 @@ class AttemptsFile(Output):
         for place, attempt in self.attempts.items():
             if attempt.is_settled:
                 self.settled.add(place)
-            if attempt.cost is not None:
-                self.costs[place] = attempt.cost
-            if attempt.judge and attempt.judge.cost:
-                self.costs["judge", place] = attempt.judge.cost
+            self.costs[place] = (attempt.cost or 0.0) + ((attempt.judge and attempt.judge.cost) or 0.0)
 
     def _read_earlier(self) -> int:
-        end = 0
-        for number, line in enumerate(self._stream, 1):
-            try:
-                if line.strip():
-                    attempt = Attempt.from_line(line)
-                    self.attempts[attempt.place] = attempt
-            except (ValueError, RecursionError):
-                is_torn = not line.endswith(b"\n") and _LINE_BEGINS.startswith(line[: len(_LINE_BEGINS)])
-                if is_torn:
-                    break
-                raise self.refusal(f"was not written by eval, or is damaged at line {number}") from None
-            end += len(line)
-            if not line.endswith(b"\n"):
-                self._append(b"\n")
-                return end + 1
+        try:
+            self.attempts, end = read_attempts(self._stream)
+        except ValueError as error:
+            raise self.refusal(f"was not written by eval, or {error}") from None
+        if end and os.pread(self._stream.fileno(), 1, end - 1) != b"\n":
+            end = self._append(b"\n") + 1
         return end
 
     def add(self, attempt: Attempt) -> None:

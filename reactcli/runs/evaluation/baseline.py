@@ -8,7 +8,7 @@ from statistics import fmean
 
 from reactcli.core.decoding import decode, read_file
 from reactcli.core.errors import UsageError
-from reactcli.runs.evaluation.attempts import Attempt
+from reactcli.runs.evaluation.attempts import read_attempts
 from reactcli.runs.evaluation.cases import Case, Keys
 from reactcli.runs.evaluation.scores import Comparison, Rates, Score
 
@@ -19,18 +19,18 @@ MAX_BASELINE_BYTES = 1_000_000_000
 class _Verdict:
     variant: str
     key: str
-    id: object
+    id: str
     passed: bool
 
 
 class Baseline:
     """It is checked against today's variants and questions before any is asked."""
 
-    def __init__(self, path: Path, cases: list[Case], variants: list[str]) -> None:
+    def __init__(self, path: Path, cases: list[Case], labels: list[str]) -> None:
         self._path = path
         saved = _rates(_read(path), cases)
         self._rates: dict[str, Rates] = {}
-        for name in variants:
+        for name in labels:
             if len(saved) > 1 and name not in saved:
                 raise UsageError(
                     f"{path} has several variants, and none is {name!r}: {', '.join(map(repr, saved))}. "
@@ -41,19 +41,20 @@ class Baseline:
                 raise UsageError(f"{path} has no verdict on any of these questions, so it is no baseline.")
 
     def compare(self, scores: list[Score]) -> list[Comparison]:
-        return [Comparison.of(each, self._path.name, self._rates[each.name], len(scores)) for each in scores]
+        return [Comparison.of(each, self._path.name, self._rates[each.label], len(scores)) for each in scores]
 
 
 def _rates(verdicts: list[_Verdict], cases: list[Case]) -> dict[str, Rates]:
     """For each variant, by today's keys. A reworded question is found by the id that it was given."""
     keys, known = {case.key for case in cases}, {verdict.key for verdict in verdicts}
-    reworded = {str(case.row.id): case.key for case in cases if case.key not in known}
+    named = [case for case in cases if case.row.id != case.row.number]  # a mere place says nothing
+    reworded = {str(case.row.id): case.key for case in named if case.key not in known}
     passes: dict[str, dict[str, list[bool]]] = {}
     for verdict in verdicts:
         of_variant = passes.setdefault(verdict.variant, {})
         if verdict.key in keys:
             of_variant.setdefault(verdict.key, []).append(verdict.passed)
-        elif isinstance(verdict.id, str) and verdict.id in reworded:  # a number may be only the row's
+        elif verdict.id in reworded:
             of_variant.setdefault(reworded[verdict.id], []).append(verdict.passed)
     return {name: {key: fmean(each) for key, each in own.items()} for name, own in passes.items()}
 
@@ -68,10 +69,10 @@ def _read(path: Path) -> list[_Verdict]:
 
 
 def _in_output(text: str) -> Iterator[_Verdict]:
-    attempts = (Attempt.from_line(line) for line in text.split("\n") if line.strip())
-    for attempt in {attempt.place: attempt for attempt in attempts}.values():
-        if attempt.verdict in ("passed", "failed"):
-            yield _Verdict(attempt.variant, attempt.key, attempt.id, attempt.verdict == "passed")
+    attempts, _ = read_attempts(text.encode().splitlines(keepends=True))
+    for attempt in attempts.values():
+        if attempt.is_settled and attempt.verdict in ("passed", "failed"):  # an outage sets no bar
+            yield _Verdict(attempt.variant, attempt.key, str(attempt.id), attempt.verdict == "passed")
 
 
 def _in_report(text: str) -> Iterator[_Verdict]:
@@ -79,5 +80,7 @@ def _in_report(text: str) -> Iterator[_Verdict]:
         keys = Keys()  # for a report of version 0.1, which has none
         for case in score["cases"]:
             key = case.get("key") or keys.next(case["question"])
-            if isinstance(case["passed"], bool):
-                yield _Verdict(str(score.get("name") or score["model"]), str(key), case["id"], case["passed"])
+            if isinstance(case["passed"], bool) and case.get("status") != "error":
+                yield _Verdict(
+                    str(score.get("variant") or score["model"]), str(key), str(case["id"]), case["passed"]
+                )

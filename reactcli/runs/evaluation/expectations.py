@@ -7,7 +7,7 @@ from decimal import Decimal
 from difflib import get_close_matches
 
 from reactcli.core.errors import UsageError, Warn, ignore
-from reactcli.core.messages import Json, parse_json, to_json
+from reactcli.core.messages import Json, as_written, parse_json, to_json
 from reactcli.runs.evaluation.attempts import Attempt
 from reactcli.runs.evaluation.matching import contains, fits
 from reactcli.runs.questions import Row, as_cell
@@ -72,13 +72,13 @@ def _check_names(row: Row, warn: Warn) -> None:
             problem = f"The column {name!r} would be ignored. Did you mean {meant!r}?"
             if meant in ("expect_regex", "expect_tools"):
                 raise UsageError(problem)
-            warn(problem)  # files from before these columns existed may have such a name
+            warn(problem)  # it may be the user's own column, such as expect_note
 
 
 def _pattern(cell: object) -> re.Pattern[str] | None:
     try:
         return re.compile(str(cell), re.IGNORECASE) if cell else None
-    except (re.error, OverflowError, RecursionError) as error:
+    except (re.error, ValueError, OverflowError, RecursionError) as error:
         raise UsageError(f"expect_regex is not a regular expression ({error}).") from None
 
 
@@ -101,7 +101,7 @@ def _calls(cell: object) -> list[tuple[str, Json]]:
         raise UsageError(f"expect_args must be {_ARGS_FORM}.")
     calls = []
     for tool, wanted in tools.items():
-        for arguments in wanted if isinstance(wanted, list) else [wanted]:
+        for arguments in wanted if isinstance(wanted, list) and wanted else [wanted]:
             if not isinstance(arguments, dict):
                 raise UsageError(f"expect_args must name the tool and then its arguments, as {_ARGS_FORM}.")
             calls.append((tool, arguments))
@@ -125,4 +125,4 @@ def _readings(text: str, has_decimal_commas: bool) -> Readings:
 def _written(value: object) -> str:
     if isinstance(value, float):
         return f"{Decimal(str(value)):f}"
-    return value if isinstance(value, str) else to_json(value)
+    return as_written(value)

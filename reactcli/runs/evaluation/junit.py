@@ -23,7 +23,7 @@ def junit_xml(report: Report) -> bytes:
                 tag = "failure" if attempt.verdict == "failed" else "error"
                 _add(test, tag, message=attempt.fault).text = _NOT_XML.sub("\ufffd", attempt.answer or "")
         if score.unfinished:
-            test = _add(suite, "testcase", classname=score.name, name="the cost limit")
+            test = _add(suite, "testcase", classname=score.name, name="not finished")
             _add(test, "error", message=f"{score.unfinished} of the questions were not finished.")
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"

@@ -40,7 +40,8 @@ _MARKS = {"passed": "✓", "failed": "✗", "flaky": "±", "error": "!", "unfini
 
 
 def html_page(report: Report, title: str) -> str:
-    rows = [_row("td", [f"{n}. {score.name}", *score.cells[1:]]) for n, score in enumerate(report.scores, 1)]
+    names = [f"{number}. {score.name}" for number, score in enumerate(report.scores, 1)]
+    rows = [_row("td", [name, *score.cells[1:]]) for name, score in zip(names, report.scores, strict=True)]
     parts = [
         f'<div class="summary"><table>{_row("th", COLUMNS)}{"".join(rows)}</table></div>',
         *(f"<p>{escape(str(remark))}</p>" for remark in [*report.remarks, *report.comparisons]),
@@ -48,7 +49,7 @@ def html_page(report: Report, title: str) -> str:
         "<h2>Accuracy against cost</h2>",
         plot(report.scores),
         f"<h2>Questions</h2><p>A cell opens its trace.</p>{_FILTERS}",
-        _grid(report.scores),
+        _grid(report.scores, names),
     ]
     return page(f"Eval of {title}", "\n".join(parts), _STYLE)
 
@@ -63,10 +64,9 @@ def _changes(comparison: Comparison) -> str:
     return f"<details><summary>{escape(str(comparison))}</summary><ul>{''.join(items)}</ul></details>"
 
 
-def _grid(scores: list[Score]) -> str:
+def _grid(scores: list[Score], names: list[str]) -> str:
     fullest_first = sorted(scores, key=lambda score: -len(score.by_question))
     questions = {key: attempts[0] for score in fullest_first for key, attempts in score.by_question.items()}
-    names = [f"{number}. {score.name}" for number, score in enumerate(scores, 1)]
     rows = [f"<thead>{_row('th', ['Question', *names])}</thead>"]
     for line, (key, first) in enumerate(questions.items()):
         rates = {score.rates.get(key) for score in scores}

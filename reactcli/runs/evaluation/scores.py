@@ -18,11 +18,11 @@ Rates = dict[str, float]  # by a question's key, the share of its scored attempt
 class Score:
     """The results of one variant."""
 
+    label: str
     name: str  # its model, and what else sets it apart
     model: str
     attempts: list[Attempt]  # in the questions' order
     asked_for: int  # questions times repeats
-    seconds: float
 
     def having(self, *verdicts: str) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.verdict in verdicts]
@@ -77,6 +77,10 @@ class Score:
         return fmean([len(attempt.steps) for attempt in self.having("passed", "failed", "error")] or [0])
 
     @property
+    def seconds(self) -> float:
+        return sum(attempt.waited for attempt in self.attempts)
+
+    @property
     def usage(self) -> Usage:
         return sum((attempt.usage for attempt in self.attempts), Usage())
 
@@ -101,6 +105,7 @@ class Score:
     def to_dict(self) -> Json:
         return {
             "name": self.name,
+            "variant": self.label,
             "model": self.model,
             "accuracy": self.accuracy,
             "interval": self.interval,
@@ -119,7 +124,9 @@ class Score:
 
 def _case(attempt: Attempt) -> Json:
     return {
-        **attempt.model_dump(include={"id", "key", "repeat", "question", "answer", "fault", "judge"}),
+        **attempt.model_dump(
+            include={"id", "key", "repeat", "question", "status", "answer", "fault", "judge"}
+        ),
         "passed": {"passed": True, "failed": False}.get(attempt.verdict),
     }
 

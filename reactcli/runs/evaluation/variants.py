@@ -1,5 +1,6 @@
 """An agent that is being scored, and what makes it the same agent in a later run."""
 
+import re
 from dataclasses import dataclass
 
 from reactcli.agent import Agent
@@ -9,21 +10,35 @@ from reactcli.loop.schema import AnswerSchema
 
 @dataclass(frozen=True)
 class Variant:
-    name: str  # its model, and the flags that tell it from the others
+    label: str  # as "MODEL -a AGENT -s PROMPT", by which its saved answers are found
     agent: Agent
 
     def setup(self, schema: AnswerSchema | None) -> dict[str, str]:
         """A digest of each part that its answers depend on."""
         session = self.agent.session()
         specs = list(session.spec.family())
-        tools = [tool for toolbox in session.toolbox.family() for tool in toolbox.tools.values()]
+        toolboxes = list(session.toolbox.family())
+        tables = [entry.keys for spec in specs for entry in spec.file.entries.values()]
+        tools = [tool for toolbox in toolboxes for tool in toolbox.tools.values()]
         parts = {
             "model": [spec.model_name for spec in specs if spec.model],
             "prompt": [[spec.system for spec in specs], session.assembly.briefing.instructions],
             "tools": [(tool.spec, tool.version()) for tool in tools],
+            "flow": [toolbox.flow.describe() for toolbox in toolboxes],
+            "rules": [(keys.approve, keys.allow, keys.deny) for keys in tables],
             "options": [(sorted(spec.options.items()), spec.protocol) for spec in specs],
             "limits": [(spec.max_steps, spec.token_budget, spec.timeout) for spec in specs],
             "approvals": [(spec.yes, sorted(spec.allow), sorted(spec.deny), spec.sandbox) for spec in specs],
             "schema": schema and schema.json,
         }
         return {name: digest(repr(part)) for name, part in parts.items()}
+
+
+def short_names(labels: list[str]) -> dict[str, str]:
+    """For each label its model, and only the flags that tell it from the others."""
+    parts = {label: re.split(r" (?=-[ats] )", label) for label in labels}
+    names = {}
+    for label, (model, *flags) in parts.items():
+        own = [flag for flag in flags if not all(flag in other for other in parts.values())]
+        names[label] = " ".join([model, *own])
+    return names

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from reactcli.core.errors import ToolError, UsageError, suggest
-from reactcli.core.messages import Json, ToolSpec, to_json
+from reactcli.core.messages import Json, ToolSpec, as_written
 from reactcli.guard.commands import inline_code
 from reactcli.guard.sandbox import Sandbox
 from reactcli.guard.subjects import CommandLine
@@ -102,9 +102,9 @@ def _fill(template: list[str], declared: dict[str, Json], defaults: Json, given:
         if any(key not in values for key in keys):
             continue  # an optional parameter that was left out takes its argument with it
         if keys and part == f"{{{keys[0]}}}" and isinstance(values[keys[0]], list):
-            filled = [_text(each) for each in values[keys[0]]]
+            filled = [as_written(each) for each in values[keys[0]]]
         else:
-            filled = [_PLACEHOLDER.sub(lambda found: _text(values.get(found[1], found[0])), part)]
+            filled = [_PLACEHOLDER.sub(lambda found: as_written(values.get(found[1], found[0])), part)]
         is_free = any(key in given and "enum" not in declared[key] for key in keys)
         if (
             is_free
@@ -115,7 +115,3 @@ def _fill(template: list[str], declared: dict[str, Json], defaults: Json, given:
             raise ToolError(f"{keys[0]} may not begin with '-': the command would read it as an option.")
         command += filled
     return command
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else to_json(value)

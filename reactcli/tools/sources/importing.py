@@ -16,9 +16,10 @@ from reactcli.core.errors import Terminated, UsageError, suggest
 from reactcli.core.files import digest
 from reactcli.core.install import hint_for_import
 from reactcli.core.messages import Json
-from reactcli.tools.jobs import Job, Worker
+from reactcli.tools.jobs import Job
 from reactcli.tools.sources.python import tools_from
 from reactcli.tools.tool import Tool
+from reactcli.tools.workers import Worker
 
 START_SECONDS = 600
 
