@@ -2,53 +2,56 @@
 
 import os
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from reactcli.cli import (
-    approve,
-    ask,
-    batch,
-    changes,
-    chat,
-    evaluate,
-    history,
-    mcp,
-    project,
-    replay,
-    serve,
-    tools,
-)
 from reactcli.cli.flags import Command
 from reactcli.core import __version__
 from reactcli.core.errors import InterruptError, ReactError, Terminated, UsageError, signals_unwrapped
 
-app = typer.Typer(
-    name="reactcli",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for command in (ask.ask, chat.chat, approve.approve, approve.deny, batch.batch):
-    app.command(cls=Command)(command)
-app.command("eval", cls=Command)(evaluate.evaluate)
-for other in (
-    changes.diff,
-    changes.undo,
-    replay.replay,
-    project.init,
-    project.agents,
-    project.models,
-    project.trust,
-    project.doctor,
-):
-    app.command(cls=Command)(other)
-app.add_typer(tools.app, name="tools")
-app.add_typer(mcp.app, name="mcp")
-app.add_typer(serve.app, name="serve")
-app.add_typer(history.app, name="history")
+# Each is a function, or a Typer of further commands, as "module:name". The order is that of --help.
+COMMANDS = {
+    "ask": "ask:ask",
+    "chat": "chat:chat",
+    "approve": "approve:approve",
+    "deny": "approve:deny",
+    "batch": "batch:batch",
+    "eval": "evaluate:evaluate",
+    "diff": "changes:diff",
+    "undo": "changes:undo",
+    "replay": "replay:replay",
+    "init": "project:init",
+    "agents": "project:agents",
+    "models": "project:models",
+    "trust": "project:trust",
+    "doctor": "project:doctor",
+    "tools": "tools:app",
+    "mcp": "mcp:app",
+    "serve": "serve:app",
+    "history": "history:app",
+}
+
+
+def make_app(wanted: str = "") -> typer.Typer:
+    """With only the command that is `wanted`, if there is one: Typer takes 2 ms to build each."""
+    app = typer.Typer(
+        name="reactcli",
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_root)
+    for name in [wanted] if wanted in COMMANDS else COMMANDS:
+        module, _, attribute = COMMANDS[name].partition(":")
+        command = getattr(import_module(f"reactcli.cli.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name, cls=Command)(command)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -57,7 +60,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
@@ -69,6 +71,7 @@ def _root(
 def run_app() -> int:
     try:
         with signals_unwrapped():
+            app = make_app("".join(sys.argv[1:2]))
             return int(app(prog_name="reactcli", standalone_mode=False) or 0)
     except (KeyboardInterrupt, typer.Abort):
         return _report(InterruptError("Interrupted."))
@@ -102,6 +105,7 @@ def _in_words(error: OSError) -> str:
 
 
 def _report(error: ReactError) -> int:
+    from reactcli.cli.ask import report_early_failure
     from reactcli.ui.plain import warn
 
     if os.environ.get("REACTCLI_DEBUG") == "1":
@@ -109,5 +113,5 @@ def _report(error: ReactError) -> int:
 
         warn(traceback.format_exc())
     warn(str(error))
-    ask.report_early_failure(error)
+    report_early_failure(error)
     return error.exit_code

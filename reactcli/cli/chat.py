@@ -10,14 +10,16 @@ from reactcli.cli.flags import AgentFlags, ConversationFlags, RunFlags, with_fla
 def chat(*, which: AgentFlags, flags: RunFlags, saving: ConversationFlags) -> int:
     """Talk to the agent, with a panel for each step."""
     from reactcli.cli import opening
-    from reactcli.history import listing
     from reactcli.ui.chat import Chat
     from reactcli.ui.repl import Repl
 
     given = opening.saving(saving)
     given["defer"] = False  # here a person is at hand
-    if "resume" in given and listing.is_waiting(given["resume"]):
-        opening.enter_folder_of(given["resume"], which)
+    if "resume" in given:
+        from reactcli.history.listing import is_waiting
+
+        if is_waiting(given["resume"]):
+            opening.enter_folder_of(given["resume"], which)
     context = opening.at_terminal()
     agent = opening.open_agent(opening.spec_from(which, flags, given, context), context)
     with closing(Chat(agent)) as chat:

@@ -19,7 +19,6 @@ from prompt_toolkit.output import create_output
 from prompt_toolkit.shortcuts import choice
 from prompt_toolkit.styles import Style
 
-from reactcli.agent.directory import list_models, list_providers
 from reactcli.agent.session import Session
 from reactcli.core.errors import ReactError
 from reactcli.core.files import make_private_folder, user_folder
@@ -79,6 +78,8 @@ class _Completer(Completer):
 
     def _models(self, word: str, may_ask: bool) -> list[str]:
         """The providers that are set up, and after one's colon its models. Only Tab asks its server."""
+        from reactcli.agent.directory import list_models, list_providers
+
         spec, settings = self._session().spec, self._session().context.settings
         provider, colon, _ = word.partition(":")
         if not colon:

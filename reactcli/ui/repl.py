@@ -16,7 +16,6 @@ from reactcli.media.blocks import compose
 from reactcli.ui import typed
 from reactcli.ui.chat import Chat
 from reactcli.ui.plain import safe, stdin
-from reactcli.ui.slash import commands_of, run_command
 
 _MOST_NAMED = 5  # of the files that a line attaches
 
@@ -54,6 +53,8 @@ class Repl:
     def _handle(self, line: str) -> int | None:
         chat = self._chat
         if typed.kind_of(line) == "slash":
+            from reactcli.ui.slash import run_command
+
             return run_command(chat, line.strip())
         if chat.is_interactive and typed.kind_of(line) == "command":  # a pipe's lines are never run
             chat.run_own_command(line.strip()[1:].strip())
@@ -98,6 +99,8 @@ class Repl:
             self._loaded()
 
         def summaries() -> dict[str, str]:
+            from reactcli.ui.slash import commands_of
+
             return {name: command.summary for name, command in commands_of(chat).items()}
 
         mask = chat.session.context.settings.mask if chat.session.spec.save else None
