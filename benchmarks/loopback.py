@@ -1,17 +1,20 @@
 """A model on loopback that costs next to nothing, for Chat Completions and Claude.
 
 The question sets its behaviour: `calls=3` calls the tool `add` three times, `delay=200` waits that many
-milliseconds before each reply, and `words=500` is the length of the answer. `searches=1` searches
-app.log until a result holds "sum=", and `lookups=200` makes that many calls in one `run_code`.
+milliseconds before each reply, `words=500` is the length of the answer, and `pace=10` is the milliseconds
+between its words. `waits=5` calls `wait` five times in one reply. `searches=1` searches app.log until a
+result holds "sum=", and `lookups=200` makes that many calls in one `run_code`.
 """
 
 import json
 import re
 import threading
 import time
+from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 Json = dict[str, object]
+Call = tuple[str, str, Json]  # its id, its tool and its arguments
 
 
 class Loopback(ThreadingHTTPServer):
@@ -22,6 +25,7 @@ class Loopback(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.arrivals: list[float] = []
+        self.bodies: deque[bytes] = deque(maxlen=100)
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def handle_error(self, *_: object) -> None:
@@ -37,59 +41,73 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["content-length"]))
         self.server.arrivals.append(time.perf_counter())
+        self.server.bodies.append(body)
 
         def setting(name: str) -> int:
             found = re.search(rb"%s=(\d+)" % name.encode(), body)
             return int(found[1]) if found else 0
 
         time.sleep(setting("delay") / 1000)
-        done, call = body.count(b"sum="), None
+        done, calls = body.count(b"sum="), []
         words = ["Finished.", *(" word" + "\n\n" * (n % 50 == 49) for n in range(setting("words")))]
         if done < setting("calls"):
-            call = (f"call_{done}", "add", {"a": done, "b": 1})
+            calls = [(f"call_{done}", "add", {"a": done, "b": 1})]
+        elif setting("waits") and not done:
+            calls = [(f"call_{n}", "wait", {"n": n}) for n in range(setting("waits"))]
         elif done < setting("searches"):
-            call = ("call_search", "read_attachment", {"id": "app.log", "search": "quota"})
+            calls = [("call_search", "read_attachment", {"id": "app.log", "search": "quota"})]
         elif setting("lookups") and not done:
             code = f"'sum' + '=' + str(sum(int(add(n, 1)[4:]) for n in range({setting('lookups')})))"
-            call = ("call_code", "run_code", {"code": code})
+            calls = [("call_code", "run_code", {"code": code})]
         elif b'"final_answer"' in body:  # how smolagents ends
-            call = ("call_end", "final_answer", {"answer": words[0]})
-        whole, events = (_claude if self.path.endswith("messages") else _chat)(call, words)
+            calls = [("call_end", "final_answer", {"answer": words[0]})]
+        whole, events = (_claude if self.path.endswith("messages") else _chat)(calls, words)
         is_stream = re.search(rb'"stream": ?true', body)
-        data = ("".join(events) if is_stream else json.dumps(whole)).encode()
+        pieces = [piece.encode() for piece in (events if is_stream else [json.dumps(whole)])]
+        pause = setting("pace") / 1000
+        if not is_stream:
+            time.sleep(pause * len(words))
         self.send_response(200)
         self.send_header("content-type", "text/event-stream" if is_stream else "application/json")
-        self.send_header("content-length", str(len(data)))
+        self.send_header("content-length", str(sum(map(len, pieces))))
         self.end_headers()
-        self.wfile.write(data)
+        for piece in pieces:
+            self.wfile.write(piece)
+            if pause and is_stream:
+                self.wfile.flush()
+                time.sleep(pause)
 
     def log_message(self, *_: object) -> None:
         pass
 
 
-def _chat(call: tuple[str, str, Json] | None, words: list[str]) -> tuple[Json, list[str]]:
+def _chat(calls: list[Call], words: list[str]) -> tuple[Json, list[str]]:
     head = {"id": "1", "model": "test", "created": 1, "object": "chat.completion"}
     usage = {"prompt_tokens": 10, "completion_tokens": 10, "total_tokens": 20}
     message: Json = {"role": "assistant", "content": "".join(words)}
     deltas: list[Json] = [{"role": "assistant", "content": word} for word in words]
-    if call:
-        function = {"name": call[1], "arguments": json.dumps(call[2])}
-        made = {"index": 0, "id": call[0], "type": "function", "function": function}
-        deltas = [message := {"role": "assistant", "content": None, "tool_calls": [made]}]
-    end = {"index": 0, "finish_reason": "tool_calls" if call else "stop"}
+    made = []
+    for index, (call_id, tool, arguments) in enumerate(calls):
+        function = {"name": tool, "arguments": json.dumps(arguments)}
+        made.append({"index": index, "id": call_id, "type": "function", "function": function})
+    if made:
+        message = {"role": "assistant", "content": None, "tool_calls": made}
+        deltas = [{**message, "tool_calls": [each]} for each in made]
+    end = {"index": 0, "finish_reason": "tool_calls" if calls else "stop"}
     chunks = [{**head, "choices": [{"index": 0, "delta": delta}]} for delta in deltas]
     chunks.append({**head, "choices": [{**end, "delta": {}}], "usage": usage})
     events = [f"data: {json.dumps(chunk)}\n\n" for chunk in chunks] + ["data: [DONE]\n\n"]
     return {**head, "choices": [{**end, "message": message}], "usage": usage}, events
 
 
-def _claude(call: tuple[str, str, Json] | None, words: list[str]) -> tuple[Json, list[str]]:
+def _claude(calls: list[Call], words: list[str]) -> tuple[Json, list[str]]:
     block: Json = {"type": "text", "text": "".join(words)}
-    if call:
-        block = {"type": "tool_use", "id": call[0], "name": call[1], "input": call[2]}
+    if calls:
+        ((call_id, tool, arguments),) = calls
+        block = {"type": "tool_use", "id": call_id, "name": tool, "input": arguments}
     usage, end = (
         {"input_tokens": 10, "output_tokens": 10},
-        {"stop_reason": "tool_use" if call else "end_turn"},
+        {"stop_reason": "tool_use" if calls else "end_turn"},
     )
     head = {"id": "1", "type": "message", "role": "assistant", "model": "test", "usage": usage}
     events = [

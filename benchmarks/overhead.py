@@ -4,7 +4,6 @@ python benchmarks/overhead.py [--rounds N] [--no-peers]
 """
 
 import argparse
-import json
 import os
 import resource
 import statistics
@@ -16,51 +15,22 @@ from pathlib import Path
 
 import pexpect
 from loopback import Loopback
-from scratch import conda_program, scratch_env
-from timing import FLAGS, HERE, REACTCLI, medians, timed, workbench
+from rivals import ASK, PLAIN, set_up_peers
+from timing import FLAGS, HERE, REACTCLI, TERMINAL, medians, report, timed, workbench
 
-PLAIN = [sys.executable, HERE / "loops/plain_openai.py"]
-ASK = [REACTCLI, "ask", *FLAGS]
-AICHAT_TOOL = f"""#!{sys.executable} -S
-import json, os, sys
-with open(os.environ["LLM_OUTPUT"], "w") as output:
-    output.write("sum=%d" % sum(json.loads(sys.argv[1]).values()))
-"""
-TERMINAL = {"TERM": "xterm-256color", "PROMPT_TOOLKIT_NO_CPR": "1"}
+BARE_PROMPT = "import gc; gc.disable(); import typer, prompt_toolkit; prompt_toolkit.prompt('> ')"
 
 
-def set_up_peers(url: str) -> dict[str, list[str | Path]]:
-    """Each peer's command, to which the question is added."""
-    os.environ.update(LLM_USER_PATH=os.getcwd(), AICHAT_CONFIG_DIR=os.getcwd())
-    model = {"model_id": "test", "model_name": "test", "api_base": f"{url}/v1", "supports_tools": True}
-    Path("extra-openai-models.yaml").write_text(json.dumps([model]))
-    llm = scratch_env("llm", "llm").with_name("llm")
-    peers: dict[str, list[str | Path]] = {
-        "llm": [llm, "-m", "test", "--functions", "add.py", "--chain-limit", "100"],
-        "smolagents": [scratch_env("smolagents", "smolagents[openai]"), HERE / "loops/with_smolagents.py"],
-    }
-    if aichat := conda_program("aichat"):
-        client = {"type": "openai-compatible", "name": "loopback", "api_base": f"{url}/v1"}
-        client["models"] = [{"name": "test", "supports_function_calling": True}]
-        Path("config.yaml").write_text(
-            json.dumps({"model": "loopback:test", "use_tools": "add", "clients": [client]})
-        )
-        Path("functions/bin").mkdir(parents=True)
-        declared = {"name": "add", "description": "Add two numbers.", "parameters": {"type": "object"}}
-        Path("functions/functions.json").write_text(json.dumps([declared]))
-        Path("functions/bin/add").write_text(AICHAT_TOOL)
-        Path("functions/bin/add").chmod(0o755)
-        peers["aichat"] = [aichat]
-    return peers
+def until_the_prompt(program: str, *arguments: str) -> Callable[[], float]:
+    def run() -> float:
+        started = time.perf_counter()
+        child = pexpect.spawn(program, list(arguments), env=os.environ | TERMINAL)
+        child.expect(">")
+        seconds = time.perf_counter() - started
+        child.close(force=True)
+        return seconds
 
-
-def until_the_prompt() -> float:
-    started = time.perf_counter()
-    child = pexpect.spawn(REACTCLI, ["chat", *FLAGS], env=os.environ | TERMINAL)
-    child.expect("0 tokens|>")
-    seconds = time.perf_counter() - started
-    child.close(force=True)
-    return seconds
+    return run
 
 
 def late_step(model: Loopback, command: list[str | Path]) -> Callable[[], float]:
@@ -85,13 +55,6 @@ def streaming_cpu(words: int) -> Callable[[], float]:
     return run
 
 
-def report(title: str, times: dict[str, float]) -> None:
-    print(f"\n{title}")
-    baseline = next(iter(times.values()))
-    for name, seconds in times.items():
-        print(f"  {name:<22}{seconds * 1000:>9.1f} ms{seconds / baseline:>7.2f}", flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
@@ -113,7 +76,8 @@ def main() -> None:
             "plain loop, 3 calls": timed(*PLAIN, "calls=3"),
             "--version": timed(REACTCLI, "--version", expect="reactcli"),
             "--help": timed(REACTCLI, "--help", expect="Usage"),
-            "chat's prompt": until_the_prompt,
+            "chat's prompt": until_the_prompt(REACTCLI, "chat", *FLAGS),
+            "a bare prompt": until_the_prompt(sys.executable, "-c", BARE_PROMPT),
         }
         report("Starting", medians(starts, args.rounds))
         report("One step, at 1,000 steps", {name: late_step(model, on_openai[name])() for name in on_claude})

@@ -10,7 +10,7 @@ from pathlib import Path
 FOLDER = Path(tempfile.gettempdir()) / f"reactcli-benchmarks-{getpass.getuser()}"
 
 
-def scratch_env(name: str, *requirements: str) -> Path:
+def scratch_env(name: str, *requirements: str, base: str = sys.executable) -> Path:
     """Make or reuse a virtual environment under the temp folder, and return its Python.
 
     It is rebuilt when the requirements or the Python version change. Delete it to get newer releases.
@@ -18,7 +18,7 @@ def scratch_env(name: str, *requirements: str) -> Path:
     folder = FOLDER / name
     python = folder / "bin/python"
     stamp = folder / "installed.txt"
-    wanted = "\n".join([sys.version, *requirements])
+    wanted = "\n".join([sys.version, str(Path(base).resolve()), *requirements])
     if stamp.exists() and stamp.read_text() == wanted:
         return python
 
@@ -26,10 +26,10 @@ def scratch_env(name: str, *requirements: str) -> Path:
     shutil.rmtree(folder, ignore_errors=True)
     # Without bytecode a peer would compile its imports on every start, and look slower than it is.
     if uv := shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv"):
-        create = [uv, "venv", "--quiet", "--python", sys.executable, str(folder)]
+        create = [uv, "venv", "--quiet", "--python", base, str(folder)]
         install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", str(python)]
     else:
-        create = [sys.executable, "-m", "venv", str(folder)]
+        create = [base, "-m", "venv", str(folder)]
         install = [str(python), "-m", "pip", "install", "--quiet", "--compile"]
     subprocess.run(create, check=True)
     if requirements:
@@ -38,13 +38,22 @@ def scratch_env(name: str, *requirements: str) -> Path:
     return python
 
 
-def conda_program(name: str) -> Path | None:
+def conda_program(name: str, version: str = "*") -> Path | None:
     """A program from conda-forge, or None where there is no micromamba to install it."""
     program = FOLDER / name / "bin" / name
     if not program.exists():
         if not shutil.which("micromamba"):
             print(f"Skipping {name}: it is installed with micromamba.", file=sys.stderr)
             return None
-        install = ["micromamba", "create", "-qy", "-p", str(FOLDER / name), "-c", "conda-forge", name]
+        install = [
+            "micromamba",
+            "create",
+            "-qy",
+            "-p",
+            str(FOLDER / name),
+            "-c",
+            "conda-forge",
+            f"{name}={version}",
+        ]
         subprocess.run(install, check=True)
     return program

@@ -15,7 +15,18 @@ from loopback import Loopback
 
 HERE = Path(__file__).resolve().parent
 REACTCLI = str(Path(sys.executable).with_name("reactcli"))
-TOOL = 'def add(a: int, b: int) -> str:\n    """Add two numbers."""\n    return f"sum={a + b}"\n'
+TOOL = '''import time
+
+def add(a: int, b: int) -> str:
+    """Add two numbers."""
+    return f"sum={a + b}"
+
+def wait(n: int) -> str:
+    """Wait for a second."""
+    time.sleep(1)
+    return f"sum={n}"
+'''
+TERMINAL = {"TERM": "xterm-256color", "PROMPT_TOOLKIT_NO_CPR": "1"}
 FLAGS = ["-m", "openai:test", "-t", "tools.toml", "--max-steps", "2000"]
 
 
@@ -56,3 +67,11 @@ def medians(contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str
     """Interleaved, so that a busy moment costs all alike. The first round only warms the caches."""
     times = [{name: run() for name, run in contenders.items()} for _ in range(rounds + 1)][1:]
     return {name: statistics.median(each[name] for each in times) for name in contenders}
+
+
+def report(title: str, times: dict[str, float]) -> None:
+    """Each time, and its ratio to the first."""
+    print(f"\n{title}")
+    baseline = next(iter(times.values()))
+    for name, seconds in times.items():
+        print(f"  {name:<22}{seconds * 1000:>9.1f} ms{seconds / baseline:>7.2f}", flush=True)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 from openai import OpenAI
 
@@ -14,6 +15,8 @@ while True:
         break
     messages.append(reply.to_dict())
     for call in reply.tool_calls:
+        if call.function.name == "wait":
+            time.sleep(1)
         total = sum(json.loads(call.function.arguments).values())
         messages.append({"role": "tool", "tool_call_id": call.id, "content": f"sum={total}"})
 print(reply.content)

@@ -1,6 +1,7 @@
 """The same loop in smolagents, with its display off."""
 
 import sys
+import time
 
 from smolagents import OpenAIServerModel, ToolCallingAgent, tool
 
@@ -16,4 +17,16 @@ def add(a: int, b: int) -> str:
     return f"sum={a + b}"
 
 
-print(ToolCallingAgent([add], OpenAIServerModel("test"), max_steps=100, verbosity_level=-1).run(sys.argv[1]))
+@tool
+def wait(n: int) -> str:
+    """Wait for a second.
+
+    Args:
+        n: Any number.
+    """
+    time.sleep(1)
+    return f"sum={n}"
+
+
+agent = ToolCallingAgent([add, wait], OpenAIServerModel("test"), max_steps=100, verbosity_level=-1)
+print(agent.run(sys.argv[1]))

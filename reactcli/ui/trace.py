@@ -66,6 +66,8 @@ class Trace:
         if isinstance(event, Delta):
             earlier = self._preview.text if event.kind == self._preview.kind else ""
             self._preview = Delta((earlier + event.text)[-KEPT:], event.kind)
+            if not earlier:  # the first word does not wait for the next redraw
+                self._area.redraw()
             return
         if isinstance(event, Output):
             self._output = event.text

@@ -1,6 +1,7 @@
 """The three wire formats, and their faults."""
 
 import json
+from itertools import pairwise
 
 import pytest
 
@@ -222,3 +223,12 @@ def test_max_tokens_by_its_own_name_keeps_to_the_budget(agent, model):
     agent(options={"max_tokens": 8000}, token_budget=300)("hi")
     agent(options={"max_tokens": 8000})("hi")
     assert [request["max_tokens"] for request in model.requests] == [300, 8000]
+
+
+def test_each_request_begins_with_all_of_the_one_before(agent, model, wire):
+    model.script(*(Say(thought="On.", calls=[("square", {"n": n})]) for n in range(5)), "Done.")
+    asked = agent(square, "read_file")
+    assert asked("go").answer and asked("again").answer
+    turns = "input" if "responses" in wire else "messages"
+    for before, after in pairwise(model.requests):
+        assert json.dumps(after | {turns: after[turns][: len(before[turns])]}) == json.dumps(before)
