@@ -1,10 +1,12 @@
 """HTML pages that show steps. Each is one file, with no script, that can load nothing."""
 
+import re
 from html import escape
 
 from reactcli.core.messages import Json, to_json
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+_TURNS_TEXT = re.compile("[\u202a-\u202e\u2066-\u2069]")  # so that it would read as something else
 _STYLE = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
 body { max-width: 50rem; margin: 2rem auto; padding: 0 1rem }
@@ -19,6 +21,7 @@ pre { white-space: pre-wrap; overflow-wrap: anywhere; margin: .25rem 0 }
 
 
 def page(title: str, body: str, style: str = "") -> str:
+    body = _TURNS_TEXT.sub(lambda found: ascii(found[0])[1:-1], body)
     return (
         '<!doctype html>\n<meta charset="utf-8">\n<meta name="viewport" content="width=device-width">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'

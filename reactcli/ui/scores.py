@@ -11,7 +11,9 @@ from reactcli.ui.plain import safe
 
 
 def show_report(console: Console, report: Report) -> None:
-    console.print(panels.table(COLUMNS, [score.cells for score in report.scores], whole=0))
+    table = panels.table(COLUMNS, [score.cells for score in report.scores], whole=0)
+    table.collapse_padding = True  # room for the names
+    console.print(table)
     lines = [line for score in report.scores for line in _failures(score)]
     if remarks := [*report.remarks, *map(str, report.comparisons)]:  # last, where the eye lands
         lines += [Text(), *(Text(safe(remark)) for remark in remarks)]

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import lxml.html
 import pytest
 
-from reactcli.runs.evaluation.chance import interval, sign_test
+from reactcli.runs.evaluation.chance import interval, paired_test, sign_test
 from tests.support.batches import answers, cases_of, question_in, rows
 from tests.support.command import finish, run, start, wait_until, write
 from tests.support.model import Say, call, failure, results_in
@@ -45,6 +45,11 @@ def test_wilsons_interval(share, count, bounds):
 )
 def test_the_sign_test(better, worse, p):
     assert sign_test(better, worse) == p
+
+
+def test_one_asking_against_many_is_no_difference():
+    assert paired_test([-0.1] * 90 + [0.9] * 10) == pytest.approx(1)
+    assert paired_test([1] * 6 + [0] * 50) == sign_test(6, 0)
 
 
 def test_every_combination_runs(model):
@@ -235,7 +240,7 @@ def test_the_page_holds_every_trace_and_markup_stays_text(model):
         {"id": markup, "question": markup, "expect": markup, markup: markup},
         {"question": "b", "expect": "yes"},
     )
-    step = Say(calls=[("calculate", {"expression": markup})], thought=markup)
+    step = Say(calls=[("calculate", {"expression": markup})], thought=f"{markup}\u202e")
     model.script(lambda body: markup if results_in(body) else step)
     flags = ["-t", "tools.toml", "-s", "old.md", "-s", "<b>.md", "--repeat", "2", "--html", "page.html"]
     run("eval", "q.jsonl", *flags, code=1)
@@ -247,6 +252,7 @@ def test_the_page_holds_every_trace_and_markup_stays_text(model):
         (trace,) = page.xpath("//div[@id=$name]", name=cell.get("popovertarget"))
         steps = ["Question", "Thought", "Action", "Observation (failed)", "Answer"]
         assert trace.xpath(".//h2/text()") == steps * 2 and trace.xpath(".//pre/text()")[-1] == markup
+    assert page.xpath("//section[@class='thought']/pre/text()")[0].endswith(r"\u202e")
     assert len(page.xpath("//circle")) == 2 and "in usd" in Path("page.html").read_text()
 
 

@@ -16,6 +16,16 @@ def interval(share: float, questions: int) -> tuple[float, float]:
     return round(max(middle - reach, 0.0), 4), round(min(middle + reach, 1.0), 4)
 
 
+def paired_test(differences: list[float]) -> float:
+    """The p for the questions' differences in their share of passes: the larger, by signs or by mean.
+
+    Signs alone would mislead where one side was asked more often, and so has more small losses.
+    """
+    better, worse = sum(each > 0 for each in differences), sum(each < 0 for each in differences)
+    z = abs(math.fsum(differences)) / (math.hypot(*differences) or 1)
+    return max(sign_test(better, worse), math.erfc(z / math.sqrt(2)))
+
+
 def sign_test(better: int, worse: int) -> float:
     """How often a fair coin splits at least this unevenly. With no repeats, McNemar's exact test."""
     count, ways, tail = better + worse, 1, 0

@@ -14,27 +14,28 @@ _STYLE = """
 body { max-width: 80rem } p, li, td, th, summary { overflow-wrap: anywhere }
 table { border-collapse: collapse; margin: 1rem 0 }
 th, td { text-align: left; padding: .3rem .75rem .3rem 0; border-bottom: 1px solid #8884 }
-.summary { overflow-x: auto } .summary td { min-width: 4rem; padding-right: 1.5rem; overflow-wrap: normal }
+.summary { overflow-x: auto } .summary :is(td, th) { padding-right: 1.5rem; white-space: nowrap }
 svg { width: 100%; max-width: 40rem; font-size: 12px; text-anchor: middle; fill: currentColor }
 svg .rule { stroke: #8884 } svg g path { stroke: #2f7bd6; stroke-width: 2 }
 svg circle { fill: #2f7bd6; stroke: Canvas } svg g text { fill: white; font-weight: bold }
 .grid { width: 100%; table-layout: fixed; min-width: calc(var(--variants) * 7rem + 12rem) }
-.grid thead { position: sticky; top: 0; background: Canvas } label { margin-right: 1rem }
+.grid thead { position: sticky; top: 0; background: Canvas } label { margin: 0 1rem 0 .3rem }
+.grid th:first-child { width: 30% } body > details { margin: 1rem 0 }
 .grid button { font: inherit; color: inherit; cursor: pointer; border: 0; border-radius: 4px;
   padding: .2rem .5rem }
 td > button { width: 100%; text-align: left; background: #8883; white-space: nowrap; overflow: hidden;
   text-overflow: ellipsis }
 td > .passed { background: #3fb95044 } td > .failed { background: #f8514944 }
 td > .flaky { background: #d2992255 }
-body:has(#faults:checked) tr.right, body:has(#differences:checked) tr.alike { display: none }
+#faults:checked ~ .grid .right, #differences:checked ~ .grid .alike { display: none }
 [popover] { box-sizing: border-box; width: min(52rem, 94vw); max-height: 90vh; padding: 1rem 1.5rem;
   border: 1px solid #888; border-radius: 8px }
 [popover]::backdrop { background: #0007 } [popover] > button { float: right; position: sticky; top: 0 }
 [popover] h3 { margin: 0 0 .5rem } [popover] .question { margin-top: 1rem } summary { cursor: pointer }
 """
 _FILTERS = (
-    '<label><input type="checkbox" id="faults"> Only those with a fault</label>'
-    '<label><input type="checkbox" id="differences"> Only those where the variants differ</label>'
+    '<input type="checkbox" id="faults"><label for="faults">Only those with a fault</label>'
+    '<input type="checkbox" id="differences"><label for="differences">Only where the variants differ</label>'
 )
 _MARKS = {"passed": "✓", "failed": "✗", "flaky": "±", "error": "!", "unfinished": "…"}
 

@@ -15,7 +15,7 @@ def plot(scores: list[Score]) -> str:
         label, spent = "Cost of a question, in usd", [score.cost or 0.0 for score in scores]
     else:
         label, spent = (
-            "Tokens for a question (a price is unknown, or all are free)",
+            "Tokens for a question, in place of a price",
             [score.usage.total for score in scores],
         )
     each = [amount / max(len(score.attempts), 1) for score, amount in zip(scores, spent, strict=True)]

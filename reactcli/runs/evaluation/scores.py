@@ -9,7 +9,7 @@ from reactcli.core.prices import add_costs, show_cost
 from reactcli.runs.evaluation import chance
 from reactcli.runs.evaluation.attempts import Attempt
 
-COLUMNS = ("Model", "Accuracy", "95% interval", "Steps", "Tokens", "Cost", "Time")
+COLUMNS = ("Model", "Accuracy", "Interval", "Steps", "Tokens", "Cost", "Time")
 
 Rates = dict[str, float]  # by a question's key, the share of its scored attempts that passed
 
@@ -95,7 +95,7 @@ class Score:
         return [
             self.name,
             f"{self.passed}/{self.total} ({self.accuracy:.0%})",
-            f"{low:.0%} to {high:.0%}",
+            f"{low * 100:.0f}-{high:.0%}",
             f"{self.mean_steps:.1f}",
             f"{self.usage.total:,}",
             show_cost(self.cost),
@@ -181,7 +181,7 @@ class Comparison:
 
     @property
     def p(self) -> float:
-        return chance.sign_test(len(self.better), len(self.worse))
+        return chance.paired_test([pair.after - pair.before for pair in self.pairs])
 
     def __str__(self) -> str:
         heading = f"{self.name} against {self.against}"
