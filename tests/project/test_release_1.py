@@ -1,4 +1,4 @@
-"""What users stored with a release opens whole, and carries on.
+"""What users stored with version 0.1 opens whole, and carries on.
 
 fixtures/release-1 was written by commit 48b19ba. Its files are never edited: only the project's folder and
 the model's address have been replaced, by {folder} and {url}.
