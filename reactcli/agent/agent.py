@@ -106,7 +106,7 @@ class Agent:
         context = Context(Settings(_log), _log, approve=approver_from(approve) if approve else nobody)
         self.__begin(Session(load_spec(given, context, choice), context))
         for name, reason in self.__session.assembly.unavailable.items():
-            _log(f"{name} is not offered: it {reason}.")
+            _log(f"{name} is not offered: it {reason}")
 
     @classmethod
     def load(cls, agent: File, /, **keywords: Any) -> Self:

@@ -76,6 +76,7 @@ def evaluate(
     from reactcli.runs.evaluation.scorers import Scorer
     from reactcli.runs.evaluation.scores import Report
     from reactcli.runs.evaluation.trial import Trial
+    from reactcli.runs.evaluation.variants import warn_of_unknown_tools
     from reactcli.runs.journals import RowJournals
     from reactcli.ui.plain import stdout, warn
 
@@ -88,6 +89,7 @@ def evaluate(
         variants = []
         if not scoring.rescore:
             variants = open_variants(compared, flags, scoring.judge, shared, cleanup)
+            warn_of_unknown_tools(cases, variants, warn)
         scorers = list(map(Scorer, scoring.scorer or ()))
         file = cleanup.enter_context(closing(AttemptsFile(scoring.output))) if scoring.output else None
         journals = cleanup.enter_context(closing(RowJournals(file, False, warn)))

@@ -71,7 +71,7 @@ def call(
         toolbox = agent.session().toolbox
         lifetime.imports_are_done()
         if reason := agent.session().assembly.unavailable.get(name):
-            raise UsageError(f"{name} is not offered: it {reason}.")
+            raise UsageError(f"{name} is not offered: it {reason}")
         if name not in toolbox.tools:
             raise UsageError(f"Unknown tool {name!r}. {suggest(name, toolbox.tools)}")
         for event in toolbox.run([Call(name, given)]):

@@ -126,7 +126,7 @@ def open_agent_file(choice: FileChoice, context: Context) -> AgentFile:
             more = f", and {len(found) - 1} more" if len(found) > 1 else ""
             raise UsageError(
                 f"{file.path} is new or has changed, and is not trusted ({found[0]}{more}).\n"
-                f"Read it, then run `reactcli trust` in {file.project}, or name it with --tools."
+                f"Read it, then run `reactcli trust` in {file.project}, or name its path with --tools."
             )
         risks.grant(file)
     # An agent is run from any folder of its project.

@@ -36,7 +36,7 @@ def show_tools(console: Console, toolbox: Toolbox, unavailable: dict[str, str]) 
         )
         console.print(Padding.indent(Text(safe(spec.description.strip().partition("\n")[0])), 2))
     for name, reason in unavailable.items():
-        console.print(Text.assemble((name, "bold"), safe(f" is not offered: it {reason}")))
+        console.print(Text.assemble((name, "bold"), safe(f" is not offered: it {reason}")), soft_wrap=True)
     if not toolbox.tools:
         console.print("No tools.")
     if order := toolbox.flow.describe():

@@ -17,6 +17,7 @@ def tool(source, keys=""):
     return ["-t", "tools.toml"]
 
 
+@pytest.mark.untraceable
 def test_exit_does_not_wait_for_the_threads_of_a_tool_that_timed_out(model):
     source = """
         import time
@@ -40,6 +41,7 @@ def test_a_tool_cannot_eat_the_later_questions(model, reader):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("moment", ["import", "call"])
+@pytest.mark.untraceable
 def test_json_gets_its_object_after_a_signal(model, number, moment):
     stall = "open('began', 'w').close(); import time; time.sleep(600)"
     model.script(call("act"))

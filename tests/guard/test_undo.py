@@ -38,19 +38,6 @@ def project():
     write(".gitattributes", "* text=auto eol=lf\n")
 
 
-@pytest.fixture
-def do(agent, model):
-    """Has one saved conversation's model run each command in turn, for one question."""
-    worker = agent("shell", allow="shell", save=True)
-
-    def ask(*commands):
-        replies = [each if callable(each) else call("shell", command=each) for each in commands]
-        model.script(*replies, "Done.")
-        assert worker("Change it").status == "answered"
-
-    return ask
-
-
 THREE = [call("edit_file", path="edited.txt", old="two", new="2"), "rm -r lib; echo new >made.txt"]
 
 

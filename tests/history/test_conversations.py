@@ -10,19 +10,10 @@ import pytest
 
 from reactcli import ReactError
 from reactcli.history.journal import read_journal
-from tests.support.command import ROOT, finish, pid_in, run, saved_files, shell, start, write
+from tests.support.command import ROOT, finish, pid_in, run, save, saved_files, shell, start, write
 from tests.support.model import WIRES, Say, call, delta, failure, results_in, sse
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1.jsonl"
-
-
-def save(*records):
-    """Put a conversation of these records into history."""
-    lines = [{"type": "conversation", "format": 1}, *records]
-    return write(
-        Path(os.environ["REACTCLI_HOME"], "conversations/x/abc123.jsonl"),
-        "".join(f"{json.dumps(each)}\n" for each in lines),
-    )
 
 
 def test_format_1_opens_whole_and_continues(model, wire):

@@ -272,3 +272,8 @@ def test_a_judge_that_fails_leaves_the_earlier_ruling(model):
     again = ["--output", "out.jsonl", "--rescore"]
     assert cases_of(*again, "--judge", "openai-chat:typo", code=1)[0]["passed"] is None
     assert cases_of(*again)[0]["passed"]
+
+
+def test_a_misspelt_tool_is_pointed_out(model):
+    rows({"question": "a", "expect_tools": "calculat, shell"})
+    assert run("eval", "q.jsonl", code=1).stderr.endswith("no tool here. Did you mean 'calculate'?\n")

@@ -93,3 +93,12 @@ def public_data(name):
     if not path.exists():
         pytest.skip("REACTCLI_TEST_DATA is not set")
     return path
+
+
+def save(*records):
+    """Put a conversation of these records into history."""
+    lines = [{"type": "conversation", "format": 1}, *records]
+    return write(
+        Path(os.environ["REACTCLI_HOME"], "conversations/x/abc123.jsonl"),
+        "".join(f"{json.dumps(each)}\n" for each in lines),
+    )

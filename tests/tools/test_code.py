@@ -219,6 +219,7 @@ def test_a_job_that_is_killed_between_calls_goes_on(model, shop, ending):
 
 
 @pytest.mark.parametrize("how", ["ctrl-c", "timeout"])
+@pytest.mark.untraceable
 def test_endless_code_ends_with_the_question(model, shop, how):
     write("tools.toml", TOOLS.replace("[tools.price]", "timeout = 600\n[tools.price]"))
     shop("ship(1)\nwhile True: pass")

@@ -64,6 +64,7 @@ def test_the_models_text_stays_one_argument(load):
 
 @pytest.mark.parametrize("ending", ["answer", "timeout", signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("tool", ["shell", "spawn"])
+@pytest.mark.untraceable
 def test_no_child_outlives_reactcli(model, tool, ending):
     timeout = "timeout = 2" if ending == "timeout" else ""
     write("tools.toml", f'[tools.shell]\n{timeout}\n[tools.spawn]\npython = "spawn.py:spawn"\n{timeout}')

@@ -153,6 +153,7 @@ def test_a_python_tool_that_asks_gets_the_keyboard(chat, model):
 
 
 @pytest.mark.parametrize("key", [ESC, "\x03"])
+@pytest.mark.untraceable
 def test_a_tool_that_is_stopped_while_it_asks_lets_go_of_the_keyboard(chat, model, key):
     write("mine.py", "def login():\n    return input('Name? ')")
     write("tools.toml", '[tools.login]\npython = "mine.py:login"')

@@ -52,4 +52,4 @@ class Scorer:
             return f"{self._name} did not accept it"
         if isinstance(verdict, str) and verdict.strip():
             return encodable(f"{self._name}: {verdict}")
-        raise ScoringError(f"{self._name} must give True, False or a reason, and gave {verdict!r:.100}")
+        raise ScoringError(f"{self._name} gave {verdict!r:.100}, which is not True, False or a reason")

@@ -94,7 +94,7 @@ class Score:
         low, high = self.interval
         return [
             self.name,
-            f"{self.passed}/{self.total} ({self.accuracy:.0%})",
+            f"{self.passed}/{self.total} ({self.accuracy:.0%})" if self.total else "none",
             f"{low * 100:.0f}-{high:.0%}",
             f"{self.mean_steps:.1f}",
             f"{self.usage.total:,}",

@@ -132,6 +132,8 @@ class Trial:
         places = [place for place in self._places(variant.label) if place not in settled]
         places.sort(key=lambda place: place[2])  # so that a run that stops has seen every question
         rows = [replace(self._cases[key].row, number=number) for number, (_, key, _) in enumerate(places)]
+        if rows:
+            variant.agent.session().connect().model.load()  # not in its time, or the first would look slow
         setup, last = variant.setup(schema), time.monotonic()
 
         def finished(row: Row, result: Result, trace: Iterable[Event]) -> None:

@@ -4,8 +4,11 @@ import re
 from dataclasses import dataclass
 
 from reactcli.agent import Agent
+from reactcli.core.errors import Warn, suggest
 from reactcli.core.files import digest
 from reactcli.loop.schema import AnswerSchema
+from reactcli.runs.evaluation.cases import Case
+from reactcli.tools.sources.attached import READER
 
 
 @dataclass(frozen=True)
@@ -42,3 +45,11 @@ def short_names(labels: list[str]) -> dict[str, str]:
         own = [flag for flag in flags if not all(flag in other for other in parts.values())]
         names[label] = " ".join([model, *own])
     return names
+
+
+def warn_of_unknown_tools(cases: list[Case], variants: list[Variant], warn: Warn) -> None:
+    """A misspelt name would only show as a row that fails."""
+    toolboxes = [toolbox for variant in variants for toolbox in variant.agent.session().toolbox.family()]
+    known = {READER, *(name for toolbox in toolboxes for name in toolbox.tools)}
+    for name in sorted({tool for case in cases for tool, _ in case.expectation.calls} - known):
+        warn(f"A row expects a call to {name}, which is no tool here. {suggest(name, known - {READER})}")
