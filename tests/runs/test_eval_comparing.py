@@ -296,3 +296,15 @@ def test_each_files_cost_limit_counts_only_its_own_earlier_answers(model):
     cases_of(*flags)
     expect_yes("ab")
     assert "$0.3000 is spent" in run("eval", "q.jsonl", *flags, code=4).stderr
+
+
+@pytest.mark.parametrize(
+    "damage", [(', "cost": null', ', "cost": NaN'), ("}\n", "},\n"), ('"text"', '"txet"')]
+)
+def test_a_damaged_last_answer_is_not_taken_for_a_torn_one(model, damage):
+    expect_yes("ab")
+    cases_of(*SAVED, code=1)
+    first, last = Path("out.jsonl").read_text().splitlines(keepends=True)
+    Path("out.jsonl").write_text(first + last.replace(*damage))
+    for flag in ("--output", "--baseline"):
+        assert "damaged" in run("eval", "q.jsonl", flag, "out.jsonl", code=2).stderr

@@ -37,7 +37,7 @@ class Ruling(BaseModel):
 class Attempt(BaseModel):
     """A line of `batch`'s output, with where it belongs, its whole trace and its verdict."""
 
-    model_config = ConfigDict(extra="allow", defer_build=True)
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False, defer_build=True)
 
     eval: Literal[1]  # the format
     variant: str

@@ -60,7 +60,7 @@ def _rates(verdicts: list[_Verdict], cases: list[Case]) -> dict[str, Rates]:
 
 
 def _read(path: Path) -> list[_Verdict]:
-    text = decode(read_file(path, MAX_BASELINE_BYTES), str(path)).strip()
+    text = decode(read_file(path, MAX_BASELINE_BYTES), str(path)).lstrip()
     try:
         first, _ = json.JSONDecoder().raw_decode(text)
         return list(_in_output(text) if "eval" in first else _in_report(text))
