@@ -117,7 +117,7 @@ def _widened(words: Words) -> str:
     program, arguments = os.path.basename(words[0]), words[1:]
     if program in _NEVER_WIDENED or _ASSIGNMENT.match(words[0]):
         return shlex.join(words)
-    if is_interpreter(program) or is_shell(program):
+    if _runs_code(program):
         kept = 2 if arguments[:1] == ("-m",) else 1
         if len(arguments) < kept or arguments[kept - 1].startswith("-"):
             return shlex.join(words)
@@ -125,13 +125,13 @@ def _widened(words: Words) -> str:
         kept = len(list(takewhile(_is_subcommand, arguments[:2])))
         follows_options = not kept and any(map(_is_subcommand, arguments))  # as in `git -C app status`
         runs_another = arguments[kept - 1 : kept] in (("run",), ("exec",))
-        if (
-            follows_options
-            or runs_another
-            or any(is_interpreter(each) or is_shell(each) for each in arguments[:kept])
-        ):
+        if follows_options or runs_another or any(map(_runs_code, arguments[:kept])):
             return shlex.join(words)
     return f"{shlex.join(words[: kept + 1])} *"
+
+
+def _runs_code(program: str) -> bool:
+    return is_interpreter(program) or is_shell(program)
 
 
 def _is_subcommand(word: str) -> bool:

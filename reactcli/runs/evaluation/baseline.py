@@ -4,13 +4,12 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 
 from reactcli.core.decoding import decode, read_file
 from reactcli.core.errors import UsageError
 from reactcli.runs.evaluation.attempts import read_attempts
 from reactcli.runs.evaluation.cases import Case, Keys
-from reactcli.runs.evaluation.scores import Comparison, Rates, Score
+from reactcli.runs.evaluation.scores import Comparison, Rates, Score, rates_of
 
 MAX_BASELINE_BYTES = 1_000_000_000
 
@@ -49,14 +48,13 @@ def _rates(verdicts: list[_Verdict], cases: list[Case]) -> dict[str, Rates]:
     keys, known = {case.key for case in cases}, {verdict.key for verdict in verdicts}
     named = [case for case in cases if case.row.id != case.row.number]  # a mere place says nothing
     reworded = {str(case.row.id): case.key for case in named if case.key not in known}
-    passes: dict[str, dict[str, list[bool]]] = {}
+    by_variant: dict[str, list[tuple[str, bool]]] = {verdict.variant: [] for verdict in verdicts}
     for verdict in verdicts:
-        of_variant = passes.setdefault(verdict.variant, {})
         if verdict.key in keys:
-            of_variant.setdefault(verdict.key, []).append(verdict.passed)
+            by_variant[verdict.variant].append((verdict.key, verdict.passed))
         elif verdict.id in reworded:
-            of_variant.setdefault(reworded[verdict.id], []).append(verdict.passed)
-    return {name: {key: fmean(each) for key, each in own.items()} for name, own in passes.items()}
+            by_variant[verdict.variant].append((reworded[verdict.id], verdict.passed))
+    return {name: rates_of(own) for name, own in by_variant.items()}
 
 
 def _read(path: Path) -> list[_Verdict]:

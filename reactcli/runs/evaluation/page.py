@@ -70,10 +70,11 @@ def _grid(scores: list[Score], names: list[str]) -> str:
     questions = {key: attempts[0] for score in fullest_first for key, attempts in score.by_question.items()}
     rows = [f"<thead>{_row('th', ['Question', *names])}</thead>"]
     for line, (key, first) in enumerate(questions.items()):
-        rates = {score.rates.get(key) for score in scores}
-        classes = ["right"] * all(_kind(score, key) == "passed" for score in scores) + ["alike"] * (
-            len(rates) < 2
-        )
+        classes = []
+        if all(_kind(score, key) == "passed" for score in scores):
+            classes.append("right")
+        if len({score.rates.get(key) for score in scores}) == 1:
+            classes.append("alike")
         cells = "".join(f"<td>{_cell(score, key, f'c{line}-{n}')}</td>" for n, score in enumerate(scores))
         question = f"<b>{escape(str(first.id))}</b> {escape(first.question[:300])}"
         rows.append(f'<tr class="{" ".join(classes)}"><td>{question}</td>{cells}</tr>')

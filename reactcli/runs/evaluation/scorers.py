@@ -25,7 +25,8 @@ class Scorer:
         except UsageError as error:
             raise UsageError(f"--scorer {target}: {error}") from error
         is_plain = not (inspect.isclass(self._function) or inspect.iscoroutinefunction(self._function))
-        if not (is_plain and (self._takes(1) or self._takes(2))):
+        self._takes_row = self._takes(2)
+        if not (is_plain and (self._takes_row or self._takes(1))):
             raise UsageError(f"--scorer {target} must be a plain function of (answer) or of (answer, row).")
 
     def _takes(self, count: int) -> bool:
@@ -37,7 +38,7 @@ class Scorer:
 
     def fault(self, attempt: Attempt) -> str | None:
         arguments: list[object] = [attempt.answer]
-        if self._takes(2):
+        if self._takes_row:
             arguments.append(attempt.model_dump(exclude={"verdict", "fault", "judge"}))
         try:
             with signals_unwrapped():

@@ -1,5 +1,6 @@
 """The scores of an eval and the comparisons between them, which every form of report shows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from statistics import fmean
@@ -12,6 +13,13 @@ from reactcli.runs.evaluation.attempts import Attempt
 COLUMNS = ("Model", "Accuracy", "Interval", "Steps", "Tokens", "Cost", "Time")
 
 Rates = dict[str, float]  # by a question's key, the share of its scored attempts that passed
+
+
+def rates_of(verdicts: Iterable[tuple[str, bool]]) -> Rates:
+    passes: dict[str, list[bool]] = {}
+    for key, passed in verdicts:
+        passes.setdefault(key, []).append(passed)
+    return {key: fmean(each) for key, each in passes.items()}
 
 
 @dataclass
@@ -36,10 +44,7 @@ class Score:
 
     @cached_property
     def rates(self) -> Rates:
-        passes: dict[str, list[bool]] = {}
-        for attempt in self.having("passed", "failed"):
-            passes.setdefault(attempt.key, []).append(attempt.verdict == "passed")
-        return {key: fmean(each) for key, each in passes.items()}
+        return rates_of((each.key, each.verdict == "passed") for each in self.having("passed", "failed"))
 
     @property
     def passed(self) -> int:
@@ -179,7 +184,7 @@ class Comparison:
     def difference(self) -> float:
         return fmean([pair.after - pair.before for pair in self.pairs] or [0])
 
-    @property
+    @cached_property
     def p(self) -> float:
         return chance.paired_test([pair.after - pair.before for pair in self.pairs])
 

@@ -1,8 +1,8 @@
 """One eval: asks each variant what it has not answered yet, grades the answers, and has the judge rule."""
 
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 
 from reactcli.agent import Agent
 from reactcli.core.errors import CostError, ReactError, Terminated, UsageError, signals_unwrapped
@@ -27,6 +27,7 @@ class _Entry:
 
     model: str
     repeats: int
+    setup: dict[str, str] = field(default_factory=dict)  # of one that is to be asked
 
 
 class Trial:
@@ -64,7 +65,7 @@ class Trial:
                     f"{' and '.join(changed)}. Name another --output, and this one as --baseline; "
                     "or score the old answers with --rescore."
                 )
-        self._entries[variant.label] = _Entry(session.connect().model.name, repeats)
+        self._entries[variant.label] = _Entry(session.connect().model.name, repeats, setup)
         if session.context.purse:
             session.context.purse.spend(self._journals.spent_earlier(self._places(variant.label)))
 
@@ -106,25 +107,21 @@ class Trial:
         self, variants: list[Variant], schema: AnswerSchema | None, judge: Agent | None
     ) -> BaseException | None:
         """Gives what cut it short, such as a bad key or Ctrl-C. What was paid for is graded even so."""
-        stop: BaseException | None = None
-        try:
-            with signals_unwrapped():
-                for variant in variants:
-                    with variant.agent:  # closed, so that an embedded model's memory is free for the next
-                        self._answer(variant, schema)
-        except (ReactError, KeyboardInterrupt, Terminated) as error:
-            stop = error
+
+        def answer_all() -> None:
+            for variant in variants:
+                with variant.agent:  # closed, so that an embedded model's memory is free for the next
+                    self._answer(variant, schema)
+
+        stop = _stop_of(answer_all)
         model = judge.session().connect().model.name if judge else None
         unjudged = [
             (attempt, rubric)
             for attempt in self._made_by(*self.labels)
             if (rubric := self._grader.grade(attempt, self._cases[attempt.key], model))
         ]
-        try:
-            if judge and unjudged and not stop:
-                self._put_to(judge, unjudged)
-        except (ReactError, KeyboardInterrupt, Terminated) as error:
-            stop = error
+        if judge and unjudged and not stop:
+            stop = _stop_of(lambda: self._put_to(judge, unjudged))
         return stop
 
     def _answer(self, variant: Variant, schema: AnswerSchema | None) -> None:
@@ -134,7 +131,7 @@ class Trial:
         rows = [replace(self._cases[key].row, number=number) for number, (_, key, _) in enumerate(places)]
         if rows:
             variant.agent.session().connect().model.load()  # not in its time, or the first would look slow
-        setup, last = variant.setup(schema), time.monotonic()
+        setup, last = self._entries[variant.label].setup, time.monotonic()
 
         def finished(row: Row, result: Result, trace: Iterable[Event]) -> None:
             nonlocal last
@@ -183,3 +180,13 @@ class Trial:
             Score(label, names[label], entry.model, self._made_by(label), len(self._cases) * entry.repeats)
             for label, entry in self._entries.items()
         ]
+
+
+def _stop_of(work: Callable[[], None]) -> BaseException | None:
+    """Do the work, and give what cut it short, if anything did."""
+    try:
+        with signals_unwrapped():
+            work()
+    except (ReactError, KeyboardInterrupt, Terminated) as error:
+        return error
+    return None
