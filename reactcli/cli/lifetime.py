@@ -9,7 +9,7 @@ import stat
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from reactcli.cli import children
@@ -58,6 +58,24 @@ def run(command: Callable[[], int]) -> None:
 
 def _terminate(number: int, _frame: object) -> None:
     raise Terminated(128 + number)
+
+
+def run_loop(work: Awaitable[None]) -> None:
+    """Like asyncio.run. A signal is raised between tasks, since inside one it would print a traceback."""
+    import asyncio
+
+    async def guarded() -> None:
+        loop = asyncio.get_running_loop()
+        ours = [number for number in signal.Signals if signal.getsignal(number) is _terminate]
+        for number in ours:
+            signal.signal(number, lambda number, frame: loop.call_soon_threadsafe(_terminate, number, frame))
+        try:
+            await work
+        finally:
+            for number in ours:
+                signal.signal(number, _terminate)
+
+    asyncio.run(guarded())
 
 
 def _may_have_abandoned_threads(code: int) -> bool:

@@ -30,8 +30,6 @@ def mcp(
     expose_tools: Annotated[bool, typer.Option("--expose-tools", help="Offer its tools too.")] = False,
 ) -> int:
     """To an MCP host, as the tool `ask`."""
-    import asyncio
-
     from reactcli.ui.plain import stdin, stdout
 
     _prepare("mcp")
@@ -42,7 +40,7 @@ def mcp(
         if not expose_tools:  # those need no model
             server.host.session().connect()
         lifetime.imports_are_done()
-        asyncio.run(server.serve(stdin(), stdout().stream))
+        lifetime.run_loop(server.serve(stdin(), stdout().stream))
     return 0
 
 
@@ -50,8 +48,6 @@ def mcp(
 @with_flag_groups
 def acp(*, which: AgentFlags, flags: RunFlags, no_save: NoSaveFlag = False) -> int:
     """To an editor, over the Agent Client Protocol."""
-    import asyncio
-
     from reactcli.core.files import make_home_absolute
     from reactcli.ui.plain import stdin, stdout
 
@@ -62,7 +58,7 @@ def acp(*, which: AgentFlags, flags: RunFlags, no_save: NoSaveFlag = False) -> i
     make_home_absolute()
     server = AcpServer(lambda adjust: _open(which, flags, no_save, adjust=adjust))
     lifetime.imports_are_done()
-    asyncio.run(server.serve(stdin(), stdout().stream))
+    lifetime.run_loop(server.serve(stdin(), stdout().stream))
     return 0
 
 

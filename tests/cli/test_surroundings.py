@@ -3,6 +3,8 @@
 import os
 import resource
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -117,3 +119,19 @@ def test_debugging_shows_a_tools_traceback():
 @pytest.mark.parametrize(("source", "code"), [("import yaks.wool", 2), ("def act(): import yaks.wool", 1)])
 def test_a_missing_package_comes_with_its_command(source, code):
     assert "-m pip install yaks" in run("tools", "call", *tool(source), "act", code=code).stderr
+
+
+def test_a_signal_that_lands_inside_a_servers_task_prints_no_traceback():
+    program = """
+import anyio, signal
+from reactcli.cli import lifetime
+async def task():
+    signal.raise_signal(signal.SIGTERM)
+    await anyio.sleep_forever()
+async def serve():
+    async with anyio.create_task_group() as group:
+        group.start_soon(task)
+lifetime.run(lambda: lifetime.run_loop(serve()))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (143, "")
