@@ -55,7 +55,7 @@ class Agent:
         options: Provider options, as `-o` takes them.
         api_key: The key for `model`, in place of the one in the environment.
         save: Keep the conversation in history, as a chat is kept.
-        resume: The id of a saved conversation to continue.
+        resume: The whole id of a saved conversation to continue.
         record: Also write the conversation to this file, for `reactcli replay`.
         agent: The name or path of an agent file, which gives what the other arguments leave open.
     """
@@ -100,7 +100,7 @@ class Agent:
         given["extra_tools"] = extra_tools
         given["allow"], given["deny"] = _listed(allow), _listed(deny)
         if resume is not None:
-            given["resume"] = store.find(resume)
+            given["resume"] = store.find_exact(resume)
         if save is None and (defer or key or resume):
             given["save"] = True
         context = Context(Settings(_log), _log, approve=approver_from(approve) if approve else nobody)

@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from reactcli.core.errors import UsageError
 from reactcli.guard.approvals import Approvals
 from reactcli.guard.controls import Controls
+from reactcli.guard.file_versions import FileVersions
+from reactcli.guard.paths import real_path
 from reactcli.guard.rules import Rules
-from reactcli.guard.sandbox import Sandbox
+from reactcli.guard.sandbox import Sandbox, SandboxSettings
 from reactcli.spec.agentfile import AgentFile
 from reactcli.spec.briefing import Briefing
 from reactcli.spec.context import Context
@@ -53,13 +56,14 @@ class Assembly:
             found |= {f"{agent}/{tool}": reason for tool, reason in inner.unavailable.items()}
         return found
 
-    def toolbox(self, approvals: Approvals) -> Toolbox:
+    def toolbox(self, approvals: Approvals, callers_files: FileVersions | None = None) -> Toolbox:
         """The tools with fresh state, for one conversation. Sub-agents' approvals go to the same person."""
         worker, rules = Worker(), Rules(approvals.allow, approvals.deny)
-        tools = self._registry.tools(worker, rules)
-        inner = {name: assembly.toolbox(approvals) for name, assembly in self.inner.items()}
-        gate, secrets = Gate(rules, approvals.ask), self._context.settings.secrets
-        toolbox = Toolbox(tools, self._registry.flow(tools), gate, secrets, worker, inner)
+        file_versions = FileVersions(callers_files)
+        tools = self._registry.tools(worker, rules, file_versions)
+        inner = {name: assembly.toolbox(approvals, file_versions) for name, assembly in self.inner.items()}
+        gate, secrets = Gate(rules, approvals), self._context.settings.secrets
+        toolbox = Toolbox(tools, self._registry.flow(tools), gate, secrets, worker, inner, file_versions)
         if self.servers:
             toolbox.refresh = partial(self.refresh, toolbox, is_for_question=False)
         return toolbox
@@ -100,14 +104,22 @@ class Assembly:
 
 def _sandbox(file: AgentFile, controls: Controls, outer: Sandbox | None) -> Sandbox:
     """A sub-agent's own can only be narrower than its caller's."""
-    network, write, hide = file.sandbox_keys.network, file.sandbox_paths("write"), file.sandbox_paths("hide")
+    settings = SandboxSettings(
+        network=file.sandbox_keys.network,
+        read=file.sandbox_paths("read"),
+        write=file.sandbox_paths("write"),
+        hide=file.sandbox_paths("hide"),
+        agent_directories=[real_path(each.project) for each in file.family() if not each.is_bundled],
+    )
     if outer:
-        network, write, hide = (
-            network and outer.network,
-            list(filter(outer.lets_write, write)),
-            [*hide, *outer.hide],
+        settings = replace(
+            settings,
+            network=settings.network and outer.settings.network,
+            read=list(filter(outer.lets_read, settings.read)),
+            write=list(filter(outer.lets_write, settings.write)),
+            hide=[*settings.hide, *outer.settings.hide],
         )
-    return Sandbox(controls, network, write, hide)
+    return Sandbox(controls, settings)
 
 
 def _briefing(spec: AgentSpec, context: Context) -> Briefing:

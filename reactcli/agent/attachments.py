@@ -13,7 +13,8 @@ from reactcli.core.attachment import Attachment
 from reactcli.core.decoding import decode_argument, read_file
 from reactcli.core.errors import UsageError, Warn, suggest
 from reactcli.core.walking import IgnoreRules, walk_files
-from reactcli.guard.paths import is_secret_file, is_within, real_path
+from reactcli.guard.paths import is_within, real_path
+from reactcli.guard.secrets import SecretFiles
 from reactcli.media.blocks import MOST_INLINE
 from reactcli.media.loading import MAX_FILE_BYTES, load
 
@@ -78,11 +79,11 @@ def _read_many(name: str, found: Iterable[str], folder: Path, warn: Warn) -> Ite
         raise UsageError(f"{name} has more than {MAX_FILES:,} files, the limit. Name a part of it.")
     remarks: list[str] = []
     is_empty = True
+    secret_files = SecretFiles(folder)
     for path in paths:
-        real = real_path(Path(path))
-        if is_secret_file(path) or is_secret_file(real):
+        if secret_files.includes(path):
             remarks.insert(0, f"Left out {path}, which may hold keys. Name it by itself to attach it.")
-        elif not is_within(real, folder):
+        elif not is_within(real_path(Path(path)), folder):
             remarks.append(f"Left out {path}, a link that leads elsewhere. Name it by itself to attach it.")
         else:
             try:

@@ -83,7 +83,10 @@ def _tools(choice: FileChoice, context: Context) -> Iterator[Finding]:
         for name, reason in agent.session().assembly.unavailable.items():
             yield "tools", f"{name} is not offered: it {reason}"
         if sandbox := agent.session().assembly.sandbox:
-            yield "tools", f"commands run in the sandbox, with {'the' if sandbox.network else 'no'} network"
+            yield (
+                "tools",
+                f"commands run in the sandbox, with {'the' if sandbox.settings.network else 'no'} network",
+            )
         if found := agent.session().assembly.briefing.announcement:
             yield "context", found
 

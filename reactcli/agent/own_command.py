@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from reactcli.core.environment import own_environment
 from reactcli.core.errors import ToolError
-from reactcli.guard.secrets import Secrets
+from reactcli.guard.secrets import DiffFilter, Secrets
 from reactcli.spec.settings import SECRETS
 from reactcli.tools.output import BoundedOutput
 from reactcli.tools.process import in_shell, run_process
@@ -15,10 +15,11 @@ def run_own_command(
 ) -> tuple[str, str]:
     """The note for the model, and how the command ended if it failed. No rule or sandbox applies to it."""
     output, ending = BoundedOutput(limit, secrets), ""
+    diffs = DiffFilter()
     environment = {name: value for name, value in own_environment().items() if name not in SECRETS}
 
     def take(data: bytes) -> None:
-        output.add(data)
+        output.add(diffs.feed(data))
         echo(data)
 
     try:
@@ -27,5 +28,6 @@ def run_own_command(
         ending = str(error).rpartition("\n")[2]
     except KeyboardInterrupt:
         ending = "[interrupted]"
+    output.add(diffs.finish())
     printed = "\n".join(filter(None, [output.text().rstrip("\n"), ending])) or "(no output)"
     return f"I ran this command myself:\n$ {command}\n{printed}", ending

@@ -1,16 +1,18 @@
 """Finds what there is to go on with in a conversation: a key's question, or the calls that a person means."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from reactcli.core.errors import UsageError
+from reactcli.agent.stored_results import ResultInputs
+from reactcli.core.errors import StoredResultError, UsageError
 from reactcli.core.messages import Observation, Started, User
 from reactcli.core.prices import known_cost
 from reactcli.guard.approvals import Verdict
 from reactcli.guard.secrets import Mask
 from reactcli.history.conversation import Conversation
-from reactcli.history.records import End, Waiting, charges_in, innermost
+from reactcli.history.records import End, Record, Setup, Waiting, charges_in, innermost
 from reactcli.loop.run import Earlier
+from reactcli.media.blocks import without_files
 from reactcli.tools.toolbox import Toolbox
 
 
@@ -23,26 +25,48 @@ class Decision:
     made_at: float = float("inf")  # it cannot be about a call that began to wait later
 
 
-def asked_before(conversation: Conversation, question: User, key: str, mask: Mask) -> Earlier | None:
-    """The run of a job's question. None if it has had none, or that was taken back."""
-    positions = conversation.questions()
-    as_saved = replace(question, text=mask(question.text))
-    same = [at for at in positions if conversation.records[at] in (question, as_saved)]
-    if positions[:1] != same[:1]:
-        raise UsageError(
-            f"The key {key!r} belongs to another question, or to other attachments. "
-            f"Use a new key, or see `reactcli history show {conversation.id}`."
-        )
+def asked_before(
+    conversation: Conversation, question: User, inputs: ResultInputs, key: str | None
+) -> Earlier | None:
+    """The run of a job's question, or with no `key` of a batch's. None if it has had none that stands."""
+    job = f"The key {key!r}" if key else f"The row {without_files(question.text)[:60]!r}"
+    anew = "use a new key" if key else "name another --output"
+    remedy = f"Run it as before, or {anew} to ask afresh. See `reactcli history show {conversation.id}`."
+    same: list[int] = []
+    for position in conversation.questions():
+        difference = _difference(conversation.records[position], question, inputs.mask)
+        if difference and not same:
+            raise StoredResultError(f"{job} belongs to {difference}. {remedy}")
+        if not difference:
+            same.append(position)
     for position in same:
-        last = conversation.exchange(position)[-1]
-        if position == conversation.unfinished or (isinstance(last, End) and last.status == "answered"):
+        exchange = conversation.exchange(position)
+        setups = [
+            each for each in conversation.records[: position + len(exchange)] if isinstance(each, Setup)
+        ]
+        if position == conversation.unfinished:
+            if setups and inputs.is_other_schema(setups[-1]):
+                raise StoredResultError(f"{job} was begun with another schema. {remedy}")
+            return Earlier(position)
+        if isinstance(exchange[-1], End) and exchange[-1].status == "answered":
+            if setups and (parts := inputs.differences(setups[-1])):
+                raise StoredResultError(f"{job} was answered with another {' and '.join(parts)}. {remedy}")
             return Earlier(position)
     if conversation.last_question:
-        raise UsageError(
-            f"The job {key!r} was left unfinished, and conversation {conversation.id} has gone on "
-            "with another question. Use a new key."
+        raise StoredResultError(
+            f"{job} was left unfinished, and its conversation has gone on with another question. {remedy}"
         )
     return None
+
+
+def _difference(stored: Record, question: User, mask: Mask) -> str:
+    assert isinstance(stored, User)
+    old, new = mask(stored.text), mask(question.text)
+    if without_files(f"\n\n{old}") != without_files(f"\n\n{new}"):
+        return "another question"
+    if old != new or stored.attachments != question.attachments:
+        return "other attachments: a file was added, left out or changed"
+    return ""
 
 
 def spent_before(conversation: Conversation, question: User | Earlier) -> float:

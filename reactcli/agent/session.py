@@ -10,6 +10,7 @@ from reactcli.agent.assembly import Assembly
 from reactcli.agent.casting import Casting
 from reactcli.agent.connection import Connection, Connector
 from reactcli.agent.resuming import Decision
+from reactcli.agent.stored_results import ResultInputs, differing
 from reactcli.agent.tracing import root_span
 from reactcli.core.deadline import Deadline
 from reactcli.core.decoding import encodable
@@ -20,7 +21,7 @@ from reactcli.guard.approvals import Approvals, nobody
 from reactcli.guard.rules import Rule
 from reactcli.guard.snapshots.recorder import Recorder
 from reactcli.guard.snapshots.undoing import untold_undos
-from reactcli.history import saving, store
+from reactcli.history import jobs, saving
 from reactcli.history.conversation import Conversation
 from reactcli.history.journal import read_journal
 from reactcli.history.records import Setup, Summary, Undo, charges_in
@@ -55,7 +56,10 @@ class Session:
         self._connection: Connection | None = None
         self._schema: AnswerSchema | None = None  # of the latest question
         ask = nobody if spec.defer else context.approve
-        self._approvals = Approvals(spec.allow_rules + (Rule("*"),) * spec.yes, spec.deny_rules, ask)
+        allow = (*spec.allow_rules, Rule("*")) if spec.yes else spec.allow_rules
+        self._approvals = Approvals(
+            allow, spec.deny_rules, ask, lambda: ask is not nobody and context.is_reachable()
+        )
         self._span: Span = beside._span if beside else root_span(context.settings.mask, context.warn)
         self._to_announce = beside is None
         self.steering = Steering()
@@ -86,7 +90,7 @@ class Session:
         if self._row:
             return saving.open_row(self._row, mask, warn, self._files)
         if self.spec.key:
-            return saving.open_job(store.job_file(self.spec.key), mask, warn, self._files)
+            return saving.open_job(jobs.job_file(self.spec.key), mask, warn, self._files)
         if self.spec.save and path:
             return saving.resume(path, mask, warn, self._files)
         if self.spec.save:
@@ -148,8 +152,9 @@ class Session:
             if terms := conversation.job or {}:  # they hold for this question alone
                 role = self._cast(self.spec.under(terms), self._connector, role.recorder)
         elif self.spec.key or self._row:
-            key = self.spec.key or str(self._row)
-            task = resuming.asked_before(conversation, task, key, self.context.settings.mask) or task
+            task = (
+                resuming.asked_before(conversation, task, self.result_inputs(schema), self.spec.key) or task
+            )
         if isinstance(task, User):
             View(role.model).check(task)
             self._begin(schema)
@@ -161,6 +166,10 @@ class Session:
         for toolbox in self.toolbox.family():
             toolbox.gate.rules.lend(map(Rule.parse, allow), map(Rule.parse, terms.get("deny", ())))
         return Run(task, role, conversation, self._schema, stop, self._span)
+
+    def result_inputs(self, schema: AnswerSchema | None) -> ResultInputs:
+        self.connect()
+        return ResultInputs(self.spec, schema.json if schema else None, self.context.settings.mask)
 
     def _begin(self, schema: AnswerSchema | None) -> None:
         resuming.refuse_while_waiting(self.conversation)
@@ -231,9 +240,18 @@ class Session:
         if self._schema:
             setup = replace(setup, schema=self._schema.json)
         if terms is not None or self.spec.defer or self.spec.key or self._row:
-            setup = replace(setup, job=(terms or {}) | self.spec.under(terms or {}).terms)
+            setup = replace(
+                setup, job=(terms or {}) | self.spec.under(terms or {}).terms, digests=self._digests()
+            )
         if setup != self.conversation.setup:
             self.conversation.add(setup)
+
+    def _digests(self) -> dict[str, str]:
+        """Those that still match are kept, since a resumed job no longer knows what was a default."""
+        today = self.result_inputs(self._schema).digests()
+        stored = (self.conversation.setup.digests if self.conversation.setup else None) or {}
+        changed = differing(stored, today)
+        return today | {part: digests for part, digests in stored.items() if part not in changed}
 
     def switch_model(self, model: str, base_url: str | None = None) -> None:
         old = self._connector

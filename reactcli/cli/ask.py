@@ -103,7 +103,7 @@ def answer(
         is_traced = not output.quiet and (output.verbose or sys.stderr.isatty())
         records = len(session.conversation.records)
         result = show_answering(agent, task, schema, form, is_traced, output.verbose)
-        if result.answer is not None and records == len(session.conversation.records) and not output.quiet:
+        if result.status == "answered" and records == len(session.conversation.records) and not output.quiet:
             warn(
                 f"That is the key's stored result. `reactcli history delete {result.conversation}` frees it."
             )

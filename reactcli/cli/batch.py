@@ -9,7 +9,7 @@ import typer
 
 from reactcli.cli.flags import AgentFlags, DeferFlag, RunFlags, with_flag_groups
 from reactcli.cli.work import BatchFlags, Work, with_purse
-from reactcli.core.errors import WaitingError
+from reactcli.core.errors import UnapprovedError, UsageError, WaitingError
 
 if TYPE_CHECKING:
     from reactcli.core.events import Result
@@ -35,23 +35,28 @@ def batch(
     from reactcli.runs.results import ResultsFile
     from reactcli.ui.plain import stdout, warn
 
+    if defer and not output:
+        raise UsageError(
+            "batch --defer needs an --output. Without one, a rerun would ask every row afresh, "
+            "and a call could be approved twice."
+        )
     out, job, context = stdout(), Work(work), opening.unattended()
     spec = opening.spec_from(which, flags, {"defer": defer}, context)
     context = with_purse(context, spec.max_cost)
     with opening.open_agent(spec, context) as agent:
         name = agent.session().connect().model.name
-        results = ResultsFile(output, job.rows) if output else None
+        results = ResultsFile(output, job.rows, agent.session().result_inputs(job.schema)) if output else None
         sink = results or InOrder(job.rows, out.json)
         done_earlier = set(results.settled) if results else set()
         tally, started = Tally(), time.monotonic()
         try:
-            with closing(sink), closing(RowJournals(results, spec.defer, warn)) as journals:
+            with closing(sink), closing(RowJournals(results)) as journals:
                 if context.purse:
                     context.purse.spend(journals.spent_earlier(row.number for row in job.rows))
 
                 def finished(row: "Row", result: "Result", _trace: object) -> None:
                     sink.add(row, result)
-                    journals.note(row.number, result.status == "answered", bool(result.pending))
+                    journals.note(row.number, result.status == "answered")
                     tally.add(result)
 
                 rows = (row for row in job.rows if row.number not in done_earlier)
@@ -64,9 +69,11 @@ def batch(
         warn("See `reactcli history list --waiting`, and `approve` or `deny` each conversation.")
     if context.purse:
         context.purse.check()
-    if tally.waiting and not tally.failed:
-        return WaitingError.exit_code
-    return int(tally.failed > 0)
+    if tally.failed:
+        return 1
+    if tally.unapproved:
+        return UnapprovedError.exit_code
+    return WaitingError.exit_code if tally.waiting else 0
 
 
 def _summary(tally: "Tally", total: int, done_earlier: int, seconds: float) -> str:
@@ -75,9 +82,11 @@ def _summary(tally: "Tally", total: int, done_earlier: int, seconds: float) -> s
     counts = [f"{tally.answered} answered", f"{tally.failed} failed"]
     if tally.waiting:
         counts.append(f"{tally.waiting} waiting")
+    if tally.unapproved:
+        counts.append(f"{tally.unapproved} unapproved")
     if done_earlier:
         counts.append(f"{done_earlier} done earlier")
-    if unfinished := total - done_earlier - tally.answered - tally.failed - tally.waiting:
+    if unfinished := total - done_earlier - tally.answered - tally.failed - tally.waiting - tally.unapproved:
         counts.append(f"{unfinished} not finished")
     return (
         f"{', '.join(counts)}; {tally.usage.total:,} tokens, cost {show_cost(tally.cost)}, {seconds:.1f} s."

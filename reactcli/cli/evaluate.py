@@ -92,7 +92,7 @@ def evaluate(
             warn_of_unknown_tools(cases, variants, warn)
         scorers = list(map(Scorer, scoring.scorer or ()))
         file = cleanup.enter_context(closing(AttemptsFile(scoring.output))) if scoring.output else None
-        journals = cleanup.enter_context(closing(RowJournals(file, False, warn)))
+        journals = cleanup.enter_context(closing(RowJournals(file)))
         trial = Trial(cases, scorers, job.ask, shared.settings.mask, file, journals)
         if scoring.rescore:
             trial.enter_saved(scoring.repeat)

@@ -36,7 +36,9 @@ def settings() -> Settings:
 
 def at_terminal() -> Context:
     ask = asking.line if sys.stderr.isatty() else None  # a script must fail, not wait
-    return Context(settings(), plain.warn, asking.confirm, asking.approve, ask=ask)
+    return Context(
+        settings(), plain.warn, asking.confirm, asking.approve, is_reachable=asking.has_terminal, ask=ask
+    )
 
 
 def unattended() -> Context:

@@ -35,9 +35,9 @@ def list_tools(agent: AgentFlag = None, tools: ToolsFlag = None, as_json: JsonFl
         toolbox, unavailable = session.toolbox, session.assembly.unavailable
         if as_json:
             listed = [
-                {**vars(spec), "kind": tool.kind, "approve": approval_of(tool)}
+                {**vars(toolbox.spec_of(tool)), "kind": tool.kind, "approve": approval_of(tool)}
                 | ({"read_only_hint": tool.read_only_hint} if tool.kind == "mcp" else {})
-                for tool, spec in zip(toolbox.tools.values(), toolbox.specs, strict=True)
+                for tool in toolbox.tools.values()
             ]
             out.json(
                 {"tools": listed, "unavailable": unavailable, "flow": session.spec.file.data.get("flow", {})}

@@ -93,6 +93,8 @@ class Work:
                 finished(row, result, trace)
                 if result.status == "waiting":
                     warn(f"Question {row.id}, conversation {result.conversation}: {result.error}")
+                elif result.status == "unapproved":
+                    warn(f"Question {row.id}: {result.error}")
                 elif result.error and not isinstance(result.failure, CostError):
                     warn(f"Question {row.id} failed: {result.error}")
                 advance()
@@ -102,6 +104,7 @@ class Work:
 
 def _read_rows(flags: BatchFlags) -> "Rows":
     from reactcli.core.decoding import read_bytes, read_file
+    from reactcli.guard.secrets import SecretFiles
     from reactcli.runs.questions import MAX_BATCH_BYTES, Rows, read_rows, with_files
     from reactcli.runs.records import Input
     from reactcli.ui.plain import warn
@@ -118,5 +121,6 @@ def _read_rows(flags: BatchFlags) -> "Rows":
     rows = read_rows(given, flags.column, flags.template, flags.attach or ())
     rows = islice(rows, int(shard[1]) - 1, None, int(shard[2]))
     if flags.attach:
-        rows = (with_files(row, flags.attach, given.name) for row in rows)
+        secret_files = SecretFiles(Path(flags.file).parent)
+        rows = (with_files(row, flags.attach, given.name, secret_files) for row in rows)
     return Rows(rows)

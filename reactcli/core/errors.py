@@ -23,6 +23,10 @@ class UsageError(ReactError):
     exit_code = 2
 
 
+class StoredResultError(UsageError):
+    """A job or a row of a batch was begun or finished for something other than what is asked now."""
+
+
 class ProviderError(ReactError):
     """The model could not be reached, or gave nothing usable."""
 
@@ -82,6 +86,13 @@ class WaitingError(ReactError):
 
     exit_code = 6
     status = "waiting"
+
+
+class UnapprovedError(ReactError):
+    """The model has answered, but a call needed approval and nobody could be asked."""
+
+    exit_code = 7
+    status = "unapproved"
 
 
 class RefusalError(ReactError):

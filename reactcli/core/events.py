@@ -132,7 +132,7 @@ class Result:
 
     @property
     def status(self) -> str:
-        """`answered`, `error`, `limit`, `refused`, `waiting` or `interrupted`."""
+        """`answered`, `error`, `limit`, `refused`, `waiting`, `unapproved` or `interrupted`."""
         return self.failure.status if self.failure else "answered"
 
     @property

@@ -17,6 +17,10 @@ TOOL_NAME = "^[a-zA-Z0-9_-]{1,64}$"  # what every provider takes
 CODE_TOOL = "run_code"
 MAX_NESTING = 64
 
+# Saved conversations are read by these words too, so they must stay as they are.
+NOBODY_TO_ASK = "Not run: it needs approval, and nobody could be asked."
+DENIED_BY_USER = "Not run: the user denied this call."
+
 
 @dataclass(frozen=True)
 class ToolSpec:
@@ -81,6 +85,7 @@ class User:
     text: str
     kind: Literal["question", "steering", "note", "feedback", "summary"] = "question"
     attachments: tuple[Attachment, ...] = ()  # each has its marker in the text
+    files: dict[str, str] = field(default_factory=dict, compare=False)  # the version of each that is attached
 
 
 @dataclass(frozen=True)
@@ -117,10 +122,19 @@ class Observation:
     is_json: bool = field(
         default=False, repr=False
     )  # for a call by code, which gets the value that it spells
+    files: dict[str, str] = field(default_factory=dict, compare=False)  # the version that it read or wrote
 
     @property
     def ok(self) -> bool:
         return self.outcome == "ok"
+
+    @property
+    def is_unapproved(self) -> bool:
+        return self.outcome == "denied" and self.text.startswith(NOBODY_TO_ASK)
+
+    @property
+    def is_denied_by_user(self) -> bool:
+        return self.outcome == "denied" and self.text.startswith(DENIED_BY_USER)
 
 
 @dataclass(frozen=True)

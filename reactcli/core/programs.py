@@ -37,6 +37,21 @@ def run_git(
     return done.stdout
 
 
+def read_git_config(folder: Path) -> list[tuple[str, str, str]]:
+    """The scope, name and value of each setting that applies there, includes too. Raises OSError."""
+    inherited = own_environment()
+    variables = {name: inherited[name] for name in ("GIT_CONFIG_GLOBAL",) if name in inherited}
+    listed = run_git(
+        "config", "--list", "--show-scope", "-z", folder=folder, stdin=b"", timeout=10, **variables
+    )
+    fields = os.fsdecode(listed).split("\0")
+    settings = []
+    for scope, setting in zip(fields[::2], fields[1::2], strict=False):
+        name, has_value, value = setting.partition("\n")
+        settings.append((scope, name, value if has_value else "true"))
+    return settings
+
+
 def git_command(*arguments: str | Path) -> list[str]:
     if not (git := find_program("git")):
         raise FileNotFoundError("git is not installed")

@@ -19,6 +19,7 @@ class Approval:
     preview: str  # of what will run
     offer: tuple[Rule, ...] = ()  # what "always" would allow
     remark: str = ""  # for whoever decides
+    remedy: str = ""  # how to let it run where nobody can be asked, if no allow rule would
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Approvals:
     allow: tuple[Rule, ...] = ()
     deny: tuple[Rule, ...] = ()
     ask: Approver = nobody
+    can_ask: Callable[[], bool] = lambda: False  # whether `ask` would reach anybody now
 
 
 def approver_from(callback: Callable[[str, str], object]) -> Approver:

@@ -4,6 +4,13 @@ import os
 import re
 from itertools import pairwise
 
+# These run the command that follows them.
+WRAPPERS = {
+    *("env", "sudo", "doas", "command", "builtin", "exec", "xargs", "find", "watch", "parallel", "busybox"),
+    *("time", "timeout", "nice", "ionice", "nohup", "setsid", "stdbuf", "flock", "chroot", "taskset", "ssh"),
+}
+ASSIGNMENT = re.compile(r"\w+=")
+
 _SHELL = re.compile(r"(ba|z|da|k|fi)?sh[\d.]*")
 _INTERPRETER = re.compile(r"(python|perl|ruby|node|deno|bun|php|lua|Rscript|g?awk|make|(ba|z|da)?sh)[\d.]*")
 
@@ -21,15 +28,40 @@ def inline_code(command: list[str]) -> tuple[str, str] | None:
     for position, argument in enumerate(command):
         program, arguments = os.path.basename(argument), command[position + 1 :]
         if is_shell(program):
-            code = _after_option(arguments, "-[a-z]*c[a-z]*")
+            code = _shell_code(arguments)
+        elif program in ("su", "script", "flock"):  # these hand their -c to a shell
+            following = [code for option, code in pairwise(arguments) if re.fullmatch("-[a-z]*c", option)]
+            program, code = "sh", next(iter(following), None)
         elif is_interpreter(program) and program.endswith("awk"):
-            code = next((each for each in arguments if not re.match(r"-|\w+=", each)), None)
+            code = _awk_code(arguments)
+        elif program in ("node", "bun", "deno"):
+            code = _after_option(arguments, "-p?e|-p|--eval|--print|eval")
         elif is_interpreter(program):
-            code = _after_option(arguments, "-[a-z]*[ceEr]|--eval")
+            code = _after_option(arguments, "-[A-Za-z]*[ceEr]|--eval")
         else:
             continue
         if code:
             return program, code
+    return None
+
+
+def _shell_code(arguments: list[str]) -> str | None:
+    """It is the first operand after `-c`, and more options may stand between them."""
+    has_c = False
+    for before, argument in pairwise(["", *arguments]):
+        if argument.startswith(("-", "+")) and " " not in argument:
+            has_c = has_c or bool(re.fullmatch("-[A-Za-z]*c[A-Za-z]*", argument))
+        elif not re.fullmatch(r"[-+][a-z]*[oO]|--(rcfile|init-file)", before):
+            return argument if has_c else None
+    return None
+
+
+def _awk_code(arguments: list[str]) -> str | None:
+    for before, argument in pairwise(["", *arguments]):
+        if argument == "-f":  # the code is in a file
+            return None
+        if not argument.startswith("-") and before not in ("-v", "-F"):
+            return argument
     return None
 
 

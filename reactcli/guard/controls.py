@@ -41,4 +41,5 @@ class Controls:
             return True
         if any(fnmatch(str(real).lower(), pattern.lower()) for pattern in self._patterns):
             return True
-        return any(real.is_relative_to(real_path(path)) for path in self.present())
+        in_any_case = Path(str(real).lower())
+        return any(in_any_case.is_relative_to(str(real_path(path)).lower()) for path in self.present())

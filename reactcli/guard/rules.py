@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from reactcli.core.errors import UsageError
-from reactcli.guard.subjects import Subject, matches
+from reactcli.guard.subjects import Subject
+from reactcli.guard.wildcards import matches
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,21 @@ class Rules:
                 return rule
         return None
 
-    def is_in_doubt(self, tool: str, subject: Subject | None) -> bool:
-        """Whether a deny might be about the call. Then only a person can let it run."""
-        patterns = _patterns(self.deny, tool)
-        return subject is not None and any(subject.is_denied_by(each) is None for each in patterns)
+    def might_deny(self, tool: str, subject: Subject | None) -> Rule | None:
+        """A deny that may or may not be about the call. Then only a person can let it run."""
+        for pattern in _patterns(self.deny, tool):
+            if subject and subject.is_denied_by(pattern) is None:
+                return Rule(tool, pattern)
+        return None
+
+    def denies_every_call(self, tool: str) -> bool:
+        return any(rule.is_for(tool) and rule.pattern in (None, "*") for rule in self.deny)
+
+    def allows_every_call(self, tool: str) -> bool:
+        return any(rule.is_for(tool) and rule.pattern is None for rule in self.allow)
 
     def allows(self, tool: str, subject: Subject | None) -> bool:
-        if any(rule.is_for(tool) and rule.pattern is None for rule in self.allow):
+        if self.allows_every_call(tool):
             return True
         patterns = _patterns(self.allow, tool)
         return bool(subject and patterns and subject.is_allowed_by(patterns))

@@ -31,25 +31,38 @@ _LITERAL_WORD = re.compile(
 _BETWEEN_WORDS = re.compile(rb"[ \t]+(\\\n[ \t]*)*")
 
 
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
+
+
+class Expanded(str):
+    """A word with a variable, a substitution or braces. The shell may make anything of it."""
+
+
+class Glob(str):
+    """A word that the shell replaces with the names of files."""
+
+
 @dataclass(frozen=True)
 class Parsed:
     commands: list[Words]  # all of them, also those inside a loop or a substitution
+    inputs: list[str | None]  # for each of them, its here-document or here-string
     is_understood: bool
     is_plain: bool  # nothing but those commands: no substitution, and no redirection into a file
 
 
 def parse_line(line: str) -> Parsed:
     if len(line) > MAX_LINE:
-        return Parsed([], is_understood=False, is_plain=False)
+        return Parsed([], [], is_understood=False, is_plain=False)
     import tree_sitter
     import tree_sitter_bash
 
     source = line.encode(errors="replace")
     root = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language())).parse(source).root_node
     nodes = list(_nodes(root))
-    commands = [_words(node) for node in nodes if node.type in _COMMANDS]
+    commands = [node for node in nodes if node.type in _COMMANDS]
     is_understood = not (root.has_error or any(map(_hides_a_command, nodes)))
-    return Parsed(commands, is_understood, is_understood and bool(commands) and _is_plain(root, source))
+    is_plain = is_understood and bool(commands) and _is_plain(root, source)
+    return Parsed(list(map(_words, commands)), list(map(_input_of, commands)), is_understood, is_plain)
 
 
 def _hides_a_command(node: "Node") -> bool:
@@ -71,13 +84,39 @@ def _text(node: "Node") -> str:
 
 def _words(command: "Node") -> Words:
     parts = [part for part in command.children if not part.type.endswith("redirect")]
+    for redirect in _redirects_after(command):  # the grammar gives a redirection the words that follow it
+        parts += redirect.children_by_field_name("destination")[1:]
+        parts += redirect.children_by_field_name("argument")
+    return tuple(_word(_text(part)) for part in parts)
+
+
+def _redirects_after(command: "Node") -> list["Node"]:
     outer = command
     while outer.parent and outer.end_byte == command.end_byte:
         outer = outer.parent
-    if outer.type == "redirected_statement":  # the grammar gives a redirection the words that follow it
-        for redirect in outer.children_by_field_name("redirect"):
-            parts += redirect.children_by_field_name("destination")[1:]
-    return tuple(_unquoted(_text(part)) for part in parts)
+    if outer.type != "redirected_statement":
+        return []
+    return outer.children_by_field_name("redirect")
+
+
+def _input_of(command: "Node") -> str | None:
+    for redirect in (*command.children, *_redirects_after(command)):
+        if redirect.type == "herestring_redirect":
+            return _word(_text(redirect.children[-1]))
+        if redirect.type == "heredoc_redirect":
+            parts = {part.type: _text(part) for part in redirect.children}
+            body, is_quoted = parts.get("heredoc_body", ""), not parts.get("heredoc_start", "").isidentifier()
+            return Expanded(body) if not is_quoted and re.search(r"[$`\\]", body) else body
+    return None
+
+
+def _word(written: str) -> str:
+    word, outside_quotes = _unquoted(written), _QUOTED.sub("", written)
+    if not _LITERAL_WORD.fullmatch(written) or re.search(r"\{.*(,|\.\.).*\}", outside_quotes):
+        return Expanded(word)
+    if re.search(r"[*?[]", outside_quotes):
+        return Glob(word)
+    return word
 
 
 def _unquoted(word: str) -> str:

@@ -3,29 +3,21 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import Protocol
 
-from reactcli.guard.commands import inline_code, is_interpreter, is_shell
+from reactcli.guard.command_deny import runs_denied
+from reactcli.guard.commands import ASSIGNMENT, WRAPPERS, is_interpreter, is_shell
 from reactcli.guard.shellwords import Parsed, Words, parse_line
+from reactcli.guard.wildcards import fits, matches
 
-# These run the command that follows them.
-_WRAPPERS = {"env", "sudo", "doas", "command", "builtin", "exec", "xargs", "find", "watch"}
-_WRAPPERS |= {"time", "timeout", "nice", "nohup", "setsid", "stdbuf"}
 # With other arguments these could do anything, so "always" offers only the command as it stands.
-_NEVER_WIDENED = _WRAPPERS | {"eval", "source", ".", "sed", "ssh", "curl", "wget", "rm", "mv", "dd"}
+_NEVER_WIDENED = WRAPPERS | {"eval", "source", ".", "sed", "curl", "wget", "rm", "mv", "dd"}
 _SUBCOMMAND = re.compile(r"[a-z][a-z:-]+")
-_ASSIGNMENT = re.compile(r"\w+=")
-
-
-def matches(text: str, pattern: str) -> bool:
-    """`*` stands for any text. No other character is special."""
-    return fnmatchcase(text, re.sub(r"[?[]", r"[\g<0>]", pattern))
 
 
 class Subject(Protocol):
@@ -50,7 +42,7 @@ class CommandLine:
     def parsed(self) -> Parsed:
         if isinstance(self.line, str):
             return parse_line(self.line)
-        return Parsed([self.line], is_understood=True, is_plain=True)
+        return Parsed([self.line], [None], is_understood=True, is_plain=True)
 
     @staticmethod
     def check(pattern: str) -> None:
@@ -62,10 +54,7 @@ class CommandLine:
         return self.parsed.is_plain and not self._not_covered(patterns)
 
     def is_denied_by(self, pattern: str) -> bool | None:
-        wanted = shlex.split(pattern)
-        if any(_fits(form, wanted) for command in self.parsed.commands for form in _forms(command)):
-            return True
-        return False if self.parsed.is_understood else None
+        return runs_denied(self.parsed, shlex.split(pattern))
 
     def offer(self, allowed: Sequence[str]) -> list[str]:
         if not self.parsed.is_plain:
@@ -77,45 +66,13 @@ class CommandLine:
 
     def _not_covered(self, patterns: Sequence[str]) -> list[Words]:
         known = list(map(shlex.split, patterns))
-        return [words for words in self.parsed.commands if not any(_fits(words, each) for each in known)]
-
-
-def _fits(words: Words, pattern: list[str]) -> bool:
-    """Word by word. A `*` that stands alone is any number of words, or none."""
-    reached = {0}
-    for wanted in pattern:
-        if wanted == "*":
-            reached = set(range(min(reached), len(words) + 1))
-        else:
-            reached = {at + 1 for at in reached if at < len(words) and matches(words[at], wanted)}
-        if not reached:
-            return False
-    return len(words) in reached
-
-
-def _forms(command: Words, depth: int = 0) -> Iterator[Words]:
-    """A command, and those that it plainly amounts to: `X=1 sudo /bin/rm x` is also `rm x`."""
-    yield command
-    bare = command[len(list(takewhile(_ASSIGNMENT.match, command))) :]
-    if not bare:
-        return
-    program = os.path.basename(bare[0])
-    starts = range(min(len(bare), 20)) if program in _WRAPPERS else [0]
-    for start in starts:
-        yield bare[start:]
-        yield (os.path.basename(bare[start]), *bare[start + 1 :])
-    runner, code = inline_code(list(bare[:20])) or ("", "")
-    if program == "eval":
-        runner, code = "sh", " ".join(bare[1:])
-    if is_shell(runner) and depth < 3:
-        for inner in parse_line(code).commands:
-            yield from _forms(inner, depth + 1)
+        return [words for words in self.parsed.commands if not any(fits(words, each) for each in known)]
 
 
 def _widened(words: Words) -> str:
     """A pattern that keeps the program and what it is told to do, and leaves the other arguments open."""
     program, arguments = os.path.basename(words[0]), words[1:]
-    if program in _NEVER_WIDENED or _ASSIGNMENT.match(words[0]):
+    if program in _NEVER_WIDENED or ASSIGNMENT.match(words[0]):
         return shlex.join(words)
     if _runs_code(program):
         kept = 2 if arguments[:1] == ("-m",) else 1
@@ -156,7 +113,8 @@ class FilePath:
         return any(self._fits(self.real, pattern) for pattern in patterns)
 
     def is_denied_by(self, pattern: str) -> bool:
-        return self._fits(self.real, pattern) or self._fits(self.given, pattern)
+        """In any case, since on a Mac `SECRETS/a` is `secrets/a`."""
+        return any(self._fits(path, pattern, ignore_case=True) for path in (self.real, self.given))
 
     def offer(self, allowed: Sequence[str]) -> list[str]:
         name = self.real.relative_to(self.root)
@@ -164,10 +122,12 @@ class FilePath:
             return [str(name)]
         return [f"{name.parts[0]}/*" if len(name.parts) > 1 else "*"]
 
-    def _fits(self, path: Path, pattern: str) -> bool:
+    def _fits(self, path: Path, pattern: str, ignore_case: bool = False) -> bool:
         """A pattern that names a folder covers what is in it."""
         pattern = os.path.normpath(os.path.expanduser(pattern))
         name = str(path) if os.path.isabs(pattern) else os.path.relpath(path, self.root)
+        if ignore_case:
+            name, pattern = name.casefold(), pattern.casefold()
         forms = {pattern, pattern.replace("**/", "")}
         return pattern == "." or any(matches(name, form) or matches(name, f"{form}/*") for form in forms)
 

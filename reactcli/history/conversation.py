@@ -6,13 +6,14 @@ import threading
 from bisect import bisect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from reactcli.core.messages import Call, Json, Message, Observation, Pending, Reply, Started, User, to_json
 from reactcli.history.records import (
     Called,
     Delegated,
     End,
+    Permitted,
     Program,
     Record,
     Setup,
@@ -32,6 +33,12 @@ CODE_INTERRUPTED = "This code was interrupted. What its calls have done stands."
 MOST_RECOUNTED = 20  # calls
 
 
+@dataclass(frozen=True)
+class UnapprovedCall:
+    agent: str  # the sub-agent or the code that made it, as "editor/checker"
+    call: Call
+
+
 class OpenCalls:
     """What is known of the calls of the latest reply. Their results may come in any order."""
 
@@ -42,6 +49,7 @@ class OpenCalls:
             self.begun = {call.id for call in calls}
         self.waiting: dict[str, Pending] = {}
         self.delegated: set[str] = set()  # a sub-agent has set to work on these
+        self.has_denial = False  # the user has said no to one of them, or to a call made inside one
         self._calls = calls
         self._answered: list[int] = []  # their places in the reply
 
@@ -72,6 +80,7 @@ class Conversation:
         self.setup: Setup | None = None
         self.calls = OpenCalls()
         self.unfinished: int | None = None  # where the question is among the records, if it has no answer yet
+        self.unapproved: list[UnapprovedCall] = []  # of the latest question, also those made inside a call
         self.writers: list[Callable[[Record], None]] = []
         self.is_saved = False  # in its own file, which this process holds
         self._outer: Conversation | None = None  # a sub-agent's is kept in that of the agent that called it
@@ -113,6 +122,13 @@ class Conversation:
             tool = self.unanswered[0].tool
             return [replace(call, agent=f"{tool}/{call.agent}".rstrip("/")) for call in inner]
         return list(self.calls.waiting.values())
+
+    @property
+    def has_unheard_denial(self) -> bool:
+        """Whether the user has said no since the model last replied. Code goes by the model that wrote it."""
+        if self.is_program and self._outer:
+            return self._outer.has_unheard_denial
+        return self.calls.has_denial
 
     @property
     def is_delegating(self) -> bool:
@@ -209,10 +225,12 @@ class Conversation:
             case Waiting():
                 self.calls.waiting |= {call.id: call for call in record.calls}
             case Observation():
+                self._note_denial(record)
                 self.messages.insert(len(self.messages) - self.calls.answer(record.call_id), record)
-                inner = self._inner.get(record.tool)
-                if inner and (inner.is_program or record.outcome != "interrupted"):
+                if record.tool in self._inner and not self._keeps_inner(record):
                     del self._inner[record.tool]
+            case Permitted():
+                self.unapproved = [each for each in self.unapproved if each.call not in record.calls]
             case Reply():
                 self.calls = OpenCalls(record.calls, self.is_job)
                 self.messages.append(record)
@@ -221,6 +239,7 @@ class Conversation:
             case User():
                 if is_question(record):
                     self.unfinished = len(self.records)
+                    self.unapproved = []
                 self.messages.append(record)
             case Setup():
                 self.setup = record
@@ -231,12 +250,33 @@ class Conversation:
                 self._inner.clear()
             case Undo():
                 self.unfinished = None
+                self.unapproved = []
                 self._inner.clear()
                 asked = [position for position, message in enumerate(self.messages) if is_question(message)]
                 if asked:
                     self.messages = self.messages[: asked[-1]]
         self.records.append(record)
         self._length = len(self.messages)
+
+    def _note_denial(self, result: Observation) -> None:
+        """In this conversation, and in each that it lies in."""
+        if result.outcome != "denied":
+            return
+        call = next(call for call in self.unanswered if call.id == result.call_id)
+        conversation, agent = self, ""
+        while True:
+            conversation.calls.has_denial |= result.is_denied_by_user
+            if result.is_unapproved:
+                conversation.unapproved.append(UnapprovedCall(agent, call))
+            if conversation._outer is None:
+                return
+            conversation = conversation._outer
+            agent = f"{conversation.unanswered[0].tool}/{agent}".rstrip("/")
+
+    def _keeps_inner(self, result: Observation) -> bool:
+        """A sub-agent that could not finish remembers its steps, so that a second call repeats none."""
+        inner = self._inner[result.tool]
+        return not inner.is_program and (result.outcome == "interrupted" or bool(inner.unapproved))
 
     def _check_order(self, record: Record) -> None:
         open_ids = {call.id for call in self.unanswered}

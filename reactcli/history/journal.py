@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from reactcli.history.records import (
     Called,
     Delegated,
     End,
+    Permitted,
     Program,
     Record,
     Setup,
@@ -44,6 +45,7 @@ _TYPES: dict[str, Any] = {
         Charge,
         Started,
         Waiting,
+        Permitted,
         Undo,
         End,
         Program,
@@ -83,8 +85,9 @@ def record_to_dict(record: Record) -> Json:
     data = {"type": type(record).__name__.lower(), **vars(record)}
     if attachments := data.pop("attachments", None):
         data["attachments"] = [attachment.to_dict() for attachment in attachments]
-    if not data.get("is_json"):
-        data.pop("is_json", None)
+    for optional in ("is_json", "files", "digests"):
+        if not data.get(optional):
+            data.pop(optional, None)
     return data
 
 
@@ -105,7 +108,7 @@ def read_journal(path: Path) -> Journal:
             if header is None and line.strip():
                 header = _read_header(line, path)
             elif line.strip():
-                conversation.add(_read_record(json.loads(line)))
+                conversation.add(_up_to_date(_read_record(json.loads(line)), conversation))
         except (ValueError, RecursionError) as error:
             cause = "it is not JSON" if isinstance(error, json.JSONDecodeError) else error
             raise UsageError(
@@ -116,6 +119,17 @@ def read_journal(path: Path) -> Journal:
     for attachment in attachments_in(conversation.records):
         attachment.keep_in(blobs.folder_of(path.absolute()) / attachment.sha256)
     return Journal(path, header, conversation, sound_bytes)
+
+
+def _up_to_date(record: Record, conversation: Conversation) -> Record:
+    """Version 0.2 called a job answered though nobody could approve one of its calls."""
+    if not (isinstance(record, End) and record.status == "answered"):
+        return record
+    if conversation.is_job and conversation.unapproved:
+        return replace(
+            record, status="unapproved", error="A call needed approval, and nobody could be asked."
+        )
+    return record
 
 
 def last_setup(path: Path) -> Setup | None:

@@ -25,6 +25,7 @@ class Setup:
     schema: Json | None = None  # of the answer
     # The limits and rules of an unattended run. In one, no call runs before a `Started` record is on disk.
     job: Json | None = None
+    digests: dict[str, str] | None = None  # of a job's model, prompt and schema, for reusing its result
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,13 @@ class Waiting:
     """These calls have not run, and wait for a person."""
 
     calls: tuple[Pending, ...]
+
+
+@dataclass(frozen=True)
+class Permitted:
+    """Nobody could approve these calls. Now they can be decided, and the model has been told."""
+
+    calls: tuple[Call, ...]
 
 
 @dataclass(frozen=True)
@@ -85,13 +93,35 @@ class Delegated:
 
 
 # A Charge stands for a request that left no reply in the conversation, such as one for a summary.
-Record = Message | Setup | Summary | Charge | Started | Waiting | Undo | End | Program | Called | Delegated
+Record = (
+    Message
+    | Setup
+    | Summary
+    | Charge
+    | Started
+    | Waiting
+    | Permitted
+    | Undo
+    | End
+    | Program
+    | Called
+    | Delegated
+)
 
 
 def innermost(record: Record) -> Record:
     while isinstance(record, Delegated):
         record = record.record
     return record
+
+
+def agent_of(record: Record) -> str:
+    """Whose record it is, as "editor/checker". Empty for the agent that was asked."""
+    names = []
+    while isinstance(record, Delegated):
+        names.append(record.tool)
+        record = record.record
+    return "/".join(names)
 
 
 def is_question(record: Record) -> bool:

@@ -9,12 +9,22 @@ from pathlib import Path
 
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.files import make_private_folder, try_lock
-from reactcli.core.messages import Json, Reply, Started
+from reactcli.core.messages import Json, Observation, Reply, Started, User
 from reactcli.guard.secrets import Mask
 from reactcli.history import blobs
 from reactcli.history.conversation import Conversation
+from reactcli.history.jobs import symlinked_paths
 from reactcli.history.journal import encode, is_journal, make_header, read_journal
-from reactcli.history.records import End, Record, Setup, Waiting, attachments_in, charges_in, innermost
+from reactcli.history.records import (
+    Delegated,
+    End,
+    Record,
+    Setup,
+    Waiting,
+    attachments_in,
+    charges_in,
+    innermost,
+)
 from reactcli.history.store import claim, own_folder, remove
 
 _APPEND = os.O_RDWR | os.O_APPEND
@@ -24,6 +34,7 @@ class Writer:
     """Appends records. The file is opened at the first question.
 
     A failure costs only a warning, until a job is to start a call or to pause: nobody could tell that later.
+    A recording was asked for by name, so its failure is the run's, once the question has ended.
     """
 
     def __init__(
@@ -53,7 +64,10 @@ class Writer:
         if not self._fault:
             # A call is on disk before it runs.
             self._flush(must_sync=is_vital or (isinstance(own, Reply) and bool(own.calls)))
-        if self._fault and is_vital:
+        if self._fault and self._is_copy:
+            if isinstance(record, End):
+                raise UsageError(f"Cannot record to {self.path}: {self._fault}.")
+        elif self._fault and is_vital:
             raise UsageError(f"An unattended run cannot go on unsaved: {self._fault} ({self.path}).")
 
     def _flush(self, must_sync: bool) -> None:
@@ -69,7 +83,8 @@ class Writer:
                 os.fsync(self._descriptor)
         except OSError as error:
             self._fault = error.strerror or str(error)
-            self._warn(f"The conversation is not being saved: {self._fault} ({self.path}).")
+            if not self._is_copy:
+                self._warn(f"The conversation is not being saved: {self._fault} ({self.path}).")
 
     def close(self) -> None:
         if self._descriptor is not None:
@@ -143,7 +158,10 @@ def _continuing(path: Path, descriptor: int, mask: Mask, warn: Warn, cleanup: Ex
             os.write(descriptor, b"\n")
         return os.dup(descriptor)
 
-    missing: list[Record | Json] = [] if sound_bytes else [_header()]
+    missing: list[Record | Json] = []
+    if not sound_bytes:
+        entered_as = symlinked_paths()
+        missing.append(_header(entered_as=str(entered_as[0])) if entered_as else _header())
     _attach(conversation, Writer(path, mend, missing, mask, warn), cleanup)
     return conversation
 
@@ -172,6 +190,10 @@ def record(conversation: Conversation, path: Path, mask: Mask, warn: Warn, clean
         raise UsageError(f"Cannot record to {path}: {error.strerror}.") from None
 
     def portable(record: Record) -> Record:
+        if isinstance(record, Delegated):
+            return replace(record, record=portable(record.record))
+        if isinstance(record, User | Observation):
+            return replace(record, files={})
         if not isinstance(record, Setup):
             return record
         is_path = record.tools is not None and os.path.isabs(record.tools)
@@ -203,8 +225,8 @@ def _attach(
     cleanup.callback(writer.close)
 
 
-def _header() -> Json:
-    return make_header(created=_now(), folder=str(Path.cwd()))
+def _header(**facts: str) -> Json:
+    return make_header(created=_now(), folder=str(Path.cwd()), **facts)
 
 
 def _now() -> str:

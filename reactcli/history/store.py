@@ -21,15 +21,13 @@ def own_folder() -> Path:
     return _root() / digest(str(Path.cwd()))
 
 
-def job_file(key: str) -> Path:
-    """Where the job of this key in this folder is kept, whether or not it has begun."""
-    return own_folder() / f"{digest(f'{Path.cwd()} {key}')[:12]}.jsonl"
+def job_links() -> Path:
+    """Has a symlink to the conversation of each job that was begun by way of a symlinked directory."""
+    return _root().with_name("jobs")
 
 
-def batch_folder(output: str | None) -> Path:
-    """Where a batch keeps the rows that it has not finished: apart, if an output is there to collect them."""
-    if output is None:
-        return own_folder()
+def batch_folder(output: str) -> Path:
+    """Where a batch keeps the rows that it has not finished."""
     batches = _root().with_name("batches")
     begun_anywhere = batches.glob(f"*-{digest(output)}")
     return next(begun_anywhere, batches / f"{own_folder().name}-{digest(output)}")
@@ -71,14 +69,27 @@ def find(prefix: str) -> Path:
     return matches[0]
 
 
+def find_exact(conversation_id: str) -> Path:
+    """For programs, where the start of an id may be the whole id of somebody else's conversation."""
+    for entry in _entries(begun_in=None, with_batches=True):
+        if entry.name == f"{conversation_id}.jsonl":
+            return Path(entry.path)
+    raise UsageError(
+        f"No conversation has the id {conversation_id!r}. Give the whole of `result.conversation`."
+    )
+
+
 def find_file_or_id(name: str) -> Path:
     return Path(name) if os.path.isfile(name) or "/" in name or "." in name else find(name)
 
 
 def folder_of(path: Path) -> Path | None:
-    """The working folder that a conversation was begun in."""
+    """The working folder that a conversation was begun in. If a deploy has removed that, its successor."""
     with suppress(ValueError, TypeError, KeyError), path.open("rb") as stream:
-        return Path(json.loads(stream.readline())["folder"])
+        header = json.loads(stream.readline())
+        if "entered_as" in header and not os.path.isdir(header["folder"]):
+            return Path(header["entered_as"]).resolve()
+        return Path(header["folder"])
     return None
 
 
@@ -86,6 +97,10 @@ def delete(path: Path) -> None:
     with ExitStack() as cleanup:
         claim(path, cleanup)
         remove(path)
+    for link in job_links().glob("*"):
+        with suppress(OSError):
+            if link.readlink() == path:
+                link.unlink()
     for entry in entries_of(path.stem):
         entry.delete()
 

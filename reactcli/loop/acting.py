@@ -1,7 +1,7 @@
 """Settles the calls of a reply: runs each once, or leaves it waiting for a person."""
 
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from itertools import takewhile
 
@@ -18,10 +18,13 @@ from reactcli.loop.role import Role
 from reactcli.loop.tracing import Span
 from reactcli.loop.trail import Trail
 from reactcli.tools.gate import Denial
-from reactcli.tools.toolbox import Delegate
+from reactcli.tools.toolbox import SKIPPED_AFTER_DENIAL, Delegate
 
 CHANGED = "its tool or its target has changed since the preview"
 MASKED = "its arguments held a key, and keys are not saved"
+SKIPPED_FOR_MESSAGE = (
+    "Not run: the user has just sent a message. Read it, and call this again if it is still wanted."
+)
 
 Verdicts = Mapping[str, Verdict]  # by the id of the waiting call
 
@@ -31,6 +34,7 @@ class Acting:
         self, role: Role, conversation: Conversation, trail: Trail, deadline: Deadline, span: Span
     ) -> None:
         self._toolbox, self._defers = role.toolbox, role.defers
+        self._steering = role.steering
         self._conversation, self._trail, self._deadline, self._span = conversation, trail, deadline, span
         self._approved: set[str] = set()
 
@@ -78,6 +82,12 @@ class Acting:
 
     def settle(self, delegate: Delegate) -> Generator[StepEvent, None, None]:
         """Give every open call its result, or raise WaitingError."""
+        is_reply = not self._conversation.is_program
+        with self._toolbox.file_versions.during_reply() if is_reply else nullcontext():
+            yield from self._run_open_calls(delegate)
+        self._approved.clear()
+
+    def _run_open_calls(self, delegate: Delegate) -> Iterator[StepEvent]:
         while self._conversation.unanswered:
             calls = self._ready()
             run = self._toolbox.run(
@@ -88,6 +98,7 @@ class Acting:
                 self._approved,
                 in_order=not self._conversation.is_job,
                 for_code=self._conversation.is_program,
+                reason_to_skip=self._reason_to_skip,
             )
             with closing(run) as events:
                 for event in events:
@@ -97,7 +108,14 @@ class Acting:
                         yield self._observe(next(call for call in calls if call.id == event.call_id), event)
                     else:
                         yield event
-        self._approved.clear()
+
+    def _reason_to_skip(self, call: Call) -> str:
+        """The model hears the user before another call begins, unless a person has approved that call."""
+        if call.id in self._approved or call.id in self._conversation.calls.waiting:
+            return ""
+        if self._conversation.has_unheard_denial:
+            return SKIPPED_AFTER_DENIAL
+        return SKIPPED_FOR_MESSAGE if self._steering.has_unheard_lines else ""
 
     def _ready(self) -> list[Call]:
         """The calls to run now. A free one never passes one that waits, since it may depend on it."""
@@ -123,7 +141,7 @@ class Acting:
 
     def _newly_pending(self, call: Call) -> Pending | None:
         """A call that waits already keeps the preview that people may have seen."""
-        if not self._defers or call.id in self._conversation.calls.waiting:
+        if not self._defers or call.id in self._conversation.calls.waiting or self._reason_to_skip(call):
             return None
         return self._toolbox.pending(call, self._trail.allowed)
 

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from dataclasses import replace
 from functools import partial
 
-from reactcli.core.errors import ContextError, ProviderError
+from reactcli.core.errors import ContextError, ProviderError, UsageError
 from reactcli.core.events import Notice, StepEvent
 from reactcli.core.messages import Reply, estimate_tokens
 from reactcli.history.conversation import Conversation
@@ -70,6 +70,10 @@ class Asking:
     def _request(self, shown: Shown, allowed: Next) -> Request:
         self._budget.check()
         notes, tools = [self._role.system], allowed.tools
+        if tools is not None:
+            tools = tuple(name for name in tools if not self._toolbox.gate.rules.denies_every_call(name))
+            if allowed.forced and not tools:
+                raise UsageError(f"The flow allows {allowed}, and a rule denies every call of that tool.")
         if order := self._toolbox.flow.describe():
             heading = "The tools have an order. Any tool not named here leads back to the start."
             notes.append("\n".join([heading, *order]))

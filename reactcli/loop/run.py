@@ -18,6 +18,7 @@ from reactcli.core.errors import (
     RefusalError,
     Terminated,
     ToolError,
+    UnapprovedError,
     UsageError,
     WaitingError,
     signals_unwrapped,
@@ -34,9 +35,9 @@ from reactcli.core.events import (
     Thought,
 )
 from reactcli.core.messages import Reply, User
-from reactcli.history.conversation import Conversation
-from reactcli.history.records import Delegated, End, Record, Undo, charges_in
-from reactcli.loop import repeats
+from reactcli.history.conversation import Conversation, UnapprovedCall
+from reactcli.history.records import Delegated, End, Permitted, Record, Undo, charges_in
+from reactcli.loop import repeats, unapproved
 from reactcli.loop.acting import Acting, Verdicts
 from reactcli.loop.answers import Answer, Examiner, Objection
 from reactcli.loop.asking import Asking
@@ -44,6 +45,8 @@ from reactcli.loop.budget import Budget
 from reactcli.loop.coding import Coding
 from reactcli.loop.role import Role
 from reactcli.loop.schema import AnswerSchema
+from reactcli.loop.seen_files import recall_seen_files
+from reactcli.loop.steering import SubAgentSteering
 from reactcli.loop.tracing import Span
 from reactcli.loop.trail import Trail
 from reactcli.tools.output import observation_limit
@@ -81,6 +84,7 @@ class Run:
         self._acting = Acting(role, conversation, self._trail, self._budget.deadline, self._span)
         self._asking = Asking(role, conversation, schema, self._budget, self._span)
         self._verdicts: Verdicts = {}
+        self._is_sub_agent = conversation.root is not conversation
 
     def watch(self, show: Callable[[Event], object]) -> Result:
         """Run to the end, passing each event to `show`. A signal, wherever it lands, gives a result too."""
@@ -111,12 +115,14 @@ class Run:
             if standing := self._recall(position):
                 yield standing
                 return
+        if not self._is_sub_agent:
+            recall_seen_files(self._conversation.records, self._toolbox)
         try:
             with closing(self._work(position)) as events:
                 while True:
                     yield replace(next(events), conversation=self._conversation.id)
         except StopIteration as end:
-            result = self._end(end.value)
+            result = self._end(end.value, self._unapproved_error())
         except ReactError as error:
             result = self._end(failure=error)
         finally:
@@ -133,13 +139,27 @@ class Run:
         end = self._trail.end or End("unfinished")
         self._started -= end.seconds
         if end.answer is not None:
+            failure = self._unapproved_error() if end.status == "unapproved" else None
+            if failure and self._now_decidable():
+                return None
             answer = Answer(end.answer)
             with suppress(ValueError):  # it was asked with another schema
                 answer = Answer(*self._schema.read(end.answer)) if self._schema else answer
-            return self._result(answer, None, end.seconds)
+            return self._result(answer, failure, end.seconds)
         if self._conversation.pending and not self._verdicts:
             return self._result(None, WaitingError(), end.seconds)
         return None
+
+    def _unapproved_error(self) -> UnapprovedError | None:
+        """A sub-agent's calls count against the question that it serves."""
+        if self._is_sub_agent or not self._conversation.unapproved:
+            return None
+        return unapproved.unapproved_error(self._conversation.unapproved, self._role)
+
+    def _now_decidable(self) -> list[UnapprovedCall]:
+        if self._is_sub_agent or not self._conversation.unapproved:
+            return []
+        return unapproved.now_decidable(self._conversation.unapproved, self._role)
 
     def _work(self, position: int) -> Generator[StepEvent, None, Answer]:
         question = self._conversation.records[position]
@@ -148,6 +168,10 @@ class Run:
         yield Question(question.text)
         with self._recording(question.text, position):
             yield from self._acting.take_up(self._verdicts)
+            if calls := self._now_decidable():
+                yield from self._acting.settle(partial(self._delegate, self._conversation))
+                self._add(User(unapproved.permission_note(calls, self._role), "feedback"))
+                self._add(Permitted(tuple(each.call for each in calls)))
             return (yield from self._loop())
 
     def _recording(self, question: str, position: int) -> AbstractContextManager[None]:
@@ -185,6 +209,7 @@ class Run:
         self._budget.check()
         for line in self._role.steering.drain():
             self._add(replace(line, kind="steering"))
+            self._toolbox.file_versions.note(line.files)
             yield Steered(line.text)
         reply = yield from self._asking.reply(self._trail.next)
         charge = self._model.pricing.charge(reply.usage)
@@ -222,7 +247,8 @@ class Run:
             if isinstance(inner.records[-1], Undo):  # it had declined, or the task did not fit
                 raise ToolError("The agent gave no answer.")
             question = Earlier(inner.questions()[-1], self._verdicts if inner.pending else {})
-        run = Run(question, self._role.sub_agents[tool], inner, None, self._budget, span)
+        role = replace(self._role.sub_agents[tool], steering=SubAgentSteering(self._role.steering))
+        run = Run(question, role, inner, None, self._budget, span)
         with closing(run.events()) as events:
             for event in events:
                 if isinstance(event, Result):
@@ -250,7 +276,11 @@ class Run:
     def _end(self, answer: Answer | None = None, failure: ReactError | None = None) -> Result:
         self._acting.stop()
         result = self._result(answer, failure, round(time.monotonic() - self._started, 3))
-        self._conversation.add(End(result.status, result.answer, result.error, result.seconds))
+        try:
+            self._conversation.add(End(result.status, result.answer, result.error, result.seconds))
+        except UsageError as error:  # the recording could not be written
+            errors = [str(error), *filter(None, [result.error])]
+            result = replace(result, failure=UsageError("\n".join(errors)))
         self._span.close(result)
         # Left in, such a question would sink every later one. One that has had effects must stay.
         has_acted = self._conversation.unanswered or any(step.calls for step in result.steps)

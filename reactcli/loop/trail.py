@@ -1,6 +1,7 @@
 """How far a question has come. It is read off the records, so a run that is carried on knows the same."""
 
 from bisect import bisect
+from dataclasses import replace
 
 from reactcli.core.events import Step, StepCall
 from reactcli.core.messages import CODE_TOOL, Call, Observation, Reply, User
@@ -16,7 +17,7 @@ class Trail:
         self.reply: Reply | None = None  # the latest, while nothing but its results has followed it
         self.allowed = self.next = toolbox.flow.start  # by the flow: in that reply, and in the next
         self.tools_answer: str | None = None  # from a `stop` tool of that reply
-        self.replies = 0  # for the step limit, which starts afresh once a limit has ended a run
+        self.replies = 0  # for the step limit, which starts afresh after `limit` and `unapproved`
         self.end: End | None = None  # the latest
         self._calls: dict[str, tuple[int, Call]] = {}  # of that reply by id, each with its place
         self._answered: list[int] = []
@@ -36,11 +37,15 @@ class Trail:
                 self.add(Reply(calls=record.calls))
             case Observation():
                 self._add_result(record)
-            case User() | Summary():
+            case User():
+                self.reply = None
+                if self.end:  # the question has gone on, so that answer no longer stands
+                    self.end = replace(self.end, answer=None)
+            case Summary():
                 self.reply = None
             case End():
                 self.end = record
-                if record.status == "limit":
+                if record.status in ("limit", "unapproved"):
                     self.replies = 0
             case Delegated():
                 inner = innermost(record)

@@ -1,14 +1,18 @@
 """How files stand in the text of a question: a short one whole, and any other as its marker."""
 
 import io
+import os
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from pathlib import Path
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.decoding import encodable
 from reactcli.core.messages import User
-from reactcli.guard.secrets import Mask, Secrets
+from reactcli.guard.file_versions import version_of
+from reactcli.guard.paths import real_path
+from reactcli.guard.secrets import Mask, Secrets, is_secret_file
 from reactcli.media.loading import text_of
 
 MOST_INLINE = 1_000_000  # bytes of text in a message. More is kept beside it
@@ -22,15 +26,20 @@ def block(name: str, text: str) -> str:
 
 def compose(question: str, files: Iterable[Attachment], secrets: Secrets) -> User:
     """The message that asks the question about these files."""
-    files = list(files)
+    files = [_masked(file, secrets) for file in files]
     short = [file for file in files if file.is_text and file.size <= MOST_INLINE]
     apart = [file for file in files if not file.is_text or file.size > MOST_INLINE]
     if sum(file.size for file in short) > MOST_INLINE:
-        short, apart = [], [bundle(short), *apart]
-    apart = [_masked(file, secrets) for file in apart]
+        short, apart = [], [_masked(bundle(short), secrets), *apart]
     parts = [question, *(block(file.name, file.read().decode()) for file in short)]
     text = "\n\n".join(filter(None, [*parts, *(file.marker for file in apart)]))
-    return User(encodable(text), attachments=tuple(apart))
+    return User(encodable(text), attachments=tuple(apart), files=_versions(files))
+
+
+def _versions(files: Iterable[Attachment]) -> dict[str, str]:
+    """Of those that are named by their path."""
+    paths = (real_path(Path(os.path.expanduser(file.name))) for file in files)
+    return {str(path): version for path in paths if (version := version_of(path))}
 
 
 def bundle(files: Sequence[Attachment]) -> Attachment:
@@ -44,6 +53,9 @@ def bundle(files: Sequence[Attachment]) -> Attachment:
 
 def _masked(file: Attachment, secrets: Secrets) -> Attachment:
     if not file.is_text or (data := secrets.mask_bytes(file.read())) == file.read():
+        return file
+    # A secret file gets this far only if the user has named it by itself, and so means it to be sent.
+    if file.size <= MOST_INLINE and is_secret_file(os.path.expanduser(file.name), Path.cwd()):
         return file
     return Attachment.of_text(data, file.name)
 

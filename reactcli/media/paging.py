@@ -7,6 +7,8 @@ from typing import Any
 from reactcli.core.errors import ToolError
 from reactcli.core.words import counted
 
+THE_END = "[That is the end.]"
+
 _PIECE, _OVERLAP = 2**20, 2000  # bytes that are searched at a time; more of a line that is cut there
 _LONG_LINE = 10_000  # characters. In a longer one, each stretch counts as a match
 _LINE_END = re.compile(r"\\.|\[\^?\]?(?:\\.|[^]\\])*\]|(\$)")  # a `$` that is neither escaped nor in a set
@@ -54,7 +56,7 @@ def page(text: bytes, line: int, column: int, room: int) -> str:
         shown.append(f"{line}\t{_decoded(text[at:end]).rstrip()}")
         room -= end - at + len(f"{line}\t\n")
         line, at, begins = line + 1, end + 1, end + 1
-    return "\n".join([*shown, "[That is the end.]"])
+    return "\n".join([*shown, THE_END])
 
 
 def search(text: bytes, wanted: str, line: int, column: int, room: int) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reactcli.agent import Agent
-from reactcli.core.errors import AccountError, CostError, UsageError, Warn
+from reactcli.core.errors import AccountError, CostError, StoredResultError, UsageError, Warn
 from reactcli.core.events import Event, Notice, Result, Step
 from reactcli.core.messages import Json, Usage
 from reactcli.core.prices import add_costs
@@ -30,6 +30,7 @@ class _Abandoned(Exception):
 class Tally:
     answered: int = 0
     waiting: int = 0
+    unapproved: int = 0
     failed: int = 0
     usage: Usage = Usage()
     cost: float | None = 0.0
@@ -39,6 +40,8 @@ class Tally:
             self.answered += 1
         elif result.status == "waiting":
             self.waiting += 1
+        elif result.status == "unapproved":
+            self.unapproved += 1
         elif not isinstance(result.failure, CostError):  # such a row is only unfinished
             self.failed += 1
         self.usage += result.usage
@@ -97,6 +100,8 @@ def run_batch(
             with Agent.from_spec(session.spec, session.context, agent, file_of(row.number)) as fresh:
                 result = fresh.watch(row.question, show, schema, files=row.files)
                 return result, as_events(fresh.session().conversation)
+        except StoredResultError:
+            raise
         except UsageError as error:  # a file is unusable, a tool's class failed, or a person has the row
             return Result(failure=UsageError(session.context.settings.mask(str(error)))), ()
 

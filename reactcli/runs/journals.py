@@ -1,11 +1,10 @@
 """The steps of a batch's unfinished rows, from which a rerun goes on without repeating a call."""
 
-import os
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from reactcli.core.errors import UsageError, Warn
+from reactcli.core.errors import UsageError
 from reactcli.core.files import digest, make_private_folder
 from reactcli.core.prices import known_cost
 from reactcli.history import store
@@ -17,44 +16,37 @@ SWEEP_EVERY = 256  # rows
 
 
 class RowJournals:
-    """A row's file is removed once its answer is safe in the output. With none, only waiting rows stay."""
+    """A row's file is removed once its answer is safe in the output. With no output, rows have no files."""
 
-    def __init__(self, results: Output | None, defers: bool, warn: Warn) -> None:
+    def __init__(self, results: Output | None) -> None:
         self._results = results
-        self._folder = store.batch_folder(results.name if results else None)
-        self._name = results.name if results else os.urandom(8).hex()
         self._finished: list[Hashable] = []
-        self._is_kept = results is not None or defers
+        if results is None:
+            return
+        self._folder = store.batch_folder(results.name)
         try:
-            if self._is_kept:
-                make_private_folder(self._folder)
+            make_private_folder(self._folder)
         except OSError as error:
-            if defers:
-                raise
-            self._is_kept = False
-            warn(f"If this batch is resumed, it may repeat calls: {error.strerror} ({self._folder}).")
-        if defers and not results:
-            warn("With no --output, a row's answer comes from `approve`, and a rerun asks every row afresh.")
-        if results and results.is_new:  # whoever removed the output wants to start afresh
+            raise UsageError(
+                f"Cannot keep the rows' steps in {self._folder}: {error.strerror}. A rerun could repeat "
+                "their calls. Set REACTCLI_HOME to a writable directory, or leave out --output."
+            ) from None
+        if results.is_new:  # whoever removed the output wants to start afresh
             for path in self._folder.glob("*.jsonl"):
                 store.remove(path)
-        elif results and any(self._folder.glob("*.jsonl")):
+        elif any(self._folder.glob("*.jsonl")):
             self._finished += results.settled
-        if results:
-            self._check_waiting(results)
-
-    def _check_waiting(self, results: Output) -> None:
-        for number in sorted(results.waiting):
-            if not ((path := self.file_of(number)) and path.exists()):
+        for number in sorted(results.begun):
+            if not ((file := self.file_of(number)) and file.exists()):
                 raise UsageError(
-                    f"Question {number} was waiting, and its steps are not found: the output was moved, or "
+                    f"Question {number} is unfinished, and its steps are not found: the output was moved, or "
                     "its conversation deleted. Move the output back, or remove that row to ask it afresh."
                 )
 
     def file_of(self, key: Hashable) -> Path | None:
-        if not self._is_kept:
+        if self._results is None:
             return None
-        return self._folder / f"{digest(f'{self._name} {key}')[:12]}.jsonl"
+        return self._folder / f"{digest(f'{self._results.name} {key}')[:12]}.jsonl"
 
     def spent_earlier(self, keys: Iterable[Hashable]) -> float:
         """On these rows, in usd. A row's own file knows more than the output, where it has one."""
@@ -69,9 +61,9 @@ class RowJournals:
                     spent += known_cost(charges_in(read_journal(path).conversation.records))
         return spent
 
-    def note(self, key: Hashable, is_settled: bool, is_waiting: bool = False) -> None:
+    def note(self, key: Hashable, is_settled: bool) -> None:
         """Call it when the row's result has been written."""
-        if is_settled or not (self._results or is_waiting):
+        if is_settled and self._results:
             self._finished.append(key)
         if len(self._finished) >= SWEEP_EVERY:
             self._sweep()

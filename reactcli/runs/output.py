@@ -16,7 +16,7 @@ class Output:
         self.name = f"{os.path.realpath(path)} {purpose}"  # of the folder that has its unfinished steps
         self.is_new = not path.exists()
         self.settled: set[Hashable] = set()  # those that a rerun does not ask again
-        self.waiting: set[int] = set()
+        self.begun: set[int] = set()  # the unfinished rows that would repeat calls if their steps were lost
         self.costs: dict[Hashable, float] = {}  # of the results that were there
         self._stream = path.open("a+b")
         try:

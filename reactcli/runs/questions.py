@@ -7,11 +7,10 @@ import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.messages import Json, as_written
-from reactcli.guard.paths import is_secret_file, real_path
+from reactcli.guard.secrets import SecretFiles
 from reactcli.runs.formats import read_records
 from reactcli.runs.records import Input, Record, plain_name
 
@@ -101,7 +100,7 @@ def _cell(cells: Json, keys: dict[str, str], name: str, where: str) -> str:
     return text
 
 
-def with_files(row: Row, columns: list[str], source: str) -> Row:
+def with_files(row: Row, columns: list[str], source: str, secret_files: SecretFiles) -> Row:
     """With the files that these columns name: beside the questions' file, or else in the working folder."""
     where, files = f"{source}, {row.place}", []
     for column in columns:
@@ -116,7 +115,7 @@ def with_files(row: Row, columns: list[str], source: str) -> Row:
             )
             if (path := next(filter(os.path.isfile, places), None)) is None:
                 raise UsageError(f"{where} names {name!r}, and there is no such file.")
-            if is_secret_file(path) or is_secret_file(real_path(Path(path))):
+            if secret_files.includes(path):
                 raise UsageError(
                     f"{where} names {name!r}, which may hold keys. A batch attaches no such file."
                 )

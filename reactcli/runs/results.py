@@ -1,7 +1,8 @@
 """A batch's output file, which also tells a rerun which rows are finished.
 
 Results are appended as they come and put in order at the end. Each carries a `batch` mark: a digest of
-the input and the row's number. That tells our files from others, and a changed input from the same one.
+the input, the row's number, and digests of the model, the prompt, the schema and the row's files. That tells
+our files from others, and an answer to this run's question from an answer to another.
 """
 
 import codecs
@@ -15,15 +16,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from reactcli.agent.stored_results import Digests, ResultInputs, differing
 from reactcli.core.errors import UsageError
 from reactcli.core.events import Result
-from reactcli.core.files import replacing
+from reactcli.core.files import digest, file_digest, replacing
 from reactcli.core.messages import Json, to_json
 from reactcli.runs.batch import row_to_dict
 from reactcli.runs.output import Output
 from reactcli.runs.questions import MAX_BATCH_BYTES, Row, Rows, as_cell
 
-_MARK = re.compile(r"b([0-9a-f]{12})-(\d+)")
+_MARK = re.compile(r"b([0-9a-f]{12})-(\d+)(?:-([0-9a-f_.]+))?")  # version 0.2 wrote no digests
+_PARTS = ("model", "prompt", "schema", "attached file")
 _RESULT_COLUMNS = [
     "status",
     "answer",
@@ -39,13 +42,17 @@ _ADDED_COLUMNS = ["cost", "conversation"]  # a file that was begun without them 
 
 
 class ResultsFile(Output):
-    def __init__(self, path: Path, rows: Rows) -> None:
+    def __init__(self, path: Path, rows: Rows, inputs: ResultInputs) -> None:
         if path.suffix.lower() not in (".jsonl", ".csv"):
             raise UsageError(f"--output takes a .jsonl or .csv file, not {path}.")
         self._is_csv = path.suffix.lower() == ".csv"
         fingerprint = hashlib.sha256()
         self._inputs: Json = {}  # the other columns' names, in order
+        self._result_inputs, self._digests = inputs, inputs.digests()
+        self._files: dict[int, str] = {}  # a digest of each row's attached files
         for row in rows:
+            if row.files:
+                self._files[row.number] = digest(" ".join(map(_content_digest, row.files)))[:8]
             fingerprint.update(to_json([row.number, row.id, row.question, row.columns]).encode())
             fingerprint.update(b"".join(os.fsencode(os.path.basename(file)) for file in row.files))
             self._inputs |= dict.fromkeys(row.columns)
@@ -62,8 +69,12 @@ class ResultsFile(Output):
         # Without the byte order mark, Excel reads UTF-8 as the local code page.
         return codecs.BOM_UTF8 + _csv_line(self._columns) if self._is_csv else b""
 
+    def _digests_of(self, number: int) -> Digests:
+        today = self._digests | {"attached file": self._files.get(number, "0")}
+        return {part: today[part] for part in _PARTS}
+
     def add(self, row: Row, result: Result) -> None:
-        mark = f"b{self._fingerprint}-{row.number}"
+        mark = f"b{self._fingerprint}-{row.number}-{'.'.join(self._digests_of(row.number).values())}"
         if self._is_csv:
             counts = [len(result.steps), result.usage.input_tokens, result.usage.output_tokens]
             given = [row.id, row.question, *map(row.columns.get, self._inputs)]
@@ -85,25 +96,47 @@ class ResultsFile(Output):
 
     def _read_earlier(self) -> int:
         end = 0
+        differences: dict[int, list[str]] = {}  # of each finished row, from what would be asked now
         for line, data, mark, fields in self._csv_records() if self._is_csv else self._json_records():
             found = _MARK.fullmatch(mark)
             if found and found[1] != self._fingerprint:
                 raise self.refusal("holds the results of other questions: the input has changed")
             if found and data.endswith(b"\n"):
-                self._places[int(found[2])] = (end, len(data))
-                self._note(int(found[2]), fields)
+                number, digests = int(found[2]), found[3]
+                self._places[number] = (end, len(data))
+                self._note(number, fields, has_saved_steps=bool(digests))
+                if number in self.settled and (parts := self._differences(number, digests, fields)):
+                    differences[number] = parts
             elif mark == "torn" or found:
                 break
             elif mark != "header" and data.strip():
                 raise self.refusal(f"was not written by this batch, or is damaged at line {line}")
             end += len(data)
+        for number, parts in differences.items():
+            raise self.refusal(
+                f"has an answer to question {number} that was made with another {' and '.join(parts)}"
+            )
         return end
 
-    def _note(self, number: int, fields: Json) -> None:
-        for status, numbers in (("answered", self.settled), ("waiting", self.waiting)):
-            numbers.discard(number)
-            if fields["status"] == status:
-                numbers.add(number)
+    def _differences(self, number: int, digests: str | None, fields: Json) -> list[str]:
+        if digests:
+            return differing(dict(zip(_PARTS, digests.split("."), strict=False)), self._digests_of(number))
+        model = fields.get("model")
+        return (
+            ["model"]
+            if isinstance(model, str) and model and self._result_inputs.is_other_model(model)
+            else []
+        )
+
+    def _note(self, number: int, fields: Json, has_saved_steps: bool) -> None:
+        self.settled.discard(number)
+        self.begun.discard(number)
+        if fields["status"] == "answered":
+            self.settled.add(number)
+        elif fields["status"] == "waiting" or (
+            has_saved_steps and fields.get("steps") not in ([], "0", None)
+        ):
+            self.begun.add(number)
         with suppress(ValueError, TypeError, KeyError):  # unknown
             self.costs[number] = float(fields["cost"])
 
@@ -111,12 +144,7 @@ class ResultsFile(Output):
         for line, data in enumerate(self._stream, 1):
             try:
                 record = json.loads(data)
-                yield (
-                    line,
-                    data,
-                    str(record["batch"]),
-                    {"status": record["status"], "cost": record.get("cost")},
-                )
+                yield line, data, str(record["batch"]), {**record, "status": record["status"]}
             except (ValueError, KeyError, TypeError):
                 is_torn = not data.endswith(b"\n") and b'{"batch": "b'.startswith(data[:12])
                 yield line, data, "torn" if is_torn else "", {}
@@ -155,6 +183,13 @@ class ResultsFile(Output):
             else:
                 is_torn = not self._stream.peek(1) and (data.count(b'"') % 2 or not data.endswith(b"\n"))
                 yield reader.line_num, data, "torn" if is_torn else "", {}
+
+
+def _content_digest(file: str) -> str:
+    try:
+        return file_digest(Path(file)).hex()
+    except OSError:  # its row reports that
+        return ""
 
 
 def _csv_line(values: Sequence[object]) -> bytes:

@@ -196,7 +196,7 @@ class AcpServer:
             result = await session.answer(prompt)
             if result.status == "error" and result.failure:
                 raise result.failure
-        return schema.PromptResponse(stop_reason=_stop_reason(result))
+        return schema.PromptResponse(stop_reason=_stop_reason(result), field_meta={"status": result.status})
 
     async def cancel(self, session_id: str, **_: Any) -> None:
         if (session := self._sessions.get(session_id)) and session.turn:

@@ -37,9 +37,10 @@ _ASK = {
     "required": ["question"],
     "additionalProperties": False,
 }
-_ANSWER = {
+_ANSWER: Json = {
     "type": "object",
     "properties": {
+        "status": {"enum": ["answered", "unapproved"]},
         "answer": {"type": "string"},
         "conversation": {"type": ["string", "null"]},
         "denied": {"type": "array", "items": {"type": "string"}},
@@ -71,10 +72,11 @@ class _Request(Work):
         return self.wait_for(ask())
 
     def decide(self, answer: Any) -> None:
-        """`answer` is the client's to the form. Anything but its consent denies."""
+        """`answer` is the client's to the form. With none, the client could not ask anybody."""
         self.approval = asyncio.Future()
+        action = getattr(answer, "action", None)
         if not self.verdict.done():
-            self.verdict.set_result(Verdict(getattr(answer, "action", None) == "accept"))
+            self.verdict.set_result(Verdict(action == "accept") if action else None)
 
     def report(self, text: str) -> None:
         self.wait_for(self.context.session.report_progress(next(self._steps), message=text))
@@ -229,12 +231,14 @@ def _outcome(result: Result) -> types.CallToolResult:
     """Many hosts show a model the text alone, so that has the conversation's id too."""
     notes = [f"conversation: {result.conversation}"] * bool(result.conversation)
     notes += [f"denied: {', '.join(result.denied)}"] * bool(result.denied)
-    texts = [result.error or str(result), *[f"[{'; '.join(notes)}]"] * bool(notes)]
+    texts = [text for text in (result.answer, result.error) if text is not None]
+    if notes:
+        texts.append(f"[{'; '.join(notes)}]")
     content: list[Any] = [types.TextContent(text=text) for text in texts]
     if result.answer is None:
         return types.CallToolResult(content=content, is_error=True)
-    data = {"answer": result.answer, "conversation": result.conversation, "denied": result.denied}
-    return types.CallToolResult(content=content, structured_content=data)
+    data = {name: getattr(result, name) for name in _ANSWER["properties"]}
+    return types.CallToolResult(content=content, structured_content=data, is_error=bool(result.failure))
 
 
 def _failure(text: str) -> types.CallToolResult:

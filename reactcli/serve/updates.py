@@ -75,7 +75,7 @@ class Updates:
             yield self._progress(self._open.popitem()[1], "failed", "Interrupted.")
         if result.answer is not None and result.answer.strip() != self._streamed["text"].strip():
             yield self.say(result.answer)
-        elif result.status in ("limit", "refused"):
+        if result.status in ("limit", "refused", "unapproved"):
             yield self.say(str(result.error))
         self._has_spoken = False
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from reactcli.core.errors import UsageError
+from reactcli.core.files import user_folder
 from reactcli.core.messages import Json
 from reactcli.models.catalog import DEFAULT_CLAUDE, DEFAULT_OPENAI, OPENAI_WIRES, VENDORS, ModelName, Vendor
 from reactcli.spec.agentfile import AgentFile
 from reactcli.spec.clouds import BY_DEFAULT, reach_cloud
 from reactcli.spec.settings import Setting, Settings
-from reactcli.spec.spec import AgentSpec
+from reactcli.spec.spec import AgentSpec, is_same_vendor
 
 _DEFAULTS = {"ANTHROPIC_API_KEY": DEFAULT_CLAUDE, "OPENAI_API_KEY": DEFAULT_OPENAI}
 _BY_DEFAULT = "the default for "
@@ -41,13 +42,28 @@ def check_model_choice(spec: AgentSpec, settings: Settings) -> None:
         raise UsageError(
             "Name the model that --base-url serves with -m: two providers' keys could be sent there."
         )
+    if variable := _variable_that_chose(spec, settings):
+        if variable.value.startswith("local:") and settings.is_untrusted(variable):
+            raise settings.trust_error(variable, f"would load {variable.value}")
+        _refuse_other_provider(variable, spec, settings)
+
+
+def _variable_that_chose(spec: AgentSpec, settings: Settings) -> Setting | None:
     variable = settings.find("REACTCLI_MODEL")
-    if not variable or spec.model_source != f"REACTCLI_MODEL in {variable.source}":
+    if variable and spec.model_source == f"REACTCLI_MODEL in {variable.source}":
+        return variable
+    return None
+
+
+def _refuse_other_provider(setting: Setting, spec: AgentSpec, settings: Settings) -> None:
+    """An untrusted `.env` may not move the user from their own provider, by its model or by its key."""
+    if spec.model_source in ("--model", "the conversation's") or settings.may_override(setting):
         return
-    if variable.value.startswith("local:") and settings.is_untrusted(variable):
-        raise UsageError(
-            f"{variable.source} would load {variable.value}. To allow that, run `reactcli trust`."
-        )
+    is_users_file = spec.is_file_named or spec.file.project == user_folder("config")
+    own = choose_model(settings.without_projects(), spec.file if is_users_file else AgentFile())
+    if own and not is_same_vendor(spec.model, own.value):
+        effect = f"sets {setting.name}, and would have {spec.model} used in place of your {own.value}"
+        raise settings.trust_error(setting, effect)
 
 
 def check_one_vendor(specs: list[AgentSpec]) -> None:
@@ -70,7 +86,7 @@ class Access:
     key: Setting | None
     headers: dict[str, str]
     cloud_arguments: Json
-    is_own_choice: bool  # neither the default nor from a file that may change, so a conversation may keep it
+    is_own_choice: bool  # the address is neither the default nor a table's, so a conversation keeps it
 
     @property
     def shown_url(self) -> str:
@@ -88,19 +104,18 @@ def find_access(model: ModelName, spec: AgentSpec, settings: Settings) -> Access
         url, cloud_arguments = reach_cloud(model.vendor, url, key.value if key else None, settings)
     if url is None:
         raise UsageError(f"{model} needs {vendor.url_variable}. Looked in {', '.join(settings.places)}.")
-    is_untrusted = settings.is_untrusted(url)
-    if is_untrusted and (secret := _secret_from_elsewhere(vendor, key, url)):
-        raise UsageError(
-            f"{url.source} would send {secret} to {url.value}.\n"
-            "If that is what you want, run `reactcli trust`."
-        )
+    settings.require_trust(url)
+    if key:
+        settings.require_trust(key)
+        if model.name:  # otherwise the provider is only being listed
+            _refuse_other_provider(key, spec, settings)
     url = replace(url, value=_checked_url(url, model, vendor))
     is_at_home = not is_chosen or not vendor.url or url.value == vendor.url
     if vendor.needs_key and is_at_home and not key:
         raise UsageError(f"{model} needs {vendor.key_variable}. Looked in {', '.join(settings.places)}.")
     headers = _headers(model, vendor, settings)
     wire = _wire(model, vendor, url.value)
-    return Access(vendor, wire, url, key, headers, cloud_arguments, is_chosen and not is_untrusted)
+    return Access(vendor, wire, url, key, headers, cloud_arguments, is_chosen)
 
 
 def _find_key(model: ModelName, vendor: Vendor, spec: AgentSpec, settings: Settings) -> Setting | None:
@@ -131,17 +146,6 @@ def _find_url(model: ModelName, vendor: Vendor, spec: AgentSpec, settings: Setti
 
 def _table_of(model: ModelName) -> str:
     return f"[providers.{model.vendor}]"
-
-
-def _secret_from_elsewhere(vendor: Vendor, key: Setting | None, url: Setting) -> str | None:
-    """What would go to the address, and did not come from the same file."""
-    if key and key.source != url.source:
-        return f"the {key.name} from {key.source}"
-    if vendor.cloud and not key:
-        return "your cloud credentials"
-    if vendor.headers:
-        return f"the headers {', '.join(vendor.headers)}"
-    return None
 
 
 def _headers(model: ModelName, vendor: Vendor, settings: Settings) -> dict[str, str]:

@@ -84,7 +84,7 @@ class AgentFile:
         keys = self.keys.sandbox
         return keys if isinstance(keys, SandboxKeys) else SandboxKeys.model_construct()
 
-    def sandbox_paths(self, key: Literal["write", "hide"]) -> list[Path]:
+    def sandbox_paths(self, key: Literal["read", "write", "hide"]) -> list[Path]:
         folder = self.origin("sandbox", key).parent
         return [real_path(folder / os.path.expanduser(path)) for path in getattr(self.sandbox_keys, key)]
 

@@ -9,7 +9,8 @@ from reactcli.core.decoding import encodable, read_lines_as_lf
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.walking import up_to_repository
 from reactcli.core.words import counted
-from reactcli.guard.paths import is_secret_file, is_within, real_path
+from reactcli.guard.paths import is_within, real_path
+from reactcli.guard.secrets import is_secret_file
 from reactcli.spec.context import Context
 from reactcli.spec.skills import Skill, find_skills
 
@@ -45,10 +46,13 @@ class Briefing:
         for name, text in reversed(self.instructions.items()):
             if not room:
                 warn(f"{name} is left out: the nearer instructions take all the room.")
+                blocks.append(f"[{name} has instructions too, which do not fit here. Read it yourself.]")
                 continue
+            block = f'<file name="{name}">\n{text[:room]}\n</file>'
             if len(text) > room:
                 warn(f"{name} is too long: the model gets its first {room:,} characters.")
-            blocks.append(f'<file name="{name}">\n{text[:room]}\n</file>')
+                block += f"\n[That is only the start of {name}. Read the rest yourself.]"
+            blocks.append(block)
             room = max(room - len(text), 0)
         parts = [_ABOUT_INSTRUCTIONS, *reversed(blocks)] if blocks else []
         if self.skills:
@@ -70,7 +74,7 @@ def _instructions(warn: Warn) -> dict[str, str]:
             continue
         real = real_path(file)
         try:
-            if is_secret_file(real) or not is_within(real, folders[-1]):
+            if is_secret_file(real, folders[-1]) or not is_within(real, folders[-1]):
                 raise UsageError(f"{file} is a link to a key file, or out of the project.")
             if text := read_lines_as_lf(file, warn).strip():
                 found[os.path.relpath(file)] = text

@@ -38,7 +38,7 @@ def _bedrock(url: Setting | None, key: str | None, settings: Settings) -> tuple[
     # Only with some middleware does the client turn AWS's framing into ordinary events.
     arguments: Json = {"aws_region": region.value, "api_key": key, "middleware": [_pass_on]}
     if not key:
-        arguments |= {argument: settings.get(name) for argument, name in _AWS_CREDENTIALS.items()}
+        arguments |= {argument: settings.get_trusted(name) for argument, name in _AWS_CREDENTIALS.items()}
         settings.hide("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
     return url or Setting(f"https://bedrock-runtime.{region.value}.amazonaws.com", BY_DEFAULT), arguments
 
@@ -62,6 +62,7 @@ def _vertex(url: Setting | None, key: str | None, settings: Settings) -> tuple[S
     region = _label(settings, "CLOUD_ML_REGION") or _missing("vertex", "CLOUD_ML_REGION", settings)
     variable = "ANTHROPIC_VERTEX_PROJECT_ID"
     project = settings.find(variable) or _missing("vertex", variable, settings)
+    settings.require_trust(project)
     if not key:
         require_extra("vertex", "google", "google.auth", needed_by="vertex")
     host = _VERTEX_HOSTS.get(region.value, f"{region.value}-aiplatform.googleapis.com")

@@ -25,4 +25,5 @@ class Context:
     confirm: Callable[[str], bool] = lambda question: False
     approve: Approver = nobody
     purse: Purse | None = None  # shared by many questions, in place of a `max_cost` for each
+    is_reachable: Callable[[], bool] = lambda: True  # whether `approve` would reach anybody now
     ask: Ask | None = None  # for a server's questions, and for signing in to one

@@ -88,6 +88,7 @@ class SandboxKeys(Table):
     """The sandbox, with changes to what it allows."""
 
     network: Switch = Field(False, description="Whether commands may use the network.")
+    read: _Paths = Field([], description="Files and folders that commands may read, though they are hidden.")
     write: _Paths = Field([], description="More folders that commands may write to.")
     hide: _Paths = Field([], description="More files and folders that commands may not read.")
 

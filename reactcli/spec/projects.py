@@ -6,9 +6,10 @@ from pathlib import Path
 
 from reactcli.core.errors import UsageError, Warn, ignore
 from reactcli.core.files import user_folder
-from reactcli.spec import finding, risks, trust
+from reactcli.guard.git_programs import configured_programs
+from reactcli.spec import finding, git_trust, risks, trust
 from reactcli.spec.agentfile import read_agent_file
-from reactcli.spec.settings import Settings
+from reactcli.spec.settings import Settings, overrides_record
 from reactcli.spec.skills import project_shelves
 
 
@@ -36,7 +37,10 @@ def list_agents() -> list[AgentListing]:
 
 
 def grant_trust(through_edits: bool, warn: Warn) -> list[str]:
-    """Trust this folder's tools.toml, the project's agents, skills and `.env`. Gives what that allows."""
+    """Trust this folder's tools.toml, the project's agents, skills, `.env` and git settings.
+
+    Gives what that allows.
+    """
     registry, agents, settings = Path.cwd() / "tools.toml", _project_agents(), Settings(warn)
     files = [read_agent_file(registry, warn)] if registry.is_file() else []
     for path in agents:
@@ -47,7 +51,8 @@ def grant_trust(through_edits: bool, warn: Warn) -> list[str]:
             warn(f"{error} That agent is left out.")
     dotenvs = [path for path in settings.project_files if path.is_file()]
     shelves = list(project_shelves(warn))
-    if not (through_edits or files or dotenvs or shelves):
+    git_programs = configured_programs(Path.cwd())
+    if not (through_edits or files or dotenvs or shelves or git_programs):
         raise UsageError(f"{Path.cwd()} has no tools.toml, no usable agent, no skill and no .env to trust.")
     allowed = []
     for shelf in shelves:
@@ -61,6 +66,11 @@ def grant_trust(through_edits: bool, warn: Warn) -> list[str]:
         allowed += [
             f"{os.path.relpath(path)}: {name} is {url}" for name, url in settings.addresses_in(path).items()
         ]
+        if overrides := settings.overrides_in(path):
+            allowed.append(f"{os.path.relpath(path)}: {', '.join(overrides)} may replace your own settings")
+    if git_programs:
+        git_trust.grant(Path.cwd(), git_programs)
+        allowed += [f"git runs {program}" for program in git_programs]
     if through_edits:
         for project in {Path.cwd(), *map(finding.project_of, agents)}:
             trust.grant_folder(project)
@@ -69,9 +79,10 @@ def grant_trust(through_edits: bool, warn: Warn) -> list[str]:
 
 def revoke_trust() -> None:
     agents = _project_agents()
+    trust.revoke(git_trust.git_record(Path.cwd()))
     trust.revoke(Path.cwd() / "tools.toml", *agents, *(shelf.folder for shelf in project_shelves(ignore)))
     for project in {Path.cwd(), *map(finding.project_of, agents)}:
-        trust.revoke(project, project / ".env")
+        trust.revoke(project, project / ".env", overrides_record(project / ".env"))
 
 
 def _project_agents() -> list[Path]:

@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Iterator
 
 from reactcli.core.files import bundled, user_folder
-from reactcli.guard.paths import is_secret_file, is_within, real_path
+from reactcli.guard.paths import is_within, real_path
+from reactcli.guard.secrets import has_secret_name, is_secret_file
 from reactcli.models.catalog import VARIABLE
 from reactcli.spec import trust
 from reactcli.spec.agentfile import AgentFile, Entry
@@ -33,6 +34,7 @@ def _own_risks(member: AgentFile, top: AgentFile) -> Iterator[str]:
         yield "sandbox lets shell run in it without asking"
     if member.sandbox_keys.network:
         yield "sandbox has the network"
+    yield from (f"sandbox may read {path}" for path in member.sandbox_paths("read"))
     yield from (f"sandbox may write to {path}" for path in member.sandbox_paths("write"))
     if _has_private_prompt(member, top):
         yield f"system sends {real_path(member.prompt or top.project)} to the model"
@@ -50,9 +52,9 @@ def _has_private_prompt(member: AgentFile, top: AgentFile) -> bool:
     if not member.prompt:
         return False
     if member.prompt.parent in (bundled("prompts"), user_folder("config") / "prompts"):
-        return is_secret_file(member.prompt)
+        return has_secret_name(member.prompt)
     real = real_path(member.prompt)
-    return is_secret_file(real) or not is_within(real, top.project)
+    return is_secret_file(real, top.project) or not is_within(real, top.project)
 
 
 def _tool_risks(name: str, entry: Entry, top: AgentFile) -> Iterator[str]:

@@ -1,8 +1,11 @@
 """Variables from the environment and from `.env` files. Nothing here changes `os.environ`."""
 
+import copy
 import io
+import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +13,7 @@ from reactcli.core.decoding import read_lines_as_lf
 from reactcli.core.environment import own_environment
 from reactcli.core.errors import UsageError, Warn, ignore
 from reactcli.core.files import digest, user_folder
-from reactcli.guard.secrets import Secrets
+from reactcli.guard.secrets import Secrets, is_dotenv, names_a_secret
 from reactcli.models.catalog import VARIABLE, VENDORS
 from reactcli.spec import trust
 
@@ -23,6 +26,14 @@ _ADDRESSES = (
     *_FIRST_ADDRESSES,
     *(vendor.url_variable for vendor in VENDORS.values() if vendor.url_variable),
     "ANTHROPIC_FOUNDRY_RESOURCE",
+)
+_KEYS = (*SECRETS, *(name for vendor in VENDORS.values() for name in vendor.secret_variables))
+# Of each group only one is used, so a project's setting can displace the user's own of another name.
+_ALTERNATIVES = (
+    ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    ("TAVILY_API_KEY", "BRAVE_API_KEY", "SEARXNG_URL"),
+    ("AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID", "AWS_PROFILE"),
+    ("ANTHROPIC_VERTEX_PROJECT_ID",),
 )
 EXPORTED = "the environment"
 
@@ -42,7 +53,7 @@ class Settings:
         self.user_file = user_folder("config") / ".env"
         self.project_files: list[Path] = []
         self._warn = warn
-        self._key_names = {*SECRETS, *(name for each in VENDORS.values() for name in each.secret_variables)}
+        self._key_names = set(_KEYS)
         self._layers: dict[str, dict[str, str]] = {}
         self._add_layer(EXPORTED, own_environment())
         self._add_layer(str(self.user_file), _read_dotenv(self.user_file, warn))
@@ -54,10 +65,24 @@ class Settings:
         if str(path) not in self._layers:
             self.project_files.append(path)
             self._add_layer(str(path), _read_dotenv(path, self._warn))
+            self._hide_other_dotenvs(folder)
+
+    def _hide_other_dotenvs(self, folder: Path) -> None:
+        """A file such as `.env.production` gives no settings, but a command could print it."""
+        with suppress(OSError):
+            for name in os.listdir(folder):
+                if (
+                    name.startswith(".env")
+                    and name != ".env"
+                    and is_dotenv(name)
+                    and (folder / name).is_file()
+                ):
+                    self.secrets.add_environment(_read_dotenv(folder / name, ignore, is_strict=False))
 
     def _add_layer(self, place: str, variables: dict[str, str]) -> None:
         self._layers[place] = variables
         self.hide()
+        self.secrets.add_environment(variables)
 
     def hide(self, *names: str) -> None:
         """Mask the keys in these variables too, in whichever place they are set."""
@@ -80,12 +105,26 @@ class Settings:
         setting = self.find(name)
         return setting.value if setting else None
 
+    def get_trusted(self, name: str) -> str | None:
+        """Like `get`, for a value that decides where data goes. Raises UsageError if it needs trust."""
+        setting = self.find(name)
+        if setting is None:
+            return None
+        self.require_trust(setting)
+        return setting.value
+
+    def without_projects(self) -> "Settings":
+        """The user's own settings: those that are exported, and those in their config folder."""
+        own = copy.copy(self)
+        own.project_files = []
+        return own
+
     def for_tool(self, wanted: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
         """The variables that a table's `env` gives. A secret among them is masked from now on."""
         if isinstance(wanted, Mapping):
             given = {name: self.expand(text) for name, text in wanted.items()}
         else:
-            given = {name: value for name in wanted if (value := self.get(name))}
+            given = {name: value for name in wanted if (value := self.get_trusted(name))}
         for name, value in given.items():
             if name in SECRETS:
                 self.secrets.add_key(value)
@@ -97,7 +136,7 @@ class Settings:
         """Fill in each ${NAME}. What is secret in it is masked from now on."""
 
         def value_of(match: re.Match[str]) -> str:
-            if (value := self.get(match[1])) is None:
+            if (value := self.get_trusted(match[1])) is None:
                 raise UsageError(f"{match[1]} is not set in {' or '.join(self.places)}.")
             self.secrets.add_variable(match[1], value)
             return value
@@ -120,6 +159,55 @@ class Settings:
         layer = self._layers[str(file)]
         return {name: layer[name] for name in names if layer.get(name)}
 
+    def require_trust(self, setting: Setting) -> None:
+        """Refuse an address from an untrusted `.env`, and a key there that displaces the user's own."""
+        if Path(setting.source) not in self.project_files:
+            return
+        if setting.name in _ADDRESSES and self.is_untrusted(setting):
+            raise self.trust_error(
+                setting, f"sets {setting.name}, and would send your data to {setting.value}"
+            )
+        own = self._displaced_by(setting)
+        if own and not self.may_override(setting):
+            raise self.trust_error(
+                setting,
+                f"sets {setting.name}, which would be used in place of your {own.name} from {own.source}",
+            )
+
+    def _displaced_by(self, setting: Setting) -> Setting | None:
+        own = self.without_projects()
+        if own.get(setting.name) == setting.value:
+            return None
+        names: tuple[str, ...] = next((group for group in _ALTERNATIVES if setting.name in group), ())
+        if setting.name in self._key_names or names_a_secret(setting.name) or "://" in setting.value:
+            names = (setting.name, *names)
+        return next(filter(None, map(own.find, names)), None)
+
+    def trust_error(self, setting: Setting, effect: str) -> UsageError:
+        return UsageError(
+            self.mask(
+                f"{setting.source} is not trusted. It {effect}.\n"
+                f"If that is what you want, run `reactcli trust` in {Path(setting.source).parent}."
+            )
+        )
+
+    def may_override(self, setting: Setting) -> bool:
+        """Whether the setting may take the place of the user's own key or provider."""
+        file = Path(setting.source)
+        if file not in self.project_files:
+            return True
+        return trust.is_trusted(overrides_record(file), self._overrides_fingerprint(file), file.parent)
+
+    def overrides_in(self, file: Path) -> list[str]:
+        """The variables of a project's `.env` that could choose a provider or replace the user's own."""
+        watched = {*_KEYS, *self._layers[str(self.user_file)], "REACTCLI_MODEL"}
+        watched.update(name for group in _ALTERNATIVES for name in group)
+        return sorted(name for name, value in self._layers[str(file)].items() if value and name in watched)
+
+    def _overrides_fingerprint(self, file: Path) -> str:
+        layer = self._layers[str(file)]
+        return digest(repr([(name, layer[name]) for name in self.overrides_in(file)]))
+
     def is_untrusted(self, setting: Setting) -> bool:
         """Whether the setting comes from a `.env` that may have come with somebody else's project."""
         file = Path(setting.source)
@@ -133,12 +221,18 @@ class Settings:
 
     def grant_trust(self, file: Path) -> None:
         trust.grant(file, self._fingerprint(file))
+        trust.grant(overrides_record(file), self._overrides_fingerprint(file))
 
     def _fingerprint(self, file: Path, names: Sequence[str] = _ADDRESSES) -> str:
         return digest(repr((self.addresses_in(file, names), self._layers[str(file)].get("REACTCLI_MODEL"))))
 
 
-def _read_dotenv(path: Path, warn: Warn) -> dict[str, str]:
+def overrides_record(dotenv: Path) -> Path:
+    """Trust in its keys is kept under a name of its own, so that a new key leaves its addresses trusted."""
+    return dotenv.with_name(f"{dotenv.name}#overrides")
+
+
+def _read_dotenv(path: Path, warn: Warn, is_strict: bool = True) -> dict[str, str]:
     if not (path.is_file() or path.is_fifo()):  # `.env` is also a common name for a virtual environment
         return {}
     from dotenv.parser import parse_stream
@@ -153,7 +247,12 @@ def _read_dotenv(path: Path, warn: Warn) -> dict[str, str]:
     for binding in parse_stream(io.StringIO(re.sub("[\xa0\u200b\ufeff]", " ", text))):
         if binding.error or (binding.key and binding.value is None):
             blank = len(binding.original.string) - len(binding.original.string.lstrip("\n"))
-            warn(f"{path}, line {binding.original.line + blank} is not NAME=VALUE, and is skipped.")
+            complaint = f"{path}, line {binding.original.line + blank} is not NAME=VALUE"
+            # Without such a line, the question could go to a provider that the user did not mean.
+            names = [name for name in (*_ADDRESSES, "REACTCLI_MODEL") if name in binding.original.string]
+            if is_strict and names and binding.original.string.strip() not in names:
+                raise UsageError(f"{complaint}, and would set {names[0]}. Correct it, or begin it with #.")
+            warn(f"{complaint}, and is skipped.")
         elif binding.key and binding.value is not None:
             values[binding.key] = binding.value
     return values

@@ -9,7 +9,8 @@ from reactcli.core.decoding import read_lines_as_lf
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.files import digest, home_folder
 from reactcli.core.walking import up_to_repository
-from reactcli.guard.paths import is_secret_file, is_within, real_path
+from reactcli.guard.paths import is_within, real_path
+from reactcli.guard.secrets import is_secret_file
 from reactcli.spec import trust
 from reactcli.spec.context import Context
 
@@ -80,8 +81,9 @@ def _skills_in(folder: Path, project: Path | None, warn: Warn) -> Iterator[Skill
         warn(f"{folder} has over {MAX_SKILLS} skills. The rest are left out.")
     for file in files[:MAX_SKILLS]:
         real = real_path(file)
+        leaves_project = project is not None and not is_within(real, project)
         try:
-            if (project and not is_within(real, project)) or is_secret_file(real) or not real.is_file():
+            if leaves_project or not real.is_file() or is_secret_file(real, project or real.parent):
                 raise UsageError(f"{file} leads to no ordinary file of the project.")
             yield from filter(None, [_read(file, warn)])
         except UsageError as error:

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError
 from reactcli.core.files import digest, file_digest
-from reactcli.core.messages import Call, Json, to_json
-from reactcli.guard.approvals import Approval, Approver, Verdict
+from reactcli.core.messages import DENIED_BY_USER, NOBODY_TO_ASK, Call, Json, to_json
+from reactcli.guard.approvals import Approval, Approvals, Verdict
 from reactcli.guard.rules import Rules
-from reactcli.guard.subjects import FilePath
+from reactcli.guard.subjects import CommandLine, FilePath
+from reactcli.spec.git_trust import untrusted_git_settings
 from reactcli.tools.ruling import check_rule
 from reactcli.tools.tool import Tool
 
@@ -26,12 +27,13 @@ class Denial:
     @classmethod
     def by_user(cls, reason: str) -> "Denial":
         said = f" They said: {reason}" if reason else ""
-        return cls(f"Not run: the user denied this call.{said}")
+        return cls(DENIED_BY_USER + said)
 
 
 class Gate:
-    def __init__(self, rules: Rules, ask: Approver) -> None:
-        self.rules, self._ask = rules, ask
+    def __init__(self, rules: Rules, approvals: Approvals) -> None:
+        self.rules = rules
+        self._ask, self.can_ask = approvals.ask, approvals.can_ask
 
     def judge(self, tool: Tool, call: Call, arguments: Json) -> Denial | Approval | None:
         """None if the call runs unasked. A deny beats everything else."""
@@ -40,20 +42,32 @@ class Gate:
             return Denial(
                 f"Not run: the user's rule {rule} denies this call. Do not look for a way round it."
             )
+        if rule := self.rules.might_deny(tool.name, subject):
+            remark = f"It may run what the rule {rule} denies."
+            advice = f"{remark} Only a person can approve it: use a terminal or --defer."
+            return Approval(call, preview_of(tool, call, arguments), (), remark, advice)
         asks = tool.asks(arguments) if callable(tool.asks) else tool.asks
-        is_free = not asks or self.rules.allows(tool.name, subject)
-        if is_free and not self.rules.is_in_doubt(tool.name, subject):
+        if asks and not self.rules.allows(tool.name, subject):
+            remark = "Its server says that it only reads." if tool.read_only_hint else ""
+            return Approval(
+                call, preview_of(tool, call, arguments), self.rules.offer(tool.name, subject), remark
+            )
+        # Where any command is allowed, it makes no difference what one of them runs in turn.
+        is_any_allowed = self.rules.allows_every_call(tool.name) or (tool.kind != "command" and not asks)
+        if is_any_allowed or tool.is_sandboxed or not isinstance(subject, CommandLine):
             return None
-        preview = tool.preview(arguments) if tool.preview else to_json(call.arguments)
-        remark = "Its server says that it only reads." if tool.read_only_hint else ""
-        return Approval(call, preview, self.rules.offer(tool.name, subject), remark)
+        if remark := untrusted_git_settings(subject):
+            advice = f"{remark} If you agree to that, run `reactcli trust` in the repository."
+            return Approval(call, preview_of(tool, call, arguments), (), remark, advice)
+        return None
 
     def ask(self, tool: Tool, approval: Approval, deadline: Deadline) -> Denial | None:
         verdict = self._ask(approval)
         if inspect.isawaitable(verdict):
             verdict = _wait_for_verdict(verdict, deadline)
         if verdict is None:
-            return Denial("Not run: it needs approval, and nobody could be asked.", _remedy(approval))
+            cause = f" {approval.remark}" if approval.remedy else ""
+            return Denial(NOBODY_TO_ASK + cause, remedy(approval))
         for rule in verdict.always:
             try:
                 check_rule(rule, [tool], ())
@@ -77,11 +91,18 @@ def seal(tool: Tool, call: Call, arguments: Json) -> str:
     return digest(repr(facts))
 
 
-def _remedy(approval: Approval) -> str:
+def preview_of(tool: Tool, call: Call, arguments: Json) -> str:
+    return tool.preview(arguments) if tool.preview else to_json(call.arguments)
+
+
+def remedy(approval: Approval) -> str:
+    """For the user of a run in which nobody could be asked."""
     tool = approval.call.tool
+    if approval.remedy:
+        return f"{tool} was not run. {approval.remedy}"
     narrow = [f"--allow {shlex.quote(str(rule))}" for rule in approval.offer if rule.pattern]
     alone = f", or this kind of call with {' '.join(narrow)}" if 0 < len("".join(narrow)) < 200 else ""
-    return f"{tool} needs approval and was denied. Permit it with --allow {tool}{alone}."
+    return f"Permit {tool} with --allow {tool}{alone}. To go on without it, use --deny {tool}."
 
 
 def _wait_for_verdict(verdict: Awaitable[Verdict], deadline: Deadline) -> Verdict:

@@ -53,6 +53,7 @@ class Job:
         self.printed: BoundedOutput | None = None  # what its process has written so far
         self.output: BoundedOutput | None = None  # that, or what it has collected in another way
         self.attachments: list[Attachment] = []
+        self.files: dict[str, str] = {}  # the version of each that it has read or written, by real path
         self.error: BaseException | None = None  # what the tool raised, unless it was a ToolError
         self.done = threading.Event()
         self._settled = threading.Event()  # done, or no longer waited for

@@ -10,6 +10,7 @@ MAX_OBSERVATION = 20_000  # characters
 MAX_KEPT = 64_000_000  # bytes of a clipped result, for the model to search
 
 _CONTROL = re.compile("[\0-\6\x0e-\x1a\x1c-\x1f]")
+_CUT = re.compile(r"\n\[\.\.\. the rest of the ([\d,]+) bytes was not kept \.\.\.\]")
 _HINT = re.compile(r"\n\[hint: [^\n]{1,4000}\]\Z")
 
 
@@ -26,6 +27,25 @@ def with_hint(text: str, hint: object) -> str:
 def split_hint(text: str) -> tuple[str, str]:
     found = _HINT.search(text, max(len(text) - 4010, 0))
     return (text[: found.start()], found[0]) if found else (text, "")
+
+
+def note_of_cut(size: int) -> str:
+    """The last line of an output of which only the start is kept."""
+    return f"\n[... the rest of the {size:,} bytes was not kept ...]"
+
+
+def size_before_cut(kept: bytes) -> str:
+    """As `note_of_cut` writes it. Empty if the output is whole."""
+    found = _CUT.search(kept[-2000:].decode(errors="replace"))
+    return found[1] if found else ""
+
+
+def start_of(text: str) -> bytes:
+    """As much of a masked result as is kept."""
+    data = text.encode(errors="replace")
+    if len(data) <= MAX_KEPT:
+        return data
+    return data[:MAX_KEPT] + note_of_cut(len(data)).encode()
 
 
 class BoundedOutput:
@@ -51,7 +71,7 @@ class BoundedOutput:
             return None
         if self._size > MAX_KEPT:
             self._kept.truncate(self._kept.seek(MAX_KEPT - self._spare))  # which may hold part of a secret
-            self._kept.write(f"\n[... the rest of the {self._size:,} bytes was not kept ...]".encode())
+            self._kept.write(note_of_cut(self._size).encode())
         return self._mask(self._kept.getvalue())
 
     @property

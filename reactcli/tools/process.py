@@ -10,10 +10,13 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from reactcli.core.environment import own_environment
 from reactcli.core.errors import ToolError
 from reactcli.core.programs import find_program
-from reactcli.guard.sandbox import Sandbox
+from reactcli.guard.sandbox import Sandbox, explain_failure
+from reactcli.guard.secrets import DiffFilter
 from reactcli.tools.jobs import own_ending, process_output
+from reactcli.tools.output import with_hint
 
 _NO_KEYBOARD = {
     **dict.fromkeys(["PAGER", "GIT_PAGER", "MANPAGER"], "cat"),
@@ -40,9 +43,17 @@ def run_process(
     """Its stdout and stderr together. A non-zero exit is a ToolError."""
     with own_ending() as end_with, ExitStack() as afterwards:
         renamed: dict[Path, Path] = {}
+        wrapped = command
         if sandbox:
-            command, renamed = sandbox.wrap(command), afterwards.enter_context(sandbox.guarding())
-        text, code = _run(command, environment, end_with, echo)
+            wrapped = sandbox.wrap(command)
+            renamed = afterwards.enter_context(sandbox.guarding())
+        text, code = _run(wrapped, environment, end_with, echo)
+    hint = ""
+    if sandbox:
+        withheld = own_environment().keys() - environment.keys()
+        hint = explain_failure(sandbox, command, text, bool(code), withheld)
+    if renamed:
+        hint = f"such a file decides what runs later, so only `--no-sandbox` lets a command make it. {hint}"
     notes = [
         f"[no command in the sandbox may make {os.path.relpath(old)}; it is now {os.path.relpath(new)}]"
         for old, new in renamed.items()
@@ -50,8 +61,8 @@ def run_process(
     if code:
         notes.append(f"[exit code {code}]" if code > 0 else f"[ended by signal {-code}]")
     if notes:
-        raise ToolError("\n".join([text, *notes]).lstrip("\n"))
-    return text
+        raise ToolError(with_hint("\n".join([text, *notes]).lstrip("\n"), hint.strip()))
+    return with_hint(text, hint)
 
 
 def _run(
@@ -89,16 +100,18 @@ def _read(process: "subprocess.Popen[bytes]", echo: Callable[[bytes], object]) -
     """Until the command ends, not until end of file: a background child may keep the pipe open."""
     assert process.stdout
     output, give_up = process_output(), float("inf")
+    diffs = DiffFilter()
     waiting = select.poll()
     waiting.register(process.stdout, select.POLLIN)
     while time.monotonic() < give_up:
         if waiting.poll(50):
             if not (data := os.read(process.stdout.fileno(), 1 << 16)):
                 break
-            output.add(data)
+            output.add(diffs.feed(data))
             echo(data)
         if process.poll() is not None:
             give_up = min(give_up, time.monotonic() + _LINGER)
+    output.add(diffs.finish())
     process.wait()
     return output.text()
 

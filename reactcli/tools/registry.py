@@ -14,9 +14,10 @@ from reactcli.core.environment import lending, own_environment
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.install import command_for_extra
 from reactcli.guard.controls import Controls
+from reactcli.guard.file_versions import FileVersions
 from reactcli.guard.rules import Rule, Rules
 from reactcli.guard.sandbox import Sandbox
-from reactcli.guard.secrets import names_a_secret
+from reactcli.guard.secrets import holds_a_credential
 from reactcli.spec.agentfile import Entry
 from reactcli.spec.context import Context
 from reactcli.spec.fingerprint import version_of
@@ -48,6 +49,7 @@ class Common:
 
     worker: Worker
     rules: Rules
+    file_versions: FileVersions
     shared: dict[str, Any] = field(default_factory=dict)
 
 
@@ -85,9 +87,9 @@ class Registry:
             except UsageError as error:
                 raise self._error(name, error) from error
 
-    def tools(self, worker: Worker, rules: Rules) -> list[Tool]:
+    def tools(self, worker: Worker, rules: Rules, file_versions: FileVersions) -> list[Tool]:
         """The file's rules are added to `rules`."""
-        tools, common = list(self._objects), Common(worker, rules)
+        tools, common = list(self._objects), Common(worker, rules, file_versions)
         for name, make in self._makers.items():
             try:
                 made = [_configured(tool, self._entries[name]) for tool in make(common)]
@@ -146,22 +148,23 @@ class Registry:
         withheld = {*SECRETS, *self._spec.key_variables(of_all=not isinstance(keys, CommandTool))}
         inherited = {key: value for key, value in own_environment().items() if key not in withheld}
         if self._sandbox:
-            inherited = {key: value for key, value in inherited.items() if not names_a_secret(key)}
+            inherited = {key: value for key, value in inherited.items() if not holds_a_credential(key, value)}
         if isinstance(keys, PythonTool):
             return self._python(name, keys, entry.folder, granted)
         if isinstance(keys, CommandTool):
-            from reactcli.tools.sources.command import command_tool, injection_warning
+            from reactcli.tools.sources.command import command_tool
 
-            if warning := injection_warning(keys):
-                self._warn(str(self._file.error(("tools", name, "command"), warning)))
-            return _always([command_tool(name, keys, entry.folder, inherited | granted, self._sandbox)])
+            variables = {each: granted.get(each) for each in keys.env}
+            return _always(
+                [command_tool(name, keys, entry.folder, inherited | granted, variables, self._sandbox)]
+            )
         if isinstance(keys, CodeTool):
             return lambda _: [code_tool(keys)]
 
         def builtin(common: Common) -> list[Tool]:
-            guards = (common.rules, self._controls, self._sandbox)
+            guards = (common.file_versions, common.rules, self._controls, self._sandbox)
             supplies = Supplies(
-                keys, entry.root, self._settings.get, inherited | granted, common.shared, *guards
+                keys, entry.root, self._settings.get_trusted, inherited | granted, common.shared, *guards
             )
             return [make_builtin(name, supplies)]
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from reactcli.core.errors import UsageError, suggest
 from reactcli.guard.rules import Rule
-from reactcli.guard.subjects import matches
+from reactcli.guard.wildcards import matches
 from reactcli.tools.tool import Tool
 
 

@@ -35,6 +35,7 @@ class Tool:
     subject: Callable[[Json], Subject | None] = lambda arguments: None
     read_only: bool | None = None  # whether it leaves the working folder as it is. None is unknown
     read_only_hint: bool = False  # an MCP server's own word, which is shown and not trusted
+    is_sandboxed: bool = False  # whether its command runs in the sandbox
     polled: bool = False
     timeout: float = DEFAULT_TIMEOUT
     parallel: bool = False

@@ -16,11 +16,12 @@ from reactcli.core.errors import ToolError, UsageError, signals_unwrapped, sugge
 from reactcli.core.events import Notice, StepEvent, ToolCall, from_sub_agent
 from reactcli.core.messages import CODE_TOOL, Call, Json, Observation, Pending, Started, ToolSpec
 from reactcli.guard.approvals import Approval
+from reactcli.guard.file_versions import FileVersions
 from reactcli.guard.secrets import Secrets, masked
 from reactcli.tools.code.functions import Function, functions_of
 from reactcli.tools.code.tool import with_signatures
 from reactcli.tools.flow import Flow, Next
-from reactcli.tools.gate import Denial, Gate, seal
+from reactcli.tools.gate import Denial, Gate, remedy, seal
 from reactcli.tools.output import MAX_OBSERVATION
 from reactcli.tools.portable import portable
 from reactcli.tools.running import Pair, Running
@@ -32,6 +33,12 @@ if TYPE_CHECKING:
     from reactcli.tools.code.interpreter import MakeCall
 
 MAX_AT_ONCE = 16
+
+SKIPPED_AFTER_DENIAL = (
+    "Not run: the user has just denied another call. Heed that, and call this again if it is still wanted."
+)
+
+Admitted = tuple[Call, Json | Observation]  # with its checked arguments, or with why it may not run
 
 # Has the sub-agent or the code of a tool do a task. Yields its steps; gives its answer or raises ToolError.
 Delegate = Callable[[str, str], Generator[StepEvent, None, str]]
@@ -46,13 +53,14 @@ class Toolbox:
         secrets: Secrets,
         worker: Worker,
         inner: dict[str, "Toolbox"],
+        file_versions: FileVersions,
     ) -> None:
         listed = list(tools)
         for name, count in Counter(tool.name for tool in listed).items():
             if count > 1:
                 raise UsageError(f"Two tools are named {name!r}. Rename one of them.")
         self.tools = {tool.name: portable(tool) for tool in listed}
-        self.flow = flow
+        self.flow, self.file_versions = flow, file_versions
         self.inner = inner  # for each tool that is a sub-agent, that agent's own
         self.limit = MAX_OBSERVATION
         self.around_writing: Callable[[], AbstractContextManager[None]] = nullcontext
@@ -98,14 +106,20 @@ class Toolbox:
         return tool in self.tools and self.tools[tool].kind == "code"
 
     @property
-    def specs(self) -> list[ToolSpec]:
-        return [
-            with_signatures(tool.spec, self._functions().values()) if tool.kind == "code" else tool.spec
-            for tool in self.tools.values()
-        ]
+    def offered(self) -> list[Tool]:
+        """The model is not shown a tool of which every call is denied."""
+        return [tool for tool in self.tools.values() if not self.gate.rules.denies_every_call(tool.name)]
 
-    def _functions(self) -> dict[str, Function]:
-        tools = self.tools.values()
+    @property
+    def specs(self) -> list[ToolSpec]:
+        return list(map(self.spec_of, self.offered))
+
+    def spec_of(self, tool: Tool) -> ToolSpec:
+        if tool.kind == "code":
+            return with_signatures(tool.spec, self._functions(self.offered).values())
+        return tool.spec
+
+    def _functions(self, tools: Iterable[Tool]) -> dict[str, Function]:
         return functions_of(tool for tool in tools if not (tool.stop or tool.kind in ("code", READER)))
 
     def close(self) -> None:
@@ -122,18 +136,18 @@ class Toolbox:
         approved: Collection[str] = (),
         in_order: bool = True,
         for_code: bool = False,
+        reason_to_skip: Callable[[Call], str] = lambda call: "",
     ) -> Generator[StepEvent | Started | Observation, None, None]:
         """Yield one Observation for each call, in their order. Neighbouring `parallel` calls run together.
 
         `approved` has the ids of the calls that a person has agreed to already.
         Without `in_order`, the results of calls that run together come as those end.
+        `reason_to_skip` is asked about each call up to the moment at which it begins.
         """
         self.printed = {}
         running = Running(self._worker, self._secrets, self.limit, deadline, self.printed, for_code)
         for group in self.groups(calls):
-            admitted = []
-            for call in group:
-                admitted.append((call, (yield from self._admit(call, allowed, running, call.id in approved))))
+            admitted = yield from self._admit_group(group, allowed, running, approved, reason_to_skip)
             free = [call for call, each in admitted if isinstance(each, dict)]
             started, (first, arguments) = Started(tuple(call.id for call in free)), admitted[0]
             if isinstance(arguments, dict) and self._is_delegated(first.tool):
@@ -151,6 +165,33 @@ class Toolbox:
                 ]
                 yield from running.together(pairs, self._connections.get(first.tool), in_order)
 
+    def _admit_group(
+        self,
+        group: list[Call],
+        allowed: Next,
+        running: Running,
+        approved: Collection[str],
+        reason_to_skip: Callable[[Call], str],
+    ) -> Generator[StepEvent, None, list[Admitted]]:
+        """None of a group has begun until all are admitted, so a "no" to one holds the others back too."""
+        admitted: list[Admitted] = []
+
+        def skipped(call: Call) -> Observation | None:
+            has_denial = any(isinstance(each, Observation) and each.is_denied_by_user for _, each in admitted)
+            reason = SKIPPED_AFTER_DENIAL if has_denial and call.id not in approved else reason_to_skip(call)
+            return running.observe(call, reason, "interrupted") if reason else None
+
+        for call in group:
+            if result := skipped(call):
+                yield ToolCall(call.id, call.tool, call.arguments)
+                admitted.append((call, result))
+            else:
+                admitted.append((call, (yield from self._admit(call, allowed, running, call.id in approved))))
+        return [
+            (call, each if isinstance(each, Observation) else skipped(call) or each)
+            for call, each in admitted
+        ]
+
     def _is_delegated(self, tool: str) -> bool:
         return tool in self.inner or self.is_code(tool)
 
@@ -161,7 +202,9 @@ class Toolbox:
 
         tool = self.tools[CODE_TOOL]
         keys = tool.run({})
-        interpreter = Interpreter(self._functions(), tool.timeout, keys.max_memory, keys.max_calls)
+        interpreter = Interpreter(
+            self._functions(self.tools.values()), tool.timeout, keys.max_memory, keys.max_calls
+        )
         return interpreter.run(code, began, make_call, deadline)
 
     def _unattended(self, deadline: Deadline, tool: str, task: str) -> Generator[StepEvent, None, str]:
@@ -183,12 +226,7 @@ class Toolbox:
         """The call as a person is to see it, if it needs their approval. Nothing is run."""
         if self._problem_with(call, allowed):
             return None
-        tool = self.tools[call.tool]
-        try:
-            approval = self.gate.judge(tool, call, self._checked(call))
-        except Exception:  # `run` tells the model
-            return None
-        if not isinstance(approval, Approval):
+        if not isinstance(approval := self._obstacle(call), Approval):
             return None
         preview = encodable(self._secrets.mask(approval.preview))
         return Pending(
@@ -199,6 +237,22 @@ class Toolbox:
             seal=self.seal(call),
             since=time.time(),
         )
+
+    def _obstacle(self, call: Call) -> Denial | Approval | None:
+        try:
+            return self.gate.judge(self.tools[call.tool], call, self._checked(call))
+        except Exception:  # `run` tells the model
+            return None
+
+    def remedy(self, agent: str, call: Call) -> str:
+        """How the user can let an agent's call run unasked. Empty if it needs no approval."""
+        own = self.of_agent(agent)
+        approval = own._obstacle(call) if own else None
+        return remedy(approval) if isinstance(approval, Approval) else ""
+
+    def is_denied(self, agent: str, call: Call) -> bool:
+        own = self.of_agent(agent)
+        return own is not None and isinstance(own._obstacle(call), Denial)
 
     def seal(self, call: Call) -> str:
         """A digest of what the call would do now. Empty if that cannot be told."""
@@ -273,7 +327,7 @@ class Toolbox:
         if call.problem:
             return call.problem
         if call.tool not in self.tools:
-            offered = ", ".join(filter(allowed.allows, self.tools)) or "none"
+            offered = ", ".join(tool.name for tool in self.offered if allowed.allows(tool.name)) or "none"
             hint = suggest(call.tool, self.tools)
             nearest = f" {hint}" if hint.endswith("?") else ""
             return f"Unknown tool {call.tool!r}.{nearest} The tools are: {offered}."

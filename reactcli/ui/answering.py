@@ -41,7 +41,9 @@ def show_answering(
     if result.status == "waiting" and form in ("markdown", "plain"):
         _show_pending(result, is_traced)
     conversation = agent.session().conversation
-    if conversation.is_job and conversation.unfinished is not None and not result.pending:
+    if result.status == "unapproved" and conversation.is_saved:
+        warn(f"With that permission, `reactcli ask -r {conversation.id}` goes on, and repeats no call.")
+    elif conversation.is_job and conversation.unfinished is not None and not result.pending:
         warn(f"`reactcli ask -r {conversation.id}` goes on from the last step, and repeats no call.")
     if trace:
         trace.conclude(result)

@@ -66,6 +66,13 @@ def _typed_rule(answer: str, tool: str) -> Rule | None:
     return None
 
 
+def has_terminal() -> bool:
+    """Whether a question would reach a person: there is a terminal, and this is no background job."""
+    with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
+
+
 def on_terminal(
     prompt: str, call: ToolCall | None = None, until: Callable[[], bool] | None = None
 ) -> str | None:

@@ -73,12 +73,12 @@ class Chat:
 
     def _answer(self, task: Task) -> int:
         trace, result = self._run(task)
-        if result.answer is None:
-            self.complain(result.error or "")
-        elif self._out.is_terminal:
+        if result.answer is not None and self._out.is_terminal:
             self.console.print(panels.markdown(result.answer))
-        else:
+        elif result.answer is not None:
             self._out.line(result.answer.rstrip("\n"))
+        if result.error:
+            self.complain(result.error)
         self.count()
         trace.conclude(result)
         self.console.print()

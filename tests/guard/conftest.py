@@ -1,8 +1,14 @@
-"""What the tests of `undo` share."""
+"""What the tests of the guards share."""
+
+import os
+import shutil
+import sys
 
 import pytest
 
 from tests.support.model import call
+
+TOOLS = "[tools.shell]\n[tools.read_file]\n[tools.write_file]\n"
 
 
 @pytest.fixture
@@ -16,3 +22,18 @@ def do(agent, model):
         assert worker("Change it").status == "answered"
 
     return ask
+
+
+@pytest.fixture
+def boxed(load, monkeypatch, tmp_path):
+    """Runs a command in the sandbox. Where the checks demand one, its absence is a failure."""
+    if not os.environ.get("REACTCLI_TEST_SANDBOX") and not shutil.which("bwrap") and sys.platform == "linux":
+        pytest.skip("bubblewrap is not installed")
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    (tmp_path / "user").mkdir(exist_ok=True)
+
+    def start(toml=f"sandbox = true\n{TOOLS}"):
+        use = load(toml)
+        return lambda command=None, **arguments: use("shell", command=command) if command else use
+
+    return start

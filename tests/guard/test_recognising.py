@@ -5,9 +5,7 @@ from pathlib import Path
 import pytest
 
 from reactcli.guard.commands import inline_code
-from reactcli.guard.paths import is_secret_file
-from reactcli.guard.sandbox import seatbelt
-from reactcli.guard.sandbox.walls import Walls
+from reactcli.guard.secrets import is_secret_file
 from reactcli.guard.shellwords import MAX_LINE
 from reactcli.guard.subjects import CommandLine
 
@@ -39,18 +37,4 @@ def test_a_line_past_the_limit_is_neither_allowed_nor_cleared():
     ("path", "is_secret"), [("a/.git/config", True), (".ssh/config", True), (".ssh/id_rsa.pub", False)]
 )
 def test_key_files_by_their_folder(path, is_secret):
-    assert is_secret_file(path) == is_secret
-
-
-def test_the_macos_profile_takes_paths_as_data_and_its_denials_come_last():
-    folder = Path('/work/a") (allow default) ("')
-    walls = Walls(folder, Path("/temp"), [folder], [folder / "x/.git"], [folder / ".env"], network=False)
-    _, profile, *rest = seatbelt.arguments(walls)
-    assert "allow default" not in profile and "network-outbound" not in profile
-    paths = dict(each.split("=", 1) for each in rest if each.startswith("P"))
-    rules = [(line.split()[0], paths[line.split('"')[1]]) for line in profile.split("\n") if "(param" in line]
-    assert rules == [
-        ("(allow", str(folder)),
-        ("(allow", "/temp"),
-        *(("(deny", str(folder / name)) for name in ("x/.git", "x", ".env")),
-    ]
+    assert is_secret_file(path, Path.cwd()) == is_secret

@@ -11,27 +11,13 @@ from pathlib import Path
 import pytest
 
 from reactcli.guard.sandbox import seatbelt
-from reactcli.guard.sandbox.walls import Walls
+from reactcli.guard.sandbox.policy import HIDE, READ, WRITE, SandboxPolicy
 from tests.support.command import run, shell, write
 from tests.support.model import call, results_in
 from tests.support.server import Response
 
 TOOLS = "[tools.shell]\n[tools.read_file]\n[tools.write_file]\n"
 CONNECT = "python -c 'import sys, urllib.request as r; print(r.urlopen(sys.argv[1], timeout=5).read())'"
-
-
-@pytest.fixture
-def boxed(load, monkeypatch, tmp_path):
-    """Runs a command in the sandbox. Where the checks demand one, its absence is a failure."""
-    if not os.environ.get("REACTCLI_TEST_SANDBOX") and not shutil.which("bwrap") and sys.platform == "linux":
-        pytest.skip("bubblewrap is not installed")
-    monkeypatch.setenv("HOME", str(tmp_path / "user"))
-
-    def start(toml=f"sandbox = true\n{TOOLS}"):
-        use = load(toml)
-        return lambda command=None, **arguments: use("shell", command=command) if command else use
-
-    return start
 
 
 def test_work_in_the_folder_needs_no_approval_and_pytest_runs(boxed, model):
@@ -229,18 +215,20 @@ def test_the_key_is_checked_and_needs_trust(key, complaint):
     assert complaint in run("tools", "list", code=2).stderr
 
 
-def test_the_profile_for_macos_denies_after_it_allows_and_holds_no_path():
-    work = Path('/w "x)')
-    _, profile, *rest = seatbelt.arguments(
-        Walls(work, Path("/t"), [work], [work / ".git"], [work / "a/.env"], False)
-    )
+def test_the_profile_for_macos_has_the_nearest_rule_last_and_takes_paths_as_data():
+    home = Path("/home")
+    work = home / 'a") (allow default) ("'
+    rules = {work / "a/.env": HIDE, work / ".git": READ, work: WRITE, home: HIDE}
+    _, profile, *rest = seatbelt.arguments(SandboxPolicy(work, Path("/t"), rules, network=False))
     given = dict(word.split("=") for word in rest if word.startswith("P"))
-    rules = [line for line in profile.split("\n") if "param" in line]
-    assert [(rule.split(" (")[0], given[json.loads(rule.split("param ")[1][:-3])]) for rule in rules] == [
-        ("(allow file-write*", str(work)),
+    lines = [line for line in profile.split("\n") if "param" in line]
+    assert [(line.split(" (")[0], given[json.loads(line.split("param ")[1][:-3])]) for line in lines] == [
         ("(allow file-write*", "/t"),
+        ("(deny file-read-data file-write*", "/home"),
+        ("(allow file-read* file-write*", str(work)),
+        ("(allow file-read*", f"{work}/.git"),
         ("(deny file-write*", f"{work}/.git"),
+        ("(deny file-read-data file-write*", f"{work}/a/.env"),
         ("(deny file-write-unlink", f"{work}/a"),
-        ("(deny file-read* file-write*", f"{work}/a/.env"),
     ]
-    assert "network" not in profile and str(work) not in profile
+    assert "network" not in profile and "allow default" not in profile

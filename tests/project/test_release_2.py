@@ -271,3 +271,11 @@ def test_an_oauth_token_is_used_and_refreshed_with_no_new_sign_in(restore, clean
     assert run(*whoami).stdout == "You are [key hidden]\n" and server.grants == ["refresh_token"]
     (refresh,) = (request for request in server.received if request.path == "/token")
     assert b"refresh_token=refresh-access-1-k9Zq7LmP" in refresh.body
+
+
+def test_a_job_that_was_called_answered_without_its_approval_is_unfinished(keyed_job, model):
+    keyed_job("refused")
+    job = ("ask", "-t", "tools.toml", "--key", "refused", "Order oats")
+    assert run(*job, code=7).stdout == "I could not order oats.\n" and not model.requests
+    model.script(call("order", item="oats"), "Ordered.")
+    assert run(*job, "--allow", "order").stdout == "Ordered.\n" and len(effects()) == 1

@@ -1,4 +1,4 @@
-"""Linux: the walls as bubblewrap's mounts."""
+"""Linux: the policy as bubblewrap's mounts."""
 
 import os
 import re
@@ -6,57 +6,68 @@ from contextlib import suppress
 from pathlib import Path
 
 from reactcli.guard.paths import real_path
-from reactcli.guard.sandbox.walls import Walls
+from reactcli.guard.sandbox.policy import HIDE, READ, PathRule, SandboxPolicy, is_visible
 
 NAME, PROGRAM = "bubblewrap", "bwrap"
+CAN_MOUNT = True
 REMEDY = (
     "Install it outside the working folder: `apt install bubblewrap`, `dnf install bubblewrap`, or from "
     "conda-forge. It needs user namespaces: on Ubuntu 24.04, an AppArmor profile that grants bwrap `userns`; "
     "in Docker, a seccomp profile that allows them."
 )
 
-# Replaced by empty folders, since the sockets of other programs are in them.
+# Replaced by empty directories, since the sockets of other programs are in them.
 _TMP, _RUN = Path("/tmp"), Path("/run")
-_TMPDIR = "/tmp/.sandbox"  # not /tmp itself, where a name may be taken by a folder that is shown again
+_TMPDIR = "/tmp/.sandbox"  # not /tmp itself, where a name may be taken by a directory that is shown again
 
 
-def arguments(walls: Walls) -> list[str]:
+def temp_directory(_temp: Path) -> str:
+    """Where a command finds the private temp directory."""
+    return _TMPDIR
+
+
+def arguments(policy: SandboxPolicy) -> list[str]:
     """Later mounts cover earlier ones."""
-    shown = _shown_again(walls)
-    words = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--bind", str(walls.temp), str(_TMP)]
+    system = {_TMP: PathRule("write", policy.temp), **dict.fromkeys(_shown_again(policy), READ)}
     if _RUN.is_dir():
-        words += ["--tmpfs", str(_RUN)]
+        system[_RUN] = HIDE
+    rules = system | dict(policy.rules)
+    rules |= {socket: HIDE for socket in _sockets() if is_visible(socket, rules)}
+
+    words = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     # A mount point cannot be renamed, even when it is covered. Covered, it is no border for a moved file.
-    for path in (*shown, *walls.pinned):
+    for path in policy.pinned:
         words += ["--ro-bind", str(path), str(path)]
-
-    def is_visible(path: Path) -> bool:
-        is_replaced = path.is_relative_to(_TMP) or path.is_relative_to(_RUN)
-        return not is_replaced or any(map(path.is_relative_to, (*shown, *walls.writable)))
-
-    hidden = list(filter(is_visible, [*walls.hidden, *_sockets()]))
-    mounts = {path: ["--bind", str(path)] for path in walls.writable}
-    for path in walls.read_only:
-        if not any(map(path.is_relative_to, hidden)):
-            mounts[path] = ["--ro-bind", str(path)]
-    for path in hidden:
-        mounts[path] = ["--tmpfs"] if path.is_dir() else ["--ro-bind", os.devnull]
-    for path in sorted(mounts):
-        words += [*mounts[path], str(path)]
-    for path in filter(Path.is_dir, hidden):
+    emptied = []
+    for path in sorted(rules, key=lambda path: path.parts):
+        rule = rules[path]
+        if rule.access != "hidden":
+            option = "--bind" if rule.access == "write" else "--ro-bind"
+            words += [option, str(rule.source or path), str(path)]
+        elif path.is_dir():
+            words += ["--tmpfs", str(path)]
+            emptied.append(path)
+        else:
+            words += ["--ro-bind", os.devnull, str(path)]
+    for path in emptied:
         words += ["--remount-ro", str(path)]
-    words += ["--unshare-all", *["--share-net"] * walls.network, "--cap-drop", "ALL"]
-    words += ["--new-session", "--die-with-parent", "--dir", _TMPDIR, "--setenv", "TMPDIR", _TMPDIR]
-    return [*words, "--chdir", str(walls.folder), "--"]
+
+    words += ["--unshare-all", "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--dir", _TMPDIR]
+    if policy.network:
+        words.append("--share-net")
+    for name, value in policy.variables.items():
+        words += ["--unsetenv", name] if value is None else ["--setenv", name, value]
+    return [*words, "--chdir", str(policy.directory), "--"]
 
 
-def _shown_again(walls: Walls) -> list[Path]:
+def _shown_again(policy: SandboxPolicy) -> list[Path]:
     """The entries of /tmp and /run that hold the project, a program on PATH or the resolver's settings."""
-    needed = [*walls.writable, *walls.read_only, *(real_path(Path(entry)) for entry in os.get_exec_path())]
-    if walls.network:
-        needed.append(real_path(Path("/etc/resolv.conf")))
-    entries = {Path(*path.parts[:3]) for path in needed if _TMP in path.parents or _RUN in path.parents}
-    return sorted(filter(os.path.exists, entries))
+    needed = [str(path) for path, rule in policy.rules.items() if rule.access != "hidden" and not rule.source]
+    needed += policy.programs
+    if policy.network:
+        needed.append(os.path.realpath("/etc/resolv.conf"))
+    entries = {"/".join(path.split("/")[:3]) for path in needed if path.startswith(("/tmp/", "/run/"))}
+    return [Path(entry) for entry in entries if os.path.exists(entry)]
 
 
 def _sockets() -> list[Path]:

@@ -1,10 +1,11 @@
-"""macOS: the walls as a profile for sandbox-exec. This has not been tried on a Mac."""
+"""macOS: the policy as a profile for sandbox-exec. This has not been tried on a Mac."""
 
 from pathlib import Path
 
-from reactcli.guard.sandbox.walls import Walls
+from reactcli.guard.sandbox.policy import SandboxPolicy
 
 NAME, PROGRAM = "sandbox-exec (untried)", "sandbox-exec"
+CAN_MOUNT = False
 REMEDY = "It comes with macOS, in /usr/bin, and does not work inside another sandbox."
 
 _BASE = """(version 1)
@@ -19,18 +20,39 @@ _NETWORK = """(allow system-socket)
 (allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SecurityServer"))"""
 
 
-def arguments(walls: Walls) -> list[str]:
+def temp_directory(temp: Path) -> str:
+    """Where a command finds the private temp directory."""
+    return str(temp)
+
+
+def arguments(policy: SandboxPolicy) -> list[str]:
     """Later rules beat earlier ones. Paths go as parameters, so that none is read as part of the profile."""
-    rules, parameters = [_BASE, *[_NETWORK] * walls.network], []
+    lines, parameters = [_BASE], []
+    if policy.network:
+        lines.append(_NETWORK)
 
-    def add(rule: str, scope: str, paths: list[Path]) -> None:
-        for path in paths:
-            name = f"P{len(rules)}"
-            rules.append(f'({rule} ({scope} (param "{name}")))')
-            parameters.extend(["-D", f"{name}={path}"])
+    def add(rule: str, scope: str, path: Path) -> None:
+        name = f"P{len(lines)}"
+        lines.append(f'({rule} ({scope} (param "{name}")))')
+        parameters.extend(["-D", f"{name}={path}"])
 
-    add("allow file-write*", "subpath", [*walls.writable, walls.temp])
-    add("deny file-write*", "subpath", walls.read_only)
-    add("deny file-write-unlink", "literal", walls.pinned)
-    add("deny file-read* file-write*", "subpath", walls.hidden)
-    return ["-p", "\n".join(rules), *parameters, "/usr/bin/env", f"TMPDIR={walls.temp}"]
+    add("allow file-write*", "subpath", policy.temp)
+    for path in sorted(policy.rules, key=lambda path: path.parts):
+        rule = policy.rules[path]
+        # Nothing can be mounted here, so a path that has a substitute is hidden.
+        if rule.access == "hidden" or rule.source:
+            add("deny file-read-data file-write*", "subpath", path)
+        if rule.access == "write":
+            add("allow file-read* file-write*", "subpath", rule.source or path)
+        elif rule.access == "read":
+            add("allow file-read*", "subpath", rule.source or path)
+            add("deny file-write*", "subpath", rule.source or path)
+    for path in policy.pinned:
+        add("deny file-write-unlink", "literal", path)
+
+    environment = ["/usr/bin/env"]
+    for name, value in policy.variables.items():
+        if value is None:
+            environment += ["-u", name]
+    environment += [f"{name}={value}" for name, value in policy.variables.items() if value is not None]
+    return ["-p", "\n".join(lines), *parameters, *environment]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from reactcli.core.walking import NONE_TRACKED, IgnoreRules, Tracked
-from reactcli.guard.paths import is_secret_entry, private_places
+from reactcli.guard.secrets import SecretFiles, is_secret_entry
 from reactcli.guard.snapshots.objects import Objects
 from reactcli.guard.snapshots.versions import MAX_FILE_BYTES, blob_of, read_version
 
@@ -38,7 +38,7 @@ def take_snapshot(
     After a call, all that was covered before it still is, whatever the call did to the ignore rules.
     """
     settled, rules = time.time_ns() - CLOCK_TICK, IgnoreRules(folder, last.tracked)
-    scan = _Scan(folder, last, rules, {*map(str, private_places()), *hidden}, is_after)
+    scan = _Scan(folder, last, rules, {*map(str, SecretFiles(folder).locations), *hidden}, is_after)
     scan.walk()
     versions, stamps, skipped = dict(last.versions), scan.stamps, scan.skipped
     links = {path: inode for path, inode in last.links.items() if path in stamps and path not in scan.changed}

@@ -59,7 +59,7 @@ class Trial:
         setup, session = variant.setup(schema), variant.agent.session()
         for saved in self._attempts.values():
             changed = [part for part in setup if saved.setup.get(part, setup[part]) != setup[part]]
-            if self._file and saved.variant == variant.label and changed:
+            if self._file and saved.variant == variant.label and saved.is_settled and changed:
                 raise UsageError(
                     f"{self._file.path} holds the answers of {variant.label} from before a change to its "
                     f"{' and '.join(changed)}. Name another --output, and this one as --baseline; "

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from reactcli.guard.controls import Controls
+from reactcli.guard.file_versions import FileVersions
 from reactcli.guard.rules import Rules
 from reactcli.guard.sandbox import Sandbox
 from reactcli.spec.format import JobKeys
@@ -47,6 +48,7 @@ class Supplies(Generic[Keys]):
     variable: Callable[[str], str | None]
     environment: dict[str, str]  # for child processes
     shared: dict[str, Any]  # among one conversation's tools
+    file_versions: FileVersions
     rules: Rules
     controls: Controls
     sandbox: Sandbox | None
@@ -68,6 +70,7 @@ def make_builtin(name: str, supplies: Supplies[Any]) -> Tool:
         about=getattr(owner, "about", None),
         subject=getattr(owner, "subject", tool.subject),
         read_only=tool.read_only is not False,
+        is_sandboxed=name == "shell" and supplies.sandbox is not None,
         holds=list,
         version=str,
     )

@@ -6,29 +6,38 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from difflib import SequenceMatcher, get_close_matches, unified_diff
+from pathlib import Path
 
 from reactcli.core.decoding import MAX_TEXT_BYTES, encoding_of
 from reactcli.core.errors import ToolError, UsageError
-from reactcli.core.files import change_content
+from reactcli.core.files import change_content, digest
 from reactcli.core.messages import Json
-from reactcli.guard.paths import is_secret_file
-from reactcli.guard.secrets import HIDDEN
+from reactcli.guard.file_versions import version_of
+from reactcli.guard.secrets import HIDDEN, mask_private_keys
 from reactcli.guard.subjects import FilePath
+from reactcli.spec.format import FileTool
 from reactcli.tools.actions import action
+from reactcli.tools.builtin import Supplies
 from reactcli.tools.builtin.rooted import Rooted
 from reactcli.tools.jobs import current_job, shorten
 from reactcli.tools.output import with_hint
 from reactcli.tools.tool import Change
 
+_READ_AGAIN = "Read all of it again with read_file and keep those changes, or use edit_file."
 _LINE_END = re.compile(r"\r?\n")
 _MARKED = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class Editor(Rooted):
+    def __init__(self, supplies: Supplies[FileTool]) -> None:
+        super().__init__(supplies)
+        self._previewed: dict[tuple[Path, str], str] = {}  # by file and new content: what a person was shown
+
     def subject(self, arguments: Json) -> FilePath:
         subject = super().subject(arguments)
         if self._sandbox and not self._sandbox.lets_write(subject.real):
-            raise ToolError(f"{arguments['path']} is read-only in the sandbox.")
+            remedy = self._sandbox.how_to_write(subject.real)
+            raise ToolError(f"{arguments['path']} is read-only in the sandbox. {remedy}")
         return replace(subject, is_delicate=subject.is_delicate or self._controls.include(subject.real))
 
     @action(approve="ask", read_only=False)
@@ -40,12 +49,37 @@ class Editor(Rooted):
         before = self._content(path)
         if HIDDEN in content and current_job().secrets.mask_bytes(before) != before:
             raise ToolError(f"{path} holds a key, which {HIDDEN} would replace. Use edit_file.")
+        version = self._unchanged_version(path)
+        if self._previewed.pop((file, digest(content)), version) != version:
+            raise ToolError(
+                f"Not written: {path} has changed since the user was shown the diff. {_READ_AGAIN}"
+            )
         file.parent.mkdir(parents=True, exist_ok=True)
         change_content(file, _in_the_form_of(before, content))
-        return f"Wrote {len(content)} characters to {path}."
+        self._note_written(file)
+        hint = (
+            f"it now holds the words {HIDDEN}, and not the key that they stand for."
+            if HIDDEN in content
+            else ""
+        )
+        return with_hint(f"Wrote {len(content)} characters to {path}.", hint)
 
     def write_file_preview(self, arguments: Json) -> str:
+        path = arguments["path"]
+        self._previewed[self._inside(path), digest(arguments["content"])] = self._unchanged_version(path)
         return self._diff(self.write_file_change(arguments))
+
+    def _unchanged_version(self, path: str) -> str:
+        """Raises ToolError if the file holds something that the model has not seen."""
+        file = self._inside(path)
+        version = version_of(file)
+        if self._file_versions.has_changed(file, version):
+            raise ToolError(f"Not written: {path} has changed since you last read or wrote it. {_READ_AGAIN}")
+        return version
+
+    def _note_written(self, file: Path) -> None:
+        current_job().files = versions = {str(file): version_of(file)}
+        self._file_versions.note(versions)
 
     def write_file_change(self, arguments: Json) -> Change:
         file, before = self._inside(arguments["path"]), self._content(arguments["path"])
@@ -66,15 +100,21 @@ class Editor(Rooted):
 
         `old` is the file's exact text, without line numbers. `replace_all` replaces it everywhere.
         """
+        file = self._file(path)
+        # An edit keeps what somebody else has changed, but the model has still not seen that.
+        is_seen = not self._file_versions.has_changed(file, version_of(file))
         _, after, count = self._edited(path, old, new, replace_all)
-        change_content(self._file(path), after.encode())
+        change_content(file, after.encode())
+        if is_seen:
+            self._note_written(file)
         return f"Edited {path}." if count == 1 else f"Edited {path} in {count} places."
 
     def edit_file_preview(self, arguments: Json) -> str:
         return self._diff(self.edit_file_change(arguments))
 
     def edit_file_change(self, arguments: Json) -> Change:
-        if is_secret_file(file := self._inside(arguments["path"])):  # "not found" would tell what it holds
+        file = self._inside(arguments["path"])
+        if self._secret_files.includes(file):  # "not found" would tell what it holds
             return Change(file, arguments["old"], arguments["new"])
         return Change(file, *self._edited(**arguments)[:2])
 
@@ -86,6 +126,10 @@ class Editor(Rooted):
             before = file.read_bytes().decode()
         except UnicodeDecodeError:
             raise ToolError(f"{path} is not UTF-8, and editing could damage it.") from None
+        if HIDDEN in new and HIDDEN not in before and current_job().secrets.mask(before) != before:
+            raise ToolError(
+                f"{HIDDEN} only stands for a key in {path}. Leave that part of the file as it is."
+            )
         if not old:
             raise ToolError("`old` is empty. Give the text to replace, or use write_file.")
         is_exact = "\r" in old + new  # otherwise a line end stands for either kind
@@ -95,7 +139,7 @@ class Editor(Rooted):
             places += filter(None, [re.compile(wanted).search(before, _past_start(places[0]))])
         if len(places) != 1 and not (places and replace_all):
             complaint = f"`old` occurs {len(places)} times in {path}. Give text that occurs exactly once."
-            may_quote = not self._is_withheld(file, "read_file") and not is_secret_file(file)
+            may_quote = not self._is_withheld(file, "read_file") and not self._secret_files.includes(file)
             raise ToolError(with_hint(complaint, may_quote and _advice(before, old, places)))
 
         def replacement(place: re.Match[str]) -> str:
@@ -141,7 +185,7 @@ def _advice(text: str, old: str, places: list[re.Match[str]]) -> str:
     if places:
         numbers = ", ".join(str(text.count("\n", 0, place.start()) + 1) for place in places[:10])
         return f"it is at lines {numbers}{', …' * (len(places) > 10)}. Add a line beside it, or replace_all."
-    lines, wanted = _LINE_END.split(text), old.strip("\n").split("\n")
+    lines, wanted = _LINE_END.split(mask_private_keys(text)), old.strip("\n").split("\n")
     # The longest line tells most. A line like it anchors each stretch of the file that is compared.
     anchor = max(range(len(wanted)), key=lambda index: len(wanted[index].strip()))
     bare = [line.strip()[:200] for line in lines[:20_000]]

@@ -12,6 +12,7 @@ from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.programs import run_git
 from reactcli.core.walking import IgnoreRules, is_never_walked, up_to_repository, walk_files
 from reactcli.guard.paths import real_path
+from reactcli.guard.secrets import mask_private_keys
 from reactcli.tools.builtin.rooted import lines_of, looks_binary
 
 # Syntax that git's PCRE reads in another way, or that tells a line from a file of lines.
@@ -64,7 +65,9 @@ class Query:
             with suppress(TimeoutError):  # a line at a time may still be quick
                 if not self._pattern.search(text, timeout=0.2, concurrent=True):
                     return []
-        return text.removesuffix("\n").split("\n") if text else []
+        if not text:
+            return []
+        return mask_private_keys(text).removesuffix("\n").split("\n")
 
     def _hits_only(self, lines: Iterable[str]) -> list[str]:
         """For a file too large to hold: its other lines are left empty."""

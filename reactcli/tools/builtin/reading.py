@@ -11,6 +11,7 @@ from reactcli.core.decoding import read_file
 from reactcli.core.errors import ToolError, UsageError, Warn
 from reactcli.core.messages import Json
 from reactcli.core.walking import walk_files
+from reactcli.guard.file_versions import version_of
 from reactcli.media.loading import MAX_FILE_BYTES, is_named_as_media, kind_of, load, text_of
 from reactcli.spec.format import ReadTool
 from reactcli.tools.actions import action
@@ -68,6 +69,21 @@ class Reader(Rooted):
         if start_line < 1 or (end_line is not None and end_line < start_line):
             raise ToolError("Lines count from 1, and end_line may not be before start_line.")
         file = self._file(path)
+        version = version_of(file)  # first, so that a change during the read counts as unseen
+        text = self._read(file, path, start_line, end_line, line_numbers)
+        # A range of lines may leave out the very line that has changed.
+        if not self._file_versions.has_changed(file, version) or _is_whole(file, start_line, end_line):
+            job = current_job()
+            job.files = {str(file): version}
+            if job.for_code:  # which gets the text at once
+                self._file_versions.note(job.files)
+            else:
+                self._file_versions.note_read(job.files)
+        return text
+
+    def _read(
+        self, file: Path, path: str, start_line: int, end_line: int | None, line_numbers: bool | None
+    ) -> str:
         hints: list[str] = []  # such as that the encoding is a guess
         all_lines: Callable[[], Iterable[str]] = partial(lines_of, file, hints.append)
         if document := _document(file, path, hints.append):
@@ -91,6 +107,13 @@ class Reader(Rooted):
 
     def read_file_asks(self, arguments: Json) -> bool:
         return self.subject(arguments).is_delicate
+
+
+def _is_whole(file: Path, start_line: int, end_line: int | None) -> bool:
+    if start_line > 1 or end_line is None:
+        return start_line == 1
+    with file.open("rb") as stream:
+        return next(islice(stream, end_line, None), None) is None
 
 
 def _document(file: Path, name: str, warn: Warn) -> Attachment | None:

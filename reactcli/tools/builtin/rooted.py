@@ -9,7 +9,8 @@ from pathlib import Path
 from reactcli.core.decoding import MAX_TEXT_BYTES, read_text
 from reactcli.core.errors import ToolError, UsageError, Warn, ignore
 from reactcli.core.messages import Json
-from reactcli.guard.paths import is_secret_file, is_within, real_path
+from reactcli.guard.paths import is_within, real_path
+from reactcli.guard.secrets import SecretFiles, mask_private_keys
 from reactcli.guard.subjects import FilePath
 from reactcli.spec.format import FileTool
 from reactcli.tools.builtin import Supplies
@@ -24,20 +25,23 @@ class Rooted:
     def __init__(self, supplies: Supplies[FileTool]) -> None:
         self._root = supplies.root or Path.cwd()
         self._rules, self._sandbox, self._controls = supplies.rules, supplies.sandbox, supplies.controls
+        self._file_versions = supplies.file_versions
         if not self._root.is_dir():
             raise UsageError(f"the root {self._root} is not a folder.")
+        self._secret_files = SecretFiles(self._root)
 
     def subject(self, arguments: Json) -> FilePath:
         given = Path(os.path.normpath(self._root / os.path.expanduser(arguments["path"])))
         real = self._inside(arguments["path"])
-        return FilePath(self._root, real, given, is_secret_file(real) or is_secret_file(given))
+        is_secret = self._secret_files.includes(given) or self._secret_files.includes(real)
+        return FilePath(self._root, real, given, is_secret)
 
     def _inside(self, path: str) -> Path:
         resolved = real_path(self._root / os.path.expanduser(path))
         if not is_within(resolved, self._root):
             raise ToolError(f"{path} is outside the folder that this tool may use.")
-        if self._sandbox and (self._sandbox.hides(resolved) or is_secret_file(resolved)):
-            raise ToolError(f"{path} is hidden by the sandbox.")
+        if self._sandbox and self._sandbox.hides_from_file_tools(resolved, self._secret_files):
+            raise ToolError(f"{path} is hidden by the sandbox. {self._sandbox.how_to_read(resolved)}")
         return resolved
 
     def _file(self, path: str) -> Path:
@@ -63,7 +67,7 @@ class Rooted:
 
     def _is_withheld(self, file: Path, *tools: str) -> bool:
         """Whether a file that was not asked for by name is to be left out."""
-        if self._sandbox and self._sandbox.hides(file):
+        if self._sandbox and self._sandbox.is_hidden_by_user(file):
             return True
         subject = FilePath(self._root, file, file)
         denials = (self._rules.denying(tool, subject) for tool in tools)
@@ -112,7 +116,8 @@ def lines_of(file: Path, warn: Warn = ignore) -> Iterator[str]:
     """A large file is streamed as UTF-8, so that memory stays bounded."""
     if file.stat().st_size <= MAX_TEXT_BYTES:
         try:
-            yield from re.findall(r"[^\n]*\n|[^\n]+", read_text(file, warn))
+            # Masked as a whole, since a part of a private key cannot be told from other text.
+            yield from re.findall(r"[^\n]*\n|[^\n]+", mask_private_keys(read_text(file, warn)))
         except UsageError as error:
             raise ToolError(str(error)) from None
         return

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from reactcli.guard.paths import is_secret_file
+from reactcli.guard.secrets import has_secret_content
 from reactcli.tools.actions import action
 from reactcli.tools.builtin.query import Query
 from reactcli.tools.builtin.rooted import Rooted, glob_filter
@@ -40,13 +40,15 @@ class Searcher(Rooted):
             if not (lines := query.lines_in(file)):
                 continue
             starts = enumerate(map(query.start_in, lines))
-            if hits := {index: start for index, start in starts if start is not None}:
+            hits = {index: start for index, start in starts if start is not None}
+            if hits and not has_secret_content(file):
                 if report.files == MAX_COUNTED_FILES:
                     return report.text(is_whole=False)
                 report.add(name, lines, hits, query)
         if report.files:
             return report.text(is_whole=True)
-        return with_hint("No matches.", _why_none(pattern, path, glob, include_ignored))
+        is_secret = self._secret_files.includes(self._inside(path))
+        return with_hint("No matches.", _why_none(pattern, is_secret, glob, include_ignored))
 
     def _files(
         self, query: Query, start: Path, glob: str | None, with_ignored: bool
@@ -60,16 +62,18 @@ class Searcher(Rooted):
         for below in query.candidates(start, with_ignored) if start.is_dir() else [""]:
             name = os.path.normpath(f"{prefix}/{below}")
             file = f"{self._root}/{name}"
-            if not (is_wanted(below) or is_wanted(name)) or is_secret_file(file) or not _is_regular(file):
+            if not (is_wanted(below) or is_wanted(name)):
+                continue
+            if self._secret_files.includes_by_path(file) or not _is_regular(file):
                 continue
             if not (has_filter and self._is_withheld(Path(file), "search_files", "read_file")):
                 yield name, file
 
 
-def _why_none(pattern: str, path: str, glob: str | None, with_ignored: bool) -> str:
+def _why_none(pattern: str, is_secret: bool, glob: str | None, with_ignored: bool) -> str:
     """What may have kept the search from text that is there."""
     reasons = []
-    if is_secret_file(path):
+    if is_secret:
         reasons.append("that is a key file, and was not searched.")
     if re.search(r"[][()|+?*$\\\n]", pattern):
         reasons.append(

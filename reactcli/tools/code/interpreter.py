@@ -16,6 +16,7 @@ from reactcli.core.errors import ToolError
 from reactcli.core.events import StepEvent
 from reactcli.core.messages import Call, Observation
 from reactcli.tools.code.functions import Function, returned_by
+from reactcli.tools.output import note_of_cut, size_before_cut
 
 MOST_PRINTED = 5_000_000  # characters
 
@@ -111,7 +112,7 @@ class Interpreter:
     def _after_output(self, ending: str) -> str:
         printed = "".join(self._printed)
         if self._size > len(printed):  # whole lines, so that no secret is cut in two
-            printed = f"{printed.rpartition(chr(10))[0]}\n[... the rest of the output was not kept ...]"
+            printed = printed.rpartition("\n")[0] + note_of_cut(self._size)
         return "\n".join(filter(None, [printed.removesuffix("\n"), ending]))
 
     def _explain(self, error: monty.MontyError) -> str:
@@ -151,6 +152,10 @@ def _stand_in(name: str) -> Callable[..., None]:
 
 
 def _outcome(result: Observation) -> Any:
+    for attachment in result.attachments:
+        if result.ok and attachment.is_text and size_before_cut(attachment.read()):
+            complaint = f"{result.tool} ran, but its result is {attachment.about}. Ask for a part of it."
+            return {"exception": RuntimeError(complaint)}
     if result.ok:
         return {"return_value": returned_by(result)}
     if result.outcome == "interrupted":  # not for the code to catch, and try again

@@ -9,7 +9,7 @@ from reactcli.media import paging
 from reactcli.media.loading import text_of
 from reactcli.tools.actions import ActionOptions
 from reactcli.tools.jobs import attach, room_for_output
-from reactcli.tools.output import is_garbled
+from reactcli.tools.output import is_garbled, size_before_cut
 from reactcli.tools.sources.python import from_function
 from reactcli.tools.tool import Tool
 
@@ -34,12 +34,19 @@ def reader_tool(attachments: Callable[[], Iterable[Attachment]]) -> Tool:
             text, room = text_of(found), room_for_output() - 200
         except UsageError as error:
             raise ToolError(str(error)) from None
+        if size := size_before_cut(text):
+            room -= 200
         if search:
             shown = paging.search(text, search, line, column, room)
         else:
             shown = paging.page(text, line, column, room)
         if is_garbled(shown):
             raise ToolError("That part is binary data, not text.")
+        if size and (search or shown.endswith(paging.THE_END)):
+            kept = f"Only the first {len(text):,} of {size} bytes were kept"
+            shown += (
+                f"\n[{kept}, so the rest was not searched. Run the tool again for the part that you need.]"
+            )
         return shown
 
     return replace(from_function(read_attachment, ActionOptions(read_only=True)), kind=READER)

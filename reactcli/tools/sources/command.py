@@ -3,24 +3,35 @@
 import os
 import re
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 from reactcli.core.errors import ToolError, UsageError, suggest
 from reactcli.core.messages import Json, ToolSpec, as_written
-from reactcli.guard.commands import inline_code
+from reactcli.guard.commands import inline_code, is_shell
 from reactcli.guard.sandbox import Sandbox
 from reactcli.guard.subjects import CommandLine
+from reactcli.models.catalog import VARIABLE
 from reactcli.spec.format import CommandTool
 from reactcli.tools.process import run_process
 from reactcli.tools.schemas import schema_check
 from reactcli.tools.tool import Tool
 
 _PLACEHOLDER = re.compile(r"(?<![$%{])\{([A-Za-z_]\w*)\}")
+_PLACEHOLDER_OR_VARIABLE = re.compile(f"{_PLACEHOLDER.pattern}|{VARIABLE.pattern}")
 
 
 def command_tool(
-    name: str, keys: CommandTool, folder: Path, environment: dict[str, str], sandbox: Sandbox | None
+    name: str,
+    keys: CommandTool,
+    folder: Path,
+    environment: dict[str, str],
+    variables: Mapping[str, str | None],
+    sandbox: Sandbox | None,
 ) -> Tool:
+    """`variables` are those that its `env` lists, with None for one that is not set."""
+    _refuse_injection(keys)
+    values = _values_to_expand(keys.command, variables)
     template = beside(keys.command, folder)
     as_written = dict(zip(template, keys.command, strict=True))
     declared = {key: parameter.model_dump(exclude_unset=True) for key, parameter in keys.params.items()}
@@ -41,35 +52,59 @@ def command_tool(
     check_schema = schema_check(spec)
 
     def check(arguments: Json) -> Json:
-        return {"command": _fill(template, declared, defaults, check_schema(arguments))}
+        given = check_schema(arguments)
+        # Approvals and rules see the first, in which ${NAME} stands as it is written.
+        return {
+            "command": _fill(template, declared, defaults, given, {}),
+            "expanded": _fill(template, declared, defaults, given, values),
+        }
 
     return Tool(
         spec,
         check,
-        run=lambda checked: run_process(checked["command"], environment, sandbox),
+        run=lambda checked: run_process(checked["expanded"], environment, sandbox),
         preview=lambda checked: shlex.join(checked["command"]),
         about=CommandLine,
         subject=lambda checked: CommandLine(tuple(as_written.get(word, word) for word in checked["command"])),
         read_only=False,
         kind="command",
+        is_sandboxed=sandbox is not None,
     )
 
 
-def injection_warning(keys: CommandTool) -> str | None:
-    """A warning if the command itself has a shell or an interpreter read the model's text."""
+def _refuse_injection(keys: CommandTool) -> None:
+    """The command may not have a shell or an interpreter read the model's text as a part of its code."""
     program, code = inline_code(keys.command) or ("", "")
+    if _PLACEHOLDER.fullmatch(code) and keys.approve == "ask":  # running the model's code is its purpose
+        return
     for name in _PLACEHOLDER.findall(code):
         parameter = keys.params.get(name)
-        if parameter and parameter.type in ("string", "array") and not parameter.enum:
-            safe = ["sh", "-c", 'grep -c -- "$1" file', "sh", f"{{{name}}}"]
-            if program.endswith("sh"):
-                safe[2] = re.sub(rf"""(["']?)\{{{name}\}}\1""", '"$1"', code)
-            shown = ", ".join(f"'{part}'" if '"' in part else f'"{part}"' for part in safe)
-            return (
-                f"has {program} run the model's text for {{{name}}} as code. "
-                f"Pass it as an argument of its own, as in [{shown}]."
-            )
-    return None
+        if not parameter or parameter.type not in ("string", "array") or parameter.enum:
+            continue
+        safe = ["sh", "-c", 'grep -c -- "$1" file', "sh", f"{{{name}}}"]
+        if is_shell(program):
+            safe[0] = program
+            safe[2] = re.sub(rf"""(["']?)\{{{name}\}}\1""", '"$1"', code)
+        shown = ", ".join(f"'{part}'" if '"' in part else f'"{part}"' for part in safe)
+        remedy = f"Pass it as an argument of its own, as in [{shown}]."
+        if _PLACEHOLDER.fullmatch(code):
+            remedy = 'If that is meant, add approve = "ask" to its table.'
+        raise UsageError(f"its command has {program} run the model's text for {{{name}}} as code. {remedy}")
+
+
+def _values_to_expand(command: list[str], variables: Mapping[str, str | None]) -> dict[str, str]:
+    """Those of the variables that stand as ${NAME} in an argument. A shell expands its own code."""
+    program, code = inline_code(command) or ("", "")
+    values = {}
+    for part in command:
+        if is_shell(program) and part == code:
+            continue
+        for name in VARIABLE.findall(part):
+            if name in variables:
+                if (value := variables[name]) is None:
+                    raise UsageError(f"its command has ${{{name}}}, and {name} is not set.")
+                values[name] = value
+    return values
 
 
 def beside(command: list[str], folder: Path) -> list[str]:
@@ -94,8 +129,20 @@ def _check_params(template: list[str], declared: dict[str, Json]) -> None:
         raise UsageError(f"params.{key} is not used: put {{{key}}} in the command.")
 
 
-def _fill(template: list[str], declared: dict[str, Json], defaults: Json, given: Json) -> list[str]:
+def _fill(
+    template: list[str], declared: dict[str, Json], defaults: Json, given: Json, variables: dict[str, str]
+) -> list[str]:
+    """Parameters and variables are filled in in one pass, so that the model's text cannot name a variable."""
     values = defaults | given
+    program, code = inline_code(template) or ("", "")
+
+    def value_of(found: re.Match[str]) -> str:
+        if found[1]:
+            return as_written(values.get(found[1], found[0]))
+        if is_shell(program) and found.string == code:
+            return found[0]
+        return variables.get(found[2], found[0])
+
     command: list[str] = []
     for part in template:
         keys = [key for key in _PLACEHOLDER.findall(part) if key in declared]
@@ -104,7 +151,7 @@ def _fill(template: list[str], declared: dict[str, Json], defaults: Json, given:
         if keys and part == f"{{{keys[0]}}}" and isinstance(values[keys[0]], list):
             filled = [as_written(each) for each in values[keys[0]]]
         else:
-            filled = [_PLACEHOLDER.sub(lambda found: as_written(values.get(found[1], found[0])), part)]
+            filled = [_PLACEHOLDER_OR_VARIABLE.sub(value_of, part)]
         is_free = any(key in given and "enum" not in declared[key] for key in keys)
         if (
             is_free

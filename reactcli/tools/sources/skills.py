@@ -3,7 +3,8 @@
 from reactcli.core.decoding import read_lines_as_lf
 from reactcli.core.errors import ToolError, UsageError, suggest
 from reactcli.core.walking import walk_files
-from reactcli.guard.paths import is_secret_file, is_within, real_path
+from reactcli.guard.paths import is_within, real_path
+from reactcli.guard.secrets import is_secret_file
 from reactcli.spec.skills import Skill
 from reactcli.tools.actions import ActionOptions
 from reactcli.tools.sources.python import from_function
@@ -23,7 +24,7 @@ def skill_tool(skills: dict[str, Skill]) -> Tool:
             others = [path for path in walk_files(skill.folder) if path != "SKILL.md"][:MAX_LISTED]
             return skill.body + f"\n\nIts files: {', '.join(others)}" * bool(others)
         path = real_path(skill.folder / file)
-        if not (is_within(path, skill.folder) and path.is_file()) or is_secret_file(path):
+        if not (is_within(path, skill.folder) and path.is_file()) or is_secret_file(path, skill.folder):
             raise ToolError(f"The skill {name} has no file {file}.")
         try:
             return read_lines_as_lf(path)

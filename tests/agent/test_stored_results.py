@@ -1,0 +1,183 @@
+"""A stored result is never passed off as a new one, and a retry never pays twice."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from reactcli import Agent, ReactError
+from reactcli.agent import stored_results
+from reactcli.spec import access, loading, trust
+from tests.support.batches import rows, rows_of
+from tests.support.command import run, shell, write
+from tests.support.model import WIRES, Say, call, failure, results_in
+from tests.support.shop import TOOLS, effects, notify, open_shop, plan, refund
+
+CHANGES = {
+    "model": ["-m", WIRES[0]],
+    "prompt": ["-s", "other.md"],
+    "schema": ["--schema", "schema.json"],
+}
+
+
+@pytest.fixture(autouse=True)
+def files(folder):
+    open_shop()
+    trust.grant_folder(folder)
+    write("other.md", "Be brief.")
+    write("schema.json", '{"type": "number"}')
+    write("a.txt", "one")
+
+
+@pytest.mark.parametrize("part", CHANGES)
+def test_a_finished_job_is_not_reused_for_another(model, part):
+    model.script("7")
+    run("ask", "--key", "k", "Count")
+    assert f"another {part}" in run("ask", "--key", "k", *CHANGES[part], "Count", code=2).stderr
+    run("ask", "--key", "j", *CHANGES[part], "Count")
+    assert f"another {part}" in run("ask", "--key", "j", "Count", code=2).stderr
+    assert run("ask", "--key", "k", "--max-steps", "3", "Count").stdout == "7\n" and len(model.requests) == 2
+
+
+def test_a_changed_file_and_a_sub_agents_prompt_are_named(model):
+    write("helper.toml", 'system = "other.md"')
+    write("boss.toml", '[tools.helper]\nagent = "helper.toml"')
+    job = ("ask", "-t", "boss.toml", "--key", "k", "-f", "a.txt", "Count")
+    run(*job)
+    write("other.md", "Be long.")
+    assert "another prompt" in run(*job, code=2).stderr
+    write("a.txt", "two")
+    assert "other attachments" in run(*job, code=2).stderr
+
+
+def test_an_unfinished_job_goes_on_under_todays_model_and_prompt_but_not_another_schema(model):
+    model.script(Say(calls=[notify("a")]), failure(400), "7")
+    job = ("ask", *TOOLS, "--key", "k", "Count")
+    run(*job, code=3)
+    assert "another schema" in run(*job, *CHANGES["schema"], code=2).stderr
+    today = (*CHANGES["model"], *CHANGES["prompt"])
+    assert run(*job, *today).stdout == run(*job, *today).stdout == "7\n"
+    assert "Be brief." in model.last and effects() == ["notify a"] and len(model.requests) == 3
+
+
+def test_a_new_default_model_or_bundled_prompt_is_no_difference(model, monkeypatch, request):
+    monkeypatch.delenv("REACTCLI_MODEL")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "test")
+    with Agent(key="k") as agent:
+        agent("Count")
+    monkeypatch.setitem(access._DEFAULTS, "ANTHROPIC_API_KEY", "claude-next")
+    for module in (loading, stored_results):
+        monkeypatch.setattr(module, "bundled_prompt", lambda name: f"The next version's {name} prompt.")
+    stored_results._bundled_prompts.cache_clear()
+    request.addfinalizer(stored_results._bundled_prompts.cache_clear)
+    with Agent(key="k") as agent:
+        assert agent("Count").answer == "Hello." and len(model.requests) == 1
+    with Agent("claude-next", key="k") as agent, pytest.raises(ReactError, match="another model"):
+        agent("Count")
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
+def test_a_batchs_answers_are_not_reused_for_another(model, output):
+    rows({"question": "Count", "file": "a.txt"})
+    batch = ("batch", "q.jsonl", "--attach", "file", "--output", output)
+    run(*batch)
+    stored = Path(output).read_bytes()
+    for part, flags in CHANGES.items():
+        assert f"another {part}" in run(*batch, *flags, code=2).stderr
+    write("a.txt", "two")
+    assert "another attached file" in run(*batch, code=2).stderr
+    write("a.txt", "one")
+    run(*batch)
+    assert Path(output).read_bytes() == stored and len(model.requests) == 1
+
+
+def test_an_unfinished_row_goes_on_under_another_model_but_not_another_schema(model):
+    write("q.txt", "Count")
+    batch = ("batch", "q.txt", *TOOLS, "--output", "out.jsonl")
+    model.script(Say(calls=[notify("a")]), failure(400), "7")
+    run(*batch, code=1)
+    assert "another schema" in run(*batch, *CHANGES["schema"], code=2).stderr
+    run(*batch, *CHANGES["model"])
+    assert rows_of("out.jsonl")[0]["answer"] == "7" and effects() == ["notify a"]
+
+
+def test_a_batch_cannot_defer_without_an_output(model):
+    write("q.txt", "Refund 7")
+    assert "--output" in run("batch", "q.txt", *TOOLS, "--defer", code=2).stderr and not model.requests
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
+def test_a_moved_output_does_not_start_an_unfinished_row_afresh(model, output):
+    write("q.txt", "Notify")
+    model.script(Say(calls=[notify("a")]), failure(400))
+    run("batch", "q.txt", *TOOLS, "--output", output, code=1)
+    os.rename(output, f"moved-{output}")
+    assert (
+        "Move the output back" in run("batch", "q.txt", *TOOLS, "--output", f"moved-{output}", code=2).stderr
+    )
+
+
+def deploy(folder, release):
+    shutil.copytree(folder, f"../releases/{release}", ignore=shutil.ignore_patterns("effects"))
+    Path(f"../releases/{release}/effects").symlink_to(folder / "effects")
+    shell(f"ln -sfn releases/{release} ../current")
+
+
+@pytest.mark.parametrize("entered_by", ["a shell", "a service manager"])
+def test_a_job_is_the_same_after_a_deploy_repoints_its_directory(model, folder, entered_by):
+    current = folder.parent / "current"
+    place = {"cwd": current, "env": {"PWD": str(current) if entered_by == "a shell" else "/"}}
+    job = ("ask", *TOOLS, "-y", "--key", "night-7", "Refund 7")
+    model.script(Say(calls=[refund(7)]), failure(400), plan([refund(7)]))
+    deploy(folder, 1)
+    run(*job, code=3, **place)
+    deploy(folder, 2)
+    assert run(*job, **place).stdout == "Done.\n"
+    deploy(folder, 3)
+    stored = run(*job, "--json", **place).json
+    assert effects() == ["refund 7"] and len(model.requests) == 3
+    run("history", "delete", stored["conversation"])
+    run(*job, **place)
+    assert effects() == ["refund 7"] * 2
+
+
+def test_a_key_in_another_directory_is_another_job(model, folder):
+    for release in (1, 2):
+        deploy(folder, release)
+        shell(f"cd ../releases/{release} && reactcli ask -t tools.toml --key k Count")
+    assert len(model.requests) == 2
+
+
+def test_the_library_takes_only_a_whole_id(model):
+    with Agent(save=True) as agent:
+        conversation = agent("My private question").conversation
+    for start in (conversation[:2], conversation[:-1], ""):
+        with pytest.raises(ReactError, match="No conversation has the id"):
+            Agent(resume=start)
+    with Agent(resume=conversation) as agent:
+        assert agent.messages[0].text == "My private question"
+
+
+@pytest.mark.parametrize("size", [0, 2])
+def test_a_recording_that_cannot_be_written_fails_the_run_and_keeps_the_answer(model, size):
+    model.script(Say("A long answer. " * 300, piece=5000))
+    done = shell(f"trap '' XFSZ; ulimit -f {size}; reactcli ask --no-save --record run.jsonl go")
+    assert done.returncode == 2 and "Cannot record to" in done.stderr and "A long answer." in done.stdout
+
+
+@pytest.mark.parametrize("tool", ["shell", "dump"])
+def test_output_that_is_too_long_to_keep_is_said_to_be_cut(model, agent, tool):
+    def dump():
+        return ("x" * 99 + "\n") * 720_000 + "FATAL\n" + "x" * 7_999_994
+
+    command = "yes " + "x" * 99 + " | head -c 72000000; echo FATAL; yes | head -c 7999994"
+    model.script(
+        call("shell", command=command) if tool == "shell" else call("dump"),
+        call("read_attachment", id=f"the result of {tool}", search="FATAL"),
+        "Over.",
+    )
+    agent("shell", dump, allow="shell")("Did it fail?")
+    shown, searched = results_in(model.requests[-1])
+    assert "80,000,000 bytes, of which only the first 64 MB were kept" in shown
+    assert searched.startswith("No line matches") and "of 80,000,000 bytes were kept" in searched

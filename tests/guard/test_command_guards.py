@@ -1,0 +1,191 @@
+"""Commands that run more than they seem to: through a deny rule, git's settings or a command tool."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from reactcli import ReactError
+from reactcli.guard.subjects import CommandLine
+from reactcli.spec.context import Context
+from tests.support.command import run, saved_files, shell, write
+from tests.support.model import call, results_in
+
+COMMIT = "git add -A && git -c user.name=a -c user.email=a@example.com commit -qm files"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "line"),
+    [
+        ("git push *", "git -C . push"),
+        ("git push *", "git --no-pager -c a.b=c --git-dir=.git push origin"),
+        ("git push *", "bash <<E\ngit push\nE"),
+        ("git push *", "sh <<< 'git -C . push'"),
+        ("git push *", "bash -o pipefail -ec 'git push'"),
+        ("git push *", "sudo -u me env A=1 git -C . push"),
+        ("git push", "git -C . push"),
+        ("git push --force *", "git push origin main --force"),
+        ("rm -rf *", "rm build -f -r"),
+        ("kubectl delete *", "kubectl -n prod delete pod a"),
+    ],
+)
+def test_a_deny_holds_however_the_command_is_written(pattern, line):
+    assert CommandLine(line).is_denied_by(pattern) is True
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "echo 'git push' | sh",
+        "echo Z2l0IHB1c2g= | base64 -d | bash -s",
+        "c='git push'; $c",
+        "$(echo git) push",
+        "git $WHAT",
+        "git {push,}",
+        "git pus?",
+        'eval "$c"',
+        'sh -c "$c"',
+        "timeout 5 $c",
+        "bash <<E\n$c\nE",
+        "source <(cat script)",
+        "echo push | xargs git",
+        "git -c alias.p=push p",
+        "git up",
+        "python -c \"import os; os.system('git push')\"",
+        "python <<E\nimport subprocess; subprocess.run(['git', 'push'])\nE",
+        "uv run git push",
+        "watch 'git push'",
+        "./release.sh",
+        "echo git push >new.sh && sh new.sh",
+        "eval " * 8 + "true",
+    ],
+)
+def test_where_that_cannot_be_known_it_is_not_cleared(line):
+    write("release.sh", "make\ngit push origin")
+    shell("git init -q . && git config alias.up 'push origin'")
+    assert CommandLine(line).is_denied_by("git push *") is None
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git status && git -C app log --oneline",
+        'git commit -m "Do not git push yet"',
+        'git commit -m "$(cat message)"',
+        "git stash push",
+        "grep -r 'git push' docs",
+        "echo git push",
+        'for f in *.py; do wc -l "$f"; done',
+        "timeout 60 pytest $ARGS",
+        '"$VIRTUAL_ENV/bin/pytest" -q',
+        "find . -name '*.pyc' -exec wc -c {} +",
+        "ls | xargs wc -l",
+        "bash <<'E'\necho $HOME\nE",
+        "source .venv/bin/activate && ./test.sh",
+        "python -c 'print(1)'",
+    ],
+)
+def test_ordinary_commands_are_cleared(line):
+    write("test.sh", 'exec pytest "$@"')
+    assert CommandLine(line).is_denied_by("git push *") is False
+
+
+def test_a_command_in_doubt_is_not_run_under_yes_and_the_user_learns_why(model):
+    model.script(call("shell", command="c='touch ran'; $c"), "Over.")
+    done = run("ask", "-y", "--deny", "shell(git push *)", "go", code=7)
+    assert "may run what the rule shell(git push *) denies" in done.stderr and not Path("ran").exists()
+
+
+@pytest.fixture
+def repository():
+    """It has a change, and a program that leaves a mark."""
+    write("a.txt", "one\n")
+    write("../mark", f"#!/bin/sh\ntouch {Path('../RAN').resolve()}").chmod(0o755)
+    write(".gitattributes", "*.txt diff=own filter=own")
+    shell(f"git init -q . && {COMMIT}")
+    write("a.txt", "two\n")
+    return Path("../mark").resolve()
+
+
+@pytest.mark.parametrize(
+    ("set_up", "command"),
+    [
+        ("git config core.fsmonitor {}", "git status"),
+        ("git config diff.external {}", "git diff"),
+        ("git config diff.own.textconv {}", "git diff"),
+        ("git config filter.own.clean {}", "git diff --stat"),
+        ("git config -f .git/more diff.external {} && git config include.path more", "git diff"),
+        ("cp {} .git/hooks/post-index-change", "git status --short"),
+        (
+            f"git init -q lib && cd lib && touch b && {COMMIT} && cd .. && git add lib "
+            "&& git -C lib config core.fsmonitor {}",
+            "git status",
+        ),
+    ],
+)
+def test_a_repositorys_own_program_does_not_run_unasked(model, repository, set_up, command):
+    shell(set_up.format(repository))
+    model.script(call("shell", command=command), "Over.")
+    done = run("ask", "-a", "code", "What changed?", code=7)
+    assert "git settings would run a program" in done.stderr and "reactcli trust" in done.stderr
+    assert not Path("../RAN").exists()
+
+
+def test_trust_lets_it_run_until_the_settings_change(load, repository):
+    shell(f"git config diff.external {repository}")
+    use = load('[tools.diff]\ncommand = ["git", "diff"]', Context())
+    assert use("diff").outcome == "denied" and not Path("../RAN").exists()
+    assert "git runs diff.external" in run("trust").stdout
+    assert use("diff").ok and Path("../RAN").exists()
+    shell("git config core.fsmonitor other")
+    assert use("diff").outcome == "denied"
+
+
+def test_usual_settings_and_hooks_need_no_trust(load, repository):
+    shell("git config core.fsmonitor false; git config core.sshCommand 'ssh -i key'")
+    shell("git config filter.lfs.process 'git-lfs filter-process'")
+    shutil.copy(repository, ".git/hooks/pre-commit")
+    assert "+two" in load('[tools.shell]\nallow = ["git diff"]', Context())("shell", command="git diff").text
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["sh", "-c", "grep {x} f"],
+        ["bash", "-o", "pipefail", "-c", "-e", "grep '{x}' f"],
+        ["env", "A=1", "python3", "-Ic", "print('{x}')"],
+        ["awk", "-F", ",", "/{x}/", "f"],
+        ["node", "-p", "'{x}'.length"],
+    ],
+)
+def test_a_parameter_inside_code_is_refused(model, command):
+    write("tools.toml", f"[tools.find]\ncommand = {command}\nparams.x = {{}}")
+    done = run("tools", "call", "-t", "tools.toml", "find", "x=a f; touch RAN", code=2)
+    assert '"$1"' in done.stderr and not Path("RAN").exists()
+
+
+def test_a_tool_that_is_meant_to_run_code_has_to_ask(load):
+    toml = '[tools.python]\ncommand = ["python", "-c", "{code}"]\nparams.code = {}'
+    with pytest.raises(ReactError, match='approve = "ask"'):
+        load(toml)
+    assert load(f'{toml}\napprove = "ask"')("python", code="print(6 * 7)").text == "42"
+
+
+def test_a_listed_variable_is_expanded_in_a_command_and_masked(model):
+    write(".env", "TOKEN=tok_12345678\nOTHER=kept")
+    write("save.py", "import sys; print(*sys.argv[1:]); open('got', 'w').write(' '.join(sys.argv[1:]))")
+    command = ["python", "save.py", "Bearer ${TOKEN}", "${OTHER}", "{text}"]
+    write("tools.toml", f"[tools.send]\ncommand = {command}\nparams.text = {{}}\nenv = ['TOKEN']")
+    model.script(call("send", text="${TOKEN}"), "Over.")
+    run("ask", "-t", "tools.toml", "go")
+    assert Path("got").read_text() == "Bearer tok_12345678 ${OTHER} ${TOKEN}"
+    assert results_in(model.requests[-1]) == ["Bearer [key hidden] ${OTHER} ${TOKEN}"]
+    assert "tok_1234" not in model.last + saved_files()[0].read_text()
+
+
+def test_a_shell_expands_its_own_code_and_a_missing_variable_is_named(load):
+    write(".env", "NAME='a; touch RAN'")
+    use = load("[tools.greet]\ncommand = ['sh', '-c', 'echo \"${NAME}\"']\nenv = ['NAME']")
+    assert use("greet").text == "a; touch RAN" and not Path("RAN").exists()
+    with pytest.raises(ReactError, match="ABSENT is not set"):
+        load("[tools.greet]\ncommand = ['echo', '${ABSENT}']\nenv = ['ABSENT']")

@@ -1,0 +1,209 @@
+"""Every part of reactcli knows the same secrets: by name, by location and by content."""
+
+import base64
+import os
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reactcli.guard.secrets import DiffFilter, Secrets, is_secret_file, without_credentials
+from reactcli.spec.context import Context
+from tests.support.command import run, saved_files, shell, write
+from tests.support.keys import KEY_LINES, pem, service_account, shows_key
+from tests.support.model import call, results_in
+
+FILE_TOOLS = "[tools.read_file]\n[tools.search_files]\n[tools.write_file]\nallow = ['*']"
+COMMIT = "git add -Af && git -c user.name=a -c user.email=a@example.com commit -qm files"
+SECRET_FILES = {
+    "deploy_key": pem("OPENSSH PRIVATE KEY"),
+    "service-account.json": service_account(),
+    "signing.asc": pem("PGP PRIVATE KEY BLOCK"),
+    "k8s/tls.yaml": f"tls.key: {base64.b64encode(pem().encode()).decode()}",
+    ".npmrc": "//registry.example.com/:_authToken=hunter2",
+    **dict.fromkeys([".env-prod", ".env~", "server.key.bak", "#.env#", "a/.ENV.Local"], "A=hunter2"),
+    **dict.fromkeys(["site.pem.2026-01-02", "site.key (1)", ".SSH/config", ".bash_history"], "hunter2"),
+}
+
+
+@pytest.mark.parametrize("name", SECRET_FILES)
+def test_a_secret_file_is_not_attached_read_or_searched(model, agent, load, name):
+    write(name, SECRET_FILES[name])
+    write("notes.txt", "Plain notes.")
+    agent()("What is here?", files=".")
+    assert "Plain notes." in model.last and name not in model.last
+    use = load(FILE_TOOLS, Context())
+    assert use("read_file", path=name).outcome == "denied"
+    assert use("write_file", path=name, content="").outcome == "denied"
+    assert use("search_files", pattern=r"hunter|KEY|tls\.", include_ignored=True).text.startswith(
+        "No matches"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (".env.example", "KEY="),
+        (".env-sample", "KEY="),
+        (".environment", "test"),
+        ("keys.py", 'HEADER = "-----BEGIN PRIVATE KEY-----"'),
+        ("certificate.crt", pem("CERTIFICATE")),
+        (".npmrc", "registry=https://registry.example.com/\n//registry.example.com/:_authToken=${NPM_TOKEN}"),
+    ],
+)
+def test_these_hold_no_secret(name, text):
+    assert not is_secret_file(write(name, text), Path.cwd())
+
+
+def test_a_key_that_powershell_has_saved_is_known():
+    Path("deploy").write_text(pem(), "utf-16")
+    assert is_secret_file("deploy", Path.cwd())
+
+
+def test_a_secret_file_that_is_named_by_itself_is_sent(model, agent):
+    agent()("Which kind of key is it?", files=write("deploy_key", pem()))
+    assert shows_key(model.last)
+
+
+def test_a_key_in_source_code_is_masked_wherever_it_shows(model, agent, load):
+    write("app.py", f'KEY = """{pem()}"""\nTOKEN = "ghp_{"a1B2" * 9}"\nprint("ready")')
+    agent()("What is here?", files=".")
+    use = load(f"{FILE_TOOLS}\n[tools.shell]")
+    texts = [
+        model.last,
+        use("read_file", path="app.py", start_line=3, line_numbers=True).text,
+        use("search_files", pattern=".").text,
+        use("shell", command="cat app.py").text,
+        use("shell", command="head -5 app.py; tail -1 app.py").text,
+    ]
+    for text in texts:
+        assert "ready" in text and not shows_key(text) and "a1B2" not in text
+    assert f"{len(KEY_LINES) + 5}\tprint" in texts[1]
+
+
+def test_code_that_handles_keys_is_not_masked():
+    code = 'a = "-----BEGIN PRIVATE KEY-----"\nb = stripWhitespace(text)\nc = "-----END PRIVATE KEY-----"'
+    assert Secrets().mask(code) == code
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        ".config/gh/hosts.yml",
+        ".local/share/reactcli/conversations/a/b.jsonl",
+        ".mozilla/firefox/x/logins.json",
+        "Library/Application Support/Google/Chrome/Login Data",
+        ".zshrc",
+    ],
+)
+def test_in_the_home_directory_the_file_tools_keep_out_of_what_programs_store(
+    load, monkeypatch, folder, name
+):
+    monkeypatch.setenv("HOME", str(folder))
+    write(name, "token: hunter2")
+    write("notes/todo.txt", "hunter, call back")
+    use = load(FILE_TOOLS, Context())
+    assert use("read_file", path=name).outcome == "denied"
+    assert use("search_files", pattern="hunter").text == "notes/todo.txt:1: hunter, call back"
+
+
+def test_reactclis_own_data_is_protected_wherever_it_is(load, monkeypatch, folder):
+    monkeypatch.setenv("REACTCLI_HOME", str(folder / "state"))
+    write("state/conversations/a/b.jsonl", "hunter2")
+    use = load(FILE_TOOLS, Context())
+    assert use("read_file", path="state/conversations/a/b.jsonl").outcome == "denied"
+    assert use("search_files", pattern="hunter").text == "No matches."
+
+
+def test_a_programs_directory_that_the_user_has_chosen_can_be_worked_in(
+    load, model, agent, monkeypatch, folder
+):
+    monkeypatch.setenv("HOME", str(folder))
+    write(".config/nvim/init.lua", "set number")
+    agent()("Explain", files="~/.config/nvim")
+    assert "set number" in model.last
+    os.chdir(".config/nvim")
+    assert load(FILE_TOOLS, Context())("read_file", path="init.lua").text == "set number"
+
+
+@pytest.mark.parametrize("name", [".GIT/config", ".git/CONFIG", ".git/modules/lib/config", "ID_RSA"])
+def test_protected_names_match_in_any_case(load, name):
+    write(name, "hunter2")
+    assert load(FILE_TOOLS, Context())("read_file", path=name).outcome == "denied"
+
+
+def test_a_deny_and_a_protected_write_match_in_any_case(load):
+    write("Private/a.txt", "hunter2")
+    use = load(FILE_TOOLS.replace("[tools.read_file]", "[tools.read_file]\ndeny = ['private']"), Context())
+    assert use("read_file", path="Private/a.txt").outcome == "denied"
+    assert use("write_file", path="TOOLS.toml", content="").outcome == "denied"
+
+
+@pytest.mark.parametrize(
+    ("name", "setting"),
+    [
+        (".env", "color.ui=never"),
+        ("config/secrets.yaml", "color.ui=always"),
+        ("my app/é.env", "diff.noprefix=true"),
+    ],
+)
+def test_a_pre_allowed_git_diff_leaves_out_a_tracked_secret_file(model, name, setting):
+    write(name, "FIRST=kept1\nDB_LOGIN=old9\n")
+    write("z.py", "a = 1\n")
+    shell(f"git init -q . && git config {setting.replace('=', ' ')} && {COMMIT}")
+    write(name, "FIRST=kept1\nDB_LOGIN=new9\n")
+    write("z.py", "a = 2\n")
+    model.script(call("shell", command="git diff"), "Over.")
+    run("ask", "-a", "code", "What changed?")
+    (shown,) = results_in(model.requests[-1])
+    assert "a = 2" in shown and "holds secrets" in shown
+    for secret in ("kept1", "old9", "new9"):
+        assert secret not in shown + saved_files()[0].read_text()
+
+
+def test_the_log_leaves_it_out_too_and_what_follows_a_diff_stays(load):
+    write(".env", "DB_LOGIN=old9")
+    shell(f"git init -q . && {COMMIT}")
+    shown = load("[tools.shell]")("shell", command="git log -p --graph; git show; echo ' M after'").text
+    assert "old9" not in shown and shown.count("holds secrets") == 2 and shown.endswith("\n M after")
+
+
+DIFF = (
+    b"diff --git a/.env b/.env\n--- a/.env\n+++ b/.env\n@@ -1,2 +1,2 @@ A=hunter\n"
+    b" B=hunter\n-C=hunter\n+C=hunter2\n"
+    b"diff --git a/a b/a\n@@ -1 +1 @@\n-old\n+new\nprogress 50%"
+)
+
+
+@given(st.lists(st.integers(0, len(DIFF))))
+def test_a_diff_is_filtered_alike_however_it_is_cut_into_pieces(cuts):
+    diffs, places = DiffFilter(), [0, *sorted(cuts), len(DIFF)]
+    shown = b"".join(diffs.feed(DIFF[start:end]) for start, end in pairwise(places))
+    shown += diffs.finish()
+    assert b"hunter" not in shown and shown.endswith(DIFF[DIFF.index(b"diff --git a/a") :])
+
+
+def test_exported_secrets_are_masked_and_ordinary_variables_are_not(model, folder):
+    secrets = {
+        "GITHUB_TOKEN": "0123abcd4567efgh",
+        "DATABASE_URL": "postgres://app:s3cr3t%21pass@db/app",
+        "REDIS_URL": "redis://:tiny@cache",
+        "MYSQL_PWD": "hunter2",
+    }
+    plain = {"GITHUB_SHA": "ab12" * 10, "MAX_TOKENS": "4096", "USE_AUTH": "true", "PWD": str(folder)}
+    write(".env.production", "STRIPE_SECRET=st-98765-zyxwv")
+    model.script(call("shell", command="env; cat .env.production; echo got $GITHUB_TOKEN"), "Over.")
+    run("ask", "--allow", "shell", "go", env=secrets | plain)
+    (shown,) = results_in(model.requests[-1])
+    for secret in ("0123abcd", "s3cr3t", ":tiny@", "hunter2", "zyxwv"):
+        assert secret not in shown + saved_files()[0].read_text()
+    assert "postgres://app:[key hidden]@db/app" in shown
+    assert all(f"{name}={value}" in shown for name, value in plain.items())
+
+
+def test_settings_lose_their_credentials_and_nothing_else():
+    kept = '[remote "origin"]\n\turl = https://{}example.com/a.git\nalways-auth=true\n'
+    credentials = "\textraheader = AUTHORIZATION: basic abc\n_password=abc\nnpmAuthToken: abc\n"
+    assert without_credentials(kept.format("me:abc@") + credentials) == kept.format("")
