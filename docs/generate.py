@@ -77,7 +77,7 @@ def events_schema() -> dict[str, Any]:
         definitions[kind.type] = _object(kind, without=["preview"], optional=["agent"])
     result = _object(events.Result, without=["failure", "value", "charges"], optional=["time"])
     result["properties"] |= {
-        "status": {"enum": ["answered", "error", "limit", "refused", "waiting", "interrupted"]},
+        "status": {"enum": ["answered", "error", "limit", "refused", "waiting", "unapproved", "interrupted"]},
         "error": {"type": ["string", "null"]},
         "cost": {"type": ["number", "null"], "description": "In usd."},
         "usage": _object(Usage),
