@@ -139,8 +139,9 @@ def _diff(chat: Chat, _: str) -> None:
 
 @_command("/undo [files]", "Take back the last question, or only its changes to files")
 def _undo(chat: Chat, what: str) -> None:
+    confirm = chat.session.context.confirm if chat.is_interactive else None
     if what == "files":
-        changes.undo_last(_saved_id(chat), chat.say, chat.complain)
+        changes.undo_last(_saved_id(chat), chat.say, chat.complain, confirm=confirm)
         return
     if what:
         raise UsageError("Write /undo, or /undo files.")
@@ -152,8 +153,8 @@ def _undo(chat: Chat, what: str) -> None:
         is_its = step and any(each is question for each in conversation.records[step.changes.position :][:1])
         if not (step and is_its and step.paths):
             chat.say("What its tools did is not undone.")
-        elif chat.is_interactive and chat.session.context.confirm("Put back the files that it changed too?"):
-            changes.undo(step, chat.say, chat.complain)
+        elif confirm and confirm("Put back the files that it changed too?"):
+            changes.undo(step, chat.say, chat.complain, confirm=confirm)
         else:
             chat.say("What its tools did is not undone. /undo files puts its files back.")
 

@@ -214,7 +214,8 @@ def test_key_files_and_ignored_files_are_never_copied_and_the_user_is_told(do):
     write("a", "ordinary")
     do("echo >>app.log; mv .env notes.txt; touch b", "echo >>a")
     assert "ordinary" in stored() and "hunter2" not in stored()
-    assert "these changed: .env, app.log, notes.txt" in run("undo").stdout and Path("notes.txt").exists()
+    assert "these changed: .env, app.log, notes.txt" in run("undo", code=1).stdout
+    assert Path("notes.txt").exists()
 
 
 def test_a_file_that_was_only_brought_into_view_is_not_removed(do):
@@ -274,19 +275,6 @@ def test_a_nested_repository_is_covered_and_its_git_folder_is_not(do):
     index = Path("inner/.git/index").read_bytes()
     run("undo")
     assert Path("inner/a").read_text() == "old\n" and Path("inner/.git/index").read_bytes() == index
-
-
-def test_a_folder_past_the_limit_costs_one_warning(do, monkeypatch, caplog):
-    monkeypatch.setattr(scanning, "MAX_FILES", 2)
-    shell("touch a b c")
-    do("touch d", "touch e")
-    assert caplog.text.count("cannot be undone: it holds over 2 files") == 1 and Path("e").exists()
-
-
-def test_without_git_the_run_goes_on(model):
-    model.script(call("write_file", path="a", content="a"), "Done.")
-    assert "git is not installed" in run("ask", "-y", "go", env={"PATH": "/nowhere"}).stderr
-    assert Path("a").exists()
 
 
 @pytest.mark.parametrize(("key", "is_covered"), [("", False), ("read_only = false", True)])

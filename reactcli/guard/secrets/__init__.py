@@ -10,6 +10,7 @@ from reactcli.guard.secrets.files import (
     SecretFiles,
     has_secret_content,
     has_secret_name,
+    is_secret_content,
     is_secret_file,
 )
 from reactcli.guard.secrets.masking import Mask, Secrets, masked
@@ -33,6 +34,7 @@ __all__ = [
     "has_secret_name",
     "holds_a_credential",
     "is_dotenv",
+    "is_secret_content",
     "is_secret_entry",
     "is_secret_file",
     "is_secret_variable",

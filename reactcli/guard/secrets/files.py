@@ -118,6 +118,14 @@ def has_secret_content(path: str) -> bool:
             start = stream.read(BYTES_EXAMINED)
     except OSError:  # nobody else can read it either
         return False
+    return is_secret_content(path, start)
+
+
+def is_secret_content(path: str, content: bytes) -> bool:
+    """The same, for a file that has been read already."""
+    if is_source_file(path):
+        return False
+    start = content[:BYTES_EXAMINED]
     if os.path.basename(path).lower() in SETTINGS_FILES:
         text = start.decode(errors="replace")
         return without_credentials(text) != text

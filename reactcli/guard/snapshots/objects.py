@@ -1,93 +1,144 @@
-"""The contents of files, in a bare git repository of reactcli's own."""
+"""The contents of files, in a bare git repository that reactcli reads and writes without git."""
 
 import os
-import stat
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import shutil
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from reactcli.core.files import make_private_folder
-from reactcli.core.programs import git_command, git_environment, run_git
-from reactcli.guard.snapshots.versions import blob_of, mode_of
+from reactcli.guard.snapshots.packs import PackWriter, read_entry, read_index
+from reactcli.guard.snapshots.versions import blob_name
+
+# The size and ctime of files in the repository, by relative path. While they hold, the contents are there.
+Inventory = dict[str, tuple[int, int]]
+
+_GRACE_SECONDS = 24 * 3600  # covers what another process has only just added
+
+
+class DamagedObjectError(OSError):
+    def __init__(self) -> None:
+        super().__init__("its saved copy is missing or damaged")
+
+
+class _Location(NamedTuple):
+    file: Path
+    span: tuple[int, int] | None  # None for a loose object, which only earlier versions wrote
 
 
 class Objects:
-    """No setting, attribute or hook of the user's applies here, so bytes go in and out as they are."""
-
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._variables = {"GIT_DIR": str(path), "GIT_CONFIG_NOSYSTEM": "1"}
-        self._variables |= dict.fromkeys(["HOME", "XDG_CONFIG_HOME"], str(path))
-
-    def _git(self, *arguments: str, stdin: bytes = b"", **variables: str) -> bytes:
-        return run_git(*arguments, folder=self.path, stdin=stdin, timeout=None, **self._variables | variables)
+        self._packs = path / "objects/pack"
+        self._locations: dict[str, list[_Location]] | None = None
 
     def create(self) -> None:
-        if not (self.path / "objects/pack").is_dir():
-            make_private_folder(self.path)
-            self._git("init", "-q", "--bare", "--template=", GIT_DEFAULT_HASH="sha1")
+        make_private_folder(self._packs)
+        make_private_folder(self.path / "refs")
+        head = self.path / "HEAD"
+        if not head.exists() or not head.read_bytes().startswith(b"ref: "):
+            head.write_bytes(b"ref: refs/heads/main\n")
 
     @contextmanager
-    def adding(self) -> Iterator[Callable[[bytes], None]]:
-        """Gives a function that stores one content. git starts only if it is called."""
-        import subprocess
+    def adding(self, inventory: Inventory | None = None) -> Iterator[Callable[[str, bytes], None]]:
+        """Gives a function that stores one content under its name. New files are added to the inventory."""
+        writer: PackWriter | None = None
 
-        importer: subprocess.Popen[bytes] | None = None
-
-        def add(content: bytes) -> None:
-            nonlocal importer
-            if importer is None:
-                command = git_command("-c", "core.compression=1", "fast-import", "--quiet", "--depth=0")
-                importer = cleanup.enter_context(
-                    subprocess.Popen(
-                        command,
-                        stdin=subprocess.PIPE,
-                        stdout=subprocess.DEVNULL,
-                        stderr=subprocess.PIPE,
-                        env=git_environment(**self._variables),
-                    )
-                )
-            assert importer.stdin
-            with suppress(BrokenPipeError):  # its complaint is read below
-                importer.stdin.write(b"blob\ndata %d\n%b\n" % (len(content), content))
+        def add(blob: str, content: bytes) -> None:
+            nonlocal writer
+            if writer is None:
+                self.create()
+                writer = PackWriter(self._packs, cleanup)
+            writer.add(blob, content)
 
         with ExitStack() as cleanup:
             yield add
-            if importer:
-                complaint = importer.communicate()[1].decode(errors="replace").partition("\n")[0]
-                if importer.returncode:
-                    raise OSError(f"git could not store the files: {complaint}")
+            if writer:
+                files = writer.finish()
+                self._locations = None
+                if inventory is not None:
+                    inventory.update(self._inventory_of(files))
 
     def read(self, blob: str) -> bytes:
-        return self._git("cat-file", "blob", blob)
+        """Raises DamagedObjectError rather than return any other content than the one named."""
+        return self._find(blob)[1]
 
-    def patch(self, before: Mapping[str, str | None], after: Mapping[str, str | None], binary: bool) -> bytes:
-        """A unified diff of two sets of versions, by path. With `binary`, those files' contents are in it."""
-        trees = self._tree(before), self._tree(after)
-        return self._git("-c", "core.quotePath=false", "diff-tree", "--binary" if binary else "-p", *trees)
+    def has(self, blob: str) -> bool:
+        try:
+            self._find(blob)
+        except DamagedObjectError:
+            return False
+        return True
+
+    def is_unchanged(self, inventory: Inventory) -> bool:
+        try:
+            return all(_size_and_ctime(f"{self.path}/{name}") == known for name, known in inventory.items())
+        except OSError:
+            return False
+
+    def verify(self, blobs: Iterable[str]) -> tuple[set[str], Inventory]:
+        """Read each blob. Returns those that are intact, and the files that hold them."""
+        self._locations = None
+        intact, files = set(), set()
+        for blob in blobs:
+            with suppress(DamagedObjectError):
+                files.add(self._find(blob)[0].file)
+                intact.add(blob)
+        indexes = [file.with_suffix(".idx") for file in files if file.suffix == ".pack"]
+        return intact, self._inventory_of([*files, *indexes])
 
     def keep_only(self, blobs: Iterable[str]) -> None:
-        """A day's grace covers what another process has only just added."""
-        entries = "".join(f"100644 blob {blob}\t{blob}\n" for blob in blobs)
-        tree = self._git("mktree", "--missing", stdin=entries.encode()).decode().strip()
-        self._git("update-ref", "refs/kept", tree)
-        self._git("-c", "pack.window=0", "-c", "repack.writeBitmaps=false", "gc", "-q", "--prune=1.day.ago")
+        """Move these blobs out of the old files into one new pack, and delete the old files."""
+        self._locations = None
+        cutoff = time.time() - _GRACE_SECONDS
+        old = {file for file in self.path.glob("objects/*/*") if file.stat().st_mtime < cutoff}
+        with self.adding() as add:
+            for blob in blobs:
+                with suppress(DamagedObjectError):
+                    location, content = self._find(blob)
+                    if location.file in old or location.file.with_suffix(".idx") in old:
+                        add(blob, content)
+        # An earlier version's ref would name a tree that is about to go.
+        for name in ("refs/kept", "packed-refs"):
+            (self.path / name).unlink(missing_ok=True)
+        for file in old:
+            if file.is_dir():
+                shutil.rmtree(file)
+            else:
+                file.unlink(missing_ok=True)
+        self._locations = None
 
-    def _tree(self, versions: Mapping[str, str | None]) -> str:
-        entries = [
-            f"{_git_mode(mode_of(version))} {blob_of(version)}\t{path}\0"
-            for path, version in versions.items()
-            if blob_of(version)
-        ]
-        with tempfile.TemporaryDirectory() as folder:
-            index = os.path.join(folder, "index")
-            listing = os.fsencode("".join(entries))
-            self._git("update-index", "-z", "--index-info", stdin=listing, GIT_INDEX_FILE=index)
-            return self._git("write-tree", GIT_INDEX_FILE=index).decode().strip()
+    def _find(self, blob: str) -> tuple[_Location, bytes]:
+        loose = _Location(self.path / "objects" / blob[:2] / blob[2:], None)
+        for location in [*self._packed().get(blob, []), loose]:
+            with suppress(FileNotFoundError, zlib.error):
+                content = _read(location)
+                if blob_name(content) == blob:
+                    return location, content
+        raise DamagedObjectError
+
+    def _packed(self) -> dict[str, list[_Location]]:
+        if self._locations is None:
+            locations: dict[str, list[_Location]] = {}
+            for pack in self._packs.glob("*.pack"):
+                for blob, span in read_index(pack).items():
+                    locations.setdefault(blob, []).append(_Location(pack, span))
+            self._locations = locations
+        return self._locations
+
+    def _inventory_of(self, files: Iterable[Path]) -> Inventory:
+        return {str(file.relative_to(self.path)): _size_and_ctime(str(file)) for file in files}
 
 
-def _git_mode(mode: int) -> str:
-    if stat.S_ISLNK(mode):
-        return "120000"
-    return "100755" if mode & stat.S_IXUSR else "100644"
+def _read(location: _Location) -> bytes:
+    if location.span:
+        return read_entry(location.file, *location.span)
+    return zlib.decompress(location.file.read_bytes()).partition(b"\0")[2]
+
+
+def _size_and_ctime(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_size, status.st_ctime_ns

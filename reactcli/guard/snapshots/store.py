@@ -1,8 +1,6 @@
 """One working folder's snapshots on disk. docs/repository.md describes the files."""
 
-import json
 import os
-import pickle
 import shutil
 import time
 from collections.abc import Iterator
@@ -11,9 +9,17 @@ from pathlib import Path
 
 from reactcli.core.errors import UsageError
 from reactcli.core.files import digest, naming, try_lock, user_folder, write_atomically
-from reactcli.guard.snapshots.changes import FORMAT, Changes
+from reactcli.guard.snapshots.calls import OpenCall, close_call
+from reactcli.guard.snapshots.changes import Changes
+from reactcli.guard.snapshots.formats import (
+    NewerFormatError,
+    decode_call,
+    decode_changes,
+    encode_call,
+    encode_changes,
+)
 from reactcli.guard.snapshots.objects import Objects
-from reactcli.guard.snapshots.scanning import Snapshot, take_snapshot
+from reactcli.guard.snapshots.scanning import Snapshot, TooLargeError
 from reactcli.guard.snapshots.versions import blob_of
 
 KEPT_DAYS, KEPT_QUESTIONS = 30, 200
@@ -33,7 +39,7 @@ class Store:
     def last_snapshot(self) -> Snapshot:
         """Only a cache, so one that is missing or damaged costs nothing but time."""
         with suppress(OSError, UsageError):
-            return _read_snapshot(self.latest)
+            return _read_call(self.latest).snapshot
         return Snapshot()
 
     def prune_if_due(self) -> None:
@@ -44,7 +50,7 @@ class Store:
             return
         marker.touch()
         for other in root().iterdir():
-            if _age(other) > KEPT_DAYS * _DAY:
+            if other != self.path and _age(other) > KEPT_DAYS * _DAY:
                 shutil.rmtree(other, ignore_errors=True)
         if is_new:
             return
@@ -58,7 +64,7 @@ class Store:
                 changes = entry.read()
                 versions += [*changes.before.values(), *changes.after.values()]
                 if entry.open_call.exists():
-                    snapshots.append(_read_snapshot(entry.open_call))
+                    snapshots.append(_read_call(entry.open_call).snapshot)
         versions += [version for snapshot in snapshots for version in snapshot.versions.values()]
         self.objects.keep_only(set(map(blob_of, versions)) - {""})
 
@@ -74,7 +80,7 @@ class Entry:
         self.path, self.store = path, Store(path.parent)
         self.open_call = path.with_suffix(".open")  # the snapshot before a call that has not ended
         self.lock = path.with_suffix(".lock")
-        self.killed = path.with_suffix(".killed")  # its time is when the process died
+        self.killed = path.with_suffix(".killed")  # its time is when the open call ended
         self.undone = path.with_suffix(".patch")
 
     @contextmanager
@@ -85,36 +91,59 @@ class Entry:
             yield
 
     def save(self, changes: Changes) -> None:
-        write_atomically(self.path, json.dumps(vars(changes)).encode())
+        write_atomically(self.path, encode_changes(changes))
 
-    def begin_call(self, snapshot: Snapshot) -> None:
+    def begin_call(self, call: OpenCall) -> None:
         draft = self.path.with_suffix(".draft")
-        with naming(draft):
-            draft.write_bytes(pickle.dumps(vars(snapshot), protocol=5))  # JSON takes five times as long
-        draft.replace(self.open_call)
+        try:
+            with naming(draft):
+                draft.write_bytes(encode_call(call))
+            draft.replace(self.open_call)
+        finally:
+            draft.unlink(missing_ok=True)
 
-    def end_call(self) -> None:
-        self.open_call.replace(self.store.latest)
+    def end_call(self, call: OpenCall) -> None:
+        if call.has_targets:
+            self.open_call.unlink()
+        else:
+            self.open_call.replace(self.store.latest)
+
+    def mark_end(self, moment: int) -> None:
+        self.killed.touch()
+        os.utime(self.killed, ns=(moment, moment))
+
+    def discard_call(self) -> None:
+        self.open_call.unlink(missing_ok=True)
+        self.killed.unlink(missing_ok=True)
 
     def read(self) -> Changes:
         try:
-            data = json.loads(self.path.read_bytes())
-            if data["format"] > FORMAT:
-                raise UsageError(f"{self.path} is in a newer format. Upgrade reactcli to use it.")
-            return Changes(**data)
-        except (ValueError, TypeError, KeyError):
+            changes = decode_changes(self.path.read_bytes())
+        except NewerFormatError:
+            message = f"{self.path} is in a newer format, or is damaged. Upgrade reactcli to use it."
+            raise UsageError(message) from None
+        except ValueError:
             raise _damaged(self.path) from None
+        if digest(changes.folder) != self.store.path.name:
+            raise _damaged(self.path)
+        return changes
 
     def read_whole(self) -> Changes:
-        """With what a call did during which reactcli was killed. The entry must be claimed."""
+        """With what a call did that has no snapshot after it, as after a kill. The entry must be claimed."""
         changes = self.read()
-        if self.open_call.exists():
-            old, started = _read_snapshot(self.open_call), self.open_call.stat().st_mtime_ns
-            ended = self.killed.stat().st_mtime_ns if self.killed.exists() else started
-            now = take_snapshot(Path(changes.folder), self.store.objects, old, changes.hidden, is_after=True)
-            changes.add_call(old, now, started, ended)
-            self.save(changes)
-            self.end_call()
+        if not self.open_call.exists():
+            return changes
+        try:
+            call = _read_call(self.open_call)
+            if not changes.includes(call.started):
+                ended = self.killed.stat().st_mtime_ns if self.killed.exists() else call.started
+                close_call(call, changes, self.store.objects, ended)
+        except UsageError:
+            changes.unrecorded = "the snapshot from before it is damaged"
+        except TooLargeError as error:
+            changes.unrecorded = str(error)
+        self.save(changes)
+        self.discard_call()
         return changes
 
     def delete(self) -> None:
@@ -141,11 +170,10 @@ def _age(path: Path) -> float:
     return time.time() - os.stat(path).st_mtime
 
 
-def _read_snapshot(path: Path) -> Snapshot:
-    data = path.read_bytes()
+def _read_call(path: Path) -> OpenCall:
     try:
-        return Snapshot(**pickle.loads(data))
-    except Exception:  # pickle has no one error for damage
+        return decode_call(path.read_bytes(), path.stat().st_mtime_ns)
+    except ValueError:
         raise _damaged(path) from None
 
 

@@ -1,19 +1,27 @@
 """Shows what a question changed, and puts it back."""
 
+import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from reactcli.core.errors import UsageError
 from reactcli.core.files import overwrite, write_atomically
-from reactcli.guard.paths import real_path
-from reactcli.guard.snapshots.changes import Changes
+from reactcli.guard.snapshots.ancestors import AncestorTest, parent_of, relative_to
+from reactcli.guard.snapshots.changes import LINKED_IN, Changes
+from reactcli.guard.snapshots.heads import read_head
+from reactcli.guard.snapshots.objects import DamagedObjectError
+from reactcli.guard.snapshots.patches import make_patch
 from reactcli.guard.snapshots.store import Entry, entries_of
+from reactcli.guard.snapshots.uncovered import DIRECTORY
 from reactcli.guard.snapshots.versions import blob_of, is_folder, mode_of, read_version
 
 CHANGED_SINCE = "it has been changed since"
+_UNREADABLE = "0 unreadable"  # stands for the version of a file that cannot be read, and equals no other
 _DRAFT = ".reactcli-undo"  # always this name, so that a second run clears what an interrupted one left
 
 
@@ -25,36 +33,69 @@ class Undone:
     patch: Path  # of what was undone
 
 
+@dataclass(frozen=True)
+class MovedHead:
+    repository: str
+    was: str
+    now: str
+
+
 class Step:
     """The changes of one question."""
 
     def __init__(self, entry: Entry, changes: Changes) -> None:
         self.changes, self.objects, self._entry = changes, entry.store.objects, entry
-        self._folder = Path(changes.folder)
+        self._folder = changes.folder
+        # It remembers its answers, so each pass that changes files is followed by a new one.
+        self._symlinks = AncestorTest(os.path.islink)
 
     @property
     def is_due(self) -> bool:
         """Whether an undo would act on it. What an earlier one had to leave counts if it is now possible."""
         if self.changes.left is None:
-            return bool(self.changes.after or self.changes.uncovered)
-        return any(
-            self._now(path) == self.changes.after[path] and not self._obstacle(path)
-            for path in self.changes.left
-        )
+            return not self.changes.is_empty
+        unchanged = [path for path in self.changes.left if self._now(path) == self.changes.after[path]]
+        return len(self._obstacles(unchanged)) < len(unchanged)
 
     @property
     def paths(self) -> list[str]:
         return sorted(self.changes.after if self.changes.left is None else self.changes.left)
 
-    def patch(self, binary: bool) -> bytes:
+    @property
+    def lost(self) -> list[str]:
+        """What was deleted or modified and has no copy. A directory stands for all that was in it."""
+        lost = self.changes.lost
+        in_lost_directory = AncestorTest(lost.__contains__)
+        paths = [path for path in sorted(lost) if not in_lost_directory.holds_above(path)]
+        return [f"{path}/" if lost[path] == DIRECTORY else path for path in paths]
+
+    def moved_heads(self) -> list[MovedHead]:
+        """Of the folder's repository, and of each nested one in which the question changed something."""
+        moved, paths = [], self.paths
+        for root, was in self.changes.heads.items():
+            nested = relative_to(self._folder, root)
+            if nested and not any(path.startswith(f"{nested}/") for path in paths):
+                continue
+            now = read_head(Path(root))
+            if now is not None and now != was:
+                moved.append(MovedHead(root, was, now))
+        return moved
+
+    def patch(self, binary: bool) -> tuple[bytes, list[str]]:
+        """The patch, and the paths that it lacks because a saved copy is damaged."""
         before, after = self.changes.before, self.changes.after
-        return self.objects.patch(
-            {p: before[p] for p in self.paths}, {p: after[p] for p in self.paths}, binary
-        )
+        intact, damaged = [], []
+        for path in self.paths:
+            if self._is_stored(before[path]) and self._is_stored(after[path]):
+                intact.append(path)
+            else:
+                damaged.append(path)
+        old, new = ({path: versions[path] for path in intact} for versions in (before, after))
+        return make_patch(self.objects, old, new, binary), damaged
 
     def other_changes(self) -> Iterator[str]:
         """What a patch has no way to say."""
-        parents = set(map(os.path.dirname, self.paths))
+        parents = set(map(parent_of, self.paths))
         for path in self.paths:
             before, after = self.changes.before[path], self.changes.after[path]
             old, new = (stat.S_IMODE(mode_of(version)) for version in (before, after))
@@ -67,13 +108,15 @@ class Step:
         """A path that is as it was needs nothing, so an interrupted undo can be run again."""
         before, after = self.changes.before, self.changes.after
         due = [path for path in self.paths if self._now(path) != before[path]]
-        left = {path: reason for path in due if (reason := self._obstacle(path))}
+        left = self._obstacles(due)
         if self.changes.left is None:
-            write_atomically(self._entry.undone, self.patch(binary=True))
+            self._store_again([path for path in due if path not in left])
+            write_atomically(self._entry.undone, self.patch(binary=True)[0])
         for path in reversed(due):  # a folder's files before the folder
             if path not in left and _kind(after[path]) not in (0, _kind(before[path])):
                 with _noting_failure(path, left):
                     self._remove(path)
+        self._symlinks = AncestorTest(os.path.islink)
         for path in due:
             if path not in left and (version := before[path]):
                 with _noting_failure(path, left):
@@ -85,64 +128,103 @@ class Step:
             [p for p in files if before[p]], [p for p in files if not before[p]], left, self._entry.undone
         )
 
+    def _whole(self, path: str) -> str:
+        return os.path.join(self._folder, path)
+
     def _now(self, path: str) -> str | None:
         if self._is_behind_link(path):
             return None
         try:
-            return read_version(str(self._folder / path))[0]
+            return read_version(self._whole(path))[0]
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError:
-            return "unknown"
+            return _UNREADABLE
 
-    def _obstacle(self, path: str) -> str | None:
+    def _is_stored(self, version: str | None) -> bool:
+        return not blob_of(version) or self.objects.has(blob_of(version))
+
+    def _store_again(self, paths: Sequence[str]) -> None:
+        """Where the store has lost what the question wrote, the patch gets it from the file itself."""
+        with self.objects.adding() as add:
+            for path in paths:
+                if not self._is_stored(self.changes.after[path]) and blob_of(self._now(path)):
+                    version, content = read_version(self._whole(path))
+                    add(blob_of(version), content)
+
+    def _obstacles(self, paths: Sequence[str]) -> dict[str, str]:
+        """The paths that must be left alone, each with the reason."""
+        replaced_directories = AncestorTest(self._is_replaced_directory)
+        linked_elsewhere = self._still_linked_elsewhere()
+        obstacles = {}
+        for path in paths:
+            if replaced_directories.holds_above(path) or self._has_changed_since(path):
+                obstacles[path] = CHANGED_SINCE
+            elif path in self.changes.doubts and path not in linked_elsewhere:
+                obstacles[path] = self.changes.doubts[path]
+            elif not self._is_stored(self.changes.before[path]):
+                obstacles[path] = str(DamagedObjectError())
+        return obstacles
+
+    def _is_replaced_directory(self, path: str) -> bool:
+        """Whether someone else has put a file or a symlink where a directory is needed."""
+        now = self._now(path)
+        if now is None or is_folder(now):
+            return False
+        return now != self.changes.after.get(path)
+
+    def _has_changed_since(self, path: str) -> bool:
         before, after, now = self.changes.before[path], self.changes.after[path], self._now(path)
-        for parent in map(str, Path(path).parents[:-1]):
-            found = self._now(parent) if _is_no_folder(self._folder / parent) else None
-            if found and found != self.changes.after.get(parent):
-                return CHANGED_SINCE
         is_half_done = now is None and _kind(before) != _kind(after)
         is_mode_due = is_folder(now) and is_folder(before) and not is_folder(after)
-        if now != after and not (is_half_done or is_mode_due):
-            return CHANGED_SINCE
-        return self.changes.doubts.get(path)
+        return now != after and not (is_half_done or is_mode_due)
+
+    def _still_linked_elsewhere(self) -> set[str]:
+        """The hard links that the question made to files which would keep a name without them."""
+        statuses = {}
+        for path, reason in self.changes.doubts.items():
+            if reason == LINKED_IN:
+                with suppress(OSError):
+                    statuses[path] = os.lstat(self._whole(path))
+        names_here = Counter(status.st_ino for status in statuses.values())
+        return {path for path, status in statuses.items() if status.st_nlink > names_here[status.st_ino]}
 
     def _is_behind_link(self, path: str) -> bool:
-        parent = (self._folder / path).parent
-        return real_path(parent) != parent
+        return self._symlinks.holds_above(self._whole(path))
 
-    def _place(self, path: str) -> Path:
+    def _place(self, path: str) -> str:
         if self._is_behind_link(path):
-            raise OSError("a folder above it has become a link")
-        return self._folder / path
+            raise OSError("a directory above it has become a symlink")
+        return self._whole(path)
 
     def _remove(self, path: str) -> None:
         place = self._place(path)
-        if not is_folder(self.changes.after[path]):
-            if not is_folder(self._now(path)):
-                place.unlink(missing_ok=True)
-        else:
-            with suppress(OSError):  # it holds something that is not the agent's
-                place.rmdir()
+        if is_folder(self.changes.after[path]):
+            _remove_if_empty(place)
+        elif (now := self._now(path)) == self.changes.after[path]:
+            os.unlink(place)
+        elif now is not None and not is_folder(now):
+            raise OSError(CHANGED_SINCE)
 
     def _is_still_linked(self, path: str) -> bool:
         """Whether it is the very file that had another name before, which must get the old content too."""
-        status = os.lstat(self._folder / path)
+        status = os.lstat(self._whole(path))
         return status.st_nlink > 1 and status.st_ino == self.changes.links.get(path)
 
     def _restore(self, path: str, version: str) -> None:
-        place, mode = self._place(path), mode_of(version)
-        place.parent.mkdir(parents=True, exist_ok=True)
+        whole, mode = self._place(path), mode_of(version)
+        os.makedirs(os.path.dirname(whole), exist_ok=True)
         if stat.S_ISDIR(mode):
-            if place.is_symlink():
+            if os.path.islink(whole):
                 raise OSError(CHANGED_SINCE)
-            place.mkdir(exist_ok=True)
-            place.chmod(stat.S_IMODE(mode))
+            os.makedirs(whole, exist_ok=True)
+            os.chmod(whole, stat.S_IMODE(mode))
             return
         if (now := self._now(path)) == version:  # by way of another of its names
             return
         if now not in (None, self.changes.after[path]):
             raise OSError(CHANGED_SINCE)
+        place = Path(whole)
         content, draft = self.objects.read(blob_of(version)), place.with_name(_DRAFT)
         if stat.S_ISREG(mode) and os.path.lexists(place) and self._is_still_linked(path):
             overwrite(place, content)
@@ -161,8 +243,13 @@ class Step:
             draft.unlink(missing_ok=True)
 
 
-def _is_no_folder(path: Path) -> bool:
-    return path.is_symlink() or not path.is_dir()
+def _remove_if_empty(directory: str) -> None:
+    """One that holds something which is not the agent's stays."""
+    try:
+        os.rmdir(directory)
+    except OSError as error:
+        if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT, errno.ENOTDIR):
+            raise
 
 
 def _kind(version: str | None) -> int:
@@ -195,7 +282,7 @@ def untold_undos(conversation: str) -> list[str]:
     """
     paths: set[str] = set()
     for entry in entries_of(conversation):
-        with entry.claimed():
+        with suppress(UsageError), entry.claimed():  # `undo` reports a damaged one
             changes = entry.read_whole()
             if changes.left is not None and not changes.is_told:
                 paths |= changes.after.keys() - changes.left

@@ -19,8 +19,11 @@ def read_version(path: str) -> tuple[str, bytes]:
             content = stream.read()
     else:
         raise OSError(f"{path} is too large, or no ordinary file")
-    name = hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
-    return f"{status.st_mode:o} {name}", content
+    return f"{status.st_mode:o} {blob_name(content)}", content
+
+
+def blob_name(content: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
 
 
 def mode_of(version: str | None) -> int:
