@@ -1,4 +1,4 @@
-"""What snapshots, searches and the sandbox cost in a repository of 20,000 files.
+"""What snapshots, searches and the sandbox cost in a repository of 20,000 files, and how undo scales.
 
 python benchmarks/repository.py
 """
@@ -18,9 +18,11 @@ from timing import medians
 from reactcli import Agent
 from reactcli.core.messages import Call, Observation
 from reactcli.guard.snapshots.recorder import Recorder
+from reactcli.guard.snapshots.undoing import last_step
 
 FOLDERS, FILES_IN_EACH, ROUNDS = 1000, 20, 15
 MOMENTS = ["before a question's first call", "after it", "before its second call", "after that"]
+DEPTHS = [200, 400, 800]
 IGNORED = ["*.pyc", "*.log", "build/", "dist/", "*.egg-info/", ".coverage", "docs/_build/", "!keep.log"]
 
 
@@ -89,6 +91,42 @@ def snapshots() -> None:
         report(f"A snapshot {moment}", seconds, status, "git status")
 
 
+def edit_with_a_known_target() -> None:
+    recorder, path = Recorder(print), Path("package0/module0/file1.py").resolve()
+
+    def edit() -> None:
+        with recorder.call(targets=[path]):
+            path.write_text(f"{time.time()}\n")
+
+    with recorder.question("benchmark", "", 0):
+        seconds = statistics.median(timed(edit)() for _ in range(ROUNDS))
+    print(f"Both snapshots around an edit of a known file take {seconds * 1000:.0f} ms")
+
+
+def record_and_undo(command: str) -> tuple[float, float]:
+    """The time of the two snapshots with the command between them, and that of the undo."""
+    recorder, started = Recorder(print), time.perf_counter()
+    with recorder.question("nested", "", 0), recorder.call():
+        subprocess.run(command, shell=True, check=True)
+    recorded = time.perf_counter()
+    with last_step("nested") as step:
+        assert step and not step.undo().left
+    return recorded - started, time.perf_counter() - recorded
+
+
+def nested_directories() -> None:
+    """Twice the depth should take about twice as long."""
+    for depth in DEPTHS:
+        make = f"mkdir -p {'d/' * depth} && echo text >{'d/' * depth}file"
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            made = [record_and_undo(make) for _ in range(5)]
+            subprocess.run(make, shell=True, check=True)
+            deleted = [record_and_undo("rm -r d") for _ in range(5)]
+        for verb, rounds in (("made", made), ("deleted", deleted)):
+            recording, undoing = (statistics.median(times) * 1000 for times in zip(*rounds, strict=True))
+            print(f"{depth} nested directories {verb}: record {recording:.0f} ms, undo {undoing:.0f} ms")
+
+
 def searches() -> None:
     with Agent(tools="search_files") as agent:
         for name, pattern in (
@@ -112,5 +150,7 @@ if __name__ == "__main__":
         os.environ["REACTCLI_HOME"] = home
         make_repository()
         snapshots()
+        edit_with_a_known_target()
+        nested_directories()
         searches()
         sandbox()
