@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 
 from reactcli.core.errors import UsageError
-from reactcli.core.messages import parse_json
 from reactcli.runs import tables
+from reactcli.runs.numbers import parse_json_keeping_zeros
 from reactcli.runs.records import Input, Record, plain_name
 
 _BY_EXTENSION = {
@@ -31,15 +31,15 @@ def read_records(given: Input, wanted: list[str], names_columns: bool) -> Iterat
     suffix = Path(given.name).suffix.lower()
     form = given.format or _BY_EXTENSION.get(suffix)
     if form == "xlsx" or (form is None and given.data.startswith(_ZIP)):
-        from reactcli.runs.sheets import read_sheet
+        from reactcli.runs.sheets import read_workbook
 
-        return read_sheet(given, wanted)
+        return read_workbook(given, wanted)
     if not any(given.filled_lines()):
         return iter(())
     if form in ("json", "jsonl") or (not given.format and _is_json(given)):
         return _json(given, wanted[0])
     if form in ("csv", "tsv"):
-        prefers_tabs = form == "tsv" or suffix in (".tsv", ".tab")
+        prefers_tabs = given.format == "tsv" or (not given.format and suffix in (".tsv", ".tab"))
         return tables.read_table(given, tables.require_header(given, wanted, prefers_tabs))
     if form != "lines" and (header := _header_in_text(given, wanted, names_columns, is_txt=form == "txt")):
         return tables.read_table(given, header)
@@ -63,14 +63,20 @@ def _header_in_text(
     header = tables.find_header(given, wanted)
     if header and _is_surely_header(header, is_txt and not names_columns):
         return header
-    if header and all(len(name.split()) <= 3 and not re.search(r"\?|: ", name) for name in header.names):
-        doubt = f"{given.name}, line {header.line} may be a question or a header."
-        if not is_txt:
-            raise UsageError(f"{doubt} Add --format lines or --format csv.")
-        given.warn(f"{doubt} It is read as a question; --format csv makes it a header.")
-    elif not is_txt and _lacks_column(given, wanted[0], names_columns):
+    if header and _may_be_header(header, given):
+        raise UsageError(
+            f"{given.name}, line {header.line} may be a question or a header. "
+            "Add --format lines or --format csv."
+        )
+    if not is_txt and _lacks_column(given, wanted[0], names_columns):
         raise tables.no_header(given, wanted)
     return None
+
+
+def _may_be_header(header: tables.Header, given: Input) -> bool:
+    if not any(number > header.line for number, _ in given.filled_lines()):
+        return False
+    return all(len(name.split()) <= 3 and not re.search(r"\?|: ", name) for name in header.names)
 
 
 def _is_surely_header(header: tables.Header, must_be_exact: bool) -> bool:
@@ -110,7 +116,7 @@ def _json(given: Input, column: str) -> Iterator[Record]:
 
 def _array(given: Input) -> Iterator[tuple[str, object]]:
     try:
-        items = parse_json("".join(given.lines()))
+        items = parse_json_keeping_zeros("".join(given.lines()))
     except ValueError as error:
         raise UsageError(f"{given.name} is not one JSON array: {error}.") from None
     return ((f"item {number}", item) for number, item in enumerate(items, 1))
@@ -119,7 +125,7 @@ def _array(given: Input) -> Iterator[tuple[str, object]]:
 def _json_lines(given: Input) -> Iterator[tuple[str, object]]:
     for number, line in given.filled_lines():
         try:
-            value = parse_json(line)
+            value = parse_json_keeping_zeros(line)
         except ValueError as error:
             cause = getattr(error, "msg", error)
             raise UsageError(

@@ -3,6 +3,7 @@
 import csv
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -20,9 +21,14 @@ ROWS_BEFORE_HEADER = 20
 class Header:
     line: int
     names: list[str]
-    above: list[list[str]]  # the rows before it, which are titles
+    above: list[list[str]]  # the rows before it, without the empty ones
+    question_column: int  # the index of the first wanted column
     delimiter: str = ""
     is_spaced: bool = False  # a space follows a delimiter, as in a sentence
+
+    @property
+    def plain_names(self) -> list[str]:
+        return [plain_name(name) for name in self.names if name]
 
 
 def header_among(rows: Iterable[Cells], wanted: list[str]) -> Header | None:
@@ -31,12 +37,13 @@ def header_among(rows: Iterable[Cells], wanted: list[str]) -> Header | None:
     lone = None
     for line, cells in islice((row for row in rows if "".join(row[1]).strip()), ROWS_BEFORE_HEADER):
         names = [cell.strip(INVISIBLE + "\n") for cell in cells]
-        has_wanted = set(map(plain_name, names)) >= set(map(plain_name, wanted))
+        plain_names = list(map(plain_name, names))
+        has_wanted = set(plain_names) >= set(map(plain_name, wanted))
         is_wide = sum(map(bool, names)) > 1
         if lone and not (has_wanted and is_wide and all(map(str.isidentifier, filter(None, names)))):
             break
         if has_wanted and not (above and any(map(str.isdecimal, names))):  # a number under a header is data
-            found = Header(line, names, list(above))
+            found = Header(line, names, list(above), plain_names.index(plain_name(wanted[0])))
             if is_wide:
                 return found
             lone = found
@@ -86,16 +93,17 @@ def read_table(given: Input, header: Header) -> Iterator[Record]:
     if len(header.names) == 1 and header.delimiter == ",":
         rows = _with_commas_kept(given, rows)
     elif len(header.names) == 1 and header.delimiter == "\t":
-        rows = _with_joins_noted(given, rows)
+        rows = _without_joined_lines(given, rows)
     return records_under(header, islice(rows, 1, None), given, "line")
 
 
 def records_under(header: Header, rows: Iterable[Cells], given: Input, unit: str) -> Iterator[Record]:
-    named = [plain_name(name) for name in header.names if name]
-    if twice := next((name for name in named if named.count(name) > 1), None):
-        raise UsageError(f"{given.name}, {unit} {header.line}: two columns are named {twice!r}.")
-    if any(sum(map(bool, cells)) >= len(named) for cells in header.above):
-        given.warn(f"The header of {given.name} is {unit} {header.line}. What stands above it is skipped.")
+    """`unit` comes before a row's number in messages, as "line" does."""
+    named = header.plain_names
+    for name, count in Counter(named).items():
+        if count > 1:
+            raise UsageError(f"{given.name}, {unit} {header.line}: two columns are named {name!r}.")
+    _check_rows_above(header, given, unit)
     width = len(header.names)
     for number, cells in rows:
         cells = [cell.strip() for cell in cells] + [""] * (width - len(cells))
@@ -111,6 +119,33 @@ def records_under(header: Header, rows: Iterable[Cells], given: Input, unit: str
             pairs = enumerate(zip(header.names, cells, strict=False), 1)
             by_name = {name or f"column {at}": cell for at, (name, cell) in pairs if name or cell}
             yield Record(f"{unit} {number}", by_name, has_decimal_commas=header.delimiter == ";")
+
+
+def _check_rows_above(header: Header, given: Input, unit: str) -> None:
+    """Titles are skipped. A row that may be a question is refused, as when sorting has moved the header."""
+    where = f"{given.name}, {unit} {header.line}"
+    for cells in header.above:
+        if _may_be_question(cells, header):
+            raise UsageError(
+                f"{where} is the header, but {cells[header.question_column][:60]!r} above it may be "
+                "a question. Move the header to the top, or delete what stands above it."
+            )
+    if header.above and len(header.plain_names) == 1:
+        given.warn(f"{where} is the header. The title above it is skipped.")
+
+
+def _may_be_question(cells: list[str], header: Header) -> bool:
+    text = cells[header.question_column] if header.question_column < len(cells) else ""
+    is_comment_or_label = cells[0].startswith("#") or cells[0].endswith(":")
+    if not text or is_comment_or_label:
+        return False
+    if text.endswith(("?", "？", "؟")):
+        return True
+    filled, width = sum(map(bool, cells)), len(header.plain_names)
+    is_set_apart = header.line > len(header.above) + 1  # by an empty row
+    if width == 1:
+        return len(header.above) > 1 and not is_set_apart
+    return filled >= width or (filled > 1 and not is_set_apart)
 
 
 def _rows(
@@ -136,11 +171,14 @@ def _has_sound_quotes(given: Input, header: Header) -> bool:
     return False
 
 
-def _with_joins_noted(given: Input, rows: Iterator[Cells]) -> Iterator[Cells]:
+def _without_joined_lines(given: Input, rows: Iterator[Cells]) -> Iterator[Cells]:
     """With no tab to go by, two stray quotes look just like a cell of several lines."""
     for number, cells in rows:
         if cells and "\n" in cells[0]:
-            given.warn(f"{given.name}, line {number}: the lines between quotes are read as one question.")
+            raise UsageError(
+                f"{given.name}, line {number}: the lines between quotes may be one question or several. "
+                "For one, add --format csv. For several, delete the header and add --format lines."
+            )
         yield number, cells
 
 

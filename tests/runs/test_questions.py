@@ -88,7 +88,8 @@ def asked(content, source, **facts):
 
 def test_the_extension_or_the_flag_decides_the_format():
     lines = ["Define entropy", "Define statement, question, command", "Name a river, a lake, a sea"]
-    assert asked("\n".join(lines), "q.txt") == asked("\n".join(lines), "stdin", format="lines") == lines
+    assert asked("\n".join(lines[::2]), "q.txt") == lines[::2]
+    assert asked("\n".join(lines), "stdin", format="lines") == lines
     assert asked("id,question\n1,Who", "q.csv", format="lines") == ["id,question", "1,Who"]
     with pytest.raises(ReactError, match=r"line 2.*--format"):
         asked("\n".join(lines), "stdin")
@@ -184,12 +185,76 @@ def test_a_number_is_read_as_its_cell_shows_it(value, number_format, shown):
 
 
 @pytest.mark.parametrize(
-    ("source", "text", "count"),
+    ("source", "text", "as_lines", "as_csv"),
     [
-        ("q.txt", "Translate statement,question,command\nName a,b,c", 2),
-        ("q.tsv", 'question\n"To be\nHow long is 12"\nThird', 2),
+        ("q.txt", "Translate statement,question,command\nName a,b,c", 2, 1),
+        ("q.txt", "My list\nItem ID, Question\n1, Who", 3, 1),
+        ("q.tsv", 'question\n"To be\nHow long is 12"\nThird', 4, 2),
     ],
 )
-def test_a_reading_that_may_be_wrong_is_announced(source, text, count):
-    warnings = []
-    assert len(asked(text, source, warn=warnings.append)) == count and len(warnings) == 1
+def test_a_file_with_two_readings_needs_a_format(source, text, as_lines, as_csv):
+    with pytest.raises(ReactError, match="--format csv"):
+        asked(text, source)
+    assert len(asked(text, source, format="lines")) == as_lines
+    assert len(asked(text, source, format="csv")) == as_csv
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Name a tree,oak\nquestion,expect\nSay hi,hi",
+        "1,Name a tree,\nid,question,expect\n2,Say hi,hi",
+        "Why?\nquestion\nSay hi",
+        "Name a tree\nName a river\nquestion\nSay hi",
+    ],
+)
+def test_a_question_above_the_header_is_refused(text):
+    with pytest.raises(ReactError, match="Move the header to the top"):
+        asked(text, "q.csv")
+
+
+@pytest.mark.parametrize(
+    "above", ["My questions,", "My questions\nSecond draft", "Author:,Ann\n", "# exported, by a script"]
+)
+def test_a_title_above_the_header_is_skipped(above):
+    assert asked(f"{above}\nquestion,expect\nSay hi,hi", "q.csv") == ["Say hi"]
+
+
+def workbook(**sheets):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for title, lines in sheets.items():
+        sheet = book.create_sheet(title)
+        sheet.sheet_state = "hidden" if title == "hidden" else "visible"
+        for line in lines.split("\n"):
+            sheet.append(line.split(","))
+    book.save(saved)
+    return saved.getvalue()
+
+
+def test_every_visible_sheet_of_questions_is_read():
+    data = workbook(
+        one="question,tag\nWho?,a",
+        notes="About\nWritten in May",
+        hidden="question,tag\nOld?,x",
+        template="question",
+        two="Tag,Question\nb,Why?",
+    )
+    assert [(row.id, row.place, row.question, row.get("tag")) for row in read_rows(data, "q.xlsx")] == [
+        (1, "sheet 'one', row 2", "Who?", "a"),
+        (2, "sheet 'two', row 2", "Why?", "b"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("second", "complaint"),
+    [
+        ("id,question\n1,Why?", "sheet 'two', row 2 has the id '1'"),
+        ("id,question,answer\n2,Why?,So", "only one has the column 'answer'"),
+        ("id,questions\n2,Say hi", "sheet 'two' seems to hold questions"),
+        ("2,Why?\n3,When?", "sheet 'two' seems to hold questions"),
+        ("id,question\n2,", "sheet 'two', row 2 has an empty"),
+    ],
+)
+def test_a_second_sheet_that_is_ambiguous_is_refused(second, complaint):
+    with pytest.raises(ReactError, match=complaint):
+        asked(workbook(one="id,question\n1,Who?", two=second), "q.xlsx")
