@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from reactcli.runs.evaluation.scores import Report
 
 MAX_REPEATS = 1000
+EXIT_UNAPPROVED = 7
 
 
 @dataclass
@@ -76,7 +77,7 @@ def evaluate(
     from reactcli.runs.evaluation.scorers import Scorer
     from reactcli.runs.evaluation.scores import Report
     from reactcli.runs.evaluation.trial import Trial
-    from reactcli.runs.evaluation.variants import warn_of_unknown_tools
+    from reactcli.runs.evaluation.variants import check_expected_tools
     from reactcli.runs.journals import RowJournals
     from reactcli.ui.plain import stdout, warn
 
@@ -84,12 +85,12 @@ def evaluate(
     least = _least_score(reporting)
     _check_files(work, scoring, reporting)
     job, shared = Work(work), with_purse(opening.unattended(), flags.max_cost)
-    cases = read_cases(job.rows, work.file, bool(scoring.scorer), warn)
+    cases = read_cases(job.rows, work.file, bool(scoring.scorer))
     with ExitStack() as cleanup:
         variants = []
         if not scoring.rescore:
             variants = open_variants(compared, flags, scoring.judge, shared, cleanup)
-            warn_of_unknown_tools(cases, variants, warn)
+            check_expected_tools(cases, variants, work.file, warn)
         scorers = list(map(Scorer, scoring.scorer or ()))
         file = cleanup.enter_context(closing(AttemptsFile(scoring.output))) if scoring.output else None
         journals = cleanup.enter_context(closing(RowJournals(file)))
@@ -116,6 +117,8 @@ def evaluate(
     for context in contexts:
         if context.purse:
             context.purse.check()
+    if any(attempt.status == "unapproved" for score in report.scores for attempt in score.attempts):
+        return EXIT_UNAPPROVED
     return int(not report.passed)
 
 
@@ -166,7 +169,7 @@ def _least_score(flags: ReportFlags) -> float:
         raise UsageError("--max-worse needs a --baseline.")
     if flags.min_score is None:
         return 0.0 if flags.baseline else 1.0
-    found = re.fullmatch(r"(\d*\.?\d+)(%?)", flags.min_score.strip())
+    found = re.fullmatch(r"(\d+|\d*\.\d+)(%?)", flags.min_score.strip())
     if not found or float(found[1]) > 100:
         raise UsageError(f"--min-score takes a share such as 0.8 or 80%, not {flags.min_score!r}.")
     share = float(found[1])

@@ -70,6 +70,9 @@ def _events_of(record: Record) -> Iterator[Event]:
             yield Notice("That question was taken back.", "info")
         case End("answered", answer):
             yield Result(answer)
+        case End("unapproved", answer, error):
+            yield Result(answer)
+            yield Notice(error or "unapproved")
         case End(status, _, error):
             yield Notice(error or status)
         case Delegated(tool, inner):

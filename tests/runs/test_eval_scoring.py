@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from reactcli.runs.evaluation.matching import contains, fits
+from reactcli.runs.numbers import parse_json_keeping_zeros
 from tests.support.batches import answers, cases_of, question_in, rows
 from tests.support.command import run, write
 from tests.support.model import WIRES, Model, call, failure, results_in
@@ -26,6 +27,57 @@ JUDGE = ["--judge", "openai-chat:judge"]
         ("1234", "1,234", True),
         ("It is NOT  available.", "not available", True),
         ("concatenate", "cat", False),
+        ("दिल्ली", "दिल", False),
+        ("मेरा दिल।", "दिल", True),
+        ("சென்னை", "சென்", False),
+        ("كَتَبَ", "كَ", False),
+        ("می\u200cخواهم", "می", False),
+        ("con\u00adcat", "cat", False),
+        ("cafe\u0301", "café", True),
+        ("cafe\u0301", "cafe", False),
+        ("เมืองหลวงคือกรุงเทพครับ", "กรุงเทพ", True),
+        ("น้ำ", "น", False),
+        ("首都是北京。", "北京", True),
+        ("价格是57元", "57", True),
+        ("温度是-5度", "5", False),
+        ("Done ✔\ufe0f", "✔", True),
+        ("1\u202f200 items", "200", False),
+        ("1\u2009200 items", "1", False),
+        ("1200", "1\u00a0200", True),
+        ("1\u00a0200,50 €", "1200.5", True),
+        ("1\u202f200", "1 200", True),
+        ("1 200", "1\u00a0200", True),
+        ("In 2020 200 came", "200", True),
+        ("CHF 1’200", "1200", True),
+        ("Rs.12,34,567", "1234567", True),
+        ("₹1,00,000", "1", False),
+        ("١٬٢٠٠", "1200", True),
+        ("[100,200]", "200", True),
+        ("1,2,3", "2", True),
+        ("Python 3.1", "3.10", False),
+        ("3.1", "3.10", False),
+        ("Python 3.10", "3.1", False),
+        ("use python 3.10.", "3.1", False),
+        ("The version is 3.10", "3.1", False),
+        ("Python 3.10.", "3.10", True),
+        ("2134", "02134", False),
+        ("02134", "2134", False),
+        ("Boston, 02134", "02134", True),
+        ("At 09:30", "9:30", True),
+        ("1.2.3", "1.2", False),
+        ("1.2.3", "2.3", False),
+        ("v1.2.3", "3", False),
+        ("pkg -1.2.3", "-1", False),
+        ("It is 1.2.3.", "1.2.3", True),
+        ("10.0.0.12", "10.0.0.1", False),
+        ("$12.50", "12.5", True),
+        ("$12.5", "12.50", True),
+        ("-$12.50", "-12.5", True),
+        ("It weighs 12.50 kg", "12.5", True),
+        ("The total is 12.50.", "12.5", True),
+        ("57", "57.0", True),
+        (".5", "0.5", True),
+        ("10-20", "20", True),
     ],
 )
 def test_expect_matches_on_boundaries(answer, expect, matches):
@@ -65,9 +117,64 @@ def test_expect_not(model):
     assert run("eval", write("e.csv", "question,expect_not\nb,sorry")).stdout
 
 
-def test_a_column_that_is_nearly_a_newer_one_still_runs_with_one_warning(model):
-    done = run("eval", write("e.csv", "question,expect,expect_note\na,hello,x\nb,hello,y"))
-    assert done.stderr.count("Did you mean 'expect_not'?") == 1
+@pytest.mark.parametrize(
+    ("column", "advice"),
+    [
+        ("expect_json", "--scorer"),
+        ("expect_max_steps", "It knows expect, expect_not"),
+        (" Expect Max-Cost", "--scorer"),
+        ("expectStatus", "--scorer"),
+        ("expect.length", "--scorer"),
+        ("expect_note", "Did you mean 'expect_not'?"),
+        ("expct", "Did you mean 'expect'?"),
+        ("expected_args", "Did you mean 'expect_args'?"),
+        ("Expect", "Two columns"),
+    ],
+)
+def test_an_expectation_that_would_be_ignored_is_refused(model, column, advice):
+    rows({"question": "a", "expect": "hello"}, {"question": "b", "expect": "hello", column: "x"})
+    said = run("eval", "q.jsonl", code=2).stderr
+    assert "line 2" in said and advice in said and not model.requests
+
+
+def test_other_columns_are_the_users_own(model):
+    assert run("eval", write("e.csv", "question,expect,expected_output,note\na,hello,x,y")).stderr == ""
+
+
+def test_a_number_in_json_keeps_its_trailing_zero(model):
+    write(
+        "q.jsonl",
+        """
+        {"question": "a", "expect": 3.10}
+        {"question": "a", "expect_not": [3.10]}
+        {"question": "b", "expect": "[3.10]"}
+        {"question": "b", "expect_not": 3.1}
+        """,
+    )
+    model.script(answers(a="Python 3.1", b="Python 3.10"))
+    cases = cases_of("--output", "out.jsonl", code=1)
+    assert [case["fault"] for case in cases] == ["expected '3.10'", None, None, None]
+
+
+def test_an_argument_keeps_its_trailing_zero():
+    wanted = parse_json_keeping_zeros('{"version": 3.10}')
+    assert fits({"version": "3.10"}, wanted) and not fits({"version": "3.1"}, wanted)
+
+
+def test_a_pattern_that_backtracks_without_end_is_an_error(model):
+    patterns = [r"^(\w+\s?)+$", r"^(\w|\w\w|\s)+$", "again!$"]
+    rows(*({"question": "a", "expect_regex": pattern} for pattern in patterns))
+    model.script("The quick brown foxes jumped over the lazy dogs again and " * 4 + "again!")
+    cases = cases_of(code=1)
+    assert not cases[0]["passed"] and cases[2]["passed"]
+    assert cases[1]["passed"] is None and "did not finish" in cases[1]["fault"]
+
+
+def test_many_masked_keys_in_a_saved_row_do_not_hang_a_rescore(model):
+    rows({"question": "a", "expect": "hello", "note": "[key hidden]" * 30})
+    cases_of("--output", "out.jsonl")
+    rows({"question": "a", "expect": "hello", "note": "x" * 2000 + " y"})
+    assert cases_of("--output", "out.jsonl", "--rescore")[0]["passed"]
 
 
 @pytest.mark.parametrize(
@@ -80,6 +187,11 @@ def test_a_column_that_is_nearly_a_newer_one_still_runs_with_one_warning(model):
         ("7.0", 7, True),
         (7, "7", True),
         ("007", "7", False),
+        ("02134", 2134, False),
+        (2134, "02134", False),
+        ("3.10", 3.1, False),
+        (3.1, "3.10", False),
+        ("3.1", 3.1, True),
         (1, True, False),
         ("True", True, True),
         ([1, {"a": 1, "b": 2}], [1, {"a": 1}], True),
@@ -120,6 +232,7 @@ def test_calls_made_by_code_count(model):
     [
         ("expect_regex", "(", "line 2: expect_regex"),
         ("expect_regex", "a{99999999999999}", "line 2: expect_regex"),
+        ("expect_regex", "((a{999}){999}){999}", "line 2: expect_regex"),
         ("expect_regex", "(?a)(?u)x", "line 2: expect_regex"),
         ("expect_args", {"price": []}, "name the tool"),
         ("expect_args", "{item: tea}", "line 2: expect_args"),
@@ -274,6 +387,16 @@ def test_a_judge_that_fails_leaves_the_earlier_ruling(model):
     assert cases_of(*again)[0]["passed"]
 
 
-def test_a_misspelt_tool_is_pointed_out(model):
-    rows({"question": "a", "expect_tools": "calculat, shell"})
-    assert run("eval", "q.jsonl", code=1).stderr.endswith("no tool here. Did you mean 'calculate'?\n")
+@pytest.mark.parametrize(
+    "expectation", [{"expect_tools": "shell, calculat"}, {"expect_args": {"calculat": {"expression": "1"}}}]
+)
+def test_a_tool_that_no_variant_has_is_refused_before_any_request(model, expectation):
+    rows({"question": "a", **expectation})
+    said = run("eval", "q.jsonl", code=2).stderr
+    assert "line 1" in said and "no tool here. Did you mean 'calculate'?" in said and not model.requests
+
+
+def test_a_tool_that_only_one_variant_has_can_be_compared(model):
+    rows({"question": "a", "expect_tools": "calculate"})
+    flags = ["-t", write("a.toml", "[tools.calculate]"), "-t", write("b.toml", "[tools.get_current_date]")]
+    assert len(run("eval", "q.jsonl", "--json", *flags, code=1).json["models"]) == 2

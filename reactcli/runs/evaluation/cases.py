@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
-from reactcli.core.errors import UsageError, Warn
+from reactcli.core.errors import UsageError
 from reactcli.core.files import digest, file_digest
 from reactcli.runs.evaluation.expectations import Expectation
 from reactcli.runs.questions import Row
@@ -31,10 +30,10 @@ class Keys:
         return f"{asked}-{self._seen[asked]}"
 
 
-def read_cases(rows: Iterable[Row], source: str, has_scorer: bool, warn: Warn) -> list[Case]:
-    cases, keys, warn_once = [], Keys(), cache(warn)
+def read_cases(rows: Iterable[Row], source: str, has_scorer: bool) -> list[Case]:
+    cases, keys = [], Keys()
     for row in rows:
-        expectation = Expectation.of(row, source, warn_once)
+        expectation = Expectation.of(row, source)
         if expectation == Expectation() and not has_scorer:
             raise UsageError(
                 f"{source}, {row.place} has no expect, expect_not, expect_regex, expect_tools, expect_args "

@@ -3,13 +3,15 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from decimal import Decimal
 from difflib import get_close_matches
+from functools import cache
 
-from reactcli.core.errors import UsageError, Warn, ignore
-from reactcli.core.messages import Json, as_written, parse_json, to_json
+from reactcli.core.errors import UsageError
+from reactcli.core.messages import Json, as_written, to_json
 from reactcli.runs.evaluation.attempts import Attempt
 from reactcli.runs.evaluation.matching import contains, fits
+from reactcli.runs.evaluation.patterns import Pattern
+from reactcli.runs.numbers import number_text, parse_json_keeping_zeros
 from reactcli.runs.questions import Row, as_cell
 from reactcli.runs.records import plain_name
 
@@ -24,14 +26,14 @@ Readings = list[str]  # of one text
 class Expectation:
     texts: list[Readings] = field(default_factory=list)
     unwanted: list[Readings] = field(default_factory=list)
-    pattern: re.Pattern[str] | None = None
+    pattern: Pattern | None = None
     calls: list[tuple[str, Json]] = field(default_factory=list)  # a tool, and some of its arguments
     rubric: str = ""
 
     @classmethod
-    def of(cls, row: Row, source: str, warn: Warn = ignore) -> "Expectation":
+    def of(cls, row: Row, source: str) -> "Expectation":
         try:
-            _check_names(row, warn)
+            _check_names(row)
             return cls(
                 [_readings(text, row.has_decimal_commas) for text in _items(row.get("expect"))],
                 [_readings(text, row.has_decimal_commas) for text in _items(row.get("expect_not"))],
@@ -43,14 +45,14 @@ class Expectation:
             raise UsageError(f"{source}, {row.place}: {error}") from None
 
     def fault(self, attempt: Attempt) -> str | None:
-        """What is wrong with the answer, leaving the rubric aside."""
+        """What is wrong with the answer, leaving the rubric aside. Raises ScoringError."""
         answer = attempt.answer
         if answer is None:
             return f"{attempt.status}: {attempt.error}"
         faults = [f"expected {text[0]!r}" for text in self.texts if not _holds(answer, text)]
         faults += [f"did not expect {text[0]!r}" for text in self.unwanted if _holds(answer, text)]
-        if self.pattern and not self.pattern.search(answer):
-            faults.append(f"expected a match for {self.pattern.pattern!r}")
+        if self.pattern and not self.pattern.is_in(answer):
+            faults.append(f"expected a match for {self.pattern.text!r}")
         for tool, wanted in self.calls:
             made = [arguments for name, arguments in attempt.good_calls if name == tool]
             if not made:
@@ -66,25 +68,46 @@ def _holds(answer: str, text: Readings) -> bool:
     return any(contains(answer, reading) for reading in text)
 
 
-def _check_names(row: Row, warn: Warn) -> None:
-    for name in set(map(plain_name, row.columns)) - set(_COLUMNS):
-        for meant in get_close_matches(name, _COLUMNS[1:], n=1, cutoff=0.9):
-            problem = f"The column {name!r} would be ignored. Did you mean {meant!r}?"
-            if meant in ("expect_regex", "expect_tools"):
-                raise UsageError(problem)
-            warn(problem)  # it may be the user's own column, such as expect_note
+def _check_names(row: Row) -> None:
+    """An expectation that was ignored would let wrong answers pass."""
+    seen = set()
+    for name in row.columns:
+        plain = plain_name(name)
+        if plain in seen:
+            raise UsageError(f"Two columns are named {plain!r}. Keep one.")
+        if plain in _COLUMNS:
+            seen.add(plain)
+        elif _looks_like_expectation(name):
+            raise UsageError(
+                f"The column {name!r} is no expectation that eval knows. {_advice(plain)} "
+                "Rename a column of your own, and use --scorer for a check of your own."
+            )
 
 
-def _pattern(cell: object) -> re.Pattern[str] | None:
-    try:
-        return re.compile(str(cell), re.IGNORECASE) if cell else None
-    except (re.error, ValueError, OverflowError, RecursionError) as error:
-        raise UsageError(f"expect_regex is not a regular expression ({error}).") from None
+def _advice(name: str) -> str:
+    if meant := get_close_matches(name, _COLUMNS, n=1, cutoff=0.85):
+        return f"Did you mean {meant[0]!r}?"
+    return f"It knows {', '.join(_COLUMNS)}."
+
+
+@cache
+def _looks_like_expectation(name: str) -> bool:
+    plain = plain_name(name)
+    is_camel_case = re.match(r"\s*[eE]xpect[A-Z]", name)
+    if is_camel_case or re.match(r"expect[\W_]", plain):
+        return True
+    return bool(get_close_matches(plain, _COLUMNS, n=1, cutoff=0.9))
+
+
+def _pattern(cell: object) -> Pattern | None:
+    if cell in (None, "", []):
+        return None
+    return Pattern.of(number_text(cell) if isinstance(cell, float) else str(cell))
 
 
 def _tools(cell: object) -> list[tuple[str, Json]]:
     text = str(cell or "")
-    if re.search(r"=|\{.*:", text):
+    if "=" in text or ":" in text.partition("{")[2]:
         raise UsageError(f"expect_tools takes names. Arguments go in expect_args, as {_ARGS_FORM}.")
     return [(name, {}) for name in re.findall(r"[\w-]+", text)]
 
@@ -94,7 +117,7 @@ def _calls(cell: object) -> list[tuple[str, Json]]:
     if not (text := as_cell(cell).strip()):
         return []
     try:
-        tools = parse_json(text)
+        tools = cell if isinstance(cell, dict) else parse_json_keeping_zeros(text)
     except ValueError as error:
         raise UsageError(f"expect_args must be {_ARGS_FORM} ({error}).") from None
     if not isinstance(tools, dict):
@@ -111,7 +134,7 @@ def _calls(cell: object) -> list[tuple[str, Json]]:
 def _items(expect: object) -> list[str]:
     if isinstance(expect, str) and re.match(r"\[\s*[^\s\]]", expect):  # a list in a cell
         with suppress(ValueError):
-            expect = parse_json(expect)
+            expect = parse_json_keeping_zeros(expect)
     listed = expect if isinstance(expect, list) else [expect]
     return [_written(item) for item in listed if item not in (None, "")]
 
@@ -124,5 +147,5 @@ def _readings(text: str, has_decimal_commas: bool) -> Readings:
 
 def _written(value: object) -> str:
     if isinstance(value, float):
-        return f"{Decimal(str(value)):f}"
+        return number_text(value)
     return as_written(value)

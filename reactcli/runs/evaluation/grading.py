@@ -1,6 +1,5 @@
 """Gives an attempt its verdict: by its row's expectations, then the scorers, then the judge's ruling."""
 
-import re
 from dataclasses import dataclass, replace
 
 from reactcli.core.messages import as_written
@@ -8,6 +7,7 @@ from reactcli.guard.secrets import HIDDEN, Mask, masked
 from reactcli.runs.evaluation.attempts import Attempt, Verdict
 from reactcli.runs.evaluation.cases import Case
 from reactcli.runs.evaluation.expectations import Expectation
+from reactcli.runs.evaluation.patterns import MATCH_SECONDS
 from reactcli.runs.evaluation.scorers import Scorer, ScoringError
 
 
@@ -45,8 +45,10 @@ class Grader:
     def _checked(self, attempt: Attempt, expectation: Expectation) -> tuple[Verdict, str | None]:
         if attempt.ran_out_of_money:
             return "unfinished", attempt.error
-        fault = expectation.fault(attempt)
+        if attempt.status == "unapproved":  # the work may not have been done, whatever the answer says
+            return "error", attempt.error
         try:
+            fault = expectation.fault(attempt)
             for scorer in self.scorers:
                 fault = fault or scorer.fault(attempt)
         except ScoringError as error:
@@ -65,5 +67,14 @@ def heed_ruling(attempt: Attempt) -> None:
 
 
 def _hides_part_of(saved: object, whole: object) -> bool:
+    """Whether `saved` is `whole` with some keys masked."""
     pieces = as_written(saved).split(HIDDEN)
-    return len(pieces) > 1 and bool(re.fullmatch(r"\S{8,}".join(map(re.escape, pieces)), as_written(whole)))
+    if len(pieces) == 1:
+        return False
+    import regex
+
+    pattern = r"\S{8,}".join(map(regex.escape, pieces))
+    try:
+        return bool(regex.fullmatch(pattern, as_written(whole), timeout=MATCH_SECONDS))
+    except TimeoutError:  # many keys side by side can be divided in too many ways
+        return False

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from reactcli.agent import Agent
-from reactcli.core.errors import Warn, suggest
+from reactcli.core.errors import UsageError, Warn, suggest
 from reactcli.core.files import digest
 from reactcli.loop.schema import AnswerSchema
 from reactcli.runs.evaluation.cases import Case
@@ -47,9 +47,20 @@ def short_names(labels: list[str]) -> dict[str, str]:
     return names
 
 
-def warn_of_unknown_tools(cases: list[Case], variants: list[Variant], warn: Warn) -> None:
-    """A misspelt name would only show as a row that fails."""
-    toolboxes = [toolbox for variant in variants for toolbox in variant.agent.session().toolbox.family()]
-    known = {READER, *(name for toolbox in toolboxes for name in toolbox.tools)}
-    for name in sorted({tool for case in cases for tool, _ in case.expectation.calls} - known):
-        warn(f"A row expects a call to {name}, which is no tool here. {suggest(name, known - {READER})}")
+def check_expected_tools(cases: list[Case], variants: list[Variant], source: str, warn: Warn) -> None:
+    """A row that expects a tool which no variant has could only fail, and would lower every score."""
+    sessions = [variant.agent.session() for variant in variants]
+    known = {name for session in sessions for toolbox in session.toolbox.family() for name in toolbox.tools}
+    servers = [server for session in sessions for server in session.assembly.servers.values()]
+    changing = tuple(f"{server.name}_" for server in servers if server.offer.may_add_tools)
+    checked = {READER, *known}
+    for case in cases:
+        for name, _ in case.expectation.calls:
+            if name in checked:
+                continue
+            checked.add(name)
+            problem = f"{source}, {case.row.place} expects a call to {name}, which is no tool here."
+            problem += f" {suggest(name, known - {READER})}"
+            if not name.startswith(changing):
+                raise UsageError(f"{problem} Correct the row, or give the agent that tool with -t or -a.")
+            warn(f"{problem} The row fails unless its MCP server adds that tool during the run.")

@@ -45,6 +45,7 @@ class Offer:
     tools: list[Any] = field(default_factory=list)
     prompts: list[Any] = field(default_factory=list)
     instructions: str = ""
+    may_add_tools: bool = False
 
 
 class Server:
@@ -144,7 +145,8 @@ class Server:
         if client.server_capabilities.prompts is not None:
             with suppress(mcp.MCPError, ValueError):  # its tools still stand
                 prompts = await _all_pages(client.list_prompts, "prompts")
-        self.offer = Offer(tools, prompts, client.instructions or "")
+        may_add_tools = bool(getattr(client.server_capabilities.tools, "list_changed", False))
+        self.offer = Offer(tools, prompts, client.instructions or "", may_add_tools)
 
     async def _hear(self, message: Any) -> None:
         if isinstance(message, mcp.types.ToolListChangedNotification):

@@ -1,0 +1,88 @@
+"""Splits text in any script into words, numbers and symbols, so that `expect` matches only whole ones."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import regex
+
+# No-break, figure, punctuation, thin, hair and narrow no-break spaces.
+GROUP_SPACES = "\u00a0\u2007\u2008\u2009\u200a\u202f"
+
+_SAME_CHARACTERS = str.maketrans(
+    {
+        "\u2212": "-",  # minus sign
+        "\u2019": "'",
+        "\u200b": " ",  # zero-width space
+        "\u066b": ".",  # Arabic decimal separator
+        "\u066c": ",",  # Arabic thousands separator
+    }
+)
+# These scripts put no spaces between words, so each character with its marks is a token.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Line_Break=Complex_Context}]"
+_IN_WORD = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
+_TOKEN = rf"""
+    (?P<dotted> \d++ (?:\.\d++){{2,}} )                         # 1.2.3 or 10.0.0.1
+  | (?: (?<!{_IN_WORD}|[_)]) (?P<minus>-) (?P<currency>\p{{Sc}})? )?
+    (?:
+        (?:
+            (?P<whole> [1-9]\d{{0,2}} (?:[{GROUP_SPACES}]\d{{3}})+ (?!\d) )
+            (?: [.,] (?P<fraction>\d+) )?                       # 1 200,5
+          | (?P<whole>
+                [1-9]\d? (?:,\d\d){{1,8}} ,\d{{3}} (?!\d)       # 12,34,567
+              | [1-9]\d{{0,2}} (?: (?:,\d{{3}})+ | (?:'\d{{3}})+ ) (?!\d)
+              | \d++
+            )
+            (?: \. (?P<fraction>\d++) )?
+        )
+      | (?<!{_IN_WORD}|\.) \. (?P<fraction>\d++)
+    )
+    (?!\.\d)
+  | {_IN_WORD}++ (?: (?<=\d) \.\d++ )*                          # a word, also v1.2
+  | (?![\s_*`]) \X                                              # Markdown's emphasis is skipped
+"""
+
+
+@dataclass(frozen=True)
+class Number:
+    whole: str  # with its sign and leading zeros, and without separators
+    fraction: str  # as it is written, with trailing zeros
+
+
+Token = str | Number
+
+
+def folded(text: str) -> str:
+    """The text without differences of case or of Unicode normalization."""
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+
+
+def tokens_of(text: str) -> list[Token]:
+    tokens: list[Token] = []
+    for match in _compiled(_TOKEN).finditer(_simplified(text)):
+        if match["whole"] is None and match["fraction"] is None:
+            tokens.append(match[0])
+            continue
+        if match["currency"]:
+            tokens.append(match["currency"])
+        digits = re.sub(r"\D", "", match["whole"] or "0")
+        tokens.append(Number((match["minus"] or "") + digits, match["fraction"] or ""))
+    return tokens
+
+
+def _simplified(text: str) -> str:
+    text = folded(text).translate(_SAME_CHARACTERS)
+    # Soft hyphens, joiners and direction marks are invisible, and do not end a word.
+    text = _compiled(r"[\p{Cf}\p{Variation_Selector}]").sub("", text)
+    text = _compiled(r"[\d--[0-9]]").sub(lambda digit: str(unicodedata.decimal(digit[0], digit[0])), text)
+    return re.sub(r"(?<![\d:.])0(?=\d:\d\d)", "", text)  # the time 09:30 is 9:30
+
+
+@cache
+def _compiled(pattern: str) -> "regex.Pattern[str]":
+    import regex
+
+    return regex.compile(pattern, regex.VERSION1 | regex.VERBOSE)
