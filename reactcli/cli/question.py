@@ -5,13 +5,14 @@ import select
 import stat
 import sys
 from dataclasses import dataclass
-from itertools import filterfalse, groupby, pairwise
-from pathlib import Path
+from itertools import filterfalse, groupby
 
 from reactcli.agent.attachments import is_resource, mentioned_resources, read_files, size_in_words
 from reactcli.agent.session import Session
+from reactcli.cli.stray_files import refuse_stray_files
 from reactcli.core.attachment import Attachment
 from reactcli.core.decoding import decode_argument, read_bytes
+from reactcli.core.errors import UsageError
 from reactcli.core.messages import User
 from reactcli.media.blocks import MOST_INLINE, compose
 from reactcli.media.loading import MAX_FILE_BYTES, load
@@ -37,9 +38,9 @@ class Asked:
 
 def read_question(words: list[str], files: list[str], no_stdin: bool) -> Asked | None:
     """None if there is no question and no file."""
+    refuse_stray_files(sys.argv[1:], words, files)
     question = typed = decode_argument(" ".join(words), warn).strip()
     resources, files = list(filter(is_resource, files)), list(filterfalse(is_resource, files))
-    _warn_of_expanded_glob(words, files)
     attachments: list[Attachment] = []
     for is_stdin, names in groupby(files, "-".__eq__):
         attachments += [_read()] if is_stdin else read_files(names, warn, servers={})
@@ -60,26 +61,20 @@ def _is_blank(attachment: Attachment) -> bool:
     return attachment.is_text and attachment.size <= MOST_INLINE and not attachment.read().decode().strip()
 
 
-def _warn_of_expanded_glob(words: list[str], files: list[str]) -> None:
-    """After `-f docs/*.md`, the shell leaves every name but the first among the question's words."""
-    for name, following in pairwise(sys.argv):
-        if name in files and following in words and os.path.isfile(following):
-            folder, suffix = Path(name).parent, Path(name).suffix
-            warn(
-                f"-f takes one name, so {following} is part of the question and is not attached. "
-                f"If the shell expanded a glob, quote it: -f '{folder / f'*{suffix}'}'"
-            )
-
-
-def _read_if_meant(is_needed: bool) -> Attachment | None:
-    mode = os.fstat(0).st_mode
-    if not is_needed and stat.S_ISREG(mode) and os.lseek(0, 0, os.SEEK_CUR) > 0:
-        warn("Skipped stdin: it is a file that something else has begun to read. -f - attaches the rest.")
-        return None
+def _read_if_meant(is_needed: bool) -> Attachment:
+    """Refuses a stdin that may be meant for this question, and may just as well have been inherited."""
+    status = os.fstat(0)
+    if not is_needed and stat.S_ISREG(status.st_mode) and 0 < os.lseek(0, 0, os.SEEK_CUR) < status.st_size:
+        raise UsageError(
+            "stdin is a file that something else has begun to read, as a `while read` loop does. "
+            "Add -n to leave it alone, or -f - to attach the rest."
+        )
     if not select.select([0], [], [], PATIENCE)[0]:
-        if stat.S_ISSOCK(mode) and not is_needed:
-            warn(f"Skipped stdin: it is a socket that stayed silent for {PATIENCE:g} s. -f - waits for it.")
-            return None
+        if stat.S_ISSOCK(status.st_mode) and not is_needed:
+            raise UsageError(
+                f"stdin is a socket that has been silent for {PATIENCE:g} s. "
+                "Add -n if nothing is coming, or -f - to wait for it."
+            )
         warn("Waiting for stdin. If nothing is coming, use -n.")
     return _read()
 

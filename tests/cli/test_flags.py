@@ -33,7 +33,46 @@ def test_only_a_flag_of_one_value_warns(model):
     assert run("ask", "-o", "seed=1", "-o", "top_p=1", "-q", "-q", "hi").stderr == ""
 
 
-def test_a_glob_that_the_shell_expanded_is_pointed_out(model):
-    assert "-f '*.md'" in shell("reactcli ask -f *.md summarise").stderr
+def test_a_glob_that_the_shell_expanded_is_refused(model):
+    done = shell("reactcli ask -f *.md summarise")
+    assert done.returncode == 2 and "-f '*.md'" in done.stderr and not model.requests
     assert shell("reactcli ask -f '*.md' summarise").stderr == ""
     assert "Prompt one" in model.last and "Prompt two" in model.last
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ("-f one.md two.md Compare", "-f one.md -f two.md"),
+        ("--file=one.md two.md 'Compare these'", "-f one.md -f two.md"),
+        ("-qfone.md two.md Compare", "-f one.md -f two.md"),
+        ("Compare --file agents/*", "-f 'agents/*.toml'"),
+        ("-f agents test compare", "-f agents -f test"),
+        ("-f one.md test 'Is it covered?'", "-f one.md -f test"),
+        ("Compare -f one.md test", "-f one.md -f test"),
+        ("-f one.md Makefile compare", "-f one.md -f Makefile"),
+        ("-f one.md 'agents/*.toml' compare", "-f one.md -f 'agents/*.toml'"),
+        ("-f * summarise", "-f '*'"),
+    ],
+)
+def test_a_second_name_after_f_is_refused(model, arguments, advice):
+    write("test/a.py", "pass")
+    write("Makefile", "all:")
+    done = shell(f"reactcli ask {arguments}")
+    assert done.returncode == 2 and advice in done.stderr and not model.requests
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "-f one.md test this prompt",
+        "-f one.md is two.md better",
+        "-f one.md 'two.md is better?'",
+        "-f one.md -- two.md is better",
+        "-f one.md compare one.md two.md",
+    ],
+)
+def test_a_question_may_name_files(model, arguments):
+    write("test/a.py", "pass")
+    done = shell(f"reactcli ask {arguments}")
+    assert (done.returncode, done.stderr) == (0, "")
