@@ -14,6 +14,7 @@ from reactcli.cli.work import BatchFlags, Work, with_purse
 from reactcli.core.errors import UsageError
 
 if TYPE_CHECKING:
+    from reactcli.history.overwriting import OutputKind
     from reactcli.runs.evaluation.scores import Report
 
 MAX_REPEATS = 1000
@@ -123,16 +124,16 @@ def evaluate(
 
 
 def _publish(report: "Report", flags: ReportFlags, title: str) -> None:
-    from reactcli.core.files import write_atomically
     from reactcli.runs.evaluation.junit import junit_xml
     from reactcli.runs.evaluation.page import html_page
+    from reactcli.runs.evaluation.reports import HTML, JUNIT
     from reactcli.ui.plain import stdout
 
     try:
         if flags.junit:
-            write_atomically(flags.junit, junit_xml(report))
+            _write(JUNIT, flags.junit, junit_xml(report), "--junit")
         if flags.html:
-            write_atomically(flags.html, html_page(report, title).encode(errors="replace"))
+            _write(HTML, flags.html, html_page(report, title).encode(errors="replace"), "--html")
     finally:  # what was paid for is shown even so
         if flags.as_json:
             stdout().json(report.to_dict())
@@ -143,7 +144,18 @@ def _publish(report: "Report", flags: ReportFlags, title: str) -> None:
             show_report(make_console(stdout().stream), report)
 
 
+def _write(kind: "OutputKind", path: Path, data: bytes, flag: str) -> None:
+    from reactcli.ui.plain import stdout
+
+    if str(path) in ("/dev/stdout", "/dev/fd/1"):  # by now that descriptor leads to stderr
+        stdout().line(data.decode().removesuffix("\n"))
+    else:
+        kind.write(path, data, flag)
+
+
 def _check_files(work: BatchFlags, scoring: ScoringFlags, reporting: ReportFlags) -> None:
+    from reactcli.runs.evaluation.reports import HTML, JUNIT
+
     if scoring.rescore and not (scoring.output and scoring.output.is_file()):
         raise UsageError("--rescore needs the --output of an earlier run, and there is none.")
     taken = {os.path.realpath(work.file): "the questions"}
@@ -162,6 +174,10 @@ def _check_files(work: BatchFlags, scoring: ScoringFlags, reporting: ReportFlags
             raise UsageError(f"{flag} takes a file, and {path} is a folder.")
         if (other := taken.setdefault(os.path.realpath(path), flag)) != flag:
             raise UsageError(f"{flag} would overwrite {other}: {path}. Name another file.")
+    if reporting.junit:
+        JUNIT.check(reporting.junit, "--junit")
+    if reporting.html:
+        HTML.check(reporting.html, "--html")
 
 
 def _least_score(flags: ReportFlags) -> float:

@@ -20,11 +20,11 @@ from reactcli.core.events import (
     event_to_dict,
     from_sub_agent,
 )
-from reactcli.core.files import write_atomically
 from reactcli.core.messages import Json, Observation, Reply, User
 from reactcli.core.prices import total_cost
 from reactcli.history.conversation import Conversation
 from reactcli.history.journal import FORMAT, is_journal, record_to_dict
+from reactcli.history.overwriting import PAGE_START, OutputKind
 from reactcli.history.pages import in_words, page, section
 from reactcli.history.records import (
     Called,
@@ -39,6 +39,10 @@ from reactcli.history.records import (
 )
 
 FORMATS = ("markdown", "json", "html")
+
+_MARKDOWN_START = r"# Conversation(?: .+)?\n\n#{2,3} .+\n\n`{3,}text\n|# Conversation(?: [0-9a-f]+)?\n\Z"
+_JSON_START = r'\{\n  "format": \d+,\n  "id": .+,\n(?:  "cost": .+,\n)?  "records": \['
+_EXPORT = OutputKind("export", f"{_MARKDOWN_START}|{_JSON_START}|{PAGE_START}Conversation")
 
 
 def as_events(conversation: Conversation) -> Iterator[Event]:
@@ -101,13 +105,17 @@ def export(conversation: Conversation, form: str) -> str:
 
 
 def export_to(
-    path: Path, conversation: Conversation, mask: Callable[[str], str] = str, form: str | None = None
+    path: Path,
+    conversation: Conversation,
+    mask: Callable[[str], str] = str,
+    form: str | None = None,
+    flag: str = "-o",
 ) -> None:
-    """The format follows the file's suffix unless it is given."""
+    """The format follows the file's suffix unless it is given. `flag` is how the user named the file."""
     if is_journal(path):
         raise UsageError(f"{path} is a conversation file. Export to another name.")
     form = form or {".json": "json", ".html": "html", ".htm": "html"}.get(path.suffix.lower(), "markdown")
-    write_atomically(path, mask(export(conversation, form)).encode(errors="replace"))
+    _EXPORT.write(path, mask(export(conversation, form)).encode(errors="replace"), flag)
 
 
 def _html(event: Event, record: Record) -> str:

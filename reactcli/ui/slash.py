@@ -241,9 +241,7 @@ def _usage(chat: Chat, _: str) -> None:
 def _export(chat: Chat, name: str) -> None:
     conversation = chat.session.conversation
     path = Path(name or f"conversation-{conversation.id or 'unsaved'}.md").expanduser()
-    if path.exists() and not chat.session.context.confirm(f"{path} exists. Replace it?"):
-        raise UsageError(f"{path} is left as it is.")
-    export_to(path, conversation, chat.session.context.settings.mask)
+    export_to(path, conversation, chat.session.context.settings.mask, flag="/export")
     chat.say(f"Wrote {path}.")
 
 

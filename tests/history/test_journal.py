@@ -73,6 +73,15 @@ def test_an_export_shows_every_kind_of_line_and_replaces_no_conversation():
         export_to(file, conversation)
 
 
+def test_an_export_shows_an_unapproved_answer_and_then_why():
+    file = save(
+        {"type": "user", "text": "Refund 7"},
+        {"type": "end", "status": "unapproved", "answer": "I could not.", "error": "refund needs approval"},
+    )
+    text = export(read_journal(file).conversation, "markdown")
+    assert text.index("I could not.") < text.index("refund needs approval")
+
+
 def fail(*_):
     raise OSError(errno.EROFS, "Read-only file system")
 
