@@ -4,12 +4,13 @@ import re
 from difflib import SequenceMatcher
 
 from rich.cells import cell_len
-from rich.console import Console
+from rich.console import Console, Group
 from rich.panel import Panel
 from rich.text import Text
 
 from reactcli.core.events import ToolCall, ToolResult
 from reactcli.core.messages import Json, Pending, as_written
+from reactcli.ui.diffs import GAP, NumberedDiff
 from reactcli.ui.panels import coloured_diff, panel
 from reactcli.ui.plain import escaped, safe
 
@@ -43,6 +44,8 @@ def call_panel(call: ToolCall, width: int, is_folded: bool = True) -> Panel:
 def waiting_panel(call: Pending) -> Panel:
     title = f"{call.agent} · Waiting: {call.tool}" if call.agent else f"Waiting: {call.tool}"
     preview = escaped(call.preview)
+    if call.tool in _EDITORS and (diff := NumberedDiff.of(preview)):
+        return _diff_panel(title, safe(call.id), diff)
     return panel(title, coloured_diff(preview) if _DIFF.match(preview) else preview, "yellow", safe(call.id))
 
 
@@ -53,18 +56,16 @@ def _fits(text: str, room: int) -> bool:
 def _approval_panel(title: str, tool: str, preview: str, room: int) -> Panel:
     if _fits(preview, room):
         return panel(title, "", "yellow", preview)
-    if not (tool in _EDITORS and _DIFF.match(preview)):
-        return panel(title, preview, "yellow")
-    name, _, *lines = preview.split("\n")
-    changed = {index for index, line in enumerate(lines) if line.startswith(("+", "-"))}
-    kept = [
-        line
-        for index, line in enumerate(lines)
-        if index and (line.startswith("@@") or changed & {index - 1, index, index + 1})
-    ]
-    if _fits(name, room):
-        return panel(title, coloured_diff("\n".join(kept)), "yellow", name.removeprefix("--- "))
-    return panel(title, coloured_diff("\n".join([name, *kept])), "yellow")
+    if tool in _EDITORS and (diff := NumberedDiff.of(preview)):
+        return _diff_panel(title, diff.name if _fits(diff.name, room) else "", diff)
+    return panel(title, preview, "yellow")
+
+
+def _diff_panel(title: str, subject: str, diff: NumberedDiff) -> Panel:
+    """The file's name stands above the diff unless it is the subject in the title."""
+    framed = panel(title, "", "yellow", subject)
+    framed.renderable = diff if subject == diff.name else Group(Text(diff.name, overflow="fold"), diff)
+    return framed
 
 
 def _change(arguments: Json) -> str | None:
@@ -77,6 +78,8 @@ def _change(arguments: Json) -> str | None:
             lines = []
             for kind, start, end, new_start, new_end in codes:
                 if kind != "equal":
+                    if lines:
+                        lines.append(GAP)
                     lines += [f"-{line}" for line in olds[start:end]]
                     lines += [f"+{line}" for line in news[new_start:new_end]]
         case _:
