@@ -16,7 +16,9 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import urllib.request
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pexpect
 import tomli_w
@@ -32,6 +34,8 @@ def table_for(url: str, scenario: str, given: dict) -> dict:
     oauth = {key: given[key] for key in ("client_id", "client_secret") if key in given}
     if "private_key_pem" in given:
         oauth |= {"private_key": given["private_key_pem"], "algorithm": given["signing_algorithm"]}
+    if "client_secret" in oauth or "private_key" in oauth:
+        oauth["issuer"] = issuer_of(url)
     if "client-credentials" in scenario:
         oauth["grant"] = "client_credentials"
     if "cimd" in scenario:
@@ -39,6 +43,15 @@ def table_for(url: str, scenario: str, given: dict) -> dict:
     if "metadata-backcompat" in scenario:  # its metadata names another issuer, as reactcli's error says
         oauth["check_issuer"] = False
     return {"mcp": url, "oauth": oauth} if oauth else {"mcp": url}
+
+
+def issuer_of(url: str) -> str:
+    """A user knows where they registered their client. The suite tells it only in the server's metadata."""
+    parts = urlsplit(url)
+    address = f"{parts.scheme}://{parts.netloc}/.well-known/oauth-protected-resource{parts.path}"
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with without_proxy.open(address) as response:
+        return json.load(response)["authorization_servers"][0]
 
 
 def reactcli(*arguments: str) -> int:

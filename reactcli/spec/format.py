@@ -20,6 +20,7 @@ from reactcli.spec.tables import (
     first_mistake,
     must_be,
 )
+from reactcli.spec.targets import as_template
 
 T = TypeVar("T", bound=Table)
 
@@ -301,6 +302,7 @@ def check_tool(name: str, data: Json) -> ToolKeys:
 
 
 def _with_usable_oauth(keys: McpTool, key: Key) -> McpTool:
+    keys = keys.model_copy(update={"mcp": as_template(keys.mcp)})
     if not (oauth := keys.oauth):
         return keys
     if not isinstance(keys.mcp, str):

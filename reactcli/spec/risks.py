@@ -12,6 +12,7 @@ from reactcli.spec import trust
 from reactcli.spec.agentfile import AgentFile, Entry
 from reactcli.spec.fingerprint import fingerprint, first_fingerprint
 from reactcli.spec.format import CommandTool, FetchTool, JobKeys, McpTool, PythonTool, WebTool
+from reactcli.spec.targets import variables_in
 
 _BUILTINS_THAT_ASK = {"fetch_url", "read_file", "write_file", "edit_file", "shell"}
 # Any other option goes into the request as it is, where it could add a tool that the provider runs.
@@ -90,7 +91,8 @@ def _variables_for(keys: JobKeys) -> list[str]:
     given = list(keys.env)
     if isinstance(keys.env, dict):  # a value such as NODE_OPTIONS can run code, so it is shown
         given = [f"{name}={value}" for name, value in keys.env.items()]
-    return [*given, *VARIABLE.findall(f"{keys.headers} {keys.oauth}")]
+    named = [*given, *variables_in(keys.mcp), *VARIABLE.findall(f"{keys.headers} {keys.oauth}")]
+    return list(dict.fromkeys(named))
 
 
 def needs_trust(file: AgentFile) -> bool:
@@ -98,7 +100,7 @@ def needs_trust(file: AgentFile) -> bool:
     is_own = real_path(file.project) == real_path(user_folder("config"))
     if not file.path or file.is_bundled or is_own or not risks(file):
         return False
-    if trust.is_trusted(file.path, fingerprint(file), file.project):
+    if trust.is_trusted(file.path, _trusted_state(file), file.project):
         return False
     return not _upgrade_trust(file)
 
@@ -107,13 +109,27 @@ def _upgrade_trust(file: AgentFile) -> bool:
     """Honour a record of the first format, unless there is now a risk that it could not have shown."""
     if not (file.path and trust.is_trusted(file.path, first_fingerprint(file), file.project)):
         return False
+    if _expands_variables(file):
+        return False
     is_found_by_name = file.prompt != file.path.parent / os.path.expanduser(file.keys.system or "")
     if is_found_by_name and _has_private_prompt(file, file):
         return False
-    trust.grant_if_possible(file.path, fingerprint(file))
+    trust.grant_if_possible(file.path, _trusted_state(file))
     return True
 
 
 def grant(file: AgentFile) -> None:
     if file.path:
-        trust.grant(file.path, fingerprint(file))
+        trust.grant(file.path, _trusted_state(file))
+
+
+def _trusted_state(file: AgentFile) -> str:
+    """Trust that was given while ${NAME} in a server's command or URL was plain text does not cover it."""
+    if _expands_variables(file):
+        return f"{fingerprint(file)} with variables"
+    return fingerprint(file)
+
+
+def _expands_variables(file: AgentFile) -> bool:
+    tables = [entry.keys for member in file.family() for entry in member.entries.values()]
+    return any(isinstance(keys, McpTool) and variables_in(keys.mcp) for keys in tables)

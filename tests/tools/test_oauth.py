@@ -106,6 +106,80 @@ def test_a_secret_goes_only_to_the_issuer_that_is_named(server, serve):
     assert not server.grants
 
 
+ROBOT_SECRET = {"ROBOT_SECRET": "s3cret-of-the-robot"}
+PERSON = 'oauth = { client_id = "robot", client_secret = "${ROBOT_SECRET}" }'
+
+
+@pytest.fixture
+def elsewhere(server, cleanup):
+    """A second origin, whose tokens the MCP server accepts."""
+    cleanup.callback((other := Guarded()).close)
+    other.valid = server.valid
+    return other
+
+
+def publish(server, after=0, **fields):
+    """Change these fields in the server's metadata, once it has been asked for `after` times."""
+    respond, asked = server.respond, []
+
+    def changed(request):
+        response = respond(request)
+        if ".well-known" in request.path and fields.keys() <= response.body.keys():
+            asked.append(request)
+            if len(asked) > after:
+                response.body.update(fields)
+        return response
+
+    server.respond = changed
+
+
+def use_oauth(server, table, issuer=None):
+    if issuer:
+        table = table.removesuffix(" }") + f', issuer = "{issuer.url}" }}'
+    write("tools.toml", f'[tools.crm]\nmcp = "{server.url}/mcp"\n{table}')
+
+
+@pytest.mark.parametrize("table", [ROBOT, PERSON, ROBOT.replace("client_secret", "private_key")])
+def test_credentials_go_to_another_origin_only_if_it_is_named(server, elsewhere, browser, table):
+    publish(server, authorization_servers=[elsewhere.url])
+    use_oauth(server, table)
+    for command in (WHOAMI, ("mcp", "login", "crm", "-t", "tools.toml")):
+        assert f'issuer = "{elsewhere.url}"' in run(*command, env=ROBOT_SECRET, code=2).stderr
+    assert all(".well-known" in request.path for request in elsewhere.received)
+
+
+@pytest.mark.parametrize("after", [0, 1])
+def test_the_token_endpoint_is_checked_at_each_discovery(server, elsewhere, after):
+    publish(server, after, token_endpoint=f"{elsewhere.url}/token")
+    use_oauth(server, ROBOT)
+    assert f'issuer = "{server.url}"' in run(*WHOAMI, env=ROBOT_SECRET, code=2).stderr
+    assert not elsewhere.received
+    use_oauth(server, ROBOT, issuer=server)
+    run(*WHOAMI, env=ROBOT_SECRET)
+
+
+@pytest.mark.parametrize("table", [ROBOT, PERSON])
+def test_a_stored_token_lasts_and_is_renewed_once_the_issuer_is_named(server, elsewhere, browser, table):
+    publish(server, authorization_servers=[elsewhere.url])
+    use_oauth(server, table, issuer=elsewhere)
+    run("mcp", "login", "crm", "-t", "tools.toml", env=ROBOT_SECRET)
+    use_oauth(server, table)
+    run(*WHOAMI, env=ROBOT_SECRET)
+    server.valid.clear()
+    assert f'issuer = "{elsewhere.url}"' in run(*WHOAMI, env=ROBOT_SECRET, code=2).stderr
+    assert len(elsewhere.grants) == 1
+    use_oauth(server, table, issuer=elsewhere)
+    run(*WHOAMI, env=ROBOT_SECRET)
+
+
+def test_signing_out_sends_no_secret_to_another_origin(server, elsewhere):
+    publish(server, revocation_endpoint=f"{elsewhere.url}/revoke")
+    use_oauth(server, ROBOT)
+    run(*WHOAMI, env=ROBOT_SECRET)
+    done = run("mcp", "logout", "crm", "-t", "tools.toml", env=ROBOT_SECRET)
+    assert "Signed out" in done.stdout and "not revoked" in done.stderr and not elsewhere.received
+
+
 def test_a_token_goes_only_to_its_own_server(server, browser, serve):
     log_in()
     other = serve(lambda _: Response(status=401))

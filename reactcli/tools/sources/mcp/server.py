@@ -23,6 +23,7 @@ from reactcli.core.network import NETWORK_VARIABLES
 from reactcli.media.loading import load_encoded
 from reactcli.spec.context import Context
 from reactcli.spec.format import McpTool, OAuthKeys
+from reactcli.spec.targets import expand_target
 from reactcli.tools.background import shared_loop, submit
 from reactcli.tools.jobs import Job, Stopped, current_job, wait_for
 from reactcli.tools.results import Worded
@@ -31,6 +32,7 @@ from reactcli.tools.sources.mcp import content, forms
 from reactcli.tools.sources.mcp.client import Client, oauth_error_in
 from reactcli.tools.sources.mcp.link import Lost
 from reactcli.tools.sources.mcp.signin import SignIn
+from reactcli.tools.sources.mcp.variables import Variables
 from reactcli.tools.tool import DEFAULT_TIMEOUT
 
 T = TypeVar("T")
@@ -55,7 +57,9 @@ class Server:
         self, name: str, keys: McpTool, folder: Path, granted: dict[str, str], context: Context
     ) -> None:
         self.name, self.keys, self.offer = name, keys, Offer()
-        self._ask, self._mask = context.ask, context.settings.mask
+        variables = Variables(context.settings, granted)
+        target = expand_target(keys.mcp, variables.value_of)
+        self._ask, self._mask = context.ask, variables.mask
         self._jobs: list[Job] = []  # the calls that are running
         self._listing: Future[None] | None = None
         self._is_new = True  # no question has been asked since it started
@@ -63,11 +67,15 @@ class Server:
         self._began = time.monotonic()
         headers = context.settings.expand_headers(keys.headers)
         self.sign_in: SignIn | None = None
-        if isinstance(keys.mcp, str) and not _has_credentials(keys.mcp, headers):
-            self.sign_in = SignIn(name, keys.mcp, keys.oauth or OAuthKeys.model_construct(), context.settings)
+        if isinstance(target, str) and not _has_credentials(target, headers):
+            # Signing in would store the URL and send it to the authorization server, key and all.
+            has_key = context.settings.mask(target) != target
+            if keys.oauth or not has_key:
+                oauth = keys.oauth or OAuthKeys.model_construct()
+                self.sign_in = SignIn(name, target, oauth, context.settings, context.warn)
         network = {key: value for key, value in own_environment().items() if key in NETWORK_VARIABLES}
         self._client = Client(
-            keys.mcp if isinstance(keys.mcp, str) else beside(keys.mcp, folder),
+            target if isinstance(target, str) else beside(target, folder),
             network | granted,
             headers,
             self.sign_in,

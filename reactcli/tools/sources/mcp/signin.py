@@ -14,13 +14,14 @@ import httpx2
 from mcp.client import oauth
 from mcp.client.auth.extensions.client_credentials import SignedJWTParameters
 
-from reactcli.core.errors import UsageError
+from reactcli.core.errors import UsageError, Warn
 from reactcli.core.files import digest, make_private_folder, user_folder
 from reactcli.guard.secrets import Secrets
 from reactcli.spec.context import Ask
 from reactcli.spec.format import OAuthKeys
 from reactcli.spec.settings import Settings
 from reactcli.tools.background import shared_loop, submit
+from reactcli.tools.sources.mcp.issuers import SameOriginSteps
 from reactcli.tools.sources.mcp.link import http_client
 
 _SECRET_FIELDS = ("access_token", "refresh_token", "id_token", "client_secret", "registration_access_token")
@@ -28,7 +29,7 @@ _PASTE = "If your browser is on another machine, paste the address at which it e
 
 
 class SignIn:
-    def __init__(self, name: str, url: str, keys: OAuthKeys, settings: Settings) -> None:
+    def __init__(self, name: str, url: str, keys: OAuthKeys, settings: Settings, warn: Warn) -> None:
         self._name, self._url, self._keys, self._secrets = name, url, keys, settings.secrets
         self._client_id = settings.expand(keys.client_id or "")
         self._secret = settings.expand(keys.client_secret or "")
@@ -37,6 +38,9 @@ class SignIn:
             settings.secrets.add_key(secret)
         self._plain_settings = oauth.ServerSettings(skip_issuer_metadata_validation=not keys.check_issuer)
         self._auth: oauth.UserAuth | None = None
+        self._same_origin: SameOriginSteps | None = None
+        if (self._secret or self._private_key) and not keys.issuer:
+            self._same_origin = SameOriginSteps(url, warn)
 
     @property
     def needs_a_person(self) -> bool:
@@ -45,22 +49,28 @@ class SignIn:
     async def auth(self) -> oauth.UserAuth:
         """For the HTTP client. It sends a token to this server's address alone, and refreshes it."""
         if self._auth is None:
-            issuer = self._keys.issuer
+            issuer, server = self._keys.issuer, None
             if self._client_id and not issuer:
-                issuer = (await self._with(self._plain_settings).discover()).authorization_server.issuer
+                server = (await self._with(self._plain_settings).discover()).authorization_server
+                issuer = server.issuer
             try:
-                self._auth = self._with(self._settings(issuer))
+                auth = self._with(self._settings(issuer), self._same_origin)
             except ValueError as error:
                 raise UsageError(f"its oauth table cannot be used: {error}") from None
+            # A stored token is used for as long as it lasts, since that sends no credentials.
+            if server and self._same_origin and not await auth.get_tokens():
+                self._same_origin.check(server)
+            self._auth = auth
         return self._auth
 
-    def _with(self, settings: oauth.ServerSettings) -> oauth.UserAuth:
+    def _with(self, settings: oauth.ServerSettings, steps: oauth.OAuthSteps | None = None) -> oauth.UserAuth:
         app = oauth.OAuthApp(
             "reactcli",
             store=_Store(user_folder("data") / "oauth", self._secrets),
             client_metadata_url=self._keys.metadata_url,
             server_settings={self._url: settings},
             http_client_factory=http_client,
+            steps=steps,
         )
         account = self._client_id or None
         if not self.needs_a_person:  # or a wrong secret's failure would be remembered against the right one
@@ -134,7 +144,8 @@ class SignIn:
                 auth = await self.auth()
             except oauth.OAuthError:  # the server is gone, and its tokens are still to go
                 auth = self._with(self._plain_settings)
-            return await auth.delete_tokens()
+            had_tokens = await auth.get_tokens() is not None
+            return await auth.delete_tokens() or had_tokens
 
         return submit(delete(), shared_loop()).result()
 
