@@ -1,4 +1,4 @@
-"""Whether a long history or a large batch slows reactcli down or makes it grow.
+"""Whether a long history, a large batch or a wide table slows reactcli down or makes it grow.
 
 python benchmarks/scale.py
 """
@@ -7,9 +7,11 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-from timing import FLAGS, REACTCLI, medians, timed, workbench
+import openpyxl
+from timing import FLAGS, REACTCLI, medians, report, timed, workbench
 
 ROUNDS = 7
 JOBS = 32
@@ -73,9 +75,40 @@ def batch(count: int) -> None:
     )
 
 
+def write_table(name: str, columns: int) -> None:
+    rows = [["question", *(f"column{number}" for number in range(1, columns))]]
+    rows += [["hi"] + ["x"] * (columns - 1)] * 3
+    if name.endswith(".csv"):
+        Path(name).write_text("".join(",".join(row) + "\n" for row in rows))
+        return
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(name)
+
+
+def fresh_batch(name: str) -> Callable[[], float]:
+    def run() -> float:
+        Path("wide-answers.csv").unlink(missing_ok=True)
+        return timed(REACTCLI, "batch", name, *FLAGS, "-q", "--output", "wide-answers.csv", expect="")()
+
+    return run
+
+
+def wide_tables() -> None:
+    """Three questions each, through `batch --output`. A workbook has at most 16,384 columns."""
+    for suffix, widths in ((".csv", (2, 8000, 16_000, 64_000)), (".xlsx", (2, 8000, 16_000))):
+        runs = {}
+        for columns in widths:
+            write_table(f"wide{columns}{suffix}", columns)
+            runs[f"{columns:,} columns"] = fresh_batch(f"wide{columns}{suffix}")
+        report(f"A batch from a wide {suffix}", medians(runs, 3))
+
+
 if __name__ == "__main__":
     with workbench():
         many_conversations()
         long_conversation()
         batch(1000)
         batch(10_000)
+        wide_tables()
