@@ -38,6 +38,7 @@ from reactcli.spec.context import Context
 from reactcli.spec.loading import read_named_prompt
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.output import observation_limit
+from reactcli.tools.snapshotting import SnapshotStep
 
 # A question; or, for the unfinished one, what a person says of its calls, or None to go on as it is.
 Task = User | Decision | Earlier | None
@@ -130,8 +131,9 @@ class Session:
             return None
         hidden = [path for spec in self.spec.family() for path in spec.file.sandbox_paths("hide")]
         recorder = Recorder(self.context.warn, hidden)
+        step = SnapshotStep(recorder, self.toolbox.gate)
         for toolbox in toolboxes:
-            toolbox.around_writing = recorder.call
+            toolbox.snapshots = step
         return recorder
 
     def charges(self) -> list[Charge]:

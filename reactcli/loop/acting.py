@@ -17,8 +17,9 @@ from reactcli.history.records import Waiting, innermost
 from reactcli.loop.role import Role
 from reactcli.loop.tracing import Span
 from reactcli.loop.trail import Trail
+from reactcli.tools.delegation import Delegate
 from reactcli.tools.gate import Denial
-from reactcli.tools.toolbox import SKIPPED_AFTER_DENIAL, Delegate
+from reactcli.tools.toolbox import SKIPPED_AFTER_DENIAL
 
 CHANGED = "its tool or its target has changed since the preview"
 MASKED = "its arguments held a key, and keys are not saved"

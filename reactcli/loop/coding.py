@@ -17,7 +17,7 @@ from reactcli.loop.acting import Acting, Verdicts
 from reactcli.loop.role import Role
 from reactcli.loop.tracing import Span
 from reactcli.loop.trail import Trail
-from reactcli.tools.toolbox import Delegate
+from reactcli.tools.delegation import Delegate
 
 OTHER_CALLS = "Stopped: run again, the code does not make the calls that it made before."
 

@@ -13,6 +13,8 @@ MAX_LISTED = 20
 def unapproved_error(calls: Sequence[UnapprovedCall], role: Role) -> UnapprovedError:
     tools = ", ".join(dict.fromkeys(each.call.tool for each in calls))
     remedies = [role.toolbox.remedy(each.agent, each.call) for each in calls[:MAX_LISTED]]
+    if role.toolbox.snapshots:
+        remedies.append(role.toolbox.snapshots.remedy)
     lines = [f"The work may not be done: {tools} needed approval, and nobody could be asked."]
     lines += list(dict.fromkeys(filter(None, remedies)))[:3]
     return UnapprovedError("\n".join(lines))

@@ -16,10 +16,11 @@ from reactcli.history.conversation import account_of
 from reactcli.history.records import Called, Delegated, End, Program, Record, Setup, Summary, Undo
 from reactcli.loop.coding import recorded_result
 from reactcli.loop.view import readable
+from reactcli.tools.delegation import Delegate
 from reactcli.tools.flow import Next
 from reactcli.tools.output import observation_limit, split_hint
 from reactcli.tools.sources.attached import READER
-from reactcli.tools.toolbox import Delegate, Toolbox
+from reactcli.tools.toolbox import Toolbox
 
 
 @dataclass

@@ -18,6 +18,7 @@ from reactcli.tools.workers import Worker, run_here, start_alone
 
 OUTPUT_EVERY = 0.1  # seconds
 
+Admitted = tuple[Call, Json | Observation]  # with its checked arguments, or with why it may not run
 Pair = tuple[Call, Job | Observation]  # a call that may not run has its Observation already
 
 

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
@@ -13,18 +13,20 @@ from reactcli.core.attachment import Attachment
 from reactcli.core.deadline import Deadline
 from reactcli.core.decoding import encodable
 from reactcli.core.errors import ToolError, UsageError, signals_unwrapped, suggest
-from reactcli.core.events import Notice, StepEvent, ToolCall, from_sub_agent
+from reactcli.core.events import Notice, StepEvent, ToolCall
 from reactcli.core.messages import CODE_TOOL, Call, Json, Observation, Pending, Started, ToolSpec
 from reactcli.guard.approvals import Approval
 from reactcli.guard.file_versions import FileVersions
 from reactcli.guard.secrets import Secrets, masked
 from reactcli.tools.code.functions import Function, functions_of
 from reactcli.tools.code.tool import with_signatures
+from reactcli.tools.delegation import Delegate, hand_over
 from reactcli.tools.flow import Flow, Next
 from reactcli.tools.gate import Denial, Gate, remedy, seal
 from reactcli.tools.output import MAX_OBSERVATION
 from reactcli.tools.portable import portable
-from reactcli.tools.running import Pair, Running
+from reactcli.tools.running import Admitted, Pair, Running
+from reactcli.tools.snapshotting import SnapshotStep
 from reactcli.tools.sources.attached import READER, reader_tool
 from reactcli.tools.tool import Change, Tool
 from reactcli.tools.workers import Worker
@@ -37,11 +39,6 @@ MAX_AT_ONCE = 16
 SKIPPED_AFTER_DENIAL = (
     "Not run: the user has just denied another call. Heed that, and call this again if it is still wanted."
 )
-
-Admitted = tuple[Call, Json | Observation]  # with its checked arguments, or with why it may not run
-
-# Has the sub-agent or the code of a tool do a task. Yields its steps; gives its answer or raises ToolError.
-Delegate = Callable[[str, str], Generator[StepEvent, None, str]]
 
 
 class Toolbox:
@@ -63,7 +60,7 @@ class Toolbox:
         self.flow, self.file_versions = flow, file_versions
         self.inner = inner  # for each tool that is a sub-agent, that agent's own
         self.limit = MAX_OBSERVATION
-        self.around_writing: Callable[[], AbstractContextManager[None]] = nullcontext
+        self.snapshots: SnapshotStep | None = None
         self.refresh: Callable[[], object] = object  # takes on the changes that servers have announced
         self.printed: dict[str, str] = {}  # by id: the output of the latest calls that were stopped
         self.gate, self._secrets, self._worker = gate, secrets, worker
@@ -148,17 +145,17 @@ class Toolbox:
         running = Running(self._worker, self._secrets, self.limit, deadline, self.printed, for_code)
         for group in self.groups(calls):
             admitted = yield from self._admit_group(group, allowed, running, approved, reason_to_skip)
-            free = [call for call, each in admitted if isinstance(each, dict)]
-            started, (first, arguments) = Started(tuple(call.id for call in free)), admitted[0]
+            first, arguments = admitted[0]
             if isinstance(arguments, dict) and self._is_delegated(first.tool):
-                yield started
+                yield Started((first.id,))
                 (task,) = arguments.values()
-                yield from _hand_over(first, task, delegate or partial(self._unattended, deadline), running)
+                yield from hand_over(first, task, delegate or partial(self._unattended, deadline), running)
                 continue
-            may_write = not all(self.tools[call.tool].read_only for call in free)
-            with self.around_writing() if may_write else nullcontext():
-                if free:
-                    yield started
+            with ExitStack() as recording:
+                if self.snapshots:
+                    admitted = yield from self.snapshots.begin(admitted, self.tools, recording, running)
+                if ids := tuple(call.id for call, each in admitted if isinstance(each, dict)):
+                    yield Started(ids)
                 pairs: list[Pair] = [
                     (call, running.job(self.tools[call.tool], each) if isinstance(each, dict) else each)
                     for call, each in admitted
@@ -339,19 +336,3 @@ class Toolbox:
 def _too_late(call: Call, running: Running) -> Observation:
     cause = "the question was cancelled" if running.deadline.is_cancelled else "the time limit was reached"
     return running.observe(call, f"Not run: {cause}.", "interrupted")
-
-
-def _hand_over(
-    call: Call, task: str, delegate: Delegate, running: Running
-) -> Iterator[StepEvent | Observation]:
-    """The steps of the sub-agent or the code are passed on under its name."""
-    began = time.monotonic()
-    try:
-        with closing(delegate(call.tool, task)) as steps:
-            while True:
-                yield from_sub_agent(next(steps), call.tool)
-    except StopIteration as end:
-        observation = running.observe(call, end.value, "ok")
-    except ToolError as error:
-        observation = running.observe(call, str(error))
-    yield replace(observation, seconds=round(time.monotonic() - began, 3))

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.guard.test_undo_support import GIT, ask, sh, text_of, undo
 from tests.support.command import run
 from tests.support.model import call
+from tests.support.undoing import GIT, ask, sh, text_of, undo
 
 TWO_BRANCHES = (
     f"git init -q -b main . && mkdir sub && echo main | tee a sub/a && git add . && {GIT} commit -qm main"

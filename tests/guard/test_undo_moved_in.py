@@ -8,8 +8,8 @@ import pytest
 
 from reactcli.guard.snapshots import arrivals
 from reactcli.guard.snapshots.times import birth_time
-from tests.guard.test_undo_support import ask, sh, text_of, undo
 from tests.support.command import run, write
+from tests.support.undoing import ask, sh, text_of, undo
 
 
 @pytest.fixture

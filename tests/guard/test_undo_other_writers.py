@@ -10,8 +10,8 @@ import pytest
 from reactcli.guard.snapshots import scanning, store
 from reactcli.guard.snapshots.activity import Announcer
 from reactcli.guard.snapshots.recorder import Recorder
-from tests.guard.test_undo_support import ask, sh, text_of, undo, write_file
 from tests.support.command import run, shell, write
+from tests.support.undoing import ask, sh, text_of, undo, write_file
 
 
 @contextmanager

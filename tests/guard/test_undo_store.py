@@ -15,9 +15,9 @@ from reactcli.core.errors import UsageError
 from reactcli.guard.snapshots import scanning, store
 from reactcli.guard.snapshots.recorder import Recorder, SnapshotError
 from reactcli.ui.changes import show_diff
-from tests.guard.test_undo_support import ask, sh, text_of, undo, write_file
 from tests.support.command import run, shell, write
 from tests.support.model import call
+from tests.support.undoing import ask, sh, text_of, undo, write_file
 
 
 def files_in_store(pattern):

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from reactcli.guard.snapshots import scanning, uncovered
-from tests.guard.test_undo_support import ask, sh, text_of, undo
 from tests.support.command import run, write
+from tests.support.undoing import ask, sh, text_of, undo
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""What the tests that drive a Recorder directly share. There are no tests here."""
+"""What the tests that drive a Recorder directly share."""
 
 import os
 from pathlib import Path
