@@ -12,7 +12,6 @@ from reactcli.agent.session import Session
 from reactcli.cli.stray_files import refuse_stray_files
 from reactcli.core.attachment import Attachment
 from reactcli.core.decoding import decode_argument, read_bytes
-from reactcli.core.errors import UsageError
 from reactcli.core.messages import User
 from reactcli.media.blocks import MOST_INLINE, compose
 from reactcli.media.loading import MAX_FILE_BYTES, load
@@ -61,20 +60,15 @@ def _is_blank(attachment: Attachment) -> bool:
     return attachment.is_text and attachment.size <= MOST_INLINE and not attachment.read().decode().strip()
 
 
-def _read_if_meant(is_needed: bool) -> Attachment:
-    """Refuses a stdin that may be meant for this question, and may just as well have been inherited."""
-    status = os.fstat(0)
-    if not is_needed and stat.S_ISREG(status.st_mode) and 0 < os.lseek(0, 0, os.SEEK_CUR) < status.st_size:
-        raise UsageError(
-            "stdin is a file that something else has begun to read, as a `while read` loop does. "
-            "Add -n to leave it alone, or -f - to attach the rest."
-        )
+def _read_if_meant(is_needed: bool) -> Attachment | None:
+    mode = os.fstat(0).st_mode
+    if not is_needed and stat.S_ISREG(mode) and os.lseek(0, 0, os.SEEK_CUR) > 0:
+        warn("Skipped stdin: it is a file that something else has begun to read. -f - attaches the rest.")
+        return None
     if not select.select([0], [], [], PATIENCE)[0]:
-        if stat.S_ISSOCK(status.st_mode) and not is_needed:
-            raise UsageError(
-                f"stdin is a socket that has been silent for {PATIENCE:g} s. "
-                "Add -n if nothing is coming, or -f - to wait for it."
-            )
+        if stat.S_ISSOCK(mode) and not is_needed:
+            warn(f"Skipped stdin: it is a socket that stayed silent for {PATIENCE:g} s. -f - waits for it.")
+            return None
         warn("Waiting for stdin. If nothing is coming, use -n.")
     return _read()
 

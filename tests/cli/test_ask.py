@@ -132,34 +132,23 @@ def test_a_slow_pipe_is_waited_for_with_a_hint(model):
     assert finish(process, "late").stdout == "Hello.\n" and "late" in asked(model)
 
 
-def test_a_silent_socket_needs_a_flag(model):
+def test_a_silent_socket_is_skipped(model):
     ours, theirs = socket.socketpair()
     with ours, theirs:
         done = finish(start("ask", "hi", stdin=theirs))
-        assert done.returncode == 2 and "-n" in done.stderr and "-f -" in done.stderr and not model.requests
-        assert finish(start("ask", "-n", "hi", stdin=theirs)).stdout == "Hello.\n"
+    assert done.stdout == "Hello.\n" and "socket" in done.stderr
 
 
 @pytest.mark.parametrize(
     "loop",
     [
         'cat trees | while read -r t; do reactcli ask -n "define $t"; done',
-        'while read -r t; do reactcli ask -n "define $t"; done <trees',
+        'while read -r t; do reactcli ask "define $t"; done <trees',
     ],
 )
 def test_a_read_loop_keeps_its_rows(model, loop):
     write("trees", "oak\nelm\nash\n")
     assert shell(loop).stdout == "Hello.\n" * 3 and asked(model) == "define ash"
-
-
-def test_the_rest_of_a_file_on_stdin_is_never_dropped(model):
-    write("trees", "name\nelm\n")
-    done = shell("{ read -r header; reactcli ask count; } <trees")
-    assert done.returncode == 2 and "-n" in done.stderr and not model.requests
-    assert shell("{ read -r header; reactcli ask -f - count; } <trees").returncode == 0 and "elm" in asked(
-        model
-    )
-    assert shell("{ cat >/dev/null; reactcli ask count; } <trees").stderr == ""
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])

@@ -103,6 +103,18 @@ def test_a_question_streams_and_is_saved_listed_and_loaded(model, wire, edit):
     assert len(later.of("tool_call")) == 1 and results_in(model.requests[-1]) == ["42"]
 
 
+@pytest.mark.parametrize(("choice", "status"), [("error", "unapproved"), ("reject_once", "answered")])
+def test_an_editor_that_cannot_ask_is_told_that_the_work_may_not_be_done(model, edit, choice, status):
+    model.script(call("shell", command="touch c.txt"), "I could not.")
+
+    async def script(editor):
+        await editor.begin()
+        reply = await editor.agent.prompt(session_id=editor.id, prompt=[schema.TextContentBlock(text="go")])
+        assert reply.field_meta == {"status": status}
+
+    assert ("may not be done" in edit(script, choices=[choice]).text()) == (status == "unapproved")
+
+
 def test_approval_denial_and_diffs(model, edit):
     write("a.txt", "one\ntwo\n")
     model.script(

@@ -103,6 +103,8 @@ def test_approvals_go_to_the_client_and_are_denied_where_it_cannot_ask(model, ho
         lambda client: client.call_tool("ask", {"question": "go"}), answers=answers and list(answers)
     )
     assert result.structured_content["denied"] == ["shell"]
+    assert result.structured_content["status"] == ("answered" if can_ask else "unapproved")
+    assert result.is_error is not can_ask
     assert (Path("one").exists(), Path("two").exists()) == (can_ask, False)
     assert host.asked == ["Run shell?\ntouch one", "Run shell?\ntouch two"] * can_ask
 

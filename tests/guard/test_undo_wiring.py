@@ -1,0 +1,99 @@
+"""How a question's calls reach the snapshots, and what happens when none can be taken."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from reactcli import Agent
+from reactcli.guard.snapshots import scanning, store
+from tests.support.command import run, shell, write
+from tests.support.keys import pem
+from tests.support.model import Say, call
+
+WRITE = call("write_file", path="a.txt", content="new")
+TOUCH = call("shell", command="echo new >a.txt")
+
+
+@pytest.fixture
+def broken_store():
+    """A file stands where the store's directory belongs."""
+    write("a.txt", "old")
+    write("tools.toml", "[tools.shell]\n[tools.write_file]\n[tools.read_file]")
+    return write(store.root(), "in the way")
+
+
+@pytest.mark.parametrize("writing", [WRITE, TOUCH])
+def test_yes_does_not_permit_a_write_that_could_not_be_undone(model, broken_store, writing):
+    job = ("ask", "-t", "tools.toml", "-y", "--key", "k", "--json", "go")
+    model.script(writing, "I could not.", writing, "Done.")
+    result = run(*job, code=7).json
+    assert Path("a.txt").read_text() == "old"
+    assert "No snapshot could be taken" in result["error"] and "--no-save" in result["error"]
+    broken_store.unlink()
+    assert run(*job).json["answer"] == "Done." and Path("a.txt").read_text().strip() == "new"
+    run("undo")
+    assert Path("a.txt").read_text() == "old"
+
+
+def test_the_remedies_work(model, broken_store):
+    model.script(TOUCH, "Done.", call("shell", command="touch b.txt"), "Done.")
+    run("ask", "-t", "tools.toml", "-y", "--no-save", "go")
+    write("tools.toml", "[tools.shell]\nread_only = true\n[tools.write_file]")
+    run("ask", "-t", "tools.toml", "-y", "go")
+    assert Path("a.txt").read_text() == "new\n" and Path("b.txt").exists()
+
+
+def test_a_call_that_only_reads_needs_no_snapshot(model, broken_store):
+    model.script(call("read_file", path="a.txt"), "It says old.")
+    assert run("ask", "-t", "tools.toml", "go").stdout == "It says old.\n"
+
+
+def test_a_person_is_asked_once(model, broken_store, terminal):
+    model.script(TOUCH, call("shell", command="touch b.txt"), "Done.")
+    screen = terminal("reactcli ask -t tools.toml -y go")
+    screen.expect("There is no snapshot")
+    assert Path("a.txt").read_text() == "old"
+    screen.send("y\r")
+    assert screen.exit_code() == 0 and Path("b.txt").exists()
+
+
+def test_a_no_holds_back_the_calls_behind_it(model, broken_store):
+    model.script(
+        Say(calls=[("shell", {"command": "touch b"}), ("shell", {"command": "touch c"})]), "Stopped."
+    )
+    asked = []
+    with Agent(tools="tools.toml", allow="*", save=True, approve=lambda *call: asked.append(call)) as agent:
+        assert agent("go").status == "answered"
+    assert asked == [("shell", "touch b")] and not Path("b").exists() and not Path("c").exists()
+
+
+def test_a_file_tool_works_in_a_directory_that_is_too_large_for_a_snapshot(agent, model, monkeypatch):
+    monkeypatch.setattr(scanning, "MAX_FILES", 2)
+    for name in "abcd":
+        write(f"{name}.txt", "old")
+    model.script(WRITE, "Done.", TOUCH, "I could not.")
+    worker = agent("shell", "write_file", allow="*", save=True)
+    assert worker("Write").status == "answered"
+    assert "over 2 files" in worker("Touch").error
+    run("undo")
+    assert Path("a.txt").read_text() == "old"
+
+
+@pytest.mark.parametrize("source", ["../x", "~/x", "$HOME/x", "../x*"])
+def test_a_file_that_a_command_moves_in_and_rewrites_is_left_alone(model, source):
+    write("../x", "the only copy")
+    write("tools.toml", "[tools.shell]")
+    model.script(call("shell", command=f"mv {source} . && sed -i s/only/last/ x"), "Done.")
+    run("ask", "-t", "tools.toml", "-y", "go", env={"HOME": os.path.abspath("..")})
+    assert " x" in run("undo", code=1).stderr and Path("x").read_text() == "the last copy"
+
+
+def test_a_key_is_not_copied_whatever_its_name(do):
+    write("deploy", pem())
+    write("notes", "plain words")
+    do("rm deploy notes")
+    (objects,) = store.root().glob("*/git")
+    stored = shell(f"git --git-dir={objects} cat-file --batch-all-objects --batch").stdout
+    assert "plain words" in stored and "PRIVATE KEY" not in stored
+    assert "deploy" in run("undo", code=1).stderr and Path("notes").exists()
