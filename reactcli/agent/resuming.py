@@ -36,6 +36,8 @@ def asked_before(
     for position in conversation.questions():
         difference = _difference(conversation.records[position], question, inputs.mask)
         if difference and not same:
+            if position == conversation.unfinished:  # its own calls may have changed the file
+                remedy += f" `reactcli ask -r {conversation.id}` goes on with it as it was asked."
             raise StoredResultError(f"{job} belongs to {difference}. {remedy}")
         if not difference:
             same.append(position)

@@ -56,10 +56,12 @@ def _decide(
 
 def _file_of(conversation: str | None) -> Path:
     from reactcli.history import listing, store
+    from reactcli.history.jobs import symlinked_paths
 
     if conversation is not None:
         return store.find(conversation)
-    here = store.newest_first(begun_in=Path.cwd(), with_batches=True)
+    begun_here = store.newest_first(begun_in=Path.cwd(), with_batches=True)
+    here = dict.fromkeys([*begun_here, *store.jobs_entered_as(symlinked_paths())])
     waiting = list(islice(filter(listing.is_waiting, here), 2))
     if len(waiting) > 1:
         raise UsageError("Several conversations wait here. Name one: see `reactcli history list --waiting`.")

@@ -12,9 +12,11 @@ from reactcli.cli.work import BatchFlags, Work, with_purse
 from reactcli.core.errors import UnapprovedError, UsageError, WaitingError
 
 if TYPE_CHECKING:
+    from reactcli.agent import Agent
     from reactcli.core.events import Result
     from reactcli.runs.batch import Tally
     from reactcli.runs.questions import Row
+    from reactcli.runs.results import ResultsFile
 
 
 @with_flag_groups
@@ -30,6 +32,7 @@ def batch(
 ) -> int:
     """Ask many questions, several at a time."""
     from reactcli.cli import opening
+    from reactcli.core.words import counted
     from reactcli.runs.batch import InOrder, Tally
     from reactcli.runs.journals import RowJournals
     from reactcli.runs.results import ResultsFile
@@ -48,6 +51,7 @@ def batch(
         results = ResultsFile(output, job.rows, agent.session().result_inputs(job.schema)) if output else None
         sink = results or InOrder(job.rows, out.json)
         done_earlier = set(results.settled) if results else set()
+        unexplained = _unapproved_earlier(results, agent) if results and not defer else []
         tally, started = Tally(), time.monotonic()
         try:
             with closing(sink), closing(RowJournals(results)) as journals:
@@ -67,13 +71,29 @@ def batch(
                 warn(_summary(tally, len(job.rows), len(done_earlier), time.monotonic() - started))
     if tally.waiting and not work.quiet:
         warn("See `reactcli history list --waiting`, and `approve` or `deny` each conversation.")
+    if unexplained:
+        warn(
+            f"In {counted(len(unexplained), 'row')} that an earlier version answered, such as row "
+            f"{unexplained[0]}, a call was not run. Delete those rows from {output} to ask them afresh, "
+            "or add a --deny for the tool to accept them."
+        )
     if context.purse:
         context.purse.check()
     if tally.failed:
         return 1
-    if tally.unapproved:
+    if tally.unapproved or unexplained:
         return UnapprovedError.exit_code
     return WaitingError.exit_code if tally.waiting else 0
+
+
+def _unapproved_earlier(results: "ResultsFile", agent: "Agent") -> list[int]:
+    """The rows with a denial that no rule accounts for. Their steps are gone, so they cannot go on."""
+    rules = [rule for toolbox in agent.session().toolbox.family() for rule in toolbox.gate.rules.deny]
+    return [
+        number
+        for number, tools in results.denied_earlier.items()
+        if not all(any(rule.is_for(tool) for rule in rules) for tool in tools)
+    ]
 
 
 def _summary(tally: "Tally", total: int, done_earlier: int, seconds: float) -> str:

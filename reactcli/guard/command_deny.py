@@ -12,7 +12,14 @@ from itertools import dropwhile, pairwise
 from pathlib import Path
 
 from reactcli.core.programs import read_git_config
-from reactcli.guard.commands import ASSIGNMENT, WRAPPERS, inline_code, is_interpreter, is_shell
+from reactcli.guard.commands import (
+    ASSIGNMENT,
+    ONLY_HANDLES_TEXT,
+    WRAPPERS,
+    inline_code,
+    is_interpreter,
+    is_shell,
+)
 from reactcli.guard.shellwords import MAX_LINE, Expanded, Glob, Parsed, Words, parse_line
 from reactcli.guard.wildcards import fits, matches
 
@@ -22,7 +29,6 @@ MAX_WRAPPED_WORDS = 200
 _ADDS_ARGUMENTS = {"xargs", "find", "parallel"}
 _TAKES_AN_OPERAND = {"timeout", "flock", "chroot", "taskset", "ssh"}  # before the command that it runs
 _COMMAND_FOLLOWS = {"run", "exec", "foreach", "--", "-exec", "-execdir", "-ok", "-okdir"}
-_ONLY_HANDLES_TEXT = {"echo", "printf", "grep", "egrep", "fgrep", "rg", "cat", "test", "jq"}
 _TEXT_OPTION = re.compile(r"-a?m|--(message|title|body|grep)")
 
 
@@ -58,12 +64,10 @@ class _Search:
         if os.path.basename(bare[0]) in WRAPPERS and len(bare) > MAX_WRAPPED_WORDS:
             return None
         findings = [self._in_text_arguments(words, bare[0])]
-        for command, is_sure, may_be_program in _wrapped_commands(bare):
+        for command, is_sure in _wrapped_commands(bare):
             finding = self._in_program(command, stdin)
             if finding is True and not is_sure:
                 finding = None
-            elif finding is None and not may_be_program:
-                finding = False
             findings.append(finding)
         return _strongest(findings)
 
@@ -73,7 +77,8 @@ class _Search:
             return None
         if isinstance(words[0], Expanded) and "/" not in words[0]:
             return None
-        findings = [_fits_loosely((name, *words[1:]), self._pattern) for name in {str(words[0]), program}]
+        names = {str(words[0]), program, program.rstrip("0123456789.")}  # pip3 is pip
+        findings = [_fits_loosely((name, *words[1:]), self._pattern) for name in names]
         if program == "git" and self._pattern[0] == "git":
             findings.append(self._in_git_alias(words))
         elif program == "eval":
@@ -125,7 +130,7 @@ class _Search:
 
     def _in_text_arguments(self, words: Words, program: str) -> bool | None:
         """Many programs take a command as one argument, as `watch`, `trap` and `python -c` do."""
-        if os.path.basename(program) in _ONLY_HANDLES_TEXT:
+        if os.path.basename(program) in ONLY_HANDLES_TEXT:
             return False
         for before, word in pairwise(["", *words]):
             is_text = _TEXT_OPTION.fullmatch(before) or _TEXT_OPTION.fullmatch(word.partition("=")[0])
@@ -147,13 +152,15 @@ def _unless_literal(word: str) -> bool | None:
     return None if isinstance(word, Expanded) else False
 
 
-def _wrapped_commands(words: Words) -> Iterator[tuple[Words, bool, bool]]:
+def _wrapped_commands(words: Words) -> Iterator[tuple[Words, bool]]:
     """The command, and each that it may run: `sudo -u me rm x` may run `rm x`.
 
-    With each comes whether a match there is sure, and whether its first word stands where a program would.
+    With each comes whether a match there is sure.
     """
-    yield words, True, True
+    yield words, True
     program = os.path.basename(words[0])
+    if words[:2] in (("command", "-v"), ("command", "-V")):  # these only look a program up
+        return
     is_wrapper = program in WRAPPERS
     if not _ADDS_ARGUMENTS.isdisjoint(map(os.path.basename, words[:MAX_WRAPPED_WORDS])) and is_wrapper:
         words = tuple(Expanded(word) if "{}" in word else word for word in words)
@@ -163,18 +170,20 @@ def _wrapped_commands(words: Words) -> Iterator[tuple[Words, bool, bool]]:
     operands = int(program in _TAKES_AN_OPERAND)
     for position in range(1, min(len(words), MAX_WRAPPED_WORDS)):
         before, word = words[position - 1], words[position]
-        follows_keyword = before in _COMMAND_FOLLOWS and program not in _ONLY_HANDLES_TEXT
+        follows_keyword = before in _COMMAND_FOLLOWS and program not in ONLY_HANDLES_TEXT
         if is_wrapper:
             expects_program = expects_program or follows_keyword
-            yield words[position:], True, expects_program and word != "$INPUT"
+            if expects_program and word != "$INPUT" and not ASSIGNMENT.match(word):
+                yield words[position:], True
         elif follows_keyword and not isinstance(word, Expanded | Glob):
-            yield words[position:], False, True
-        if word in _TAKES_AN_OPERAND:
+            yield words[position:], False
+        is_nested_wrapper = os.path.basename(word) in WRAPPERS
+        if os.path.basename(word) in _TAKES_AN_OPERAND:
             operands += 1
-        elif not (word in WRAPPERS or ASSIGNMENT.match(word) or "-" in (word[:1], before[:1])):
+        elif not (is_nested_wrapper or ASSIGNMENT.match(word) or "-" in (word[:1], before[:1])):
             expects_program = expects_program and operands > 0
             operands -= 1
-        elif follows_keyword and word not in WRAPPERS:
+        elif follows_keyword and not is_nested_wrapper:
             expects_program = False
 
 
@@ -197,6 +206,10 @@ def _fits_with_options(words: Words, pattern: Sequence[str], may_guess: bool) ->
         if any(matches(word.partition("=")[0], option) or could_become(word, option) for word in words[1:]):
             return True
         letters = "".join(word[1:] for word in words[1:] if re.fullmatch(r"-[A-Za-z]+", word))
+        if may_guess and option.startswith("--"):  # -f may be short for --force
+            return option[2:3] in letters
+        if may_guess:  # and -R or --recursive may mean -r
+            letters += letters.swapcase() + "".join(word[2:3] for word in words[1:] if word.startswith("--"))
         return bool(re.fullmatch(r"-[A-Za-z]+", option)) and set(option[1:]) <= set(letters)
 
     options = [wanted for wanted in pattern[1:] if wanted.startswith("-")]
@@ -224,6 +237,6 @@ def _past_options(words: Words, starts: set[int]) -> set[int]:
     for at in range(min(starts), len(words)):
         if at in reached and words[at].startswith(("-", "+")):
             reached.add(at + 1)
-            if "=" not in words[at]:
+            if "=" not in words[at] and not words[at].startswith("--no-"):
                 reached.add(at + 2)
     return reached

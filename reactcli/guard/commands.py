@@ -9,6 +9,7 @@ WRAPPERS = {
     *("env", "sudo", "doas", "command", "builtin", "exec", "xargs", "find", "watch", "parallel", "busybox"),
     *("time", "timeout", "nice", "ionice", "nohup", "setsid", "stdbuf", "flock", "chroot", "taskset", "ssh"),
 }
+ONLY_HANDLES_TEXT = {"echo", "printf", "grep", "egrep", "fgrep", "rg", "cat", "test", "jq"}
 ASSIGNMENT = re.compile(r"\w+=")
 
 _SHELL = re.compile(r"(ba|z|da|k|fi)?sh[\d.]*")
@@ -25,6 +26,8 @@ def is_interpreter(argument: str) -> bool:
 
 def inline_code(command: list[str]) -> tuple[str, str] | None:
     """The shell or interpreter that a command gives code to, as `sh -c CODE` does, and that code."""
+    if command and os.path.basename(command[0]) in ONLY_HANDLES_TEXT:
+        return None
     for position, argument in enumerate(command):
         program, arguments = os.path.basename(argument), command[position + 1 :]
         if is_shell(program):
@@ -36,6 +39,8 @@ def inline_code(command: list[str]) -> tuple[str, str] | None:
             code = _awk_code(arguments)
         elif program in ("node", "bun", "deno"):
             code = _after_option(arguments, "-p?e|-p|--eval|--print|eval")
+        elif program == "make":
+            code = _after_option(arguments, "-E|--eval")
         elif is_interpreter(program):
             code = _after_option(arguments, "-[A-Za-z]*[ceEr]|--eval")
         else:
@@ -69,6 +74,6 @@ def _after_option(arguments: list[str], option: str) -> str | None:
     for argument, following in pairwise(arguments):
         if re.fullmatch(option, argument):
             return following
-        if "." in argument or "/" in argument:  # a script, whose own options follow
+        if "." in argument or "/" in argument or argument == "-m":  # a script, whose own options follow
             return None
     return None

@@ -2,12 +2,13 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from reactcli.core.errors import UsageError
 from reactcli.core.files import digest, try_lock, user_folder
+from reactcli.core.messages import Json
 from reactcli.guard.snapshots.store import entries_of
 from reactcli.history import blobs
 
@@ -85,12 +86,36 @@ def find_file_or_id(name: str) -> Path:
 
 def folder_of(path: Path) -> Path | None:
     """The working folder that a conversation was begun in. If a deploy has removed that, its successor."""
-    with suppress(ValueError, TypeError, KeyError), path.open("rb") as stream:
-        header = json.loads(stream.readline())
-        if "entered_as" in header and not os.path.isdir(header["folder"]):
-            return Path(header["entered_as"]).resolve()
-        return Path(header["folder"])
+    with suppress(TypeError, KeyError):
+        return Path(relocated(_header_of(path)["folder"], path))
     return None
+
+
+def relocated(name: str, conversation: Path) -> str:
+    """A path in the conversation's working folder, or in that folder's successor after a deploy."""
+    header = _header_of(conversation)
+    folder, entered_as = header.get("folder"), header.get("entered_as")
+    if not (isinstance(folder, str) and isinstance(entered_as, str)) or os.path.isdir(folder):
+        return name
+    if not Path(name).is_relative_to(folder):
+        return name
+    return str(Path(entered_as).resolve() / Path(name).relative_to(folder))
+
+
+def jobs_entered_as(paths: Collection[Path]) -> Iterator[Path]:
+    """The jobs that were begun by way of one of these symlinked paths, wherever it led then."""
+    names = list(map(str, paths))
+    for link in job_links().glob("*") if names else ():
+        with suppress(OSError):
+            if _header_of(link).get("entered_as") in names:
+                yield link.readlink()
+
+
+def _header_of(path: Path) -> Json:
+    with suppress(ValueError), path.open("rb") as stream:
+        if isinstance(header := json.loads(stream.readline()), dict):
+            return header
+    return {}
 
 
 def delete(path: Path) -> None:

@@ -52,7 +52,7 @@ class ResultsFile(Output):
         self._files: dict[int, str] = {}  # a digest of each row's attached files
         for row in rows:
             if row.files:
-                self._files[row.number] = digest(" ".join(map(_content_digest, row.files)))[:8]
+                self._files[row.number] = _files_digest(row)
             fingerprint.update(to_json([row.number, row.id, row.question, row.columns]).encode())
             fingerprint.update(b"".join(os.fsencode(os.path.basename(file)) for file in row.files))
             self._inputs |= dict.fromkeys(row.columns)
@@ -60,6 +60,8 @@ class ResultsFile(Output):
         self._columns = ["id", "question", *(f"input.{name}" for name in self._inputs)]
         self._columns += _RESULT_COLUMNS + _ADDED_COLUMNS
         self._places: dict[int, tuple[int, int]] = {}  # each row's latest result: offset and length
+        # The tools that were denied in each row that version 0.2 answered. It did not store why.
+        self.denied_earlier: dict[int, list[str]] = {}
         super().__init__(path, self._fingerprint)
         if not self._stream.seek(0, os.SEEK_END):
             self._append(self._header)
@@ -74,7 +76,10 @@ class ResultsFile(Output):
         return {part: today[part] for part in _PARTS}
 
     def add(self, row: Row, result: Result) -> None:
-        mark = f"b{self._fingerprint}-{row.number}-{'.'.join(self._digests_of(row.number).values())}"
+        digests = self._digests_of(row.number)
+        if row.files and any(step.calls for step in result.steps):  # a call may have edited them
+            digests["attached file"] += f"_{_files_digest(row)}"
+        mark = f"b{self._fingerprint}-{row.number}-{'.'.join(digests.values())}"
         if self._is_csv:
             counts = [len(result.steps), result.usage.input_tokens, result.usage.output_tokens]
             given = [row.id, row.question, *map(row.columns.get, self._inputs)]
@@ -133,6 +138,8 @@ class ResultsFile(Output):
         self.begun.discard(number)
         if fields["status"] == "answered":
             self.settled.add(number)
+            if not has_saved_steps and (denied := fields.get("denied")):
+                self.denied_earlier[number] = denied.split() if isinstance(denied, str) else denied
         elif fields["status"] == "waiting" or (
             has_saved_steps and fields.get("steps") not in ([], "0", None)
         ):
@@ -183,6 +190,10 @@ class ResultsFile(Output):
             else:
                 is_torn = not self._stream.peek(1) and (data.count(b'"') % 2 or not data.endswith(b"\n"))
                 yield reader.line_num, data, "torn" if is_torn else "", {}
+
+
+def _files_digest(row: Row) -> str:
+    return digest(" ".join(map(_content_digest, row.files)))[:8]
 
 
 def _content_digest(file: str) -> str:

@@ -16,6 +16,7 @@ _ABOUT_A_SECRET = re.compile(
     r"^-*(no|use|max|skip|disable|enable)[-_]|tokenizer|[-_](type|mode|method|limit|timeout|env|name)$",
     re.IGNORECASE,
 )
+_OTHER_SECRET_NAMES = ("sig", "signature", "bearer", "jwt", "pwd")
 _NO_SECRET = re.compile(r"true|false|none|oauth2?|latest|(\.{1,2}|~)/.*|/.*\.\w+", re.IGNORECASE)
 
 # A name and its value, where the value is the rest of the argument.
@@ -84,7 +85,7 @@ def _value_of(name: str, text: str, start: int, end: int) -> Iterator[Secret]:
     if scheme := _SCHEME.match(text, start, end):
         start = scheme.end()
     value = text[start:end]
-    is_named = names_a_secret(name) or name.lower().lstrip("-") in ("sig", "signature", "bearer", "jwt")
+    is_named = names_a_secret(name) or name.lower().lstrip("-") in _OTHER_SECRET_NAMES
     if _ABOUT_A_SECRET.search(name) or _NO_SECRET.fullmatch(value):
         is_named = False
     if is_named or _looks_random(value):

@@ -12,6 +12,7 @@ from reactcli.core.errors import UsageError, Warn
 from reactcli.core.files import bundled, bundled_prompt
 from reactcli.core.messages import Json
 from reactcli.guard.paths import real_path
+from reactcli.history import store
 from reactcli.history.journal import last_setup
 from reactcli.history.records import Setup
 from reactcli.models.catalog import Vendor
@@ -80,6 +81,8 @@ def load_spec(
     earlier = last_setup(given["resume"]) if "resume" in given else None
     if earlier and earlier.job and earlier.job.get("no_context"):  # the other terms can wait for the question
         given["no_context"] = True
+    if earlier and earlier.tools:
+        earlier = replace(earlier, tools=store.relocated(earlier.tools, given["resume"]))
     choice = choice or otherwise.or_as_in(earlier, Path.cwd())
     file = open_agent_file(choice, context)
     fields = _from_file(file, users_vendors(), context.warn)

@@ -17,7 +17,7 @@ from reactcli.guard.controls import Controls
 from reactcli.guard.file_versions import FileVersions
 from reactcli.guard.rules import Rule, Rules
 from reactcli.guard.sandbox import Sandbox
-from reactcli.guard.secrets import holds_a_credential
+from reactcli.guard.secrets import environment_without_credentials
 from reactcli.spec.agentfile import Entry
 from reactcli.spec.context import Context
 from reactcli.spec.fingerprint import version_of
@@ -148,7 +148,7 @@ class Registry:
         withheld = {*SECRETS, *self._spec.key_variables(of_all=not isinstance(keys, CommandTool))}
         inherited = {key: value for key, value in own_environment().items() if key not in withheld}
         if self._sandbox:
-            inherited = {key: value for key, value in inherited.items() if not holds_a_credential(key, value)}
+            inherited = environment_without_credentials(inherited)
         if isinstance(keys, PythonTool):
             return self._python(name, keys, entry.folder, granted)
         if isinstance(keys, CommandTool):

@@ -101,11 +101,21 @@ def _targets(calls: Sequence[_WritingCall]) -> list[Path] | None:
 
 def _named_paths(calls: Sequence[_WritingCall]) -> list[Path]:
     """Each word of the calls' commands, read as a path. Those that name nothing do no harm."""
-    words: list[str] = []
+    paths: list[Path] = []
     for each in calls:
         subject = each.tool.subject(each.arguments)
-        if isinstance(subject, CommandLine):
-            for command in subject.parsed.commands:
-                words += command[1:]
-    paths = [os.path.expanduser(os.path.expandvars(word)) for word in words if word and "\0" not in word]
-    return [Path(os.path.abspath(path)) for path in dict.fromkeys(paths)][:MAX_NAMED_PATHS]
+        if not isinstance(subject, CommandLine):
+            continue
+        directory = Path.cwd()
+        for command in subject.parsed.commands:
+            words = [word for word in command[1:] if word and "\0" not in word]
+            if command[:1] in (("cd",), ("pushd",)):
+                directory = _as_path(words[-1] if words else "~", directory)
+                continue
+            # The `cd` may have been undone since, as at the end of a subshell.
+            paths += [_as_path(word, start) for word in words for start in (directory, Path.cwd())]
+    return list(dict.fromkeys(paths))[:MAX_NAMED_PATHS]
+
+
+def _as_path(word: str, directory: Path) -> Path:
+    return Path(os.path.normpath(directory / os.path.expanduser(os.path.expandvars(word))))

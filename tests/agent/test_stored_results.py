@@ -1,5 +1,6 @@
 """A stored result is never passed off as a new one, and a retry never pays twice."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -181,3 +182,48 @@ def test_output_that_is_too_long_to_keep_is_said_to_be_cut(model, agent, tool):
     shown, searched = results_in(model.requests[-1])
     assert "80,000,000 bytes, of which only the first 64 MB were kept" in shown
     assert searched.startswith("No line matches") and "of 80,000,000 bytes were kept" in searched
+
+
+def test_a_job_that_waits_can_be_approved_after_a_deploy_has_removed_its_directory(model, folder):
+    current = folder.parent / "current"
+    place = {"cwd": current, "env": {"PWD": str(current)}}
+    model.script(plan([refund(7)]))
+    deploy(folder, 1)
+    run("ask", *TOOLS, "--defer", "--key", "night-7", "Refund 7", code=6, **place)
+    deploy(folder, 2)
+    shutil.rmtree("../releases/1")
+    assert run("approve", **place).stdout == "Done.\n" and effects() == ["refund 7"]
+
+
+def test_a_row_that_edits_its_own_attachment_stays_finished(model):
+    write("q.csv", "question,file\nFix it,a.txt")
+    write("writer.toml", "[tools.write_file]")
+    command = ("batch", "q.csv", "-t", "writer.toml", "-y", "--attach", "file", "--output", "out.jsonl")
+    model.script(call("write_file", path="a.txt", content="two"), "Fixed.")
+    run(*command)
+    assert "1 done earlier" in run(*command).stderr
+    write("a.txt", "three")
+    assert "attached file" in run(*command, code=2).stderr
+
+
+def test_a_row_that_version_0_2_left_unapproved_is_no_success(model):
+    write("q.txt", "Refund")
+    model.script(plan([refund(7)]))
+    command = ("batch", "q.txt", *TOOLS, "--output", "out.jsonl")
+    run(*command, code=7)
+    row = json.loads(Path("out.jsonl").read_text())
+    row |= {"batch": row["batch"].rpartition("-")[0], "status": "answered", "error": None}
+    write("out.jsonl", f"{json.dumps(row)}\n")
+    assert "such as row 1" in run(*command, "--allow", "refund", code=7).stderr and effects() == []
+    run(*command, "--deny", "refund")
+
+
+def test_an_attempt_that_version_0_2_left_unapproved_is_not_scored(model):
+    write("q.csv", "question,expect\nRefund,Done")
+    model.script(plan([refund(7)]))
+    command = ("eval", "q.csv", *TOOLS, "--output", "out.jsonl")
+    run(*command, code=7)
+    attempt = json.loads(Path("out.jsonl").read_text())
+    attempt |= {"status": "answered", "verdict": "passed", "error": None, "is_settled": True}
+    write("out.jsonl", f"{json.dumps(attempt)}\n")
+    assert "1 not scored" in run(*command, code=7).stdout

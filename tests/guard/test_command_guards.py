@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from reactcli import ReactError
+from reactcli.guard.commands import inline_code
 from reactcli.guard.subjects import CommandLine
 from reactcli.spec.context import Context
 from tests.support.command import run, saved_files, shell, write
@@ -189,3 +190,30 @@ def test_a_shell_expands_its_own_code_and_a_missing_variable_is_named(load):
     assert use("greet").text == "a; touch RAN" and not Path("RAN").exists()
     with pytest.raises(ReactError, match="ABSENT is not set"):
         load("[tools.greet]\ncommand = ['echo', '${ABSENT}']\nenv = ['ABSENT']")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "line", "finding"),
+    [
+        ("git push *", "git --no-pager stash push", False),
+        ("git push *", "env A=$HOME ls", False),
+        ("curl *", "command -v curl", False),
+        ("curl *", "find . -name curl | xargs grep -l curl", False),
+        ("curl *", "sudo apt install curl", False),
+        ("curl *", "sudo /usr/bin/env A=1 timeout -s KILL 5 curl x", True),
+        ("curl *", "find . -exec sudo curl {} +", True),
+        ("pip install *", "pip3 install x", True),
+        ("rm -rf *", "rm -Rf x", None),
+        ("rm -rf *", "rm --recursive --force x", None),
+        ("rm -rf *", "rm -f x", False),
+        ("git push --force *", "git push -f", None),
+        ("git push --force *", "git push --follow-tags", False),
+    ],
+)
+def test_a_deny_tells_a_program_from_its_arguments_and_knows_other_spellings(pattern, line, finding):
+    assert CommandLine(line).is_denied_by(pattern) is finding
+
+
+@pytest.mark.parametrize("command", ["python3 -m pytest -c {x}", "make -e {x}", "grep -r node -e {x}"])
+def test_an_option_that_takes_no_code_is_not_taken_for_one(command):
+    assert inline_code(command.split()) is None

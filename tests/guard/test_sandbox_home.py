@@ -244,6 +244,8 @@ def test_a_key_is_hidden_by_its_content(boxed):
         ("cat .env", 'read = ["{home}/project/.env"]'),
         ("echo >../new.txt", 'write = ["{home}"]'),
         ("git commit --allow-empty -m x", "--no-sandbox"),
+        ("git stash 2>/dev/null", "--no-sandbox"),
+        ("cp -r . $TMPDIR/copy", "secret files"),
         ("python -c \"import urllib.request as r; r.urlopen('{url}')\"", "network = true"),
         ('test -n "$SHOP_TOKEN"', 'env = ["SHOP_TOKEN"]'),
         ('test -n "$SHOP_DB"', 'env = ["SHOP_DB"]'),
@@ -263,3 +265,5 @@ def test_a_failure_that_the_sandbox_caused_names_the_setting(
 
 def test_any_other_failure_is_not_blamed_on_it(boxed, home):
     assert "sandbox" not in boxed()("cat missing.txt ~/missing.txt").text
+    write("log.txt", "Connection refused. Operation not permitted")
+    assert "sandbox" not in boxed()("cat log.txt").text

@@ -9,7 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reactcli.guard.secrets import DiffFilter, Secrets, is_secret_file, without_credentials
+from reactcli.guard.secrets import (
+    DiffFilter,
+    Secrets,
+    environment_without_credentials,
+    is_secret_file,
+    without_credentials,
+)
 from reactcli.spec.context import Context
 from tests.support.command import run, saved_files, shell, write
 from tests.support.keys import KEY_LINES, pem, service_account, shows_key
@@ -207,3 +213,72 @@ def test_settings_lose_their_credentials_and_nothing_else():
     kept = '[remote "origin"]\n\turl = https://{}example.com/a.git\nalways-auth=true\n'
     credentials = "\textraheader = AUTHORIZATION: basic abc\n_password=abc\nnpmAuthToken: abc\n"
     assert without_credentials(kept.format("me:abc@") + credentials) == kept.format("")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("JDBC_URL", "jdbc:postgresql://db/app?user=a&password=Hunter2xyz"),
+        ("DATABASE_URL", "host=db user=a password=Hunter2xyz"),
+        ("SQL", "Server=db;User Id=sa;Pwd=Hunter2xyz;"),
+        ("STORAGE", "AccountName=a;AccountKey=Hunter2xyz=="),
+        ("REPOSITORY", "https://Hunter2xyzHunter2xyz@example.com/a"),
+        ("MONGO", "mongodb://a:Hunter2/x@yz@db/a"),
+        ("SLACK_WEBHOOK_URL", "https://example.com/services/T1/Hunter2xyz"),
+    ],
+)
+def test_a_credential_in_a_connection_string_is_masked_and_withheld(name, value):
+    secrets = Secrets()
+    secrets.add_environment({name: value})
+    assert "Hunter2" not in secrets.mask(f"{name}={value}")
+    assert environment_without_credentials({name: value}) == {}
+
+
+def test_a_private_package_index_stays_in_the_sandbox_without_its_password():
+    variables = {"PIP_INDEX_URL": "https://me:Hunter2xyz@example.com/simple", "URL": "http://a:80/b@c"}
+    expected = variables | {"PIP_INDEX_URL": "https://example.com/simple"}
+    assert environment_without_credentials(variables) == expected
+
+
+def test_ordinary_values_of_a_dotenv_do_not_garble_code():
+    secrets = Secrets()
+    secrets.add_environment(
+        {
+            "DATABASE_URL": "postgres://shop2024:shop2024@db/x",
+            "JWT_SECRET": "test_secret",
+            "TOKEN_EXPIRY": "86400000",
+            "AUTH_REDIRECT_URI": "http://localhost:3000",
+            "SECRET_MANAGER_REGION": "us-east-1",
+        }
+    )
+    code = "import shop2024; test_secret_rotation(86400000, 'http://localhost:3000', 'us-east-1')"
+    assert secrets.mask(code) == code
+    assert secrets.mask("JWT_SECRET=test_secret") == "JWT_SECRET=[key hidden]"
+
+
+def test_settings_that_only_mention_credentials_stay():
+    settings = (
+        '[registry]\nglobal-credential-providers = [\n  "cargo:token",\n]\n'
+        'credential-provider = "cargo:token"\nauth-type=web\n# auth is set in CI\n'
+    )
+    assert without_credentials(settings) == settings
+
+
+def test_a_placeholder_is_no_key():
+    write("compose.yml", "key: |\n  -----BEGIN PRIVATE KEY-----\n  YOUR_KEY_HERE\n")
+    assert not any(is_secret_file(name, Path.cwd()) for name in ("compose.yml", "sample.env", "secrets.tf"))
+    assert all(is_secret_file(name, Path.cwd()) for name in ("client_secret_1.json", "prod.env.local"))
+
+
+def test_a_removed_token_and_a_whitespace_check_show_no_secret(load):
+    write(".npmrc", "//r/:_authToken=Hunter2xyz\n")
+    write("service/.env", "A=1\n")
+    write("a.txt", "one\n")
+    shell(f"git init -q . && {COMMIT}")
+    write(".npmrc", "//r/:_authToken=${NPM_TOKEN}\n")
+    write("service/.env", "A=Hunter2xyz \n")
+    write("a.txt", "two \n")
+    use = load("[tools.shell]\nallow = ['git diff *']")
+    for command in ("git diff", "git diff --check"):
+        shown = use("shell", command=command).text
+        assert "+two" in shown and "Hunter2" not in shown

@@ -97,3 +97,33 @@ def test_a_key_is_not_copied_whatever_its_name(do):
     stored = shell(f"git --git-dir={objects} cat-file --batch-all-objects --batch").stdout
     assert "plain words" in stored and "PRIVATE KEY" not in stored
     assert "deploy" in run("undo", code=1).stderr and Path("notes").exists()
+
+
+def test_a_source_that_is_named_after_a_cd_is_known(do, folder):
+    write("../downloads/x", "the only copy")
+    do(f"cd ../downloads && mv x {folder} && cd {folder} && sed -i s/only/last/ x")
+    assert " x" in run("undo", code=1).stderr and Path("x").exists()
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["echo s/old/new/ >../fix.sed", "sed -i -f ../fix.sed a.txt && rm ../fix.sed"],
+        ["mkdir build; echo 1 >build/x", "sed -i s/old/new/ a.txt; rm -r build"],
+        ["git checkout -qb fix", "echo new >a.txt"],
+    ],
+)
+def test_scratch_files_and_a_new_branch_do_not_keep_an_edit_from_being_undone(do, commands):
+    write("a.txt", "old")
+    write(".gitignore", "build")
+    shell("git init -q . && git add -A && git -c user.name=a -c user.email=a@example.com commit -qm first")
+    do(*commands)
+    run("undo")
+    assert Path("a.txt").read_text() == "old"
+
+
+def test_a_removed_cache_directory_that_may_hold_downloads_is_named(do):
+    write(".gitignore", ".cache")
+    write(".cache/model.bin", "weights")
+    do("rm -r .cache")
+    assert ".cache" in run("undo", code=1).stderr

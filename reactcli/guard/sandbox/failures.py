@@ -22,6 +22,7 @@ _NO_NETWORK = re.compile(
     r"|name or service not known|dial tcp",
     re.IGNORECASE,
 )
+_GIT_WRITES = re.compile(r"\bgit +(stash|lfs|add|commit|checkout|switch|reset|restore|merge|rebase)\b")
 _WORD = re.compile(r"""[^\s'"`‘’“”:;,=()<>|&\[\]\\]+""")
 _QUOTED = re.compile(r"""['"‘]([^'"’\n]{1,300})['"’]""")
 
@@ -31,12 +32,18 @@ def explain_failure(
 ) -> str:
     """What was in the way, and the setting that would allow it. `withheld` are the variables that it lacked.
 
-    The output counts whatever the exit code, since a pipeline reports only that of its last command.
+    A line of several commands reports only the exit code of its last, so there the output always counts.
     """
     line, reasons = " ".join(command[1:]), []
+    if not failed and not re.search(r"[|;&\n]", line):
+        return ""
     complaints = "\n".join(each for each in output.splitlines() if _READ_ONLY.search(each))
-    if complaints:
+    if "cannot create special file" in complaints:  # a hidden file looks like a device
+        reasons.append("the sandbox hides secret files, so they cannot be copied. Leave them out.")
+    elif complaints:
         reasons.append(_explain_read_only(sandbox, complaints))
+    elif failed and _GIT_WRITES.search(line):  # some of these fail without a word
+        reasons.append(f".git is read-only in the sandbox. {sandbox.how_to_write(Path.cwd() / '.git')}")
     if failed or _NOT_FOUND.search(output):
         named = (path for text in (line, output) for path in _paths_in(text))
         if hidden := next(filter(sandbox.was_hidden, named), None):

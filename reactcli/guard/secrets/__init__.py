@@ -15,7 +15,7 @@ from reactcli.guard.secrets.files import (
 )
 from reactcli.guard.secrets.masking import Mask, Secrets, masked
 from reactcli.guard.secrets.names import (
-    holds_a_credential,
+    environment_without_credentials,
     is_dotenv,
     is_secret_entry,
     is_secret_variable,
@@ -30,9 +30,9 @@ __all__ = [
     "Mask",
     "SecretFiles",
     "Secrets",
+    "environment_without_credentials",
     "has_secret_content",
     "has_secret_name",
-    "holds_a_credential",
     "is_dotenv",
     "is_secret_content",
     "is_secret_entry",

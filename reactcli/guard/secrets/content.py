@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from reactcli.guard.secrets.names import names_a_secret
+from reactcli.guard.secrets.names import is_a_setting, names_a_secret
 
 HIDDEN = "[key hidden]"
 
 MAX_KEY_LENGTH = 16_000  # characters, which is more than an RSA key of 16,384 bits takes
 
 _PRIVATE_KEY_FILE = re.compile(
-    rb"-{4}[- ]BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?[- ]-{4}(\s|\\[rn])*[A-Za-z0-9+/]"
+    rb"-{4}[- ]BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?[- ]-{4}(\s|\\[rn])*([A-Za-z0-9+/]{16}|[\w-]+: )"
     rb"|PuTTY-User-Key-File-\d|AGE-SECRET-KEY-1"
     rb"|LS0tLS1CRUdJTi(BQUklWQVRF|BSU0EgUFJJVkFUR|BFQyBQUklWQVRF|BPUEVOU1NIIFBSSVZBVE)"  # PEM in base64
 )
@@ -39,7 +39,7 @@ _TOKENS = {
 LONGEST_TOKEN = 256  # characters
 MARKERS = ("PRIVATE KEY", *_TOKENS)  # a text that has none of these needs no masking by content
 
-_SETTING = re.compile(r"""\s*["']?([^\s="']+?)["']?\s*(?:=|:\s|\s)\s*(\S.*)""")
+_SETTING = re.compile(r"""\s*["']?([^\s="']+?)["']?\s*(?:=|:\s|\s(?=\s*(?:"|\S+\s*$)))\s*(\S.*)""")
 _CREDENTIALS_IN_URL = re.compile(r"(?<=://)[^/:@\s]*:(?!\$)[^/\s]+@|(?<=https://)[^/:@\s]{20,}@")
 
 
@@ -106,6 +106,6 @@ def _sets_a_credential(line: str) -> bool:
     if line.lstrip().startswith("[") or not (setting := _SETTING.match(line.lstrip("#; \t"))):
         return False
     name, value = setting[1].rpartition(":")[2], setting[2].strip().strip("\"'")
-    if value.startswith("$") or value.lower() in ("true", "false"):
+    if value.startswith("$") or value == "[" or is_a_setting(name, value):
         return False
     return names_a_secret(name) or name.lower().endswith(("extraheader", "authident"))

@@ -7,13 +7,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from reactcli.core.walking import up_to_repository
-from reactcli.guard.secrets.files import SecretFiles
+from reactcli.guard.secrets.files import SETTINGS_FILES, SecretFiles
 
 NOT_SHOWN = b"[the changes are not shown, since this file holds secrets]\n"
 _LONGEST_HEADER = 10_000  # bytes
+_MARKERS = (b"diff --", b": trailing whitespace", b"indent")  # output with none of them needs no filter
 
 _COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 _FILE_HEADER = re.compile(rb"([|*\\/ ]*)diff --(?:git|cc|combined) (.+)")  # after the lines of --graph
+# `git diff --check` follows each of these with the line that it is about.
+_WHITESPACE_ERROR = re.compile(rb"(.+):\d+: (?:trailing whitespace|[a-z ]*indent)")
 _HUNK_HEADER = re.compile(rb"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
 
 
@@ -32,7 +35,7 @@ class DiffFilter:
         data = self._unfinished_line + data
         end = data.rfind(b"\n") + 1
         lines, rest = data[:end], data[end:]
-        if self._is_in_secret_file or b"diff --" in lines:
+        if self._is_in_secret_file or any(marker in lines for marker in _MARKERS):
             lines = b"".join(self._filter(line + b"\n") for line in lines.split(b"\n")[:-1])
         if self._is_in_secret_file or _may_begin_a_header(rest):
             self._unfinished_line = rest[:_LONGEST_HEADER] if self._lines_left > 0 else rest
@@ -51,6 +54,10 @@ class DiffFilter:
         if header and (self._lines_left <= 0 or not header[1]):
             self._is_in_secret_file = self._names_a_secret_file(header[2])
             self._indent, self._lines_left, self._has_said_so = len(header[1]), 0, False
+            return line
+        if self._lines_left <= 0 and (error := _WHITESPACE_ERROR.match(plain)):
+            self._is_in_secret_file = self._names_a_secret_file(error[1])
+            self._indent, self._lines_left, self._has_said_so = 0, int(self._is_in_secret_file), False
             return line
         if not self._is_in_secret_file:
             return line
@@ -83,6 +90,8 @@ class DiffFilter:
         readings = {" ".join(words[start:]) for start in range(len(words))}
         readings |= {" ".join(words[:end]) for end in range(1, len(words))}
         readings |= {name.partition("/")[2] for name in readings}
+        if any(os.path.basename(name) in SETTINGS_FILES for name in readings):
+            return True  # the token may be what the change removes
         return any(self._secret_files.includes(repository / name) for name in readings if name)
 
 

@@ -1,22 +1,20 @@
 """Hides secrets in text: the values that reactcli knows, and those that show by their content."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
 from reactcli.guard.secrets.content import HIDDEN, LONGEST_TOKEN, MARKERS, mask_content
-from reactcli.guard.secrets.names import PASSWORD_IN_URL, looks_random, names_a_secret
+from reactcli.guard.secrets.names import credentials_in, is_a_setting, looks_random, names_a_secret
 
 Mask = Callable[[str], str]
 
 SHORTEST, SURELY_LONG_ENOUGH = 8, 20  # characters
 
 _PLAIN_WORDS = re.compile(r"(?!sk-)([A-Z]?[a-z]+|[A-Z]+)([-_. ]([A-Z]?[a-z]+|[A-Z]+))*")
-_DESCRIBES_A_SECRET = re.compile(r".*_(NAME|HOST|DOMAIN|EMAIL|USER|TYPE|PREFIX|MODE|BACKEND)", re.IGNORECASE)
-_SWITCH = re.compile(r"true|false|yes|no|on|off|none|null|\d", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"[a-z]+(_[a-z]+)*")  # such as my_project, which code holds too
 
 
 class Secrets:
@@ -41,7 +39,7 @@ class Secrets:
         """Hide what a tool is given, if its name or its look says that it is a secret."""
         if names_a_secret(name) or looks_random(value):
             self._add(value.removeprefix("Bearer "))
-        self._add_password_in(value)
+        self._add_credentials_in(value)
 
     def add_environment(self, variables: Mapping[str, str]) -> None:
         """Hide the secrets among variables that a command could print.
@@ -50,9 +48,9 @@ class Secrets:
         """
         for name, value in variables.items():
             value = value.strip()
-            if value and names_a_secret(name) and not _is_a_setting(name, value):
+            if value and names_a_secret(name) and not is_a_setting(name, value):
                 self._add_named(name, value)
-            self._add_password_in(value)
+            self._add_credentials_in(value)
 
     def _add_named(self, name: str, value: str) -> None:
         if "PASS" in name.upper() or "SECRET" in name.upper():
@@ -63,18 +61,17 @@ class Secrets:
             for mark in ("", '"', "'"):
                 self._replace(f"{name}={mark}{value}", f"{name}={mark}{HIDDEN}")
 
-    def _add_password_in(self, value: str) -> None:
-        if "@" not in value:
-            return
-        for password in PASSWORD_IN_URL.findall(value):
-            if not password.startswith("$"):
-                self._add(password)
-                self._add(unquote(password))
-                self._replace(f":{password}@", f":{HIDDEN}@")
+    def _add_credentials_in(self, value: str) -> None:
+        for found in credentials_in(value):
+            if f"://{found[1]}:" not in value:  # a password that equals its user's name is a default
+                self._add(found[1])
+                self._add(unquote(found[1]))
+            before, after = value[found.start() : found.start(1)], value[found.end(1) : found.end()]
+            self._replace(found[0], f"{before}{HIDDEN}{after}")
 
     def _add(self, secret: str) -> None:
-        is_one_word = secret.isalpha() and secret.islower() and len(secret) < SURELY_LONG_ENOUGH
-        if len(secret) < SHORTEST or is_one_word:
+        is_identifier = len(secret) < SURELY_LONG_ENOUGH and _IDENTIFIER.fullmatch(secret)
+        if len(secret) < SHORTEST or is_identifier:
             return
         for form in (secret, json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace")):
             self._replace(form, HIDDEN)
@@ -95,15 +92,6 @@ class Secrets:
         if any(marker.encode() in data for marker in MARKERS):
             return mask_content(data.decode("latin-1")).encode("latin-1")  # which keeps every other byte
         return data
-
-
-def _is_a_setting(name: str, value: str) -> bool:
-    """As in USE_AUTH=true, MAX_TOKENS=4096, or GOOGLE_APPLICATION_CREDENTIALS with the path of a file."""
-    if _DESCRIBES_A_SECRET.fullmatch(name) or _SWITCH.fullmatch(value) or value.startswith("${"):
-        return True
-    if value.isdecimal() and len(value) < SHORTEST:
-        return "PASS" not in name.upper()
-    return value.startswith(("/", "~/", "./")) and os.path.exists(os.path.expanduser(value))
 
 
 def masked(value: Any, mask: Mask) -> Any:

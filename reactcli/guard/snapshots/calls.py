@@ -60,16 +60,18 @@ def open_call(
     listed = [path for path, version in changes.after.items() if blob_of(version)]
     folder = Path(changes.folder)
     snapshot = take_snapshot(folder, objects, last, changes.hidden, is_after=False, listed=listed)
+    watch = Watch(changes.folder, changes.calls)
     sources, named_inside = {}, []
     for whole in _expanded(named):
         path = relative_to(changes.folder, whole)
         if whole == changes.folder or path in snapshot.versions or is_churn(path or os.path.basename(whole)):
             continue
         with suppress(OSError):
-            sources[whole] = identity(os.lstat(whole))
+            status = os.lstat(whole)
+            if not watch.was_made_by_an_earlier_call(whole, status):
+                sources[whole] = identity(status)
             if path:
                 named_inside.append(path)
-    watch = Watch(changes.folder, changes.calls)
     watch.add_trees(snapshot.skipped)
     watch.add_trees(named_inside)
     watched = {path: known for path, known in watch.fingerprints.items() if path not in snapshot.versions}

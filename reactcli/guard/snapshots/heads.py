@@ -33,6 +33,10 @@ def read_head(root: Path) -> str | None:
     return f"{branch} {value}".strip() if value else ""
 
 
+def commit_of(head: str) -> str:
+    return head.rpartition(" ")[2]
+
+
 def describe_head(head: str) -> str:
     if not head:
         return "no commit"

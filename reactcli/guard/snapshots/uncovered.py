@@ -16,10 +16,11 @@ DIRECTORY = "directory"
 
 _CACHES = {
     *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"),
-    *(".cache", ".parcel-cache", ".turbo", ".vite", ".gradle", ".eslintcache", ".coverage", ".DS_Store"),
+    *(".parcel-cache", ".turbo", ".vite", ".gradle", ".eslintcache", ".coverage", ".DS_Store"),
 }
 _CACHE_SUFFIXES = (".pyc", ".pyo", ".tsbuildinfo")
-_REPOSITORIES = {".git", ".hg", ".svn", ".jj"}  # they change all the time, so only their removal counts
+# These change all the time, so only their removal counts.
+_BUSY_DIRECTORIES = {".git", ".hg", ".svn", ".jj", ".cache"}
 
 Span = Sequence[int]  # when a call started and ended, in ns
 
@@ -29,7 +30,7 @@ def is_churn(path: str) -> bool:
     names = path.split("/")
     if path.endswith(_CACHE_SUFFIXES) or not _CACHES.isdisjoint(names):
         return True
-    return not _REPOSITORIES.isdisjoint(names[:-1])
+    return not _BUSY_DIRECTORIES.isdisjoint(names[:-1])
 
 
 def fingerprint(path: str) -> str | None:
@@ -84,11 +85,11 @@ class Watch:
             return False
         if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode) or stat.S_ISLNK(mode)):
             return False
-        if not self._was_made_by_an_earlier_call(whole, status):
+        if not self.was_made_by_an_earlier_call(whole, status):
             self.fingerprints[path] = _fingerprint_of(status)
-        return stat.S_ISDIR(mode) and os.path.basename(path) not in _REPOSITORIES
+        return stat.S_ISDIR(mode) and os.path.basename(path) not in _BUSY_DIRECTORIES
 
-    def _was_made_by_an_earlier_call(self, whole: str, status: os.stat_result) -> bool:
+    def was_made_by_an_earlier_call(self, whole: str, status: os.stat_result) -> bool:
         if not self._earlier_calls or status.st_ctime_ns < self._earlier_calls[0][0]:
             return False
         born = birth_time(whole, status) or status.st_ctime_ns

@@ -13,7 +13,7 @@ from reactcli.core.errors import UsageError
 from reactcli.core.files import overwrite, write_atomically
 from reactcli.guard.snapshots.ancestors import AncestorTest, parent_of, relative_to
 from reactcli.guard.snapshots.changes import LINKED_IN, Changes
-from reactcli.guard.snapshots.heads import read_head
+from reactcli.guard.snapshots.heads import commit_of, read_head
 from reactcli.guard.snapshots.objects import DamagedObjectError
 from reactcli.guard.snapshots.patches import make_patch
 from reactcli.guard.snapshots.store import Entry, entries_of
@@ -77,7 +77,7 @@ class Step:
             if nested and not any(path.startswith(f"{nested}/") for path in paths):
                 continue
             now = read_head(Path(root))
-            if now is not None and now != was:
+            if now is not None and commit_of(now) != commit_of(was):
                 moved.append(MovedHead(root, was, now))
         return moved
 

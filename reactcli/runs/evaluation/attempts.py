@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
 from reactcli.core.errors import AnswerError, CostError, LimitError, RefusalError, UsageError
 from reactcli.core.events import Event, Result, event_to_dict
 from reactcli.core.files import replacing
-from reactcli.core.messages import Json, Usage, to_json
+from reactcli.core.messages import NOBODY_TO_ASK, Json, Usage, to_json
 from reactcli.guard.secrets import Mask, masked
 from reactcli.history.pages import section
 from reactcli.runs.batch import row_to_dict
@@ -72,6 +72,15 @@ class Attempt(BaseModel):
         except (KeyError, AttributeError, TypeError):
             raise ValueError("an event is damaged") from None
         return trace
+
+    @model_validator(mode="after")
+    def _with_unapproved_status(self) -> Self:
+        """Version 0.2 stored such an attempt as answered."""
+        observations = (str(event.get("text")) for event in self.trace if event.get("ok") is False)
+        if self.status == "answered" and any(text.startswith(NOBODY_TO_ASK) for text in observations):
+            self.status = "unapproved"
+            self.error = "A call needed approval, and nobody could be asked. Delete this line to ask afresh."
+        return self
 
     @classmethod
     def of(

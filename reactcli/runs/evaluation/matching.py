@@ -14,7 +14,8 @@ _UNIT = re.compile(
     r"|[mk]?g|lbs?|oz|[mck]?m|m?l|m?s|[kmgt]b"
 )
 _BEFORE_A_VALUE = re.compile(
-    r"is|are|was|were|be|of|about|around|approximately|exactly|equals|gives?|gets?|pays?|costs?|total|[:=≈~(\[{,]"
+    r"is|are|was|were|be|of|about|around|approximately|exactly|equals|gives?|gets?|pays?|owes?|costs?|total"
+    r"|to|at|for|by|[\W\d]"
 )
 _BEFORE_A_VERSION = re.compile(r"(version|release|section|chapter|clause)s?")
 

@@ -239,7 +239,7 @@ class Report:
             if score.unfinished:
                 remarks.append(f"{score.name}: {score.unfinished} not finished, and not scored")
             if score.errors:
-                remarks.append(f"{score.name}: {score.errors} not scored, as the judge or a scorer failed")
+                remarks.append(f"{score.name}: {score.errors} not scored, as a call or a check could not run")
             if flaky := [str(attempt.id) for attempt in score.flaky]:
                 remarks.append(f"{score.name}: {len(flaky)} flaky ({', '.join(flaky)})")
         if self.judge_cost:

@@ -15,6 +15,7 @@ GROUP_SPACES = "\u00a0\u2007\u2008\u2009\u200a\u202f"
 _SAME_CHARACTERS = str.maketrans(
     {
         "\u2212": "-",  # minus sign
+        "\u2013": "-",  # en dash, which also serves as one
         "\u2019": "'",
         "\u200b": " ",  # zero-width space
         "\u066b": ".",  # Arabic decimal separator
@@ -31,6 +32,7 @@ _TOKEN = rf"""
         (?:
             (?P<whole> [1-9]\d{{0,2}} (?:[{GROUP_SPACES}]\d{{3}})+ (?!\d) )
             (?: [.,] (?P<fraction>\d+) )?                       # 1 200,5
+          | (?<![\d,(]) (?P<whole>\d++) , (?P<fraction>\d\d?) (?!,?\d)  # 3,5 but not the list 3,5,7
           | (?P<whole>
                 [1-9]\d? (?:,\d\d){{1,8}} ,\d{{3}} (?!\d)       # 12,34,567
               | [1-9]\d{{0,2}} (?: (?:,\d{{3}})+ | (?:'\d{{3}})+ ) (?!\d)
