@@ -17,12 +17,14 @@ def show_answering(
     agent: Agent, task: Task, schema: AnswerSchema | None, form: Form, is_traced: bool, verbose: bool
 ) -> Result:
     out, trace = stdout(), None
+    warned: set[str] = set()
 
     def show(event: Event) -> None:
         if trace:
             trace.show(event)
         elif isinstance(event, Notice) and event.level == "warning":
             warn(event.text)
+            warned.add(event.text)
         if form == "jsonl" and not isinstance(event, Delta | Output):
             out.json(event_to_dict(event))
 
@@ -37,6 +39,8 @@ def show_answering(
                 Trace(make_console(sys.stderr), fold_hint, is_live=not shares_screen)
             )
         result = agent.watch(task, show, schema)
+    if result.error:  # a remedy for an unapproved call may have been given already
+        warn("\n".join(line for line in result.error.split("\n") if line not in warned) or result.error)
     _show_result(result, form)
     if result.status == "waiting" and form in ("markdown", "plain"):
         _show_pending(result, is_traced)
@@ -65,8 +69,6 @@ def _show_pending(result: Result, is_traced: bool) -> None:
 
 def _show_result(result: Result, form: Form) -> None:
     out = stdout()
-    if result.error:
-        warn(result.error)
     if form == "json":
         out.json(result.to_dict())
     elif result.answer is None or form == "jsonl":

@@ -208,13 +208,13 @@ def test_a_batch_whose_output_was_removed_starts_afresh(model):
     assert effects() == ["notify a"] * 2
 
 
-def test_a_batch_with_no_home_to_write_to_still_runs(model):
+def test_a_batch_with_no_home_to_write_to_runs_only_without_an_output(model):
     questions(1)
     shutil.rmtree(os.environ["REACTCLI_HOME"], ignore_errors=True)
     write(os.environ["REACTCLI_HOME"], "a file")
     model.script(plan([notify("a")]))
-    assert "may repeat calls" in run("batch", "q.txt", *TOOLS, "--output", "out.jsonl").stderr
-    run("batch", "q.txt", *TOOLS, "--defer", code=2)
+    assert "REACTCLI_HOME" in run("batch", "q.txt", *TOOLS, "--output", "out.jsonl", code=2).stderr
+    run("batch", "q.txt", *TOOLS)
     assert effects() == ["notify a"]
 
 
@@ -246,13 +246,3 @@ def test_a_waiting_row_is_found_from_any_folder_and_never_begun_again_unawares(m
         run(*batch, folder / "out.jsonl", cwd=place, code=6)
     os.rename("out.jsonl", "moved.jsonl")
     assert "was moved" in run(*batch, "moved.jsonl", code=2).stderr and len(model.requests) == 1
-
-
-def test_rows_wait_without_an_output_too(model):
-    questions(1)
-    model.script(plan([refund(1)]))
-    done = run("batch", "q.txt", *TOOLS, "--defer", code=6)
-    (row,) = done.rows
-    assert "a rerun asks every row afresh" in done.stderr
-    run("approve", row["conversation"], "--call", row["pending"][0]["id"])
-    assert effects() == ["refund 1"]

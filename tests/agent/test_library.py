@@ -38,7 +38,7 @@ def test_a_saved_conversation_passes_between_python_and_the_command(model):
         with pytest.raises(ReactError, match="in use"):
             Agent(resume=name)
     assert run("ask", "--json", "-c", "second").json["conversation"] == name
-    with Agent(resume=name[:6]) as agent:
+    with Agent(resume=name) as agent:
         assert agent("third").conversation == name
     assert all(text in model.last for text in ("Be brief.", "first", "second", "third"))
     before = saved_files()[0].read_bytes()

@@ -116,7 +116,7 @@ def test_its_own_limit_or_fault_is_an_observation_but_a_bad_key_ends_the_run(mod
 def test_its_approvals_go_to_the_same_person(model):
     team(tool='approve = "ask"')
     model.script(working(1))
-    assert run("ask", "--json", "-a", BOSS, "go").json["denied"] == ["effect"]
+    assert run("ask", "--json", "-a", BOSS, "go", code=7).json["denied"] == ["effect"]
     asked = []
     Agent.load(BOSS, approve=lambda tool, _: asked.append(tool))("go")
     assert asked == ["effect"] and not Path("effects").exists()

@@ -51,7 +51,7 @@ def facts(span):
 def test_events_have_their_time_and_conversation_and_results_their_duration():
     write("shop.py", "import time\ndef notify(text): time.sleep(0.2)\ndef refund(order): pass")
     before = datetime.now(UTC)
-    events = run("ask", "--jsonl", *TOOLS, "go").rows
+    events = run("ask", "--jsonl", *TOOLS, "go", code=7).rows
     times = [datetime.fromisoformat(event["time"]) for event in events]
     assert [before, *times] == sorted([before, *times]) and len(
         {event["conversation"] for event in events}
@@ -61,7 +61,7 @@ def test_events_have_their_time_and_conversation_and_results_their_duration():
 
 
 def test_a_run_is_one_nested_trace_with_no_key_and_no_content(collector, wire):
-    result = run("ask", "--json", *TOOLS, f"private {KEY}").json
+    result = run("ask", "--json", *TOOLS, f"private {KEY}", code=7).json
     spans, chat = spans_at(collector), (f"chat {wire.partition(':')[2]}", [])
     helper = ("invoke_agent helper", [chat, ("execute_tool notify", []), chat])
     assert tree(spans) == [
@@ -79,7 +79,7 @@ def test_a_run_is_one_nested_trace_with_no_key_and_no_content(collector, wire):
 
 
 def test_content_is_sent_when_asked_for_and_still_holds_no_key(collector):
-    run("ask", *TOOLS, "go", env={"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "true"})
+    run("ask", *TOOLS, "-y", "go", env={"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "true"})
     (span,) = (facts(span) for span in spans_at(collector) if span.name == "execute_tool notify")
     assert span["gen_ai.tool.call.arguments"] == '{"text": "private [key hidden]"}'
     assert span["gen_ai.tool.call.result"].startswith("did notify") and KEY not in repr(collector.received)
@@ -99,7 +99,7 @@ def test_otherwise_nothing_is_loaded_or_sent(collector, monkeypatch, off):
     if not off:
         monkeypatch.delenv("OTEL_EXPORTER_OTLP_ENDPOINT")
         write(".env", f"OTEL_EXPORTER_OTLP_ENDPOINT={collector.url}")
-    imports = run("ask", *TOOLS, "go", env={**off, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    imports = run("ask", *TOOLS, "-y", "go", env={**off, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "opentelemetry" not in imports and not collector.received
 
 
@@ -108,4 +108,4 @@ def test_a_collector_that_is_down_does_not_cost_the_answer():
         "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}",
         "OTEL_EXPORTER_OTLP_TIMEOUT": "1",
     }
-    assert run("ask", *TOOLS, "go", env=down).stdout == "Done.\n"
+    assert run("ask", *TOOLS, "-y", "go", env=down).stdout == "Done.\n"

@@ -196,8 +196,8 @@ def test_what_tools_print_stays_out_of_stdout_and_their_files_are_flushed(model)
 
 def test_with_no_terminal_a_call_that_asks_is_denied(model):
     model.script(call("shell", command="touch ran"), "ok")
-    done = run("ask", "--json", "go", stdin="y\nyes\n")
-    assert done.json["denied"] == ["shell"] and "--allow shell" in done.stderr
+    done = run("ask", "--json", "go", stdin="y\nyes\n", code=7)
+    assert done.json["denied"] == ["shell"] and done.stderr.count("Permit shell with --allow shell") == 1
     assert "needs approval" in model.last and not Path("ran").exists()
     model.script(call("shell", command="touch ran"), "ok")
     run("ask", "--allow", "shell", "go")

@@ -82,7 +82,7 @@ def test_a_batch_whose_first_line_filled_the_disk_can_be_run_again(model, output
 
 @pytest.mark.parametrize("size", [1, 45])
 def test_so_can_a_conversation_and_a_recording(model, size):
-    assert "not being saved" in run("ask", "--record", "run.jsonl", "hi", **disk_of(size)).stderr
+    assert "not being saved" in run("ask", "--record", "run.jsonl", "hi", code=2, **disk_of(size)).stderr
     run("ask", "-c", "--record", "run.jsonl", "again")
     assert "again" in run("history", "show", saved_files()[0].stem).stdout
     run("replay", "run.jsonl")

@@ -100,5 +100,5 @@ def test_a_conversation_that_cannot_be_written_goes_on_with_a_warning(agent, mod
     file = save({"type": "user", "text": "earlier"})
     before = file.read_bytes()
     monkeypatch.setattr(saving, "claim", fail)
-    assert agent(resume="abc")("more").answer == "Hello." and "earlier" in model.last
+    assert agent(resume="abc123")("more").answer == "Hello." and "earlier" in model.last
     assert "not being saved" in caplog.text and file.read_bytes() == before

@@ -75,6 +75,7 @@ def test_recipes_log_file_and_cron(model):
     assert follow("docs/scripting.md", "Ask about a log file") == "Hello.\n" and "disk full" in model.last
     follow("docs/scripting.md", "A script for cron")
     write(".env", "".join(f"{name}={os.environ[name]}\n" for name in ("REACTCLI_MODEL", "OPENAI_BASE_URL")))
+    run("trust")  # since that file sets an address
     subprocess.run(Path("digest.sh").absolute(), cwd="/", env={"REACTCLI_HOME": os.environ["REACTCLI_HOME"]})
     assert Path("digest.txt").read_text() == "Hello.\n"
 

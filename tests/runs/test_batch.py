@@ -107,7 +107,7 @@ def test_nothing_prompts_and_a_terminal_gets_a_bar(model, terminal):
     questions(1)
     model.script(call("shell", command="touch ran"), "ok")
     screen = terminal("reactcli batch q.txt --output out.jsonl")
-    assert screen.exit_code() == 0 and rows_of("out.jsonl")[0]["denied"] == ["shell"] and "0/1" in screen.raw
+    assert screen.exit_code() == 7 and rows_of("out.jsonl")[0]["denied"] == ["shell"] and "0/1" in screen.raw
 
 
 def test_cells_are_never_formulas(model):

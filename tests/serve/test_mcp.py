@@ -75,6 +75,7 @@ def test_a_question_and_its_conversation(model, host):
         assert [block.text for block in first.content] == ["One.", f"[conversation: {conversation}]"]
         second = await client.call_tool("ask", {"question": "and now?", "conversation": conversation})
         assert second.structured_content == {
+            "status": "answered",
             "answer": "Still one.",
             "conversation": conversation,
             "denied": [],

@@ -137,7 +137,7 @@ def test_the_code_agent_is_ready_anywhere(model, folder):
         call("shell", command="rm a.py"),
         "Done.",
     )
-    done = run("ask", "-a", "code", "--json", "--record", "run.jsonl", "go")
+    done = run("ask", "-a", "code", "--json", "--record", "run.jsonl", "go", code=7)
     assert results_in(model.requests[-1])[0] == "1\tx = 1" and "software engineer" in system(model)
     assert [step["calls"][0]["ok"] for step in done.json["steps"][:3]] == [True, True, False]
     recording = Path("run.jsonl").read_text()
@@ -158,4 +158,4 @@ def test_a_project_can_build_on_the_code_agent(model):
 def test_instructions_with_no_room_left_are_left_out_whole():
     warnings = []
     text = Briefing({"outer": "far", "inner": "near" * 10}).text(20, warnings.append)
-    assert "outer" not in text and "outer is left out" in warnings[1]
+    assert "far" not in text and "outer has instructions too" in text and "outer is left out" in warnings[1]

@@ -9,7 +9,6 @@ import pytest
 from reactcli import ReactError
 from reactcli.spec.access import choose_model
 from reactcli.spec.agentfile import AgentFile, read_agent_file
-from reactcli.spec.context import Context
 from reactcli.spec.loading import read_named_prompt
 from reactcli.spec.settings import Settings
 from tests.support.command import run, write
@@ -100,16 +99,8 @@ def test_doctor_says_why_and_prints_no_key():
 
 
 @pytest.mark.parametrize(
-    ("command", "is_read_as_code"),
-    [
-        (["sh", "-c", "grep -c {x} f"], True),
-        (["env", "A=1", "/bin/bash", "-lc", "grep -c '{x}' f"], True),
-        (["python3", "-c", "print({x})"], True),
-        (["sh", "-c", 'grep -c -- "$1" f', "sh", "{x}"], False),
-        (["grep", "-c", "{x}", "f"], False),
-    ],
+    "command", [["sh", "-c", 'grep -c -- "$1" f', "sh", "{x}"], ["grep", "-c", "{x}", "f"]]
 )
-def test_a_parameter_inside_code_gets_a_warning(load, command, is_read_as_code):
-    warnings = []
-    load(f"[tools.x]\ncommand = {json.dumps(command)}\nparams.x = {{}}", Context(warn=warnings.append))
-    assert ['"$1"' in warning for warning in warnings] == [True] * is_read_as_code
+def test_a_parameter_may_be_an_argument_of_its_own(load, command):
+    write("f", "a; b")
+    assert load(f"[tools.x]\ncommand = {json.dumps(command)}\nparams.x = {{}}")("x", x="a; b").text == "1"

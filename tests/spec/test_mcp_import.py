@@ -202,7 +202,7 @@ def test_a_secret_inside_a_setting_becomes_a_variable():
 
 def test_different_secrets_get_different_variables():
     servers = {
-        name: {"command": "x", "env": {"API_KEY": key}} for name, key in zip("abc", "121", strict=True)
+        name: {"command": "x", "env": {"API_KEY": key * 4}} for name, key in zip("abc", "121", strict=True)
     }
     tables, _ = imported(json.dumps(servers))
     assert [table["env"]["API_KEY"] for table in tables.values()] == [

@@ -140,7 +140,7 @@ def test_what_code_cannot_do_becomes_an_observation(load, code, said):
 
 def test_a_denied_tool_is_denied_inside_code(model, shop):
     shop("for f in (ship, refund):\n  try: f(1)\n  except PermissionError as error: print(error)")
-    done = run("ask", "--json", "--deny", "ship", "go")
+    done = run("ask", "--json", "--deny", "ship", "go", code=7)
     assert done.json["denied"] == ["ship", "refund"] and not shipped()
     assert "rule ship denies" in told(model) and "nobody could be asked" in told(model)
 

@@ -112,7 +112,7 @@ def test_what_is_typed_before_an_approval_is_kept_and_is_not_its_answer(chat, mo
         wait_until(Path("go").exists)
         return call("shell", command="touch ran")
 
-    model.script(slowly, "Over.")
+    model.script(slowly, slowly, "Over.")  # the first call is skipped, so that the model hears the "y"
     screen = chat()
     screen.enter("go")
     wait_until(lambda: model.requests)
@@ -124,7 +124,7 @@ def test_what_is_typed_before_an_approval_is_kept_and_is_not_its_answer(chat, mo
     screen.expect("[y]es")
     screen.send("n\r")
     screen.expect("Over.")
-    assert said(model) == ["go", "y\n\nactually"] and not Path("ran").exists()
+    assert said(model) == ["go", "y", "actually"] and not Path("ran").exists()
 
 
 def test_ask_shows_what_was_typed_before_an_approval(model, terminal):

@@ -94,7 +94,7 @@ def is_a_setting(name: str, value: str) -> bool:
     if _DESCRIBES_A_SECRET.fullmatch(name) or _SWITCH.fullmatch(value) or value.startswith("${"):
         return True
     if _SMALL_NUMBER.fullmatch(value):
-        return "PASS" not in name.upper()
+        return not re.search(r"PASS|(KEY|TOKEN|SECRET)$", name.upper())
     return value.startswith(("/", "~/", "./")) and os.path.exists(os.path.expanduser(value))
 
 
