@@ -13,7 +13,6 @@ from reactcli.guard.controls import Controls
 from reactcli.guard.file_versions import FileVersions
 from reactcli.guard.paths import real_path
 from reactcli.guard.rules import Rules
-from reactcli.guard.sandbox import Sandbox, SandboxSettings
 from reactcli.spec.agentfile import AgentFile
 from reactcli.spec.briefing import Briefing
 from reactcli.spec.context import Context
@@ -26,6 +25,7 @@ from reactcli.tools.toolbox import Toolbox
 from reactcli.tools.workers import Worker
 
 if TYPE_CHECKING:
+    from reactcli.guard.sandbox import Sandbox
     from reactcli.tools.sources.mcp.server import Server
 
 REFRESH_SECONDS = 3
@@ -102,8 +102,10 @@ class Assembly:
                     self._context.warn(f"{flag} {rule} {error}")
 
 
-def _sandbox(file: AgentFile, controls: Controls, outer: Sandbox | None) -> Sandbox:
+def _sandbox(file: AgentFile, controls: Controls, outer: "Sandbox | None") -> "Sandbox":
     """A sub-agent's own can only be narrower than its caller's."""
+    from reactcli.guard.sandbox import Sandbox, SandboxSettings
+
     settings = SandboxSettings(
         network=file.sandbox_keys.network,
         read=file.sandbox_paths("read"),

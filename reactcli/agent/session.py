@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reactcli.agent import resuming
 from reactcli.agent.assembly import Assembly
@@ -19,8 +20,6 @@ from reactcli.core.messages import Json, User, clip
 from reactcli.core.prices import Charge
 from reactcli.guard.approvals import Approvals, nobody
 from reactcli.guard.rules import Rule
-from reactcli.guard.snapshots.recorder import Recorder
-from reactcli.guard.snapshots.undoing import untold_undos
 from reactcli.history import jobs, saving
 from reactcli.history.conversation import Conversation
 from reactcli.history.journal import read_journal
@@ -38,7 +37,9 @@ from reactcli.spec.context import Context
 from reactcli.spec.loading import read_named_prompt
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.output import observation_limit
-from reactcli.tools.snapshotting import SnapshotStep
+
+if TYPE_CHECKING:
+    from reactcli.guard.snapshots.recorder import Recorder
 
 # A question; or, for the unfinished one, what a person says of its calls, or None to go on as it is.
 Task = User | Decision | Earlier | None
@@ -116,19 +117,22 @@ class Session:
             self.context.warn(self.assembly.briefing.announcement)
         self._to_announce = False
 
-    def _cast(self, spec: AgentSpec, connector: Connector, recorder: Recorder | None) -> Role:
+    def _cast(self, spec: AgentSpec, connector: Connector, recorder: "Recorder | None") -> Role:
         setup, warn = self.conversation.setup, self.context.warn if self._to_announce else ignore
         casting = Casting(connector, self.context.purse, setup.situation if setup else "", warn)
         return replace(
             casting.role(spec, self.assembly, self.toolbox), steering=self.steering, recorder=recorder
         )
 
-    def _recorder(self) -> Recorder | None:
+    def _recorder(self) -> "Recorder | None":
         """Snapshots are taken for a saved conversation, if one of its tools is known to write."""
         toolboxes = list(self.toolbox.family())
         writes = any(tool.read_only is False for each in toolboxes for tool in each.tools.values())
         if not (self.spec.save and writes):
             return None
+        from reactcli.guard.snapshots.recorder import Recorder
+        from reactcli.tools.snapshotting import SnapshotStep
+
         hidden = [path for spec in self.spec.family() for path in spec.file.sandbox_paths("hide")]
         recorder = Recorder(self.context.warn, hidden)
         step = SnapshotStep(recorder, self.toolbox.gate)
@@ -200,6 +204,8 @@ class Session:
             if situation() != told[-1]:
                 yield situation()
         if self._role.recorder and self.conversation.id and self.conversation.messages:
+            from reactcli.guard.snapshots.undoing import untold_undos
+
             with suppress(OSError, UsageError):  # `undo` reports a damaged store
                 if paths := untold_undos(self.conversation.id):
                     yield encodable(clip(f"I have undone your changes to: {', '.join(paths)}", 2000))

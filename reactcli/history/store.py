@@ -9,7 +9,6 @@ from pathlib import Path
 from reactcli.core.errors import UsageError
 from reactcli.core.files import digest, try_lock, user_folder
 from reactcli.core.messages import Json
-from reactcli.guard.snapshots.store import entries_of
 from reactcli.history import blobs
 
 
@@ -119,6 +118,8 @@ def _header_of(path: Path) -> Json:
 
 
 def delete(path: Path) -> None:
+    from reactcli.guard.snapshots.store import entries_of
+
     with ExitStack() as cleanup:
         claim(path, cleanup)
         remove(path)

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from reactcli.core.prices import Pricing
 from reactcli.guard.secrets import Mask
-from reactcli.guard.snapshots.recorder import Recorder
 from reactcli.loop.budget import Limits
 from reactcli.loop.steering import Steering
 from reactcli.models.base import Provider
 from reactcli.tools.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from reactcli.guard.snapshots.recorder import Recorder
 
 BYTES_IN_A_TOKEN = 3  # few, since logs and code take more tokens than prose
 
@@ -52,4 +55,4 @@ class Role:
     defers: bool = False  # a call that needs approval pauses the run
     situation: str = ""  # the date and the folder, which end the system prompt
     steering: Steering = field(default_factory=Steering)
-    recorder: Recorder | None = None  # the top agent's covers its sub-agents too
+    recorder: "Recorder | None" = None  # the top agent's covers its sub-agents too

@@ -9,14 +9,17 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reactcli.core.environment import own_environment
 from reactcli.core.errors import ToolError
 from reactcli.core.programs import find_program
-from reactcli.guard.sandbox import Sandbox, explain_failure
 from reactcli.guard.secrets import DiffFilter
 from reactcli.tools.jobs import own_ending, process_output
 from reactcli.tools.output import with_hint
+
+if TYPE_CHECKING:
+    from reactcli.guard.sandbox import Sandbox
 
 _NO_KEYBOARD = {
     **dict.fromkeys(["PAGER", "GIT_PAGER", "MANPAGER"], "cat"),
@@ -37,7 +40,7 @@ def in_shell(line: str) -> list[str]:
 def run_process(
     command: Sequence[str],
     environment: dict[str, str],
-    sandbox: Sandbox | None = None,
+    sandbox: "Sandbox | None" = None,
     echo: Callable[[bytes], object] = len,
 ) -> str:
     """Its stdout and stderr together. A non-zero exit is a ToolError."""
@@ -51,6 +54,8 @@ def run_process(
     hint = ""
     if sandbox:
         withheld = own_environment().keys() - environment.keys()
+        from reactcli.guard.sandbox import explain_failure
+
         hint = explain_failure(sandbox, command, text, bool(code), withheld)
     if renamed:
         hint = f"such a file decides what runs later, so only `--no-sandbox` lets a command make it. {hint}"

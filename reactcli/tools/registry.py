@@ -16,7 +16,6 @@ from reactcli.core.install import command_for_extra
 from reactcli.guard.controls import Controls
 from reactcli.guard.file_versions import FileVersions
 from reactcli.guard.rules import Rule, Rules
-from reactcli.guard.sandbox import Sandbox
 from reactcli.guard.secrets import environment_without_credentials
 from reactcli.spec.agentfile import Entry
 from reactcli.spec.context import Context
@@ -37,6 +36,7 @@ from reactcli.tools.tool import Tool
 from reactcli.tools.workers import Worker
 
 if TYPE_CHECKING:
+    from reactcli.guard.sandbox import Sandbox
     from reactcli.tools.sources.mcp.server import Server
     from reactcli.tools.sources.mcp.tools import ServerTools
 
@@ -65,7 +65,7 @@ class Registry:
         context: Context,
         cleanup: ExitStack,
         controls: Controls,
-        sandbox: Sandbox | None,
+        sandbox: "Sandbox | None",
         skills: dict[str, Skill],
     ) -> None:
         self._controls, self._sandbox, self._skills = controls, sandbox, skills

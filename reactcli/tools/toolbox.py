@@ -26,13 +26,13 @@ from reactcli.tools.gate import Denial, Gate, remedy, seal
 from reactcli.tools.output import MAX_OBSERVATION
 from reactcli.tools.portable import portable
 from reactcli.tools.running import Admitted, Pair, Running
-from reactcli.tools.snapshotting import SnapshotStep
 from reactcli.tools.sources.attached import READER, reader_tool
 from reactcli.tools.tool import Change, Tool
 from reactcli.tools.workers import Worker
 
 if TYPE_CHECKING:
     from reactcli.tools.code.interpreter import MakeCall
+    from reactcli.tools.snapshotting import SnapshotStep
 
 MAX_AT_ONCE = 16
 

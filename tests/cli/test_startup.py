@@ -88,3 +88,8 @@ def test_the_sdks_types_are_not_imported_until_a_tool_uses_them(model):
     model.script(call("use_sdk"), "Hi")
     result = run("ask", "--json", "-t", "tools.toml", "go").json
     assert result["steps"][0]["calls"][0]["observation"] == '[true, true, "Hi"]'
+
+
+def test_the_sandbox_and_the_snapshots_are_imported_only_where_they_are_used(model):
+    report = run("ask", "--no-tools", "hi", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "reactcli.guard.rules" in report and not re.search(r"reactcli.guard.(sandbox|snapshots)", report)

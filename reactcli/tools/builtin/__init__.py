@@ -4,16 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from reactcli.guard.controls import Controls
 from reactcli.guard.file_versions import FileVersions
 from reactcli.guard.rules import Rules
-from reactcli.guard.sandbox import Sandbox
 from reactcli.spec.format import JobKeys
 from reactcli.tools.actions import ActionOptions, options_of
 from reactcli.tools.sources.python import from_function
 from reactcli.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from reactcli.guard.sandbox import Sandbox
 
 Keys = TypeVar("Keys", bound=JobKeys, covariant=True)
 
@@ -51,7 +53,7 @@ class Supplies(Generic[Keys]):
     file_versions: FileVersions
     rules: Rules
     controls: Controls
-    sandbox: Sandbox | None
+    sandbox: "Sandbox | None"
 
 
 def make_builtin(name: str, supplies: Supplies[Any]) -> Tool:

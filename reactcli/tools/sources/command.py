@@ -5,17 +5,20 @@ import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reactcli.core.errors import ToolError, UsageError, suggest
 from reactcli.core.messages import Json, ToolSpec, as_written
 from reactcli.guard.commands import inline_code, is_shell
-from reactcli.guard.sandbox import Sandbox
 from reactcli.guard.subjects import CommandLine
 from reactcli.models.catalog import VARIABLE
 from reactcli.spec.format import CommandTool
 from reactcli.tools.process import run_process
 from reactcli.tools.schemas import schema_check
 from reactcli.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from reactcli.guard.sandbox import Sandbox
 
 _PLACEHOLDER = re.compile(r"(?<![$%{])\{([A-Za-z_]\w*)\}")
 _PLACEHOLDER_OR_VARIABLE = re.compile(f"{_PLACEHOLDER.pattern}|{VARIABLE.pattern}")
@@ -27,7 +30,7 @@ def command_tool(
     folder: Path,
     environment: dict[str, str],
     variables: Mapping[str, str | None],
-    sandbox: Sandbox | None,
+    sandbox: "Sandbox | None",
 ) -> Tool:
     """`variables` are those that its `env` lists, with None for one that is not set."""
     _refuse_injection(keys)
