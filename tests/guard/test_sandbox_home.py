@@ -173,8 +173,7 @@ def test_caches_are_writable_and_are_not_the_users_own(boxed, home, monkeypatch)
     assert {path: path.read_bytes() for path in home.rglob("*") if path.is_file()} == before
 
 
-def test_uv_runs_pytest(boxed, home, monkeypatch):
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+def test_uv_runs_pytest(boxed, home):
     needs("uv")
     write("pyproject.toml", '[project]\nname = "shop"\nversion = "1"\nrequires-python = ">=3.11"')
     write("test_it.py", "def test_it(): pass")
