@@ -1,3 +1,3 @@
 """What every layer speaks: messages, events and errors, and a little plumbing."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

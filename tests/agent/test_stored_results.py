@@ -225,5 +225,6 @@ def test_an_attempt_that_version_0_2_left_unapproved_is_not_scored(model):
     run(*command, code=7)
     attempt = json.loads(Path("out.jsonl").read_text())
     attempt |= {"status": "answered", "verdict": "passed", "error": None, "is_settled": True}
+    del attempt["is_unapproved"]
     write("out.jsonl", f"{json.dumps(attempt)}\n")
     assert "1 not scored" in run(*command, code=7).stdout

@@ -61,6 +61,7 @@ class Attempt(BaseModel):
     setup: dict[str, str]  # a digest of each part of the agent
     is_settled: bool  # it is the agent's own result, and not a fault of the provider or a lack of money
     ran_out_of_money: bool
+    is_unapproved: bool | None = None  # None only in a line that version 0.2 wrote
     waited: float = 0.0  # seconds since the variant's last answer, which add up to the time of its run
 
     @field_validator("trace")
@@ -76,10 +77,13 @@ class Attempt(BaseModel):
     @model_validator(mode="after")
     def _with_unapproved_status(self) -> Self:
         """Version 0.2 stored such an attempt as answered."""
+        if self.is_unapproved is not None:
+            return self
         observations = (str(event.get("text")) for event in self.trace if event.get("ok") is False)
         if self.status == "answered" and any(text.startswith(NOBODY_TO_ASK) for text in observations):
             self.status = "unapproved"
             self.error = "A call needed approval, and nobody could be asked. Delete this line to ask afresh."
+        self.is_unapproved = self.status == "unapproved"
         return self
 
     @classmethod
@@ -98,6 +102,7 @@ class Attempt(BaseModel):
             setup=setup,
             is_settled=_is_settled(result),
             ran_out_of_money=isinstance(result.failure, CostError),
+            is_unapproved=result.status == "unapproved",
             **row_to_dict(row, result),
         )
 
