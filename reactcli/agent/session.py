@@ -125,17 +125,18 @@ class Session:
         )
 
     def _recorder(self) -> "Recorder | None":
-        """Snapshots are taken for a saved conversation, if one of its tools is known to write."""
+        """If a tool is known to write, a saved conversation takes snapshots. Others announce their calls."""
         toolboxes = list(self.toolbox.family())
         writes = any(tool.read_only is False for each in toolboxes for tool in each.tools.values())
-        if not (self.spec.save and writes):
+        if not writes:
             return None
+        from reactcli.guard.snapshots.activity import Announcer
         from reactcli.guard.snapshots.recorder import Recorder
         from reactcli.tools.snapshotting import SnapshotStep
 
         hidden = [path for spec in self.spec.family() for path in spec.file.sandbox_paths("hide")]
-        recorder = Recorder(self.context.warn, hidden)
-        step = SnapshotStep(recorder, self.toolbox.gate)
+        recorder = Recorder(self.context.warn, hidden) if self.spec.save else None
+        step = SnapshotStep(recorder or Announcer(), self.toolbox.gate)
         for toolbox in toolboxes:
             toolbox.snapshots = step
         return recorder

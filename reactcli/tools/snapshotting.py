@@ -10,6 +10,7 @@ from reactcli.core.deadline import Deadline
 from reactcli.core.events import Notice
 from reactcli.core.messages import Call, Json
 from reactcli.guard.approvals import Approval
+from reactcli.guard.snapshots.activity import Announcer
 from reactcli.guard.snapshots.recorder import Recorder, SnapshotError
 from reactcli.guard.subjects import CommandLine, FilePath
 from reactcli.tools.gate import Denial, Gate, preview_of
@@ -31,7 +32,7 @@ class _WritingCall:
 class SnapshotStep:
     """One is shared by an agent and its sub-agents."""
 
-    def __init__(self, recorder: Recorder, gate: Gate) -> None:
+    def __init__(self, recorder: Recorder | Announcer, gate: Gate) -> None:
         self._recorder, self._gate = recorder, gate
         self._has_consent = False  # to go without snapshots, for as long as they keep failing
         self.remedy = ""  # for the latest snapshot that failed with nobody to ask
@@ -65,6 +66,7 @@ class SnapshotStep:
         try:
             recording.enter_context(self._recorder.call(targets, named))
         except SnapshotError as error:
+            assert isinstance(self._recorder, Recorder)  # an Announcer takes no snapshot
             if not self._has_consent:
                 if denial := (yield from self._ask(calls[0], str(error), deadline)):
                     return denial

@@ -7,7 +7,7 @@ import pytest
 
 from reactcli import Agent
 from reactcli.guard.snapshots import scanning, store
-from tests.support.command import run, shell, write
+from tests.support.command import finish, run, shell, start, wait_until, write
 from tests.support.keys import pem
 from tests.support.model import Say, call
 
@@ -127,3 +127,20 @@ def test_a_removed_cache_directory_that_may_hold_downloads_is_named(do):
     write(".cache/model.bin", "weights")
     do("rm -r .cache")
     assert ".cache" in run("undo", code=1).stderr
+
+
+@pytest.mark.parametrize("tool", ["write_file", "shell"])
+def test_what_an_unsaved_conversation_writes_during_a_command_is_left_alone(model, tool):
+    write("tools.toml", "[tools.shell]\n[tools.write_file]")
+    waiting = "touch mine ../started; while [ ! -e ../go ]; do sleep 0.05; done"
+    theirs = WRITE if tool == "write_file" else call("shell", command="echo hunter2 >a.txt")
+    model.script(call("shell", command=waiting), theirs, "Done.")
+    process = start("ask", "-t", "tools.toml", "-y", "Wait")
+    wait_until(Path("../started").exists)
+    run("ask", "-t", "tools.toml", "-y", "--no-save", "Write")
+    write("../go", "")
+    assert finish(process).returncode == 0
+    assert "another conversation" in run("undo", code=1).stderr
+    assert Path("a.txt").exists() and not Path("mine").exists()
+    announcements = list(store.root().with_name("calls").glob("*/*"))
+    assert announcements and not any("hunter2" in file.read_text() for file in announcements)

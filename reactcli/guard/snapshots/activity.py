@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reactcli.core.files import make_private_folder, try_lock, user_folder
-from reactcli.guard.snapshots.ancestors import AncestorTest, parent_of
+from reactcli.guard.snapshots.ancestors import AncestorTest, parent_of, relative_to
 from reactcli.guard.snapshots.times import birth_time, wait_until_past
 
 _KEPT_NS = 30 * 24 * 3600 * 10**9  # as long as a killed call can be undone
@@ -49,7 +49,9 @@ def expected_activity(
     owner: str, folder: Path, targets: Sequence[Path] | None, named: Sequence[Path]
 ) -> Activity:
     if targets is None:
-        elsewhere = [os.path.realpath(path) for path in named if "\0" not in str(path)]
+        # Most words of a command resolve to paths in the folder. They add nothing, and may be secrets.
+        real = [os.path.realpath(path) for path in named if "\0" not in str(path)]
+        elsewhere = [path for path in real if not relative_to(str(folder), path)]
         return Activity(owner, time.time_ns(), [], [str(folder), *elsewhere])
     return Activity(owner, time.time_ns(), _with_missing_parents(targets), [])
 
