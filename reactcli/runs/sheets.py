@@ -61,9 +61,11 @@ def _may_hold_questions(sheet: Any, other: tables.Header) -> bool:
         return False
     wanted = plain_name(other.names[other.question_column])
     names = set(map(plain_name, rows[0]))
-    differs_in_one_name = len(names) > 1 and len(names - set(other.plain_names)) == 1
-    has_expectations = any(name.startswith("expect") for name in names)
-    return (differs_in_one_name and has_expectations) or bool(get_close_matches(wanted, names, cutoff=0.8))
+    if len(names) > 1 and len(names - set(other.plain_names)) == 1:  # the same header, with one name changed
+        return True
+    if other.plain_names[0] == "id" and all(cells[0].isdecimal() for cells in rows):  # rows with no header
+        return True
+    return bool(get_close_matches(wanted, names, cutoff=0.8))
 
 
 def _records_of_several(found: list[Table], given: Input) -> Iterator[Record]:

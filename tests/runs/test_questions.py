@@ -251,6 +251,8 @@ def test_every_visible_sheet_of_questions_is_read():
         ("id,question\n1,Why?", "sheet 'two', row 2 has the id '1'"),
         ("id,question,answer\n2,Why?,So", "only one has the column 'answer'"),
         ("id,questions\n2,Say hi", "sheet 'two' seems to hold questions"),
+        ("id,prompt\n2,Say hi", "sheet 'two' seems to hold questions"),
+        ("2,Say hi\n3,Say bye", "sheet 'two' seems to hold questions"),
         ("2,Why?\n3,When?", "sheet 'two' seems to hold questions"),
         ("id,question\n2,", "sheet 'two', row 2 has an empty"),
     ],
