@@ -11,14 +11,13 @@ import typer
 
 from reactcli.cli.flags import ComparedFlags, JsonFlag, RunFlags, with_flag_groups
 from reactcli.cli.work import BatchFlags, Work, with_purse
-from reactcli.core.errors import UsageError
+from reactcli.core.errors import UnapprovedError, UsageError
 
 if TYPE_CHECKING:
     from reactcli.history.overwriting import OutputKind
     from reactcli.runs.evaluation.scores import Report
 
 MAX_REPEATS = 1000
-EXIT_UNAPPROVED = 7
 
 
 @dataclass
@@ -119,7 +118,7 @@ def evaluate(
         if context.purse:
             context.purse.check()
     if any(attempt.status == "unapproved" for score in report.scores for attempt in score.attempts):
-        return EXIT_UNAPPROVED
+        return UnapprovedError.exit_code
     return int(not report.passed)
 
 

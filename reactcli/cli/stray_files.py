@@ -41,22 +41,18 @@ def _file_given(argument: str, previous: str, files: list[str]) -> str | None:
 def _names_a_file(word: str) -> bool:
     if os.path.lexists(word):
         return True
-    is_quoted_glob = "*" in word and " " not in word and not _is_plain_word(word.replace("*", "x"))
+    is_quoted_glob = "*" in word and " " not in word and not word.replace("*", "x").isalpha()
     return is_quoted_glob and any(glob.iglob(word, recursive=True))
 
 
 def _may_be_prose(first: str, strays: list[str]) -> bool:
     """As in `-f app.py test this function`, in a project that has a directory named test."""
-    if not all(map(_is_plain_word, strays)):
+    if not all(word.isalpha() for word in strays):
         return False
     if os.path.isfile(strays[0]) and not strays[0].islower():  # such as Makefile or LICENSE
         return False
     is_same_kind = not Path(first).suffix and os.path.isdir(first) == os.path.isdir(strays[0])
     return not is_same_kind and not _is_expanded_star([first, *strays])
-
-
-def _is_plain_word(word: str) -> bool:
-    return word.isalpha()
 
 
 def _is_expanded_star(names: list[str]) -> bool:

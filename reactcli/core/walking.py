@@ -36,6 +36,14 @@ def git_folder(start: Path) -> Path:
     return found
 
 
+def common_git_folder(start: Path) -> Path:
+    """Where the repository keeps its objects, branches and config. A worktree shares the main one's."""
+    folder = git_folder(start)
+    with suppress(OSError):
+        folder /= os.fsdecode((folder / "commondir").read_bytes().strip())
+    return Path(os.path.realpath(folder))
+
+
 def is_never_walked(folder: str) -> bool:
     """Whether it is skipped even where no .gitignore says so, as a virtual environment is."""
     return os.path.basename(folder) in _NEVER_WALKED or os.path.exists(f"{folder}/pyvenv.cfg")

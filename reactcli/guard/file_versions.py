@@ -40,9 +40,9 @@ class FileVersions:
     def note(self, versions: Mapping[str, str]) -> None:
         self._seen.update(versions)
         self._seen_by_any.update(versions)
-        for path in versions.keys() & (self._not_yet_shown or {}).keys():
-            assert self._not_yet_shown is not None
-            del self._not_yet_shown[path]
+        if self._not_yet_shown:
+            for path in versions:
+                self._not_yet_shown.pop(path, None)
 
     def note_read(self, versions: Mapping[str, str]) -> None:
         if self._not_yet_shown is None:

@@ -117,7 +117,8 @@ class ResultsFile(Output):
             elif mark != "header" and data.strip():
                 raise self.refusal(f"was not written by this batch, or is damaged at line {line}")
             end += len(data)
-        for number, parts in differences.items():
+        if differences:
+            number, parts = next(iter(differences.items()))
             raise self.refusal(
                 f"has an answer to question {number} that was made with another {' and '.join(parts)}"
             )
@@ -127,11 +128,9 @@ class ResultsFile(Output):
         if digests:
             return differing(dict(zip(_PARTS, digests.split("."), strict=False)), self._digests_of(number))
         model = fields.get("model")
-        return (
-            ["model"]
-            if isinstance(model, str) and model and self._result_inputs.is_other_model(model)
-            else []
-        )
+        if isinstance(model, str) and model and self._result_inputs.is_other_model(model):
+            return ["model"]
+        return []
 
     def _note(self, number: int, fields: Json, has_saved_steps: bool) -> None:
         self.settled.discard(number)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reactcli.core.programs import git_command, read_git_config, run_git
-from reactcli.core.walking import git_folder, up_to_repository
+from reactcli.core.walking import common_git_folder, git_folder, up_to_repository
 from reactcli.guard.paths import real_path
 from reactcli.guard.sandbox.substitutes import Substitutes
 from reactcli.guard.secrets import without_credentials
@@ -60,7 +60,7 @@ def own_directories(start: Path) -> list[Path]:
     An unpacked project could name any other repository, so a name counts only if that one names it back.
     """
     root = up_to_repository(start)[-1]
-    own, common = real_path(git_folder(start)), common_git_directory(start)
+    own, common = real_path(git_folder(start)), common_git_folder(start)
     with suppress(OSError):
         named_back = os.fsdecode((own / "gitdir").read_bytes().strip())
         if real_path(own / named_back) == root / ".git" and own.parent.parent == common:
@@ -70,19 +70,11 @@ def own_directories(start: Path) -> list[Path]:
     return []
 
 
-def common_git_directory(start: Path) -> Path:
-    """Where the repository keeps its objects and its config. For a worktree, that is in the main one."""
-    directory = git_folder(start)
-    with suppress(OSError):
-        return real_path(directory / os.fsdecode((directory / "commondir").read_bytes().strip()))
-    return real_path(directory)
-
-
 def configs_without_credentials(repositories: Iterable[Path], substitutes: Substitutes) -> dict[Path, Path]:
     """A copy of each repository's config that holds a token, as a CI runner's checkout does."""
     copies = {}
     for repository in repositories:
-        config = common_git_directory(repository) / "config"
+        config = common_git_folder(repository) / "config"
         with suppress(OSError):
             text = os.fsdecode(config.read_bytes())
             if without_credentials(text) != text:

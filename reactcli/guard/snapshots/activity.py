@@ -15,7 +15,7 @@ from pathlib import Path
 
 from reactcli.core.files import make_private_folder, try_lock, user_folder
 from reactcli.guard.snapshots.ancestors import AncestorTest, parent_of, relative_to
-from reactcli.guard.snapshots.times import birth_time, wait_until_past
+from reactcli.guard.snapshots.times import birth_time, rounded_up, wait_until_past
 
 _KEPT_NS = 30 * 24 * 3600 * 10**9  # as long as a killed call can be undone
 _RECORDED = ".recorded"  # ends the name of a call that will ask what overlapped it
@@ -125,8 +125,7 @@ def _times_allow(activity: Activity, path: str, is_new: bool) -> bool:
         return False
     if is_new and born and stat.S_ISDIR(status.st_mode):
         return born >= activity.started
-    rounding = 2 * 10**9 if status.st_ctime_ns % 10**9 == 0 else 0
-    return status.st_ctime_ns + rounding >= activity.started
+    return rounded_up(status.st_ctime_ns) >= activity.started
 
 
 def _is_within_any(trees: Iterable[str]) -> AncestorTest:

@@ -8,12 +8,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from reactcli.guard.snapshots.ancestors import AncestorTest
-from reactcli.guard.snapshots.changes import LINKED_IN, MOVED_IN, POSSIBLE_COPY, Changes
-from reactcli.guard.snapshots.scanning import CLOCK_TICK, Snapshot, identity, inode_of
-from reactcli.guard.snapshots.times import birth_time
+from reactcli.guard.snapshots.changes import FROM_ELSEWHERE, LINKED_IN, MOVED_IN, POSSIBLE_COPY, Changes
+from reactcli.guard.snapshots.scanning import Snapshot, identity, inode_of
+from reactcli.guard.snapshots.times import birth_time, rounded_up
 from reactcli.guard.snapshots.versions import blob_of
-
-_ARRIVALS = (MOVED_IN, LINKED_IN, POSSIBLE_COPY)
 
 
 class _File(NamedTuple):
@@ -65,7 +63,7 @@ class Arrivals:
         renamed_out_of_view = set(self._new.skipped.values())
         gone = {_inode_in(known) for known in self._gone_sources if known not in renamed_out_of_view}
         for path, reason in self._doubts.items():
-            if reason in _ARRIVALS and path in self._old.stamps and path not in self._new.stamps:
+            if reason in FROM_ELSEWHERE and path in self._old.stamps and path not in self._new.stamps:
                 gone.add(inode_of(self._old.stamps[path]))
         still_here = {file.status.st_ino for file in files.values() if not self._is_born_in_call(file)}
         return bool(gone - still_here)
@@ -104,8 +102,7 @@ class Arrivals:
         return file.born is not None and not self._is_before_call(file.born)
 
     def _is_before_call(self, moment: int) -> bool:
-        rounding = CLOCK_TICK if moment % 10**9 == 0 else 0  # on a file system with whole seconds
-        return moment + rounding < self._started
+        return rounded_up(moment) < self._started
 
     @cached_property
     def _old_inodes(self) -> set[int]:

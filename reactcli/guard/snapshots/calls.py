@@ -17,7 +17,7 @@ from reactcli.guard.snapshots.changes import CHANGED_AFTER_END, OTHER_CONVERSATI
 from reactcli.guard.snapshots.heads import read_head
 from reactcli.guard.snapshots.objects import Objects
 from reactcli.guard.snapshots.scanning import Snapshot, identity, take_snapshot
-from reactcli.guard.snapshots.uncovered import MAX_WATCHED, Watch, fingerprint, is_churn
+from reactcli.guard.snapshots.uncovered import MAX_WATCHED, Watch, fingerprint, is_cache_or_vcs
 from reactcli.guard.snapshots.versions import blob_of, is_folder
 
 
@@ -64,7 +64,11 @@ def open_call(
     sources, named_inside = {}, []
     for whole in _expanded(named):
         path = relative_to(changes.folder, whole)
-        if whole == changes.folder or path in snapshot.versions or is_churn(path or os.path.basename(whole)):
+        if (
+            whole == changes.folder
+            or path in snapshot.versions
+            or is_cache_or_vcs(path or os.path.basename(whole))
+        ):
             continue
         with suppress(OSError):
             status = os.lstat(whole)
@@ -126,7 +130,9 @@ def narrow(activity: Activity, folder: str, new: Snapshot, changed: Sequence[str
         for tree in activity.trees
         if tree != folder and not relative_to(folder, tree) and not relative_to(tree, folder)
     ]
-    activity.trees = elsewhere + [os.path.join(folder, path) for path in new.skipped if not is_churn(path)]
+    activity.trees = elsewhere + [
+        os.path.join(folder, path) for path in new.skipped if not is_cache_or_vcs(path)
+    ]
     activity.paths = [os.path.join(folder, path) for path in changed]
 
 
@@ -160,7 +166,7 @@ def _note_uncovered(changes: Changes, old: Snapshot, new: Snapshot) -> None:
     files = {
         path
         for path in touched
-        if not is_churn(path) and not os.path.isdir(os.path.join(changes.folder, path))
+        if not is_cache_or_vcs(path) and not os.path.isdir(os.path.join(changes.folder, path))
     }
     changes.uncovered = sorted({*changes.uncovered, *files})
 

@@ -12,6 +12,7 @@ CHANGED_AFTER_END = "it may have been changed after reactcli was killed or faile
 MOVED_IN = "it was moved or unpacked here, and may be the only copy"
 LINKED_IN = "it is a hard link to a file from elsewhere, and may now be the only copy"
 POSSIBLE_COPY = "it may be the only copy of something that the same call moved or deleted"
+FROM_ELSEWHERE = (MOVED_IN, LINKED_IN, POSSIBLE_COPY)
 OTHER_CONVERSATION = "another conversation may have written it at the same time"
 
 
@@ -59,7 +60,7 @@ class Changes:
                 self.before[path] = before
                 self.doubts.pop(path, None)
             self.after[path] = after
-            if after is None and self.doubts.get(path) in (MOVED_IN, LINKED_IN, POSSIBLE_COPY):
+            if after is None and self.doubts.get(path) in FROM_ELSEWHERE:
                 del self.doubts[path]  # it has moved on, and what it had replaced can come back
             if path in doubts:
                 self.doubts.setdefault(path, doubts[path])

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reactcli.core.programs import run_git
-from reactcli.core.walking import git_folder
+from reactcli.core.walking import common_git_folder, git_folder
 
 _MAX_SYMBOLIC_REFS = 5  # as in git
 
@@ -18,8 +18,7 @@ def read_head(root: Path) -> str | None:
     if not os.path.exists(root / ".git"):
         return None
     try:
-        own = git_folder(root)
-        shared = own / _text_of(own / "commondir")  # a worktree shares the branches of its repository
+        own, shared = git_folder(root), common_git_folder(root)
         if (shared / "reftable").is_dir():
             return _ask_git(root)
         branch, value = "", _text_of(own / "HEAD")

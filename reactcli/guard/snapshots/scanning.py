@@ -11,11 +11,10 @@ from reactcli.core.walking import NONE_TRACKED, IgnoreRules, Tracked
 from reactcli.guard.secrets import SecretFiles, is_secret_content, is_secret_entry
 from reactcli.guard.snapshots.ancestors import AncestorTest
 from reactcli.guard.snapshots.objects import Inventory, Objects
+from reactcli.guard.snapshots.times import CLOCK_TICK
 from reactcli.guard.snapshots.versions import MAX_FILE_BYTES, blob_of, read_version
 
 MAX_FILES, MAX_BYTES = 100_000, 1_000_000_000
-
-CLOCK_TICK = 2_000_000_000  # ns, on the coarsest file system. Two changes within one may share a time
 
 _INODE_BITS = 64
 

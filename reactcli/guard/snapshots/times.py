@@ -7,6 +7,8 @@ import time
 from functools import cache
 from typing import Any
 
+CLOCK_TICK = 2_000_000_000  # ns, on the coarsest file system. Two changes within one may share a time
+
 # From Linux's headers. Python has no names for these.
 _AT_FDCWD = -100
 _AT_SYMLINK_NOFOLLOW = 0x100
@@ -22,6 +24,13 @@ def birth_time(path: str, status: os.stat_result) -> int | None:
         return _birth_time_on_linux(path)
     seconds = getattr(status, "st_birthtime", 0)
     return int(seconds * 10**9) if seconds > 0 else None
+
+
+def rounded_up(file_time: int) -> int:
+    """The latest moment that a file's time can stand for. Some file systems keep only even seconds."""
+    if file_time % 10**9 == 0:
+        return file_time + CLOCK_TICK
+    return file_time
 
 
 def wait_until_past(moment: int) -> None:

@@ -25,7 +25,7 @@ _BUSY_DIRECTORIES = {".git", ".hg", ".svn", ".jj", ".cache"}
 Span = Sequence[int]  # when a call started and ended, in ns
 
 
-def is_churn(path: str) -> bool:
+def is_cache_or_vcs(path: str) -> bool:
     """Whether it is a cache, or inside one, or inside a repository's own directory."""
     names = path.split("/")
     if path.endswith(_CACHE_SUFFIXES) or not _CACHES.isdisjoint(names):
@@ -60,7 +60,7 @@ class Watch:
 
     def add_trees(self, paths: Iterable[str]) -> None:
         """The directories share the limit, so that a large one cannot crowd out the others."""
-        directories = [path for path in paths if not is_churn(path) and self.add(path)]
+        directories = [path for path in paths if not is_cache_or_vcs(path) and self.add(path)]
         allowed = MAX_WATCHED
         for number, directory in enumerate(directories):
             allowed -= self._add_contents(directory, allowed // (len(directories) - number))
@@ -75,7 +75,7 @@ class Watch:
                 path = f"{directory}/{entry.name}"
                 with suppress(OSError):
                     status = entry.stat(follow_symlinks=False)
-                    if not is_churn(entry.name) and self._add(path, entry.path, status):
+                    if not is_cache_or_vcs(entry.name) and self._add(path, entry.path, status):
                         waiting.append(path)
         return count
 
