@@ -133,7 +133,7 @@ class Agent:
         """Ask, and wait for the end. A failed run is a Result too: see its `status`.
 
         Args:
-            files: Files, folders or globs that go with the question: text, images, PDFs, .docx and .xlsx.
+            files: Files, folders or globs that go with the question: text, images and documents.
                 "@server:uri" is a resource of an MCP server.
             schema: A pydantic model, another type, or a JSON Schema. `result.value` is the answer as that.
         """

@@ -38,6 +38,7 @@ class Assembly:
         self, spec: AgentSpec, context: Context, cleanup: ExitStack, caller: "Assembly | None" = None
     ) -> None:
         self._context = context
+        self._caches: bool = caller._caches if caller else spec.save or spec.caches_documents
         self._controls: Controls = caller._controls if caller else Controls(named_files(spec.file))
         self.briefing: Briefing = caller.briefing if caller else _briefing(spec, context)
         self.sandbox: Sandbox | None = caller.sandbox if caller else None
@@ -45,7 +46,7 @@ class Assembly:
             self.sandbox = _sandbox(spec.file, self._controls, self.sandbox)
             cleanup.callback(self.sandbox.close)
         skills = self.briefing.skills if spec.works_on_files else {}
-        self._registry = Registry(spec, context, cleanup, self._controls, self.sandbox, skills)
+        self._registry = Registry(spec, context, cleanup, self._controls, self.sandbox, skills, self._caches)
         self.inner = {name: Assembly(own, context, cleanup, self) for name, own in spec.sub_agents.items()}
 
     @property

@@ -10,16 +10,17 @@ from pathlib import Path
 from typing import Protocol
 
 from reactcli.core.attachment import Attachment
-from reactcli.core.decoding import decode_argument, read_file
+from reactcli.core.decoding import decode_argument, encodable, read_file
 from reactcli.core.errors import UsageError, Warn, suggest
 from reactcli.core.walking import IgnoreRules, walk_files
+from reactcli.core.words import counted
 from reactcli.guard.paths import is_within, real_path
 from reactcli.guard.secrets import SecretFiles
-from reactcli.media.blocks import MOST_INLINE
+from reactcli.media.blocks import LEFT_OUT, MOST_INLINE
 from reactcli.media.loading import MAX_FILE_BYTES, load
 
 MAX_FILES = 10_000
-_MOST_WARNINGS = 5  # for one folder or glob
+_MOST_WARNINGS, _MOST_LISTED = 5, 50  # for one folder or glob
 
 _MENTION = re.compile(r"""(?<![^\s(])@(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |\S)+))""")
 _WILDCARD = re.compile(r"[*?[]")
@@ -78,25 +79,40 @@ def _read_many(name: str, found: Iterable[str], folder: Path, warn: Warn) -> Ite
     if len(paths) > MAX_FILES:
         raise UsageError(f"{name} has more than {MAX_FILES:,} files, the limit. Name a part of it.")
     remarks: list[str] = []
-    is_empty = True
+    left_out: list[str] = []  # for the model, which would otherwise take the files that it gets for all
+    is_empty, secret_count = True, 0
     secret_files = SecretFiles(folder)
     for path in paths:
         if secret_files.includes(path):
             remarks.insert(0, f"Left out {path}, which may hold keys. Name it by itself to attach it.")
+            secret_count += 1
         elif not is_within(real_path(Path(path)), folder):
             remarks.append(f"Left out {path}, a link that leads elsewhere. Name it by itself to attach it.")
+            left_out.append(f"{path} is a symlink to a file elsewhere.")
         else:
             try:
                 yield _read_one(path, remarks.append)
                 is_empty = False
             except UsageError as error:
                 remarks.append(f"{error} It is left out.")
+                left_out.append(str(error))
     for remark in remarks[:_MOST_WARNINGS]:
         warn(remark)
     if len(remarks) > _MOST_WARNINGS:
         warn(f"There are {len(remarks) - _MOST_WARNINGS:,} more such warnings about {name}.")
     if is_empty:
         raise UsageError(f"No file {'that can be attached ' * bool(paths)}matches {name}.")
+    if secret_count:  # not even their names are sent
+        left_out.insert(0, f"{counted(secret_count, 'file')} that may hold keys.")
+    if left_out:
+        yield _list_of_left_out(left_out)
+
+
+def _list_of_left_out(reasons: list[str]) -> Attachment:
+    lines = [" ".join(reason.split()) for reason in reasons[:_MOST_LISTED]]
+    if len(reasons) > _MOST_LISTED:
+        lines.append(f"There are {len(reasons) - _MOST_LISTED:,} more.")
+    return Attachment.of_text(encodable("\n".join(lines)).encode(), LEFT_OUT)
 
 
 def _matches(pattern: str, start: Path) -> list[str]:

@@ -6,7 +6,7 @@ from reactcli.core.environment import own_environment
 from reactcli.core.errors import ToolError
 from reactcli.guard.secrets import DiffFilter, Secrets
 from reactcli.spec.settings import SECRETS
-from reactcli.tools.output import BoundedOutput
+from reactcli.tools.output import CommandOutput, split_hint
 from reactcli.tools.process import in_shell, run_process
 
 
@@ -14,7 +14,7 @@ def run_own_command(
     command: str, echo: Callable[[bytes], object], limit: int, secrets: Secrets
 ) -> tuple[str, str]:
     """The note for the model, and how the command ended if it failed. No rule or sandbox applies to it."""
-    output, ending = BoundedOutput(limit, secrets), ""
+    output, ending = CommandOutput(limit, secrets), ""
     diffs = DiffFilter()
     environment = {name: value for name, value in own_environment().items() if name not in SECRETS}
 
@@ -25,7 +25,7 @@ def run_own_command(
     try:
         run_process(in_shell(command), environment, echo=take)
     except ToolError as error:
-        ending = str(error).rpartition("\n")[2]
+        ending = split_hint(str(error))[0].rpartition("\n")[2]
     except KeyboardInterrupt:
         ending = "[interrupted]"
     output.add(diffs.finish())

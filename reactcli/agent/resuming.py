@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from reactcli.agent.stored_results import ResultInputs
+from reactcli.agent.stored_results import ResultInputs, has_same_files
 from reactcli.core.errors import StoredResultError, UsageError
 from reactcli.core.messages import Observation, Started, User
 from reactcli.core.prices import known_cost
@@ -63,10 +63,9 @@ def asked_before(
 
 def _difference(stored: Record, question: User, mask: Mask) -> str:
     assert isinstance(stored, User)
-    old, new = mask(stored.text), mask(question.text)
-    if without_files(f"\n\n{old}") != without_files(f"\n\n{new}"):
+    if without_files(f"\n\n{mask(stored.text)}") != without_files(f"\n\n{mask(question.text)}"):
         return "another question"
-    if old != new or stored.attachments != question.attachments:
+    if not has_same_files(stored, question, mask):
         return "other attachments: a file was added, left out or changed"
     return ""
 

@@ -1,17 +1,26 @@
 """Tells whether a stored result is the answer to what is being asked now."""
 
 import json
+import re
 from dataclasses import dataclass
 from functools import cache
 
 from reactcli.core.files import bundled, bundled_prompt, digest
-from reactcli.core.messages import Json
+from reactcli.core.messages import Json, User
 from reactcli.guard.secrets import Mask, masked
 from reactcli.history.records import Setup
+from reactcli.media.blocks import LEFT_OUT, files_in
+from reactcli.media.kinds import kind_by_name
 from reactcli.spec.spec import AgentSpec, is_same_vendor
 
 # For the model, the prompt and the schema: one digest or two, joined by "_". Either one makes a match.
 Digests = dict[str, str]
+
+# What a converter adds to a document's words: labels, the addresses of links, tags and the numbers of lists.
+_MARKUP = re.compile(
+    r"\[(picture|comment|page |watermark|text box)[^]]*\]|\]\([^)]*\)|</?su[bp]>|^ *[\w(.]{1,8}[.)] ",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,26 @@ class ResultInputs:
 
     def is_other_schema(self, setup: Setup) -> bool:
         return bool(masked(setup.schema, self.mask) != masked(self.schema, self.mask))
+
+
+def has_same_files(stored: User, question: User, mask: Mask) -> bool:
+    if stored.files_digest:
+        return stored.files_digest == question.files_digest
+    return _contents(stored, mask) == _contents(question, mask)
+
+
+def _contents(message: User, mask: Mask) -> list[tuple[str, str]]:
+    """For version 0.2, which stored no digest. Its converters differed, so a document counts by its words."""
+    contents = []
+    for file in files_in(message):
+        content = file.sha256
+        if file.is_text and file.is_sound():
+            content = mask(file.read().decode(errors="replace")).rstrip()
+            if kind_by_name(file.name) in ("DOCX", "XLSX"):
+                content = "".join(re.findall(r"\w|(?<=\d)[.,](?=\d)|-(?=\d)", _MARKUP.sub("", content)))
+        if file.name != LEFT_OUT:
+            contents.append((file.name, content))
+    return contents
 
 
 def differing(stored: Digests, today: Digests) -> list[str]:

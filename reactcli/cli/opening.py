@@ -92,10 +92,14 @@ def enter_folder_of(conversation: Path, which: AgentFlags) -> None:
 
 
 def open_tools(
-    which: FileFlags, flags: ApprovalFlags, context: Context, otherwise: FileChoice | None = None
+    which: FileFlags,
+    flags: ApprovalFlags,
+    context: Context,
+    otherwise: FileChoice | None = None,
+    caches_documents: bool = False,
 ) -> Agent:
     """An agent whose tools are used with no model, and so with no prompt."""
-    given = vars(flags) | {"system": ""}
+    given = vars(flags) | {"system": "", "caches_documents": caches_documents}
     return open_agent(
         load_spec(given, context, file_choice(which), otherwise or FileChoice.default()), context
     )

@@ -15,6 +15,7 @@ from reactcli.core.decoding import decode_argument, read_bytes
 from reactcli.core.messages import User
 from reactcli.media.blocks import MOST_INLINE, compose
 from reactcli.media.loading import MAX_FILE_BYTES, load
+from reactcli.media.terminal import as_shown
 from reactcli.ui.plain import warn
 
 PATIENCE = 2.0
@@ -75,4 +76,7 @@ def _read_if_meant(is_needed: bool) -> Attachment | None:
 
 def _read() -> Attachment:
     os.set_blocking(0, True)  # a parent may have left it otherwise, and reading would then stop short
-    return load(read_bytes(sys.stdin.buffer, "stdin", MAX_FILE_BYTES), "stdin", warn)
+    piped = load(read_bytes(sys.stdin.buffer, "stdin", MAX_FILE_BYTES), "stdin", warn)
+    if piped.is_text and b"\x1b[" in piped.read():  # it was written for a terminal
+        return Attachment.of_text(as_shown(piped.read()).encode(), piped.name, piped.notes)
+    return piped

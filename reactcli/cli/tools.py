@@ -67,7 +67,7 @@ def call(
 
     out = stdout()
     given = opening.key_values(map(decode_argument, arguments or ()), "A tool")
-    with opening.open_tools(which, flags, opening.at_terminal()) as agent:
+    with opening.open_tools(which, flags, opening.at_terminal(), caches_documents=True) as agent:
         toolbox = agent.session().toolbox
         lifetime.imports_are_done()
         if reason := agent.session().assembly.unavailable.get(name):

@@ -27,7 +27,7 @@ MAX_JOBS = 256
 
 @dataclass
 class BatchFlags:
-    file: Annotated[str, typer.Argument(help="A .txt, .jsonl, .json, .csv, .tsv or .xlsx; - is stdin.")]
+    file: Annotated[str, typer.Argument(help="A .txt, .jsonl, .json, .csv, .tsv or workbook; - is stdin.")]
     format: Annotated[
         Literal["lines", "jsonl", "json", "csv", "tsv", "xlsx"] | None,
         typer.Option(

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +14,6 @@ from reactcli.core.words import counted
 MediaType = Literal["image/png", "image/jpeg", "application/pdf", "text/plain"]
 
 MOST_PAGES, MOST_BYTES = 100, 20_000_000  # of images and PDFs, that every provider takes in one request
-NO_TEXT = "(no text on this page)"
 SHA256 = re.compile("[0-9a-f]{64}")
 
 
@@ -28,6 +28,8 @@ class Attachment:
     tokens: int = 0  # roughly, if it is sent as it is. 0 if it can only be sent as text
     pages: int = 1
     is_optional: bool = False  # it came with a folder, so a model that cannot take it is no error
+    notes: tuple[str, ...] = ()  # sentences that tell the model what its text lacks
+    original_sha256: str = ""  # of the file that it was made from, where that differs from its own bytes
     source: Any = field(default=None, init=False, repr=False, compare=False)  # its bytes, or their file
 
     def __post_init__(self) -> None:
@@ -41,10 +43,10 @@ class Attachment:
         return attachment
 
     @classmethod
-    def of_text(cls, utf8: bytes, name: str) -> "Attachment":
+    def of_text(cls, utf8: bytes, name: str, notes: Iterable[str] = ()) -> "Attachment":
         lines = utf8.count(b"\n") + (not utf8.endswith(b"\n"))
         about = f"a text of {counted(lines, 'line')} and {counted(len(utf8), 'byte')}"
-        return cls.of(utf8, name, "text/plain", about, text_size=len(utf8))
+        return cls.of(utf8, name, "text/plain", about, text_size=len(utf8), notes=tuple(notes))
 
     def keep_in(self, source: bytes | Path) -> None:
         object.__setattr__(self, "source", source)
@@ -82,10 +84,14 @@ class Attachment:
         """An image or a scan, which has no text to send in its place."""
         return not (self.is_text or self.text_size)
 
+    def changed(self, **changes: Any) -> "Attachment":
+        """A copy with the same bytes."""
+        copy = replace(self, **changes)
+        copy.keep_in(self.source)
+        return copy
+
     def as_optional(self) -> "Attachment":
-        optional = replace(self, is_optional=True)
-        optional.keep_in(self.source)
-        return optional
+        return self.changed(is_optional=True)
 
     @property
     def marker(self) -> str:

@@ -86,6 +86,7 @@ class User:
     kind: Literal["question", "steering", "note", "feedback", "summary"] = "question"
     attachments: tuple[Attachment, ...] = ()  # each has its marker in the text
     files: dict[str, str] = field(default_factory=dict, compare=False)  # the version of each that is attached
+    files_digest: str = field(default="", compare=False)  # of their names and their bytes before conversion
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ def record_to_dict(record: Record) -> Json:
     data = {"type": type(record).__name__.lower(), **vars(record)}
     if attachments := data.pop("attachments", None):
         data["attachments"] = [attachment.to_dict() for attachment in attachments]
-    for optional in ("is_json", "files", "digests"):
+    for optional in ("is_json", "files", "files_digest", "digests"):
         if not data.get(optional):
             data.pop(optional, None)
     return data

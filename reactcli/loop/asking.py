@@ -6,7 +6,7 @@ from functools import partial
 
 from reactcli.core.errors import ContextError, ProviderError, UsageError
 from reactcli.core.events import Notice, StepEvent
-from reactcli.core.messages import Reply, estimate_tokens
+from reactcli.core.messages import CODE_TOOL, Reply, estimate_tokens
 from reactcli.history.conversation import Conversation
 from reactcli.loop import compaction
 from reactcli.loop.budget import Budget
@@ -29,10 +29,11 @@ class Asking:
         self._said: set[str] = set()
 
     def look(self) -> Shown:
-        """The conversation as the model is to get it now. If any of it is cut, the model has the reader."""
+        """The conversation as the model is to get it now. The reader is offered where it may be needed."""
         shown = self.view.of(self._conversation.messages)
         attachments = partial(readable, self._conversation.records, self._model.mask)
-        self._toolbox.offer_reader(attachments if shown.is_cut else None)
+        is_needed = shown.is_cut or (shown.has_files and self._toolbox.is_code(CODE_TOOL))
+        self._toolbox.offer_reader(attachments if is_needed else None)
         return shown
 
     def reply(self, allowed: Next) -> Generator[StepEvent, None, Reply]:

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from reactcli.core.attachment import MOST_BYTES, MOST_PAGES, NO_TEXT, Attachment
+from reactcli.core.attachment import MOST_BYTES, MOST_PAGES, Attachment
 from reactcli.core.errors import ProviderError, RejectedError, UsageError
 from reactcli.core.messages import Message, Observation, Reply, User
 from reactcli.guard.secrets import Mask
 from reactcli.history.records import Record
 from reactcli.loop.role import BYTES_IN_A_TOKEN, Model
 from reactcli.media import blocks, paging
-from reactcli.media.loading import text_of
+from reactcli.media.loading import ONLY_TEXT, text_of
 from reactcli.tools.output import observation_limit, with_hint
 from reactcli.tools.sources.attached import READER
 
@@ -35,6 +35,7 @@ class Shown:
     sent: list[Attachment] = field(default_factory=list)  # as they are
     remarks: list[str] = field(default_factory=list)  # for the user, about what came since the last reply
     is_cut: bool = False  # so that the model needs the reader
+    has_files: bool = False  # with a question, so that code may want to read them
     largest: int = 0  # of the questions and PDFs, in bytes
 
 
@@ -49,7 +50,7 @@ class View:
     def check(self, question: User) -> None:
         """Refuse a question whose images or scans this model would not get."""
         pictures = [file for file in question.attachments if file.is_picture]
-        if len(pictures) < question.text.count('<file name="'):  # there is more to go on
+        if len(pictures) < blocks.count_files(question):  # there is more to go on
             pictures = [file for file in pictures if not file.is_optional]
         for file in pictures:
             if not self._takes(file):
@@ -89,6 +90,7 @@ class View:
             shown.is_cut |= READER in message.text
         if message.kind not in ("question", "steering"):
             return message
+        shown.has_files |= blocks.has_files(message)
         message = self._fitted(message)
         message = self._with_files(message, self._intake.room - _size(message.text), shown)
         shown.largest = max(shown.largest, _size(message.text))
@@ -96,15 +98,17 @@ class View:
 
     def _fitted(self, question: User) -> User:
         """The question with whatever is too long in it made into attachments that can be cut."""
-        room, files = self._intake.room, [file for file in question.attachments if file.text_size]
+        room = self._intake.room
+        if _own_size(question) > room:
+            without_files = self._set_apart(question, self._model.mask, True)
+            if _own_size(without_files) <= room * 3 // 4:
+                question = without_files
+            else:
+                question = self._set_apart(question, self._model.mask, False)
+        files = [file for file in question.attachments if file.text_size]
         if len(files) > MOST_EXCERPTS and sum(file.text_size + 100 for file in files) > room:
-            question = blocks.with_texts_bundled(question)
-        if _own_size(question) <= room:
-            return question
-        without_files = self._set_apart(question, self._model.mask, True)
-        if _own_size(without_files) <= room * 3 // 4:
-            return without_files
-        return self._set_apart(question, self._model.mask, False)
+            return blocks.with_texts_bundled(question)
+        return question
 
     def _with_files(self, message: User | Observation, room: int, shown: Shown) -> User | Observation:
         """`room` is for their text, in bytes."""
@@ -128,15 +132,16 @@ class View:
                     shown.largest = max(shown.largest, file.tokens * BYTES_IN_A_TOKEN)
                 continue
             elif file.text_size <= max(room, excerpt):
-                form, room = self._text(file, file.text_size), room - file.text_size
-                if not file.is_text and (NO_TEXT in form or file.text_size < 60 * (file.pages - 1)):
-                    shown.remarks.append(f"{file.name} goes as text, and some pages have little or none.")
+                form, room = self._text(file), room - file.text_size
             else:
                 form, shown.is_cut = self._text(file, excerpt), True
                 if isinstance(message, User):
                     shown.remarks.append(
                         f"{file.name} is too long. The model gets its start and end, and can search it."
                     )
+            notes = [note for note in file.notes if note != ONLY_TEXT]
+            if notes and not (obstacle or file.is_text):
+                shown.remarks.append(f"{file.name} goes as text. {' '.join(notes)}")
             before, marker, after = text.partition(file.marker)
             text = f"{before}{form}{after}" if marker else f"{text}\n\n{form}"
         return replace(message, text=text, attachments=tuple(sent))
@@ -162,11 +167,12 @@ class View:
     def _takes(self, file: Attachment) -> bool:
         return bool(file.tokens) and (self._intake.images if file.is_image else self._intake.pdfs)
 
-    def _text_in(self, file: Attachment, room: int) -> str:
+    def _text_in(self, file: Attachment, room: int | None = None) -> str:
+        """With no `room`, all of it."""
         text = text_of(file)
-        if len(text) <= room:
-            return blocks.block(file.name, self._model.mask(text.decode(errors="replace")))
-        part = blocks.block(file.name, self._model.mask(paging.ends_of(text, room)))
+        if room is None or len(text) <= room:
+            return self._model.mask(blocks.block(file, text.decode(errors="replace")))
+        part = self._model.mask(blocks.block(file, paging.ends_of(text, room)))
         return f"{part}\n[That is only the start and the end of {file.about}. {_how_to_read(file)}]"
 
     def narrow(self, shown: Shown) -> bool:
@@ -195,7 +201,7 @@ class View:
         shown = self.of(messages)
         if any(file.is_picture for file in shown.sent):
             return None
-        return [*shown.messages, *(User(self._text(file, file.text_size)) for file in shown.sent)]
+        return [*shown.messages, *(User(self._text(file)) for file in shown.sent)]
 
     def listing(self, messages: Sequence[Message]) -> str:
         """What a summary says of the files in these messages, so that they can still be read."""
@@ -212,10 +218,20 @@ def readable(records: Sequence[Record], mask: Mask) -> Iterator[Attachment]:
     for record in reversed(records):
         if isinstance(record, User | Observation):
             yield from record.attachments
-        if isinstance(record, User) and len(record.attachments) > MOST_EXCERPTS:
-            yield blocks.with_texts_bundled(record).attachments[0]
-        if isinstance(record, User) and _own_size(record) > LEAST_ROOM:
-            yield from (blocks.set_apart(record, mask, keeps).attachments[0] for keeps in (True, False))
+        if isinstance(record, User):
+            yield from blocks.files_in(record)
+            yield from _parts_made_to_fit(record, mask)
+
+
+def _parts_made_to_fit(question: User, mask: Mask) -> Iterator[Attachment]:
+    """Those that `View._fitted` may have made of it, for any model."""
+    forms = [question]
+    if _own_size(question) > LEAST_ROOM:
+        forms += [blocks.set_apart(question, mask, keeps_question) for keeps_question in (True, False)]
+    yield from (form.attachments[0] for form in forms[1:])
+    for form in forms:
+        if len(form.attachments) > MOST_EXCERPTS:
+            yield blocks.with_texts_bundled(form).attachments[0]
 
 
 def _own_size(question: User) -> int:

@@ -13,6 +13,7 @@ MAX_PIXELS = 120_000_000
 LONGEST_SIDE = 2000  # Claude's limit, once a request has more than 20 images
 MOST_BYTES = 3_700_000  # which is 5 MB in base64, Bedrock's limit
 _PIXELS_IN_A_TOKEN = 750
+_NEARLY_WHITE = 240
 _PLAIN_MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
 
 
@@ -25,15 +26,21 @@ def load_image(data: bytes, name: str, kind: str, warn: Warn) -> Attachment:
         with Image.open(io.BytesIO(data), formats=[kind]) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise too_many
+            left_out = ""
             if kind != "JPEG" and getattr(image, "is_animated", False):
                 warn(f"{name} has several frames or pages. The model gets the first.")
+                parts = "pages" if kind == "TIFF" else "frames"
+                left_out = (
+                    f", the first of {getattr(image, 'n_frames', 0):,} {parts}. The others are left out"
+                )
             elif _can_go_as_it_is(image, data):
                 image.load()  # which fails if it is cut short
                 return _attachment(data, name, "image/png" if kind == "PNG" else "image/jpeg", image)
             if max(image.size) > max(4 * min(image.size), 2 * LONGEST_SIDE):
                 warn(f"{name} is so long that, scaled down, its text may be unreadable. Send it in parts.")
             image.draft(None, (LONGEST_SIDE, LONGEST_SIDE))  # a JPEG is then read at a fraction of its size
-            return from_pillow(image, name)
+            attachment = from_pillow(image, name)
+            return attachment.changed(about=attachment.about + left_out)
     except Image.DecompressionBombError:
         raise too_many from None
     except UsageError:
@@ -60,6 +67,8 @@ def _can_go_as_it_is(image: Image.Image, data: bytes) -> bool:
     is_small = max(image.size) <= LONGEST_SIDE and len(data) <= MOST_BYTES
     if not (is_small and image.format in ("PNG", "JPEG") and image.mode in _PLAIN_MODES):
         return False
+    if _is_see_through(image):
+        return False
     exif = image.getexif()
     return exif.get(ExifTags.Base.Orientation) in (None, 1) and ExifTags.IFD.GPSInfo not in exif
 
@@ -70,10 +79,24 @@ def from_pillow(original: Image.Image, name: str) -> Attachment:
         image = image.convert("I").point(lambda value: value / 256)
     image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    if image.mode == "RGBA":
+        image = _flattened(image)
     if original.format not in ("JPEG", "MPO") and len(data := _written(image, "PNG")) <= MOST_BYTES:
         return _attachment(data, name, "image/png", image)
-    flat = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return _attachment(_written(flat.convert("RGB"), "JPEG"), name, "image/jpeg", image)
+    return _attachment(_written(image, "JPEG"), name, "image/jpeg", image)
+
+
+def _is_see_through(image: Image.Image) -> bool:
+    return image.has_transparency_data and any(image.convert("RGBA").getchannel("A").histogram()[:255])
+
+
+def _flattened(image: Image.Image) -> Image.Image:
+    """Some servers drop the alpha channel, and black ink on a transparent ground is then all black."""
+    on_white = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    has_ink = image.getchannel("A").getbbox() is not None
+    if has_ink and not any(on_white.convert("L").histogram()[:_NEARLY_WHITE]):  # white ink would vanish
+        return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image).convert("RGB")
+    return on_white
 
 
 def _written(image: Image.Image, form: str) -> bytes:

@@ -13,7 +13,7 @@ _PIECE, _OVERLAP = 2**20, 2000  # bytes that are searched at a time; more of a l
 _LONG_LINE = 10_000  # characters. In a longer one, each stretch counts as a match
 _LINE_END = re.compile(r"\\.|\[\^?\]?(?:\\.|[^]\\])*\]|(\$)")  # a `$` that is neither escaped nor in a set
 _AROUND = 400  # how much of a long line a match shows
-_LANDMARKS = (b'<file name="', b"[page ", b"[sheet ")  # lines that say where in a text one is
+_LANDMARKS = (b'<file name="', b"[page ", b"[sheet ", b"[slide ")  # lines that say where in a text one is
 
 
 def ends_of(text: bytes, room: int) -> str:
@@ -32,7 +32,7 @@ def _index(text: bytes, room: int) -> str:
     if not text.startswith(_LANDMARKS[0]):
         return ""
     entries, line, counted_to = [], 1, 0
-    for found in re.finditer(rb'(?m)^<file name="(.{1,300})">$', text):
+    for found in re.finditer(rb'(?m)^<file name="([^"\n]{1,300})"(?: note=".*")?>$', text):
         line, counted_to = line + text.count(b"\n", counted_to, found.start()), found.start()
         entries.append(f"{_decoded(found[1])} ({line})")
         if (room := room - len(entries[-1]) - 2) < 0:
@@ -57,6 +57,10 @@ def page(text: bytes, line: int, column: int, room: int) -> str:
         room -= end - at + len(f"{line}\t\n")
         line, at, begins = line + 1, end + 1, end + 1
     return "\n".join([*shown, THE_END])
+
+
+def from_line(text: bytes, line: int) -> str:
+    return text[_start_of_line(text, line) if line > 1 else 0 :].decode(errors="replace")
 
 
 def search(text: bytes, wanted: str, line: int, column: int, room: int) -> str:

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from reactcli.core.errors import UsageError
+from reactcli.media.kinds import kind_of
 from reactcli.runs import tables
 from reactcli.runs.numbers import parse_json_keeping_zeros
 from reactcli.runs.records import Input, Record, plain_name
@@ -22,15 +23,15 @@ _BY_EXTENSION = {
     ".ndjson": "json",
     ".xlsx": "xlsx",
     ".xlsm": "xlsx",
+    ".ods": "xlsx",
 }
-_ZIP = b"PK\x03\x04"
 
 
 def read_records(given: Input, wanted: list[str], names_columns: bool) -> Iterator[Record]:
     """`wanted` are the columns that make a question. With `names_columns`, the user chose them."""
     suffix = Path(given.name).suffix.lower()
     form = given.format or _BY_EXTENSION.get(suffix)
-    if form == "xlsx" or (form is None and given.data.startswith(_ZIP)):
+    if form == "xlsx" or (form is None and kind_of(given.data) in ("ZIP", "OLE")):
         from reactcli.runs.sheets import read_workbook
 
         return read_workbook(given, wanted)

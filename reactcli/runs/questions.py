@@ -70,16 +70,30 @@ def read_rows(
     if not wanted:
         raise UsageError('--template names no column. Write one in braces, as in "Is {item} in stock?".')
     number = 0
+    names_seen: dict[str, str] = {}  # an object in JSON may lack an optional key, but some row must have it
+    first_lacking: dict[str, str] = {}  # for each such key, a place
     for number, record in enumerate(read_records(given, wanted, names_columns=bool(column or template)), 1):
+        if len(wanted) > 1:
+            names = {plain_name(name): name for name in record.cells}
+            names_seen |= names
+            for name in wanted:
+                if plain_name(name) not in names:
+                    first_lacking.setdefault(name, record.place)
         yield _row(number, record, wanted, template, given.name)
     if not number:
         raise UsageError(f"{given.name} holds no questions.")
+    for name, place in first_lacking.items():
+        if plain_name(name) not in names_seen:
+            raise UsageError(f"No row of {given.name} has {name!r}. {suggest(name, names_seen.values())}")
+        given.warn(f"{given.name}, {place} has no {name!r}. There and in any such row it is blank.")
 
 
 def _row(number: int, record: Record, wanted: list[str], template: str | None, source: str) -> Row:
     cells = record.cells
     keys = {plain_name(key): key for key in cells}
-    values = {name: _cell(cells, keys, name, f"{source}, {record.place}") for name in wanted}
+    values = {name: as_cell(cells.get(keys.get(plain_name(name), name))).strip() for name in wanted}
+    if not any(values.values()):  # a template may have some blank cells, but not only those
+        raise _no_question(wanted[0], keys, f"{source}, {record.place}")
     if template:
         question = _fill(template, values)
     else:
@@ -91,13 +105,10 @@ def _row(number: int, record: Record, wanted: list[str], template: str | None, s
     return Row(number, record.place, row_id, question, cells, record.has_decimal_commas)
 
 
-def _cell(cells: Json, keys: dict[str, str], name: str, where: str) -> str:
+def _no_question(name: str, keys: dict[str, str], where: str) -> UsageError:
     if plain_name(name) not in keys:
-        raise UsageError(f"{where} has no {name!r}. {suggest(name, cells)} --column names another.")
-    text = as_cell(cells[keys[plain_name(name)]]).strip()
-    if not text:
-        raise UsageError(f"{where} has an empty {name!r}. Fill it in, or remove the row.")
-    return text
+        return UsageError(f"{where} has no {name!r}. {suggest(name, keys.values())} --column names another.")
+    return UsageError(f"{where} has an empty {name!r}. Fill it in, or remove the row.")
 
 
 def with_files(row: Row, columns: list[str], source: str, secret_files: SecretFiles) -> Row:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from reactcli.core.decoding import encoding_of, refuse_nul
+from reactcli.core.decoding import encoding_of, without_nuls
 from reactcli.core.errors import Warn, ignore
 from reactcli.core.messages import Json
 
@@ -27,8 +27,7 @@ class Input:
     def lines(self) -> Iterator[str]:
         """Decoded as they are needed. Each ends in LF, whatever it ended in."""
         for line in io.TextIOWrapper(io.BytesIO(self.data), self._encoding, "replace", newline="\n"):
-            refuse_nul(line, self.name)
-            line = line.lstrip("\ufeff").rstrip("\x1a")
+            line = without_nuls(line.strip("\0")).lstrip("\ufeff").rstrip("\x1a")
             if "\r" in line:
                 yield from io.StringIO(re.sub("\r+\n?", "\n", line))
             else:

@@ -65,6 +65,7 @@ class _Player:
         self._program: Program | None = None  # if these are the records of code
         self._made: list[tuple[Call, Observation]] = []  # its calls, with today's results
         self._played: list[Record] = []
+        self._history = self._played  # the records whose attachments can be read. Code reads its agent's
         self._admissions: dict[str, Observation] = {}  # by the id of such a call of the latest reply
         self.step = 0
 
@@ -92,11 +93,15 @@ class _Player:
                 call = next(call for call in self._calls if call.id == record.call_id)
                 self._calls.remove(call)
                 was_offered = call.tool == READER and not record.text.startswith("Unknown tool")
-                self._toolbox.offer_reader(partial(readable, self._played, str) if was_offered else None)
+                if code := self._inner.get(call.tool):
+                    was_offered = any(made.tool == READER for made, _ in code._made)
+                self._toolbox.offer_reader(partial(readable, self._history, str) if was_offered else None)
                 return self._observe(call, record)
             case Delegated(tool, inner) if (own := self._toolbox.of_agent(tool)) and self._is_let_in(tool):
                 if tool not in self._inner or isinstance(inner, Program):
                     self._inner[tool] = _Player(own, self._ignored, self._replayed, f"{self._name}{tool}, ")
+                    if isinstance(inner, Program):
+                        self._inner[tool]._history = self._history
                 return Delegated(tool, self._inner[tool].play(inner))
             case End("answered") if not self._has_stopped:
                 if obstacle := _obstacle_to_answer(self._reply, self._following):

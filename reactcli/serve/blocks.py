@@ -10,7 +10,7 @@ from reactcli.agent.attachments import read_files
 from reactcli.core.attachment import Attachment
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.messages import Json, User
-from reactcli.media.blocks import compose
+from reactcli.media.blocks import LEFT_OUT, compose
 from reactcli.media.loading import load_encoded
 from reactcli.spec.agentfile import Entry
 from reactcli.spec.context import Context
@@ -55,7 +55,7 @@ def _name_of(uri: str) -> str:
 
 
 def _linked(uri: str, warn: Warn) -> list[Attachment]:
-    """A folder, a page, or a file that cannot be attached is left to the agent's tools."""
+    """A directory or a page is left to the agent's tools. The model is told of a file that is left out."""
     address = urlsplit(uri)
     if address.scheme != "file" or not Path(unquote(address.path)).is_file():
         return []
@@ -63,7 +63,7 @@ def _linked(uri: str, warn: Warn) -> list[Attachment]:
         return list(read_files([_name_of(uri.partition("#")[0])], warn, servers={}))
     except UsageError as error:
         warn(str(error))
-        return []
+        return [Attachment.of_text(str(error).encode(errors="replace"), LEFT_OUT)]
 
 
 def with_servers(spec: AgentSpec, servers: list[Any]) -> AgentSpec:

@@ -56,6 +56,7 @@ class AgentSpec(SharedKeys):
     no_context: bool = False
 
     save: bool = False
+    caches_documents: bool = False  # on disk, as is done anyway where the conversation is saved
     resume: Path | None = None
     record: Path | None = None
     defer: bool = False

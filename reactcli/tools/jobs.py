@@ -14,7 +14,7 @@ from reactcli.core.attachment import MOST_PAGES, Attachment
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import Terminated, ToolError
 from reactcli.guard.secrets import Secrets
-from reactcli.tools.output import MAX_OBSERVATION, BoundedOutput
+from reactcli.tools.output import MAX_OBSERVATION, BoundedOutput, CommandOutput
 from reactcli.tools.results import as_json, as_text
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Job:
         self.is_json = False
         self.progress = ""  # how far it says that it has come
         self._took: float | None = None
-        self.printed: BoundedOutput | None = None  # what its process has written so far
+        self.printed: CommandOutput | None = None  # what its process has written so far
         self.output: BoundedOutput | None = None  # that, or what it has collected in another way
         self.attachments: list[Attachment] = []
         self.files: dict[str, str] = {}  # the version of each that it has read or written, by real path
@@ -193,10 +193,10 @@ def attach(attachment: Attachment) -> str:
     return attachment.marker
 
 
-def process_output() -> BoundedOutput:
+def process_output() -> CommandOutput:
     """Where a child process's output is collected. It is shown as it comes, and kept after a stop."""
     job = current_job()
-    job.printed = bounded_output()
+    job.output = job.printed = CommandOutput(job.limit, job.secrets, is_raw=job.for_code)
     return job.printed
 
 

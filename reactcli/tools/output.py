@@ -2,9 +2,12 @@
 
 import io
 import re
+import threading
+from copy import copy
 
 from reactcli.guard.secrets import Secrets
-from reactcli.media.loading import kind_of
+from reactcli.media.kinds import kind_of
+from reactcli.media.terminal import Terminal
 
 MAX_OBSERVATION = 20_000  # characters
 MAX_KEPT = 64_000_000  # bytes of a clipped result, for the model to search
@@ -102,8 +105,49 @@ class BoundedOutput:
         return f"{output_text(head)}\n[... {missing:,} bytes left out ...]\n{output_text(tail)}"
 
 
+class CommandOutput(BoundedOutput):
+    """What a terminal would show of a process's output. Another thread may read it while more comes."""
+
+    def __init__(self, limit: int, secrets: Secrets, is_raw: bool = False) -> None:
+        super().__init__(limit, secrets)
+        self._terminal = None if is_raw else Terminal(self._add_lines, secrets.mask)
+        self.may_have_lost_data = False
+        self._is_first = True
+        self._lock = threading.Lock()
+
+    def add(self, data: bytes) -> None:
+        with self._lock:
+            if data and self._is_first:
+                self._is_first = False
+                if is_binary(data):
+                    self._terminal = None
+            if self._terminal:
+                self._terminal.feed(data)
+            else:
+                super().add(data)
+
+    def _add_lines(self, text: str) -> None:
+        super().add(text.encode())
+
+    def finish(self) -> None:
+        with self._lock:
+            if self._terminal:
+                self._terminal.finish()
+                self.may_have_lost_data = self._terminal.may_have_lost_data
+            self._terminal = None
+
+    def text(self) -> str:
+        with self._lock:
+            if not self._terminal:
+                return super().text()
+            so_far = copy(self)
+            so_far._kept = io.BytesIO()
+            so_far._add_lines(self._terminal.screen())
+        return BoundedOutput.text(so_far)
+
+
 def is_binary(start: bytes) -> bool:
-    return bool(kind_of(start)) or is_garbled(start[:4000].decode(errors="replace"))
+    return kind_of(start) not in (None, "RTF") or is_garbled(start[:4000].decode(errors="replace"))
 
 
 def is_garbled(text: str) -> bool:

@@ -16,7 +16,7 @@ from reactcli.core.errors import ToolError
 from reactcli.core.programs import find_program
 from reactcli.guard.secrets import DiffFilter
 from reactcli.tools.jobs import own_ending, process_output
-from reactcli.tools.output import with_hint
+from reactcli.tools.output import CommandOutput, with_hint
 
 if TYPE_CHECKING:
     from reactcli.guard.sandbox import Sandbox
@@ -50,8 +50,9 @@ def run_process(
         if sandbox:
             wrapped = sandbox.wrap(command)
             renamed = afterwards.enter_context(sandbox.guarding())
-        text, code = _run(wrapped, environment, end_with, echo)
-    hint = ""
+        output = process_output()
+        code = _run(wrapped, environment, end_with, output, echo)
+    text, hint = output.text().rstrip("\n"), ""
     if sandbox:
         withheld = own_environment().keys() - environment.keys()
         from reactcli.guard.sandbox import explain_failure
@@ -59,6 +60,8 @@ def run_process(
         hint = explain_failure(sandbox, command, text, bool(code), withheld)
     if renamed:
         hint = f"such a file decides what runs later, so only `--no-sandbox` lets a command make it. {hint}"
+    if output.may_have_lost_data:
+        hint += r" Text that was overwritten is not shown. If it is data, pipe it through tr '\r' '\n'."
     notes = [
         f"[no command in the sandbox may make {os.path.relpath(old)}; it is now {os.path.relpath(new)}]"
         for old, new in renamed.items()
@@ -74,17 +77,18 @@ def _run(
     command: Sequence[str],
     environment: dict[str, str],
     end_with: Callable[[Callable[[], object]], None],
+    output: CommandOutput,
     echo: Callable[[bytes], object],
-) -> tuple[str, int]:
+) -> int:
     with _start(command, environment) as process:
         _running.add(process.pid)
         end_with(lambda: _kill(process.pid))
         try:
-            text = _read(process, echo).rstrip("\n")
+            _read(process, output, echo)
         finally:
             _kill(process.pid)
             _running.discard(process.pid)
-    return text, process.returncode
+    return process.returncode
 
 
 def _start(command: Sequence[str], environment: dict[str, str]) -> "subprocess.Popen[bytes]":
@@ -101,10 +105,10 @@ def _start(command: Sequence[str], environment: dict[str, str]) -> "subprocess.P
         raise ToolError(f"Cannot run {command[0]}: {getattr(error, 'strerror', error)}.") from None
 
 
-def _read(process: "subprocess.Popen[bytes]", echo: Callable[[bytes], object]) -> str:
+def _read(process: "subprocess.Popen[bytes]", output: CommandOutput, echo: Callable[[bytes], object]) -> None:
     """Until the command ends, not until end of file: a background child may keep the pipe open."""
     assert process.stdout
-    output, give_up = process_output(), float("inf")
+    give_up = float("inf")
     diffs = DiffFilter()
     waiting = select.poll()
     waiting.register(process.stdout, select.POLLIN)
@@ -117,8 +121,8 @@ def _read(process: "subprocess.Popen[bytes]", echo: Callable[[bytes], object]) -
         if process.poll() is not None:
             give_up = min(give_up, time.monotonic() + _LINGER)
     output.add(diffs.finish())
+    output.finish()
     process.wait()
-    return output.text()
 
 
 def _kill(group: int) -> None:

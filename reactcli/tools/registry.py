@@ -67,7 +67,9 @@ class Registry:
         controls: Controls,
         sandbox: "Sandbox | None",
         skills: dict[str, Skill],
+        caches_documents: bool,
     ) -> None:
+        self._caches_documents = caches_documents
         self._controls, self._sandbox, self._skills = controls, sandbox, skills
         self.unavailable: dict[str, str] = {}  # why each of these is not offered
         self._spec, self._file, self._cleanup = spec, spec.file, cleanup
@@ -164,7 +166,13 @@ class Registry:
         def builtin(common: Common) -> list[Tool]:
             guards = (common.file_versions, common.rules, self._controls, self._sandbox)
             supplies = Supplies(
-                keys, entry.root, self._settings.get_trusted, inherited | granted, common.shared, *guards
+                keys,
+                entry.root,
+                self._settings.get_trusted,
+                inherited | granted,
+                common.shared,
+                *guards,
+                self._caches_documents,
             )
             return [make_builtin(name, supplies)]
 

@@ -10,7 +10,8 @@ from typing import Any, Generic, Self, TypeVar
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.errors import ToolError, UsageError
-from reactcli.media.loading import kind_of, load
+from reactcli.media.kinds import kind_of
+from reactcli.media.loading import load
 from reactcli.tools.output import output_text
 
 T = TypeVar("T")

@@ -117,7 +117,7 @@ class Toolbox:
         return tool.spec
 
     def _functions(self, tools: Iterable[Tool]) -> dict[str, Function]:
-        return functions_of(tool for tool in tools if not (tool.stop or tool.kind in ("code", READER)))
+        return functions_of(tool for tool in tools if not (tool.stop or tool.kind == "code"))
 
     def close(self) -> None:
         self._worker.close()

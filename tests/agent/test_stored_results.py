@@ -11,7 +11,8 @@ from reactcli import Agent, ReactError
 from reactcli.agent import stored_results
 from reactcli.spec import access, loading, trust
 from tests.support.batches import rows, rows_of
-from tests.support.command import run, shell, write
+from tests.support.command import run, saved_files, shell, write
+from tests.support.documents import MINIMAL, changed, raw
 from tests.support.model import WIRES, Say, call, failure, results_in
 from tests.support.shop import TOOLS, effects, notify, open_shop, plan, refund
 
@@ -228,3 +229,32 @@ def test_an_attempt_that_version_0_2_left_unapproved_is_not_scored(model):
     del attempt["is_unapproved"]
     write("out.jsonl", f"{json.dumps(attempt)}\n")
     assert "1 not scored" in run(*command, code=7).stdout
+
+
+def stored_as(change):
+    """Rewrite the stored question, as another version of reactcli would have written it."""
+    (file,) = saved_files()
+    records = [json.loads(line) for line in file.read_text().splitlines()]
+    change(next(record for record in records if record["type"] == "user"))
+    file.write_text("".join(f"{json.dumps(record)}\n" for record in records))
+
+
+@pytest.mark.parametrize("has_digest", [True, False], ids=["another converter", "version 0.2"])
+def test_a_document_that_is_now_read_in_another_way_is_the_same_file(model, has_digest):
+    def as_before(question):
+        question["text"] = question["text"].replace("~~90~~30", "9030")
+        if not has_digest:
+            del question["files_digest"]
+
+    write("in/notes.txt", "Some notes.")
+    raw("in/a.docx", (MINIMAL / "struck.docx").read_bytes())
+    job = ["ask", "--key", "terms", "How long?", "-f", "in"]
+    run(*job)
+    stored_as(as_before)
+    raw("in/.DS_Store", bytes(100))
+    assert run(*job).stdout == "Hello.\n" and len(model.requests) == 1
+    changed(MINIMAL / "struck.docx", "word/document.xml", b"30 days", b"31 days", "in/a.docx")
+    assert "other attachments" in run(*job, code=2).stderr
+    raw("in/a.docx", (MINIMAL / "struck.docx").read_bytes())
+    write("in/notes.txt", "Other notes.")
+    assert "other attachments" in run(*job, code=2).stderr

@@ -22,7 +22,19 @@ HEAVY = {
     "typer",
 }
 HEAVY |= {"genai_prices", "jsonschema", "pydantic", "psutil", "markdown_it"}
-HEAVY |= {"PIL", "pypdfium2", "mammoth", "openpyxl", "markdownify", "regex", "boto3", "botocore", "google"}
+HEAVY |= {
+    "PIL",
+    "pypdfium2",
+    "anydoc",
+    "duke_sheets",
+    "lxml",
+    "wcwidth",
+    "markdownify",
+    "regex",
+    "boto3",
+    "botocore",
+    "google",
+}
 HEAVY |= {"acp", "pydantic_monty", "json5", "tomli_w"}
 
 

@@ -1,9 +1,13 @@
 """From bytes to text."""
 
+from pathlib import Path
+
 import pytest
 
 from reactcli import ReactError
 from reactcli.core.decoding import decode
+from tests.support.command import run
+from tests.support.documents import MINIMAL
 
 
 @pytest.mark.parametrize(
@@ -14,6 +18,7 @@ from reactcli.core.decoding import decode
         ("오늘 날씨가 좋습니다.", "cp949"),
         ("Какая сегодня погода?", "cp1251"),
         ("It costs £5", "cp1252"),
+        ("id,说明\n1,模式\n2,状态\n3,时间", "gbk"),
         ("plain " * 100_000 + "naïve", "cp1252"),
     ],
     ids=lambda value: value[-8:],
@@ -34,3 +39,60 @@ def test_names_parted_by_nul_are_refused_as_input_and_shown_as_output(load):
         decode(b"1\x002\x003\x004\x00", "stdin")
     result = load("[tools.shell]")("shell", command="touch 1 2 3 4; find 1 2 3 4 -print0")
     assert result.text == r"1\02\03\04\0"
+
+
+def test_one_bad_byte_costs_one_character():
+    warnings = []
+    text = decode((MINIMAL / "stray-byte.txt").read_bytes(), "a.txt", warnings.append)
+    assert text == "Grüße aus Köln, 5 €\n" * 200 + "it\ufffds\n" and "not UTF-8" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("data", "text"),
+    [
+        ("Köln".encode() + b" it\x92s", "Köln it\ufffds"),
+        ("日本語の文".encode()[:-1] + b"\nend", "日本語の\ufffd\nend"),
+        (b"\xef\xbb\xbf" + "Größe".encode() + b"\xff", "Größe\ufffd"),
+        (b"line\n" * 50 + b"\0" + b"line\n", "line\n" * 50 + "\ufffdline\n"),
+        (b"start\n" + bytes(100_001) + "ënd\n".encode(), "start\n\ufffdënd\n"),
+        ("Zoë Müller".encode() + b" \x92" * 3, "Zoë Müller" + " \ufffd" * 3),
+        (b"start\n\0\0\0end\n", "start\n\ufffdend\n"),
+        (bytes(4096) + b"after a rotation\n", "\ufffdafter a rotation\n"),
+        ("start\n\0\0\0\0ënd".encode("utf-16"), "start\n\ufffdënd"),
+    ],
+    ids=range(9),
+)
+def test_damage_stays_where_it_is(data, text):
+    assert decode(data, "a.log") == text
+
+
+@pytest.mark.parametrize("copies", [1, 2000], ids=["small", "over 10 MB"])
+def test_a_log_with_a_run_of_nuls_is_still_a_log(copies, model, load):
+    log = (MINIMAL / "crash.log").read_bytes()
+    Path("crash.log").write_bytes(log * copies + b"the last line\n")
+    run("ask", "Why?", "-f", "crash.log")
+    assert "the last line" in model.last and "has some bytes that are not UTF-8" in model.last
+    use = load("[tools.read_file]\n[tools.search_files]")
+    assert "the last line" in use("read_file", path="crash.log").text
+    assert use("search_files", pattern="the last line").text.startswith("crash.log:")
+
+
+def test_a_log_that_was_rotated_under_its_writer_is_searched(load):
+    Path("a.log").write_bytes(bytes(3_000_000) + b"a kestrel\n")
+    assert load("[tools.search_files]")("search_files", pattern="kestrel").text == "a.log:1: \ufffda kestrel"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [b"".join(number.to_bytes(8, "little") for number in range(40, 90)), bytes(100_000) + b"ab"],
+    ids=range(2),
+)
+def test_binary_data_that_is_mostly_nuls_is_no_text(data):
+    with pytest.raises(ReactError, match="binary"):
+        decode(data, "a.bin")
+
+
+def test_the_model_is_told_that_an_encoding_is_a_guess(model):
+    Path("a.csv").write_bytes("Größe;Preis\n1;5 €".encode("cp1252"))
+    run("ask", "Sum?", "-f", "a.csv")
+    assert "Größe;Preis" in model.last and "reading it as Windows-1252" in model.last

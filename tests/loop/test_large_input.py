@@ -193,8 +193,19 @@ def test_many_pdfs_are_searched_as_one(model, agent):
     for number in range(150):
         pdf(f"in/{number}.pdf", [f"Invoice {number}.\n" + "Some terms.\n" * 20])
     model.script(reads(search="Invoice 77."), repeats_the_result)
-    assert '<file name="in/77.pdf">' in agent(small())("?", files="in").answer
+    assert '<file name="in/77.pdf"' in agent(small())("?", files="in").answer
     assert len(json.dumps(model.requests[0])) < 16_000
+
+
+@pytest.mark.parametrize("lines", [50, 500], ids=["under 1 MB", "over 1 MB"])
+def test_the_model_is_told_how_many_files_a_directory_has(model, agent, lines):
+    for number in range(350):
+        write(f"notes/{number}.md", "Some words.\n" * lines)
+    for number in range(150):
+        pdf(f"notes/{number}.pdf")
+    write("notes/.env", "TOKEN=abc")
+    agent(small())("How many?", files="notes")
+    assert '<file name=\\"500 files\\"' in model.last
 
 
 def test_a_long_question_with_a_long_file_is_cut_as_one(model, agent):

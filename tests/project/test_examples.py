@@ -96,6 +96,24 @@ def test_team_by_name_from_a_subfolder_and_from_python(model, wire, monkeypatch)
     assert seen == ["45 usd and 2 kg each; 3 left", "24 usd", "114"]
 
 
+def test_sales(model, load):
+    code = """
+import csv
+region_of = {row["id"]: row["region"] for row in query("SELECT * FROM stores")}
+cents = {}
+for sale in csv.DictReader(read_attachment("sales.csv").splitlines()):
+    region = region_of[int(sale["store"])]
+    cents[region] = cents.get(region, 0) + int(sale["quantity"]) * int(sale["cents_each"])
+for region in sorted(cents):
+    print(f"{region} {cents[region] / 100:,.2f}")
+"""
+    model.script(call("run_code", code=code), last_result)
+    totals = example("sales").splitlines()
+    assert len(totals) == 4 and all(total in (ROOT / "examples/README.md").read_text() for total in totals)
+    use = load(Path("tools.toml").read_text())
+    assert not use("query", sql="DELETE FROM stores").ok and not use("query", sql="VACUUM INTO 'copy'").ok
+
+
 @pytest.fixture
 def refunds(model):
     shutil.copytree(ROOT / "examples/refunds", ".", dirs_exist_ok=True)

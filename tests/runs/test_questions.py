@@ -136,7 +136,7 @@ def test_a_workbook(source):
     book.save(saved)
     rows = [(row.id, row.question, row.get("expect")) for row in read_rows(saved.getvalue(), source)]
     assert rows == [("7", "Sum?", "0.3"), ("8", "When?", "2020-01-02")]
-    with pytest.raises(ReactError, match="Excel workbook"):
+    with pytest.raises(ReactError, match="damaged or truncated"):
         read_rows(saved.getvalue()[:-100], source)
 
 
@@ -260,3 +260,31 @@ def test_every_visible_sheet_of_questions_is_read():
 def test_a_second_sheet_that_is_ambiguous_is_refused(second, complaint):
     with pytest.raises(ReactError, match=complaint):
         asked(workbook(one="id,question\n1,Who?", two=second), "q.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("source", "content"),
+    [
+        ("q.csv", "item,remark\nOak,old\nElm,\n"),
+        ("q.csv", "item;remark\nOak;old\nElm\n"),
+        ("q.jsonl", '{"item": "Oak", "remark": "old"}\n{"item": "Elm", "remark": null}'),
+        ("q.jsonl", '{"item": "Oak", "remark": "old"}\n{"item": "Elm"}'),
+        ("q.xlsx", workbook(one="item,remark\nOak,old\nElm,")),
+    ],
+    ids=range(5),
+)
+def test_a_template_may_have_a_blank_cell(source, content):
+    rows = read_rows(content, source, template="{item} ({remark})")
+    assert [row.question for row in rows] == ["Oak (old)", "Elm ()"]
+
+
+@pytest.mark.parametrize(
+    ("source", "content", "complaint"),
+    [
+        ("q.csv", "id,item,remark\n1,,\n", "line 2 has an empty 'item'"),
+        ("q.jsonl", '{"item": "Oak", "remarks": "old"}', "No row of q.jsonl has 'remark'. Did you mean"),
+    ],
+)
+def test_a_template_with_only_blank_cells_or_a_misspelt_name_is_refused(source, content, complaint):
+    with pytest.raises(ReactError, match=complaint):
+        read_rows(content, source, template="{item} ({remark})")

@@ -1,9 +1,40 @@
 """Sample files, each written by a library that reactcli does not read it with."""
 
 import io
+import zipfile
 from pathlib import Path
 
 from PIL import Image
+
+from reactcli.media.loading import load, text_of
+from tests.support.command import ROOT
+
+MINIMAL = ROOT / "tests/fixtures/documents/minimal"
+LIBREOFFICE = ROOT / "tests/fixtures/documents/libreoffice"
+
+
+def read(path):
+    """The text that a model gets of a file."""
+    return text_of(load(Path(path).read_bytes(), Path(path).name)).decode()
+
+
+def notes_on(path):
+    """What the model is told that this text lacks."""
+    return " ".join(load(Path(path).read_bytes(), Path(path).name).notes)
+
+
+def changed(source, part, old, new, name=None):
+    """A copy of an archive with some bytes of one part replaced."""
+    copy = Path(name or source.name)
+    with (
+        zipfile.ZipFile(io.BytesIO(source.read_bytes())) as original,
+        zipfile.ZipFile(copy, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
+        assert old in original.read(part)
+        for member in original.namelist():
+            content = original.read(member)
+            archive.writestr(member, content.replace(old, new, 1) if member == part else content)
+    return copy
 
 
 def picture(name="a.png", size=(40, 30), colour="red", mode="RGB", **options):

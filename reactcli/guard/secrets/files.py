@@ -15,6 +15,7 @@ BYTES_EXAMINED = 64_000  # at the start of a file. A key that lies deeper is mas
 SETTINGS_FILES = (".npmrc", ".yarnrc", ".yarnrc.yml", "pip.conf", "bunfig.toml", ".bunfig.toml")
 
 _OWN_DATA = ("conversations", "batches", "jobs", "snapshots", "oauth", "trust", "prompt-history")
+DOCUMENT_CACHE = "document-cache"  # in the cache directory
 _KEYS_AT_HOME = (
     *SECRET_DIRECTORIES,
     *(".azure", ".password-store", ".netrc", ".pypirc", ".pgpass", ".git-credentials", ".env"),
@@ -48,6 +49,7 @@ class SecretFiles:
         self._home = _as_prefix(real_path(home_folder()))
         own = [user_folder("config"), user_folder("data"), user_folder("cache")]
         places = [*own, *(own[1] / name for name in _OWN_DATA)]
+        places.append(own[2] / DOCUMENT_CACHE)
         places += [home_folder() / name for name in _KEYS_AT_HOME]
         # Where keys are known to be, with symlinks resolved. One that holds the root would hide all work.
         self.locations = [

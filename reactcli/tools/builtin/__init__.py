@@ -54,6 +54,7 @@ class Supplies(Generic[Keys]):
     rules: Rules
     controls: Controls
     sandbox: "Sandbox | None"
+    caches_documents: bool  # whether their text may be kept on disk for later runs
 
 
 def make_builtin(name: str, supplies: Supplies[Any]) -> Tool:

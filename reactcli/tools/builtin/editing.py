@@ -15,6 +15,7 @@ from reactcli.core.messages import Json
 from reactcli.guard.file_versions import version_of
 from reactcli.guard.secrets import HIDDEN, mask_private_keys
 from reactcli.guard.subjects import FilePath
+from reactcli.media.kinds import START_BYTES, is_document, kind_of
 from reactcli.spec.format import FileTool
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Supplies
@@ -47,6 +48,9 @@ class Editor(Rooted):
         if path.endswith("/"):
             raise ToolError(f"{path} names a folder. Write a file in it, and the folder is made too.")
         before = self._content(path)
+        is_plain_text = not kind_of(content[:START_BYTES].encode(errors="replace"))
+        if is_plain_text and is_document(before[:START_BYTES], path):
+            raise ToolError(f"{path} is a document, which plain text would destroy. Write to another file.")
         if HIDDEN in content and current_job().secrets.mask_bytes(before) != before:
             raise ToolError(f"{path} holds a key, which {HIDDEN} would replace. Use edit_file.")
         version = self._unchanged_version(path)

@@ -10,7 +10,7 @@ from reactcli.core.errors import ToolError
 from reactcli.core.messages import Json
 from reactcli.core.network import proxy_for
 from reactcli.guard.subjects import Host
-from reactcli.media.loading import kind_of
+from reactcli.media.kinds import kind_of
 from reactcli.spec.format import FetchTool
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Supplies

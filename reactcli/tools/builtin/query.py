@@ -7,19 +7,22 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from reactcli.core.decoding import MAX_TEXT_BYTES, decode
+from reactcli.core.decoding import MAX_TEXT_BYTES, WIDE_MARKS, decode, looks_binary, read_start
 from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.programs import run_git
 from reactcli.core.walking import IgnoreRules, is_never_walked, up_to_repository, walk_files
 from reactcli.guard.paths import real_path
 from reactcli.guard.secrets import mask_private_keys
-from reactcli.tools.builtin.rooted import lines_of, looks_binary
+from reactcli.media.kinds import is_document
+from reactcli.tools.builtin.rooted import lines_of
 
 # Syntax that git's PCRE reads in another way, or that tells a line from a file of lines.
 _UNPORTABLE = re.compile(r"\\(?![bdswDSWt])[A-Za-z\d]|\(\?(?!:|i\))|\(\*|\{(?!\d+(,\d*)?\})(?=.*\})|[\0\n]")
 # Syntax that means more in decoded text than in bytes.
 _NEEDS_TEXT = re.compile(r"\.|\\[A-Za-z]|\[[\^:]|[^\x00-\x7f]")
-_BYTE_ORDER_MARK, _NOT_ASCII = r"^(\xff\xfe|\xfe\xff|\xef\xbb\xbf)", r"[\x80-\xff]"
+# Files that git cannot judge: those with a byte order mark, and documents, whose text is not in their bytes.
+_OTHER_FORMAT = r"^(\xff\xfe|\xfe\xff|\xef\xbb\xbf|%PDF-|%%EOF|PK\x03\x04|\xd0\xcf\x11\xe0|\{\\rtf)"
+_NOT_ASCII = r"[\x80-\xff]"
 
 
 class Query:
@@ -46,26 +49,32 @@ class Query:
             raise ToolError("That pattern takes too long to match. Use a simpler one.") from None
         return found.start() if found else None
 
-    def lines_in(self, file: str) -> list[str]:
-        """The file's lines, or none if it is not text or cannot hold a match."""
+    def may_match(self, text: str) -> bool:
+        """One quick search of a whole text, before its lines are searched one by one."""
+        if text and self._is_portable:
+            with suppress(TimeoutError):  # a line at a time may still be quick
+                return bool(self._pattern.search(text, timeout=0.2, concurrent=True))
+        return bool(text)
+
+    def lines_in(self, file: str) -> list[str] | None:
+        """The file's lines. Empty if it is binary or cannot hold a match, and None if it is a document."""
         try:
             with open(file, "rb", buffering=0) as stream:
                 size = os.fstat(stream.fileno()).st_size
-                if looks_binary(data := stream.read(8000)):
+                data = read_start(stream)
+                if is_document(data, file):
+                    return None
+                if looks_binary(data):
                     return []
-                if size > MAX_TEXT_BYTES:
-                    is_wide = b"\0" in data  # a large file is read only as UTF-8
-                    return [] if is_wide else self._hits_only(lines_of(Path(file)))
+                if size > MAX_TEXT_BYTES:  # a large file is read only as UTF-8
+                    return [] if data.startswith(WIDE_MARKS) else self._hits_only(lines_of(Path(file)))
                 if size > len(data):
-                    data += stream.read()
+                    stream.seek(0)
+                    data = stream.read()
             text = decode(data, file).replace("\r\n", "\n")
         except (OSError, UsageError):
             return []
-        if self._is_portable:
-            with suppress(TimeoutError):  # a line at a time may still be quick
-                if not self._pattern.search(text, timeout=0.2, concurrent=True):
-                    return []
-        if not text:
+        if not self.may_match(text):
             return []
         return mask_private_keys(text).removesuffix("\n").split("\n")
 
@@ -85,7 +94,9 @@ class Query:
         return walk_files(start, with_ignored)
 
     def _ask_git(self, start: Path, with_ignored: bool) -> list[str]:
-        unsure = _NOT_ASCII if _NEEDS_TEXT.search(self._syntax) else _BYTE_ORDER_MARK
+        unsure = _OTHER_FORMAT
+        if _NEEDS_TEXT.search(self._syntax):
+            unsure += f"|{_NOT_ASCII}"
         if "$" in self._syntax:
             unsure += r"|\r"
         ignoring = "--no-exclude-standard" if with_ignored else "--exclude-standard"

@@ -12,11 +12,12 @@ from reactcli.core.errors import ToolError, UsageError, Warn
 from reactcli.core.messages import Json
 from reactcli.core.walking import walk_files
 from reactcli.guard.file_versions import version_of
-from reactcli.media.loading import MAX_FILE_BYTES, is_named_as_media, kind_of, load, text_of
+from reactcli.media.kinds import START_BYTES, kind_by_name, kind_of
+from reactcli.media.loading import MAX_FILE_BYTES, load, text_of
 from reactcli.spec.format import ReadTool
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Supplies
-from reactcli.tools.builtin.rooted import Rooted, glob_filter, lines_of
+from reactcli.tools.builtin.rooted import Rooted, glob_filter, lines_of, split_lines
 from reactcli.tools.jobs import attach, bounded_output, current_job, room_for_output, shorten
 from reactcli.tools.output import with_hint
 from reactcli.tools.results import Worded
@@ -62,7 +63,7 @@ class Reader(Rooted):
     def read_file(
         self, path: str, start_line: int = 1, end_line: int | None = None, line_numbers: bool | None = None
     ) -> str:
-        """Read a text file, or a range of its lines. Also reads images, PDFs, .docx and .xlsx.
+        """Read a text file, or a range of its lines. Also reads images, PDFs and office documents.
 
         With `line_numbers`, each line follows its number and a tab, and a long file comes a page at a time.
         """
@@ -90,7 +91,9 @@ class Reader(Rooted):
             wants_lines = start_line > 1 or end_line is not None
             if not (document.is_text or (document.text_size and wants_lines)):
                 return with_hint(attach(document), " ".join(hints))
-            all_lines = text_of(document).decode().splitlines(keepends=True).copy
+            if not document.is_text:
+                hints += document.notes
+            all_lines = split_lines(text_of(document).decode()).copy
         if start_line > 1 and (count := sum(1 for _ in islice(all_lines(), start_line))) < start_line:
             raise ToolError(f"{path} has {count} lines.")
         lines = islice(all_lines(), start_line - 1, end_line)
@@ -120,7 +123,7 @@ def _document(file: Path, name: str, warn: Warn) -> Attachment | None:
     """None for a plain text."""
     try:
         with file.open("rb") as stream:
-            if not (kind_of(stream.read(1100), name) or is_named_as_media(name)):
+            if not (kind_of(stream.read(START_BYTES), name) or kind_by_name(name)):
                 return None
         return load(read_file(file, MAX_FILE_BYTES), name, warn)
     except OSError:

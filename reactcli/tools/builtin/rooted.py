@@ -6,7 +6,14 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from reactcli.core.decoding import MAX_TEXT_BYTES, read_text
+from reactcli.core.decoding import (
+    MAX_TEXT_BYTES,
+    WIDE_MARKS,
+    looks_binary,
+    read_start,
+    read_text,
+    without_nuls,
+)
 from reactcli.core.errors import ToolError, UsageError, Warn, ignore
 from reactcli.core.messages import Json
 from reactcli.guard.paths import is_within, real_path
@@ -15,8 +22,6 @@ from reactcli.guard.subjects import FilePath
 from reactcli.spec.format import FileTool
 from reactcli.tools.builtin import Supplies
 from reactcli.tools.output import with_hint
-
-_WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
 
 
 class Rooted:
@@ -108,21 +113,22 @@ def _choices(glob: str) -> list[str]:
     return globs
 
 
-def looks_binary(start: bytes) -> bool:
-    return b"\0" in start[:8000] and not start.startswith(_WIDE_MARKS)
+def split_lines(text: str) -> list[str]:
+    """Masked as a whole, since a part of a private key cannot be told from other text."""
+    return re.findall(r"[^\n]*\n|[^\n]+", mask_private_keys(text))
 
 
 def lines_of(file: Path, warn: Warn = ignore) -> Iterator[str]:
     """A large file is streamed as UTF-8, so that memory stays bounded."""
     if file.stat().st_size <= MAX_TEXT_BYTES:
         try:
-            # Masked as a whole, since a part of a private key cannot be told from other text.
-            yield from re.findall(r"[^\n]*\n|[^\n]+", mask_private_keys(read_text(file, warn)))
+            yield from split_lines(read_text(file, warn))
         except UsageError as error:
             raise ToolError(str(error)) from None
         return
     with file.open("rb") as stream:
+        if looks_binary(start := read_start(stream)) or start.startswith(WIDE_MARKS):
+            raise ToolError(f"{file.name} is binary, or too large to read in an encoding other than UTF-8.")
+        stream.seek(0)
         while line := stream.readline(MAX_TEXT_BYTES):
-            if b"\0" in line:
-                raise ToolError(f"{file.name} is binary, not text.")
-            yield line.decode(errors="replace")
+            yield without_nuls(line.decode(errors="replace"))

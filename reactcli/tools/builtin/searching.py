@@ -10,7 +10,10 @@ from typing import Annotated
 from pydantic import Field
 
 from reactcli.guard.secrets import has_secret_content
+from reactcli.spec.format import FileTool
 from reactcli.tools.actions import action
+from reactcli.tools.builtin import Supplies
+from reactcli.tools.builtin.document_search import DocumentSearch, places_of
 from reactcli.tools.builtin.query import Query
 from reactcli.tools.builtin.rooted import Rooted, glob_filter
 from reactcli.tools.jobs import masked, room_for_output
@@ -20,6 +23,10 @@ MAX_MATCHES, MAX_COUNTED_FILES, MAX_LINE = 200, 2000, 300
 
 
 class Searcher(Rooted):
+    def __init__(self, supplies: Supplies[FileTool]) -> None:
+        super().__init__(supplies)
+        self._may_write_cache = supplies.caches_documents
+
     @action(parallel=True)
     def search_files(
         self,
@@ -30,25 +37,32 @@ class Searcher(Rooted):
         ignore_case: bool = False,
         include_ignored: bool = False,
     ) -> str:
-        """Find the lines in files that match a regular expression.
+        """Find the lines that match a regular expression, in text files, PDFs and office documents.
 
         `glob`, such as `*.py`, picks the files. `context` adds that many lines around each match. Files that
         git ignores are left out unless `include_ignored`. Key files are never searched.
         """
         query, report = Query(pattern, ignore_case), _Report(context)
+        documents = DocumentSearch(self._may_write_cache)
         for name, file in self._files(query, self._inside(path), glob, include_ignored):
-            if not (lines := query.lines_in(file)):
+            lines = query.lines_in(file)
+            if is_document := lines is None:
+                lines = documents.lines_in(name, file, query)
+            if not lines:
                 continue
             starts = enumerate(map(query.start_in, lines))
             hits = {index: start for index, start in starts if start is not None}
             if hits and not has_secret_content(file):
                 if report.files == MAX_COUNTED_FILES:
-                    return report.text(is_whole=False)
-                report.add(name, lines, hits, query)
+                    report.is_whole = False
+                    break
+                report.add(name, lines, hits, query, places_of(lines) if is_document else [])
         if report.files:
-            return report.text(is_whole=True)
-        is_secret = self._secret_files.includes(self._inside(path))
-        return with_hint("No matches.", _why_none(pattern, is_secret, glob, include_ignored))
+            text, hint = report.text(), report.hint()
+        else:
+            is_secret = self._secret_files.includes(self._inside(path))
+            text, hint = "No matches.", _why_none(pattern, is_secret, glob, include_ignored)
+        return with_hint(text, f"{hint} {documents.hint(has_matches=bool(report.files))}".strip())
 
     def _files(
         self, query: Query, start: Path, glob: str | None, with_ignored: bool
@@ -98,8 +112,10 @@ class _Report:
         self._context = context
         self._lines: list[str] = []
         self._shown = self._matches = self._size = self.files = 0
+        self.is_whole = True  # whether every file was counted
 
-    def add(self, name: str, lines: list[str], hits: dict[int, int], query: Query) -> None:
+    def add(self, name: str, lines: list[str], hits: dict[int, int], query: Query, places: list[str]) -> None:
+        """`places` has the page or sheet of each line of a document."""
         self._matches += len(hits)
         self.files += 1
         following = -1
@@ -113,17 +129,26 @@ class _Report:
             for index in range(first, following):
                 mark = ":" if index in hits else "-"
                 text = lines[index].rstrip() if self._context else lines[index].strip()
-                self._lines.append(f"{name}{mark}{index + 1}{mark} {_excerpt(masked(text), query)}")
+                place = places[index] if places else ""
+                self._lines.append(f"{name}{mark}{index + 1}{mark} {place}{_excerpt(masked(text), query)}")
                 self._size += len(self._lines[-1])
             self._shown += 1
 
-    def text(self, is_whole: bool) -> str:
-        if self._shown == self._matches < MAX_MATCHES:
+    @property
+    def _shows_all(self) -> bool:
+        return self._shown == self._matches < MAX_MATCHES
+
+    def text(self) -> str:
+        if self._shows_all:
             return "\n".join(self._lines)
-        over = "" if is_whole else "over "
+        return "\n".join([*self._lines, f"[stopped at {self._shown} matches]"])
+
+    def hint(self) -> str:
+        if self._shows_all:
+            return ""
+        over = "" if self.is_whole else "over "
         total = f"there are {over}{self._matches:,} in {over}{self.files:,} file{'s' * (self.files > 1)}."
-        stopped = "\n".join([*self._lines, f"[stopped at {self._shown} matches]"])
-        return with_hint(stopped, f"{total} Narrow the pattern, the path or the glob.")
+        return f"{total} Narrow the pattern, the path or the glob."
 
 
 def _excerpt(line: str, query: Query) -> str:

@@ -13,7 +13,7 @@ from reactcli.core.decoding import encoding_of
 from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.messages import Json
 from reactcli.core.network import make_client, ssl_context
-from reactcli.media.loading import kind_of
+from reactcli.media.kinds import START_BYTES, kind_of
 from reactcli.tools.jobs import shorten
 
 CONNECT_SECONDS, TOTAL_SECONDS, MAX_BYTES = 4.0, 20.0, 5_000_000
@@ -49,7 +49,7 @@ def read_body(response: Any) -> tuple[bytes, bool]:
     body, ends = bytearray(), time.monotonic() + TOTAL_SECONDS
     for chunk in response.iter_bytes():
         body += chunk
-        limit = MAX_DOCUMENT_BYTES if kind_of(bytes(body[:1100])) else MAX_BYTES
+        limit = MAX_DOCUMENT_BYTES if kind_of(bytes(body[:START_BYTES])) else MAX_BYTES
         if len(body) > limit or time.monotonic() > ends:
             return bytes(body[:limit]), False
     return bytes(body), True

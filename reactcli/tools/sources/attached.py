@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from os.path import normpath
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.errors import ToolError, UsageError
 from reactcli.media import paging
 from reactcli.media.loading import text_of
 from reactcli.tools.actions import ActionOptions
-from reactcli.tools.jobs import attach, room_for_output
+from reactcli.tools.jobs import attach, current_job, room_for_output
 from reactcli.tools.output import is_garbled, size_before_cut
 from reactcli.tools.sources.python import from_function
 from reactcli.tools.tool import Tool
@@ -22,6 +23,8 @@ def reader_tool(attachments: Callable[[], Iterable[Attachment]]) -> Tool:
     def read_attachment(id: str, search: str | None = None, line: int = 1, column: int = 1) -> str:
         """Search or page through a file or result of which you were shown only a part.
 
+        `id` may also be an attached file's name. In code, it returns the whole text unless you search.
+
         Args:
             search: Words or a regular expression, to get only the lines that match.
         """
@@ -34,6 +37,8 @@ def reader_tool(attachments: Callable[[], Iterable[Attachment]]) -> Tool:
             text, room = text_of(found), room_for_output() - 200
         except UsageError as error:
             raise ToolError(str(error)) from None
+        if current_job().for_code and not search:
+            return paging.from_line(text, line)
         if size := size_before_cut(text):
             room -= 200
         if search:
@@ -53,9 +58,11 @@ def reader_tool(attachments: Callable[[], Iterable[Attachment]]) -> Tool:
 
 
 def _find(wanted: str, attachments: Callable[[], Iterable[Attachment]]) -> Attachment:
-    known = []
+    known: dict[str, str] = {}
     for attachment in attachments():
-        if wanted in (attachment.id, attachment.name):
+        if wanted == attachment.id or normpath(wanted) == normpath(attachment.name):
             return attachment
-        known.append(f"{attachment.id} ({attachment.name})")
-    raise ToolError(f"No attachment has the id {wanted!r}. The latest are: {', '.join(known[:10])}.")
+        known.setdefault(attachment.name, f"{attachment.id} ({attachment.name})")
+    raise ToolError(
+        f"No attachment has the id {wanted!r}. The latest are: {', '.join(list(known.values())[:10])}."
+    )

@@ -6,7 +6,8 @@ from typing import Any
 from reactcli.core.attachment import Attachment
 from reactcli.core.errors import ToolError
 from reactcli.core.messages import Json, parse_json, to_json
-from reactcli.media.loading import bytes_of, kind_of, load_encoded
+from reactcli.media.kinds import kind_of
+from reactcli.media.loading import bytes_of, load_encoded
 from reactcli.tools.jobs import attach
 from reactcli.tools.output import output_text
 from reactcli.tools.results import from_bytes

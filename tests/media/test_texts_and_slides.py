@@ -1,0 +1,303 @@
+"""Text documents and presentations: the model gets what a reader sees, and is told what is missing."""
+
+import re
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import run
+from tests.support.documents import LIBREOFFICE, MINIMAL, changed, notes_on, raw, read, word, workbook
+from tests.support.model import call, results_in
+
+EDITABLE = ["docx", "doc", "odt", "rtf"]
+ALL = [*EDITABLE, "epub", "pdf"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("form.docx", "☒ Approved\n\n☐ Rejected"),
+        ("field.docx", "Total: 4711 eur"),
+        ("text-box.docx", "Opening hours\n\nClosed on Mondays"),
+        ("equation.docx", "The dose is $2.5$ mg."),
+        ("struck.docx", "Pay in ~~90~~30 days"),
+        (
+            "numbering.docx",
+            "\n\n".join(f"{each}\n\nSome words." for each in ("1. Scope", "2. Fees", "3. Notice")),
+        ),
+        ("offset-row.docx", "| Item | Spring | Autumn |\n| --- | --- | --- |\n|  | 11 | 22 |"),
+        ("breaks.docx", "12\n34\n56"),
+    ],
+)
+def test_what_word_shows(name, text):
+    assert read(MINIMAL / name) == text and not notes_on(MINIMAL / name)
+
+
+# LibreOffice itself drops some of these when it writes an EPUB, an RTF or a PDF.
+@pytest.mark.parametrize(
+    ("extension", "expected"),
+    [
+        (extension, expected)
+        for extensions, expected in [
+            (ALL, "Pay in ~~90~~30 days."),
+            (ALL, "Notice is ~~12~~6 weeks."),
+            (EDITABLE, "The fee is 700 euros."),
+            (["pdf"], "The fee is ~~500~~700 euros."),
+            (ALL, "The discount is 5 percent."),
+            (ALL, "10<sup>6</sup> litres"),
+            (ALL, r"Use snake_case * 2 in C:\temp, for $5 or $6 [net] <b>."),
+            ([*EDITABLE, "epub"], "[the terms](https://example.com/terms)"),
+            (["pdf"], "the terms [link: https://example.com/terms]"),
+            (EDITABLE, "[^1]: Taxes are extra."),
+            (["docx", "doc", "odt"], "☒ Approved\n\n☐ Rejected"),
+            ([*EDITABLE, "pdf"], "Colour: Green"),
+            ([*EDITABLE, "pdf"], "Total: 4711 eur"),
+            (EDITABLE, "12\n34 56"),
+            (EDITABLE, "1. Scope\n\nSome words.\n\n2. Fees\n   (a) Monthly\n   (b) Yearly"),
+            ([*EDITABLE, "epub"], "| North | 11 | 1\\|2 |\n| North | Closed | Closed |\n|  | 33 | 44 |"),
+            (["docx", "odt", "rtf", "epub", "pdf"], "\nClosed on Mondays\n"),
+            (["doc"], "[text boxes: Closed on Mondays]"),
+            (["docx", "odt", "rtf"], r"$\frac{5}{2}$ mg."),
+            (["doc"], "The dose is [object]"),
+            ([*EDITABLE, "epub"], "Signed: [picture"),
+            (["docx", "doc", "odt"], "Only within Leeds.]"),
+            (["docx", "doc", "odt", "pdf"], "Draft, not binding"),
+        ]
+        for extension in extensions
+    ],
+)
+def test_a_contract_reads_alike_in_every_format(extension, expected):
+    assert expected in read(LIBREOFFICE / f"contract.{extension}")
+
+
+@pytest.mark.parametrize("extension", EDITABLE)
+def test_what_a_contract_lacks_is_noted(extension):
+    notes = notes_on(LIBREOFFICE / f"contract.{extension}")
+    assert "Hidden text" in notes and "Pictures" in notes and "could not be read" not in notes
+    assert ("Comments are left out. Page headers" in notes) == (extension == "rtf")
+
+
+@pytest.mark.parametrize("extension", ["pptx", "odp"])
+def test_slides(extension):
+    text = read(talk := LIBREOFFICE / f"talk.{extension}")
+    assert text.startswith(
+        "[slide 1]\n\nLaunch plan\n\nShip in ~~90~~30 days.\n\nReach 10<sup>6</sup> users.\n\n"
+        "[The plan](https://example.com/plan)\n\n[speaker notes]\n> Mention the budget.\n\n"
+        "[slide 3]\n\n| Team | Cost |\n| --- | --- |\n| North | 11 |\n| North | 22 |\n\n[picture]"
+    )
+    assert text.endswith("[comment: Check these costs.]\n\n[slide 4]\n\nQuestions")
+    assert "Hidden and left out: slide 2." in notes_on(talk)
+
+
+def test_a_slides_hidden_shapes_links_and_charts():
+    from pptx import Presentation
+    from pptx.chart.data import CategoryChartData
+    from pptx.enum.chart import XL_CHART_TYPE
+
+    deck, figures = Presentation(), CategoryChartData()
+    shapes = deck.slides.add_slide(deck.slide_layouts[5]).shapes
+    shapes.title.text = "Sales"
+    hidden, button = (shapes.add_textbox(0, 0, 9, 9) for _ in range(2))
+    hidden.text, button.text = "Old figures", "Order"
+    hidden.element.xpath(".//p:cNvPr")[0].set("hidden", "1")
+    button.click_action.hyperlink.address = "https://example.com/order"
+    figures.categories = ["May"]
+    figures.add_series("Oak", [12.5])
+    shapes.add_chart(XL_CHART_TYPE.PIE, 0, 0, 9, 9, figures)
+    deck.save("a.pptx")
+    text = read("a.pptx")
+    assert text.startswith("[slide 1]\n\n## Sales\n\nOrder\n\n[link: https://example.com/order]")
+    assert "| May | 12.5 |" in text and "Old" not in text and "Hidden text" in notes_on("a.pptx")
+
+
+def words(text, properties=""):
+    return f'<w:r><w:rPr>{properties}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'
+
+
+def paragraph(*content):
+    return f"<w:p>{''.join(content)}</w:p>"
+
+
+def row(*cells, properties=""):
+    return f"<w:tr>{properties}{''.join(f'<w:tc>{paragraph(words(cell))}</w:tc>' for cell in cells)}</w:tr>"
+
+
+def form_field(settings):
+    start = f'<w:fldChar w:fldCharType="begin"><w:ffData>{settings}</w:ffData></w:fldChar>'
+    return f'<w:r>{start}</w:r><w:r><w:fldChar w:fldCharType="end"/></w:r>'
+
+
+def docx_with(body):
+    with zipfile.ZipFile(source := MINIMAL / "breaks.docx") as archive:
+        old = archive.read("word/document.xml").partition(b"<w:body>")[2].partition(b"</w:body>")[0]
+    return changed(source, "word/document.xml", old, body.encode())
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        (paragraph(words("10"), "<w:r><w:noBreakHyphen/></w:r>", words("20")), "10-20"),
+        (paragraph(words("5 "), '<w:r><w:sym w:font="Symbol" w:char="F06D"/></w:r>', words("g")), "5 μg"),
+        (paragraph(words("5 "), words("m", '<w:rFonts w:ascii="Symbol"/>'), words("g")), "5 μg"),
+        (paragraph('<w:r><w:sym w:font="Wingdings" w:char="F0FE"/></w:r>', words(" Yes")), "☒ Yes"),
+        (paragraph('<w:r><w:sym w:font="Wingdings 3" w:char="F061"/></w:r>', words(" Yes")), "[symbol] Yes"),
+        (paragraph(form_field('<w:checkBox><w:default w:val="1"/></w:checkBox>')), "☒"),
+        (paragraph(form_field('<w:checkBox><w:default w:val="1"/><w:checked w:val="0"/></w:checkBox>')), "☐"),
+        (paragraph(words("10"), words("6", '<w:position w:val="6"/>')), "10<sup>6</sup>"),
+        (paragraph(words("5 "), r"""<w:fldSimple w:instr='SYMBOL 109 \f "Symbol"'/>""", words("g")), "5 μg"),
+        (
+            paragraph("<w:pPr><w:rPr><w:del/></w:rPr></w:pPr>", words("Pay 1"))
+            + paragraph(words("00 euros")),
+            "Pay 100 euros",
+        ),
+        (paragraph(words("a", "<w:vanish/>"), words("b", '<w:vanish w:val="0"/>')), "b"),
+        (
+            paragraph(words("Pay "), words("now", "<w:b/>"), words(" or ", "<w:b/>"), words("never")),
+            "Pay **now or** never",
+        ),
+        (
+            f"<w:tbl>{row('a', 'b')}<w:sdt><w:sdtContent>{row('c', 'd')}</w:sdtContent></w:sdt>"
+            f"{row('e', 'f', properties='<w:trPr><w:del/></w:trPr>')}</w:tbl>",
+            "| a | b |\n| --- | --- |\n| c | d |",
+        ),
+    ],
+)
+def test_what_a_converter_easily_drops_from_a_docx(body, text):
+    assert read(docx_with(body)) == text
+
+
+def test_a_merged_number_is_not_repeated():
+    from docx import Document
+
+    document = Document()
+    table = document.add_table(2, 2)
+    table.cell(0, 1).merge(table.cell(1, 1)).text = "$100"
+    table.cell(0, 0).text, table.cell(1, 0).text = "May", "June"
+    document.save("a.docx")
+    assert read("a.docx") == "| May | $100 |\n| --- | --- |\n| June | (merged with above) |"
+
+
+def test_text_in_markup_that_no_converter_knows_is_reported():
+    file = docx_with(paragraph(words("Known"), f"<w:future>{words('Kestrel 42')}</w:future>"))
+    assert read(file) == "Known" and notes_on(file).endswith("It has the words: Kestrel 42.")
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        (
+            r"{\field{\*\fldinst FORMCHECKBOX {\*\formfield{\fftype1\ffres1\ffdefres0}}}{\fldrslt}} Yes",
+            "☒ Yes",
+        ),
+        (
+            r"{\field{\*\fldinst FORMCHECKBOX {\*\formfield{\fftype1\ffres25\ffdefres0}}}{\fldrslt}} No",
+            "☐ No",
+        ),
+        (r"{\field{\*\fldinst FORMCHECKBOX}{\fldrslt}} Maybe", "[checkbox of unknown state] Maybe"),
+        (r"a\v b\v0 c {\i d} {\b e} 2\super 8\nosupersub  C:\\v\\b", r"ac d e 2<sup>8</sup> C:\v\b"),
+        (r'5 {\field{\*\fldinst SYMBOL 109 \\f "Symbol" \\s 12}{\fldrslt}}g', "5 μg"),
+        (r"{\up1 Level} 10\up8 6\up0  C:\\up8", r"Level 10<sup>6</sup> C:\up8"),
+        (r"Gr\'f6\'dfe \u8364?", "Größe €"),
+    ],
+)
+def test_rtf_as_word_writes_it(body, text):
+    assert read(raw("a.rtf", rf"{{\rtf1\ansi\ansicpg1252 {body}\par}}".encode() + b"\r\n\0")) == text
+
+
+def test_an_epubs_hidden_text_ticks_and_entities():
+    html = b'<p hidden="">Old</p><p><input type="checkbox" checked=""/>&nbsp;x<sup>2</sup> <del>9</del></p>'
+    html += b'<dl><dt>12</dt><dd>34</dd></dl><p>10<a style="vertical-align: super">3</a></p>'
+    chapter = "OEBPS/sections/section0001.xhtml"
+    text = read(changed(LIBREOFFICE / "contract.epub", chapter, b"</body>", html + b"</body>"))
+    assert "☒ x<sup>2</sup> ~~9~~" in text and "12 34\n\n10<sup>3</sup>" in text and "Old" not in text
+
+
+def test_an_odts_controls_shapes_and_hidden_sections():
+    body = b"""<office:forms><form:form>
+        <form:checkbox xml:id="box" form:label="Agreed" form:current-state="checked"/>
+        </form:form></office:forms><text:p><draw:control draw:control="box"/></text:p>
+        <draw:custom-shape text:anchor-type="page"><text:p>On the page</text:p></draw:custom-shape>
+        <text:section text:display="none"><text:p>Withdrawn</text:p></text:section><text:h """
+    text = read(changed(LIBREOFFICE / "contract.odt", "content.xml", b"<text:h ", body))
+    assert text.startswith("☒ Agreed\n\nOn the page\n\n# Größe") and "Withdrawn" not in text
+
+
+def test_an_odts_sub_list_goes_on_after_a_paragraph():
+    more = b"""<text:p>Between.</text:p><text:list text:style-name="%b" text:continue-numbering="true">
+        <text:list-item><text:list><text:list-item><text:p>Daily</text:p></text:list-item></text:list>
+        </text:list-item><text:list-item><text:p>Notice</text:p></text:list-item></text:list><table:table """
+    with zipfile.ZipFile(source := LIBREOFFICE / "contract.odt") as archive:
+        style = re.findall(rb'<text:list [^>]*style-name="(\w+)"', archive.read("content.xml"))[0]
+    text = read(changed(source, "content.xml", b"<table:table ", more % style))
+    assert "   (b) Yearly\n\nBetween.\n\n   (c) Daily\n3. Notice" in text
+
+
+def test_an_odts_unused_header_is_left_out():
+    unused = b"""<style:master-page style:name="First"><style:header><text:p>Switched off</text:p>
+        </style:header></style:master-page></office:master-styles>"""
+    text = read(changed(LIBREOFFICE / "contract.odt", "styles.xml", b"</office:master-styles>", unused))
+    assert "Draft, not binding" in text and "Switched off" not in text
+
+
+def test_an_rtfs_ticks_that_are_bullets():
+    items = rb"{\listtext\'fe\tab}\ls1 Done\par{\listtext\'a8\tab}\ls1 Open\par"
+    text = read(raw("a.rtf", rb"{\rtf1 " + items + b"}"))
+    assert "☒ Done" in text and "☐ Open" in text
+
+
+def test_ticks_that_are_bullets():
+    source = MINIMAL / "numbering.docx"
+    changed(source, "word/numbering.xml", b'"decimal"', b'"bullet"')
+    text = read(changed(Path(source.name), "word/numbering.xml", b'"%1."', '"☑"'.encode()))
+    assert text.startswith("☑ Scope")
+
+
+def test_headers_and_comments_keep_their_marks_and_an_unused_header_is_left_out():
+    from docx import Document
+
+    document = Document()
+    section = document.sections[0]
+    comment = document.add_comment(document.add_paragraph().add_run("Fee"))
+    for place in (section.header, comment):
+        place.paragraphs[0].add_run("90").font.strike = True
+        place.paragraphs[0].add_run("30")
+    section.first_page_header.paragraphs[0].text = "Switched off"
+    document.save("a.docx")
+    assert read("a.docx") == "Fee [comment: ~~90~~30]\n\n[page header: ~~90~~30]"
+
+
+def test_the_model_is_told_of_a_symbol_font_that_cannot_be_read():
+    fonts = rb"{\rtf1{\fonttbl{\f0 Arial;}{\f1\fcharset2 Symbol;}}\pard "
+    assert "symbol font" in notes_on(raw("a.rtf", fonts + rb"5 {\f1 m}g}"))
+    assert not notes_on(raw("a.rtf", fonts + rb"{\listtext\f1 \'b7\tab}5 mg}"))
+
+
+def test_the_model_and_the_user_are_told_what_is_left_out(model):
+    done = run("ask", "Read", "-f", word(), "-f", workbook())
+    sent = model.requests[0]["messages"][-1]["content"]
+    assert '<file name="a.docx" note="Pictures and embedded objects are left out.">\n# Größe report' in sent
+    assert "- Use snake_case * 2.\n\n| Item | Price |\n| --- | --- |\n| Oak | 12 |\n| Oak | 1\\|2 |" in sent
+    assert "[page footer: Confidential]" in sent and "private" not in sent
+    assert '[sheet Sales]\nItem,Day,Share,Sum\n"Oak, old",2026-03-01,25.6%,42\n' in sent
+    assert "=1+1,1234.567 €,36:00:00\n</file>" in sent
+    assert "hidden sheet 'Salaries'" in sent and "hidden sheet 'Salaries'" in done.stderr
+
+
+@pytest.mark.parametrize("source", sorted(LIBREOFFICE.iterdir()), ids=lambda path: path.name)
+def test_every_format_comes_the_same_way_by_flag_mention_tool_and_library(source, model, agent):
+    name = raw(source.name, source.read_bytes()).name
+    Path("tools.toml").write_text('[tools.read_file]\n[models."openai-chat:test"]\npdfs = false')
+    model.script("Done.", "Done.", "Done.", call("read_file", path=name), "Done.")
+    run("ask", "-t", "tools.toml", "Read", "-f", name)
+    run("chat", "-t", "tools.toml", stdin=f"Read @{name}\n")
+    agent(Path("tools.toml"))("Read", files=name)
+    agent(Path("tools.toml"))("Read")
+    seen = [request["messages"][-1]["content"] for request in model.requests[:3]]
+    for message in [*seen, results_in(model.requests[-1])[0]]:
+        assert read(name).strip() in message and "are left out" in message
+
+
+def test_read_file_gives_a_range_of_a_documents_lines_with_its_notes(load):
+    text = load("[tools.read_file]")("read_file", path=workbook().name, start_line=2, end_line=2).text
+    assert text.startswith("Item,Day,Share,Sum\n") and "hidden sheet 'Salaries'" in text
