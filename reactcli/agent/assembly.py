@@ -97,10 +97,7 @@ class Assembly:
                 try:
                     check_rule(rule, tools, self.unavailable)
                 except UsageError as error:
-                    # Scripts rely on a bare name being passed over, and it can only fail safe.
-                    if flag == "--deny" or rule.pattern or "*" in rule.tool:
-                        raise UsageError(f"{flag} {rule} {error}") from None
-                    self._context.warn(f"{flag} {rule} {error}")
+                    raise UsageError(f"{flag} {rule} {error}") from None
 
 
 def _sandbox(file: AgentFile, controls: Controls, outer: "Sandbox | None") -> "Sandbox":

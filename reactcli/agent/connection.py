@@ -112,12 +112,6 @@ def _facts(spec: AgentSpec, name: ModelName) -> ModelFacts:
     for spelling in (spec.model, str(name), f"{name.vendor}:{name.name}", name.name):
         if spelling and spelling in spec.models:
             return spec.models[spelling]
-    if name.vendor == "local" and not name.name:
-        from reactcli.models.embedded.weights import FORMER_DEFAULT, on_disk
-
-        facts = spec.models.get(f"local:{FORMER_DEFAULT}") or spec.models.get(FORMER_DEFAULT)
-        if facts and on_disk("") == FORMER_DEFAULT:
-            return facts
     return ModelFacts.model_construct()
 
 

@@ -53,7 +53,7 @@ def list_models(provider: str, spec: AgentSpec, settings: Settings, seconds: flo
     """As the provider's server lists them, each written as `-m` takes it."""
     name = ModelName(provider.removesuffix(":"), "")
     if name.vendor == "local":
-        raise UsageError("local runs any GGUF or safetensors model, from a path or the Hugging Face hub.")
+        raise UsageError("local runs any GGUF model, from a path or the Hugging Face hub.")
     if name.vendor not in spec.vendors:
         raise UsageError(f"There is no provider {provider!r}. {suggest(provider, spec.vendors)}")
     if spec.vendors[name.vendor].cloud:

@@ -37,12 +37,17 @@ def read_records(given: Input, wanted: list[str], names_columns: bool) -> Iterat
         return read_workbook(given, wanted)
     if not any(given.filled_lines()):
         return iter(())
-    if form in ("json", "jsonl") or (not given.format and _is_json(given)):
+    if form in ("txt", "csv") and not given.format and _is_json(given):
+        otherwise = "--format csv" if form == "csv" else "--format lines"
+        raise UsageError(f"{given.name} looks like JSON. Add --format json if it is, or {otherwise} if not.")
+    if form == "txt":
+        _refuse_if_table(given, wanted, names_columns)
+    if form in ("json", "jsonl") or (form is None and _is_json(given)):
         return _json(given, wanted[0])
     if form in ("csv", "tsv"):
         prefers_tabs = given.format == "tsv" or (not given.format and suffix in (".tsv", ".tab"))
         return tables.read_table(given, tables.require_header(given, wanted, prefers_tabs))
-    if form != "lines" and (header := _header_in_text(given, wanted, names_columns, is_txt=form == "txt")):
+    if form is None and (header := _header_in_text(given, wanted, names_columns)):
         return tables.read_table(given, header)
     if len(set(wanted)) > 1:
         raise tables.no_header(given, wanted)
@@ -57,19 +62,27 @@ def _is_json(given: Input) -> bool:
     return bool(re.match(r'\[\s*"', start)) and given.data.rstrip(b" \t\r\n\0").endswith(b"]")
 
 
-def _header_in_text(
-    given: Input, wanted: list[str], names_columns: bool, is_txt: bool
-) -> tables.Header | None:
-    """The header of a table that is not called one, as in a pipe or in Excel's tab-separated .txt."""
+def _refuse_if_table(given: Input, wanted: list[str], names_columns: bool) -> None:
+    """A text file has one question on each line. Asking the lines of a table would waste a batch."""
     header = tables.find_header(given, wanted)
-    if header and _is_surely_header(header, is_txt and not names_columns):
+    if header and (_is_surely_header(header, not names_columns) or _may_be_header(header, given)):
+        raise UsageError(
+            f"{given.name}, line {header.line} looks like the header of a table. "
+            "Add --format csv if it is, or --format lines if not."
+        )
+
+
+def _header_in_text(given: Input, wanted: list[str], names_columns: bool) -> tables.Header | None:
+    """The header of a table whose name does not say that it is one, as in a pipe."""
+    header = tables.find_header(given, wanted)
+    if header and _is_surely_header(header, must_be_exact=False):
         return header
     if header and _may_be_header(header, given):
         raise UsageError(
             f"{given.name}, line {header.line} may be a question or a header. "
             "Add --format lines or --format csv."
         )
-    if not is_txt and _lacks_column(given, wanted[0], names_columns):
+    if _lacks_column(given, wanted[0], names_columns):
         raise tables.no_header(given, wanted)
     return None
 

@@ -31,6 +31,7 @@ _ParameterType = Literal["string", "integer", "number", "boolean", "array"]
 _Grant = Literal["authorization_code", "client_credentials"]
 _Arguments = Annotated[list[str], Field(min_length=1)]
 _Paths = Annotated[list[Annotated[str, Field(pattern=r"^[^*\x00]+$")]], must_be("a list of paths, with no *")]
+_Cost = Annotated[float, Field(gt=0, allow_inf_nan=False), must_be("a number above 0")]
 _Price = Annotated[float, Field(ge=0), must_be("a number")]
 
 
@@ -44,7 +45,7 @@ class SharedKeys(Table):
     options: Json = Field({}, description="Provider options, as -o takes them.")
     max_steps: Count = Field(15, description="Most model replies for a question.")
     token_budget: Count | None = Field(None, description="Most tokens for a question.")
-    max_cost: Positive | None = Field(None, description="Most usd for a question, or for a whole batch.")
+    max_cost: _Cost | None = Field(None, description="Most usd for a question, or for a whole batch.")
     timeout: Positive | None = Field(None, description="Most seconds for a question.")
     retries: Annotated[int, Field(ge=0), must_be("a whole number, 0 or more")] | None = Field(
         None, description="Most retries of a request that met a passing fault."

@@ -29,12 +29,6 @@ class AgentSpec(SharedKeys):
     A flag or a keyword sets the field of its own name. So does a file's key, for the fields of SharedKeys.
     """
 
-    # Unlike a file, a program may pass what is left of a limit, and get a Result when that is nothing.
-    max_steps: Annotated[int, must_be("a whole number")] = 15
-    token_budget: Annotated[int | float, must_be("a number")] | None = None  # type: ignore[assignment]
-    max_cost: Annotated[float, Field(allow_inf_nan=False), must_be("a number")] | None = None
-    timeout: Annotated[float, must_be("a number")] | None = None
-
     model_source: str = "--model"  # why it is this model
     base_url: str | None = None
     api_key: _Key | None = Field(None, repr=False)

@@ -15,7 +15,6 @@ HEAVY = {
     "rich",
     "prompt_toolkit",
     "mcp",
-    "mistralrs",
     "xllamacpp",
     "numpy",
     "huggingface_hub",

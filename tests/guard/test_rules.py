@@ -247,6 +247,7 @@ def test_a_command_tools_rule_is_about_its_arguments(guarded):
     [
         ("--allow", "shel(ls)", "Did you mean 'shell'"),
         ("--allow", "time_*", "names no tool"),
+        ("--allow", "shel", "--allow shel names no tool"),
         ("--deny", "shel", "names no tool"),
         ("--allow", "shell(ls", "is not a rule"),
         ("--allow", "shell()", "is not a rule"),
@@ -259,10 +260,6 @@ def test_a_command_tools_rule_is_about_its_arguments(guarded):
 )
 def test_a_bad_rule_is_refused_before_any_request(model, flag, rule, complaint):
     assert complaint in run("ask", flag, rule, "go", code=2).stderr and not model.requests
-
-
-def test_a_bare_name_that_is_no_tool_stays_a_warning(model):
-    assert "--allow shel names no tool" in run("ask", "--allow", "shel", "go").stderr
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Both engines, with a real but tiny model. Run with `pytest -m model`; the first run downloads 270 MB."""
+"""The engine, with a real but tiny model. Run with `pytest -m model`; the first run downloads 270 MB."""
 
 import gc
 import json
@@ -101,10 +101,7 @@ def test_the_default_is_converted_where_the_hub_has_no_gguf(source, hub):
     assert (ask("", "--no-tools", CAPITAL).stdout, hub.received) == (first.stdout, [])
 
 
-@pytest.mark.parametrize("weights", ["gguf", "source"])
-def test_each_engine_keeps_to_a_tools_schema_and_the_answers(weights, request):
-    model = request.getfixturevalue(weights)
-
+def test_the_engine_keeps_to_a_tools_schema_and_the_answers(gguf):
     class Place(BaseModel, extra="forbid"):
         floor: int = Field(ge=1, le=9)
 
@@ -112,7 +109,7 @@ def test_each_engine_keeps_to_a_tools_schema_and_the_answers(weights, request):
         """Book a room."""
         return "Booked."
 
-    with Agent(f"local:{model}", [book], start="book", flow={"book": None}) as agent:
+    with Agent(f"local:{gguf}", [book], start="book", flow={"book": None}) as agent:
         result = agent("Book tea on floor 3.", schema=Place)
     assert result.steps[0].calls[0].observation == "Booked." and isinstance(result.value, Place)
 

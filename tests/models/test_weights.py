@@ -8,13 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from reactcli import Agent, ReactError
-from reactcli.core.messages import Reply
-from reactcli.models.embedded import weights
-from reactcli.models.embedded.engine import Engine
 from reactcli.models.embedded.gguf_files import choose
-from reactcli.models.embedded.weights import DEFAULT, DEFAULT_SOURCE, FORMER_DEFAULT
-from tests.support.command import finish, run, write
+from reactcli.models.embedded.weights import DEFAULT, DEFAULT_SOURCE
+from tests.support.command import finish, run, save, write
+from tests.support.model import CHAT
 from tests.support.server import free_port
 
 FETCH = """
@@ -83,35 +80,45 @@ def test_choosing_a_file(names, quantisation, chosen):
     assert choose(names, quantisation) == chosen
 
 
-def test_safetensors_win_unless_a_quantisation_is_named(hub):
+def test_a_repository_with_both_formats_gives_its_gguf(hub):
     hub.repositories["a/b"] = SAFETENSORS | GGUFS
-    assert fetch("a/b").stdout == "a/b\n" and set(hub.downloaded) == set(SAFETENSORS)
+    assert fetch("a/b").stdout.endswith("m-Q4_K_M.gguf\n") and hub.downloaded == ["m-Q4_K_M.gguf"]
     assert fetch("a/b:Q8_0").stdout.endswith("m-Q8_0.gguf\n")
 
 
-def test_the_former_default_stays_until_the_new_one_is_asked_for(hub):
-    hub.repositories = {FORMER_DEFAULT: SAFETENSORS, DEFAULT: GGUFS}
-    fetch(FORMER_DEFAULT)
-    hub.received.clear()
-    first, second = fetch(), fetch()
-    assert first.stdout == second.stdout == f"{FORMER_DEFAULT}\n" and not hub.received
-    assert f"-m local:{DEFAULT}" in first.stderr and not second.stderr
-    assert fetch(DEFAULT).stdout == fetch().stdout != first.stdout
+@pytest.mark.parametrize("name", ["a/b", "a/b:Q8_0", "./tiny", "tiny/model.safetensors"])
+def test_a_safetensors_model_is_refused_with_the_way_to_a_gguf(hub, name):
+    hub.repositories["a/b"] = SAFETENSORS
+    write("tiny/model.safetensors", "")
+    error = run("ask", "-m", f"local:{name}", "Hello", code=2).stderr
+    assert "safetensors model" in error and "-m local:FILE.gguf" in error and not hub.downloaded
 
 
-def test_the_former_default_keeps_its_engine_and_its_settings(monkeypatch):
-    monkeypatch.setattr(weights, "find_spec", lambda name: name not in ("xllamacpp", "gguf"))
-    monkeypatch.setattr(weights.hub, "cached", lambda repository: None)
-    monkeypatch.setattr(weights.safetensors, "is_ready", lambda model: model == FORMER_DEFAULT)
-    assert weights.fetch("", 8192, print) == FORMER_DEFAULT
-    with pytest.raises(ReactError, match="extra `local`"):
-        weights.fetch(str(write("m.gguf", "")), 8192, print)
+def test_a_cached_safetensors_model_is_refused_without_the_network(hub, monkeypatch):
+    hub.repositories["a/b"] = SAFETENSORS
+    download = "from reactcli.models.embedded import hub; hub.download('a/b', hub.listing('a/b'), 0, str)"
+    subprocess.run([sys.executable, "-c", download], check=True)
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
+    assert "safetensors model" in run("ask", "-m", "local:a/b", "Hello", code=2).stderr
 
-    contexts = []
-    monkeypatch.setattr(Engine, "__init__", lambda _, model, context, *rest: contexts.append(context))
-    monkeypatch.setattr(Engine, "reply", lambda *_: (yield from ()) or Reply("Hi"))
-    write("tools.toml", f'model = "local"\n[models."local:{FORMER_DEFAULT}"]\ncontext = 4000')
-    assert Agent.load("tools.toml")("Hello").answer == "Hi" and contexts == [4000]
+
+def test_the_default_model_may_be_named_by_its_safetensors(hub):
+    hub.repositories[DEFAULT] = GGUFS
+    assert fetch(DEFAULT_SOURCE).stdout.endswith("m-Q4_K_M.gguf\n")
+
+
+def test_a_conversation_that_was_saved_on_safetensors_continues_on_another_model(hub, model):
+    hub.repositories["a/b"] = SAFETENSORS
+    save(
+        {"type": "setup", "model": "local:a/b"},
+        {"type": "user", "text": "Remember 41."},
+        {"type": "reply", "text": "Noted."},
+        {"type": "end", "status": "answered", "answer": "Noted."},
+    )
+    assert "-m" in run("ask", "-r", "abc123", "And now?", code=2).stderr
+    model.script("It was 41.")
+    assert run("ask", "-r", "abc123", "-m", CHAT, "And now?").stdout == "It was 41.\n"
+    assert "Remember 41." in model.last
 
 
 @pytest.mark.parametrize(
@@ -153,7 +160,7 @@ def test_a_network_fault_does_not_start_the_larger_download(hub, monkeypatch):
 def test_a_model_that_is_not_there(hub):
     hub.repositories["a/empty"] = files("README.md")
     assert "does not serve" in fetch("a/typo").stderr
-    assert "neither a GGUF file nor safetensors" in fetch("a/empty").stderr
+    assert "has no GGUF file" in fetch("a/empty").stderr
     assert "There is no file" in fetch("typo.gguf").stderr
     shutil.copy(write("m-00001-of-00003.gguf", "x"), "m-00003-of-00003.gguf")
     assert "m-00002-of-00003.gguf" in fetch("m-00001-of-00003.gguf").stderr

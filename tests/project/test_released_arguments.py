@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from reactcli import Agent, Result, action
+from reactcli import Agent, ReactError, Result, action
 from tests.support.command import saved_files, write
 from tests.support.model import WIRES, call
 from tests.support.tools import observations, square
@@ -53,9 +53,10 @@ def test_keys_and_the_model_are_found_in_dotenv(model, monkeypatch):
     assert model.received[0].headers["authorization"] == "Bearer sk-found-12345"
 
 
-@pytest.mark.parametrize("limit", [{"max_steps": 0}, {"token_budget": -5}, {"timeout": 0}])
-def test_a_limit_that_is_already_spent_gives_a_result(agent, model, limit):
-    assert agent(**limit)("go").status == "limit" and not model.requests
+@pytest.mark.parametrize("limit", [{"max_steps": 0}, {"token_budget": -5}, {"timeout": 0}, {"max_cost": 0}])
+def test_a_limit_of_zero_or_less_is_refused(agent, limit):
+    with pytest.raises(ReactError, match=f"{next(iter(limit))} must be .* above 0"):
+        agent(**limit)
 
 
 def test_allow_takes_any_collection_and_approve_may_refuse(agent, model):

@@ -28,16 +28,19 @@ TABLES = [
     'sep=;\nid;question;tag\n1;Café, or tea?;a\n2;"Two\nlines";b',
     'id\tquestion\ttag\n1\tCafé, or tea?\ta\n2\t"Two\nlines"\tb\n',
     'My questions,,\n\n ID , Question ,tag\n1, "Café, or tea?",a\n,,\n\n2,"Two\nlines",b\n',
-    '{"id": "1", "Question": "Café, or tea?", "tag": "a"}\r\n\n'
-    '{"id": "2", "question": "Two\\nlines", "tag": "b"}',
 ]
+JSON_LINES = (
+    '{"id": "1", "Question": "Café, or tea?", "tag": "a"}\r\n\n'
+    '{"id": "2", "question": "Two\\nlines", "tag": "b"}'
+)
+FILES = [*((text, "q.csv") for text in TABLES), (JSON_LINES, "q.jsonl")]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("source", ["q.csv", "stdin"])
-@pytest.mark.parametrize("text", TABLES, ids=range(len(TABLES)))
-def test_tables(text, source, encoding):
-    rows = read_rows(text.encode(encoding), source)
+@pytest.mark.parametrize("is_piped", [False, True])
+@pytest.mark.parametrize(("text", "name"), FILES, ids=range(len(FILES)))
+def test_tables(text, name, is_piped, encoding):
+    rows = read_rows(text.encode(encoding), "stdin" if is_piped else name)
     expected = [("1", "Café, or tea?", {"tag": "a"}), ("2", "Two\nlines", {"tag": "b"})]
     assert [(row.id, row.question, row.columns) for row in rows] == expected
 
@@ -45,6 +48,24 @@ def test_tables(text, source, encoding):
 def test_plain_lines_keep_their_commas_and_quotes():
     lines = ["Which question, please?", 'Say "hi", then; stop', "question"]
     assert [row.question for row in read_rows("\r\n\r\n".join(lines), "q.txt")] == lines
+
+
+@pytest.mark.parametrize("source", ["q.txt", "q.md"])
+@pytest.mark.parametrize(
+    ("text", "form"),
+    [
+        ('{"question": "Who?"}\n{"question": "Why?"}', "json"),
+        ('["Who?", "Why?"]', "json"),
+        ("id,question\n1,Who?\n2,Why?", "csv"),
+        ("Item ID\tQuestion\r\n1\tWho?\r\n2\tWhy?\r\n", "csv"),
+        ("question\nWho?\nWhy?", "csv"),
+    ],
+)
+def test_a_text_file_that_looks_like_another_format_needs_the_flag(source, text, form):
+    with pytest.raises(ReactError, match=f"looks like .* --format {form} .* --format lines"):
+        asked(text, source)
+    assert asked(text, source, format=form) == ["Who?", "Why?"]
+    assert asked(text, source, format="lines") == text.splitlines()
 
 
 def test_column_and_template():
@@ -67,6 +88,7 @@ def test_column_and_template():
         ("stdin", "id,prompt\n1,Hi", "line 1.*prompt"),
         ("stdin", "questoin\nHi", "line 1.*questoin"),
         ("a.csv", "", "no questions"),
+        ("a.csv", JSON_LINES, "looks like JSON.*--format json"),
     ],
 )
 def test_what_is_ambiguous_is_refused_with_its_line(source, text, complaint):

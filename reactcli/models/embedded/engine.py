@@ -1,4 +1,4 @@
-"""The embedded model as a provider. llama.cpp runs GGUF files, and mistral.rs runs safetensors."""
+"""The embedded model as a provider. It runs a GGUF file on llama.cpp."""
 
 import os
 import queue
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from reactcli.core.deadline import Deadline
@@ -17,21 +17,16 @@ from reactcli.core.messages import Json, Reply
 from reactcli.models.base import ReplyStream, Request
 from reactcli.models.embedded import weights
 
+if TYPE_CHECKING:
+    from reactcli.models.embedded.llama import Llama
+
 MAX_OUTPUT_TOKENS = 1024
 
 _Outcome = Delta | Notice | Reply | ReactError
 
 
-class Runtime(Protocol):
-    """A model in memory."""
-
-    busy: threading.Lock  # one request at a time keeps greedy answers repeatable
-
-    def reply(self, request: Request, options: Json) -> ReplyStream: ...
-
-
 # The agents of one process share a model, which is freed when the last of them is closed.
-_loaded: WeakValueDictionary[tuple[weights.Weights, int], Runtime] = WeakValueDictionary()
+_loaded: "WeakValueDictionary[tuple[Path, int], Llama]" = WeakValueDictionary()
 _loading = threading.Lock()
 
 
@@ -40,9 +35,9 @@ class Engine:
         self._model, self._context, self._say = model, context, say
         self._options = {"temperature": 0.0, **options}
         self._limit = self._options.pop("max_output_tokens", MAX_OUTPUT_TOKENS)
-        self._runtime: Runtime | None = None
+        self._runtime: Llama | None = None
 
-    def load(self) -> Runtime:
+    def load(self) -> "Llama":
         with _loading:
             if self._runtime is None:
                 key = weights.fetch(self._model, self._context, self._say), self._context
@@ -69,19 +64,15 @@ class Engine:
         return outcome
 
 
-def _start(model: weights.Weights, context: int, say: Warn) -> Runtime:
-    if isinstance(model, Path):
-        # Read on import. By default, waiting threads spin so long that a busy machine is many times slower.
-        os.environ.setdefault("GOMP_SPINCOUNT", "500")
-        from reactcli.models.embedded.llama import Llama
+def _start(model: Path, context: int, say: Warn) -> "Llama":
+    # Read on import. By default, waiting threads spin so long that a busy machine is many times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "500")
+    from reactcli.models.embedded.llama import Llama
 
-        return Llama(model, context, say)
-    from reactcli.models.embedded.mistral import Mistral
-
-    return Mistral(model, say)
+    return Llama(model, context, say)
 
 
-def _generate(runtime: Runtime, request: Request, options: Json, put: Callable[[_Outcome], None]) -> None:
+def _generate(runtime: "Llama", request: Request, options: Json, put: Callable[[_Outcome], None]) -> None:
     try:
         with runtime.busy, closing(runtime.reply(request, options)) as stream:
             while not request.deadline.is_cancelled:

@@ -33,7 +33,7 @@ class Llama:
         key = digest(f"{model.resolve()} {size} {model.stat().st_mtime_ns} {VERSION}")
         _try_once(model, context, key)
         folder = user_folder("cache") / "states"
-        self.busy = threading.Lock()
+        self.busy = threading.Lock()  # one request at a time keeps greedy answers repeatable
         self._server = Server(model, context, folder)
         self._states = States(self._server, folder, key)
         self._held = ""  # the prefix that the engine's state begins with

@@ -8,12 +8,6 @@ from reactcli.core.errors import UsageError
 GB = 1e9
 
 
-def used_memory() -> float:
-    import psutil
-
-    return float(psutil.Process().memory_info().rss)
-
-
 def free_memory() -> float:
     import psutil
 

@@ -1,44 +1,44 @@
-"""From what follows `local:` to a model on this machine, downloading it if need be."""
+"""Resolves the name after `local:` to a GGUF file on this machine, and downloads it if necessary."""
 
 import os
-from contextlib import suppress
+from fnmatch import fnmatch
 from importlib.util import find_spec
 from pathlib import Path
 
 from reactcli.core.errors import AccountError, UsageError, Warn
 from reactcli.core.files import make_private_folder, user_folder
 from reactcli.core.install import command_for_extra
-from reactcli.models.embedded import gguf_files, hub, room, safetensors
+from reactcli.models.embedded import gguf_files, hub, room
 
 DEFAULT = "ggml-org/SmolLM3-3B-GGUF"
-DEFAULT_SOURCE = "HuggingFaceTB/SmolLM3-3B"  # converted, where the hub does not serve the GGUF
-FORMER_DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-_CONVERTED_SHARE = 0.32  # of the source's size
+DEFAULT_SOURCE = "HuggingFaceTB/SmolLM3-3B"  # its safetensors are converted if the hub does not serve DEFAULT
 
-Weights = Path | str  # a GGUF file, or the name of a model in safetensors
-
-
-def is_installed(*engine: str) -> bool:
-    """Whether the packages are here for this engine, or for either. An older install has only mistralrs."""
-    if not engine:
-        return is_installed("xllamacpp") or is_installed("mistralrs")
-    return all(find_spec(name) for name in (*engine, "huggingface_hub", "filelock"))
+_CONVERTED_SIZE_RATIO = 0.32  # the size of the GGUF file, as a fraction of the safetensors
+_SOURCE_PATTERNS = [
+    "config.json",
+    "generation_config.json",
+    "tokenizer*",
+    "chat_template.*",
+    "model*.safetensors*",
+]
 
 
-def require_engine(*engine: str) -> None:
-    if not is_installed(*engine):
+def is_installed() -> bool:
+    return all(find_spec(name) for name in ("xllamacpp", "gguf", "huggingface_hub", "filelock"))
+
+
+def require_engine() -> None:
+    if not is_installed():
         raise UsageError(f"The embedded model needs the extra `local`: {command_for_extra('local')}")
 
 
-def on_disk(model: str) -> Weights | None:
-    """The model, if it can run without a download. An empty name is the default."""
-    if not model:
-        return on_disk(DEFAULT) or on_disk(FORMER_DEFAULT)
-    if _is_path(model):
+def on_disk(model: str) -> Path | None:
+    """Return the model's file if it can run without a download. An empty name means the default model."""
+    if _is_default(model):
+        model = DEFAULT
+    elif _is_path(model):
         return _at_path(model)
     repository, _, quantisation = model.partition(":")
-    if not quantisation and safetensors.is_ready(model):
-        return model
     if (folder := hub.cached(repository)) and (file := _gguf_in(folder, quantisation)):
         return file
     if model == DEFAULT and _converted().exists():
@@ -46,21 +46,21 @@ def on_disk(model: str) -> Weights | None:
     return None
 
 
-def fetch(model: str, context: int, say: Warn) -> Weights:
+def fetch(model: str, context: int, say: Warn) -> Path:
     require_engine()
-    found = on_disk(model)
-    if found == FORMER_DEFAULT and not model:
-        _mention_new_default(say)
-    if found:
-        require_engine("xllamacpp" if isinstance(found, Path) else "mistralrs")
+    if found := on_disk(model):
         return found
+    if not _is_default(model):
+        return _download(model, context, say)
     try:
-        return _download(model or DEFAULT, context, say)
+        return _download(DEFAULT, context, say)
     except hub.NotServedError:
-        if model not in ("", DEFAULT):
-            raise
-    say(f"The hub does not serve {DEFAULT}, so {DEFAULT_SOURCE} is converted instead.")
+        say(f"The hub does not serve {DEFAULT}, so {DEFAULT_SOURCE} is converted instead.")
     return _convert_default(context, say)
+
+
+def _is_default(model: str) -> bool:
+    return model in ("", DEFAULT, DEFAULT_SOURCE)
 
 
 def _is_path(model: str) -> bool:
@@ -68,13 +68,26 @@ def _is_path(model: str) -> bool:
     return is_bare_file or model.startswith((".", "/", "~")) or os.path.exists(model)
 
 
-def _at_path(model: str) -> Weights:
+def _at_path(model: str) -> Path:
     path = Path(os.path.expanduser(model)).absolute()
-    if os.path.isfile(path) or path.suffix.lower() == ".gguf":
-        gguf_files.size_of(path)  # raises if a part is missing
-        return Path(gguf_files.parts(str(path))[0])
-    safetensors.on_disk(model)  # raises if the folder is not a model
-    return model
+    if path.suffix.lower() == ".safetensors" or _has_safetensors(path):
+        raise _safetensors_error(model)
+    if not os.path.isfile(path) and path.suffix.lower() != ".gguf":
+        raise UsageError(f"{path} is not a GGUF file. Name one, as in -m local:model.gguf.")
+    gguf_files.size_of(path)  # raises if a part is missing
+    return Path(gguf_files.parts(str(path))[0])
+
+
+def _has_safetensors(folder: Path | None) -> bool:
+    return folder is not None and os.path.isdir(folder) and any(folder.glob("*.safetensors"))
+
+
+def _safetensors_error(model: str) -> UsageError:
+    return UsageError(
+        f"{model} is a safetensors model, and the embedded engine runs only GGUF files.\n"
+        "Name a GGUF version of it with -m local:HUB_ID or -m local:FILE.gguf, or use the default model "
+        "with -m local. A saved conversation continues on the model that -m names."
+    )
 
 
 def _gguf_in(folder: Path, quantisation: str) -> Path | None:
@@ -85,17 +98,24 @@ def _gguf_in(folder: Path, quantisation: str) -> Path | None:
     return None
 
 
-def _download(model: str, context: int, say: Warn) -> Weights:
+def _download(model: str, context: int, say: Warn) -> Path:
     repository, _, quantisation = model.partition(":")
-    files = hub.listing(repository)
-    if not quantisation and (safetensors.among(files) or not gguf_files.models(files)):
-        require_engine("mistralrs")
-        safetensors.download(repository, files, say)
-        return repository
-    if not (name := gguf_files.choose(files, quantisation)):
-        offered = ", ".join(gguf_files.models(files)) or "none"
-        raise UsageError(f"Name a GGUF file of {repository} by its ending, as in :Q8_0. It has: {offered}.")
-    require_engine("xllamacpp")
+    try:
+        files = hub.listing(repository)
+    except AccountError:
+        if _has_safetensors(hub.cached(repository)):  # the cache can explain it without the network
+            raise _safetensors_error(repository) from None
+        raise
+    available = gguf_files.models(files)
+    if not available:
+        if any(name.endswith(".safetensors") for name in files):
+            raise _safetensors_error(repository)
+        raise UsageError(f"{repository} has no GGUF file. Name another model.")
+    name = gguf_files.choose(files, quantisation)
+    if not name:
+        raise UsageError(
+            f"Name a GGUF file of {repository} by its ending, as in :Q8_0. It has: {', '.join(available)}."
+        )
     wanted = {part: files.get(part, 0) for part in gguf_files.parts(name)}
     memory = gguf_files.memory_needed(sum(wanted.values()), context)
     return hub.download(repository, wanted, memory, say) / name
@@ -106,7 +126,6 @@ def _converted() -> Path:
 
 
 def _convert_default(context: int, say: Warn) -> Path:
-    require_engine("xllamacpp", "gguf")
     from filelock import FileLock
 
     from reactcli.models.embedded.convert import convert
@@ -116,10 +135,11 @@ def _convert_default(context: int, say: Warn) -> Path:
     try:
         make_private_folder(target.parent)
         with FileLock(target.with_suffix(".lock")):
-            if not target.exists():  # or another process has just done it
+            if not target.exists():  # another process may have converted it while this one waited
                 draft.unlink(missing_ok=True)
-                source = safetensors.on_disk(DEFAULT_SOURCE) or _download_source(context, say)
-                room.require_disk(target.parent, safetensors.size_of(source) * _CONVERTED_SHARE)
+                source = _cached_source() or _download_source(context, say)
+                source_size = sum(file.stat().st_size for file in source.glob("*.safetensors"))
+                room.require_disk(target.parent, source_size * _CONVERTED_SIZE_RATIO)
                 say("Converting the model. This takes a minute or two, once.")
                 convert(source, draft)
                 draft.rename(target)
@@ -128,21 +148,27 @@ def _convert_default(context: int, say: Warn) -> Path:
     return target
 
 
+def _cached_source() -> Path | None:
+    """Return the default model's safetensors, unless an interrupted download left some files out."""
+    folder = hub.cached(DEFAULT_SOURCE)
+    if folder is None:
+        return None
+    shards = sorted(folder.glob("*.safetensors"))
+    if not shards:
+        return None
+    expected_shards = int(shards[0].stem.partition("-of-")[2] or 1)
+    required = ["config.json", "tokenizer.json", "tokenizer_config.json"]
+    if len(shards) < expected_shards or not all((folder / name).exists() for name in required):
+        return None
+    return folder
+
+
 def _download_source(context: int, say: Warn) -> Path:
-    files = safetensors.among(hub.listing(DEFAULT_SOURCE))
-    size = int(sum(files.values()) * _CONVERTED_SHARE)
+    files = {
+        name: size
+        for name, size in hub.listing(DEFAULT_SOURCE).items()
+        if any(fnmatch(name, pattern) for pattern in _SOURCE_PATTERNS)
+    }
+    size = int(sum(files.values()) * _CONVERTED_SIZE_RATIO)
     room.require_disk(_converted().parent, size)
     return hub.download(DEFAULT_SOURCE, files, gguf_files.memory_needed(size, context), say, spare_disk=size)
-
-
-def _mention_new_default(say: Warn) -> None:
-    told = user_folder("cache") / "models" / "told-of-new-default"
-    if told.exists():
-        return
-    say(
-        f"Using {FORMER_DEFAULT}, which is on this machine. The default is now SmolLM3-3B, which is better "
-        f"with tools and needs less memory. To download it, run once with -m local:{DEFAULT}"
-    )
-    with suppress(OSError):
-        make_private_folder(told.parent)
-        told.touch()
