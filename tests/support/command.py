@@ -11,6 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.support.fork_server import ForkedProcess
+
 ROOT = Path(__file__).parents[2]
 COMMAND = os.environ.get("REACTCLI_TEST_COMMAND") or str(Path(sys.executable).with_name("reactcli"))
 PATIENCE = 60  # never a measure of speed, only a way out of a hang
@@ -30,9 +32,10 @@ def start(*arguments, env=None, **options):
     """In a session of its own, so that it has no terminal to ask for approval."""
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     command = [COMMAND, *map(str, arguments)]
-    return subprocess.Popen(
-        command, env=os.environ | (env or {}), start_new_session=True, **streams | options
-    )
+    environment = os.environ | (env or {})
+    if "preexec_fn" in options or _needs_new_interpreter(environment):
+        return subprocess.Popen(command, env=environment, start_new_session=True, **streams | options)
+    return ForkedProcess(command, env=environment, **streams | options)
 
 
 def finish(process, stdin=None, patience=PATIENCE):
@@ -46,10 +49,27 @@ def finish(process, stdin=None, patience=PATIENCE):
 
 
 def run(*arguments, stdin=None, code=0, patience=PATIENCE, **options):
+    """Run the command to its end, and check its exit code."""
     piped = {} if stdin is None else {"stdin": subprocess.PIPE}
     done = finish(start(*arguments, **piped, **options), stdin, patience)
     assert done.returncode == code, done.stderr + done.stdout
     return done
+
+
+def _needs_new_interpreter(environment):
+    """A fork cannot test another installation, or see the variables that Python reads at startup."""
+    if "REACTCLI_TEST_COMMAND" in environment or "COVERAGE_PROCESS_START" in environment:
+        return True
+    return _startup_variables(environment) != _USUAL_STARTUP_VARIABLES
+
+
+def _startup_variables(environment):
+    names = [name for name in environment if name.startswith(("PYTHON", "LC_", "LANG", "TZ"))]
+    return {name: environment[name] for name in names}
+
+
+_USUAL_STARTUP_VARIABLES = _startup_variables(os.environ)
+_USUAL_STARTUP_VARIABLES.pop("PYTHONDONTWRITEBYTECODE", None)  # every test removes it
 
 
 def shell(script, **options):
