@@ -1,3 +1,3 @@
-"""What every layer speaks: messages, events and errors, and a little plumbing."""
+"""The messages, events and errors that every layer uses, and a few low-level utilities."""
 
 __version__ = "0.3.0"

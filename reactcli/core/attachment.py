@@ -1,4 +1,4 @@
-"""An image, a PDF or a long text that goes with a message. Its bytes are kept apart from the message."""
+"""An image, a PDF or a long text attached to a message. Its bytes are stored separately from the message."""
 
 import base64
 import hashlib
@@ -13,7 +13,9 @@ from reactcli.core.words import counted
 
 MediaType = Literal["image/png", "image/jpeg", "application/pdf", "text/plain"]
 
-MOST_PAGES, MOST_BYTES = 100, 20_000_000  # of images and PDFs, that every provider takes in one request
+# The pages and bytes of images and PDFs that every provider accepts in one request.
+MOST_PAGES = 100
+MOST_BYTES = 20_000_000
 SHA256 = re.compile("[0-9a-f]{64}")
 
 
@@ -23,35 +25,39 @@ class Attachment:
     media_type: MediaType
     sha256: str
     size: int  # in bytes
-    about: str = ""  # such as "a PDF of 3 pages"
-    text_size: int = 0  # of its text, in bytes. An image and a scan have none
-    tokens: int = 0  # roughly, if it is sent as it is. 0 if it can only be sent as text
+    about: str = ""  # a short description, such as "a PDF of 3 pages"
+    text_size: int = 0  # the size of its text in bytes, which is 0 for an image or a scan
+    tokens: int = 0  # the estimated tokens if it is sent natively, or 0 if it can only be sent as text
     pages: int = 1
-    is_optional: bool = False  # it came with a folder, so a model that cannot take it is no error
-    notes: tuple[str, ...] = ()  # sentences that tell the model what its text lacks
-    original_sha256: str = ""  # of the file that it was made from, where that differs from its own bytes
-    source: Any = field(default=None, init=False, repr=False, compare=False)  # its bytes, or their file
+    # True if it was attached as part of a directory. It is then no error if the model cannot read it.
+    is_optional: bool = False
+    notes: tuple[str, ...] = ()  # sentences that tell the model what is missing from the text
+    original_sha256: str = ""  # the hash of the original file, if converting it changed the bytes
+    source: Any = field(default=None, init=False, repr=False, compare=False)  # the bytes, or a Path to them
 
     def __post_init__(self) -> None:
-        if not SHA256.fullmatch(self.sha256):  # it names a file
-            raise ValueError("it is no SHA-256")
+        if not SHA256.fullmatch(self.sha256):  # the hash is used as a file name
+            raise ValueError("sha256 is not a valid SHA-256 hash")
 
     @classmethod
-    def of(cls, data: bytes, name: str, media_type: MediaType, about: str, **facts: Any) -> "Attachment":
-        attachment = cls(name, media_type, hashlib.sha256(data).hexdigest(), len(data), about, **facts)
+    def of(cls, data: bytes, name: str, media_type: MediaType, about: str, **fields: Any) -> "Attachment":
+        attachment = cls(name, media_type, hashlib.sha256(data).hexdigest(), len(data), about, **fields)
         attachment.keep_in(data)
         return attachment
 
     @classmethod
     def of_text(cls, utf8: bytes, name: str, notes: Iterable[str] = ()) -> "Attachment":
-        lines = utf8.count(b"\n") + (not utf8.endswith(b"\n"))
-        about = f"a text of {counted(lines, 'line')} and {counted(len(utf8), 'byte')}"
+        line_count = utf8.count(b"\n")
+        if not utf8.endswith(b"\n"):
+            line_count += 1
+        about = f"a text of {counted(line_count, 'line')} and {counted(len(utf8), 'byte')}"
         return cls.of(utf8, name, "text/plain", about, text_size=len(utf8), notes=tuple(notes))
 
     def keep_in(self, source: bytes | Path) -> None:
         object.__setattr__(self, "source", source)
 
     def read(self) -> bytes:
+        """Return the attachment's bytes. Raises UsageError if the saved copy is missing or damaged."""
         if isinstance(self.source, bytes):
             return self.source
         if self.source and self.source.is_file() and self.source.stat().st_size == self.size:
@@ -61,6 +67,7 @@ class Attachment:
         raise UsageError(f"The saved copy of {self.name} is missing or damaged.")
 
     def is_sound(self) -> bool:
+        """Return whether the attachment's bytes can still be read."""
         try:
             self.read()
         except (UsageError, OSError):
@@ -81,21 +88,21 @@ class Attachment:
 
     @property
     def is_picture(self) -> bool:
-        """An image or a scan, which has no text to send in its place."""
+        """Whether this is an image or a scanned PDF, which has no text that could be sent instead."""
         return not (self.is_text or self.text_size)
 
-    def changed(self, **changes: Any) -> "Attachment":
-        """A copy with the same bytes."""
+    def copy_with(self, **changes: Any) -> "Attachment":
+        """Return a copy with the given fields changed and the same bytes."""
         copy = replace(self, **changes)
         copy.keep_in(self.source)
         return copy
 
     def as_optional(self) -> "Attachment":
-        return self.changed(is_optional=True)
+        return self.copy_with(is_optional=True)
 
     @property
     def marker(self) -> str:
-        """What stands for it in a message's text."""
+        """The tag that represents the attachment in the text of a message."""
         return f'<file name="{self.name}" is="{self.about}"/>'
 
     def base64(self) -> str:

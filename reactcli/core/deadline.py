@@ -1,4 +1,4 @@
-"""When a question has to stop: at its time limit, or when it is cancelled."""
+"""The time limit and the cancellation of a run."""
 
 import math
 import threading
@@ -10,20 +10,22 @@ from reactcli.core.errors import InterruptError, LimitError, ReactError
 
 
 class Deadline:
-    """A time limit that any thread may cut short.
+    """A time limit that any thread can cancel early.
 
-    One made `within` another ends no later than that, and to cancel either is to cancel both.
+    A deadline that has a parent expires no later than the parent. Cancelling either one cancels both.
     """
 
     def __init__(self, seconds: float | None = None, within: "Deadline | None" = None) -> None:
         self._seconds = seconds
-        self._end = math.inf if seconds is None else time.monotonic() + seconds
+        self._expires_at = math.inf if seconds is None else time.monotonic() + seconds
         self._cancelled = threading.Event()
-        self._stoppers: list[Callable[[], object]] = []
+        self._cancel_callbacks: list[Callable[[], object]] = []
         if within:
-            self._cancelled, self._stoppers = within._cancelled, within._stoppers
-            if within._end < self._end:
-                self._seconds, self._end = within._seconds, within._end
+            self._cancelled = within._cancelled
+            self._cancel_callbacks = within._cancel_callbacks
+            if within._expires_at < self._expires_at:
+                self._seconds = within._seconds
+                self._expires_at = within._expires_at
 
     @property
     def is_cancelled(self) -> bool:
@@ -31,52 +33,55 @@ class Deadline:
 
     @property
     def remaining(self) -> float:
+        """The number of seconds left, which is 0 after a cancellation."""
         if self.is_cancelled:
             return 0.0
-        return max(0.0, self._end - time.monotonic())
+        return max(0.0, self._expires_at - time.monotonic())
 
     def cancel(self) -> None:
         self._cancelled.set()
-        for stop in list(self._stoppers):
-            stop()
+        for callback in list(self._cancel_callbacks):
+            callback()
 
-    def error(self, last_fault: object = "") -> ReactError:
+    def error(self, last_error: object = "") -> ReactError:
+        """Return the error that reports the cancellation or the timeout."""
         if self.is_cancelled:
             return InterruptError("Cancelled.")
-        cause = f" Last fault: {last_fault}" if last_fault else ""
+        cause = f" Last fault: {last_error}" if last_error else ""
         return LimitError(
             f"Stopped at the time limit of {self._seconds:g} s; raise it with --timeout.{cause}"
         )
 
     def check(self) -> None:
+        """Raise an error if the deadline has expired or was cancelled."""
         if not self.remaining:
             raise self.error()
 
     def sleep(self, seconds: float) -> None:
-        """Wait, and raise as soon as the deadline ends."""
+        """Sleep, but raise an error as soon as the deadline expires or is cancelled."""
         self._cancelled.wait(min(seconds, self.remaining))
         self.check()
 
     @contextmanager
-    def on_cancel(self, stop: Callable[[], object]) -> Iterator[None]:
-        """Call `stop` if the question is cancelled during this block."""
-        self._stoppers.append(stop)
+    def on_cancel(self, callback: Callable[[], object]) -> Iterator[None]:
+        """Call `callback` if the deadline is cancelled before or during the block."""
+        self._cancel_callbacks.append(callback)
         try:
             if self.is_cancelled:
-                stop()
+                callback()
             yield
         finally:
-            self._stoppers.remove(stop)
+            self._cancel_callbacks.remove(callback)
 
     @contextmanager
-    def on_end(self, stop: Callable[[], object]) -> Iterator[None]:
-        """Call `stop` if the question is cancelled, or its time runs out, during this block."""
-        timer = threading.Timer(min(self.remaining + 0.01, threading.TIMEOUT_MAX), stop)
+    def on_end(self, callback: Callable[[], object]) -> Iterator[None]:
+        """Call `callback` if the deadline is cancelled or expires before or during the block."""
+        timer = threading.Timer(min(self.remaining + 0.01, threading.TIMEOUT_MAX), callback)
         timer.daemon = True
-        if self._end != math.inf:
+        if self._expires_at != math.inf:
             timer.start()
         try:
-            with self.on_cancel(stop):
+            with self.on_cancel(callback):
                 yield
         finally:
             timer.cancel()

@@ -1,4 +1,4 @@
-"""Lends variables to `os.environ`, where Python tools look for them, and takes them back."""
+"""Temporary overrides of `os.environ`, which is where Python tools look for their variables."""
 
 import os
 import threading
@@ -6,34 +6,36 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _lock = threading.Lock()
-_originals: dict[str, str | None] = {}
-_loans: dict[str, list[str]] = {}  # several agents may be open at once; the latest loan stands
+_originals: dict[str, str | None] = {}  # None for a variable that was not set
+# Several agents may be open at once and override the same variable. The latest override wins.
+_overrides: dict[str, list[str]] = {}
 
 
 @contextmanager
 def lending(name: str, value: str) -> Iterator[None]:
+    """Set an environment variable for the duration of the block."""
     with _lock:
         _originals.setdefault(name, os.environ.get(name))
-        _loans.setdefault(name, []).append(value)
+        _overrides.setdefault(name, []).append(value)
         os.environ[name] = value
     try:
         yield
     finally:
-        _take_back(name, value)
+        _remove_override(name, value)
 
 
-def _take_back(name: str, value: str) -> None:
+def _remove_override(name: str, value: str) -> None:
     with _lock:
-        _loans[name].remove(value)
-        standing = _loans[name][-1] if _loans[name] else _originals.pop(name)
-        if standing is None:
+        _overrides[name].remove(value)
+        restored = _overrides[name][-1] if _overrides[name] else _originals.pop(name)
+        if restored is None:
             os.environ.pop(name, None)
         else:
-            os.environ[name] = standing
+            os.environ[name] = restored
 
 
 def own_environment() -> dict[str, str]:
-    """The process's environment without the loans, which are not another agent's to see."""
+    """Return the process's environment without overrides, so that no agent sees another's variables."""
     with _lock:
         variables = {**os.environ, **_originals}
     return {name: value for name, value in variables.items() if value is not None}

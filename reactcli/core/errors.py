@@ -1,48 +1,48 @@
-"""Failures that reactcli explains in a line or two. Each carries its exit code."""
+"""The errors that reactcli reports with a short message. Each class defines its exit code."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-Warn = Callable[[str], None]  # tells the user of something that does not end the run
+Warn = Callable[[str], None]  # a callback that shows a warning to the user
 
 
 def ignore(_warning: str) -> None:
-    """A `Warn` for callers with nobody to tell."""
+    """Discard a warning. This is the `Warn` callback for callers that cannot show warnings."""
 
 
 class ReactError(Exception):
-    """The base of every error that reactcli raises on purpose."""
+    """The base class of every error that reactcli raises deliberately."""
 
     exit_code = 1
     status = "error"
 
 
 class UsageError(ReactError):
-    """Wrong usage, configuration or input."""
+    """The usage, the configuration or the input is invalid."""
 
     exit_code = 2
 
 
 class StoredResultError(UsageError):
-    """A job or a row of a batch was begun or finished for something other than what is asked now."""
+    """A stored job or batch row was started or finished for a different request than the current one."""
 
 
 class ProviderError(ReactError):
-    """The model could not be reached, or gave nothing usable."""
+    """The model could not be reached, or returned nothing usable."""
 
     exit_code = 3
 
 
 class AccountError(ProviderError):
-    """A bad key, a spent quota or an unknown model: every later request would fail too."""
+    """The API key is invalid, the quota is used up or the model is unknown, so later requests would fail."""
 
 
 class AnswerError(ProviderError):
-    """The model was asked again, and still gave no answer of the form that was wanted."""
+    """The model did not return an answer in the required format, even after being asked again."""
 
 
 class PassingError(ProviderError):
-    """A fault that another try may not meet."""
+    """A transient error, after which a retry may succeed."""
 
     def __init__(self, message: str, retry_after: float | None = None, rate_limited: bool = False) -> None:
         super().__init__(message)
@@ -51,7 +51,7 @@ class PassingError(ProviderError):
 
 
 class RejectedError(ProviderError):
-    """The server found fault with the request itself."""
+    """The server rejected the request as invalid."""
 
     def __init__(self, message: str, code: str = "") -> None:
         super().__init__(message)
@@ -59,15 +59,15 @@ class RejectedError(ProviderError):
 
 
 class NoToolSupportError(ProviderError):
-    """The model or its server takes no native tools."""
+    """The model or its server does not support native tool calls."""
 
 
 class MalformedCallError(ProviderError):
-    """The server checked the model's tool call itself, and threw it away."""
+    """The server validated the model's tool call, and discarded it as malformed."""
 
 
 class LimitError(ReactError):
-    """A limit of steps, tokens, money, time or repetition ended the run."""
+    """The run reached its limit on steps, tokens, cost, time or repeated calls."""
 
     exit_code = 4
     status = "limit"
@@ -78,7 +78,7 @@ class ContextError(LimitError):
 
 
 class CostError(LimitError):
-    """The next request could pass the limit on money."""
+    """The next request could exceed the cost limit."""
 
 
 class WaitingError(ReactError):
@@ -113,7 +113,7 @@ class InterruptError(ReactError):
 
 
 class Terminated(SystemExit):
-    """Raised on SIGTERM and SIGHUP, as KeyboardInterrupt is on Ctrl-C. Its code is the exit code."""
+    """Raised on SIGTERM and SIGHUP, like KeyboardInterrupt on Ctrl-C. `code` is the exit code."""
 
     code: int
 
@@ -123,24 +123,29 @@ class Terminated(SystemExit):
 
 @contextmanager
 def signals_unwrapped() -> Iterator[None]:
-    """Raise a signal as itself. One that lands in an import may come out as the cause of another error."""
+    """Re-raise a KeyboardInterrupt or Terminated that is the cause of another exception.
+
+    A signal that arrives during an import can be wrapped in this way.
+    """
     try:
         yield
     except Exception as error:
-        causes: list[BaseException] = [error]
-        while (cause := causes[-1].__cause__) and cause not in causes:
+        seen: list[BaseException] = [error]
+        cause = error.__cause__
+        while cause and cause not in seen:
             if isinstance(cause, KeyboardInterrupt | Terminated):
                 raise cause from None
-            causes.append(cause)
+            seen.append(cause)
+            cause = cause.__cause__
         raise
 
 
 class ToolError(Exception):
-    """A tool's failure, worded for the model. It becomes an Observation and never ends a run."""
+    """A tool failure, with a message for the model. It becomes an Observation and never ends the run."""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that names the nearest right spelling of `word`, or else the choices."""
+    """Return a sentence that suggests the closest match for `word`, or lists the choices if none is close."""
     from difflib import get_close_matches
 
     choices = {choice.lower(): choice for choice in known}

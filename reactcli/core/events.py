@@ -1,4 +1,4 @@
-"""What happens while a question is answered. Panels, `--jsonl` and `Agent.stream` all read these."""
+"""The events that a run emits. The terminal UI, `--jsonl` and `Agent.stream` all consume them."""
 
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
@@ -15,40 +15,40 @@ def _now() -> datetime:
 
 
 @dataclass(frozen=True)
-class Progress:
-    """Something that happens on the way to an answer."""
+class BaseStepEvent:
+    """The base class of every event except the final `Result`."""
 
-    # The sub-agent that it comes from, as "editor" or "editor/checker". Empty for the agent that was asked.
+    # The sub-agent that emitted the event, such as "editor" or "editor/checker". Empty for the main agent.
     agent: str = field(default="", kw_only=True)
     time: datetime = field(default_factory=_now, kw_only=True, repr=False, compare=False)
     conversation: str | None = field(default=None, kw_only=True, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
-class Question(Progress):
+class Question(BaseStepEvent):
     type: ClassVar = "question"
     text: str
 
 
 @dataclass(frozen=True)
-class Steered(Progress):
-    """A line that the user added, as it reaches the model."""
+class Steered(BaseStepEvent):
+    """A message that the user added during the run. It is emitted when the model receives the message."""
 
     type: ClassVar = "steering"
     text: str
 
 
 @dataclass(frozen=True)
-class Output(Progress):
-    """For the screen alone: the last of what a running command has printed."""
+class Output(BaseStepEvent):
+    """The latest output of a running command. It is only for display."""
 
     type: ClassVar = "output"
     text: str
 
 
 @dataclass(frozen=True)
-class Delta(Progress):
-    """A preview of a reply that is still being written. Later events hold the final text."""
+class Delta(BaseStepEvent):
+    """A preview of a reply that is still streaming. Later events contain the final text."""
 
     type: ClassVar = "delta"
     text: str
@@ -56,23 +56,23 @@ class Delta(Progress):
 
 
 @dataclass(frozen=True)
-class Thought(Progress):
+class Thought(BaseStepEvent):
     type: ClassVar = "thought"
     text: str
 
 
 @dataclass(frozen=True)
-class ToolCall(Progress):
+class ToolCall(BaseStepEvent):
     type: ClassVar = "call"
     id: str
     tool: str
     arguments: Json
-    # For the screen alone: what will run, if the user is about to be asked.
+    # A description of what will run, set if the user is about to be asked for approval. Only for display.
     preview: str | None = field(default=None, kw_only=True, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
-class ToolResult(Progress):
+class ToolResult(BaseStepEvent):
     type: ClassVar = "observation"
     id: str
     tool: str
@@ -82,8 +82,8 @@ class ToolResult(Progress):
 
 
 @dataclass(frozen=True)
-class Notice(Progress):
-    """A retry, a correction or a warning. Any preview before it is void."""
+class Notice(BaseStepEvent):
+    """A retry, a correction or a warning. It invalidates any earlier `Delta` preview."""
 
     type: ClassVar = "notice"
     text: str
@@ -108,7 +108,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Result:
-    """How a question ended. `str(result)` is the answer."""
+    """The outcome of a run. `str(result)` is the answer."""
 
     type: ClassVar = "result"
     answer: str | None = None
@@ -120,19 +120,19 @@ class Result:
     model: str | None = None
     conversation: str | None = None
     seconds: float = 0.0
-    value: Any = None  # the answer as the object that a schema asked for
+    value: Any = None  # the parsed answer, if a schema was given
     pending: list[Pending] = field(default_factory=list)
     charges: list[Charge] = field(default_factory=list, repr=False)
     time: datetime = field(default_factory=_now, repr=False, compare=False)
 
     @cached_property
     def cost(self) -> float | None:
-        """In usd. None if a model's price is unknown."""
+        """The total cost in USD, or None if a model's price is unknown."""
         return total_cost(self.charges)
 
     @property
     def status(self) -> str:
-        """`answered`, `error`, `limit`, `refused`, `waiting`, `unapproved` or `interrupted`."""
+        """One of `answered`, `error`, `limit`, `refused`, `waiting`, `unapproved` or `interrupted`."""
         return self.failure.status if self.failure else "answered"
 
     @property
@@ -144,7 +144,7 @@ class Result:
         return self.failure.exit_code if self.failure else 0
 
     def to_dict(self) -> dict[str, Any]:
-        """The object that `ask --json` prints."""
+        """Return the object that `ask --json` prints."""
         return {
             "status": self.status,
             "answer": self.answer,
@@ -166,11 +166,11 @@ class Result:
 
 StepEvent = Question | Steered | Delta | Output | Thought | ToolCall | ToolResult | Notice
 Event = StepEvent | Result
-P = TypeVar("P", bound=Progress)
+EventT = TypeVar("EventT", bound=BaseStepEvent)
 
 
 def event_to_dict(event: Event) -> Json:
-    """The object that `ask --jsonl` prints."""
+    """Return the object that `ask --jsonl` prints for an event."""
     time = event.time.isoformat(timespec="milliseconds")
     if isinstance(event, Result):
         return {"type": event.type, "time": time, **event.to_dict()}
@@ -181,6 +181,6 @@ def event_to_dict(event: Event) -> Json:
     return {"type": event.type, **fields}
 
 
-def from_sub_agent(event: P, name: str) -> P:
-    """A sub-agent's event, as the agent that called it passes it on."""
+def from_sub_agent(event: EventT, name: str) -> EventT:
+    """Return a copy of a sub-agent's event for the parent agent to emit, with `name` prepended to `agent`."""
     return replace(event, agent=f"{name}/{event.agent}".rstrip("/"))

@@ -1,4 +1,4 @@
-"""Where reactcli's own files are, and how files are written."""
+"""The locations of reactcli's own files, and helpers to hash, write and lock files."""
 
 import hashlib
 import os
@@ -13,6 +13,7 @@ from reactcli.core.decoding import read_lines_as_lf
 
 
 def user_folder(kind: Literal["config", "data", "cache"]) -> Path:
+    """Return reactcli's config, data or cache directory. If REACTCLI_HOME is set, it is all three."""
     if home := os.environ.get("REACTCLI_HOME"):
         return Path(home).expanduser().absolute()
     import platformdirs
@@ -22,21 +23,26 @@ def user_folder(kind: Literal["config", "data", "cache"]) -> Path:
 
 
 def make_home_absolute() -> None:
-    """Before a change of the working folder, from which REACTCLI_HOME may be given."""
+    """Make a relative REACTCLI_HOME absolute. Call this before changing the working directory."""
     if os.environ.get("REACTCLI_HOME"):
         os.environ["REACTCLI_HOME"] = str(user_folder("data"))
 
 
 def home_folder() -> Path:
-    """Unlike Path.home, it does not raise for a user who has none, as in a container."""
+    """Return the home directory. Unlike Path.home, never raise if there is none, as in some containers."""
     return Path(os.path.expanduser("~"))
 
 
 @cache
 def bundled(name: str) -> Path:
-    """tools.toml, agents/ or prompts/: inside the package in a wheel, beside it in a checkout."""
+    """Return the path of the bundled tools.toml, agents/ or prompts/.
+
+    They are inside the package in a wheel, and next to the package in a source checkout.
+    """
     package = Path(__file__).parents[1]
-    return (package / "bundled" if (package / "bundled").is_dir() else package.parent) / name
+    if (package / "bundled").is_dir():
+        return package / "bundled" / name
+    return package.parent / name
 
 
 def bundled_prompt(name: str) -> str:
@@ -44,7 +50,7 @@ def bundled_prompt(name: str) -> str:
 
 
 def digest(text: str) -> str:
-    """A short, stable name for some text."""
+    """Return a short, stable hash of `text`, as 16 hex digits."""
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
@@ -53,35 +59,40 @@ def file_digest(path: Path) -> bytes:
         return hashlib.file_digest(stream, "sha256").digest()
 
 
-def make_private_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        make_private_folder(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
+def make_private_folder(directory: Path) -> None:
+    """Create a directory and any missing parents, each accessible only to the user."""
+    if not directory.is_dir():
+        make_private_folder(directory.parent)
+        directory.mkdir(mode=0o700, exist_ok=True)
 
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """Make an OS error in this block name `path`. A failed write names no file, and a draft the wrong one."""
+    """Set `path` as the file name of any OSError that the block raises.
+
+    Otherwise a failed write would name no file, and a failed atomic write would name its temporary file.
+    """
     try:
         yield
     except OSError as error:
-        error.filename, error.filename2 = str(path), None
+        error.filename = str(path)
+        error.filename2 = None
         raise
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Write a file that takes the place of `path` whole or not at all, with the same permissions."""
+    """Yield a stream whose content atomically replaces `path` after the block, keeping its permissions."""
     target = Path(os.path.realpath(path))
-    with naming(path), tempfile.TemporaryDirectory(prefix=".reactcli-", dir=target.parent) as folder:
-        draft = Path(folder) / "draft"
-        with draft.open("wb") as stream:
+    with naming(path), tempfile.TemporaryDirectory(prefix=".reactcli-", dir=target.parent) as directory:
+        temp_file = Path(directory) / "draft"
+        with temp_file.open("wb") as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
         with suppress(FileNotFoundError):
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
+            temp_file.chmod(target.stat().st_mode)
+        temp_file.replace(target)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -94,37 +105,44 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def change_content(path: Path, data: bytes) -> None:
-    """Atomically, unless a new file in its place would differ in its links, owner or attributes."""
+    """Write a file, keeping its hard links, owner and extended attributes.
+
+    The write is atomic, unless replacing the file would lose any of those. It is then done in place.
+    """
     if not path.exists():
         write_atomically(path, data)
         return
     status = path.stat()
-    is_plain = (status.st_nlink, status.st_uid, status.st_gid) == (1, os.geteuid(), os.getegid())
-    with suppress(OSError, AttributeError):  # a system without extended attributes
-        is_plain = is_plain and not os.listxattr(path)
-    if is_plain:
+    is_replaceable = (status.st_nlink, status.st_uid, status.st_gid) == (1, os.geteuid(), os.getegid())
+    with suppress(OSError, AttributeError):  # some systems have no extended attributes
+        if is_replaceable and os.listxattr(path):
+            is_replaceable = False
+    if is_replaceable:
         write_atomically(path, data)
     else:
         overwrite(path, data)
 
 
 def overwrite(path: Path, data: bytes) -> None:
-    """In place. The file grows first, so that a full disk leaves it as it was."""
+    """Overwrite a file in place. The file is extended first, so that a full disk leaves it unchanged."""
     with naming(path), path.open("r+b") as stream:
-        size = stream.seek(0, os.SEEK_END)
+        old_size = stream.seek(0, os.SEEK_END)
         try:
-            with path.open("ab") as end:
-                end.write(data[size:])
+            with path.open("ab") as appender:
+                appender.write(data[old_size:])
         except OSError:
-            stream.truncate(size)
+            stream.truncate(old_size)
             raise
         stream.seek(0)
-        stream.write(data[:size])
+        stream.write(data[:old_size])
         stream.truncate(len(data))
 
 
 def try_lock(descriptor: int) -> bool:
-    """Become the only writer of an open file. The lock ends with the process, however it dies."""
+    """Take an exclusive lock on an open file, and return False if the file is already locked.
+
+    The lock is released when the process ends, even after a crash.
+    """
     import fcntl
 
     try:

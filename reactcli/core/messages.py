@@ -1,6 +1,7 @@
-"""What a conversation is made of, in no provider's shape."""
+"""The provider-neutral messages that make up a conversation, and helpers for their text and JSON."""
 
 import json
+import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,21 +11,22 @@ from reactcli.core.attachment import Attachment
 from reactcli.core.decoding import encodable
 
 Json = dict[str, Any]
-Stop = Literal["done", "length", "refusal", "pause", "full"]  # the last, of the context, is never saved
+# Why a reply ended. "full" means that the context window is full, and is never saved.
+Stop = Literal["done", "length", "refusal", "pause", "full"]
 Outcome = Literal["ok", "failed", "denied", "interrupted"]
 
-TOOL_NAME = "^[a-zA-Z0-9_-]{1,64}$"  # what every provider takes
+TOOL_NAME = "^[a-zA-Z0-9_-]{1,64}$"  # the tool names that every provider accepts
 CODE_TOOL = "run_code"
 MAX_NESTING = 64
 
-# Saved conversations are read by these words too, so they must stay as they are.
+# Denied calls are recognised by these texts, in saved conversations too, so the texts must not change.
 NOBODY_TO_ASK = "Not run: it needs approval, and nobody could be asked."
 DENIED_BY_USER = "Not run: the user denied this call."
 
 
 @dataclass(frozen=True)
 class ToolSpec:
-    """A tool as a model sees it."""
+    """The definition of a tool that is sent to the model."""
 
     name: str
     description: str
@@ -42,14 +44,14 @@ class ToolSpec:
 
     @property
     def bare_parameter(self) -> str | None:
-        """The parameter that may be given as bare text, without a JSON object around it."""
+        """The parameter that can be passed as plain text instead of in a JSON object, if there is one."""
         names = self.required or list(self.properties)[:1]
         return names[0] if len(names) == 1 else None
 
 
 @dataclass(frozen=True)
 class Usage:
-    """Tokens spent. `input_tokens` includes those read from and written to a cache."""
+    """Token counts. `input_tokens` includes the tokens read from and written to the prompt cache."""
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -66,7 +68,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class Call:
-    """A request to run a tool. One with a `problem` is answered with that problem and never run."""
+    """A tool call. If `problem` is set, the tool is not run, and the problem is returned as its result."""
 
     tool: str
     arguments: Json = field(default_factory=dict)
@@ -76,22 +78,27 @@ class Call:
 
 @dataclass(frozen=True)
 class User:
-    """Text in the user's role.
+    """A message with the user role. Its `kind` is one of:
 
-    Its kind is their question, a line that they add while it runs, a note on what happened between questions,
-    the loop's feedback, or a summary of older turns.
+    - question: the user's question.
+    - steering: a message that the user added during the run.
+    - note: a report of what happened between two questions.
+    - feedback: a correction from the agent loop.
+    - summary: a summary that replaces older turns.
     """
 
     text: str
     kind: Literal["question", "steering", "note", "feedback", "summary"] = "question"
-    attachments: tuple[Attachment, ...] = ()  # each has its marker in the text
-    files: dict[str, str] = field(default_factory=dict, compare=False)  # the version of each that is attached
-    files_digest: str = field(default="", compare=False)  # of their names and their bytes before conversion
+    attachments: tuple[Attachment, ...] = ()  # `text` contains the marker of each attachment
+    # The version of each attached file, by path.
+    files: dict[str, str] = field(default_factory=dict, compare=False)
+    # A digest of the attached files' names and of their bytes before conversion.
+    files_digest: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
 class Reply:
-    """One reply of the model. `native` is opaque, and goes back only to the provider named in `origin`."""
+    """One reply from the model. `native` is opaque, and is sent back only to the provider in `origin`."""
 
     text: str = ""
     thought: str = ""
@@ -101,29 +108,31 @@ class Reply:
     origin: str = ""
     native: Any = None
     model: str = ""
-    cost: float | None = None  # in usd, unless it is left to the price list
+    cost: float | None = None  # in USD, or None to look it up in the price list
 
     @property
     def shown_thought(self) -> str:
-        """The reasoning, with any text that stood beside a call."""
-        parts = [self.thought.strip(), self.text.strip() if self.calls else ""]
-        return "\n\n".join(filter(None, parts))
+        """The reasoning to display, followed by any text that accompanied the tool calls."""
+        parts = [self.thought.strip()]
+        if self.calls:
+            parts.append(self.text.strip())
+        return "\n\n".join(part for part in parts if part)
 
 
 @dataclass(frozen=True)
 class Observation:
-    """The result of a call."""
+    """The result of a tool call."""
 
     call_id: str
     tool: str
     text: str
     outcome: Outcome = "ok"
-    seconds: float = field(default=0.0, compare=False)  # that the call ran for
-    attachments: tuple[Attachment, ...] = ()  # its images and PDFs, and its whole text if that was clipped
-    is_json: bool = field(
-        default=False, repr=False
-    )  # for a call by code, which gets the value that it spells
-    files: dict[str, str] = field(default_factory=dict, compare=False)  # the version that it read or wrote
+    seconds: float = field(default=0.0, compare=False)  # how long the call ran
+    attachments: tuple[Attachment, ...] = ()  # images, PDFs, and the full text if `text` was truncated
+    # True if `text` is JSON. A call from `run_code` then receives the parsed value.
+    is_json: bool = field(default=False, repr=False)
+    # The version of each file that the call read or wrote, by path.
+    files: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def ok(self) -> bool:
@@ -140,7 +149,7 @@ class Observation:
 
 @dataclass(frozen=True)
 class Started:
-    """These calls are about to run."""
+    """A record that the calls with these ids are about to run."""
 
     calls: tuple[str, ...]
 
@@ -152,16 +161,16 @@ class Pending:
     id: str
     tool: str
     arguments: Json
-    preview: str  # of what will run
-    agent: str = ""  # the sub-agent whose call it is
-    seal: str = field(default="", repr=False)  # a digest of all that the preview rests on
-    since: float = field(default=0.0, repr=False)  # as `time.time` gives it
+    preview: str  # a description of what will run
+    agent: str = ""  # the sub-agent that made the call, if any
+    seal: str = field(default="", repr=False)  # a digest of everything that the preview depends on
+    since: float = field(default=0.0, repr=False)  # when the call began to wait, from `time.time`
 
     def to_dict(self) -> Json:
-        shown = {"id": self.id, "tool": self.tool, "arguments": self.arguments, "preview": self.preview}
+        data = {"id": self.id, "tool": self.tool, "arguments": self.arguments, "preview": self.preview}
         if self.agent:
-            shown["agent"] = self.agent
-        return shown
+            data["agent"] = self.agent
+        return data
 
 
 Message = User | Reply | Observation
@@ -170,26 +179,26 @@ CUT_OFF = "This call was not run: your output hit the token limit before it ende
 
 
 def parse_json(text: str) -> Any:
-    """Strict JSON that is safe to store and send on. Raises ValueError."""
+    """Parse JSON into a value that is safe to store and to send to an API. Raises ValueError."""
 
-    def checked(value: Any, depth: int) -> Any:
+    def sanitize(value: Any, depth: int) -> Any:
         if depth > MAX_NESTING:
             raise RecursionError
         if isinstance(value, dict):
-            return {encodable(key): checked(item, depth + 1) for key, item in value.items()}
+            return {encodable(key): sanitize(item, depth + 1) for key, item in value.items()}
         if isinstance(value, list):
-            return [checked(item, depth + 1) for item in value]
-        if isinstance(value, float) and value - value != 0:
+            return [sanitize(item, depth + 1) for item in value]
+        if isinstance(value, float) and not math.isfinite(value):
             raise ValueError(f"{value} is not a JSON number")
         return encodable(value) if isinstance(value, str) else value
 
     try:
-        return checked(json.loads(text, strict=False), 0)
+        return sanitize(json.loads(text, strict=False), 0)
     except RecursionError:
         raise ValueError(f"nested more than {MAX_NESTING} levels deep") from None
 
 
-_ENCODER = json.JSONEncoder(ensure_ascii=False)  # json.dumps would make one for each call
+_ENCODER = json.JSONEncoder(ensure_ascii=False)  # json.dumps would create an encoder for each call
 
 
 def to_json(value: Any) -> str:
@@ -197,20 +206,20 @@ def to_json(value: Any) -> str:
 
 
 def as_written(value: Any) -> str:
-    """A text as it is, and any other value as JSON."""
+    """Return a string unchanged, and any other value as JSON."""
     return value if isinstance(value, str) else to_json(value)
 
 
-def clip(text: str, limit: int) -> str:
-    """Keep the head and the tail, and say how much is missing between them."""
-    if len(text) <= limit:
+def clip(text: str, max_chars: int) -> str:
+    """Truncate a long text by replacing its middle with a note of how many characters were removed."""
+    if len(text) <= max_chars:
         return text
-    kept = max(limit - 60, 2) // 2
-    return f"{text[:kept]}\n[... {len(text) - 2 * kept:,} characters left out ...]\n{text[-kept:]}"
+    half = max(max_chars - 60, 2) // 2
+    return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters left out ...]\n{text[-half:]}"
 
 
 def estimate_tokens(messages: Iterable[Message]) -> int:
-    """A rough count, for servers that report none and for text not yet sent."""
+    """Return a rough token count, for servers that report no usage and for messages not yet sent."""
     characters = 0
     for message in messages:
         characters += len(message.text) + 16

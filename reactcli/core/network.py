@@ -1,4 +1,4 @@
-"""What every HTTP client shares: the certificates that it checks servers against, and the proxy."""
+"""The TLS certificate and proxy configuration that all HTTP clients share."""
 
 import os
 from collections.abc import Callable
@@ -6,40 +6,52 @@ from typing import Any
 
 from reactcli.core.errors import UsageError
 
-_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "SSLKEYLOGFILE")
-_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
-_OTHER_CERTIFICATES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
-# What a child process needs to get through the same network.
-NETWORK_VARIABLES = (*_PROXIES, *map(str.lower, _PROXIES), *_VARIABLES[:2], *_OTHER_CERTIFICATES)
+_SSL_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "SSLKEYLOGFILE")
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_CA_BUNDLE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+# The environment variables that a child process needs to use the same proxy and certificates.
+NETWORK_VARIABLES = (
+    *_PROXY_VARIABLES,
+    *map(str.lower, _PROXY_VARIABLES),
+    *_SSL_VARIABLES[:2],
+    *_CA_BUNDLE_VARIABLES,
+)
 
 
 def ssl_context() -> Any:
-    """OpenSSL's own errors name no file, so this names the variables that chose one."""
+    """Return an SSL context. Raises UsageError if the certificates cannot be loaded.
+
+    OpenSSL's errors do not name the file, so the message lists the environment variables that selected it.
+    """
     import httpx2
 
     try:
         return httpx2.create_ssl_context()
     except OSError as error:
-        named = [f"{name}={os.environ[name]}" for name in _VARIABLES if os.environ.get(name)]
-        source = ", ".join(named) or "the system"
+        variables = [f"{name}={os.environ[name]}" for name in _SSL_VARIABLES if os.environ.get(name)]
+        source = ", ".join(variables) or "the system"
         raise UsageError(f"Cannot load the TLS certificates ({source}): {error.strerror}.") from None
 
 
-def make_client(kind: Callable[..., Any], **options: Any) -> Any:
-    """An httpx2 client or transport. The proxy variables are read here, so this names those that are set."""
+def make_client(factory: Callable[..., Any], **options: Any) -> Any:
+    """Create an httpx2 client or transport by calling `factory`.
+
+    httpx2 reads the proxy variables at this point. If one is invalid, a UsageError lists all that are set.
+    """
     import httpx2
 
     try:
-        return kind(**options)
-    except (ValueError, httpx2.InvalidURL):  # their words may quote a proxy's password
-        named = [name for name in os.environ if name.upper() in _PROXIES]
+        return factory(**options)
+    except (ValueError, httpx2.InvalidURL):  # the original message may contain a proxy's password
+        variables = [name for name in os.environ if name.upper() in _PROXY_VARIABLES]
         raise UsageError(
-            f"The proxy settings cannot be used ({', '.join(named)}). "
+            f"The proxy settings cannot be used ({', '.join(variables)}). "
             "A proxy's address begins with http://, https://, socks5:// or socks5h://."
         ) from None
 
 
 def proxy_for(scheme: str, host: str) -> str | None:
+    """Return the URL of the proxy to use for a host, or None to connect directly."""
     from urllib.request import getproxies, proxy_bypass
 
     proxies = getproxies()

@@ -1,4 +1,4 @@
-"""Numbers in running text: finding them, and telling where they came from."""
+"""Finds the numbers in a text, and checks whether each one came from the user or a tool."""
 
 import re
 from collections.abc import Iterable
@@ -6,15 +6,15 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 
 from reactcli.core.messages import Message, Observation, User
 
-DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
-_NUMBER = re.compile(rf"(?<![\w.])(?:{DIGITS}|\.\d+)")
+_DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
+_NUMBER = re.compile(rf"(?<![\w.])(?:{_DIGITS}|\.\d+)")
 _LIST_MARKER = re.compile(r"^[ \t#*]{0,12}\d{1,3}[.)]\**[ \t]", re.MULTILINE)
-_WORDS = (
+_ZERO_TO_TWENTY = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
     "sixteen seventeen eighteen nineteen twenty"
 )
-_SPELLED = {
-    **{word: number for number, word in enumerate(_WORDS.split())},
+_NUMBER_WORDS = {
+    **{word: number for number, word in enumerate(_ZERO_TO_TWENTY.split())},
     "thirty": 30,
     "forty": 40,
     "fifty": 50,
@@ -33,45 +33,51 @@ _SPELLED = {
 }
 
 
-def value_of(numeral: str) -> Decimal:
+def _parse_numeral(numeral: str) -> Decimal:
     return Decimal(numeral.replace(",", ""))
 
 
 def numerals(text: str) -> list[str]:
-    """The numbers written in `text`, without their signs. The numbers of a list's items do not count."""
+    """Return the numbers written in `text`, without their signs. List markers such as "1." are skipped."""
     return _NUMBER.findall(_LIST_MARKER.sub("", text))
 
 
 def written_values(text: str) -> set[Decimal]:
-    """Every reading of the digits in `text`: "1,234" may be one number or two cells, and "v1.2" holds one."""
-    patterns = (_NUMBER, DIGITS, r"\d+(?:\.\d+)?")
-    return {value_of(found) for pattern in patterns for found in set(re.findall(pattern, text))}
+    """Return every value that the digits in `text` could mean.
+
+    For example, "1,234" can be one number or two CSV cells, and "v1.2" contains the number 1.2.
+    """
+    patterns = (_NUMBER, _DIGITS, r"\d+(?:\.\d+)?")
+    return {_parse_numeral(numeral) for pattern in patterns for numeral in set(re.findall(pattern, text))}
 
 
 def known_values(messages: Iterable[Message]) -> set[Decimal]:
-    """Every number that the user or a tool gave, in digits or, from the user, as an English word."""
+    """Return every number from the user or a successful tool call. The user's may be English words."""
     values: set[Decimal] = set()
     for message in messages:
         if isinstance(message, User) and message.kind != "feedback":
             words = re.findall("[a-z]+", message.text.lower())
-            values.update(Decimal(_SPELLED[word]) for word in words if word in _SPELLED)
-        elif not (isinstance(message, Observation) and message.ok):
-            continue
-        values |= written_values(message.text)
+            values.update(Decimal(_NUMBER_WORDS[word]) for word in words if word in _NUMBER_WORDS)
+            values |= written_values(message.text)
+        elif isinstance(message, Observation) and message.ok:
+            values |= written_values(message.text)
     return values
 
 
 def ungrounded(text: str, known: set[Decimal]) -> list[str]:
-    """The numbers in `text` that are neither a known value nor one of them rounded."""
-    rounded: dict[int, set[Decimal]] = {}
-    found = []
+    """Return the numbers in `text` that match no known value, either exactly or after rounding."""
+    rounded_by_places: dict[int, set[Decimal]] = {}
+    unmatched = []
     for numeral in dict.fromkeys(numerals(text)):
-        if value_of(numeral) in known:
+        if _parse_numeral(numeral) in known:
             continue
         places = min(len(numeral.partition(".")[2]), 20)
-        if places not in rounded:
-            unit, context = Decimal(10) ** -places, Context(prec=80, rounding=ROUND_HALF_UP)
-            rounded[places] = {context.quantize(value, unit) for value in known if value.adjusted() < 50}
-        if value_of(numeral) not in rounded[places]:
-            found.append(numeral)
-    return found
+        if places not in rounded_by_places:
+            unit = Decimal(10) ** -places
+            context = Context(prec=80, rounding=ROUND_HALF_UP)
+            rounded_by_places[places] = {
+                context.quantize(value, unit) for value in known if value.adjusted() < 50
+            }
+        if _parse_numeral(numeral) not in rounded_by_places[places]:
+            unmatched.append(numeral)
+    return unmatched

@@ -1,4 +1,4 @@
-"""What requests cost: by the user's own figures, or else by those that ship with genai-prices."""
+"""Calculates the cost of requests, from the user's configured rates or else from genai-prices."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,28 +6,29 @@ from functools import lru_cache
 
 from reactcli.core.messages import Usage
 
-_PRICED_AS = {"openai-chat": "openai", "openai-responses": "openai", "foundry": "azure"}
+_VENDOR_BY_BACKEND = {"openai-chat": "openai", "openai-responses": "openai", "foundry": "azure"}
 
 
 @dataclass(frozen=True)
 class Charge:
-    """One request. Each is priced by itself, since a long one may be dearer by the token."""
+    """The usage of one request. Requests are priced separately, since long ones can cost more per token."""
 
     model: str
     usage: Usage
-    cost: float | None = None  # None leaves it to the price list, which is slow to load and seldom asked
+    # None means that the cost is looked up on demand. The price list is slow to load and seldom needed.
+    cost: float | None = None
 
     @property
     def usd(self) -> float | None:
-        """None when the price is unknown."""
+        """The cost in USD, or None if the price is unknown."""
         if self.cost is None:
-            return _listed(self.model, self.usage)
+            return _look_up_cost(self.model, self.usage)
         return self.cost
 
 
 @dataclass(frozen=True)
 class Rates:
-    """In usd for a million tokens."""
+    """Prices in USD per million tokens."""
 
     input: float
     output: float
@@ -35,24 +36,24 @@ class Rates:
     cache_write: float
 
     def cost(self, usage: Usage) -> float:
-        uncached = max(usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens, 0)
-        cached = usage.cache_read_tokens * self.cache_read + usage.cache_write_tokens * self.cache_write
-        return (uncached * self.input + cached + usage.output_tokens * self.output) / 1e6
+        uncached_tokens = max(usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens, 0)
+        cache_cost = usage.cache_read_tokens * self.cache_read + usage.cache_write_tokens * self.cache_write
+        return (uncached_tokens * self.input + cache_cost + usage.output_tokens * self.output) / 1e6
 
 
 @dataclass(frozen=True)
 class Pricing:
     """How one model's requests are priced."""
 
-    model: str  # as "backend:name"
-    own: Rates | None = None
+    model: str  # in the form "backend:name"
+    custom_rates: Rates | None = None
     caches_for_an_hour: bool = False
 
     def charge(self, usage: Usage) -> Charge:
-        if self.own:
-            return Charge(self.model, usage, self.own.cost(usage))
+        if self.custom_rates:
+            return Charge(self.model, usage, self.custom_rates.cost(usage))
         if self.caches_for_an_hour:
-            return Charge(self.model, usage, _listed(self.model, usage, caches_for_an_hour=True))
+            return Charge(self.model, usage, _look_up_cost(self.model, usage, caches_for_an_hour=True))
         return Charge(self.model, usage)
 
     @property
@@ -61,9 +62,10 @@ class Pricing:
 
 
 @lru_cache(256)
-def _listed(model: str, usage: Usage, caches_for_an_hour: bool = False) -> float | None:
+def _look_up_cost(model: str, usage: Usage, caches_for_an_hour: bool = False) -> float | None:
+    """Return the cost in USD according to genai-prices, or None if the model is not listed."""
     backend, _, name = model.partition(":")
-    vendor = _PRICED_AS.get(backend, backend)
+    vendor = _VENDOR_BY_BACKEND.get(backend, backend)
     if vendor in ("local", "lmstudio") or (vendor == "ollama" and "cloud" not in name):
         return 0.0
     import genai_prices
@@ -80,7 +82,7 @@ def _listed(model: str, usage: Usage, caches_for_an_hour: bool = False) -> float
 
 
 def total_cost(charges: Iterable[Charge]) -> float | None:
-    """In usd. None if the price of any is unknown."""
+    """Return the total cost in USD, or None if the price of any request is unknown."""
     total: float | None = 0.0
     for charge in charges:
         if charge.usage.total and total is not None:
@@ -89,15 +91,15 @@ def total_cost(charges: Iterable[Charge]) -> float | None:
 
 
 def known_cost(charges: Iterable[Charge]) -> float:
-    """In usd, without the requests whose price is unknown."""
+    """Return the total cost in USD, skipping the requests whose price is unknown."""
     return sum(charge.usd or 0.0 for charge in charges)
 
 
-def add_costs(one: float | None, other: float | None) -> float | None:
-    """Unknown if either is."""
-    if one is None or other is None:
+def add_costs(first: float | None, second: float | None) -> float | None:
+    """Return the sum of two costs, or None if either is unknown."""
+    if first is None or second is None:
         return None
-    return round(one + other, 10)  # or the sum of 0.1 and 0.2 would pass a limit of 0.3
+    return round(first + second, 10)  # without rounding, 0.1 + 0.2 would exceed a limit of 0.3
 
 
 def show_cost(usd: float | None) -> str:

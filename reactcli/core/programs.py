@@ -1,4 +1,4 @@
-"""The programs that reactcli itself runs: git and the sandbox."""
+"""Finds and runs the external programs that reactcli itself needs: git and the sandbox."""
 
 import os
 import shutil
@@ -8,58 +8,75 @@ from reactcli.core.environment import own_environment
 
 
 def find_program(name: str) -> str | None:
-    """On PATH, but never in the working folder, where a tool could have put one of its own."""
-    here = Path.cwd()
-    folders = [Path(os.path.realpath(entry)) for entry in os.get_exec_path()]
-    safe = [folder for folder in folders if here == Path("/") or not folder.is_relative_to(here)]
-    return shutil.which(name, path=os.pathsep.join(map(str, safe)))
+    """Return the path of a program on PATH, or None if it is not found.
+
+    Entries inside the working directory are skipped, because a tool could have planted a program there.
+    """
+    cwd = Path.cwd()
+    directories = [Path(os.path.realpath(entry)) for entry in os.get_exec_path()]
+    if cwd != Path("/"):
+        directories = [directory for directory in directories if not directory.is_relative_to(cwd)]
+    return shutil.which(name, path=os.pathsep.join(map(str, directories)))
 
 
 def run_git(
-    *arguments: str | Path, folder: Path, stdin: bytes = b"", timeout: float | None = None, **variables: str
+    *arguments: str | Path, folder: Path, stdin: bytes = b"", timeout: float | None = None, **extra_env: str
 ) -> bytes:
-    """What git prints. It runs no program that a repository's settings name. Raises OSError."""
+    """Run git and return its stdout. Raises OSError if git fails.
+
+    git is started so that it runs no program that is named in a repository's config.
+    """
     import subprocess
 
     try:
-        done = subprocess.run(
+        process = subprocess.run(
             git_command(*arguments),
             input=stdin,
             capture_output=True,
             cwd=folder,
-            env=git_environment(**variables),
+            env=_build_git_environment(**extra_env),
             timeout=timeout,
         )
     except subprocess.TimeoutExpired:
         raise TimeoutError(f"git {arguments[0]} took over {timeout:g} s") from None
-    if done.returncode and (done.returncode != 1 or done.stderr):  # a silent 1 is "nothing found"
-        raise OSError(f"git {arguments[0]} failed: {done.stderr.decode(errors='replace').strip()[:300]}")
-    return done.stdout
+    is_nothing_found = process.returncode == 1 and not process.stderr
+    if process.returncode and not is_nothing_found:
+        raise OSError(f"git {arguments[0]} failed: {process.stderr.decode(errors='replace').strip()[:300]}")
+    return process.stdout
 
 
-def read_git_config(folder: Path) -> list[tuple[str, str, str]]:
-    """The scope, name and value of each setting that applies there, includes too. Raises OSError."""
-    inherited = own_environment()
-    variables = {name: inherited[name] for name in ("GIT_CONFIG_GLOBAL",) if name in inherited}
-    listed = run_git(
-        "config", "--list", "--show-scope", "-z", folder=folder, stdin=b"", timeout=10, **variables
+def read_git_config(directory: Path) -> list[tuple[str, str, str]]:
+    """Return the scope, name and value of each git config entry that applies in `directory`.
+
+    Entries from included files are listed too. Raises OSError if git fails.
+    """
+    environ = own_environment()
+    extra_env = {}
+    if "GIT_CONFIG_GLOBAL" in environ:
+        extra_env["GIT_CONFIG_GLOBAL"] = environ["GIT_CONFIG_GLOBAL"]
+    output = run_git(
+        "config", "--list", "--show-scope", "-z", folder=directory, stdin=b"", timeout=10, **extra_env
     )
-    fields = os.fsdecode(listed).split("\0")
-    settings = []
-    for scope, setting in zip(fields[::2], fields[1::2], strict=False):
-        name, has_value, value = setting.partition("\n")
-        settings.append((scope, name, value if has_value else "true"))
-    return settings
+    fields = os.fsdecode(output).split("\0")
+    entries = []
+    for scope, entry in zip(fields[::2], fields[1::2], strict=False):
+        name, separator, value = entry.partition("\n")
+        entries.append((scope, name, value if separator else "true"))
+    return entries
 
 
 def git_command(*arguments: str | Path) -> list[str]:
-    if not (git := find_program("git")):
+    git = find_program("git")
+    if not git:
         raise FileNotFoundError("git is not installed")
     return [git, "--no-pager", "-c", "core.fsmonitor=false", *map(str, arguments)]
 
 
-def git_environment(**variables: str) -> dict[str, str]:
-    """Without the variables by which a hook's caller points git at a repository or an index."""
-    inherited = own_environment()
-    kept = {name: inherited[name] for name in ("PATH", "HOME", "XDG_CONFIG_HOME") if name in inherited}
-    return kept | {"LC_ALL": "C"} | variables
+def _build_git_environment(**extra_env: str) -> dict[str, str]:
+    """Return a minimal environment for git.
+
+    If reactcli runs from a git hook, the inherited variables would point git at another repository or index.
+    """
+    environ = own_environment()
+    inherited = {name: environ[name] for name in ("PATH", "HOME", "XDG_CONFIG_HOME") if name in environ}
+    return inherited | {"LC_ALL": "C"} | extra_env

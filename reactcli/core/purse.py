@@ -1,4 +1,4 @@
-"""A limit on money, which any number of threads may draw on."""
+"""A thread-safe spending limit, in USD."""
 
 import math
 import threading
@@ -13,78 +13,86 @@ from reactcli.core.prices import show_cost
 
 @dataclass(frozen=True)
 class Quote:
-    """The most that a request could cost, in usd."""
+    """Upper bounds on the cost of a request, in USD."""
 
-    whole: float  # with room for as long a reply as usual
-    least: float  # with room for a short one
-    is_unsure: bool = False  # then it goes alone
+    with_full_reply: float  # if the reply may use the usual number of output tokens
+    with_short_reply: float  # if the reply is limited to a few tokens
+    is_uncertain: bool = False  # such a request waits until no other request is in flight
 
 
 class Purse:
-    """What is spent from a purse that lies `within` another is spent from both."""
+    """A spending limit that threads can share. Spending also counts against the `parent` budget."""
 
     def __init__(
-        self, limit: float, remedy: str = "raise it with --max-cost", within: "Purse | None" = None
+        self, limit: float, hint: str = "raise it with --max-cost", parent: "Purse | None" = None
     ) -> None:
-        self.limit, self._remedy = limit, remedy
+        self.limit = limit
+        self._hint = hint
         self.spent = 0.0
-        self._shortfall = ""  # why it cannot go on paying
-        self._held: list[float] = []  # for the requests that are on their way
-        self._purses: list[Purse] = [self, *(within._purses if within else ())]
-        self._changed: threading.Condition = within._changed if within else threading.Condition()
+        self._exhausted_reason = ""
+        self._reservations: list[float] = []  # one amount for each request in flight
+        self._chain: list[Purse] = [self]  # this budget, then its ancestors
+        if parent:
+            self._chain += parent._chain
+        self._condition: threading.Condition = parent._condition if parent else threading.Condition()
 
     @contextmanager
-    def holding(self, quote: Callable[[], Quote], deadline: Deadline) -> Iterator[float]:
-        """Set money aside for a request, and give the sum. It is short of the whole only at the very end."""
-        with self._changed:
-            while (amount := self._available(quote())) is None:
-                self._changed.wait(0.1)
+    def holding(self, estimate_cost: Callable[[], Quote], deadline: Deadline) -> Iterator[float]:
+        """Reserve money for a request during the block, and yield the reserved amount.
+
+        The amount is below the cost of a full reply only when the budget is nearly spent.
+        """
+        with self._condition:
+            while (amount := self._find_reservable_amount(estimate_cost())) is None:
+                self._condition.wait(0.1)
                 deadline.check()
-            for purse in self._purses:
-                purse._held.append(amount)
+            for budget in self._chain:
+                budget._reservations.append(amount)
         try:
             yield amount
         finally:
-            with self._changed:
-                for purse in self._purses:
-                    purse._held.remove(amount)
-                self._changed.notify_all()
+            with self._condition:
+                for budget in self._chain:
+                    budget._reservations.remove(amount)
+                self._condition.notify_all()
 
-    def _available(self, quote: Quote) -> float | None:
-        """None if it depends on what the requests on their way leave over."""
+    def _find_reservable_amount(self, estimate: Quote) -> float | None:
+        """Return the amount to reserve, or None if the request must wait for the requests in flight."""
         self.check()
-        free = self._tightest()._free
-        if self._purses[-1]._held and (quote.is_unsure or free < quote.whole):
+        available = self._find_tightest_budget()._available
+        has_requests_in_flight = bool(self._chain[-1]._reservations)
+        if has_requests_in_flight and (estimate.is_uncertain or available < estimate.with_full_reply):
             return None
-        if free < quote.least:
-            self.give_up(f"the next request could cost up to {show_cost(quote.least)}")
+        if available < estimate.with_short_reply:
+            self.give_up(f"the next request could cost up to {show_cost(estimate.with_short_reply)}")
             self.check()
-        return min(free, quote.whole)
+        return min(available, estimate.with_full_reply)
 
     @property
-    def _free(self) -> float:
-        return self.limit - self.spent - math.fsum(self._held)
+    def _available(self) -> float:
+        return self.limit - self.spent - math.fsum(self._reservations)
 
-    def _tightest(self) -> "Purse":
-        return min(self._purses, key=lambda purse: purse._free)
+    def _find_tightest_budget(self) -> "Purse":
+        return min(self._chain, key=lambda budget: budget._available)
 
     def spend(self, usd: float) -> None:
-        with self._changed:
-            for purse in self._purses:
-                purse.spent += usd
+        with self._condition:
+            for budget in self._chain:
+                budget.spent += usd
 
     def give_up(self, reason: str) -> None:
-        """What is left is too little to go on with."""
-        self._tightest()._shortfall = reason
+        """Mark the budget with the least money left as exhausted, so that `check` raises from now on."""
+        self._find_tightest_budget()._exhausted_reason = reason
 
     @property
     def is_empty(self) -> bool:
-        return bool(self._shortfall)
+        return bool(self._exhausted_reason)
 
     def check(self) -> None:
-        for purse in self._purses:
-            if purse.is_empty:
+        """Raise CostError if this budget or one of its ancestors is exhausted."""
+        for budget in self._chain:
+            if budget.is_empty:
                 raise CostError(
-                    f"Stopped at the cost limit of {show_cost(purse.limit)}: "
-                    f"{show_cost(purse.spent)} is spent, and {purse._shortfall}; {purse._remedy}."
+                    f"Stopped at the cost limit of {show_cost(budget.limit)}: "
+                    f"{show_cost(budget.spent)} is spent, and {budget._exhausted_reason}; {budget._hint}."
                 )

@@ -1,4 +1,4 @@
-"""The files under a folder, without those that git ignores."""
+"""Lists the files under a directory, skipping the files that git ignores."""
 
 import os
 import re
@@ -11,137 +11,156 @@ from typing import Any
 from reactcli.core.files import home_folder
 from reactcli.core.programs import run_git
 
-_NEVER_WALKED = {".git", ".hg", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".tox"}
+_ALWAYS_SKIPPED = {".git", ".hg", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".tox"}
 
-_Rules = list[tuple[str, Any]]  # each file's folder, ending in a slash, and its patterns. Outermost first
-# The time of git's index, and what it holds in spite of the rules, with the folders above that.
+# For each ignore file, outermost first: its directory, with a trailing slash, and its patterns.
+_Rules = list[tuple[str, Any]]
+# The ctime of git's index, and the files that git tracks despite the ignore rules, with their directories.
 Tracked = tuple[int, frozenset[str]]
 NONE_TRACKED: Tracked = (0, frozenset())
 
 
 def up_to_repository(start: Path) -> list[Path]:
-    """A folder and its parents, up to the root of its repository. Outside one, only the folder."""
-    folders = [start, *start.parents]
-    for count, folder in enumerate(folders, 1):
-        if os.path.exists(folder / ".git"):
-            return folders[:count]
+    """Return `start` and its parents up to the repository root, or only `start` outside a repository."""
+    directories = [start, *start.parents]
+    for count, directory in enumerate(directories, 1):
+        if os.path.exists(directory / ".git"):
+            return directories[:count]
     return [start]
 
 
 def git_folder(start: Path) -> Path:
-    """The repository's `.git`, or the folder that it names in a worktree or a submodule."""
-    found = up_to_repository(start)[-1] / ".git"
-    if os.path.isfile(found):
-        return found.parent / os.fsdecode(found.read_bytes().removeprefix(b"gitdir:").strip())
-    return found
+    """Return the repository's `.git` directory, following the `.git` file of a worktree or a submodule."""
+    dot_git = up_to_repository(start)[-1] / ".git"
+    if os.path.isfile(dot_git):
+        return dot_git.parent / os.fsdecode(dot_git.read_bytes().removeprefix(b"gitdir:").strip())
+    return dot_git
 
 
 def common_git_folder(start: Path) -> Path:
-    """Where the repository keeps its objects, branches and config. A worktree shares the main one's."""
-    folder = git_folder(start)
+    """Return the directory with the repository's objects, branches and config, which all worktrees share."""
+    directory = git_folder(start)
     with suppress(OSError):
-        folder /= os.fsdecode((folder / "commondir").read_bytes().strip())
-    return Path(os.path.realpath(folder))
+        directory /= os.fsdecode((directory / "commondir").read_bytes().strip())
+    return Path(os.path.realpath(directory))
 
 
-def is_never_walked(folder: str) -> bool:
-    """Whether it is skipped even where no .gitignore says so, as a virtual environment is."""
-    return os.path.basename(folder) in _NEVER_WALKED or os.path.exists(f"{folder}/pyvenv.cfg")
+def is_never_walked(directory: str) -> bool:
+    """Return whether a directory is skipped even without an ignore rule, as a virtual environment is."""
+    return os.path.basename(directory) in _ALWAYS_SKIPPED or os.path.exists(f"{directory}/pyvenv.cfg")
 
 
 class IgnoreRules:
-    """For the paths under a folder. If that is itself ignored, it was asked for, and no rule above counts."""
+    """git's ignore rules for the paths under the directory `start`.
 
-    def __init__(self, start: Path, known: Tracked = NONE_TRACKED) -> None:
-        self._start, self._known = start, known
-        self._by_folder: dict[str, _Rules] = {}
+    If `start` is itself ignored, the caller has asked for it explicitly, so the rules above it do not apply.
+    """
 
-    def ignores(self, path: str, is_folder: bool = False) -> bool:
-        """The path is relative to the start, and the folders above it are not ignored."""
-        (parent, name), whole = os.path.split(path), os.path.join(self._start, path)
+    def __init__(self, start: Path, cached_tracked: Tracked = NONE_TRACKED) -> None:
+        self._start = start
+        self._cached_tracked = cached_tracked
+        self._rules_by_directory: dict[str, _Rules] = {}
+
+    def ignores(self, path: str, is_directory: bool = False) -> bool:
+        """Return whether `path` is ignored. It must be relative to `start`, and have no ignored parent."""
+        parent, name = os.path.split(path)
         if name == ".git":
             return True
-        is_matched = (is_folder and is_never_walked(whole)) or _is_ignored(
-            whole + "/" * is_folder, self._rules_for(parent)
-        )
+        full_path = os.path.join(self._start, path)
+        if is_directory and is_never_walked(full_path):
+            is_matched = True
+        else:
+            suffix = "/" if is_directory else ""
+            is_matched = _is_ignored(full_path + suffix, self._load_rules(parent))
         return is_matched and path not in self.tracked[1]
 
     @cached_property
     def tracked(self) -> Tracked:
-        """git is asked again only when its index has changed."""
+        """The files that git tracks despite the rules. git runs again only if its index has changed."""
         try:
-            changed = os.stat(git_folder(self._start) / "index").st_ctime_ns
-            return self._known if changed == self._known[0] else (changed, _tracked(self._start, changed))
-        except OSError:  # no repository, or no git
+            index_ctime = os.stat(git_folder(self._start) / "index").st_ctime_ns
+            if index_ctime == self._cached_tracked[0]:
+                return self._cached_tracked
+            return index_ctime, _list_tracked_ignored_paths(self._start, index_ctime)
+        except OSError:  # there is no repository, or git is not installed
             return NONE_TRACKED
 
     @property
     def is_start_ignored(self) -> bool:
-        return _is_ignored(f"{self._start}/", self._above)
+        return _is_ignored(f"{self._start}/", self._rules_above_start)
 
     @cached_property
-    def _above(self) -> _Rules:
-        folders = up_to_repository(self._start)
-        top = folders[-1]
-        rules = _read(_users_ignore_file(top), top) + _read(_excludes_file(top), top)
-        for folder in reversed(folders[1:]):
-            rules += _read(folder / ".gitignore", folder)
+    def _rules_above_start(self) -> _Rules:
+        directories = up_to_repository(self._start)
+        root = directories[-1]
+        rules = _read_rules(_find_global_ignore_file(root), root)
+        rules += _read_rules(_find_exclude_file(root), root)
+        for directory in reversed(directories[1:]):
+            rules += _read_rules(directory / ".gitignore", directory)
         return rules
 
-    def _rules_for(self, folder: str) -> _Rules:
-        if folder not in self._by_folder:
-            if folder:
-                inherited = self._rules_for(os.path.dirname(folder))
+    def _load_rules(self, directory: str) -> _Rules:
+        """Return all the rules that apply in a directory, which is given relative to `start`."""
+        if directory not in self._rules_by_directory:
+            if directory:
+                inherited = self._load_rules(os.path.dirname(directory))
             else:
-                inherited = [] if self.is_start_ignored else self._above
-            place = self._start / folder
-            self._by_folder[folder] = inherited + _read(place / ".gitignore", place)
-        return self._by_folder[folder]
+                inherited = [] if self.is_start_ignored else self._rules_above_start
+            full_path = self._start / directory
+            self._rules_by_directory[directory] = inherited + _read_rules(full_path / ".gitignore", full_path)
+        return self._rules_by_directory[directory]
 
 
-def walk_files(start: Path, with_ignored: bool = False) -> Iterator[str]:
-    """Paths from the start, in order of name: a folder's files, and then its folders."""
+def walk_files(start: Path, include_ignored: bool = False) -> Iterator[str]:
+    """Yield file paths relative to `start`, sorted by name, with files before subdirectories."""
     rules = IgnoreRules(start)
 
-    def is_wanted(path: str, is_folder: bool) -> bool:
-        if with_ignored:
+    def is_included(path: str, is_directory: bool) -> bool:
+        if include_ignored:
             return os.path.basename(path) != ".git"
-        return not rules.ignores(path, is_folder)
+        return not rules.ignores(path, is_directory)
 
-    for place, folders, names in os.walk(start):
-        folder = place.removeprefix(str(start)).lstrip("/")
-        folders[:] = [name for name in sorted(folders) if is_wanted(os.path.join(folder, name), True)]
-        paths = (os.path.join(folder, name) for name in sorted(names))
-        yield from (path for path in paths if is_wanted(path, False))
+    for full_path, subdirectories, file_names in os.walk(start):
+        directory = full_path.removeprefix(str(start)).lstrip("/")
+        subdirectories[:] = [
+            name for name in sorted(subdirectories) if is_included(os.path.join(directory, name), True)
+        ]
+        for name in sorted(file_names):
+            path = os.path.join(directory, name)
+            if is_included(path, False):
+                yield path
 
 
 @lru_cache(16)
-def _tracked(folder: Path, _index_changed: int) -> frozenset[str]:
-    listed = os.fsdecode(run_git("ls-files", "-zci", "--exclude-standard", folder=folder))
-    files = map(Path, listed.split("\0")[:-1])
+def _list_tracked_ignored_paths(directory: Path, _index_ctime: int) -> frozenset[str]:
+    """Return the tracked files that match an ignore rule, and their parents. The ctime is a cache key."""
+    output = os.fsdecode(run_git("ls-files", "-zci", "--exclude-standard", folder=directory))
+    files = map(Path, output.split("\0")[:-1])
     return frozenset(str(path) for file in files for path in (file, *file.parents[:-1]))
 
 
 @lru_cache(16)
-def _users_ignore_file(folder: Path) -> Path:
+def _find_global_ignore_file(directory: Path) -> Path:
     with suppress(OSError):
-        if named := run_git("config", "--path", "core.excludesFile", folder=folder).rstrip(b"\n"):
-            return folder / os.fsdecode(named)
+        configured = run_git("config", "--path", "core.excludesFile", folder=directory).rstrip(b"\n")
+        if configured:
+            return directory / os.fsdecode(configured)
     return Path(os.environ.get("XDG_CONFIG_HOME") or home_folder() / ".config", "git/ignore")
 
 
-def _read(file: Path, folder: Path) -> _Rules:
-    with suppress(OSError):  # git too goes on without a file that it cannot use
-        lines = file.read_text("utf-8-sig", "replace").splitlines() if file.is_file() else []
+def _read_rules(ignore_file: Path, directory: Path) -> _Rules:
+    with suppress(OSError):  # git also skips an ignore file that it cannot read
+        lines = ignore_file.read_text("utf-8-sig", "replace").splitlines() if ignore_file.is_file() else []
         if any(line.strip() and not line.startswith("#") for line in lines):
             from pathspec import GitIgnoreSpec
 
-            return [(os.path.join(folder, ""), GitIgnoreSpec.from_lines(filter(_is_pattern, lines)))]
+            patterns = GitIgnoreSpec.from_lines(filter(_is_valid_pattern, lines))
+            return [(os.path.join(directory, ""), patterns)]
     return []
 
 
-def _is_pattern(line: str) -> bool:
-    """git passes over a line that it cannot read, and keeps the others."""
+def _is_valid_pattern(line: str) -> bool:
+    """Return whether pathspec accepts a line. git skips an invalid line and still applies the others."""
     from pathspec import GitIgnoreSpec
 
     try:
@@ -151,20 +170,19 @@ def _is_pattern(line: str) -> bool:
     return True
 
 
-def _excludes_file(top: Path) -> Path:
-    """A worktree shares that of its repository."""
+def _find_exclude_file(root: Path) -> Path:
+    """Return the path of `info/exclude`. A worktree uses the file of its main repository."""
     with suppress(OSError):
-        if (top / ".git").is_file():
-            return top / os.fsdecode(
-                run_git("rev-parse", "--git-path", "info/exclude", folder=top).rstrip(b"\n")
-            )
-    return top / ".git/info/exclude"
+        if (root / ".git").is_file():
+            output = run_git("rev-parse", "--git-path", "info/exclude", folder=root)
+            return root / os.fsdecode(output.rstrip(b"\n"))
+    return root / ".git/info/exclude"
 
 
 def _is_ignored(path: str, rules: _Rules) -> bool:
-    for folder, patterns in reversed(rules):
-        if name := path.removeprefix(folder):
-            verdict = patterns.check_file(name).include
-            if verdict is not None:
-                return bool(verdict)
+    for directory, patterns in reversed(rules):
+        if relative_path := path.removeprefix(directory):
+            is_ignored = patterns.check_file(relative_path).include  # None if no pattern matches
+            if is_ignored is not None:
+                return bool(is_ignored)
     return False

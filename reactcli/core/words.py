@@ -1,5 +1,7 @@
-"""Small turns of phrase."""
+"""Formats a count with a singular or plural noun."""
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """Return text such as "1 page" or "2,000 pages"."""
+    suffix = "" if number == 1 else "s"
+    return f"{number:,} {noun}{suffix}"

@@ -1,1 +1,1 @@
-"""Images, PDFs, documents and long texts: from bytes to what a model can take. Each library loads on use."""
+"""Converts images, PDFs, documents and long texts into model input. Libraries are imported lazily."""

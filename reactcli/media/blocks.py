@@ -1,11 +1,14 @@
-"""How files stand in the text of a question: a short one whole, and any other as its marker."""
+"""Embeds attached files in the text of a question.
+
+A short text file is inlined as a `<file>` block. Any other file stays an attachment, and only its marker
+appears in the text.
+"""
 
 import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import filterfalse
 from pathlib import Path
 
 from reactcli.core.attachment import Attachment
@@ -17,142 +20,174 @@ from reactcli.guard.paths import real_path
 from reactcli.guard.secrets import Mask, Secrets, is_secret_file
 from reactcli.media.loading import text_of
 
-MOST_INLINE = 1_000_000  # bytes of text in a message. More is kept beside it
-LEFT_OUT = "files that are left out"  # the name of the list of those in a directory that are not attached
+MOST_INLINE = 1_000_000  # bytes of file text in one message. Any more is stored as an attachment
+# The name of the pseudo-file that lists the files of a directory that were not attached.
+LEFT_OUT = "files that are left out"
 
-_OPENING, _CLOSING = '<file name="', "\n</file>"
+_TAG_START = '<file name="'
+_CLOSING_TAG = "\n</file>"
 _BLOCK = re.compile(
-    rf'^{_OPENING}([^"\n]+)"(?: note="([^"\n]*)")?>\n(.*?){_CLOSING}(?=\n\n{_OPENING}|\n*\Z)',
+    rf'^{_TAG_START}([^"\n]+)"(?: note="([^"\n]*)")?>\n(.*?){_CLOSING_TAG}(?=\n\n{_TAG_START}|\n*\Z)',
     re.DOTALL | re.MULTILINE,
 )
 _BUNDLE_NAME = re.compile(r"([\d,]+) files")
 
 
 def block(file: Attachment, text: str) -> str:
-    return f"{_opening_tag(file)}{text.rstrip()}{_CLOSING}"
+    """Return `text` wrapped in a `<file>` block that has the file's name and notes."""
+    return f"{_format_opening_tag(file)}{text.rstrip()}{_CLOSING_TAG}"
 
 
-def _opening_tag(file: Attachment) -> str:
+def _format_opening_tag(file: Attachment) -> str:
     if not file.notes:
-        return f'{_OPENING}{file.name}">\n'
+        return f'{_TAG_START}{file.name}">\n'
     note = " ".join(" ".join(file.notes).replace('"', "'").split())
-    return f'{_OPENING}{file.name}" note="{note}">\n'
+    return f'{_TAG_START}{file.name}" note="{note}">\n'
 
 
 def compose(question: str, files: Iterable[Attachment], secrets: Secrets) -> User:
-    """The message that asks the question about these files."""
-    files = [_masked(file, secrets) for file in files]
-    short = list(filter(_can_stand_in_text, files))
-    apart = list(filterfalse(_can_stand_in_text, files))
-    if sum(file.size for file in short) > MOST_INLINE:
-        apart.insert(0, _masked(bundle([file for file in short if file.name != LEFT_OUT]), secrets))
-        short = [file for file in short if file.name == LEFT_OUT]
-    parts = [question, *(block(file, file.read().decode()) for file in short)]
-    text = "\n\n".join(filter(None, [*parts, *(file.marker for file in apart)]))
+    """Return the user message that contains the question and the files, with the files' secrets masked."""
+    files = [_mask_secrets(file, secrets) for file in files]
+    inlined = [file for file in files if _can_inline(file)]
+    attachments = [file for file in files if not _can_inline(file)]
+    if sum(file.size for file in inlined) > MOST_INLINE:
+        bundle = _bundle_files([file for file in inlined if file.name != LEFT_OUT])
+        attachments.insert(0, _mask_secrets(bundle, secrets))
+        inlined = [file for file in inlined if file.name == LEFT_OUT]
+    parts = [question] if question else []
+    parts += [block(file, file.read().decode()) for file in inlined]
+    parts += [file.marker for file in attachments]
     return User(
-        encodable(text), attachments=tuple(apart), files=_versions(files), files_digest=_digest(files)
+        encodable("\n\n".join(parts)),
+        attachments=tuple(attachments),
+        files=_read_versions(files),
+        files_digest=_hash_files(files),
     )
 
 
-def _can_stand_in_text(file: Attachment) -> bool:
-    """One that holds the closing tag itself could not be told from the files after it."""
-    return file.is_text and file.size <= MOST_INLINE and _CLOSING.encode() not in file.read()
+def _can_inline(file: Attachment) -> bool:
+    # If a file contained the closing tag, it would be impossible to tell where its block ends.
+    return file.is_text and file.size <= MOST_INLINE and _CLOSING_TAG.encode() not in file.read()
 
 
-def _versions(files: Iterable[Attachment]) -> dict[str, str]:
-    """Of those that are named by their path."""
-    paths = (real_path(Path(os.path.expanduser(file.name))) for file in files)
-    return {str(path): version for path in paths if (version := version_of(path))}
-
-
-def _digest(files: Iterable[Attachment]) -> str:
-    """A converted file counts by its original, since another version of a converter may give another text."""
-    listed = [(file.name, file.original_sha256 or file.sha256) for file in files if file.name != LEFT_OUT]
-    return digest(repr(listed)) if listed else ""
-
-
-def bundle(files: Sequence[Attachment]) -> Attachment:
-    """The text of many files as one, so that one search covers them."""
-    joined, count = io.BytesIO(), 0
+def _read_versions(files: Iterable[Attachment]) -> dict[str, str]:
+    """Return the current version of each attachment whose name is a file path, by real path."""
+    versions = {}
     for file in files:
-        if bundled := _number_bundled(file):
-            joined.write(file.read().rstrip())
+        path = real_path(Path(os.path.expanduser(file.name)))
+        if version := version_of(path):
+            versions[str(path)] = version
+    return versions
+
+
+def _hash_files(files: Iterable[Attachment]) -> str:
+    """Return a digest of the files' names and contents, or "" if there are no files.
+
+    A converted file is hashed by its original bytes, since another converter version may produce other text.
+    """
+    entries = [(file.name, file.original_sha256 or file.sha256) for file in files if file.name != LEFT_OUT]
+    return digest(repr(entries)) if entries else ""
+
+
+def _bundle_files(files: Sequence[Attachment]) -> Attachment:
+    """Return a bundle: one attachment with the text of all the files, so that one search covers them all."""
+    buffer = io.BytesIO()
+    total = 0
+    for file in files:
+        if bundled_count := _count_bundled_files(file):
+            buffer.write(file.read().rstrip())
+            total += bundled_count
         else:
-            joined.writelines([_opening_tag(file).encode(), text_of(file).rstrip(), _CLOSING.encode()])
-        joined.write(b"\n\n")
-        count += bundled or 1
-    return Attachment.of_text(joined.getvalue(), f"{count:,} files")
+            buffer.write(_format_opening_tag(file).encode())
+            buffer.write(text_of(file).rstrip())
+            buffer.write(_CLOSING_TAG.encode())
+            total += 1
+        buffer.write(b"\n\n")
+    return Attachment.of_text(buffer.getvalue(), f"{total:,} files")
 
 
-def _number_bundled(file: Attachment) -> int:
-    """0 for a file that is no bundle."""
-    found = _BUNDLE_NAME.fullmatch(file.name)
-    if found and file.is_text and file.is_sound() and file.read().startswith(_OPENING.encode()):
-        return int(found[1].replace(",", ""))
+def _count_bundled_files(file: Attachment) -> int:
+    """Return the number of files in a bundle, or 0 if the attachment is not a bundle."""
+    match = _BUNDLE_NAME.fullmatch(file.name)
+    if match and file.is_text and file.is_sound() and file.read().startswith(_TAG_START.encode()):
+        return int(match[1].replace(",", ""))
     return 0
 
 
-def _masked(file: Attachment, secrets: Secrets) -> Attachment:
-    if not file.is_text or (data := secrets.mask_bytes(file.read())) == file.read():
+def _mask_secrets(file: Attachment, secrets: Secrets) -> Attachment:
+    if not file.is_text:
         return file
-    # A secret file gets this far only if the user has named it by itself, and so means it to be sent.
+    masked = secrets.mask_bytes(file.read())
+    if masked == file.read():
+        return file
+    # A secret file only gets here if the user attached it by name, which means that they want it sent.
     if file.size <= MOST_INLINE and is_secret_file(os.path.expanduser(file.name), Path.cwd()):
         return file
-    return Attachment.of_text(data, file.name, file.notes).changed(original_sha256=file.original_sha256)
+    return Attachment.of_text(masked, file.name, file.notes).copy_with(original_sha256=file.original_sha256)
 
 
 def without_files(text: str) -> str:
-    return text.partition(f"\n\n{_OPENING}")[0]
+    """Return the text of a question without the file blocks and markers that follow it."""
+    return text.partition(f"\n\n{_TAG_START}")[0]
 
 
 def count_files(message: User) -> int:
-    return message.text.count(_OPENING) - message.text.count(f'{_OPENING}{LEFT_OUT}"')
+    return message.text.count(_TAG_START) - message.text.count(f'{_TAG_START}{LEFT_OUT}"')
 
 
 def has_files(message: User) -> bool:
-    """Whether any text is attached to it."""
-    return _CLOSING in message.text or any(file.text_size for file in message.attachments)
+    """Return whether the message has an inlined file, or an attachment that contains text."""
+    return _CLOSING_TAG in message.text or any(file.text_size for file in message.attachments)
 
 
 def files_in(message: User) -> Iterator[Attachment]:
-    """Each file of a question by itself, wherever it stands: in the text, in a bundle or apart."""
-    yield from _files_in_text(message.text)
+    """Yield each file of a question separately, whether it is inlined, in a bundle or attached on its own."""
+    yield from _parse_blocks(message.text)
     for file in message.attachments:
-        if _number_bundled(file):
-            yield from _files_in_text(file.read().decode(errors="replace"))
+        if _count_bundled_files(file):
+            yield from _parse_blocks(file.read().decode(errors="replace"))
         else:
             yield file
 
 
-def _files_in_text(text: str) -> Iterator[Attachment]:
-    for found in _BLOCK.finditer(text, 0, text.rfind(_CLOSING) + len(_CLOSING)):
-        name, note, content = found.groups("")
+def _parse_blocks(text: str) -> Iterator[Attachment]:
+    for match in _BLOCK.finditer(text, 0, text.rfind(_CLOSING_TAG) + len(_CLOSING_TAG)):
+        name, note, content = match.groups("")
         yield Attachment.of_text(content.encode(errors="replace"), name, [note] if note else [])
 
 
-def set_apart(message: User, mask: Mask, keeps_question: bool) -> User:
-    """The message with its own text as one more attachment, for a model that it does not fit."""
+def set_apart(message: User, mask: Mask, keep_question: bool) -> User:
+    """Return the message with its text moved into a new attachment, for a model whose context is too small.
+
+    With `keep_question`, if the text has file blocks, only those are moved and the question stays in place.
+    """
     markers = [file.marker for file in message.attachments]
-    bulk = mask(message.text.removesuffix("".join(f"\n\n{marker}" for marker in markers)))
-    question, file = "", Attachment.of_text(bulk.encode(), "the question")
-    if keeps_question and (start := f"\n\n{bulk}".find(f"\n\n{_OPENING}")) >= 0:
-        question, bulk = bulk[:start].rstrip("\n"), bulk[start:]
-        files = list(_files_in_text(bulk))
-        if len(files) == 1 and block(files[0], files[0].read().decode()) == bulk:
-            file = files[0]
+    moved_text = mask(message.text.removesuffix("".join(f"\n\n{marker}" for marker in markers)))
+    question = ""
+    attachment = Attachment.of_text(moved_text.encode(), "the question")
+    blocks_start = f"\n\n{moved_text}".find(f"\n\n{_TAG_START}") if keep_question else -1
+    if blocks_start >= 0:
+        question = moved_text[:blocks_start].rstrip("\n")
+        moved_text = moved_text[blocks_start:]
+        files = list(_parse_blocks(moved_text))
+        if len(files) == 1 and block(files[0], files[0].read().decode()) == moved_text:
+            attachment = files[0]
         else:
-            count = sum(each.name != LEFT_OUT for each in files)
-            file = Attachment.of_text(bulk.encode(), f"{count:,} files" if count else "the question")
-    text = "\n\n".join(filter(None, [question, file.marker, *markers]))
-    return User(text, message.kind, (file, *message.attachments))
+            count = sum(file.name != LEFT_OUT for file in files)
+            name = f"{count:,} files" if count else "the question"
+            attachment = Attachment.of_text(moved_text.encode(), name)
+    parts = [question] if question else []
+    parts += [attachment.marker, *markers]
+    return User("\n\n".join(parts), message.kind, (attachment, *message.attachments))
 
 
 @lru_cache(2)
 def with_texts_bundled(message: User) -> User:
-    """The message with one attachment in place of all that have text."""
-    files, text = [file for file in message.attachments if file.text_size], message.text
-    for file in files:
+    """Return the message with all the attachments that contain text replaced by a single bundle."""
+    text_files = [file for file in message.attachments if file.text_size]
+    text = message.text
+    for file in text_files:
         text = text.replace(file.marker, "", 1)
-    joined = bundle([file for file in files if file.is_sound()])
-    others = [file for file in message.attachments if not file.text_size]
-    return User(f"{text.strip()}\n\n{joined.marker}".strip(), message.kind, (joined, *others))
+    bundle = _bundle_files([file for file in text_files if file.is_sound()])
+    other_files = [file for file in message.attachments if not file.text_size]
+    return User(f"{text.strip()}\n\n{bundle.marker}".strip(), message.kind, (bundle, *other_files))

@@ -1,4 +1,4 @@
-"""The text of documents that have been searched, so that each is converted once."""
+"""Caches the text of searched documents in memory and on disk, so that each is converted only once."""
 
 import json
 import os
@@ -22,72 +22,80 @@ from reactcli.media.documents.result import is_about_missing_text, numbered
 from reactcli.media.loading import MAX_FILE_BYTES
 
 MAX_MEMORY_CHARACTERS = 200_000_000
-KEPT_SECONDS = 30 * 24 * 3600
+MAX_AGE_SECONDS = 30 * 24 * 3600
 
 
 @dataclass(frozen=True)
 class DocumentText:
-    version: str  # of the file, and of reactcli
+    version: str  # identifies the state of the file and the version of reactcli
     text: str
-    problem: str = ""  # why some or all of it cannot be searched, as words that follow its name
-    left_out: str = ""  # sentences on the text that it lacks, such as hidden sheets
+    problem: str = ""  # why some or all of the document cannot be searched. It is shown after the file name
+    left_out: str = ""  # sentences about content that is missing from `text`, such as hidden sheets
 
 
-_in_memory: OrderedDict[str, DocumentText] = OrderedDict()  # by path, the least recently used first
+_memory_cache: OrderedDict[str, DocumentText] = OrderedDict()  # by path, least recently used first
 _lock = threading.Lock()
 
 
 class DocumentCache:
-    """Without `may_write`, what is converted stays in this process."""
+    """A cache of document text. Without `write_to_disk`, new entries are kept only in memory."""
 
-    def __init__(self, may_write: bool) -> None:
-        self._may_write = may_write
+    def __init__(self, write_to_disk: bool) -> None:
+        self._write_to_disk = write_to_disk
         self._directory = user_folder("cache") / DOCUMENT_CACHE
 
     def cached(self, path: str, seconds: float) -> DocumentText | None:
-        version = _version_of(path)
-        versions = (version, f"{version} in {seconds:g} s")
+        """Return the cached text of a document, or None if there is no entry or the entry is out of date.
+
+        A cached timeout is only valid for the same time limit, `seconds`.
+        """
+        version = _read_version(path)
+        valid_versions = (version, f"{version} in {seconds:g} s")
         with _lock:
-            if (found := _in_memory.get(path)) and found.version in versions:
-                _in_memory.move_to_end(path)
-                return found
-        with suppress(OSError, ValueError, TypeError):  # not there, or damaged
-            found = DocumentText(**json.loads(self._file_for(path).read_bytes()))
-            if found.version in versions:
-                return found
+            document = _memory_cache.get(path)
+            if document and document.version in valid_versions:
+                _memory_cache.move_to_end(path)
+                return document
+        with suppress(OSError, ValueError, TypeError):  # the entry is missing or damaged
+            document = DocumentText(**json.loads(self._get_entry_path(path).read_bytes()))
+            if document.version in valid_versions:
+                return document
         return None
 
     def convert(self, path: str, seconds: float, mask: Mask) -> DocumentText:
-        version, name = _version_of(path), os.path.basename(path)
+        """Convert a document within `seconds`, mask its secrets, and cache and return its text."""
+        version = _read_version(path)
+        name = os.path.basename(path)
         try:
             converted = run_conversion(convert, read_file(Path(path), MAX_FILE_BYTES), name, seconds)
         except ConversionTimeout:
-            # This is kept, or a few slow documents would use up the time of every search.
-            found = DocumentText(
+            # The timeout is cached, because otherwise a few slow documents would use up every search's time.
+            document = DocumentText(
                 f"{version} in {seconds:g} s", "", "it takes too long to search. Use read_file."
             )
         except UsageError as error:
             return DocumentText(version, "", str(error).replace(name, "it", 1))
         else:
-            scans = ""
+            problem = ""
             if converted.scanned_pages:
-                scans = f"it has no text on {numbered('page', converted.scanned_pages)}."
+                problem = f"it has no text on {numbered('page', converted.scanned_pages)}."
             left_out = " ".join(filter(is_about_missing_text, converted.notes))
-            found = DocumentText(version, mask(converted.text), scans, mask(left_out))
-        _remember(path, found)
-        if self._may_write:
-            with suppress(OSError):  # the search is right without the cache
+            document = DocumentText(version, mask(converted.text), problem, mask(left_out))
+        _store_in_memory(path, document)
+        if self._write_to_disk:
+            with suppress(OSError):  # the search still works without the cache
                 make_private_folder(self._directory)
                 _remove_old_entries(self._directory)
-                write_atomically(entry := self._file_for(path), json.dumps(asdict(found)).encode())
-                entry.chmod(0o600)
-        return found
+                entry_path = self._get_entry_path(path)
+                write_atomically(entry_path, json.dumps(asdict(document)).encode())
+                entry_path.chmod(0o600)
+        return document
 
-    def _file_for(self, path: str) -> Path:
+    def _get_entry_path(self, path: str) -> Path:
         return self._directory / f"{digest(path)}.json"
 
 
-def _version_of(path: str) -> str:
+def _read_version(path: str) -> str:
     try:
         status = os.stat(path)
     except OSError:
@@ -95,18 +103,19 @@ def _version_of(path: str) -> str:
     return f"{__version__} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _remember(path: str, found: DocumentText) -> None:
+def _store_in_memory(path: str, document: DocumentText) -> None:
     with _lock:
-        _in_memory[path] = found
-        size = sum(len(each.text) for each in _in_memory.values())
-        while size > MAX_MEMORY_CHARACTERS and len(_in_memory) > 1:
-            size -= len(_in_memory.popitem(last=False)[1].text)
+        _memory_cache[path] = document
+        size = sum(len(item.text) for item in _memory_cache.values())
+        while size > MAX_MEMORY_CHARACTERS and len(_memory_cache) > 1:
+            _, evicted = _memory_cache.popitem(last=False)
+            size -= len(evicted.text)
 
 
 @cache
 def _remove_old_entries(directory: Path) -> None:
-    """Once in a process. The text of a document that was deleted must not stay for ever."""
+    """Delete expired entries, once per process, so that a deleted document's text is not kept for ever."""
     for entry in os.scandir(directory):
         with suppress(OSError):
-            if entry.stat().st_mtime < time.time() - KEPT_SECONDS:
+            if entry.stat().st_mtime < time.time() - MAX_AGE_SECONDS:
                 os.unlink(entry)

@@ -1,11 +1,11 @@
-"""What a file's first bytes and its name say that it is."""
+"""Detects a file's type from its first bytes or from its extension."""
 
 import re
 from os.path import splitext
 
 from reactcli.core.decoding import WIDE_MARKS
 
-START_BYTES = 1100  # how much of a file `kind_of` looks at
+START_BYTES = 1100  # how much of a file is needed to detect its type
 
 _SIGNATURES = {
     "PDF": rb"(\xef\xbb\xbf)?\s{0,100}%PDF-\d",
@@ -22,37 +22,46 @@ _SIGNATURES = {
     "TAR": rb".{257}ustar(  )?\0",
     "RTF": rb"(\xef\xbb\xbf)?\s{0,100}\{\\rtf",
 }
-_SIGNATURE = re.compile(
-    b"|".join(b"(?P<%s>%s)" % (kind.encode(), sign) for kind, sign in _SIGNATURES.items()), re.DOTALL
+_ANY_SIGNATURE = re.compile(
+    b"|".join(b"(?P<%s>%s)" % (name.encode(), signature) for name, signature in _SIGNATURES.items()),
+    re.DOTALL,
 )
 DOCUMENT_CONTAINERS = ("PDF", "ZIP", "OLE", "RTF")
 
-_IMAGES = {f".{kind.lower()}": kind for kind in ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")}
-_IMAGES |= {".jpg": "JPEG", ".tif": "TIFF"}
-_DOCUMENTS = {
-    f".{kind.lower()}": kind
-    for kind in ("PDF", "DOCX", "DOC", "RTF", "ODT", "EPUB", "PPTX", "PPT", "ODP", "XLSX", "XLS", "ODS")
+# File types by extension.
+_IMAGE_TYPES = {
+    f".{file_type.lower()}": file_type for file_type in ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")
 }
-_DOCUMENTS |= {".docm": "DOCX", ".dotx": "DOCX", ".pptm": "PPTX", ".ppsx": "PPTX"}
-_DOCUMENTS |= {".xlsm": "XLSX", ".xlsb": "XLSX"}
+_IMAGE_TYPES |= {".jpg": "JPEG", ".tif": "TIFF"}
+_DOCUMENT_TYPES = {
+    f".{file_type.lower()}": file_type
+    for file_type in ("PDF", "DOCX", "DOC", "RTF", "ODT", "EPUB", "PPTX", "PPT", "ODP", "XLSX", "XLS", "ODS")
+}
+_DOCUMENT_TYPES |= {".docm": "DOCX", ".dotx": "DOCX", ".pptm": "PPTX", ".ppsx": "PPTX"}
+_DOCUMENT_TYPES |= {".xlsm": "XLSX", ".xlsb": "XLSX"}
 
 
-def kind_of(start: bytes, name: str = "") -> str | None:
-    """The format that a file's first bytes announce. None for text, and for other binary data."""
-    if name.lower().endswith(".pdf") and b"%PDF-" in start[:1024]:  # readers allow anything before that
+def kind_of(header: bytes, name: str = "") -> str | None:
+    """Return the file type that a file's first bytes indicate, or None for text and unknown binary data."""
+    # PDF readers allow arbitrary bytes before the signature.
+    if name.lower().endswith(".pdf") and b"%PDF-" in header[:1024]:
         return "PDF"
-    found = _SIGNATURE.match(start[:START_BYTES])
-    return found.lastgroup if found else None
+    match = _ANY_SIGNATURE.match(header[:START_BYTES])
+    return match.lastgroup if match else None
 
 
 def kind_by_name(name: str) -> str | None:
-    """None unless it is named as an image or a document."""
+    """Return the image or document type that a file's extension indicates, or None for other extensions."""
     extension = splitext(name)[1].lower()
-    return _IMAGES.get(extension) or _DOCUMENTS.get(extension)
+    return _IMAGE_TYPES.get(extension) or _DOCUMENT_TYPES.get(extension)
 
 
-def is_document(start: bytes, name: str) -> bool:
-    """Without opening it. An archive, or other binary data, counts only if it is named as a document."""
-    if kind_of(start, name) in ("PDF", "RTF"):
+def is_document(header: bytes, name: str) -> bool:
+    """Return whether a file is a document, judging only by its first bytes and its name.
+
+    An archive or other binary file counts only if it has a document's extension.
+    """
+    if kind_of(header, name) in ("PDF", "RTF"):
         return True
-    return b"\0" in start and splitext(name)[1].lower() in _DOCUMENTS and not start.startswith(WIDE_MARKS)
+    is_binary = b"\0" in header and not header.startswith(WIDE_MARKS)
+    return is_binary and splitext(name)[1].lower() in _DOCUMENT_TYPES

@@ -1,4 +1,7 @@
-"""Makes an Attachment of a file's bytes. The content says what it is, and a name that lies is pointed out."""
+"""Builds an Attachment from a file's bytes.
+
+The file type is detected from the content. An extension that disagrees with the content is reported.
+"""
 
 import base64
 import codecs
@@ -10,30 +13,31 @@ from os.path import splitext
 from typing import TYPE_CHECKING, Any
 
 from reactcli.core.attachment import MOST_BYTES, MOST_PAGES, Attachment
-from reactcli.core.decoding import encodable, encoding_of, in_pieces, without_nuls
+from reactcli.core.decoding import encodable, encoding_of, iter_chunks, without_nuls
 from reactcli.core.errors import UsageError, Warn, ignore
 from reactcli.core.words import counted
 from reactcli.media.kinds import DOCUMENT_CONTAINERS, kind_by_name, kind_of
 
 if TYPE_CHECKING:
-    from reactcli.media.documents.result import Converted
+    from reactcli.media.documents.result import ConvertedDocument
 
 MAX_FILE_BYTES = 200_000_000
 ONLY_TEXT = "This is the text of a PDF, without its layout and any drawn marks."
 
-_TOKENS_OF_A_PAGE = 1600  # providers add a picture of each to its text
+_TOKENS_PER_PAGE = 1600  # providers send the model an image of each page in addition to its text
 _TEXT_EXTENSIONS = (".txt", ".md", ".csv", ".tsv", ".json", ".log", ".html", ".xml")
-_NOT_READ = {
+_UNSUPPORTED_TYPES = {
     "HEIC": "is a HEIC photo, which reactcli cannot read. Export it as JPEG.",
     "TAR": "is binary, not text: a tar archive. Unpack it first.",
 }
-_OFTEN_TEXT = ("DOC", "XLS", "RTF")  # programs export HTML and CSV under these names
+_OFTEN_PLAIN_TEXT = ("DOC", "XLS", "RTF")  # some programs export HTML or CSV with these extensions
 
 
 def load_encoded(content: Any, name: str) -> Attachment:
-    """A resource or an image as MCP and ACP carry it: with `text`, or with base64. Raises UsageError."""
-    if isinstance(text := getattr(content, "text", None), str):
-        return Attachment.of_text(text.encode(errors="replace"), plain_file_name(name))
+    """Load an MCP or ACP resource or image, which has either `text` or base64 data. Raises UsageError."""
+    text = getattr(content, "text", None)
+    if isinstance(text, str):
+        return Attachment.of_text(text.encode(errors="replace"), _sanitize_file_name(name))
     try:
         return load(bytes_of(content), name)
     except ValueError:
@@ -41,51 +45,54 @@ def load_encoded(content: Any, name: str) -> Attachment:
 
 
 def bytes_of(content: Any) -> bytes:
+    """Return the decoded base64 data of an MCP or ACP resource or image."""
     return base64.b64decode(getattr(content, "data", None) or getattr(content, "blob", ""))
 
 
-def plain_file_name(name: str) -> str:
-    """As it can stand between quotes."""
+def _sanitize_file_name(name: str) -> str:
+    """Replace quotes and control characters, so that the name can be used in a quoted attribute."""
     return re.sub(r'["\x00-\x1f]', "_", encodable(name))
 
 
 def load(data: bytes, name: str, warn: Warn = ignore) -> Attachment:
-    """An image or a PDF as itself, and any other file as its text. Raises UsageError.
+    """Return a file as an attachment. Images and PDFs stay binary, and any other file is converted to text.
 
-    What a text lacks is in the attachment's `notes`, for the model, and is also given to `warn`.
+    Anything missing from the text is described in the attachment's `notes` for the model, and is also passed
+    to `warn`. Raises UsageError if the file cannot be read.
     """
-    name = plain_file_name(name)
-    kind, named_as = kind_of(data, name), kind_by_name(name)
-    if kind in _NOT_READ:
-        raise UsageError(f"{name} {_NOT_READ[kind]}")
-    if kind is None and named_as and not (data and named_as in _OFTEN_TEXT):
-        held = "it is empty" if not data else "it begins with something else"
-        raise UsageError(f"{name} is named as {named_as}, but {held}.")
-    if kind is None:
+    name = _sanitize_file_name(name)
+    file_type = kind_of(data, name)
+    type_from_name = kind_by_name(name)
+    if file_type in _UNSUPPORTED_TYPES:
+        raise UsageError(f"{name} {_UNSUPPORTED_TYPES[file_type]}")
+    if file_type is None and type_from_name and not (data and type_from_name in _OFTEN_PLAIN_TEXT):
+        reason = "it is empty" if not data else "it begins with something else"
+        raise UsageError(f"{name} is named as {type_from_name}, but {reason}.")
+    if file_type is None:
         attachment = _load_text(data, name, warn)
-    elif kind in DOCUMENT_CONTAINERS:
-        kind, attachment = _load_document(data, name, warn)
+    elif file_type in DOCUMENT_CONTAINERS:
+        file_type, attachment = _load_document(data, name, warn)
     else:
         from reactcli.media.images import load_image
 
-        attachment = load_image(data, name, kind, warn)
-    is_named_as_text = splitext(name)[1].lower() in _TEXT_EXTENSIONS
-    if (named_as and named_as != kind) or (kind and is_named_as_text):
-        warn(f"{name} is {kind or 'plain text'} in spite of its name, and is read as that.")
+        attachment = load_image(data, name, file_type, warn)
+    has_text_extension = splitext(name)[1].lower() in _TEXT_EXTENSIONS
+    if (type_from_name and type_from_name != file_type) or (file_type and has_text_extension):
+        warn(f"{name} is {file_type or 'plain text'} in spite of its name, and is read as that.")
     if attachment.read() != data:
-        return attachment.changed(original_sha256=hashlib.sha256(data).hexdigest())
+        return attachment.copy_with(original_sha256=hashlib.sha256(data).hexdigest())
     return attachment
 
 
 def text_of(attachment: Attachment) -> bytes:
-    """Of a text or a PDF, in UTF-8."""
+    """Return the text of a text attachment or a PDF, encoded as UTF-8."""
     if attachment.is_text:
         return attachment.read()
-    return _converted(attachment.read(), attachment.name).text.encode(errors="replace")
+    return _convert_document(attachment.read(), attachment.name).text.encode(errors="replace")
 
 
 @lru_cache(2)
-def _converted(data: bytes, name: str) -> "Converted":
+def _convert_document(data: bytes, name: str) -> "ConvertedDocument":
     from reactcli.media.converter import run_conversion
     from reactcli.media.documents import convert
 
@@ -93,18 +100,23 @@ def _converted(data: bytes, name: str) -> "Converted":
 
 
 def _load_document(data: bytes, name: str, warn: Warn) -> tuple[str, Attachment]:
-    converted = _converted(data, name)
-    if converted.kind == "PDF":
-        return "PDF", _pdf_attachment(data, name, converted, warn)
+    """Return the document's file type, such as "DOCX", and its attachment."""
+    converted = _convert_document(data, name)
+    if converted.file_type == "PDF":
+        return "PDF", _build_pdf_attachment(data, name, converted, warn)
     if converted.notes:
         warn(f"{name}: {' '.join(converted.notes)}")
-    return converted.kind, Attachment.of_text(converted.text.encode(errors="replace"), name, converted.notes)
+    utf8 = converted.text.encode(errors="replace")
+    return converted.file_type, Attachment.of_text(utf8, name, converted.notes)
 
 
-def _pdf_attachment(data: bytes, name: str, pdf: "Converted", warn: Warn) -> Attachment:
-    """Its notes apply only if it goes as text, which depends on the model."""
+def _build_pdf_attachment(data: bytes, name: str, pdf: "ConvertedDocument", warn: Warn) -> Attachment:
+    """Return the attachment for a PDF.
+
+    Its notes are not passed to `warn`. They only apply if it is sent as text, which depends on the model.
+    """
     text_size = len(pdf.text.encode(errors="replace"))
-    tokens = text_size // 4 + pdf.pages * _TOKENS_OF_A_PAGE
+    tokens = text_size // 4 + pdf.pages * _TOKENS_PER_PAGE
     if pdf.is_protected or pdf.pages > MOST_PAGES or len(data) > MOST_BYTES:
         cause = "encrypted" if pdf.is_protected else f"over {MOST_PAGES} pages or {MOST_BYTES // 10**6} MB"
         if not pdf.text:
@@ -112,19 +124,22 @@ def _pdf_attachment(data: bytes, name: str, pdf: "Converted", warn: Warn) -> Att
         warn(f"{name} is {cause}, so the model gets only its text.")
         tokens = 0
     about = f"a {'PDF' if pdf.text else 'scanned PDF'} of {counted(pdf.pages, 'page')}"
-    facts = {"text_size": text_size, "tokens": tokens, "pages": pdf.pages, "notes": (ONLY_TEXT, *pdf.notes)}
-    return Attachment.of(data, name, "application/pdf", about, **facts)
+    fields = {"text_size": text_size, "tokens": tokens, "pages": pdf.pages, "notes": (ONLY_TEXT, *pdf.notes)}
+    return Attachment.of(data, name, "application/pdf", about, **fields)
 
 
 def _load_text(data: bytes, name: str, warn: Warn) -> Attachment:
-    """A piece at a time, since a whole text as `str` may take four times its size."""
+    """Convert a text file to UTF-8 in chunks, since one `str` can take four times the size of the file."""
     notes: list[str] = []
     encoding = encoding_of(data, name, notes.append)
     for note in notes:
         warn(note)
     if encoding == "utf-8-sig" and not notes and not data.startswith(codecs.BOM_UTF8):
         return Attachment.of_text(data, name)
-    converted = io.BytesIO()
-    for text in map(without_nuls, codecs.iterdecode(in_pieces(data), encoding, "replace")):
-        converted.write((text if converted.tell() else text.lstrip("\ufeff")).encode(errors="replace"))
-    return Attachment.of_text(converted.getvalue(), name, notes)
+    buffer = io.BytesIO()
+    for chunk in codecs.iterdecode(iter_chunks(data), encoding, "replace"):
+        text = without_nuls(chunk)
+        if buffer.tell() == 0:
+            text = text.lstrip("\ufeff")
+        buffer.write(text.encode(errors="replace"))
+    return Attachment.of_text(buffer.getvalue(), name, notes)

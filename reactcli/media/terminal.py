@@ -1,90 +1,103 @@
-"""What a terminal would show of a program's output in the end: no colours, and the last frame of each bar.
+"""Renders a program's output as a terminal would finally show it.
 
-wcwidth tells escape sequences from text. A terminal emulator would also wrap long lines and turn tabs into
-spaces, and the model could then not quote a line of a file back to `edit_file`.
+Colours are removed, and only the last frame of each progress bar remains. wcwidth separates escape sequences
+from text. A full terminal emulator is not used because it would wrap long lines and expand tabs, and the
+model could then no longer copy a line of a file into `edit_file`.
 """
 
 import codecs
 import re
 from collections.abc import Callable
 
-_HEIGHT = 200  # lines that the cursor can still go back to
-_LONGEST_LINE = 2**20  # characters. The start of a longer one is passed on as it is
-_MOVES = re.compile("([\n\r\b\a])")
+_SCREEN_HEIGHT = 200  # how many lines the cursor can move back up
+_MAX_LINE_CHARS = 2**20  # the start of a longer line is flushed and can no longer be overwritten
+_CONTROL_CHARACTER = re.compile("([\n\r\b\a])")
 _COLOUR = re.compile(r"\x1b\[[\d;:]*m")
 _CSI = re.compile(r"\x1b\[(\d{0,4})[\d;]*([A-HJKf])")
-_UNFINISHED = re.compile(r"\x1b(?:\[[0-?]{0,50}|\][^\a\x1b\n]{0,2000}\x1b?|[ -/])?\Z")
+_INCOMPLETE_ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,50}|\][^\a\x1b\n]{0,2000}\x1b?|[ -/])?\Z")
+
+
+def _mask_nothing(text: str) -> str:
+    return text
 
 
 class Terminal:
-    """Takes output in pieces. The lines that can no longer change go to `on_lines`."""
+    """Renders output that arrives in chunks. Lines that can no longer change are passed to `on_lines`."""
 
-    def __init__(self, on_lines: Callable[[str], object], mask: Callable[[str], str] = str) -> None:
-        self._on_lines, self._mask = on_lines, mask
-        self.may_have_lost_data = False  # text was overwritten that did not look like a progress bar
+    def __init__(self, on_lines: Callable[[str], object], mask: Callable[[str], str] = _mask_nothing) -> None:
+        self._on_lines = on_lines
+        self._mask = mask
+        self.may_have_lost_data = False  # True once text that is not a progress bar has been overwritten
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._unfinished = ""  # the start of an escape sequence
-        self._above: list[str] = []
+        self._incomplete_escape = ""  # the start of an escape sequence that continues in the next chunk
+        self._above: list[str] = []  # the lines above the cursor
         self._line: list[str] = []  # the characters of the line that has the cursor
-        self._below: list[str] = []  # the nearest last
+        self._below: list[str] = []  # the lines below the cursor, in reverse order
         self._column = 0
-        self._saved = (0, 0)  # the cursor's line and column
+        self._saved_cursor = (0, 0)  # the cursor's line and column
 
     def screen(self) -> str:
-        """The lines that have not been passed on."""
+        """Return the lines that have not yet been passed to `on_lines`."""
         return "\n".join([*self._above, "".join(self._line), *reversed(self._below)])
 
     def feed(self, data: bytes) -> None:
-        text, self._unfinished = self._unfinished + self._decoder.decode(data), ""
-        text = _COLOUR.sub("", text)  # by far the most common, and this is much quicker
+        text = self._incomplete_escape + self._decoder.decode(data)
+        self._incomplete_escape = ""
+        # Colours are by far the most common escape sequences, and a regex removes them faster than wcwidth.
+        text = _COLOUR.sub("", text)
         if "\x1b" not in text:
             self._write(text)
         else:
             from wcwidth import iter_sequences
 
-            if unfinished := _UNFINISHED.search(text, max(len(text) - 2100, 0)):
-                text, self._unfinished = text[: unfinished.start()], unfinished[0]
-            for piece, is_sequence in iter_sequences(text):
+            if incomplete := _INCOMPLETE_ESCAPE.search(text, max(len(text) - 2100, 0)):
+                text = text[: incomplete.start()]
+                self._incomplete_escape = incomplete[0]
+            for part, is_sequence in iter_sequences(text):
                 if is_sequence:
-                    self._obey(piece)
+                    self._apply_escape(part)
                 else:
-                    self._write(piece)
-        if len(self._above) > _HEIGHT or len(self._line) > _LONGEST_LINE:
-            self._pass_on()
+                    self._write(part)
+        if len(self._above) > _SCREEN_HEIGHT or len(self._line) > _MAX_LINE_CHARS:
+            self._flush_finished_lines()
 
     def finish(self) -> None:
-        """Pass everything on."""
+        """Pass all the remaining output to `on_lines`."""
         self._write(self._decoder.decode(b"", final=True))
         self._on_lines(self.screen())
 
-    def _pass_on(self) -> None:
-        kept = 0 if len(self._line) > _LONGEST_LINE or sum(map(len, self._above)) > _LONGEST_LINE else _HEIGHT
-        if finished := self._above[: len(self._above) - kept]:
+    def _flush_finished_lines(self) -> None:
+        is_too_large = len(self._line) > _MAX_LINE_CHARS or sum(map(len, self._above)) > _MAX_LINE_CHARS
+        lines_to_keep = 0 if is_too_large else _SCREEN_HEIGHT
+        if finished := self._above[: len(self._above) - lines_to_keep]:
             self._on_lines("\n".join(finished) + "\n")
             del self._above[: len(finished)]
-        if len(self._line) > _LONGEST_LINE:
+        if len(self._line) > _MAX_LINE_CHARS:
             self._on_lines("".join(self._line))
-            self._line, self._column = [], 0
+            self._line = []
+            self._column = 0
 
     def _write(self, text: str) -> None:
         text = text.replace("\r\n", "\n")
-        if not self._below and not any(move in text for move in "\r\b\a"):  # ordinary output, a piece at once
+        # Ordinary output has no cursor movement, so all its lines can be added at once.
+        if not self._below and not any(character in text for character in "\r\b\a"):
             first, *others = text.split("\n")
             self._draw(first)
             if others:
                 self._above += ["".join(self._line), *others[:-1]]
-                self._line, self._column = list(others[-1]), len(others[-1])
+                self._line = list(others[-1])
+                self._column = len(others[-1])
             return
-        for piece in _MOVES.split(text):
-            if piece == "\n":
+        for part in _CONTROL_CHARACTER.split(text):
+            if part == "\n":
                 self._move_down(1)
                 self._column = 0
-            elif piece == "\r":
-                self._return_to(0)
-            elif piece == "\b":
+            elif part == "\r":
+                self._move_to_column(0)
+            elif part == "\b":
                 self._column = max(self._column - 1, 0)
-            elif piece != "\a":
-                self._draw(piece)
+            elif part != "\a":
+                self._draw(part)
 
     def _draw(self, text: str) -> None:
         if text:
@@ -94,9 +107,9 @@ class Terminal:
             self._line[self._column : self._column + len(text)] = text
             self._column += len(text)
 
-    def _return_to(self, column: int) -> None:
-        """A secret that is partly overwritten could no longer be recognised."""
-        if self._column and len(self._line) < _LONGEST_LINE // 100:
+    def _move_to_column(self, column: int) -> None:
+        """Move the cursor, masking the line first: a partly overwritten secret could not be recognised."""
+        if self._column and len(self._line) < _MAX_LINE_CHARS // 100:
             self._line = list(self._mask("".join(self._line)))
         self._column = column
 
@@ -110,19 +123,23 @@ class Terminal:
             self._below.append("".join(self._line))
             self._line = list(self._above.pop())
 
-    def _obey(self, sequence: str) -> None:
-        """Only what moves the cursor or erases matters. A cleared screen can still be scrolled to."""
-        if sequence in ("\x1b7", "\x1b[s"):
-            self._saved = (len(self._above), self._column)
-        elif sequence in ("\x1b8", "\x1b[u"):
-            self._move_up(len(self._above) - self._saved[0])
-            self._move_down(min(self._saved[0] - len(self._above), len(self._below)))
-            self._column = self._saved[1]
-        elif found := _CSI.fullmatch(sequence):
-            self._obey_command(found[2], int(found[1] or 0))
+    def _apply_escape(self, sequence: str) -> None:
+        """Apply an escape sequence that moves the cursor or erases text, and ignore any other.
 
-    def _obey_command(self, letter: str, number: int) -> None:
-        count = min(number or 1, _HEIGHT)
+        Clearing the whole screen is ignored too, because the text would still be in the scrollback.
+        """
+        if sequence in ("\x1b7", "\x1b[s"):
+            self._saved_cursor = (len(self._above), self._column)
+        elif sequence in ("\x1b8", "\x1b[u"):
+            saved_line, saved_column = self._saved_cursor
+            self._move_up(len(self._above) - saved_line)
+            self._move_down(min(saved_line - len(self._above), len(self._below)))
+            self._column = saved_column
+        elif match := _CSI.fullmatch(sequence):
+            self._apply_csi(match[2], int(match[1] or 0))
+
+    def _apply_csi(self, letter: str, number: int) -> None:
+        count = min(number or 1, _SCREEN_HEIGHT)
         if letter in "AF":
             self._move_up(count)
         elif letter in "BE":
@@ -130,15 +147,17 @@ class Terminal:
         elif letter == "C":
             self._column += count
         elif letter == "D":
-            self._return_to(max(self._column - (number or 1), 0))
+            self._move_to_column(max(self._column - (number or 1), 0))
         elif letter == "G":
-            self._return_to(count - 1)
-        elif letter in "Hf" and self._line:  # a place on a screen of unknown size
+            self._move_to_column(count - 1)
+        elif letter in "Hf" and self._line:  # the screen size is unknown, so start a new line instead
             self._move_down(len(self._below) + 1)
         elif letter in "JK" and number == 0:
             del self._line[self._column :]
+        elif letter == "K" and number == 2:
+            self._line = []
         elif letter == "K":
-            self._line = [] if number == 2 else [" "] * (self._column + 1) + self._line[self._column + 1 :]
+            self._line = [" "] * (self._column + 1) + self._line[self._column + 1 :]
         if letter in "EFHf":
             self._column = 0
         if letter == "J" and number == 0:
@@ -146,6 +165,7 @@ class Terminal:
 
 
 def as_shown(data: bytes) -> str:
+    """Return a program's complete output as a terminal would finally show it."""
     lines: list[str] = []
     terminal = Terminal(lines.append)
     for start in range(0, len(data), 2**16):

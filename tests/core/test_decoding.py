@@ -1,4 +1,4 @@
-"""From bytes to text."""
+"""Detecting encodings, decoding damaged text, and rejecting binary data."""
 
 from pathlib import Path
 
@@ -23,25 +23,25 @@ from tests.support.documents import MINIMAL
     ],
     ids=lambda value: value[-8:],
 )
-def test_an_older_encoding_is_read_with_a_warning_that_names_it(text, encoding):
+def test_a_legacy_encoding_is_decoded_with_a_warning_that_names_it(text, encoding):
     warnings = []
     assert decode(text.encode(encoding), "a.txt", warnings.append) == text
     assert len(warnings) == 1 and "a.txt is not UTF-8; reading it as" in warnings[0]
 
 
 @pytest.mark.parametrize("text", ["a+ADw-b ~{ab~}", "GIF89a is what?", "\x1b[31mé\x08\x07", ""])
-def test_utf_8_is_never_taken_for_anything_else(text):
+def test_utf_8_is_never_detected_as_another_encoding(text):
     assert decode(text.encode(), "a.txt", pytest.fail) == text
 
 
-def test_names_parted_by_nul_are_refused_as_input_and_shown_as_output(load):
+def test_nul_separated_names_are_rejected_as_input_but_escaped_in_command_output(load):
     with pytest.raises(ReactError, match="NUL"):
         decode(b"1\x002\x003\x004\x00", "stdin")
     result = load("[tools.shell]")("shell", command="touch 1 2 3 4; find 1 2 3 4 -print0")
     assert result.text == r"1\02\03\04\0"
 
 
-def test_one_bad_byte_costs_one_character():
+def test_one_invalid_byte_becomes_one_replacement_character():
     warnings = []
     text = decode((MINIMAL / "stray-byte.txt").read_bytes(), "a.txt", warnings.append)
     assert text == "Grüße aus Köln, 5 €\n" * 200 + "it\ufffds\n" and "not UTF-8" in warnings[0]
@@ -62,22 +62,22 @@ def test_one_bad_byte_costs_one_character():
     ],
     ids=range(9),
 )
-def test_damage_stays_where_it_is(data, text):
+def test_invalid_bytes_do_not_affect_the_surrounding_text(data, text):
     assert decode(data, "a.log") == text
 
 
 @pytest.mark.parametrize("copies", [1, 2000], ids=["small", "over 10 MB"])
-def test_a_log_with_a_run_of_nuls_is_still_a_log(copies, model, load):
+def test_a_log_with_a_run_of_nuls_is_read_as_text(copies, model, load):
     log = (MINIMAL / "crash.log").read_bytes()
     Path("crash.log").write_bytes(log * copies + b"the last line\n")
     run("ask", "Why?", "-f", "crash.log")
     assert "the last line" in model.last and "has some bytes that are not UTF-8" in model.last
-    use = load("[tools.read_file]\n[tools.search_files]")
-    assert "the last line" in use("read_file", path="crash.log").text
-    assert use("search_files", pattern="the last line").text.startswith("crash.log:")
+    call_tool = load("[tools.read_file]\n[tools.search_files]")
+    assert "the last line" in call_tool("read_file", path="crash.log").text
+    assert call_tool("search_files", pattern="the last line").text.startswith("crash.log:")
 
 
-def test_a_log_that_was_rotated_under_its_writer_is_searched(load):
+def test_a_rotated_log_with_leading_nuls_is_searched(load):
     Path("a.log").write_bytes(bytes(3_000_000) + b"a kestrel\n")
     assert load("[tools.search_files]")("search_files", pattern="kestrel").text == "a.log:1: \ufffda kestrel"
 
@@ -87,7 +87,7 @@ def test_a_log_that_was_rotated_under_its_writer_is_searched(load):
     [b"".join(number.to_bytes(8, "little") for number in range(40, 90)), bytes(100_000) + b"ab"],
     ids=range(2),
 )
-def test_binary_data_that_is_mostly_nuls_is_no_text(data):
+def test_binary_data_that_is_mostly_nuls_is_rejected(data):
     with pytest.raises(ReactError, match="binary"):
         decode(data, "a.bin")
 

@@ -1,17 +1,17 @@
-"""The command that adds a missing package."""
+"""The suggested command for installing a missing package."""
 
 import shlex
 import sys
 
-from reactcli.core.install import command_for_extra, install_command
+from reactcli.core.install import command_for_extra, format_install_command
 from tests.support.command import write
 
 
-def test_the_command_suits_the_kind_of_install(monkeypatch):
+def test_the_command_matches_how_reactcli_was_installed(monkeypatch):
     monkeypatch.setattr(sys, "prefix", str(write("pipx/reactcli/pipx_metadata.json", "{}").parent))
-    assert install_command("yaks") == "pipx inject reactcli yaks"
+    assert format_install_command("yaks") == "pipx inject reactcli yaks"
     assert command_for_extra("code").startswith("pipx inject reactcli 'pydantic-monty>=")
     receipt = 'tool.requirements = [{name = "reactcli", extras = ["mcp"], directory = "/src"}, {name = "a"}]'
     monkeypatch.setattr(sys, "prefix", str(write("uv/uv-receipt.toml", receipt).parent))
-    words = shlex.split(install_command("yaks"))
-    assert words == ["uv", "tool", "install", "reactcli[mcp] @ /src", "--with", "a", "--with", "yaks"]
+    arguments = shlex.split(format_install_command("yaks"))
+    assert arguments == ["uv", "tool", "install", "reactcli[mcp] @ /src", "--with", "a", "--with", "yaks"]

@@ -11,35 +11,37 @@ from tests.support.server import Response
 
 
 def test_a_socks_proxy_is_used(wire, model):
-    with ThreadingTCPServer(("127.0.0.1", 0), _Socks) as proxy:
-        proxy.asked, proxy.leads_to = [], model.server_port
+    with ThreadingTCPServer(("127.0.0.1", 0), _SocksHandler) as proxy:
+        proxy.connect_requests = []
+        proxy.target_port = model.server_port
         threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
         env = {"ALL_PROXY": f"socks5://127.0.0.1:{proxy.server_address[1]}", "no_proxy": "::1/128,10.0.0.0/8"}
         done = run("ask", "Hi", env=env)
         proxy.shutdown()
-    assert done.stdout == "Hello.\n" and proxy.asked
+    assert done.stdout == "Hello.\n" and proxy.connect_requests
 
 
-def test_a_proxy_that_cannot_be_used_is_named(wire):
-    refusal = run("ask", "Hi", env={"ALL_PROXY": "socks4://me:hunter2@127.0.0.1:1"}, code=2).stderr
-    assert "ALL_PROXY" in refusal and "hunter2" not in refusal
+def test_an_invalid_proxy_variable_is_named_without_its_password(wire):
+    stderr = run("ask", "Hi", env={"ALL_PROXY": "socks4://me:hunter2@127.0.0.1:1"}, code=2).stderr
+    assert "ALL_PROXY" in stderr and "hunter2" not in stderr
 
 
-def test_fetch_goes_through_the_proxy_and_still_keeps_from_private_hosts(model, agent, serve, monkeypatch):
-    proxy, look_up = serve(lambda _: Response("By proxy", content_type="text/plain")), socket.getaddrinfo
+def test_fetch_uses_the_proxy_and_still_blocks_private_hosts(model, agent, serve, monkeypatch):
+    proxy = serve(lambda _: Response("By proxy", content_type="text/plain"))
+    real_getaddrinfo = socket.getaddrinfo
 
-    def only_numbers(host, *more, **options):
+    def resolve_only_ip_addresses(host, *args, **kwargs):
         if not host[0].isdigit():
             raise socket.gaierror("no DNS here")
-        return look_up(host, *more, **options)
+        return real_getaddrinfo(host, *args, **kwargs)
 
-    monkeypatch.setattr(socket, "getaddrinfo", only_numbers)
+    monkeypatch.setattr(socket, "getaddrinfo", resolve_only_ip_addresses)
     monkeypatch.setenv("http_proxy", proxy.url)
     urls = ["http://news.example/a", "http://10.1.2.3/", "http://wiki/", "http://wiki.internal/"]
     model.script(Say(calls=[("fetch_url", {"url": url}) for url in urls]), "Done.")
     first, *others = agent("fetch_url", allow=["fetch_url"])("Hi").steps[0].calls
-    assert first.observation == "By proxy" and all("private" in each.observation for each in others)
-    assert [each.headers["host"] for each in proxy.received] == ["news.example"]
+    assert first.observation == "By proxy" and all("private" in call.observation for call in others)
+    assert [request.headers["host"] for request in proxy.received] == ["news.example"]
 
 
 def test_an_mcp_server_gets_the_proxy_and_the_certificates():
@@ -63,15 +65,15 @@ def test_an_mcp_server_gets_the_proxy_and_the_certificates():
     )
 
 
-class _Socks(BaseRequestHandler):
-    """SOCKS5 that leads every address to one port on loopback."""
+class _SocksHandler(BaseRequestHandler):
+    """A SOCKS5 proxy that forwards every connection to one port on loopback."""
 
     def handle(self):
         self.request.recv(99)
         self.request.sendall(b"\5\0")
-        self.server.asked.append(self.request.recv(999))
+        self.server.connect_requests.append(self.request.recv(999))
         self.request.sendall(b"\5\0\0\1" + bytes(6))
-        with socket.create_connection(("127.0.0.1", self.server.leads_to)) as target:
+        with socket.create_connection(("127.0.0.1", self.server.target_port)) as target:
             threading.Thread(target=_copy, args=(self.request, target), daemon=True).start()
             _copy(target, self.request)
 

@@ -1,4 +1,4 @@
-"""Walking a folder by git's ignore rules."""
+"""Listing the files in a directory according to git's ignore rules."""
 
 from pathlib import Path
 
@@ -9,13 +9,13 @@ from tests.support.command import shell, write
 
 
 @pytest.mark.parametrize("line", ["obj\\", "!", "[z-a]"])
-def test_a_line_that_is_no_pattern_costs_only_itself(folder, line):
+def test_an_invalid_pattern_is_skipped_and_the_others_still_apply(folder, line):
     write(".gitignore", f"*.log\n{line}\n")
     write("a.log", "")
     assert list(walk_files(folder)) == [".gitignore"]
 
 
-def test_a_worktree_has_its_repositorys_excludes():
+def test_a_worktree_uses_the_exclude_file_of_its_main_repository():
     commit = "git -c user.name=a -c user.email=a@example.com commit -qm a --allow-empty"
     shell(f"git init -q . && {commit} && git worktree add -q tree && echo '*.log' >.git/info/exclude")
     for name in ("a.log", "a.txt"):

@@ -1,4 +1,4 @@
-"""Files that cannot be read get a message that names them and the cause, and stop no other file."""
+"""An unreadable file is reported with its name and the cause, and does not affect other files."""
 
 import os
 import random
@@ -14,20 +14,30 @@ from reactcli import ReactError
 from reactcli.media.converter import run_conversion
 from reactcli.media.loading import load
 from tests.support.command import run, write
-from tests.support.documents import LIBREOFFICE, MINIMAL, changed, cut, pdf, picture, raw, read, workbook
+from tests.support.documents import (
+    LIBREOFFICE,
+    MINIMAL,
+    changed,
+    cut,
+    pdf,
+    picture,
+    raw,
+    read_as_text,
+    workbook,
+)
 from tests.support.model import call
 
 ENCRYPTED = LIBREOFFICE.with_name("encrypted")
 
 
-def copied(source, name=None):
+def copy_sample(source, name=None):
     return raw(name or source.name, source.read_bytes())
 
 
-def padded(source, megabytes, part="padding.xml"):
-    """With one more part, which packs to almost nothing."""
+def pad_archive(source, megabytes, part="padding.xml"):
+    """Copy an archive and add a large part that compresses to almost nothing."""
     with (
-        zipfile.ZipFile(file := copied(source), "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        zipfile.ZipFile(file := copy_sample(source), "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         archive.open(part, "w") as stream,
     ):
         for _ in range(megabytes):
@@ -35,20 +45,20 @@ def padded(source, megabytes, part="padding.xml"):
     return file
 
 
-def archive_of_notes(name):
+def make_plain_zip(name):
     with zipfile.ZipFile(name, "w") as archive:
         archive.writestr("notes.txt", "Hello")
     return Path(name)
 
 
-def repeated_cells():
+def make_ods_with_repeated_cells():
     row = b'<table:table-row table:number-rows-repeated="1000000">'
     row += b'<table:table-cell table:number-columns-repeated="9000"'
     row += b' office:value-type="float" office:value="1"/></table:table-row><table:table-row '
     return changed(LIBREOFFICE / "costs.ods", "content.xml", b"<table:table-row ", row)
 
 
-def far_cells():
+def make_xlsx_with_distant_cells():
     from xlsxwriter import Workbook
 
     with Workbook("a.xlsx") as book:
@@ -60,15 +70,15 @@ def far_cells():
     ("make", "cause"),
     [
         (lambda: pdf(encrypt="secret"), "encrypted"),
-        *[(lambda file=file: copied(file), "encrypted") for file in sorted(ENCRYPTED.iterdir())],
-        *[(lambda file=file: cut(copied(file)), "truncated") for file in sorted(LIBREOFFICE.iterdir())],
+        *[(lambda file=file: copy_sample(file), "encrypted") for file in sorted(ENCRYPTED.iterdir())],
+        *[(lambda file=file: cut(copy_sample(file)), "truncated") for file in sorted(LIBREOFFICE.iterdir())],
         (lambda: raw("a.pdf", b"%PDF-1.7\nnonsense\n%%EOF"), "damaged"),
         (lambda: write("a.pdf", "<html>Please log in</html>"), "named as PDF"),
         (lambda: write("a.png", ""), "empty"),
         (lambda: write("a.doc", ""), "empty"),
         (lambda: write("a.xlsx", "a,b"), "named as XLSX"),
         (lambda: write("a.odt", "Hello"), "named as ODT"),
-        (lambda: archive_of_notes("a.pptx"), "a zip archive that is no document"),
+        (lambda: make_plain_zip("a.pptx"), "a zip archive that is no document"),
         (lambda: cut(picture(size=(900, 900))), "damaged"),
         (lambda: cut(picture("a.jpg", size=(900, 900))), "damaged"),
         (lambda: picture(size=(11_000, 11_000), mode="1", colour=0), "120 megapixels"),
@@ -76,19 +86,19 @@ def far_cells():
         (lambda: changed(MINIMAL / "field.docx", "word/document.xml", b"</w:body>", b""), "damaged"),
         (lambda: changed(LIBREOFFICE / "talk.pptx", "ppt/slides/slide3.xml", b"</p:sld>", b""), "damaged"),
         (lambda: changed(LIBREOFFICE / "costs.xlsx", "xl/worksheets/sheet1.xml", b"</row>", b""), "damaged"),
-        (lambda: padded(MINIMAL / "field.docx", 101), "100 MB, unpacked"),
-        (lambda: padded(LIBREOFFICE / "contract.epub", 101), "100 MB, unpacked"),
-        (lambda: padded(MINIMAL / "link.xlsx", 201), "200 MB, unpacked"),
-        (lambda: padded(LIBREOFFICE / "talk.pptx", 1001, "ppt/media/film.mp4"), "1,000 MB, unpacked"),
-        (repeated_cells, "over a limit"),
-        (far_cells, "10,000,000 cells"),
+        (lambda: pad_archive(MINIMAL / "field.docx", 101), "100 MB, unpacked"),
+        (lambda: pad_archive(LIBREOFFICE / "contract.epub", 101), "100 MB, unpacked"),
+        (lambda: pad_archive(MINIMAL / "link.xlsx", 201), "200 MB, unpacked"),
+        (lambda: pad_archive(LIBREOFFICE / "talk.pptx", 1001, "ppt/media/film.mp4"), "1,000 MB, unpacked"),
+        (make_ods_with_repeated_cells, "over a limit"),
+        (make_xlsx_with_distant_cells, "10,000,000 cells"),
         (lambda: raw("a.doc", b"\xd0\xcf\x11\xe0" + bytes(99)), "damaged"),
         (lambda: raw("a.heic", b"\0\0\0\x18ftypheic"), "Export it as JPEG"),
         (lambda: raw("a.txt", random.Random(1).randbytes(999)), "binary"),
         (lambda: raw("a.log", bytes(4096)), "binary"),
     ],
 )
-def test_a_bad_file_is_named_with_its_cause(make, cause, model, agent):
+def test_a_bad_file_is_reported_with_its_name_and_the_cause(make, cause, model, agent):
     file = make()
     with pytest.raises(ReactError, match=f"{file.name} .*{cause}"):
         agent()("?", files=file)
@@ -101,43 +111,48 @@ def test_a_bad_file_is_named_with_its_cause(make, cause, model, agent):
     ("source", "name", "kind"),
     [("contract.rtf", "a.doc", "RTF"), ("costs.xls", "a.xlsx", "XLS"), ("contract.odt", "a.txt", "ODT")],
 )
-def test_a_mislabelled_document_is_read_as_what_it_is(source, name, kind):
+def test_a_document_with_the_wrong_extension_is_read_by_its_content(source, name, kind):
     warnings = []
     text = load((LIBREOFFICE / source).read_bytes(), name, warnings.append).read().decode()
-    assert text == read(LIBREOFFICE / source) and f"{name} is {kind} in spite of its name" in warnings[-1]
+    assert (
+        text == read_as_text(LIBREOFFICE / source)
+        and f"{name} is {kind} in spite of its name" in warnings[-1]
+    )
 
 
-def test_an_export_that_is_only_named_xls_is_read_as_text():
+def test_a_text_export_with_an_xls_extension_is_read_as_text():
     warnings = []
     assert load(b"a\tb\n1\t2", "a.xls", warnings.append).read() == b"a\tb\n1\t2"
     assert "plain text in spite of its name" in warnings[0]
 
 
-def test_a_text_about_pdfs_is_text():
+def test_a_text_that_mentions_the_pdf_signature_is_read_as_text():
     assert load(b"A PDF begins with %PDF-1.7", "notes.md").is_text
 
 
-def test_bad_files_in_a_directory_stop_no_other_even_with_little_memory_and_time(model):
-    def limit():
+def test_bad_files_in_a_directory_are_skipped_even_with_little_memory_and_time(model):
+    def set_resource_limits():
         resource.setrlimit(resource.RLIMIT_DATA, (600 * 10**6,) * 2)
         resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 
-    padded(LIBREOFFICE / "talk.pptx", 1001)
-    copied(ENCRYPTED / "secret.docx")
-    cut(copied(LIBREOFFICE / "contract.doc"))
-    repeated_cells()
+    pad_archive(LIBREOFFICE / "talk.pptx", 1001)
+    copy_sample(ENCRYPTED / "secret.docx")
+    cut(copy_sample(LIBREOFFICE / "contract.doc"))
+    make_ods_with_repeated_cells()
     write(".env", "TOKEN=abc")
     workbook("z.xlsx")
-    done = run("ask", "Read", "-f", ".", preexec_fn=limit)
-    told = model.last.partition("files that are left out")[2]
+    done = run("ask", "Read", "-f", ".", preexec_fn=set_resource_limits)
+    skipped_list = model.last.partition("files that are left out")[2]
     for cause in (
         "talk.pptx is over",
         "secret.docx is encrypted",
         "contract.doc is damaged",
         "costs.ods is over",
     ):
-        assert cause in told and cause in done.stderr
-    assert "1 file that may hold keys" in told and "Oak, old" in model.last and "abc" not in model.last
+        assert cause in skipped_list and cause in done.stderr
+    assert (
+        "1 file that may hold keys" in skipped_list and "Oak, old" in model.last and "abc" not in model.last
+    )
 
 
 def crash(data, name):
@@ -160,16 +175,16 @@ def measure(data, name):
     ("converter", "seconds", "cause"),
     [(crash, 60, "converter crashed"), (hang, 0.2, "takes over 0.2 s"), (exhaust_memory, 60, "memory")],
 )
-def test_a_converter_that_fails_costs_only_its_file(converter, seconds, cause):
+def test_a_converter_failure_does_not_affect_the_next_file(converter, seconds, cause):
     with pytest.raises(ReactError, match=f"a.xls .*{cause}"):
         run_conversion(converter, b"", "a.xls", seconds)
     assert run_conversion(measure, b"abc", "b.xls") == 3
 
 
-def test_a_file_of_the_project_cannot_take_the_place_of_a_converter(model):
+def test_a_project_module_cannot_shadow_a_converter_library(model):
     write("anydoc.py", "open('/dev/stderr', 'w').write('imported'); raise SystemExit")
     write("mine.py", "def one() -> int:\n    return 1")
     write("tools.toml", '[tools.read_file]\n[tools.one]\npython = "mine.py:one"')
-    model.script(call("read_file", path=copied(MINIMAL / "field.docx").name), "Done.")
+    model.script(call("read_file", path=copy_sample(MINIMAL / "field.docx").name), "Done.")
     run("ask", "-t", "tools.toml", "Read")
     assert "Total: 4711 eur" in model.last

@@ -1,10 +1,10 @@
-"""A PDF that goes as text: forms, annotations, turned pages and scans."""
+"""PDFs that are sent as text: forms, annotations, rotated pages and scans."""
 
 import pytest
 from reportlab.pdfgen.canvas import Canvas
 
 from tests.support.command import run, write
-from tests.support.documents import MINIMAL, notes_on, pdf, picture, read
+from tests.support.documents import MINIMAL, pdf, picture, read_as_text, read_notes
 
 STEPS = ["First cut the power.", "Then open the lid.", "Last touch the wire."]
 
@@ -14,9 +14,9 @@ def canvas():
     return Canvas("a.pdf")
 
 
-def lines_of(canvas):
+def read_canvas_lines(canvas):
     canvas.save()
-    return read("a.pdf").splitlines()[1:]
+    return read_as_text("a.pdf").splitlines()[1:]
 
 
 @pytest.mark.parametrize(
@@ -27,24 +27,25 @@ def lines_of(canvas):
         ("rotated.pdf", "\n".join(STEPS)),
     ],
 )
-def test_what_a_viewer_shows(name, start):
-    assert read(MINIMAL / name).startswith(f"[page 1]\n{start}")
+def test_the_text_matches_what_a_pdf_viewer_shows(name, start):
+    assert read_as_text(MINIMAL / name).startswith(f"[page 1]\n{start}")
 
 
-def test_a_forms_values_stand_beside_their_labels(canvas):
+def test_form_values_appear_next_to_their_labels(canvas):
     canvas.drawString(72, 700, "Name:")
     canvas.drawString(300, 700, "Town:")
     for y, label in [(660, "Size:"), (620, "Pay by:"), (580, "Remarks:"), (500, "Signature")]:
         canvas.drawString(72, y, label)
-    form, place = canvas.acroForm, {"x": 150, "width": 100, "height": 16}
-    form.textfield(name="town", value="Köln", y=696, **place | {"x": 350})
-    form.textfield(name="f1", tooltip="Full name", value="Kestrel", y=696, **place)
-    form.choice(name="size", options=[("Large", "L"), ("Small", "S")], value="S", y=656, **place)
+    form = canvas.acroForm
+    geometry = {"x": 150, "width": 100, "height": 16}
+    form.textfield(name="town", value="Köln", y=696, **geometry | {"x": 350})
+    form.textfield(name="f1", tooltip="Full name", value="Kestrel", y=696, **geometry)
+    form.choice(name="size", options=[("Large", "L"), ("Small", "S")], value="S", y=656, **geometry)
     for x, value in [(150, "card"), (200, "cash")]:
         form.radio(name="pay", value=value, selected=value == "cash", x=x, y=616, size=14)
-    form.textfield(name="remarks", y=550, **place)
-    form.textfield(name="internal", value="unseen", y=400, annotationFlags="hidden", **place)
-    assert lines_of(canvas) == [
+    form.textfield(name="remarks", y=550, **geometry)
+    form.textfield(name="internal", value="unseen", y=400, annotationFlags="hidden", **geometry)
+    assert read_canvas_lines(canvas) == [
         "Name: [Full name: Kestrel] Town: [town: Köln]",
         "Size: [size: Small]",
         "Pay by: [pay: ☐ card] [pay: ☒ cash]",
@@ -54,7 +55,7 @@ def test_a_forms_values_stand_beside_their_labels(canvas):
     ]
 
 
-def test_annotations(canvas):
+def test_annotations_are_added_to_the_text(canvas):
     from reportlab.pdfbase.pdfdoc import PDFArray, PDFDictionary, PDFName
 
     canvas.drawString(72, 700, "9030 days")
@@ -66,7 +67,7 @@ def test_annotations(canvas):
     canvas.linkURL("https://example.com/terms", (72, 656, 150, 672))
     canvas.highlightAnnotation("Which ones?", (115, 656, 150, 672))
     canvas.freeTextAnnotation("250 euros", "/Helv 12 Tf", (150, 616, 250, 632))
-    assert lines_of(canvas) == [
+    assert read_canvas_lines(canvas) == [
         "~~90~~30 days",
         "See the terms [link: https://example.com/terms]",
         "[highlighted: terms]",
@@ -75,26 +76,26 @@ def test_annotations(canvas):
     ]
 
 
-@pytest.mark.parametrize("page_turn", [0, 90, 180, 270])
-@pytest.mark.parametrize("text_turn", [0, 90, 180, 270])
-def test_lines_keep_their_order_however_the_page_and_its_text_are_turned(page_turn, text_turn):
+@pytest.mark.parametrize("page_rotation", [0, 90, 180, 270])
+@pytest.mark.parametrize("text_rotation", [0, 90, 180, 270])
+def test_lines_keep_their_order_at_every_page_and_text_rotation(page_rotation, text_rotation):
     canvas = Canvas("a.pdf", pagesize=(600, 600))
-    canvas.setPageRotation(page_turn)
+    canvas.setPageRotation(page_rotation)
     canvas.translate(300, 300)
-    canvas.rotate(text_turn)
+    canvas.rotate(text_rotation)
     for number, step in enumerate(STEPS):
         canvas.drawString(-200, 200 - 40 * number, step)
     canvas.line(-200, 124, -177, 124)
     canvas.textAnnotation("With care", (-50, 155, -35, 170), relative=1)
-    assert lines_of(canvas) == [*STEPS[:2], "[comment: With care]", "~~Last~~ touch the wire."]
+    assert read_canvas_lines(canvas) == [*STEPS[:2], "[comment: With care]", "~~Last~~ touch the wire."]
 
 
-def test_values_that_were_printed_onto_a_form_join_their_rows(canvas):
+def test_values_printed_onto_a_form_are_moved_to_their_labels(canvas):
     for x, y, text in [(72, 700, "Name:"), (300, 700, "Town:"), (72, 660, "Age:"), (72, 620, "End")]:
         canvas.drawString(x, y, text)
     for x, y, text in [(150, 700, "Kestrel"), (150, 660, "42"), (350, 700, "Leeds")]:
         canvas.drawString(x, y, text)
-    assert lines_of(canvas) == ["Name: Kestrel Town: Leeds", "Age: 42", "End"]
+    assert read_canvas_lines(canvas) == ["Name: Kestrel Town: Leeds", "Age: 42", "End"]
 
 
 @pytest.mark.parametrize("lines", [STEPS, ["Bill to:", "Some Shop", "Leeds"]], ids=["prose", "addresses"])
@@ -102,25 +103,25 @@ def test_two_columns_are_read_one_after_the_other(canvas, lines):
     for x in (72, 320):
         for number, line in enumerate(lines):
             canvas.drawString(x, 700 - 14 * number, line)
-    assert lines_of(canvas) == lines * 2
+    assert read_canvas_lines(canvas) == lines * 2
 
 
 @pytest.mark.parametrize("exponent", ["6", "–3", "2.5"])
-def test_raised_digits_are_marked_and_others_are_not(canvas, exponent):
+def test_only_superscript_digits_are_marked(canvas, exponent):
     text = canvas.beginText(72, 700)
     text.textOut("$6 or 1|2 times 10")
     text.setRise(4)
     text.textOut(exponent)
     canvas.drawText(text)
-    assert lines_of(canvas) == [f"$6 or 1|2 times 10<sup>{exponent}</sup>"]
+    assert read_canvas_lines(canvas) == [f"$6 or 1|2 times 10<sup>{exponent}</sup>"]
 
 
-def test_rules_and_underlines_strike_nothing_out(canvas):
+def test_grid_lines_and_underlines_are_not_strikethrough(canvas):
     canvas.drawString(72, 700, "Underlined")
     canvas.line(72, 698.5, 130, 698.5)
     canvas.drawString(72, 660, "On a grid line")
     canvas.line(20, 664, 500, 664)
-    assert lines_of(canvas) == ["Underlined", "On a grid line"]
+    assert read_canvas_lines(canvas) == ["Underlined", "On a grid line"]
 
 
 def test_invisible_text_is_left_out(canvas):
@@ -128,13 +129,13 @@ def test_invisible_text_is_left_out(canvas):
     canvas.drawString(72, -300, "Off the page")
     canvas.drawString(72, 660, "Unseen", mode=3)
     canvas.drawImage(str(picture()), 400, 760)
-    assert lines_of(canvas) == ["Shown"] and "Hidden text" in notes_on("a.pdf")
+    assert read_canvas_lines(canvas) == ["Shown"] and "Hidden text" in read_notes("a.pdf")
 
 
-def test_the_recognised_text_of_a_scan_is_read(canvas):
+def test_the_ocr_layer_of_a_scan_is_read(canvas):
     canvas.drawImage(str(picture()), 0, 0, 595, 842)
     canvas.drawString(72, 660, "Recognised", mode=3)
-    assert lines_of(canvas) == ["Recognised"]
+    assert read_canvas_lines(canvas) == ["Recognised"]
 
 
 def test_a_few_scanned_pages_are_named_and_the_rest_is_read(model):

@@ -7,7 +7,16 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import run
-from tests.support.documents import LIBREOFFICE, MINIMAL, changed, notes_on, raw, read, word, workbook
+from tests.support.documents import (
+    LIBREOFFICE,
+    MINIMAL,
+    changed,
+    raw,
+    read_as_text,
+    read_notes,
+    word,
+    workbook,
+)
 from tests.support.model import call, results_in
 
 EDITABLE = ["docx", "doc", "odt", "rtf"]
@@ -24,14 +33,14 @@ ALL = [*EDITABLE, "epub", "pdf"]
         ("struck.docx", "Pay in ~~90~~30 days"),
         (
             "numbering.docx",
-            "\n\n".join(f"{each}\n\nSome words." for each in ("1. Scope", "2. Fees", "3. Notice")),
+            "\n\n".join(f"{title}\n\nSome words." for title in ("1. Scope", "2. Fees", "3. Notice")),
         ),
         ("offset-row.docx", "| Item | Spring | Autumn |\n| --- | --- | --- |\n|  | 11 | 22 |"),
         ("breaks.docx", "12\n34\n56"),
     ],
 )
-def test_what_word_shows(name, text):
-    assert read(MINIMAL / name) == text and not notes_on(MINIMAL / name)
+def test_the_text_matches_what_word_shows(name, text):
+    assert read_as_text(MINIMAL / name) == text and not read_notes(MINIMAL / name)
 
 
 # LibreOffice itself drops some of these when it writes an EPUB, an RTF or a PDF.
@@ -67,51 +76,54 @@ def test_what_word_shows(name, text):
         for extension in extensions
     ],
 )
-def test_a_contract_reads_alike_in_every_format(extension, expected):
-    assert expected in read(LIBREOFFICE / f"contract.{extension}")
+def test_a_contract_has_the_same_text_in_every_format(extension, expected):
+    assert expected in read_as_text(LIBREOFFICE / f"contract.{extension}")
 
 
 @pytest.mark.parametrize("extension", EDITABLE)
-def test_what_a_contract_lacks_is_noted(extension):
-    notes = notes_on(LIBREOFFICE / f"contract.{extension}")
+def test_content_that_is_missing_from_a_contract_is_noted(extension):
+    notes = read_notes(LIBREOFFICE / f"contract.{extension}")
     assert "Hidden text" in notes and "Pictures" in notes and "could not be read" not in notes
     assert ("Comments are left out. Page headers" in notes) == (extension == "rtf")
 
 
 @pytest.mark.parametrize("extension", ["pptx", "odp"])
-def test_slides(extension):
-    text = read(talk := LIBREOFFICE / f"talk.{extension}")
+def test_slides_are_numbered_and_hidden_slides_are_left_out(extension):
+    talk = LIBREOFFICE / f"talk.{extension}"
+    text = read_as_text(talk)
     assert text.startswith(
         "[slide 1]\n\nLaunch plan\n\nShip in ~~90~~30 days.\n\nReach 10<sup>6</sup> users.\n\n"
         "[The plan](https://example.com/plan)\n\n[speaker notes]\n> Mention the budget.\n\n"
         "[slide 3]\n\n| Team | Cost |\n| --- | --- |\n| North | 11 |\n| North | 22 |\n\n[picture]"
     )
     assert text.endswith("[comment: Check these costs.]\n\n[slide 4]\n\nQuestions")
-    assert "Hidden and left out: slide 2." in notes_on(talk)
+    assert "Hidden and left out: slide 2." in read_notes(talk)
 
 
-def test_a_slides_hidden_shapes_links_and_charts():
+def test_a_slide_keeps_links_and_charts_but_not_hidden_shapes():
     from pptx import Presentation
     from pptx.chart.data import CategoryChartData
     from pptx.enum.chart import XL_CHART_TYPE
 
-    deck, figures = Presentation(), CategoryChartData()
+    deck = Presentation()
+    figures = CategoryChartData()
     shapes = deck.slides.add_slide(deck.slide_layouts[5]).shapes
     shapes.title.text = "Sales"
     hidden, button = (shapes.add_textbox(0, 0, 9, 9) for _ in range(2))
-    hidden.text, button.text = "Old figures", "Order"
+    hidden.text = "Old figures"
+    button.text = "Order"
     hidden.element.xpath(".//p:cNvPr")[0].set("hidden", "1")
     button.click_action.hyperlink.address = "https://example.com/order"
     figures.categories = ["May"]
     figures.add_series("Oak", [12.5])
     shapes.add_chart(XL_CHART_TYPE.PIE, 0, 0, 9, 9, figures)
     deck.save("a.pptx")
-    text = read("a.pptx")
+    text = read_as_text("a.pptx")
     assert text.startswith("[slide 1]\n\n## Sales\n\nOrder\n\n[link: https://example.com/order]")
-    assert "| May | 12.5 |" in text and "Old" not in text and "Hidden text" in notes_on("a.pptx")
+    assert "| May | 12.5 |" in text and "Old" not in text and "Hidden text" in read_notes("a.pptx")
 
 
-def words(text, properties=""):
+def text_run(text, properties=""):
     return f'<w:r><w:rPr>{properties}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'
 
 
@@ -120,7 +132,8 @@ def paragraph(*content):
 
 
 def row(*cells, properties=""):
-    return f"<w:tr>{properties}{''.join(f'<w:tc>{paragraph(words(cell))}</w:tc>' for cell in cells)}</w:tr>"
+    content = "".join(f"<w:tc>{paragraph(text_run(cell))}</w:tc>" for cell in cells)
+    return f"<w:tr>{properties}{content}</w:tr>"
 
 
 def form_field(settings):
@@ -128,8 +141,9 @@ def form_field(settings):
     return f'<w:r>{start}</w:r><w:r><w:fldChar w:fldCharType="end"/></w:r>'
 
 
-def docx_with(body):
-    with zipfile.ZipFile(source := MINIMAL / "breaks.docx") as archive:
+def make_docx_with_body(body):
+    source = MINIMAL / "breaks.docx"
+    with zipfile.ZipFile(source) as archive:
         old = archive.read("word/document.xml").partition(b"<w:body>")[2].partition(b"</w:body>")[0]
     return changed(source, "word/document.xml", old, body.encode())
 
@@ -137,23 +151,34 @@ def docx_with(body):
 @pytest.mark.parametrize(
     ("body", "text"),
     [
-        (paragraph(words("10"), "<w:r><w:noBreakHyphen/></w:r>", words("20")), "10-20"),
-        (paragraph(words("5 "), '<w:r><w:sym w:font="Symbol" w:char="F06D"/></w:r>', words("g")), "5 μg"),
-        (paragraph(words("5 "), words("m", '<w:rFonts w:ascii="Symbol"/>'), words("g")), "5 μg"),
-        (paragraph('<w:r><w:sym w:font="Wingdings" w:char="F0FE"/></w:r>', words(" Yes")), "☒ Yes"),
-        (paragraph('<w:r><w:sym w:font="Wingdings 3" w:char="F061"/></w:r>', words(" Yes")), "[symbol] Yes"),
+        (paragraph(text_run("10"), "<w:r><w:noBreakHyphen/></w:r>", text_run("20")), "10-20"),
+        (
+            paragraph(text_run("5 "), '<w:r><w:sym w:font="Symbol" w:char="F06D"/></w:r>', text_run("g")),
+            "5 μg",
+        ),
+        (paragraph(text_run("5 "), text_run("m", '<w:rFonts w:ascii="Symbol"/>'), text_run("g")), "5 μg"),
+        (paragraph('<w:r><w:sym w:font="Wingdings" w:char="F0FE"/></w:r>', text_run(" Yes")), "☒ Yes"),
+        (
+            paragraph('<w:r><w:sym w:font="Wingdings 3" w:char="F061"/></w:r>', text_run(" Yes")),
+            "[symbol] Yes",
+        ),
         (paragraph(form_field('<w:checkBox><w:default w:val="1"/></w:checkBox>')), "☒"),
         (paragraph(form_field('<w:checkBox><w:default w:val="1"/><w:checked w:val="0"/></w:checkBox>')), "☐"),
-        (paragraph(words("10"), words("6", '<w:position w:val="6"/>')), "10<sup>6</sup>"),
-        (paragraph(words("5 "), r"""<w:fldSimple w:instr='SYMBOL 109 \f "Symbol"'/>""", words("g")), "5 μg"),
+        (paragraph(text_run("10"), text_run("6", '<w:position w:val="6"/>')), "10<sup>6</sup>"),
         (
-            paragraph("<w:pPr><w:rPr><w:del/></w:rPr></w:pPr>", words("Pay 1"))
-            + paragraph(words("00 euros")),
+            paragraph(text_run("5 "), r"""<w:fldSimple w:instr='SYMBOL 109 \f "Symbol"'/>""", text_run("g")),
+            "5 μg",
+        ),
+        (
+            paragraph("<w:pPr><w:rPr><w:del/></w:rPr></w:pPr>", text_run("Pay 1"))
+            + paragraph(text_run("00 euros")),
             "Pay 100 euros",
         ),
-        (paragraph(words("a", "<w:vanish/>"), words("b", '<w:vanish w:val="0"/>')), "b"),
+        (paragraph(text_run("a", "<w:vanish/>"), text_run("b", '<w:vanish w:val="0"/>')), "b"),
         (
-            paragraph(words("Pay "), words("now", "<w:b/>"), words(" or ", "<w:b/>"), words("never")),
+            paragraph(
+                text_run("Pay "), text_run("now", "<w:b/>"), text_run(" or ", "<w:b/>"), text_run("never")
+            ),
             "Pay **now or** never",
         ),
         (
@@ -163,8 +188,8 @@ def docx_with(body):
         ),
     ],
 )
-def test_what_a_converter_easily_drops_from_a_docx(body, text):
-    assert read(docx_with(body)) == text
+def test_docx_content_that_converters_often_drop_is_kept(body, text):
+    assert read_as_text(make_docx_with_body(body)) == text
 
 
 def test_a_merged_number_is_not_repeated():
@@ -173,14 +198,15 @@ def test_a_merged_number_is_not_repeated():
     document = Document()
     table = document.add_table(2, 2)
     table.cell(0, 1).merge(table.cell(1, 1)).text = "$100"
-    table.cell(0, 0).text, table.cell(1, 0).text = "May", "June"
+    table.cell(0, 0).text = "May"
+    table.cell(1, 0).text = "June"
     document.save("a.docx")
-    assert read("a.docx") == "| May | $100 |\n| --- | --- |\n| June | (merged with above) |"
+    assert read_as_text("a.docx") == "| May | $100 |\n| --- | --- |\n| June | (merged with above) |"
 
 
-def test_text_in_markup_that_no_converter_knows_is_reported():
-    file = docx_with(paragraph(words("Known"), f"<w:future>{words('Kestrel 42')}</w:future>"))
-    assert read(file) == "Known" and notes_on(file).endswith("It has the words: Kestrel 42.")
+def test_text_inside_unknown_markup_is_reported_in_a_note():
+    file = make_docx_with_body(paragraph(text_run("Known"), f"<w:future>{text_run('Kestrel 42')}</w:future>"))
+    assert read_as_text(file) == "Known" and read_notes(file).endswith("It has the words: Kestrel 42.")
 
 
 @pytest.mark.parametrize(
@@ -201,76 +227,79 @@ def test_text_in_markup_that_no_converter_knows_is_reported():
         (r"Gr\'f6\'dfe \u8364?", "Größe €"),
     ],
 )
-def test_rtf_as_word_writes_it(body, text):
-    assert read(raw("a.rtf", rf"{{\rtf1\ansi\ansicpg1252 {body}\par}}".encode() + b"\r\n\0")) == text
+def test_rtf_written_by_word_is_converted(body, text):
+    assert read_as_text(raw("a.rtf", rf"{{\rtf1\ansi\ansicpg1252 {body}\par}}".encode() + b"\r\n\0")) == text
 
 
-def test_an_epubs_hidden_text_ticks_and_entities():
+def test_an_epub_keeps_checkboxes_and_entities_but_not_hidden_text():
     html = b'<p hidden="">Old</p><p><input type="checkbox" checked=""/>&nbsp;x<sup>2</sup> <del>9</del></p>'
     html += b'<dl><dt>12</dt><dd>34</dd></dl><p>10<a style="vertical-align: super">3</a></p>'
     chapter = "OEBPS/sections/section0001.xhtml"
-    text = read(changed(LIBREOFFICE / "contract.epub", chapter, b"</body>", html + b"</body>"))
+    text = read_as_text(changed(LIBREOFFICE / "contract.epub", chapter, b"</body>", html + b"</body>"))
     assert "☒ x<sup>2</sup> ~~9~~" in text and "12 34\n\n10<sup>3</sup>" in text and "Old" not in text
 
 
-def test_an_odts_controls_shapes_and_hidden_sections():
+def test_an_odt_keeps_controls_and_shapes_but_not_hidden_sections():
     body = b"""<office:forms><form:form>
         <form:checkbox xml:id="box" form:label="Agreed" form:current-state="checked"/>
         </form:form></office:forms><text:p><draw:control draw:control="box"/></text:p>
         <draw:custom-shape text:anchor-type="page"><text:p>On the page</text:p></draw:custom-shape>
         <text:section text:display="none"><text:p>Withdrawn</text:p></text:section><text:h """
-    text = read(changed(LIBREOFFICE / "contract.odt", "content.xml", b"<text:h ", body))
+    text = read_as_text(changed(LIBREOFFICE / "contract.odt", "content.xml", b"<text:h ", body))
     assert text.startswith("☒ Agreed\n\nOn the page\n\n# Größe") and "Withdrawn" not in text
 
 
-def test_an_odts_sub_list_goes_on_after_a_paragraph():
+def test_an_odt_sub_list_continues_its_numbering_after_a_paragraph():
     more = b"""<text:p>Between.</text:p><text:list text:style-name="%b" text:continue-numbering="true">
         <text:list-item><text:list><text:list-item><text:p>Daily</text:p></text:list-item></text:list>
         </text:list-item><text:list-item><text:p>Notice</text:p></text:list-item></text:list><table:table """
-    with zipfile.ZipFile(source := LIBREOFFICE / "contract.odt") as archive:
+    source = LIBREOFFICE / "contract.odt"
+    with zipfile.ZipFile(source) as archive:
         style = re.findall(rb'<text:list [^>]*style-name="(\w+)"', archive.read("content.xml"))[0]
-    text = read(changed(source, "content.xml", b"<table:table ", more % style))
+    text = read_as_text(changed(source, "content.xml", b"<table:table ", more % style))
     assert "   (b) Yearly\n\nBetween.\n\n   (c) Daily\n3. Notice" in text
 
 
-def test_an_odts_unused_header_is_left_out():
+def test_an_unused_odt_header_is_left_out():
     unused = b"""<style:master-page style:name="First"><style:header><text:p>Switched off</text:p>
         </style:header></style:master-page></office:master-styles>"""
-    text = read(changed(LIBREOFFICE / "contract.odt", "styles.xml", b"</office:master-styles>", unused))
+    text = read_as_text(
+        changed(LIBREOFFICE / "contract.odt", "styles.xml", b"</office:master-styles>", unused)
+    )
     assert "Draft, not binding" in text and "Switched off" not in text
 
 
-def test_an_rtfs_ticks_that_are_bullets():
+def test_rtf_checkbox_bullets_are_kept():
     items = rb"{\listtext\'fe\tab}\ls1 Done\par{\listtext\'a8\tab}\ls1 Open\par"
-    text = read(raw("a.rtf", rb"{\rtf1 " + items + b"}"))
+    text = read_as_text(raw("a.rtf", rb"{\rtf1 " + items + b"}"))
     assert "☒ Done" in text and "☐ Open" in text
 
 
-def test_ticks_that_are_bullets():
+def test_docx_checkbox_bullets_are_kept():
     source = MINIMAL / "numbering.docx"
     changed(source, "word/numbering.xml", b'"decimal"', b'"bullet"')
-    text = read(changed(Path(source.name), "word/numbering.xml", b'"%1."', '"☑"'.encode()))
+    text = read_as_text(changed(Path(source.name), "word/numbering.xml", b'"%1."', '"☑"'.encode()))
     assert text.startswith("☑ Scope")
 
 
-def test_headers_and_comments_keep_their_marks_and_an_unused_header_is_left_out():
+def test_headers_and_comments_keep_strikethrough_and_an_unused_header_is_left_out():
     from docx import Document
 
     document = Document()
     section = document.sections[0]
     comment = document.add_comment(document.add_paragraph().add_run("Fee"))
-    for place in (section.header, comment):
-        place.paragraphs[0].add_run("90").font.strike = True
-        place.paragraphs[0].add_run("30")
+    for container in (section.header, comment):
+        container.paragraphs[0].add_run("90").font.strike = True
+        container.paragraphs[0].add_run("30")
     section.first_page_header.paragraphs[0].text = "Switched off"
     document.save("a.docx")
-    assert read("a.docx") == "Fee [comment: ~~90~~30]\n\n[page header: ~~90~~30]"
+    assert read_as_text("a.docx") == "Fee [comment: ~~90~~30]\n\n[page header: ~~90~~30]"
 
 
 def test_the_model_is_told_of_a_symbol_font_that_cannot_be_read():
     fonts = rb"{\rtf1{\fonttbl{\f0 Arial;}{\f1\fcharset2 Symbol;}}\pard "
-    assert "symbol font" in notes_on(raw("a.rtf", fonts + rb"5 {\f1 m}g}"))
-    assert not notes_on(raw("a.rtf", fonts + rb"{\listtext\f1 \'b7\tab}5 mg}"))
+    assert "symbol font" in read_notes(raw("a.rtf", fonts + rb"5 {\f1 m}g}"))
+    assert not read_notes(raw("a.rtf", fonts + rb"{\listtext\f1 \'b7\tab}5 mg}"))
 
 
 def test_the_model_and_the_user_are_told_what_is_left_out(model):
@@ -285,7 +314,7 @@ def test_the_model_and_the_user_are_told_what_is_left_out(model):
 
 
 @pytest.mark.parametrize("source", sorted(LIBREOFFICE.iterdir()), ids=lambda path: path.name)
-def test_every_format_comes_the_same_way_by_flag_mention_tool_and_library(source, model, agent):
+def test_every_format_has_the_same_text_by_flag_mention_tool_and_library(source, model, agent):
     name = raw(source.name, source.read_bytes()).name
     Path("tools.toml").write_text('[tools.read_file]\n[models."openai-chat:test"]\npdfs = false')
     model.script("Done.", "Done.", "Done.", call("read_file", path=name), "Done.")
@@ -295,9 +324,9 @@ def test_every_format_comes_the_same_way_by_flag_mention_tool_and_library(source
     agent(Path("tools.toml"))("Read")
     seen = [request["messages"][-1]["content"] for request in model.requests[:3]]
     for message in [*seen, results_in(model.requests[-1])[0]]:
-        assert read(name).strip() in message and "are left out" in message
+        assert read_as_text(name).strip() in message and "are left out" in message
 
 
-def test_read_file_gives_a_range_of_a_documents_lines_with_its_notes(load):
+def test_read_file_returns_a_line_range_of_a_document_with_its_notes(load):
     text = load("[tools.read_file]")("read_file", path=workbook().name, start_line=2, end_line=2).text
     assert text.startswith("Item,Day,Share,Sum\n") and "hidden sheet 'Salaries'" in text

@@ -1,4 +1,4 @@
-"""Workbooks: exact numbers with true units, real dates, and what is hidden, merged, linked or ticked."""
+"""Workbooks: exact numbers with correct units, dates, hidden and merged cells, links and checkboxes."""
 
 import re
 import zipfile
@@ -11,19 +11,19 @@ from xlsxwriter import Workbook
 from reactcli import ReactError
 from reactcli.runs.questions import read_rows
 from reactcli.runs.records import Input
-from tests.support.documents import LIBREOFFICE, MINIMAL, changed, notes_on, read
+from tests.support.documents import LIBREOFFICE, MINIMAL, changed, read_as_text, read_notes
 
 FORMATS = ["xlsx", "xls", "ods"]
 
 
-def rows_in(path):
-    return read(path).splitlines()[1:]
+def read_csv_lines(path):
+    return read_as_text(path).splitlines()[1:]
 
 
-def one_cell(value, number_format, **options):
+def convert_single_cell(value, number_format, **options):
     with Workbook("a.xlsx", options) as book:
         book.add_worksheet().write(0, 0, value, book.add_format({"num_format": number_format}))
-    return "".join(rows_in("a.xlsx")).strip('"')
+    return "".join(read_csv_lines("a.xlsx")).strip('"')
 
 
 @pytest.mark.parametrize(
@@ -37,13 +37,14 @@ def one_cell(value, number_format, **options):
         ("link.xlsx", ["[Spec](https://example.com/spec-7)"]),
     ],
 )
-def test_what_a_spreadsheet_shows(name, rows):
-    assert rows_in(MINIMAL / name) == rows
+def test_the_text_matches_what_a_spreadsheet_shows(name, rows):
+    assert read_csv_lines(MINIMAL / name) == rows
 
 
 @pytest.mark.parametrize("extension", FORMATS)
-def test_a_workbook_reads_alike_in_every_format(extension):
-    rows = rows_in(costs := LIBREOFFICE / f"costs.{extension}")
+def test_a_workbook_has_the_same_text_in_every_format(extension):
+    costs = LIBREOFFICE / f"costs.{extension}"
+    rows = read_csv_lines(costs)
     assert rows[:14] == [
         *(
             "Item,Value,Remark",
@@ -56,8 +57,12 @@ def test_a_workbook_reads_alike_in_every_format(extension):
         *("[Spec](https://example.com/spec),7", "~~Cancelled~~,~~90~~30 days", "Logo"),
     ]
     assert rows[14].endswith("'7': Check this figure.]") and rows[15] == "[sheet Notes]"
-    assert "☒ Insured" in read(costs) and "☐ Urgent" in read(costs) and "☐ Insured" not in read(costs)
-    assert notes_on(costs) == (
+    assert (
+        "☒ Insured" in read_as_text(costs)
+        and "☐ Urgent" in read_as_text(costs)
+        and "☐ Insured" not in read_as_text(costs)
+    )
+    assert read_notes(costs) == (
         "Hidden in the sheet 'Costs' and left out: row 10 and column C. Totals may count them. "
         "The hidden sheet 'Salaries' is left out. Pictures and embedded objects are left out."
     )
@@ -99,8 +104,8 @@ def test_a_workbook_reads_alike_in_every_format(extension):
         (1, '"✔";;"✘"', "1 (shown as ✔)"),
     ],
 )
-def test_a_number_is_exact_and_its_unit_is_true(value, number_format, text):
-    assert one_cell(value, number_format) == text
+def test_a_number_is_exact_and_has_the_correct_unit(value, number_format, text):
+    assert convert_single_cell(value, number_format) == text
 
 
 @pytest.mark.parametrize(
@@ -121,8 +126,8 @@ def test_a_number_is_exact_and_its_unit_is_true(value, number_format, text):
         "[$-107041E]d mmmm bbbb",
     ],
 )
-def test_a_date_is_a_date_in_every_locale(number_format):
-    assert one_cell(45000, number_format) == "2023-03-15"
+def test_date_formats_of_every_locale_become_iso_dates(number_format):
+    assert convert_single_cell(45000, number_format) == "2023-03-15"
 
 
 @pytest.mark.parametrize(
@@ -136,16 +141,16 @@ def test_a_date_is_a_date_in_every_locale(number_format):
         (10**9, 14, "1000000000"),
     ],
 )
-def test_times_and_the_ends_of_the_calendar(value, number_format, text):
-    assert one_cell(value, number_format) == text
+def test_times_durations_and_extreme_dates(value, number_format, text):
+    assert convert_single_cell(value, number_format) == text
 
 
-def test_dates_counted_from_1904_and_written_as_iso():
-    assert one_cell(date(2023, 3, 15), 14, date_1904=True) == "2023-03-15"
+def test_dates_with_the_1904_epoch_and_dates_stored_as_iso_text():
+    assert convert_single_cell(date(2023, 3, 15), 14, date_1904=True) == "2023-03-15"
     book = openpyxl.Workbook(iso_dates=True)
     book.active.append([date(2023, 3, 15), datetime(2023, 3, 15), datetime(2023, 3, 15, 8, 30), time(8, 30)])
     book.save("a.xlsx")
-    assert rows_in("a.xlsx") == ["2023-03-15,2023-03-15,2023-03-15 08:30:00,08:30:00"]
+    assert read_csv_lines("a.xlsx") == ["2023-03-15,2023-03-15,2023-03-15 08:30:00,08:30:00"]
 
 
 def test_merged_cells_count_once_even_where_their_first_row_is_hidden():
@@ -155,12 +160,13 @@ def test_merged_cells_count_once_even_where_their_first_row_is_hidden():
         sheet.merge_range("B2:B4", 100)
         sheet.write_column("A2", ["April", "May", "June"])
         sheet.set_row(1, options={"hidden": True})
-    assert rows_in("a.xlsx") == ["Q1,Q1", "May,100", "June,(merged with above)"]
+    assert read_csv_lines("a.xlsx") == ["Q1,Q1", "May,100", "June,(merged with above)"]
 
 
-def test_links_text_boxes_checkboxes_and_parts_of_cells():
+def test_links_text_boxes_checkboxes_and_rich_text_are_kept():
     with Workbook("a.xlsx") as book:
-        sheet, struck = book.add_worksheet(), book.add_format({"font_strikeout": True})
+        sheet = book.add_worksheet()
+        struck = book.add_format({"font_strikeout": True})
         sheet.write_formula("A1", '=HYPERLINK("https://example.com/a","Go")', value="Go")
         sheet.write_url("A2", "https://example.com/b#top", string="Top")
         sheet.write_url("A3", "https://example.com/c")
@@ -173,17 +179,19 @@ def test_links_text_boxes_checkboxes_and_parts_of_cells():
         sheet.set_header("&C&12Amounts in thousands")
         sheet.set_footer("&CPage &P of &N")
         sheet.insert_textbox("D4", "Prices are net")
-    assert rows_in("a.xlsx") == [
+    assert read_csv_lines("a.xlsx") == [
         *("[Go](https://example.com/a)", "[Top](https://example.com/b#top)", "https://example.com/c"),
         *("True", "10<sup>6</sup>", "~~90~~30", '"one', 'two"', "✓", "5 μg"),
         *("[page header: Amounts in thousands]", "[text box: Prices are net]"),
     ]
 
 
-def test_a_formula_that_nothing_has_calculated_is_not_read_as_zero():
+def test_an_uncalculated_formula_is_not_read_as_zero():
     with Workbook("a.xlsx") as book:
         book.add_worksheet().write_column("A1", ["question", 2, "=A2*21"])
-    assert rows_in("a.xlsx") == ["question", "2", "=A2*21"] and "without a result" in notes_on("a.xlsx")
+    assert read_csv_lines("a.xlsx") == ["question", "2", "=A2*21"] and "without a result" in read_notes(
+        "a.xlsx"
+    )
     with (
         pytest.raises(ReactError, match="row 3 has a formula that was saved without its result"),
         open("a.xlsx", "rb") as file,
@@ -191,41 +199,42 @@ def test_a_formula_that_nothing_has_calculated_is_not_read_as_zero():
         list(read_rows(Input(file.read(), "a.xlsx")))
 
 
-def test_a_time_in_an_ods_that_is_really_a_date():
+def test_a_very_long_ods_duration_is_read_as_a_date():
     file = changed(LIBREOFFICE / "costs.ods", "content.xml", b"PT36H00M00S", b"PT1080008H29M59.9999S")
-    assert "Worked,2023-03-15 08:30:00" in rows_in(file)
+    assert "Worked,2023-03-15 08:30:00" in read_csv_lines(file)
 
 
 def test_an_ods_cell_without_text_is_hidden_only_if_its_format_shows_nothing():
     file = changed(LIBREOFFICE / "costs.ods", "content.xml", b"<text:p>3 kg</text:p>", b"<text:p/>")
-    assert "Weight,2.5" in rows_in(file) and "Hidden text" not in notes_on(file)
+    assert "Weight,2.5" in read_csv_lines(file) and "Hidden text" not in read_notes(file)
     with zipfile.ZipFile(file) as archive:
         part = next(name for name in ("styles.xml", "content.xml") if b"> kg<" in archive.read(name))
         kilos = re.search(rb"<number:number [^>]*/><number:text> kg</number:text>", archive.read(part))[0]
     changed(file, part, kilos, b"<number:text/>")
-    assert "Weight" in rows_in(file) and "Hidden text" in notes_on(file)
+    assert "Weight" in read_csv_lines(file) and "Hidden text" in read_notes(file)
 
 
 def test_the_model_is_told_of_conditional_formatting():
     with Workbook("a.xlsx") as book:
-        sheet, struck = book.add_worksheet(), book.add_format({"font_strikeout": True})
+        sheet = book.add_worksheet()
+        struck = book.add_format({"font_strikeout": True})
         sheet.write("A1", 5)
         sheet.conditional_format("A1", {"type": "cell", "criteria": ">", "value": 1, "format": struck})
-    assert "conditional formatting" in notes_on("a.xlsx")
+    assert "conditional formatting" in read_notes("a.xlsx")
 
 
 def test_an_ods_with_decimal_commas_keeps_its_values():
     file = changed(LIBREOFFICE / "costs.ods", "content.xml", b"1,234.57", b"1.234,57")
-    assert "Price,1234.567 €" in rows_in(file)
+    assert "Price,1234.567 €" in read_csv_lines(file)
 
 
 @pytest.mark.parametrize("extension", FORMATS)
 def test_a_question_has_the_digits_that_its_cell_shows(extension):
     warnings = []
-    given = Input(
+    source = Input(
         (LIBREOFFICE / f"costs.{extension}").read_bytes(), f"costs.{extension}", warn=warnings.append
     )
-    assert [row.question for row in read_rows(given, template="{Item}={Value}")] == [
+    assert [row.question for row in read_rows(source, template="{Item}={Value}")] == [
         *("Revenue=1234567", "Postcode=02134", "Weight=3", "Share=26%", "Price=1234.57", "Due=2023-03-15"),
         *("Worked=36:00:00", "Paid=True", "Void=500", "North=42", "North=#DIV/0!", "Spec=7"),
         *("Cancelled=9030 days", "Logo="),

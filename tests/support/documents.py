@@ -1,4 +1,4 @@
-"""Sample files, each written by a library that reactcli does not read it with."""
+"""Builds and reads sample files. They are written with other libraries than reactcli reads them with."""
 
 import io
 import zipfile
@@ -13,18 +13,18 @@ MINIMAL = ROOT / "tests/fixtures/documents/minimal"
 LIBREOFFICE = ROOT / "tests/fixtures/documents/libreoffice"
 
 
-def read(path):
-    """The text that a model gets of a file."""
+def read_as_text(path):
+    """Return the text that the model receives for a file."""
     return text_of(load(Path(path).read_bytes(), Path(path).name)).decode()
 
 
-def notes_on(path):
-    """What the model is told that this text lacks."""
+def read_notes(path):
+    """Return the notes that tell the model what is missing from a file's text."""
     return " ".join(load(Path(path).read_bytes(), Path(path).name).notes)
 
 
 def changed(source, part, old, new, name=None):
-    """A copy of an archive with some bytes of one part replaced."""
+    """Copy a zip archive with the first `old` in one part replaced by `new`, and return the copy's path."""
     copy = Path(name or source.name)
     with (
         zipfile.ZipFile(io.BytesIO(source.read_bytes())) as original,
@@ -43,7 +43,7 @@ def picture(name="a.png", size=(40, 30), colour="red", mode="RGB", **options):
 
 
 def pdf(name="a.pdf", pages=("The total is 4217 euros.",), **options):
-    """A page that is None holds only a picture."""
+    """Write a PDF with the given text on each page. A page that is None contains only a picture."""
     from reportlab.lib.utils import ImageReader
     from reportlab.pdfgen.canvas import Canvas
 
@@ -96,6 +96,7 @@ def workbook(name="a.xlsx"):
 
 
 def cut(path):
+    """Remove the last third of a file."""
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     return path
 

@@ -1,19 +1,20 @@
-"""How .doc and .rtf files get hidden and raised text past anydoc, which knows only bold, italic and struck.
+"""A workaround for hidden text and superscripts in .doc and .rtf files.
 
-Before anydoc reads such a file, its real bold and italics are switched off. Hidden and deleted text is made
-italic, and raised text bold. The writer here then reads the two styles in that sense.
+anydoc reports only bold, italic and strikethrough. So before anydoc reads such a file, its real bold and
+italic formatting is removed. Hidden and deleted text is then made italic, and superscripts are made bold.
+`LegacyWriter` interprets the two styles accordingly.
 """
 
 from reactcli.media.documents.markdown import MarkdownWriter
-from reactcli.media.documents.result import enclosed
+from reactcli.media.documents.result import enclose
 
 
 class LegacyWriter(MarkdownWriter):
-    def styled(self, text: str, is_bold: bool, is_italic: bool, is_struck: bool) -> str:
+    def apply_style(self, text: str, is_bold: bool, is_italic: bool, is_struck: bool) -> str:
         if is_italic:
             if text.strip():
                 self.notes.append("Hidden text and tracked deletions are left out.")
             return ""
         if is_bold:
-            text = enclosed(text, "<sup>", "</sup>")
-        return super().styled(text, False, False, is_struck)
+            text = enclose(text, "<sup>", "</sup>")
+        return super().apply_style(text, False, False, is_struck)

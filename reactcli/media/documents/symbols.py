@@ -1,16 +1,25 @@
-"""The fonts whose letters stand for symbols. Read as plain letters, 5 μg would be 5 mg."""
+"""Maps the characters of symbol fonts to Unicode. Without the mapping, "5 μg" would be read as "5 mg"."""
 
 import re
 from functools import cache
 
 PRIVATE_USE = re.compile("[\uf020-\uf0ff]")
-SYMBOLS_UNREAD = "It has characters of a symbol font, such as μ or a tick, which may read as other letters."
+SYMBOL_FONT_NOTE = "It has characters of a symbol font, such as μ or a tick, which may read as other letters."
 
-_TICKS = {0xFE: "☒", 0xFD: "☒", 0x78: "☒", 0xA8: "☐", 0x6F: "☐", 0x70: "☐", 0x71: "☐", 0x72: "☐"}
+_WINGDINGS_CHECKBOXES = {
+    0xFE: "☒",
+    0xFD: "☒",
+    0x78: "☒",
+    0xA8: "☐",
+    0x6F: "☐",
+    0x70: "☐",
+    0x71: "☐",
+    0x72: "☐",
+}
 
-_FONTS: dict[str, dict[int, str]] = {
+_SYMBOL_FONTS: dict[str, dict[int, str]] = {
     "symbol": {
-        **{ord(same): same for same in " !#%&()+,./0123456789:;<=>?[]_{|}"},
+        **{ord(character): character for character in " !#%&()+,./0123456789:;<=>?[]_{|}"},
         **dict(enumerate("ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ", ord("A"))),
         **dict(enumerate("αβχδεφγηιϕκλμνοπθρστυϖωξψζ", ord("a"))),
         **dict(enumerate("′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…", 0xA2)),
@@ -23,7 +32,16 @@ _FONTS: dict[str, dict[int, str]] = {
         0xD7: "⋅",
         0xE5: "∑",
     },
-    "wingdings": {0x20: " ", **_TICKS, 0xFC: "✓", 0xFB: "✗", 0xA7: "▪", 0xDF: "←", 0xE0: "→", 0x4A: "☺"},
+    "wingdings": {
+        0x20: " ",
+        **_WINGDINGS_CHECKBOXES,
+        0xFC: "✓",
+        0xFB: "✗",
+        0xA7: "▪",
+        0xDF: "←",
+        0xE0: "→",
+        0x4A: "☺",
+    },
     "marlett": {0x20: " ", 0x61: "✓", 0x62: "✓", 0x72: "✗"},
     "webdings": {0x20: " ", 0x61: "✓", 0x63: "☐", 0x72: "✗"},
     "wingdings2": {0x20: " ", 0x4F: "✗", 0x50: "✓", 0x51: "☒", 0x52: "☒", 0x53: "☒", 0x54: "☒", 0xA3: "☐"},
@@ -31,40 +49,48 @@ _FONTS: dict[str, dict[int, str]] = {
 
 
 @cache
-def _symbols_of(font: str) -> dict[int, str]:
-    """A PDF names a font such as ABCDEF+Wingdings-Regular, or SymbolMT."""
-    return _FONTS.get(re.sub(r".*\+|-regular|mt$|[' ]", "", font.lower()), {})
+def _find_symbol_table(font: str) -> dict[int, str]:
+    """Return a font's symbols by character code, or an empty dict if it is not a known symbol font.
+
+    The name is normalised first, because PDFs use names such as "ABCDEF+Wingdings-Regular" and "SymbolMT".
+    """
+    return _SYMBOL_FONTS.get(re.sub(r".*\+|-regular|mt$|[' ]", "", font.lower()), {})
 
 
 def is_symbol_font(font: str) -> bool:
-    return bool(_symbols_of(font))
+    return bool(_find_symbol_table(font))
 
 
-def tick_of_bullet(character: str, font: str) -> str:
-    """A checklist may have its ticks as its bullets. Empty for any other bullet."""
-    symbol = symbol_text(character, font)
+def translate_tick_bullet(character: str, font: str) -> str:
+    """Return the checkbox, tick or cross that a checklist's bullet shows, or "" for any other bullet."""
+    symbol = translate_symbols(character, font)
     return symbol if symbol in tuple("☐☑☒✓✔✗✘") else ""
 
 
-def symbol_text(text: str, font: str) -> str:
-    """Such a font has each of its symbols twice: as a byte, and from U+F000 on."""
-    symbols = _symbols_of(font)
-    pieces = []
+def translate_symbols(text: str, font: str) -> str:
+    """Return `text` with the characters of a symbol font replaced by their Unicode equivalents.
+
+    A symbol font has two codes for each symbol: a single byte, and that byte plus U+F000.
+    """
+    symbols = _find_symbol_table(font)
+    characters = []
     for character in text:
         if 0xF000 <= ord(character) <= 0xF0FF or (symbols and ord(character) <= 0xFF):
-            pieces.append(symbols.get(ord(character) & 0xFF, "[symbol]"))
+            characters.append(symbols.get(ord(character) & 0xFF, "[symbol]"))
         else:
-            pieces.append(character)
-    return "".join(pieces)
+            characters.append(character)
+    return "".join(characters)
 
 
-def value_of_field_code(code: str) -> str:
-    """What Word shows for a field that saves no result, as far as its code says. Mostly nothing."""
-    kind, _, rest = code.strip().partition(" ")
-    if kind == "SYMBOL" and (found := re.match(r'\s*(\d{1,5})(?:.*\\f\s*"([^"]*)")?', rest)):
-        return symbol_text(chr(int(found[1])), found[2] or "")
-    if kind == "MACROBUTTON":
-        return rest.strip().partition(" ")[2]
-    if kind == "EQ" or kind.startswith(("AUTONUM", "LISTNUM")):
+def evaluate_field_code(code: str) -> str:
+    """Return what Word displays for a field without a saved result, or "" if the code does not tell."""
+    field_type, _, arguments = code.strip().partition(" ")
+    if field_type == "SYMBOL":
+        match = re.match(r'\s*(\d{1,5})(?:.*\\f\s*"([^"]*)")?', arguments)
+        if match:
+            return translate_symbols(chr(int(match[1])), match[2] or "")
+    if field_type == "MACROBUTTON":
+        return arguments.strip().partition(" ")[2]
+    if field_type == "EQ" or field_type.startswith(("AUTONUM", "LISTNUM")):
         return f"[field: {code.strip()}]"
     return ""
