@@ -1,1 +1,1 @@
-"""What stands between a call and the world: rules, approvals, the sandbox, snapshots and secrets."""
+"""Safeguards for tool calls: rules, approvals, the sandbox, snapshots and secret detection."""

@@ -1,4 +1,4 @@
-"""Who may let a call run, and what their answer means."""
+"""Requests to approve a tool call, and the responses to them."""
 
 import inspect
 import re
@@ -8,66 +8,69 @@ from dataclasses import dataclass
 from reactcli.core.messages import Call
 from reactcli.guard.rules import Rule
 
-LONGEST_OFFER = 300  # characters. What cannot be read at a glance cannot be agreed to
+# Longer suggested rules are not shown, because a user cannot review them at a glance.
+LONGEST_OFFER = 300
 
 
 @dataclass(frozen=True)
 class Approval:
-    """A call that waits for a person's word."""
+    """A request for the user to approve a tool call."""
 
     call: Call
-    preview: str  # of what will run
-    offer: tuple[Rule, ...] = ()  # what "always" would allow
-    remark: str = ""  # for whoever decides
-    remedy: str = ""  # how to let it run where nobody can be asked, if no allow rule would
+    preview: str  # shows what will run
+    offer: tuple[Rule, ...] = ()  # the allow rules that answering "always" would add
+    remark: str = ""  # extra information for the person who decides
+    remedy: str = ""  # how to let the call run unattended, if an allow rule would not be enough
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The user's response to an approval request."""
+
     approved: bool
-    always: tuple[Rule, ...] = ()  # allowed from now on
+    always: tuple[Rule, ...] = ()  # allow rules to add for later calls
     reason: str = ""
 
 
-# Gives None when there is nobody to ask.
+# An approver returns None when there is nobody to ask.
 Approver = Callable[[Approval], Verdict | Awaitable[Verdict] | None]
 
 
-def nobody(_approval: Approval) -> None:
-    """The Approver of a run that no person watches."""
+def nobody(_request: Approval) -> None:
+    """The approver for unattended runs. It never responds."""
 
 
 @dataclass(frozen=True)
 class Approvals:
-    """What flags or keywords say, for an agent and its sub-agents alike."""
+    """The rules and the approver set by flags or keyword arguments, for an agent and its sub-agents."""
 
     allow: tuple[Rule, ...] = ()
     deny: tuple[Rule, ...] = ()
     ask: Approver = nobody
-    can_ask: Callable[[], bool] = lambda: False  # whether `ask` would reach anybody now
+    can_ask: Callable[[], bool] = lambda: False  # whether `ask` would reach a person right now
 
 
 def approver_from(callback: Callable[[str, str], object]) -> Approver:
-    """Adapt the `approve` function of the Python API, which may be async."""
+    """Return an approver that calls the Python API's `approve` callback, which may be async."""
 
-    def ask(approval: Approval) -> Verdict | Awaitable[Verdict]:
-        answer = callback(approval.call.tool, approval.preview)
+    def ask(request: Approval) -> Verdict | Awaitable[Verdict]:
+        answer = callback(request.call.tool, request.preview)
         if inspect.isawaitable(answer):
-            return _awaited_verdict(answer)
-        return _verdict(answer)
+            return _await_response(answer)
+        return _build_response(answer)
 
     return ask
 
 
-async def _awaited_verdict(answer: object) -> Verdict:
+async def _await_response(answer: object) -> Verdict:
     while inspect.isawaitable(answer):
         answer = await answer
-    return _verdict(answer)
+    return _build_response(answer)
 
 
-def _verdict(answer: object) -> Verdict:
+def _build_response(answer: object) -> Verdict:
     if isinstance(answer, str):
         return Verdict(False, reason=answer)
-    # A tuple or an arbitrary object is true whatever it holds, so it is never consent.
+    # A tuple or an arbitrary object is truthy whatever it contains, so it never counts as approval.
     is_truth_value = hasattr(answer, "__bool__") or isinstance(answer, re.Match)
     return Verdict(is_truth_value and bool(answer))

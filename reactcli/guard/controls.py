@@ -1,4 +1,4 @@
-"""The files that decide what runs next time. Whoever can change them is past every rule."""
+"""The files that determine what code runs later. Changing one of them could bypass every rule."""
 
 import glob
 import os
@@ -9,37 +9,42 @@ from pathlib import Path
 
 from reactcli.guard.paths import real_path
 
-_IN_ANY_PROJECT = (".git", ".env", "tools.toml", "agents/*.toml")
+_ALWAYS_PROTECTED = (".git", ".env", "tools.toml", "agents/*.toml")  # relative to the working directory
 
 
 class Controls:
-    """`named` are an agent's own files, and the code and prompts that they name."""
+    """The protected paths of a project.
 
-    def __init__(self, named: Iterable[Path] = ()) -> None:
-        here = Path.cwd()
-        self._patterns = [os.path.join(glob.escape(str(here)), pattern) for pattern in _IN_ANY_PROJECT]
-        folders = {here / "agents"}
-        for path in named:
+    `agent_files` are an agent's own files, plus the code and prompt files that they refer to.
+    """
+
+    def __init__(self, agent_files: Iterable[Path] = ()) -> None:
+        cwd = Path.cwd()
+        self._patterns = [os.path.join(glob.escape(str(cwd)), pattern) for pattern in _ALWAYS_PROTECTED]
+        directories = {cwd / "agents"}
+        for path in agent_files:
             path = real_path(path.parent) / path.name
-            folders.add(path.parent / "__pycache__")
+            directories.add(path.parent / "__pycache__")
             self._patterns.append(glob.escape(str(path)))
-            if path.suffix == ".py":  # Python would run its bytecode in its place
+            if path.suffix == ".py":  # Python would run cached bytecode instead of the source
                 self._patterns.append(glob.escape(f"{path.parent}/__pycache__/{path.stem}.") + "*.pyc")
-        self.folders = sorted(
-            {each for folder in folders for each in (folder, *folder.parents)}
-        )  # above them
-        if here in (environment := real_path(Path(sys.prefix))).parents:  # where reactcli itself is
-            self._patterns.append(glob.escape(str(environment)))
+        # Every directory above a protected path.
+        self.parent_directories = sorted(
+            {ancestor for directory in directories for ancestor in (directory, *directory.parents)}
+        )
+        python_prefix = real_path(Path(sys.prefix))
+        if cwd in python_prefix.parents:  # reactcli itself is installed inside the project
+            self._patterns.append(glob.escape(str(python_prefix)))
 
-    def present(self) -> list[Path]:
-        found = (path for pattern in self._patterns for path in glob.glob(pattern))
-        return list(map(Path, dict.fromkeys(found)))
+    def find_existing(self) -> list[Path]:
+        paths = (path for pattern in self._patterns for path in glob.glob(pattern))
+        return [Path(path) for path in dict.fromkeys(paths)]
 
-    def include(self, real: Path) -> bool:
-        """Whether a path with its links resolved is one of them, lies in one or would become one."""
-        if ".git" in map(str.lower, real.parts):
+    def include(self, resolved: Path) -> bool:
+        """Return whether a resolved path is protected or inside a protected directory. It need not exist."""
+        if ".git" in map(str.lower, resolved.parts):
             return True
-        if any(fnmatch(str(real).lower(), pattern.lower()) for pattern in self._patterns):
+        if any(fnmatch(str(resolved).lower(), pattern.lower()) for pattern in self._patterns):
             return True
-        in_any_case = Path(str(real).lower())
-        return any(in_any_case.is_relative_to(str(real_path(path)).lower()) for path in self.present())
+        lowercase = Path(str(resolved).lower())
+        return any(lowercase.is_relative_to(str(real_path(path)).lower()) for path in self.find_existing())

@@ -1,4 +1,4 @@
-"""Which version of each file the model has seen, so that it cannot overwrite one that has changed since."""
+"""Tracks which version of each file the model has seen, so that it cannot overwrite a newer version."""
 
 import os
 import stat
@@ -8,11 +8,11 @@ from pathlib import Path
 
 from reactcli.core.files import file_digest
 
-MAX_HASHED_BYTES = 10_000_000  # a larger file is known by its size and its time
+MAX_HASHED_BYTES = 10_000_000  # a larger file is identified by its size and mtime
 
 
 def version_of(file: Path) -> str:
-    """Empty where there is no regular file that can be read."""
+    """Return a string that identifies the file's content, or "" if it is not a readable regular file."""
     try:
         status = os.stat(file)
         if not stat.S_ISREG(status.st_mode):
@@ -25,41 +25,52 @@ def version_of(file: Path) -> str:
 
 
 class FileVersions:
-    """One agent's. For a file that it has not seen itself, what its caller or a sub-agent saw counts."""
+    """The file versions that one agent has seen.
 
-    def __init__(self, caller: "FileVersions | None" = None) -> None:
-        self._seen: dict[str, str] = {}  # by real path
-        self._seen_by_any: dict[str, str] = caller._seen_by_any if caller else {}
-        self._not_yet_shown: dict[str, str] | None = None
+    For a file that the agent has not seen, the version seen by its parent agent or a sub-agent applies.
+    """
+
+    def __init__(self, parent: "FileVersions | None" = None) -> None:
+        self._seen: dict[str, str] = {}  # keyed by resolved path
+        self._seen_by_any_agent: dict[str, str] = parent._seen_by_any_agent if parent else {}
+        self._pending_reads: dict[str, str] | None = None
 
     def has_changed(self, file: Path, version: str) -> bool:
-        """False for a file that was never seen, and for one that is gone."""
-        seen = self._seen.get(str(file)) or self._seen_by_any.get(str(file))
-        return bool(seen and version) and seen != version
+        """Return whether `version` differs from the version seen. False for an unseen or missing file."""
+        seen = self._seen.get(str(file)) or self._seen_by_any_agent.get(str(file))
+        if not seen or not version:
+            return False
+        return seen != version
 
     def note(self, versions: Mapping[str, str]) -> None:
+        """Mark the versions as seen immediately."""
         self._seen.update(versions)
-        self._seen_by_any.update(versions)
-        if self._not_yet_shown:
+        self._seen_by_any_agent.update(versions)
+        if self._pending_reads:
             for path in versions:
-                self._not_yet_shown.pop(path, None)
+                self._pending_reads.pop(path, None)
 
     def note_read(self, versions: Mapping[str, str]) -> None:
-        if self._not_yet_shown is None:
+        """Mark the versions as seen, or queue them if reads are being deferred."""
+        if self._pending_reads is None:
             self.note(versions)
         else:
-            self._not_yet_shown.update(versions)
+            self._pending_reads.update(versions)
 
     @contextmanager
     def during_reply(self) -> Iterator[None]:
-        """The model has made all the calls of a reply before it sees any result, so a read counts later."""
-        self._not_yet_shown = {}
+        """Count the reads made in this block as seen only when the block ends.
+
+        The model makes all the calls of one reply before it sees any of their results.
+        """
+        self._pending_reads = {}
         try:
             yield
         finally:
-            read, self._not_yet_shown = self._not_yet_shown, None
-            self.note(read)
+            reads = self._pending_reads
+            self._pending_reads = None
+            self.note(reads)
 
     def clear(self) -> None:
         self._seen.clear()
-        self._seen_by_any.clear()
+        self._seen_by_any_agent.clear()

@@ -1,6 +1,6 @@
-"""The programs that a repository's own settings have git run, even for `git status` or `git diff`.
+"""Finds the programs that a repository's config makes git run, even for `git status` or `git diff`.
 
-A clone brings no such settings, but an unpacked archive or a shared directory does.
+A clone never includes such config, but an unpacked archive or a shared directory can.
 """
 
 import os
@@ -10,44 +10,50 @@ from pathlib import Path
 
 from reactcli.core.programs import find_program, read_git_config, run_git
 
-MAX_REPOSITORIES = 200  # with its submodules
+MAX_REPOSITORIES = 200  # a repository plus its submodules
 
-_RUNS_A_PROGRAM = re.compile(
+_REPOSITORY_SCOPES = ("local", "worktree")
+_PROGRAM_SETTING = re.compile(
     r"core\.(fsmonitor|alternaterefscommand)|diff\.external|diff\..+\.(command|textconv)|merge\..+\.driver"
     r"|filter\..+\.(clean|smudge|process)|gpg\.(.+\.)?program|hook\..+\.command|lfs\.extension\..+"
 )
-# In a partial clone, any command may fetch what is missing.
-_FETCHES = re.compile(r"extensions\.partialclone|remote\..+\.promisor")
-_RUNS_TO_FETCH = re.compile(
+# In a partial clone, any command may fetch missing objects.
+_PARTIAL_CLONE_SETTING = re.compile(r"extensions\.partialclone|remote\..+\.promisor")
+_FETCH_PROGRAM_SETTING = re.compile(
     r"core\.(sshcommand|gitproxy|askpass)|credential\.(.+\.)?helper|remote\..+\.(uploadpack|vcs)|protocol\..*allow"
 )
 _HARMLESS_VALUE = re.compile(r"|true|false|git-lfs (clean|smudge|filter-process)( --skip)?( --)?( %f)?")
 
 
 def configured_programs(directory: Path) -> list[str]:
-    """Each as "setting = value", for the repository here and its submodules. Raises OSError."""
+    """Return the programs configured in a directory's repository and its submodules, as "setting = value".
+
+    Raises OSError if the config cannot be checked.
+    """
     if not find_program("git"):
         return []
-    found: list[str] = []
+    programs: list[str] = []
     repositories = [directory]
-    for repository in repositories:  # the list grows on the way
+    for repository in repositories:  # submodules are appended during the loop
         if len(repositories) > MAX_REPOSITORIES:
             raise OSError(f"it has over {MAX_REPOSITORIES} submodules")
-        own = [(name, value) for scope, name, value in read_git_config(repository) if _is_repositorys(scope)]
+        config = [
+            (name, value) for scope, name, value in read_git_config(repository) if scope in _REPOSITORY_SCOPES
+        ]
         if not _is_in_repository(repository):
             continue
-        where = "" if repository == directory else f"{os.path.relpath(repository, directory)}: "
-        found += [where + program for program in (*_in_settings(own), *_hooks(repository))]
-        repositories += _submodules(repository)
-    return found
-
-
-def _is_repositorys(scope: str) -> bool:
-    return scope in ("local", "worktree")
+        prefix = "" if repository == directory else f"{os.path.relpath(repository, directory)}: "
+        programs += [prefix + program for program in _find_programs_in_config(config)]
+        programs += [prefix + hook for hook in _find_hooks(repository)]
+        repositories += _find_submodules(repository)
+    return programs
 
 
 def _is_in_repository(directory: Path) -> bool:
-    """Where git finds none, or refuses it as another user's, it reads none of its settings either."""
+    """Return whether git accepts the directory as part of a repository.
+
+    git refuses a repository that another user owns, and then does not read its config either.
+    """
     try:
         run_git("rev-parse", "--git-dir", folder=directory, timeout=10)
     except TimeoutError:
@@ -57,24 +63,28 @@ def _is_in_repository(directory: Path) -> bool:
     return True
 
 
-def _in_settings(settings: list[tuple[str, str]]) -> Iterator[str]:
-    fetches = any(_FETCHES.fullmatch(name) for name, _ in settings)
-    for name, value in settings:
-        runs = _RUNS_A_PROGRAM.fullmatch(name) or (fetches and _RUNS_TO_FETCH.fullmatch(name))
-        if runs and not _HARMLESS_VALUE.fullmatch(value):
+def _find_programs_in_config(config: list[tuple[str, str]]) -> Iterator[str]:
+    is_partial_clone = any(_PARTIAL_CLONE_SETTING.fullmatch(name) for name, _ in config)
+    for name, value in config:
+        if _HARMLESS_VALUE.fullmatch(value):
+            continue
+        if _PROGRAM_SETTING.fullmatch(name) or (is_partial_clone and _FETCH_PROGRAM_SETTING.fullmatch(name)):
             yield f"{name} = {value}"
 
 
-def _hooks(repository: Path) -> Iterator[str]:
-    """Only this one runs for a command that merely reads, since that may refresh the index."""
-    named = run_git("rev-parse", "--git-path", "hooks/post-index-change", folder=repository, timeout=10)
-    hook = os.fsdecode(named.rstrip(b"\n"))
+def _find_hooks(repository: Path) -> Iterator[str]:
+    """Yield the post-index-change hook if it is executable.
+
+    It is the only hook that a read-only command can trigger, because such a command may refresh the index.
+    """
+    output = run_git("rev-parse", "--git-path", "hooks/post-index-change", folder=repository, timeout=10)
+    hook = os.fsdecode(output.rstrip(b"\n"))
     if os.access(repository / hook, os.X_OK):
         yield f"the hook {hook}"
 
 
-def _submodules(repository: Path) -> list[Path]:
-    listed = run_git("ls-files", "-sz", "--", ":/", folder=repository, timeout=30)
-    names = re.findall(rb"(?:^|\0)160000 \w+ \d\t([^\0]+)", listed)
+def _find_submodules(repository: Path) -> list[Path]:
+    output = run_git("ls-files", "-sz", "--", ":/", folder=repository, timeout=30)
+    names = re.findall(rb"(?:^|\0)160000 \w+ \d\t([^\0]+)", output)
     paths = (Path(os.path.realpath(repository / os.fsdecode(name))) for name in names)
     return [path for path in paths if os.path.lexists(path / ".git")]

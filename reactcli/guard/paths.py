@@ -1,20 +1,20 @@
-"""Which file a path really leads to."""
+"""Symlink resolution and directory containment checks."""
 
 import os
 from pathlib import Path
 
 
 def real_path(path: Path) -> Path:
-    """The path with its symbolic links resolved. Open this, and not the path that was given."""
+    """Return the path with its symlinks resolved. After checking the result, open it, not the original."""
     return Path(os.path.realpath(path))
 
 
-def is_within(real: Path, folder: Path) -> bool:
-    """Whether a result of `real_path` is in a folder.
+def is_within(resolved: Path, directory: Path) -> bool:
+    """Return whether a path returned by `real_path` is inside a directory.
 
-    At a circle of links `realpath` gives up, and leaves the links after it unresolved. Such a path may lead
-    anywhere, so it is within nothing.
+    `realpath` stops at a symlink loop and leaves later symlinks unresolved. Such a path could point anywhere,
+    so it is not considered to be inside any directory.
     """
-    if not real.is_relative_to(real_path(folder)):
+    if not resolved.is_relative_to(real_path(directory)):
         return False
-    return not any(map(os.path.islink, (real, *real.parents)))
+    return not any(map(os.path.islink, (resolved, *resolved.parents)))

@@ -1,4 +1,4 @@
-"""Which calls run without asking, and which never run."""
+"""Allow and deny rules: which calls run without approval, and which never run."""
 
 import re
 from collections.abc import Iterable
@@ -12,15 +12,15 @@ from reactcli.guard.wildcards import matches
 
 @dataclass(frozen=True)
 class Rule:
-    tool: str  # a name, which may have wildcards
-    pattern: str | None = None  # None is every call
+    tool: str  # a tool name, which may contain wildcards
+    pattern: str | None = None  # None matches every call
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        found = re.fullmatch(r"([\w*-]+)(?:\s*\(\s*(\S.*?)\s*\))?", text.strip(), re.DOTALL)
-        if not found:
+        match = re.fullmatch(r"([\w*-]+)(?:\s*\(\s*(\S.*?)\s*\))?", text.strip(), re.DOTALL)
+        if not match:
             raise UsageError(f"{text!r} is not a rule. Write TOOL or TOOL(PATTERN), as in 'shell(pytest *)'.")
-        return cls(found[1], found[2])
+        return cls(match[1], match[2])
 
     def is_for(self, tool: str) -> bool:
         return matches(tool, self.tool)
@@ -30,33 +30,38 @@ class Rule:
 
 
 class Rules:
-    """Those of one agent in one conversation. A call's subject is None if its tool takes no patterns."""
+    """The rules of one agent in one conversation.
+
+    In each method, `subject` is None if the tool does not support patterns.
+    """
 
     def __init__(self, allow: Iterable[Rule] = (), deny: Iterable[Rule] = ()) -> None:
-        self.allow, self.deny = list(allow), list(deny)
-        self._lent: list[tuple[list[Rule], Rule]] = []
+        self.allow = list(allow)
+        self.deny = list(deny)
+        self._temporary: list[tuple[list[Rule], Rule]] = []  # each temporary rule, with the list it is in
 
     def lend(self, allow: Iterable[Rule], deny: Iterable[Rule]) -> None:
-        """Add rules that hold until the next call of this."""
-        while self._lent:
-            rules, rule = self._lent.pop()
+        """Add temporary rules, replacing the rules that the previous call to this method added."""
+        while self._temporary:
+            rules, rule = self._temporary.pop()
             rules.remove(rule)
         for rules, added in ((self.allow, allow), (self.deny, deny)):
             for rule in added:
                 rules.append(rule)
-                self._lent.append((rules, rule))
+                self._temporary.append((rules, rule))
 
     def denying(self, tool: str, subject: Subject | None) -> Rule | None:
+        """Return the first deny rule that definitely matches the call, or None."""
         for rule in self.deny:
-            if rule.is_for(tool) and (
-                rule.pattern is None or (subject and subject.is_denied_by(rule.pattern))
-            ):
+            if not rule.is_for(tool):
+                continue
+            if rule.pattern is None or (subject and subject.is_denied_by(rule.pattern)):
                 return rule
         return None
 
     def might_deny(self, tool: str, subject: Subject | None) -> Rule | None:
-        """A deny that may or may not be about the call. Then only a person can let it run."""
-        for pattern in _patterns(self.deny, tool):
+        """Return a deny rule that may or may not match the call, or None. Such a call needs approval."""
+        for pattern in _collect_patterns(self.deny, tool):
             if subject and subject.is_denied_by(pattern) is None:
                 return Rule(tool, pattern)
         return None
@@ -70,15 +75,18 @@ class Rules:
     def allows(self, tool: str, subject: Subject | None) -> bool:
         if self.allows_every_call(tool):
             return True
-        patterns = _patterns(self.allow, tool)
-        return bool(subject and patterns and subject.is_allowed_by(patterns))
+        patterns = _collect_patterns(self.allow, tool)
+        if subject is None or not patterns:
+            return False
+        return subject.is_allowed_by(patterns)
 
     def offer(self, tool: str, subject: Subject | None) -> tuple[Rule, ...]:
-        """The rules that "always" would add. There are none for a call that no pattern can cover."""
+        """Return the rules that answering "always" would add. Empty if no pattern can cover the call."""
         if subject is None:
             return (Rule(tool),)
-        return tuple(Rule(tool, pattern) for pattern in subject.offer(_patterns(self.allow, tool)))
+        patterns = subject.suggest_patterns(_collect_patterns(self.allow, tool))
+        return tuple(Rule(tool, pattern) for pattern in patterns)
 
 
-def _patterns(rules: list[Rule], tool: str) -> list[str]:
+def _collect_patterns(rules: list[Rule], tool: str) -> list[str]:
     return [rule.pattern for rule in rules if rule.pattern is not None and rule.is_for(tool)]

@@ -1,4 +1,4 @@
-"""Takes a shell command line apart into its commands, with tree-sitter's grammar of bash."""
+"""Splits a shell command line into its commands, using tree-sitter's bash grammar."""
 
 import re
 import shlex
@@ -11,14 +11,14 @@ if TYPE_CHECKING:
 
 Words = tuple[str, ...]
 
-MAX_LINE = 100_000  # characters
+MAX_LINE_CHARS = 100_000
 
-_JOINERS = {"program", "list", "pipeline", "redirected_statement"}
-_COMMANDS = {"command", "declaration_command", "unset_command"}
+_CONTAINER_NODES = {"program", "list", "pipeline", "redirected_statement"}
+_COMMAND_NODES = {"command", "declaration_command", "unset_command"}
 _OPERATORS = {";", "&", "&&", "||", "|"}
 _HARMLESS_REDIRECT = re.compile(r"[12]?(>&[12]|>>? ?/dev/null)")
-# The grammar is looser than bash about spaces, escapes and `#`. So each word must also fit this, which
-# leaves no room for a substitution or for a second reading.
+# The grammar is more lenient than bash about spaces, escapes and `#`. Each word must therefore also match
+# this pattern, which rules out substitutions and anything that bash could parse differently.
 _LITERAL_WORD = re.compile(
     r"""(?!\#)(?:
         [^\s\x00-\x1f$`\\'";&|<>()]
@@ -28,98 +28,110 @@ _LITERAL_WORD = re.compile(
     )+""",
     re.VERBOSE,
 )
-_BETWEEN_WORDS = re.compile(rb"[ \t]+(\\\n[ \t]*)*")
-
-
+_WORD_SEPARATOR = re.compile(rb"[ \t]+(\\\n[ \t]*)*")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 
 
-class Expanded(str):
-    """A word with a variable, a substitution or braces. The shell may make anything of it."""
+class ExpandedWord(str):
+    """A word that contains a variable, a substitution or braces. The shell could expand it to anything."""
 
 
-class Glob(str):
-    """A word that the shell replaces with the names of files."""
+class GlobWord(str):
+    """A word that the shell replaces with matching file names."""
 
 
 @dataclass(frozen=True)
-class Parsed:
-    commands: list[Words]  # all of them, also those inside a loop or a substitution
-    inputs: list[str | None]  # for each of them, its here-document or here-string
-    is_understood: bool
-    is_plain: bool  # nothing but those commands: no substitution, and no redirection into a file
+class ParsedLine:
+    commands: list[Words]  # every command, including those inside loops and substitutions
+    inputs: list[str | None]  # the here-document or here-string of each command
+    is_fully_parsed: bool
+    is_plain: bool  # the line has only these commands, with no substitution and no redirection to a file
 
 
-def parse_line(line: str) -> Parsed:
-    if len(line) > MAX_LINE:
-        return Parsed([], [], is_understood=False, is_plain=False)
+def parse_line(line: str) -> ParsedLine:
+    if len(line) > MAX_LINE_CHARS:
+        return ParsedLine([], [], is_fully_parsed=False, is_plain=False)
     import tree_sitter
     import tree_sitter_bash
 
     source = line.encode(errors="replace")
     root = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language())).parse(source).root_node
-    nodes = list(_nodes(root))
-    commands = [node for node in nodes if node.type in _COMMANDS]
-    is_understood = not (root.has_error or any(map(_hides_a_command, nodes)))
-    is_plain = is_understood and bool(commands) and _is_plain(root, source)
-    return Parsed(list(map(_words, commands)), list(map(_input_of, commands)), is_understood, is_plain)
+    nodes = list(_walk(root))
+    commands = [node for node in nodes if node.type in _COMMAND_NODES]
+    is_fully_parsed = not (root.has_error or any(map(_has_unparsed_command, nodes)))
+    is_plain = is_fully_parsed and bool(commands) and _is_plain(root, source)
+    words = [_extract_words(command) for command in commands]
+    inputs = [_extract_input(command) for command in commands]
+    return ParsedLine(words, inputs, is_fully_parsed, is_plain)
 
 
-def _hides_a_command(node: "Node") -> bool:
-    """The grammar passes over backticks in a here-document, which bash runs unless its marker is quoted."""
-    return node.type == "heredoc_redirect" and bool(re.match(r"""<<-?\s*[^\s'"\\]+\s[^`]*`""", _text(node)))
+def _has_unparsed_command(node: "Node") -> bool:
+    """Return whether the node is a here-document with backticks that bash would run.
+
+    The grammar ignores these backticks, but bash runs them unless the delimiter is quoted.
+    """
+    if node.type != "heredoc_redirect":
+        return False
+    return bool(re.match(r"""<<-?\s*[^\s'"\\]+\s[^`]*`""", _get_text(node)))
 
 
-def _nodes(root: "Node") -> Iterator["Node"]:
-    waiting = [root]
-    while waiting:
-        node = waiting.pop()
+def _walk(root: "Node") -> Iterator["Node"]:
+    stack = [root]
+    while stack:
+        node = stack.pop()
         yield node
-        waiting += reversed(node.children)
+        stack += reversed(node.children)
 
 
-def _text(node: "Node") -> str:
+def _get_text(node: "Node") -> str:
     return (node.text or b"").decode(errors="replace")
 
 
-def _words(command: "Node") -> Words:
+def _extract_words(command: "Node") -> Words:
     parts = [part for part in command.children if not part.type.endswith("redirect")]
-    for redirect in _redirects_after(command):  # the grammar gives a redirection the words that follow it
+    # The grammar attaches the words that follow a redirection to the redirection, not to the command.
+    for redirect in _find_trailing_redirects(command):
         parts += redirect.children_by_field_name("destination")[1:]
         parts += redirect.children_by_field_name("argument")
-    return tuple(_word(_text(part)) for part in parts)
+    return tuple(_parse_word(_get_text(part)) for part in parts)
 
 
-def _redirects_after(command: "Node") -> list["Node"]:
-    outer = command
-    while outer.parent and outer.end_byte == command.end_byte:
-        outer = outer.parent
-    if outer.type != "redirected_statement":
+def _find_trailing_redirects(command: "Node") -> list["Node"]:
+    ancestor = command
+    while ancestor.parent and ancestor.end_byte == command.end_byte:
+        ancestor = ancestor.parent
+    if ancestor.type != "redirected_statement":
         return []
-    return outer.children_by_field_name("redirect")
+    return ancestor.children_by_field_name("redirect")
 
 
-def _input_of(command: "Node") -> str | None:
-    for redirect in (*command.children, *_redirects_after(command)):
+def _extract_input(command: "Node") -> str | None:
+    """Return the command's here-string or here-document, or None if it has neither."""
+    for redirect in (*command.children, *_find_trailing_redirects(command)):
         if redirect.type == "herestring_redirect":
-            return _word(_text(redirect.children[-1]))
+            return _parse_word(_get_text(redirect.children[-1]))
         if redirect.type == "heredoc_redirect":
-            parts = {part.type: _text(part) for part in redirect.children}
-            body, is_quoted = parts.get("heredoc_body", ""), not parts.get("heredoc_start", "").isidentifier()
-            return Expanded(body) if not is_quoted and re.search(r"[$`\\]", body) else body
+            parts = {part.type: _get_text(part) for part in redirect.children}
+            body = parts.get("heredoc_body", "")
+            is_delimiter_quoted = not parts.get("heredoc_start", "").isidentifier()
+            if not is_delimiter_quoted and re.search(r"[$`\\]", body):
+                return ExpandedWord(body)
+            return body
     return None
 
 
-def _word(written: str) -> str:
-    word, outside_quotes = _unquoted(written), _QUOTED.sub("", written)
-    if not _LITERAL_WORD.fullmatch(written) or re.search(r"\{.*(,|\.\.).*\}", outside_quotes):
-        return Expanded(word)
+def _parse_word(source: str) -> str:
+    """Return the word without its quotes, as an ExpandedWord or a GlobWord if the shell would expand it."""
+    word = _unquote(source)
+    outside_quotes = _QUOTED.sub("", source)
+    if not _LITERAL_WORD.fullmatch(source) or re.search(r"\{.*(,|\.\.).*\}", outside_quotes):
+        return ExpandedWord(word)
     if re.search(r"[*?[]", outside_quotes):
-        return Glob(word)
+        return GlobWord(word)
     return word
 
 
-def _unquoted(word: str) -> str:
+def _unquote(word: str) -> str:
     try:
         return " ".join(shlex.split(word))
     except ValueError:
@@ -127,37 +139,40 @@ def _unquoted(word: str) -> str:
 
 
 def _is_plain(root: "Node", source: bytes) -> bool:
-    """Whether each byte of the line is a literal word, a harmless redirection, an operator or a space."""
-    end, is_in_command = 0, False
-    for piece, begins_command in _pieces(root):
-        gap = source[end : piece.start_byte]
-        if piece.type in _OPERATORS:
-            is_sound = not gap.strip(b" \t")
-        elif begins_command:
-            is_sound = not gap.strip(b" \t\n") and (b"\n" in gap or not is_in_command) and _is_literal(piece)
+    """Return whether the line has only literal words, harmless redirections, operators and whitespace."""
+    previous_end = 0
+    is_in_command = False
+    for token, starts_command in _iter_tokens(root):
+        gap = source[previous_end : token.start_byte]
+        if token.type in _OPERATORS:
+            is_valid = not gap.strip(b" \t")
+        elif starts_command:
+            is_valid = not gap.strip(b" \t\n") and (b"\n" in gap or not is_in_command) and _is_literal(token)
         else:
-            is_sound = is_in_command and bool(_BETWEEN_WORDS.fullmatch(gap)) and _is_literal(piece)
-        if not is_sound:
+            is_valid = is_in_command and bool(_WORD_SEPARATOR.fullmatch(gap)) and _is_literal(token)
+        if not is_valid:
             return False
-        end, is_in_command = piece.end_byte, piece.type not in _OPERATORS
-    return not source[end:].strip(b" \t\n")
+        previous_end = token.end_byte
+        is_in_command = token.type not in _OPERATORS
+    return not source[previous_end:].strip(b" \t\n")
 
 
-def _pieces(root: "Node") -> Iterator[tuple["Node", bool]]:
-    """The words, operators and anything else in order, each with whether a command begins there."""
-    waiting = [root]
-    while waiting:
-        node = waiting.pop()
-        if node.type in _JOINERS:
-            waiting += reversed(node.children)
+def _iter_tokens(root: "Node") -> Iterator[tuple["Node", bool]]:
+    """Yield the words, operators and other nodes in order, each paired with whether it starts a command."""
+    stack = [root]
+    while stack:
+        node = stack.pop()
+        if node.type in _CONTAINER_NODES:
+            stack += reversed(node.children)
         elif node.type == "command":
-            yield from ((part, position == 0) for position, part in enumerate(node.children))
+            for position, part in enumerate(node.children):
+                yield part, position == 0
         else:
             yield node, False
 
 
-def _is_literal(piece: "Node") -> bool:
-    if piece.type == "file_redirect":
-        return bool(_HARMLESS_REDIRECT.fullmatch(_text(piece)))
-    is_in_command = piece.parent is not None and piece.parent.type == "command"
-    return is_in_command and bool(_LITERAL_WORD.fullmatch(_text(piece)))
+def _is_literal(token: "Node") -> bool:
+    if token.type == "file_redirect":
+        return bool(_HARMLESS_REDIRECT.fullmatch(_get_text(token)))
+    is_in_command = token.parent is not None and token.parent.type == "command"
+    return is_in_command and bool(_LITERAL_WORD.fullmatch(_get_text(token)))

@@ -1,4 +1,4 @@
-"""What a rule's pattern is about: a call's command line, its path or its host."""
+"""The subject of a call is the value that rule patterns are matched against: a command, a path or a host."""
 
 import os
 import re
@@ -10,13 +10,13 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Protocol
 
-from reactcli.guard.command_deny import runs_denied
+from reactcli.guard.command_deny import runs_denied_command
 from reactcli.guard.commands import ASSIGNMENT, WRAPPERS, is_interpreter, is_shell
-from reactcli.guard.shellwords import Parsed, Words, parse_line
-from reactcli.guard.wildcards import fits, matches
+from reactcli.guard.shellwords import ParsedLine, Words, parse_line
+from reactcli.guard.wildcards import matches, matches_words
 
-# With other arguments these could do anything, so "always" offers only the command as it stands.
-_NEVER_WIDENED = WRAPPERS | {"eval", "source", ".", "sed", "curl", "wget", "rm", "mv", "dd"}
+# With different arguments these programs could do anything, so "always" allows only the exact command.
+_EXACT_MATCH_PROGRAMS = WRAPPERS | {"eval", "source", ".", "sed", "curl", "wget", "rm", "mv", "dd"}
 _SUBCOMMAND = re.compile(r"[a-z][a-z:-]+")
 
 
@@ -28,63 +28,74 @@ class Subject(Protocol):
     def is_allowed_by(self, patterns: Sequence[str]) -> bool: ...
 
     def is_denied_by(self, pattern: str) -> bool | None:
-        """None if that cannot be told."""
+        """Return whether the deny pattern matches, or None if that cannot be determined."""
 
-    def offer(self, allowed: Sequence[str]) -> list[str]:
-        """The patterns which, beside those allowed, would cover this call and others like it."""
+    def suggest_patterns(self, allowed: Sequence[str]) -> list[str]:
+        """Return the patterns to add to `allowed` so that this call and similar calls are allowed."""
 
 
 @dataclass(frozen=True)
 class CommandLine:
-    line: str | Words  # for a shell to read, or a program's arguments
+    line: str | Words  # a string for a shell to parse, or an argument list
 
     @cached_property
-    def parsed(self) -> Parsed:
+    def parsed(self) -> ParsedLine:
         if isinstance(self.line, str):
             return parse_line(self.line)
-        return Parsed([self.line], [None], is_understood=True, is_plain=True)
+        return ParsedLine([self.line], [None], is_fully_parsed=True, is_plain=True)
 
     @staticmethod
     def check(pattern: str) -> None:
-        shlex.split(pattern)
-        if operator := re.search(r"[;&|<>\n]", re.sub(r"""'[^']*'|"[^"]*"|\\.""", "", pattern)):
+        shlex.split(pattern)  # raises ValueError for an unclosed quote
+        outside_quotes = re.sub(r"""'[^']*'|"[^"]*"|\\.""", "", pattern)
+        if operator := re.search(r"[;&|<>\n]", outside_quotes):
             raise ValueError(f"a pattern is one command, with no {operator[0]!r}")
 
     def is_allowed_by(self, patterns: Sequence[str]) -> bool:
-        return self.parsed.is_plain and not self._not_covered(patterns)
+        return self.parsed.is_plain and not self._find_unmatched_commands(patterns)
 
     def is_denied_by(self, pattern: str) -> bool | None:
-        return runs_denied(self.parsed, shlex.split(pattern))
+        return runs_denied_command(self.parsed, shlex.split(pattern))
 
-    def offer(self, allowed: Sequence[str]) -> list[str]:
+    def suggest_patterns(self, allowed: Sequence[str]) -> list[str]:
         if not self.parsed.is_plain:
             return []
-        patterns = list(dict.fromkeys(map(_widened, self._not_covered(allowed))))
+        patterns = list(dict.fromkeys(map(_generalize, self._find_unmatched_commands(allowed))))
         if any("*" in pattern.removesuffix(" *") for pattern in patterns):
-            return []  # the command's own star would become a wildcard
+            return []  # a `*` in the command itself would become a wildcard
         return patterns
 
-    def _not_covered(self, patterns: Sequence[str]) -> list[Words]:
-        known = list(map(shlex.split, patterns))
-        return [words for words in self.parsed.commands if not any(fits(words, each) for each in known)]
+    def _find_unmatched_commands(self, patterns: Sequence[str]) -> list[Words]:
+        split_patterns = [shlex.split(pattern) for pattern in patterns]
+        return [
+            words
+            for words in self.parsed.commands
+            if not any(matches_words(words, pattern) for pattern in split_patterns)
+        ]
 
 
-def _widened(words: Words) -> str:
-    """A pattern that keeps the program and what it is told to do, and leaves the other arguments open."""
-    program, arguments = os.path.basename(words[0]), words[1:]
-    if program in _NEVER_WIDENED or ASSIGNMENT.match(words[0]):
+def _generalize(words: Words) -> str:
+    """Return a pattern that keeps the program and its subcommand or script, and allows any other arguments.
+
+    Where that would allow too much, return the exact command instead.
+    """
+    program = os.path.basename(words[0])
+    arguments = words[1:]
+    if program in _EXACT_MATCH_PROGRAMS or ASSIGNMENT.match(words[0]):
         return shlex.join(words)
     if _runs_code(program):
-        kept = 2 if arguments[:1] == ("-m",) else 1
-        if len(arguments) < kept or arguments[kept - 1].startswith("-"):
+        kept_count = 2 if arguments[:1] == ("-m",) else 1
+        if len(arguments) < kept_count or arguments[kept_count - 1].startswith("-"):
             return shlex.join(words)
     else:
-        kept = len(list(takewhile(_is_subcommand, arguments[:2])))
-        follows_options = not kept and any(map(_is_subcommand, arguments))  # as in `git -C app status`
-        runs_another = arguments[kept - 1 : kept] in (("run",), ("exec",))
-        if follows_options or runs_another or any(map(_runs_code, arguments[:kept])):
+        subcommands = list(takewhile(_is_subcommand, arguments[:2]))
+        kept_count = len(subcommands)
+        # In `git -C app status`, options come before the subcommand.
+        has_later_subcommand = not subcommands and any(map(_is_subcommand, arguments))
+        runs_another_command = bool(subcommands) and subcommands[-1] in ("run", "exec")
+        if has_later_subcommand or runs_another_command or any(map(_runs_code, subcommands)):
             return shlex.join(words)
-    return f"{shlex.join(words[: kept + 1])} *"
+    return f"{shlex.join(words[: kept_count + 1])} *"
 
 
 def _runs_code(program: str) -> bool:
@@ -98,9 +109,9 @@ def _is_subcommand(word: str) -> bool:
 @dataclass(frozen=True)
 class FilePath:
     root: Path
-    real: Path  # with its links resolved
+    real: Path  # with symlinks resolved
     given: Path
-    is_delicate: bool = False  # no wildcard covers it
+    is_delicate: bool = False  # if set, only an exact path allows the call, and wildcards do not
 
     @staticmethod
     def check(pattern: str) -> None:
@@ -110,26 +121,29 @@ class FilePath:
     def is_allowed_by(self, patterns: Sequence[str]) -> bool:
         if self.is_delicate:
             return any(self.root / os.path.expanduser(pattern) == self.real for pattern in patterns)
-        return any(self._fits(self.real, pattern) for pattern in patterns)
+        return any(self._matches(self.real, pattern) for pattern in patterns)
 
     def is_denied_by(self, pattern: str) -> bool:
-        """In any case, since on a Mac `SECRETS/a` is `secrets/a`."""
-        return any(self._fits(path, pattern, ignore_case=True) for path in (self.real, self.given))
+        """Match case-insensitively, because on macOS `SECRETS/a` is the same file as `secrets/a`."""
+        return any(self._matches(path, pattern, ignore_case=True) for path in (self.real, self.given))
 
-    def offer(self, allowed: Sequence[str]) -> list[str]:
+    def suggest_patterns(self, allowed: Sequence[str]) -> list[str]:
         name = self.real.relative_to(self.root)
         if self.is_delicate:
             return [str(name)]
         return [f"{name.parts[0]}/*" if len(name.parts) > 1 else "*"]
 
-    def _fits(self, path: Path, pattern: str, ignore_case: bool = False) -> bool:
-        """A pattern that names a folder covers what is in it."""
+    def _matches(self, path: Path, pattern: str, ignore_case: bool = False) -> bool:
+        """Return whether the pattern matches the path or a directory that contains it."""
         pattern = os.path.normpath(os.path.expanduser(pattern))
         name = str(path) if os.path.isabs(pattern) else os.path.relpath(path, self.root)
         if ignore_case:
-            name, pattern = name.casefold(), pattern.casefold()
-        forms = {pattern, pattern.replace("**/", "")}
-        return pattern == "." or any(matches(name, form) or matches(name, f"{form}/*") for form in forms)
+            name = name.casefold()
+            pattern = pattern.casefold()
+        if pattern == ".":
+            return True
+        variants = {pattern, pattern.replace("**/", "")}
+        return any(matches(name, variant) or matches(name, f"{variant}/*") for variant in variants)
 
 
 @dataclass(frozen=True)
@@ -142,10 +156,13 @@ class Host:
             raise ValueError("a pattern is a host such as *.example.com, with no scheme, port or path")
 
     def is_allowed_by(self, patterns: Sequence[str]) -> bool:
-        return any(map(self.is_denied_by, patterns))
+        return any(map(self._matches, patterns))
 
     def is_denied_by(self, pattern: str) -> bool:
-        return matches(self.name.lower().rstrip("."), pattern.lower().rstrip("."))
+        return self._matches(pattern)
 
-    def offer(self, allowed: Sequence[str]) -> list[str]:
+    def suggest_patterns(self, allowed: Sequence[str]) -> list[str]:
         return [self.name] if self.name and "*" not in self.name else []
+
+    def _matches(self, pattern: str) -> bool:
+        return matches(self.name.lower().rstrip("."), pattern.lower().rstrip("."))

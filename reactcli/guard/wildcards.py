@@ -1,4 +1,4 @@
-"""How the pattern of a rule matches. `*` is the only wildcard."""
+"""Pattern matching for rules. `*` is the only wildcard."""
 
 import re
 from collections.abc import Sequence
@@ -6,20 +6,22 @@ from fnmatch import fnmatchcase
 
 
 def matches(text: str, pattern: str) -> bool:
-    """`*` stands for any text. No other character is special."""
+    """Return whether the text matches. `*` matches any text, and no other character is special."""
     if "*" not in pattern:
         return text == pattern
     return fnmatchcase(text, re.sub(r"[?[]", r"[\g<0>]", pattern))
 
 
-def fits(words: Sequence[str], pattern: Sequence[str]) -> bool:
-    """Word by word. A `*` that stands alone is any number of words, or none."""
-    reached = {0}
-    for wanted in pattern:
-        if wanted == "*":
-            reached = set(range(min(reached), len(words) + 1))
+def matches_words(words: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Return whether the words match the pattern one by one. A lone `*` matches zero or more words."""
+    reachable = {0}  # the positions in `words` at which the rest of the pattern may start
+    for expected in pattern:
+        if expected == "*":
+            reachable = set(range(min(reachable), len(words) + 1))
         else:
-            reached = {at + 1 for at in reached if at < len(words) and matches(words[at], wanted)}
-        if not reached:
+            reachable = {
+                index + 1 for index in reachable if index < len(words) and matches(words[index], expected)
+            }
+        if not reachable:
             return False
-    return len(words) in reached
+    return len(words) in reachable

@@ -1,4 +1,4 @@
-"""What the tests of the guards share."""
+"""Fixtures shared by the guard tests."""
 
 import os
 import shutil
@@ -12,12 +12,12 @@ TOOLS = "[tools.shell]\n[tools.read_file]\n[tools.write_file]\n"
 
 
 @pytest.fixture
-def do(agent, model):
-    """Has one saved conversation's model run each command in turn, for one question."""
+def run_commands(agent, model):
+    """Return a function that asks one question in a saved conversation, where the model runs each command."""
     worker = agent("shell", allow="shell", save=True)
 
     def ask(*commands):
-        replies = [each if callable(each) else call("shell", command=each) for each in commands]
+        replies = [command if callable(command) else call("shell", command=command) for command in commands]
         model.script(*replies, "Done.")
         assert worker("Change it").status == "answered"
 
@@ -25,8 +25,12 @@ def do(agent, model):
 
 
 @pytest.fixture
-def boxed(load, monkeypatch, tmp_path):
-    """Runs a command in the sandbox. Where the checks demand one, its absence is a failure."""
+def start_sandbox(load, monkeypatch, tmp_path):
+    """Return a function that loads sandboxed tools and returns a runner for shell commands.
+
+    Called without a command, the runner returns the function that calls any tool. Without bubblewrap the test
+    is skipped, unless REACTCLI_TEST_SANDBOX is set, in which case it fails.
+    """
     if not os.environ.get("REACTCLI_TEST_SANDBOX") and not shutil.which("bwrap") and sys.platform == "linux":
         pytest.skip("bubblewrap is not installed")
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
@@ -34,6 +38,12 @@ def boxed(load, monkeypatch, tmp_path):
 
     def start(toml=f"sandbox = true\n{TOOLS}"):
         use = load(toml)
-        return lambda command=None, **arguments: use("shell", command=command) if command else use
+
+        def run_command(command=None, **arguments):
+            if command:
+                return use("shell", command=command)
+            return use
+
+        return run_command
 
     return start

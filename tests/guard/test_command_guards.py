@@ -1,4 +1,4 @@
-"""Commands that run more than they seem to: through a deny rule, git's settings or a command tool."""
+"""Commands that run code indirectly: past a deny rule, through git config or through a command tool."""
 
 import shutil
 from pathlib import Path
@@ -30,7 +30,7 @@ COMMIT = "git add -A && git -c user.name=a -c user.email=a@example.com commit -q
         ("kubectl delete *", "kubectl -n prod delete pod a"),
     ],
 )
-def test_a_deny_holds_however_the_command_is_written(pattern, line):
+def test_deny_rule_matches_equivalent_spellings(pattern, line):
     assert CommandLine(line).is_denied_by(pattern) is True
 
 
@@ -61,7 +61,7 @@ def test_a_deny_holds_however_the_command_is_written(pattern, line):
         "eval " * 8 + "true",
     ],
 )
-def test_where_that_cannot_be_known_it_is_not_cleared(line):
+def test_deny_result_is_unknown_when_the_command_may_run_indirectly(line):
     write("release.sh", "make\ngit push origin")
     shell("git init -q . && git config alias.up 'push origin'")
     assert CommandLine(line).is_denied_by("git push *") is None
@@ -86,12 +86,12 @@ def test_where_that_cannot_be_known_it_is_not_cleared(line):
         "python -c 'print(1)'",
     ],
 )
-def test_ordinary_commands_are_cleared(line):
+def test_ordinary_commands_are_not_denied(line):
     write("test.sh", 'exec pytest "$@"')
     assert CommandLine(line).is_denied_by("git push *") is False
 
 
-def test_a_command_in_doubt_is_not_run_under_yes_and_the_user_learns_why(model):
+def test_possibly_denied_command_is_not_run_with_yes_and_the_reason_is_shown(model):
     model.script(call("shell", command="c='touch ran'; $c"), "Over.")
     done = run("ask", "-y", "--deny", "shell(git push *)", "go", code=7)
     assert "may run what the rule shell(git push *) denies" in done.stderr and not Path("ran").exists()
@@ -99,7 +99,7 @@ def test_a_command_in_doubt_is_not_run_under_yes_and_the_user_learns_why(model):
 
 @pytest.fixture
 def repository():
-    """It has a change, and a program that leaves a mark."""
+    """Create a repository with an uncommitted change, and return a program that creates ../RAN when run."""
     write("a.txt", "one\n")
     write("../mark", f"#!/bin/sh\ntouch {Path('../RAN').resolve()}").chmod(0o755)
     write(".gitattributes", "*.txt diff=own filter=own")
@@ -124,7 +124,7 @@ def repository():
         ),
     ],
 )
-def test_a_repositorys_own_program_does_not_run_unasked(model, repository, set_up, command):
+def test_program_in_git_config_does_not_run_without_approval(model, repository, set_up, command):
     shell(set_up.format(repository))
     model.script(call("shell", command=command), "Over.")
     done = run("ask", "-a", "code", "What changed?", code=7)
@@ -132,7 +132,7 @@ def test_a_repositorys_own_program_does_not_run_unasked(model, repository, set_u
     assert not Path("../RAN").exists()
 
 
-def test_trust_lets_it_run_until_the_settings_change(load, repository):
+def test_trusted_git_program_runs_until_the_config_changes(load, repository):
     shell(f"git config diff.external {repository}")
     use = load('[tools.diff]\ncommand = ["git", "diff"]', Context())
     assert use("diff").outcome == "denied" and not Path("../RAN").exists()
@@ -142,7 +142,7 @@ def test_trust_lets_it_run_until_the_settings_change(load, repository):
     assert use("diff").outcome == "denied"
 
 
-def test_usual_settings_and_hooks_need_no_trust(load, repository):
+def test_common_git_config_and_hooks_need_no_trust(load, repository):
     shell("git config core.fsmonitor false; git config core.sshCommand 'ssh -i key'")
     shell("git config filter.lfs.process 'git-lfs filter-process'")
     shutil.copy(repository, ".git/hooks/pre-commit")
@@ -165,7 +165,7 @@ def test_a_parameter_inside_code_is_refused(model, command):
     assert '"$1"' in done.stderr and not Path("RAN").exists()
 
 
-def test_a_tool_that_is_meant_to_run_code_has_to_ask(load):
+def test_a_tool_that_runs_its_parameter_as_code_must_require_approval(load):
     toml = '[tools.python]\ncommand = ["python", "-c", "{code}"]\nparams.code = {}'
     with pytest.raises(ReactError, match='approve = "ask"'):
         load(toml)
@@ -193,7 +193,7 @@ def test_a_shell_expands_its_own_code_and_a_missing_variable_is_named(load):
 
 
 @pytest.mark.parametrize(
-    ("pattern", "line", "finding"),
+    ("pattern", "line", "expected"),
     [
         ("git push *", "git --no-pager stash push", False),
         ("git push *", "env A=$HOME ls", False),
@@ -210,10 +210,10 @@ def test_a_shell_expands_its_own_code_and_a_missing_variable_is_named(load):
         ("git push --force *", "git push --follow-tags", False),
     ],
 )
-def test_a_deny_tells_a_program_from_its_arguments_and_knows_other_spellings(pattern, line, finding):
-    assert CommandLine(line).is_denied_by(pattern) is finding
+def test_deny_rule_distinguishes_programs_from_arguments_and_handles_variants(pattern, line, expected):
+    assert CommandLine(line).is_denied_by(pattern) is expected
 
 
 @pytest.mark.parametrize("command", ["python3 -m pytest -c {x}", "make -e {x}", "grep -r node -e {x}"])
-def test_an_option_that_takes_no_code_is_not_taken_for_one(command):
+def test_ordinary_option_is_not_mistaken_for_inline_code(command):
     assert inline_code(command.split()) is None

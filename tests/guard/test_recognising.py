@@ -1,4 +1,4 @@
-"""How the guards tell code from arguments, and a key file from another."""
+"""Detection of inline code, denied commands and secret files."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import pytest
 
 from reactcli.guard.commands import inline_code
 from reactcli.guard.secrets import is_secret_file
-from reactcli.guard.shellwords import MAX_LINE
+from reactcli.guard.shellwords import MAX_LINE_CHARS
 from reactcli.guard.subjects import CommandLine
 
 
@@ -19,22 +19,22 @@ from reactcli.guard.subjects import CommandLine
         (["python3", "-V"], None),
     ],
 )
-def test_which_argument_is_code(command, code):
+def test_inline_code_is_detected(command, code):
     assert inline_code(command) == code
 
 
 @pytest.mark.parametrize("line", ["bash5.2 -c 'rm x'", "X=1; rm x", ("sudo", "rm", "x")])
-def test_a_deny_sees_through_these(line):
+def test_deny_rule_matches_through_shells_assignments_and_wrappers(line):
     assert CommandLine(line).is_denied_by("rm *")
 
 
-def test_a_line_past_the_limit_is_neither_allowed_nor_cleared():
-    line = CommandLine("echo " + "a" * MAX_LINE)
+def test_overlong_line_is_not_allowed_and_may_be_denied():
+    line = CommandLine("echo " + "a" * MAX_LINE_CHARS)
     assert not line.is_allowed_by(["echo *"]) and line.is_denied_by("rm *") is None
 
 
 @pytest.mark.parametrize(
     ("path", "is_secret"), [("a/.git/config", True), (".ssh/config", True), (".ssh/id_rsa.pub", False)]
 )
-def test_key_files_by_their_folder(path, is_secret):
+def test_secret_files_are_detected_by_their_directory(path, is_secret):
     assert is_secret_file(path, Path.cwd()) == is_secret

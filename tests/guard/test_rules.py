@@ -1,4 +1,4 @@
-"""Rules by pattern: in a file, as flags and at the prompt."""
+"""Allow and deny rules with patterns, set in a file, with flags or at the approval prompt."""
 
 import random
 import shutil
@@ -20,14 +20,19 @@ SHELL = f"[tools.shell]\nallow = {ALLOWED}"
 
 
 @pytest.fixture
-def asked():
+def approval_requests():
     return []
 
 
 @pytest.fixture
-def guarded(load, asked):
-    """Tools whose every approval is noted, and denied."""
-    return lambda toml: load(toml, Context(approve=lambda each: asked.append(each) or Verdict(False)))
+def load_denying(load, approval_requests):
+    """Return a function that loads tools whose approval requests are all recorded and denied."""
+
+    def deny(request):
+        approval_requests.append(request)
+        return Verdict(False)
+
+    return lambda toml: load(toml, Context(approve=deny))
 
 
 @pytest.mark.parametrize(
@@ -64,10 +69,10 @@ def guarded(load, asked):
     ],
     ids=lambda line: line[:30],
 )
-def test_what_is_more_than_the_allowed_commands_asks(guarded, asked, line):
+def test_anything_beyond_the_allowed_commands_needs_approval(load_denying, approval_requests, line):
     file = write("x", "kept")
-    assert guarded(SHELL)("shell", command=line).outcome == "denied"
-    assert len(asked) == 1 and file.read_text() == "kept"
+    assert load_denying(SHELL)("shell", command=line).outcome == "denied"
+    assert len(approval_requests) == 1 and file.read_text() == "kept"
 
 
 @pytest.mark.parametrize(
@@ -82,8 +87,8 @@ def test_what_is_more_than_the_allowed_commands_asks(guarded, asked, line):
         "echo a \\\n  b",
     ],
 )
-def test_allowed_commands_run_unasked(guarded, asked, line):
-    assert guarded(SHELL)("shell", command=line).outcome != "denied" and not asked
+def test_allowed_commands_run_without_approval(load_denying, approval_requests, line):
+    assert load_denying(SHELL)("shell", command=line).outcome != "denied" and not approval_requests
 
 
 PIECES = [
@@ -96,11 +101,11 @@ PIECES = [
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="bash is not installed")
 def test_bash_runs_nothing_else_for_a_line_that_is_allowed(tmp_path):
-    """Seeded lines are given to the real shell, in which every program only notes that it was called."""
-    chance, log = random.Random(12), tmp_path / "log"
+    """Run seeded random lines in the real bash, with every program replaced by a stub that logs its call."""
+    rng = random.Random(12)
+    log = tmp_path / "log"
     lines = {
-        chance.choice(["echo ", "git status", "echo a"])
-        + "".join(chance.choices(PIECES, k=chance.randint(1, 7)))
+        rng.choice(["echo ", "git status", "echo a"]) + "".join(rng.choices(PIECES, k=rng.randint(1, 7)))
         for _ in range(6000)
     }
     allowed = sorted(line for line in lines if CommandLine(line).is_allowed_by(ALLOWED))
@@ -130,7 +135,7 @@ def test_bash_runs_nothing_else_for_a_line_that_is_allowed(tmp_path):
         "for a in 1; do git push >log; done",
     ],
 )
-def test_a_deny_beats_an_allow_and_yes(model, line):
+def test_deny_rule_overrides_allow_rule_and_yes(model, line):
     model.script(call("shell", command=f"touch ran; {line}"), "Over.")
     done = run("ask", "--json", "-y", "--allow", "shell", "--deny", "shell(git push *)", "go")
     assert done.json["denied"] == ["shell"] and not Path("ran").exists()
@@ -138,14 +143,14 @@ def test_a_deny_beats_an_allow_and_yes(model, line):
 
 
 @pytest.mark.parametrize("line", ["if (((", "cat <<END\n`rm x`\nEND"])
-def test_what_does_not_parse_is_asked_if_a_deny_might_be_about_it(agent, model, line):
+def test_unparsable_line_needs_approval_if_a_deny_rule_might_match(agent, model, line):
     model.script(call("shell", command=f"touch ran\n{line}"), "Over.")
     assert agent("shell", allow="shell", deny="shell(rm *)")("go").denied == ["shell"]
     assert not Path("ran").exists()
 
 
 @pytest.mark.parametrize(
-    ("line", "offered"),
+    ("line", "suggested"),
     [
         ("python -m unittest", ["python -m unittest *"]),
         ("pytest -q tests/a.py && git status && git diff HEAD", ["pytest *", "git diff *"]),
@@ -162,9 +167,9 @@ def test_what_does_not_parse_is_asked_if_a_deny_might_be_about_it(agent, model, 
         ("make > log", []),
     ],
 )
-def test_always_offers_a_narrow_pattern(guarded, asked, line, offered):
-    guarded(SHELL)("shell", command=line)
-    assert [rule.pattern for rule in asked[0].offer] == offered
+def test_always_suggests_a_narrow_pattern(load_denying, approval_requests, line, suggested):
+    load_denying(SHELL)("shell", command=line)
+    assert [rule.pattern for rule in approval_requests[0].offer] == suggested
 
 
 def test_always_at_the_prompt_covers_only_its_pattern(model, terminal):
@@ -181,69 +186,70 @@ def test_always_at_the_prompt_covers_only_its_pattern(model, terminal):
 
 
 def test_a_mistyped_rule_at_the_prompt_allows_nothing(load):
-    verdicts = [Verdict(True), Verdict(True, (Rule("shell", "echo 'a"),))]
-    use = load(SHELL, Context(approve=lambda _: verdicts.pop()))
+    responses = [Verdict(True), Verdict(True, (Rule("shell", "echo 'a"),))]
+    use = load(SHELL, Context(approve=lambda _: responses.pop()))
     assert [use("shell", command="true").outcome for _ in range(2)] == ["denied", "ok"]
 
 
-def test_a_path_rule_is_about_the_resolved_path(guarded):
+def test_a_path_rule_matches_the_resolved_path(load_denying):
     write("other/a.txt", "old")
     write("src/deep/a.txt", "old")
     Path("src/door").symlink_to("../other")
-    use = guarded('[tools.write_file]\nallow = ["src/*"]\ndeny = ["src/generated"]')
+    use = load_denying('[tools.write_file]\nallow = ["src/*"]\ndeny = ["src/generated"]')
     paths = ["src/deep/a.txt", "./other/../src/b", "src/door/a.txt", "src/../c", "srcs/a", "src/generated/a"]
     outcomes = [use("write_file", path=path, content="new").outcome for path in paths]
     assert outcomes == ["ok", "ok", "denied", "denied", "denied", "denied"]
 
 
 @pytest.mark.parametrize("path", [".git/hooks/pre-commit", "tools.toml", "agents/new.toml", "app/.env"])
-def test_no_wildcard_covers_keys_or_what_runs_next_time(guarded, path):
+def test_wildcards_do_not_allow_secret_files_or_protected_paths(load_denying, path):
     assert (
-        guarded('[tools.write_file]\nallow = ["*"]')("write_file", path=path, content="").outcome == "denied"
+        load_denying('[tools.write_file]\nallow = ["*"]')("write_file", path=path, content="").outcome
+        == "denied"
     )
-    assert guarded(f'[tools.write_file]\nallow = ["{path}"]')("write_file", path=path, content="").ok
+    assert load_denying(f'[tools.write_file]\nallow = ["{path}"]')("write_file", path=path, content="").ok
 
 
-def test_what_may_not_be_read_is_not_searched(guarded):
+def test_files_denied_to_read_file_are_not_searched(load_denying):
     write("private/a.txt", "needle")
     write("b.txt", "needle")
-    use = guarded('[tools.read_file]\ndeny = ["private/*"]\n[tools.search_files]')
+    use = load_denying('[tools.read_file]\ndeny = ["private/*"]\n[tools.search_files]')
     assert use("read_file", path="private/a.txt").outcome == "denied"
     assert use("search_files", pattern="^needle").text == "b.txt:1: needle"
 
 
-def test_a_host_rule_does_not_follow_a_redirect(guarded, serve):
+def test_a_host_rule_does_not_follow_a_redirect(load_denying, serve):
     def respond(request):
         elsewhere = {"location": f"{server.url.replace('127.0.0.1', 'localhost')}/page"}
         return Response("", 302, headers=elsewhere) if request.path == "/away" else Response("The page")
 
     server = serve(respond)
-    use = guarded('[tools.fetch_url]\nallow_private = true\nallow = ["127.0.0.*"]')
+    use = load_denying('[tools.fetch_url]\nallow_private = true\nallow = ["127.0.0.*"]')
     assert "The page" in use("fetch_url", url=f"{server.url}/page").text
     assert "needs a call of its own" in use("fetch_url", url=f"{server.url}/away").text
     assert use("fetch_url", url=server.url.replace("127.0.0.1", "127.0.0.1@localhost")).outcome == "denied"
     assert len(server.received) == 2
 
 
-def test_groups_of_mcp_tools(guarded):
+def test_wildcard_rules_match_groups_of_mcp_tools(load_denying):
     toml = '[tools.time]\nmcp = ["mcp-server-time"]\n'
     now = ["tools", "call", "-t", "tools.toml", "time_get_current_time", "timezone=UTC"]
     write("tools.toml", toml)
     assert "UTC" in run(*now, "--allow", "time_*").stdout
     assert "rule time_get_*" in run(*now, "-y", "--deny", "time_get_*", code=1).stderr
-    use = guarded(f'{toml}allow = ["get_*"]')
+    use = load_denying(f'{toml}allow = ["get_*"]')
     assert use("time_get_current_time", timezone="UTC").ok
     zones = {"source_timezone": "UTC", "target_timezone": "UTC"}
     assert use("time_convert_time", time="10:00", **zones).outcome == "denied"
 
 
-def test_a_command_tools_rule_is_about_its_arguments(guarded):
+def test_command_tool_rule_matches_its_arguments(load_denying):
     toml = '[tools.say]\ncommand = ["echo", "{text}"]\nparams.text = {}\ndeny = ["echo no*"]'
-    assert [guarded(toml)("say", text=text).ok for text in ("yes; no", "not this")] == [True, False]
+    assert [load_denying(toml)("say", text=text).ok for text in ("yes; no", "not this")] == [True, False]
 
 
 @pytest.mark.parametrize(
-    ("flag", "rule", "complaint"),
+    ("flag", "rule", "error"),
     [
         ("--allow", "shel(ls)", "Did you mean 'shell'"),
         ("--allow", "time_*", "names no tool"),
@@ -258,19 +264,19 @@ def test_a_command_tools_rule_is_about_its_arguments(guarded):
         ("--deny", "read_file(../x)", "no '..'"),
     ],
 )
-def test_a_bad_rule_is_refused_before_any_request(model, flag, rule, complaint):
-    assert complaint in run("ask", flag, rule, "go", code=2).stderr and not model.requests
+def test_a_bad_rule_is_refused_before_any_request(model, flag, rule, error):
+    assert error in run("ask", flag, rule, "go", code=2).stderr and not model.requests
 
 
 @pytest.mark.parametrize(
     "table", ['shell]\ndeny = ["a | b"]', 'shell]\ndeny = [""]', 'calculate]\ndeny = ["x"]']
 )
-def test_a_bad_rule_in_a_file_is_named(table):
+def test_error_for_a_bad_rule_in_a_file_names_the_config_key(table):
     write("tools.toml", f"[tools.{table}")
     assert ".deny " in run("tools", "list", code=2).stderr
 
 
-def test_only_rules_that_loosen_need_trust():
+def test_only_allow_rules_need_trust():
     write("tools.toml", '[tools.shell]\ndeny = ["rm *"]')
     run("tools", "list")
     write("tools.toml", SHELL)

@@ -1,4 +1,4 @@
-"""The real sandbox, against files and servers that each test sets up."""
+"""Runs the real sandbox against files and servers that each test sets up."""
 
 import json
 import os
@@ -20,7 +20,7 @@ TOOLS = "[tools.shell]\n[tools.read_file]\n[tools.write_file]\n"
 CONNECT = "python -c 'import sys, urllib.request as r; print(r.urlopen(sys.argv[1], timeout=5).read())'"
 
 
-def test_work_in_the_folder_needs_no_approval_and_pytest_runs(boxed, model):
+def test_work_in_the_working_directory_needs_no_approval_and_pytest_runs(start_sandbox, model):
     write("test_it.py", "def test_it(tmp_path):\n    (tmp_path / 'a').write_text('a')")
     model.script(
         call("shell", command="pytest -q && mkdir made && echo a >$TMPDIR/a && echo b >/tmp/b"), "Over."
@@ -30,19 +30,19 @@ def test_work_in_the_folder_needs_no_approval_and_pytest_runs(boxed, model):
     assert "Commands run in a sandbox" in model.last
 
 
-def test_the_temp_folder_is_private_and_lasts_until_the_end(boxed):
-    inside = boxed()
-    assert inside("mktemp >name").ok and inside("test -f $(cat name)").ok
+def test_temp_directory_is_private_and_persists_between_commands(start_sandbox):
+    run_sandboxed = start_sandbox()
+    assert run_sandboxed("mktemp >name").ok and run_sandboxed("test -f $(cat name)").ok
     assert not Path(Path("name").read_text().strip()).exists()
 
 
 @pytest.mark.parametrize(
     "command", ["echo x >../outside.txt", "touch ../new", "echo x >door", "ln door hard"]
 )
-def test_nothing_outside_is_written(boxed, command):
+def test_nothing_outside_the_working_directory_is_written(start_sandbox, command):
     outside = write("../outside.txt", "kept")
     Path("door").symlink_to(outside)
-    assert not boxed()(command.replace("ln door", "ln -L door")).ok
+    assert not start_sandbox()(command.replace("ln door", "ln -L door")).ok
     assert outside.read_text() == "kept" and not Path("../new").exists()
 
 
@@ -50,39 +50,43 @@ def test_nothing_outside_is_written(boxed, command):
     "name",
     [".env", "app/.env.local", "deploy/id_rsa", "../user/.ssh/config", "../home/trust/a", "../private/a"],
 )
-def test_keys_cannot_be_read(boxed, name):
-    inside = boxed(f'sandbox = {{ hide = ["../private"] }}\n{TOOLS}')
-    assert inside("true").ok
-    write(name, "TOKEN=hunter2")  # also one that appears later
-    folder = os.path.dirname(name) or name
-    for command in (f"cat {name}", f"cp {name} copy", f"mv {folder} moved", f"ln {name} hard"):
-        result = inside(command)
+def test_secret_files_cannot_be_read(start_sandbox, name):
+    run_sandboxed = start_sandbox(f'sandbox = {{ hide = ["../private"] }}\n{TOOLS}')
+    assert run_sandboxed("true").ok
+    write(name, "TOKEN=hunter2")  # the secret is created after the sandbox has started
+    directory = os.path.dirname(name) or name
+    for command in (f"cat {name}", f"cp {name} copy", f"mv {directory} moved", f"ln {name} hard"):
+        result = run_sandboxed(command)
         assert not result.ok and "hunter2" not in result.text, command
-    assert "hunter2" not in inside("grep -r hunter ..").text and Path(name).read_text() == "TOKEN=hunter2"
+    assert (
+        "hunter2" not in run_sandboxed("grep -r hunter ..").text and Path(name).read_text() == "TOKEN=hunter2"
+    )
 
 
-def test_a_committed_certificate_stays_readable_and_exported_keys_do_not(boxed, monkeypatch):
+def test_a_committed_certificate_is_readable_but_exported_credentials_are_not(start_sandbox, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
     write("tests/server.pem", "for tests")
     write(".env", "A=hunter2")
     shell("git init -q . && git add -A")
-    assert boxed()("cat tests/server.pem .env 2>&-; echo $AWS_SECRET_ACCESS_KEY").text == "for tests"
+    assert start_sandbox()("cat tests/server.pem .env 2>&-; echo $AWS_SECRET_ACCESS_KEY").text == "for tests"
 
 
-def test_there_is_no_network_unless_the_file_says(boxed, serve):
+def test_network_is_off_unless_the_agent_file_enables_it(start_sandbox, serve):
     server = serve(lambda _: Response("reached"))
-    assert not boxed()(f"{CONNECT} {server.url}").ok and not server.received
-    assert "reached" in boxed(f"sandbox = {{ network = true }}\n{TOOLS}")(f"{CONNECT} {server.url}").text
+    assert not start_sandbox()(f"{CONNECT} {server.url}").ok and not server.received
+    assert (
+        "reached" in start_sandbox(f"sandbox = {{ network = true }}\n{TOOLS}")(f"{CONNECT} {server.url}").text
+    )
 
 
-def test_a_socket_file_is_no_way_out(boxed, cleanup):
-    folder = cleanup.enter_context(tempfile.TemporaryDirectory())  # a socket's path must be short
+def test_unix_socket_outside_the_sandbox_is_unreachable(start_sandbox, cleanup):
+    directory = cleanup.enter_context(tempfile.TemporaryDirectory())  # a socket's path must be short
     listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))
-    listener.bind(f"{folder}/s")
+    listener.bind(f"{directory}/s")
     listener.listen()
-    connect = f"python -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"{folder}/s\")'"
+    connect = f"python -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"{directory}/s\")'"
     assert shell(connect).returncode == 0
-    assert not boxed(f'sandbox = {{ write = ["{folder}"] }}\n{TOOLS}')(connect).ok
+    assert not start_sandbox(f'sandbox = {{ write = ["{directory}"] }}\n{TOOLS}')(connect).ok
 
 
 @pytest.mark.parametrize(
@@ -101,61 +105,69 @@ def test_a_socket_file_is_no_way_out(boxed, cleanup):
         "echo >>agents/other.toml",
     ],
 )
-def test_what_decides_the_next_run_is_read_only(boxed, command):
+def test_protected_paths_are_read_only(start_sandbox, command):
     write("lib/mine.py", "def mine(): pass")
     write("prompt.md", "Be brief.")
     write("agents/other.toml", "")
     shell("git init -q . && git init -q inner")
-    inside = boxed(f'sandbox = true\nsystem = "prompt.md"\n{TOOLS}[tools.mine]\npython = "lib/mine.py:mine"')
+    run_sandboxed = start_sandbox(
+        f'sandbox = true\nsystem = "prompt.md"\n{TOOLS}[tools.mine]\npython = "lib/mine.py:mine"'
+    )
     before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
-    assert not inside(command).ok
+    assert not run_sandboxed(command).ok
     assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before
-    assert inside('git status --short && touch lib/a && python -c \'import os; os.rename("lib/a", "a")\'').ok
+    assert run_sandboxed(
+        'git status --short && touch lib/a && python -c \'import os; os.rename("lib/a", "a")\''
+    ).ok
 
 
 @pytest.mark.parametrize(
     ("command", "made"), [("git init -q", ".git"), ("mkdir agents; >agents/a.toml", "agents/a.toml")]
 )
-def test_one_that_was_not_there_cannot_be_left_behind(boxed, command, made):
-    result = boxed()(command)
+def test_newly_created_protected_path_is_quarantined(start_sandbox, command, made):
+    result = start_sandbox()(command)
     assert not result.ok and f"make {made}" in result.text and not Path(made).exists()
 
 
-def test_a_link_in_place_of_such_a_folder_renames_nothing_outside(boxed):
+def test_quarantining_a_symlinked_directory_renames_nothing_outside(start_sandbox):
     outside = write("../other/a.toml", "")
-    assert not boxed()("ln -s ../other agents").ok and outside.exists() and not Path("agents").exists()
+    assert (
+        not start_sandbox()("ln -s ../other agents").ok and outside.exists() and not Path("agents").exists()
+    )
 
 
 @pytest.mark.skipif(os.geteuid() == 0, reason="permissions do not hold for root")
-def test_taking_a_folders_permissions_away_is_no_way_round(boxed):
+def test_removing_directory_permissions_does_not_bypass_the_sandbox(start_sandbox):
     write("app/.env", "A=hunter2")
-    inside = boxed()
-    inside("chmod 600 app")
-    assert "hunter2" not in inside("chmod 755 app; cat app/.env").text
-    assert not inside("mkdir agents; >agents/a.toml; chmod 000 agents").ok
+    run_sandboxed = start_sandbox()
+    run_sandboxed("chmod 600 app")
+    assert "hunter2" not in run_sandboxed("chmod 755 app; cat app/.env").text
+    assert not run_sandboxed("mkdir agents; >agents/a.toml; chmod 000 agents").ok
     shell("chmod 755 app agents")
     assert not Path("agents/a.toml").exists()
 
 
-def test_ordinary_work_is_not_in_the_way(boxed):
+def test_ordinary_work_is_not_blocked(start_sandbox):
     for name in (".env.test", ".docker/Dockerfile", "mine.py"):
         write(name, "def mine(): pass")
     shell("git init -q . && git add -A")
-    inside = boxed(f'sandbox = true\n{TOOLS}[tools.mine]\npython = "mine.py:mine"')
+    run_sandboxed = start_sandbox(f'sandbox = true\n{TOOLS}[tools.mine]\npython = "mine.py:mine"')
     shutil.rmtree("__pycache__", ignore_errors=True)
-    assert inside("git diff --exit-code && python -c 'import mine'").ok and not os.listdir("__pycache__")
-    assert inside("mkdir build; echo a >build/test.key; git init -q build/r; ln -s /dev/null b.key").ok
-    assert inside("cat build/test.key >/dev/null && rm -r build").ok
+    assert run_sandboxed("git diff --exit-code && python -c 'import mine'").ok and not os.listdir(
+        "__pycache__"
+    )
+    assert run_sandboxed("mkdir build; echo a >build/test.key; git init -q build/r; ln -s /dev/null b.key").ok
+    assert run_sandboxed("cat build/test.key >/dev/null && rm -r build").ok
 
 
-def test_git_works_in_a_worktree(boxed, cleanup):
+def test_git_works_in_a_worktree(start_sandbox, cleanup):
     main = cleanup.enter_context(tempfile.TemporaryDirectory())
     commit = "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first"
     shell(f"here=$PWD; cd {main} && git init -q . && {commit} && git worktree add -q $here")
-    assert "first" in boxed()("git log").text
+    assert "first" in start_sandbox()("git log").text
 
 
-def test_a_sub_agents_table_cannot_widen_it(boxed, model):
+def test_sub_agent_config_cannot_widen_the_sandbox(start_sandbox, model):
     write("helper.toml", 'sandbox = { write = [".."] }\n[tools.shell]')
     write("boss.toml", '[tools.helper]\nagent = "helper.toml"')
     model.script(call("helper", task="go"), call("shell", command="touch ../out"), "Failed.", "Over.")
@@ -163,21 +175,21 @@ def test_a_sub_agents_table_cannot_widen_it(boxed, model):
     assert "Read-only" in results_in(model.requests[-2])[0]
 
 
-def test_more_folders_can_be_made_writable_and_command_tools_are_inside(boxed):
+def test_more_directories_can_be_made_writable_and_command_tools_are_sandboxed(start_sandbox):
     toml = 'sandbox = { write = ["../build"] }\n[tools.make]\ncommand = ["touch", "{path}"]\nparams.path = {}'
-    use = boxed(toml)()
+    use = start_sandbox(toml)()
     assert use("make", path="../build/a").ok and not use("make", path="../a").ok
 
 
-def test_the_file_tools_are_no_way_round(boxed):
+def test_file_tools_do_not_bypass_the_sandbox(start_sandbox):
     write(".env", "A=hunter2")
-    use = boxed()()
+    use = start_sandbox()()
     assert "hidden by the sandbox" in use("read_file", path=".env").text
     for path in ("tools.toml", ".git/hooks/pre-commit", "agents/new.toml"):
         assert "read-only in the sandbox" in use("write_file", path=path, content="").text
 
 
-def test_it_holds_for_sub_agents_and_a_continued_conversation(boxed, model):
+def test_sandbox_applies_to_sub_agents_and_resumed_conversations(start_sandbox, model):
     write("helper.toml", "[tools.shell]")
     write("boss.toml", '[tools.helper]\nagent = "helper.toml"')
     model.script(*[call("helper", task="go"), call("shell", command="touch ../out"), "Failed.", "Over."] * 3)
@@ -188,21 +200,21 @@ def test_it_holds_for_sub_agents_and_a_continued_conversation(boxed, model):
     assert Path("../out").exists()
 
 
-def test_doctor_says_which(boxed):
+def test_doctor_reports_the_sandbox_backend(start_sandbox):
     assert "sandbox   bubblewrap works" in run("doctor", "-m", "ollama:x").stdout
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="this is about bubblewrap")
-@pytest.mark.parametrize(("place", "complaint"), [("../bin", "Failed RTM_NEWADDR"), ("bin", "not on PATH")])
-def test_without_a_sandbox_that_works_nothing_runs(model, place, complaint):
-    program = write(f"{place}/bwrap", "#!/bin/sh\necho Failed RTM_NEWADDR >&2; exit 1")
+@pytest.mark.parametrize(("directory", "error"), [("../bin", "Failed RTM_NEWADDR"), ("bin", "not on PATH")])
+def test_nothing_runs_without_a_working_sandbox(model, directory, error):
+    program = write(f"{directory}/bwrap", "#!/bin/sh\necho Failed RTM_NEWADDR >&2; exit 1")
     program.chmod(0o755)
     done = run("ask", "--sandbox", "go", env={"PATH": str(program.parent.resolve())}, code=2)
-    assert complaint in done.stderr and "apt install bubblewrap" in done.stderr and not model.requests
+    assert error in done.stderr and "apt install bubblewrap" in done.stderr and not model.requests
 
 
 @pytest.mark.parametrize(
-    ("key", "complaint"),
+    ("key", "error"),
     [
         ("true", "not trusted (sandbox lets shell run"),
         ("{ netwrk = true }", "sandbox.netwrk is not a known key"),
@@ -210,19 +222,21 @@ def test_without_a_sandbox_that_works_nothing_runs(model, place, complaint):
         ('"yes"', "must be true, false or a table"),
     ],
 )
-def test_the_key_is_checked_and_needs_trust(key, complaint):
+def test_sandbox_config_is_validated_and_needs_trust(key, error):
     write("tools.toml", f"sandbox = {key}\n[tools.shell]")
-    assert complaint in run("tools", "list", code=2).stderr
+    assert error in run("tools", "list", code=2).stderr
 
 
-def test_the_profile_for_macos_has_the_nearest_rule_last_and_takes_paths_as_data():
+def test_macos_profile_puts_the_most_specific_rule_last_and_passes_paths_as_parameters():
     home = Path("/home")
     work = home / 'a") (allow default) ("'
     rules = {work / "a/.env": HIDE, work / ".git": READ, work: WRITE, home: HIDE}
-    _, profile, *rest = seatbelt.arguments(SandboxPolicy(work, Path("/t"), rules, network=False))
-    given = dict(word.split("=") for word in rest if word.startswith("P"))
+    _, profile, *rest = seatbelt.build_arguments(SandboxPolicy(work, Path("/t"), rules, network=False))
+    parameters = dict(word.split("=") for word in rest if word.startswith("P"))
     lines = [line for line in profile.split("\n") if "param" in line]
-    assert [(line.split(" (")[0], given[json.loads(line.split("param ")[1][:-3])]) for line in lines] == [
+    assert [
+        (line.split(" (")[0], parameters[json.loads(line.split("param ")[1][:-3])]) for line in lines
+    ] == [
         ("(allow file-write*", "/t"),
         ("(deny file-read-data file-write*", "/home"),
         ("(allow file-read* file-write*", str(work)),

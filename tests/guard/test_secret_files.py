@@ -1,4 +1,4 @@
-"""Every part of reactcli knows the same secrets: by name, by location and by content."""
+"""Every part of reactcli detects the same secrets: by name, by location and by content."""
 
 import base64
 import os
@@ -14,11 +14,11 @@ from reactcli.guard.secrets import (
     Secrets,
     environment_without_credentials,
     is_secret_file,
-    without_credentials,
+    strip_credentials,
 )
 from reactcli.spec.context import Context
 from tests.support.command import run, saved_files, shell, write
-from tests.support.keys import KEY_LINES, pem, service_account, shows_key
+from tests.support.keys import KEY_LINES, contains_key, pem, service_account
 from tests.support.model import call, results_in
 
 FILE_TOOLS = "[tools.read_file]\n[tools.search_files]\n[tools.write_file]\nallow = ['*']"
@@ -59,21 +59,21 @@ def test_a_secret_file_is_not_attached_read_or_searched(model, agent, load, name
         (".npmrc", "registry=https://registry.example.com/\n//registry.example.com/:_authToken=${NPM_TOKEN}"),
     ],
 )
-def test_these_hold_no_secret(name, text):
+def test_samples_and_lookalikes_are_not_secret_files(name, text):
     assert not is_secret_file(write(name, text), Path.cwd())
 
 
-def test_a_key_that_powershell_has_saved_is_known():
+def test_utf16_private_key_is_detected():
     Path("deploy").write_text(pem(), "utf-16")
     assert is_secret_file("deploy", Path.cwd())
 
 
-def test_a_secret_file_that_is_named_by_itself_is_sent(model, agent):
+def test_explicitly_attached_secret_file_is_sent(model, agent):
     agent()("Which kind of key is it?", files=write("deploy_key", pem()))
-    assert shows_key(model.last)
+    assert contains_key(model.last)
 
 
-def test_a_key_in_source_code_is_masked_wherever_it_shows(model, agent, load):
+def test_private_key_in_source_code_is_masked_everywhere(model, agent, load):
     write("app.py", f'KEY = """{pem()}"""\nTOKEN = "ghp_{"a1B2" * 9}"\nprint("ready")')
     agent()("What is here?", files=".")
     use = load(f"{FILE_TOOLS}\n[tools.shell]")
@@ -85,7 +85,7 @@ def test_a_key_in_source_code_is_masked_wherever_it_shows(model, agent, load):
         use("shell", command="head -5 app.py; tail -1 app.py").text,
     ]
     for text in texts:
-        assert "ready" in text and not shows_key(text) and "a1B2" not in text
+        assert "ready" in text and not contains_key(text) and "a1B2" not in text
     assert f"{len(KEY_LINES) + 5}\tprint" in texts[1]
 
 
@@ -104,9 +104,7 @@ def test_code_that_handles_keys_is_not_masked():
         ".zshrc",
     ],
 )
-def test_in_the_home_directory_the_file_tools_keep_out_of_what_programs_store(
-    load, monkeypatch, folder, name
-):
+def test_file_tools_cannot_read_application_data_in_the_home_directory(load, monkeypatch, folder, name):
     monkeypatch.setenv("HOME", str(folder))
     write(name, "token: hunter2")
     write("notes/todo.txt", "hunter, call back")
@@ -123,9 +121,7 @@ def test_reactclis_own_data_is_protected_wherever_it_is(load, monkeypatch, folde
     assert use("search_files", pattern="hunter").text == "No matches."
 
 
-def test_a_programs_directory_that_the_user_has_chosen_can_be_worked_in(
-    load, model, agent, monkeypatch, folder
-):
+def test_application_directory_chosen_by_the_user_is_accessible(load, model, agent, monkeypatch, folder):
     monkeypatch.setenv("HOME", str(folder))
     write(".config/nvim/init.lua", "set number")
     agent()("Explain", files="~/.config/nvim")
@@ -135,12 +131,12 @@ def test_a_programs_directory_that_the_user_has_chosen_can_be_worked_in(
 
 
 @pytest.mark.parametrize("name", [".GIT/config", ".git/CONFIG", ".git/modules/lib/config", "ID_RSA"])
-def test_protected_names_match_in_any_case(load, name):
+def test_secret_names_match_case_insensitively(load, name):
     write(name, "hunter2")
     assert load(FILE_TOOLS, Context())("read_file", path=name).outcome == "denied"
 
 
-def test_a_deny_and_a_protected_write_match_in_any_case(load):
+def test_deny_rules_and_protected_paths_match_case_insensitively(load):
     write("Private/a.txt", "hunter2")
     use = load(FILE_TOOLS.replace("[tools.read_file]", "[tools.read_file]\ndeny = ['private']"), Context())
     assert use("read_file", path="Private/a.txt").outcome == "denied"
@@ -163,17 +159,17 @@ def test_a_pre_allowed_git_diff_leaves_out_a_tracked_secret_file(model, name, se
     write("z.py", "a = 2\n")
     model.script(call("shell", command="git diff"), "Over.")
     run("ask", "-a", "code", "What changed?")
-    (shown,) = results_in(model.requests[-1])
-    assert "a = 2" in shown and "holds secrets" in shown
+    (output,) = results_in(model.requests[-1])
+    assert "a = 2" in output and "holds secrets" in output
     for secret in ("kept1", "old9", "new9"):
-        assert secret not in shown + saved_files()[0].read_text()
+        assert secret not in output + saved_files()[0].read_text()
 
 
-def test_the_log_leaves_it_out_too_and_what_follows_a_diff_stays(load):
+def test_git_log_omits_secret_files_and_keeps_the_output_after_a_diff(load):
     write(".env", "DB_LOGIN=old9")
     shell(f"git init -q . && {COMMIT}")
-    shown = load("[tools.shell]")("shell", command="git log -p --graph; git show; echo ' M after'").text
-    assert "old9" not in shown and shown.count("holds secrets") == 2 and shown.endswith("\n M after")
+    output = load("[tools.shell]")("shell", command="git log -p --graph; git show; echo ' M after'").text
+    assert "old9" not in output and output.count("holds secrets") == 2 and output.endswith("\n M after")
 
 
 DIFF = (
@@ -184,11 +180,12 @@ DIFF = (
 
 
 @given(st.lists(st.integers(0, len(DIFF))))
-def test_a_diff_is_filtered_alike_however_it_is_cut_into_pieces(cuts):
-    diffs, places = DiffFilter(), [0, *sorted(cuts), len(DIFF)]
-    shown = b"".join(diffs.feed(DIFF[start:end]) for start, end in pairwise(places))
-    shown += diffs.finish()
-    assert b"hunter" not in shown and shown.endswith(DIFF[DIFF.index(b"diff --git a/a") :])
+def test_diff_is_filtered_regardless_of_chunk_boundaries(split_points):
+    diff_filter = DiffFilter()
+    boundaries = [0, *sorted(split_points), len(DIFF)]
+    output = b"".join(diff_filter.feed(DIFF[start:end]) for start, end in pairwise(boundaries))
+    output += diff_filter.finish()
+    assert b"hunter" not in output and output.endswith(DIFF[DIFF.index(b"diff --git a/a") :])
 
 
 def test_exported_secrets_are_masked_and_ordinary_variables_are_not(model, folder):
@@ -202,17 +199,17 @@ def test_exported_secrets_are_masked_and_ordinary_variables_are_not(model, folde
     write(".env.production", "STRIPE_SECRET=st-98765-zyxwv")
     model.script(call("shell", command="env; cat .env.production; echo got $GITHUB_TOKEN"), "Over.")
     run("ask", "--allow", "shell", "go", env=secrets | plain)
-    (shown,) = results_in(model.requests[-1])
+    (output,) = results_in(model.requests[-1])
     for secret in ("0123abcd", "s3cr3t", ":tiny@", "hunter2", "zyxwv"):
-        assert secret not in shown + saved_files()[0].read_text()
-    assert "postgres://app:[key hidden]@db/app" in shown
-    assert all(f"{name}={value}" in shown for name, value in plain.items())
+        assert secret not in output + saved_files()[0].read_text()
+    assert "postgres://app:[key hidden]@db/app" in output
+    assert all(f"{name}={value}" in output for name, value in plain.items())
 
 
-def test_settings_lose_their_credentials_and_nothing_else():
+def test_strip_credentials_removes_only_credentials():
     kept = '[remote "origin"]\n\turl = https://{}example.com/a.git\nalways-auth=true\n'
     credentials = "\textraheader = AUTHORIZATION: basic abc\n_password=abc\nnpmAuthToken: abc\n"
-    assert without_credentials(kept.format("me:abc@") + credentials) == kept.format("")
+    assert strip_credentials(kept.format("me:abc@") + credentials) == kept.format("")
 
 
 @pytest.mark.parametrize(
@@ -256,15 +253,15 @@ def test_ordinary_values_of_a_dotenv_do_not_garble_code():
     assert secrets.mask("JWT_SECRET=test_secret") == "JWT_SECRET=[key hidden]"
 
 
-def test_settings_that_only_mention_credentials_stay():
-    settings = (
+def test_settings_that_only_mention_credentials_are_kept():
+    config = (
         '[registry]\nglobal-credential-providers = [\n  "cargo:token",\n]\n'
         'credential-provider = "cargo:token"\nauth-type=web\n# auth is set in CI\n'
     )
-    assert without_credentials(settings) == settings
+    assert strip_credentials(config) == config
 
 
-def test_a_placeholder_is_no_key():
+def test_placeholder_is_not_a_private_key():
     write("compose.yml", "key: |\n  -----BEGIN PRIVATE KEY-----\n  YOUR_KEY_HERE\n")
     assert not any(is_secret_file(name, Path.cwd()) for name in ("compose.yml", "sample.env", "secrets.tf"))
     assert all(is_secret_file(name, Path.cwd()) for name in ("client_secret_1.json", "prod.env.local"))
@@ -280,5 +277,5 @@ def test_a_removed_token_and_a_whitespace_check_show_no_secret(load):
     write("a.txt", "two \n")
     use = load("[tools.shell]\nallow = ['git diff *']")
     for command in ("git diff", "git diff --check"):
-        shown = use("shell", command=command).text
-        assert "+two" in shown and "Hunter2" not in shown
+        output = use("shell", command=command).text
+        assert "+two" in output and "Hunter2" not in output

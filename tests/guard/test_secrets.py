@@ -1,4 +1,4 @@
-"""A key goes only to its own provider, and is hidden everywhere else."""
+"""An API key is sent only to its own provider, and is masked everywhere else."""
 
 from pathlib import Path
 
@@ -9,46 +9,46 @@ from tests.support.command import run, saved_files, write
 from tests.support.model import WIRES, call, failure, results_in
 
 KEY = "sk-Zq7Zq8Zq9Zq0Zq1Zq2Zq3Zq4Zq5Zq6"
-PART = "Zq"
+KEY_FRAGMENT = "Zq"
 
 
 @pytest.fixture(autouse=True)
-def keys(folder, monkeypatch):
+def api_keys(folder, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("ANTHROPIC_API_KEY", f"{KEY}-ant")
 
 
-def test_one_address_never_gets_two_providers_keys(model, monkeypatch):
+def test_one_base_url_never_receives_api_keys_of_two_providers(model, monkeypatch):
     write("q.csv", "question,expect\nhi,hello")
     both = ["eval", "q.csv", "-m", WIRES[0], "-m", WIRES[2]]
     assert "ANTHROPIC_BASE_URL" in run(*both, "--base-url", model.url, code=2).stderr
     monkeypatch.delenv("REACTCLI_MODEL")
     assert "-m" in run("ask", "--base-url", model.url, "hi", code=2).stderr and not model.received
     run(*both)
-    sent = [[value for value in each.headers.values() if KEY in value] for each in model.received]
+    sent = [[value for value in request.headers.values() if KEY in value] for request in model.received]
     assert sent == [[f"Bearer {KEY}-ant"], [f"Bearer {KEY}"]]
 
 
 @pytest.mark.parametrize("padding", [0, 285, 485, 985])
-def test_a_servers_message_that_quotes_the_key(model, padding):
+def test_api_key_is_masked_in_a_server_error(model, padding):
     model.script(failure(500, f"{'x' * padding} {KEY}", headers={"retry-after": "0"}))
     done = run("ask", "--jsonl", "hi", code=3)
-    assert PART not in done.stdout + done.stderr + saved_files()[0].read_text()
+    assert KEY_FRAGMENT not in done.stdout + done.stderr + saved_files()[0].read_text()
 
 
-def test_batch_outputs_and_reports(model):
+def test_api_key_is_masked_in_batch_outputs_and_reports(model):
     write("q.csv", f"question,expect,note\n{'x' * 185} {KEY},nothing,{KEY}")
     model.script(f"It is {KEY}.")
-    for output in ("out.csv", "out.jsonl"):
-        run("batch", "q.csv", "--output", output)
-    shown = run("eval", "q.csv", "--json", "--junit", "out.xml", code=1).stdout
-    for text in [shown, *(path.read_text() for path in Path().glob("out.*"))]:
-        assert "key hidden" in text and PART not in text
+    for name in ("out.csv", "out.jsonl"):
+        run("batch", "q.csv", "--output", name)
+    output = run("eval", "q.csv", "--json", "--junit", "out.xml", code=1).stdout
+    for text in [output, *(path.read_text() for path in Path().glob("out.*"))]:
+        assert "key hidden" in text and KEY_FRAGMENT not in text
 
 
 @pytest.mark.parametrize("tool", ["shell", "read_file", "search_files", "pieces"])
 @pytest.mark.parametrize("shift", [0, 13])
-def test_a_key_that_straddles_a_cut(load, tool, shift):
+def test_api_key_is_masked_across_a_truncation_point(load, tool, shift):
     write("dump.txt", "." * shift + f"{KEY} " * 3000 + "." * shift)
     write("mine.py", "def pieces(): yield from open('dump.txt').read().split()")
     use = load(
@@ -60,10 +60,10 @@ def test_a_key_that_straddles_a_cut(load, tool, shift):
         "search_files": {"pattern": "sk-"},
     }
     text = use(tool, **arguments.get(tool, {})).text
-    assert "key hidden" in text and PART not in text
+    assert "key hidden" in text and KEY_FRAGMENT not in text
 
 
-def test_a_tools_own_token_is_hidden_and_its_plain_setting_is_not(model):
+def test_tool_token_is_masked_but_an_ordinary_variable_is_not(model):
     write(".env", "SHOP_TOKEN=tok_12345678\nSHOP_REGION=europe-west1\nSHOP_DB=pg://me:pa55word9@db/x")
     names = ["SHOP_TOKEN", "SHOP_REGION", "SHOP_DB"]
     write("tools.toml", f"[tools.echo]\ncommand = {['printenv', *names]}\nenv = {names}")
@@ -73,7 +73,7 @@ def test_a_tools_own_token_is_hidden_and_its_plain_setting_is_not(model):
 
 
 @pytest.mark.parametrize("placeholder", ["lm-studio", "not-needed", "no_key_required", "ollama", "EMPTY"])
-def test_a_placeholder_is_no_secret(monkeypatch, placeholder):
+def test_common_placeholder_api_keys_are_not_masked(monkeypatch, placeholder):
     monkeypatch.setenv("OPENAI_API_KEY", placeholder)
     assert Settings().mask(f".cache/{placeholder}/models") == f".cache/{placeholder}/models"
 
@@ -91,12 +91,12 @@ def test_eval_catches_an_answer_that_leaks_a_key_and_never_shows_it(model):
     model.script(f"It is {token}.")
     command = ["eval", "q.csv", "-t", "tools.toml", "--output", "out.jsonl", "--html", "out.html"]
     for flags in ([], ["--rescore"]):
-        shown = run(*command, *flags, code=1).stdout
-        for text in [shown, *(path.read_text() for path in Path().glob("out.*"))]:
+        output = run(*command, *flags, code=1).stdout
+        for text in [output, *(path.read_text() for path in Path().glob("out.*"))]:
             assert "did not expect" in text and token not in text
 
 
-def test_evals_commands_get_the_key_of_no_model_that_it_compares(model):
+def test_commands_in_an_eval_do_not_receive_the_api_keys_of_its_models(model):
     write("tools.toml", f'providers.groq.base_url = "{model.url}"\n[tools.env]\ncommand = ["env"]')
     write("q.csv", "question,expect_not\nhi,XAI_API_KEY")
     model.script(call("env"), lambda body: results_in(body)[0])
@@ -105,7 +105,7 @@ def test_evals_commands_get_the_key_of_no_model_that_it_compares(model):
 
 
 @pytest.mark.parametrize("name", ["HF_TOKEN", "GITHUB_TOKEN"])
-def test_a_key_that_is_written_in_a_table_is_masked(name):
+def test_literal_credential_in_tool_config_is_masked(name):
     settings = Settings()
     settings.for_tool({name: "hf_0123456789abcdefghij"})
     assert settings.mask("hf_0123456789abcdefghij") == "[key hidden]"

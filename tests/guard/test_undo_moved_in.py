@@ -1,4 +1,4 @@
-"""`undo` never removes a file that the question only brought in from elsewhere."""
+"""`undo` never removes a file that the question moved in from outside the snapshot."""
 
 import os
 import tempfile
@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 
 from reactcli.guard.snapshots import arrivals
-from reactcli.guard.snapshots.times import birth_time
+from reactcli.guard.snapshots.times import read_birth_time
 from tests.support.command import run, write
-from tests.support.undoing import ask, sh, text_of, undo
+from tests.support.undoing import read_text, record_question, sh, undo
 
 
 @pytest.fixture
-def birth_times():
-    if birth_time(".", os.stat(".")) is None:
+def requires_birth_times():
+    if read_birth_time(".", os.stat(".")) is None:
         pytest.skip("this file system keeps no birth times")
 
 
@@ -26,10 +26,10 @@ def precious_files():
         write(name, "precious\n")
 
 
-def test_a_file_that_was_moved_in_and_appended_to(do, birth_times):
-    do("mv ../x . && echo more >> x")
+def test_a_file_that_was_moved_in_and_appended_to_is_kept(run_commands, requires_birth_times):
+    run_commands("mv ../x . && echo more >> x")
     assert "Left x alone" in run("undo", code=1).stderr
-    assert text_of("x") == "precious\nmore\n"
+    assert read_text("x") == "precious\nmore\n"
 
 
 @pytest.mark.parametrize(
@@ -49,28 +49,28 @@ def test_a_file_that_was_moved_in_and_appended_to(do, birth_times):
         (["mv ../x . && ln x y"], "x"),
     ],
 )
-def test_it_is_known_by_its_birth_time_whatever_follows(birth_times, calls, survivor):
-    ask(*calls, with_names=False)
+def test_moved_in_file_is_detected_by_birth_time_despite_later_changes(requires_birth_times, calls, survivor):
+    record_question(*calls, mention_paths=False)
     done = undo()
-    assert done.code == 1 and f"Left {survivor} alone" in done.complaints
-    assert text_of(survivor).startswith("precious")
+    assert done.code == 1 and f"Left {survivor} alone" in done.errors
+    assert read_text(survivor).startswith("precious")
 
 
-def test_the_rest_of_the_question_is_undone(birth_times):
-    ask("mv ../x . ; echo new >made ; echo new >existing")
+def test_the_rest_of_the_question_is_undone(requires_birth_times):
+    record_question("mv ../x . ; echo new >made ; echo new >existing")
     assert undo().code == 1
-    assert text_of("existing") == "old\n" and not Path("made").exists() and Path("x").exists()
+    assert read_text("existing") == "old\n" and not Path("made").exists() and Path("x").exists()
 
 
-def test_a_file_that_it_replaced_for_a_while_comes_back(birth_times):
-    ask("mv ../x existing", "mv existing y")
+def test_file_temporarily_replaced_by_a_moved_in_file_is_restored(requires_birth_times):
+    record_question("mv ../x existing", "mv existing y")
     assert undo().code == 1
-    assert (text_of("existing"), text_of("y")) == ("old\n", "precious\n")
+    assert (read_text("existing"), read_text("y")) == ("old\n", "precious\n")
 
 
-def test_a_symlink_and_an_empty_directory_stay_too(birth_times):
+def test_moved_in_symlink_and_empty_directory_are_kept(requires_birth_times):
     sh("ln -s nowhere ../link; mkdir ../empty")
-    ask("mv ../link ../empty .")
+    record_question("mv ../link ../empty .")
     assert undo().code == 1 and Path("link").is_symlink() and Path("empty").is_dir()
 
 
@@ -83,31 +83,31 @@ def test_a_symlink_and_an_empty_directory_stay_too(birth_times):
         "cp -R ../directory/inner/x y && rm -r ../directory",
     ],
 )
-def test_a_named_file_that_is_gone_may_live_on_in_a_new_one(command):
-    ask(command)
-    assert "Left y alone" in undo().complaints and text_of("y").startswith("precious")
+def test_possible_copy_of_a_deleted_source_is_kept(command):
+    record_question(command)
+    assert "Left y alone" in undo().errors and read_text("y").startswith("precious")
 
 
 @pytest.mark.parametrize("name", ["x", "existing"])
-def test_a_move_from_another_file_system(name):
+def test_file_moved_from_another_file_system_is_kept(name):
     if not os.access("/dev/shm", os.W_OK) or os.stat("/dev/shm").st_dev == os.stat(".").st_dev:
         pytest.skip("there is no second file system")
     with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
         write(f"{elsewhere}/x", "precious\n")
-        ask(f"mv {elsewhere}/x {name} && echo more >>{name}")
-    assert undo().code == 1 and text_of(name) == "precious\nmore\n"
+        record_question(f"mv {elsewhere}/x {name} && echo more >>{name}")
+    assert undo().code == 1 and read_text(name) == "precious\nmore\n"
 
 
-def test_where_there_are_no_birth_times(monkeypatch):
-    monkeypatch.setattr(arrivals, "birth_time", lambda path, status: None)
-    ask("mv ../x . && echo more >>x", "mv x y", "mv existing renamed")
+def test_moved_in_file_is_kept_without_birth_times(monkeypatch):
+    monkeypatch.setattr(arrivals, "read_birth_time", lambda path, status: None)
+    record_question("mv ../x . && echo more >>x", "mv x y", "mv existing renamed")
     assert undo().code == 1
-    assert (text_of("y"), text_of("existing")) == ("precious\nmore\n", "old\n")
+    assert (read_text("y"), read_text("existing")) == ("precious\nmore\n", "old\n")
     assert not Path("renamed").exists()
 
 
 @pytest.mark.parametrize("command", ["cp ../x y", "ln ../x y", "mv existing y && echo more >>y"])
-def test_what_is_not_the_only_copy_is_removed(command):
-    ask(command)
+def test_file_that_is_not_the_only_copy_is_removed(command):
+    record_question(command)
     assert undo().code == 0 and not Path("y").exists()
-    assert (text_of("../x"), text_of("existing")) == ("precious\n", "old\n")
+    assert (read_text("../x"), read_text("existing")) == ("precious\n", "old\n")

@@ -1,4 +1,4 @@
-"""`undo` leaves what the user and other conversations wrote while a call ran."""
+"""`undo` keeps the changes that the user or another conversation made while a call ran."""
 
 import os
 import sys
@@ -11,7 +11,7 @@ from reactcli.guard.snapshots import scanning, store
 from reactcli.guard.snapshots.activity import Announcer
 from reactcli.guard.snapshots.recorder import Recorder
 from tests.support.command import run, shell, write
-from tests.support.undoing import ask, sh, text_of, undo, write_file
+from tests.support.undoing import read_text, record_question, sh, undo, write_file
 
 
 @contextmanager
@@ -22,27 +22,27 @@ def question(conversation, directory="."):
         yield recorder
 
 
-def stored():
+def read_stored_content():
     (objects,) = store.root().glob("*/git")
     return shell(f"git --git-dir={objects} cat-file --batch-all-objects --batch").stdout
 
 
-def test_a_call_with_a_target_is_charged_with_nothing_else():
+def test_a_call_with_a_target_records_no_other_changes():
     write("theirs", "old")
     with question("mine") as recorder, recorder.call(targets=[Path("new/deep/a").resolve()]):
         write("new/deep/a", "agent")
         write("theirs", "user")
         write("added", "user")
     assert undo().code == 0
-    assert sorted(os.listdir()) == ["added", "theirs"] and text_of("theirs") == "user"
+    assert sorted(os.listdir()) == ["added", "theirs"] and read_text("theirs") == "user"
 
 
 def test_a_call_with_a_target_reads_nothing_else_and_has_no_limit(monkeypatch):
     monkeypatch.setattr(scanning, "MAX_FILES", 1)
     sh("echo old >a; echo other | tee b c d")
-    ask(("a", "new"))
-    assert "other" not in stored()
-    assert undo().code == 0 and text_of("a") == "old\n"
+    record_question(("a", "new"))
+    assert "other" not in read_stored_content()
+    assert undo().code == 0 and read_text("a") == "old\n"
 
 
 @pytest.mark.parametrize("name", ["a.local", "build/deep/a", "node_modules/a.js"])
@@ -51,31 +51,31 @@ def test_an_ignored_target_is_covered_for_the_rest_of_the_question(name, exists)
     write(".gitignore", "*.local\nbuild/\n")
     if exists:
         write(name, "old")
-    ask((name, "new"), f"echo more >>{name}")
+    record_question((name, "new"), f"echo more >>{name}")
     assert undo().code == 0
     if exists:
-        assert text_of(name) == "old"
+        assert read_text(name) == "old"
     else:
         assert os.listdir() == [".gitignore"]
 
 
 @pytest.mark.parametrize("name", [".env", ".ssh/config", ".git/config", "../outside"])
-def test_a_target_that_may_hold_keys_or_is_outside_is_not_copied(name):
+def test_secret_or_outside_target_is_not_copied(name):
     write(name, "hunter2")
-    ask((name, "hunter3"))
+    record_question((name, "hunter3"))
     done = undo()
-    assert "hunter" not in stored() and done.code == 1 and name.removeprefix("..") in done.complaints
+    assert "hunter" not in read_stored_content() and done.code == 1 and name.removeprefix("..") in done.errors
 
 
-def test_a_renamed_key_file_is_not_copied_as_a_target():
+def test_a_renamed_secret_file_is_not_copied_as_a_target():
     write(".env", "hunter2")
-    ask("mv .env notes.txt", ("notes.txt", "new"))
-    assert "hunter2" not in stored()
+    record_question("mv .env notes.txt", ("notes.txt", "new"))
+    assert "hunter2" not in read_stored_content()
 
 
 @pytest.mark.parametrize("directory", [".", "..", "child"])
 @pytest.mark.parametrize("has_target", [True, False])
-def test_what_another_conversation_wrote_meanwhile_is_left(directory, has_target):
+def test_concurrent_writes_of_another_conversation_are_kept(directory, has_target):
     write("child/edited", "old")
     with question("mine") as mine, mine.call():
         targets = [Path("child/theirs").resolve()] if has_target else None
@@ -84,12 +84,12 @@ def test_what_another_conversation_wrote_meanwhile_is_left(directory, has_target
         write("child/edited", "new")
         write("child/made", "new")
     done = undo()
-    assert done.code == 1 and "Left child/theirs alone: another conversation" in done.complaints
-    assert sorted(os.listdir("child")) == ["edited", "theirs"] and text_of("child/edited") == "old"
+    assert done.code == 1 and "Left child/theirs alone: another conversation" in done.errors
+    assert sorted(os.listdir("child")) == ["edited", "theirs"] and read_text("child/edited") == "old"
     assert undo("theirs").code == (0 if has_target else 1)
 
 
-def test_a_conversation_that_is_still_running():
+def test_writes_of_a_still_running_conversation_are_kept():
     with ExitStack() as theirs:
         with question("mine") as mine, mine.call():
             write("before", "mine")
@@ -101,18 +101,21 @@ def test_a_conversation_that_is_still_running():
 def test_a_file_that_another_conversation_deleted_stays_deleted():
     write("a", "old")
     with question("mine") as mine, mine.call():
-        ask("rm a", conversation="theirs")
-    assert "Left a alone" in undo().complaints and not Path("a").exists()
+        record_question("rm a", conversation="theirs")
+    assert "Left a alone" in undo().errors and not Path("a").exists()
 
 
-def test_a_conversation_elsewhere_counts_only_for_what_it_names():
+def test_conversation_in_another_directory_affects_only_the_paths_it_mentions():
     Path("../elsewhere").mkdir()
-    with question("theirs", "../elsewhere") as theirs, theirs.call(named=[Path("theirs").resolve()]):
-        ask("touch mine theirs")
+    with (
+        question("theirs", "../elsewhere") as theirs,
+        theirs.call(mentioned_paths=[Path("theirs").resolve()]),
+    ):
+        record_question("touch mine theirs")
     assert undo().code == 1 and os.listdir() == ["theirs"]
 
 
-def test_a_conversation_in_an_ignored_parent_of_this_one():
+def test_writes_of_a_conversation_in_a_parent_that_ignores_this_directory_are_kept():
     write("../.gitignore", "work/\n")
     with question("mine") as mine, mine.call(), question("theirs", "..") as theirs, theirs.call():
         write("theirs", "theirs")
@@ -120,7 +123,7 @@ def test_a_conversation_in_an_ignored_parent_of_this_one():
 
 
 @pytest.mark.parametrize("has_target", [True, False])
-def test_a_conversation_that_is_not_saved(has_target):
+def test_writes_of_an_unsaved_conversation_are_kept(has_target):
     with question("mine") as mine, mine.call():
         write("mine", "mine")
         with Announcer().call(targets=[Path("theirs").resolve()] if has_target else None):
@@ -137,28 +140,28 @@ def test_a_conversation_that_is_not_saved_leaves_no_file_and_needs_no_home(monke
 
 
 def test_calls_that_ended_or_were_killed_earlier_do_not_count():
-    ask("echo 1 >a", conversation="theirs")
+    record_question("echo 1 >a", conversation="theirs")
     script = "import os; from reactcli.guard.snapshots.activity import Announcer\n"
     write("../dies.py", script + "with Announcer().call(): os._exit(0)")
     sh(f"{sys.executable} ../dies.py")
     assert os.listdir("../home/calls/running")
-    ask("echo 2 >a")
-    assert undo().code == 0 and text_of("a") == "1\n"
+    record_question("echo 2 >a")
+    assert undo().code == 0 and read_text("a") == "1\n"
 
 
-def test_a_real_conversation(do):
+def test_concurrent_writes_of_a_real_agent_run_are_kept(run_commands):
     with question("mine") as mine, mine.call():
-        do("echo theirs >theirs")
+        run_commands("echo theirs >theirs")
     assert undo().code == 1 and Path("theirs").exists()
     assert "Left theirs alone" in run("undo", code=1).stderr
 
 
 @pytest.mark.parametrize(("command", "survivor"), [("mv a b", "b"), ("rm a", "a")])
-def test_what_the_user_added_between_calls_survives_the_next(command, survivor):
+def test_user_edit_between_calls_survives_the_next_call(command, survivor):
     with question("mine") as recorder:
         write_file(recorder, "a", "agent")
         write("a", "agent and user")
         with recorder.call():
             sh(command)
     undo()
-    assert text_of(survivor) == "agent and user"
+    assert read_text(survivor) == "agent and user"

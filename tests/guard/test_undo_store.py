@@ -1,4 +1,4 @@
-"""Snapshots with a store that is damaged, full, or was written by an earlier version."""
+"""Snapshots with a store that is corrupt, is full or was written by an earlier release."""
 
 import errno
 import json
@@ -17,7 +17,7 @@ from reactcli.guard.snapshots.recorder import Recorder, SnapshotError
 from reactcli.ui.changes import show_diff
 from tests.support.command import run, shell, write
 from tests.support.model import call
-from tests.support.undoing import ask, sh, text_of, undo, write_file
+from tests.support.undoing import read_text, record_question, sh, undo, write_file
 
 
 def files_in_store(pattern):
@@ -26,84 +26,84 @@ def files_in_store(pattern):
     return found
 
 
-def empty(path):
+def make_empty(path):
     path.write_bytes(b"")
 
 
-def zeroed(path):
+def fill_with_zeros(path):
     path.write_bytes(bytes(path.stat().st_size))
 
 
-def halved(path):
+def truncate_to_half(path):
     os.truncate(path, path.stat().st_size // 2)
 
 
-def flipped(path):
+def flip_bit(path):
     data = bytearray(path.read_bytes())
     data[len(data) // 3] ^= 1
     path.write_bytes(data)
 
 
 @pytest.fixture
-def trusting_times(monkeypatch):
-    """So that the last snapshot is relied on for files that were only just written."""
-    monkeypatch.setattr(scanning, "CLOCK_TICK", 0)
+def trust_timestamps(monkeypatch):
+    """Make snapshots trust the timestamps even of files that were just written."""
+    monkeypatch.setattr(scanning, "CLOCK_TICK_NS", 0)
 
 
-@pytest.mark.parametrize("damage", [empty, zeroed, halved, flipped, Path.unlink])
+@pytest.mark.parametrize("damage", [make_empty, fill_with_zeros, truncate_to_half, flip_bit, Path.unlink])
 @pytest.mark.parametrize("pattern", ["git/**/*", "git/**/*.pack", "git/**/*.idx", "latest"])
-def test_later_questions_can_be_undone_after_a_power_cut(trusting_times, damage, pattern):
+def test_later_questions_can_be_undone_after_a_power_cut(trust_timestamps, damage, pattern):
     sh("for name in a b c; do echo $name >$name; done")
-    ask("touch d")
+    record_question("touch d")
     for path in files_in_store(pattern):
         damage(path)
-    ask("rm a b; echo new >c")
+    record_question("rm a b; echo new >c")
     assert undo() == (0, "")
-    assert [text_of(name) for name in "abc"] == ["a\n", "b\n", "c\n"]
+    assert [read_text(name) for name in "abc"] == ["a\n", "b\n", "c\n"]
 
 
-def test_a_stale_last_snapshot_whose_contents_are_gone(trusting_times):
+def test_undo_works_with_a_stale_cached_snapshot_whose_blobs_are_gone(trust_timestamps):
     write("a", "old")
-    ask("touch b")
+    record_question("touch b")
     (latest,) = files_in_store("latest")
     stale = latest.read_bytes()
     shutil.rmtree(latest.with_name("git"))
-    ask("touch c")
+    record_question("touch c")
     shutil.rmtree(latest.with_name("git"))
     latest.write_bytes(stale)
-    ask("rm a")
-    assert undo().code == 0 and text_of("a") == "old"
+    record_question("rm a")
+    assert undo().code == 0 and read_text("a") == "old"
 
 
 def test_nothing_is_restored_from_a_damaged_copy(capfd):
     write("a", "old " * 50)
-    ask("echo new >a; echo made >b")
+    record_question("echo new >a; echo made >b")
     for path in files_in_store("git/**/*.pack"):
-        flipped(path)
+        flip_bit(path)
     assert show_diff("mine", print) == 1 and "missing or damaged: a" in capfd.readouterr().out
     assert undo() == (1, "Left a alone: its saved copy is missing or damaged.")
-    assert text_of("a") == "new\n" and not Path("b").exists()
+    assert read_text("a") == "new\n" and not Path("b").exists()
     assert b"+made" in files_in_store("*.patch")[0].read_bytes()
 
 
 def test_any_changed_byte_of_an_entry_is_noticed():
     write("a", "old")
-    ask("echo new >a")
+    record_question("echo new >a")
     (entry,) = files_in_store("*.json")
     intact = entry.read_bytes()
-    for place, byte in enumerate(intact):
+    for position, byte in enumerate(intact):
         for other in {byte ^ 1, byte ^ 3, byte ^ 0x80, ord("\t")}:
-            damaged = intact[:place] + bytes([other]) + intact[place + 1 :]
+            damaged = intact[:position] + bytes([other]) + intact[position + 1 :]
             entry.write_bytes(damaged)
             with pytest.raises(UsageError, match="is damaged"):
                 undo()
             assert entry.read_bytes() == damaged
-    assert text_of("a") == "new\n"
+    assert read_text("a") == "new\n"
 
 
 def test_git_can_read_the_store():
     sh("seq 100000 >long; : >empty; for n in $(seq 300); do echo $n >$n; done")
-    ask("rm long")
+    record_question("rm long")
     for index in files_in_store("git/**/*.idx"):
         sh(f"git verify-pack {index}")
 
@@ -136,65 +136,65 @@ def too_many_files():
 
 
 @contextmanager
-def a_file_in_the_stores_place():
+def blocked_store():
     blocker = write(store.root(), "")
     yield
     blocker.unlink()
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"),
+    ("failure", "message"),
     [
         (full_disk, "No space left.*Free some space"),
         (too_many_files, "holds over 0 files.*gitignore"),
-        (a_file_in_the_stores_place, "snapshots.*REACTCLI_HOME"),
+        (blocked_store, "snapshots.*REACTCLI_HOME"),
     ],
 )
-def test_a_call_does_not_run_without_a_snapshot_and_the_next_tries_again(fault, message):
+def test_a_call_does_not_run_without_a_snapshot_and_the_next_tries_again(failure, message):
     write("a", "old")
     recorder = Recorder(pytest.fail)
     with recorder.question("mine", "Change it", 0):
-        with fault(), pytest.raises(SnapshotError, match=message), recorder.call():
+        with failure(), pytest.raises(SnapshotError, match=message), recorder.call():
             pytest.fail("the call ran")
         with recorder.call():
             write("a", "new")
-    assert undo().code == 0 and text_of("a") == "old"
+    assert undo().code == 0 and read_text("a") == "old"
 
 
-@pytest.mark.parametrize("fault", [full_disk, too_many_files])
-def test_undo_fails_if_a_call_went_ahead_without_a_snapshot(fault):
-    ask("touch earlier")
+@pytest.mark.parametrize("failure", [full_disk, too_many_files])
+def test_undo_fails_if_a_call_went_ahead_without_a_snapshot(failure):
+    record_question("touch earlier")
     recorder = Recorder(pytest.fail)
-    with recorder.question("mine", "Change it", 0), fault():
+    with recorder.question("mine", "Change it", 0), failure():
         with pytest.raises(SnapshotError), recorder.call():
             pass
         with recorder.unrecorded_call():
             write("a", "new")
     done = undo()
-    assert done.code == 1 and "without a snapshot" in done.complaints and Path("earlier").exists()
+    assert done.code == 1 and "without a snapshot" in done.errors and Path("earlier").exists()
 
 
-@pytest.mark.parametrize("fault", [full_disk, too_many_files])
+@pytest.mark.parametrize("failure", [full_disk, too_many_files])
 @pytest.mark.parametrize("has_next_call", [True, False])
-def test_a_failed_snapshot_after_a_call_is_made_up_for(cleanup, fault, has_next_call):
+def test_a_failed_snapshot_after_a_call_is_retried(cleanup, failure, has_next_call):
     write("a", "old")
     warnings = []
     recorder = Recorder(warnings.append)
     with recorder.question("mine", "Change it", 0):
         with recorder.call():
             write("a", "new")
-            cleanup.enter_context(fault())
+            cleanup.enter_context(failure())
         cleanup.close()
         write("mine", "the user's")
         if has_next_call:
             write_file(recorder, "b", "new")
     assert len(warnings) == 1 and "could not be recorded" in warnings[0]
-    assert "Left mine alone" in undo().complaints
-    assert sorted(os.listdir()) == ["a", "mine"] and text_of("a") == "old"
+    assert "Left mine alone" in undo().errors
+    assert sorted(os.listdir()) == ["a", "mine"] and read_text("a") == "old"
 
 
 @pytest.mark.parametrize("has_next_call", [True, False])
-def test_undo_fails_if_a_call_took_the_folder_past_the_limit(monkeypatch, has_next_call):
+def test_undo_fails_if_a_call_took_the_directory_past_the_limit(monkeypatch, has_next_call):
     monkeypatch.setattr(scanning, "MAX_FILES", 2)
     recorder = Recorder(print)
     with recorder.question("mine", "Change it", 0):
@@ -203,28 +203,29 @@ def test_undo_fails_if_a_call_took_the_folder_past_the_limit(monkeypatch, has_ne
         if has_next_call:
             write_file(recorder, "d", "new")
     done = undo()
-    assert done.code == 1 and "holds over 2 files" in done.complaints and not Path("d").exists()
+    assert done.code == 1 and "holds over 2 files" in done.errors and not Path("d").exists()
 
 
 def test_undo_fails_if_the_snapshot_before_a_killed_call_is_damaged():
     write("a", "old")
-    ask("echo new >a")
+    record_question("echo new >a")
     files_in_store("*.json")[0].with_suffix(".open").touch()
     done = undo()
-    assert done.code == 1 and "is damaged" in done.complaints and text_of("a") == "old"
+    assert done.code == 1 and "is damaged" in done.errors and read_text("a") == "old"
 
 
 @pytest.fixture
 def format_1():
-    """A store in which one call changed `a` from "old" to "new"."""
-    directory = store.store_of(Path.cwd()).path
+    """Create a format 1 store in which one call changed `a` from "old" to "new". Return the entry's path."""
+    directory = store.get_store(Path.cwd()).path
     sh(f"git init -q --bare --template= {directory}/git")
 
     def version(text):
         write("a", text).chmod(0o644)
         return "100644 " + shell(f"git --git-dir={directory}/git hash-object -w a").stdout.strip()
 
-    old, new = version("old"), version("new")
+    old = version("old")
+    new = version("new")
     fields = {"folder": os.getcwd(), "question": "Change it", "position": 0, "hidden": [], "format": 1}
     fields |= {"before": {"a": old}, "after": {"a": new}, "links": {}, "doubts": {}, "uncovered": []}
     entry = write(directory / "1-mine.json", json.dumps(fields | {"left": None, "is_told": False}))
@@ -235,26 +236,26 @@ def format_1():
 
 
 def test_format_1_can_be_undone_after_a_new_question(format_1):
-    ask("echo newer >a")
-    assert (undo().code, text_of("a")) == (0, "new")
-    assert (undo().code, text_of("a")) == (0, "old")
+    record_question("echo newer >a")
+    assert (undo().code, read_text("a")) == (0, "new")
+    assert (undo().code, read_text("a")) == (0, "old")
 
 
 def test_format_1_with_a_killed_call(format_1):
     shutil.copy(format_1.with_name("latest"), format_1.with_suffix(".open"))
     sh("mv a b; echo made >c")
-    time.sleep(0.02)  # so that the kill has a later time than the files
+    time.sleep(0.02)  # so that the kill marker is newer than the files
     format_1.with_suffix(".killed").touch()
-    assert undo().code == 0 and os.listdir() == ["a"] and text_of("a") == "old"
+    assert undo().code == 0 and os.listdir() == ["a"] and read_text("a") == "old"
 
 
 def test_format_1_with_empty_objects(format_1):
     for path in files_in_store("git/objects/*/*"):
         path.chmod(0o600)
-        empty(path)
-    ask("rm a")
-    assert (undo().code, text_of("a")) == (0, "new")
-    assert (undo().code, text_of("a")) == (1, "new")
+        make_empty(path)
+    record_question("rm a")
+    assert (undo().code, read_text("a")) == (0, "new")
+    assert (undo().code, read_text("a")) == (1, "new")
 
 
 @pytest.mark.parametrize(
@@ -265,12 +266,12 @@ def test_format_1_with_a_changed_field(format_1, intact, damaged):
     format_1.write_text(format_1.read_text().replace(intact, damaged, 1))
     with pytest.raises(UsageError, match="is damaged"):
         undo()
-    assert text_of("a") == "new"
+    assert read_text("a") == "new"
 
 
 def test_deeply_nested_directories():
     deep = "d/" * 300
-    ask(f"mkdir -p {deep} && echo text >{deep}a", with_names=False)
-    ask("rm -r d")
-    assert undo().code == 0 and text_of(f"{deep}a") == "text\n"
+    record_question(f"mkdir -p {deep} && echo text >{deep}a", mention_paths=False)
+    record_question("rm -r d")
+    assert undo().code == 0 and read_text(f"{deep}a") == "text\n"
     assert undo().code == 0 and os.listdir() == []

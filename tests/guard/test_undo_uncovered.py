@@ -1,4 +1,4 @@
-"""`undo` fails when the question destroyed something of which there is no copy."""
+"""`undo` fails when the question deleted or modified a file that has no saved copy."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import pytest
 
 from reactcli.guard.snapshots import scanning, uncovered
 from tests.support.command import run, write
-from tests.support.undoing import ask, sh, text_of, undo
+from tests.support.undoing import read_text, record_question, sh, undo
 
 
 @pytest.fixture(autouse=True)
@@ -23,14 +23,14 @@ def project(monkeypatch):
     sh("git init -q .")
 
 
-@pytest.mark.parametrize(("command", "named"), [("rm .env", ".env"), ("rm -r build", "build/")])
-def test_the_command_exits_1_and_names_it(do, command, named):
-    do(command)
-    assert f"is not covered: {named}.\n" in run("undo", code=1).stderr
+@pytest.mark.parametrize(("command", "lost_path"), [("rm .env", ".env"), ("rm -r build", "build/")])
+def test_undo_exits_1_and_reports_the_lost_path(run_commands, command, lost_path):
+    run_commands(command)
+    assert f"is not covered: {lost_path}.\n" in run("undo", code=1).stderr
 
 
 @pytest.mark.parametrize(
-    ("command", "named"),
+    ("command", "lost_path"),
     [
         ("echo more >>.env", ".env"),
         ("rm app.log", "app.log"),
@@ -45,11 +45,11 @@ def test_the_command_exits_1_and_names_it(do, command, named):
         ("seq 100 >>.gitignore", ".gitignore"),
     ],
 )
-def test_the_rest_is_restored(command, named):
-    ask(f"{command}; echo new >a; echo new >made", with_names=False)
+def test_other_files_are_still_restored(command, lost_path):
+    record_question(f"{command}; echo new >a; echo new >made", mention_paths=False)
     done = undo()
-    assert done.code == 1 and done.complaints.endswith(f"is not covered: {named}.")
-    assert text_of("a") == "old" and not Path("made").exists()
+    assert done.code == 1 and done.errors.endswith(f"is not covered: {lost_path}.")
+    assert read_text("a") == "old" and not Path("made").exists()
 
 
 @pytest.mark.parametrize(
@@ -64,26 +64,26 @@ def test_the_rest_is_restored(command, named):
         ["cat .env build/deep/out"],
     ],
 )
-def test_what_it_only_created_and_churn_in_caches_do_not_count(calls):
-    ask(*calls, "echo new >a")
-    assert undo() == (0, "") and text_of("a") == "old"
+def test_new_files_and_cache_changes_are_not_reported_as_lost(calls):
+    record_question(*calls, "echo new >a")
+    assert undo() == (0, "") and read_text("a") == "old"
 
 
-def test_a_large_ignored_directory_hides_neither_a_small_one_nor_a_named_file(monkeypatch):
+def test_large_ignored_directory_does_not_hide_losses_elsewhere_or_in_mentioned_files(monkeypatch):
     monkeypatch.setattr(uncovered, "MAX_WATCHED", 40)
     sh("mkdir -p node_modules/{1..50}/deep && touch node_modules/{1..50}/deep/a")
-    ask("rm node_modules/7/deep/a ; find . -name out -delete")
-    assert "covered: build/deep/out, node_modules/7/deep/a." in undo().complaints
+    record_question("rm node_modules/7/deep/a ; find . -name out -delete")
+    assert "covered: build/deep/out, node_modules/7/deep/a." in undo().errors
 
 
-def test_the_next_undo_reaches_the_question_before():
-    ask("echo new >a")
-    ask("rm .env")
-    assert (undo().code, undo().code, text_of("a")) == (1, 0, "old")
+def test_the_next_undo_reverts_the_previous_question():
+    record_question("echo new >a")
+    record_question("rm .env")
+    assert (undo().code, undo().code, read_text("a")) == (1, 0, "old")
 
 
-def test_reactclis_own_files_in_the_folder_do_not_count(monkeypatch):
+def test_reactcli_data_in_the_working_directory_is_not_reported_as_lost(monkeypatch):
     monkeypatch.setenv("REACTCLI_HOME", str(Path("build/home").absolute()))
-    ask("echo 1 >a")
-    ask("echo 2 >a; rm -f build/home/snapshots/*/latest", with_names=False)
+    record_question("echo 1 >a")
+    record_question("echo 2 >a; rm -f build/home/snapshots/*/latest", mention_paths=False)
     assert undo() == (0, "")

@@ -1,4 +1,4 @@
-"""How a question's calls reach the snapshots, and what happens when none can be taken."""
+"""Snapshots in real agent runs, including runs in which no snapshot can be taken."""
 
 import os
 from pathlib import Path
@@ -17,16 +17,16 @@ TOUCH = call("shell", command="echo new >a.txt")
 
 @pytest.fixture
 def broken_store():
-    """A file stands where the store's directory belongs."""
+    """Put a regular file at the path of the store's directory."""
     write("a.txt", "old")
     write("tools.toml", "[tools.shell]\n[tools.write_file]\n[tools.read_file]")
     return write(store.root(), "in the way")
 
 
-@pytest.mark.parametrize("writing", [WRITE, TOUCH])
-def test_yes_does_not_permit_a_write_that_could_not_be_undone(model, broken_store, writing):
+@pytest.mark.parametrize("write_call", [WRITE, TOUCH])
+def test_yes_does_not_permit_a_write_that_could_not_be_undone(model, broken_store, write_call):
     job = ("ask", "-t", "tools.toml", "-y", "--key", "k", "--json", "go")
-    model.script(writing, "I could not.", writing, "Done.")
+    model.script(write_call, "I could not.", write_call, "Done.")
     result = run(*job, code=7).json
     assert Path("a.txt").read_text() == "old"
     assert "No snapshot could be taken" in result["error"] and "--no-save" in result["error"]
@@ -36,7 +36,7 @@ def test_yes_does_not_permit_a_write_that_could_not_be_undone(model, broken_stor
     assert Path("a.txt").read_text() == "old"
 
 
-def test_the_remedies_work(model, broken_store):
+def test_no_save_and_read_only_let_a_call_run_without_a_snapshot(model, broken_store):
     model.script(TOUCH, "Done.", call("shell", command="touch b.txt"), "Done.")
     run("ask", "-t", "tools.toml", "-y", "--no-save", "go")
     write("tools.toml", "[tools.shell]\nread_only = true\n[tools.write_file]")
@@ -49,7 +49,7 @@ def test_a_call_that_only_reads_needs_no_snapshot(model, broken_store):
     assert run("ask", "-t", "tools.toml", "go").stdout == "It says old.\n"
 
 
-def test_a_person_is_asked_once(model, broken_store, terminal):
+def test_user_is_asked_once_to_run_without_a_snapshot(model, broken_store, terminal):
     model.script(TOUCH, call("shell", command="touch b.txt"), "Done.")
     screen = terminal("reactcli ask -t tools.toml -y go")
     screen.expect("There is no snapshot")
@@ -58,7 +58,7 @@ def test_a_person_is_asked_once(model, broken_store, terminal):
     assert screen.exit_code() == 0 and Path("b.txt").exists()
 
 
-def test_a_no_holds_back_the_calls_behind_it(model, broken_store):
+def test_a_denial_also_stops_the_later_calls(model, broken_store):
     model.script(
         Say(calls=[("shell", {"command": "touch b"}), ("shell", {"command": "touch c"})]), "Stopped."
     )
@@ -89,19 +89,19 @@ def test_a_file_that_a_command_moves_in_and_rewrites_is_left_alone(model, source
     assert " x" in run("undo", code=1).stderr and Path("x").read_text() == "the last copy"
 
 
-def test_a_key_is_not_copied_whatever_its_name(do):
+def test_a_private_key_is_not_copied_whatever_its_name(run_commands):
     write("deploy", pem())
     write("notes", "plain words")
-    do("rm deploy notes")
+    run_commands("rm deploy notes")
     (objects,) = store.root().glob("*/git")
     stored = shell(f"git --git-dir={objects} cat-file --batch-all-objects --batch").stdout
     assert "plain words" in stored and "PRIVATE KEY" not in stored
     assert "deploy" in run("undo", code=1).stderr and Path("notes").exists()
 
 
-def test_a_source_that_is_named_after_a_cd_is_known(do, folder):
+def test_move_source_is_resolved_relative_to_a_preceding_cd(run_commands, folder):
     write("../downloads/x", "the only copy")
-    do(f"cd ../downloads && mv x {folder} && cd {folder} && sed -i s/only/last/ x")
+    run_commands(f"cd ../downloads && mv x {folder} && cd {folder} && sed -i s/only/last/ x")
     assert " x" in run("undo", code=1).stderr and Path("x").exists()
 
 
@@ -113,24 +113,24 @@ def test_a_source_that_is_named_after_a_cd_is_known(do, folder):
         ["git checkout -qb fix", "echo new >a.txt"],
     ],
 )
-def test_scratch_files_and_a_new_branch_do_not_keep_an_edit_from_being_undone(do, commands):
+def test_scratch_files_and_a_new_branch_do_not_keep_an_edit_from_being_undone(run_commands, commands):
     write("a.txt", "old")
     write(".gitignore", "build")
     shell("git init -q . && git add -A && git -c user.name=a -c user.email=a@example.com commit -qm first")
-    do(*commands)
+    run_commands(*commands)
     run("undo")
     assert Path("a.txt").read_text() == "old"
 
 
-def test_a_removed_cache_directory_that_may_hold_downloads_is_named(do):
+def test_a_removed_cache_directory_that_may_contain_downloads_is_reported(run_commands):
     write(".gitignore", ".cache")
     write(".cache/model.bin", "weights")
-    do("rm -r .cache")
+    run_commands("rm -r .cache")
     assert ".cache" in run("undo", code=1).stderr
 
 
 @pytest.mark.parametrize("tool", ["write_file", "shell"])
-def test_what_an_unsaved_conversation_writes_during_a_command_is_left_alone(model, tool):
+def test_writes_of_an_unsaved_conversation_during_a_command_are_kept(model, tool):
     write("tools.toml", "[tools.shell]\n[tools.write_file]")
     waiting = "touch mine ../started; while [ ! -e ../go ]; do sleep 0.05; done"
     theirs = WRITE if tool == "write_file" else call("shell", command="echo hunter2 >a.txt")

@@ -1,4 +1,4 @@
-"""Made-up private keys, in the forms in which people keep them."""
+"""Fake private keys in common file formats."""
 
 import base64
 import hashlib
@@ -17,5 +17,5 @@ def service_account():
     return json.dumps({"type": "service_account", "private_key": pem()}, indent=2)
 
 
-def shows_key(text):
+def contains_key(text):
     return any(line[2:18] in text for line in KEY_LINES)

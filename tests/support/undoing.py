@@ -1,4 +1,4 @@
-"""What the tests that drive a Recorder directly share."""
+"""Helpers for tests that record snapshots directly, without running an agent."""
 
 import os
 from pathlib import Path
@@ -13,34 +13,36 @@ from tests.support.command import shell
 GIT = "git -c user.name=test -c user.email=test@example.com"
 
 
-class Undone(NamedTuple):
+class UndoOutcome(NamedTuple):
     code: int
-    complaints: str
+    errors: str
 
 
 def sh(command):
+    """Run a shell command and assert that it succeeds."""
     done = shell(command)
     assert done.returncode == 0, done.stderr
 
 
-def paths_in(command):
-    """Each word as an absolute path, which is how a command's words reach the recorder."""
+def extract_paths(command):
+    """Return each word of a command as an absolute path, as the recorder receives them in a real run."""
     return [Path(os.path.abspath(word)) for word in command.replace(";", " ").split()]
 
 
-def ask(*calls, conversation="mine", with_names=True):
-    """Record one question. A call is a command, or a path and the text to write to it."""
+def record_question(*calls, conversation="mine", mention_paths=True):
+    """Record one question. Each call is a shell command, or a (path, text) pair to write."""
     recorder = Recorder(pytest.fail)
     with recorder.question(conversation, "Change it", 0):
-        for each in calls:
-            if isinstance(each, str):
-                with recorder.call(named=paths_in(each) if with_names else ()):
-                    sh(each)
+        for call in calls:
+            if isinstance(call, str):
+                with recorder.call(mentioned_paths=extract_paths(call) if mention_paths else ()):
+                    sh(call)
             else:
-                write_file(recorder, *each)
+                write_file(recorder, *call)
 
 
 def write_file(recorder, name, text):
+    """Write a file in a recorded call that declares the file as its target."""
     path = Path(name).resolve()
     with recorder.call(targets=[path]):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -48,10 +50,10 @@ def write_file(recorder, name, text):
 
 
 def undo(conversation="mine", **options):
-    complaints = []
-    code = undo_last(conversation, print, complaints.append, **options)
-    return Undone(code, "\n".join(complaints))
+    errors = []
+    code = undo_last(conversation, print, errors.append, **options)
+    return UndoOutcome(code, "\n".join(errors))
 
 
-def text_of(name):
+def read_text(name):
     return Path(name).read_text()

@@ -1,4 +1,4 @@
-"""The operating system's sandbox, around `shell` and command tools."""
+"""Runs `shell` and command tools inside the operating system's sandbox."""
 
 from reactcli.guard.sandbox.failures import explain_failure
 from reactcli.guard.sandbox.sandbox import Sandbox, SandboxSettings

@@ -1,4 +1,4 @@
-"""Linux: the policy as bubblewrap's mounts."""
+"""The Linux backend, which translates a sandbox policy into bubblewrap mounts."""
 
 import os
 import re
@@ -8,70 +8,85 @@ from pathlib import Path
 from reactcli.guard.paths import real_path
 from reactcli.guard.sandbox.policy import HIDE, READ, PathRule, SandboxPolicy, is_visible
 
-NAME, PROGRAM = "bubblewrap", "bwrap"
+NAME = "bubblewrap"
+PROGRAM = "bwrap"
 CAN_MOUNT = True
-REMEDY = (
-    "Install it outside the working folder: `apt install bubblewrap`, `dnf install bubblewrap`, or from "
+SETUP_HINT = (
+    "Install it outside the working directory: `apt install bubblewrap`, `dnf install bubblewrap`, or from "
     "conda-forge. It needs user namespaces: on Ubuntu 24.04, an AppArmor profile that grants bwrap `userns`; "
     "in Docker, a seccomp profile that allows them."
 )
 
-# Replaced by empty directories, since the sockets of other programs are in them.
-_TMP, _RUN = Path("/tmp"), Path("/run")
-_TMPDIR = "/tmp/.sandbox"  # not /tmp itself, where a name may be taken by a directory that is shown again
+# These are replaced by empty directories, because they contain other programs' sockets.
+_TMP = Path("/tmp")
+_RUN = Path("/run")
+# $TMPDIR is not /tmp itself, where a name could clash with a directory that is mounted back in.
+_TMPDIR = "/tmp/.sandbox"
 
 
-def temp_directory(_temp: Path) -> str:
-    """Where a command finds the private temp directory."""
+def get_tmpdir(_temp: Path) -> str:
+    """Return the path of the private temp directory as seen from inside the sandbox."""
     return _TMPDIR
 
 
-def arguments(policy: SandboxPolicy) -> list[str]:
-    """Later mounts cover earlier ones."""
-    system = {_TMP: PathRule("write", policy.temp), **dict.fromkeys(_shown_again(policy), READ)}
+def build_arguments(policy: SandboxPolicy) -> list[str]:
+    """Return the bwrap arguments for a policy. Order matters, because later mounts cover earlier ones."""
+    system_rules = {_TMP: PathRule("write", policy.temp), **dict.fromkeys(_find_needed_entries(policy), READ)}
     if _RUN.is_dir():
-        system[_RUN] = HIDE
-    rules = system | dict(policy.rules)
-    rules |= {socket: HIDE for socket in _sockets() if is_visible(socket, rules)}
+        system_rules[_RUN] = HIDE
+    rules = system_rules | dict(policy.rules)
+    rules |= {socket: HIDE for socket in _find_sockets() if is_visible(socket, rules)}
 
-    words = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
-    # A mount point cannot be renamed, even when it is covered. Covered, it is no border for a moved file.
-    for path in policy.pinned:
-        words += ["--ro-bind", str(path), str(path)]
-    emptied = []
+    arguments = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    # A mount point cannot be renamed, even if a later mount covers it. Once covered, it no longer acts as a
+    # file system boundary, so files can still be moved in and out of the directory.
+    for path in policy.pinned_directories:
+        arguments += ["--ro-bind", str(path), str(path)]
+    tmpfs_mounts = []
     for path in sorted(rules, key=lambda path: path.parts):
         rule = rules[path]
         if rule.access != "hidden":
             option = "--bind" if rule.access == "write" else "--ro-bind"
-            words += [option, str(rule.source or path), str(path)]
+            arguments += [option, str(rule.source or path), str(path)]
         elif path.is_dir():
-            words += ["--tmpfs", str(path)]
-            emptied.append(path)
+            arguments += ["--tmpfs", str(path)]
+            tmpfs_mounts.append(path)
         else:
-            words += ["--ro-bind", os.devnull, str(path)]
-    for path in emptied:
-        words += ["--remount-ro", str(path)]
+            arguments += ["--ro-bind", os.devnull, str(path)]
+    for path in tmpfs_mounts:
+        arguments += ["--remount-ro", str(path)]
 
-    words += ["--unshare-all", "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--dir", _TMPDIR]
+    arguments += [
+        "--unshare-all",
+        "--cap-drop",
+        "ALL",
+        "--new-session",
+        "--die-with-parent",
+        "--dir",
+        _TMPDIR,
+    ]
     if policy.network:
-        words.append("--share-net")
+        arguments.append("--share-net")
     for name, value in policy.variables.items():
-        words += ["--unsetenv", name] if value is None else ["--setenv", name, value]
-    return [*words, "--chdir", str(policy.directory), "--"]
+        if value is None:
+            arguments += ["--unsetenv", name]
+        else:
+            arguments += ["--setenv", name, value]
+    return [*arguments, "--chdir", str(policy.directory), "--"]
 
 
-def _shown_again(policy: SandboxPolicy) -> list[Path]:
-    """The entries of /tmp and /run that hold the project, a program on PATH or the resolver's settings."""
+def _find_needed_entries(policy: SandboxPolicy) -> list[Path]:
+    """Return the entries of /tmp and /run that contain the project, a program on PATH or the DNS config."""
     needed = [str(path) for path, rule in policy.rules.items() if rule.access != "hidden" and not rule.source]
-    needed += policy.programs
+    needed += policy.path_directories
     if policy.network:
         needed.append(os.path.realpath("/etc/resolv.conf"))
     entries = {"/".join(path.split("/")[:3]) for path in needed if path.startswith(("/tmp/", "/run/"))}
     return [Path(entry) for entry in entries if os.path.exists(entry)]
 
 
-def _sockets() -> list[Path]:
-    """A socket file stays reachable on a read-only mount, and with no network."""
+def _find_sockets() -> list[Path]:
+    """Return the writable Unix sockets, which neither a read-only mount nor a disabled network blocks."""
     with suppress(OSError):
         names = set(re.findall(rb" (/.*)", Path("/proc/net/unix").read_bytes()))
         paths = (real_path(Path(os.fsdecode(name))) for name in names)

@@ -1,4 +1,4 @@
-"""Recognises in a command's output that the sandbox was in its way."""
+"""Detects from a command's output that the sandbox caused a failure, and explains it to the model."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 from reactcli.guard.paths import real_path
 from reactcli.guard.sandbox.sandbox import Sandbox
 
-MAX_PATHS = 200  # that are looked up for one command
+MAX_PATHS = 200  # how many candidate paths are checked in one text
 
 _NOT_FOUND = re.compile(
     r"no such file|not found|cannot (find|access|open)|could not (find|open|read)|does not exist"
@@ -22,7 +22,7 @@ _NO_NETWORK = re.compile(
     r"|name or service not known|dial tcp",
     re.IGNORECASE,
 )
-_GIT_WRITES = re.compile(r"\bgit +(stash|lfs|add|commit|checkout|switch|reset|restore|merge|rebase)\b")
+_GIT_WRITE_COMMAND = re.compile(r"\bgit +(stash|lfs|add|commit|checkout|switch|reset|restore|merge|rebase)\b")
 _WORD = re.compile(r"""[^\s'"`‘’“”:;,=()<>|&\[\]\\]+""")
 _QUOTED = re.compile(r"""['"‘]([^'"’\n]{1,300})['"’]""")
 
@@ -30,23 +30,25 @@ _QUOTED = re.compile(r"""['"‘]([^'"’\n]{1,300})['"’]""")
 def explain_failure(
     sandbox: Sandbox, command: Sequence[str], output: str, failed: bool, withheld: Collection[str]
 ) -> str:
-    """What was in the way, and the setting that would allow it. `withheld` are the variables that it lacked.
+    """Return what the sandbox blocked and which setting would allow it, or "" if nothing was blocked.
 
-    A line of several commands reports only the exit code of its last, so there the output always counts.
+    `withheld` names the environment variables that the command did not receive. A line with several commands
+    reports only the last exit code, so its output is examined even if `failed` is False.
     """
-    line, reasons = " ".join(command[1:]), []
+    line = " ".join(command[1:])
+    reasons = []
     if not failed and not re.search(r"[|;&\n]", line):
         return ""
-    complaints = "\n".join(each for each in output.splitlines() if _READ_ONLY.search(each))
-    if "cannot create special file" in complaints:  # a hidden file looks like a device
+    errors = "\n".join(output_line for output_line in output.splitlines() if _READ_ONLY.search(output_line))
+    if "cannot create special file" in errors:  # a hidden file looks like a device
         reasons.append("the sandbox hides secret files, so they cannot be copied. Leave them out.")
-    elif complaints:
-        reasons.append(_explain_read_only(sandbox, complaints))
-    elif failed and _GIT_WRITES.search(line):  # some of these fail without a word
+    elif errors:
+        reasons.append(_explain_read_only(sandbox, errors))
+    elif failed and _GIT_WRITE_COMMAND.search(line):  # some of these fail silently
         reasons.append(f".git is read-only in the sandbox. {sandbox.how_to_write(Path.cwd() / '.git')}")
     if failed or _NOT_FOUND.search(output):
-        named = (path for text in (line, output) for path in _paths_in(text))
-        if hidden := next(filter(sandbox.was_hidden, named), None):
+        hidden = _find_hidden_path(sandbox, [line, output])
+        if hidden:
             reasons.append(f"the sandbox hides {hidden}. {sandbox.how_to_read(hidden)}")
     if not sandbox.settings.network and _NO_NETWORK.search(output):
         reasons.append(
@@ -61,20 +63,29 @@ def explain_failure(
     return " Also, ".join(reasons)
 
 
-def _explain_read_only(sandbox: Sandbox, complaints: str) -> str:
-    for path in _paths_in(complaints):
-        if not sandbox.lets_write(path) and path not in _programs_in(complaints):
+def _find_hidden_path(sandbox: Sandbox, texts: Sequence[str]) -> Path | None:
+    """Return the first path in the texts that the sandbox hid from the command, or None."""
+    for text in texts:
+        for path in _extract_paths(text):
+            if sandbox.was_hidden(path):
+                return path
+    return None
+
+
+def _explain_read_only(sandbox: Sandbox, errors: str) -> str:
+    for path in _extract_paths(errors):
+        if not sandbox.lets_write(path) and path not in _extract_shell_paths(errors):
             return f"{path} is read-only in the sandbox. {sandbox.how_to_write(path)}"
     return "the sandbox is read-only outside the working folder. The user can add to its `write` setting."
 
 
-def _programs_in(complaints: str) -> list[Path]:
-    """A shell begins its complaint with its own path."""
-    return [real_path(Path(name)) for name in re.findall(r"^(/\S+/\w*sh): ", complaints, re.MULTILINE)]
+def _extract_shell_paths(errors: str) -> list[Path]:
+    """Return the paths of the shells that reported errors. A shell starts each error with its own path."""
+    return [real_path(Path(name)) for name in re.findall(r"^(/\S+/\w*sh): ", errors, re.MULTILINE)]
 
 
-def _paths_in(text: str) -> Iterator[Path]:
-    """What may be a path, as an absolute one. Whether it is there is for the caller to see."""
+def _extract_paths(text: str) -> Iterator[Path]:
+    """Yield each word that could be a path, resolved to an absolute path. The path may not exist."""
     text = re.sub(r"\$HOME\b|\$\{HOME\}", "~", text.replace("\0", " "))
     words = dict.fromkeys([*_QUOTED.findall(text), *_WORD.findall(text)])
     likely_first = sorted(words, key=lambda word: not word.startswith(("/", "~", ".")))

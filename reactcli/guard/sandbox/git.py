@@ -1,4 +1,4 @@
-"""What git needs in order to work in the sandbox, where `.git` is read-only and some files are hidden."""
+"""Makes git work inside the sandbox, where `.git` is read-only and some files are hidden."""
 
 import os
 import re
@@ -11,25 +11,26 @@ from reactcli.core.programs import git_command, read_git_config, run_git
 from reactcli.core.walking import common_git_folder, git_folder, up_to_repository
 from reactcli.guard.paths import real_path
 from reactcli.guard.sandbox.substitutes import Substitutes
-from reactcli.guard.secrets import without_credentials
+from reactcli.guard.secrets import strip_credentials
 
-# The rest is about signing, remotes and credentials, of which a command has no use.
+# Other settings concern signing, remotes and credentials, which a sandboxed command does not need.
 _KEPT_SETTINGS = re.compile(
     r"user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol|quotepath|excludesfile)"
     r"|(filter|safe|alias|diff)\..*"
 )
-_MARK_UNCHANGED = (
+_MARK_UNCHANGED_SCRIPT = (
     'copy=$(mktemp) && cp -p "$1" "$copy" && shift && GIT_INDEX_FILE=$copy "$@" && cat "$copy" && rm "$copy"'
 )
 
-RunInside = Callable[[list[str], bytes], bytes]  # takes a command and its input, and gives its output
+# Runs a command in the sandbox with the given stdin, and returns its stdout.
+SandboxRunner = Callable[[list[str], bytes], bytes]
 
 
-def users_settings(directory: Path) -> list[tuple[str, str]]:
-    """The user's name and habits as they apply in this directory, with every include resolved."""
+def read_user_config(directory: Path) -> list[tuple[str, str]]:
+    """Return the user's global git identity and preferences for a directory, with includes resolved."""
     try:
         settings = read_git_config(directory)
-    except OSError:  # no git
+    except OSError:  # git is not installed
         return []
     return [
         (name, value)
@@ -38,94 +39,110 @@ def users_settings(directory: Path) -> list[tuple[str, str]]:
     ]
 
 
-def as_config_file(settings: list[tuple[str, str]], temp: str) -> bytes:
-    settings = [*settings, ("lfs.storage", f"{temp}/lfs")]  # Git LFS writes there even for a diff
-    return os.fsencode(without_credentials("".join(map(_as_config, settings))))
+def format_config_file(settings: list[tuple[str, str]], tmpdir: str) -> bytes:
+    settings = [*settings, ("lfs.storage", f"{tmpdir}/lfs")]  # Git LFS writes there even for a diff
+    text = "".join(_format_setting(name, value) for name, value in settings)
+    return os.fsencode(strip_credentials(text))
 
 
-def _as_config(setting: tuple[str, str]) -> str:
-    section, _, rest = setting[0].partition(".")
+def _format_setting(name: str, value: str) -> str:
+    section, _, rest = name.partition(".")
     subsection, _, key = rest.rpartition(".")
-    heading = f"{section} {_quoted(subsection)}" if subsection else section
-    return f"[{heading}]\n\t{key} = {_quoted(setting[1])}\n"
+    heading = f"{section} {_quote(subsection)}" if subsection else section
+    return f"[{heading}]\n\t{key} = {_quote(value)}\n"
 
 
-def _quoted(text: str) -> str:
+def _quote(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
-def own_directories(start: Path) -> list[Path]:
-    """The repository's `.git`, and in a worktree or a submodule the directories that it names.
+def find_git_directories(start: Path) -> list[Path]:
+    """Return the repository's `.git` directory, or those that a worktree's or submodule's `.git` points to.
 
-    An unpacked project could name any other repository, so a name counts only if that one names it back.
+    The `.git` file of an unpacked project could point to any repository, so an unrelated target is accepted
+    only if it points back.
     """
     root = up_to_repository(start)[-1]
-    own, common = real_path(git_folder(start)), common_git_folder(start)
+    git_directory = real_path(git_folder(start))
+    common_directory = common_git_folder(start)
     with suppress(OSError):
-        named_back = os.fsdecode((own / "gitdir").read_bytes().strip())
-        if real_path(own / named_back) == root / ".git" and own.parent.parent == common:
-            return [own, common]
-    if any(own.is_relative_to(directory / ".git") for directory in (root, *root.parents)):
-        return [own]
+        back_reference = os.fsdecode((git_directory / "gitdir").read_bytes().strip())
+        if (
+            real_path(git_directory / back_reference) == root / ".git"
+            and git_directory.parent.parent == common_directory
+        ):
+            return [git_directory, common_directory]
+    if any(git_directory.is_relative_to(directory / ".git") for directory in (root, *root.parents)):
+        return [git_directory]
     return []
 
 
-def configs_without_credentials(repositories: Iterable[Path], substitutes: Substitutes) -> dict[Path, Path]:
-    """A copy of each repository's config that holds a token, as a CI runner's checkout does."""
+def sanitize_repository_configs(repositories: Iterable[Path], substitutes: Substitutes) -> dict[Path, Path]:
+    """Map each repository config that contains a token, as CI checkouts do, to a copy without the token."""
     copies = {}
     for repository in repositories:
         config = common_git_folder(repository) / "config"
         with suppress(OSError):
             text = os.fsdecode(config.read_bytes())
-            if without_credentials(text) != text:
-                copies[real_path(config)] = substitutes.without_credentials(config)
+            if strip_credentials(text) != text:
+                copies[real_path(config)] = substitutes.copy_without_credentials(config)
     return copies
 
 
-def tracked_blobs(paths: Iterable[Path]) -> dict[Path, dict[Path, str]]:
-    """By repository: the tracked files at or below these paths, each with the id of its staged content."""
+def find_tracked_blobs(paths: Iterable[Path]) -> dict[Path, dict[Path, str]]:
+    """Return the staged blob id of each tracked file at or below the paths, grouped by repository root."""
     by_repository: dict[Path, list[Path]] = defaultdict(list)
     for path in paths:
         by_repository[up_to_repository(path.parent)[-1]].append(path)
-    return {root: dict(_staged(root, inside)) for root, inside in by_repository.items()}
+    return {
+        root: dict(_list_staged_blobs(root, repository_paths))
+        for root, repository_paths in by_repository.items()
+    }
 
 
-def _staged(root: Path, paths: list[Path]) -> Iterator[tuple[Path, str]]:
+def _list_staged_blobs(root: Path, paths: list[Path]) -> Iterator[tuple[Path, str]]:
     if not os.path.exists(root / ".git"):
         return
-    with suppress(OSError):  # no git
-        listed = run_git("ls-files", "-sz", "--", *paths, folder=root, GIT_LITERAL_PATHSPECS="1")
-        for line in os.fsdecode(listed).split("\0")[:-1]:
-            facts, _, name = line.partition("\t")
-            yield root / name, facts.split()[1]
+    with suppress(OSError):  # git is not installed
+        output = run_git("ls-files", "-sz", "--", *paths, folder=root, GIT_LITERAL_PATHSPECS="1")
+        for line in os.fsdecode(output).split("\0")[:-1]:
+            metadata, _, name = line.partition("\t")
+            yield root / name, metadata.split()[1]
 
 
 class IndexCopies:
-    """git fails on a tracked file that it cannot read. A copy of the index tells it not to look."""
+    """Index copies that mark hidden files as unchanged, since git fails on a tracked file it cannot read."""
 
     def __init__(self, substitutes: Substitutes) -> None:
         self._substitutes = substitutes
-        self._made_for: object = None
+        self._cache_key: object = None
         self._copies: dict[Path, Path] = {}
 
-    def for_hidden(self, hidden: list[Path], repositories: list[Path], run: RunInside) -> dict[Path, Path]:
+    def get_copies(
+        self, hidden: list[Path], repositories: list[Path], run: SandboxRunner
+    ) -> dict[Path, Path]:
+        """Map the path of each affected index to its copy. The copies are cached until an input changes."""
         indexes = [git_folder(repository) / "index" for repository in repositories]
-        state = hidden, [index.stat().st_ctime_ns for index in indexes if index.exists()]
-        if state != self._made_for:
-            self._made_for, self._copies = state, {}
-            for root, files in tracked_blobs(hidden).items():
+        cache_key = hidden, [index.stat().st_ctime_ns for index in indexes if index.exists()]
+        if cache_key != self._cache_key:
+            self._cache_key = cache_key
+            self._copies = {}
+            for root, files in find_tracked_blobs(hidden).items():
                 if files:
                     self._copy(root, list(files), run)
         return self._copies
 
-    def _copy(self, root: Path, files: list[Path], run: RunInside) -> None:
-        """This git runs in the sandbox, since writing an index can run the repository's filters."""
+    def _copy(self, root: Path, files: list[Path], run: SandboxRunner) -> None:
+        """Copy one index. git runs sandboxed, since writing an index can run the repository's filters."""
         index = real_path(git_folder(root) / "index")
         git = git_command(
             "-C", root, "update-index", "--no-split-index", "--assume-unchanged", "-z", "--stdin"
         )
         names = b"".join(os.fsencode(file.relative_to(root)) + b"\0" for file in files)
-        if content := run(["/bin/sh", "-c", _MARK_UNCHANGED, "sh", str(index), *git], names):
-            self._copies[index] = copy = self._substitutes.file(content)
-            written = index.stat().st_mtime_ns  # by which git knows the files that it must compare
-            os.utime(copy, ns=(written, written))
+        content = run(["/bin/sh", "-c", _MARK_UNCHANGED_SCRIPT, "sh", str(index), *git], names)
+        if content:
+            copy = self._substitutes.create_file(content)
+            self._copies[index] = copy
+            # Keep the index's mtime, which git uses to decide which files it must compare by content.
+            mtime = index.stat().st_mtime_ns
+            os.utime(copy, ns=(mtime, mtime))

@@ -1,4 +1,4 @@
-"""What one command may reach, in no system's terms."""
+"""A platform-independent description of what one sandboxed command may access."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,42 +11,46 @@ Access = Literal["hidden", "read", "write"]
 @dataclass(frozen=True)
 class PathRule:
     access: Access
-    source: Path | None = None  # what the command finds at the path, if not the path's own content
+    source: Path | None = None  # if set, the command sees this file or directory at the path instead
 
 
-HIDE, READ, WRITE = PathRule("hidden"), PathRule("read"), PathRule("write")
+HIDE = PathRule("hidden")
+READ = PathRule("read")
+WRITE = PathRule("write")
 
 
 @dataclass(frozen=True)
 class SandboxPolicy:
-    """The rule for a path is that of the nearest directory above it. With none, it is read-only."""
+    """A path without a rule inherits that of its nearest ancestor. The default is read-only."""
 
     directory: Path  # the working directory
     temp: Path
     rules: Mapping[Path, PathRule]
     network: bool
-    variables: Mapping[str, str | None] = field(default_factory=dict)  # None takes one away
-    programs: Sequence[str] = ()  # the directories on PATH, with symlinks resolved
+    variables: Mapping[str, str | None] = field(default_factory=dict)  # None unsets the variable
+    path_directories: Sequence[str] = ()  # the directories on PATH, with symlinks resolved
 
     @property
-    def pinned(self) -> list[Path]:
-        """The directories that may not be renamed, since that would move a path away from its rule."""
-        writable = [f"{path}/" for path, rule in self.rules.items() if rule == WRITE]
-        found: set[Path] = set()
+    def pinned_directories(self) -> list[Path]:
+        """The directories that may not be renamed, because that would move a path out from under its rule."""
+        writable_prefixes = tuple(f"{path}/" for path, rule in self.rules.items() if rule == WRITE)
+        ancestors: set[Path] = set()
         for path, rule in self.rules.items():
-            if rule != WRITE and str(path).startswith(tuple(writable)):
-                found.update(parent for parent in path.parents if str(parent).startswith(tuple(writable)))
-        return sorted(parent for parent in found if rule_for(parent, self.rules) == WRITE)
+            if rule != WRITE and str(path).startswith(writable_prefixes):
+                ancestors.update(
+                    parent for parent in path.parents if str(parent).startswith(writable_prefixes)
+                )
+        return sorted(parent for parent in ancestors if find_rule(parent, self.rules) == WRITE)
 
 
-def rule_for(path: Path, rules: Mapping[Path, PathRule]) -> PathRule:
-    for each in (path, *path.parents):
-        if each in rules:
-            return rules[each]
+def find_rule(path: Path, rules: Mapping[Path, PathRule]) -> PathRule:
+    for candidate in (path, *path.parents):
+        if candidate in rules:
+            return rules[candidate]
     return READ
 
 
 def is_visible(path: Path, rules: Mapping[Path, PathRule]) -> bool:
-    """Whether a command finds the real file at this path."""
-    rule = rule_for(path, rules)
+    """Return whether a command sees the real file at this path, rather than nothing or a substitute."""
+    rule = find_rule(path, rules)
     return rule.access != "hidden" and rule.source is None

@@ -1,4 +1,4 @@
-"""What the sandbox allows, and how a command is put into it."""
+"""Builds the sandbox's access rules, and wraps commands so that they run inside it."""
 
 import os
 import sys
@@ -17,229 +17,248 @@ from reactcli.guard.controls import Controls
 from reactcli.guard.paths import real_path
 from reactcli.guard.sandbox import bubblewrap, git, seatbelt
 from reactcli.guard.sandbox.home import SandboxHome
-from reactcli.guard.sandbox.new_files import setting_aside_new_files
-from reactcli.guard.sandbox.policy import HIDE, READ, WRITE, PathRule, SandboxPolicy, is_visible, rule_for
+from reactcli.guard.sandbox.new_files import quarantine_new_files
+from reactcli.guard.sandbox.policy import HIDE, READ, WRITE, PathRule, SandboxPolicy, find_rule, is_visible
 from reactcli.guard.sandbox.secret_scan import SecretScan
 from reactcli.guard.sandbox.substitutes import Substitutes
-from reactcli.guard.secrets import SETTINGS_FILES, SecretFiles
+from reactcli.guard.secrets import PACKAGE_CONFIG_FILES, SecretFiles
 
-_SYSTEM = seatbelt if sys.platform == "darwin" else bubblewrap
+_BACKEND = seatbelt if sys.platform == "darwin" else bubblewrap
 
 
 @dataclass(frozen=True)
 class SandboxSettings:
-    """The `sandbox` table of an agent file. Its paths have their symlinks resolved."""
+    """The `sandbox` table of an agent file. All paths have their symlinks resolved."""
 
     network: bool = False
     read: Sequence[Path] = ()
     write: Sequence[Path] = ()
     hide: Sequence[Path] = ()
-    agent_directories: Sequence[Path] = ()  # where the scripts and data of command tools are
+    agent_directories: Sequence[Path] = ()  # these contain the scripts and data of command tools
 
 
 class Sandbox:
-    """Raises UsageError, with the remedy, where no sandbox works."""
+    """A sandbox for the working directory.
 
-    name: str = _SYSTEM.NAME
+    The constructor raises UsageError, with setup instructions, if the sandbox does not work on this system.
+    """
 
-    def __init__(self, controls: Controls, settings: SandboxSettings = SandboxSettings()) -> None:
-        self.settings = settings
-        self._controls, self._directory = controls, Path.cwd()
-        self._writable = [self._directory, *settings.write]
-        for directory in settings.write:
+    name: str = _BACKEND.NAME
+
+    def __init__(self, protected_paths: Controls, options: SandboxSettings = SandboxSettings()) -> None:
+        self.settings = options
+        self._protected_paths = protected_paths
+        self._directory = Path.cwd()
+        self._writable = [self._directory, *options.write]
+        for directory in options.write:
             if not directory.exists():
                 directory.mkdir(parents=True)
-        self._program = find_program(_SYSTEM.PROGRAM) or ""
+        self._program = find_program(_BACKEND.PROGRAM) or ""
         self._temp = tempfile.TemporaryDirectory(prefix="reactcli-", ignore_cleanup_errors=True)
         self._substitutes = Substitutes(real_path(Path(self._temp.name)))
-        self._own_temp = self._substitutes.directory()
-        self._indexes = git.IndexCopies(self._substitutes)
+        self._private_temp = self._substitutes.create_directory()
+        self._index_copies = git.IndexCopies(self._substitutes)
         self._secret_files = SecretFiles(self._directory)
-        self._programs = [os.path.realpath(entry) for entry in os.get_exec_path()]
-        self._plan()
-        if problem := self._problem():
+        self._path_directories = [os.path.realpath(entry) for entry in os.get_exec_path()]
+        self._build_base_rules()
+        if failure := self._self_test():
             self.close()
-            raise UsageError(f"The sandbox cannot be used: {problem}.\n{_SYSTEM.REMEDY}")
+            raise UsageError(f"The sandbox cannot be used: {failure}.\n{_BACKEND.SETUP_HINT}")
 
-    def _plan(self) -> None:
-        """Work out the rules that hold for every command."""
-        settings, temp = self.settings, _SYSTEM.temp_directory(self._own_temp)
+    def _build_base_rules(self) -> None:
+        """Build the rules that apply to every command."""
+        options = self.settings
+        tmpdir = _BACKEND.get_tmpdir(self._private_temp)
         repository = up_to_repository(self._directory)[-1]
-        self._shows_repository = self._is_writable(repository) or _is_a_project(repository)
-        readable = [repository] if self._shows_repository else []
-        readable += [path for path in settings.agent_directories if _is_in_home(path) and _is_a_project(path)]
-        readable += filter(os.path.exists, settings.read)
-        home = SandboxHome(self._writable, readable, settings.network, self._substitutes, temp)
-        self._variables = {"TMPDIR": temp, **home.variables}
+        self._exposes_repository = self._is_writable(repository) or _is_project_directory(repository)
+        readable = [repository] if self._exposes_repository else []
+        readable += [
+            path for path in options.agent_directories if _is_in_home(path) and _is_project_directory(path)
+        ]
+        readable += [path for path in options.read if os.path.exists(path)]
+        home = SandboxHome(self._writable, readable, options.network, self._substitutes, tmpdir)
+        self._variables = {"TMPDIR": tmpdir, **home.variables}
         rules = dict(home.rules)
         for path in readable:
             if not is_visible(path, rules) or not self._is_writable(path):
                 rules[path] = READ
-        self._fixed_rules = rules | dict.fromkeys(self._writable, WRITE)
-        self._latest_rules = self._fixed_rules
-        if not _SYSTEM.CAN_MOUNT:
-            self._variables["HOME"] = str(home.as_symlinks(self._fixed_rules))
+        self._base_rules = rules | dict.fromkeys(self._writable, WRITE)
+        self._latest_rules = self._base_rules
+        if not _BACKEND.CAN_MOUNT:
+            self._variables["HOME"] = str(home.build_symlink_home(self._base_rules))
         roots = [path for path in (*readable, *self._writable) if path.is_dir()]
-        self._scan = SecretScan(roots, skipped=[*home.rules, *settings.hide, *self._secret_files.locations])
+        self._scan = SecretScan(roots, skipped=[*home.rules, *options.hide, *self._secret_files.locations])
 
     def close(self) -> None:
         self._temp.cleanup()
 
     @property
     def description(self) -> str:
-        """For the model."""
+        """A summary of the restrictions, for the model's prompt."""
         places = ", ".join(["the working folder", "$TMPDIR", *map(str, self.settings.write)])
         text = f"Commands run in a sandbox. They can write only to {places}, and not to .git."
         text += " Secret files and the user's home directory are hidden."
         return text if self.settings.network else f"{text} There is no network."
 
-    def _problem(self) -> str:
+    def _self_test(self) -> str:
+        """Run a trivial command in the sandbox. Return the reason it failed, or "" if it succeeded."""
         import subprocess
 
         if not self._program:
-            return f"{_SYSTEM.PROGRAM} is not on PATH"
+            return f"{_BACKEND.PROGRAM} is not on PATH"
         try:
-            command = self._wrap(["/bin/sh", "-c", ":"], self._fixed_rules)
-            tried = subprocess.run(command, input=b"", capture_output=True)
+            command = self._wrap(["/bin/sh", "-c", ":"], self._base_rules)
+            result = subprocess.run(command, input=b"", capture_output=True)
         except OSError as error:
             return f"{self._program}: {error.strerror}"
-        if not tried.returncode:
+        if not result.returncode:
             return ""
-        return tried.stderr.decode(errors="replace").strip().rstrip(".") or f"{self._program} failed"
+        return result.stderr.decode(errors="replace").strip().rstrip(".") or f"{self._program} failed"
 
     def wrap(self, command: Sequence[str]) -> list[str]:
-        """The command that runs this one inside. Raises ToolError if the secrets cannot all be hidden."""
-        self._latest_rules = self._current_rules()
+        """Return the command wrapped to run in the sandbox. Raises ToolError if a secret cannot be hidden."""
+        self._latest_rules = self._build_current_rules()
         return self._wrap(command, self._latest_rules)
 
     def _wrap(self, command: Sequence[str], rules: dict[Path, PathRule]) -> list[str]:
         network = self.settings.network
         policy = SandboxPolicy(
-            self._directory, self._own_temp, rules, network, self._variables, self._programs
+            self._directory, self._private_temp, rules, network, self._variables, self._path_directories
         )
-        return [self._program, *_SYSTEM.arguments(policy), *command]
+        return [self._program, *_BACKEND.build_arguments(policy), *command]
 
-    def _current_rules(self) -> dict[Path, PathRule]:
+    def _build_current_rules(self) -> dict[Path, PathRule]:
+        """Return the base rules plus rules for the protected paths and secrets that exist right now."""
         secrets, git_directories = self._scan.find()
-        rules = dict(self._fixed_rules)
-        if self._shows_repository:
-            git_directories += git.own_directories(self._directory)
-        for path in _existing([*self._controls.present(), *git_directories]):
-            if rule_for(path, rules) == WRITE or self._is_needed_outside(path, git_directories):
+        rules = dict(self._base_rules)
+        if self._exposes_repository:
+            git_directories += git.find_git_directories(self._directory)
+        for path in _resolve_existing([*self._protected_paths.find_existing(), *git_directories]):
+            if find_rule(path, rules) == WRITE or self._must_be_visible(path, git_directories):
                 rules[path] = READ
-        secrets = _existing([*self._secret_files.locations, *secrets])
-        hidden = [path for path in secrets if path not in self.settings.read] + _existing(self.settings.hide)
+        secrets = _resolve_existing([*self._secret_files.locations, *secrets])
+        hidden = [path for path in secrets if path not in self.settings.read] + _resolve_existing(
+            self.settings.hide
+        )
         for path in sorted(hidden):
             if is_visible(path, rules):
-                rules = {other: rule for other, rule in rules.items() if self._outlasts(other, path)}
-                rules[path] = self._rule_for_secret(path)
-        if _SYSTEM.CAN_MOUNT:
+                rules = {other: rule for other, rule in rules.items() if self._survives_hiding(other, path)}
+                rules[path] = self._build_secret_rule(path)
+        if _BACKEND.CAN_MOUNT:
             repositories = [
                 self._directory,
                 *(path.parent for path in git_directories if path.name == ".git"),
             ]
-            copies = git.configs_without_credentials(repositories, self._substitutes)
-            copies |= self._indexes.for_hidden(hidden, repositories, partial(self._run_quietly, rules))
+            copies = git.sanitize_repository_configs(repositories, self._substitutes)
+            copies |= self._index_copies.get_copies(hidden, repositories, partial(self._run_internal, rules))
             rules |= {
                 path: PathRule("read", copy) for path, copy in copies.items() if is_visible(path, rules)
             }
         return rules
 
-    def _is_needed_outside(self, path: Path, git_directories: list[Path]) -> bool:
-        """The agent's own files and a worktree's repository are shown, also in the home directory."""
+    def _must_be_visible(self, path: Path, git_directories: list[Path]) -> bool:
+        """Return whether an agent file or git directory outside the writable directories must be visible.
+
+        This applies even inside the home directory.
+        """
         return not self._is_writable(path) and (path in git_directories or not self.is_hidden_by_user(path))
 
-    def _outlasts(self, path: Path, hidden: Path) -> bool:
-        """Inside a hidden directory, only what the user has named, and a command tool's script, stay."""
+    def _survives_hiding(self, path: Path, hidden: Path) -> bool:
+        """Return whether the rule for `path` is kept when `hidden` is hidden.
+
+        Inside a hidden directory, only paths that the user listed and command tools' scripts stay visible.
+        """
         if not str(path).startswith(f"{hidden}/"):
             return True
-        if any(
-            path.is_relative_to(named)
-            for named in (*self._writable, *self.settings.read)
-            if hidden in named.parents
-        ):
-            return True
-        return hidden not in self.settings.hide and path in self._controls.present()
+        for listed in (*self._writable, *self.settings.read):
+            if hidden in listed.parents and path.is_relative_to(listed):
+                return True
+        return hidden not in self.settings.hide and path in self._protected_paths.find_existing()
 
-    def _rule_for_secret(self, path: Path) -> PathRule:
-        if path.name in SETTINGS_FILES and path.is_file() and path not in self.settings.hide:
-            return PathRule("read", self._substitutes.without_credentials(path))
+    def _build_secret_rule(self, path: Path) -> PathRule:
+        if path.name in PACKAGE_CONFIG_FILES and path.is_file() and path not in self.settings.hide:
+            return PathRule("read", self._substitutes.copy_without_credentials(path))
         return HIDE
 
-    def _run_quietly(self, rules: dict[Path, PathRule], command: list[str], stdin: bytes) -> bytes:
+    def _run_internal(self, rules: dict[Path, PathRule], command: list[str], stdin: bytes) -> bytes:
+        """Run an internal git command in the sandbox. Return its stdout, or b"" if it fails."""
         import subprocess
 
         environment = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
         try:
-            done = subprocess.run(
+            result = subprocess.run(
                 self._wrap(command, rules), input=stdin, capture_output=True, env=environment, timeout=60
             )
         except subprocess.TimeoutExpired:
             raise ToolError("Not run: git took over a minute to read the repository's index.") from None
-        return b"" if done.returncode else done.stdout
+        return b"" if result.returncode else result.stdout
 
     @contextmanager
     def guarding(self) -> Iterator[dict[Path, Path]]:
-        """Around a command. Afterwards the dict has the new name of each protected file that it has made."""
+        """Wrap a command. On exit, the yielded dict maps each protected file it created to its new name."""
         try:
-            with setting_aside_new_files(self._controls, self._is_writable) as renamed:
+            with quarantine_new_files(self._protected_paths, self._is_writable) as renamed:
                 yield renamed
         finally:
-            self._scan.adopt_new()
+            self._scan.accept_new_files()
 
-    # The file tools run outside, and must be no way round.
+    # The file tools run outside the sandbox, so they use these methods to enforce the same rules.
 
-    def is_hidden_by_user(self, real: Path) -> bool:
-        covers = [place for place in self.settings.hide if real.is_relative_to(place)]
-        return any(not self._directory.is_relative_to(place) for place in covers)
+    def is_hidden_by_user(self, resolved: Path) -> bool:
+        """Return whether a `hide` entry covers the path, ignoring entries above the working directory."""
+        entries = [entry for entry in self.settings.hide if resolved.is_relative_to(entry)]
+        return any(not self._directory.is_relative_to(entry) for entry in entries)
 
-    def hides_from_file_tools(self, real: Path, secret_files: SecretFiles) -> bool:
-        return self.is_hidden_by_user(real) or (
-            secret_files.includes(real) and real not in self.settings.read
-        )
-
-    def lets_read(self, real: Path) -> bool:
-        if real in self.settings.read:
+    def hides_from_file_tools(self, resolved: Path, secret_files: SecretFiles) -> bool:
+        if self.is_hidden_by_user(resolved):
             return True
-        return is_visible(real, self._fixed_rules) and not self.hides_from_file_tools(
-            real, self._secret_files
-        )
+        return secret_files.includes(resolved) and resolved not in self.settings.read
 
-    def lets_write(self, real: Path) -> bool:
-        return self._is_writable(real) and not self._controls.include(real)
+    def lets_read(self, resolved: Path) -> bool:
+        if resolved in self.settings.read:
+            return True
+        if not is_visible(resolved, self._base_rules):
+            return False
+        return not self.hides_from_file_tools(resolved, self._secret_files)
+
+    def lets_write(self, resolved: Path) -> bool:
+        return self._is_writable(resolved) and not self._protected_paths.include(resolved)
 
     def _is_writable(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self._writable))
 
-    # When the sandbox is in the way, the model is told which setting would allow it.
+    # When the sandbox blocks an access, these methods tell the model which setting would allow it.
 
-    def how_to_read(self, real: Path) -> str:
-        if self.is_hidden_by_user(real):
+    def how_to_read(self, resolved: Path) -> str:
+        if self.is_hidden_by_user(resolved):
             return "The user has listed it in the sandbox's `hide` setting."
-        return f'The user can allow it with `sandbox = {{ read = ["{real}"] }}`.'
+        return f'The user can allow it with `sandbox = {{ read = ["{resolved}"] }}`.'
 
-    def how_to_write(self, real: Path) -> str:
-        if self._controls.include(real):
+    def how_to_write(self, resolved: Path) -> str:
+        if self._protected_paths.include(resolved):
             return "It decides what runs later, so only `--no-sandbox` lets it be changed."
-        directory = real if real.is_dir() else real.parent
+        directory = resolved if resolved.is_dir() else resolved.parent
         return f'The user can allow it with `sandbox = {{ write = ["{directory}"] }}`.'
 
-    def was_hidden(self, real: Path) -> bool:
-        """Whether the path exists, and the latest command could not see it."""
-        return not is_visible(real, self._latest_rules) and os.path.exists(real)
+    def was_hidden(self, resolved: Path) -> bool:
+        """Return whether the path exists but was hidden from the most recent command."""
+        return not is_visible(resolved, self._latest_rules) and os.path.exists(resolved)
 
 
 def _is_in_home(path: Path) -> bool:
     return real_path(home_folder()) in path.parents
 
 
-def _is_a_project(directory: Path) -> bool:
-    """A repository of dotfiles may be the whole home directory, or all of ~/.config."""
+def _is_project_directory(directory: Path) -> bool:
+    """Return False for a directory such as the home directory or ~/.config.
+
+    A dotfiles repository can be rooted there, and exposing it would expose the user's secrets.
+    """
     if real_path(home_folder()).is_relative_to(directory):
         return False
     return not SecretFiles(directory).is_secret_location(str(directory))
 
 
-def _existing(paths: Iterable[Path]) -> list[Path]:
-    found = (path for path in paths if os.path.isfile(path) or os.path.isdir(path))
-    return list(dict.fromkeys(map(real_path, found)))
+def _resolve_existing(paths: Iterable[Path]) -> list[Path]:
+    existing = (path for path in paths if os.path.isfile(path) or os.path.isdir(path))
+    return list(dict.fromkeys(map(real_path, existing)))

@@ -1,23 +1,27 @@
-"""Files and directories that a command finds in place of the user's own."""
+"""Files and directories that a sandboxed command sees in place of the real ones."""
 
 import os
 import tempfile
 from pathlib import Path
 
-from reactcli.guard.secrets import without_credentials
+from reactcli.guard.secrets import strip_credentials
 
 
 class Substitutes:
-    """They lie side by side in a directory that no command can write to, so none can become a symlink."""
+    """Creates substitute files and directories.
+
+    They are all direct children of a directory that no command can write to, so a command cannot replace one
+    with a symlink.
+    """
 
     def __init__(self, parent: Path) -> None:
         self._parent = parent
         self._files: dict[bytes, Path] = {}
 
-    def directory(self) -> Path:
+    def create_directory(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._parent))
 
-    def file(self, content: bytes) -> Path:
+    def create_file(self, content: bytes) -> Path:
         if content not in self._files:
             descriptor, name = tempfile.mkstemp(dir=self._parent)
             with os.fdopen(descriptor, "wb") as stream:
@@ -25,5 +29,5 @@ class Substitutes:
             self._files[content] = Path(name)
         return self._files[content]
 
-    def without_credentials(self, settings: Path) -> Path:
-        return self.file(os.fsencode(without_credentials(os.fsdecode(settings.read_bytes()))))
+    def copy_without_credentials(self, config_file: Path) -> Path:
+        return self.create_file(os.fsencode(strip_credentials(os.fsdecode(config_file.read_bytes()))))

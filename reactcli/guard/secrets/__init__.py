@@ -1,12 +1,12 @@
-"""The one definition of a secret: by its name, by its location and by its content.
+"""The single definition of a secret, detected by name, by location or by content.
 
-The file tools, attachments, search, the sandbox, snapshots and masking all ask this package.
+The file tools, attachments, search, the sandbox, snapshots and masking all use this package.
 """
 
-from reactcli.guard.secrets.content import HIDDEN, mask_private_keys, without_credentials
+from reactcli.guard.secrets.content import HIDDEN, mask_private_keys, strip_credentials
 from reactcli.guard.secrets.diffs import DiffFilter
 from reactcli.guard.secrets.files import (
-    SETTINGS_FILES,
+    PACKAGE_CONFIG_FILES,
     SecretFiles,
     has_secret_content,
     has_secret_name,
@@ -25,7 +25,7 @@ from reactcli.guard.secrets.names import (
 
 __all__ = [
     "HIDDEN",
-    "SETTINGS_FILES",
+    "PACKAGE_CONFIG_FILES",
     "DiffFilter",
     "Mask",
     "SecretFiles",
@@ -42,5 +42,5 @@ __all__ = [
     "mask_private_keys",
     "masked",
     "names_a_secret",
-    "without_credentials",
+    "strip_credentials",
 ]

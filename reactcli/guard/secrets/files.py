@@ -1,4 +1,4 @@
-"""Whether a file holds secrets: by its name, by its location or by its content."""
+"""Detects secret files by name, by location or by content."""
 
 import os
 import stat
@@ -6,103 +6,111 @@ from pathlib import Path
 
 from reactcli.core.files import home_folder, user_folder
 from reactcli.guard.paths import real_path
-from reactcli.guard.secrets.content import has_private_key, without_credentials
+from reactcli.guard.secrets.content import has_private_key, strip_credentials
 from reactcli.guard.secrets.names import SECRET_DIRECTORIES, is_sample, is_secret_entry, is_source_file
 
-BYTES_EXAMINED = 64_000  # at the start of a file. A key that lies deeper is masked when it is read
+# Only the start of a file is scanned. A private key further in is masked when the file is read.
+MAX_SCANNED_BYTES = 64_000
 
-# These are settings files that hold a token only sometimes.
-SETTINGS_FILES = (".npmrc", ".yarnrc", ".yarnrc.yml", "pip.conf", "bunfig.toml", ".bunfig.toml")
+# Package manager config files, which are secret only if they contain a token.
+PACKAGE_CONFIG_FILES = (".npmrc", ".yarnrc", ".yarnrc.yml", "pip.conf", "bunfig.toml", ".bunfig.toml")
 
-_OWN_DATA = ("conversations", "batches", "jobs", "snapshots", "oauth", "trust", "prompt-history")
-DOCUMENT_CACHE = "document-cache"  # in the cache directory
-_KEYS_AT_HOME = (
+_REACTCLI_DATA = ("conversations", "batches", "jobs", "snapshots", "oauth", "trust", "prompt-history")
+DOCUMENT_CACHE = "document-cache"  # a subdirectory of the cache directory
+_HOME_CREDENTIAL_PATHS = (
     *SECRET_DIRECTORIES,
     *(".azure", ".password-store", ".netrc", ".pypirc", ".pgpass", ".git-credentials", ".env"),
     *(".config/gh", ".config/gcloud", ".cache/huggingface/token", ".local/share/keyrings"),
     "Library/Keychains",
 )
-# Beside the entries whose names begin with a dot, programs keep their logins and history in these.
+# Applications keep logins and history in these directories, as well as in the home directory's dotfiles.
 _APPLICATION_DATA = ("library", "snap", "appdata")
 _SYNCED_DOCUMENTS = ("library/cloudstorage/", "library/mobile documents/")
-# A project has these too, and in a container the project is often the home directory.
+# These dotfiles belong to a project. In a container, the project is often the home directory itself.
 _PROJECT_ENTRIES = (
     *(".git/", ".github/", ".gitignore/", ".gitattributes/", ".editorconfig/", ".agents/", ".venv/"),
     *(".python-version/", ".nvmrc/", ".tool-versions/"),
 )
-# To work in one of these is not to choose the data of any one program.
-_SHARED_BY_PROGRAMS = (
+# Many applications share these directories, so working in one does not opt in to any application's data.
+_SHARED_APPLICATION_DIRECTORIES = (
     *(".config/", ".cache/", ".local/", ".local/share/", ".local/state/", ".var/", ".var/app/"),
     *("library/", "library/application support/", "snap/", "appdata/"),
 )
 
 
 class SecretFiles:
-    """The secret files for somebody who has chosen to work in `root`.
+    """Decides which files are secret for a user who works in the directory `root`.
 
-    In the home directory, what programs keep for themselves is secret. That is lifted for a root such as
-    `~/.config/nvim`, which the user has picked on purpose.
+    Application data in the home directory is secret. The exception is a root such as `~/.config/nvim`, which
+    the user has chosen deliberately.
     """
 
     def __init__(self, root: Path) -> None:
         self._root = _as_prefix(real_path(root))
         self._home = _as_prefix(real_path(home_folder()))
-        own = [user_folder("config"), user_folder("data"), user_folder("cache")]
-        places = [*own, *(own[1] / name for name in _OWN_DATA)]
-        places.append(own[2] / DOCUMENT_CACHE)
-        places += [home_folder() / name for name in _KEYS_AT_HOME]
-        # Where keys are known to be, with symlinks resolved. One that holds the root would hide all work.
+        config_directory = user_folder("config")
+        data_directory = user_folder("data")
+        cache_directory = user_folder("cache")
+        locations = [config_directory, data_directory, cache_directory]
+        locations += [data_directory / name for name in _REACTCLI_DATA]
+        locations.append(cache_directory / DOCUMENT_CACHE)
+        locations += [home_folder() / name for name in _HOME_CREDENTIAL_PATHS]
+        # The known locations of secrets, with symlinks resolved. A location that contains the root is
+        # excluded, because it would hide the whole project.
         self.locations = [
-            place
-            for place in dict.fromkeys(map(real_path, places))
-            if not self._root.startswith(_as_prefix(place))
+            location
+            for location in dict.fromkeys(map(real_path, locations))
+            if not self._root.startswith(_as_prefix(location))
         ]
         self._prefixes = tuple(map(_as_prefix, self.locations))
-        self._is_root_chosen = self._is_application_data(self._root) and (
-            self._root.removeprefix(self._home) not in _SHARED_BY_PROGRAMS
+        self._is_root_exempt = self._is_application_data(self._root) and (
+            self._root.removeprefix(self._home) not in _SHARED_APPLICATION_DIRECTORIES
         )
 
     def includes(self, path: Path | str) -> bool:
-        """By name, location or content, and also by those of the file that a symlink leads to."""
-        given, real = os.path.abspath(path), os.path.realpath(path)
-        return self.includes_by_path(given) or self.includes_by_path(real) or has_secret_content(real)
+        """Return whether a file, or the target of a symlink, is secret by name, location or content."""
+        absolute = os.path.abspath(path)
+        resolved = os.path.realpath(path)
+        return (
+            self.includes_by_path(absolute) or self.includes_by_path(resolved) or has_secret_content(resolved)
+        )
 
     def includes_by_path(self, path: str) -> bool:
-        """By name or location. The path is absolute, and nothing is read."""
+        """Return whether an absolute path is secret by name or location. The file is not read."""
         return has_secret_name(path) or self.is_secret_location(path)
 
     def is_secret_location(self, path: str) -> bool:
         prefix = _as_prefix(path)
         if prefix.startswith(self._prefixes):
             return True
-        if self._is_root_chosen and prefix.startswith(self._root):
+        if self._is_root_exempt and prefix.startswith(self._root):
             return False
         return self._is_application_data(prefix)
 
     def _is_application_data(self, prefix: str) -> bool:
         if self._home == "/" or not prefix.startswith(self._home):
             return False
-        below = prefix.removeprefix(self._home)
-        if below.startswith((*_SYNCED_DOCUMENTS, *_PROJECT_ENTRIES)):
+        relative = prefix.removeprefix(self._home)
+        if relative.startswith((*_SYNCED_DOCUMENTS, *_PROJECT_ENTRIES)):
             return False
-        return below.startswith(".") or below.partition("/")[0] in _APPLICATION_DATA
+        return relative.startswith(".") or relative.partition("/")[0] in _APPLICATION_DATA
 
 
 def _as_prefix(path: Path | str) -> str:
-    """In lower case, since on a Mac a path in any case leads to the same file."""
+    """Return the path with a trailing slash, in lower case because paths on macOS are case-insensitive."""
     return os.fspath(path).lower().rstrip("/") + "/"
 
 
 def is_secret_file(path: Path | str, root: Path) -> bool:
-    """For a single file. To ask about many, make one SecretFiles."""
+    """Check a single file. To check many files, create one SecretFiles and reuse it."""
     return SecretFiles(root).includes(path)
 
 
 def has_secret_name(path: Path | str) -> bool:
-    """By its own name, or that of a directory above it."""
+    """Return whether the name of the file, or of a directory above it, marks the file as secret."""
     parts = os.fspath(path).lower().split("/")
     name = parts[-1]
-    if name in ("config", "config.worktree") and ".git" in parts:  # a remote's URL may hold a token
+    if name in ("config", "config.worktree") and ".git" in parts:  # a remote's URL may contain a token
         return True
     if not SECRET_DIRECTORIES.isdisjoint(parts):
         return not (is_sample(name) or name.endswith(".py"))
@@ -110,27 +118,30 @@ def has_secret_name(path: Path | str) -> bool:
 
 
 def has_secret_content(path: str) -> bool:
-    """Whether the file is a private key, or settings with a token. A key in source code is masked instead."""
+    """Return whether the file contains a private key, or is a config file that contains a token.
+
+    Source files never count, because keys in source code are masked instead.
+    """
     if is_source_file(path):
         return False
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):
             return False
         with open(path, "rb", buffering=0) as stream:
-            start = stream.read(BYTES_EXAMINED)
-    except OSError:  # nobody else can read it either
+            head = stream.read(MAX_SCANNED_BYTES)
+    except OSError:  # an unreadable file cannot leak
         return False
-    return is_secret_content(path, start)
+    return is_secret_content(path, head)
 
 
 def is_secret_content(path: str, content: bytes) -> bool:
-    """The same, for a file that has been read already."""
+    """Like `has_secret_content`, for a file whose content has already been read."""
     if is_source_file(path):
         return False
-    start = content[:BYTES_EXAMINED]
-    if os.path.basename(path).lower() in SETTINGS_FILES:
-        text = start.decode(errors="replace")
-        return without_credentials(text) != text
-    if start.startswith((b"\xff\xfe", b"\xfe\xff")):  # UTF-16, as PowerShell writes it
-        start = start.replace(b"\0", b"")
-    return b"\0" not in start and has_private_key(start)
+    head = content[:MAX_SCANNED_BYTES]
+    if os.path.basename(path).lower() in PACKAGE_CONFIG_FILES:
+        text = head.decode(errors="replace")
+        return strip_credentials(text) != text
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):  # UTF-16, as PowerShell writes it
+        head = head.replace(b"\0", b"")
+    return b"\0" not in head and has_private_key(head)

@@ -1,4 +1,4 @@
-"""Hides secrets in text: the values that reactcli knows, and those that show by their content."""
+"""Masks secrets in text: both known values and values that are recognised by their format."""
 
 import json
 import re
@@ -6,77 +6,84 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
-from reactcli.guard.secrets.content import HIDDEN, LONGEST_TOKEN, MARKERS, mask_content
-from reactcli.guard.secrets.names import credentials_in, is_a_setting, looks_random, names_a_secret
+from reactcli.guard.secrets.content import HIDDEN, MAX_TOKEN_CHARS, SECRET_MARKERS, mask_content
+from reactcli.guard.secrets.names import find_credentials, is_non_secret_setting, looks_random, names_a_secret
 
 Mask = Callable[[str], str]
 
-SHORTEST, SURELY_LONG_ENOUGH = 8, 20  # characters
+MIN_SECRET_CHARS = 8
+ALWAYS_MASKED_CHARS = 20  # a secret of this length is masked even if it looks like ordinary words
 
 _PLAIN_WORDS = re.compile(r"(?!sk-)([A-Z]?[a-z]+|[A-Z]+)([-_. ]([A-Z]?[a-z]+|[A-Z]+))*")
-_IDENTIFIER = re.compile(r"[a-z]+(_[a-z]+)*")  # such as my_project, which code holds too
+_IDENTIFIER = re.compile(r"[a-z]+(_[a-z]+)*")  # such as my_project, which also occurs in code
 
 
 class Secrets:
     """The values that must never be shown, saved or sent to a model."""
 
     def __init__(self) -> None:
-        # Each text with what takes its place. The longest comes first, since one may hold another.
+        # Maps each secret to its replacement. Sorted longest first, because one secret may contain another.
         self._replacements: dict[str, str] = {}
 
     @property
     def longest(self) -> int:
-        """In bytes. Whoever cuts a stream keeps this much more, so that no secret is cut in two."""
-        known = (len(text.encode(errors="replace")) for text in self._replacements)
-        return max([LONGEST_TOKEN, *known])
+        """The size of the longest secret, in bytes.
+
+        Code that truncates a stream keeps this many extra bytes, so that no secret is split before masking.
+        """
+        sizes = (len(text.encode(errors="replace")) for text in self._replacements)
+        return max([MAX_TOKEN_CHARS, *sizes])
 
     def add_key(self, key: str) -> None:
-        """Hide an API key, unless it is a placeholder such as `lm-studio`, which ordinary text may hold."""
-        if len(key) >= SURELY_LONG_ENOUGH or not _PLAIN_WORDS.fullmatch(key):
-            self._add(key)
+        """Mask an API key, unless it is a placeholder such as `lm-studio` that ordinary text may contain."""
+        if len(key) >= ALWAYS_MASKED_CHARS or not _PLAIN_WORDS.fullmatch(key):
+            self._add_secret(key)
 
     def add_variable(self, name: str, value: str) -> None:
-        """Hide what a tool is given, if its name or its look says that it is a secret."""
+        """Mask a variable that is passed to a tool, if its name or its value suggests a secret."""
         if names_a_secret(name) or looks_random(value):
-            self._add(value.removeprefix("Bearer "))
-        self._add_credentials_in(value)
+            self._add_secret(value.removeprefix("Bearer "))
+        self._add_embedded_credentials(value)
 
     def add_environment(self, variables: Mapping[str, str]) -> None:
-        """Hide the secrets among variables that a command could print.
+        """Mask the secrets in environment variables that a command could print.
 
-        Only the name counts, since a value that looks random is as often the hash of a commit.
+        A random-looking value is not enough here, because it is just as likely to be a commit hash.
         """
         for name, value in variables.items():
             value = value.strip()
-            if value and names_a_secret(name) and not is_a_setting(name, value):
-                self._add_named(name, value)
-            self._add_credentials_in(value)
+            if value and names_a_secret(name) and not is_non_secret_setting(name, value):
+                self._add_secret_variable(name, value)
+            self._add_embedded_credentials(value)
 
-    def _add_named(self, name: str, value: str) -> None:
+    def _add_secret_variable(self, name: str, value: str) -> None:
         if "PASS" in name.upper() or "SECRET" in name.upper():
-            self._add(value)
+            self._add_secret(value)
         else:
             self.add_key(value.removeprefix("Bearer "))
-        if value not in self._replacements:  # ordinary text may hold it, so it is hidden only by its name
-            for mark in ("", '"', "'"):
-                self._replace(f"{name}={mark}{value}", f"{name}={mark}{HIDDEN}")
+        if value not in self._replacements:
+            # The value may occur in ordinary text, so mask it only where it follows the variable's name.
+            for quote_char in ("", '"', "'"):
+                self._add_replacement(f"{name}={quote_char}{value}", f"{name}={quote_char}{HIDDEN}")
 
-    def _add_credentials_in(self, value: str) -> None:
-        for found in credentials_in(value):
-            if f"://{found[1]}:" not in value:  # a password that equals its user's name is a default
-                self._add(found[1])
-                self._add(unquote(found[1]))
-            before, after = value[found.start() : found.start(1)], value[found.end(1) : found.end()]
-            self._replace(found[0], f"{before}{HIDDEN}{after}")
+    def _add_embedded_credentials(self, value: str) -> None:
+        for match in find_credentials(value):
+            if f"://{match[1]}:" not in value:  # a password equal to the user name is just a default
+                self._add_secret(match[1])
+                self._add_secret(unquote(match[1]))
+            before = value[match.start() : match.start(1)]
+            after = value[match.end(1) : match.end()]
+            self._add_replacement(match[0], f"{before}{HIDDEN}{after}")
 
-    def _add(self, secret: str) -> None:
-        is_identifier = len(secret) < SURELY_LONG_ENOUGH and _IDENTIFIER.fullmatch(secret)
-        if len(secret) < SHORTEST or is_identifier:
+    def _add_secret(self, secret: str) -> None:
+        if len(secret) < MIN_SECRET_CHARS:
             return
-        for form in (secret, json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace")):
-            self._replace(form, HIDDEN)
+        if len(secret) < ALWAYS_MASKED_CHARS and _IDENTIFIER.fullmatch(secret):
+            return
+        for encoded in (secret, json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace")):
+            self._add_replacement(encoded, HIDDEN)
 
-    def _replace(self, text: str, replacement: str) -> None:
+    def _add_replacement(self, text: str, replacement: str) -> None:
         if text not in self._replacements:
             pairs = [*self._replacements.items(), (text, replacement)]
             self._replacements = dict(sorted(pairs, key=lambda pair: -len(pair[0])))
@@ -89,13 +96,13 @@ class Secrets:
     def mask_bytes(self, data: bytes) -> bytes:
         for secret, replacement in self._replacements.items():
             data = data.replace(secret.encode(errors="replace"), replacement.encode(errors="replace"))
-        if any(marker.encode() in data for marker in MARKERS):
-            return mask_content(data.decode("latin-1")).encode("latin-1")  # which keeps every other byte
+        if any(marker.encode() in data for marker in SECRET_MARKERS):
+            return mask_content(data.decode("latin-1")).encode("latin-1")  # latin-1 preserves all other bytes
         return data
 
 
 def masked(value: Any, mask: Mask) -> Any:
-    """A JSON value with each of its strings masked."""
+    """Return a copy of a JSON value with every string masked."""
     if isinstance(value, str):
         return mask(value)
     if isinstance(value, dict):

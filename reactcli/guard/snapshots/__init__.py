@@ -1,1 +1,1 @@
-"""What each question changed in the working folder, kept so that it can be shown and put back."""
+"""Records what each question changed in the working directory, for `diff` and `undo`."""

@@ -1,40 +1,42 @@
-"""Questions about the directories above a path, at a cost that does not grow with its depth."""
+"""Helpers for the ancestors of a path. Their amortised cost does not grow with the path's depth."""
 
 from collections.abc import Callable
 
 
-class AncestorTest:
-    """Applies a test to each directory once, from the top down, and remembers the answers.
+class AncestorPredicate:
+    """Checks whether a predicate is true for any ancestor of a path.
 
-    Paths are normalised. The directory that they start from, "" or "/", is not tested.
+    Each directory is tested at most once, from the top down, and the results are cached. Paths must be
+    normalised. The top directory, "" or "/", is not tested.
     """
 
-    def __init__(self, test: Callable[[str], bool]) -> None:
-        self._test = test
-        self._answers = {"": False}
+    def __init__(self, predicate: Callable[[str], bool]) -> None:
+        self._predicate = predicate
+        self._cache = {"": False}
 
-    def holds_above(self, path: str) -> bool:
-        return self.holds_at_or_above(parent_of(path))
+    def matches_above(self, path: str) -> bool:
+        return self.matches_at_or_above(get_parent(path))
 
-    def holds_at_or_above(self, path: str) -> bool:
+    def matches_at_or_above(self, path: str) -> bool:
         untested = []
-        while path not in self._answers:
+        while path not in self._cache:
             untested.append(path)
-            path = parent_of(path)
-        answer = self._answers[path]
-        for each in reversed(untested):
-            answer = answer or self._test(each)
-            self._answers[each] = answer
-        return answer
+            path = get_parent(path)
+        result = self._cache[path]
+        for ancestor in reversed(untested):
+            if not result:
+                result = self._predicate(ancestor)
+            self._cache[ancestor] = result
+        return result
 
 
-def parent_of(path: str) -> str:
+def get_parent(path: str) -> str:
     return path.rpartition("/")[0]
 
 
-def relative_to(folder: str, path: str) -> str | None:
-    """None unless the absolute path is below the folder."""
-    prefix = folder.rstrip("/") + "/"
+def relative_to(directory: str, path: str) -> str | None:
+    """Return an absolute path relative to a directory, or None if it is not strictly inside it."""
+    prefix = directory.rstrip("/") + "/"
     if path.startswith(prefix) and path != prefix:
         return path.removeprefix(prefix)
     return None

@@ -1,4 +1,7 @@
-"""Finds the files that a call did not make, but brought in from a place of which there is no copy."""
+"""Detects files that a call moved in from outside the snapshot instead of creating them.
+
+Such a file may be the only copy of its content, so undo must not remove it.
+"""
 
 import os
 import stat
@@ -7,47 +10,53 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from reactcli.guard.snapshots.ancestors import AncestorTest
-from reactcli.guard.snapshots.changes import FROM_ELSEWHERE, LINKED_IN, MOVED_IN, POSSIBLE_COPY, Changes
-from reactcli.guard.snapshots.scanning import Snapshot, identity, inode_of
-from reactcli.guard.snapshots.times import birth_time, rounded_up
+from reactcli.guard.snapshots.ancestors import AncestorPredicate
+from reactcli.guard.snapshots.changes import FROM_OUTSIDE_REASONS, LINKED_IN, MOVED_IN, POSSIBLE_COPY, Changes
+from reactcli.guard.snapshots.scanning import Snapshot, get_identity, get_inode
+from reactcli.guard.snapshots.times import read_birth_time, round_up_timestamp
 from reactcli.guard.snapshots.versions import blob_of
 
 
-class _File(NamedTuple):
+class _FileInfo(NamedTuple):
     status: os.stat_result
-    born: int | None
+    created: int | None  # the birth time, if the file system records it
 
 
-class Arrivals:
-    """`sources` has the identity of each path that the call named and that the snapshot does not cover."""
+class MovedInDetector:
+    """Compares the snapshots from before and after one call.
+
+    `sources` maps each path that the call mentioned and the snapshot does not cover to its file identity.
+    """
 
     def __init__(
         self, changes: Changes, old: Snapshot, new: Snapshot, started: int, sources: Mapping[str, str]
     ) -> None:
-        self._folder, self._doubts = changes.folder, changes.doubts
-        self._old, self._new, self._started = old, new, started
-        self._gone_sources = [known for path, known in sources.items() if not os.path.lexists(path)]
+        self._directory = changes.folder
+        self._skip_reasons = changes.doubts
+        self._old = old
+        self._new = new
+        self._started = started
+        self._missing_sources = [identity for path, identity in sources.items() if not os.path.lexists(path)]
 
-    def among(self, changed: Sequence[str]) -> dict[str, str]:
-        """The paths that undo must leave, each with the reason. `changed` is sorted."""
+    def find_skip_reasons(self, changed: Sequence[str]) -> dict[str, str]:
+        """Map each changed path that undo must skip to the reason. `changed` must be sorted."""
         files = {}
         for path in changed:
-            whole = os.path.join(self._folder, path)
+            absolute = os.path.join(self._directory, path)
             with suppress(OSError):
-                status = os.lstat(whole)
-                files[path] = _File(status, birth_time(whole, status))
-        has_lost_track = self._has_lost_track(files)
+                status = os.lstat(absolute)
+                files[path] = _FileInfo(status, read_birth_time(absolute, status))
+        has_vanished_file = self._has_vanished_file(files)
         reasons: dict[str, str] = {}
-        in_moved_directory = AncestorTest(lambda directory: reasons.get(directory) == MOVED_IN)
+        in_moved_directory = AncestorPredicate(lambda directory: reasons.get(directory) == MOVED_IN)
         for path, file in files.items():
-            # Without a birth time, a known inode may be that of a deleted file, given to a new one.
-            is_inode_unsure = file.born is None and has_lost_track
-            if self._was_covered(path, file) and not is_inode_unsure:
-                reason = self._doubts_by_inode.get(file.status.st_ino)  # it may have been renamed
-            elif self._is_from_elsewhere(path, file):
-                reason = LINKED_IN if self._may_have_another_name(file) else MOVED_IN
-            elif (has_lost_track or in_moved_directory.holds_above(path)) and self._may_be_a_copy(file):
+            # Without a birth time, a known inode could be a deleted file's inode reused for a new file.
+            is_inode_unreliable = file.created is None and has_vanished_file
+            if self._was_covered(path, file) and not is_inode_unreliable:
+                reason = self._skip_reasons_by_inode.get(file.status.st_ino)  # follows a rename
+            elif self._is_from_outside(path, file):
+                reason = LINKED_IN if self._may_have_other_hard_links(file) else MOVED_IN
+            elif (has_vanished_file or in_moved_directory.matches_above(path)) and self._may_be_copy(file):
                 reason = POSSIBLE_COPY
             else:
                 reason = None
@@ -55,58 +64,64 @@ class Arrivals:
                 reasons[path] = reason
         return reasons
 
-    def _has_lost_track(self, files: Mapping[str, _File]) -> bool:
-        """Whether something without a copy is gone, and was not just renamed.
+    def _has_vanished_file(self, files: Mapping[str, _FileInfo]) -> bool:
+        """Return whether a file with no saved copy has disappeared, rather than just been renamed.
 
-        A move from another file system looks like that, and so does a move followed by `sed -i`.
+        This happens with a move from another file system, and with a move followed by `sed -i`.
         """
-        renamed_out_of_view = set(self._new.skipped.values())
-        gone = {_inode_in(known) for known in self._gone_sources if known not in renamed_out_of_view}
-        for path, reason in self._doubts.items():
-            if reason in FROM_ELSEWHERE and path in self._old.stamps and path not in self._new.stamps:
-                gone.add(inode_of(self._old.stamps[path]))
-        still_here = {file.status.st_ino for file in files.values() if not self._is_born_in_call(file)}
-        return bool(gone - still_here)
+        renamed_to_uncovered = set(self._new.skipped.values())
+        missing_inodes = {
+            _parse_inode(identity)
+            for identity in self._missing_sources
+            if identity not in renamed_to_uncovered
+        }
+        for path, reason in self._skip_reasons.items():
+            if reason in FROM_OUTSIDE_REASONS and path in self._old.stamps and path not in self._new.stamps:
+                missing_inodes.add(get_inode(self._old.stamps[path]))
+        surviving_inodes = {
+            file.status.st_ino for file in files.values() if not self._is_created_during_call(file)
+        }
+        return bool(missing_inodes - surviving_inodes)
 
-    def _was_covered(self, path: str, file: _File) -> bool:
-        """Whether the snapshot before the call has this very file, under any name."""
-        if self._is_born_in_call(file):  # a new file may be given the inode of a deleted one
+    def _was_covered(self, path: str, file: _FileInfo) -> bool:
+        """Return whether the snapshot before the call contains this same file, under any name."""
+        if self._is_created_during_call(file):  # a new file may reuse a deleted file's inode
             return False
-        if path in self._old.stamps and inode_of(self._old.stamps[path]) in (file.status.st_ino, 0):
+        if path in self._old.stamps and get_inode(self._old.stamps[path]) in (file.status.st_ino, 0):
             return True
         return file.status.st_ino in self._old_inodes
 
-    def _is_from_elsewhere(self, path: str, file: _File) -> bool:
-        if self._old.has_inodes and file.born is not None and not self._is_born_in_call(file):
+    def _is_from_outside(self, path: str, file: _FileInfo) -> bool:
+        if self._old.has_inodes and file.created is not None and not self._is_created_during_call(file):
             return True
-        if file.born is None and file.status.st_ino in self._uncovered_inodes:
+        if file.created is None and file.status.st_ino in self._uncovered_inodes:
             return True
-        if identity(file.status) in self._skipped_identities:
+        if get_identity(file.status) in self._skipped_identities:
             return True
-        # `mv` from another file system and `tar x` keep the time of the last modification.
+        # `mv` from another file system and `tar x` preserve the mtime.
         if not stat.S_ISREG(file.status.st_mode) or not self._is_before_call(file.status.st_mtime_ns):
             return False
-        return blob_of(self._new.versions.get(path)) not in self._blobs_that_stay
+        return blob_of(self._new.versions.get(path)) not in self._restorable_blobs
 
-    def _may_have_another_name(self, file: _File) -> bool:
+    def _may_have_other_hard_links(self, file: _FileInfo) -> bool:
         if stat.S_ISDIR(file.status.st_mode) or file.status.st_nlink == 1:
             return False
-        return file.status.st_ino not in map(_inode_in, self._gone_sources)
+        return file.status.st_ino not in map(_parse_inode, self._missing_sources)
 
-    def _may_be_a_copy(self, file: _File) -> bool:
+    def _may_be_copy(self, file: _FileInfo) -> bool:
         if self._is_before_call(file.status.st_mtime_ns):
             return True
         return not stat.S_ISDIR(file.status.st_mode) and file.status.st_size > 0
 
-    def _is_born_in_call(self, file: _File) -> bool:
-        return file.born is not None and not self._is_before_call(file.born)
+    def _is_created_during_call(self, file: _FileInfo) -> bool:
+        return file.created is not None and not self._is_before_call(file.created)
 
-    def _is_before_call(self, moment: int) -> bool:
-        return rounded_up(moment) < self._started
+    def _is_before_call(self, timestamp: int) -> bool:
+        return round_up_timestamp(timestamp) < self._started
 
     @cached_property
     def _old_inodes(self) -> set[int]:
-        return set(map(inode_of, self._old.stamps.values()))
+        return set(map(get_inode, self._old.stamps.values()))
 
     @cached_property
     def _skipped_identities(self) -> set[str]:
@@ -114,17 +129,21 @@ class Arrivals:
 
     @cached_property
     def _uncovered_inodes(self) -> set[int]:
-        return set(map(_inode_in, [*self._skipped_identities, *self._gone_sources]))
+        return set(map(_parse_inode, [*self._skipped_identities, *self._missing_sources]))
 
     @cached_property
-    def _doubts_by_inode(self) -> dict[int, str]:
+    def _skip_reasons_by_inode(self) -> dict[int, str]:
         stamps = self._old.stamps
-        return {inode_of(stamps[path]): reason for path, reason in self._doubts.items() if path in stamps}
+        return {
+            get_inode(stamps[path]): reason for path, reason in self._skip_reasons.items() if path in stamps
+        }
 
     @cached_property
-    def _blobs_that_stay(self) -> set[str]:
-        return {blob_of(version) for path, version in self._old.versions.items() if path not in self._doubts}
+    def _restorable_blobs(self) -> set[str]:
+        return {
+            blob_of(version) for path, version in self._old.versions.items() if path not in self._skip_reasons
+        }
 
 
-def _inode_in(file_identity: str) -> int:
-    return int(file_identity.partition(" ")[0])
+def _parse_inode(identity: str) -> int:
+    return int(identity.partition(" ")[0])

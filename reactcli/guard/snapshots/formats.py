@@ -1,4 +1,4 @@
-"""How a question's changes and an open call are saved. Reading either raises ValueError if it is damaged."""
+"""Serialises `Changes` and `OpenCall`. The decoders raise ValueError if the data is corrupt."""
 
 import io
 import json
@@ -22,7 +22,7 @@ class NewerFormatError(ValueError):
 
 
 def encode_changes(changes: Changes) -> bytes:
-    return _with_checksum(vars(changes) | {"format": FORMAT})
+    return _encode_with_checksum(vars(changes) | {"format": FORMAT})
 
 
 def decode_changes(data: bytes) -> Changes:
@@ -32,11 +32,11 @@ def decode_changes(data: bytes) -> Changes:
             raise NewerFormatError
         if fields["format"] == 1 and "checksum" not in fields:
             changes = Changes(**fields)
-            is_intact = _is_plausible(changes)
+            is_intact = _is_well_formed(changes)
         else:
             del fields["checksum"]
             changes = Changes(**fields)
-            is_intact = _with_checksum(fields) == data
+            is_intact = _encode_with_checksum(fields) == data
     except (TypeError, KeyError, AttributeError) as error:
         raise ValueError("a field is missing or of the wrong type") from error
     if not is_intact:
@@ -47,48 +47,47 @@ def decode_changes(data: bytes) -> Changes:
 def encode_call(call: OpenCall) -> bytes:
     stream = io.BytesIO()
     pickler = pickle.Pickler(stream, protocol=5)  # JSON takes five times as long
-    pickler.fast = True  # nothing here refers to itself, and looking for that takes most of the time
+    pickler.fast = True  # skips cycle detection, which is unnecessary here and takes most of the time
     pickler.dump(vars(call) | {"snapshot": vars(call.snapshot)})
     body = stream.getvalue()
-    return b"".join([_CALL_HEADER, _crc(body), body])
+    return b"".join([_CALL_HEADER, _compute_crc(body), body])
 
 
-def decode_call(data: bytes, modified: int) -> OpenCall:
-    """`modified` is the time of the file, which in format 1 is when the call started."""
+def decode_call(data: bytes, mtime: int) -> OpenCall:
+    """Decode an open call. `mtime` is the file's mtime, which format 1 uses as the call's start time."""
     if data.startswith(pickle.PROTO):
-        return OpenCall(_decode_format_1_snapshot(data), started=modified, announced=modified)
+        return OpenCall(_decode_format_1_snapshot(data), started=mtime, announced=mtime)
     body = memoryview(data)[len(_CALL_HEADER) + 4 :]
-    if not data.startswith(_CALL_HEADER + _crc(body)) or not body:
+    if not data.startswith(_CALL_HEADER + _compute_crc(body)) or not body:
         raise ValueError("the checksum does not match")
     fields = pickle.loads(body)
     return OpenCall(**fields | {"snapshot": Snapshot(**fields["snapshot"])})
 
 
 def _decode_format_1_snapshot(data: bytes) -> Snapshot:
-    """Its stamps hold no inodes, so they are dropped, and every file is read again."""
+    """Decode a format 1 snapshot. Its stamps have no inodes, so they are reset and every file is reread."""
     try:
         snapshot = Snapshot(**pickle.loads(data))
-        is_intact = all(map(_is_path, snapshot.versions)) and all(
-            map(_is_version, snapshot.versions.values())
-        )
-    except Exception as error:  # pickle has no one error for damage
-        raise ValueError("it is no snapshot") from error
+        versions = snapshot.versions
+        is_intact = all(map(_is_valid_path, versions)) and all(map(_is_valid_version, versions.values()))
+    except Exception as error:  # pickle can raise almost any exception for corrupt data
+        raise ValueError("the data is not a snapshot") from error
     if not is_intact:
         raise ValueError("a field has been changed")
     return replace(snapshot, stamps=dict.fromkeys(snapshot.versions, 0), has_inodes=False)
 
 
-def _with_checksum(fields: dict[str, Any]) -> bytes:
-    checksum = _crc(json.dumps(fields).encode()).hex()
+def _encode_with_checksum(fields: dict[str, Any]) -> bytes:
+    checksum = _compute_crc(json.dumps(fields).encode()).hex()
     return json.dumps(fields | {"checksum": checksum}).encode()
 
 
-def _crc(data: bytes | memoryview) -> bytes:
+def _compute_crc(data: bytes | memoryview) -> bytes:
     return zlib.crc32(data).to_bytes(4)
 
 
-def _is_plausible(changes: Changes) -> bool:
-    """Format 1 has no checksum, so its shape is all that can be checked."""
+def _is_well_formed(changes: Changes) -> bool:
+    """Validate the types and structure of format 1 changes, which have no checksum."""
     paths = changes.before.keys()
     texts = [changes.question, *changes.hidden, *changes.uncovered, *changes.doubts.values()]
     numbers = [changes.position, changes.is_told, *changes.links.values()]
@@ -96,16 +95,16 @@ def _is_plausible(changes: Changes) -> bool:
         os.path.isabs(changes.folder)
         and paths == changes.after.keys()
         and paths >= {*changes.doubts, *(changes.left or [])}
-        and all(map(_is_path, paths))
-        and all(map(_is_version, [*changes.before.values(), *changes.after.values()]))
+        and all(map(_is_valid_path, paths))
+        and all(map(_is_valid_version, [*changes.before.values(), *changes.after.values()]))
         and all(isinstance(text, str) for text in texts)
         and all(isinstance(number, int) for number in numbers)
     )
 
 
-def _is_path(path: str) -> bool:
+def _is_valid_path(path: str) -> bool:
     return "\0" not in path and {"", ".", ".."}.isdisjoint(path.split("/"))
 
 
-def _is_version(version: str | None) -> bool:
+def _is_valid_version(version: str | None) -> bool:
     return version is None or bool(_VERSION.fullmatch(version))

@@ -1,4 +1,4 @@
-"""Where a git repository's HEAD is. It is read from the files, which is far cheaper than starting git."""
+"""Reads a git repository's HEAD directly from its files, which is much faster than running git."""
 
 import os
 from contextlib import suppress
@@ -7,32 +7,34 @@ from pathlib import Path
 from reactcli.core.programs import run_git
 from reactcli.core.walking import common_git_folder, git_folder
 
-_MAX_SYMBOLIC_REFS = 5  # as in git
+_MAX_SYMBOLIC_REFS = 5  # the same limit as git's
 
 
 def read_head(root: Path) -> str | None:
-    """Such as "refs/heads/main 8ab6...", or only the commit if HEAD is detached.
+    """Return the branch and commit, such as "refs/heads/main 8ab6...", or only the commit if detached.
 
-    It is "" before the first commit, and None if there is no repository at `root`.
+    Return "" before the first commit, and None if there is no repository at `root`.
     """
     if not os.path.exists(root / ".git"):
         return None
     try:
-        own, shared = git_folder(root), common_git_folder(root)
-        if (shared / "reftable").is_dir():
-            return _ask_git(root)
-        branch, value = "", _text_of(own / "HEAD")
+        git_directory = git_folder(root)
+        common_directory = common_git_folder(root)
+        if (common_directory / "reftable").is_dir():
+            return _read_head_with_git(root)
+        branch = ""
+        value = _read_text(git_directory / "HEAD")
         for _ in range(_MAX_SYMBOLIC_REFS):
             if not value.startswith("ref:"):
                 break
             branch = value.removeprefix("ref:").strip()
-            value = _text_of(shared / branch) or _packed_ref(shared, branch)
+            value = _read_text(common_directory / branch) or _read_packed_ref(common_directory, branch)
     except (OSError, ValueError):
         return None
     return f"{branch} {value}".strip() if value else ""
 
 
-def commit_of(head: str) -> str:
+def get_commit(head: str) -> str:
     return head.rpartition(" ")[2]
 
 
@@ -45,18 +47,18 @@ def describe_head(head: str) -> str:
     return f"{branch.removeprefix('refs/heads/')} ({commit[:8]})"
 
 
-def _packed_ref(repository: Path, branch: str) -> str:
-    before, found, _ = f"{_text_of(repository / 'packed-refs')}\n".partition(f" {branch}\n")
+def _read_packed_ref(repository: Path, branch: str) -> str:
+    before, found, _ = f"{_read_text(repository / 'packed-refs')}\n".partition(f" {branch}\n")
     return before.rpartition("\n")[2] if found else ""
 
 
-def _ask_git(root: Path) -> str:
+def _read_head_with_git(root: Path) -> str:
     with suppress(OSError):  # no commit yet
-        printed = run_git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", folder=root)
-        commit, branch = os.fsdecode(printed).split()
+        output = run_git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", folder=root)
+        commit, branch = os.fsdecode(output).split()
         return commit if branch == "HEAD" else f"{branch} {commit}"
     return ""
 
 
-def _text_of(file: Path) -> str:
+def _read_text(file: Path) -> str:
     return os.fsdecode(file.read_bytes()).strip() if file.is_file() else ""

@@ -1,4 +1,4 @@
-"""The contents of files, in a bare git repository that reactcli reads and writes without git."""
+"""Stores file contents in a bare git repository, which reactcli reads and writes without running git."""
 
 import os
 import shutil
@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from reactcli.core.files import make_private_folder
 from reactcli.guard.snapshots.packs import PackWriter, read_entry, read_index
-from reactcli.guard.snapshots.versions import blob_name
+from reactcli.guard.snapshots.versions import hash_blob
 
-# The size and ctime of files in the repository, by relative path. While they hold, the contents are there.
+# Maps the relative path of each object file to its size and ctime. If these are unchanged, the blobs in the
+# file are known to be intact without reading them.
 Inventory = dict[str, tuple[int, int]]
 
-_GRACE_SECONDS = 24 * 3600  # covers what another process has only just added
+_GRACE_SECONDS = 24 * 3600  # protects objects that another process has just added
 
 
 class DamagedObjectError(OSError):
@@ -29,7 +30,7 @@ class _Location(NamedTuple):
     span: tuple[int, int] | None  # None for a loose object, which only earlier versions wrote
 
 
-class Objects:
+class ObjectStore:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._packs = path / "objects/pack"
@@ -43,8 +44,8 @@ class Objects:
             head.write_bytes(b"ref: refs/heads/main\n")
 
     @contextmanager
-    def adding(self, inventory: Inventory | None = None) -> Iterator[Callable[[str, bytes], None]]:
-        """Gives a function that stores one content under its name. New files are added to the inventory."""
+    def open_writer(self, inventory: Inventory | None = None) -> Iterator[Callable[[str, bytes], None]]:
+        """Yield a function that stores content under its blob id. New pack files are added to `inventory`."""
         writer: PackWriter | None = None
 
         def add(blob: str, content: bytes) -> None:
@@ -60,10 +61,10 @@ class Objects:
                 files = writer.finish()
                 self._locations = None
                 if inventory is not None:
-                    inventory.update(self._inventory_of(files))
+                    inventory.update(self._build_inventory(files))
 
     def read(self, blob: str) -> bytes:
-        """Raises DamagedObjectError rather than return any other content than the one named."""
+        """Return a blob's content. Raises DamagedObjectError if it is missing or does not match its id."""
         return self._find(blob)[1]
 
     def has(self, blob: str) -> bool:
@@ -75,36 +76,41 @@ class Objects:
 
     def is_unchanged(self, inventory: Inventory) -> bool:
         try:
-            return all(_size_and_ctime(f"{self.path}/{name}") == known for name, known in inventory.items())
+            return all(
+                _read_size_and_ctime(f"{self.path}/{name}") == expected
+                for name, expected in inventory.items()
+            )
         except OSError:
             return False
 
     def verify(self, blobs: Iterable[str]) -> tuple[set[str], Inventory]:
-        """Read each blob. Returns those that are intact, and the files that hold them."""
+        """Read each blob. Return the ids of the intact blobs, and an inventory of their files."""
         self._locations = None
-        intact, files = set(), set()
+        intact = set()
+        files = set()
         for blob in blobs:
             with suppress(DamagedObjectError):
-                files.add(self._find(blob)[0].file)
+                location, _ = self._find(blob)
+                files.add(location.file)
                 intact.add(blob)
         indexes = [file.with_suffix(".idx") for file in files if file.suffix == ".pack"]
-        return intact, self._inventory_of([*files, *indexes])
+        return intact, self._build_inventory([*files, *indexes])
 
     def keep_only(self, blobs: Iterable[str]) -> None:
         """Move these blobs out of the old files into one new pack, and delete the old files."""
         self._locations = None
         cutoff = time.time() - _GRACE_SECONDS
-        old = {file for file in self.path.glob("objects/*/*") if file.stat().st_mtime < cutoff}
-        with self.adding() as add:
+        old_files = {file for file in self.path.glob("objects/*/*") if file.stat().st_mtime < cutoff}
+        with self.open_writer() as add:
             for blob in blobs:
                 with suppress(DamagedObjectError):
                     location, content = self._find(blob)
-                    if location.file in old or location.file.with_suffix(".idx") in old:
+                    if location.file in old_files or location.file.with_suffix(".idx") in old_files:
                         add(blob, content)
-        # An earlier version's ref would name a tree that is about to go.
+        # A ref written by an earlier release would point to a tree that is about to be deleted.
         for name in ("refs/kept", "packed-refs"):
             (self.path / name).unlink(missing_ok=True)
-        for file in old:
+        for file in old_files:
             if file.is_dir():
                 shutil.rmtree(file)
             else:
@@ -113,14 +119,14 @@ class Objects:
 
     def _find(self, blob: str) -> tuple[_Location, bytes]:
         loose = _Location(self.path / "objects" / blob[:2] / blob[2:], None)
-        for location in [*self._packed().get(blob, []), loose]:
+        for location in [*self._load_pack_locations().get(blob, []), loose]:
             with suppress(FileNotFoundError, zlib.error):
-                content = _read(location)
-                if blob_name(content) == blob:
+                content = _read_object(location)
+                if hash_blob(content) == blob:
                     return location, content
         raise DamagedObjectError
 
-    def _packed(self) -> dict[str, list[_Location]]:
+    def _load_pack_locations(self) -> dict[str, list[_Location]]:
         if self._locations is None:
             locations: dict[str, list[_Location]] = {}
             for pack in self._packs.glob("*.pack"):
@@ -129,16 +135,16 @@ class Objects:
             self._locations = locations
         return self._locations
 
-    def _inventory_of(self, files: Iterable[Path]) -> Inventory:
-        return {str(file.relative_to(self.path)): _size_and_ctime(str(file)) for file in files}
+    def _build_inventory(self, files: Iterable[Path]) -> Inventory:
+        return {str(file.relative_to(self.path)): _read_size_and_ctime(str(file)) for file in files}
 
 
-def _read(location: _Location) -> bytes:
+def _read_object(location: _Location) -> bytes:
     if location.span:
         return read_entry(location.file, *location.span)
     return zlib.decompress(location.file.read_bytes()).partition(b"\0")[2]
 
 
-def _size_and_ctime(path: str) -> tuple[int, int]:
+def _read_size_and_ctime(path: str) -> tuple[int, int]:
     status = os.stat(path)
     return status.st_size, status.st_ctime_ns

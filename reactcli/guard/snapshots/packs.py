@@ -1,6 +1,6 @@
-"""Reads and writes git's pack files (`git help gitformat-pack`), for blobs that are stored whole.
+"""Reads and writes git pack files (see `git help gitformat-pack`) that contain only blobs, with no deltas.
 
-A pack holds all that one snapshot adds, so two calls of fsync make any number of files durable.
+One pack contains everything that a snapshot adds, so two fsync calls make any number of files durable.
 """
 
 import hashlib
@@ -18,7 +18,7 @@ _INDEX_HEADER = b"\xfftOc\0\0\0\2"
 _NAMES_START = len(_INDEX_HEADER) + 256 * 4
 _NAME_SIZE = 20
 _BLOB_TYPE = 3
-_LARGE_OFFSET = 1 << 31  # an offset with this bit is the number of an entry in a table of 8-byte offsets
+_LARGE_OFFSET = 1 << 31  # an offset with this bit set is an index into a table of 8-byte offsets
 
 
 class PackWriter:
@@ -26,37 +26,43 @@ class PackWriter:
 
     def __init__(self, directory: Path, cleanup: ExitStack) -> None:
         self._directory = directory
-        self._drafts = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tmp_", dir=directory)))
-        self._stream = cleanup.enter_context((self._drafts / "pack").open("w+b"))
+        self._temp_directory = Path(
+            cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tmp_", dir=directory))
+        )
+        self._stream = cleanup.enter_context((self._temp_directory / "pack").open("w+b"))
         self._size = self._stream.write(_PACK_HEADER + bytes(4))  # the count is filled in at the end
-        self._entries: dict[bytes, tuple[int, int]] = {}  # the CRC and the offset, by name
+        self._entries: dict[bytes, tuple[int, int]] = {}  # the CRC and offset of each blob
 
     def add(self, blob: str, content: bytes) -> None:
         name = bytes.fromhex(blob)
         if name in self._entries:
             return
-        entry = _entry_header(len(content)) + zlib.compress(content, 1)
+        entry = _encode_entry_header(len(content)) + zlib.compress(content, 1)
         self._entries[name] = zlib.crc32(entry), self._size
         self._size += self._stream.write(entry)
 
     def finish(self) -> list[Path]:
-        """Returns the pack and its index. They are on disk before they get their names."""
+        """Sync the pack and its index to disk, then rename them into place and return their paths."""
         self._stream.seek(len(_PACK_HEADER))
         self._stream.write(struct.pack(">I", len(self._entries)))
         self._stream.seek(0)
         checksum = hashlib.file_digest(self._stream, _sha1).digest()
         _write_durably(self._stream, checksum)
-        with (self._drafts / "idx").open("wb") as stream:
-            _write_durably(stream, self._index(checksum))
-        # Not named by its checksum, as git would: an equal pack must not replace one that is relied on.
+        with (self._temp_directory / "idx").open("wb") as stream:
+            _write_durably(stream, self._build_index(checksum))
+        # git names a pack by its checksum. A random name stops an identical pack from replacing one in use.
         name = f"pack-{os.urandom(_NAME_SIZE).hex()}"
-        return [(self._drafts / kind).replace(self._directory / f"{name}.{kind}") for kind in ("pack", "idx")]
+        return [
+            (self._temp_directory / kind).replace(self._directory / f"{name}.{kind}")
+            for kind in ("pack", "idx")
+        ]
 
-    def _index(self, pack_checksum: bytes) -> bytes:
+    def _build_index(self, pack_checksum: bytes) -> bytes:
         names = sorted(self._entries)
         first_bytes = [name[0] for name in names]
         counts = [bisect_right(first_bytes, byte) for byte in range(256)]
-        crcs, offsets = [], []
+        crcs = []
+        offsets = []
         large_offsets: list[int] = []
         for name in names:
             crc, offset = self._entries[name]
@@ -78,7 +84,7 @@ class PackWriter:
 
 
 def read_index(pack: Path) -> dict[str, tuple[int, int]]:
-    """Where each object starts and ends in the pack. Empty if the index is missing or damaged."""
+    """Map each blob id to its start and end offset in the pack. Empty if the index is missing or corrupt."""
     try:
         index = pack.with_suffix(".idx").read_bytes()
         pack_end = pack.stat().st_size
@@ -89,28 +95,32 @@ def read_index(pack: Path) -> dict[str, tuple[int, int]]:
     (count,) = struct.unpack_from(">I", index, _NAMES_START - 4)
     offsets_start = _NAMES_START + count * (_NAME_SIZE + 4)
     names = {}
-    for number, offset in enumerate(struct.unpack_from(f">{count}I", index, offsets_start)):
+    for position, offset in enumerate(struct.unpack_from(f">{count}I", index, offsets_start)):
         if offset >= _LARGE_OFFSET:
             (offset,) = struct.unpack_from(
                 ">Q", index, offsets_start + 4 * count + 8 * (offset - _LARGE_OFFSET)
             )
-        name_start = _NAMES_START + number * _NAME_SIZE
+        name_start = _NAMES_START + position * _NAME_SIZE
         names[offset] = index[name_start : name_start + _NAME_SIZE].hex()
     starts = sorted(names)
     return {names[start]: (start, end) for start, end in zip(starts, [*starts[1:], pack_end], strict=False)}
 
 
 def read_entry(pack: Path, start: int, end: int) -> bytes:
-    """The content, which the caller must check against its name. Raises OSError or zlib.error."""
+    """Return an entry's content, which the caller must verify. Raises OSError or zlib.error."""
     with pack.open("rb") as stream:
         stream.seek(start)
         entry = stream.read(max(end - start, 0))
-    last_of_header = next((number for number, byte in enumerate(entry) if byte < 0x80), 0)
-    return zlib.decompress(entry[last_of_header + 1 :])
+    last_header_byte = next((position for position, byte in enumerate(entry) if byte < 0x80), 0)
+    return zlib.decompress(entry[last_header_byte + 1 :])
 
 
-def _entry_header(size: int) -> bytes:
-    """The type and four bits of the size, then seven bits to a byte. The top bit means that more follow."""
+def _encode_entry_header(size: int) -> bytes:
+    """Encode the header of a pack entry.
+
+    The first byte has the type and the lowest four bits of the size, and each later byte has seven more bits.
+    A byte's top bit is set if another byte follows.
+    """
     header = bytearray([_BLOB_TYPE << 4 | size & 0x0F])
     size >>= 4
     while size:

@@ -1,4 +1,4 @@
-"""Has git make a unified diff of two sets of versions."""
+"""Uses git to build a unified diff between two sets of file versions."""
 
 import os
 import stat
@@ -8,43 +8,46 @@ from pathlib import Path
 
 from reactcli.core.errors import UsageError
 from reactcli.core.programs import find_program, run_git
-from reactcli.guard.snapshots.objects import Objects
-from reactcli.guard.snapshots.versions import blob_of, mode_of
+from reactcli.guard.snapshots.objects import ObjectStore
+from reactcli.guard.snapshots.versions import blob_of, get_mode
 
-Versions = Mapping[str, str | None]  # by path
+Versions = Mapping[str, str | None]  # keyed by path
 
 
-def make_patch(objects: Objects, before: Versions, after: Versions, binary: bool) -> bytes:
-    """With `binary`, the contents of binary files are in it.
+def build_diff(objects: ObjectStore, before: Versions, after: Versions, binary: bool) -> bytes:
+    """Return the patch from `before` to `after`. If `binary` is set, it includes binary files' contents.
 
-    git works on a temporary copy of the contents, so that damage elsewhere in the store cannot stop it.
+    git runs on a temporary copy of the blobs, so that corruption elsewhere in the store cannot affect it.
     """
     if not find_program("git"):
         raise UsageError("`diff` and `undo` need git, which is not installed. Install it and try again.")
     with tempfile.TemporaryDirectory() as directory:
-        copy = Objects(Path(directory))
-        copy.create()
-        with copy.adding() as add:
+        temp_store = ObjectStore(Path(directory))
+        temp_store.create()
+        with temp_store.open_writer() as add:
             for blob in {blob_of(version) for version in [*before.values(), *after.values()]} - {""}:
                 add(blob, objects.read(blob))
-        trees = _write_tree(copy.path, before), _write_tree(copy.path, after)
+        old_tree = _write_tree(temp_store.path, before)
+        new_tree = _write_tree(temp_store.path, after)
         style = "--binary" if binary else "-p"
-        return _git(copy.path, "-c", "core.quotePath=false", "diff-tree", style, *trees)
+        return _run_isolated_git(
+            temp_store.path, "-c", "core.quotePath=false", "diff-tree", style, old_tree, new_tree
+        )
 
 
 def _write_tree(repository: Path, versions: Versions) -> str:
     entries = [
-        f"{_git_mode(mode_of(version))} {blob_of(version)}\t{path}\0"
+        f"{_format_git_mode(get_mode(version))} {blob_of(version)}\t{path}\0"
         for path, version in versions.items()
         if blob_of(version)
     ]
     (repository / "index").unlink(missing_ok=True)
-    _git(repository, "update-index", "-z", "--index-info", stdin=os.fsencode("".join(entries)))
-    return _git(repository, "write-tree").decode().strip()
+    _run_isolated_git(repository, "update-index", "-z", "--index-info", stdin=os.fsencode("".join(entries)))
+    return _run_isolated_git(repository, "write-tree").decode().strip()
 
 
-def _git(repository: Path, *arguments: str, stdin: bytes = b"") -> bytes:
-    """No setting, attribute or hook of the user's applies, so bytes come out as they are."""
+def _run_isolated_git(repository: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    """Run git without the user's config, attributes or hooks, so that content is never converted."""
     path = str(repository)
     return run_git(
         *arguments,
@@ -57,7 +60,7 @@ def _git(repository: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     )
 
 
-def _git_mode(mode: int) -> str:
+def _format_git_mode(mode: int) -> str:
     if stat.S_ISLNK(mode):
         return "120000"
     return "100755" if mode & stat.S_IXUSR else "100644"

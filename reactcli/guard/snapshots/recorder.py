@@ -1,4 +1,4 @@
-"""Takes the snapshots around the calls of a question."""
+"""Takes a snapshot before and after each call that may write."""
 
 import errno
 import os
@@ -8,11 +8,17 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from reactcli.core.errors import UsageError, Warn
-from reactcli.guard.snapshots.activity import Activity, announced, announced_if_possible, expected_activity
-from reactcli.guard.snapshots.calls import OpenCall, close_call, narrow, open_call, open_targeted_call
+from reactcli.guard.snapshots.activity import Activity, announce, build_activity, try_announce
+from reactcli.guard.snapshots.calls import (
+    OpenCall,
+    close_call,
+    narrow_activity,
+    open_call,
+    open_targeted_call,
+)
 from reactcli.guard.snapshots.changes import Changes
 from reactcli.guard.snapshots.scanning import Snapshot, TooLargeError
-from reactcli.guard.snapshots.store import Entry, new_entry, store_of
+from reactcli.guard.snapshots.store import QuestionEntry, create_entry, get_store
 from reactcli.guard.snapshots.times import wait_until_past
 
 
@@ -21,41 +27,50 @@ class SnapshotError(UsageError):
 
 
 class Recorder:
-    """Does nothing until a call may write."""
+    """Records the changes of each question. It writes nothing to disk until the first call that may write."""
 
     def __init__(self, warn: Warn, hidden: Iterable[Path] = ()) -> None:
         self._hidden = list(map(str, hidden))
-        self._warn, self._folder = warn, Path.cwd()
-        self._store = store_of(self._folder)
+        self._warn = warn
+        self._directory = Path.cwd()
+        self._store = get_store(self._directory)
         self._owner = os.urandom(8).hex()
         self._question: tuple[str, Changes] | None = None
-        self._entry: Entry | None = None
-        self._last = Snapshot()
-        self._unclosed: tuple[OpenCall, int] | None = None  # a call with no snapshot after it, and its end
+        self._entry: QuestionEntry | None = None
+        self._last_snapshot = Snapshot()
+        # A call whose closing snapshot failed, with the time at which the call ended.
+        self._unclosed: tuple[OpenCall, int] | None = None
         self._cleanup = ExitStack()
 
     @contextmanager
     def question(self, conversation: str, text: str, position: int) -> Iterator[None]:
-        changes = Changes(str(self._folder), text, position, self._hidden)
+        """Group the calls in the block as one question, which `undo` reverts as a unit."""
+        changes = Changes(str(self._directory), text, position, self._hidden)
         self._question = conversation, changes
         try:
             yield
         finally:
             if changes.unrecorded:
-                with suppress(OSError):  # the disk may have had no room for it until now
+                with suppress(OSError):  # retry, in case the disk was full earlier
                     self._save_question()
-            entry, self._entry, self._question, self._unclosed = self._entry, None, None, None
+            entry = self._entry
+            self._entry = None
+            self._question = None
+            self._unclosed = None
             self._cleanup.close()
             with suppress(OSError):
-                if entry and changes.is_empty and not entry.open_call.exists():
+                if entry and changes.is_empty and not entry.open_call_file.exists():
                     entry.delete()
 
     @contextmanager
-    def call(self, targets: Sequence[Path] | None = None, named: Sequence[Path] = ()) -> Iterator[None]:
-        """Record one call. Whatever changes outside such a block is the user's doing.
+    def call(
+        self, targets: Sequence[Path] | None = None, mentioned_paths: Sequence[Path] = ()
+    ) -> Iterator[None]:
+        """Record one call. Changes made outside such a block are attributed to the user.
 
-        `targets` are the real paths that it will write, or None if that is not known. `named` are the
-        absolute paths in a command's words. Entering raises SnapshotError if it could not be undone.
+        `targets` are the resolved paths that the call will write, or None if they are unknown.
+        `mentioned_paths` are a command's arguments, interpreted as absolute paths. Entering the block raises
+        SnapshotError if no snapshot can be taken.
         """
         if not self._question:
             yield
@@ -65,28 +80,30 @@ class Recorder:
             try:
                 entry = self._entry or self._begin_question(conversation, changes)
                 self._close_unclosed_call(entry, changes)
-                activity = expected_activity(self._owner, self._folder, targets, named)
-                announcement.enter_context(announced(activity, is_recorded=targets is None))
-                call = self._open(entry, changes, activity, targets is not None, named)
+                activity = build_activity(self._owner, self._directory, targets, mentioned_paths)
+                announcement.enter_context(announce(activity, is_recorded=targets is None))
+                call = self._open_call(entry, changes, activity, targets is not None, mentioned_paths)
             except OSError as error:
-                raise SnapshotError(f"No snapshot could be taken for undo: {self._explain(error)}") from error
+                raise SnapshotError(
+                    f"No snapshot could be taken for undo: {self._format_error(error)}"
+                ) from error
             try:
                 yield
             finally:
-                self._close(entry, changes, call, activity)
+                self._close_call(entry, changes, call, activity)
 
     @contextmanager
     def unrecorded_call(
-        self, targets: Sequence[Path] | None = None, named: Sequence[Path] = ()
+        self, targets: Sequence[Path] | None = None, mentioned_paths: Sequence[Path] = ()
     ) -> Iterator[None]:
-        """For a call that goes ahead after a SnapshotError. `undo` then fails, and says why."""
+        """Wrap a call that runs despite a SnapshotError. A later `undo` fails and reports the reason."""
         if self._question:
             self._question[1].unrecorded = "it ran without a snapshot"
         try:
-            with announced_if_possible(expected_activity(self._owner, self._folder, targets, named)):
+            with try_announce(build_activity(self._owner, self._directory, targets, mentioned_paths)):
                 yield
         finally:
-            with suppress(OSError):  # the user has been told that it cannot be undone
+            with suppress(OSError):  # the user already knows that the call cannot be undone
                 self._save_question()
 
     def _save_question(self) -> None:
@@ -95,60 +112,66 @@ class Recorder:
             entry = self._entry or self._begin_question(conversation, changes)
             entry.save(changes)
 
-    def _begin_question(self, conversation: str, changes: Changes) -> Entry:
+    def _begin_question(self, conversation: str, changes: Changes) -> QuestionEntry:
         self._store.objects.create()
-        with suppress(OSError):  # as when another process is at it
+        with suppress(OSError):  # for example, if another process is pruning at the same time
             self._store.prune_if_due()
-        self._last = self._store.last_snapshot()
-        entry = new_entry(self._store, conversation)
-        self._cleanup.enter_context(entry.claimed())
-        with suppress(FileNotFoundError):  # without /bin/sh, undo trusts nothing that a killed call wrote
-            self._cleanup.enter_context(_marking_death(entry.killed))
+        self._last_snapshot = self._store.read_last_snapshot()
+        entry = create_entry(self._store, conversation)
+        self._cleanup.enter_context(entry.lock())
+        # Without /bin/sh there is no kill marker, so undo skips every file that a killed call wrote.
+        with suppress(FileNotFoundError):
+            self._cleanup.enter_context(_mark_if_killed(entry.kill_marker))
         self._entry = entry
         return entry
 
-    def _open(
-        self, entry: Entry, changes: Changes, activity: Activity, has_targets: bool, named: Sequence[Path]
+    def _open_call(
+        self,
+        entry: QuestionEntry,
+        changes: Changes,
+        activity: Activity,
+        has_targets: bool,
+        mentioned_paths: Sequence[Path],
     ) -> OpenCall:
         objects = self._store.objects
-        objects.create()  # the user may have deleted the store to make room
-        known_heads = len(changes.heads)
+        objects.create()  # the user may have deleted the store to free disk space
+        head_count = len(changes.heads)
         if has_targets:
-            call = open_targeted_call(changes, objects, self._last.keys, activity)
+            call = open_targeted_call(changes, objects, self._last_snapshot.keys, activity)
         else:
-            self._last = self._last.with_only_stored_content(objects)
-            call = open_call(changes, objects, self._last, activity, named)
-            self._last = call.snapshot
-        if len(changes.heads) > known_heads or not entry.path.exists():
+            self._last_snapshot = self._last_snapshot.drop_missing_blobs(objects)
+            call = open_call(changes, objects, self._last_snapshot, activity, mentioned_paths)
+            self._last_snapshot = call.snapshot
+        if len(changes.heads) > head_count or not entry.path.exists():
             entry.save(changes)
         entry.begin_call(call)
         wait_until_past(call.started)
         return call
 
-    def _close(self, entry: Entry, changes: Changes, call: OpenCall, activity: Activity) -> None:
+    def _close_call(self, entry: QuestionEntry, changes: Changes, call: OpenCall, activity: Activity) -> None:
         ended = time.time_ns()
         try:
             snapshot, changed = close_call(call, changes, self._store.objects)
             if not call.has_targets:
-                self._last = snapshot
-                narrow(activity, changes.folder, snapshot, changed)
+                self._last_snapshot = snapshot
+                narrow_activity(activity, changes.folder, snapshot, changed)
             entry.save(changes)
             entry.end_call(call)
         except OSError as error:
-            # The open call stays on disk, from which the next call or `undo` tries again.
+            # The open call stays on disk, so that the next call or `undo` can retry.
             self._unclosed = call, ended
             with suppress(OSError):
                 entry.mark_end(ended)
             wait_until_past(ended)
-            self._warn(f"The last call's changes could not be recorded for undo: {self._explain(error)}")
+            self._warn(f"The last call's changes could not be recorded for undo: {self._format_error(error)}")
 
-    def _close_unclosed_call(self, entry: Entry, changes: Changes) -> None:
-        """The next call takes its place on disk, so this is the last try."""
+    def _close_unclosed_call(self, entry: QuestionEntry, changes: Changes) -> None:
+        """Retry closing the previous call. This is the last chance, since the next call replaces its file."""
         if self._unclosed is None:
             return
         call, ended = self._unclosed
         self._store.objects.create()
-        if not changes.includes(call.started):
+        if not changes.includes_call(call.started):
             try:
                 close_call(call, changes, self._store.objects, ended)
             except TooLargeError as error:
@@ -157,26 +180,33 @@ class Recorder:
         entry.discard_call()
         self._unclosed = None
 
-    def _explain(self, error: OSError) -> str:
+    def _format_error(self, error: OSError) -> str:
         if isinstance(error, TooLargeError):
             return f"{error}. Work in a smaller directory, or list the large directories in .gitignore."
-        place = error.filename or self._store.path
+        path = error.filename or self._store.path
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            remedy = "Free some space there, or set REACTCLI_HOME to a directory on another disk."
+            hint = "Free some space there, or set REACTCLI_HOME to a directory on another disk."
         else:
-            remedy = "Check that path and its permissions, or set REACTCLI_HOME to a directory you can write."
-        return f"{error.strerror or error}: {place}. {remedy}"
+            hint = "Check that path and its permissions, or set REACTCLI_HOME to a directory you can write."
+        return f"{error.strerror or error}: {path}. {hint}"
 
 
 @contextmanager
-def _marking_death(marker: Path) -> Iterator[None]:
-    """If this process dies in the block, a file is made at that moment. Later changes are not the agent's."""
+def _mark_if_killed(marker: Path) -> Iterator[None]:
+    """Create the marker file if this process dies inside the block.
+
+    The marker's mtime tells undo when the process died. Later changes were not made by the agent.
+    """
     import subprocess
 
-    watch = ["/bin/sh", "-c", 'read alive || : >"$0"', str(marker)]
-    quiet = subprocess.DEVNULL
+    # The shell's `read` fails if the pipe closes before a line arrives.
     process = subprocess.Popen(
-        watch, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={}, start_new_session=True
+        ["/bin/sh", "-c", 'read alive || : >"$0"', str(marker)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={},
+        start_new_session=True,
     )
     try:
         yield

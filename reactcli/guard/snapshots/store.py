@@ -1,4 +1,4 @@
-"""One working folder's snapshots on disk. docs/repository.md describes the files."""
+"""The on-disk store of one working directory's snapshots. docs/repository.md describes the files."""
 
 import os
 import shutil
@@ -18,74 +18,76 @@ from reactcli.guard.snapshots.formats import (
     encode_call,
     encode_changes,
 )
-from reactcli.guard.snapshots.objects import Objects
+from reactcli.guard.snapshots.objects import ObjectStore
 from reactcli.guard.snapshots.scanning import Snapshot, TooLargeError
 from reactcli.guard.snapshots.versions import blob_of
 
-KEPT_DAYS, KEPT_QUESTIONS = 30, 200
-_DAY = 24 * 3600
+RETENTION_DAYS = 30
+MAX_QUESTIONS = 200
+_SECONDS_PER_DAY = 24 * 3600
 
 
 def root() -> Path:
     return user_folder("data") / "snapshots"
 
 
-class Store:
+class SnapshotStore:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.objects = Objects(path / "git")
+        self.objects = ObjectStore(path / "git")
         self.latest = path / "latest"
 
-    def last_snapshot(self) -> Snapshot:
-        """Only a cache, so one that is missing or damaged costs nothing but time."""
+    def read_last_snapshot(self) -> Snapshot:
+        """Return the cached last snapshot, or an empty snapshot if the cache is missing or corrupt."""
         with suppress(OSError, UsageError):
             return _read_call(self.latest).snapshot
         return Snapshot()
 
     def prune_if_due(self) -> None:
-        """Once a day: old questions, the stores of folders that are no longer worked in, and their files."""
+        """Once a day, delete old questions, unreferenced blobs and the stores of unused directories."""
         marker = self.path / "pruned"
         is_new = not marker.exists()
-        if not is_new and _age(marker) < _DAY:
+        if not is_new and _get_age_seconds(marker) < _SECONDS_PER_DAY:
             return
         marker.touch()
         for other in root().iterdir():
-            if other != self.path and _age(other) > KEPT_DAYS * _DAY:
+            if other != self.path and _get_age_seconds(other) > RETENTION_DAYS * _SECONDS_PER_DAY:
                 shutil.rmtree(other, ignore_errors=True)
         if is_new:
             return
-        snapshots = [self.last_snapshot()]
+        snapshots = [self.read_last_snapshot()]
         versions: list[str | None] = []
-        for number, entry in enumerate(entries_in(self.path)):
-            if number >= KEPT_QUESTIONS or _age(entry.path) > KEPT_DAYS * _DAY:
+        for number, entry in enumerate(list_store_entries(self.path)):
+            if number >= MAX_QUESTIONS or _get_age_seconds(entry.path) > RETENTION_DAYS * _SECONDS_PER_DAY:
                 entry.delete()
                 continue
-            with suppress(UsageError):  # a damaged one cannot be undone anyway
+            with suppress(UsageError):  # a corrupt entry cannot be undone anyway
                 changes = entry.read()
                 versions += [*changes.before.values(), *changes.after.values()]
-                if entry.open_call.exists():
-                    snapshots.append(_read_call(entry.open_call).snapshot)
+                if entry.open_call_file.exists():
+                    snapshots.append(_read_call(entry.open_call_file).snapshot)
         versions += [version for snapshot in snapshots for version in snapshot.versions.values()]
         self.objects.keep_only(set(map(blob_of, versions)) - {""})
 
 
-def store_of(folder: Path) -> Store:
-    return Store(root() / digest(str(folder)))
+def get_store(directory: Path) -> SnapshotStore:
+    return SnapshotStore(root() / digest(str(directory)))
 
 
-class Entry:
-    """The files of one question."""
+class QuestionEntry:
+    """The files that the store keeps for one question."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.store = path, Store(path.parent)
-        self.open_call = path.with_suffix(".open")  # the snapshot before a call that has not ended
-        self.lock = path.with_suffix(".lock")
-        self.killed = path.with_suffix(".killed")  # its time is when the open call ended
-        self.undone = path.with_suffix(".patch")
+        self.path = path
+        self.store = SnapshotStore(path.parent)
+        self.open_call_file = path.with_suffix(".open")  # the snapshot before a call that has not ended
+        self.lock_file = path.with_suffix(".lock")
+        self.kill_marker = path.with_suffix(".killed")  # its mtime is when the open call ended
+        self.undo_patch = path.with_suffix(".patch")  # the changes that undo reverted
 
     @contextmanager
-    def claimed(self) -> Iterator[None]:
-        with self.lock.open("ab") as stream:
+    def lock(self) -> Iterator[None]:
+        with self.lock_file.open("ab") as stream:
             if not try_lock(stream.fileno()):
                 raise UsageError("That question is still running, or being undone. Wait for it to end.")
             yield
@@ -94,27 +96,27 @@ class Entry:
         write_atomically(self.path, encode_changes(changes))
 
     def begin_call(self, call: OpenCall) -> None:
-        draft = self.path.with_suffix(".draft")
+        temp_file = self.path.with_suffix(".draft")
         try:
-            with naming(draft):
-                draft.write_bytes(encode_call(call))
-            draft.replace(self.open_call)
+            with naming(temp_file):
+                temp_file.write_bytes(encode_call(call))
+            temp_file.replace(self.open_call_file)
         finally:
-            draft.unlink(missing_ok=True)
+            temp_file.unlink(missing_ok=True)
 
     def end_call(self, call: OpenCall) -> None:
         if call.has_targets:
-            self.open_call.unlink()
+            self.open_call_file.unlink()
         else:
-            self.open_call.replace(self.store.latest)
+            self.open_call_file.replace(self.store.latest)
 
-    def mark_end(self, moment: int) -> None:
-        self.killed.touch()
-        os.utime(self.killed, ns=(moment, moment))
+    def mark_end(self, timestamp: int) -> None:
+        self.kill_marker.touch()
+        os.utime(self.kill_marker, ns=(timestamp, timestamp))
 
     def discard_call(self) -> None:
-        self.open_call.unlink(missing_ok=True)
-        self.killed.unlink(missing_ok=True)
+        self.open_call_file.unlink(missing_ok=True)
+        self.kill_marker.unlink(missing_ok=True)
 
     def read(self) -> Changes:
         try:
@@ -123,20 +125,23 @@ class Entry:
             message = f"{self.path} is in a newer format, or is damaged. Upgrade reactcli to use it."
             raise UsageError(message) from None
         except ValueError:
-            raise _damaged(self.path) from None
+            raise _build_damaged_error(self.path) from None
         if digest(changes.folder) != self.store.path.name:
-            raise _damaged(self.path)
+            raise _build_damaged_error(self.path)
         return changes
 
-    def read_whole(self) -> Changes:
-        """With what a call did that has no snapshot after it, as after a kill. The entry must be claimed."""
+    def read_and_recover(self) -> Changes:
+        """Return the changes, first closing any call that was left open, for example by a kill.
+
+        The caller must hold the entry's lock.
+        """
         changes = self.read()
-        if not self.open_call.exists():
+        if not self.open_call_file.exists():
             return changes
         try:
-            call = _read_call(self.open_call)
-            if not changes.includes(call.started):
-                ended = self.killed.stat().st_mtime_ns if self.killed.exists() else call.started
+            call = _read_call(self.open_call_file)
+            if not changes.includes_call(call.started):
+                ended = self.kill_marker.stat().st_mtime_ns if self.kill_marker.exists() else call.started
                 close_call(call, changes, self.store.objects, ended)
         except UsageError:
             changes.unrecorded = "the snapshot from before it is damaged"
@@ -151,22 +156,22 @@ class Entry:
             path.unlink(missing_ok=True)
 
 
-def new_entry(store: Store, conversation: str) -> Entry:
-    return Entry(store.path / f"{time.time_ns()}-{conversation}.json")
+def create_entry(store: SnapshotStore, conversation: str) -> QuestionEntry:
+    return QuestionEntry(store.path / f"{time.time_ns()}-{conversation}.json")
 
 
-def entries_in(store: Path) -> list[Entry]:
-    """Newest first."""
-    return [Entry(path) for path in sorted(store.glob("*-*.json"), reverse=True)]
+def list_store_entries(store: Path) -> list[QuestionEntry]:
+    """Return the entries of one store, newest first."""
+    return [QuestionEntry(path) for path in sorted(store.glob("*-*.json"), reverse=True)]
 
 
-def entries_of(conversation: str) -> list[Entry]:
-    """Newest first, in whichever folders the conversation has run."""
+def entries_of(conversation: str) -> list[QuestionEntry]:
+    """Return a conversation's entries from every directory in which it has run, newest first."""
     paths = [path for path in root().glob("*/*-*.json") if path.stem.partition("-")[2] == conversation]
-    return [Entry(path) for path in sorted(paths, key=lambda path: path.name, reverse=True)]
+    return [QuestionEntry(path) for path in sorted(paths, key=lambda path: path.name, reverse=True)]
 
 
-def _age(path: Path) -> float:
+def _get_age_seconds(path: Path) -> float:
     return time.time() - os.stat(path).st_mtime
 
 
@@ -174,8 +179,8 @@ def _read_call(path: Path) -> OpenCall:
     try:
         return decode_call(path.read_bytes(), path.stat().st_mtime_ns)
     except ValueError:
-        raise _damaged(path) from None
+        raise _build_damaged_error(path) from None
 
 
-def _damaged(path: Path) -> UsageError:
-    return UsageError(f"{path} is damaged. Delete it to reach the changes before it.")
+def _build_damaged_error(path: Path) -> UsageError:
+    return UsageError(f"{path} is damaged. Delete it to diff or undo the earlier changes.")

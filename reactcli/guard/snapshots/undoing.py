@@ -1,4 +1,4 @@
-"""Shows what a question changed, and puts it back."""
+"""Builds the diff of a question's changes, and reverts them."""
 
 import errno
 import os
@@ -11,51 +11,59 @@ from pathlib import Path
 
 from reactcli.core.errors import UsageError
 from reactcli.core.files import overwrite, write_atomically
-from reactcli.guard.snapshots.ancestors import AncestorTest, parent_of, relative_to
+from reactcli.guard.snapshots.ancestors import AncestorPredicate, get_parent, relative_to
 from reactcli.guard.snapshots.changes import LINKED_IN, Changes
-from reactcli.guard.snapshots.heads import commit_of, read_head
+from reactcli.guard.snapshots.heads import get_commit, read_head
 from reactcli.guard.snapshots.objects import DamagedObjectError
-from reactcli.guard.snapshots.patches import make_patch
-from reactcli.guard.snapshots.store import Entry, entries_of
-from reactcli.guard.snapshots.uncovered import DIRECTORY
-from reactcli.guard.snapshots.versions import blob_of, is_folder, mode_of, read_version
+from reactcli.guard.snapshots.patches import build_diff
+from reactcli.guard.snapshots.store import QuestionEntry, entries_of
+from reactcli.guard.snapshots.uncovered import DIRECTORY_FINGERPRINT
+from reactcli.guard.snapshots.versions import blob_of, get_mode, is_directory, read_version
 
 CHANGED_SINCE = "it has been changed since"
-_UNREADABLE = "0 unreadable"  # stands for the version of a file that cannot be read, and equals no other
-_DRAFT = ".reactcli-undo"  # always this name, so that a second run clears what an interrupted one left
+_UNREADABLE = "0 unreadable"  # the version of an unreadable file, which matches no real version
+_TEMP_FILE_NAME = (
+    ".reactcli-undo"  # a fixed name, so that a rerun removes the file that an interrupted undo left
+)
 
 
 @dataclass(frozen=True)
 class Undone:
     restored: list[str]
     removed: list[str]
-    left: dict[str, str]  # each with the reason
-    patch: Path  # of what was undone
+    left: dict[str, str]  # the reason for each path that was not reverted
+    patch: Path  # a patch of the reverted changes
 
 
 @dataclass(frozen=True)
 class MovedHead:
+    """A repository whose git HEAD has moved since the question began."""
+
     repository: str
     was: str
     now: str
 
 
 class Step:
-    """The changes of one question."""
+    """One question's changes, which can be shown as a diff or undone."""
 
-    def __init__(self, entry: Entry, changes: Changes) -> None:
-        self.changes, self.objects, self._entry = changes, entry.store.objects, entry
-        self._folder = changes.folder
-        # It remembers its answers, so each pass that changes files is followed by a new one.
-        self._symlinks = AncestorTest(os.path.islink)
+    def __init__(self, entry: QuestionEntry, changes: Changes) -> None:
+        self.changes = changes
+        self.objects = entry.store.objects
+        self._entry = entry
+        self._directory = changes.folder
+        # This predicate caches its results, so it must be recreated after a pass that changes files.
+        self._symlinks = AncestorPredicate(os.path.islink)
 
     @property
-    def is_due(self) -> bool:
-        """Whether an undo would act on it. What an earlier one had to leave counts if it is now possible."""
+    def is_undoable(self) -> bool:
+        """Whether the changes are not yet undone, or a previously skipped path can now be reverted."""
         if self.changes.left is None:
             return not self.changes.is_empty
-        unchanged = [path for path in self.changes.left if self._now(path) == self.changes.after[path]]
-        return len(self._obstacles(unchanged)) < len(unchanged)
+        unchanged = [
+            path for path in self.changes.left if self._read_current_version(path) == self.changes.after[path]
+        ]
+        return len(self._find_skip_reasons(unchanged)) < len(unchanged)
 
     @property
     def paths(self) -> list[str]:
@@ -63,79 +71,93 @@ class Step:
 
     @property
     def lost(self) -> list[str]:
-        """What was deleted or modified and has no copy. A directory stands for all that was in it."""
+        """The deleted or modified paths with no saved copy. A lost directory's contents are not listed."""
         lost = self.changes.lost
-        in_lost_directory = AncestorTest(lost.__contains__)
-        paths = [path for path in sorted(lost) if not in_lost_directory.holds_above(path)]
-        return [f"{path}/" if lost[path] == DIRECTORY else path for path in paths]
+        in_lost_directory = AncestorPredicate(lost.__contains__)
+        paths = [path for path in sorted(lost) if not in_lost_directory.matches_above(path)]
+        return [f"{path}/" if lost[path] == DIRECTORY_FINGERPRINT else path for path in paths]
 
     def moved_heads(self) -> list[MovedHead]:
-        """Of the folder's repository, and of each nested one in which the question changed something."""
-        moved, paths = [], self.paths
-        for root, was in self.changes.heads.items():
-            nested = relative_to(self._folder, root)
+        """Return the moved HEADs of the project's repository and of the nested repositories with changes."""
+        moved = []
+        paths = self.paths
+        for root, old_head in self.changes.heads.items():
+            nested = relative_to(self._directory, root)
             if nested and not any(path.startswith(f"{nested}/") for path in paths):
                 continue
-            now = read_head(Path(root))
-            if now is not None and commit_of(now) != commit_of(was):
-                moved.append(MovedHead(root, was, now))
+            new_head = read_head(Path(root))
+            if new_head is not None and get_commit(new_head) != get_commit(old_head):
+                moved.append(MovedHead(root, old_head, new_head))
         return moved
 
     def patch(self, binary: bool) -> tuple[bytes, list[str]]:
-        """The patch, and the paths that it lacks because a saved copy is damaged."""
-        before, after = self.changes.before, self.changes.after
-        intact, damaged = [], []
+        """Return the patch, and the paths that are omitted from it because a saved copy is damaged."""
+        before = self.changes.before
+        after = self.changes.after
+        intact = []
+        damaged = []
         for path in self.paths:
             if self._is_stored(before[path]) and self._is_stored(after[path]):
                 intact.append(path)
             else:
                 damaged.append(path)
-        old, new = ({path: versions[path] for path in intact} for versions in (before, after))
-        return make_patch(self.objects, old, new, binary), damaged
+        old = {path: before[path] for path in intact}
+        new = {path: after[path] for path in intact}
+        return build_diff(self.objects, old, new, binary), damaged
 
     def other_changes(self) -> Iterator[str]:
-        """What a patch has no way to say."""
-        parents = set(map(parent_of, self.paths))
+        """Yield a line for each change that a patch cannot express: permissions and empty directories."""
+        parents = set(map(get_parent, self.paths))
         for path in self.paths:
-            before, after = self.changes.before[path], self.changes.after[path]
-            old, new = (stat.S_IMODE(mode_of(version)) for version in (before, after))
-            if before and after and old != new:
-                yield f"{path}: mode {old:o} became {new:o}"
-            elif is_folder(before) != is_folder(after) and path not in parents:
-                yield f"{path}/: empty folder {'made' if is_folder(after) else 'removed'}"
+            before = self.changes.before[path]
+            after = self.changes.after[path]
+            old_mode = stat.S_IMODE(get_mode(before))
+            new_mode = stat.S_IMODE(get_mode(after))
+            if before and after and old_mode != new_mode:
+                yield f"{path}: mode {old_mode:o} became {new_mode:o}"
+            elif is_directory(before) != is_directory(after) and path not in parents:
+                action = "created" if is_directory(after) else "removed"
+                yield f"{path}/: empty directory {action}"
 
     def undo(self) -> Undone:
-        """A path that is as it was needs nothing, so an interrupted undo can be run again."""
-        before, after = self.changes.before, self.changes.after
-        due = [path for path in self.paths if self._now(path) != before[path]]
-        left = self._obstacles(due)
+        """Revert the changes. This is idempotent, so an interrupted undo can be run again."""
+        before = self.changes.before
+        after = self.changes.after
+        pending = [path for path in self.paths if self._read_current_version(path) != before[path]]
+        skipped = self._find_skip_reasons(pending)
         if self.changes.left is None:
-            self._store_again([path for path in due if path not in left])
-            write_atomically(self._entry.undone, self.patch(binary=True)[0])
-        for path in reversed(due):  # a folder's files before the folder
-            if path not in left and _kind(after[path]) not in (0, _kind(before[path])):
-                with _noting_failure(path, left):
+            self._store_missing_blobs([path for path in pending if path not in skipped])
+            patch, _ = self.patch(binary=True)
+            write_atomically(self._entry.undo_patch, patch)
+        # First remove the paths that are new or changed type, each directory's contents before the directory.
+        for path in reversed(pending):
+            if path not in skipped and _get_file_type(after[path]) not in (0, _get_file_type(before[path])):
+                with _skip_on_error(path, skipped):
                     self._remove(path)
-        self._symlinks = AncestorTest(os.path.islink)
-        for path in due:
-            if path not in left and (version := before[path]):
-                with _noting_failure(path, left):
+        self._symlinks = AncestorPredicate(os.path.islink)
+        for path in pending:
+            version = before[path]
+            if version and path not in skipped:
+                with _skip_on_error(path, skipped):
                     self._restore(path, version)
-        self.changes.left, self.changes.is_told = sorted(left), False
+        self.changes.left = sorted(skipped)
+        self.changes.is_told = False
         self._entry.save(self.changes)
-        files = [path for path in due if path not in left and blob_of(before[path]) + blob_of(after[path])]
-        return Undone(
-            [p for p in files if before[p]], [p for p in files if not before[p]], left, self._entry.undone
-        )
+        reverted = [path for path in pending if path not in skipped]
+        files = [path for path in reverted if blob_of(before[path]) or blob_of(after[path])]
+        restored = [path for path in files if before[path]]
+        removed = [path for path in files if not before[path]]
+        return Undone(restored, removed, skipped, self._entry.undo_patch)
 
-    def _whole(self, path: str) -> str:
-        return os.path.join(self._folder, path)
+    def _make_absolute(self, path: str) -> str:
+        return os.path.join(self._directory, path)
 
-    def _now(self, path: str) -> str | None:
-        if self._is_behind_link(path):
+    def _read_current_version(self, path: str) -> str | None:
+        """Return the path's current version, or None if it is missing or one of its parents is a symlink."""
+        if self._is_below_symlink(path):
             return None
         try:
-            return read_version(self._whole(path))[0]
+            return read_version(self._make_absolute(path))[0]
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError:
@@ -144,107 +166,121 @@ class Step:
     def _is_stored(self, version: str | None) -> bool:
         return not blob_of(version) or self.objects.has(blob_of(version))
 
-    def _store_again(self, paths: Sequence[str]) -> None:
-        """Where the store has lost what the question wrote, the patch gets it from the file itself."""
-        with self.objects.adding() as add:
+    def _store_missing_blobs(self, paths: Sequence[str]) -> None:
+        """If the store has lost content that the question wrote, copy it from the file for the patch."""
+        with self.objects.open_writer() as add:
             for path in paths:
-                if not self._is_stored(self.changes.after[path]) and blob_of(self._now(path)):
-                    version, content = read_version(self._whole(path))
+                if not self._is_stored(self.changes.after[path]) and blob_of(
+                    self._read_current_version(path)
+                ):
+                    version, content = read_version(self._make_absolute(path))
                     add(blob_of(version), content)
 
-    def _obstacles(self, paths: Sequence[str]) -> dict[str, str]:
-        """The paths that must be left alone, each with the reason."""
-        replaced_directories = AncestorTest(self._is_replaced_directory)
-        linked_elsewhere = self._still_linked_elsewhere()
-        obstacles = {}
+    def _find_skip_reasons(self, paths: Sequence[str]) -> dict[str, str]:
+        """Map each path that undo must skip to the reason."""
+        replaced_directories = AncestorPredicate(self._is_replaced_directory)
+        redundant_hard_links = self._find_redundant_hard_links()
+        reasons = {}
         for path in paths:
-            if replaced_directories.holds_above(path) or self._has_changed_since(path):
-                obstacles[path] = CHANGED_SINCE
-            elif path in self.changes.doubts and path not in linked_elsewhere:
-                obstacles[path] = self.changes.doubts[path]
+            if replaced_directories.matches_above(path) or self._has_changed_since(path):
+                reasons[path] = CHANGED_SINCE
+            elif path in self.changes.doubts and path not in redundant_hard_links:
+                reasons[path] = self.changes.doubts[path]
             elif not self._is_stored(self.changes.before[path]):
-                obstacles[path] = str(DamagedObjectError())
-        return obstacles
+                reasons[path] = str(DamagedObjectError())
+        return reasons
 
     def _is_replaced_directory(self, path: str) -> bool:
-        """Whether someone else has put a file or a symlink where a directory is needed."""
-        now = self._now(path)
-        if now is None or is_folder(now):
+        """Return whether someone else has put a file or a symlink where a directory is needed."""
+        current = self._read_current_version(path)
+        if current is None or is_directory(current):
             return False
-        return now != self.changes.after.get(path)
+        return current != self.changes.after.get(path)
 
     def _has_changed_since(self, path: str) -> bool:
-        before, after, now = self.changes.before[path], self.changes.after[path], self._now(path)
-        is_half_done = now is None and _kind(before) != _kind(after)
-        is_mode_due = is_folder(now) and is_folder(before) and not is_folder(after)
-        return now != after and not (is_half_done or is_mode_due)
+        """Return whether the path changed after the question, other than through an interrupted undo."""
+        before = self.changes.before[path]
+        after = self.changes.after[path]
+        current = self._read_current_version(path)
+        is_partly_undone = current is None and _get_file_type(before) != _get_file_type(after)
+        needs_only_mode = is_directory(current) and is_directory(before) and not is_directory(after)
+        return current != after and not (is_partly_undone or needs_only_mode)
 
-    def _still_linked_elsewhere(self) -> set[str]:
-        """The hard links that the question made to files which would keep a name without them."""
+    def _find_redundant_hard_links(self) -> set[str]:
+        """Return the hard links that the question created and whose files also have a link elsewhere."""
         statuses = {}
         for path, reason in self.changes.doubts.items():
             if reason == LINKED_IN:
                 with suppress(OSError):
-                    statuses[path] = os.lstat(self._whole(path))
-        names_here = Counter(status.st_ino for status in statuses.values())
-        return {path for path, status in statuses.items() if status.st_nlink > names_here[status.st_ino]}
+                    statuses[path] = os.lstat(self._make_absolute(path))
+        link_counts = Counter(status.st_ino for status in statuses.values())
+        return {path for path, status in statuses.items() if status.st_nlink > link_counts[status.st_ino]}
 
-    def _is_behind_link(self, path: str) -> bool:
-        return self._symlinks.holds_above(self._whole(path))
+    def _is_below_symlink(self, path: str) -> bool:
+        return self._symlinks.matches_above(self._make_absolute(path))
 
-    def _place(self, path: str) -> str:
-        if self._is_behind_link(path):
+    def _get_write_path(self, path: str) -> str:
+        """Return the absolute path to write to. Raises OSError if a write would go through a symlink."""
+        if self._is_below_symlink(path):
             raise OSError("a directory above it has become a symlink")
-        return self._whole(path)
+        return self._make_absolute(path)
 
     def _remove(self, path: str) -> None:
-        place = self._place(path)
-        if is_folder(self.changes.after[path]):
-            _remove_if_empty(place)
-        elif (now := self._now(path)) == self.changes.after[path]:
-            os.unlink(place)
-        elif now is not None and not is_folder(now):
+        absolute = self._get_write_path(path)
+        if is_directory(self.changes.after[path]):
+            _remove_if_empty(absolute)
+            return
+        current = self._read_current_version(path)
+        if current == self.changes.after[path]:
+            os.unlink(absolute)
+        elif current is not None and not is_directory(current):
             raise OSError(CHANGED_SINCE)
 
-    def _is_still_linked(self, path: str) -> bool:
-        """Whether it is the very file that had another name before, which must get the old content too."""
-        status = os.lstat(self._whole(path))
+    def _is_original_hard_link(self, path: str) -> bool:
+        """Return whether the path is still the same hard-linked file as before the question.
+
+        Such a file is restored in place, so that its other hard links get the old content too.
+        """
+        status = os.lstat(self._make_absolute(path))
         return status.st_nlink > 1 and status.st_ino == self.changes.links.get(path)
 
     def _restore(self, path: str, version: str) -> None:
-        whole, mode = self._place(path), mode_of(version)
-        os.makedirs(os.path.dirname(whole), exist_ok=True)
+        absolute = self._get_write_path(path)
+        mode = get_mode(version)
+        os.makedirs(os.path.dirname(absolute), exist_ok=True)
         if stat.S_ISDIR(mode):
-            if os.path.islink(whole):
+            if os.path.islink(absolute):
                 raise OSError(CHANGED_SINCE)
-            os.makedirs(whole, exist_ok=True)
-            os.chmod(whole, stat.S_IMODE(mode))
+            os.makedirs(absolute, exist_ok=True)
+            os.chmod(absolute, stat.S_IMODE(mode))
             return
-        if (now := self._now(path)) == version:  # by way of another of its names
+        current = self._read_current_version(path)
+        if current == version:  # already restored through another hard link
             return
-        if now not in (None, self.changes.after[path]):
+        if current not in (None, self.changes.after[path]):
             raise OSError(CHANGED_SINCE)
-        place = Path(whole)
-        content, draft = self.objects.read(blob_of(version)), place.with_name(_DRAFT)
-        if stat.S_ISREG(mode) and os.path.lexists(place) and self._is_still_linked(path):
-            overwrite(place, content)
-            place.chmod(stat.S_IMODE(mode))
+        target = Path(absolute)
+        content = self.objects.read(blob_of(version))
+        temp_file = target.with_name(_TEMP_FILE_NAME)
+        if stat.S_ISREG(mode) and os.path.lexists(target) and self._is_original_hard_link(path):
+            overwrite(target, content)
+            target.chmod(stat.S_IMODE(mode))
             return
-        draft.unlink(missing_ok=True)
+        temp_file.unlink(missing_ok=True)
         try:
             if stat.S_ISLNK(mode):
-                draft.symlink_to(os.fsdecode(content))
+                temp_file.symlink_to(os.fsdecode(content))
             else:
-                draft.touch(0o600)
-                draft.write_bytes(content)
-                draft.chmod(stat.S_IMODE(mode))
-            draft.replace(place)
+                temp_file.touch(0o600)
+                temp_file.write_bytes(content)
+                temp_file.chmod(stat.S_IMODE(mode))
+            temp_file.replace(target)
         finally:
-            draft.unlink(missing_ok=True)
+            temp_file.unlink(missing_ok=True)
 
 
 def _remove_if_empty(directory: str) -> None:
-    """One that holds something which is not the agent's stays."""
+    """Remove a directory, unless it still contains files that the agent did not create."""
     try:
         os.rmdir(directory)
     except OSError as error:
@@ -252,38 +288,39 @@ def _remove_if_empty(directory: str) -> None:
             raise
 
 
-def _kind(version: str | None) -> int:
-    return stat.S_IFMT(mode_of(version))
+def _get_file_type(version: str | None) -> int:
+    return stat.S_IFMT(get_mode(version))
 
 
 @contextmanager
-def _noting_failure(path: str, left: dict[str, str]) -> Iterator[None]:
+def _skip_on_error(path: str, skipped: dict[str, str]) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        left[path] = str(error.strerror or error)
+        skipped[path] = str(error.strerror or error)
 
 
 @contextmanager
 def last_step(conversation: str) -> Iterator[Step | None]:
-    """The conversation's latest question whose changes still stand."""
+    """Lock and yield the conversation's latest question that has changes to undo, or yield None."""
     for entry in entries_of(conversation):
-        with entry.claimed():
-            if (step := Step(entry, entry.read_whole())).is_due:
+        with entry.lock():
+            step = Step(entry, entry.read_and_recover())
+            if step.is_undoable:
                 yield step
                 return
     yield None
 
 
 def untold_undos(conversation: str) -> list[str]:
-    """The paths that were put back behind the model's back. Each undo is given once.
+    """Return the reverted paths that the model has not been told about, and mark them as reported.
 
-    This is asked before a question, and so is the last chance to see what a killed call left.
+    This runs before each question, so it is also the last chance to record the changes of a killed call.
     """
     paths: set[str] = set()
     for entry in entries_of(conversation):
-        with suppress(UsageError), entry.claimed():  # `undo` reports a damaged one
-            changes = entry.read_whole()
+        with suppress(UsageError), entry.lock():  # `undo` reports a corrupt entry
+            changes = entry.read_and_recover()
             if changes.left is not None and not changes.is_told:
                 paths |= changes.after.keys() - changes.left
                 changes.is_told = True

@@ -1,4 +1,4 @@
-"""A version of a path, as text: its mode and git's name for its content, such as "100644 8ab6..."."""
+"""A version is a string with a path's mode and the git blob id of its content, such as "100644 8ab6..."."""
 
 import hashlib
 import os
@@ -8,7 +8,10 @@ MAX_FILE_BYTES = 20_000_000
 
 
 def read_version(path: str) -> tuple[str, bytes]:
-    """With its content: a link's is its target, and a folder has none. Raises OSError."""
+    """Return the version and the content of a path. Raises OSError.
+
+    A symlink's content is its target, and a directory's content is empty.
+    """
     status = os.lstat(path)
     if stat.S_ISDIR(status.st_mode):
         return f"{status.st_mode:o} ", b""
@@ -18,15 +21,15 @@ def read_version(path: str) -> tuple[str, bytes]:
         with open(path, "rb") as stream:
             content = stream.read()
     else:
-        raise OSError(f"{path} is too large, or no ordinary file")
-    return f"{status.st_mode:o} {blob_name(content)}", content
+        raise OSError(f"{path} is too large, or is not a regular file")
+    return f"{status.st_mode:o} {hash_blob(content)}", content
 
 
-def blob_name(content: bytes) -> str:
+def hash_blob(content: bytes) -> str:
     return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
 
 
-def mode_of(version: str | None) -> int:
+def get_mode(version: str | None) -> int:
     return int(version.partition(" ")[0], 8) if version else 0
 
 
@@ -34,5 +37,5 @@ def blob_of(version: str | None) -> str:
     return version.partition(" ")[2] if version else ""
 
 
-def is_folder(version: str | None) -> bool:
-    return stat.S_ISDIR(mode_of(version))
+def is_directory(version: str | None) -> bool:
+    return stat.S_ISDIR(get_mode(version))
