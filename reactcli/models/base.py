@@ -1,4 +1,4 @@
-"""What the loop asks of a model."""
+"""The interface between the agent loop and a model: a `Provider` turns a `Request` into a `Reply`."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
@@ -9,42 +9,51 @@ from reactcli.core.events import Delta, Notice
 from reactcli.core.messages import Json, Message, Reply, ToolSpec, estimate_tokens
 from reactcli.core.purse import Purse
 
-# Yields previews and notices, and returns the whole reply.
+# A generator that yields deltas and notices while the model writes, and returns the complete reply.
 ReplyStream = Generator[Delta | Notice, None, Reply]
 
 
 @dataclass(frozen=True)
 class Request:
+    """One request to a model, independent of any wire format."""
+
     system: str
     messages: Sequence[Message]
-    situation: str = field(default="", kw_only=True)  # the end of `system`, which differs by day and folder
-    tools: Sequence[ToolSpec] = ()  # the same for a whole conversation, or caches and signatures break
-    allowed: Sequence[str] | None = None  # which of them may be called now; None is all
+    # The last part of `system`, which changes with the date and the working directory.
+    situation: str = field(default="", kw_only=True)
+    # Must stay the same for a whole conversation, or prompt caches and thinking signatures become invalid.
+    tools: Sequence[ToolSpec] = ()
+    allowed: Sequence[str] | None = None  # the names of the tools that may be called now; None allows all
     must_call: bool = False
-    schema: Json | None = None  # of the answer
+    schema: Json | None = None  # the JSON Schema that the answer must match
     stop: Sequence[str] = ()
-    grammar: str | None = None  # Lark, for the embedded engine
-    preamble: str = ""  # text of a turn. The embedded engine saves its reading of the prompt up to there
-    max_tokens: int | None = None  # what is left of the token budget
+    grammar: str | None = None  # a Lark grammar that constrains the embedded model's output
+    # Text that occurs in one of the messages. The embedded model caches the prompt up to the end of it.
+    preamble: str = ""
+    max_tokens: int | None = None  # what remains of the token budget
     deadline: Deadline = Deadline()
-    purse: Purse | None = None  # that pays for it, under a limit on money
-    paid_output: int | None = None  # tokens of output for which money is set aside
+    purse: Purse | None = None  # the budget that pays for the request, if there is a cost limit
+    reserved_output_tokens: int | None = None  # how much output the cost budget has reserved money for
 
     @property
-    def offered(self) -> list[ToolSpec]:
+    def allowed_tools(self) -> list[ToolSpec]:
         return [tool for tool in self.tools if self.allowed is None or tool.name in self.allowed]
 
     @property
     def estimated_tokens(self) -> int:
         return len(self.system) // 4 + estimate_tokens(self.messages)
 
-    def output_limit(self, chosen: int | None, usual: int) -> int | None:
-        """The limit to send: the user's own, lowered when little of the budget is left."""
-        if self.paid_output:
-            return self.paid_output
-        if self.max_tokens is not None and self.max_tokens < (chosen or usual):
+    def choose_output_limit(self, configured: int | None, default: int) -> int | None:
+        """Return the output token limit to send, or None to send no limit.
+
+        This is the limit that the user configured, unless the cost budget or the token budget needs a lower
+        one. If no limit is configured, the token budget is sent only when it is below `default`.
+        """
+        if self.reserved_output_tokens:
+            return self.reserved_output_tokens
+        if self.max_tokens is not None and self.max_tokens < (configured or default):
             return self.max_tokens
-        return chosen
+        return configured
 
 
 class Provider(Protocol):

@@ -1,4 +1,4 @@
-"""The built-in providers, and what a model's name means."""
+"""The built-in vendors, and the parsing of model names such as `ollama:qwen3`."""
 
 import re
 from collections.abc import Mapping
@@ -12,31 +12,36 @@ DEFAULT_CLAUDE = "claude-sonnet-5-6"
 DEFAULT_OPENAI = "gpt-6-luna"
 
 Wire = Literal["anthropic", "openai-chat", "openai-responses"]
-OPENAI_WIRES = ("openai-chat", "openai-responses")  # as backends, these are `openai` held to one format
-VARIABLE = re.compile(r"\$\{(\w+)\}")  # in a header
+# In a model name, these prefixes select the `openai` vendor and force one wire format.
+OPENAI_WIRES = ("openai-chat", "openai-responses")
+VARIABLE = re.compile(r"\$\{(\w+)\}")  # a reference to an environment variable, written ${NAME}
 
 
 @dataclass(frozen=True)
 class Vendor:
-    """A provider: how to speak to it, where, and with which key."""
+    """A service that hosts models. The command line and the `[providers]` tables call it a provider."""
 
-    wire: Wire | None  # None goes by the address
-    url: str = ""  # empty where each account has its own
-    key_variable: str | None = None
-    url_variable: str | None = None
-    needs_key: bool = True  # at `url`, or anywhere if there is none
+    wire: Wire | None  # None chooses the wire format from the base URL
+    url: str = ""  # the default base URL; empty if each account has its own
+    key_variable: str | None = None  # the environment variable that holds the API key
+    url_variable: str | None = None  # the environment variable that overrides the base URL
+    needs_key: bool = True  # whether an API key is required at `url`, or at every URL if `url` is empty
     headers: Mapping[str, str] = field(default_factory=dict)
-    images: bool = True  # whether its models take them, unless `[models]` says otherwise
+    images: bool = True  # whether its models accept images, unless a `[models]` table overrides this
     pdfs: bool = False
-    cloud: str = ""  # the `anthropic` package's client for it
-    is_from_table: bool = False
+    cloud: str = ""  # for a cloud platform, the name of its client class in the `anthropic` package
+    is_from_table: bool = False  # whether a `[providers]` table added or changed this vendor
 
     @property
     def secret_variables(self) -> list[str]:
-        in_headers = (name for text in self.headers.values() for name in VARIABLE.findall(text))
-        return [*filter(None, [self.key_variable]), *filter(names_a_secret, in_headers)]
+        """The environment variables that hold the vendor's API key, or a secret used in its headers."""
+        names = [self.key_variable] if self.key_variable else []
+        for value in self.headers.values():
+            names += [name for name in VARIABLE.findall(value) if names_a_secret(name)]
+        return names
 
 
+# To add a built-in provider that speaks one of the wire formats, add an entry here.
 VENDORS = {
     "anthropic": Vendor(
         "anthropic", "https://api.anthropic.com", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", pdfs=True
@@ -79,31 +84,39 @@ VENDORS = {
         cloud="AnthropicFoundry",
     ),
 }
-_DEFAULT_MODELS = {"anthropic": DEFAULT_CLAUDE} | dict.fromkeys(("openai", *OPENAI_WIRES), DEFAULT_OPENAI)
+_DEFAULT_MODELS = {
+    "anthropic": DEFAULT_CLAUDE,
+    "openai": DEFAULT_OPENAI,
+    "openai-chat": DEFAULT_OPENAI,
+    "openai-responses": DEFAULT_OPENAI,
+}
 
 
 @dataclass(frozen=True)
 class ModelName:
-    """What `-m` says, parsed. The spec knows whether there is such a provider."""
+    """The parsed value of `-m`, written BACKEND:NAME. `AgentSpec` checks that the vendor exists.
 
-    backend: str
+    Saved eval runs hold a digest of this class's repr, so its name and its fields must not be renamed.
+    """
+
+    backend: str  # the name of a vendor, one of OPENAI_WIRES, or `local`
     name: str
 
     @classmethod
-    def parse(cls, spec: str) -> "ModelName":
-        spec = spec.strip()
-        if " --" in spec:
-            raise UsageError(f"{spec!r} is more than a model's name. Give its flags apart from it.")
-        if spec.startswith("claude-"):
-            return cls("anthropic", spec)
-        if spec.startswith("gpt-"):
-            return cls("openai", spec)
-        backend, _, name = spec.partition(":")
+    def parse(cls, text: str) -> "ModelName":
+        text = text.strip()
+        if " --" in text:
+            raise UsageError(f"{text!r} is more than a model's name. Give its flags apart from it.")
+        if text.startswith("claude-"):
+            return cls("anthropic", text)
+        if text.startswith("gpt-"):
+            return cls("openai", text)
+        backend, _, name = text.partition(":")
         return cls(backend, name or _DEFAULT_MODELS.get(backend, ""))
 
     @property
     def vendor(self) -> str:
-        """The provider whose key and address apply, or `local`."""
+        """The name of the vendor whose API key and base URL apply, or `local` for the embedded model."""
         if self.backend in OPENAI_WIRES:
             return "openai"
         return self.backend

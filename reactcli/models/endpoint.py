@@ -1,4 +1,4 @@
-"""One model at one address, and the SDK client that reaches it."""
+"""The URL, credentials and options for one model, and the SDK client that is built from them."""
 
 import os
 from collections.abc import Mapping
@@ -10,49 +10,59 @@ from reactcli.core.messages import Json
 from reactcli.guard.secrets import Mask
 
 
+def no_mask(text: str) -> str:
+    """A `Mask` that hides nothing."""
+    return text
+
+
 @dataclass(frozen=True)
 class Endpoint:
     model: str
     base_url: str
-    key: str | None = field(default=None, repr=False)
+    api_key: str | None = field(default=None, repr=False)
     options: Json = field(default_factory=dict)
-    mask: Mask = str  # for what the server says, which may quote a key
+    mask: Mask = no_mask  # applied to the server's error messages, which may quote an API key
     vendor: str = "openai"
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    cloud: str = ""  # the client class, where it is not the package's usual one
-    cloud_arguments: Json = field(default_factory=dict, repr=False)  # with the credentials
+    cloud: str = ""  # for a cloud platform, the SDK client class to use in place of the default
+    cloud_arguments: Json = field(default_factory=dict, repr=False)  # for that class; includes credentials
 
     @property
     def host(self) -> str:
         return urlsplit(self.base_url).netloc.rpartition("@")[2]
 
     @property
-    def may_redirect(self) -> bool:
-        """A redirect to another host loses the Authorization header, and keeps every other."""
+    def follows_redirects(self) -> bool:
+        """Whether redirects are safe. One to another host drops Authorization but keeps all other headers."""
         return not (self.headers or self.cloud)
 
-    def client(self, sdk: Any, usual_class: str, http: Any) -> Any:
-        address, _, query = self.base_url.partition("?")  # the SDKs would put the path after a query
-        # With no key, the SDK would send one that it finds in the environment.
-        arguments = self.cloud_arguments if self.cloud else {"api_key": self.key or "none"}
-        return getattr(sdk, self.cloud or usual_class)(
-            base_url=address,
+    def build_client(self, sdk: Any, default_class: str, http_client: Any) -> Any:
+        # The query is passed separately, because the SDKs would append the request's path after it.
+        url, _, query = self.base_url.partition("?")
+        # Without a placeholder API key, the SDK would send one that it finds in the environment.
+        arguments = self.cloud_arguments if self.cloud else {"api_key": self.api_key or "none"}
+        client_class = getattr(sdk, self.cloud or default_class)
+        return client_class(
+            base_url=url,
             default_query=dict(parse_qsl(query)),
-            default_headers=self._against_ambient(sdk) | dict(self.headers),
+            default_headers=self._override_environment_headers(sdk) | dict(self.headers),
             max_retries=0,
-            http_client=http,
+            http_client=http_client,
             **arguments,
         )
 
-    def _against_ambient(self, sdk: Any) -> Json:
-        """An SDK adds headers from the environment. They are meant for its own maker alone."""
+    def _override_environment_headers(self, sdk: Any) -> Json:
+        """Return headers that cancel the ones that the SDK adds from environment variables.
+
+        Those headers are meant for the SDK's own vendor, and must not reach any other.
+        """
         if self.vendor == sdk.__name__:
             return {}
         headers = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project"], sdk.omit)
         for line in os.environ.get(f"{sdk.__name__.upper()}_CUSTOM_HEADERS", "").split("\n"):
             name = line.partition(":")[0].strip()
             if name.lower() == "authorization" and not self.cloud:
-                headers[name] = f"Bearer {self.key or 'none'}"
+                headers[name] = f"Bearer {self.api_key or 'none'}"
             elif name:
                 headers[name] = sdk.omit
         return headers

@@ -1,7 +1,7 @@
-"""SDK clients whose requests can be ended from another thread.
+"""A pool of SDK clients whose requests can be cancelled from another thread.
 
-A read timeout starts afresh with each byte, so only closing the socket stops a server that drips its reply.
-A shared client does not say which socket serves which request, so each request has a client to itself.
+A read timeout restarts with each byte, so only closing the socket stops a server that trickles its response.
+A shared client does not reveal which socket serves which request, so each request gets its own client.
 """
 
 import socket
@@ -15,54 +15,56 @@ from reactcli.core.deadline import Deadline
 from reactcli.core.network import make_client, ssl_context
 from reactcli.models.endpoint import Endpoint
 
-_importing = threading.Lock()
+_import_lock = threading.Lock()
 
 
-class Line:
-    """One client, with its one connection."""
+class CancellableClient:
+    """An SDK client with a single connection, whose socket `cancel` shuts down."""
 
-    def __init__(self, sdk: Any, client_class: str, certificates: Any, endpoint: Endpoint) -> None:
+    def __init__(self, sdk: Any, client_class: str, tls_context: Any, endpoint: Endpoint) -> None:
         import httpx2
 
-        # Anthropic's own client reads the proxy variables in a way of its own, and fails on some.
-        http = make_client(
+        # Anthropic's default HTTP client parses the proxy variables itself, and fails on some values.
+        http_client = make_client(
             httpx2.Client,
-            verify=certificates,
-            follow_redirects=endpoint.may_redirect,
-            event_hooks={"request": [self._watch]},
+            verify=tls_context,
+            follow_redirects=endpoint.follows_redirects,
+            event_hooks={"request": [self._trace_request]},
         )
-        self.client = endpoint.client(sdk, client_class, http)
-        self.is_cut = False
+        self.sdk_client = endpoint.build_client(sdk, client_class, http_client)
+        self.is_cancelled = False
         self._socket: socket.socket | None = None
 
-    def cut(self) -> None:
-        self.is_cut = True
+    def cancel(self) -> None:
+        self.is_cancelled = True
         if self._socket:
             with suppress(OSError):
                 self._socket.shutdown(socket.SHUT_RDWR)
 
-    def _watch(self, request: Any) -> None:
-        request.extensions["trace"] = self._note_socket
+    def _trace_request(self, request: Any) -> None:
+        request.extensions["trace"] = self._capture_socket
 
-    def _note_socket(self, step: str, facts: dict[str, Any]) -> None:
-        if step.endswith(("connect_tcp.complete", "start_tls.complete")):
-            self._socket = facts["return_value"].get_extra_info("socket")
-            if self.is_cut:
-                self.cut()
+    def _capture_socket(self, event_name: str, info: dict[str, Any]) -> None:
+        if event_name.endswith(("connect_tcp.complete", "start_tls.complete")):
+            self._socket = info["return_value"].get_extra_info("socket")
+            if self.is_cancelled:
+                self.cancel()
 
 
-class Lines:
-    """The lines to one server. Idle ones are used again, which keeps their connections alive."""
+class ClientPool:
+    """The clients for one endpoint. Idle clients are reused, which keeps their connections alive."""
 
     def __init__(self, package: str, client_class: str, endpoint: Endpoint) -> None:
-        self._package, self._client_class, self._endpoint = package, client_class, endpoint
+        self._package = package
+        self._client_class = client_class
+        self._endpoint = endpoint
         self._sdk: Any = None
-        self._certificates: Any = None
-        self._idle: list[Line] = []
+        self._tls_context: Any = None
+        self._idle: list[CancellableClient] = []
 
     def load(self) -> Any:
-        """Import the SDK and give it. That takes most of a short run, so it is done late and once."""
-        with _importing:
+        """Return the SDK module. It is imported on first use, since that takes most of a short run's time."""
+        with _import_lock:
             if self._sdk is None:
                 self._import_sdk()
         return self._sdk
@@ -70,36 +72,38 @@ class Lines:
     def _import_sdk(self) -> None:
         from concurrent.futures import ThreadPoolExecutor
 
-        import httpcore2  # noqa: F401  (here, so that the two threads do not import at once)
+        # These are imported first, so that the two threads below do not both import them at the same time.
+        import httpcore2  # noqa: F401
         import httpx2  # noqa: F401
 
-        with ThreadPoolExecutor(1) as pool:  # OpenSSL reads the certificates on another core meanwhile
-            certificates = pool.submit(ssl_context)
+        with ThreadPoolExecutor(1) as executor:  # OpenSSL loads the certificates on another core meanwhile
+            tls_context = executor.submit(ssl_context)
             sdk = import_module(self._package)
-        self._certificates = certificates.result()
+        self._tls_context = tls_context.result()
         self._sdk = sdk
-        self._idle.append(self._new_line())
+        self._idle.append(self._create_client())
 
-    def _new_line(self) -> Line:
-        return Line(self._sdk, self._client_class, self._certificates, self._endpoint)
+    def _create_client(self) -> CancellableClient:
+        return CancellableClient(self._sdk, self._client_class, self._tls_context, self._endpoint)
 
     @contextmanager
-    def client_until(self, deadline: Deadline) -> Iterator[Any]:
-        """A client for one request, which is hung up when the deadline ends."""
+    def acquire(self, deadline: Deadline) -> Iterator[Any]:
+        """Yield an SDK client for one request, and disconnect it if the deadline expires or is cancelled."""
         try:
-            line = self._idle.pop()
+            client = self._idle.pop()
         except IndexError:
-            line = self._new_line()
+            client = self._create_client()
         try:
-            with deadline.on_end(line.cut):
-                yield line.client
+            with deadline.on_end(client.cancel):
+                yield client.sdk_client
         finally:
-            if line.is_cut:
-                line.client.close()
+            if client.is_cancelled:
+                client.sdk_client.close()
             else:
-                self._idle.append(line)
+                self._idle.append(client)
 
     def close(self) -> None:
-        idle, self._idle = self._idle, []
-        for line in idle:
-            line.client.close()
+        idle = self._idle
+        self._idle = []
+        for client in idle:
+            client.sdk_client.close()

@@ -1,4 +1,4 @@
-"""Keeps requests within a limit on money. The most that each could cost is set aside before it is sent."""
+"""Enforces a cost limit by reserving the maximum cost of each request before it is sent."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -11,96 +11,123 @@ from reactcli.core.purse import Purse, Quote
 from reactcli.models.base import ReplyStream, Request
 from reactcli.models.wire import WireProvider
 
-SHORTEST_REPLY = 256  # tokens. With room for less, a request is not worth its input
-ADDED_TO_REQUEST, ADDED_TO_MESSAGE = 1000, 32  # tokens of the provider's own, such as its words about tools
+# If the budget cannot pay for this much output, a request is not worth the cost of its input.
+MIN_OUTPUT_TOKENS = 256
+# Allowances for the tokens that a provider adds itself, such as its instructions for tool use.
+REQUEST_OVERHEAD_TOKENS = 1000
+MESSAGE_OVERHEAD_TOKENS = 32
 
 
 class Metered:
-    def __init__(self, wire: WireProvider, pricing: Pricing) -> None:
-        self._wire, self._pricing = wire, pricing
-        self._excess: float | None = None  # the server's highest count, as a multiple of our bound
+    """Wraps a provider, and charges each request to the request's cost budget, if it has one."""
+
+    def __init__(self, provider: WireProvider, pricing: Pricing) -> None:
+        self._provider = provider
+        self._pricing = pricing
+        # The highest ratio so far of the server's input token count to our upper bound for that count.
+        self._max_input_ratio: float | None = None
 
     def reply(self, request: Request) -> ReplyStream:
         if request.purse is None:
-            return self._wire.reply(request)
-        return self._paid_reply(request, request.purse)
+            return self._provider.reply(request)
+        return self._reply_within_budget(request, request.purse)
 
-    def _paid_reply(self, request: Request, purse: Purse) -> ReplyStream:
-        bound, room = _most_input(request, request.messages), self._wire.output_room(request)
-        earlier_excess = _last_excess(request)
+    def _reply_within_budget(self, request: Request, budget: Purse) -> ReplyStream:
+        max_input = _estimate_max_input_tokens(request, request.messages)
+        max_output = self._provider.get_max_output_tokens(request)
+        last_input_ratio = _compute_last_input_ratio(request)
 
-        def most_cost(output: int) -> float:
-            """As if nothing were read from the cache, and all were written to it."""
-            tokens, excess = bound, max(self._excess or 0, earlier_excess)
-            if excess > 1:  # the server counts what we cannot see, and that may grow too
-                tokens = int(bound * excess * 2)
-            ways = [Usage(tokens, output), Usage(tokens, output, cache_write_tokens=tokens)]
-            return max(self._pricing.charge(usage).usd or 0.0 for usage in ways)
+        def compute_max_cost(output_tokens: int) -> float:
+            """Return the worst-case cost: no input is read from the cache, and all may be written to it."""
+            input_tokens = max_input
+            ratio = max(self._max_input_ratio or 0, last_input_ratio)
+            if ratio > 1:  # the server counts input that we cannot see, and that input may grow too
+                input_tokens = int(max_input * ratio * 2)
+            uncached = Usage(input_tokens, output_tokens)
+            cached = Usage(input_tokens, output_tokens, cache_write_tokens=input_tokens)
+            return max(self._pricing.charge(usage).usd or 0.0 for usage in (uncached, cached))
 
-        def quote() -> Quote:
-            return Quote(most_cost(room), most_cost(min(room, SHORTEST_REPLY)), self._excess is None)
+        def estimate_cost() -> Quote:
+            full_reply_cost = compute_max_cost(max_output)
+            short_reply_cost = compute_max_cost(min(max_output, MIN_OUTPUT_TOKENS))
+            return Quote(full_reply_cost, short_reply_cost, self._max_input_ratio is None)
 
-        with purse.holding(quote, request.deadline) as held:
-            paid_for, used = _output_within(held, most_cost, room), Usage()
+        with budget.holding(estimate_cost, request.deadline) as reserved_usd:
+            output_limit = _count_affordable_tokens(reserved_usd, compute_max_cost, max_output)
+            used = Usage()
             try:
-                with closing(self._wire.reply(replace(request, paid_output=paid_for))) as stream:
+                limited_request = replace(request, reserved_output_tokens=output_limit)
+                with closing(self._provider.reply(limited_request)) as stream:
                     while True:
                         event = next(stream)
-                        if isinstance(event, Delta):  # a stream that breaks is billed, and gives no count
-                            used = Usage(bound, min(used.output_tokens + _size(event.text), paid_for))
+                        if isinstance(event, Delta):  # a broken stream is billed, but reports no usage
+                            output_tokens = used.output_tokens + _count_bytes(event.text)
+                            used = Usage(max_input, min(output_tokens, output_limit))
                         yield event
             except StopIteration as end:
                 reply: Reply = end.value
                 used = reply.usage
             finally:
-                purse.spend(self._pricing.charge(used).usd or 0.0)
+                budget.spend(self._pricing.charge(used).usd or 0.0)
                 if used.total:
-                    self._excess = max(self._excess or 0, used.input_tokens / bound)
-        if reply.stop == "length" and paid_for < room:
-            purse.give_up(f"a reply was cut off at the {paid_for:,} tokens that were left")
+                    self._max_input_ratio = max(self._max_input_ratio or 0, used.input_tokens / max_input)
+        if reply.stop == "length" and output_limit < max_output:
+            budget.give_up(f"a reply was cut off at the {output_limit:,} tokens that were left")
         return reply
 
 
-def _output_within(usd: float, most_cost: Callable[[int], float], room: int) -> int:
-    whole, without_output = most_cost(room), most_cost(0)
-    if usd >= whole or whole == without_output:
-        return room
-    return max(int(room * (usd - without_output) / (whole - without_output)), 1)
+def _count_affordable_tokens(usd: float, compute_max_cost: Callable[[int], float], max_tokens: int) -> int:
+    """Return how many output tokens `usd` pays for after the input, between 1 and `max_tokens`."""
+    full_cost = compute_max_cost(max_tokens)
+    input_cost = compute_max_cost(0)
+    if usd >= full_cost or full_cost == input_cost:
+        return max_tokens
+    return max(int(max_tokens * (usd - input_cost) / (full_cost - input_cost)), 1)
 
 
-def _most_input(request: Request, messages: Sequence[Message]) -> int:
-    """In tokens, of which none is shorter than a byte. The server's last count stands for what it covers."""
-    tokens = ADDED_TO_REQUEST + _size(request.system + to_json([*map(vars, request.tools), request.schema]))
-    if counted := _last_counted(messages):
-        position, usage = counted
-        tokens, messages = tokens + usage.total, messages[position + 1 :]
-    return tokens + sum(ADDED_TO_MESSAGE + _most_tokens(message) for message in messages)
+def _estimate_max_input_tokens(request: Request, messages: Sequence[Message]) -> int:
+    """Return an upper bound on the input tokens, given that no token is shorter than one byte.
+
+    For the messages that the server has already counted, its last reported usage is used instead.
+    """
+    tools_and_schema = to_json([*map(vars, request.tools), request.schema])
+    tokens = REQUEST_OVERHEAD_TOKENS + _count_bytes(request.system + tools_and_schema)
+    if last_usage := _find_last_usage(messages):
+        position, usage = last_usage
+        tokens += usage.total
+        messages = messages[position + 1 :]
+    return tokens + sum(MESSAGE_OVERHEAD_TOKENS + _estimate_max_tokens(message) for message in messages)
 
 
-def _last_excess(request: Request) -> float:
-    """The conversation's last count, as a multiple of our bound for it."""
-    if not (counted := _last_counted(request.messages)):
+def _compute_last_input_ratio(request: Request) -> float:
+    """Return the conversation's last reported input count divided by our bound for it, or 0 without one."""
+    last_usage = _find_last_usage(request.messages)
+    if not last_usage:
         return 0
-    position, usage = counted
-    return usage.input_tokens / _most_input(request, request.messages[:position])
+    position, usage = last_usage
+    return usage.input_tokens / _estimate_max_input_tokens(request, request.messages[:position])
 
 
-def _last_counted(messages: Sequence[Message]) -> tuple[int, Usage] | None:
-    """The latest reply that has a count. After a summary, a count may cover what is gone."""
-    if any(isinstance(first, User) and first.kind == "summary" for first in messages[:1]):
+def _find_last_usage(messages: Sequence[Message]) -> tuple[int, Usage] | None:
+    """Return the position and usage of the latest reply that has a token count, or None.
+
+    After compaction the result is always None, because a count may include messages that were removed.
+    """
+    if messages and isinstance(messages[0], User) and messages[0].kind == "summary":
         return None
     for position in reversed(range(len(messages))):
-        if isinstance(reply := messages[position], Reply) and reply.usage.total:
-            return position, reply.usage
+        message = messages[position]
+        if isinstance(message, Reply) and message.usage.total:
+            return position, message.usage
     return None
 
 
-def _most_tokens(message: Message) -> int:
+def _estimate_max_tokens(message: Message) -> int:
     if isinstance(message, Reply):
-        return _size(to_json([message.text, [vars(call) for call in message.calls], message.native]))
-    # The guess for a file is taken four times, as the usual guess for a text is.
-    return _size(message.text) + 4 * sum(file.tokens for file in message.attachments)
+        return _count_bytes(to_json([message.text, [vars(call) for call in message.calls], message.native]))
+    # One token per byte is four times the usual estimate for text, so files get the same safety margin.
+    return _count_bytes(message.text) + 4 * sum(file.tokens for file in message.attachments)
 
 
-def _size(text: str) -> int:
+def _count_bytes(text: str) -> int:
     return len(text.encode(errors="replace"))

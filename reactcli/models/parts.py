@@ -1,4 +1,4 @@
-"""The parts of a request or a reply that all three wire formats write and read in the same way."""
+"""Encoding and decoding helpers that the wire formats share."""
 
 import json
 import re
@@ -8,73 +8,73 @@ from typing import Any
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.decoding import encodable
-from reactcli.core.errors import PassingError
 from reactcli.core.files import digest
-from reactcli.core.messages import (
-    CUT_OFF,
-    Call,
-    Json,
-    Message,
-    Observation,
-    Reply,
-    Usage,
-    parse_json,
-)
+from reactcli.core.messages import CUT_OFF, Call, Json, Message, Observation, Reply, Usage, parse_json
+
+INCOMPLETE_STREAM = "The reply's stream ended before the reply did."
 
 
-def incomplete() -> PassingError:
-    return PassingError("The reply's stream ended before the reply did.")
+def parse_call(call_id: str | None, name: str | None, arguments: Any, is_truncated: bool) -> Call:
+    """Return a call whose arguments are a valid JSON object, whatever the model sent.
 
-
-def make_call(call_id: str | None, name: str | None, arguments: Any, cut_off: bool) -> Call:
-    """A call whose arguments are always a valid JSON object, whatever the model sent."""
-    call = Call(encodable(name or "")) if not call_id else Call(encodable(name or ""), id=str(call_id))
+    If the arguments cannot be parsed, the call has no arguments and its `problem` explains why.
+    """
+    tool = encodable(name or "")
+    call = Call(tool, id=str(call_id)) if call_id else Call(tool)
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
     try:
-        parsed = parse_json(text if cut_off else text.strip() or "{}")
-        if isinstance(parsed, str):  # encoded twice
+        # Blank text means that there are no arguments, unless the reply ended before they began.
+        parsed = parse_json(text if is_truncated else (text.strip() or "{}"))
+        if isinstance(parsed, str):  # the arguments were JSON-encoded twice
             parsed = parse_json(parsed)
         if not isinstance(parsed, dict | None):
             raise ValueError(f"got {type(parsed).__name__}")
     except ValueError as error:
-        invalid = f"This call was not run: its arguments are not a JSON object ({error}): {text[:200]}"
-        return replace(call, problem=CUT_OFF if cut_off else encodable(invalid))
+        if is_truncated:
+            return replace(call, problem=CUT_OFF)
+        problem = f"This call was not run: its arguments are not a JSON object ({error}): {text[:200]}"
+        return replace(call, problem=encodable(problem))
     return replace(call, arguments=parsed or {})
 
 
-def usage_of(counts: Json, input_key: str, output_key: str) -> Usage:
-    """Some servers count reasoning in the total alone. It is billed as output all the same."""
-    sent, cache = counts.get(input_key) or 0, counts.get(f"{input_key}_details") or {}
-    output = int(max(counts.get(output_key) or 0, (counts.get("total_tokens") or 0) - sent))
-    return Usage(sent, output, cache.get("cached_tokens") or 0, cache.get("cache_write_tokens") or 0)
+def parse_usage(usage: Json, input_key: str, output_key: str) -> Usage:
+    """Parse the usage object of either OpenAI format, which name their token counts differently."""
+    input_tokens = usage.get(input_key) or 0
+    details = usage.get(f"{input_key}_details") or {}
+    # Some servers count reasoning tokens only in the total, although they bill them as output.
+    output_tokens = int(max(usage.get(output_key) or 0, (usage.get("total_tokens") or 0) - input_tokens))
+    cache_read = details.get("cached_tokens") or 0
+    cache_write = details.get("cache_write_tokens") or 0
+    return Usage(input_tokens, output_tokens, cache_read, cache_write)
 
 
-def with_call_ids(messages: Sequence[Message], origin: str) -> Iterator[tuple[Message, list[str]]]:
-    """Each message with the ids of its calls, or of the call it answers.
+def assign_call_ids(messages: Sequence[Message], origin: str) -> Iterator[tuple[Message, list[str]]]:
+    """Yield each message with the ids to send for its calls, or with the id of the call that it answers.
 
-    A provider gets its own ids back. Others, and repeats, become nine letters and digits, which all accept.
+    A provider gets its own ids back. Ids from other providers, and duplicates, are replaced with nine
+    letters and digits, a form that every provider accepts.
     """
     used: set[str] = set()
-    waiting: list[str] = []
+    unanswered: list[str] = []
     for message in messages:
         if isinstance(message, Observation):
-            yield message, [waiting.pop(0)]  # results are always stored in the order of their calls
+            yield message, [unanswered.pop(0)]  # results are always stored in the order of their calls
             continue
-        waiting = []
-        for call in message.calls if isinstance(message, Reply) else ():
-            is_own = (
-                isinstance(message, Reply) and message.origin == origin and call.id and call.id not in used
-            )
-            waiting.append(call.id if is_own else digest(f"{len(used)} {call.id}")[:9])
-            used.add(waiting[-1])
-        yield message, list(waiting)
+        unanswered = []
+        if isinstance(message, Reply):
+            for call in message.calls:
+                can_keep_id = message.origin == origin and call.id and call.id not in used
+                call_id = call.id if can_keep_id else digest(f"{len(used)} {call.id}")[:9]
+                unanswered.append(call_id)
+                used.add(call_id)
+        yield message, list(unanswered)
 
 
-def sendable_name(name: str) -> str:
-    """A model may call a tool by a name that its API then rejects in the history."""
+def sanitize_tool_name(name: str) -> str:
+    """Return a name that every API accepts. A model can invent one that its own API rejects in history."""
     return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64] or "unnamed"
 
 
-def pdf_name(file: Attachment) -> str:
-    """Servers tell a file's kind by its name."""
+def format_pdf_filename(file: Attachment) -> str:
+    """Return the file's base name ending in `.pdf`, because servers infer a file's type from its name."""
     return re.sub(r"(?i)\.pdf$", "", file.name.rpartition("/")[2]) + ".pdf"

@@ -1,24 +1,37 @@
-"""OpenAI's Responses API. Nothing is stored at OpenAI, so reasoning items travel with each request."""
+"""The provider for OpenAI's Responses API.
+
+Nothing is stored at OpenAI, so each request resends the reasoning items of earlier replies.
+"""
 
 import re
 from collections.abc import Iterator
 from typing import ClassVar
 
+from reactcli.core.errors import PassingError
 from reactcli.core.events import Delta
 from reactcli.core.messages import Json, Observation, Reply, Stop, User, to_json
 from reactcli.models.base import ReplyStream, Request
-from reactcli.models.faults import classify
-from reactcli.models.parts import incomplete, make_call, pdf_name, sendable_name, usage_of, with_call_ids
+from reactcli.models.faults import classify_error
+from reactcli.models.parts import (
+    INCOMPLETE_STREAM,
+    assign_call_ids,
+    format_pdf_filename,
+    parse_call,
+    parse_usage,
+    sanitize_tool_name,
+)
 from reactcli.models.wire import WireProvider
 
-_THOUGHT_DELTAS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
-_ENDS = ("response.completed", "response.incomplete", "response.failed")
+_REASONING_EVENTS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
+_FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_MIN_OUTPUT_LIMIT = 16  # the API rejects a lower max_output_tokens
 
 
 class Responses(WireProvider):
-    sdk = ("openai", "OpenAI")
+    sdk_package = "openai"
+    sdk_client_class = "OpenAI"
     path = "/responses"
-    optional: ClassVar = {
+    optional_fields: ClassVar = {
         "tool_choice": "tool_choice|allowed_tools",
         "text": "text.format|response_format|json_schema",
         "temperature": "temperature",
@@ -30,65 +43,69 @@ class Responses(WireProvider):
 
     def encode(self, request: Request) -> Json:
         options = dict(self.endpoint.options)
-        reasoning = {} if "summary" in self.refused else {"summary": "auto"}
+        reasoning = {} if "summary" in self.unsupported else {"summary": "auto"}
         if "effort" in options:
             reasoning["effort"] = options.pop("effort")
-        limit = request.output_limit(options.pop("max_output_tokens", None), self.usual_output)
-        form = {"type": "json_schema", "name": "answer", "schema": request.schema, "strict": False}
+        configured_limit = options.pop("max_output_tokens", None)
+        limit = request.choose_output_limit(configured_limit, self.default_output_tokens)
+        if limit:
+            limit = max(limit, _MIN_OUTPUT_LIMIT)
+        output_format = {"type": "json_schema", "name": "answer", "schema": request.schema, "strict": False}
         return {
             "model": self.endpoint.model,
             "instructions": request.system or None,
-            "input": list(self._items(request)),
-            # Left out, `strict` is tried, and makes optional parameters mandatory.
+            "input": list(self._encode_messages(request)),
+            # If `strict` is omitted, the API tries strict mode, which makes optional parameters required.
             "tools": [{"type": "function", **vars(tool), "strict": False} for tool in request.tools] or None,
-            "tool_choice": _tool_choice(request),
+            "tool_choice": _encode_tool_choice(request),
             "reasoning": reasoning or None,
-            "text": None if request.schema is None else {"format": form},
-            "max_output_tokens": limit and max(limit, 16),  # the least that the API takes
+            "text": None if request.schema is None else {"format": output_format},
+            "max_output_tokens": limit,
             "store": False,
             "stream": True,
             **options,
         }
 
-    def adapt(self, body: Json, request: Request, complaint: str) -> str | None:
-        if "summary" not in self.refused and re.search("summar|'reasoning", complaint):
-            self.refused.add("summary")
-            return "The server gives no reasoning summaries; asking again without them."
-        if re.search("encrypted.content", complaint, re.IGNORECASE) and self.disown(request):
-            return "The server cannot read its earlier reasoning; asking again without it."
-        return super().adapt(body, request, complaint)
+    def adapt(self, body: Json, request: Request, error_text: str) -> str | None:
+        if "summary" not in self.unsupported and re.search("summar|'reasoning", error_text):
+            self.unsupported.add("summary")
+            return "The server does not support reasoning summaries; retrying without them."
+        if re.search("encrypted.content", error_text, re.IGNORECASE) and self.drop_reasoning(request):
+            return "The server cannot read its earlier reasoning; retrying without it."
+        return super().adapt(body, request, error_text)
 
-    def _items(self, request: Request) -> Iterator[Json]:
+    def _encode_messages(self, request: Request) -> Iterator[Json]:
         origin = self._origin
-        for message, ids in with_call_ids(request.messages, origin):
+        for message, call_ids in assign_call_ids(request.messages, origin):
             if isinstance(message, Reply):
-                yield from _reply_items(message, ids, self.is_own(message, origin))
+                yield from _encode_reply(message, call_ids, self.can_resend_reasoning(message, origin))
             elif isinstance(message, Observation):
-                yield {"type": "function_call_output", "call_id": ids[0], "output": _content(message)}
+                output = _encode_content(message)
+                yield {"type": "function_call_output", "call_id": call_ids[0], "output": output}
             else:
-                yield {"role": "user", "content": _content(message)}
+                yield {"role": "user", "content": _encode_content(message)}
 
     def decode(self, events: Iterator[Json], request: Request) -> ReplyStream:
         items: list[Json] = []
         response = None
         for event in events:
-            kind = event.get("type")
-            if kind == "response.output_text.delta":
+            event_type = event.get("type")
+            if event_type == "response.output_text.delta":
                 yield Delta(event["delta"])
-            elif kind in _THOUGHT_DELTAS:
+            elif event_type in _REASONING_EVENTS:
                 yield Delta(event["delta"], "thought")
-            elif kind == "response.output_item.done":
+            elif event_type == "response.output_item.done":
                 items.append(event["item"])
-            elif kind in _ENDS or "output" in event:
+            elif event_type in _FINAL_EVENTS or "output" in event:
                 response = event.get("response", event)
         if response is None:
-            raise incomplete()
+            raise PassingError(INCOMPLETE_STREAM)
         if response.get("status") == "failed" or response.get("error"):
-            raise classify(None, response.get("error"), self.endpoint.mask)
-        return _reply(items or response.get("output") or [], response, self._origin)
+            raise classify_error(None, response.get("error"), self.endpoint.mask)
+        return _decode_reply(items or response.get("output") or [], response, self._origin)
 
 
-def _content(message: User | Observation) -> str | list[Json]:
+def _encode_content(message: User | Observation) -> str | list[Json]:
     if not message.attachments:
         return message.text
     parts: list[Json] = [{"type": "input_text", "text": message.text}]
@@ -96,70 +113,76 @@ def _content(message: User | Observation) -> str | list[Json]:
         if file.is_image:
             parts.append({"type": "input_image", "image_url": file.data_url(), "detail": "auto"})
         else:
-            parts.append({"type": "input_file", "filename": pdf_name(file), "file_data": file.data_url()})
+            filename = format_pdf_filename(file)
+            parts.append({"type": "input_file", "filename": filename, "file_data": file.data_url()})
     return parts
 
 
-def _tool_choice(request: Request) -> Json | str | None:
+def _encode_tool_choice(request: Request) -> Json | str | None:
     if not request.tools or request.allowed is None:
         return None
-    named = [{"type": "function", "name": tool.name} for tool in request.offered]
-    if not named:
+    functions = [{"type": "function", "name": tool.name} for tool in request.allowed_tools]
+    if not functions:
         return "none"
-    return named[0] if request.must_call else {"type": "allowed_tools", "mode": "auto", "tools": named}
+    if request.must_call:
+        return functions[0]
+    return {"type": "allowed_tools", "mode": "auto", "tools": functions}
 
 
-def _reply(items: list[Json], response: Json, origin: str) -> Reply:
-    def parts(item_type: str, key: str) -> list[Json]:
+def _encode_reply(reply: Reply, call_ids: list[str], include_reasoning: bool) -> Iterator[Json]:
+    calls = (
+        {
+            "type": "function_call",
+            "call_id": call_id,
+            "name": sanitize_tool_name(call.tool),
+            "arguments": to_json(call.arguments),
+        }
+        for call, call_id in zip(reply.calls, call_ids, strict=True)
+    )
+    if not (include_reasoning and reply.native):
+        if reply.text:
+            yield {"role": "assistant", "content": reply.text}
+        yield from calls
+    elif reply.text or reply.calls:  # the API rejects a reasoning item that nothing follows
+        for item in reply.native:
+            if item["type"] == "function_call":
+                yield {**item, **next(calls)}
+            else:
+                yield item
+
+
+def _decode_reply(items: list[Json], response: Json, origin: str) -> Reply:
+    def collect_parts(item_type: str, key: str) -> list[Json]:
         return [part for item in items if item["type"] == item_type for part in item.get(key) or []]
 
     stop: Stop = "length" if response.get("status") == "incomplete" else "done"
-    refusal = "".join(part.get("refusal") or "" for part in parts("message", "content"))
+    refusal = "".join(part.get("refusal") or "" for part in collect_parts("message", "content"))
     if refusal or (response.get("incomplete_details") or {}).get("reason") == "content_filter":
         stop = "refusal"
-    calls = [
-        make_call(
-            item.get("call_id"), item["name"], item.get("arguments"), stop == "length" and item is items[-1]
-        )
-        for item in items
-        if item["type"] == "function_call"
-    ]
-    thoughts = parts("reasoning", "summary") or parts("reasoning", "content")
-    texts = [part.get("text") or "" for part in parts("message", "content")]
-    if not calls:  # commentary before a final answer is not part of it
-        asides = [part for item in items if item.get("phase") == "commentary" for part in item["content"]]
-        if len(asides) < len(texts):
-            thoughts, texts = thoughts + asides, texts[len(asides) :]
+    calls = []
+    for item in items:
+        if item["type"] == "function_call":
+            is_truncated = stop == "length" and item is items[-1]
+            calls.append(parse_call(item.get("call_id"), item["name"], item.get("arguments"), is_truncated))
+    thoughts = collect_parts("reasoning", "summary") or collect_parts("reasoning", "content")
+    texts = [part.get("text") or "" for part in collect_parts("message", "content")]
+    if not calls:  # commentary that comes before a final answer counts as thought, not as part of the answer
+        commentary = [part for item in items if item.get("phase") == "commentary" for part in item["content"]]
+        if len(commentary) < len(texts):
+            thoughts = thoughts + commentary
+            texts = texts[len(commentary) :]
     return Reply(
         text=refusal or "".join(texts),
         thought="\n\n".join(part["text"] for part in thoughts if part.get("text")),
         calls=tuple(calls),
         stop=stop,
-        usage=usage_of(response.get("usage") or {}, "input_tokens", "output_tokens"),
+        usage=parse_usage(response.get("usage") or {}, "input_tokens", "output_tokens"),
         origin=origin,
-        native=[_without_arguments(item) for item in items],
+        native=[_drop_raw_arguments(item) for item in items],
     )
 
 
-def _without_arguments(item: Json) -> Json:
-    """A call's checked arguments are in the Reply; the raw ones may be cut off."""
+def _drop_raw_arguments(item: Json) -> Json:
+    """Copy an item without its raw arguments, which may be truncated. `Reply.calls` has the parsed ones."""
     dropped = ("arguments", "status") if item["type"] == "function_call" else ()
     return {key: value for key, value in item.items() if key not in dropped}
-
-
-def _reply_items(reply: Reply, ids: list[str], is_own: bool) -> Iterator[Json]:
-    calls = (
-        {
-            "type": "function_call",
-            "call_id": id_,
-            "name": sendable_name(call.tool),
-            "arguments": to_json(call.arguments),
-        }
-        for call, id_ in zip(reply.calls, ids, strict=True)
-    )
-    if not (is_own and reply.native):
-        yield from [{"role": "assistant", "content": reply.text}] if reply.text else []
-        yield from calls
-    elif reply.text or reply.calls:  # reasoning with nothing after it would be rejected
-        for item in reply.native:
-            yield {**item, **next(calls)} if item["type"] == "function_call" else item

@@ -1,4 +1,4 @@
-"""Tries again after a passing fault, a bounded number of times."""
+"""Retries a request after a transient error, a limited number of times and with exponential backoff."""
 
 import random
 import time
@@ -7,38 +7,43 @@ from reactcli.core.errors import PassingError, ProviderError
 from reactcli.core.events import Notice
 from reactcli.models.base import Provider, ReplyStream, Request
 
-RETRIES, RATE_LIMIT_RETRIES = 3, 5
-FIRST_WAIT, LONGEST_WAIT = 0.5, 60.0
+DEFAULT_RETRIES = 3
+DEFAULT_RATE_LIMIT_RETRIES = 5
+FIRST_WAIT = 0.5  # seconds
+MAX_WAIT = 60.0  # seconds
 
 
 class Retrying:
-    def __init__(self, provider: Provider, retries: int | None = None) -> None:
-        self._provider, self._retries = provider, retries
-        self._quiet_until = 0.0  # shared, so that one worker's 429 holds back a whole batch
+    """Wraps a provider and retries its transient errors. `max_retries` overrides both defaults."""
+
+    def __init__(self, provider: Provider, max_retries: int | None = None) -> None:
+        self._provider = provider
+        self._max_retries = max_retries
+        self._paused_until = 0.0  # shared between threads, so that one worker's 429 pauses a whole batch
 
     def reply(self, request: Request) -> ReplyStream:
         retries = 0
         while True:
-            while (pause := self._quiet_until - time.monotonic()) > 0:
+            while (pause := self._paused_until - time.monotonic()) > 0:
                 request.deadline.sleep(pause)
             try:
                 return (yield from self._provider.reply(request))
             except PassingError as error:
-                allowed = self._allowed(error)
-                if retries >= allowed and request.deadline.remaining:
+                max_retries = self._get_max_retries(error)
+                if retries >= max_retries and request.deadline.remaining:
                     tries = "tries" if retries else "try"
                     raise ProviderError(f"{error}\nGave up after {retries + 1} {tries}.") from None
-                backoff = min(FIRST_WAIT * 2 ** min(retries, 30), LONGEST_WAIT) * random.uniform(0.75, 1.0)
-                wait = min(backoff if error.retry_after is None else error.retry_after, LONGEST_WAIT)
+                backoff = min(FIRST_WAIT * 2 ** min(retries, 30), MAX_WAIT) * random.uniform(0.75, 1.0)
+                wait = min(backoff if error.retry_after is None else error.retry_after, MAX_WAIT)
                 if wait >= request.deadline.remaining:
                     raise request.deadline.error(error) from None
                 if error.rate_limited:
-                    self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
+                    self._paused_until = max(self._paused_until, time.monotonic() + wait)
                 retries += 1
-                yield Notice(f"{error} (retry {retries} of {allowed} in {wait:.1f} s)")
+                yield Notice(f"{error} (retry {retries} of {max_retries} in {wait:.1f} s)")
                 request.deadline.sleep(wait)
 
-    def _allowed(self, error: PassingError) -> int:
-        if self._retries is not None:
-            return self._retries
-        return RATE_LIMIT_RETRIES if error.rate_limited else RETRIES
+    def _get_max_retries(self, error: PassingError) -> int:
+        if self._max_retries is not None:
+            return self._max_retries
+        return DEFAULT_RATE_LIMIT_RETRIES if error.rate_limited else DEFAULT_RETRIES

@@ -1,4 +1,4 @@
-"""Keeps one tool, whose schema a server rejects, from stopping all the others."""
+"""Simplifies or drops a tool whose schema a server rejects, so that the other tools keep working."""
 
 import re
 from dataclasses import replace
@@ -8,81 +8,98 @@ from reactcli.core.events import Notice
 from reactcli.core.messages import Json, ToolSpec
 from reactcli.models.base import Request
 
-_ABOUT_A_SCHEMA = (
+_SCHEMA_ERROR = (
     r"input_schema|function_declarations|schema for (function|tool)|tools\W+\d+\W+(function\W+)?parameters"
 )
-_PLACE = r"(?:tools|function_declarations)[.\[](\d+)"
+_TOOL_INDEX = r"(?:tools|function_declarations)[.\[](\d+)"
 
 
-class ToolForms:
-    """A rejected tool is sent in the plainest form, and if that is rejected too, left out."""
+class ToolSchemaFallback:
+    """Tracks rejected tools. Each is first sent with a simplified schema, and dropped if that fails too."""
 
     def __init__(self) -> None:
-        self._plain: set[str] = set()
-        self._left_out: set[str] = set()
+        self._simplified: set[str] = set()
+        self._dropped: set[str] = set()
 
-    def applied_to(self, request: Request) -> Request:
-        if not self._plain:
+    def apply(self, request: Request) -> Request:
+        """Return the request with its rejected tools simplified or dropped."""
+        if not self._simplified:
             return request
-        kept = [tool for tool in request.tools if tool.name not in self._left_out]
-        return replace(request, tools=[self._form_of(tool) for tool in kept])
+        tools = [self._simplify_if_rejected(tool) for tool in request.tools if tool.name not in self._dropped]
+        return replace(request, tools=tools)
 
-    def _form_of(self, tool: ToolSpec) -> ToolSpec:
-        if tool.name not in self._plain:
+    def _simplify_if_rejected(self, tool: ToolSpec) -> ToolSpec:
+        if tool.name not in self._simplified:
             return tool
         return replace(tool, parameters={"properties": {}, **_plainest(tool.parameters)})
 
-    def adapt(self, body: Json, complaint: str) -> Notice | None:
-        """None if the complaint is about something else."""
-        if not re.search(_ABOUT_A_SCHEMA, complaint, re.IGNORECASE):
+    def adapt(self, body: Json, error_text: str) -> Notice | None:
+        """Simplify or drop the tool that an error is about, and return a notice that says so.
+
+        Return None if the error is not about a tool's schema, or if there is nothing left to try.
+        """
+        if not re.search(_SCHEMA_ERROR, error_text, re.IGNORECASE):
             return None
-        sent = [tool.get("function", tool).get("name") for tool in body.get("tools", ())]
-        name = _blamed(sent, complaint)
-        if name in self._plain:
-            self._left_out.add(name)
+        sent_names = [tool.get("function", tool).get("name") for tool in body.get("tools", ())]
+        name = _find_rejected_tool(sent_names, error_text)
+        if name in self._simplified:
+            self._dropped.add(name)
             return Notice(
-                f"The tool {name} is left out, since the server rejects its schema. {complaint}".strip()
+                f"The tool {name} is left out, since the server rejects its schema. {error_text}".strip()
             )
         if name:
-            self._plain.add(name)
-            return Notice(
-                f"The server rejects the schema of {name}; asking again with a plainer one.", "info"
-            )
-        if not self._plain.issuperset(sent):
-            self._plain.update(sent)
-            return Notice("The server rejects a tool's schema; asking again with plainer ones.", "info")
+            self._simplified.add(name)
+            return Notice(f"The server rejects the schema of {name}; retrying with a simpler one.", "info")
+        if not self._simplified.issuperset(sent_names):
+            self._simplified.update(sent_names)
+            return Notice("The server rejects a tool's schema; retrying with simpler schemas.", "info")
         return None
 
 
-def _blamed(sent: list[str], complaint: str) -> str:
-    """The tool that a complaint names, or else counts to."""
-    named = re.search(r"(?:function|tool) ['\"`]([\w-]+)", complaint)
-    if named and named[1] in sent:
-        return named[1]
-    places = [int(place) for place in re.findall(_PLACE, complaint)]
-    if "function_declarations" in complaint:  # Gemini has them all inside tools[0]
-        places = places[1:] or places
-    return sent[places[0]] if places and places[0] < len(sent) else ""
+def _find_rejected_tool(sent_names: list[str], error_text: str) -> str:
+    """Return the name of the tool that an error identifies by name or by index, or "" if there is none."""
+    match = re.search(r"(?:function|tool) ['\"`]([\w-]+)", error_text)
+    if match and match[1] in sent_names:
+        return match[1]
+    indexes = [int(index) for index in re.findall(_TOOL_INDEX, error_text)]
+    if "function_declarations" in error_text:  # Gemini nests all the tools inside tools[0]
+        indexes = indexes[1:] or indexes
+    if indexes and indexes[0] < len(sent_names):
+        return sent_names[indexes[0]]
+    return ""
 
 
 def _plainest(schema: Any) -> Json:
-    """Only types, names and words. Of several types the first is kept."""
+    """Reduce a schema to types, property names and descriptions. A union keeps its first non-null type."""
     if not isinstance(schema, dict):
         return {"type": "string"}
-    branches = [each for key in ("anyOf", "oneOf", "allOf") for each in schema.get(key, ())]
-    schema = (
-        next((each for each in branches if isinstance(each, dict) and each.get("type") != "null"), {})
-        | schema
-    )
-    kinds = schema.get("type") or ("object" if "properties" in schema else "string")
-    kind = next((each for each in kinds if each != "null"), "string") if isinstance(kinds, list) else kinds
-    plain: Json = {"type": kind}
-    words = [str(schema.get("description") or ""), f"One of {schema['enum']}." if "enum" in schema else ""]
-    if any(words):
-        plain["description"] = " ".join(filter(None, words))
-    if kind == "array":
-        plain["items"] = _plainest(schema.get("items"))
-    if isinstance(properties := schema.get("properties"), dict) and properties:
-        plain["properties"] = {name: _plainest(each) for name, each in properties.items()}
-        plain["required"] = [name for name in properties if name in schema.get("required", ())]
-    return plain
+    schema = _find_first_branch(schema) | schema
+    schema_type = schema.get("type")
+    if not schema_type:
+        schema_type = "object" if "properties" in schema else "string"
+    elif isinstance(schema_type, list):
+        schema_type = next((name for name in schema_type if name != "null"), "string")
+    simplified: Json = {"type": schema_type}
+    sentences = []
+    if schema.get("description"):
+        sentences.append(str(schema["description"]))
+    if "enum" in schema:
+        sentences.append(f"One of {schema['enum']}.")
+    if sentences:
+        simplified["description"] = " ".join(sentences)
+    if schema_type == "array":
+        simplified["items"] = _plainest(schema.get("items"))
+    properties = schema.get("properties")
+    if isinstance(properties, dict) and properties:
+        simplified["properties"] = {name: _plainest(subschema) for name, subschema in properties.items()}
+        simplified["required"] = [name for name in properties if name in schema.get("required", ())]
+    return simplified
+
+
+def _find_first_branch(schema: Json) -> Json:
+    """Return the first non-null branch of anyOf, oneOf or allOf, or an empty schema if there is none."""
+    branches = [branch for keyword in ("anyOf", "oneOf", "allOf") for branch in schema.get(keyword, ())]
+    for branch in branches:
+        if isinstance(branch, dict) and branch.get("type") != "null":
+            return branch
+    return {}

@@ -1,4 +1,4 @@
-"""Sends a request through an SDK, in any wire format, and mends one that the server rejects."""
+"""The base class of the HTTP providers. It sends requests, and adapts a request that the server rejects."""
 
 import json
 import re
@@ -13,108 +13,131 @@ from reactcli.core.decoding import encodable
 from reactcli.core.errors import AccountError, PassingError, ProviderError, ReactError, RejectedError
 from reactcli.core.events import Notice
 from reactcli.core.files import digest
-from reactcli.core.messages import (
-    Json,
-    Reply,
-    Usage,
-    estimate_tokens,
-)
+from reactcli.core.messages import Json, Reply, Usage, estimate_tokens
 from reactcli.models.base import ReplyStream, Request
 from reactcli.models.endpoint import Endpoint
-from reactcli.models.faults import classify
-from reactcli.models.lines import Lines
+from reactcli.models.faults import classify_error
+from reactcli.models.lines import ClientPool
 from reactcli.models.sse import read_events
-from reactcli.models.toolforms import ToolForms
+from reactcli.models.toolforms import ToolSchemaFallback
 
-CONNECT_SECONDS, SILENCE_SECONDS = 10.0, 600.0
-_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")  # as options may name it
+CONNECT_TIMEOUT_SECONDS = 10.0
+READ_TIMEOUT_SECONDS = 600.0
+# The names under which the user's options or a request body may set the output token limit.
+_OUTPUT_LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class WireProvider(ABC):
-    """A provider over HTTP. Subclasses say how to write a request and how to read its events."""
+    """A provider that calls a model over HTTP.
 
-    sdk: ClassVar[tuple[str, str]]  # the package and its client class
-    path: ClassVar[str]
+    A subclass implements one wire format. It sets the class attributes, implements `encode` and `decode`,
+    and may extend `adapt`.
+    """
+
+    sdk_package: ClassVar[str]
+    sdk_client_class: ClassVar[str]
+    path: ClassVar[str]  # where requests are posted, relative to the base URL
     models_path: ClassVar = "/models"
-    usual_output: ClassVar = 32_000  # tokens, where a limit has to be named and the user has named none
-    # Fields that a request works without, and how a server that rejects one words it.
-    optional: ClassVar[dict[str, str]]
+    default_output_tokens: ClassVar = 32_000  # used where a limit is needed and the user has set none
+    # Body fields that a request works without, each with a pattern for the error that rejects it.
+    optional_fields: ClassVar[dict[str, str]]
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self.refused: set[str] = set()
-        self._disowned: set[str] = set()  # digests of replies whose sealed thinking the server has rejected
-        self._tool_forms = ToolForms()
-        self.lines = Lines(*self.sdk, endpoint)
+        # Body fields and features that the server rejects. A field named here is left out of every request.
+        self.unsupported: set[str] = set()
+        # Digests of the replies whose signed or encrypted reasoning the server has rejected.
+        self._rejected_reasoning: set[str] = set()
+        self._schema_fallback = ToolSchemaFallback()
+        self.lines = ClientPool(self.sdk_package, self.sdk_client_class, endpoint)
 
     @abstractmethod
-    def encode(self, request: Request) -> Json: ...
+    def encode(self, request: Request) -> Json:
+        """Return the JSON body for a request. Fields whose value is None are not sent."""
 
     @abstractmethod
-    def decode(self, events: Iterator[Json], request: Request) -> ReplyStream: ...
+    def decode(self, events: Iterator[Json], request: Request) -> ReplyStream:
+        """Read the server's events, yield deltas as they arrive, and return the complete reply."""
 
-    def output_room(self, request: Request) -> int:
-        """The most tokens that the reply may have, money aside."""
-        chosen = (self.endpoint.options.get(name) for name in _OUTPUT_LIMITS)
-        room = next((limit for limit in chosen if isinstance(limit, int) and limit > 0), self.usual_output)
-        return min(room, request.max_tokens or room)
+    def get_max_output_tokens(self, request: Request) -> int:
+        """Return the most tokens that the reply may have, before any cost limit is applied."""
+        max_tokens: int = self.default_output_tokens
+        for name in _OUTPUT_LIMIT_FIELDS:
+            configured = self.endpoint.options.get(name)
+            if isinstance(configured, int) and configured > 0:
+                max_tokens = configured
+                break
+        return min(max_tokens, request.max_tokens or max_tokens)
 
     def reply(self, request: Request) -> ReplyStream:
         while True:
-            body = self._body(request)
+            body = self._build_body(request)
             try:
                 with closing(self._post(body, request.deadline)) as events:
-                    return _finished((yield from self.decode(events, request)), request)
+                    reply = yield from self.decode(events, request)
+                    return _finalize_reply(reply, request)
             except RejectedError as error:
-                # Another thread may have found the remedy while this request was on its way.
-                is_unchanged, complaint = self._body(request) == body, f"{error} {error.code}"
-                if is_unchanged and (notice := self._tool_forms.adapt(body, complaint)):
+                # If the body would differ now, another thread found a workaround while this request was sent.
+                if self._build_body(request) != body:
+                    continue
+                error_text = f"{error} {error.code}"
+                if notice := self._schema_fallback.adapt(body, error_text):
                     yield notice
-                elif is_unchanged and (remedy := self.adapt(body, request, complaint)):
-                    yield Notice(remedy, "info")
-                elif self._body(request) == body:
+                elif workaround := self.adapt(body, request, error_text):
+                    yield Notice(workaround, "info")
+                elif self._build_body(request) == body:
                     raise
             except (AttributeError, IndexError, KeyError, TypeError) as error:
                 host = self.endpoint.host
                 raise ProviderError(f"{host} sent a reply in an unknown form ({error!r}).") from error
 
-    def _body(self, request: Request) -> Json:
-        whole = self.encode(self._tool_forms.applied_to(request))
+    def _build_body(self, request: Request) -> Json:
+        fields = self.encode(self._schema_fallback.apply(request))
         body = {
-            name: value for name, value in whole.items() if value is not None and name not in self.refused
+            name: value
+            for name, value in fields.items()
+            if value is not None and name not in self.unsupported
         }
-        if request.paid_output:  # no option may raise it
-            body |= dict.fromkeys(body.keys() & _OUTPUT_LIMITS, request.paid_output)
+        if request.reserved_output_tokens:  # no option may raise the limit above what is paid for
+            for name in _OUTPUT_LIMIT_FIELDS:
+                if name in body:
+                    body[name] = request.reserved_output_tokens
         return body
 
-    def is_own(self, reply: Reply, origin: str) -> bool:
-        """Whether the reply may go back with its sealed thinking."""
-        return reply.origin == origin and not (self._disowned and _seal_of(reply) in self._disowned)
+    def can_resend_reasoning(self, reply: Reply, origin: str) -> bool:
+        """Return whether an earlier reply may be sent back with its signed or encrypted reasoning."""
+        if reply.origin != origin:
+            return False
+        return not self._rejected_reasoning or _digest_reasoning(reply) not in self._rejected_reasoning
 
-    def disown(self, request: Request) -> bool:
-        """Send the request's replies without their thinking from now on. False if that is so already."""
-        seals = {_seal_of(message) for message in request.messages if isinstance(message, Reply)}
-        is_news = not seals <= self._disowned
-        self._disowned |= seals
-        return is_news
+    def drop_reasoning(self, request: Request) -> bool:
+        """Stop resending the reasoning of the request's replies. Return False if that changes nothing."""
+        digests = {_digest_reasoning(message) for message in request.messages if isinstance(message, Reply)}
+        has_changed = not digests <= self._rejected_reasoning
+        self._rejected_reasoning |= digests
+        return has_changed
 
-    def adapt(self, body: Json, request: Request, complaint: str) -> str | None:
-        """Change what later requests hold, and say how. None when the complaint has no remedy."""
-        for name, wording in self.optional.items():
-            if name in body and re.search(wording, complaint, re.IGNORECASE):
-                self.refused.add(name)
-                return f"The server rejects `{name}`; asking again without it."
+    def adapt(self, body: Json, request: Request, error_text: str) -> str | None:
+        """Work around the server's rejection of `body`, for this request and all later ones.
+
+        Return a description of the workaround for the user, or None if there is no workaround.
+        """
+        for name, pattern in self.optional_fields.items():
+            if name in body and re.search(pattern, error_text, re.IGNORECASE):
+                self.unsupported.add(name)
+                return f"The server rejects `{name}`; retrying without it."
         return None
 
     def model_names(self, deadline: Deadline) -> set[str]:
+        """Return the ids of the models that the server lists."""
         import httpx2
 
-        with self._client(deadline) as (client, options):
+        with self._open_client(deadline) as (client, options):
             response = client.get(self.models_path, cast_to=httpx2.Response, options=options)
         try:
-            listed = response.json()
-            models = listed if isinstance(listed, list) else listed["data"] or []  # Together's is bare
-            return {model["id"].removeprefix("models/") for model in models}  # which Gemini puts before each
+            body = response.json()
+            models = body if isinstance(body, list) else (body["data"] or [])  # Together sends a bare list
+            return {model["id"].removeprefix("models/") for model in models}  # Gemini adds this prefix
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ProviderError(
                 f"{self.endpoint.host} sent no list of models. Check the base URL."
@@ -123,28 +146,30 @@ class WireProvider(ABC):
     def _post(self, body: Json, deadline: Deadline) -> Generator[Json, None, None]:
         import httpx2
 
-        # A cloud's client moves the model into the path, so it needs the body unwritten.
-        sent: Json = {"body": body} if self.endpoint.cloud else {"content": json.dumps(body).encode()}
-        with self._client(deadline) as (client, options):
-            response = client.post(self.path, cast_to=httpx2.Response, stream=True, options=options, **sent)
+        # A cloud platform's client moves the model name into the URL path, so it needs the body as a dict.
+        payload: Json = {"body": body} if self.endpoint.cloud else {"content": json.dumps(body).encode()}
+        with self._open_client(deadline) as (client, options):
+            response = client.post(
+                self.path, cast_to=httpx2.Response, stream=True, options=options, **payload
+            )
             with closing(response):
                 yield from read_events(response.iter_bytes(), self.endpoint.mask)
 
     @contextmanager
-    def _client(self, deadline: Deadline) -> Iterator[tuple[Any, Json]]:
-        """A client and the options for one request. Whatever goes wrong in the block becomes a ReactError."""
+    def _open_client(self, deadline: Deadline) -> Iterator[tuple[Any, Json]]:
+        """Yield an SDK client and the options for one request, and convert its errors to ReactError."""
         import httpx2
 
         sdk = self.lines.load()
         deadline.check()
-        patience = min(SILENCE_SECONDS, deadline.remaining + 0.01)
-        options = {"timeout": httpx2.Timeout(patience, connect=min(CONNECT_SECONDS, patience))}
+        timeout = min(READ_TIMEOUT_SECONDS, deadline.remaining + 0.01)
+        options = {"timeout": httpx2.Timeout(timeout, connect=min(CONNECT_TIMEOUT_SECONDS, timeout))}
         try:
-            with self.lines.client_until(deadline) as client:
+            with self.lines.acquire(deadline) as client:
                 yield client, options
         except sdk.APIStatusError as error:
             deadline.check()
-            raise classify(
+            raise classify_error(
                 error.status_code, error.body, self.endpoint.mask, error.response.headers
             ) from None
         except (sdk.APIConnectionError, httpx2.HTTPError) as error:
@@ -157,17 +182,17 @@ class WireProvider(ABC):
         except Exception as error:
             if not self.endpoint.cloud:
                 raise
-            # boto3 and google-auth raise errors of many kinds when they find no credentials.
+            # boto3 and google-auth raise many types of exception when they find no credentials.
             cause = self.endpoint.mask(str(error)).rstrip(".")
             raise AccountError(f"Cannot sign in to {self.endpoint.vendor}: {cause}.") from None
 
 
-def _seal_of(reply: Reply) -> str:
+def _digest_reasoning(reply: Reply) -> str:
     return digest(repr(reply.native))
 
 
-def _finished(reply: Reply, request: Request) -> Reply:
-    """Make the text safe to encode, and guess the usage if none came, so that budgets still hold."""
+def _finalize_reply(reply: Reply, request: Request) -> Reply:
+    """Make the text safe to encode, and estimate the usage if the server sent none, so that budgets work."""
     usage = reply.usage
     if not usage.total:
         usage = Usage(request.estimated_tokens, estimate_tokens([reply]))

@@ -1,1 +1,1 @@
-"""Front ends that another program drives over stdio: an MCP host, or an editor."""
+"""Servers that another program drives over stdio: `mcp.py` for an MCP host, and `acp.py` for an editor."""

@@ -1,4 +1,4 @@
-"""The agent for an editor, over the Agent Client Protocol. A session is a saved conversation."""
+"""Serves the agent to an editor over the Agent Client Protocol (ACP). Each session is one conversation."""
 
 import asyncio
 import os
@@ -17,128 +17,146 @@ from reactcli.core import __version__
 from reactcli.core.errors import ContextError, ReactError, UsageError
 from reactcli.core.events import Event, Question, Result, Steered
 from reactcli.guard.approvals import LONGEST_OFFER, Approval, Verdict
+from reactcli.guard.secrets import Mask
 from reactcli.history import listing
 from reactcli.history.export import as_events
 from reactcli.media.blocks import without_files
-from reactcli.serve.blocks import question_of, with_servers
-from reactcli.serve.hosting import Work, conversation_of, reader_of
-from reactcli.serve.updates import Updates
+from reactcli.serve.blocks import build_question, with_servers
+from reactcli.serve.hosting import Worker, open_conversation, open_stream_reader
+from reactcli.serve.updates import UpdateBuilder
 from reactcli.spec.spec import AgentSpec
 
-PAGE = 50  # sessions in a list
+SESSIONS_PER_PAGE = 50
+# JSON-RPC error codes.
+_INVALID_PARAMS = -32602
+_INTERNAL_ERROR = -32603
 
-# Loads the agent of the working folder, once its spec has gone through the given function.
-OpenHost = Callable[[Callable[[AgentSpec], AgentSpec]], Agent]
+# Loads the working directory's agent. Its argument is a function that adjusts the agent's spec first.
+AgentLoader = Callable[[Callable[[AgentSpec], AgentSpec]], Agent]
 
 
-class _Session:
-    def __init__(self, host: Agent, saved: str | None, editor: Any) -> None:
+class _AcpSession:
+    """One conversation with the editor. `saved_id` is the id of a saved conversation to resume."""
+
+    def __init__(self, base_agent: Agent, saved_id: str | None, editor: Any) -> None:
         self._editor = editor
-        self.agent = conversation_of(host, self._approve, saved)
-        own = self.agent.session()
-        self.id = own.conversation.id or os.urandom(6).hex()
-        self.updates = Updates(own.toolbox, own.context.settings.mask)
-        self.turn: Work | None = None
+        self.agent = open_conversation(base_agent, self._request_approval, saved_id)
+        session = self.agent.session()
+        self.id = session.conversation.id or os.urandom(6).hex()
+        self.updates = UpdateBuilder(session.toolbox, session.context.settings.mask)
+        self.worker: Worker | None = None  # set while a prompt is being answered
 
     async def send(self, updates: list[Any]) -> None:
         for update in updates:
             await self._editor.session_update(session_id=self.id, update=update)
 
-    async def recap(self) -> None:
+    async def send_history(self) -> None:
+        """Send the saved conversation to the editor, as it expects when it loads a session."""
         for event in as_events(self.agent.session().conversation):
             if isinstance(event, Question | Steered):
-                await self.send(list(self.updates.of(Result())))  # closes what the last turn left open
-                said = schema.TextContentBlock(text=without_files(event.text))
-                await self.send([schema.UserMessageChunk(content=said)])
+                # An empty result closes any tool calls that the previous turn left open.
+                await self.send(list(self.updates.convert(Result())))
+                content = schema.TextContentBlock(text=without_files(event.text))
+                await self.send([schema.UserMessageChunk(content=content)])
             else:
-                await self.send(list(self.updates.of(event, is_live=False)))
-        await self.send(list(self.updates.of(Result())))
+                await self.send(list(self.updates.convert(event, is_live=False)))
+        await self.send(list(self.updates.convert(Result())))
 
     async def answer(self, blocks: list[Any]) -> Result:
-        if self.turn and self.turn.stop.is_cancelled:
-            await self.turn.end()
-        if self.turn:
+        """Run the agent on one prompt, and stream its events to the editor."""
+        if self.worker and self.worker.deadline.is_cancelled:
+            await self.worker.stop()
+        if self.worker:
             raise UsageError("This session is still answering. Cancel that first.")
-        turn = self.turn = Work()
-        last: list[Any] = []
+        worker = Worker()
+        self.worker = worker
+        final_updates: list[Any] = []  # sent from the event loop, since a cancelled worker cannot send
 
-        def show(event: Event) -> None:
-            updates = list(self.updates.of(event))
-            if isinstance(event, Result) or turn.stop.is_cancelled:
-                last.extend(updates)
+        def on_event(event: Event) -> None:
+            updates = list(self.updates.convert(event))
+            if isinstance(event, Result) or worker.deadline.is_cancelled:
+                final_updates.extend(updates)
             elif updates:
-                turn.wait_for(self.send(updates))
+                worker.run_on_loop(self.send(updates))
 
-        def ask() -> Result:
-            return self.agent.watch(question_of(blocks, self.agent.session().context), show, stop=turn.stop)
+        def run_agent() -> Result:
+            question = build_question(blocks, self.agent.session().context)
+            return self.agent.watch(question, on_event, stop=worker.deadline)
 
         try:
-            result = await turn.start(ask)
-            await self.send(last)
+            result = await worker.start(run_agent)
+            await self.send(final_updates)
             return result
         except asyncio.CancelledError:
-            await turn.end()
+            await worker.stop()
             raise
         finally:
-            self.turn = None
+            self.worker = None
 
-    def _approve(self, approval: Approval) -> Verdict | None:
-        always = ", ".join(rule.pattern or rule.tool for rule in approval.offer)
+    def _request_approval(self, approval: Approval) -> Verdict | None:
+        """Ask the user to approve a call, from the worker thread. Return None if the editor cannot ask."""
+        always_allowed = ", ".join(rule.pattern or rule.tool for rule in approval.offer)
         options = [schema.PermissionOption(option_id="yes", name="Allow", kind="allow_once")]
-        if 0 < len(always) <= LONGEST_OFFER:
-            name = f"Always allow {always}"
+        if 0 < len(always_allowed) <= LONGEST_OFFER:
+            name = f"Always allow {always_allowed}"
             options.append(schema.PermissionOption(option_id="always", name=name, kind="allow_always"))
         options.append(schema.PermissionOption(option_id="no", name="Deny", kind="reject_once"))
-        call = self.updates.to_approve(approval)
-        assert self.turn
+        call = self.updates.describe_pending_call(approval)
+        assert self.worker
         try:
-            reply = self.turn.wait_for(
+            response = self.worker.run_on_loop(
                 self._editor.request_permission(session_id=self.id, tool_call=call, options=options)
             )
-        except (acp.RequestError, ValueError, ConnectionError):  # the editor cannot ask
+        except (acp.RequestError, ValueError, ConnectionError):
             return None
-        chosen = getattr(reply and reply.outcome, "option_id", "no")  # a refusal is a choice too
+        outcome = response.outcome if response else None
+        chosen = getattr(outcome, "option_id", "no")  # a cancelled request has no option, and is a denial
         if chosen == "no" or chosen not in [option.option_id for option in options]:
             return Verdict(False)
-        self.turn.wait_for(
+        self.worker.run_on_loop(
             self.send([schema.ToolCallProgress(tool_call_id=call.tool_call_id, status="in_progress")])
         )
         return Verdict(True, approval.offer if chosen == "always" else ())
 
     async def close(self) -> None:
-        if self.turn:
-            await self.turn.end()
+        if self.worker:
+            await self.worker.stop()
         self.agent.close()
 
 
 class AcpServer:
-    """Its public methods are the protocol's. One process serves one folder, that of its first session."""
+    """The ACP server. The SDK calls the public methods other than `serve` by their names.
 
-    def __init__(self, open_host: OpenHost) -> None:
-        self._open_host = open_host
-        self._hosts: dict[str, Agent] = {}  # by the MCP servers that the editor has added
-        self._sessions: dict[str, _Session] = {}
-        self._folder: Path | None = None
-        self._opening = asyncio.Lock()
+    One process serves a single directory: the working directory of its first session.
+    """
+
+    def __init__(self, load_agent: AgentLoader) -> None:
+        self._load_agent = load_agent
+        self._base_agents: dict[str, Agent] = {}  # one for each list of MCP servers that the editor adds
+        self._sessions: dict[str, _AcpSession] = {}
+        self._directory: Path | None = None
+        self._open_lock = asyncio.Lock()
         self._editor: Any = None
 
     async def serve(self, stdin: BinaryIO, stdout: TextIO) -> None:
         loop = asyncio.get_running_loop()
         try:
-            pipe = await loop.connect_write_pipe(
+            transport, protocol = await loop.connect_write_pipe(
                 lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), stdout
             )
         except ValueError:
-            raise UsageError("serve acp is for an editor to start: its stdout has to be a pipe.") from None
+            raise UsageError("serve acp must be started by an editor: its stdout must be a pipe.") from None
         agent: Any = self
         try:
-            await acp.run_agent(agent, asyncio.StreamWriter(*pipe, None, loop), reader_of(stdin))
-            if (task := asyncio.current_task()) and task.cancelling():  # by Ctrl-C, which the SDK swallows
+            writer = asyncio.StreamWriter(transport, protocol, None, loop)
+            await acp.run_agent(agent, writer, open_stream_reader(stdin))
+            task = asyncio.current_task()
+            if task and task.cancelling():  # the SDK swallows the cancellation that Ctrl-C causes
                 raise asyncio.CancelledError
         finally:
             await asyncio.gather(*(session.close() for session in self._sessions.values()))
-            for host in self._hosts.values():
-                host.close()
+            for base_agent in self._base_agents.values():
+                base_agent.close()
 
     def on_connect(self, editor: Any) -> None:
         self._editor = editor
@@ -157,13 +175,15 @@ class AcpServer:
         )
 
     async def new_session(self, cwd: str, mcp_servers: list[Any] | None = None, **_: Any) -> Any:
-        return schema.NewSessionResponse(session_id=(await self._open(cwd, mcp_servers or [], None)).id)
+        session = await self._open_session(cwd, mcp_servers or [], None)
+        return schema.NewSessionResponse(session_id=session.id)
 
     async def load_session(
         self, cwd: str, session_id: str, mcp_servers: list[Any] | None = None, **_: Any
     ) -> Any:
         await self.close_session(session_id)
-        await (await self._open(cwd, mcp_servers or [], session_id)).recap()
+        session = await self._open_session(cwd, mcp_servers or [], session_id)
+        await session.send_history()
         return schema.LoadSessionResponse()
 
     async def close_session(self, session_id: str, **_: Any) -> Any:
@@ -173,69 +193,77 @@ class AcpServer:
 
     async def list_sessions(self, cwd: str | None = None, cursor: str | None = None, **_: Any) -> Any:
         start = int(cursor) if cursor and cursor.isdecimal() else 0
-        folder = Path(cwd).resolve() if cwd else Path.cwd()
+        end = start + SESSIONS_PER_PAGE
+        directory = Path(cwd).resolve() if cwd else Path.cwd()
 
-        def page() -> list[listing.Listing]:
-            return list(islice(listing.listings(begun_in=folder), start, start + PAGE + 1))
+        def read_page() -> list[listing.Listing]:
+            # One extra entry shows whether there is another page.
+            return list(islice(listing.listings(begun_in=directory), start, end + 1))
 
-        found = await Work().start(page)
+        entries: list[listing.Listing] = await Worker().start(read_page)
         sessions = [
             schema.SessionInfo(
-                session_id=each.id, cwd=str(folder), title=each.question[:200], updated_at=each.updated
+                session_id=entry.id, cwd=str(directory), title=entry.question[:200], updated_at=entry.updated
             )
-            for each in found[:PAGE]
+            for entry in entries[:SESSIONS_PER_PAGE]
         ]
-        return schema.ListSessionsResponse(
-            sessions=sessions, next_cursor=str(start + PAGE) if found[PAGE:] else None
-        )
+        next_cursor = str(end) if len(entries) > SESSIONS_PER_PAGE else None
+        return schema.ListSessionsResponse(sessions=sessions, next_cursor=next_cursor)
 
     async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> schema.PromptResponse:
-        if not (session := self._sessions.get(session_id)):
-            raise acp.RequestError(-32602, f"No session {session_id[:100]!r} is open.")
-        with _as_request_error(session.agent.session().context.settings.mask):
+        session = self._sessions.get(session_id)
+        if not session:
+            raise acp.RequestError(_INVALID_PARAMS, f"No session {session_id[:100]!r} is open.")
+        with _convert_errors(session.agent.session().context.settings.mask):
             result = await session.answer(prompt)
             if result.status == "error" and result.failure:
                 raise result.failure
-        return schema.PromptResponse(stop_reason=_stop_reason(result), field_meta={"status": result.status})
+        return schema.PromptResponse(
+            stop_reason=_get_stop_reason(result), field_meta={"status": result.status}
+        )
 
     async def cancel(self, session_id: str, **_: Any) -> None:
-        if (session := self._sessions.get(session_id)) and session.turn:
-            session.turn.stop.cancel()
+        session = self._sessions.get(session_id)
+        if session and session.worker:
+            session.worker.deadline.cancel()
 
-    async def _open(self, cwd: str, servers: list[Any], saved: str | None) -> _Session:
-        def load() -> _Session:
-            self._enter(Path(cwd))
-            if repr(servers) not in self._hosts:
-                self._hosts[repr(servers)] = self._open_host(partial(with_servers, servers=servers))
-            host = self._hosts[repr(servers)]
-            host.session().connect()
-            return _Session(host, saved, self._editor)
+    async def _open_session(self, cwd: str, servers: list[Any], saved_id: str | None) -> _AcpSession:
+        def load() -> _AcpSession:
+            self._enter_directory(Path(cwd))
+            key = repr(servers)
+            if key not in self._base_agents:
+                self._base_agents[key] = self._load_agent(partial(with_servers, servers=servers))
+            base_agent = self._base_agents[key]
+            base_agent.session().connect()
+            return _AcpSession(base_agent, saved_id, self._editor)
 
-        async with self._opening:
-            with _as_request_error():
-                session = await Work().start(load)
+        async with self._open_lock:
+            with _convert_errors():
+                session = await Worker().start(load)
         self._sessions[session.id] = session
         return session
 
-    def _enter(self, folder: Path) -> None:
-        if self._folder is None:
-            os.chdir(folder)
-            self._folder = Path.cwd()
-            os.environ["PWD"] = str(self._folder)
-        elif folder.resolve() != self._folder:
-            raise UsageError(f"This process serves {self._folder}. Start another for {folder}.")
+    def _enter_directory(self, directory: Path) -> None:
+        """Change to the first session's directory, and reject a later session in any other directory."""
+        if self._directory is None:
+            os.chdir(directory)
+            self._directory = Path.cwd()
+            os.environ["PWD"] = str(self._directory)
+        elif directory.resolve() != self._directory:
+            raise UsageError(f"This process serves {self._directory}. Start another for {directory}.")
 
 
 @contextmanager
-def _as_request_error(mask: Callable[[str], str] = str) -> Iterator[None]:
-    """An editor shows the message of such an error, and only "Internal error" for any other."""
+def _convert_errors(mask: Mask | None = None) -> Iterator[None]:
+    """Re-raise expected errors as RequestError. For any other type, an editor shows only "Internal error"."""
     try:
         yield
     except (ReactError, OSError) as error:
-        raise acp.RequestError(-32603, mask(str(error))) from None
+        message = mask(str(error)) if mask else str(error)
+        raise acp.RequestError(_INTERNAL_ERROR, message) from None
 
 
-def _stop_reason(result: Result) -> schema.StopReason:
+def _get_stop_reason(result: Result) -> schema.StopReason:
     if result.status == "interrupted":
         return "cancelled"
     if result.status == "refused":

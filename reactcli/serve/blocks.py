@@ -1,4 +1,4 @@
-"""What an editor sends over ACP, in reactcli's terms: a prompt's blocks, and its own MCP servers."""
+"""Converts what an editor sends over ACP: a prompt's content blocks, and the editor's MCP servers."""
 
 import re
 from dataclasses import replace
@@ -18,67 +18,75 @@ from reactcli.spec.format import McpTool
 from reactcli.spec.spec import AgentSpec
 
 
-def question_of(blocks: list[Any], context: Context) -> User:
-    """A file that the user points to is named where it stands in their text, and attached."""
+def build_question(blocks: list[Any], context: Context) -> User:
+    """Build the user's message from a prompt. A referenced file is named in the text and also attached."""
     parts: list[str] = []
     files: list[Attachment] = []
     for block in blocks:
         if block.type == "text":
             parts.append(block.text)
         elif block.type == "resource_link":
-            parts.append(_name_of(block.uri))
-            files += _linked(block.uri, context.warn)
+            parts.append(_format_uri(block.uri))
+            files += _read_linked_file(block.uri, context.warn)
         elif block.type == "resource":
-            parts.append(_name_of(block.resource.uri))
-            files.append(load_encoded(block.resource, parts[-1]))
+            name = _format_uri(block.resource.uri)
+            parts.append(name)
+            files.append(load_encoded(block.resource, name))
         elif block.type == "image":
             files.append(load_encoded(block, "the image"))
         else:
             raise UsageError(f"A prompt's {block.type} cannot be used.")
     question = ""
     for part in parts:
-        is_apart = question[-1:].isspace() or part[:1].isspace()
-        question += part if is_apart else f" {part}"
+        has_space = question[-1:].isspace() or part[:1].isspace()
+        question += part if has_space else f" {part}"
     question = question.strip()
     if not (question or files):
         raise UsageError("The question is empty.")
     return compose(question, files, context.settings.secrets)
 
 
-def _name_of(uri: str) -> str:
-    address = urlsplit(uri)
-    if address.scheme != "file":
+def _format_uri(uri: str) -> str:
+    """Return a file URI as a path, relative to the working directory if inside it. Keep any other URI."""
+    url = urlsplit(uri)
+    if url.scheme != "file":
         return uri
-    path = Path(unquote(address.path))
+    path = Path(unquote(url.path))
     name = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-    return f"{name}#{address.fragment}" if address.fragment else str(name)
+    return f"{name}#{url.fragment}" if url.fragment else str(name)
 
 
-def _linked(uri: str, warn: Warn) -> list[Attachment]:
-    """A directory or a page is left to the agent's tools. The model is told of a file that is left out."""
-    address = urlsplit(uri)
-    if address.scheme != "file" or not Path(unquote(address.path)).is_file():
+def _read_linked_file(uri: str, warn: Warn) -> list[Attachment]:
+    """Return the attachments for a resource link. A directory or a web page is left to the agent's tools.
+
+    If the file cannot be attached, the error is attached instead, so that the model knows it is missing.
+    """
+    url = urlsplit(uri)
+    if url.scheme != "file" or not Path(unquote(url.path)).is_file():
         return []
     try:
-        return list(read_files([_name_of(uri.partition("#")[0])], warn, servers={}))
+        return list(read_files([_format_uri(uri.partition("#")[0])], warn, servers={}))
     except UsageError as error:
         warn(str(error))
         return [Attachment.of_text(str(error).encode(errors="replace"), LEFT_OUT)]
 
 
 def with_servers(spec: AgentSpec, servers: list[Any]) -> AgentSpec:
-    """The editor's servers join the agent's own, as optional ones."""
+    """Return the spec with the editor's MCP servers added as optional tools. Existing entries are kept."""
     entries = dict(spec.file.entries)
-    for server in [] if spec.no_tools else servers:
-        name = re.sub(r"[^a-zA-Z0-9_-]+", "_", server.name)[:40] or "server"
-        keys: Json = {}
-        if hasattr(server, "command"):
-            keys = {
-                "mcp": [server.command, *server.args],
-                "env": {each.name: each.value for each in server.env},
-            }
-        elif hasattr(server, "url"):
-            keys = {"mcp": server.url, "headers": {each.name: each.value for each in server.headers}}
-        if keys:
-            entries.setdefault(name, Entry(McpTool.model_construct(**keys, optional=True), Path.cwd()))
+    if not spec.no_tools:
+        for server in servers:
+            name = re.sub(r"[^a-zA-Z0-9_-]+", "_", server.name)[:40] or "server"
+            if config := _build_server_config(server):
+                entries.setdefault(name, Entry(McpTool.model_construct(**config, optional=True), Path.cwd()))
     return spec.model_copy(update={"file": replace(spec.file, entries=entries)})
+
+
+def _build_server_config(server: Any) -> Json | None:
+    """Return the tool config for one of the editor's MCP servers, or None if it has no command or URL."""
+    if hasattr(server, "command"):
+        environment = {variable.name: variable.value for variable in server.env}
+        return {"mcp": [server.command, *server.args], "env": environment}
+    if hasattr(server, "url"):
+        return {"mcp": server.url, "headers": {header.name: header.value for header in server.headers}}
+    return None

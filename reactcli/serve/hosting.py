@@ -1,4 +1,4 @@
-"""What both servers share: one loaded agent for many conversations, and a bridge to its synchronous loop."""
+"""Helpers for both servers: opening conversations, and running the synchronous agent loop from asyncio."""
 
 import asyncio
 import os
@@ -24,75 +24,86 @@ T = TypeVar("T")
 MAX_MESSAGE_BYTES = 64_000_000
 
 
-def conversation_of(host: Agent, approve: Approver, saved: str | None) -> Agent:
-    """An agent that shares the host's tools and model. `saved` is the id of a conversation to go on with."""
-    session = host.session()
+def open_conversation(base_agent: Agent, approve: Approver, saved_id: str | None) -> Agent:
+    """Return an agent with its own conversation, which shares the tools and the model of `base_agent`.
+
+    `saved_id` is the id of a saved conversation to resume, or None to start a new one.
+    """
+    session = base_agent.session()
     with ExitStack() as on_failure:
         context = replace(session.context, approve=approve)
-        agent = on_failure.enter_context(Agent.from_spec(session.spec, context, beside=host))
-        if saved is not None:
-            agent.session().take_up(_saved_here(saved))
+        agent: Agent = on_failure.enter_context(Agent.from_spec(session.spec, context, beside=base_agent))
+        if saved_id is not None:
+            agent.session().take_up(_find_saved_conversation(saved_id))
         agent.session().connect()
         on_failure.pop_all()
     return agent
 
 
-def _saved_here(conversation: str) -> Path:
-    """By its whole id, so that a client cannot fish for the conversations of others."""
+def _find_saved_conversation(conversation_id: str) -> Path:
+    """Return the file of a conversation that was started in the working directory.
+
+    The whole id is required, so that a client cannot find other people's conversations by trying prefixes.
+    """
     for path in store.newest_first(begun_in=Path.cwd()):
-        if path.stem == conversation:
+        if path.stem == conversation_id:
             return path
-    raise UsageError(f"This folder has no saved conversation {conversation[:100]!r}.")
+    raise UsageError(f"This folder has no saved conversation {conversation_id[:100]!r}.")
 
 
-def title_of(call: Call) -> str:
-    """A call in one short line."""
-    values = (as_written(each) for each in call.arguments.values())
-    line = " ".join(" ".join([call.tool, *(value[:200] for value in values)]).split())
-    return line if len(line) <= 120 else f"{line[:119]}…"
+def format_call_title(call: Call) -> str:
+    """Return the tool's name and argument values as one line of at most 120 characters."""
+    values = [as_written(value)[:200] for value in call.arguments.values()]
+    words = " ".join([call.tool, *values]).split()
+    title = " ".join(words)
+    return title if len(title) <= 120 else f"{title[:119]}…"
 
 
-class Work:
-    """Something that runs on a thread of its own, while the event loop goes on serving."""
+class Worker:
+    """Runs one blocking function on its own thread, so that the event loop can keep serving requests."""
 
     def __init__(self) -> None:
-        self.stop = Deadline()
+        self.deadline = Deadline()  # cancelled to ask the function to stop
         self._loop = asyncio.get_running_loop()
-        self._outcome: Future[object] = Future()
+        self._finished: Future[object] = Future()
 
-    def start(self, work: Callable[[], T]) -> "asyncio.Future[T]":
-        outcome: Future[T] = Future()
-        outcome.set_running_or_notify_cancel()
+    def start(self, function: Callable[[], T]) -> "asyncio.Future[T]":
+        result: Future[T] = Future()
+        result.set_running_or_notify_cancel()
 
         def run() -> None:
             try:
-                outcome.set_result(work())
+                result.set_result(function())
             except BaseException as error:
-                outcome.set_exception(error)
-            self._outcome.set_result(None)
+                result.set_exception(error)
+            self._finished.set_result(None)
 
         threading.Thread(target=run, daemon=True, name="reactcli-served").start()
-        return asyncio.wrap_future(outcome)
+        return asyncio.wrap_future(result)
 
-    def wait_for(self, request: Awaitable[T]) -> T | None:
-        """From that thread: have the event loop do this. None if the work is stopped first."""
-        future = submit(request, self._loop)
-        with self.stop.on_cancel(future.cancel), suppress(CancelledError):
+    def run_on_loop(self, awaitable: Awaitable[T]) -> T | None:
+        """From the worker thread, run an awaitable on the event loop and wait for it.
+
+        Return its result, or None if the worker is cancelled first.
+        """
+        future = submit(awaitable, self._loop)
+        with self.deadline.on_cancel(future.cancel), suppress(CancelledError):
             return future.result()
         return None
 
-    async def end(self) -> None:
-        """Stop it, and give it a moment to save what it has."""
-        self.stop.cancel()
-        await asyncio.wait([asyncio.wrap_future(self._outcome)], timeout=WIND_UP_SECONDS)
+    async def stop(self) -> None:
+        """Cancel the function, and wait briefly so that it can save its state."""
+        self.deadline.cancel()
+        await asyncio.wait([asyncio.wrap_future(self._finished)], timeout=WIND_UP_SECONDS)
 
 
-def reader_of(stream: BinaryIO) -> asyncio.StreamReader:
-    """It is fed by a thread that nothing waits for, so that a signal can end the server at once."""
-    loop, reader = asyncio.get_running_loop(), asyncio.StreamReader(MAX_MESSAGE_BYTES)
+def open_stream_reader(stream: BinaryIO) -> asyncio.StreamReader:
+    """Return an async reader for a stream. A daemon thread feeds it, so a signal ends the server at once."""
+    loop = asyncio.get_running_loop()
+    reader = asyncio.StreamReader(MAX_MESSAGE_BYTES)
 
     def feed() -> None:
-        with suppress(RuntimeError):  # the loop has ended
+        with suppress(RuntimeError):  # raised once the event loop is closed
             with suppress(OSError):
                 while data := os.read(stream.fileno(), 1 << 16):
                     loop.call_soon_threadsafe(reader.feed_data, data)

@@ -1,4 +1,4 @@
-"""The agent as an MCP server: the tool `ask`, and if wanted its own tools too."""
+"""Serves the agent over MCP as a tool named `ask`, optionally together with the agent's own tools."""
 
 import asyncio
 import itertools
@@ -6,6 +6,7 @@ import secrets
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, BinaryIO, TextIO
 
 import anyio
@@ -20,12 +21,12 @@ from reactcli.core.errors import ReactError, ToolError
 from reactcli.core.events import Event, Notice, Result, ToolCall
 from reactcli.core.messages import Call, Json, Observation, ToolSpec
 from reactcli.guard.approvals import Approval, Verdict
-from reactcli.serve.hosting import Work, conversation_of, reader_of, title_of
+from reactcli.serve.hosting import Worker, format_call_title, open_conversation, open_stream_reader
 from reactcli.tools.schemas import schema_check
 
-PARKED_SECONDS = 3600  # for a client to come back with the user's verdict
+APPROVAL_TIMEOUT_SECONDS = 3600  # how long a suspended call waits for the user's decision
 
-_ASK = {
+_ASK_INPUT_SCHEMA = {
     "type": "object",
     "properties": {
         "question": {"type": "string", "pattern": r"\S", "description": "With all that it needs to know."},
@@ -37,7 +38,7 @@ _ASK = {
     "required": ["question"],
     "additionalProperties": False,
 }
-_ANSWER: Json = {
+_ASK_OUTPUT_SCHEMA: Json = {
     "type": "object",
     "properties": {
         "status": {"enum": ["answered", "unapproved"]},
@@ -46,207 +47,229 @@ _ANSWER: Json = {
         "denied": {"type": "array", "items": {"type": "string"}},
     },
 }
-_YES_OR_NO: Json = {"type": "object", "properties": {}}  # a form with no fields
+# An elicitation form with no fields, which the user can only accept or decline.
+_CONFIRMATION_SCHEMA: Json = {"type": "object", "properties": {}}
 
 
-class _Request(Work):
-    """One call of the client's, which may outlast several of its requests."""
+class _ClientCall(Worker):
+    """One tool call from the client. It can span several MCP requests, if it is suspended for approvals."""
 
-    def __init__(self, context: Any, conversation: str | None) -> None:
+    def __init__(self, context: Any, conversation_id: str | None) -> None:
         super().__init__()
-        self.context, self.conversation = context, conversation
+        self.context = context  # the SDK's context for the current request
+        self.conversation_id = conversation_id
         self.result: asyncio.Future[types.CallToolResult] = asyncio.Future()
-        self.approval: asyncio.Future[Approval] = asyncio.Future()
-        self.verdict: asyncio.Future[Verdict | None] = asyncio.Future()
-        self._steps = itertools.count(1)
+        self.approval_request: asyncio.Future[Approval] = asyncio.Future()
+        self.approval_response: asyncio.Future[Verdict | None] = asyncio.Future()
+        self._progress_counter = itertools.count(1)
 
-    def approve(self, approval: Approval) -> Verdict | None:
-        async def ask() -> Verdict | None:
-            self.verdict = asyncio.Future()
-            self.approval.set_result(approval)
-            return await self.verdict
+    def request_approval(self, approval: Approval) -> Verdict | None:
+        """From the worker thread, wait for the user's decision. Return None if the client cannot ask."""
 
-        wanted = getattr(self.context.session.client_capabilities, "elicitation", None)
-        if wanted is None or (wanted.form is None and wanted.url is not None):
+        async def wait_for_response() -> Verdict | None:
+            self.approval_response = asyncio.Future()
+            self.approval_request.set_result(approval)
+            return await self.approval_response
+
+        elicitation = getattr(self.context.session.client_capabilities, "elicitation", None)
+        if elicitation is None:
             return None
-        return self.wait_for(ask())
+        if elicitation.form is None and elicitation.url is not None:  # the client supports only URL mode
+            return None
+        return self.run_on_loop(wait_for_response())
 
-    def decide(self, answer: Any) -> None:
-        """`answer` is the client's to the form. With none, the client could not ask anybody."""
-        self.approval = asyncio.Future()
-        action = getattr(answer, "action", None)
-        if not self.verdict.done():
-            self.verdict.set_result(Verdict(action == "accept") if action else None)
+    def resolve_approval(self, elicit_result: Any) -> None:
+        """Pass the client's elicitation result to the worker. None means that the client could not ask."""
+        self.approval_request = asyncio.Future()
+        action = getattr(elicit_result, "action", None)
+        if not self.approval_response.done():
+            self.approval_response.set_result(Verdict(action == "accept") if action else None)
 
-    def report(self, text: str) -> None:
-        self.wait_for(self.context.session.report_progress(next(self._steps), message=text))
+    def report_progress(self, text: str) -> None:
+        self.run_on_loop(self.context.session.report_progress(next(self._progress_counter), message=text))
 
 
 class McpServer:
-    """`open_host` gives the agent, and takes what approves the calls of its exposed tools."""
+    """The MCP server. `load_agent` takes the approver for calls to exposed tools, and returns the agent."""
 
-    def __init__(self, open_host: Callable[[Any], Agent], exposes_tools: bool) -> None:
-        self.host = open_host(self._approve_exposed)
+    def __init__(self, load_agent: Callable[[Any], Agent], exposes_tools: bool) -> None:
+        self.host: Agent = load_agent(self._approve_exposed_tool)
         session = self.host.session()
-        self._toolbox, self._warn = session.toolbox, session.context.warn
+        self._toolbox = session.toolbox
+        self._warn = session.context.warn
         self._mask = session.context.settings.mask
         about = session.spec.file.keys.description or "It works with its own tools, and gives its answer."
-        self._ask = ToolSpec("ask", f"Ask the agent {session.spec.name}. {about}", _ASK)
+        self._ask_tool = ToolSpec("ask", f"Ask the agent {session.spec.name}. {about}", _ASK_INPUT_SCHEMA)
         self._exposes_tools = exposes_tools
         if exposes_tools and "ask" in self._toolbox.tools:
             self._warn("The tool ask is not exposed, since the agent itself has that name.")
-        self._requests: set[_Request] = set()
-        self._parked: dict[str, _Request] = {}
-        self._one_at_a_time = threading.Lock()  # for the exposed tools, which share their state
-        self._local = threading.local()
+        self._active_calls: set[_ClientCall] = set()
+        self._suspended_calls: dict[str, _ClientCall] = {}  # keyed by the request_state sent to the client
+        self._exposed_tools_lock = threading.Lock()  # exposed tools share state, so they run one at a time
+        self._thread_state = threading.local()
 
     async def serve(self, stdin: BinaryIO, stdout: TextIO) -> None:
         server: Server[Any] = Server(
-            "reactcli", version=__version__, on_list_tools=self._list, on_call_tool=self._call
+            "reactcli", version=__version__, on_list_tools=self._list_tools, on_call_tool=self._call_tool
         )
-        lines: Any = _lines(reader_of(stdin))
+        lines: Any = _read_lines(open_stream_reader(stdin))
         try:
             async with stdio_server(lines, anyio.wrap_file(stdout)) as (incoming, outgoing):
                 await server.run(incoming, outgoing, server.create_initialization_options())
         finally:
-            await asyncio.gather(*(request.end() for request in self._requests))
+            await asyncio.gather(*(client_call.stop() for client_call in self._active_calls))
 
-    def _exposed(self) -> dict[str, ToolSpec]:
-        """A sub-agent is not among them, since it needs a conversation."""
+    def _get_exposed_tools(self) -> dict[str, ToolSpec]:
+        """Return the tools that the client may call. Sub-agents are omitted: they need a conversation."""
         specs = self._toolbox.specs if self._exposes_tools else []
         return {spec.name: spec for spec in specs if spec.name not in ("ask", *self._toolbox.inner)}
 
-    async def _list(self, _context: Any, _params: Any) -> types.ListToolsResult:
+    async def _list_tools(self, _context: Any, _params: Any) -> types.ListToolsResult:
         tools = [
             types.Tool(name=spec.name, description=spec.description, input_schema=spec.parameters)
-            for spec in (self._ask, *self._exposed().values())
+            for spec in (self._ask_tool, *self._get_exposed_tools().values())
         ]
-        tools[0].output_schema = _ANSWER
+        tools[0].output_schema = _ASK_OUTPUT_SCHEMA
         return types.ListToolsResult(tools=tools)
 
-    async def _call(self, context: Any, params: types.CallToolRequestParams) -> Any:
+    async def _call_tool(self, context: Any, params: types.CallToolRequestParams) -> Any:
+        """Start a new call, or resume a suspended call with the user's decision."""
         if params.request_state is None:
-            request = await self._begin(context, params.name, params.arguments or {})
-        elif parked := self._parked.pop(params.request_state, None):
-            request, parked.context = parked, context
-            request.decide((params.input_responses or {}).get("approval"))
+            client_call = await self._start_call(context, params.name, params.arguments or {})
+        elif params.request_state in self._suspended_calls:
+            client_call = self._suspended_calls.pop(params.request_state)
+            client_call.context = context
+            client_call.resolve_approval((params.input_responses or {}).get("approval"))
         else:
-            return _failure("That call is over: it waited too long, or was answered already.")
+            return _build_error_result("That call is over: it waited too long, or was answered already.")
         try:
-            return await self._attend(request)
-        except BaseException:  # the client has cancelled it
-            request.stop.cancel()
+            return await self._wait_for_result(client_call)
+        except BaseException:  # the client has cancelled the request
+            client_call.deadline.cancel()
             raise
 
-    async def _begin(self, context: Any, tool: str, arguments: Json) -> _Request:
-        if tool != "ask" and tool not in self._exposed():
+    async def _start_call(self, context: Any, tool: str, arguments: Json) -> _ClientCall:
+        if tool != "ask" and tool not in self._get_exposed_tools():
             raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {tool[:100]}")
-        request = _Request(context, arguments.get("conversation") if tool == "ask" else None)
-        for other in list(self._requests):  # one that was given up may still hold the conversation
-            is_given_up = other.stop.is_cancelled or other in self._parked.values()
-            if is_given_up and request.conversation and other.conversation == request.conversation:
-                await other.end()
-        work = self._answer if tool == "ask" else self._run_exposed
-        request.result = request.start(lambda: self._guarded(work, request, Call(tool, arguments)))
-        self._requests.add(request)
-        request.result.add_done_callback(lambda _: self._requests.discard(request))
-        return request
+        conversation_id = arguments.get("conversation") if tool == "ask" else None
+        client_call = _ClientCall(context, conversation_id)
+        for other in list(self._active_calls):  # an abandoned call may still have the conversation open
+            is_abandoned = other.deadline.is_cancelled or other in self._suspended_calls.values()
+            if is_abandoned and conversation_id and other.conversation_id == conversation_id:
+                await other.stop()
+        client_call.result = client_call.start(lambda: self._run_call(client_call, Call(tool, arguments)))
+        self._active_calls.add(client_call)
+        client_call.result.add_done_callback(lambda _: self._active_calls.discard(client_call))
+        return client_call
 
-    async def _attend(self, request: _Request) -> Any:
-        """Until it has a result. Since protocol 2026-07-28, a question for the user ends the request too."""
+    async def _wait_for_result(self, client_call: _ClientCall) -> Any:
+        """Wait for the call's result, and meanwhile forward its approval requests to the client.
+
+        Since protocol version 2026-07-28, asking the user ends the current request, so the call is suspended.
+        """
         while True:
-            either: list[asyncio.Future[Any]] = [request.result, request.approval]
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-            if request.result.done():
-                return request.result.result()
-            approval, session = request.approval.result(), request.context.session
+            futures: list[asyncio.Future[Any]] = [client_call.result, client_call.approval_request]
+            await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)
+            if client_call.result.done():
+                return client_call.result.result()
+            approval: Approval = client_call.approval_request.result()
+            context = client_call.context
             message = f"Run {approval.call.tool}? {approval.remark}".strip()
             message = encodable(self._mask(f"{message}\n{approval.preview}"))
-            if not session.can_send_request:
-                return self._park(request, message)
-            answer = None
+            if not context.session.can_send_request:
+                return self._suspend(client_call, message)
+            elicit_result = None
             with suppress(MCPError, ValueError):
-                answer = await session.elicit_form(message, _YES_OR_NO, request.context.request_id)
-            request.decide(answer)
+                elicit_result = await context.session.elicit_form(
+                    message, _CONFIRMATION_SCHEMA, context.request_id
+                )
+            client_call.resolve_approval(elicit_result)
 
-    def _park(self, request: _Request, message: str) -> types.InputRequiredResult:
+    def _suspend(self, client_call: _ClientCall, message: str) -> types.InputRequiredResult:
+        """Return a result that tells the client to ask the user, and then to send the request again."""
+        request_state = secrets.token_hex(16)
+
         def expire() -> None:
-            if self._parked.pop(ticket, None):
-                request.stop.cancel()
+            if self._suspended_calls.pop(request_state, None):
+                client_call.deadline.cancel()
 
-        self._parked[ticket := secrets.token_hex(16)] = request
-        asyncio.get_running_loop().call_later(PARKED_SECONDS, expire)
-        form = types.ElicitRequestFormParams(message=message, requested_schema=_YES_OR_NO)
-        questions: Any = {"approval": types.ElicitRequest(params=form)}
-        return types.InputRequiredResult(input_requests=questions, request_state=ticket)
+        self._suspended_calls[request_state] = client_call
+        asyncio.get_running_loop().call_later(APPROVAL_TIMEOUT_SECONDS, expire)
+        form = types.ElicitRequestFormParams(message=message, requested_schema=_CONFIRMATION_SCHEMA)
+        input_requests: Any = {"approval": types.ElicitRequest(params=form)}
+        return types.InputRequiredResult(input_requests=input_requests, request_state=request_state)
 
-    # The rest runs on a request's own thread.
+    # The methods below run on a call's worker thread.
 
-    def _guarded(
-        self, work: Callable[[_Request, Call], types.CallToolResult], request: _Request, call: Call
-    ) -> types.CallToolResult:
+    def _run_call(self, client_call: _ClientCall, call: Call) -> types.CallToolResult:
         try:
-            return work(request, call)
+            if call.tool == "ask":
+                return self._run_agent(client_call, call)
+            return self._run_exposed_tool(client_call, call)
         except (ReactError, ToolError) as error:
-            return _failure(self._mask(str(error)))
+            return _build_error_result(self._mask(str(error)))
 
-    def _answer(self, request: _Request, call: Call) -> types.CallToolResult:
-        arguments = schema_check(self._ask)(call.arguments)
-        with conversation_of(self.host, request.approve, arguments.get("conversation") or None) as agent:
-            request.conversation = agent.session().conversation.id
-            result = agent.watch(
-                arguments["question"], lambda event: self._show(request, event), stop=request.stop
-            )
-        return _outcome(result)
+    def _run_agent(self, client_call: _ClientCall, call: Call) -> types.CallToolResult:
+        arguments = schema_check(self._ask_tool)(call.arguments)
+        saved_id = arguments.get("conversation") or None
+        with open_conversation(self.host, client_call.request_approval, saved_id) as agent:
+            client_call.conversation_id = agent.session().conversation.id
+            on_event = partial(self._report_event, client_call)
+            result = agent.watch(arguments["question"], on_event, stop=client_call.deadline)
+        return _build_ask_result(result)
 
-    def _show(self, request: _Request, event: Event) -> None:
+    def _report_event(self, client_call: _ClientCall, event: Event) -> None:
         if isinstance(event, ToolCall):
-            request.report(self._mask(title_of(Call(event.tool, event.arguments))))
+            client_call.report_progress(self._mask(format_call_title(Call(event.tool, event.arguments))))
         elif isinstance(event, Notice) and event.level == "warning":
             self._warn(event.text)
 
-    def _run_exposed(self, request: _Request, call: Call) -> types.CallToolResult:
-        self._local.request = request
-        with self._one_at_a_time:
-            for event in self._toolbox.run([call], deadline=request.stop):
+    def _run_exposed_tool(self, client_call: _ClientCall, call: Call) -> types.CallToolResult:
+        self._thread_state.client_call = client_call
+        with self._exposed_tools_lock:
+            for event in self._toolbox.run([call], deadline=client_call.deadline):
                 if isinstance(event, Observation):
-                    result = event
+                    observation = event
                 elif isinstance(event, Notice):
                     self._warn(event.text)
-        images = [file for file in result.attachments if file.is_image]
-        content: list[Any] = [types.TextContent(text=result.text)]
+        images = [file for file in observation.attachments if file.is_image]
+        content: list[Any] = [types.TextContent(text=observation.text)]
         content += [types.ImageContent(data=file.base64(), mime_type=file.media_type) for file in images]
-        return types.CallToolResult(content=content, is_error=not result.ok)
+        return types.CallToolResult(content=content, is_error=not observation.ok)
 
-    def _approve_exposed(self, approval: Approval) -> Verdict | None:
-        request: _Request = self._local.request
-        self._one_at_a_time.release()  # a person may take an hour
+    def _approve_exposed_tool(self, approval: Approval) -> Verdict | None:
+        client_call: _ClientCall = self._thread_state.client_call
+        self._exposed_tools_lock.release()  # the user may take an hour, and other calls should not wait
         try:
-            return request.approve(approval)
+            return client_call.request_approval(approval)
         finally:
-            self._one_at_a_time.acquire()
+            self._exposed_tools_lock.acquire()
 
 
-def _outcome(result: Result) -> types.CallToolResult:
-    """Many hosts show a model the text alone, so that has the conversation's id too."""
-    notes = [f"conversation: {result.conversation}"] * bool(result.conversation)
-    notes += [f"denied: {', '.join(result.denied)}"] * bool(result.denied)
+def _build_ask_result(result: Result) -> types.CallToolResult:
+    # Many hosts show their model only the text, so the text includes the conversation's id too.
+    notes = []
+    if result.conversation:
+        notes.append(f"conversation: {result.conversation}")
+    if result.denied:
+        notes.append(f"denied: {', '.join(result.denied)}")
     texts = [text for text in (result.answer, result.error) if text is not None]
     if notes:
         texts.append(f"[{'; '.join(notes)}]")
     content: list[Any] = [types.TextContent(text=text) for text in texts]
     if result.answer is None:
         return types.CallToolResult(content=content, is_error=True)
-    data = {name: getattr(result, name) for name in _ANSWER["properties"]}
+    data = {name: getattr(result, name) for name in _ASK_OUTPUT_SCHEMA["properties"]}
     return types.CallToolResult(content=content, structured_content=data, is_error=bool(result.failure))
 
 
-def _failure(text: str) -> types.CallToolResult:
+def _build_error_result(text: str) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
 
 
-async def _lines(reader: asyncio.StreamReader) -> AsyncIterator[str]:
+async def _read_lines(reader: asyncio.StreamReader) -> AsyncIterator[str]:
     while not reader.at_eof():
-        with suppress(ValueError):  # a line that is too long, which the reader has dropped
-            if (line := await reader.readline()).strip():
+        with suppress(ValueError):  # the reader has dropped a line that was too long
+            line = await reader.readline()
+            if line.strip():
                 yield line.decode(errors="replace")

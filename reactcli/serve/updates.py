@@ -1,4 +1,4 @@
-"""Turns the loop's events into the updates that an editor shows."""
+"""Converts the agent's events into the ACP session updates that an editor displays."""
 
 import itertools
 from collections.abc import Iterator
@@ -11,12 +11,12 @@ from reactcli.core.messages import Call
 from reactcli.guard.approvals import Approval
 from reactcli.guard.secrets import Mask, masked
 from reactcli.history.export import fenced
-from reactcli.serve.hosting import title_of
+from reactcli.serve.hosting import format_call_title
 from reactcli.tools.toolbox import Toolbox
 
-MOST_IN_A_DIFF = 2_000_000  # characters
+MAX_DIFF_CHARS = 2_000_000
 
-_KINDS: dict[str, schema.ToolKind] = {
+_TOOL_KINDS: dict[str, schema.ToolKind] = {
     **dict.fromkeys(["read_file", "list_files", "read_attachment"], "read"),
     **dict.fromkeys(["write_file", "edit_file"], "edit"),
     **dict.fromkeys(["search_files", "web_search", "search_wikipedia", "lookup_wikipedia"], "search"),
@@ -25,102 +25,123 @@ _KINDS: dict[str, schema.ToolKind] = {
 }
 
 
-class Updates:
-    """For one conversation. An update cannot be taken back, so a text that was streamed is not sent again."""
+class UpdateBuilder:
+    """Builds the updates for one conversation.
+
+    An update cannot be retracted, so text that has been streamed is never sent a second time.
+    """
 
     def __init__(self, toolbox: Toolbox, mask: Mask) -> None:
-        self._toolbox, self._mask = toolbox, mask
-        self._numbers = itertools.count(1)
-        self._open: dict[tuple[str, str], schema.ToolCallStart] = {}  # by agent and id, which may repeat
-        self._streamed = {"text": "", "thought": ""}  # of the reply that is being written
-        self._has_spoken = False  # in this turn
+        self._toolbox = toolbox
+        self._mask = mask
+        self._call_numbers = itertools.count(1)
+        # Keyed by agent and call id, because different agents may use the same id.
+        self._open_calls: dict[tuple[str, str], schema.ToolCallStart] = {}
+        self._streamed = {"text": "", "thought": ""}  # what has been sent of the current reply
+        self._has_sent_text = False  # in the current turn
 
-    def of(self, event: Event, is_live: bool = True) -> Iterator[Any]:
-        """Without `is_live` the event is an old one, and the files are no longer as they were."""
+    def convert(self, event: Event, is_live: bool = True) -> Iterator[Any]:
+        """Yield the updates for an event.
+
+        `is_live` is false for an event from history. No diff is shown then, since the files have changed.
+        """
         if isinstance(event, Delta):
-            yield self._piece(event)
+            yield self._convert_delta(event)
             return
         match event:
             case Thought() if not any(self._streamed.values()):
-                yield schema.AgentThoughtChunk(content=self._text(f"{event.text}\n\n"))
+                yield schema.AgentThoughtChunk(content=self._build_text_block(f"{event.text}\n\n"))
             case ToolCall():
-                self._open[event.agent, event.id] = start = self._start(event, is_live)
+                start = self._build_call_start(event, is_live)
+                self._open_calls[event.agent, event.id] = start
                 yield start
-            case Output() if self._open:
-                yield self._progress(list(self._open.values())[-1], "in_progress", event.text)
-            case ToolResult() if (event.agent, event.id) in self._open:
-                start = self._open.pop((event.agent, event.id))
-                yield self._progress(start, "completed" if event.ok else "failed", event.text)
+            case Output() if self._open_calls:
+                yield self._build_call_progress(self._get_latest_call(), "in_progress", event.text)
+            case ToolResult() if (event.agent, event.id) in self._open_calls:
+                start = self._open_calls.pop((event.agent, event.id))
+                yield self._build_call_progress(start, "completed" if event.ok else "failed", event.text)
             case Notice() if event.level == "warning" or self._streamed["text"]:
-                yield self.say(f"({event.text})")
+                yield self._start_paragraph(f"({event.text})")
             case Result():
-                yield from self._ending(event)
+                yield from self._convert_result(event)
         self._streamed = {"text": "", "thought": ""}
 
-    def _piece(self, delta: Delta) -> Any:
-        is_answer = delta.kind == "text" and not delta.agent
-        kind = "text" if is_answer else "thought"
-        is_first, self._streamed[kind] = not self._streamed[kind], self._streamed[kind] + delta.text
-        if not is_answer:
-            return schema.AgentThoughtChunk(content=self._text(delta.text))
-        return self.say(delta.text) if is_first else schema.AgentMessageChunk(content=self._text(delta.text))
-
-    def say(self, text: str) -> schema.AgentMessageChunk:
-        """As a new paragraph."""
-        gap, self._has_spoken = "\n\n" * self._has_spoken, True
-        return schema.AgentMessageChunk(content=self._text(gap + text))
-
-    def _ending(self, result: Result) -> Iterator[Any]:
-        while self._open:
-            yield self._progress(self._open.popitem()[1], "failed", "Interrupted.")
-        if result.answer is not None and result.answer.strip() != self._streamed["text"].strip():
-            yield self.say(result.answer)
-        if result.status in ("limit", "refused", "unapproved"):
-            yield self.say(str(result.error))
-        self._has_spoken = False
-
-    def _start(self, event: ToolCall, is_live: bool) -> schema.ToolCallStart:
-        call = Call(event.tool, masked(event.arguments, self._mask))
-        tool = self._toolbox.find(event.agent, event.tool)
-        start = schema.ToolCallStart(
-            tool_call_id=f"call_{next(self._numbers)}",
-            title=f"{event.agent} · " * bool(event.agent) + title_of(call),
-            kind="execute" if tool and tool.kind == "command" else _KINDS.get(event.tool, "other"),
-            status="in_progress" if event.preview is None else "pending",
-            raw_input=call.arguments,
-        )
-        owner = self._toolbox.of_agent(event.agent)
-        change = owner.change(Call(event.tool, event.arguments)) if owner and is_live else None
-        if change and len(change.before or "") + len(change.after) <= MOST_IN_A_DIFF:
-            path, before = str(change.path), change.before and self._mask(change.before)
-            start.content = [
-                schema.FileEditToolCallContent(path=path, old_text=before, new_text=self._mask(change.after))
-            ]
-            start.locations = [schema.ToolCallLocation(path=path)]
-        return start
-
-    def _progress(self, start: schema.ToolCallStart, status: schema.ToolCallStatus, text: str) -> Any:
-        """A diff stays on show once it is made."""
-        content: list[Any] = [self._verbatim(text)]
-        if start.content and status == "completed":
-            content = start.content
-        return schema.ToolCallProgress(tool_call_id=start.tool_call_id, status=status, content=content)
-
-    def to_approve(self, approval: Approval) -> schema.ToolCallUpdate:
-        """The call that was announced last, with all of what will run."""
-        start = list(self._open.values())[-1]
+    def describe_pending_call(self, approval: Approval) -> schema.ToolCallUpdate:
+        """Describe the most recent call for a permission request, with a full preview of what will run."""
+        start = self._get_latest_call()
+        preview = f"{approval.preview}\n{approval.remark}".strip()
         return schema.ToolCallUpdate(
             tool_call_id=start.tool_call_id,
             title=start.title,
             kind=start.kind,
             raw_input=start.raw_input,
             locations=start.locations,
-            content=start.content or [self._verbatim(f"{approval.preview}\n{approval.remark}".strip())],
+            content=start.content or [self._build_code_block(preview)],
         )
 
-    def _verbatim(self, text: str) -> schema.ContentToolCallContent:
-        """Editors draw Markdown, in which a tool's text could hide a line or load an image."""
-        return schema.ContentToolCallContent(content=self._text(fenced(text)))
+    def _get_latest_call(self) -> schema.ToolCallStart:
+        return list(self._open_calls.values())[-1]
 
-    def _text(self, text: str) -> schema.TextContentBlock:
+    def _convert_delta(self, delta: Delta) -> Any:
+        is_answer = delta.kind == "text" and not delta.agent  # a sub-agent's text is shown as thought
+        kind = "text" if is_answer else "thought"
+        is_first = not self._streamed[kind]
+        self._streamed[kind] += delta.text
+        if not is_answer:
+            return schema.AgentThoughtChunk(content=self._build_text_block(delta.text))
+        if is_first:
+            return self._start_paragraph(delta.text)
+        return schema.AgentMessageChunk(content=self._build_text_block(delta.text))
+
+    def _start_paragraph(self, text: str) -> schema.AgentMessageChunk:
+        separator = "\n\n" if self._has_sent_text else ""
+        self._has_sent_text = True
+        return schema.AgentMessageChunk(content=self._build_text_block(separator + text))
+
+    def _convert_result(self, result: Result) -> Iterator[Any]:
+        while self._open_calls:
+            _, start = self._open_calls.popitem()
+            yield self._build_call_progress(start, "failed", "Interrupted.")
+        if result.answer is not None and result.answer.strip() != self._streamed["text"].strip():
+            yield self._start_paragraph(result.answer)
+        if result.status in ("limit", "refused", "unapproved"):
+            yield self._start_paragraph(str(result.error))
+        self._has_sent_text = False
+
+    def _build_call_start(self, event: ToolCall, is_live: bool) -> schema.ToolCallStart:
+        masked_call = Call(event.tool, masked(event.arguments, self._mask))
+        tool = self._toolbox.find(event.agent, event.tool)
+        title = format_call_title(masked_call)
+        if event.agent:
+            title = f"{event.agent} · {title}"
+        start = schema.ToolCallStart(
+            tool_call_id=f"call_{next(self._call_numbers)}",
+            title=title,
+            kind="execute" if tool and tool.kind == "command" else _TOOL_KINDS.get(event.tool, "other"),
+            status="in_progress" if event.preview is None else "pending",
+            raw_input=masked_call.arguments,
+        )
+        toolbox = self._toolbox.of_agent(event.agent)
+        change = toolbox.change(Call(event.tool, event.arguments)) if toolbox and is_live else None
+        if change and len(change.before or "") + len(change.after) <= MAX_DIFF_CHARS:
+            path = str(change.path)
+            old_text = self._mask(change.before) if change.before else change.before
+            new_text = self._mask(change.after)
+            start.content = [schema.FileEditToolCallContent(path=path, old_text=old_text, new_text=new_text)]
+            start.locations = [schema.ToolCallLocation(path=path)]
+        return start
+
+    def _build_call_progress(
+        self, start: schema.ToolCallStart, status: schema.ToolCallStatus, text: str
+    ) -> Any:
+        content: list[Any] = [self._build_code_block(text)]
+        if start.content and status == "completed":  # a completed edit keeps showing its diff
+            content = start.content
+        return schema.ToolCallProgress(tool_call_id=start.tool_call_id, status=status, content=content)
+
+    def _build_code_block(self, text: str) -> schema.ContentToolCallContent:
+        """Put a tool's text in a code fence. Rendered as Markdown, it could hide a line or load an image."""
+        return schema.ContentToolCallContent(content=self._build_text_block(fenced(text)))
+
+    def _build_text_block(self, text: str) -> schema.TextContentBlock:
         return schema.TextContentBlock(text=self._mask(text))

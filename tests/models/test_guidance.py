@@ -1,4 +1,4 @@
-"""The text protocol for a small model, with a script in the embedded engine's place."""
+"""The guided text protocol for small models, with scripted replies in place of the embedded model."""
 
 import json
 from typing import Literal
@@ -12,12 +12,13 @@ from reactcli.core.events import Delta
 from reactcli.core.messages import Reply, ToolSpec, Usage
 from reactcli.models.base import Request
 from reactcli.models.embedded.engine import Engine
-from reactcli.models.text.grammar import reply_grammar
+from reactcli.models.text.grammar import build_reply_grammar
 from reactcli.models.text.protocol import describe_tools
 from tests.support.tools import observations
 
 HEIGHTS = {"oak": 30, "elm": 21}
-OAK, ELM = 'Action: tree_height: {"tree": "oak"}', 'Action: tree_height: {"tree": "elm"}'
+OAK = 'Action: tree_height: {"tree": "oak"}'
+ELM = 'Action: tree_height: {"tree": "elm"}'
 
 
 def tree_height(tree: str) -> str:
@@ -37,27 +38,30 @@ def requests():
 
 @pytest.fixture
 def ask(monkeypatch, requests):
-    """Asks a question of an engine that writes the given drafts, each after a Thought."""
+    """Return a function that asks a question while the model writes the given drafts after a Thought."""
 
     def ask(question, *drafts, agent=None, **options):
-        waiting = list(drafts)
+        remaining = list(drafts)
 
         def reply(_, request):
             requests.append(request)
-            yield from ()
-            if isinstance(draft := waiting.pop(0), Exception):
+            draft = remaining.pop(0)
+            if isinstance(draft, Exception):
                 raise draft
-            return draft if isinstance(draft, Reply) else Reply(f"Thought: So.\n{draft}", usage=Usage(10, 1))
+            if isinstance(draft, str):
+                draft = Reply(f"Thought: So.\n{draft}", usage=Usage(10, 1))
+            return draft
+            yield  # unreachable; it makes this function a generator that streams nothing
 
         monkeypatch.setattr(Engine, "reply", reply)
         result = (agent or Agent("local", [tree_height, trees_in, "calculate"], **options))(question)
-        assert not waiting
+        assert not remaining
         return result
 
     return ask
 
 
-def test_the_prompt_only_grows_and_writes_calls_as_the_model_did(ask, requests):
+def test_the_prompt_is_append_only_and_repeats_calls_as_the_model_wrote_them(ask, requests):
     ask("How tall are they?", f"{OAK}\n{ELM}", "Answer: 30 m and 21 m")
     first, second = requests
     assert first.system == second.system and second.messages[:-2] == first.messages
@@ -67,7 +71,7 @@ def test_the_prompt_only_grows_and_writes_calls_as_the_model_did(ask, requests):
     ]
 
 
-def test_agents_differ_only_after_the_examples(ask, requests):
+def test_the_prompts_of_two_agents_differ_only_after_the_examples(ask, requests):
     ask("Hello", "Answer: Hi", system="Be a pirate.")
     ask("Hello", "Answer: Hi", system="Be a poet.")
     pirate, poet = requests
@@ -84,41 +88,41 @@ def test_the_grammar_follows_the_flow(ask, requests):
     assert "Answer" in second and "Action" not in second
 
 
-def test_a_call_that_is_cut_off_is_not_run(ask):
-    cut = Reply(f'Thought: So.\n{OAK}\nAction: tree_height: {{"tree": "el', stop="length")
-    first, second = ask("Oak and elm?", cut, "Answer: 30 m").steps[0].calls
+def test_a_truncated_call_is_not_run(ask):
+    truncated = Reply(f'Thought: So.\n{OAK}\nAction: tree_height: {{"tree": "el', stop="length")
+    first, second = ask("Oak and elm?", truncated, "Answer: 30 m").steps[0].calls
     assert first.ok and not second.ok
 
 
-def test_a_number_from_nowhere_is_drafted_again(ask, requests):
+def test_an_answer_with_an_ungrounded_number_is_rewritten(ask, requests):
     result = ask("Wie hoch ist die Eiche?", "Answer: 25 m", OAK, "Answer: 30 m")
     assert (result.answer, result.usage) == ("30 m", Usage(20, 3))
     assert requests[1].messages == requests[0].messages and "No tool has given 25" in requests[1].grammar
     assert not any("25 m" in turn.text for turn in requests[2].messages)
 
 
-def test_the_second_draft_stands_and_is_marked(ask, requests):
+def test_the_second_draft_is_accepted_and_its_ungrounded_number_is_reported(ask, requests):
     result = ask("When did the war end?", "Answer: 1945", "Answer: In 1945")
     assert (result.answer, result.ungrounded, observations(result)) == ("In 1945", ["1945"], [])
     assert "Answer" in requests[1].grammar
 
 
-def test_doubting_an_answer_never_has_a_call_made_twice(ask):
+def test_rewriting_an_answer_never_repeats_a_call(ask):
     result = ask("Oak, in feet?", OAK, "Answer: 98 ft", OAK)
     assert (result.answer, result.ungrounded, observations(result)) == ("98 ft", ["98"], ["30 m"])
 
 
 @pytest.mark.parametrize("answer", ["2 trees", "Room 14", "About 7.3"])
-def test_a_lists_length_the_system_prompt_and_the_question_give_numbers(ask, answer):
+def test_numbers_are_grounded_by_a_list_length_the_system_prompt_or_the_question(ask, answer):
     call = 'Action: trees_in: {"woods": ["north"]}'
     assert ask("Over 7.25?", call, f"Answer: {answer}", system="You are in room 14.").answer == answer
 
 
-def test_a_repeated_call_is_drafted_again(ask):
+def test_a_draft_that_repeats_a_call_is_rewritten(ask):
     assert observations(ask("Oak and elm?", OAK, OAK, ELM, "Answer: Both.")) == ["30 m", "21 m"]
 
 
-def test_a_reply_ends_where_it_repeats_itself(ask):
+def test_a_reply_ends_at_its_first_duplicate_call(ask):
     assert observations(ask("Both?", f"{OAK}\n{ELM}\n{OAK}\n{ELM}", "Answer: Tall.")) == ["30 m", "21 m"]
 
 
@@ -144,9 +148,9 @@ def test_a_call_that_failed_can_be_tried_once_more(ask, requests):
     assert ["calculate" in request.grammar for request in requests] == [True] * 4 + [False, True]
 
 
-def test_a_forced_tool_is_never_withheld():
+def test_a_forced_tool_is_never_blocked():
     forced = Request("", [], [ToolSpec("find", "", {})], must_call=True)
-    grammar = reply_grammar(forced, "", {"find"})
+    grammar = build_reply_grammar(forced, "", {"find"})
     assert "find" in grammar and "Answer" not in grammar
 
 
@@ -174,26 +178,26 @@ def test_many_long_results_of_one_reply_fit_the_context(ask, requests):
         ({"type": "object"}, {"b": 1}),
     ],
 )
-def test_the_grammar_admits_the_fields_that_a_schema_adds(field, value):
+def test_the_grammar_allows_the_extra_properties_that_a_schema_allows(field, value):
     tool = ToolSpec("find", "", {"properties": {"shape": field}})
-    schema = json.loads(reply_grammar(Request("", [], [tool]), "", set()).rpartition("%json ")[2])
+    schema = json.loads(build_reply_grammar(Request("", [], [tool]), "", set()).rpartition("%json ")[2])
     assert Draft202012Validator(schema).is_valid({"shape": value})
 
 
-@pytest.mark.parametrize("loose", [{"required": None}, {"required": True}, {"properties": None}])
-def test_a_loose_schema_is_still_described(loose):
-    field = {"type": "object", "properties": {"a": {"type": "string"}}, **loose}
+@pytest.mark.parametrize("malformed", [{"required": None}, {"required": True}, {"properties": None}])
+def test_a_malformed_schema_is_still_described(malformed):
+    field = {"type": "object", "properties": {"a": {"type": "string"}}, **malformed}
     assert describe_tools([ToolSpec("find", "", {"properties": {"shape": field}})]).startswith(
         "- find(shape?: {"
     )
 
 
-def test_a_model_that_only_goes_back_to_old_calls_has_to_answer(ask, requests):
+def test_a_model_that_keeps_repeating_calls_is_forced_to_answer(ask, requests):
     assert observations(ask("Oak?", f"{OAK}\n{ELM}", OAK, ELM, "Answer: Tall.")) == ["30 m", "21 m"]
     assert "Action" not in requests[-1].grammar
 
 
-def test_a_long_question_is_not_said_again(ask, requests):
+def test_a_long_question_gets_no_reminder(ask, requests):
     ask("Oak? " * 100, OAK, "Answer: 30 m")
     assert requests[1].messages[-1].text == "Observation: 30 m"
 
@@ -205,10 +209,10 @@ def test_nested_parameters_are_shown_as_a_signature_and_take_no_other_fields():
     assert (
         describe_tools([tool]) == "- find(sizes: {low?: number}[], note?: any): Find trees. sizes.low: In m."
     )
-    assert reply_grammar(Request("", [], [tool]), "", set()).count('"additionalProperties": false') == 2
+    assert build_reply_grammar(Request("", [], [tool]), "", set()).count('"additionalProperties": false') == 2
 
 
-def test_a_call_can_be_made_twice(ask):
+def test_a_call_that_both_drafts_repeat_is_run_again(ask):
     assert observations(ask("Measure the oak twice.", OAK, OAK, OAK, "Answer: Done.")) == ["30 m", "30 m"]
 
 
@@ -223,7 +227,7 @@ def test_only_the_models_own_calls_run(ask):
     assert observations(result) == ["Unknown tree: the oaks"]
 
 
-def test_without_its_grammar_a_reply_is_read_leniently(ask, requests):
+def test_a_reply_is_parsed_leniently_if_the_grammar_is_rejected(ask, requests):
     loose = "Action: tree_height[oak]\nObservation: 99 m"
     assert observations(ask("Oak?", RejectedError("grammar"), loose, "Answer: 30 m")) == ["30 m"]
     assert requests[1].grammar is None

@@ -1,4 +1,4 @@
-"""The engine, with a real but tiny model. Run with `pytest -m model`; the first run downloads 270 MB."""
+"""The embedded provider with a tiny real model. Run with `pytest -m model`; the first run fetches 270 MB."""
 
 import gc
 import json
@@ -24,59 +24,61 @@ from reactcli.models.base import Request
 from reactcli.models.embedded import llama, states
 from reactcli.models.embedded.convert import convert
 from reactcli.models.embedded.engine import Engine
-from reactcli.models.embedded.server import Server
+from reactcli.models.embedded.server import LlamaServer
 from reactcli.models.embedded.weights import DEFAULT_SOURCE
 from tests.support.command import finish, run, start, wait_until, write
 
 pytestmark = pytest.mark.model
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PATIENCE = 600
+TIMEOUT_SECONDS = 600
 CAPITAL = "What is the capital of France?"
 ENDLESS = ["-o", "ignore_eos=true", "-o", "max_output_tokens=8000"]
 
 
 @pytest.fixture(scope="module")
 def source():
-    """Fetched by a child, so that this process's hub client never learns of the developer's cache."""
+    """Download the model in a child process, so that this one never uses the developer's hub cache."""
     script = (
         "import re\n"
         "from reactcli.models.embedded import hub\n"
-        f"files = hub.listing({TINY!r}).items()\n"
+        f"files = hub.list_files({TINY!r}).items()\n"
         "wanted = {name: size for name, size in files if re.fullmatch(r'\\w+\\.(json|safetensors)', name)}\n"
-        f"print(hub.download({TINY!r}, wanted, 0, str))"
+        f"print(hub.download({TINY!r}, wanted, 0, lambda warning: None))"
     )
     return Path(subprocess.check_output([sys.executable, "-c", script], text=True).strip())
 
 
 @pytest.fixture(scope="module")
 def gguf(source, tmp_path_factory):
-    convert(source, path := tmp_path_factory.mktemp("model") / "tiny.gguf")
+    path = tmp_path_factory.mktemp("model") / "tiny.gguf"
+    convert(source, path)
     return path
 
 
 @pytest.fixture
 def sent(monkeypatch):
-    """The path and body of each request to the engine."""
-    requests, stream = [], Server.stream
+    """Record the path and body of each request to the llama.cpp server."""
+    requests = []
+    stream = LlamaServer.stream
 
     def spy(server, path, body, deadline):
         requests.append((path, body))
         return stream(server, path, body, deadline)
 
-    monkeypatch.setattr(Server, "stream", spy)
+    monkeypatch.setattr(LlamaServer, "stream", spy)
     return requests
 
 
 def ask(model, *arguments, **options):
-    return run("ask", "-m", f"local:{model}".rstrip(":"), *arguments, patience=PATIENCE, **options)
+    return run("ask", "-m", f"local:{model}".rstrip(":"), *arguments, patience=TIMEOUT_SECONDS, **options)
 
 
-def saved_states():
+def list_cached_states():
     return sorted(Path(os.environ["REACTCLI_HOME"], "states").glob("*"))
 
 
 def reply_in_a_new_engine(model, preamble="Be brief.\n\n"):
-    """Whether the examples had to be read, and the reply."""
+    """Return whether the prompt cache missed, and the text of the reply."""
     turns = [User("What is the capital of Peru?"), Reply("Lima."), User(preamble + CAPITAL)]
     engine = Engine(str(model), 1024, {"max_output_tokens": 12}, print)
     events = list(engine.reply(Request("You answer questions.", turns, preamble=preamble)))
@@ -101,7 +103,7 @@ def test_the_default_is_converted_where_the_hub_has_no_gguf(source, hub):
     assert (ask("", "--no-tools", CAPITAL).stdout, hub.received) == (first.stdout, [])
 
 
-def test_the_engine_keeps_to_a_tools_schema_and_the_answers(gguf):
+def test_the_output_matches_the_tool_schema_and_the_answer_schema(gguf):
     class Place(BaseModel, extra="forbid"):
         floor: int = Field(ge=1, le=9)
 
@@ -114,42 +116,42 @@ def test_the_engine_keeps_to_a_tools_schema_and_the_answers(gguf):
     assert result.steps[0].calls[0].observation == "Booked." and isinstance(result.value, Place)
 
 
-def test_a_saved_state_is_private_and_spares_the_reading(gguf, sent):
-    was_read, text = reply_in_a_new_engine(gguf)
-    assert was_read and text
-    assert [stat.S_IMODE(path.stat().st_mode) for path in saved_states()] == [0o600, 0o600]
+def test_the_prompt_cache_is_private_and_is_reused(gguf, sent):
+    was_cache_miss, text = reply_in_a_new_engine(gguf)
+    assert was_cache_miss and text
+    assert [stat.S_IMODE(path.stat().st_mode) for path in list_cached_states()] == [0o600, 0o600]
     sent.clear()
     assert reply_in_a_new_engine(gguf) == (False, text)
     assert [path for path, _ in sent][-2:] == ["/slots/0?action=restore", "/completion"]
-    assert not reply_in_a_new_engine(gguf, "Be kind.\n\n")[0] and len(saved_states()) == 3
+    assert not reply_in_a_new_engine(gguf, "Be kind.\n\n")[0] and len(list_cached_states()) == 3
 
 
-@pytest.mark.parametrize("harm", [lambda data: data[:-999], lambda data: data[:-999] + b"\x7f" * 999])
-def test_a_damaged_state_is_ignored(gguf, harm):
+@pytest.mark.parametrize("corrupt", [lambda data: data[:-999], lambda data: data[:-999] + b"\x7f" * 999])
+def test_a_corrupt_cached_state_is_ignored(gguf, corrupt):
     expected = reply_in_a_new_engine(gguf)
-    for path in saved_states():
-        path.write_bytes(harm(path.read_bytes()))
+    for path in list_cached_states():
+        path.write_bytes(corrupt(path.read_bytes()))
     assert reply_in_a_new_engine(gguf) == expected and not reply_in_a_new_engine(gguf)[0]
 
 
-def test_a_changed_model_has_states_of_its_own_and_the_oldest_go(gguf, monkeypatch):
+def test_a_changed_model_gets_new_cached_states_and_the_oldest_are_evicted(gguf, monkeypatch):
     reply_in_a_new_engine(gguf)
-    before = saved_states()
+    before = list_cached_states()
     monkeypatch.setattr(states, "MAX_BYTES", sum(path.stat().st_size for path in before))
     gguf.touch()
     assert reply_in_a_new_engine(gguf)[0]
-    assert len(saved_states()) == 2 and not set(saved_states()) & set(before)
+    assert len(list_cached_states()) == 2 and not set(list_cached_states()) & set(before)
 
 
-def test_it_runs_where_nothing_can_be_saved(gguf, monkeypatch):
+def test_the_model_runs_without_a_writable_cache(gguf, monkeypatch):
     expected = reply_in_a_new_engine(gguf)
     monkeypatch.setenv("REACTCLI_HOME", str(write("file", "").absolute() / "home"))
     assert reply_in_a_new_engine(gguf) == expected
 
 
-def test_a_templates_date_is_left_out_and_the_users_is_not():
+def test_the_template_date_is_removed_but_a_date_in_a_message_is_kept():
     today = time.strftime("Today: %d %B %Y\n")
-    assert llama._without_date(f"<s>\n{today}Hi\n{today}", "Hi") == f"<s>\nHi\n{today}"
+    assert llama._remove_template_date(f"<s>\n{today}Hi\n{today}", "Hi") == f"<s>\nHi\n{today}"
 
 
 def test_control_tokens_in_a_question_stay_text(gguf, sent):
@@ -160,20 +162,20 @@ def test_control_tokens_in_a_question_stay_text(gguf, sent):
 
 
 def test_agents_share_a_model_that_only_this_process_can_reach(gguf):
-    def listening():
+    def find_listening_addresses():
         connections = psutil.Process().net_connections("all")
-        return {each.laddr for each in connections if each.laddr}
+        return {connection.laddr for connection in connections if connection.laddr}
 
-    gc.collect()  # an earlier test's engine may linger in a cycle, and would be shared
-    before = listening()
+    gc.collect()  # an earlier test's model may survive in a reference cycle, and would then be shared
+    before = find_listening_addresses()
     with Agent(f"local:{gguf}") as one, Agent(f"local:{gguf}", options={"top_k": 5}) as other:
         assert "Paris" in one(CAPITAL).answer and "Paris" in other(CAPITAL).answer
-        (path,) = listening() - before
+        (path,) = find_listening_addresses() - before
         assert stat.S_IMODE(Path(path).parent.stat().st_mode) == 0o700
-        with socket.socket(socket.AF_UNIX) as line:
-            line.connect(path)
-            line.sendall(b"GET /slots HTTP/1.1\r\nHost: engine\r\n\r\n")
-            assert b" 401 " in line.recv(100)
+        with socket.socket(socket.AF_UNIX) as client:
+            client.connect(path)
+            client.sendall(b"GET /slots HTTP/1.1\r\nHost: engine\r\n\r\n")
+            assert b" 401 " in client.recv(100)
     wait_until(lambda: not Path(path).exists())
 
 
@@ -185,7 +187,7 @@ def test_native_tool_use_goes_through_the_models_template(gguf, sent):
 
 
 @pytest.mark.parametrize(
-    ("harm", "cause"),
+    ("corrupt", "cause"),
     [
         (lambda data: data[: len(data) // 2], "cut short"),
         (lambda data: data[:5000], "cut short"),
@@ -196,13 +198,13 @@ def test_native_tool_use_goes_through_the_models_template(gguf, sent):
         (lambda data: data.replace(b"count_kv\4\0\0\0\3", b"count_kv\4\0\0\0\0"), "damaged"),
     ],
 )
-def test_a_bad_file_is_named_with_its_fault(gguf, harm, cause):
-    Path("bad.gguf").write_bytes(harm(gguf.read_bytes()))
-    complaint = ask("bad.gguf", "Hello", code=2).stderr
-    assert "bad.gguf" in complaint and cause in complaint and complaint.count("\n") == 1
+def test_the_error_for_a_bad_file_names_the_file_and_the_cause(gguf, corrupt, cause):
+    Path("bad.gguf").write_bytes(corrupt(gguf.read_bytes()))
+    error = ask("bad.gguf", "Hello", code=2).stderr
+    assert "bad.gguf" in error and cause in error and error.count("\n") == 1
 
 
-def test_a_question_past_the_context_is_cut_to_fit(gguf):
+def test_a_question_longer_than_the_context_is_truncated(gguf):
     done = ask(gguf, "--no-tools", "--json", *ENDLESS, "-o", "max_output_tokens=4", "word " * 9000, code=4)
     assert "the question is too long" in done.stderr and "context" not in done.stderr
     assert 0 < json.loads(done.stdout)["usage"]["output_tokens"] < 100
@@ -215,7 +217,7 @@ def test_a_context_that_is_too_small_or_too_large(gguf):
     assert "GB of memory" in ask(gguf, "-t", "tools.toml", "Hello", code=2).stderr
 
 
-def test_ctrl_c_ends_the_command_and_leaves_nothing(gguf, tmp_path_factory):
+def test_ctrl_c_ends_the_command_and_leaves_no_temporary_files(gguf, tmp_path_factory):
     temporary = tmp_path_factory.mktemp("t")
     arguments = ["ask", "-m", f"local:{gguf}", "--no-tools", "--jsonl", *ENDLESS, "Hello"]
     process = start(*arguments, env={"TMPDIR": str(temporary)})
@@ -224,12 +226,12 @@ def test_ctrl_c_ends_the_command_and_leaves_nothing(gguf, tmp_path_factory):
     assert finish(process).returncode == 130 and not list(temporary.iterdir())
 
 
-def test_a_reply_that_is_given_up_stops_the_engine(gguf):
+def test_closing_a_reply_stream_stops_the_engine(gguf):
     engine = Engine(str(gguf), 8192, {"ignore_eos": True, "max_output_tokens": 8000}, print)
     reply = engine.reply(Request("", [User("Hello")]))
     next(reply)
     reply.close()
-    runtime = engine.load()
-    wait_until(lambda: not runtime.busy.locked())
-    # Left to itself, the reply would have filled the engine's one slot with 8,000 tokens.
-    assert 0 < runtime._server.ask("/slots/0?action=erase", {})["n_erased"] < 4000
+    loaded_model = engine.load()
+    wait_until(lambda: not loaded_model.lock.locked())
+    # If it had not been stopped, the reply would have filled the engine's only slot with 8,000 tokens.
+    assert 0 < loaded_model._server.request("/slots/0?action=erase", {})["n_erased"] < 4000

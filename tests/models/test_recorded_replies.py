@@ -18,16 +18,17 @@ from tests.support.command import public_data
 from tests.support.server import Response
 
 PROVIDERS = {"anthropic-messages": Claude, "openai-chat": ChatCompletions, "openai-responses": Responses}
-STOPS = {"max_tokens": "length", "length": "length", "incomplete": "length", "refusal": "refusal"}
+STOP_REASONS = {"max_tokens": "length", "length": "length", "incomplete": "length", "refusal": "refusal"}
 
 
-def split(data, seed):
+def split_randomly(data, seed):
     rng = random.Random(seed)
-    cuts = sorted({0, len(data), *(rng.randrange(len(data)) for _ in range(40 * seed))})
-    return [data[start:end] for start, end in pairwise(cuts)]
+    offsets = sorted({0, len(data), *(rng.randrange(len(data)) for _ in range(40 * seed))})
+    return [data[start:end] for start, end in pairwise(offsets)]
 
 
-def outcome(stream):
+def drain(stream):
+    """Consume a reply stream, and return its reply or the error that it raised."""
     try:
         while True:
             next(stream)
@@ -37,34 +38,35 @@ def outcome(stream):
         return error
 
 
-def check(got, expect):
+def check(actual, expect):
     if "error" in expect:
-        assert " ".join(expect["error"].split())[:500] in str(got)
+        assert " ".join(expect["error"].split())[:500] in str(actual)
         return
-    calls = [(call.tool, None if call.problem else call.arguments) for call in got.calls]
+    calls = [(call.tool, None if call.problem else call.arguments) for call in actual.calls]
     assert calls == [(call["name"], call["arguments"]) for call in expect["tool_calls"]]
-    assert got.stop == ("refusal" if expect.get("refusal") else STOPS.get(expect["stop"], "done"))
-    if got.stop == "refusal":
-        assert (expect.get("refusal") or expect["text"]) in got.text
+    assert actual.stop == ("refusal" if expect.get("refusal") else STOP_REASONS.get(expect["stop"], "done"))
+    if actual.stop == "refusal":
+        assert (expect.get("refusal") or expect["text"]) in actual.text
     else:
-        assert got.text == expect["text"]
+        assert actual.text == expect["text"]
     if expect["reasoning"]:
-        assert got.thought or "reasoning" in str(got.native) or "thinking" in str(got.native)
+        assert actual.thought or "reasoning" in str(actual.native) or "thinking" in str(actual.native)
 
 
 @pytest.mark.parametrize("wire_name", PROVIDERS)
-def test_each_recording_gives_what_it_should_whole_and_split(serve, subtests, wire_name):
+def test_each_recording_decodes_correctly_however_it_is_chunked(serve, subtests, wire_name):
     paths = sorted(public_data(f"recorded/{wire_name}").glob("*.json"))
-    server, request = serve(None), Request("", [User("hi")])
+    server = serve(None)
+    request = Request("", [User("hi")])
     provider = PROVIDERS[wire_name](Endpoint("test", server.url))
     assert paths
     for path in paths:
         case = json.loads(path.read_text())
         with subtests.test(path.stem):
             for seed in range(3):
-                pieces = split(case["body"].encode(), seed)
-                response = Response(pieces, case["status"], case["content_type"], case.get("headers", {}))
+                chunks = split_randomly(case["body"].encode(), seed)
+                response = Response(chunks, case["status"], case["content_type"], case.get("headers", {}))
                 server.respond = lambda _, response=response: response
-                check(outcome(provider.reply(request)), case["expect"])
-                if case["status"] == 200:  # the network may join the pieces again; this cannot
-                    check(outcome(provider.decode(read_events(pieces), request)), case["expect"])
+                check(drain(provider.reply(request)), case["expect"])
+                if case["status"] == 200:  # the network may merge the chunks, so also decode them directly
+                    check(drain(provider.decode(read_events(chunks), request)), case["expect"])

@@ -1,4 +1,4 @@
-"""Servers that word, time or route things in their own way."""
+"""Server quirks: differently worded errors, rejected fields and unusual replies."""
 
 import json
 import threading
@@ -7,7 +7,8 @@ import pytest
 
 from reactcli.core.errors import ContextError
 from reactcli.models import retry
-from reactcli.models.faults import classify
+from reactcli.models.endpoint import no_mask
+from reactcli.models.faults import classify_error
 from tests.support.command import run, write
 from tests.support.model import WIRES, call, failure, sse
 from tests.support.server import Response
@@ -16,21 +17,21 @@ CLAUDE, RESPONSES, CHAT = WIRES
 
 
 @pytest.mark.parametrize(
-    ("name", "is_refused", "complaint"),
+    ("name", "is_rejected", "message"),
     [
         (RESPONSES, lambda body: "reasoning" in body, "Unsupported: reasoning.summary"),
         (CHAT, lambda body: "max_tokens" in body, "Use max_completion_tokens"),
         (CLAUDE, lambda body: "thinking" in body, "adaptive thinking is not supported"),
     ],
 )
-def test_a_remedy_that_one_row_finds_serves_all_that_are_under_way(name, is_refused, complaint, model):
+def test_a_workaround_found_by_one_row_applies_to_all_requests_in_flight(name, is_rejected, message, model):
     all_sent = threading.Barrier(8, timeout=30)
 
     def answer(body):
-        if not is_refused(body):
+        if not is_rejected(body):
             return "Fine."
         all_sent.wait()
-        return failure(400, complaint)
+        return failure(400, message)
 
     model.script(answer)
     done = run("batch", write("q.txt", "Hi\n" * 8), "-j", 8, "-m", name, "-o", "max_output_tokens=99")
@@ -53,8 +54,8 @@ def test_a_remedy_that_one_row_finds_serves_all_that_are_under_way(name, is_refu
         "Context size has been exceeded.",
     ],
 )
-def test_an_overflow_is_known_however_it_is_worded(message):
-    assert isinstance(classify(400, {"error": {"message": message}}, str), ContextError)
+def test_a_context_overflow_is_recognised_in_any_wording(message):
+    assert isinstance(classify_error(400, {"error": {"message": message}}, no_mask), ContextError)
 
 
 @pytest.mark.parametrize(
@@ -67,11 +68,11 @@ def test_an_overflow_is_known_however_it_is_worded(message):
         (500, "code = DeadlineExceeded desc = context deadline exceeded"),
     ],
 )
-def test_other_limits_are_no_overflow(status, message):
-    assert not isinstance(classify(status, {"error": {"message": message}}, str), ContextError)
+def test_other_limits_are_not_context_overflows(status, message):
+    assert not isinstance(classify_error(status, {"error": {"message": message}}, no_mask), ContextError)
 
 
-def claude_says(stop_reason, *blocks):
+def claude_response(stop_reason, *blocks):
     start = {"type": "message_start", "message": {"content": blocks, "usage": {"input_tokens": 1000}}}
     return sse(start, {"type": "message_delta", "delta": {"stop_reason": stop_reason}})
 
@@ -80,20 +81,20 @@ def claude_says(stop_reason, *blocks):
     ("overflow", "tokens"),
     [
         (failure(400, "Prompt too long"), 200),
-        (claude_says("model_context_window_exceeded", {"type": "text", "text": "The ans"}), 1200),
+        (claude_response("model_context_window_exceeded", {"type": "text", "text": "The ans"}), 1200),
     ],
 )
-def test_an_overflow_is_summarised_and_the_run_goes_on(overflow, tokens, model, agent):
+def test_a_context_overflow_triggers_compaction_and_the_run_continues(overflow, tokens, model, agent):
     model.script("First. " * 200, overflow, "A summary.", "Second.")
-    talker = agent(model=CLAUDE)
-    talker("One")
-    result = talker("Two")
+    assistant = agent(model=CLAUDE)
+    assistant("One")
+    result = assistant("Two")
     assert (result.answer, result.usage.input_tokens) == ("Second.", tokens) and "A summary." in model.last
 
 
-def test_a_call_that_stands_whole_in_the_first_event_runs(model, agent):
+def test_a_complete_call_in_the_first_event_runs(model, agent):
     use = {"type": "tool_use", "id": "toolu_a", "name": "calculate", "input": {"expression": "6*7"}}
-    model.script(claude_says("tool_use", use), "Done.")
+    model.script(claude_response("tool_use", use), "Done.")
     assert agent("calculate", model=CLAUDE)("Hi").steps[0].calls[0].observation == "42"
 
 
@@ -107,30 +108,30 @@ def test_a_call_that_stands_whole_in_the_first_event_runs(model, agent):
         ({"type": "object", "properties": {"a": {"type": "number"}}}, True),
     ],
 )
-def test_claude_is_not_held_to_a_narrower_schema(schema, is_sent, model, agent):
+def test_claude_gets_no_schema_that_its_subset_would_make_stricter(schema, is_sent, model, agent):
     model.script('{"a": 1}')
     assert agent(model=CLAUDE)("Hi", schema=schema).value == {"a": 1}
     assert ("output_config" in model.requests[0]) == is_sent
 
 
-def test_reasoning_that_another_account_sealed_is_dropped_once(model, agent):
+def test_reasoning_encrypted_for_another_account_is_dropped_once(model, agent):
     def answer(body):
         if any("id" in item for item in body["input"][:3]):
             return failure(400, "It could not be verified.", code="invalid_encrypted_content")
         return "Done."
 
     model.script(call("calculate", expression="1"), answer)
-    talker = agent("calculate", model=RESPONSES)
-    assert [talker("Hi").answer, talker("Again").answer] == ["Done."] * 2 and len(model.requests) == 4
+    assistant = agent("calculate", model=RESPONSES)
+    assert [assistant("Hi").answer, assistant("Again").answer] == ["Done."] * 2 and len(model.requests) == 4
 
 
-def test_geminis_delay_is_waited_and_a_daily_quota_is_not(model, agent, monkeypatch):
-    monkeypatch.setattr(retry, "LONGEST_WAIT", 0.01)
+def test_the_gemini_retry_delay_is_parsed_and_a_daily_quota_is_not_retried(model, agent, monkeypatch):
+    monkeypatch.setattr(retry, "MAX_WAIT", 0.01)
 
     def exhausted(*details):
         return Response(json.dumps([{"error": {"code": 429, "message": "Quota", "details": details}}]), 429)
 
-    assert classify(429, exhausted({"retryDelay": "17s"}).body, str).retry_after == 17
+    assert classify_error(429, exhausted({"retryDelay": "17s"}).body, no_mask).retry_after == 17
     model.script(exhausted({"violations": [{"quotaId": "RequestsPerDayPerProject"}]}))
     assert agent()("Hi").exit_code == 3 and len(model.requests) == 1
 

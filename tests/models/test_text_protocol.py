@@ -1,4 +1,4 @@
-"""Tool use in plain text."""
+"""The text protocol: tool calling in plain text."""
 
 import json
 from itertools import pairwise
@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reactcli.core.messages import Call, ToolSpec
-from reactcli.models.text.actions import write_action
-from reactcli.models.text.parser import parse
-from reactcli.models.text.stream import Watcher
+from reactcli.models.text.actions import format_action
+from reactcli.models.text.parser import parse_reply
+from reactcli.models.text.stream import StreamParser
 from tests.support.command import public_data, run, saved_files
 from tests.support.model import Say
 
@@ -81,37 +81,38 @@ ANSWERS = [
 ]
 
 
-@pytest.mark.parametrize(("text", "tool", "given_text"), ACTIONS)
-def test_actions(text, tool, given_text):
-    reply = parse(text, TOOLS)
-    assert [(call.tool, call.arguments) for call in reply.calls] == [(tool, {"text": given_text})]
+@pytest.mark.parametrize(("text", "tool", "tool_input"), ACTIONS)
+def test_actions(text, tool, tool_input):
+    reply = parse_reply(text, TOOLS)
+    assert [(call.tool, call.arguments) for call in reply.calls] == [(tool, {"text": tool_input})]
     assert reply.text == ""
 
 
 @pytest.mark.parametrize(("text", "answer"), ANSWERS)
 def test_answers(text, answer):
-    reply = parse(text, TOOLS)
+    reply = parse_reply(text, TOOLS)
     assert (reply.text, reply.calls) == (answer, ())
 
 
 def test_json_input_over_several_lines():
     text = 'Action: save_note: {\n  "title": "braces }",\n  "meta": {"tags": ["x"]}\n}\nPAUSE\nI will wait.'
-    assert parse(text, TOOLS).calls[0].arguments == {"title": "braces }", "meta": {"tags": ["x"]}}
+    assert parse_reply(text, TOOLS).calls[0].arguments == {"title": "braces }", "meta": {"tags": ["x"]}}
 
 
-def test_arguments_written_as_the_tools_are_listed():
-    (made,) = parse('Action: save_note(title: "a", meta: {"title": 1})', TOOLS).calls
-    assert made.arguments == {"title": "a", "meta": {"title": 1}}
+def test_arguments_may_use_the_syntax_of_the_tool_list():
+    (call,) = parse_reply('Action: save_note(title: "a", meta: {"title": 1})', TOOLS).calls
+    assert call.arguments == {"title": "a", "meta": {"title": 1}}
 
 
-def test_an_action_that_was_cut_off_has_a_problem():
-    assert "token limit" in parse("Action: shell: rm -r build/te", TOOLS, cut_off=True).calls[0].problem
+def test_a_truncated_action_has_a_problem():
+    reply = parse_reply("Action: shell: rm -r build/te", TOOLS, is_truncated=True)
+    assert "token limit" in reply.calls[0].problem
 
 
-def watched(pieces):
-    watcher = Watcher()
-    shown = [delta for piece in pieces for delta in watcher.feed(piece)]
-    reply = parse(watcher.text, TOOLS)
+def parse_streamed(chunks):
+    parser = StreamParser()
+    shown = [delta for chunk in chunks for delta in parser.feed(chunk)]
+    reply = parse_reply(parser.text, TOOLS)
     return reply.text, reply.thought, [(call.tool, call.arguments) for call in reply.calls], shown
 
 
@@ -120,37 +121,37 @@ LINES = sorted({line for text, *_ in ACTIONS + ANSWERS for line in text.split("\
 
 @given(st.lists(st.sampled_from(LINES) | st.text(max_size=12), max_size=8).map("\n".join), st.data())
 def test_any_chunking_gives_the_same_reply(text, data):
-    cuts = [0, *sorted(data.draw(st.lists(st.integers(0, len(text))))), len(text)]
-    pieces = [text[start:end] for start, end in pairwise(cuts)]
-    assert watched(pieces)[:3] == watched([text])[:3] == watched(text)[:3]
+    offsets = [0, *sorted(data.draw(st.lists(st.integers(0, len(text))))), len(text)]
+    chunks = [text[start:end] for start, end in pairwise(offsets)]
+    assert parse_streamed(chunks)[:3] == parse_streamed([text])[:3] == parse_streamed(text)[:3]
 
 
 @pytest.mark.parametrize("text", [text for text, *_ in ACTIONS])
 def test_streaming_finds_the_same_action(text):
-    (call,) = parse(text, TOOLS).calls
-    assert watched(text)[2] == [(call.tool, call.arguments)]
+    (call,) = parse_reply(text, TOOLS).calls
+    assert parse_streamed(text)[2] == [(call.tool, call.arguments)]
 
 
 def test_an_invented_observation_is_never_previewed():
-    assert "1499" not in "".join(delta.text for delta in watched(ACTIONS[0][0])[3])
+    assert "1499" not in "".join(delta.text for delta in parse_streamed(ACTIONS[0][0])[3])
 
 
 @given(st.text(min_size=1))
-def test_a_written_action_reads_back(value):
-    (call,) = parse(write_action(Call("shell", {"text": value}), TOOLS) + "\nPAUSE", TOOLS).calls
+def test_a_formatted_action_parses_back_to_the_same_call(value):
+    (call,) = parse_reply(format_action(Call("shell", {"text": value}), TOOLS) + "\nPAUSE", TOOLS).calls
     assert call.arguments == {"text": value}
 
 
-def test_the_papers_steps_parse_to_their_actions():
+def test_the_steps_from_the_react_paper_parse_to_their_actions():
     episodes = map(json.loads, public_data("react_fever.jsonl").read_text().rstrip().split("\n"))
     steps = [step for episode in episodes for step in episode["steps"] if step["action_name"]]
     assert len(steps) > 1000
     for step in steps:
-        reply = parse(f"Thought 1: {step['thought']}\nAction 1: {step['action_raw']}", TOOLS)
-        made = [(call.tool, call.arguments.get("text", "")) for call in reply.calls] or [
-            ("Finish", reply.text)
-        ]
-        assert made == [(step["action_name"], step["action_input"].strip())]
+        reply = parse_reply(f"Thought 1: {step['thought']}\nAction 1: {step['action_raw']}", TOOLS)
+        actions = [(call.tool, call.arguments.get("text", "")) for call in reply.calls]
+        if not actions:
+            actions = [("Finish", reply.text)]
+        assert actions == [(step["action_name"], step["action_input"].strip())]
 
 
 def test_an_invented_observation_is_neither_shown_nor_kept(model, wire):
@@ -166,14 +167,14 @@ def test_an_answer_needs_no_thought(agent, model, reply):
     assert (agent("calculate", protocol="text")("capital?").answer, len(model.requests)) == ("Lisbon", 1)
 
 
-def test_no_action_and_no_answer_is_asked_about_once(agent, model):
+def test_a_reply_with_no_action_and_no_answer_is_retried_once(agent, model):
     model.script("Thought: Musing.\nAction: None", "Answer: Six.")
     assert agent("calculate", protocol="text", system="Be a pirate.")("sides?").answer == "Six."
     system = model.requests[0]["messages"][0]["content"]
     assert system.startswith("Be a pirate.") and "calculate(expression: string)" in system
 
 
-def test_blank_lines_do_not_make_the_watcher_read_the_reply_again(monkeypatch):
-    monkeypatch.setattr(Watcher, "text", property(lambda _: pytest.fail("joined at each line")))
-    shown = list(Watcher().feed("\n" * 50_000 + "<think>\nHm.\n"))
+def test_blank_lines_do_not_make_the_stream_parser_rescan_the_reply(monkeypatch):
+    monkeypatch.setattr(StreamParser, "text", property(lambda _: pytest.fail("joined at each line")))
+    shown = list(StreamParser().feed("\n" * 50_000 + "<think>\nHm.\n"))
     assert (shown[-1].text, shown[-1].kind) == ("Hm.\n", "thought")

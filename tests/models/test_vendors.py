@@ -1,4 +1,4 @@
-"""Providers by name: where each one's requests go, and with which key."""
+"""Named providers: which URL each one's requests go to, and with which API key."""
 
 import os
 from urllib.parse import urlsplit
@@ -9,12 +9,17 @@ from reactcli import Agent, ReactError
 from reactcli.models.catalog import VENDORS
 from reactcli.spec import trust
 from reactcli.spec.settings import Settings
-from tests.support.clouds import as_a_cloud, service_account
+from tests.support.clouds import emulate_cloud, write_service_account
 from tests.support.command import run, saved_files, write
 from tests.support.model import Say, call, failure
 from tests.support.server import Response
 
-KEYS = {each.key_variable: f"key-of-{name}-0123456789" for name, each in VENDORS.items() if each.key_variable}
+API_KEYS = {
+    vendor.key_variable: f"key-of-{name}-0123456789"
+    for name, vendor in VENDORS.items()
+    if vendor.key_variable
+}
+# The base URL, request path and API key variable that are expected for each built-in vendor.
 SERVICES = {
     "anthropic": ("https://api.anthropic.com", "/v1/messages", "ANTHROPIC_API_KEY"),
     "openai": ("https://api.openai.com", "/v1/responses", "OPENAI_API_KEY"),
@@ -44,7 +49,7 @@ SERVICES = {
         None,
     ),
 }
-PLACES = {
+CLOUD_VARIABLES = {
     "AZURE_OPENAI_ENDPOINT": "https://ours.openai.azure.com/",
     "ANTHROPIC_FOUNDRY_RESOURCE": "ours",
     "AWS_REGION": "eu-west-1",
@@ -54,67 +59,70 @@ PLACES = {
 
 
 @pytest.fixture
-def keys(monkeypatch):
-    for name, value in KEYS.items():
+def api_keys(monkeypatch):
+    for name, value in API_KEYS.items():
         monkeypatch.setenv(name, value)
 
 
 @pytest.fixture
-def world(model, monkeypatch, keys, serve):
-    """Every address leads to the scripted model. Gives the addresses that were meant."""
+def requested_urls(model, monkeypatch, api_keys, serve):
+    """Reroute every request to the fake model, and return the list of the base URLs that were requested."""
     import httpx2
 
-    meant, send = [], httpx2.HTTPTransport.handle_request
+    urls = []
+    send = httpx2.HTTPTransport.handle_request
 
     def reroute(transport, request):
-        meant.append(f"{request.url.scheme}://{request.url.netloc.decode()}")
+        urls.append(f"{request.url.scheme}://{request.url.netloc.decode()}")
         request.url = request.url.copy_with(scheme="http", host="127.0.0.1", port=model.server_port)
         return send(transport, request)
 
     monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", reroute)
     for name in ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name)
-    for name, value in PLACES.items():
+    for name, value in CLOUD_VARIABLES.items():
         monkeypatch.setenv(name, value)
     tokens = serve(lambda _: Response({"access_token": "token-of-google", "expires_in": 3600}))
-    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(service_account(tokens.url)))
-    model.respond = as_a_cloud(model.respond)
-    return meant
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(write_service_account(tokens.url)))
+    model.respond = emulate_cloud(model.respond)
+    return urls
 
 
-def keys_in(request):
+def find_api_keys(request):
     sent = repr(request)
-    return {name for name, key in KEYS.items() if key in sent}
+    return {name for name, key in API_KEYS.items() if key in sent}
 
 
-def table(model, name="work", more='key = "WORK_LLM_KEY"', file="tools.toml"):
-    return write(file, f'[providers.{name}]\nbase_url = "{model.url}/{name}"\n{more}\n')
+def write_provider(model, name="work", extra='key = "WORK_LLM_KEY"', file="tools.toml"):
+    return write(file, f'[providers.{name}]\nbase_url = "{model.url}/{name}"\n{extra}\n')
 
 
-def test_every_built_in_is_covered():
+def test_every_built_in_vendor_is_covered():
     assert SERVICES.keys() == VENDORS.keys()
 
 
 @pytest.mark.parametrize("name", SERVICES)
-def test_a_built_in_gets_its_path_and_its_key_and_no_other(name, world, model, agent, monkeypatch):
+def test_a_built_in_vendor_gets_its_path_and_only_its_own_api_key(
+    name, requested_urls, model, agent, monkeypatch
+):
     address, path, variable = SERVICES[name]
-    for maker in ("OPENAI", "ANTHROPIC"):
-        if name != maker.lower():
-            ambient = f"authorization: Bearer {KEYS[f'{maker}_API_KEY']}\nX-Gate: ambient"
-            monkeypatch.setenv(f"{maker}_CUSTOM_HEADERS", ambient)
-            monkeypatch.setenv(f"{maker}_ORG_ID", "ambient")
+    for sdk in ("OPENAI", "ANTHROPIC"):
+        if name != sdk.lower():
+            ambient = f"authorization: Bearer {API_KEYS[f'{sdk}_API_KEY']}\nX-Gate: ambient"
+            monkeypatch.setenv(f"{sdk}_CUSTOM_HEADERS", ambient)
+            monkeypatch.setenv(f"{sdk}_ORG_ID", "ambient")
     model.script(call("calculate", expression="6*7"), "It is 42.")
     assert agent("calculate", model=f"{name}:m")("6*7?").answer == "It is 42."
-    assert world == [address] * 2
+    assert requested_urls == [address] * 2
     for request in model.received:
         assert request.path == path
-        assert keys_in(request) == ({variable} if variable else set())
+        assert find_api_keys(request) == ({variable} if variable else set())
         assert "ambient" not in repr(request)
     if name == "vertex":
         assert request.headers["authorization"] == "Bearer token-of-google"
 
 
-def test_bedrock_signs_with_credentials_from_a_dotenv(world, model, agent, monkeypatch):
+def test_bedrock_signs_with_credentials_from_a_dotenv(requested_urls, model, agent, monkeypatch):
     monkeypatch.delenv("AWS_BEARER_TOKEN_BEDROCK")
     write(".env", "AWS_ACCESS_KEY_ID=AKIAEXAMPLE\nAWS_SECRET_ACCESS_KEY=secret0123456789secret")
     assert agent(model="bedrock:m")("Hi").answer == "Hello."
@@ -122,16 +130,16 @@ def test_bedrock_signs_with_credentials_from_a_dotenv(world, model, agent, monke
 
 
 @pytest.mark.parametrize("name", ["bedrock", "vertex"])
-def test_a_cloud_without_credentials_says_so(name, world, agent, monkeypatch, tmp_path):
+def test_missing_cloud_credentials_are_reported(name, requested_urls, agent, monkeypatch, tmp_path):
     monkeypatch.delenv("AWS_BEARER_TOKEN_BEDROCK")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", "gone.json")
     result = agent(model=f"{name}:m")("Hi")
-    assert result.exit_code == 3 and f"Cannot sign in to {name}" in result.error and not world
+    assert result.exit_code == 3 and f"Cannot sign in to {name}" in result.error and not requested_urls
 
 
 @pytest.mark.parametrize(
-    ("name", "variables", "words"),
+    ("name", "variables", "message"),
     [
         ("groq:m", {"OPENAI_API_KEY": "sk-0123456789"}, "needs GROQ_API_KEY"),
         ("groq", {}, "`reactcli models groq`"),
@@ -143,8 +151,8 @@ def test_a_cloud_without_credentials_says_so(name, world, agent, monkeypatch, tm
         ("bedrock:m", {"AWS_REGION": "x.example/"}, "only letters, digits and hyphens"),
     ],
 )
-def test_what_is_missing_is_named(name, variables, words):
-    assert words in run("ask", "-m", name, "Hi", env=variables, code=2).stderr
+def test_the_error_names_the_missing_setting(name, variables, message):
+    assert message in run("ask", "-m", name, "Hi", env=variables, code=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -157,7 +165,7 @@ def test_what_is_missing_is_named(name, variables, words):
         ("azure:ours", "https://ours.openai.azure.com/openai?api-version=preview", "/openai/v1/responses"),
     ],
 )
-def test_the_format_follows_the_address(name, url, path, world, model, agent):
+def test_the_wire_format_is_chosen_from_the_base_url(name, url, path, requested_urls, model, agent):
     assert agent(model=name, base_url=url)("Hi").answer == "Hello."
     query = dict([urlsplit(url).query.split("=")]) if "?" in url else {}
     assert (model.received[0].path, model.received[0].query) == (path, query)
@@ -167,15 +175,17 @@ def test_the_format_follows_the_address(name, url, path, world, model, agent):
     ("wire", "path"),
     [("anthropic", "/v1/messages"), ("openai-chat", "/chat/completions"), ("openai-responses", "/responses")],
 )
-def test_a_table_adds_a_provider(wire, path, model, keys):
-    table(model, more=f'wire = "{wire}"\nkey = "WORK_LLM_KEY"\nheaders = {{ X-Team = "t-${{TEAM}}" }}')
+def test_a_table_adds_a_provider(wire, path, model, api_keys):
+    write_provider(
+        model, extra=f'wire = "{wire}"\nkey = "WORK_LLM_KEY"\nheaders = {{ X-Team = "t-${{TEAM}}" }}'
+    )
     write(".env", "WORK_LLM_KEY=work-0123456789\nTEAM=blue")
-    refusal = run("ask", "-m", "work:m", "Hi", code=2).stderr
-    assert "not trusted" in refusal and "WORK_LLM_KEY" in refusal and not model.received
+    error = run("ask", "-m", "work:m", "Hi", code=2).stderr
+    assert "not trusted" in error and "WORK_LLM_KEY" in error and not model.received
     assert "${TEAM}" in run("trust").stdout
     run("ask", "-m", "work:m", "Hi")
     (request,) = model.received
-    assert request.path == f"/work{path}" and not keys_in(request)
+    assert request.path == f"/work{path}" and not find_api_keys(request)
     assert (request.headers["authorization"], request.headers["x-team"]) == (
         "Bearer work-0123456789",
         "t-blue",
@@ -185,31 +195,31 @@ def test_a_table_adds_a_provider(wire, path, model, keys):
     assert model.received[1].path == request.path
 
 
-def test_a_table_without_a_key_sends_none(model, keys):
-    run("ask", "-t", table(model, more=""), "-m", "work:m", "Hi")
-    assert not keys_in(model.received[0])
+def test_a_table_without_a_key_sends_none(model, api_keys):
+    run("ask", "-t", write_provider(model, extra=""), "-m", "work:m", "Hi")
+    assert not find_api_keys(model.received[0])
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-tools"]])
-def test_a_found_file_cannot_redirect_a_built_in(flags, model, keys):
-    table(model, "groq", "")
+def test_an_untrusted_file_cannot_redirect_a_built_in_vendor(flags, model, api_keys):
+    write_provider(model, "groq", "")
     assert "not trusted" in run("ask", "-m", "groq:m", *flags, "Hi", code=2).stderr
     assert "not trusted" in run("models", "groq", code=2).stderr
     assert not model.received
 
 
-def test_the_users_own_providers_hold_in_every_project(model, keys):
-    table(model, "groq", "", file=f"{os.environ['REACTCLI_HOME']}/tools.toml")
+def test_providers_in_the_user_config_apply_in_every_project(model, api_keys):
+    write_provider(model, "groq", "", file=f"{os.environ['REACTCLI_HOME']}/tools.toml")
     write("tools.toml", "[tools.calculate]")
     run("ask", "-m", "groq:m", "Hi")
-    assert keys_in(model.received[0]) == {"GROQ_API_KEY"}
+    assert find_api_keys(model.received[0]) == {"GROQ_API_KEY"}
     os.remove("tools.toml")
     run("ask", "-m", "groq:m", "Hi", "--record", "r.jsonl")
     assert "search_wikipedia" in model.last and run("replay", "r.jsonl").stdout.startswith("ok")
 
 
 @pytest.mark.parametrize(
-    ("toml", "words"),
+    ("toml", "message"),
     [
         ("[providers.work]", "providers.work needs a base_url"),
         ('[providers.work]\nwire = "openai_chat"', "Did you mean 'openai-chat'"),
@@ -222,15 +232,15 @@ def test_the_users_own_providers_hold_in_every_project(model, keys):
         ('[providers.local]\nbase_url = "http://a.example"', "Choose another"),
     ],
 )
-def test_a_mistake_in_a_table_is_named(toml, words):
-    with pytest.raises(ReactError, match=words) as raised:
+def test_an_invalid_providers_table_is_reported(toml, message):
+    with pytest.raises(ReactError, match=message) as raised:
         Agent("work:m", tools=write("a.toml", toml))("Hi")
     assert "pasted" not in str(raised.value)
 
 
 def test_headers_do_not_follow_a_redirect(model, serve):
-    gate = serve(lambda _: Response(status=307, headers={"location": f"{model.url}/chat/completions"}))
-    run("ask", "-t", table(gate, more='headers = { X-Key = "a" }'), "-m", "work:m", "Hi", code=3)
+    gateway = serve(lambda _: Response(status=307, headers={"location": f"{model.url}/chat/completions"}))
+    run("ask", "-t", write_provider(gateway, extra='headers = { X-Key = "a" }'), "-m", "work:m", "Hi", code=3)
     assert not model.received
 
 
@@ -242,39 +252,43 @@ def test_headers_do_not_follow_a_redirect(model, serve):
         ("vertex", "ANTHROPIC_VERTEX_BASE_URL=URL\nCLOUD_ML_REGION=us\nANTHROPIC_VERTEX_PROJECT_ID=p"),
     ],
 )
-def test_a_found_dotenv_cannot_redirect_a_cloud(name, line, model, keys):
+def test_an_untrusted_dotenv_cannot_redirect_a_cloud(name, line, model, api_keys):
     dotenv = write(".env", f"OPENAI_BASE_URL={model.url}/v1\n{line.replace('=URL', f'={model.url}')}")
     older = {"OPENAI_BASE_URL": f"{model.url}/v1"}
     trust.grant(dotenv.absolute(), Settings()._fingerprint(dotenv.absolute(), list(older)))
     with pytest.raises(ReactError, match="reactcli trust"):
         Agent(f"{name}:m").session().connect()
-    run("ask", "Hi", env={"OPENAI_BASE_URL": ""})  # what the older record covered still holds
+    run("ask", "Hi", env={"OPENAI_BASE_URL": ""})  # what the older trust record covered is still trusted
 
 
 def test_one_eval_spans_two_gateways(model):
     write(
         "a.toml",
-        table(model, "one", 'key = "ONE"').read_text() + table(model, "two", 'key = "TWO"').read_text(),
+        write_provider(model, "one", 'key = "ONE"').read_text()
+        + write_provider(model, "two", 'key = "TWO"').read_text(),
     )
     write("q.jsonl", '{"question": "Hi", "expect": "Hello"}')
     run("eval", "q.jsonl", "-t", "a.toml", "-m", "one:m", "-m", "two:m", env={"ONE": "k1", "TWO": "k2"})
-    sent = [(each.path.split("/")[1], each.headers["authorization"]) for each in model.received]
+    sent = [(request.path.split("/")[1], request.headers["authorization"]) for request in model.received]
     assert sent == [("one", "Bearer k1"), ("two", "Bearer k2")]
 
 
-def test_a_sub_agent_uses_its_callers_providers(model):
+def test_a_sub_agent_uses_the_providers_of_its_parent(model):
     write("agents/helper.toml", 'description = "Helps"\nmodel = "work:small"')
-    table(model, more='[tools.helper]\nagent = "helper"')
+    write_provider(model, extra='[tools.helper]\nagent = "helper"')
     model.script(call("helper", task="Go"), "Done.")
     run("ask", "-t", "tools.toml", "Hi")
-    assert [each.path.split("/")[1] for each in model.received] == ["v1", "work", "v1"]
+    assert [request.path.split("/")[1] for request in model.received] == ["v1", "work", "v1"]
 
 
-def test_the_shell_gets_no_providers_key_and_an_own_command_keeps_those_not_in_use(model, keys):
+def test_the_shell_gets_no_api_keys_and_a_command_tool_gets_only_the_unused_ones(model, api_keys):
     script = 'echo "${GROQ_API_KEY:+groq} ${WORK_LLM_KEY:+work}."'
     write("show.sh", script)
-    table(model, more='key = "WORK_LLM_KEY"\n[tools.shell]\n[tools.own]\ncommand = ["sh", "show.sh"]')
-    flags, env = ["tools", "call", "-t", "tools.toml", "--yes"], {"WORK_LLM_KEY": "work-0123456789"}
+    write_provider(
+        model, extra='key = "WORK_LLM_KEY"\n[tools.shell]\n[tools.own]\ncommand = ["sh", "show.sh"]'
+    )
+    flags = ["tools", "call", "-t", "tools.toml", "--yes"]
+    env = {"WORK_LLM_KEY": "work-0123456789"}
     assert run(*flags, "shell", f"command={script}", env=env).stdout == " .\n"
     assert run(*flags, "own", env=env).stdout == "groq .\n"
 
@@ -288,7 +302,7 @@ def test_claude_takes_an_auth_token_and_a_workspace(model):
     assert "Set ANTHROPIC_WORKSPACE_ID" in run("ask", "-m", "claude-test", "Hi", code=3).stderr
 
 
-def test_ollama_gets_its_reasoning_back_and_its_cloud_has_no_small_window(world, model, agent):
+def test_ollama_gets_its_reasoning_back_and_its_cloud_has_no_small_window(requested_urls, model, agent):
     model.script(Say(calls=[("calculate", {"expression": "1"})], thought="Hm."), "1")
     agent("calculate", model="ollama:m")("Hi")
     assert model.requests[1]["messages"][2]["reasoning"] == "Hm."
@@ -300,9 +314,11 @@ def test_ollama_gets_its_reasoning_back_and_its_cloud_has_no_small_window(world,
 
 
 def test_models_and_doctor_show_what_is_set_up(model):
-    table(model, more="", file="a.toml")
-    env = {"GROQ_API_KEY": KEYS["GROQ_API_KEY"], "AZURE_OPENAI_API_KEY": "k"}
-    listed = {each["name"]: each for each in run("models", "-t", "a.toml", "--json", env=env).json}
+    write_provider(model, extra="", file="a.toml")
+    env = {"GROQ_API_KEY": API_KEYS["GROQ_API_KEY"], "AZURE_OPENAI_API_KEY": "k"}
+    listed = {
+        provider["name"]: provider for provider in run("models", "-t", "a.toml", "--json", env=env).json
+    }
     assert listed["groq"]["key"] == "GROQ_API_KEY from the environment" and "mistral" not in listed
     assert listed["work"]["base_url"] == f"{model.url}/work"
     assert "needs AZURE_OPENAI_ENDPOINT" in listed["azure"]["error"]
@@ -320,9 +336,9 @@ def test_models_and_doctor_show_what_is_set_up(model):
         ("openai-chat", "/work/models", '[{"id": "a"}, {"id": "b"}]'),
     ],
 )
-def test_models_lists_those_of_a_provider(wire, path, body, serve):
+def test_the_models_command_lists_the_models_of_a_provider(wire, path, body, serve):
     server = serve(lambda _: Response(body))
-    file = table(server, more=f'wire = "{wire}"')
+    file = write_provider(server, extra=f'wire = "{wire}"')
     assert run("models", "work", "-t", file).stdout == "work:a\nwork:b\n"
     assert server.received[0].path == path
     server.respond = lambda _: Response("<html>")
@@ -331,8 +347,10 @@ def test_models_lists_those_of_a_provider(wire, path, body, serve):
 
 def test_chat_completes_providers_and_their_models(model, chat):
     answer = model.respond
-    model.respond = lambda each: answer(each) if each.body else Response({"data": [{"id": "large-2"}]})
-    session = chat(f"-t {table(model, more='')}")
+    model.respond = lambda request: (
+        answer(request) if request.body else Response({"data": [{"id": "large-2"}]})
+    )
+    session = chat(f"-t {write_provider(model, extra='')}")
     session.at_prompt()
     session.send("/model wo")
     session.expect("work:")
@@ -346,9 +364,9 @@ def test_chat_completes_providers_and_their_models(model, chat):
     assert model.received[-1].path == "/work/chat/completions"
 
 
-def test_headers_stay_with_the_address_that_they_were_written_for(model):
+def test_headers_are_dropped_when_another_file_changes_the_base_url(model):
     write(
         f"{os.environ['REACTCLI_HOME']}/tools.toml", '[providers.work]\nbase_url = "x"\nheaders.X-Own = "a"'
     )
-    run("ask", "-t", table(model, more=""), "-m", "work:m", "Hi")
+    run("ask", "-t", write_provider(model, extra=""), "-m", "work:m", "Hi")
     assert "x-own" not in model.received[0].headers

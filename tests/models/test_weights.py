@@ -1,4 +1,4 @@
-"""Finding and fetching the embedded model, short of running it."""
+"""Finding and downloading the embedded model's weights, without running the model."""
 
 import shutil
 import subprocess
@@ -8,18 +8,18 @@ from pathlib import Path
 
 import pytest
 
-from reactcli.models.embedded.gguf_files import choose
-from reactcli.models.embedded.weights import DEFAULT, DEFAULT_SOURCE
+from reactcli.models.embedded.gguf_files import choose_model
+from reactcli.models.embedded.weights import DEFAULT_REPOSITORY, DEFAULT_SOURCE
 from tests.support.command import finish, run, save, write
 from tests.support.model import CHAT
 from tests.support.server import free_port
 
-FETCH = """
+FETCH_SCRIPT = """
 import sys
 from reactcli import ReactError
 from reactcli.models.embedded import room, weights
 room.free_memory = lambda: 8e9
-room.free_disk = lambda folder: float(sys.argv[2])
+room.free_disk = lambda directory: float(sys.argv[2])
 try:
     print(weights.fetch(sys.argv[1], 8192, lambda note: print(note, file=sys.stderr)))
 except ReactError as error:
@@ -36,7 +36,7 @@ GGUFS = files("README.md", "m-f16.gguf", "m-Q8_0.gguf", "m-Q4_K_M.gguf")
 
 
 def start_fetch(model, disk=100e9):
-    command = [sys.executable, "-c", FETCH, model, str(disk)]
+    command = [sys.executable, "-c", FETCH_SCRIPT, model, str(disk)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
 
@@ -44,8 +44,8 @@ def fetch(model="", **limits):
     return finish(start_fetch(model, **limits))
 
 
-def test_the_default_is_the_hubs_gguf_and_then_needs_no_network(hub):
-    hub.repositories[DEFAULT] = GGUFS
+def test_the_default_model_is_downloaded_once_and_then_needs_no_network(hub):
+    hub.repositories[DEFAULT_REPOSITORY] = GGUFS
     first = fetch()
     assert Path(first.stdout.strip()).read_text() == "m-Q4_K_M.gguf" and "Downloading" in first.stderr
     assert hub.downloaded == ["m-Q4_K_M.gguf"]
@@ -54,15 +54,16 @@ def test_the_default_is_the_hubs_gguf_and_then_needs_no_network(hub):
     assert "m-Q4_K_M.gguf" in run("doctor").stdout
 
 
-def test_a_mirror_that_lags_behind_the_hub_is_enough(hub):
-    hub.repositories[DEFAULT], hub.lags = GGUFS, True
+def test_an_outdated_mirror_works(hub):
+    hub.repositories[DEFAULT_REPOSITORY] = GGUFS
+    hub.is_outdated = True
     assert Path(fetch().stdout.strip()).read_text() == "m-Q4_K_M.gguf"
 
 
-def test_a_quantisation_is_named_and_every_part_is_fetched(hub):
-    parts = ["big/m-Q6_K-00001-of-00002.gguf", "big/m-Q6_K-00002-of-00002.gguf"]
-    hub.repositories["a/b"] = GGUFS | files(*parts)
-    assert fetch("a/b:q6_k").stdout.strip().endswith(parts[0]) and sorted(hub.downloaded) == parts
+def test_every_shard_of_a_named_quantisation_is_downloaded(hub):
+    shards = ["big/m-Q6_K-00001-of-00002.gguf", "big/m-Q6_K-00002-of-00002.gguf"]
+    hub.repositories["a/b"] = GGUFS | files(*shards)
+    assert fetch("a/b:q6_k").stdout.strip().endswith(shards[0]) and sorted(hub.downloaded) == shards
     assert "m-Q8_0.gguf" in fetch("a/b:Q2_K").stderr
 
 
@@ -77,17 +78,17 @@ def test_a_quantisation_is_named_and_every_part_is_fetched(hub):
     ],
 )
 def test_choosing_a_file(names, quantisation, chosen):
-    assert choose(names, quantisation) == chosen
+    assert choose_model(names, quantisation) == chosen
 
 
-def test_a_repository_with_both_formats_gives_its_gguf(hub):
+def test_gguf_is_chosen_from_a_repository_with_both_formats(hub):
     hub.repositories["a/b"] = SAFETENSORS | GGUFS
     assert fetch("a/b").stdout.endswith("m-Q4_K_M.gguf\n") and hub.downloaded == ["m-Q4_K_M.gguf"]
     assert fetch("a/b:Q8_0").stdout.endswith("m-Q8_0.gguf\n")
 
 
 @pytest.mark.parametrize("name", ["a/b", "a/b:Q8_0", "./tiny", "tiny/model.safetensors"])
-def test_a_safetensors_model_is_refused_with_the_way_to_a_gguf(hub, name):
+def test_a_safetensors_model_is_refused_with_a_hint_to_use_gguf(hub, name):
     hub.repositories["a/b"] = SAFETENSORS
     write("tiny/model.safetensors", "")
     error = run("ask", "-m", f"local:{name}", "Hello", code=2).stderr
@@ -96,14 +97,17 @@ def test_a_safetensors_model_is_refused_with_the_way_to_a_gguf(hub, name):
 
 def test_a_cached_safetensors_model_is_refused_without_the_network(hub, monkeypatch):
     hub.repositories["a/b"] = SAFETENSORS
-    download = "from reactcli.models.embedded import hub; hub.download('a/b', hub.listing('a/b'), 0, str)"
+    download = (
+        "from reactcli.models.embedded import hub\n"
+        "hub.download('a/b', hub.list_files('a/b'), 0, lambda warning: None)"
+    )
     subprocess.run([sys.executable, "-c", download], check=True)
     monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
     assert "safetensors model" in run("ask", "-m", "local:a/b", "Hello", code=2).stderr
 
 
 def test_the_default_model_may_be_named_by_its_safetensors(hub):
-    hub.repositories[DEFAULT] = GGUFS
+    hub.repositories[DEFAULT_REPOSITORY] = GGUFS
     assert fetch(DEFAULT_SOURCE).stdout.endswith("m-Q4_K_M.gguf\n")
 
 
@@ -128,36 +132,42 @@ def test_an_impossible_path_gets_a_message(path):
     assert "no" in run("ask", "-m", f"local:{path}", "Hello", code=2).stderr
 
 
-def test_a_killed_download_is_done_again(hub):
-    hub.repositories[DEFAULT] = GGUFS
-    process, was_killed = start_fetch(""), threading.Event()
-    hub.stall = lambda: (process.kill(), was_killed.set())
+def test_a_killed_download_is_restarted(hub):
+    hub.repositories[DEFAULT_REPOSITORY] = GGUFS
+    process = start_fetch("")
+    was_killed = threading.Event()
+
+    def kill():
+        process.kill()
+        was_killed.set()
+
+    hub.during_download = kill
     finish(process)
-    hub.stall = None
+    hub.during_download = None
     assert was_killed.is_set() and Path(fetch().stdout.strip()).read_text() == "m-Q4_K_M.gguf"
 
 
 @pytest.mark.parametrize(
-    ("repository", "size", "disk", "complaint"),
+    ("repository", "size", "disk", "error"),
     [
-        (DEFAULT, 2e9, 1e9, "needs 2.0 GB of disk space"),
-        (DEFAULT, 20e9, 100e9, "GB of memory and 8.0 GB is free"),
+        (DEFAULT_REPOSITORY, 2e9, 1e9, "needs 2.0 GB of disk space"),
+        (DEFAULT_REPOSITORY, 20e9, 100e9, "GB of memory and 8.0 GB is free"),
         (DEFAULT_SOURCE, 6e9, 7e9, "needs 7.9 GB of disk space"),
     ],
 )
-def test_room_is_checked_before_the_download(hub, repository, size, disk, complaint):
-    hub.repositories[repository] = GGUFS if repository == DEFAULT else SAFETENSORS
+def test_memory_and_disk_space_are_checked_before_the_download(hub, repository, size, disk, error):
+    hub.repositories[repository] = GGUFS if repository == DEFAULT_REPOSITORY else SAFETENSORS
     hub.sizes = {"m-Q4_K_M.gguf": int(size), "model.safetensors": int(size)}
-    assert complaint in fetch(disk=disk).stderr and not hub.downloaded
+    assert error in fetch(disk=disk).stderr and not hub.downloaded
 
 
-def test_a_network_fault_does_not_start_the_larger_download(hub, monkeypatch):
+def test_a_network_error_does_not_start_the_safetensors_download(hub, monkeypatch):
     monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
-    complaint = fetch().stderr
-    assert "network" in complaint and DEFAULT_SOURCE not in complaint
+    error = fetch().stderr
+    assert "network" in error and DEFAULT_SOURCE not in error
 
 
-def test_a_model_that_is_not_there(hub):
+def test_a_missing_model_is_reported(hub):
     hub.repositories["a/empty"] = files("README.md")
     assert "does not serve" in fetch("a/typo").stderr
     assert "has no GGUF file" in fetch("a/empty").stderr

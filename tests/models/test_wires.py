@@ -1,4 +1,4 @@
-"""The three wire formats, and their faults."""
+"""The three wire formats, and how their errors are handled."""
 
 import json
 from itertools import pairwise
@@ -16,7 +16,7 @@ def now() -> str:
     return "noon"
 
 
-def part(call_id, arguments, name="square", **fields):
+def call_delta(call_id, arguments, name="square", **fields):
     return {"id": call_id, "function": {"name": name, "arguments": arguments}, **fields}
 
 
@@ -44,18 +44,18 @@ def test_responses_get_their_reasoning_back(agent, model):
 @pytest.mark.parametrize("index", [{"index": 0}, {}])
 @pytest.mark.parametrize("finish", ["stop", "tool_calls", None])
 def test_calls_are_found_whatever_the_index_and_finish_reason(agent, model, index, finish):
-    deltas = [delta(tool_calls=[part(f"k{n}", json.dumps({"n": n}), **index)]) for n in (3, 4)]
+    deltas = [delta(tool_calls=[call_delta(f"k{n}", json.dumps({"n": n}), **index)]) for n in (3, 4)]
     model.script(sse(*deltas, delta(finish), "[DONE]"), "ok")
     assert observations(agent(square)("go")) == ["9", "16"]
 
 
 def test_arguments_may_be_an_object_and_ids_may_be_missing(agent, model):
-    model.script(sse(delta("stop", tool_calls=[part(None, {"n": 2}), part("", {"n": 3})])), "ok")
+    model.script(sse(delta("stop", tool_calls=[call_delta(None, {"n": 2}), call_delta("", {"n": 3})])), "ok")
     assert observations(agent(square)("go")) == ["4", "9"]
 
 
 @pytest.mark.parametrize("status", [408, 429, 500, 503, 529])
-def test_passing_faults_are_retried_visibly(agent, model, wire, status):
+def test_transient_errors_are_retried_with_a_notice(agent, model, wire, status):
     model.script(failure(status, "busy"), failure(status, "busy"), "fine")
     events = list(agent().stream("go"))
     assert sum(event.type == "notice" and "busy" in event.text for event in events) == 2
@@ -72,17 +72,17 @@ def test_retries_end_with_the_providers_message(agent, model, wire):
 def test_retry_after_is_honoured_up_to_a_cap(agent, model, monkeypatch, asked, waited):
     model.script(failure(503, headers={"retry-after": asked}))
     notice = next(event for event in agent().stream("go") if event.type == "notice")
-    assert f"in {waited}.0 s" in notice.text and waited <= retry.LONGEST_WAIT
+    assert f"in {waited}.0 s" in notice.text and waited <= retry.MAX_WAIT
 
 
-def test_a_time_limit_that_ends_the_retries_names_the_fault(agent, model):
+def test_a_timeout_during_retries_reports_the_last_error(agent, model):
     model.script(failure(429, "slow down", headers={"retry-after": "50"}))
     result = agent(timeout=20)("go")
     assert result.status == "limit" and "slow down" in result.error
 
 
 @pytest.mark.parametrize(
-    "fault",
+    "response",
     [
         failure(401, "allowance spent"),
         failure(429, "allowance spent", code="insufficient_quota"),
@@ -91,8 +91,8 @@ def test_a_time_limit_that_ends_the_retries_names_the_fault(agent, model):
         Response('[{"error": {"message": "allowance spent"}}]', 403),
     ],
 )
-def test_a_bad_key_or_spent_quota_fails_at_once(agent, model, wire, fault):
-    model.script(fault)
+def test_a_bad_key_or_spent_quota_fails_at_once(agent, model, wire, response):
+    model.script(response)
     result = agent()("go")
     assert (result.exit_code, len(model.requests)) == (3, 1) and "allowance spent" in result.error
 
@@ -101,12 +101,12 @@ def test_a_bad_key_or_spent_quota_fails_at_once(agent, model, wire, fault):
     "broken",
     [
         sse(delta(content="The three steps are: first")),
-        sse(delta(tool_calls=[part("k1", '{"n": 2}')])),
+        sse(delta(tool_calls=[call_delta("k1", '{"n": 2}')])),
         sse(delta(content="So"), {"error": {"type": "overloaded_error", "message": "Overloaded"}}),
         Response('data: {"choices": [{"del', content_type="text/event-stream"),
     ],
 )
-def test_a_broken_stream_is_never_a_reply(agent, model, wire, broken):
+def test_a_broken_stream_is_never_accepted_as_a_reply(agent, model, wire, broken):
     model.script(broken)
     result = agent(square)("go")
     assert (result.exit_code, result.steps, len(model.requests)) == (3, [], 4)
@@ -117,12 +117,12 @@ def test_an_unreachable_server_is_named(agent):
     assert f"127.0.0.1:{port}" in agent(base_url=f"http://127.0.0.1:{port}/v1")("go").error
 
 
-def test_a_web_page_in_place_of_a_reply(agent, model):
+def test_an_html_response_suggests_checking_the_base_url(agent, model):
     model.script(Response("<html>Welcome</html>", content_type="text/html"))
     assert "base URL" in agent()("go").error
 
 
-def test_a_rejected_stop_is_dropped_for_good(agent, model):
+def test_a_rejected_stop_field_is_left_out_of_all_later_requests(agent, model):
     def reply(body):
         if "stop" in body:
             return failure(400, "", param="stop", code="unsupported_parameter")
@@ -152,12 +152,12 @@ def test_a_native_call_written_as_text_is_recovered(agent, model, written):
     assert observations(agent(square)("go")) == ["9"]
 
 
-def test_a_written_call_to_no_known_tool_is_not_an_answer(agent, model):
+def test_a_leaked_call_to_an_unknown_tool_is_not_an_answer(agent, model):
     model.script("<tool_call>\n<function=other>\n</function>\n</tool_call>")
     assert "tool calling is not working" in agent(square)("go").error
 
 
-def test_a_call_that_the_server_threw_away_is_explained_to_the_model(agent, model):
+def test_a_call_that_the_server_rejected_is_explained_to_the_model(agent, model):
     model.script(failure(400, "Failed to call a function", code="tool_use_failed"), "ok")
     assert agent(square)("go").answer == "ok"
     assert "Failed to call" in results_in(model.requests[-1])[0]
@@ -178,7 +178,7 @@ def test_ollama_gets_no_openai_key(agent, model, monkeypatch):
 
 
 @pytest.mark.parametrize("answer", ['{"name": "Ada", "parameters": {"age": 3}}', "Template:\n</think>\nrest"])
-def test_an_answer_that_only_resembles_a_leak_is_whole(agent, model, answer):
+def test_an_answer_that_resembles_a_leaked_call_or_think_block_is_unchanged(agent, model, answer):
     model.script(answer)
     assert agent(square, model=WIRES[0])("go").answer == answer
 
@@ -204,7 +204,7 @@ def test_a_missing_certificate_file_is_named(agent, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("opening", "drop"),
+    ("first_bytes", "repeated_bytes"),
     [
         (b"HTTP/1.1 200 OK\r\n", b"x-drip: 1\r\n"),
         (b"", b"HTTP/1.1 102 Processing\r\n\r\n"),
@@ -212,23 +212,23 @@ def test_a_missing_certificate_file_is_named(agent, monkeypatch):
     ],
     ids=["headers", "interim replies", "error body"],
 )
-def test_the_time_limit_ends_a_server_that_drips_for_ever(agent, cleanup, opening, drop):
-    server = cleanup.enter_context(Dripping(opening, drop))
-    talk = agent(base_url=server.url, timeout=1)
-    wait_until(lambda: talk("go").status == "limit" and server.was_asked.is_set())
+def test_the_timeout_disconnects_a_server_that_trickles_forever(agent, cleanup, first_bytes, repeated_bytes):
+    server = cleanup.enter_context(Dripping(first_bytes, repeated_bytes))
+    assistant = agent(base_url=server.url, timeout=1)
+    wait_until(lambda: assistant("go").status == "limit" and server.was_asked.is_set())
     assert server.was_hung_up_on.wait(PATIENCE)
 
 
-def test_max_tokens_by_its_own_name_keeps_to_the_budget(agent, model):
+def test_the_max_tokens_option_is_capped_by_the_token_budget(agent, model):
     agent(options={"max_tokens": 8000}, token_budget=300)("hi")
     agent(options={"max_tokens": 8000})("hi")
     assert [request["max_tokens"] for request in model.requests] == [300, 8000]
 
 
-def test_each_request_begins_with_all_of_the_one_before(agent, model, wire):
+def test_each_request_has_the_previous_request_as_its_prefix(agent, model, wire):
     model.script(*(Say(thought="On.", calls=[("square", {"n": n})]) for n in range(5)), "Done.")
-    asked = agent(square, "read_file")
-    assert asked("go").answer and asked("again").answer
+    assistant = agent(square, "read_file")
+    assert assistant("go").answer and assistant("again").answer
     turns = "input" if "responses" in wire else "messages"
     for before, after in pairwise(model.requests):
         assert json.dumps(after | {turns: after[turns][: len(before[turns])]}) == json.dumps(before)

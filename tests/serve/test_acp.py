@@ -18,40 +18,45 @@ from tests.support.model import Say, call, failure, media_in, results_in
 
 
 class Editor:
-    """`choices` are the kinds of option that the user picks. With none left, they never answer."""
+    """A fake editor. Its user picks the option kinds in `choices`, and then never answers again."""
 
     def __init__(self, choices):
-        self.choices, self.updates, self.asked = list(choices), [], []
+        self.choices = list(choices)
+        self.updates = []
+        self.permission_requests = []
 
     async def session_update(self, update, **_):
         self.updates.append(update)
 
     async def request_permission(self, tool_call, options, **_):
-        self.asked.append((tool_call, options))
+        self.permission_requests.append((tool_call, options))
         if not self.choices:
             await asyncio.Event().wait()
-        if (kind := self.choices.pop(0)) == "error":
+        kind = self.choices.pop(0)
+        if kind == "error":
             raise acp.RequestError.method_not_found("session/request_permission")
         chosen = next(option.option_id for option in options if option.kind == kind)
         return schema.RequestPermissionResponse(outcome=schema.AllowedOutcome(option_id=chosen))
 
-    def of(self, kind):
+    def get_updates(self, kind):
         return [update for update in self.updates if update.session_update == kind]
 
     def text(self, kind="agent_message_chunk"):
-        return "".join(update.content.text for update in self.of(kind))
+        return "".join(update.content.text for update in self.get_updates(kind))
 
-    async def begin(self, **options):
+    async def start_session(self, **options):
         self.id = (await self.agent.new_session(cwd=os.getcwd(), **{"mcp_servers": [], **options})).session_id
 
-    async def say(self, *blocks):
-        prompt = [schema.TextContentBlock(text=each) if isinstance(each, str) else each for each in blocks]
+    async def send_prompt(self, *blocks):
+        prompt = [
+            schema.TextContentBlock(text=block) if isinstance(block, str) else block for block in blocks
+        ]
         return (await self.agent.prompt(session_id=self.id, prompt=prompt)).stop_reason
 
 
 @pytest.fixture
-def edit(model):
-    """Runs an async function of an Editor. The agent is started in another folder, as editors may do."""
+def run_editor(model):
+    """Return a function that runs an async script against the server, which starts in another directory."""
     write("tools.toml", "[tools.shell]\n[tools.edit_file]\n[tools.write_file]\n[tools.calculate]")
 
     def drive(script, *flags, choices=()):
@@ -71,19 +76,20 @@ def edit(model):
     return drive
 
 
-def test_a_question_streams_and_is_saved_listed_and_loaded(model, wire, edit):
+def test_a_question_streams_and_is_saved_listed_and_loaded(model, wire, run_editor):
     model.script(
         Say(thought="A sum.", calls=[("calculate", {"expression": "6 * 7"})]), "It is 42, surely.", "Yes."
     )
 
     async def first(editor):
-        await editor.begin()
-        assert await editor.say("What is 6 * 7?") == "end_turn"
+        await editor.start_session()
+        assert await editor.send_prompt("What is 6 * 7?") == "end_turn"
 
-    earlier = edit(first)
-    assert len(earlier.of("agent_message_chunk")) > 1
+    earlier = run_editor(first)
+    assert len(earlier.get_updates("agent_message_chunk")) > 1
     assert (earlier.text(), earlier.text("agent_thought_chunk")) == ("It is 42, surely.", "A sum.")
-    ((begun,), (ended,)) = earlier.of("tool_call"), earlier.of("tool_call_update")
+    (begun,) = earlier.get_updates("tool_call")
+    (ended,) = earlier.get_updates("tool_call_update")
     assert (begun.title, ended.tool_call_id, ended.status) == (
         "calculate 6 * 7",
         begun.tool_call_id,
@@ -96,26 +102,26 @@ def test_a_question_streams_and_is_saved_listed_and_loaded(model, wire, edit):
         assert (listed.session_id, listed.title) == (earlier.id, "What is 6 * 7?")
         editor.id = listed.session_id
         await editor.agent.load_session(cwd=os.getcwd(), session_id=editor.id, mcp_servers=[])
-        await editor.say("Sure?")
+        await editor.send_prompt("Sure?")
 
-    later = edit(second)
+    later = run_editor(second)
     assert (later.text("user_message_chunk"), later.text()) == ("What is 6 * 7?", "It is 42, surely.Yes.")
-    assert len(later.of("tool_call")) == 1 and results_in(model.requests[-1]) == ["42"]
+    assert len(later.get_updates("tool_call")) == 1 and results_in(model.requests[-1]) == ["42"]
 
 
 @pytest.mark.parametrize(("choice", "status"), [("error", "unapproved"), ("reject_once", "answered")])
-def test_an_editor_that_cannot_ask_is_told_that_the_work_may_not_be_done(model, edit, choice, status):
+def test_an_editor_that_cannot_ask_is_told_that_the_work_may_not_be_done(model, run_editor, choice, status):
     model.script(call("shell", command="touch c.txt"), "I could not.")
 
     async def script(editor):
-        await editor.begin()
+        await editor.start_session()
         reply = await editor.agent.prompt(session_id=editor.id, prompt=[schema.TextContentBlock(text="go")])
         assert reply.field_meta == {"status": status}
 
-    assert ("may not be done" in edit(script, choices=[choice]).text()) == (status == "unapproved")
+    assert ("may not be done" in run_editor(script, choices=[choice]).text()) == (status == "unapproved")
 
 
-def test_approval_denial_and_diffs(model, edit):
+def test_approval_denial_and_diffs(model, run_editor):
     write("a.txt", "one\ntwo\n")
     model.script(
         call("edit_file", path="a.txt", old="two", new="2"),
@@ -126,49 +132,55 @@ def test_approval_denial_and_diffs(model, edit):
     )
 
     async def script(editor):
-        await editor.begin()
-        await editor.say("go")
+        await editor.start_session()
+        await editor.send_prompt("go")
 
-    editor = edit(script, choices=["allow_once", "reject_once", "error", "allow_always"])
-    assert sorted(path.name for path in Path().glob("*.txt")) == ["a.txt"] and len(editor.asked) == 4
+    editor = run_editor(script, choices=["allow_once", "reject_once", "error", "allow_always"])
+    assert (
+        sorted(path.name for path in Path().glob("*.txt")) == ["a.txt"]
+        and len(editor.permission_requests) == 4
+    )
     diffs = [
-        (each.path, each.old_text, each.new_text) for asked, _ in editor.asked[:2] for each in asked.content
+        (diff.path, diff.old_text, diff.new_text)
+        for tool_call, _ in editor.permission_requests[:2]
+        for diff in tool_call.content
     ]
     assert diffs == [(f"{Path.cwd()}/a.txt", "one\ntwo\n", "one\n2\n"), (f"{Path.cwd()}/b.txt", None, "new")]
-    assert editor.asked[2][0].content[0].content.text == "```text\ntouch c.txt\n```"
-    ends = [each for each in editor.of("tool_call_update") if each.status != "in_progress"]
-    assert [each.status for each in ends] == ["completed", "failed", "failed", "completed", "completed"]
+    assert editor.permission_requests[2][0].content[0].content.text == "```text\ntouch c.txt\n```"
+    ends = [update for update in editor.get_updates("tool_call_update") if update.status != "in_progress"]
+    assert [update.status for update in ends] == ["completed", "failed", "failed", "completed", "completed"]
     assert ends[0].content[0].type == "diff" and Path("a.txt").read_text() == "one\n2\n"
     assert "a.txt" in run("diff").stdout
 
 
 @pytest.mark.parametrize("during", ["tool", "approval", "reply"])
-def test_cancelling(model, edit, during):
+def test_cancelling(model, run_editor, during):
     slow = call("shell", command="echo $$ > pid; echo begun; sleep 600")
     model.script(Say("word " * 9999, pause=0.05) if during == "reply" else slow, "Back.")
 
     async def script(editor):
-        await editor.begin()
-        turn = asyncio.create_task(editor.say("go"))
+        await editor.start_session()
+        turn = asyncio.create_task(editor.send_prompt("go"))
         has_begun = {
-            "tool": lambda: "begun\\n" in str(editor.of("tool_call_update")),
-            "approval": lambda: editor.asked,
+            "tool": lambda: "begun\\n" in str(editor.get_updates("tool_call_update")),
+            "approval": lambda: editor.permission_requests,
         }
         await asyncio.to_thread(wait_until, has_begun.get(during, editor.text))
         with pytest.raises(acp.RequestError, match="still answering"):
-            await editor.say("and this")
+            await editor.send_prompt("and this")
         await editor.agent.cancel(session_id=editor.id)
         assert await turn == "cancelled"
-        assert await editor.say("again") == "end_turn" and editor.text().endswith("Back.")
+        assert await editor.send_prompt("again") == "end_turn" and editor.text().endswith("Back.")
 
-    editor = edit(script, choices=["allow_once"] * (during == "tool"))
+    editor = run_editor(script, choices=["allow_once"] if during == "tool" else [])
     assert is_gone(pid_in("pid")) if during == "tool" else not Path("pid").exists()
-    assert during == "reply" or editor.of("tool_call_update")[-1].status == "failed"
+    assert during == "reply" or editor.get_updates("tool_call_update")[-1].status == "failed"
 
 
-def test_files_images_and_the_editors_servers(model, edit):
+def test_files_images_and_the_editors_servers(model, run_editor):
     write("my notes.txt", "on disk")
-    Image.new("RGB", (4, 4)).save(picture := io.BytesIO(), "PNG")
+    picture = io.BytesIO()
+    Image.new("RGB", (4, 4)).save(picture, "PNG")
     command, *arguments = json.loads(table("x", "raw_server").partition("= ")[2])
     servers = [
         schema.McpServerStdio(name="my raw", command=command, args=arguments, env=[]),
@@ -177,8 +189,8 @@ def test_files_images_and_the_editors_servers(model, edit):
     unsaved = schema.TextResourceContents(uri=f"{Path.cwd().as_uri()}/new.py", text="in the editor")
 
     async def script(editor):
-        await editor.begin(mcp_servers=servers)
-        await editor.say(
+        await editor.start_session(mcp_servers=servers)
+        await editor.send_prompt(
             "Compare ",
             schema.ResourceContentBlock(name="notes", uri=Path("my notes.txt").absolute().as_uri()),
             "with",
@@ -188,38 +200,41 @@ def test_files_images_and_the_editors_servers(model, edit):
             ),
         )
 
-    edit(script, "-m", "anthropic:claude-test")
-    for said in ("Compare my notes.txt with new.py", "on disk", "in the editor", "my_raw_echo"):
-        assert said in model.last
+    run_editor(script, "-m", "anthropic:claude-test")
+    for expected in ("Compare my notes.txt with new.py", "on disk", "in the editor", "my_raw_echo"):
+        assert expected in model.last
     assert [kind for kind, _ in media_in(model.requests[-1])] == ["image/png"]
 
 
-def test_failures_reach_the_editor_in_words(model, edit, tmp_path):
+def test_errors_reach_the_editor_with_their_messages(model, run_editor, tmp_path):
     model.script(failure(401, "bad key"), Say("No.", stop="refusal"), call("calculate", expression="1"))
 
     async def script(editor):
-        await editor.begin()
+        await editor.start_session()
         with pytest.raises(acp.RequestError, match="bad key"):
-            await editor.say("one")
-        assert [await editor.say(each) for each in ("two", "three")] == ["refusal", "max_turn_requests"]
+            await editor.send_prompt("one")
+        assert [await editor.send_prompt(text) for text in ("two", "three")] == [
+            "refusal",
+            "max_turn_requests",
+        ]
         with pytest.raises(acp.RequestError, match="empty"):
-            await editor.say(" ")
+            await editor.send_prompt(" ")
         with pytest.raises(acp.RequestError, match="Start another"):
             await editor.agent.new_session(cwd=str(tmp_path), mcp_servers=[])
         with pytest.raises(acp.RequestError, match="no saved conversation"):
             await editor.agent.load_session(cwd=os.getcwd(), session_id="../x", mcp_servers=[])
 
-    assert "--max-steps" in edit(script, "--max-steps", "1").text()
+    assert "--max-steps" in run_editor(script, "--max-steps", "1").text()
 
 
-def test_a_folders_own_tools_need_trust(model, edit):
+def test_tools_in_the_working_directory_need_trust(model, run_editor):
     write("tools.toml", '[tools.x]\ncommand = ["touch", "made"]')
 
     async def script(editor):
         with pytest.raises(acp.RequestError, match="reactcli trust"):
-            await editor.begin()
+            await editor.start_session()
         run("trust")
-        await editor.begin()
-        await editor.say("hi")
+        await editor.start_session()
+        await editor.send_prompt("hi")
 
-    assert edit(script).text() == "Hello."
+    assert run_editor(script).text() == "Hello."

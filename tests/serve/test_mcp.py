@@ -27,27 +27,33 @@ class Counter:
 
 
 @pytest.fixture(params=["auto", "legacy"])
-def host(request, model):
-    """Runs an async function of a client. `answers` are the user's, or None if the client cannot ask."""
+def run_client(request, model):
+    """Return a function that runs an async script with an MCP client.
+
+    Its `answers` are the user's responses to elicitations, or None if the client does not support them.
+    """
     write("noisy.py", NOISY)
     write(
         "tools.toml",
         'description = "Keeps count."\n[tools.shell]\n[tools.counter]\npython = "noisy.py:Counter"',
     )
-    asked = []
+    elicitations = []
 
     def drive(script, *flags, answers=None):
         async def elicit(_context, params):
-            asked.append(params.message)
+            elicitations.append(params.message)
             return mcp.types.ElicitResult(action=answers.pop(0))
 
-        async def hear(message):
+        async def fail_on_exception(message):
             assert not isinstance(message, Exception), message
 
         async def main():
             arguments = ["serve", "mcp", "-t", "tools.toml", *flags]
             server = mcp.StdioServerParameters(command=COMMAND, args=arguments, env=dict(os.environ))
-            options = {"elicitation_callback": None if answers is None else elicit, "message_handler": hear}
+            options = {
+                "elicitation_callback": None if answers is None else elicit,
+                "message_handler": fail_on_exception,
+            }
             with open("stderr", "w") as log:
                 async with mcp.Client(mcp.stdio_client(server, log), mode=request.param, **options) as client:
                     return await asyncio.wait_for(script(client), 60)
@@ -56,21 +62,21 @@ def host(request, model):
         assert "Traceback" not in Path("stderr").read_text()
         return result
 
-    drive.asked = asked
+    drive.elicitations = elicitations
     return drive
 
 
-def test_a_question_and_its_conversation(model, host):
+def test_a_question_and_its_conversation(model, run_client):
     model.script(call("add"), "One.", "Still one.", failure(401, "bad key"))
     steps = []
 
-    async def note(_progress, _total, message):
+    async def on_progress(_progress, _total, message):
         steps.append(message)
 
     async def script(client):
         (tool,) = (await client.list_tools()).tools
         assert tool.name == "ask" and "Keeps count." in tool.description
-        first = await client.call_tool("ask", {"question": "count"}, progress_callback=note)
+        first = await client.call_tool("ask", {"question": "count"}, progress_callback=on_progress)
         conversation = first.structured_content["conversation"]
         assert [block.text for block in first.content] == ["One.", f"[conversation: {conversation}]"]
         second = await client.call_tool("ask", {"question": "and now?", "conversation": conversation})
@@ -81,36 +87,35 @@ def test_a_question_and_its_conversation(model, host):
             "denied": [],
         }
         assert results_in(model.requests[-1]) == ["1"] and steps == ["add"]
-        for arguments, said in [
+        for arguments, expected in [
             ({"question": "x"}, "bad key"),
             ({"question": " "}, "Bad arguments"),
             ({"question": "x", "conversation": conversation[:4]}, "no saved conversation"),
         ]:
             failed = await client.call_tool("ask", arguments)
-            assert failed.is_error and said in failed.content[0].text
+            assert failed.is_error and expected in failed.content[0].text
         with pytest.raises(mcp.MCPError, match="Unknown tool"):
             await client.call_tool("shell", {"command": "true"})
         return conversation
 
-    assert "Still one." in run("history", "show", host(script)).stdout
+    assert "Still one." in run("history", "show", run_client(script)).stdout
     assert Path("stderr").read_text().split("\n")[:3] == ["imported", "printed", "from a child"]
 
 
 @pytest.mark.parametrize("answers", [["accept", "decline"], None])
-def test_approvals_go_to_the_client_and_are_denied_where_it_cannot_ask(model, host, answers):
+def test_approvals_go_to_the_client_and_are_denied_where_it_cannot_ask(model, run_client, answers):
     model.script(call("shell", command="touch one"), call("shell", command="touch two"), "Done.")
     can_ask = answers is not None
-    result = host(
-        lambda client: client.call_tool("ask", {"question": "go"}), answers=answers and list(answers)
-    )
+    answers = list(answers) if can_ask else None  # a copy, because the client consumes the list
+    result = run_client(lambda client: client.call_tool("ask", {"question": "go"}), answers=answers)
     assert result.structured_content["denied"] == ["shell"]
     assert result.structured_content["status"] == ("answered" if can_ask else "unapproved")
     assert result.is_error is not can_ask
     assert (Path("one").exists(), Path("two").exists()) == (can_ask, False)
-    assert host.asked == ["Run shell?\ntouch one", "Run shell?\ntouch two"] * can_ask
+    assert run_client.elicitations == (["Run shell?\ntouch one", "Run shell?\ntouch two"] if can_ask else [])
 
 
-def test_a_cancelled_question_stops_its_tool_and_can_be_continued(model, host):
+def test_a_cancelled_question_stops_its_tool_and_can_be_continued(model, run_client):
     model.script("Ready.", call("shell", command="echo $$ > pid; sleep 600"), "Back.")
 
     async def script(client):
@@ -122,27 +127,29 @@ def test_a_cancelled_question_stops_its_tool_and_can_be_continued(model, host):
         await asyncio.to_thread(wait_until, lambda: is_gone(pid))
         return await client.call_tool("ask", again)
 
-    assert host(script, "-y").content[0].text == "Back."
+    assert run_client(script, "-y").content[0].text == "Back."
     assert "may have partly run" in results_in(model.requests[-1])[0]
 
 
-def test_exposed_tools_keep_their_state_their_rules_and_their_approvals(model, host):
+def test_exposed_tools_keep_their_state_their_rules_and_their_approvals(model, run_client):
     async def script(client):
         assert [tool.name for tool in (await client.list_tools()).tools] == ["ask", "shell", "add"]
         counts = await asyncio.gather(*(client.call_tool("add") for _ in range(3)))
-        assert sorted(each.content[0].text for each in counts) == ["1", "2", "3"]
+        assert sorted(result.content[0].text for result in counts) == ["1", "2", "3"]
         return [await client.call_tool("shell", {"command": f"{word} hi"}) for word in ("echo", "ls", "rm")]
 
-    results = host(script, "--expose-tools", "--deny", "shell(rm *)", answers=["accept", "decline"])
-    assert [each.is_error for each in results] == [False, True, True] and len(host.asked) == 2
+    results = run_client(script, "--expose-tools", "--deny", "shell(rm *)", answers=["accept", "decline"])
+    assert [result.is_error for result in results] == [False, True, True] and len(
+        run_client.elicitations
+    ) == 2
     assert results[0].content[0].text == "hi" and not model.requests
 
 
 def test_one_agent_uses_another_and_its_approvals_reach_the_terminal(model, terminal):
     write("inner.toml", "[tools.shell]")
     served = [COMMAND, "serve", "mcp", "-t", "inner.toml"]
-    given = '["REACTCLI_MODEL", "REACTCLI_HOME", "OPENAI_BASE_URL"]'
-    write("tools.toml", f'[tools.helper]\nmcp = {json.dumps(served)}\nenv = {given}\napprove = "never"')
+    variables = '["REACTCLI_MODEL", "REACTCLI_HOME", "OPENAI_BASE_URL"]'
+    write("tools.toml", f'[tools.helper]\nmcp = {json.dumps(served)}\nenv = {variables}\napprove = "never"')
     model.script(
         call("helper_ask", question="touch it"), call("shell", command="touch it"), "Touched.", "Done."
     )
@@ -155,7 +162,7 @@ def test_one_agent_uses_another_and_its_approvals_reach_the_terminal(model, term
 
 @pytest.mark.parametrize("protocol", ["mcp", "acp"])
 @pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGINT])
-def test_a_server_outlives_bad_lines_and_ends_with_its_input_or_a_signal(model, protocol, ending):
+def test_a_server_survives_malformed_input_and_exits_on_eof_or_a_signal(model, protocol, ending):
     process = start("serve", protocol, stdin=subprocess.PIPE)
     process.stdin.write(b'not json\n\xff\n[]\n\n{"jsonrpc": "2.0", "id": 7, "method": "nonsense"}\n')
     process.stdin.flush()
@@ -166,6 +173,6 @@ def test_a_server_outlives_bad_lines_and_ends_with_its_input_or_a_signal(model, 
     assert finish(process).returncode == (128 + ending if ending else 0)
 
 
-def test_a_mistake_in_the_set_up_is_exit_2_with_nothing_on_stdout():
+def test_a_config_error_exits_with_2_and_prints_nothing_on_stdout():
     done = run("serve", "mcp", code=2)
     assert not done.stdout and "ANTHROPIC_API_KEY" in done.stderr

@@ -1,4 +1,4 @@
-"""A loopback stand-in for the Hugging Face hub, which its real client can download from."""
+"""A fake Hugging Face hub on loopback, which the real client can download from."""
 
 import hashlib
 import json
@@ -10,39 +10,50 @@ COMMIT = "1" * 40
 
 
 class Hub(Server):
-    """`repositories` maps each name to its files' contents. Any other is refused, as a mirror refuses it."""
+    """Serves `repositories`, which maps names to files. Like a mirror, it answers 403 for other names."""
 
     def __init__(self):
         super().__init__(self._respond)
-        self.repositories, self.downloaded = {}, []
-        self.sizes = {}  # to list in place of a file's own
-        self.lags = False  # like a mirror that lists a branch, and not the commit that the hub names
-        self.stall = None  # called in the middle of each download
+        self.repositories = {}
+        self.downloaded = []
+        self.sizes = {}  # the sizes to report in place of the real ones, by file name
+        self.is_outdated = False  # acts like a mirror that lists a branch, but not its latest commit
+        self.during_download = None  # a function to call in the middle of each download
 
     def _respond(self, request):
         repository, rest = re.fullmatch(r"(?:/api/models)?/([^/]+/[^/]+)(.*)", request.path).groups()
-        if (files := self.repositories.get(repository)) is None:
+        files = self.repositories.get(repository)
+        if files is None:
             return Response({"error": "Not served"}, 403)
-        if self.lags and rest.startswith(f"/tree/{COMMIT}"):
+        if self.is_outdated and rest.startswith(f"/tree/{COMMIT}"):
             return Response({"error": "No such commit"}, 404)
         if rest.startswith("/tree/"):
-            return Response(json.dumps([self._entry(name, data) for name, data in files.items()]))
+            return Response(json.dumps([self._describe_file(name, data) for name, data in files.items()]))
         if not rest.startswith("/resolve/"):
             return Response({"id": repository, "sha": COMMIT})
         name = rest.split("/", 3)[3]
-        headers = {"x-repo-commit": COMMIT, "etag": _tag(name), "content-length": str(len(files[name]))}
-        return Response(self._send(name, files[name]), headers=headers)
+        headers = {
+            "x-repo-commit": COMMIT,
+            "etag": _compute_etag(name),
+            "content-length": str(len(files[name])),
+        }
+        return Response(self._stream_file(name, files[name]), headers=headers)
 
-    def _entry(self, name, data):
-        return {"type": "file", "path": name, "size": self.sizes.get(name, len(data)), "oid": _tag(name)}
+    def _describe_file(self, name, data):
+        return {
+            "type": "file",
+            "path": name,
+            "size": self.sizes.get(name, len(data)),
+            "oid": _compute_etag(name),
+        }
 
-    def _send(self, name, data):
+    def _stream_file(self, name, data):
         yield data[:1]
-        if self.stall:
-            self.stall()
+        if self.during_download:
+            self.during_download()
         self.downloaded.append(name)
         yield data[1:]
 
 
-def _tag(name):
+def _compute_etag(name):
     return hashlib.sha1(name.encode()).hexdigest()

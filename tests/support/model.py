@@ -1,4 +1,4 @@
-"""A scripted model on loopback. It speaks the three wire formats and rejects what the real APIs reject."""
+"""A fake model server on loopback. It speaks the three wire formats, and rejects what real APIs reject."""
 
 import base64
 import itertools
@@ -17,35 +17,39 @@ _ids = itertools.count()
 
 @dataclass
 class Say:
-    """One reply, in no wire's format."""
+    """One scripted reply, independent of any wire format."""
 
     text: str = ""
-    calls: tuple = ()  # pairs of a name and its arguments, as a dict or as raw text
+    calls: tuple = ()  # pairs of a tool name and its arguments, given as a dict or as raw text
     thought: str = ""
     stop: str = "done"  # or "length" or "refusal"
-    piece: int = 5  # characters in each streamed delta
+    piece: int = 5  # characters in block_delta streamed delta
     pause: float = 0.0  # seconds between events
-    tokens: int = 100  # of input
+    tokens: int = 100  # the input tokens to report
 
-    def pieces(self, text):
+    def split_chunks(self, text):
         text = text if isinstance(text, str) else json.dumps(text)
         return [text[start : start + self.piece] for start in range(0, len(text), self.piece)]
 
 
 def call(tool, /, **arguments):
+    """Return a scripted reply that calls one tool."""
     return Say(calls=[(tool, arguments)])
 
 
 def failure(status, message="fault", headers=None, **fields):
+    """Return an HTTP error response."""
     return Response({"error": {"message": message, **fields}}, status, headers=headers or {})
 
 
 def sse(*events):
+    """Return a response that streams these server-sent events."""
     lines = [f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n" for event in events]
     return Response(lines, content_type="text/event-stream")
 
 
 def delta(finish=None, **fields):
+    """Return one Chat Completions stream event."""
     return {"choices": [{"index": 0, "delta": fields, "finish_reason": finish}]}
 
 
@@ -56,7 +60,10 @@ class Model(Server):
         self.script("Hello.")
 
     def script(self, *replies):
-        """Each is text, a Say, a Response, or a function from the request to one. The last repeats."""
+        """Set the replies to send, in order. The last one is repeated for all further requests.
+
+        Each is text, a scripted reply, a `Response`, or a function of the request body that returns one.
+        """
         self._replies = list(replies)
 
     @property
@@ -65,32 +72,35 @@ class Model(Server):
 
     @property
     def last(self):
-        """The latest request as text, for asking what the model was told on any wire."""
+        """The latest request as JSON text, for checking what the model was sent in any wire format."""
         return json.dumps(self.requests[-1], ensure_ascii=False)
 
     def _respond(self, request):
-        check, speak = _WIRES[request.path.rpartition("/")[2]]
+        check, stream = _HANDLERS[request.path.rpartition("/")[2]]
         try:
             check(request.body)
-        except (strictness.Invalid, KeyError) as complaint:
-            self.rejected.append(repr(complaint))
-            return failure(400, str(complaint), type="invalid_request_error")
+        except (strictness.InvalidRequestError, KeyError) as error:
+            self.rejected.append(repr(error))
+            return failure(400, str(error), type="invalid_request_error")
         reply = self._replies.pop(0) if len(self._replies) > 1 else self._replies[0]
-        reply = reply(request.body) if callable(reply) else reply
+        if callable(reply):
+            reply = reply(request.body)
         if isinstance(reply, Response):
             return reply
-        reply = Say(reply) if isinstance(reply, str) else reply
-        return Response(_paced(speak(reply, request.body), reply.pause), content_type="text/event-stream")
+        if isinstance(reply, str):
+            reply = Say(reply)
+        lines = _pace_events(stream(reply, request.body), reply.pause)
+        return Response(lines, content_type="text/event-stream")
 
 
-def _paced(events, pause):
+def _pace_events(events, pause):
     for line in sse(*events).body:
         time.sleep(pause)
         yield line
 
 
 def results_in(body):
-    """The tool results that a request holds, on any wire."""
+    """Return the tool results in a request body of any wire format."""
     found = []
     for turn in body.get("messages") or body["input"]:
         if turn.get("role") == "tool" or "output" in turn:
@@ -101,77 +111,91 @@ def results_in(body):
 
 
 def media_in(body):
-    """The images and PDFs that a request holds, on any wire, each as its type and its bytes."""
+    """Return the media type and bytes of each image and PDF in a request body of any wire format."""
     found = re.findall(r'(image/\w+|application/pdf)(?:;base64,|", "data": ")([\w+/=]+)', json.dumps(body))
     return [(media_type, base64.b64decode(data)) for media_type, data in found]
 
 
-def _claude(say, body):
-    yield {"type": "message_start", "message": {"content": [], "usage": {"input_tokens": say.tokens}}}
-    thinking = [{"type": "thinking_delta", "thinking": piece} for piece in say.pieces(say.thought)]
-    thinking.append({"type": "signature_delta", "signature": strictness.signature(body, body["messages"])})
+def _stream_anthropic(reply, body):
+    yield {"type": "message_start", "message": {"content": [], "usage": {"input_tokens": reply.tokens}}}
+    thinking = [{"type": "thinking_delta", "thinking": chunk} for chunk in reply.split_chunks(reply.thought)]
+    signature = strictness.compute_signature(body, body["messages"])
+    thinking.append({"type": "signature_delta", "signature": signature})
     blocks = [({"type": "thinking", "thinking": "", "signature": ""}, thinking)]
-    if say.text:
-        deltas = [{"type": "text_delta", "text": piece} for piece in say.pieces(say.text)]
+    if reply.text:
+        deltas = [{"type": "text_delta", "text": chunk} for chunk in reply.split_chunks(reply.text)]
         blocks.append(({"type": "text", "text": ""}, deltas))
-    for name, arguments in say.calls:
-        deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in say.pieces(arguments)]
+    for name, arguments in reply.calls:
+        deltas = [
+            {"type": "input_json_delta", "partial_json": chunk} for chunk in reply.split_chunks(arguments)
+        ]
         blocks.append(({"type": "tool_use", "id": f"toolu_{next(_ids)}", "name": name, "input": {}}, deltas))
     for index, (block, deltas) in enumerate(blocks):
         yield {"type": "content_block_start", "index": index, "content_block": block}
-        yield from ({"type": "content_block_delta", "index": index, "delta": each} for each in deltas)
+        for block_delta in deltas:
+            yield {"type": "content_block_delta", "index": index, "delta": block_delta}
         yield {"type": "content_block_stop", "index": index}
-    reasons = {"done": "tool_use" if say.calls else "end_turn", "length": "max_tokens", "refusal": "refusal"}
+    reasons = {
+        "done": "tool_use" if reply.calls else "end_turn",
+        "length": "max_tokens",
+        "refusal": "refusal",
+    }
     yield {
         "type": "message_delta",
-        "delta": {"stop_reason": reasons[say.stop]},
+        "delta": {"stop_reason": reasons[reply.stop]},
         "usage": {"output_tokens": 10},
     }
     yield {"type": "message_stop"}
 
 
-def _chat(say, body):
-    yield from (delta(reasoning_content=piece) for piece in say.pieces(say.thought))
-    field = "refusal" if say.stop == "refusal" else "content"
-    yield from (delta(**{field: piece}) for piece in say.pieces(say.text))
-    for index, (name, arguments) in enumerate(say.calls):
+def _stream_chat(reply, body):
+    yield from (delta(reasoning_content=chunk) for chunk in reply.split_chunks(reply.thought))
+    field = "refusal" if reply.stop == "refusal" else "content"
+    yield from (delta(**{field: chunk}) for chunk in reply.split_chunks(reply.text))
+    for index, (name, arguments) in enumerate(reply.calls):
         yield delta(tool_calls=[{"index": index, "id": f"call_{next(_ids)}", "function": {"name": name}}])
-        for piece in say.pieces(arguments):
-            yield delta(tool_calls=[{"index": index, "function": {"arguments": piece}}])
-    yield delta("length" if say.stop == "length" else "tool_calls" if say.calls else "stop")
-    yield {"choices": [], "usage": {"prompt_tokens": say.tokens, "completion_tokens": 10}}
+        for chunk in reply.split_chunks(arguments):
+            yield delta(tool_calls=[{"index": index, "function": {"arguments": chunk}}])
+    if reply.stop == "length":
+        yield delta("length")
+    else:
+        yield delta("tool_calls" if reply.calls else "stop")
+    yield {"choices": [], "usage": {"prompt_tokens": reply.tokens, "completion_tokens": 10}}
     yield "[DONE]"
 
 
-def _responses(say, body):
-    summary = [{"type": "summary_text", "text": say.thought}] if say.thought else []
+def _stream_responses(reply, body):
+    summary = [{"type": "summary_text", "text": reply.thought}] if reply.thought else []
     items = [{"type": "reasoning", "summary": summary, "encrypted_content": "sealed"}]
-    for piece in say.pieces(say.thought):
-        yield {"type": "response.reasoning_summary_text.delta", "delta": piece}
-    if say.stop == "refusal":
-        items.append({"type": "message", "content": [{"type": "refusal", "refusal": say.text}]})
-    elif say.text:
-        yield from ({"type": "response.output_text.delta", "delta": piece} for piece in say.pieces(say.text))
-        content = [{"type": "output_text", "text": say.text}]
+    for chunk in reply.split_chunks(reply.thought):
+        yield {"type": "response.reasoning_summary_text.delta", "delta": chunk}
+    if reply.stop == "refusal":
+        items.append({"type": "message", "content": [{"type": "refusal", "refusal": reply.text}]})
+    elif reply.text:
+        for chunk in reply.split_chunks(reply.text):
+            yield {"type": "response.output_text.delta", "delta": chunk}
+        content = [{"type": "output_text", "text": reply.text}]
         items.append({"type": "message", "role": "assistant", "content": content})
-    for name, arguments in say.calls:
-        written = "".join(say.pieces(arguments))
+    for name, arguments in reply.calls:
+        arguments_text = "".join(reply.split_chunks(arguments))
         items.append(
-            {"type": "function_call", "call_id": f"c{next(_ids)}", "name": name, "arguments": written}
+            {"type": "function_call", "call_id": f"c{next(_ids)}", "name": name, "arguments": arguments_text}
         )
     for item in items:
         yield {"type": "response.output_item.done", "item": {"id": f"item_{next(_ids)}", **item}}
-    status = "incomplete" if say.stop == "length" else "completed"
-    usage = {"input_tokens": say.tokens, "output_tokens": 10}
+    status = "incomplete" if reply.stop == "length" else "completed"
+    usage = {"input_tokens": reply.tokens, "output_tokens": 10}
     yield {"type": f"response.{status}", "response": {"status": status, "usage": usage}}
 
 
-_WIRES = {
-    "messages": (strictness.check_claude, _claude),
-    "completions": (strictness.check_chat, _chat),
-    "responses": (strictness.check_responses, _responses),
+# Maps the last segment of a request's path to its wire format's request check and reply generator.
+_HANDLERS = {
+    "messages": (strictness.check_claude, _stream_anthropic),
+    "completions": (strictness.check_chat, _stream_chat),
+    "responses": (strictness.check_responses, _stream_responses),
 }
 
 
 def said(model):
+    """Return the content of each user message in the latest request."""
     return [turn["content"] for turn in model.requests[-1]["messages"] if turn["role"] == "user"]

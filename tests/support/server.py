@@ -13,14 +13,14 @@ from urllib.parse import parse_qsl, urlsplit
 
 @dataclass
 class Response:
-    body: object = b""  # bytes, text, a dict for JSON, or an iterable of pieces to stream
+    body: object = b""  # bytes, text, a dict for JSON, or an iterable of chunks to stream
     status: int = 200
     content_type: str = "application/json"
     headers: dict = field(default_factory=dict)
 
 
 @dataclass
-class Received:
+class ReceivedRequest:
     path: str
     query: dict
     headers: dict
@@ -33,12 +33,13 @@ class Server(ThreadingHTTPServer):
 
     def __init__(self, respond):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.respond, self.received = respond, []
+        self.respond = respond
+        self.received = []
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def handle_error(self, request, client_address):
-        """Tests kill their clients in mid-request."""
+        """Ignore errors, because tests kill their clients in the middle of a request."""
 
     def close(self):
         self.shutdown()
@@ -57,7 +58,7 @@ class _Handler(BaseHTTPRequestHandler):
         ):
             body = json.loads(body)
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Received(url.path, dict(parse_qsl(url.query)), headers, body)
+        request = ReceivedRequest(url.path, dict(parse_qsl(url.query)), headers, body)
         self.server.received.append(request)
         response = self.server.respond(request)
         self.send_response(response.status)
@@ -67,9 +68,10 @@ class _Handler(BaseHTTPRequestHandler):
         if self.command == "HEAD":
             return
         content = json.dumps(response.body) if isinstance(response.body, dict) else response.body
+        chunks = [content] if isinstance(content, str | bytes) else content
         with suppress(ConnectionError):
-            for piece in [content] if isinstance(content, str | bytes) else content:
-                self.wfile.write(piece.encode() if isinstance(piece, str) else piece)
+            for chunk in chunks:
+                self.wfile.write(chunk.encode() if isinstance(chunk, str) else chunk)
 
     do_GET = do_HEAD = do_POST
 
@@ -78,25 +80,27 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Dripping(ThreadingTCPServer):
-    """Sends `opening`, and then `drop` again and again, until the client hangs up."""
+    """A server that sends `first_bytes`, and then trickles `repeated_bytes` until the client disconnects."""
 
     daemon_threads = True
 
-    def __init__(self, opening, drop):
+    def __init__(self, first_bytes, repeated_bytes):
         super().__init__(("127.0.0.1", 0), BaseRequestHandler)
-        self.opening, self.drop = opening, drop
+        self.first_bytes = first_bytes
+        self.repeated_bytes = repeated_bytes
         self.url = f"http://127.0.0.1:{self.server_address[1]}/v1"
-        self.was_asked, self.was_hung_up_on = threading.Event(), threading.Event()
+        self.was_asked = threading.Event()
+        self.was_hung_up_on = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def finish_request(self, connection, _):
         with suppress(OSError):
             connection.recv(65536)
             self.was_asked.set()
-            connection.sendall(self.opening)
+            connection.sendall(self.first_bytes)
             while True:
                 time.sleep(0.05)
-                connection.sendall(self.drop)
+                connection.sendall(self.repeated_bytes)
         self.was_hung_up_on.set()
 
     def __exit__(self, *_):

@@ -1,1 +1,1 @@
-"""The model that runs inside the process."""
+"""The embedded provider, which runs a GGUF model on llama.cpp inside this process."""

@@ -1,4 +1,4 @@
-"""The embedded model as a provider. It runs a GGUF file on llama.cpp."""
+"""The provider for the embedded model. It loads the model on first use, and runs it on a worker thread."""
 
 import os
 import queue
@@ -18,77 +18,89 @@ from reactcli.models.base import ReplyStream, Request
 from reactcli.models.embedded import weights
 
 if TYPE_CHECKING:
-    from reactcli.models.embedded.llama import Llama
+    from reactcli.models.embedded.llama import LlamaModel
 
 MAX_OUTPUT_TOKENS = 1024
 
-_Outcome = Delta | Notice | Reply | ReactError
+# What the worker thread sends back: any number of deltas and notices, and then a reply or an error.
+_WorkerMessage = Delta | Notice | Reply | ReactError
 
-
-# The agents of one process share a model, which is freed when the last of them is closed.
-_loaded: "WeakValueDictionary[tuple[Path, int], Llama]" = WeakValueDictionary()
-_loading = threading.Lock()
+# The agents in one process share a loaded model, which is freed when the last of them is closed.
+_loaded_models: "WeakValueDictionary[tuple[Path, int], LlamaModel]" = WeakValueDictionary()
+_load_lock = threading.Lock()
 
 
 class Engine:
-    def __init__(self, model: str, context: int, options: Json, say: Warn) -> None:
-        self._model, self._context, self._say = model, context, say
+    def __init__(self, model_name: str, context_size: int, options: Json, warn: Warn) -> None:
+        self._model_name = model_name
+        self._context_size = context_size
+        self._warn = warn
         self._options = {"temperature": 0.0, **options}
-        self._limit = self._options.pop("max_output_tokens", MAX_OUTPUT_TOKENS)
-        self._runtime: Llama | None = None
+        self._max_output_tokens = self._options.pop("max_output_tokens", MAX_OUTPUT_TOKENS)
+        self._model: LlamaModel | None = None
 
-    def load(self) -> "Llama":
-        with _loading:
-            if self._runtime is None:
-                key = weights.fetch(self._model, self._context, self._say), self._context
-                self._runtime = _loaded[key] = _loaded.get(key) or _start(*key, self._say)
-            return self._runtime
+    def load(self) -> "LlamaModel":
+        """Return the loaded model. It is downloaded and loaded first if necessary."""
+        with _load_lock:
+            if self._model is None:
+                path = weights.fetch(self._model_name, self._context_size, self._warn)
+                key = (path, self._context_size)
+                self._model = _loaded_models.get(key) or _load_model(path, self._context_size, self._warn)
+                _loaded_models[key] = self._model
+            return self._model
 
     def close(self) -> None:
-        self._runtime = None
+        self._model = None
 
     def reply(self, request: Request) -> ReplyStream:
-        """Runs the model on a thread of its own, so that Ctrl-C and the deadline need not wait for it."""
-        outcomes: queue.SimpleQueue[_Outcome] = queue.SimpleQueue()
-        wanted = Deadline()  # cancelled when nobody waits for the reply any longer
-        own = replace(request, deadline=wanted, max_tokens=request.output_limit(self._limit, self._limit))
-        job = (self.load(), own, self._options, outcomes.put)
+        """Run the model on a worker thread, so that Ctrl-C and the deadline take effect at once."""
+        messages: queue.SimpleQueue[_WorkerMessage] = queue.SimpleQueue()
+        worker_deadline = Deadline()  # cancelled when the caller stops waiting for the reply
+        max_tokens = request.choose_output_limit(self._max_output_tokens, self._max_output_tokens)
+        worker_request = replace(request, deadline=worker_deadline, max_tokens=max_tokens)
+        arguments = (self.load(), worker_request, self._options, messages.put)
         try:
-            threading.Thread(target=_generate, args=job, daemon=True).start()
-            while isinstance(outcome := _next(outcomes, request.deadline), Delta | Notice):
-                yield outcome
+            threading.Thread(target=_generate, args=arguments, daemon=True).start()
+            message = _wait_for_message(messages, request.deadline)
+            while isinstance(message, Delta | Notice):
+                yield message
+                message = _wait_for_message(messages, request.deadline)
         finally:
-            wanted.cancel()
-        if isinstance(outcome, ReactError):
-            raise outcome
-        return outcome
+            worker_deadline.cancel()
+        if isinstance(message, ReactError):
+            raise message
+        return message
 
 
-def _start(model: Path, context: int, say: Warn) -> "Llama":
-    # Read on import. By default, waiting threads spin so long that a busy machine is many times slower.
+def _load_model(path: Path, context_size: int, warn: Warn) -> "LlamaModel":
+    # OpenMP reads this variable when llama.cpp is imported. By default, idle threads spin for so long that
+    # the model runs many times slower on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "500")
-    from reactcli.models.embedded.llama import Llama
+    from reactcli.models.embedded.llama import LlamaModel
 
-    return Llama(model, context, say)
+    return LlamaModel(path, context_size, warn)
 
 
-def _generate(runtime: "Llama", request: Request, options: Json, put: Callable[[_Outcome], None]) -> None:
+def _generate(
+    model: "LlamaModel", request: Request, options: Json, send: Callable[[_WorkerMessage], None]
+) -> None:
+    """Run one request on the worker thread, and pass its events and then its reply or error to `send`."""
     try:
-        with runtime.busy, closing(runtime.reply(request, options)) as stream:
+        with model.lock, closing(model.reply(request, options)) as stream:
             while not request.deadline.is_cancelled:
-                put(next(stream))
+                send(next(stream))
     except StopIteration as end:
-        put(end.value)
+        send(end.value)
     except ReactError as error:
-        put(error)
+        send(error)
     except Exception as error:
-        put(ProviderError(f"The embedded engine failed: {error!r}"))
+        send(ProviderError(f"The embedded engine failed: {error!r}"))
 
 
-def _next(outcomes: "queue.SimpleQueue[_Outcome]", deadline: Deadline) -> _Outcome:
+def _wait_for_message(messages: "queue.SimpleQueue[_WorkerMessage]", deadline: Deadline) -> _WorkerMessage:
     while True:
         deadline.check()
         try:
-            return outcomes.get(timeout=min(deadline.remaining, 0.2))
+            return messages.get(timeout=min(deadline.remaining, 0.2))
         except queue.Empty:
             continue

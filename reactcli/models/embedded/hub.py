@@ -1,4 +1,4 @@
-"""Files from the Hugging Face hub, kept in its usual cache."""
+"""Lists and downloads files from the Hugging Face hub, using its standard cache directory."""
 
 import sys
 from pathlib import Path
@@ -6,15 +6,15 @@ from pathlib import Path
 from reactcli.core.errors import AccountError, Warn
 from reactcli.models.embedded import room
 
-Listing = dict[str, int]  # the size of each file
+FileSizes = dict[str, int]  # maps each file's path to its size in bytes
 
 
 class NotServedError(AccountError):
-    """The hub answers, but does not have this model or will not give it."""
+    """The hub is reachable, but it does not have this model or denies access to it."""
 
 
-def cached(repository: str) -> Path | None:
-    """The folder with as many of the repository's files as have been downloaded."""
+def find_cached(repository: str) -> Path | None:
+    """Return the repository's cache directory, which may be incomplete, or None if nothing is cached."""
     from huggingface_hub import snapshot_download
 
     try:
@@ -23,46 +23,54 @@ def cached(repository: str) -> Path | None:
         return None
 
 
-def listing(repository: str) -> Listing:
+def list_files(repository: str) -> FileSizes:
     from huggingface_hub import RepoFile, list_repo_tree
 
     try:
         entries = list(list_repo_tree(repository, recursive=True))
-    except Exception as error:  # the hub's client raises errors of several unrelated families
-        raise _explained(repository, error) from None
+    except Exception as error:  # the hub's client raises several unrelated types of exception
+        raise _explain_error(repository, error) from None
     return {entry.path: entry.size for entry in entries if isinstance(entry, RepoFile)}
 
 
-def download(repository: str, files: Listing, memory: float, say: Warn, spare_disk: float = 0) -> Path:
-    """Fetch the files, if there is the `memory` to run the model and they leave `spare_disk` free."""
+def download(
+    repository: str, files: FileSizes, memory_bytes: float, warn: Warn, spare_disk_bytes: float = 0
+) -> Path:
+    """Download the files, and return the directory that holds them.
+
+    First check that `memory_bytes` of memory are free to run the model, and that the download will leave
+    `spare_disk_bytes` of disk space.
+    """
     from huggingface_hub import constants, hf_hub_download
 
-    folder = cached(repository)
-    size = sum(size for name, size in files.items() if not (folder and (folder / name).exists()))
-    room.require_memory(memory)
-    room.require_disk(Path(constants.HF_HUB_CACHE), size + spare_disk)
-    say(f"Downloading {repository}: {size / room.GB:.1f} GB, once.")
+    directory = find_cached(repository)
+    missing_bytes = sum(
+        size for name, size in files.items() if not (directory and (directory / name).exists())
+    )
+    room.require_memory(memory_bytes)
+    room.require_disk(Path(constants.HF_HUB_CACHE), missing_bytes + spare_disk_bytes)
+    warn(f"Downloading {repository}: {missing_bytes / room.GB:.1f} GB, once.")
     try:
-        # By name, since a snapshot is listed by its commit, which a mirror that lags behind does not have.
+        # Download file by file: a snapshot is listed by commit, which an outdated mirror may not have.
         for name in files:
-            folder = Path(hf_hub_download(repository, name)).parents[name.count("/")]
+            directory = Path(hf_hub_download(repository, name)).parents[name.count("/")]
     except Exception as error:
-        raise _explained(repository, error) from None
+        raise _explain_error(repository, error) from None
     finally:
-        if sys.stderr.isatty():  # the hub's bars leave the cursor at the end of one
+        if sys.stderr.isatty():  # the hub's client leaves the cursor at the end of a progress bar
             print("\n", file=sys.stderr)
-    if folder is None:
+    if directory is None:
         raise NotServedError(f"Cannot download {repository}: the hub lists none of the model's files.")
-    return folder
+    return directory
 
 
-def _explained(repository: str, error: Exception) -> AccountError:
+def _explain_error(repository: str, error: Exception) -> AccountError:
     from huggingface_hub.errors import HfHubHTTPError
 
     cause = " ".join(str(error).split())[:300].rstrip(".")
-    refusal = error.__cause__ if isinstance(error.__cause__, HfHubHTTPError) else error
-    if isinstance(refusal, HfHubHTTPError) and refusal.response.status_code in (401, 403, 404):
-        status = refusal.response.status_code
+    http_error = error.__cause__ if isinstance(error.__cause__, HfHubHTTPError) else error
+    if isinstance(http_error, HfHubHTTPError) and http_error.response.status_code in (401, 403, 404):
+        status = http_error.response.status_code
         return NotServedError(
             f"Cannot download {repository}: the hub does not serve it (HTTP {status}). "
             "Check its name, and set HF_TOKEN if it is private or gated."

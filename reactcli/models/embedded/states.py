@@ -1,4 +1,4 @@
-"""The engine's state after a prompt's opening, on disk, so that the next process need not read it again."""
+"""A disk cache of the engine's state after a prompt prefix, so that later processes can skip that prefix."""
 
 import os
 import zlib
@@ -8,22 +8,25 @@ from uuid import uuid4
 
 from reactcli.core.errors import ProviderError
 from reactcli.core.files import digest, make_private_folder
-from reactcli.models.embedded.server import Server
+from reactcli.models.embedded.server import LlamaServer
 
 MAX_BYTES = 1e9
 
 
-class States:
-    """Each file is named KEY-CHECKSUM.state. They only save time, so no fault here is an error."""
+class PromptCache:
+    """Stores each state in a file named KEY-CHECKSUM.state. It only saves time, so failures are ignored."""
 
-    def __init__(self, server: Server, folder: Path, model_key: str) -> None:
-        self._server, self._folder, self._model_key = server, folder, model_key
+    def __init__(self, server: LlamaServer, directory: Path, model_digest: str) -> None:
+        self._server = server
+        self._directory = directory
+        self._model_digest = model_digest
 
     def restore(self, prefix: str) -> bool:
-        for path in self._folder.glob(f"{self._key(prefix)}-*.state"):
+        """Load the saved state for a prefix into the engine. Return False if there is no usable state."""
+        for path in self._directory.glob(f"{self._compute_key(prefix)}-*.state"):
             with suppress(OSError, ProviderError):
-                if path.name == self._name(prefix, path):
-                    self._server.ask("/slots/0?action=restore", {"filename": path.name})
+                if path.name == self._compute_filename(prefix, path):
+                    self._server.request("/slots/0?action=restore", {"filename": path.name})
                     with suppress(OSError):
                         os.utime(path)
                     return True
@@ -31,31 +34,32 @@ class States:
         return False
 
     def save(self, prefix: str) -> None:
-        draft = self._folder / f"{uuid4().hex}.partial"
+        """Save the engine's current state as the state for a prefix."""
+        temporary = self._directory / f"{uuid4().hex}.partial"
         with suppress(OSError, ProviderError):
             try:
-                make_private_folder(self._folder)
-                draft.touch(mode=0o600)
-                self._server.ask("/slots/0?action=save", {"filename": draft.name})
-                draft.replace(self._folder / self._name(prefix, draft))
+                make_private_folder(self._directory)
+                temporary.touch(mode=0o600)
+                self._server.request("/slots/0?action=save", {"filename": temporary.name})
+                temporary.replace(self._directory / self._compute_filename(prefix, temporary))
             finally:
-                draft.unlink(missing_ok=True)
-            self._drop_oldest()
+                temporary.unlink(missing_ok=True)
+            self._evict_least_recently_used()
 
-    def _key(self, prefix: str) -> str:
-        return digest(f"{self._model_key} {prefix}")
+    def _compute_key(self, prefix: str) -> str:
+        return digest(f"{self._model_digest} {prefix}")
 
-    def _name(self, prefix: str, content: Path) -> str:
-        """The engine checks a state's header, and would take damaged numbers after it as they are."""
+    def _compute_filename(self, prefix: str, state_file: Path) -> str:
+        # The engine validates only a state's header, so a checksum has to catch corrupt data after it.
         checksum = 0
-        with content.open("rb") as file:
+        with state_file.open("rb") as file:
             while block := file.read(1 << 20):
                 checksum = zlib.crc32(block, checksum)
-        return f"{self._key(prefix)}-{checksum:08x}.state"
+        return f"{self._compute_key(prefix)}-{checksum:08x}.state"
 
-    def _drop_oldest(self) -> None:
+    def _evict_least_recently_used(self) -> None:
         size = 0
-        for path in sorted(self._folder.iterdir(), key=os.path.getmtime, reverse=True):
+        for path in sorted(self._directory.iterdir(), key=os.path.getmtime, reverse=True):
             size += path.stat().st_size
             if size > MAX_BYTES:
                 path.unlink()

@@ -1,1 +1,1 @@
-"""The text protocol: an adapter that gives any provider tool calls."""
+"""Tool calling in plain text (Thought, Action, Observation), for models without native tool calling."""

@@ -1,4 +1,4 @@
-"""A Lark grammar under which the embedded engine can only write a well-formed, well-typed reply."""
+"""Builds the Lark grammars that constrain the embedded model to well-formed, correctly typed replies."""
 
 import json
 from collections.abc import Set
@@ -6,48 +6,56 @@ from collections.abc import Set
 from reactcli.core.messages import Json, ToolSpec
 from reactcli.models.base import Request
 
-MOST_CALLS = 8  # in one reply
-_THOUGHT = r"/[^\n=]{1,300}/"  # with no "=", sums are left to a tool
+MAX_CALLS_PER_REPLY = 8
+_THOUGHT = r"/[^\n=]{1,300}/"  # "=" is excluded so that the model leaves arithmetic to a tool
 _ANSWER = r"/\S(.|\n)*/"
-_ADDS_FIELDS = {"allOf", "anyOf", "oneOf", "$ref", "if", "patternProperties"}
-_SPACING = {"item_separator": ", ", "key_separator": ": ", "whitespace_flexible": False, "lenient": True}
+# JSON Schema keywords that can allow properties beyond the ones listed in `properties`.
+_EXTENDING_KEYWORDS = {"allOf", "anyOf", "oneOf", "$ref", "if", "patternProperties"}
+_JSON_OPTIONS = {"item_separator": ", ", "key_separator": ": ", "whitespace_flexible": False, "lenient": True}
 
 
-def reply_grammar(request: Request, opening: str, spent: Set[str]) -> str:
-    """A Thought, and then the answer or calls to one tool. Another tool might need their results."""
-    rules, endings = [], []
-    tools = [tool for tool in request.offered if tool.name not in spent]
+def build_reply_grammar(request: Request, thought_prefix: str, blocked_tools: Set[str]) -> str:
+    """Return a grammar for a Thought that is followed by either the answer or calls to a single tool.
+
+    One reply cannot call two different tools, because the second might need the results of the first.
+    """
+    tools = [tool for tool in request.allowed_tools if tool.name not in blocked_tools]
     if request.must_call and not tools:
-        tools = list(request.offered)
-    for number, tool in enumerate(tools):
-        rules.append(f"call{number}: {_action(tool)}")
-        endings.append(f'call{number} ("\\n" call{number}){{0,{MOST_CALLS - 1}}}')
-    if not (request.must_call and endings):
-        endings.append(f'"Answer: " {_ANSWER if request.schema is None else _json(request.schema)}')
-    thought = f"{json.dumps(f'Thought: {opening}', ensure_ascii=False)} {_THOUGHT}"
-    return "\n".join([f'start: {thought} "\\n" ({" | ".join(endings)})', *rules])
+        tools = request.allowed_tools
+    rules = []
+    alternatives = []
+    for index, tool in enumerate(tools):
+        rules.append(f"call{index}: {_build_action_rule(tool)}")
+        alternatives.append(f'call{index} ("\\n" call{index}){{0,{MAX_CALLS_PER_REPLY - 1}}}')
+    if not (request.must_call and tools):
+        answer = _ANSWER if request.schema is None else _build_json_rule(request.schema)
+        alternatives.append(f'"Answer: " {answer}')
+    thought_start = json.dumps(f"Thought: {thought_prefix}", ensure_ascii=False)
+    start_rule = f'start: {thought_start} {_THOUGHT} "\\n" ({" | ".join(alternatives)})'
+    return "\n".join([start_rule, *rules])
 
 
-def answer_grammar(schema: Json) -> str:
-    return f"start: {_json(schema)}"
+def build_answer_grammar(schema: Json) -> str:
+    return f"start: {_build_json_rule(schema)}"
 
 
-def _action(tool: ToolSpec) -> str:
-    arguments = {"type": "object", "additionalProperties": False, **_closed(tool.parameters)}
-    return f"{json.dumps(f'Action: {tool.name}: ')} {_json(arguments)}"
+def _build_action_rule(tool: ToolSpec) -> str:
+    action_start = json.dumps(f"Action: {tool.name}: ")
+    arguments = {"type": "object", "additionalProperties": False, **_forbid_extra_properties(tool.parameters)}
+    return f"{action_start} {_build_json_rule(arguments)}"
 
 
-def _closed(schema: Json) -> Json:
-    """An object that lists its fields takes no others, unless it says so."""
-    if not isinstance(schema, dict) or schema.keys() & _ADDS_FIELDS:
+def _forbid_extra_properties(schema: Json) -> Json:
+    """Make each object that lists its properties reject any others, unless the schema allows them."""
+    if not isinstance(schema, dict) or schema.keys() & _EXTENDING_KEYWORDS:
         return schema
     if "items" in schema:
-        return {**schema, "items": _closed(schema["items"])}
-    if fields := schema.get("properties"):
-        closed = {name: _closed(of) for name, of in fields.items()}
-        return {"additionalProperties": False, **schema, "properties": closed}
+        return {**schema, "items": _forbid_extra_properties(schema["items"])}
+    if properties := schema.get("properties"):
+        strict = {name: _forbid_extra_properties(subschema) for name, subschema in properties.items()}
+        return {"additionalProperties": False, **schema, "properties": strict}
     return schema
 
 
-def _json(schema: Json) -> str:
-    return f"%json {json.dumps({**schema, 'x-guidance': _SPACING})}"
+def _build_json_rule(schema: Json) -> str:
+    return f"%json {json.dumps({**schema, 'x-guidance': _JSON_OPTIONS})}"

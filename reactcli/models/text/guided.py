@@ -1,4 +1,4 @@
-"""The text protocol for a small model: worked examples, a grammar, and a second draft after a slip."""
+"""The text protocol for a small model. It adds few-shot examples, a grammar, and rewrites of bad drafts."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -20,18 +20,34 @@ from reactcli.core.messages import (
     to_json,
 )
 from reactcli.models.base import Provider, ReplyStream, Request
-from reactcli.models.text.doubts import Doubt, about_answer, about_calls, is_stray_repeat, out_of_ideas
-from reactcli.models.text.grammar import answer_grammar, reply_grammar
-from reactcli.models.text.parser import parse
-from reactcli.models.text.protocol import alternating, describe_tools, own_thought, parsed, watch
+from reactcli.models.text.doubts import (
+    Correction,
+    check_repeated_calls,
+    check_ungrounded_numbers,
+    force_answer,
+    is_accidental_repeat,
+)
+from reactcli.models.text.grammar import build_answer_grammar, build_reply_grammar
+from reactcli.models.text.parser import parse_reply
+from reactcli.models.text.protocol import (
+    describe_tools,
+    get_past_thought,
+    merge_adjacent_turns,
+    parse_raw_reply,
+    stream_raw_reply,
+)
 
-_LONGEST_REMINDER = 300  # characters
-_CHARACTERS_OF_RESULTS = 1.25  # for each token of the context
+_MAX_REMINDER_CHARS = 300
+# How many characters the results of one reply may have in total, for each token of the context window.
+_RESULT_CHARS_PER_CONTEXT_TOKEN = 1.25
 
 
 class GuidedProtocol:
-    def __init__(self, engine: Provider, window: int) -> None:
-        self._engine, self._window = engine, window
+    """Wraps the embedded provider, and gives its model tool calling through grammar-constrained text."""
+
+    def __init__(self, provider: Provider, context_size: int) -> None:
+        self._provider = provider
+        self._context_size = context_size
         self._instructions = bundled_prompt("guided")
         self._examples = [
             Reply(text) if text.startswith("Thought:") else User(text)
@@ -40,134 +56,150 @@ class GuidedProtocol:
 
     def reply(self, request: Request) -> ReplyStream:
         if not request.tools:
-            return (yield from self._engine.reply(_without_tools(request)))
-        drafts = [(yield from self._draft(request))]
-        stands = drafts[0]
-        if doubt := _doubt(stands, request):
-            yield Notice("That draft was set aside.", "info")
-            drafts.append((yield from self._draft(request, doubt)))
-            if not is_stray_repeat(drafts[0], drafts[1], request.messages):
-                stands = drafts[1]
-            elif stands.calls:
-                yield Notice("That draft was set aside too.", "info")
-                drafts.append((yield from self._draft(request, out_of_ideas(request.tools))))
-                stands = drafts[2]
-        # All the drafts follow the same prompt, which is read once.
-        written = sum(draft.usage.output_tokens for draft in drafts)
-        return replace(stands, usage=replace(stands.usage, output_tokens=written))
+            return (yield from self._provider.reply(_build_request_without_tools(request)))
+        first = yield from self._write_draft(request)
+        drafts = [first]
+        accepted = first
+        if correction := _check_draft(first, request):
+            yield Notice("That draft was discarded.", "info")
+            second = yield from self._write_draft(request, correction)
+            drafts.append(second)
+            if not is_accidental_repeat(first, second, request.messages):
+                accepted = second
+            elif first.calls:
+                yield Notice("That draft was discarded too.", "info")
+                accepted = yield from self._write_draft(request, force_answer(request.tools))
+                drafts.append(accepted)
+        # All drafts share one prompt, which is processed once, so only their output tokens are summed.
+        output_tokens = sum(draft.usage.output_tokens for draft in drafts)
+        return replace(accepted, usage=replace(accepted.usage, output_tokens=output_tokens))
 
-    def _draft(self, request: Request, doubt: Doubt = Doubt()) -> ReplyStream:
-        # The agent's own prompt follows the examples, so that all agents share the engine's reading of them.
-        # The date and folder follow that, so that its reading too is kept from day to day.
+    def _write_draft(self, request: Request, correction: Correction = Correction()) -> ReplyStream:
+        # The prompt is ordered for caching. The examples come first, so that all agents share their cache
+        # entry. The agent's own prompt comes before the date and directory, so that its entry outlasts a day.
         system = request.system.removesuffix(request.situation).strip()
         preamble = f"{system}\n\nTools:\n{describe_tools(request.tools, brief=True)}".strip()
-        opening = [*self._examples, User(preamble), User(request.situation)]
-        turns = [*opening, *_turns(_fitted(request.messages, self._window))]
-        plain = Request(
+        conversation = _format_turns(_truncate_results(request.messages, self._context_size))
+        turns = [*self._examples, User(preamble), User(request.situation), *conversation]
+        text_request = Request(
             system=self._instructions,
-            messages=alternating(_with_reminders(turns)),
+            messages=merge_adjacent_turns(_add_question_reminders(turns)),
             preamble=f"{preamble}\n\n",
-            grammar=reply_grammar(request, doubt.opening, doubt.spent),
+            grammar=build_reply_grammar(request, correction.thought_prefix, correction.blocked_tools),
             max_tokens=request.max_tokens,
             deadline=request.deadline,
         )
         try:
-            return _read((yield from watch(self._engine, plain, until=_is_looping)), request.tools)
-        except RejectedError:  # a schema that the engine cannot compile
-            return parsed((yield from watch(self._engine, replace(plain, grammar=None))), request.tools)
+            raw = yield from stream_raw_reply(self._provider, text_request, should_stop=_has_repeated_action)
+            return _parse_constrained_reply(raw, request.tools)
+        except RejectedError:  # the engine cannot compile a schema in the grammar
+            raw = yield from stream_raw_reply(self._provider, replace(text_request, grammar=None))
+            return parse_raw_reply(raw, request.tools)
 
 
-def _read(raw: Reply, tools: Sequence[ToolSpec]) -> Reply:
-    """By line, as the grammar has it, so that a label inside the Thought stays part of the Thought."""
-    first, _, rest = raw.text.partition("\n")
-    reply = replace(raw, text="", thought=first.removeprefix("Thought:").strip())
+def _parse_constrained_reply(raw: Reply, tools: Sequence[ToolSpec]) -> Reply:
+    """Parse a reply line by line, as the grammar defines it, so that a label in the Thought stays there."""
+    first_line, _, rest = raw.text.partition("\n")
+    reply = replace(raw, text="", thought=first_line.removeprefix("Thought:").strip())
     if rest.startswith("Answer: "):
         return replace(reply, text=rest.removeprefix("Answer: ").strip())
-    return replace(reply, calls=tuple(_calls(raw, tools)))
+    return replace(reply, calls=tuple(_parse_calls(raw, tools)))
 
 
-def _action_lines(text: str) -> list[str]:
-    """In a reply that keeps to the grammar, there is one for each call, after the Thought."""
+def _list_action_lines(text: str) -> list[str]:
+    """Return the `Action:` lines that follow the Thought. The grammar produces one line for each call."""
     return list(takewhile(lambda line: line.startswith("Action: "), text.split("\n")[1:]))
 
 
-def _is_looping(text: str) -> bool:
-    lines = _action_lines(text.rpartition("\n")[0])
-    return len(set(lines)) < len(lines)
+def _has_repeated_action(text: str) -> bool:
+    complete_lines = text.rpartition("\n")[0]
+    actions = _list_action_lines(complete_lines)
+    return len(set(actions)) < len(actions)
 
 
-def _calls(raw: Reply, tools: Sequence[ToolSpec]) -> Iterator[Call]:
-    """A reply ends where it begins to repeat itself. A later reply can make the same call again."""
-    lines = _action_lines(raw.text)
-    for number, line in enumerate(lines):
-        if line in lines[:number]:
+def _parse_calls(raw: Reply, tools: Sequence[ToolSpec]) -> Iterator[Call]:
+    """Yield the reply's calls up to the first duplicate. A later reply can still repeat a call."""
+    lines = _list_action_lines(raw.text)
+    for index, line in enumerate(lines):
+        if line in lines[:index]:
             return
-        yield from parse(line, tools, cut_off=raw.stop == "length" and number == len(lines) - 1).calls
+        is_truncated = raw.stop == "length" and index == len(lines) - 1
+        yield from parse_reply(line, tools, is_truncated).calls
 
 
-def _doubt(draft: Reply, request: Request) -> Doubt | None:
+def _check_draft(draft: Reply, request: Request) -> Correction | None:
+    """Return a correction if the draft has to be rewritten, or None if it is acceptable."""
     if draft.calls:
-        return about_calls(draft, request.messages)
-    if not request.offered or draft.stop != "done":
+        return check_repeated_calls(draft, request.messages)
+    if not request.allowed_tools or draft.stop != "done":
         return None
-    given = _turns([message for message in request.messages if not isinstance(message, Reply)])
-    return about_answer(draft, request.messages, " ".join([request.system, *(turn.text for turn in given)]))
+    source_turns = _format_turns([message for message in request.messages if not isinstance(message, Reply)])
+    source_text = " ".join([request.system, *(turn.text for turn in source_turns)])
+    return check_ungrounded_numbers(draft, request.messages, source_text)
 
 
-def _fitted(messages: Sequence[Message], window: int) -> list[Message]:
-    """The results of one reply share about a third of the context, since no summary can come between them."""
-    fitted: list[Message] = []
-    share = window
+def _truncate_results(messages: Sequence[Message], context_size: int) -> list[Message]:
+    """Truncate the results of each reply so that together they fill at most about a third of the context.
+
+    Compaction cannot help here, because a summary cannot be placed between the results of one reply.
+    """
+    truncated: list[Message] = []
+    max_chars = context_size
     for message in messages:
         if isinstance(message, Reply) and message.calls:
-            share = int(window * _CHARACTERS_OF_RESULTS / len(message.calls))
+            max_chars = int(context_size * _RESULT_CHARS_PER_CONTEXT_TOKEN / len(message.calls))
         elif isinstance(message, Observation):
-            message = replace(message, text=clip(message.text, share))
-        fitted.append(message)
-    return fitted
+            message = replace(message, text=clip(message.text, max_chars))
+        truncated.append(message)
+    return truncated
 
 
-def _turns(messages: Sequence[Message]) -> Iterator[User | Reply]:
-    """The conversation, written as the examples are."""
+def _format_turns(messages: Sequence[Message]) -> Iterator[User | Reply]:
+    """Yield the conversation in the same format as the examples."""
     for message in messages:
         if isinstance(message, Observation):
-            yield User(f"Observation: {message.text}{_length_of_list(message.text)}")
+            yield User(f"Observation: {message.text}{_format_list_length(message.text)}")
         elif isinstance(message, User):
             yield User(f"Question: {message.text}") if message.kind == "question" else message
         else:
-            lines = [f"Thought: {own_thought(message)}"] if own_thought(message) else []
+            thought = get_past_thought(message)
+            lines = [f"Thought: {thought}"] if thought else []
             lines += [f"Action: {call.tool}: {to_json(call.arguments)}" for call in message.calls]
             if message.text and not message.calls:
                 lines.append(f"Answer: {message.text}")
             yield Reply("\n".join(lines))
 
 
-def _with_reminders(turns: Sequence[User | Reply]) -> Iterator[User | Reply]:
-    """A short question is said again after the results, or the model would lose sight of its details."""
+def _add_question_reminders(turns: Sequence[User | Reply]) -> Iterator[User | Reply]:
+    """Repeat a short question after each group of results, because a small model forgets its details."""
     question = ""
-    for turn, following in zip_longest(turns, turns[1:]):
+    for turn, next_turn in zip_longest(turns, turns[1:]):
         yield turn
         if turn.text.startswith("Question: "):
             question = turn.text.removeprefix("Question: ")
-        is_last_result = turn.text.startswith("Observation: ") and not isinstance(following, User)
-        if is_last_result and 0 < len(question) <= _LONGEST_REMINDER:
+        is_last_result = turn.text.startswith("Observation: ") and not isinstance(next_turn, User)
+        if is_last_result and 0 < len(question) <= _MAX_REMINDER_CHARS:
             yield User(f"(The question was: {question})")
 
 
-def _length_of_list(text: str) -> str:
-    """A small model cannot count, so it is told how long a JSON list is."""
+def _format_list_length(text: str) -> str:
+    """Return a note with the length of a JSON list, or "" for other text. A small model cannot count."""
     with suppress(ValueError):
-        if isinstance(items := parse_json(text), list):
-            return f" ({len(items)} in all)"
+        value = parse_json(text)
+        if isinstance(value, list):
+            return f" ({len(value)} in all)"
     return ""
 
 
-def _without_tools(request: Request) -> Request:
+def _build_request_without_tools(request: Request) -> Request:
+    """Return the request as a plain chat, with no examples. Only an answer schema constrains the reply."""
     turns: list[User | Reply] = []
     for message in request.messages:
         if isinstance(message, Observation):
             turns.append(User(f"Observation: {message.text}"))
+        elif isinstance(message, Reply):
+            turns.append(Reply(message.text))
         else:
-            turns.append(Reply(message.text) if isinstance(message, Reply) else message)
-    grammar = None if request.schema is None else answer_grammar(request.schema)
-    return replace(request, messages=alternating(turns), grammar=grammar)
+            turns.append(message)
+    grammar = None if request.schema is None else build_answer_grammar(request.schema)
+    return replace(request, messages=merge_adjacent_turns(turns), grammar=grammar)

@@ -1,4 +1,4 @@
-"""The labels that begin the protocol's lines, in the forms that models write them."""
+"""Recognises the text protocol's labels, such as `Thought:`, in the many forms that models write them."""
 
 import re
 
@@ -9,25 +9,28 @@ _SPELLINGS = {
     "observation": "observation|observación|observação|beobachtung|наблюдение|观察|觀察|観察|관찰",
     "answer": "(?:final[ _])?answer|respuesta|réponse|resposta|antwort|ответ|最终答案|答案|回答|답변",
 }
-_NAMES = "|".join(f"(?P<{label}>{spellings})" for label, spellings in _SPELLINGS.items())
+_LABEL_GROUPS = "|".join(f"(?P<{label}>{spellings})" for label, spellings in _SPELLINGS.items())
 _LABEL = re.compile(
-    rf"[ \t>#•-]{{0,8}}(?:\d{{1,2}}[.)] )?(?P<open>[*_`]{{0,3}})(?:{_NAMES})(?: ?\d{{1,3}})?"
+    rf"[ \t>#•-]{{0,8}}(?:\d{{1,2}}[.)] )?(?P<open>[*_`]{{0,3}})(?:{_LABEL_GROUPS})(?: ?\d{{1,3}})?"
     r"(?P<close>[*_`]{0,3})[ \xa0]?[:：]",
     re.IGNORECASE,
 )
 _PAUSE = re.compile(r"[\s*_`<\[(]{0,12}pause[\s*_`>\]).]*", re.IGNORECASE)
 
-LONGEST_LABEL = 40  # with its decoration
-THINK_OPEN, THINK_CLOSE = re.compile("<think(?:ing)?>"), re.compile("</think(?:ing)?>")
+MAX_LABEL_CHARS = 40  # including any list marker, number and Markdown emphasis
+THINK_OPEN = re.compile("<think(?:ing)?>")
+THINK_CLOSE = re.compile("</think(?:ing)?>")
 
 
 def split_label(line: str) -> tuple[str | None, str]:
-    """A line's label, if it has one, and the rest of the line without the label's emphasis."""
+    """Return a line's label, or None if it has none, and the rest of the line without the label's markup."""
     if _PAUSE.fullmatch(line):
         return "pause", ""
-    if not (match := _LABEL.match(line)):
+    match = _LABEL.match(line)
+    if not match:
         return None, line
-    rest, emphasis = line[match.end() :], "" if match["close"] else match["open"]
+    rest = line[match.end() :]
+    emphasis = "" if match["close"] else match["open"]  # Markdown emphasis that is still open
     if emphasis and rest.startswith(emphasis):  # **Label:** text
         rest = rest.removeprefix(emphasis)
     elif emphasis:  # **Label: text**
@@ -36,7 +39,7 @@ def split_label(line: str) -> tuple[str | None, str]:
 
 
 def split_thinking(text: str) -> tuple[str, str]:
-    """The text of a leading think block, and what follows it. Some servers send only the closing tag."""
+    """Return the text of a leading think block and the text after it. Some servers omit the opening tag."""
     unindented = text.lstrip()
     if opening := THINK_OPEN.match(unindented):
         thinking, *rest = THINK_CLOSE.split(unindented[opening.end() :], maxsplit=1)
@@ -48,7 +51,7 @@ def split_thinking(text: str) -> tuple[str, str]:
 
 
 def _is_end_of_thinking(before: str, after: str) -> bool:
-    """Whether a lone closing tag between these two ends the thinking, and is not being written about."""
+    """Return whether a lone closing tag between `before` and `after` ends a think block or is just text."""
     if THINK_OPEN.search(before) or before.count("```") % 2:
         return False
     if split_label(after.lstrip().partition("\n")[0])[0] in ("thought", "action", "answer"):
