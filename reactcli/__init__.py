@@ -11,12 +11,13 @@ if TYPE_CHECKING:
 
 __all__ = ["Agent", "ReactError", "Result", "action"]
 
-_HOMES = {"Agent": "agent", "ReactError": "core.errors", "Result": "core.events", "action": "tools.actions"}
+# The public names are imported lazily, each from its module.
+_MODULES = {"Agent": "agent", "ReactError": "core.errors", "Result": "core.events", "action": "tools.actions"}
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'reactcli' has no attribute {name!r}")
     from importlib import import_module
 
-    return getattr(import_module(f"reactcli.{_HOMES[name]}"), name)
+    return getattr(import_module(f"reactcli.{_MODULES[name]}"), name)

@@ -1,1 +1,1 @@
-"""The command line. Commands import what they need when they run, to start fast."""
+"""The command line. To keep startup fast, each command imports its dependencies only when it runs."""

@@ -1,4 +1,4 @@
-"""The commands, and how their failures reach the user."""
+"""Builds the Typer app, and turns exceptions into error messages and exit codes."""
 
 import os
 import sys
@@ -11,7 +11,7 @@ from reactcli.cli.flags import Command
 from reactcli.core import __version__
 from reactcli.core.errors import InterruptError, ReactError, Terminated, UsageError, signals_unwrapped
 
-# Each is a function, or a Typer of further commands, as "module:name". The order is that of --help.
+# Each value is "module:name" of a function, or of a Typer app with subcommands. --help uses this order.
 COMMANDS = {
     "ask": "ask:ask",
     "chat": "chat:chat",
@@ -34,8 +34,8 @@ COMMANDS = {
 }
 
 
-def make_app(wanted: str = "") -> typer.Typer:
-    """With only the command that is `wanted`, if there is one: Typer takes 2 ms to build each."""
+def make_app(only: str = "") -> typer.Typer:
+    """Return the Typer app. If `only` names a command, the others are left out: each takes 2 ms to build."""
     app = typer.Typer(
         name="reactcli",
         no_args_is_help=True,
@@ -44,7 +44,8 @@ def make_app(wanted: str = "") -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_root)
-    for name in [wanted] if wanted in COMMANDS else COMMANDS:
+    names = [only] if only in COMMANDS else list(COMMANDS)
+    for name in names:
         module, _, attribute = COMMANDS[name].partition(":")
         command = getattr(import_module(f"reactcli.cli.{module}"), attribute)
         if isinstance(command, typer.Typer):
@@ -54,8 +55,8 @@ def make_app(wanted: str = "") -> typer.Typer:
     return app
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
+def _print_version(is_requested: bool) -> None:
+    if is_requested:
         print(f"reactcli {__version__}")
         raise typer.Exit
 
@@ -69,43 +70,46 @@ def _root(
 
 
 def run_app() -> int:
+    """Run the command in `sys.argv`, and return its exit code."""
     try:
         with signals_unwrapped():
-            app = make_app("".join(sys.argv[1:2]))
+            app = make_app(sys.argv[1] if len(sys.argv) > 1 else "")
             return int(app(prog_name="reactcli", standalone_mode=False) or 0)
     except (KeyboardInterrupt, typer.Abort):
-        return _report(InterruptError("Interrupted."))
-    except Terminated as signal:
-        return _report(signal.as_error())
-    except SystemExit as stop:
-        if isinstance(stop.__context__, BrokenPipeError):  # Typer and Rich both make that exit 1
+        return _report_error(InterruptError("Interrupted."))
+    except Terminated as terminated:
+        return _report_error(terminated.as_error())
+    except SystemExit as system_exit:
+        # Typer and Rich both turn a broken pipe into exit code 1. Shells expect 128 + SIGPIPE.
+        if isinstance(system_exit.__context__, BrokenPipeError):
             return 141
         raise
     except ReactError as error:
-        return _report(error)
+        return _report_error(error)
     except typer.TyperException as error:
         if type(error).__name__ == "NoArgsIsHelpError":
             print(error.format_message(), file=sys.stderr)
             return 2
-        return _report(UsageError(f"{error.format_message()} See --help."))
+        return _report_error(UsageError(f"{error.format_message()} See --help."))
     except OSError as error:
-        return _report(UsageError(_in_words(error)))
+        return _report_error(UsageError(_format_os_error(error)))
     except Exception as error:
-        return _report(ReactError(f"A bug: {error!r}. REACTCLI_DEBUG=1 shows where."))
+        return _report_error(ReactError(f"A bug: {error!r}. Set REACTCLI_DEBUG=1 for a traceback."))
 
 
-def _in_words(error: OSError) -> str:
+def _format_os_error(error: OSError) -> str:
     if error.filename:
         return f"{error.strerror}: {error.filename}."
     try:
         os.getcwd()
     except FileNotFoundError:
-        return "The working folder no longer exists. Change to another."
+        return "The working directory no longer exists. Change to another."
     return f"{error.strerror or error}."
 
 
-def _report(error: ReactError) -> int:
-    from reactcli.cli.ask import report_early_failure
+def _report_error(error: ReactError) -> int:
+    """Print the error, and return its exit code."""
+    from reactcli.cli.ask import print_json_error
     from reactcli.ui.plain import warn
 
     if os.environ.get("REACTCLI_DEBUG") == "1":
@@ -113,5 +117,5 @@ def _report(error: ReactError) -> int:
 
         warn(traceback.format_exc())
     warn(str(error))
-    report_early_failure(error)
+    print_json_error(error)
     return error.exit_code

@@ -10,38 +10,47 @@ from reactcli.cli import ask, lifetime
 from reactcli.cli.flags import AgentFlags, OutputFlags, RunFlags, with_flag_groups
 from reactcli.core.errors import UsageError
 
-Which = Annotated[
-    str | None, typer.Argument(metavar="[ID]", help="The conversation. By default, the one that waits here.")
+ConversationArgument = Annotated[
+    str | None,
+    typer.Argument(metavar="[ID]", help="The conversation. Defaults to the one waiting in this directory."),
 ]
-Calls = Annotated[
-    list[str] | None, typer.Option("--call", metavar="ID", help="Only this one of its calls. Repeatable.")
+CallsFlag = Annotated[
+    list[str] | None, typer.Option("--call", metavar="ID", help="Only this pending call. Repeatable.")
 ]
 
 
 @with_flag_groups
-def approve(*, conversation: Which = None, calls: Calls = None, output: OutputFlags, flags: RunFlags) -> int:
-    """Run the calls that wait, once, and go on as `ask --defer` would."""
-    return _decide(conversation, calls, flags, output, is_approved=True)
+def approve(
+    *,
+    conversation: ConversationArgument = None,
+    calls: CallsFlag = None,
+    output_flags: OutputFlags,
+    run_flags: RunFlags,
+) -> int:
+    """Run the pending calls once, and resume as `ask --defer` would."""
+    return _resume_with_decision(conversation, calls, run_flags, output_flags, is_approved=True)
 
 
 @with_flag_groups
 def deny(
     *,
-    conversation: Which = None,
-    calls: Calls = None,
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="What the model is told.")] = "",
-    output: OutputFlags,
-    flags: RunFlags,
+    conversation: ConversationArgument = None,
+    calls: CallsFlag = None,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="A reason to send to the model.")] = "",
+    output_flags: OutputFlags,
+    run_flags: RunFlags,
 ) -> int:
-    """Refuse the calls that wait, and go on as `ask --defer` would."""
-    return _decide(conversation, calls, flags, output, is_approved=False, reason=reason)
+    """Deny the pending calls, and resume as `ask --defer` would."""
+    return _resume_with_decision(
+        conversation, calls, run_flags, output_flags, is_approved=False, reason=reason
+    )
 
 
-def _decide(
+def _resume_with_decision(
     conversation: str | None,
     calls: list[str] | None,
-    flags: RunFlags,
-    output: OutputFlags,
+    run_flags: RunFlags,
+    output_flags: OutputFlags,
     is_approved: bool,
     reason: str = "",
 ) -> int:
@@ -49,24 +58,29 @@ def _decide(
     from reactcli.core.decoding import decode_argument
     from reactcli.guard.approvals import Verdict
 
-    verdict = Verdict(is_approved, reason=decode_argument(reason))
-    given = {"resume": _file_of(conversation), "save": True, "defer": True}
-    return ask.answer(Decision(verdict, calls or None, lifetime.STARTED), AgentFlags(), flags, given, output)
+    response = Verdict(is_approved, reason=decode_argument(reason))
+    overrides = {"resume": _find_conversation(conversation), "save": True, "defer": True}
+    decision = Decision(response, calls or None, lifetime.START_TIME)
+    return ask.run_task(decision, AgentFlags(), run_flags, overrides, output_flags)
 
 
-def _file_of(conversation: str | None) -> Path:
+def _find_conversation(conversation: str | None) -> Path:
+    """Return the file of the named conversation, or else of the one waiting in the working directory."""
     from reactcli.history import listing, store
     from reactcli.history.jobs import symlinked_paths
 
     if conversation is not None:
         return store.find(conversation)
-    begun_here = store.newest_first(begun_in=Path.cwd(), with_batches=True)
-    here = dict.fromkeys([*begun_here, *store.jobs_entered_as(symlinked_paths())])
-    waiting = list(islice(filter(listing.is_waiting, here), 2))
+    started_here = store.newest_first(begun_in=Path.cwd(), with_batches=True)
+    candidates = dict.fromkeys([*started_here, *store.jobs_entered_as(symlinked_paths())])
+    waiting = list(islice(filter(listing.is_waiting, candidates), 2))
     if len(waiting) > 1:
-        raise UsageError("Several conversations wait here. Name one: see `reactcli history list --waiting`.")
+        raise UsageError(
+            "Several conversations are waiting here. Name one: see `reactcli history list --waiting`."
+        )
     if waiting:
         return waiting[0]
-    if latest := next(store.newest_first(begun_in=Path.cwd()), None):  # it may have been decided, and killed
+    # An earlier `approve` or `deny` may have been killed after it saved its decision.
+    if latest := next(store.newest_first(begun_in=Path.cwd()), None):
         return latest
-    raise UsageError("Nothing is waiting in this folder. See `reactcli history list --waiting`.")
+    raise UsageError("Nothing is waiting in this directory. See `reactcli history list --waiting`.")

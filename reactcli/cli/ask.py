@@ -18,104 +18,116 @@ from reactcli.core.errors import ReactError, UsageError
 
 if TYPE_CHECKING:
     from reactcli.agent.session import Task
-    from reactcli.cli.question import Asked
+    from reactcli.cli.question import QuestionInput
     from reactcli.core.messages import Json
 
 
 @with_flag_groups
 def ask(
     *,
-    question: Annotated[list[str] | None, typer.Argument(help="Read from stdin when left out.")] = None,
-    which: AgentFlags,
-    flags: RunFlags,
-    saving: ConversationFlags,
+    question: Annotated[
+        list[str] | None, typer.Argument(help="The question. Read from stdin if omitted.")
+    ] = None,
+    agent_flags: AgentFlags,
+    run_flags: RunFlags,
+    conversation_flags: ConversationFlags,
     defer: DeferFlag = None,
     key: Annotated[
         str | None,
-        typer.Option("--key", metavar="KEY", help="Name the job, so that running it again repeats nothing."),
+        typer.Option("--key", metavar="KEY", help="An idempotency key: rerunning the job repeats no work."),
     ] = None,
     file: Annotated[
         list[str] | None,
-        typer.Option("--file", "-f", metavar="PATH", help="Attach a file, folder or glob; - is stdin."),
+        typer.Option("--file", "-f", metavar="PATH", help="Attach a file, directory or glob; - is stdin."),
     ] = None,
     no_stdin: Annotated[bool, typer.Option("--no-stdin", "-n", help="Do not read stdin.")] = False,
-    output: OutputFlags,
+    output_flags: OutputFlags,
 ) -> int:
-    """Ask one question. stdout gets the answer and nothing else.
+    """Ask one question. Only the answer is written to stdout.
 
-    With -c or -r and no question, an unfinished run goes on from its last step.
+    With -c or -r and no question, an unfinished run resumes from its last step.
     """
     from reactcli.cli import opening
     from reactcli.cli.question import read_question
     from reactcli.ui.plain import stdout
 
-    stdout()
-    if defer and saving.no_save:
-        raise UsageError("--defer and --no-save contradict each other: what waits has to be saved.")
-    given = opening.saving(saving) | {"defer": defer, "key": key}
-    asked = read_question(question or [], file or [], no_stdin)
-    if asked is None and "resume" not in given:
+    stdout()  # claim the real stdout before anything else can write to it
+    if defer and conversation_flags.no_save:
+        raise UsageError("--defer and --no-save contradict each other: a paused run has to be saved.")
+    overrides = opening.build_conversation_overrides(conversation_flags) | {"defer": defer, "key": key}
+    question_input = read_question(question or [], file or [], no_stdin)
+    if question_input is None and "resume" not in overrides:
         raise UsageError('There is no question. Write one, as in: reactcli ask "What is 17 * 23?"')
-    return answer(asked, which, flags, given, output)
+    return run_task(question_input, agent_flags, run_flags, overrides, output_flags)
 
 
-def answer(
-    task: "Task | Asked",
-    which: AgentFlags,
-    flags: RunFlags,
-    given: "Json",
-    output: OutputFlags,
+def run_task(
+    task: "Task | QuestionInput",
+    agent_flags: AgentFlags,
+    run_flags: RunFlags,
+    overrides: "Json",
+    output_flags: OutputFlags,
 ) -> int:
-    """Run to an end or a pause, and show it. `given` is as `opening.spec_from` takes it."""
+    """Run a new question or resume a run until it ends or pauses, print the result, and return the exit code.
+
+    `overrides` holds the AgentSpec fields that the command sets in addition to its flags.
+    """
     from reactcli.cli import opening
-    from reactcli.cli.question import Asked
+    from reactcli.cli.question import QuestionInput
     from reactcli.loop.schema import AnswerSchema
     from reactcli.loop.view import View
     from reactcli.ui.answering import Form, show_answering
     from reactcli.ui.plain import stdout, warn
 
     stdout()
-    schema = AnswerSchema.of(output.schema) if output.schema else None
-    carries_on = not isinstance(task, Asked)
-    if carries_on:
-        given["record"] = given.get("record") and given["record"].absolute()
-        opening.enter_folder_of(given["resume"], which)
-    context = opening.at_terminal()
-    with opening.open_agent(opening.spec_from(which, flags, given, context), context) as agent:
+    schema = AnswerSchema.of(output_flags.schema) if output_flags.schema else None
+    is_resuming = not isinstance(task, QuestionInput)
+    if is_resuming:
+        if overrides.get("record"):  # the working directory is about to change
+            overrides["record"] = overrides["record"].absolute()
+        opening.enter_run_directory(overrides["resume"], agent_flags)
+    context = opening.build_interactive_context()
+    spec = opening.build_spec(agent_flags, run_flags, overrides, context)
+    with opening.open_agent(spec, context) as agent:
         session = agent.session()
         model = session.connect().model
-        if isinstance(task, Asked):
-            task = task.message(session)
-            View(model).check(task)  # before a model is loaded for it
-        if session.spec.resume and not (output.quiet or carries_on):
+        if isinstance(task, QuestionInput):
+            task = task.build_message(session)
+            View(model).check(task)  # fail before spending time on loading the model
+        if session.spec.resume and not (output_flags.quiet or is_resuming):
             warn(f"Continuing conversation {session.conversation.id}.")
         if not (session.spec.key and session.conversation.records):  # a stored result needs no model
             model.load()
-        lifetime.imports_are_done()
+        lifetime.enable_gc()
         setup = session.conversation.setup
-        form: Form = "markdown"
-        if output.as_json:
-            form = "json"
-        elif output.jsonl:
-            form = "jsonl"
-        elif schema or (carries_on and setup and setup.schema is not None):
-            form = "plain"
-        is_traced = not output.quiet and (output.verbose or sys.stderr.isatty())
-        records = len(session.conversation.records)
-        result = show_answering(agent, task, schema, form, is_traced, output.verbose)
-        if result.status == "answered" and records == len(session.conversation.records) and not output.quiet:
+        output_format: Form = "markdown"
+        if output_flags.as_json:
+            output_format = "json"
+        elif output_flags.jsonl:
+            output_format = "jsonl"
+        elif schema or (is_resuming and setup and setup.schema is not None):
+            output_format = "plain"
+        shows_trace = not output_flags.quiet and (output_flags.verbose or sys.stderr.isatty())
+        records_before = len(session.conversation.records)
+        result = show_answering(agent, task, schema, output_format, shows_trace, output_flags.verbose)
+        is_stored_result = result.status == "answered" and len(session.conversation.records) == records_before
+        if is_stored_result and not output_flags.quiet:
             warn(
-                f"That is the key's stored result. `reactcli history delete {result.conversation}` frees it."
+                "That is the stored result for this key. "
+                f"To run the job again, first run `reactcli history delete {result.conversation}`."
             )
         return result.exit_code
 
 
-def report_early_failure(error: ReactError) -> None:
-    """`--json` promises its object even when the flags themselves could not be read."""
-    words = sys.argv[1 : sys.argv.index("--")] if "--" in sys.argv else sys.argv[1:]
-    if words[:1] in (["ask"], ["approve"], ["deny"]) and {"--json", "--jsonl"} & set(words):
+def print_json_error(error: ReactError) -> None:
+    """Print the error as a JSON result if the command has `--json` or `--jsonl`.
+
+    This reads `sys.argv` directly, because those flags promise a result even if argument parsing failed.
+    """
+    arguments = sys.argv[1 : sys.argv.index("--")] if "--" in sys.argv else sys.argv[1:]
+    if arguments[:1] in (["ask"], ["approve"], ["deny"]) and {"--json", "--jsonl"} & set(arguments):
         from reactcli.core.events import Result, event_to_dict
         from reactcli.ui.plain import stdout
 
         result = Result(failure=error)
-        stdout().json(result.to_dict() if "--json" in words else event_to_dict(result))
+        stdout().json(result.to_dict() if "--json" in arguments else event_to_dict(result))

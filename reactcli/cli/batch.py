@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reactcli.cli.flags import AgentFlags, DeferFlag, RunFlags, with_flag_groups
-from reactcli.cli.work import BatchFlags, Work, with_purse
+from reactcli.cli.work import BatchFlags, BatchRunner, with_cost_budget
 from reactcli.core.errors import UnapprovedError, UsageError, WaitingError
 
 if TYPE_CHECKING:
@@ -22,12 +22,13 @@ if TYPE_CHECKING:
 @with_flag_groups
 def batch(
     *,
-    work: BatchFlags,
+    batch_flags: BatchFlags,
     output: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A .jsonl or .csv; run again to resume.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write results to a .jsonl or .csv file. Run again to resume."),
     ] = None,
-    which: AgentFlags,
-    flags: RunFlags,
+    agent_flags: AgentFlags,
+    run_flags: RunFlags,
     defer: DeferFlag = None,
 ) -> int:
     """Ask many questions, several at a time."""
@@ -40,54 +41,62 @@ def batch(
 
     if defer and not output:
         raise UsageError(
-            "batch --defer needs an --output. Without one, a rerun would ask every row afresh, "
+            "batch --defer needs an --output. Without one, a rerun would ask every row again, "
             "and a call could be approved twice."
         )
-    out, job, context = stdout(), Work(work), opening.unattended()
-    spec = opening.spec_from(which, flags, {"defer": defer}, context)
-    context = with_purse(context, spec.max_cost)
+    out = stdout()
+    runner = BatchRunner(batch_flags)
+    context = opening.build_unattended_context()
+    spec = opening.build_spec(agent_flags, run_flags, {"defer": defer}, context)
+    context = with_cost_budget(context, spec.max_cost)
     with opening.open_agent(spec, context) as agent:
-        name = agent.session().connect().model.name
-        results = ResultsFile(output, job.rows, agent.session().result_inputs(job.schema)) if output else None
-        sink = results or InOrder(job.rows, out.json)
+        model_name = agent.session().connect().model.name
+        results = None
+        if output:
+            results = ResultsFile(output, runner.rows, agent.session().result_inputs(runner.schema))
+        writer = results or InOrder(runner.rows, out.json)
         done_earlier = set(results.settled) if results else set()
-        unexplained = _unapproved_earlier(results, agent) if results and not defer else []
-        tally, started = Tally(), time.monotonic()
+        old_unapproved = _find_old_unapproved_rows(results, agent) if results and not defer else []
+        counts = Tally()
+        started = time.monotonic()
         try:
-            with closing(sink), closing(RowJournals(results)) as journals:
+            with closing(writer), closing(RowJournals(results)) as journals:
                 if context.purse:
-                    context.purse.spend(journals.spent_earlier(row.number for row in job.rows))
+                    context.purse.spend(journals.spent_earlier(row.number for row in runner.rows))
 
-                def finished(row: "Row", result: "Result", _trace: object) -> None:
-                    sink.add(row, result)
+                def on_finished(row: "Row", result: "Result", _trace: object) -> None:
+                    writer.add(row, result)
                     journals.note(row.number, result.status == "answered")
-                    tally.add(result)
+                    counts.add(result)
 
-                rows = (row for row in job.rows if row.number not in done_earlier)
-                count = len(job.rows) - len(done_earlier)
-                job.ask(agent, name, rows, count, job.schema, finished, journals.file_of)
+                rows = (row for row in runner.rows if row.number not in done_earlier)
+                row_count = len(runner.rows) - len(done_earlier)
+                runner.run(agent, model_name, rows, row_count, runner.schema, on_finished, journals.file_of)
         finally:
-            if not work.quiet:
-                warn(_summary(tally, len(job.rows), len(done_earlier), time.monotonic() - started))
-    if tally.waiting and not work.quiet:
+            if not batch_flags.quiet:
+                warn(_format_summary(counts, len(runner.rows), len(done_earlier), time.monotonic() - started))
+    if counts.waiting and not batch_flags.quiet:
         warn("See `reactcli history list --waiting`, and `approve` or `deny` each conversation.")
-    if unexplained:
+    if old_unapproved:
         warn(
-            f"In {counted(len(unexplained), 'row')} that an earlier version answered, such as row "
-            f"{unexplained[0]}, a call was not run. Delete those rows from {output} to ask them afresh, "
+            f"In {counted(len(old_unapproved), 'row')} that an earlier version answered, such as row "
+            f"{old_unapproved[0]}, a call was not run. Delete those rows from {output} to ask them again, "
             "or add a --deny for the tool to accept them."
         )
     if context.purse:
         context.purse.check()
-    if tally.failed:
+    if counts.failed:
         return 1
-    if tally.unapproved or unexplained:
+    if counts.unapproved or old_unapproved:
         return UnapprovedError.exit_code
-    return WaitingError.exit_code if tally.waiting else 0
+    return WaitingError.exit_code if counts.waiting else 0
 
 
-def _unapproved_earlier(results: "ResultsFile", agent: "Agent") -> list[int]:
-    """The rows with a denial that no rule accounts for. Their steps are gone, so they cannot go on."""
+def _find_old_unapproved_rows(results: "ResultsFile", agent: "Agent") -> list[int]:
+    """Return the numbers of rows from an earlier version with a denied call that no deny rule explains.
+
+    Their steps were not kept, so they cannot be resumed.
+    """
     rules = [rule for toolbox in agent.session().toolbox.family() for rule in toolbox.gate.rules.deny]
     return [
         number
@@ -96,18 +105,19 @@ def _unapproved_earlier(results: "ResultsFile", agent: "Agent") -> list[int]:
     ]
 
 
-def _summary(tally: "Tally", total: int, done_earlier: int, seconds: float) -> str:
+def _format_summary(counts: "Tally", total: int, done_earlier: int, seconds: float) -> str:
     from reactcli.core.prices import show_cost
 
-    counts = [f"{tally.answered} answered", f"{tally.failed} failed"]
-    if tally.waiting:
-        counts.append(f"{tally.waiting} waiting")
-    if tally.unapproved:
-        counts.append(f"{tally.unapproved} unapproved")
+    parts = [f"{counts.answered} answered", f"{counts.failed} failed"]
+    if counts.waiting:
+        parts.append(f"{counts.waiting} waiting")
+    if counts.unapproved:
+        parts.append(f"{counts.unapproved} unapproved")
     if done_earlier:
-        counts.append(f"{done_earlier} done earlier")
-    if unfinished := total - done_earlier - tally.answered - tally.failed - tally.waiting - tally.unapproved:
-        counts.append(f"{unfinished} not finished")
+        parts.append(f"{done_earlier} done earlier")
+    unfinished = total - done_earlier - counts.answered - counts.failed - counts.waiting - counts.unapproved
+    if unfinished:
+        parts.append(f"{unfinished} not finished")
     return (
-        f"{', '.join(counts)}; {tally.usage.total:,} tokens, cost {show_cost(tally.cost)}, {seconds:.1f} s."
+        f"{', '.join(parts)}; {counts.usage.total:,} tokens, cost {show_cost(counts.cost)}, {seconds:.1f} s."
     )

@@ -4,29 +4,31 @@ from typing import Annotated
 
 import typer
 
-Which = Annotated[
-    str | None, typer.Argument(metavar="[ID]", help="The conversation; by default, this folder's latest.")
+ConversationArgument = Annotated[
+    str | None,
+    typer.Argument(metavar="[ID]", help="The conversation. Defaults to the latest in this directory."),
 ]
-Force = Annotated[bool, typer.Option("--force", help="Go ahead although git's HEAD has moved.")]
+ForceFlag = Annotated[bool, typer.Option("--force", help="Undo even if git's HEAD has moved.")]
 
 
-def diff(which: Which = None) -> int:
-    """Show what the last question changed in the folder."""
+def diff(which: ConversationArgument = None) -> int:
+    """Show the file changes that the last question made."""
     from reactcli.ui.changes import show_diff
     from reactcli.ui.plain import warn
 
-    return show_diff(_conversation(which), warn)
+    return show_diff(_find_conversation_id(which), warn)
 
 
-def undo(which: Which = None, force: Force = False) -> int:
-    """Put back what the last question changed; again, the one before."""
+def undo(which: ConversationArgument = None, force: ForceFlag = False) -> int:
+    """Revert the file changes that the last question made. Run again to revert the question before it."""
     from reactcli.ui.changes import undo_last
     from reactcli.ui.plain import stdout, warn
 
-    return undo_last(_conversation(which), stdout().line, warn, force)
+    return undo_last(_find_conversation_id(which), stdout().line, warn, force)
 
 
-def _conversation(which: str | None) -> str:
+def _find_conversation_id(prefix: str | None) -> str:
     from reactcli.history import store
 
-    return (store.latest() if which is None else store.find(which)).stem
+    path = store.latest() if prefix is None else store.find(prefix)
+    return path.stem

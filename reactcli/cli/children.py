@@ -1,4 +1,4 @@
-"""Sees to it that no process which a tool started outlives reactcli."""
+"""Makes sure that no process started by a tool outlives reactcli."""
 
 import os
 import sys
@@ -7,48 +7,50 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 _PR_SET_CHILD_SUBREAPER = 36
-_spared: set[Any] = set()
+_exempt: set[Any] = set()  # psutil processes that `kill_all` leaves running, along with their descendants
 
 
 def adopt_orphans() -> None:
-    """On Linux, a process that detaches itself becomes our child instead of init's."""
+    """On Linux, make a process that detaches itself become a child of this process instead of init."""
     if sys.platform == "linux":
         import ctypes
 
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def spare_present() -> None:
-    """Children that were there from the start, as with `> >(tee log)`, are the shell's."""
-    _spared.update(_descendants())
+def exempt_existing() -> None:
+    """Exempt the current children from `kill_all`. At startup they are the shell's, as in `> >(tee log)`."""
+    _exempt.update(_find_descendants())
 
 
 @contextmanager
-def sparing_new() -> Iterator[None]:
-    """What starts in this block, such as the user's editor, is theirs."""
-    before = _descendants()
+def exempt_new() -> Iterator[None]:
+    """Exempt the processes that start inside this block, such as the user's editor, from `kill_all`."""
+    before = _find_descendants()
     try:
         yield
     finally:
-        _spared.update(_descendants() - before)
+        _exempt.update(_find_descendants() - before)
 
 
-def end_all() -> None:
-    for _ in range(3):  # one may fork while another is ended
-        if not (doomed := _descendants() - _spared):
+def kill_all() -> None:
+    """Kill every descendant process that is not exempt."""
+    for _ in range(3):  # one process may fork while another is being killed
+        processes = _find_descendants() - _exempt
+        if not processes:
             return
         import psutil
 
-        for process in doomed:
+        for process in processes:
             with suppress(psutil.Error):
-                if _spared.isdisjoint(process.parents()):
+                if _exempt.isdisjoint(process.parents()):
                     process.kill()
                     process.wait(0.2)
 
 
-def _descendants() -> set[Any]:
+def _find_descendants() -> set[Any]:
     try:
-        if hasattr(os, "waitid"):  # answers "no children" without importing psutil
+        if hasattr(os, "waitid"):  # detects that there are no children without importing psutil
             os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
         return set()

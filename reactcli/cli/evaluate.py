@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reactcli.cli.flags import ComparedFlags, JsonFlag, RunFlags, with_flag_groups
-from reactcli.cli.work import BatchFlags, Work, with_purse
+from reactcli.cli.flags import JsonFlag, RunFlags, VariantFlags, with_flag_groups
+from reactcli.cli.work import BatchFlags, BatchRunner, with_cost_budget
 from reactcli.core.errors import UnapprovedError, UsageError
 
 if TYPE_CHECKING:
@@ -26,17 +26,18 @@ class ScoringFlags:
         int | None, typer.Option(min=1, max=MAX_REPEATS, metavar="N", help="Ask each question N times.")
     ] = None
     judge: Annotated[
-        str | None, typer.Option(metavar="SPEC", help="The model that grades by expect_judge.")
+        str | None, typer.Option(metavar="SPEC", help="The model that grades answers against expect_judge.")
     ] = None
     scorer: Annotated[
         list[str] | None,
-        typer.Option(metavar="FILE.py:FUNCTION", help="Your own check of each answer. Repeatable."),
+        typer.Option(metavar="FILE.py:FUNCTION", help="Your own function to check each answer. Repeatable."),
     ] = None
     output: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A .jsonl for the answers; run again to resume.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the answers to a .jsonl file. Run again to resume."),
     ] = None
     rescore: Annotated[
-        bool, typer.Option("--rescore", help="Score the answers in --output, and ask nothing.")
+        bool, typer.Option("--rescore", help="Score the answers in --output without asking again.")
     ] = False
 
 
@@ -44,31 +45,34 @@ class ScoringFlags:
 class ReportFlags:
     min_score: Annotated[
         str | None,
-        typer.Option(metavar="SHARE", help="Fail below this, such as 80%. With no baseline, it is 100%."),
+        typer.Option(
+            metavar="SCORE", help="Fail below this score, such as 80%. Without --baseline, defaults to 100%."
+        ),
     ] = None
     baseline: Annotated[
         Path | None, typer.Option(metavar="FILE", help="An earlier --output or --json to compare with.")
     ] = None
     max_worse: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Fail if more questions got worse; 0 by default.")
+        int | None,
+        typer.Option(min=0, metavar="N", help="Fail if more than N questions got worse. Defaults to 0."),
     ] = None
     as_json: JsonFlag = False
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page with every trace.")] = (
-        None
-    )
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write an HTML report with every trace.")
+    ] = None
 
 
 @with_flag_groups
 def evaluate(
     *,
-    work: BatchFlags,
-    scoring: ScoringFlags,
-    reporting: ReportFlags,
-    compared: ComparedFlags,
-    flags: RunFlags,
+    batch_flags: BatchFlags,
+    scoring_flags: ScoringFlags,
+    report_flags: ReportFlags,
+    variant_flags: VariantFlags,
+    run_flags: RunFlags,
 ) -> int:
-    """Score against expected answers. Repeat -m, -s, -a or -t to compare."""
+    """Score the agent against expected answers. Repeat -m, -s, -a or -t to compare variants."""
     from reactcli.cli import opening
     from reactcli.cli.variants import open_judge, open_variants
     from reactcli.runs.evaluation.attempts import AttemptsFile
@@ -81,48 +85,55 @@ def evaluate(
     from reactcli.runs.journals import RowJournals
     from reactcli.ui.plain import stdout, warn
 
-    stdout()  # taken out of a scorer's reach
-    least = _least_score(reporting)
-    _check_files(work, scoring, reporting)
-    job, shared = Work(work), with_purse(opening.unattended(), flags.max_cost)
-    cases = read_cases(job.rows, work.file, bool(scoring.scorer))
+    stdout()  # claim the real stdout, so that a scorer cannot write to it
+    min_score = _parse_min_score(report_flags)
+    _check_output_files(batch_flags, scoring_flags, report_flags)
+    runner = BatchRunner(batch_flags)
+    base_context = with_cost_budget(opening.build_unattended_context(), run_flags.max_cost)
+    cases = read_cases(runner.rows, batch_flags.file, bool(scoring_flags.scorer))
     with ExitStack() as cleanup:
         variants = []
-        if not scoring.rescore:
-            variants = open_variants(compared, flags, scoring.judge, shared, cleanup)
-            check_expected_tools(cases, variants, work.file, warn)
-        scorers = list(map(Scorer, scoring.scorer or ()))
-        file = cleanup.enter_context(closing(AttemptsFile(scoring.output))) if scoring.output else None
-        journals = cleanup.enter_context(closing(RowJournals(file)))
-        trial = Trial(cases, scorers, job.ask, shared.settings.mask, file, journals)
-        if scoring.rescore:
-            trial.enter_saved(scoring.repeat)
+        if not scoring_flags.rescore:
+            variants = open_variants(variant_flags, run_flags, scoring_flags.judge, base_context, cleanup)
+            check_expected_tools(cases, variants, batch_flags.file, warn)
+        scorers = [Scorer(reference) for reference in scoring_flags.scorer or ()]
+        attempts_file = None
+        if scoring_flags.output:
+            attempts_file = cleanup.enter_context(closing(AttemptsFile(scoring_flags.output)))
+        journals = cleanup.enter_context(closing(RowJournals(attempts_file)))
+        trial = Trial(cases, scorers, runner.run, base_context.settings.mask, attempts_file, journals)
+        if scoring_flags.rescore:
+            trial.enter_saved(scoring_flags.repeat)
         for variant in variants:
-            trial.enter(variant, job.schema, scoring.repeat or 1)
-        contexts, judge = [variant.agent.session().context for variant in variants], None
-        if scoring.judge:
-            judge = open_judge(scoring.judge, compared, flags, [*contexts, shared][0], trial.models)
+            trial.enter(variant, runner.schema, scoring_flags.repeat or 1)
+        contexts = [variant.agent.session().context for variant in variants]
+        judge = None
+        if scoring_flags.judge:
+            judge_context = contexts[0] if contexts else base_context
+            judge = open_judge(scoring_flags.judge, variant_flags, run_flags, judge_context, trial.models)
             contexts.append(cleanup.enter_context(judge).session().context)
-        elif case := trial.needs_judge(will_ask=not scoring.rescore):
-            raise UsageError(f"{work.file}, {case.row.place} has an expect_judge. Name a model with --judge.")
-        baseline = Baseline(reporting.baseline, cases, trial.labels) if reporting.baseline else None
-        stop = trial.run(variants, job.schema, judge)
-    report = Report(trial.scores(), least, reporting.max_worse or 0)
+        elif case := trial.needs_judge(will_ask=not scoring_flags.rescore):
+            raise UsageError(
+                f"{batch_flags.file}, {case.row.place} has an expect_judge. Name a model with --judge."
+            )
+        baseline = Baseline(report_flags.baseline, cases, trial.labels) if report_flags.baseline else None
+        error = trial.run(variants, runner.schema, judge)
+    report = Report(trial.scores(), min_score, report_flags.max_worse or 0)
     if baseline:
         report.baseline = baseline.compare(report.scores)
-    if not stop or any(score.attempts for score in report.scores):
-        _publish(report, reporting, Path(work.file).name)
-    if stop:
-        raise stop
+    if not error or any(score.attempts for score in report.scores):
+        _write_reports(report, report_flags, Path(batch_flags.file).name)
+    if error:
+        raise error
     for context in contexts:
         if context.purse:
             context.purse.check()
     if any(attempt.status == "unapproved" for score in report.scores for attempt in score.attempts):
         return UnapprovedError.exit_code
-    return int(not report.passed)
+    return 0 if report.passed else 1
 
 
-def _publish(report: "Report", flags: ReportFlags, title: str) -> None:
+def _write_reports(report: "Report", flags: ReportFlags, title: str) -> None:
     from reactcli.runs.evaluation.junit import junit_xml
     from reactcli.runs.evaluation.page import html_page
     from reactcli.runs.evaluation.reports import HTML, JUNIT
@@ -130,10 +141,10 @@ def _publish(report: "Report", flags: ReportFlags, title: str) -> None:
 
     try:
         if flags.junit:
-            _write(JUNIT, flags.junit, junit_xml(report), "--junit")
+            _write_report_file(JUNIT, flags.junit, junit_xml(report), "--junit")
         if flags.html:
-            _write(HTML, flags.html, html_page(report, title).encode(errors="replace"), "--html")
-    finally:  # what was paid for is shown even so
+            _write_report_file(HTML, flags.html, html_page(report, title).encode(errors="replace"), "--html")
+    finally:  # the results cost money, so they are printed even if a file cannot be written
         if flags.as_json:
             stdout().json(report.to_dict())
         else:
@@ -143,49 +154,52 @@ def _publish(report: "Report", flags: ReportFlags, title: str) -> None:
             show_report(make_console(stdout().stream), report)
 
 
-def _write(kind: "OutputKind", path: Path, data: bytes, flag: str) -> None:
+def _write_report_file(kind: "OutputKind", path: Path, data: bytes, flag: str) -> None:
     from reactcli.ui.plain import stdout
 
-    if str(path) in ("/dev/stdout", "/dev/fd/1"):  # by now that descriptor leads to stderr
+    if str(path) in ("/dev/stdout", "/dev/fd/1"):  # descriptor 1 has been redirected to stderr by now
         stdout().line(data.decode().removesuffix("\n"))
     else:
         kind.write(path, data, flag)
 
 
-def _check_files(work: BatchFlags, scoring: ScoringFlags, reporting: ReportFlags) -> None:
+def _check_output_files(
+    batch_flags: BatchFlags, scoring_flags: ScoringFlags, report_flags: ReportFlags
+) -> None:
+    """Raise UsageError if an output path is unusable, or would overwrite an input or another output."""
     from reactcli.runs.evaluation.reports import HTML, JUNIT
 
-    if scoring.rescore and not (scoring.output and scoring.output.is_file()):
+    if scoring_flags.rescore and not (scoring_flags.output and scoring_flags.output.is_file()):
         raise UsageError("--rescore needs the --output of an earlier run, and there is none.")
-    taken = {os.path.realpath(work.file): "the questions"}
-    if reporting.baseline:
-        taken[os.path.realpath(reporting.baseline)] = "--baseline"
-    for flag, path in {
-        "--output": scoring.output,
-        "--junit": reporting.junit,
-        "--html": reporting.html,
-    }.items():
+    used_by = {os.path.realpath(batch_flags.file): "the questions"}
+    if report_flags.baseline:
+        used_by[os.path.realpath(report_flags.baseline)] = "--baseline"
+    outputs = {"--output": scoring_flags.output, "--junit": report_flags.junit, "--html": report_flags.html}
+    for flag, path in outputs.items():
         if path is None:
             continue
         if not path.absolute().parent.is_dir():
-            raise UsageError(f"There is no folder {path.parent} for {flag}.")
+            raise UsageError(f"There is no directory {path.parent} for {flag}.")
         if path.is_dir():
-            raise UsageError(f"{flag} takes a file, and {path} is a folder.")
-        if (other := taken.setdefault(os.path.realpath(path), flag)) != flag:
-            raise UsageError(f"{flag} would overwrite {other}: {path}. Name another file.")
-    if reporting.junit:
-        JUNIT.check(reporting.junit, "--junit")
-    if reporting.html:
-        HTML.check(reporting.html, "--html")
+            raise UsageError(f"{flag} takes a file, and {path} is a directory.")
+        first_use = used_by.setdefault(os.path.realpath(path), flag)
+        if first_use != flag:
+            raise UsageError(f"{flag} would overwrite {first_use}: {path}. Name another file.")
+    if report_flags.junit:
+        JUNIT.check(report_flags.junit, "--junit")
+    if report_flags.html:
+        HTML.check(report_flags.html, "--html")
 
 
-def _least_score(flags: ReportFlags) -> float:
+def _parse_min_score(flags: ReportFlags) -> float:
+    """Return the passing score as a fraction. A number above 1 is read as a percentage."""
     if flags.max_worse is not None and not flags.baseline:
         raise UsageError("--max-worse needs a --baseline.")
     if flags.min_score is None:
         return 0.0 if flags.baseline else 1.0
-    found = re.fullmatch(r"(\d+|\d*\.\d+)(%?)", flags.min_score.strip())
-    if not found or float(found[1]) > 100:
-        raise UsageError(f"--min-score takes a share such as 0.8 or 80%, not {flags.min_score!r}.")
-    share = float(found[1])
-    return share / 100 if found[2] or share > 1 else share
+    match = re.fullmatch(r"(\d+|\d*\.\d+)(%?)", flags.min_score.strip())
+    if not match or float(match[1]) > 100:
+        raise UsageError(f"--min-score takes a score such as 0.8 or 80%, not {flags.min_score!r}.")
+    number = float(match[1])
+    is_percentage = match[2] == "%" or number > 1
+    return number / 100 if is_percentage else number

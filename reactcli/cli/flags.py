@@ -16,21 +16,27 @@ from reactcli.core.errors import UsageError
 _MODEL = typer.Option(
     "--model", "-m", metavar="SPEC", help="claude-..., gpt-..., local, or PROVIDER:NAME as in ollama:qwen3."
 )
-_AGENT = typer.Option("--agent", "-a", metavar="NAME", help="An agent in agents/, or the path of its file.")
-_TOOLS = typer.Option("--tools", "-t", metavar="FILE", help="The tool registry.")
-_SYSTEM = typer.Option("--system", "-s", metavar="FILE_OR_NAME", help="A system prompt, or one in prompts/.")
+_AGENT = typer.Option(
+    "--agent", "-a", metavar="NAME", help="The name of an agent in agents/, or the path of its file."
+)
+_TOOLS = typer.Option(
+    "--tools", "-t", metavar="FILE", help="The agent file with the tools, such as tools.toml."
+)
+_SYSTEM = typer.Option(
+    "--system", "-s", metavar="FILE_OR_NAME", help="The system prompt: a file, or a name in prompts/."
+)
 
 ModelFlag = Annotated[str | None, _MODEL]
 AgentFlag = Annotated[str | None, _AGENT]
 ToolsFlag = Annotated[Path | None, _TOOLS]
-NoToolsFlag = Annotated[bool, typer.Option("--no-tools", help="Offer no tools.")]
-NoSaveFlag = Annotated[bool, typer.Option("--no-save", help="Keep the conversation out of history.")]
+NoToolsFlag = Annotated[bool, typer.Option("--no-tools", help="Run without tools.")]
+NoSaveFlag = Annotated[bool, typer.Option("--no-save", help="Do not save the conversation to history.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SchemaFlag = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A JSON Schema that the answer must match.")
 ]
 DeferFlag = Annotated[
-    bool | None, typer.Option("--defer", help="Pause at a call that needs approval, with exit 6.")
+    bool | None, typer.Option("--defer", help="Pause and exit with code 6 when a call needs approval.")
 ]
 
 
@@ -48,8 +54,8 @@ class AgentFlags(FileFlags):
 
 
 @dataclass
-class ComparedFlags:
-    """AgentFlags for `eval`, where each may repeat."""
+class VariantFlags:
+    """The same flags as AgentFlags, but repeatable, for the variants that `eval` compares."""
 
     agents: Annotated[list[str] | None, _AGENT] = None
     tools: Annotated[list[Path] | None, _TOOLS] = None
@@ -63,44 +69,58 @@ class ApprovalFlags:
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Approve every call that is not denied.")] = False
     allow: Annotated[
         list[str] | None,
-        typer.Option(metavar="RULE", help="Approve a tool, or some calls: 'shell(pytest *)'. Repeatable."),
+        typer.Option(
+            metavar="RULE", help="Approve a tool, or matching calls: 'shell(pytest *)'. Repeatable."
+        ),
     ] = None
     deny: Annotated[
-        list[str] | None, typer.Option(metavar="RULE", help="Never run these calls. Repeatable.")
+        list[str] | None, typer.Option(metavar="RULE", help="Deny a tool, or matching calls. Repeatable.")
     ] = None
     sandbox: Annotated[
-        bool | None, typer.Option("--sandbox/--no-sandbox", help="Run commands in the sandbox, unasked.")
+        bool | None,
+        typer.Option(
+            "--sandbox/--no-sandbox", help="Run commands in the sandbox, without asking for approval."
+        ),
     ] = None
-    no_context: Annotated[bool, typer.Option("--no-context", help="Leave out AGENTS.md and skills.")] = False
+    no_context: Annotated[bool, typer.Option("--no-context", help="Do not load AGENTS.md or skills.")] = False
 
 
 @dataclass
 class RunFlags(ApprovalFlags):
-    """Each sets the field of its own name in the AgentSpec."""
+    """Each of these flags sets the AgentSpec field with the same name."""
 
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Where the model is served.")] = None
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="The base URL of the model's API.")] = (
+        None
+    )
     protocol: Annotated[
         Literal["auto", "native", "text"] | None,
-        typer.Option(metavar="NAME", help="native, text, or auto: native tool use where there is one."),
+        typer.Option(metavar="NAME", help="Tool calling: native, text, or auto (native if supported)."),
     ] = None
     options: Annotated[
         list[str] | None,
         typer.Option(
-            "--option", "-o", metavar="KEY=VALUE", help="effort, temperature, max_output_tokens or any other."
+            "--option",
+            "-o",
+            metavar="KEY=VALUE",
+            help="A provider option, such as effort, temperature or max_output_tokens.",
         ),
     ] = None
     max_steps: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Most replies for a question; 15 by default.")
+        int | None,
+        typer.Option(min=1, metavar="N", help="Maximum model replies per question. Defaults to 15."),
     ] = None
     token_budget: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Most tokens for a question.")
+        int | None, typer.Option(min=1, metavar="N", help="Maximum tokens per question.")
     ] = None
     max_cost: Annotated[
-        float | None, typer.Option(metavar="USD", help="Most money for a question, or for a whole batch.")
+        float | None, typer.Option(metavar="USD", help="Maximum cost per question, or per whole batch.")
     ] = None
-    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Most time for a question.")] = None
+    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Timeout per question.")] = None
     retries: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Most retries of a request; 3, or 5 after a 429.")
+        int | None,
+        typer.Option(
+            min=0, metavar="N", help="Maximum retries per request. Defaults to 3, or 5 after a 429."
+        ),
     ] = None
 
 
@@ -111,7 +131,7 @@ class OutputFlags:
     schema: SchemaFlag = None
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Hide the trace.")] = False
     verbose: Annotated[
-        bool, typer.Option("--verbose", "-v", help="Show the whole trace, also in a pipe.")
+        bool, typer.Option("--verbose", "-v", help="Show the full trace, even when stderr is not a terminal.")
     ] = False
 
     def __post_init__(self) -> None:
@@ -122,48 +142,50 @@ class OutputFlags:
 @dataclass
 class ConversationFlags:
     continue_: Annotated[
-        bool, typer.Option("--continue", "-c", help="Continue this folder's latest conversation.")
+        bool, typer.Option("--continue", "-c", help="Continue the latest conversation in this directory.")
     ] = False
     resume: Annotated[
-        str | None, typer.Option("--resume", "-r", metavar="ID", help="Continue this conversation.")
+        str | None,
+        typer.Option("--resume", "-r", metavar="ID", help="Continue the conversation with this ID."),
     ] = None
     no_save: NoSaveFlag = False
     record: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write it to FILE, for replay.")
+        Path | None, typer.Option(metavar="FILE", help="Also write the conversation to FILE, for replay.")
     ] = None
 
 
 def with_flag_groups(command: Callable[..., int]) -> Callable[..., int]:
-    """Let a command take a dataclass of flags as one parameter. Typer sees each field as its own."""
+    """Let a command take a dataclass of flags as one parameter. Typer sees a parameter for each field."""
     parameters: list[inspect.Parameter] = []
     groups = {}
     for parameter in inspect.signature(command).parameters.values():
-        if is_dataclass(group := parameter.annotation) and isinstance(group, type):
+        group = parameter.annotation
+        if is_dataclass(group) and isinstance(group, type):
             groups[parameter.name] = group
             parameters += inspect.signature(group).parameters.values()
         else:
             parameters.append(parameter)
 
     @wraps(command)
-    def gathered(**values: Any) -> int:
+    def wrapper(**values: Any) -> int:
         for name, group in groups.items():
             values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
         return command(**values)
 
-    flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
-    gathered.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
-    return gathered
+    flattened = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    wrapper.__signature__ = inspect.Signature(flattened)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in flattened}
+    return wrapper
 
 
 class Command(TyperCommand):
-    """Warns when a flag that takes one value is given several."""
+    """A Typer command that warns when a single-valued flag is repeated."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        *_, given = self.make_parser(ctx).parse_args(args=list(args))
-        for flag, count in Counter(given).items():
-            takes_one = isinstance(flag, TyperOption) and not (flag.multiple or flag.is_flag)
-            if takes_one and count > 1 and not ctx.resilient_parsing:
+        *_, parsed_flags = self.make_parser(ctx).parse_args(args=list(args))
+        for flag, count in Counter(parsed_flags).items():
+            is_single_valued = isinstance(flag, TyperOption) and not (flag.multiple or flag.is_flag)
+            if is_single_valued and count > 1 and not ctx.resilient_parsing:
                 from reactcli.ui.plain import warn
 
                 warn(f"{flag.opts[0]} is given {count} times, and takes one value. Only the last is used.")

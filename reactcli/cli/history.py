@@ -12,28 +12,40 @@ from reactcli.cli.flags import Command, JsonFlag
 if TYPE_CHECKING:
     from reactcli.history.conversation import Conversation
 
-app = typer.Typer(help="Saved conversations.", no_args_is_help=True, rich_markup_mode=None)
-Which = Annotated[
-    str | None, typer.Argument(metavar="[FILE_OR_ID]", help="By default, this folder's latest.")
+app = typer.Typer(
+    help="List, show, export or delete saved conversations.", no_args_is_help=True, rich_markup_mode=None
+)
+ConversationArgument = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[FILE_OR_ID]", help="The conversation. Defaults to the latest in this directory."
+    ),
 ]
 
 
 @app.command("list", cls=Command)
 def list_conversations(
-    search: Annotated[str, typer.Argument(metavar="[TEXT]", help="Only those that mention this.")] = "",
-    limit: Annotated[int, typer.Option("--limit", "-n", min=0, metavar="N", help="How many; 0 is all.")] = 50,
-    waiting: Annotated[bool, typer.Option("--waiting", help="Only those that wait for approval.")] = False,
+    search: Annotated[
+        str, typer.Argument(metavar="[TEXT]", help="Only conversations that contain this text.")
+    ] = "",
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", min=0, metavar="N", help="How many to list; 0 lists all.")
+    ] = 50,
+    waiting: Annotated[
+        bool, typer.Option("--waiting", help="Only conversations that are waiting for approval.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> int:
-    """List conversations, the latest first."""
+    """List conversations, newest first."""
     from reactcli.history import listing
     from reactcli.ui.plain import stdout, warn
 
     listings = listing.waiting(search) if waiting else listing.listings(search)
+    # One extra item tells whether the list is truncated.
     found = list(islice(listings, limit + 1 if limit else None))
     shown = found[: limit or None]
     if as_json:
-        stdout().json([each.to_dict() for each in shown])
+        stdout().json([item.to_dict() for item in shown])
     else:
         from reactcli.ui.panels import make_console
         from reactcli.ui.views import show_listings
@@ -44,28 +56,29 @@ def list_conversations(
     elif waiting and not found:
         warn("Nothing is waiting.")
     elif not found:
-        warn(f"No saved conversations{' match' * bool(search)}.")
+        warn("No saved conversations match." if search else "No saved conversations.")
     return 0
 
 
 @app.command(cls=Command)
-def show(which: Which = None) -> int:
+def show(which: ConversationArgument = None) -> int:
     """Show a conversation in panels."""
     from reactcli.ui.panels import make_console
     from reactcli.ui.views import show_conversation
 
-    show_conversation(make_console(sys.stdout), _read(which))
+    show_conversation(make_console(sys.stdout), _read_conversation(which))
     return 0
 
 
 @app.command(cls=Command)
 def export(
-    which: Which = None,
+    which: ConversationArgument = None,
     form: Annotated[
-        str | None, typer.Option("--format", "-f", metavar="markdown|json|html", help="The format.")
+        str | None, typer.Option("--format", "-f", metavar="markdown|json|html", help="The output format.")
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Its suffix sets the format.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write to FILE. Its extension sets the format."),
     ] = None,
 ) -> int:
     """Write a conversation as Markdown, JSON or one HTML page."""
@@ -73,17 +86,19 @@ def export(
     from reactcli.ui.plain import stdout
 
     if output:
-        export_to(output, _read(which), form=form)
+        export_to(output, _read_conversation(which), form=form)
     else:
-        stdout().line(export(_read(which), form or "markdown").removesuffix("\n"))
+        stdout().line(export(_read_conversation(which), form or "markdown").removesuffix("\n"))
     return 0
 
 
 @app.command(cls=Command)
 def delete(
-    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Ids, or unique starts of them.")],
+    ids: Annotated[
+        list[str], typer.Argument(metavar="ID...", help="Conversation IDs, or unique prefixes of them.")
+    ],
 ) -> int:
-    """Delete conversations for good."""
+    """Delete conversations permanently."""
     from reactcli.history import store
 
     for path in dict.fromkeys([store.find(prefix) for prefix in ids]):
@@ -92,8 +107,9 @@ def delete(
     return 0
 
 
-def _read(which: str | None) -> "Conversation":
+def _read_conversation(file_or_id: str | None) -> "Conversation":
     from reactcli.history import store
     from reactcli.history.journal import read_journal
 
-    return read_journal(store.latest() if which is None else store.find_file_or_id(which)).conversation
+    path = store.latest() if file_or_id is None else store.find_file_or_id(file_or_id)
+    return read_journal(path).conversation

@@ -1,7 +1,7 @@
-"""Puts off most of `import openai`, which would otherwise be half of a short run.
+"""Defers most of `import openai`, which would otherwise take half the time of a short run.
 
-Each package under `openai.types` imports all its modules, some 500 in all. reactcli reads replies as plain
-dicts and needs almost none. So such a package's `__init__` is run only when a name is first asked of it.
+Each package under `openai.types` imports all of its modules, about 500 in total. reactcli reads replies as
+plain dicts and needs almost none of them, so each package's `__init__` runs only on first attribute access.
 """
 
 import sys
@@ -10,38 +10,41 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
-_running = threading.RLock()
+_import_lock = threading.RLock()
 
 
 def defer_openai_types() -> None:
-    if _Finder not in sys.meta_path:
-        sys.meta_path.insert(0, _Finder)
+    if _DeferringFinder not in sys.meta_path:
+        sys.meta_path.insert(0, _DeferringFinder)
 
 
-class _Finder:
+class _DeferringFinder:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         if name.split(".")[:2] != ["openai", "types"]:
             return None
         spec = PathFinder.find_spec(name, path)
         if spec and spec.submodule_search_locations and isinstance(spec.loader, SourceFileLoader):
-            spec.loader = _Loader(name, spec.loader.path)
+            spec.loader = _DeferringLoader(name, spec.loader.path)
         return spec
 
 
-class _Loader(SourceFileLoader):
-    """importlib's own LazyLoader would run the package as soon as one of its modules is imported."""
+class _DeferringLoader(SourceFileLoader):
+    """Runs a package's `__init__` on first attribute access.
 
-    _has_begun = False
+    importlib's own LazyLoader would run it as soon as one of the package's modules is imported.
+    """
+
+    _has_started = False
 
     def exec_module(self, module: ModuleType) -> None:
-        def run_and_get(name: str) -> object:
-            with _running:
-                if not self._has_begun:
-                    self._has_begun = True
+        def load_and_get(name: str) -> object:
+            with _import_lock:
+                if not self._has_started:
+                    self._has_started = True
                     SourceFileLoader.exec_module(self, module)
             if name not in vars(module):
                 raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
             return getattr(module, name)
 
-        vars(module)["__getattr__"] = run_and_get
+        vars(module)["__getattr__"] = load_and_get

@@ -1,4 +1,4 @@
-"""The process from start to exit. Its signals, streams and children are the command line's alone."""
+"""Process startup and exit. Only the CLI, never the library, manages signals, streams and children."""
 
 import atexit
 import gc
@@ -15,32 +15,34 @@ from contextlib import suppress
 from reactcli.cli import children
 from reactcli.core.errors import Terminated, signals_unwrapped
 
-STARTED = time.time()
+START_TIME = time.time()
 
 
 def run(command: Callable[[], int]) -> None:
-    gc.disable()  # imports make no garbage, and looking for it would double their time
+    """Set up the process, run the command, and exit with the code that it returns."""
+    gc.disable()  # imports create no garbage, and collecting would double their time; see `enable_gc`
     _prepare_streams()
     sys.unraisablehook = _report_unless_interrupted
-    inherited = _writable_files()
-    children.spare_present()
+    inherited_files = _find_writable_files()
+    children.exempt_existing()
     for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+        if signal.getsignal(number) is not signal.SIG_IGN:  # an ignored signal stays ignored, as under nohup
             signal.signal(number, _terminate)
-    code, is_hurried = 1, False
+    code = 1
+    is_forced_exit = False
 
-    @atexit.register  # first, so that it runs after every other exit handler
-    def leave() -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # too late to matter, and it would leave children
-        children.end_all()
+    @atexit.register  # registered first, so that it runs after every other exit handler
+    def clean_up() -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C now would only leave child processes running
+        children.kill_all()
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError):
                 stream.flush()
-        # Tearing down an SDK's modules is slow, and needed only if a tool left a file open.
-        has_open_files = not _writable_files() <= inherited
+        # Interpreter teardown is slow once an SDK is loaded, so skip it unless a tool left a file open.
+        has_open_files = not _find_writable_files() <= inherited_files
         if has_open_files:
             _flush_open_files()
-        if is_hurried or not has_open_files:
+        if is_forced_exit or not has_open_files:
             os._exit(code)
 
     try:
@@ -48,38 +50,47 @@ def run(command: Callable[[], int]) -> None:
             code = command()
     except KeyboardInterrupt:
         code = 130
-    except SystemExit as stop:
-        code = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
-    is_hurried = _may_have_abandoned_threads(code)
-    if is_hurried:
-        atexit._run_exitfuncs()  # Python would first wait for every thread
+    except SystemExit as system_exit:
+        code = _get_exit_code(system_exit)
+    is_forced_exit = _may_have_abandoned_threads(code)
+    if is_forced_exit:
+        atexit._run_exitfuncs()  # a normal exit would wait for every thread before running these
     sys.exit(code)
+
+
+def _get_exit_code(system_exit: SystemExit) -> int:
+    if isinstance(system_exit.code, int):
+        return system_exit.code
+    return 0 if system_exit.code is None else 1
 
 
 def _terminate(number: int, _frame: object) -> None:
     raise Terminated(128 + number)
 
 
-def run_loop(work: Awaitable[None]) -> None:
-    """Like asyncio.run. A signal is raised between tasks, since inside one it would print a traceback."""
+def run_loop(main: Awaitable[None]) -> None:
+    """Like asyncio.run, but a signal raises between tasks. Inside a task, it would print a traceback."""
     import asyncio
 
-    async def guarded() -> None:
+    async def run_with_signal_handlers() -> None:
         loop = asyncio.get_running_loop()
-        ours = [number for number in signal.Signals if signal.getsignal(number) is _terminate]
-        for number in ours:
+        handled_signals = [number for number in signal.Signals if signal.getsignal(number) is _terminate]
+        for number in handled_signals:
             signal.signal(number, lambda number, frame: loop.call_soon_threadsafe(_terminate, number, frame))
         try:
-            await work
+            await main
         finally:
-            for number in ours:
+            for number in handled_signals:
                 signal.signal(number, _terminate)
 
-    asyncio.run(guarded())
+    asyncio.run(run_with_signal_handlers())
 
 
 def _may_have_abandoned_threads(code: int) -> bool:
-    """A thread that a finished tool left is waited for. One that a stopped tool left may never end."""
+    """Return whether a running thread may never end, because a tool was stopped or a signal arrived.
+
+    A thread that a tool left behind after finishing normally is waited for.
+    """
     if threading.active_count() == 1:
         return False
     from reactcli.tools.jobs import Job
@@ -87,43 +98,46 @@ def _may_have_abandoned_threads(code: int) -> bool:
     return Job.any_was_stopped or code > 128
 
 
-def imports_are_done() -> None:
+def enable_gc() -> None:
+    """Turn garbage collection back on. Each command calls this when its imports are done."""
     gc.freeze()
     gc.enable()
 
 
-def _report_unless_interrupted(failure: "sys.UnraisableHookArgs") -> None:
-    """Ctrl-C may land in a destructor or an exit handler, where Python would print a traceback."""
-    if failure.exc_type not in (KeyboardInterrupt, Terminated):
-        sys.__unraisablehook__(failure)
+def _report_unless_interrupted(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Suppress the traceback that Python prints if a signal arrives in a destructor or an exit handler."""
+    if unraisable.exc_type not in (KeyboardInterrupt, Terminated):
+        sys.__unraisablehook__(unraisable)
 
 
 def _prepare_streams() -> None:
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
-        if getattr(sys, name) is None:  # closed by the caller; the next file opened would take its place
+        # If the parent process closed a stream, the next file to be opened would take its descriptor.
+        if getattr(sys, name) is None:
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
             setattr(sys, name, os.fdopen(descriptor, "w" if descriptor else "r"))
     sys.stdout.reconfigure(line_buffering=True, errors="replace")  # type: ignore[union-attr]
 
 
 def _flush_open_files() -> None:
-    """Teardown alone would miss those that a tool's thread can still reach."""
+    """Flush every open file object. Interpreter teardown would miss any that a tool's thread still holds."""
     gc.unfreeze()
-    for each in gc.get_objects():
-        if issubclass(type(each), io.IOBase):
+    for item in gc.get_objects():
+        if issubclass(type(item), io.IOBase):
             with suppress(OSError, ValueError):
-                each.flush()
+                item.flush()
 
 
-def _writable_files() -> set[tuple[int, int]]:
+def _find_writable_files() -> set[tuple[int, int]]:
+    """Return the device and inode of each regular file or pipe that is open for writing."""
     import fcntl
 
-    found = set()
+    files = set()
     with suppress(OSError):
         for descriptor in map(int, os.listdir("/dev/fd")):
             with suppress(OSError):
                 status = os.fstat(descriptor)
                 is_file = stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode)
                 if is_file and fcntl.fcntl(descriptor, fcntl.F_GETFL) & (os.O_WRONLY | os.O_RDWR):
-                    found.add((status.st_dev, status.st_ino))
-    return found
+                    files.add((status.st_dev, status.st_ino))
+    return files

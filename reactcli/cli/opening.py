@@ -1,4 +1,4 @@
-"""From flags to an Agent."""
+"""Builds an Agent from command-line flags."""
 
 import logging
 import os
@@ -17,99 +17,116 @@ from reactcli.core.messages import Json, parse_json
 from reactcli.history import store
 from reactcli.spec.context import Context
 from reactcli.spec.loading import FileChoice, load_spec
-from reactcli.spec.settings import PROVIDER_KEYS, Settings
+from reactcli.spec.settings import PROVIDER_KEY_VARIABLES, Settings
 from reactcli.spec.spec import AgentSpec
 from reactcli.ui import asking, plain
 
 
 @cache
-def settings() -> Settings:
-    """Read once. After that no child process, not even a Python tool's, inherits a provider's key."""
-    read = Settings(plain.warn)
-    plain.hide_in_warnings(read.mask)
-    for name in PROVIDER_KEYS:
+def load_environment() -> Settings:
+    """Read the environment variables and `.env` files, once per process.
+
+    Provider API keys are then removed from `os.environ`, so that no child process inherits them, not even
+    one that a Python tool starts.
+    """
+    environment = Settings(plain.warn)
+    plain.hide_in_warnings(environment.mask)
+    for name in PROVIDER_KEY_VARIABLES:
         os.environ.pop(name, None)
     children.adopt_orphans()
-    logging.getLogger("opentelemetry").setLevel(logging.ERROR)  # it warns of each retry, at length
-    return read
+    logging.getLogger("opentelemetry").setLevel(logging.ERROR)  # it logs a long warning for every retry
+    return environment
 
 
-def at_terminal() -> Context:
-    ask = asking.line if sys.stderr.isatty() else None  # a script must fail, not wait
+def build_interactive_context() -> Context:
+    """Return a context that asks the user on the terminal, if there is one."""
+    ask = asking.line if sys.stderr.isatty() else None  # a script must fail instead of waiting for input
     return Context(
-        settings(), plain.warn, asking.confirm, asking.approve, is_reachable=asking.has_terminal, ask=ask
+        load_environment(),
+        plain.warn,
+        asking.confirm,
+        asking.approve,
+        is_reachable=asking.has_terminal,
+        ask=ask,
     )
 
 
-def unattended() -> Context:
-    """A person may be asked to trust a file, but never to approve a call."""
-    return Context(settings(), plain.warn, asking.confirm)
+def build_unattended_context() -> Context:
+    """Return a context that may ask the user to trust a file, but never to approve a call."""
+    return Context(load_environment(), plain.warn, asking.confirm)
 
 
-def open_agent(spec: AgentSpec, context: Context, beside: Agent | None = None) -> Agent:
-    plain.stdout(), plain.stdin()  # taken out of the reach of the tools, which load next
-    withhold_keys(spec)
-    agent = Agent.from_spec(spec, context, beside)
-    lazy.defer_openai_types()  # only now, so that a tool that imports the SDK gets it as it is
+def open_agent(spec: AgentSpec, context: Context, share_from: Agent | None = None) -> Agent:
+    """Create an agent and load its tools, or reuse the tools that `share_from` has loaded."""
+    # Claim the real streams before the tools load, so that no tool can use them.
+    plain.stdout()
+    plain.stdin()
+    unset_api_keys(spec)
+    agent = Agent.from_spec(spec, context, share_from)
+    lazy.defer_openai_types()  # after the tools load, so that a tool importing the SDK gets it unmodified
     return agent
 
 
-def withhold_keys(spec: AgentSpec) -> None:
-    """From the tools. The settings have read them already."""
+def unset_api_keys(spec: AgentSpec) -> None:
+    """Remove the spec's API keys from `os.environ` to hide them from tools. They have been read already."""
     for name in spec.key_variables():
         os.environ.pop(name, None)
 
 
-def spec_from(which: AgentFlags, flags: RunFlags, given: Json, context: Context) -> AgentSpec:
-    """`given` has the other fields that the command sets."""
-    for flag, limit in (("--timeout", flags.timeout), ("--max-cost", flags.max_cost)):
-        if limit is not None and not limit > 0:
+def build_spec(agent_flags: AgentFlags, run_flags: RunFlags, overrides: Json, context: Context) -> AgentSpec:
+    """Return the spec for these flags. `overrides` holds any other fields that the command sets."""
+    for flag, limit in (("--timeout", run_flags.timeout), ("--max-cost", run_flags.max_cost)):
+        if limit is not None and not limit > 0:  # written this way to reject NaN too
             raise UsageError(f"{flag} must be above 0.")
-    options = {key: _value(text) for key, text in key_values(flags.options or (), "-o").items()}
-    given = vars(flags) | given | {"model": which.model, "options": options}
-    return load_spec(given, context, file_choice(which), FileChoice.default(), which.system)
+    raw_options = parse_key_values(run_flags.options or (), "-o")
+    options = {key: _parse_option_value(text) for key, text in raw_options.items()}
+    overrides = vars(run_flags) | overrides | {"model": agent_flags.model, "options": options}
+    return load_spec(overrides, context, choose_file(agent_flags), FileChoice.default(), agent_flags.system)
 
 
-def enter_folder_of(conversation: Path, which: AgentFlags) -> None:
-    """A run goes on where it was begun, with that folder's files and `.env`. Call it before `settings`."""
-    folder = store.folder_of(conversation)
-    if folder is None or folder == Path.cwd():
+def enter_run_directory(conversation: Path, agent_flags: AgentFlags) -> None:
+    """Change to the directory where a run started, so that it resumes with the same files and `.env`.
+
+    Call this before `load_environment`.
+    """
+    directory = store.folder_of(conversation)
+    if directory is None or directory == Path.cwd():
         return
-    if which.tools or which.system or which.agent:
+    if agent_flags.tools or agent_flags.system or agent_flags.agent:
         raise UsageError(
-            f"The run goes on in {folder}. Change to it, if you name an agent, tools or a prompt."
+            f"The run resumes in {directory}. To use --agent, --tools or --system, change to it first."
         )
     make_home_absolute()
     try:
-        os.chdir(folder)
+        os.chdir(directory)
     except OSError as error:
         raise UsageError(
-            f"The run was begun in {folder}, and cannot go on there: {error.strerror}. "
-            f"`reactcli history delete {conversation.stem}` drops it."
+            f"The run started in {directory}, and cannot resume there: {error.strerror}. "
+            f"To discard it, run `reactcli history delete {conversation.stem}`."
         ) from None
-    os.environ["PWD"] = str(folder)
-    plain.warn(f"Going on in {folder}, where the run was begun.")
+    os.environ["PWD"] = str(directory)
+    plain.warn(f"Resuming in {directory}, where the run started.")
 
 
 def open_tools(
-    which: FileFlags,
-    flags: ApprovalFlags,
+    file_flags: FileFlags,
+    approval_flags: ApprovalFlags,
     context: Context,
-    otherwise: FileChoice | None = None,
+    fallback: FileChoice | None = None,
     caches_documents: bool = False,
 ) -> Agent:
-    """An agent whose tools are used with no model, and so with no prompt."""
-    given = vars(flags) | {"system": "", "caches_documents": caches_documents}
-    return open_agent(
-        load_spec(given, context, file_choice(which), otherwise or FileChoice.default()), context
-    )
+    """Create an agent only to use its tools. No model is called, so no system prompt is read."""
+    overrides = vars(approval_flags) | {"system": "", "caches_documents": caches_documents}
+    spec = load_spec(overrides, context, choose_file(file_flags), fallback or FileChoice.default())
+    return open_agent(spec, context)
 
 
-def file_choice(flags: FileFlags) -> FileChoice | None:
-    chosen = {"--agent": flags.agent is not None, "--tools": flags.tools, "--no-tools": flags.no_tools}
-    given = [flag for flag, value in chosen.items() if value]
-    if len(given) > 1:
-        raise UsageError(f"{given[0]} and {given[1]} contradict each other.")
+def choose_file(flags: FileFlags) -> FileChoice | None:
+    """Return the agent file that --agent, --tools or --no-tools selects, or None if none of them is set."""
+    values = {"--agent": flags.agent is not None, "--tools": flags.tools, "--no-tools": flags.no_tools}
+    used = [flag for flag, value in values.items() if value]
+    if len(used) > 1:
+        raise UsageError(f"{used[0]} and {used[1]} contradict each other.")
     if flags.agent is not None:
         return FileChoice.of_agent(flags.agent)
     if flags.tools:
@@ -119,28 +136,31 @@ def file_choice(flags: FileFlags) -> FileChoice | None:
     return None
 
 
-def saving(flags: ConversationFlags) -> Json:
+def build_conversation_overrides(flags: ConversationFlags) -> Json:
+    """Return the AgentSpec fields that control saving, recording and resuming a conversation."""
     if flags.continue_ and flags.resume is not None:
         raise UsageError("--continue and --resume contradict each other.")
-    given: Json = {"save": not flags.no_save, "record": flags.record}
+    overrides: Json = {"save": not flags.no_save, "record": flags.record}
     if flags.continue_:
-        given["resume"] = store.latest()
+        overrides["resume"] = store.latest()
     elif flags.resume is not None:
-        given["resume"] = store.find(flags.resume)
-    return given
+        overrides["resume"] = store.find(flags.resume)
+    return overrides
 
 
-def key_values(pairs: Iterable[str], what: str) -> Json:
+def parse_key_values(pairs: Iterable[str], label: str) -> Json:
+    """Parse KEY=VALUE arguments. `label` names the flag or command in the error message."""
     values = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
         if not (key and equals):
-            raise UsageError(f"{what} takes KEY=VALUE, not {pair!r}.")
+            raise UsageError(f"{label} takes KEY=VALUE, not {pair!r}.")
         values[key] = value
     return values
 
 
-def _value(text: str) -> object:
+def _parse_option_value(text: str) -> object:
+    """Return the text parsed as JSON, or the text itself if it is not JSON."""
     with suppress(ValueError):
         return parse_json(text)
     return text

@@ -1,15 +1,15 @@
-"""Reads `ask`'s question and its context from arguments, stdin and files."""
+"""Reads the question and attachments of `reactcli ask` from its arguments, stdin and files."""
 
 import os
 import select
 import stat
 import sys
 from dataclasses import dataclass
-from itertools import filterfalse, groupby
+from itertools import groupby
 
 from reactcli.agent.attachments import is_resource, mentioned_resources, read_files, size_in_words
 from reactcli.agent.session import Session
-from reactcli.cli.stray_files import refuse_stray_files
+from reactcli.cli.stray_files import reject_stray_files
 from reactcli.core.attachment import Attachment
 from reactcli.core.decoding import decode_argument, read_bytes
 from reactcli.core.messages import User
@@ -18,65 +18,84 @@ from reactcli.media.loading import MAX_FILE_BYTES, load
 from reactcli.media.terminal import as_shown
 from reactcli.ui.plain import warn
 
-PATIENCE = 2.0
+STDIN_WAIT_SECONDS = 2.0  # how long stdin may stay silent before a warning
 
 
 @dataclass(frozen=True)
-class Asked:
+class QuestionInput:
+    """What the user passed to `ask`, read before the agent exists."""
+
     question: str
     files: list[Attachment]
-    typed: str  # the part of the question that was not piped in
-    resources: list[str]  # named with -f
+    typed_text: str  # the part of the question that came from the arguments, not from stdin
+    resources: list[str]  # the MCP resources named with -f
 
-    def message(self, session: Session) -> User:
-        """Only with the agent are its servers at hand, and all the keys known that a file might hold."""
+    def build_message(self, session: Session) -> User:
+        """Return the message for the model.
+
+        This needs the session, whose MCP servers provide the resources, and which knows every secret that
+        must be masked in the files.
+        """
         servers = session.assembly.servers
-        names = dict.fromkeys([*self.resources, *mentioned_resources(self.typed, servers)])
-        files = [*self.files, *read_files(names, warn, servers)]
+        resources = dict.fromkeys([*self.resources, *mentioned_resources(self.typed_text, servers)])
+        files = [*self.files, *read_files(resources, warn, servers)]
         return compose(self.question, files, session.context.settings.secrets)
 
 
-def read_question(words: list[str], files: list[str], no_stdin: bool) -> Asked | None:
-    """None if there is no question and no file."""
-    refuse_stray_files(sys.argv[1:], words, files)
-    question = typed = decode_argument(" ".join(words), warn).strip()
-    resources, files = list(filter(is_resource, files)), list(filterfalse(is_resource, files))
+def read_question(words: list[str], files: list[str], no_stdin: bool) -> QuestionInput | None:
+    """Return the question and its attachments, or None if there is neither."""
+    reject_stray_files(sys.argv[1:], words, files)
+    typed_text = decode_argument(" ".join(words), warn).strip()
+    question = typed_text
+    resources = [name for name in files if is_resource(name)]
+    paths = [name for name in files if not is_resource(name)]
     attachments: list[Attachment] = []
-    for is_stdin, names in groupby(files, "-".__eq__):
-        attachments += [_read()] if is_stdin else read_files(names, warn, servers={})
-    is_piped = not no_stdin and "-" not in files and not sys.stdin.isatty()
-    if is_piped and (piped := _read_if_meant(is_needed=not question)) and not _is_blank(piped):
+    for is_stdin, names in groupby(paths, lambda name: name == "-"):
+        if is_stdin:
+            attachments.append(_read_stdin())
+        else:
+            attachments += read_files(names, warn, servers={})
+    is_piped = not no_stdin and "-" not in paths and not sys.stdin.isatty()
+    piped = _read_stdin_if_intended(is_required=not question) if is_piped else None
+    if piped and not _is_blank(piped):
         if not question and piped.is_text and piped.size <= MOST_INLINE:
             question = piped.read().decode().strip()
         else:
             attachments.append(piped)
             if question:
                 warn(f"Attached stdin ({size_in_words(piped)}) to the question; -n leaves it out.")
-    if not (question or resources) and all(map(_is_blank, attachments)):
+    if not (question or resources) and all(_is_blank(attachment) for attachment in attachments):
         return None
-    return Asked(question, attachments, typed, resources)
+    return QuestionInput(question, attachments, typed_text, resources)
 
 
 def _is_blank(attachment: Attachment) -> bool:
     return attachment.is_text and attachment.size <= MOST_INLINE and not attachment.read().decode().strip()
 
 
-def _read_if_meant(is_needed: bool) -> Attachment | None:
+def _read_stdin_if_intended(is_required: bool) -> Attachment | None:
+    """Read stdin, or return None if it seems to be inherited rather than meant for this command.
+
+    With `is_required`, stdin is the only possible source of the question, so it is always read.
+    """
     mode = os.fstat(0).st_mode
-    if not is_needed and stat.S_ISREG(mode) and os.lseek(0, 0, os.SEEK_CUR) > 0:
+    if not is_required and stat.S_ISREG(mode) and os.lseek(0, 0, os.SEEK_CUR) > 0:
         warn("Skipped stdin: it is a file that something else has begun to read. -f - attaches the rest.")
         return None
-    if not select.select([0], [], [], PATIENCE)[0]:
-        if stat.S_ISSOCK(mode) and not is_needed:
-            warn(f"Skipped stdin: it is a socket that stayed silent for {PATIENCE:g} s. -f - waits for it.")
+    if not select.select([0], [], [], STDIN_WAIT_SECONDS)[0]:
+        if stat.S_ISSOCK(mode) and not is_required:
+            warn(
+                f"Skipped stdin: it is a socket that stayed silent for {STDIN_WAIT_SECONDS:g} s. "
+                "-f - waits for it."
+            )
             return None
         warn("Waiting for stdin. If nothing is coming, use -n.")
-    return _read()
+    return _read_stdin()
 
 
-def _read() -> Attachment:
-    os.set_blocking(0, True)  # a parent may have left it otherwise, and reading would then stop short
+def _read_stdin() -> Attachment:
+    os.set_blocking(0, True)  # the parent process may have left it non-blocking, which would truncate input
     piped = load(read_bytes(sys.stdin.buffer, "stdin", MAX_FILE_BYTES), "stdin", warn)
-    if piped.is_text and b"\x1b[" in piped.read():  # it was written for a terminal
+    if piped.is_text and b"\x1b[" in piped.read():  # escape sequences mean it was written for a terminal
         return Attachment.of_text(as_shown(piped.read()).encode(), piped.name, piped.notes)
     return piped

@@ -20,36 +20,40 @@ if TYPE_CHECKING:
 def replay(
     *,
     recordings: Annotated[
-        list[str], typer.Argument(metavar="FILE_OR_ID...", help="Recordings, or ids in history.")
+        list[str],
+        typer.Argument(metavar="FILE_OR_ID...", help="Recording files, or IDs of saved conversations."),
     ],
     ignore: Annotated[
-        list[str] | None, typer.Option(metavar="TOOL", help="Use its recorded results. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="TOOL", help="Use this tool's recorded results. Repeatable."),
     ] = None,
     update: Annotated[
-        bool, typer.Option("--update", help="Write today's results into the recording.")
+        bool, typer.Option("--update", help="Write the current results into the recording.")
     ] = False,
-    which: FileFlags,
-    flags: ApprovalFlags,
+    file_flags: FileFlags,
+    approval_flags: ApprovalFlags,
 ) -> int:
-    """Check recordings against today's tools, with no model."""
+    """Check recordings against the current tools, without a model."""
     from reactcli.ui.plain import stdout, warn
 
-    out, worst = stdout(), 0
-    lifetime.imports_are_done()
+    out = stdout()
+    highest_exit_code = 0
+    lifetime.enable_gc()
     for name in recordings:
         try:
-            code, report = _replay(name, ignore or [], update, which, flags)
+            exit_code, report = _replay_recording(name, ignore or [], update, file_flags, approval_flags)
             out.line(report)
         except UsageError as error:
-            code = error.exit_code
+            exit_code = error.exit_code
             warn(str(error))
-        worst = max(worst, code)
-    return worst
+        highest_exit_code = max(highest_exit_code, exit_code)
+    return highest_exit_code
 
 
-def _replay(
-    name: str, ignored: list[str], update: bool, which: FileFlags, flags: ApprovalFlags
+def _replay_recording(
+    name: str, ignored_tools: list[str], update: bool, file_flags: FileFlags, approval_flags: ApprovalFlags
 ) -> tuple[int, str]:
+    """Replay one recording, and return the exit code and the report to print."""
     from reactcli.cli import opening
     from reactcli.core.files import write_atomically
     from reactcli.history import blobs, store
@@ -62,28 +66,35 @@ def _replay(
         if update and path.is_file():
             store.claim(path, cleanup)
         journal = read_journal(path)
-        recorded = _recorded_tools(journal, is_own=path != Path(name))
-        session = cleanup.enter_context(
-            opening.open_tools(which, flags, opening.unattended(), recorded)
-        ).session()
-        played = replay(journal.conversation.records, session.toolbox, ignored, to_the_end=update)
-        if not played.differences:
-            return 0, f"ok {name}: {played.compared} observation{'s' * (played.compared != 1)} compared"
-        if update and not played.needs_model:
-            attachments = list(attachments_in(played.records))
+        recorded_file = _find_recorded_file(journal, is_from_history=path != Path(name))
+        context = opening.build_unattended_context()
+        agent = cleanup.enter_context(opening.open_tools(file_flags, approval_flags, context, recorded_file))
+        session = agent.session()
+        result = replay(journal.conversation.records, session.toolbox, ignored_tools, to_the_end=update)
+        if not result.differences:
+            noun = "observation" if result.compared == 1 else "observations"
+            return 0, f"ok {name}: {result.compared} {noun} compared"
+        if update and not result.needs_model:
+            attachments = list(attachments_in(result.records))
             blobs.save(attachments, path.absolute())
-            write_atomically(path, encode([journal.header, *played.records], session.context.settings.mask))
+            write_atomically(path, encode([journal.header, *result.records], session.context.settings.mask))
             blobs.remove(path, but=attachments)
-            return 0, "\n".join([f"updated {name}", *played.differences])
-    unchanged = ["Not updated: allow the tools, or record it afresh."] * update
-    return 1, "\n".join([f"FAILED {name}", *played.differences, *unchanged])
+            return 0, "\n".join([f"updated {name}", *result.differences])
+    lines = [f"FAILED {name}", *result.differences]
+    if update:
+        lines.append("Not updated: allow the tools, or record it again.")
+    return 1, "\n".join(lines)
 
 
-def _recorded_tools(journal: "Journal", is_own: bool) -> "FileChoice":
-    """The file that it was recorded with. Naming one in a recording is not the user's consent to it."""
+def _find_recorded_file(journal: "Journal", is_from_history: bool) -> "FileChoice":
+    """Return the agent file that a recording was made with, or the default file if that one is missing.
+
+    A recording file may come from someone else, so a path in it does not count as the user's consent.
+    Only a conversation from the user's own history keeps `is_named`.
+    """
     from reactcli.spec.loading import FileChoice
 
-    recorded = FileChoice.default().or_as_in(journal.conversation.setup, journal.path.parent)
-    if not (recorded.path and recorded.path.is_file()):
+    choice = FileChoice.default().apply_setup(journal.conversation.setup, journal.path.parent)
+    if not (choice.path and choice.path.is_file()):
         return FileChoice.default()
-    return replace(recorded, is_named=is_own and recorded.is_named)
+    return replace(choice, is_named=is_from_history and choice.is_named)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from reactcli.spec.spec import AgentSpec
 
 app = typer.Typer(
-    help="Offer the agent to another program, over stdio.", no_args_is_help=True, rich_markup_mode=None
+    help="Serve the agent to another program over stdio.", no_args_is_help=True, rich_markup_mode=None
 )
 
 
@@ -24,46 +24,50 @@ app = typer.Typer(
 @with_flag_groups
 def mcp(
     *,
-    which: AgentFlags,
-    flags: RunFlags,
+    agent_flags: AgentFlags,
+    run_flags: RunFlags,
     no_save: NoSaveFlag = False,
-    expose_tools: Annotated[bool, typer.Option("--expose-tools", help="Offer its tools too.")] = False,
+    expose_tools: Annotated[
+        bool, typer.Option("--expose-tools", help="Also expose the agent's own tools.")
+    ] = False,
 ) -> int:
-    """To an MCP host, as the tool `ask`."""
+    """Serve the agent to an MCP host, as the tool `ask`."""
     from reactcli.ui.plain import stdin, stdout
 
-    _prepare("mcp")
+    _prepare_stdio("mcp")
     from reactcli.serve.mcp import McpServer
 
-    server = McpServer(lambda approve: _open(which, flags, no_save, approve=approve), expose_tools)
+    server = McpServer(
+        lambda approve: _open_agent(agent_flags, run_flags, no_save, approve=approve), expose_tools
+    )
     with server.host:
-        if not expose_tools:  # those need no model
+        if not expose_tools:  # exposed tools work without a model
             server.host.session().connect()
-        lifetime.imports_are_done()
+        lifetime.enable_gc()
         lifetime.run_loop(server.serve(stdin(), stdout().stream))
     return 0
 
 
 @app.command(cls=Command)
 @with_flag_groups
-def acp(*, which: AgentFlags, flags: RunFlags, no_save: NoSaveFlag = False) -> int:
-    """To an editor, over the Agent Client Protocol."""
+def acp(*, agent_flags: AgentFlags, run_flags: RunFlags, no_save: NoSaveFlag = False) -> int:
+    """Serve the agent to an editor, over the Agent Client Protocol."""
     from reactcli.core.files import make_home_absolute
     from reactcli.ui.plain import stdin, stdout
 
-    _prepare("acp")
+    _prepare_stdio("acp")
     from reactcli.serve.acp import AcpServer
 
-    which = _with_absolute_paths(which)
+    agent_flags = _with_absolute_paths(agent_flags)
     make_home_absolute()
-    server = AcpServer(lambda adjust: _open(which, flags, no_save, adjust=adjust))
-    lifetime.imports_are_done()
+    server = AcpServer(lambda adjust: _open_agent(agent_flags, run_flags, no_save, adjust=adjust))
+    lifetime.enable_gc()
     lifetime.run_loop(server.serve(stdin(), stdout().stream))
     return 0
 
 
-def _prepare(protocol: str) -> None:
-    """From here on, only the protocol has the real stdin and stdout."""
+def _prepare_stdio(protocol: str) -> None:
+    """Reserve the real stdin and stdout for the protocol, and check that its extra is installed."""
     from reactcli.core.install import require_extra
     from reactcli.ui.plain import stdin, stdout, warn
 
@@ -73,29 +77,32 @@ def _prepare(protocol: str) -> None:
         warn("Waiting for a client. Another program starts this command; docs/serving.md says how.")
 
 
-def _open(
-    which: AgentFlags,
-    flags: RunFlags,
+def _open_agent(
+    agent_flags: AgentFlags,
+    run_flags: RunFlags,
     no_save: bool,
     approve: "Approver | None" = None,
     adjust: "Callable[[AgentSpec], AgentSpec] | None" = None,
 ) -> "Agent":
-    """Nothing is ever asked on the terminal, which is the client's if there is one."""
+    """Create an agent that never prompts on the terminal, since any terminal belongs to the client."""
     from reactcli.cli import opening
     from reactcli.guard.approvals import nobody
     from reactcli.spec.context import Context
     from reactcli.ui.plain import warn
 
-    context = Context(opening.settings(), warn, approve=approve or nobody)
-    spec = opening.spec_from(which, flags, {"save": not no_save}, context)
+    context = Context(opening.load_environment(), warn, approve=approve or nobody)
+    spec = opening.build_spec(agent_flags, run_flags, {"save": not no_save}, context)
     return opening.open_agent(adjust(spec) if adjust else spec, context)
 
 
-def _with_absolute_paths(which: AgentFlags) -> AgentFlags:
-    """The editor names the working folder later. A file that is not here is looked for there."""
+def _with_absolute_paths(flags: AgentFlags) -> AgentFlags:
+    """Make the paths of existing files absolute, since the editor sets the working directory later.
 
-    def fixed(name: str | None) -> str | None:
+    Any other name stays relative, and is looked up in that directory.
+    """
+
+    def make_absolute(name: str | None) -> str | None:
         return os.path.abspath(name) if name and os.path.isfile(name) else name
 
-    tools = which.tools.absolute() if which.tools and which.tools.is_file() else which.tools
-    return replace(which, agent=fixed(which.agent), system=fixed(which.system), tools=tools)
+    tools = flags.tools.absolute() if flags.tools and flags.tools.is_file() else flags.tools
+    return replace(flags, agent=make_absolute(flags.agent), system=make_absolute(flags.system), tools=tools)

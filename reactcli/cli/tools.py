@@ -17,31 +17,33 @@ from reactcli.cli.flags import (
 from reactcli.core.errors import UsageError, suggest
 
 app = typer.Typer(
-    help="See the tools, or run one with no model.", no_args_is_help=True, rich_markup_mode=None
+    help="List the tools, or run one without a model.", no_args_is_help=True, rich_markup_mode=None
 )
 
 
 @app.command("list", cls=Command)
 def list_tools(agent: AgentFlag = None, tools: ToolsFlag = None, as_json: JsonFlag = False) -> int:
-    """Show the tools, their approvals and the flow."""
+    """List the tools, their approval settings and the flow."""
     from reactcli.cli import opening
     from reactcli.ui.panels import make_console
     from reactcli.ui.plain import stdout
     from reactcli.ui.views import approval_of, show_tools
 
     out = stdout()
-    with opening.open_tools(FileFlags(agent, tools), ApprovalFlags(), opening.at_terminal()) as opened:
-        session = opened.session()
-        toolbox, unavailable = session.toolbox, session.assembly.unavailable
+    context = opening.build_interactive_context()
+    with opening.open_tools(FileFlags(agent, tools), ApprovalFlags(), context) as opened_agent:
+        session = opened_agent.session()
+        toolbox = session.toolbox
+        unavailable = session.assembly.unavailable
         if as_json:
-            listed = [
-                {**vars(toolbox.spec_of(tool)), "kind": tool.kind, "approve": approval_of(tool)}
-                | ({"read_only_hint": tool.read_only_hint} if tool.kind == "mcp" else {})
-                for tool in toolbox.tools.values()
-            ]
-            out.json(
-                {"tools": listed, "unavailable": unavailable, "flow": session.spec.file.data.get("flow", {})}
-            )
+            items = []
+            for tool in toolbox.tools.values():
+                item = {**vars(toolbox.spec_of(tool)), "kind": tool.kind, "approve": approval_of(tool)}
+                if tool.kind == "mcp":
+                    item["read_only_hint"] = tool.read_only_hint
+                items.append(item)
+            flow = session.spec.file.data.get("flow", {})
+            out.json({"tools": items, "unavailable": unavailable, "flow": flow})
         else:
             show_tools(make_console(out.stream), toolbox, unavailable)
     return 0
@@ -51,12 +53,13 @@ def list_tools(agent: AgentFlag = None, tools: ToolsFlag = None, as_json: JsonFl
 @with_flag_groups
 def call(
     *,
-    name: Annotated[str, typer.Argument(help="The tool.")],
+    name: Annotated[str, typer.Argument(help="The name of the tool.")],
     arguments: Annotated[
-        list[str] | None, typer.Argument(metavar="[KEY=VALUE...]", help="Lists as JSON.")
+        list[str] | None,
+        typer.Argument(metavar="[KEY=VALUE...]", help="The tool's arguments. Write lists as JSON."),
     ] = None,
-    which: FileFlags,
-    flags: ApprovalFlags,
+    file_flags: FileFlags,
+    approval_flags: ApprovalFlags,
 ) -> int:
     """Run one tool and print its Observation."""
     from reactcli.cli import opening
@@ -66,18 +69,23 @@ def call(
     from reactcli.ui.plain import stdout, warn
 
     out = stdout()
-    given = opening.key_values(map(decode_argument, arguments or ()), "A tool")
-    with opening.open_tools(which, flags, opening.at_terminal(), caches_documents=True) as agent:
+    call_arguments = opening.parse_key_values(map(decode_argument, arguments or ()), "A tool")
+    context = opening.build_interactive_context()
+    with opening.open_tools(file_flags, approval_flags, context, caches_documents=True) as agent:
         toolbox = agent.session().toolbox
-        lifetime.imports_are_done()
+        lifetime.enable_gc()
         if reason := agent.session().assembly.unavailable.get(name):
             raise UsageError(f"{name} is not offered: it {reason}")
         if name not in toolbox.tools:
             raise UsageError(f"Unknown tool {name!r}. {suggest(name, toolbox.tools)}")
-        for event in toolbox.run([Call(name, given)]):
+        for event in toolbox.run([Call(name, call_arguments)]):
             if isinstance(event, Notice):
                 warn(event.text)
             elif isinstance(event, Observation):
-                (out.line if event.ok else warn)(event.text.rstrip("\n"))
-                return int(not event.ok)
+                text = event.text.rstrip("\n")
+                if not event.ok:
+                    warn(text)
+                    return 1
+                out.line(text)
+                return 0
     return 1

@@ -1,4 +1,4 @@
-"""From `eval`'s flags to the agents that it compares, and to their judge."""
+"""Builds the agents that `reactcli eval` compares, and the judge that grades them."""
 
 from collections import Counter
 from contextlib import ExitStack
@@ -6,63 +6,81 @@ from dataclasses import replace
 
 from reactcli.agent import Agent
 from reactcli.cli import opening
-from reactcli.cli.flags import AgentFlags, ComparedFlags, RunFlags
-from reactcli.cli.work import with_purse
+from reactcli.cli.flags import AgentFlags, RunFlags, VariantFlags
+from reactcli.cli.work import with_cost_budget
 from reactcli.models.catalog import ModelName
 from reactcli.runs.evaluation.judging import judge_spec
 from reactcli.runs.evaluation.variants import Variant
-from reactcli.spec.access import check_one_vendor
+from reactcli.spec.access import check_single_vendor
 from reactcli.spec.context import Context
 
 
 def open_variants(
-    compared: ComparedFlags, flags: RunFlags, judge: str | None, shared: Context, cleanup: ExitStack
+    variant_flags: VariantFlags,
+    run_flags: RunFlags,
+    judge_model: str | None,
+    base_context: Context,
+    cleanup: ExitStack,
 ) -> list[Variant]:
-    """One for each combination. All are checked before any is asked."""
+    """Return a variant for each combination of agent file, system prompt and model.
+
+    All of them are validated here, before any question is asked.
+    """
     specs = {
-        label: opening.spec_from(which, flags, {}, shared) for label, which in _choices(compared).items()
+        label: opening.build_spec(agent_flags, run_flags, {}, base_context)
+        for label, agent_flags in _combine_flags(variant_flags).items()
     }
+    # Every model's API key must be unset before the first tool is loaded.
     for spec in specs.values():
-        for model in filter(None, [spec.model, *(compared.models or ()), judge]):
-            opening.withhold_keys(spec.model_copy(update={"model": model}))  # before any tool is loaded
-    opened = []
+        for model in [spec.model, *(variant_flags.models or ()), judge_model]:
+            if model:
+                opening.unset_api_keys(spec.model_copy(update={"model": model}))
+    agents = []
     for label, spec in specs.items():
-        context = with_purse(shared, spec.max_cost)
-        host = cleanup.enter_context(opening.open_agent(spec, context))  # holds the tools, and no model
-        changes = [{"model": model, "model_source": "--model"} for model in compared.models or ()]
-        for change in changes or [{}]:
-            opened.append((label, opening.open_agent(spec.model_copy(update=change), context, beside=host)))
-    check_one_vendor([agent.session().spec for _, agent in opened])
-    variants, seen = [], Counter[tuple[str, str]]()
-    for label, agent in opened:
+        context = with_cost_budget(base_context, spec.max_cost)
+        tool_owner = cleanup.enter_context(opening.open_agent(spec, context))  # never connects to a model
+        updates = [{"model": model, "model_source": "--model"} for model in variant_flags.models or ()]
+        for update in updates or [{}]:
+            agent = opening.open_agent(spec.model_copy(update=update), context, share_from=tool_owner)
+            agents.append((label, agent))
+    check_single_vendor([agent.session().spec for _, agent in agents])
+    variants = []
+    counts = Counter[tuple[str, str]]()
+    for label, agent in agents:
         name = agent.session().connect().model.name
-        seen[name, label] += 1
-        if seen[name, label] > 1:  # against itself, which shows what chance alone does
-            name += f" ({seen[name, label]})"
+        counts[name, label] += 1
+        if counts[name, label] > 1:  # comparing a model with itself shows how much is random noise
+            name += f" ({counts[name, label]})"
         variants.append(Variant(name + label, agent))
     return variants
 
 
 def open_judge(
-    model: str, compared: ComparedFlags, flags: RunFlags, context: Context, judged: list[str]
+    model: str, variant_flags: VariantFlags, run_flags: RunFlags, context: Context, judged_models: list[str]
 ) -> Agent:
-    """It has the providers and prices of the first agent file. `judged` are the models that answer."""
-    which = next(iter(_choices(compared).values()))
-    like = opening.spec_from(replace(which, model=model, system=None), flags, {}, context)
-    if {ModelName.parse(name).vendor for name in judged if name} - {"local", like.model_name.vendor}:
-        like = like.model_copy(update={"base_url": None})  # it is theirs, and must not get the judge's key
-    judge = opening.open_agent(judge_spec(like), with_purse(context, like.max_cost))
+    """Return the judge, which uses the providers and prices of the first agent file."""
+    first_flags = next(iter(_combine_flags(variant_flags).values()))
+    spec = opening.build_spec(replace(first_flags, model=model, system=None), run_flags, {}, context)
+    judged_vendors = {ModelName.parse(name).vendor for name in judged_models if name}
+    if judged_vendors - {"local", spec.model_name.vendor}:
+        # --base-url belongs to another provider, so it must not receive the judge's API key.
+        spec = spec.model_copy(update={"base_url": None})
+    judge = opening.open_agent(judge_spec(spec), with_cost_budget(context, spec.max_cost))
     judge.session().connect()
     return judge
 
 
-def _choices(compared: ComparedFlags) -> dict[str, AgentFlags]:
-    """Each file with each prompt, by the flags that name them."""
-    files = {f" -a {name}": AgentFlags(name, None, compared.no_tools) for name in compared.agents or ()}
-    files |= {f" -t {path}": AgentFlags(None, path, compared.no_tools) for path in compared.tools or ()}
-    systems = {f" -s {name}": name for name in compared.systems or ()}
+def _combine_flags(flags: VariantFlags) -> dict[str, AgentFlags]:
+    """Return the flags for each pair of agent file and system prompt, by a label such as " -a x -s y"."""
+    files = {f" -a {name}": AgentFlags(name, None, flags.no_tools) for name in flags.agents or ()}
+    files |= {f" -t {path}": AgentFlags(None, path, flags.no_tools) for path in flags.tools or ()}
+    if not files:
+        files = {"": AgentFlags(no_tools=flags.no_tools)}
+    systems = {f" -s {name}": name for name in flags.systems or ()}
+    if not systems:
+        systems = {"": ""}
     return {
-        file_label + system_label: replace(file, system=system)
-        for file_label, file in (files or {"": AgentFlags(no_tools=compared.no_tools)}).items()
-        for system_label, system in (systems or {"": ""}).items()
+        file_label + system_label: replace(file_flags, system=system)
+        for file_label, file_flags in files.items()
+        for system_label, system in systems.items()
     }

@@ -1,4 +1,4 @@
-"""What `batch` and `eval` share: reading the questions, and asking them under a progress bar."""
+"""Shared by `batch` and `eval`: reads the questions, and runs them with a progress bar."""
 
 import re
 import sys
@@ -27,32 +27,39 @@ MAX_JOBS = 256
 
 @dataclass
 class BatchFlags:
-    file: Annotated[str, typer.Argument(help="A .txt, .jsonl, .json, .csv, .tsv or workbook; - is stdin.")]
+    file: Annotated[
+        str, typer.Argument(help="The questions: .txt, .jsonl, .json, .csv, .tsv or a workbook; - is stdin.")
+    ]
     format: Annotated[
         Literal["lines", "jsonl", "json", "csv", "tsv", "xlsx"] | None,
         typer.Option(
-            metavar="NAME", help="lines, jsonl, json, csv, tsv or xlsx, if the extension does not say."
+            metavar="NAME", help="lines, jsonl, json, csv, tsv or xlsx. Defaults to the file's extension."
         ),
     ] = None
-    column: Annotated[str | None, typer.Option(metavar="NAME", help="The column of questions.")] = None
+    column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column that contains the questions.")
+    ] = None
     template: Annotated[
-        str | None, typer.Option(metavar="TEXT", help='A question such as "Is {item} in stock?".')
+        str | None, typer.Option(metavar="TEXT", help='A question template, such as "Is {item} in stock?".')
     ] = None
     attach: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="A column of files to attach. Repeatable.")
     ] = None
     jobs: Annotated[
-        int, typer.Option("--jobs", "-j", min=1, max=MAX_JOBS, metavar="N", help="How many at a time.")
+        int,
+        typer.Option(
+            "--jobs", "-j", min=1, max=MAX_JOBS, metavar="N", help="How many questions to run in parallel."
+        ),
     ] = 1
     shard: Annotated[
-        str | None, typer.Option(metavar="K/N", help="Take every Nth question, from the Kth.")
+        str | None, typer.Option(metavar="K/N", help="Run every Nth question, starting with the Kth.")
     ] = None
     schema: SchemaFlag = None
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="No progress bar and no summary.")] = False
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Hide the progress bar and summary.")] = False
 
 
-def with_purse(context: "Context", max_cost: float | None) -> "Context":
-    """The context of a run whose questions share one limit on money."""
+def with_cost_budget(context: "Context", max_cost: float | None) -> "Context":
+    """Return a context in which all questions share one cost budget. An existing budget is kept."""
     from reactcli.core.purse import Purse
 
     if max_cost is None or context.purse:
@@ -60,8 +67,8 @@ def with_purse(context: "Context", max_cost: float | None) -> "Context":
     return replace(context, purse=Purse(max_cost))
 
 
-class Work:
-    """The questions that the flags name, read and checked."""
+class BatchRunner:
+    """Reads and validates the questions and the answer schema that the flags name, and runs questions."""
 
     def __init__(self, flags: BatchFlags) -> None:
         from reactcli.loop.schema import AnswerSchema
@@ -70,27 +77,27 @@ class Work:
         self.rows = _read_rows(flags)
         self.schema = AnswerSchema.of(flags.schema) if flags.schema else None
 
-    def ask(
+    def run(
         self,
         agent: "Agent",
-        name: str,
+        label: str,
         rows: "Iterable[Row]",
         count: int,
         schema: "AnswerSchema | None",
-        finished: "Finished",
-        file_of: "FileOf",
+        on_finished: "Finished",
+        get_journal_path: "FileOf",
     ) -> None:
-        """Ask these rows, under a progress bar with this name."""
+        """Run `count` rows with a progress bar. `get_journal_path` returns where a row's journal is kept."""
         from reactcli.runs.batch import run_batch
         from reactcli.ui.progress import progress
 
         if count:
             agent.session().connect().model.load()
-        lifetime.imports_are_done()
-        with progress(name, count, is_shown=not self._flags.quiet) as (advance, warn):
+        lifetime.enable_gc()
+        with progress(label, count, is_shown=not self._flags.quiet) as (advance, warn):
 
             def report(row: "Row", result: "Result", trace: "Iterable[Event]") -> None:
-                finished(row, result, trace)
+                on_finished(row, result, trace)
                 if result.status == "waiting":
                     warn(f"Question {row.id}, conversation {result.conversation}: {result.error}")
                 elif result.status == "unapproved":
@@ -99,7 +106,7 @@ class Work:
                     warn(f"Question {row.id} failed: {result.error}")
                 advance()
 
-            run_batch(agent, rows, schema, self._flags.jobs, report, warn, file_of)
+            run_batch(agent, rows, schema, self._flags.jobs, report, warn, get_journal_path)
 
 
 def _read_rows(flags: BatchFlags) -> "Rows":
@@ -115,12 +122,12 @@ def _read_rows(flags: BatchFlags) -> "Rows":
     if flags.column and flags.template:
         raise UsageError("Choose one of --column and --template.")
     if flags.file == "-":
-        given = Input(read_bytes(sys.stdin.buffer, "stdin", MAX_BATCH_BYTES), "stdin", flags.format, warn)
+        source = Input(read_bytes(sys.stdin.buffer, "stdin", MAX_BATCH_BYTES), "stdin", flags.format, warn)
     else:
-        given = Input(read_file(Path(flags.file), MAX_BATCH_BYTES), flags.file, flags.format, warn)
-    rows = read_rows(given, flags.column, flags.template, flags.attach or ())
+        source = Input(read_file(Path(flags.file), MAX_BATCH_BYTES), flags.file, flags.format, warn)
+    rows = read_rows(source, flags.column, flags.template, flags.attach or ())
     rows = islice(rows, int(shard[1]) - 1, None, int(shard[2]))
     if flags.attach:
         secret_files = SecretFiles(Path(flags.file).parent)
-        rows = (with_files(row, flags.attach, given.name, secret_files) for row in rows)
+        rows = (with_files(row, flags.attach, source.name, secret_files) for row in rows)
     return Rows(rows)

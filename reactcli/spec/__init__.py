@@ -1,1 +1,1 @@
-"""What an agent is to be: its files, settings and trust, read into one AgentSpec. Runs no user code."""
+"""Reads agent files, environment variables and trust records into an AgentSpec. Never runs user code."""

@@ -1,4 +1,4 @@
-"""Which model is used when none is given, and the address and key that a model is reached with."""
+"""Chooses the default model, and finds the base URL and API key to use for a model."""
 
 import re
 from dataclasses import dataclass, replace
@@ -9,192 +9,214 @@ from reactcli.core.files import user_folder
 from reactcli.core.messages import Json
 from reactcli.models.catalog import DEFAULT_CLAUDE, DEFAULT_OPENAI, OPENAI_WIRES, VENDORS, ModelName, Vendor
 from reactcli.spec.agentfile import AgentFile
-from reactcli.spec.clouds import BY_DEFAULT, reach_cloud
+from reactcli.spec.clouds import DEFAULT_SOURCE, configure_cloud
 from reactcli.spec.settings import Setting, Settings
 from reactcli.spec.spec import AgentSpec, is_same_vendor
 
+# The default model for each API key variable, in order of preference.
 _DEFAULTS = {"ANTHROPIC_API_KEY": DEFAULT_CLAUDE, "OPENAI_API_KEY": DEFAULT_OPENAI}
-_BY_DEFAULT = "the default for "
-_AUTH_TOKEN = "ANTHROPIC_AUTH_TOKEN"
+_DEFAULT_MODEL_SOURCE_PREFIX = "the default for "
+_AUTH_TOKEN_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
 _OPENAI_HOST = re.compile(r"(\w+\.)?api\.openai\.com")
 _AZURE_HOST = re.compile(r".+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)")
 
 
-def choose_model(settings: Settings, file: AgentFile) -> Setting | None:
-    """The model when no flag or keyword names one, and why."""
-    variable = settings.find("REACTCLI_MODEL")
-    if file.keys.model and (not variable or variable.source == str(settings.user_file)):
+def choose_model(environment: Settings, file: AgentFile) -> Setting | None:
+    """Return the model to use when no flag or keyword argument names one, or None if none is configured.
+
+    The order is: REACTCLI_MODEL (exported or in a project's `.env`), the agent file, REACTCLI_MODEL in the
+    user's own `.env`, and the default model for the first API key that is set.
+    """
+    variable = environment.find("REACTCLI_MODEL")
+    if file.keys.model and (not variable or variable.source == str(environment.user_file)):
         return Setting(file.keys.model, str(file.origin("model")))
     if variable:
         return Setting(variable.value, f"REACTCLI_MODEL in {variable.source}")
-    for name, model in (*_DEFAULTS.items(), (_AUTH_TOKEN, DEFAULT_CLAUDE)):
-        if settings.get(name):
-            return Setting(model, _BY_DEFAULT + name)
+    for name, model in (*_DEFAULTS.items(), (_AUTH_TOKEN_VARIABLE, DEFAULT_CLAUDE)):
+        if environment.get(name):
+            return Setting(model, _DEFAULT_MODEL_SOURCE_PREFIX + name)
     return None
 
 
-def check_model_choice(spec: AgentSpec, settings: Settings) -> None:
-    """Refuse a model that the user may not have meant, before a key or a download goes its way."""
-    is_guess = spec.model is None or spec.model_source.startswith(_BY_DEFAULT)
+def check_model_choice(spec: AgentSpec, environment: Settings) -> None:
+    """Raise UsageError if the user may not have meant this model.
+
+    Call this before an API key is sent or weights are downloaded.
+    """
+    is_guess = spec.model is None or spec.model_source.startswith(_DEFAULT_MODEL_SOURCE_PREFIX)
     if is_guess and spec.api_key:
         raise UsageError("Name the model that api_key is for, so that the key goes to no other provider.")
-    if is_guess and spec.base_url and all(map(settings.get, _DEFAULTS)):
+    if is_guess and spec.base_url and all(environment.get(name) for name in _DEFAULTS):
         raise UsageError(
             "Name the model that --base-url serves with -m: two providers' keys could be sent there."
         )
-    if variable := _variable_that_chose(spec, settings):
-        if variable.value.startswith("local:") and settings.is_untrusted(variable):
-            raise settings.trust_error(variable, f"would load {variable.value}")
-        _refuse_other_provider(variable, spec, settings)
+    if variable := _find_model_variable(spec, environment):
+        if variable.value.startswith("local:") and environment.is_untrusted(variable):
+            raise environment.build_trust_error(variable, f"would load {variable.value}")
+        _reject_provider_switch(variable, spec, environment)
 
 
-def _variable_that_chose(spec: AgentSpec, settings: Settings) -> Setting | None:
-    variable = settings.find("REACTCLI_MODEL")
+def _find_model_variable(spec: AgentSpec, environment: Settings) -> Setting | None:
+    """Return REACTCLI_MODEL if the spec's model came from that variable, or else None."""
+    variable = environment.find("REACTCLI_MODEL")
     if variable and spec.model_source == f"REACTCLI_MODEL in {variable.source}":
         return variable
     return None
 
 
-def _refuse_other_provider(setting: Setting, spec: AgentSpec, settings: Settings) -> None:
-    """An untrusted `.env` may not move the user from their own provider, by its model or by its key."""
-    if spec.model_source in ("--model", "the conversation's") or settings.may_override(setting):
+def _reject_provider_switch(setting: Setting, spec: AgentSpec, environment: Settings) -> None:
+    """Raise UsageError if a model or API key in an untrusted `.env` would change the user's provider."""
+    if spec.model_source in ("--model", "the conversation's") or environment.may_override(setting):
         return
-    is_users_file = spec.is_file_named or spec.file.project == user_folder("config")
-    own = choose_model(settings.without_projects(), spec.file if is_users_file else AgentFile())
-    if own and not is_same_vendor(spec.model, own.value):
-        effect = f"sets {setting.name}, and would have {spec.model} used in place of your {own.value}"
-        raise settings.trust_error(setting, effect)
+    is_user_file = spec.is_file_named or spec.file.project == user_folder("config")
+    user_model = choose_model(environment.without_projects(), spec.file if is_user_file else AgentFile())
+    if user_model and not is_same_vendor(spec.model, user_model.value):
+        effect = f"sets {setting.name}, and would have {spec.model} used in place of your {user_model.value}"
+        raise environment.build_trust_error(setting, effect)
 
 
-def check_one_vendor(specs: list[AgentSpec]) -> None:
-    """Refuse one given address for the models of several providers, since it would get the key of each."""
-    served = {spec.model_name.vendor: spec.vendor for spec in specs if spec.model and spec.base_url}
-    vendors = {name: vendor for name, vendor in sorted(served.items()) if vendor}
+def check_single_vendor(specs: list[AgentSpec]) -> None:
+    """Raise UsageError if --base-url applies to several providers, since it would receive each one's key."""
+    with_base_url = {spec.model_name.vendor: spec.vendor for spec in specs if spec.model and spec.base_url}
+    vendors = {name: vendor for name, vendor in sorted(with_base_url.items()) if vendor}
     if len(vendors) > 1:
-        ways = (vendor.url_variable or f"providers.{name}.base_url" for name, vendor in vendors.items())
+        url_settings = [
+            vendor.url_variable or f"providers.{name}.base_url" for name, vendor in vendors.items()
+        ]
         raise UsageError(
-            f"--base-url is one address, and the models are of {' and '.join(vendors)}. "
-            f"A key goes only to its own provider: set {' and '.join(ways)} instead."
+            f"--base-url is a single URL, but the models belong to {' and '.join(vendors)}. "
+            f"An API key is only sent to its own provider: set {' and '.join(url_settings)} instead."
         )
 
 
 @dataclass(frozen=True)
 class Access:
+    """The URL, API key and headers that a client needs to call a model's provider."""
+
     vendor: Vendor
     wire: str
     url: Setting
     key: Setting | None
     headers: dict[str, str]
     cloud_arguments: Json
-    is_own_choice: bool  # the address is neither the default nor a table's, so a conversation keeps it
+    # True if the URL is neither the default nor from a [providers] table. Conversations store such a URL.
+    is_own_choice: bool
 
     @property
     def shown_url(self) -> str:
-        """Without the parts that may hold a key."""
+        """The URL without its user info and query string, which may contain an API key."""
         return re.sub(r"(?<=//)[^/]*@|\?.*", "", self.url.value)
 
 
-def find_access(model: ModelName, spec: AgentSpec, settings: Settings) -> Access:
+def find_access(model: ModelName, spec: AgentSpec, environment: Settings) -> Access:
+    """Return the credentials for a model. Raises UsageError if any are missing, invalid or untrusted."""
     vendor = spec.vendors[model.vendor]
-    key = _find_key(model, vendor, spec, settings)
-    url = _find_url(model, vendor, spec, settings)
-    is_chosen = url is not None and url.source not in (BY_DEFAULT, _table_of(model))
+    api_key = _find_api_key(model, vendor, spec, environment)
+    url = _find_url(model, vendor, spec, environment)
+    is_custom_url = url is not None and url.source not in (DEFAULT_SOURCE, _format_table_name(model))
     cloud_arguments: Json = {}
     if vendor.cloud:
-        url, cloud_arguments = reach_cloud(model.vendor, url, key.value if key else None, settings)
+        key_value = api_key.value if api_key else None
+        url, cloud_arguments = configure_cloud(model.vendor, url, key_value, environment)
     if url is None:
-        raise UsageError(f"{model} needs {vendor.url_variable}. Looked in {', '.join(settings.places)}.")
-    settings.require_trust(url)
-    if key:
-        settings.require_trust(key)
-        if model.name:  # otherwise the provider is only being listed
-            _refuse_other_provider(key, spec, settings)
-    url = replace(url, value=_checked_url(url, model, vendor))
-    is_at_home = not is_chosen or not vendor.url or url.value == vendor.url
-    if vendor.needs_key and is_at_home and not key:
-        raise UsageError(f"{model} needs {vendor.key_variable}. Looked in {', '.join(settings.places)}.")
-    headers = _headers(model, vendor, settings)
-    wire = _wire(model, vendor, url.value)
-    return Access(vendor, wire, url, key, headers, cloud_arguments, is_chosen)
+        raise UsageError(f"{model} needs {vendor.url_variable}. Looked in {', '.join(environment.places)}.")
+    environment.require_trust(url)
+    if api_key:
+        environment.require_trust(api_key)
+        if model.name:  # with no name, the provider is only being listed
+            _reject_provider_switch(api_key, spec, environment)
+    url = replace(url, value=_normalize_url(url, model, vendor))
+    is_vendor_server = not is_custom_url or not vendor.url or url.value == vendor.url
+    if vendor.needs_key and is_vendor_server and not api_key:
+        raise UsageError(f"{model} needs {vendor.key_variable}. Looked in {', '.join(environment.places)}.")
+    headers = _build_headers(model, vendor, environment)
+    wire = _choose_wire(model, vendor, url.value)
+    return Access(vendor, wire, url, api_key, headers, cloud_arguments, is_custom_url)
 
 
-def _find_key(model: ModelName, vendor: Vendor, spec: AgentSpec, settings: Settings) -> Setting | None:
-    key = None
+def _find_api_key(model: ModelName, vendor: Vendor, spec: AgentSpec, environment: Settings) -> Setting | None:
+    api_key = None
     if spec.api_key:
-        key = Setting(spec.api_key.strip(), "api_key", vendor.key_variable or "key")
-        settings.secrets.add_key(key.value)
+        api_key = Setting(spec.api_key.strip(), "api_key", vendor.key_variable or "key")
+        environment.secrets.add_key(api_key.value)
     elif model.vendor == "anthropic" and vendor.key_variable == "ANTHROPIC_API_KEY":
-        key = settings.find(vendor.key_variable) or settings.find(_AUTH_TOKEN)
+        api_key = environment.find(vendor.key_variable) or environment.find(_AUTH_TOKEN_VARIABLE)
     elif vendor.key_variable:
-        key = settings.find(vendor.key_variable)
-    if key and not re.fullmatch(r"[!-~]+", key.value):
-        raise UsageError(f"{key.name} in {key.source} holds a space or a character that no key has.")
-    return key
+        api_key = environment.find(vendor.key_variable)
+    if api_key and not re.fullmatch(r"[!-~]+", api_key.value):
+        raise UsageError(
+            f"{api_key.name} in {api_key.source} contains a space or a character that no API key has."
+        )
+    return api_key
 
 
-def _find_url(model: ModelName, vendor: Vendor, spec: AgentSpec, settings: Settings) -> Setting | None:
+def _find_url(model: ModelName, vendor: Vendor, spec: AgentSpec, environment: Settings) -> Setting | None:
     if spec.base_url:
         return Setting(spec.base_url, "--base-url")
-    if vendor.url_variable and (variable := settings.find(vendor.url_variable)):
+    if vendor.url_variable and (variable := environment.find(vendor.url_variable)):
         return variable
     if not vendor.url:
         return None
     if model.vendor in VENDORS and vendor.url == VENDORS[model.vendor].url:
-        return Setting(vendor.url, BY_DEFAULT)
-    return Setting(vendor.url, _table_of(model))
+        return Setting(vendor.url, DEFAULT_SOURCE)
+    return Setting(vendor.url, _format_table_name(model))
 
 
-def _table_of(model: ModelName) -> str:
+def _format_table_name(model: ModelName) -> str:
     return f"[providers.{model.vendor}]"
 
 
-def _headers(model: ModelName, vendor: Vendor, settings: Settings) -> dict[str, str]:
+def _build_headers(model: ModelName, vendor: Vendor, environment: Settings) -> dict[str, str]:
     headers = dict(vendor.headers)
-    if model.vendor == "anthropic" and settings.get("ANTHROPIC_WORKSPACE_ID"):
+    if model.vendor == "anthropic" and environment.get("ANTHROPIC_WORKSPACE_ID"):
         headers.setdefault("anthropic-workspace-id", "${ANTHROPIC_WORKSPACE_ID}")
     try:
-        return settings.expand_headers(headers)
+        return environment.expand_headers(headers)
     except UsageError as error:
         raise UsageError(f"The headers for {model.vendor} cannot be sent. {error}") from None
 
 
-def _wire(model: ModelName, vendor: Vendor, url: str) -> str:
-    """OpenAI's current models take tools only through Responses, which few other servers have."""
+def _choose_wire(model: ModelName, vendor: Vendor, url: str) -> str:
+    """Return the name of the API format to use.
+
+    OpenAI's current models accept tools only through the Responses API, which few other servers implement.
+    """
     if model.backend in OPENAI_WIRES:
         return model.backend
     if vendor.wire:
         return vendor.wire
     host = urlsplit(url).hostname or ""
-    is_gpt_at_azure = _AZURE_HOST.fullmatch(host) and "gpt-" in model.name and "/deployments/" not in url
-    if _OPENAI_HOST.fullmatch(host) or is_gpt_at_azure:
+    is_gpt_on_azure = _AZURE_HOST.fullmatch(host) and "gpt-" in model.name and "/deployments/" not in url
+    if _OPENAI_HOST.fullmatch(host) or is_gpt_on_azure:
         return "openai-responses"
     return "openai-chat"
 
 
-def _checked_url(url: Setting, model: ModelName, vendor: Vendor) -> str:
-    text, mark, query = url.value.strip().partition("?")
-    text = text.rstrip("/")
+def _normalize_url(url: Setting, model: ModelName, vendor: Vendor) -> str:
+    """Return the base URL in the form that the vendor's client expects. Raises UsageError if invalid."""
+    base, separator, query = url.value.strip().partition("?")
+    base = base.rstrip("/")
     try:
         if model.vendor == "ollama":
-            text = _ollama_url(text)
-        parts = urlsplit(text)
-        is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            base = _complete_ollama_url(base)
+        parts = urlsplit(base)
+        is_valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
     except ValueError:
-        is_usable = False
-    if not (is_usable and (text + query).isprintable()):
+        is_valid = False
+    if not (is_valid and (base + query).isprintable()):
         raise UsageError(
             f"The base URL {url.value!r} from {url.source} is not an http:// or https:// address."
         )
-    if model.vendor == "azure" and "/openai/" not in parts.path:  # the portal shows the bare resource
-        text = f"{text.removesuffix('/openai')}/openai/v1"
-    if vendor.wire == "anthropic" and model.vendor != "vertex":  # its path begins with that
-        text = text.removesuffix("/v1")
-    return text + mark + query
+    if model.vendor == "azure" and "/openai/" not in parts.path:  # Azure's portal shows the URL with no path
+        base = f"{base.removesuffix('/openai')}/openai/v1"
+    if vendor.wire == "anthropic" and model.vendor != "vertex":  # the client adds /v1, except for Vertex
+        base = base.removesuffix("/v1")
+    return base + separator + query
 
 
-def _ollama_url(text: str) -> str:
-    """OLLAMA_HOST is often a bare host."""
-    if "://" not in text:
-        port = "" if urlsplit(f"//{text}").port else ":11434"
-        text = f"http://{text}{port}"
-    return f"{text.removesuffix('/v1')}/v1"
+def _complete_ollama_url(url: str) -> str:
+    """Add the scheme, port and path where they are missing, since OLLAMA_HOST is often a bare host name."""
+    if "://" not in url:
+        port = "" if urlsplit(f"//{url}").port else ":11434"
+        url = f"http://{url}{port}"
+    return f"{url.removesuffix('/v1')}/v1"

@@ -1,4 +1,4 @@
-"""Reads an agent file, with the files that it extends and delegates to."""
+"""Reads an agent file, the files that it extends, and the files of its sub-agents."""
 
 import os
 import re
@@ -15,30 +15,32 @@ from reactcli.core.messages import Json
 from reactcli.guard.paths import real_path
 from reactcli.spec import finding
 from reactcli.spec.format import (
-    SOURCES,
-    AgentTool,
-    FileKeys,
+    SOURCE_CONFIGS,
+    AgentFileConfig,
+    AgentToolConfig,
     FileTool,
     JobKeys,
-    SandboxKeys,
-    ToolKeys,
-    check_file,
-    check_tool,
+    SandboxConfig,
+    ToolConfig,
+    validate_file,
+    validate_tool,
 )
-from reactcli.spec.tables import Key, Mistake
+from reactcli.spec.tables import ConfigError, KeyPath
 
-MAX_EXTENDS, MAX_DEPTH, MAX_AGENTS = 10, 5, 100
+MAX_EXTENDS_DEPTH = 10
+MAX_SUB_AGENT_DEPTH = 5
+MAX_AGENTS = 100
 
 
 @dataclass(frozen=True)
-class Source:
-    """One file as it stands on disk."""
+class SourceFile:
+    """One TOML file as it is on disk, before merging and validation."""
 
     path: Path
     text: str
     data: Json
 
-    def has(self, key: Key) -> bool:
+    def has_key(self, key: KeyPath) -> bool:
         table: object = self.data
         for part in key:
             if not isinstance(table, dict) or part not in table:
@@ -51,21 +53,24 @@ class Source:
 class Entry:
     """One table under [tools], with its paths resolved."""
 
-    keys: ToolKeys
-    folder: Path  # of the file that says where the tool comes from
+    keys: ToolConfig
+    folder: Path  # the directory of the file that declares the tool's source
     root: Path | None = None
     agent: "AgentFile | None" = None
 
 
 @dataclass(frozen=True)
 class AgentFile:
-    """A checked agent file, merged over those that it extends. An agent with no file has an empty one."""
+    """A validated agent file, merged over the files that it extends.
 
-    sources: tuple[Source, ...] = ()  # itself, then what it extends
+    An agent that has no file uses an empty `AgentFile()`.
+    """
+
+    sources: tuple[SourceFile, ...] = ()  # this file first, then the files that it extends
     data: Json = field(default_factory=dict)
-    keys: FileKeys = field(default_factory=FileKeys.model_construct)
+    keys: AgentFileConfig = field(default_factory=AgentFileConfig.model_construct)
     entries: dict[str, Entry] = field(default_factory=dict)
-    prompt: Path | None = None  # what `system` leads to, if anything
+    prompt: Path | None = None  # the file that `system` refers to, if it was found
 
     @property
     def path(self) -> Path | None:
@@ -73,30 +78,33 @@ class AgentFile:
 
     @property
     def project(self) -> Path:
-        return finding.project_of(self.path) if self.path else Path.cwd()
+        return finding.find_project(self.path) if self.path else Path.cwd()
 
     @property
     def is_bundled(self) -> bool:
         return self.path is not None and finding.is_bundled(self.path)
 
     @property
-    def sandbox_keys(self) -> SandboxKeys:
-        keys = self.keys.sandbox
-        return keys if isinstance(keys, SandboxKeys) else SandboxKeys.model_construct()
+    def sandbox_keys(self) -> SandboxConfig:
+        """The [sandbox] table, or its defaults if `sandbox` is just true or false."""
+        config = self.keys.sandbox
+        return config if isinstance(config, SandboxConfig) else SandboxConfig.model_construct()
 
     def sandbox_paths(self, key: Literal["read", "write", "hide"]) -> list[Path]:
-        folder = self.origin("sandbox", key).parent
-        return [real_path(folder / os.path.expanduser(path)) for path in getattr(self.sandbox_keys, key)]
+        """Return one path list of [sandbox], resolved relative to the file that defines the list."""
+        directory = self.origin("sandbox", key).parent
+        return [real_path(directory / os.path.expanduser(path)) for path in getattr(self.sandbox_keys, key)]
 
     def origin(self, *key: str) -> Path:
-        """The file in which a key is written."""
-        return _origin(self.sources, key)
+        """Return the path of the file that defines a key."""
+        return _find_origin(self.sources, key)
 
-    def error(self, key: Key, problem: str) -> UsageError:
-        return _error(self.sources, key, problem)
+    def error(self, key: KeyPath, problem: str) -> UsageError:
+        """Return an error whose message names the key and the file that defines it."""
+        return _build_error(self.sources, key, problem)
 
     def family(self) -> Iterator["AgentFile"]:
-        """This agent, and all that it can delegate to."""
+        """Yield this file, then the files of its sub-agents, recursively."""
         yield self
         for entry in self.entries.values():
             if entry.agent:
@@ -104,147 +112,163 @@ class AgentFile:
 
 
 def read_agent_file(path: Path, warn: Warn = ignore) -> AgentFile:
-    return _Reader(warn).read(path.expanduser().absolute(), callers=())
+    return _AgentFileReader(warn).read(path.expanduser().absolute(), parent_agents=())
 
 
-class _Reader:
+class _AgentFileReader:
+    """Reads one tree of agents, and counts them to enforce MAX_AGENTS."""
+
     def __init__(self, warn: Warn) -> None:
         self._warn = warn
-        self._agents = 0
+        self._agent_count = 0
 
-    def read(self, path: Path, callers: tuple[Path, ...]) -> AgentFile:
-        self._agents += 1
-        sources = self._with_parents(path)
+    def read(self, path: Path, parent_agents: tuple[Path, ...]) -> AgentFile:
+        self._agent_count += 1
+        sources = self._read_extends_chain(path)
         data: Json = {}
         for source in reversed(sources):
-            data = _merged(_without_replaced_sources(data, source.data), source.data)
+            data = _merge(_drop_replaced_tool_keys(data, source.data), source.data)
         try:
-            keys = check_file(data)
-            tables = {name: check_tool(name, table) for name, table in keys.tools.items()}
-        except Mistake as mistake:
-            raise _error(sources, mistake.key, mistake.problem) from None
+            config = validate_file(data)
+            tool_configs = {name: validate_tool(name, table) for name, table in config.tools.items()}
+        except ConfigError as error:
+            raise _build_error(sources, error.key, error.problem) from None
         entries = {
-            name: self._entry(sources, name, table, (*callers, path)) for name, table in tables.items()
+            name: self._build_entry(sources, name, tool_config, (*parent_agents, path))
+            for name, tool_config in tool_configs.items()
         }
         prompt = None
-        if keys.system:
-            written_in = _origin(sources, ("system",))
-            prompt = finding.find_prompt(keys.system, written_in.parent, finding.project_of(written_in))
-        return AgentFile(sources, data, keys, entries, prompt)
+        if config.system:
+            origin = _find_origin(sources, ("system",))
+            prompt = finding.find_prompt(config.system, origin.parent, finding.find_project(origin))
+        return AgentFile(sources, data, config, entries, prompt)
 
-    def _with_parents(self, path: Path) -> tuple[Source, ...]:
+    def _read_extends_chain(self, path: Path) -> tuple[SourceFile, ...]:
+        """Return the file at `path`, followed by each file that it extends, directly or indirectly."""
         sources = [_read_source(path, self._warn)]
-        while isinstance(written := sources[-1].data.get("extends"), str):
+        while isinstance(reference := sources[-1].data.get("extends"), str):
             child = sources[-1]
-            parent = _locate(written, (child,), ("extends",), besides=child.path)
-            if circle := _circle([source.path for source in sources], parent):
-                raise _error((child,), ("extends",), f"makes a circle: {circle}.")
-            if len(sources) > MAX_EXTENDS:
-                raise _error((child,), ("extends",), f"goes more than {MAX_EXTENDS} files deep.")
-            sources.append(_read_source(parent, self._warn))
-        keys = sources[0].data.keys()
-        if path == user_folder("config") / "tools.toml" and keys & {"providers", "tools", "extends"} == {
-            "providers"
-        }:
-            sources.append(_read_source(bundled("tools.toml"), self._warn))  # it adds, and takes nothing away
+            base = _resolve_agent(reference, (child,), ("extends",), exclude=child.path)
+            if cycle := _describe_cycle([source.path for source in sources], base):
+                raise _build_error((child,), ("extends",), f"creates a cycle: {cycle}.")
+            if len(sources) > MAX_EXTENDS_DEPTH:
+                raise _build_error((child,), ("extends",), f"goes more than {MAX_EXTENDS_DEPTH} files deep.")
+            sources.append(_read_source(base, self._warn))
+        # If the user's own tools.toml only adds providers, the bundled tools stay available.
+        only_adds_providers = sources[0].data.keys() & {"providers", "tools", "extends"} == {"providers"}
+        if path == user_folder("config") / "tools.toml" and only_adds_providers:
+            sources.append(_read_source(bundled("tools.toml"), self._warn))
         return tuple(sources)
 
-    def _entry(
-        self, sources: tuple[Source, ...], name: str, keys: ToolKeys, callers: tuple[Path, ...]
+    def _build_entry(
+        self, sources: tuple[SourceFile, ...], name: str, config: ToolConfig, parent_agents: tuple[Path, ...]
     ) -> Entry:
-        source = next((word for word in SOURCES if word in keys.model_fields_set), "root")
-        folder = _origin(sources, ("tools", name, source)).parent
-        if isinstance(keys, FileTool) and keys.root is not None:
-            return Entry(keys, folder, root=real_path(folder / os.path.expanduser(keys.root)))
-        if not isinstance(keys, AgentTool):
-            return Entry(keys, folder)
+        source_key = next((key for key in SOURCE_CONFIGS if key in config.model_fields_set), "root")
+        directory = _find_origin(sources, ("tools", name, source_key)).parent
+        if isinstance(config, FileTool) and config.root is not None:
+            return Entry(config, directory, root=real_path(directory / os.path.expanduser(config.root)))
+        if not isinstance(config, AgentToolConfig):
+            return Entry(config, directory)
         key = ("tools", name, "agent")
-        path = _locate(keys.agent, sources, key)
-        if circle := _circle(list(callers), path):
-            raise _error(sources, key, f"makes a circle of agents: {circle}.")
-        if len(callers) > MAX_DEPTH:
-            raise _error(sources, key, f"nests sub-agents more than {MAX_DEPTH} deep.")
-        if self._agents >= MAX_AGENTS:
-            raise _error(sources, key, f"makes more than {MAX_AGENTS} agents in all.")
-        return Entry(keys, folder, agent=self.read(path, callers))
+        path = _resolve_agent(config.agent, sources, key)
+        if cycle := _describe_cycle(list(parent_agents), path):
+            raise _build_error(sources, key, f"creates a cycle of agents: {cycle}.")
+        if len(parent_agents) > MAX_SUB_AGENT_DEPTH:
+            raise _build_error(sources, key, f"nests sub-agents more than {MAX_SUB_AGENT_DEPTH} deep.")
+        if self._agent_count >= MAX_AGENTS:
+            raise _build_error(sources, key, f"creates more than {MAX_AGENTS} agents in total.")
+        return Entry(config, directory, agent=self.read(path, parent_agents))
 
 
-def _locate(written: str, sources: tuple[Source, ...], key: Key, besides: Path | None = None) -> Path:
-    """The agent that a key names. It is looked for from that key's file, never from the working folder."""
-    file = _origin(sources, key)
-    if finding.is_path(written):
-        given = file.parent / os.path.expanduser(written)
-        path = real_path(given.parent) / given.name
+def _resolve_agent(
+    reference: str, sources: tuple[SourceFile, ...], key: KeyPath, exclude: Path | None = None
+) -> Path:
+    """Return the agent file that `reference`, a name or a path, refers to.
+
+    The lookup starts from the file that defines `key`, never from the working directory.
+    """
+    origin = _find_origin(sources, key)
+    if finding.is_path(reference):
+        unresolved = origin.parent / os.path.expanduser(reference)
+        path = real_path(unresolved.parent) / unresolved.name
         if not os.path.isfile(path):
-            hint = suggest(path.name, (each.name for each in sorted(path.parent.glob("*.toml"))))
-            raise _error(sources, key, f"names {path}, which is no file. {hint}")
+            hint = suggest(path.name, (sibling.name for sibling in sorted(path.parent.glob("*.toml"))))
+            raise _build_error(sources, key, f"names {path}, which is not a file. {hint}")
         return path
-    folders = finding.agent_folders(finding.project_of(file))
-    if file.parent.name == "agents" and file.parent not in folders:
-        folders.insert(0, file.parent)
+    directories = finding.list_agent_directories(finding.find_project(origin))
+    if origin.parent.name == "agents" and origin.parent not in directories:
+        directories.insert(0, origin.parent)
     try:
-        return finding.find_agent(written, folders, besides)
+        return finding.find_agent(reference, directories, exclude)
     except UsageError as error:
-        raise _error(sources, key, f"cannot be found. {error}") from None
+        raise _build_error(sources, key, f"cannot be found. {error}") from None
 
 
-def _circle(way: list[Path], following: Path) -> str:
-    """The way from `following` back to itself, if `way` has been there."""
-    places = list(map(real_path, way))
-    if real_path(following) not in places:
+def _describe_cycle(chain: list[Path], next_path: Path) -> str:
+    """Return the cycle, such as "a -> b -> a", if `next_path` is already in `chain`, or else ""."""
+    real_paths = [real_path(path) for path in chain]
+    if real_path(next_path) not in real_paths:
         return ""
-    start = places.index(real_path(following))
-    return " -> ".join(path.stem for path in [*way[start:], following])
+    start = real_paths.index(real_path(next_path))
+    return " -> ".join(path.stem for path in [*chain[start:], next_path])
 
 
-def _merged(parent: Json, child: Json) -> Json:
-    merged = dict(parent)
+def _merge(base: Json, child: Json) -> Json:
+    """Merge tables recursively. Any other value in `child` replaces the one in `base`."""
+    merged = dict(base)
     for key, value in child.items():
-        if isinstance(value, dict) and isinstance(parent.get(key), dict):
-            value = _merged(parent[key], value)
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            value = _merge(base[key], value)
         merged[key] = value
     return merged
 
 
-def _without_replaced_sources(parent: Json, child: Json) -> Json:
-    """Where the child takes a tool from another kind of source, only the keys that suit that are kept."""
-    inherited, own = parent.get("tools"), child.get("tools")
-    if not (isinstance(inherited, dict) and isinstance(own, dict)):
-        return parent
-    kept = dict(inherited)
-    for name in inherited.keys() & own.keys():
-        if not (isinstance(inherited[name], dict) and isinstance(own[name], dict)):
+def _drop_replaced_tool_keys(base: Json, child: Json) -> Json:
+    """Return `base` without the tool keys that stop applying when `child` changes a tool's source.
+
+    For example, if a `python` tool becomes a `command` tool, only the keys common to all sources are kept.
+    """
+    base_tools = base.get("tools")
+    child_tools = child.get("tools")
+    if not (isinstance(base_tools, dict) and isinstance(child_tools, dict)):
+        return base
+    tools = dict(base_tools)
+    for name in base_tools.keys() & child_tools.keys():
+        if not (isinstance(base_tools[name], dict) and isinstance(child_tools[name], dict)):
             continue
-        for source in SOURCES.keys() & own[name].keys() - inherited[name].keys():
-            suited = JobKeys.model_fields.keys() & SOURCES[source].model_fields.keys()
-            kept[name] = {key: value for key, value in inherited[name].items() if key in suited}
-    return {**parent, "tools": kept}
+        added_keys = child_tools[name].keys() - base_tools[name].keys()
+        for source_key in SOURCE_CONFIGS.keys() & added_keys:
+            common_keys = JobKeys.model_fields.keys() & SOURCE_CONFIGS[source_key].model_fields.keys()
+            tools[name] = {key: value for key, value in base_tools[name].items() if key in common_keys}
+    return {**base, "tools": tools}
 
 
-def _origin(sources: tuple[Source, ...], key: Key) -> Path:
+def _find_origin(sources: tuple[SourceFile, ...], key: KeyPath) -> Path:
+    """Return the first file that defines `key`, or failing that, its nearest enclosing table."""
     for length in range(len(key), -1, -1):
         for source in sources:
-            if source.has(key[:length]):
+            if source.has_key(key[:length]):
                 return source.path
     return Path.cwd()
 
 
-def _error(sources: tuple[Source, ...], key: Key, problem: str) -> UsageError:
-    where = f"{_origin(sources, key)}: " if sources else ""
-    return UsageError(f"{where}{'.'.join(key)} {problem}")
+def _build_error(sources: tuple[SourceFile, ...], key: KeyPath, problem: str) -> UsageError:
+    prefix = f"{_find_origin(sources, key)}: " if sources else ""
+    return UsageError(f"{prefix}{'.'.join(key)} {problem}")
 
 
-def _read_source(path: Path, warn: Warn) -> Source:
+def _read_source(path: Path, warn: Warn) -> SourceFile:
     text = read_lines_as_lf(path, warn)
     try:
-        return Source(path, text, tomllib.loads(text))
+        return SourceFile(path, text, tomllib.loads(text))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.{_toml_hint(text, str(error))}") from None
+        raise UsageError(f"{path} is not valid TOML: {error}.{_suggest_toml_fix(text, str(error))}") from None
 
 
-def _toml_hint(text: str, complaint: str) -> str:
-    number = re.search(r"line (\d+)", complaint)
-    line = text.split("\n")[int(number[1]) - 1] if number else ""
+def _suggest_toml_fix(text: str, error_message: str) -> str:
+    """Return a hint about the line that failed to parse, with a leading space, or "" if none applies."""
+    line_number = re.search(r"line (\d+)", error_message)
+    line = text.split("\n")[int(line_number[1]) - 1] if line_number else ""
     if re.search("[“”‘’]", line):
         return ' That line has curly quotes; use straight ones (").'
     if re.search("[\xa0\u200b\ufeff]", line):

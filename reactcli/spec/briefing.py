@@ -1,9 +1,10 @@
-"""What an agent that works on files is told beside its prompt: AGENTS.md, the skills, the date and folder."""
+"""Extra system prompt for agents that work on files: AGENTS.md, skills, the date and working directory."""
 
 import os
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from typing import Self
 
 from reactcli.core.decoding import encodable, read_lines_as_lf
 from reactcli.core.errors import UsageError, Warn
@@ -14,70 +15,83 @@ from reactcli.guard.secrets import is_secret_file
 from reactcli.spec.context import Context
 from reactcli.spec.skills import Skill, find_skills
 
-MAX_INSTRUCTIONS = 100_000  # characters in all
+MAX_INSTRUCTION_CHARS = 100_000  # for all AGENTS.md files together
 
 SITUATION_BEGINS = "Today is "
-_ABOUT_INSTRUCTIONS = (
+_INSTRUCTIONS_PREAMBLE = (
     "The project's instructions follow. A later one outranks an earlier one, and the user outranks both. "
     "A subfolder may have an AGENTS.md of its own: read that before you change files there."
 )
-_ABOUT_SKILLS = "These skills have instructions for special tasks. When one fits, call load_skill first."
+_SKILLS_PREAMBLE = "These skills have instructions for special tasks. When one fits, call load_skill first."
 
 
 @dataclass(frozen=True)
 class Briefing:
-    instructions: dict[str, str] = field(default_factory=dict)  # by path, the outermost first
+    """The AGENTS.md files and skills that apply in the working directory."""
+
+    instructions: dict[str, str] = field(default_factory=dict)  # text by path, outermost file first
     skills: dict[str, Skill] = field(default_factory=dict)
 
     @classmethod
-    def find(cls, context: Context) -> "Briefing":
-        return cls(_instructions(context.warn), find_skills(context))
+    def find(cls, context: Context) -> Self:
+        return cls(_read_instructions(context.warn), find_skills(context))
 
     @property
     def announcement(self) -> str:
-        found = list(self.instructions)
+        """A line that tells the user which files and skills are in use, or "" if there are none."""
+        names = list(self.instructions)
         if self.skills:
-            found.append(counted(len(self.skills), "skill"))
-        return f"Using {' and '.join(found)} (--no-context leaves that out)." if found else ""
+            names.append(counted(len(self.skills), "skill"))
+        return f"Using {' and '.join(names)} (--no-context leaves that out)." if names else ""
 
     def text(self, window: int | None, warn: Warn) -> str:
-        """The instructions may take about a quarter of a small context. The nearest are kept first."""
-        room, blocks = min(window or MAX_INSTRUCTIONS, MAX_INSTRUCTIONS), []
+        """Return the text to add to the system prompt.
+
+        The instructions get one character per token of the context window, which is about a quarter of
+        the window, up to MAX_INSTRUCTION_CHARS. Files nearer to the working directory have priority.
+        """
+        chars_left = min(window or MAX_INSTRUCTION_CHARS, MAX_INSTRUCTION_CHARS)
+        blocks = []
         for name, text in reversed(self.instructions.items()):
-            if not room:
-                warn(f"{name} is left out: the nearer instructions take all the room.")
+            if not chars_left:
+                warn(f"{name} is left out: nearer AGENTS.md files already reach the size limit.")
                 blocks.append(f"[{name} has instructions too, which do not fit here. Read it yourself.]")
                 continue
-            block = f'<file name="{name}">\n{text[:room]}\n</file>'
-            if len(text) > room:
-                warn(f"{name} is too long: the model gets its first {room:,} characters.")
+            block = f'<file name="{name}">\n{text[:chars_left]}\n</file>'
+            if len(text) > chars_left:
+                warn(f"{name} is too long: the model gets its first {chars_left:,} characters.")
                 block += f"\n[That is only the start of {name}. Read the rest yourself.]"
             blocks.append(block)
-            room = max(room - len(text), 0)
-        parts = [_ABOUT_INSTRUCTIONS, *reversed(blocks)] if blocks else []
+            chars_left = max(chars_left - len(text), 0)
+        parts = [_INSTRUCTIONS_PREAMBLE, *reversed(blocks)] if blocks else []
         if self.skills:
-            listed = [
-                f"- {each.name} (in {each.folder}): {each.description}" for each in self.skills.values()
+            skill_lines = [
+                f"- {skill.name} (in {skill.folder}): {skill.description}" for skill in self.skills.values()
             ]
-            parts.append("\n".join([_ABOUT_SKILLS, *listed]))
+            parts.append("\n".join([_SKILLS_PREAMBLE, *skill_lines]))
         return "\n\n".join(parts)
 
 
 def situation() -> str:
+    """Return the text that tells the model today's date and the working directory."""
     return encodable(f"{SITUATION_BEGINS}{date.today():%A, %Y-%m-%d}. The working folder is {Path.cwd()}")
 
 
-def _instructions(warn: Warn) -> dict[str, str]:
-    folders, found = up_to_repository(Path.cwd()), {}
-    for file in (folder / "AGENTS.md" for folder in reversed(folders)):
+def _read_instructions(warn: Warn) -> dict[str, str]:
+    """Return each AGENTS.md from the repository root down to the working directory, by relative path."""
+    directories = up_to_repository(Path.cwd())
+    root = directories[-1]
+    instructions = {}
+    for directory in reversed(directories):
+        file = directory / "AGENTS.md"
         if not os.path.isfile(file):
             continue
-        real = real_path(file)
+        target = real_path(file)
         try:
-            if is_secret_file(real, folders[-1]) or not is_within(real, folders[-1]):
-                raise UsageError(f"{file} is a link to a key file, or out of the project.")
+            if is_secret_file(target, root) or not is_within(target, root):
+                raise UsageError(f"{file} is a symlink to a secret file, or to a file outside the project.")
             if text := read_lines_as_lf(file, warn).strip():
-                found[os.path.relpath(file)] = text
+                instructions[os.path.relpath(file)] = text
         except UsageError as error:
             warn(f"{error} It is left out.")
-    return found
+    return instructions

@@ -1,47 +1,47 @@
-"""The JSON Schema of an agent file, for editors."""
+"""Builds the JSON Schema of an agent file, which editors use for completion and validation."""
 
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 
 from reactcli.core.messages import TOOL_NAME, Json
-from reactcli.spec.format import BUILTIN_KEYS, SOURCES, FileKeys
+from reactcli.spec.format import BUILTIN_KEYS, SOURCE_CONFIGS, AgentFileConfig
 from reactcli.spec.tables import Table
 
 
-class _ForToml(GenerateJsonSchema):
-    """TOML has no null, and an editor has no use for a title made from the key."""
+class _TomlSchemaGenerator(GenerateJsonSchema):
+    """Leaves out null, which TOML does not have, and field titles, which would only repeat the key."""
 
     def nullable_schema(self, schema: Any) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:
-        written = super().default_schema(schema)
-        return {key: value for key, value in written.items() if value is not None}
+        generated = super().default_schema(schema)
+        return {key: value for key, value in generated.items() if value is not None}
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
 
-def file_schema() -> Json:
-    models: list[type[Table]] = [FileKeys, *SOURCES.values(), *BUILTIN_KEYS.values()]
-    references, whole = models_json_schema(
-        [(each, "validation") for each in dict.fromkeys(models)], schema_generator=_ForToml
+def build_agent_file_schema() -> Json:
+    models: list[type[Table]] = [AgentFileConfig, *SOURCE_CONFIGS.values(), *BUILTIN_KEYS.values()]
+    references, combined = models_json_schema(
+        [(model, "validation") for model in dict.fromkeys(models)], schema_generator=_TomlSchemaGenerator
     )
-    definitions = whole["$defs"]
+    definitions = combined["$defs"]
     for definition in definitions.values():
         definition.pop("title")
-        definition.pop("required", None)  # a file that extends another may give a part of a table
-    own_tools = [references[keys, "validation"] for keys in SOURCES.values()]
-    top = definitions.pop("FileKeys")
-    top["properties"]["tools"] = {
+        definition.pop("required", None)  # a file that extends another may define only part of a table
+    custom_tools = [references[model, "validation"] for model in SOURCE_CONFIGS.values()]
+    root = definitions.pop(AgentFileConfig.__name__)
+    root["properties"]["tools"] = {
         "type": "object",
-        "description": "The tools, by name. One with no python, command, mcp or agent key is a built-in.",
+        "description": "The tools, by name. A tool with no python, command, mcp or agent key is a built-in.",
         "propertyNames": {"pattern": TOOL_NAME},
         "properties": {
-            name: {"anyOf": [references[keys, "validation"], *own_tools]}
-            for name, keys in BUILTIN_KEYS.items()
+            name: {"anyOf": [references[model, "validation"], *custom_tools]}
+            for name, model in BUILTIN_KEYS.items()
         },
-        "additionalProperties": {"anyOf": own_tools},
+        "additionalProperties": {"anyOf": custom_tools},
     }
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **top, "$defs": definitions}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **root, "$defs": definitions}

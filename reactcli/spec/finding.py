@@ -9,10 +9,10 @@ from reactcli.core.walking import up_to_repository
 
 
 def find_tools_file() -> Path:
-    """The default agent's file."""
-    for folder in (Path.cwd(), user_folder("config")):
-        if (folder / "tools.toml").is_file():
-            return folder / "tools.toml"
+    """Return the default agent file: tools.toml in the working or config directory, or the bundled one."""
+    for directory in (Path.cwd(), user_folder("config")):
+        if (directory / "tools.toml").is_file():
+            return directory / "tools.toml"
     return bundled("tools.toml")
 
 
@@ -20,56 +20,62 @@ def is_bundled(file: Path) -> bool:
     return file == bundled("tools.toml") or file.parent == bundled("agents")
 
 
-def project_of(file: Path) -> Path:
-    """The folder that an agent file belongs to: its own, or the one that holds its agents/."""
+def find_project(file: Path) -> Path:
+    """Return an agent file's project: the directory that contains the file, or that contains its agents/."""
     is_in_agents = file.parent.name == "agents" and file.name != "tools.toml"
     if is_in_agents and not os.path.exists(file.parent / ".git"):
         return file.parent.parent
     return file.parent
 
 
-def is_path(written: str) -> bool:
-    """Whether an agent is given by its path, and not by its name."""
-    return "/" in written or written.endswith(".toml")
+def is_path(reference: str) -> bool:
+    """Return whether a reference to an agent is a path rather than a name."""
+    return "/" in reference or reference.endswith(".toml")
 
 
-def agent_folders(start: Path) -> list[Path]:
-    """Where agents are looked for, the nearest first."""
-    folders = [folder / "agents" for folder in (*up_to_repository(start), user_folder("config"))]
-    return list(dict.fromkeys([*folders, bundled("agents")]))
+def list_agent_directories(start: Path) -> list[Path]:
+    """Return the directories that are searched for agents, nearest first."""
+    directories = [parent / "agents" for parent in (*up_to_repository(start), user_folder("config"))]
+    return list(dict.fromkeys([*directories, bundled("agents")]))
 
 
-def agents_in(folders: list[Path]) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for folder in folders:
-        for path in sorted(folder.glob("*.toml")):
+def find_agents(directories: list[Path]) -> dict[str, Path]:
+    """Return every agent file by name. If two directories have the same name, the earlier one wins."""
+    agents: dict[str, Path] = {}
+    for directory in directories:
+        for path in sorted(directory.glob("*.toml")):
             if path.is_file():
-                found.setdefault(path.stem, path)
-    return found
+                agents.setdefault(path.stem, path)
+    return agents
 
 
-def find_agent(name: str, folders: list[Path], besides: Path | None = None) -> Path:
-    """`besides` is passed over, so that a file may extend the agent of its own name that it hides."""
-    for folder in folders:
-        path = folder / f"{name}.toml"
-        if os.path.isfile(path) and path != besides:
+def find_agent(name: str, directories: list[Path], exclude: Path | None = None) -> Path:
+    """Return the first agent file with this name. Raises UsageError if there is none.
+
+    `exclude` is skipped, so that a file can extend the agent of the same name that it shadows.
+    """
+    for directory in directories:
+        path = directory / f"{name}.toml"
+        if os.path.isfile(path) and path != exclude:
             return path
-    places = ", ".join(str(folder) for folder in folders if folder != bundled("agents"))
-    raise UsageError(f"There is no agent {name!r} in {places}. {suggest(name, agents_in(folders))}")
+    searched = ", ".join(str(directory) for directory in directories if directory != bundled("agents"))
+    raise UsageError(f"There is no agent {name!r} in {searched}. {suggest(name, find_agents(directories))}")
 
 
-def prompt_folders(*projects: Path) -> list[Path]:
-    return [*(each / "prompts" for each in (*projects, user_folder("config"))), bundled("prompts")]
+def _list_prompt_directories(*projects: Path) -> list[Path]:
+    return [*(parent / "prompts" for parent in (*projects, user_folder("config"))), bundled("prompts")]
 
 
 def find_prompt(name: str, base: Path, project: Path) -> Path | None:
-    """The file `name` in `base`, or else the prompt of that name in a prompts folder."""
+    """Return the file `name` relative to `base`, or else the prompt of that name in prompts/, or None."""
     candidates = [base / os.path.expanduser(name)]
-    for folder in prompt_folders(base, project):
-        candidates += [folder / f"{name}{suffix}" for suffix in (".md", ".txt", "")]
+    for directory in _list_prompt_directories(base, project):
+        candidates += [directory / f"{name}{suffix}" for suffix in (".md", ".txt", "")]
     return next((path for path in candidates if os.path.exists(path) and not path.is_dir()), None)
 
 
-def no_such_prompt(name: str, base: Path, project: Path) -> str:
-    known = [path.stem for folder in prompt_folders(base, project) for path in sorted(folder.glob("*.md"))]
+def describe_missing_prompt(name: str, base: Path, project: Path) -> str:
+    """Return the error message for a prompt that `find_prompt` did not find."""
+    directories = _list_prompt_directories(base, project)
+    known = [path.stem for directory in directories for path in sorted(directory.glob("*.md"))]
     return f"{name[:60]!r} is neither a file nor a name in prompts/. {suggest(Path(name).stem, known)}"

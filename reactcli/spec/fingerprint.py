@@ -1,4 +1,4 @@
-"""A digest of all that the user agrees to when they trust an agent file."""
+"""Digests of everything that a user agrees to by trusting an agent file."""
 
 import hashlib
 import os
@@ -13,79 +13,95 @@ from reactcli.guard.paths import real_path
 from reactcli.spec.agentfile import AgentFile, Entry
 from reactcli.spec.format import CommandTool, McpTool, PythonTool
 
-_SCRIPT = re.compile(r"\.(py|sh|[cm]?[jt]s|pl|rb|php|lua|R|jar|go)$")
+_SCRIPT_SUFFIX = re.compile(r"\.(py|sh|[cm]?[jt]s|pl|rb|php|lua|R|jar|go)$")
 _WORD = re.compile(r"[^\s;&|()<>`'\"=]+")
 _QUOTED_OR_WORD = re.compile(rf"""'[^']*'|"[^"]*"|{_WORD.pattern}""")
 
 
 def fingerprint(file: AgentFile) -> str:
-    """Of every file of the agent and its sub-agents, the code that they name, and where their paths lead."""
-    total = hashlib.sha256()
-    for member in file.family():
-        facts = [first_fingerprint(member), member.prompt and real_path(member.prompt)]
-        for entry in member.entries.values():
-            facts += [entry.root, *(file_digest(path).hex() for path in _inline_scripts(entry))]
-        total.update(repr([str(fact) for fact in facts]).encode(errors="replace"))
-    return f"2:{total.hexdigest()}"
+    """Return a digest of an agent and its sub-agents.
+
+    It covers their agent files, the code that those refer to, and the real paths of prompts and tool roots.
+    """
+    hasher = hashlib.sha256()
+    for agent in file.family():
+        parts = [first_fingerprint(agent), real_path(agent.prompt) if agent.prompt else None]
+        for entry in agent.entries.values():
+            parts += [entry.root, *(file_digest(path).hex() for path in _find_inline_scripts(entry))]
+        hasher.update(repr([str(part) for part in parts]).encode(errors="replace"))
+    return f"2:{hasher.hexdigest()}"
 
 
 def first_fingerprint(file: AgentFile) -> str:
-    """Of one agent's text and the code that it names. Fixed, since older trust records hold it."""
-    total = hashlib.sha256("\0".join(source.text for source in file.sources).encode())
+    """Return a digest of one agent's files and the code that they refer to, without sub-agents.
+
+    Older trust records store this value, so the way it is computed must not change.
+    """
+    hasher = hashlib.sha256("\0".join(source.text for source in file.sources).encode())
     for entry in file.entries.values():
-        for path in _named_code(entry):
-            total.update(file_digest(path))
-    return total.hexdigest()
+        for path in _find_code_files(entry):
+            hasher.update(file_digest(path))
+    return hasher.hexdigest()
 
 
 def version_of(entry: Entry) -> str:
-    """Of what a tool's table runs, and the code that it names. Its rules and its wording do not count."""
-    keys = entry.keys.model_dump(exclude={"approve", "allow", "deny", "description", "timeout"})
-    code = [file_digest(path).hex() for path in (*_named_code(entry), *_inline_scripts(entry))]
-    return repr((keys, code, entry.agent and fingerprint(entry.agent)))
+    """Return a string that changes when a tool's config or the code that it refers to changes.
+
+    Approval rules, the description and the timeout do not affect it.
+    """
+    config = entry.keys.model_dump(exclude={"approve", "allow", "deny", "description", "timeout"})
+    code = [file_digest(path).hex() for path in (*_find_code_files(entry), *_find_inline_scripts(entry))]
+    sub_agent = fingerprint(entry.agent) if entry.agent else None
+    return repr((config, code, sub_agent))
 
 
 def named_files(file: AgentFile) -> Iterator[Path]:
-    """The files of the agent and its sub-agents, and the prompts and code that they name."""
-    for member in file.family():
-        yield from (source.path for source in member.sources)
-        yield from filter(None, [member.prompt])
-        for entry in member.entries.values():
-            yield from (*_named_code(entry), *_inline_scripts(entry))
+    """Yield the files of an agent and its sub-agents, and the prompts and code that those refer to."""
+    for agent in file.family():
+        for source in agent.sources:
+            yield source.path
+        if agent.prompt:
+            yield agent.prompt
+        for entry in agent.entries.values():
+            yield from _find_code_files(entry)
+            yield from _find_inline_scripts(entry)
 
 
-def _command_of(entry: Entry) -> list[str]:
+def _get_command(entry: Entry) -> list[str]:
+    """Return the command that a tool runs, or [] if it is neither a command nor a local MCP server."""
     match entry.keys:
         case CommandTool(command=command) | McpTool(mcp=list(command)):
             return command
     return []
 
 
-def _named_code(entry: Entry) -> list[Path]:
+def _find_code_files(entry: Entry) -> list[Path]:
+    """Return a Python tool's module and packages, or the scripts that are whole arguments of a command."""
     if isinstance(entry.keys, PythonTool):
         module = entry.keys.python.strip().rpartition(":")[0]
         parts = module.split(".")
         packages = ["/".join([*parts[:depth], "__init__.py"]) for depth in range(1, len(parts) + 1)]
         names = [module] if module.endswith(".py") else [f"{'/'.join(parts)}.py", *packages]
     else:
-        command = _command_of(entry)
-        has_interpreter = any(map(is_interpreter, command))
-        names = [part for part in command if has_interpreter or _SCRIPT.search(part)]
-        names += [program for program in command[:1] if not program.startswith("/")]
-    paths = (entry.folder / os.path.expanduser(name) for name in names)
-    return list(filter(os.path.isfile, paths))
+        command = _get_command(entry)
+        has_interpreter = any(is_interpreter(part) for part in command)
+        names = [part for part in command if has_interpreter or _SCRIPT_SUFFIX.search(part)]
+        if command and not command[0].startswith("/"):
+            names.append(command[0])
+    paths = [entry.folder / os.path.expanduser(name) for name in names]
+    return [path for path in paths if os.path.isfile(path)]
 
 
-def _inline_scripts(entry: Entry) -> Iterator[Path]:
-    """The scripts that are named inside an argument, as in `sh -c "./run.sh | head"`. Data does not count."""
-    line = " ".join(_command_of(entry))
-    if isinstance(entry.keys, McpTool) and isinstance(entry.keys.env, dict):  # such as BASH_ENV
-        line = " ".join([line, *entry.keys.env.values()])
-    # What stands in quotes may be more code, or one name with spaces in it.
-    whole = [word.strip("'\"") for word in _QUOTED_OR_WORD.findall(line)]
-    for before, word in pairwise(["", *_WORD.findall(line), "", *whole]):
+def _find_inline_scripts(entry: Entry) -> Iterator[Path]:
+    """Yield the scripts named inside an argument, as in `sh -c "./run.sh | head"`. Data files are skipped."""
+    line = " ".join(_get_command(entry))
+    if isinstance(entry.keys, McpTool) and isinstance(entry.keys.env, dict):
+        line = " ".join([line, *entry.keys.env.values()])  # a variable such as BASH_ENV can name a script
+    # Quoted text may be more code or a single name with spaces, so the line is split both ways.
+    unquoted_words = [word.strip("'\"") for word in _QUOTED_OR_WORD.findall(line)]
+    for previous, word in pairwise(["", *_WORD.findall(line), "", *unquoted_words]):
         path = entry.folder / word
         if word.startswith("/") or not os.path.isfile(path):
             continue
-        if _SCRIPT.search(word) or os.access(path, os.X_OK) or is_interpreter(before):
+        if _SCRIPT_SUFFIX.search(word) or os.access(path, os.X_OK) or is_interpreter(previous):
             yield path

@@ -1,4 +1,7 @@
-"""The keys of an agent file, which tools.toml is too. docs/agent.schema.json is made from these models."""
+"""The pydantic models of an agent file, such as tools.toml.
+
+Their docstrings and field descriptions are published in docs/agent.schema.json.
+"""
 
 import re
 from typing import Annotated, Any, Literal, TypeVar, get_args
@@ -9,18 +12,18 @@ from reactcli.core.errors import suggest
 from reactcli.core.messages import CODE_TOOL, TOOL_NAME, Json
 from reactcli.models.catalog import OPENAI_WIRES, Wire
 from reactcli.spec.tables import (
+    Boolean,
+    ConfigError,
     Count,
-    Key,
-    Mistake,
+    KeyPath,
     Positive,
-    Switch,
     Table,
     Text,
-    Texts,
-    first_mistake,
+    TextList,
+    convert_validation_error,
     must_be,
 )
-from reactcli.spec.targets import as_template
+from reactcli.spec.targets import mark_as_template
 
 T = TypeVar("T", bound=Table)
 
@@ -34,107 +37,110 @@ _Paths = Annotated[list[Annotated[str, Field(pattern=r"^[^*\x00]+$")]], must_be(
 _Cost = Annotated[float, Field(gt=0, allow_inf_nan=False), must_be("a number above 0")]
 _Price = Annotated[float, Field(ge=0), must_be("a number")]
 
+_INVALID_NAME = "is not a usable name: use up to 64 of A-Z, a-z, 0-9, _ and -."
 
-class SharedKeys(Table):
-    """The settings that a file, a flag and a keyword can each give."""
 
-    model: Text | None = Field(None, description="The model, as -m takes it.")
+class SharedConfig(Table):
+    """The options that can be set in an agent file, by a flag or by a keyword argument."""
+
+    model: Text | None = Field(None, description="The model, in the same form as for -m.")
     protocol: Annotated[_Protocol, must_be('"auto", "native" or "text"', get_args(_Protocol))] = Field(
         "auto", description="How tools are offered to the model."
     )
-    options: Json = Field({}, description="Provider options, as -o takes them.")
-    max_steps: Count = Field(15, description="Most model replies for a question.")
-    token_budget: Count | None = Field(None, description="Most tokens for a question.")
-    max_cost: _Cost | None = Field(None, description="Most usd for a question, or for a whole batch.")
-    timeout: Positive | None = Field(None, description="Most seconds for a question.")
+    options: Json = Field({}, description="Provider options, the same as for -o.")
+    max_steps: Count = Field(15, description="Maximum model replies per question.")
+    token_budget: Count | None = Field(None, description="Maximum tokens per question.")
+    max_cost: _Cost | None = Field(None, description="Maximum cost in USD per question, or per whole batch.")
+    timeout: Positive | None = Field(None, description="Timeout per question, in seconds.")
     retries: Annotated[int, Field(ge=0), must_be("a whole number, 0 or more")] | None = Field(
-        None, description="Most retries of a request that met a passing fault."
+        None, description="Maximum retries of a request after a transient error."
     )
 
 
 class Price(Table):
-    """In usd for a million tokens."""
+    """Prices in USD per million tokens."""
 
     input: _Price = 0
     output: _Price = 0
-    cache_read: _Price | None = Field(None, description="As input, unless it is given.")
-    cache_write: _Price | None = Field(None, description="As input, unless it is given.")
+    cache_read: _Price | None = Field(None, description="Defaults to the input price.")
+    cache_write: _Price | None = Field(None, description="Defaults to the input price.")
 
 
 class ModelFacts(Table):
     context: Positive | None = Field(None, description="The context window, in tokens.")
     price: Price | None = None
-    images: Switch | None = Field(None, description="Whether it takes images.")
-    pdfs: Switch | None = Field(None, description="Whether it takes a PDF as it is, and not only its text.")
+    images: Boolean | None = Field(None, description="Whether the model accepts images.")
+    pdfs: Boolean | None = Field(None, description="Whether the model accepts PDFs, not just their text.")
 
 
-class ProviderKeys(Table):
-    """A provider, which -m NAME:MODEL then takes. For a built-in one, what is to differ."""
+class ProviderConfig(Table):
+    """A provider for use in -m NAME:MODEL. For a built-in provider, set only the keys to override."""
 
     wire: Annotated[Wire, must_be(f"one of {', '.join(get_args(Wire))}", get_args(Wire))] | None = Field(
-        None, description="The format of its API. A new provider's is openai-chat."
+        None, description="The API format. Defaults to openai-chat for a new provider."
     )
-    base_url: Text | None = Field(None, description="Where its requests go.")
-    key: Text | None = Field(None, description="The name of the variable that holds its key.")
-    headers: dict[str, Text] = Field({}, description="HTTP headers, with ${NAME} for a variable.")
+    base_url: Text | None = Field(None, description="The base URL of the API.")
+    key: Text | None = Field(None, description="The name of the environment variable with the API key.")
+    headers: dict[str, Text] = Field({}, description="HTTP headers. ${NAME} expands to a variable.")
 
 
-class FlowKeys(Table):
-    """Which tool may follow which: a list to choose from, or one forced name."""
+class FlowConfig(Table):
+    """Which tools may be called first, and after each tool. A list is a choice; one name forces that tool."""
 
     start: FlowChoice | None = None
     after: dict[str, FlowChoice] = {}
 
 
-class SandboxKeys(Table):
-    """The sandbox, with changes to what it allows."""
+class SandboxConfig(Table):
+    """Turns the sandbox on and changes what it allows."""
 
-    network: Switch = Field(False, description="Whether commands may use the network.")
-    read: _Paths = Field([], description="Files and folders that commands may read, though they are hidden.")
-    write: _Paths = Field([], description="More folders that commands may write to.")
-    hide: _Paths = Field([], description="More files and folders that commands may not read.")
+    network: Boolean = Field(False, description="Whether commands may use the network.")
+    read: _Paths = Field([], description="Normally hidden files and directories that commands may read.")
+    write: _Paths = Field([], description="Additional directories that commands may write to.")
+    hide: _Paths = Field([], description="Additional files and directories that commands may not read.")
 
 
-class FileKeys(SharedKeys):
+class AgentFileConfig(SharedConfig):
     """A reactcli agent. Paths are relative to this file."""
 
-    description: Text = Field("", description="What the agent is for. An agent that calls it is told this.")
-    extends: Text | None = Field(None, description="The path or name of an agent that this one builds on.")
-    system: Text | None = Field(None, description="The system prompt's file, or the name of one in prompts/.")
-    models: dict[str, ModelFacts] = Field({}, description="Facts about models, by the name that -m takes.")
-    providers: dict[str, ProviderKeys] = Field({}, description="Providers, by the name that -m takes.")
-    sandbox: Annotated[bool | SandboxKeys, must_be("true, false or a table")] = Field(
-        False, description="Whether shell and command tools run in the sandbox, where shell does not ask."
+    description: Text = Field("", description="What the agent is for. A parent agent is shown this text.")
+    extends: Text | None = Field(None, description="The path or name of an agent to inherit from.")
+    system: Text | None = Field(None, description="The system prompt: a path, or a name in prompts/.")
+    models: dict[str, ModelFacts] = Field({}, description="Model details, by the name used with -m.")
+    providers: dict[str, ProviderConfig] = Field({}, description="Providers, by the name used with -m.")
+    sandbox: Annotated[bool | SandboxConfig, must_be("true, false or a table")] = Field(
+        False,
+        description="Whether shell and command tools run in the sandbox. There, shell needs no approval.",
     )
     tools: dict[str, Json] = {}
-    flow: FlowKeys = Field(default_factory=lambda: FlowKeys.model_construct())
+    flow: FlowConfig = Field(default_factory=lambda: FlowConfig.model_construct())
 
 
-class ToolKeys(Table):
-    """What any tool may have."""
+class ToolConfig(Table):
+    """The options that every tool has."""
 
     approve: Annotated[Literal["ask", "never"], must_be('"ask" or "never"', ["ask", "never"])] | None = Field(
         None, description="Whether each call needs approval."
     )
-    allow: Texts = Field([], description="Commands, paths, hosts or the table's tools that run unasked.")
-    deny: Texts = Field([], description="Commands, paths, hosts or the table's tools that never run.")
-    timeout: Positive | None = Field(None, description="Most seconds for one call.")
-    description: Text | None = Field(None, description="What the model is told.")
+    allow: TextList = Field([], description="Commands, paths, hosts or tool names that need no approval.")
+    deny: TextList = Field([], description="Commands, paths, hosts or tool names that are always denied.")
+    timeout: Positive | None = Field(None, description="Timeout per call, in seconds.")
+    description: Text | None = Field(None, description="The description that the model sees.")
 
 
-class AgentTool(ToolKeys):
-    """Another agent, as a tool with one parameter, `task`."""
+class AgentToolConfig(ToolConfig):
+    """A sub-agent, offered as a tool with one parameter, `task`."""
 
-    agent: Text = Field(description="Its name, or the path of its file.")
+    agent: Text = Field(description="The sub-agent's name, or the path of its file.")
 
 
-class JobKeys(ToolKeys):
-    """A built-in tool."""
+class JobKeys(ToolConfig):
+    """The options of any tool that is not a sub-agent."""
 
-    env: Texts = Field([], description="Variables from .env that the tool is given.")
-    parallel: Switch | None = Field(None, description="Whether neighbouring calls run side by side.")
-    read_only: Switch | None = Field(None, description="Whether it leaves the working folder as it is.")
-    polled: Switch | None = Field(None, description="Whether the same call may be made again and again.")
+    env: TextList = Field([], description="Variables from .env to pass to the tool.")
+    parallel: Boolean | None = Field(None, description="Whether consecutive calls run in parallel.")
+    read_only: Boolean | None = Field(None, description="Whether it leaves the working directory unchanged.")
+    polled: Boolean | None = Field(None, description="Whether the model may keep repeating the same call.")
 
 
 class PythonTool(JobKeys):
@@ -147,12 +153,12 @@ class PythonTool(JobKeys):
 
 
 class Parameter(Table):
-    """A command's parameter, in JSON Schema's words."""
+    """A parameter of a command, described with JSON Schema keywords."""
 
     type: Annotated[_ParameterType, must_be("a JSON type", get_args(_ParameterType))] = "string"
     description: Text | None = None
     default: Any = None
-    required: Switch | None = None
+    required: Boolean | None = None
     enum: Annotated[list[Any], must_be("a list")] | None = None
     items: Json | None = None
     pattern: Text | None = None
@@ -165,7 +171,7 @@ class Parameter(Table):
 
 
 class CommandTool(JobKeys):
-    """A program. No shell reads the model's text."""
+    """An external program. The model's arguments are never interpreted by a shell."""
 
     command: Annotated[_Arguments, must_be('a list such as ["wc", "-l"]')] = Field(
         description="The program and its arguments, with {name} for each parameter."
@@ -174,20 +180,20 @@ class CommandTool(JobKeys):
 
 
 class OAuthKeys(Table):
-    """How to sign in, where the server cannot tell. A value may be ${NAME}, for a variable."""
+    """OAuth options that cannot be discovered from the server. ${NAME} expands to a variable."""
 
-    client_id: Text | None = Field(None, description="Of a client that you have registered.")
+    client_id: Text | None = Field(None, description="The ID of a client that you have registered.")
     client_secret: Text | None = None
-    private_key: Text | None = Field(None, description="In PEM, to sign with in place of a secret.")
-    algorithm: Text = Field("RS256", description="Of that signature.")
+    private_key: Text | None = Field(None, description="A PEM signing key, instead of a client secret.")
+    algorithm: Text = Field("RS256", description="The signing algorithm for private_key.")
     grant: Annotated[_Grant, must_be('"authorization_code" or "client_credentials"', get_args(_Grant))] = (
-        Field("authorization_code", description="With client_credentials, no person signs in.")
+        Field("authorization_code", description="The grant type. client_credentials needs no user sign-in.")
     )
-    scopes: Texts | None = Field(None, description="In place of those that the server asks for.")
+    scopes: TextList | None = Field(None, description="Scopes to use instead of those the server asks for.")
     issuer: Text | None = Field(None, description="The only authorization server that may be used.")
-    check_issuer: Switch = Field(True, description="Whether that server's metadata has to name it rightly.")
-    redirect_uri: Text | None = Field(None, description="On 127.0.0.1, if the client is bound to one.")
-    metadata_url: Text | None = Field(None, description="Of a client metadata document of your own.")
+    check_issuer: Boolean = Field(True, description="Whether to verify the issuer in the server metadata.")
+    redirect_uri: Text | None = Field(None, description="The client's fixed redirect URI, on 127.0.0.1.")
+    metadata_url: Text | None = Field(None, description="The URL of your own client metadata document.")
 
 
 class McpTool(JobKeys):
@@ -196,37 +202,41 @@ class McpTool(JobKeys):
     mcp: Annotated[
         Annotated[str, Field(pattern="^https?://")] | _Arguments, must_be("a URL or a command as a list")
     ] = Field(description="The server's URL, or the command that starts it.")
-    only: Texts | None = Field(None, description="Offer only these of its tools.")
-    optional: Switch = Field(False, description="Whether the agent starts without it when it is down.")
-    env: Annotated[list[str] | dict[str, str], must_be("a list of names, or a table of texts")] = Field(  # type: ignore[assignment]
-        [], description="Variables from .env that it is given, or a table of values, with ${NAME} for one."
+    only: TextList | None = Field(None, description="Offer only these of the server's tools.")
+    optional: Boolean = Field(False, description="Whether the agent still starts if the server is down.")
+    env: Annotated[list[str] | dict[str, str], must_be("a list of names, or a table of strings")] = Field(  # type: ignore[assignment]
+        [],
+        description="Variables from .env to pass to the server, or a table of values that may use ${NAME}.",
     )
     oauth: OAuthKeys | None = None
-    headers: dict[str, Text] = Field({}, description="HTTP headers, with ${NAME} for a variable.")
+    headers: dict[str, Text] = Field({}, description="HTTP headers. ${NAME} expands to a variable.")
 
 
 class CodeTool(JobKeys):
-    """Python in which the other tools are functions. Its `timeout` leaves out the time of their calls."""
+    """Runs Python code that calls the other tools as functions. `timeout` excludes time in those calls."""
 
-    max_calls: Count = Field(1000, description="Most calls of other tools in one run.")
-    max_memory: Positive = Field(256, description="In MB.")
+    max_calls: Count = Field(1000, description="Maximum calls to other tools in one run.")
+    max_memory: Positive = Field(256, description="The memory limit, in MB.")
 
 
 class FileTool(JobKeys):
-    root: Text | None = Field(None, description="The folder that the tool stays in.")
+    root: Text | None = Field(None, description="The directory that the tool is confined to.")
 
 
 class ReadTool(FileTool):
-    line_numbers: Switch = Field(False, description="Whether lines are numbered unless the model says.")
+    line_numbers: Boolean = Field(False, description="Whether lines are numbered by default.")
 
 
 class WebTool(JobKeys):
-    base_url: Text = Field("", description="Where the requests go.")
+    base_url: Text = Field("", description="The base URL that requests are sent to.")
 
 
 class WikipediaTool(WebTool):
-    language: Text = Field("en", description="A code such as de.")
-    contact: Text = Field("a ReAct agent for the terminal", description="Wikipedia allows more with one.")
+    language: Text = Field("en", description="A language code, such as de.")
+    contact: Text = Field(
+        "a ReAct agent for the terminal",
+        description="Contact details. With them, Wikipedia allows more requests.",
+    )
 
 
 class SearchTool(WebTool):
@@ -234,15 +244,15 @@ class SearchTool(WebTool):
 
 
 class FetchTool(WebTool):
-    allow_private: Switch = Field(False, description="Whether private addresses may be fetched.")
+    allow_private: Boolean = Field(False, description="Whether private addresses may be fetched.")
 
 
-# The key that says where a tool comes from.
-SOURCES: dict[str, type[ToolKeys]] = {
+# A tool's table names its source with one of these keys. A table with none of them is a built-in tool.
+SOURCE_CONFIGS: dict[str, type[ToolConfig]] = {
     "python": PythonTool,
     "command": CommandTool,
     "mcp": McpTool,
-    "agent": AgentTool,
+    "agent": AgentToolConfig,
 }
 BUILTIN_KEYS: dict[str, type[JobKeys]] = {
     "calculate": JobKeys,
@@ -262,68 +272,76 @@ BUILTIN_KEYS: dict[str, type[JobKeys]] = {
 }
 
 
-def check_file(data: Json) -> FileKeys:
-    if isinstance(data.get("sandbox"), dict):  # by itself, so that a mistake is named by its own key
-        _checked(SandboxKeys, data["sandbox"], ("sandbox",))
-    keys = _checked(FileKeys, data, ())
-    for name, table in keys.providers.items():
-        _check_provider(name, table)
-    return keys
+def validate_file(data: Json) -> AgentFileConfig:
+    """Validate everything in an agent file except the contents of its tool tables. Raises ConfigError."""
+    # The sandbox table is validated separately, so that an error names the exact key inside it.
+    if isinstance(data.get("sandbox"), dict):
+        _validate(SandboxConfig, data["sandbox"], ("sandbox",))
+    config = _validate(AgentFileConfig, data, ())
+    for name, provider in config.providers.items():
+        _validate_provider(name, provider)
+    return config
 
 
-def _check_provider(name: str, table: ProviderKeys) -> None:
+def _validate_provider(name: str, provider: ProviderConfig) -> None:
+    key = ("providers", name)
     if name in ("local", *OPENAI_WIRES) or name.startswith(("claude-", "gpt-")):
-        raise Mistake(("providers", name), "is a name that -m reads in another way. Choose another.")
+        raise ConfigError(key, "is a reserved name, which has another meaning in -m. Choose another.")
     if not re.fullmatch(TOOL_NAME, name):
-        raise Mistake(("providers", name), "is not a usable name: use up to 64 of A-Z, a-z, 0-9, _ and -.")
-    is_name = table.key is None or re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_][a-z0-9_]{0,30}", table.key)
-    if not is_name:  # it may be the key itself, so it is not shown
-        raise Mistake(("providers", name, "key"), "must be the name of a variable, such as WORK_LLM_KEY.")
+        raise ConfigError(key, _INVALID_NAME)
+    variable = provider.key
+    if variable is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_][a-z0-9_]{0,30}", variable):
+        # The value may be the API key itself, so the message does not show it.
+        raise ConfigError((*key, "key"), "must be the name of a variable, such as WORK_LLM_KEY.")
 
 
-def check_tool(name: str, data: Json) -> ToolKeys:
+def validate_tool(name: str, data: Json) -> ToolConfig:
+    """Validate one table under [tools] against the model for its source. Raises ConfigError."""
     key = ("tools", name)
-    sources = [source for source in SOURCES if source in data]
+    sources = [source for source in SOURCE_CONFIGS if source in data]
     if len(sources) > 1:
-        raise Mistake(key, f"has both {sources[0]} and {sources[1]}; a tool has one source.")
+        raise ConfigError(key, f"has both {sources[0]} and {sources[1]}; a tool has one source.")
     if not re.fullmatch(TOOL_NAME, name):
-        raise Mistake(key, "is not a usable name: use up to 64 of A-Z, a-z, 0-9, _ and -.")
+        raise ConfigError(key, _INVALID_NAME)
     if "mcp" in data:
-        return _with_usable_oauth(_checked(McpTool, data, key), key)
+        config = _validate(McpTool, data, key)
+        _validate_oauth(config, (*key, "oauth"))
+        return config.model_copy(update={"mcp": mark_as_template(config.mcp)})
     if sources:
-        return _checked(SOURCES[sources[0]], data, key)
+        return _validate(SOURCE_CONFIGS[sources[0]], data, key)
     if name in BUILTIN_KEYS:
-        return _checked(BUILTIN_KEYS[name], data, key)
-    known = [word for keys in (*SOURCES.values(), *BUILTIN_KEYS.values()) for word in keys.model_fields]
-    for word in data:
-        if word not in known:
-            raise Mistake((*key, word), f"is not a known key. {suggest(word, known)}")
+        return _validate(BUILTIN_KEYS[name], data, key)
+    models = (*SOURCE_CONFIGS.values(), *BUILTIN_KEYS.values())
+    known_fields = [field for model in models for field in model.model_fields]
+    for field in data:
+        if field not in known_fields:
+            raise ConfigError((*key, field), f"is not a known key. {suggest(field, known_fields)}")
     hint = suggest(name, BUILTIN_KEYS)
-    raise Mistake(key, f"has no python, command, mcp or agent key, and is no built-in. {hint}")
+    raise ConfigError(key, f"has no python, command, mcp or agent key, and is not a built-in tool. {hint}")
 
 
-def _with_usable_oauth(keys: McpTool, key: Key) -> McpTool:
-    keys = keys.model_copy(update={"mcp": as_template(keys.mcp)})
-    if not (oauth := keys.oauth):
-        return keys
-    if not isinstance(keys.mcp, str):
-        raise Mistake((*key, "oauth"), "is for a server that has a URL. Give a local one its key with env.")
-    if "authorization" in map(str.lower, keys.headers):
-        raise Mistake((*key, "oauth"), "cannot go with an Authorization header.")
-    has_proof = oauth.client_secret or oauth.private_key
-    if has_proof and not oauth.client_id:
-        raise Mistake((*key, "oauth"), "needs the client_id too.")
-    if oauth.grant == "client_credentials" and not has_proof:
-        raise Mistake((*key, "oauth"), "needs a client_id, and a client_secret or a private_key.")
-    return keys
+def _validate_oauth(config: McpTool, key: KeyPath) -> None:
+    oauth = config.oauth
+    if not oauth:
+        return
+    if not isinstance(config.mcp, str):
+        raise ConfigError(key, "is only for a server with a URL. Pass a local server its API key with env.")
+    if any(header.lower() == "authorization" for header in config.headers):
+        raise ConfigError(key, "cannot be combined with an Authorization header.")
+    has_credential = bool(oauth.client_secret or oauth.private_key)
+    if has_credential and not oauth.client_id:
+        raise ConfigError(key, "needs the client_id too.")
+    if oauth.grant == "client_credentials" and not has_credential:
+        raise ConfigError(key, "needs a client_id, and a client_secret or a private_key.")
 
 
-def _checked(keys: type[T], data: Json, under: Key) -> T:
+def _validate(model: type[T], data: Json, table_key: KeyPath) -> T:
     try:
-        return keys.model_validate(data, strict=True)
-    except ValidationError as error:
-        mistake = first_mistake(error, under)
-    is_unknown = mistake.problem.startswith("is not a known key")
-    if is_unknown and mistake.key[-1] in FileKeys.model_fields:
-        mistake.problem = "is not a known key here. Put it above the first table."
-    raise mistake
+        return model.model_validate(data, strict=True)
+    except ValidationError as validation_error:
+        error = convert_validation_error(validation_error, table_key)
+    # In TOML, a top-level key that is written below a table header becomes part of that table.
+    is_unknown_key = error.problem.startswith("is not a known key")
+    if is_unknown_key and error.key[-1] in AgentFileConfig.model_fields:
+        error.problem = "is not a known key here. Put it above the first table."
+    raise error

@@ -1,4 +1,4 @@
-"""Trust in the programs that a repository's git settings name."""
+"""Tracks whether the user trusts the programs that a repository's git config would run."""
 
 import os
 import re
@@ -16,10 +16,10 @@ _GIT = re.compile(r"(?<![\w.-])git(?![\w./-])")
 
 
 def untrusted_git_settings(line: CommandLine) -> str:
-    """Why a line that runs git may not do so unasked. Empty if it may."""
-    for directory in _where_git_runs(line):
+    """Return the reason why git's config makes this command line need approval, or "" if it does not."""
+    for directory in _find_git_directories(line):
         try:
-            programs = _untrusted_programs(directory)
+            programs = _find_untrusted_programs(directory)
         except OSError as error:
             return f"The repository's git settings cannot be checked: {error}."
         if programs:
@@ -27,32 +27,34 @@ def untrusted_git_settings(line: CommandLine) -> str:
     return ""
 
 
-def _where_git_runs(line: CommandLine) -> list[Path]:
-    here, found = Path.cwd(), []
+def _find_git_directories(line: CommandLine) -> list[Path]:
+    """Return the directories in which a command line runs git, following `cd` and `git -C`."""
+    current = Path.cwd()
+    directories = []
     for words in line.parsed.commands:
         if words[:1] == ("cd",):
-            here = here / os.path.expanduser(words[-1] if words[1:] else "~")
-        elif any(_GIT.search(word) for word in words):  # also behind a wrapper, or inside `sh -c`
-            directory = here
+            current = current / os.path.expanduser(words[-1] if len(words) > 1 else "~")
+        elif any(_GIT.search(word) for word in words):  # also finds git behind a wrapper or inside `sh -c`
+            directory = current
             for option, value in pairwise(words):
                 if option == "-C":
                     directory = directory / os.path.expanduser(value)
-            found.append(directory if os.path.isdir(directory) else here)
-    return [Path(os.path.realpath(each)) for each in dict.fromkeys(found) if os.path.isdir(each)]
+            directories.append(directory if os.path.isdir(directory) else current)
+    return [Path(os.path.realpath(path)) for path in dict.fromkeys(directories) if os.path.isdir(path)]
 
 
-def _untrusted_programs(directory: Path) -> list[str]:
-    """What git would run there that the user has not agreed to. Raises OSError."""
+def _find_untrusted_programs(directory: Path) -> list[str]:
+    """Return the programs that git would run in a directory, or [] if they are trusted. Raises OSError."""
     programs = configured_programs(directory)
-    if programs and trust.is_trusted(git_record(directory), digest(repr(programs)), directory):
+    if programs and trust.is_trusted(get_trust_key(directory), digest(repr(programs)), directory):
         return []
     return programs
 
 
 def grant(directory: Path, programs: list[str]) -> None:
-    trust.grant(git_record(directory), digest(repr(programs)))
+    trust.grant(get_trust_key(directory), digest(repr(programs)))
 
 
-def git_record(directory: Path) -> Path:
-    """The name under which that trust is kept."""
+def get_trust_key(directory: Path) -> Path:
+    """Return the pseudo-path under which trust in a repository's git programs is recorded."""
     return up_to_repository(directory)[-1] / ".git#programs"

@@ -1,4 +1,4 @@
-"""Turns the MCP settings of other programs into tables for tools.toml."""
+"""Converts other programs' MCP server configs into tables for tools.toml."""
 
 import os
 import re
@@ -17,197 +17,248 @@ from reactcli.guard.secrets import is_secret_variable, names_a_secret
 from reactcli.spec import shell_code
 from reactcli.spec.format import BUILTIN_KEYS
 from reactcli.spec.literal_secrets import find_secrets
-from reactcli.spec.targets import variable_in_host
+from reactcli.spec.targets import find_variable_in_host
 
-MOST_WITH_COMMENTS = 500_000  # characters. The reader of such JSON is slow
+MAX_JSON5_CHARS = 500_000  # the JSON5 parser is slow
 
-_LISTS = ("mcpServers", "servers", "context_servers", "mcp_servers", "mcp")
-_ADDRESSES = ("url", "serverUrl", "httpUrl")
-_READ = {"command", "args", "env", "environment", "headers", "type", "transport", "transportType", "source"}
-_READ |= {*_ADDRESSES, "disabled", "enabled", "description", "name"}
-_FOREIGN_VARIABLE = re.compile(r"\$\{(?:input:(?P<input>[^{}]+)|(?:env:)?(?P<own>\w+)(?::-[^{}]*)?)\}")
-# In shell code, what the other program would fill in. The shell's own variables are usually in lower case.
-_FOREIGN_IN_SHELL = re.compile(
-    r"\$\{(?:input:(?P<input>[^{}]+)|(?:env:|(?=[A-Z_][A-Z\d_]*\}))(?P<own>\w+))\}"
+_SERVER_LIST_KEYS = ("mcpServers", "servers", "context_servers", "mcp_servers", "mcp")
+_URL_KEYS = ("url", "serverUrl", "httpUrl")
+# Any other key of a server is left out with a warning.
+_KNOWN_KEYS = {
+    "command",
+    "path",
+    "args",
+    "env",
+    "environment",
+    "headers",
+    "type",
+    "transport",
+    "transportType",
+    "source",
+    *_URL_KEYS,
+    "disabled",
+    "enabled",
+    "description",
+    "name",
+}
+# A variable in another program's syntax: ${input:name}, ${env:NAME}, ${NAME} or ${NAME:-default}.
+_FOREIGN_VARIABLE = re.compile(r"\$\{(?:input:(?P<input>[^{}]+)|(?:env:)?(?P<name>\w+)(?::-[^{}]*)?)\}")
+# The same inside shell code. A lower-case ${name} is skipped, since it is usually the shell's own variable.
+_FOREIGN_VARIABLE_IN_SHELL = re.compile(
+    r"\$\{(?:input:(?P<input>[^{}]+)|(?:env:|(?=[A-Z_][A-Z\d_]*\}))(?P<name>\w+))\}"
 )
-_SET_IN_A_SHELL = {"HOME", "LOGNAME", "PATH", "PWD", "SHELL", "TERM", "USER"}
+_STANDARD_SHELL_VARIABLES = {"HOME", "LOGNAME", "PATH", "PWD", "SHELL", "TERM", "USER"}
 _EDITOR_VARIABLES = {"${workspaceFolder}": ".", "${userHome}": "${HOME}", "${pathSeparator}": "/"}
 
 
-def as_tables(text: str, source: str, warn: Warn) -> str:
-    """A secret is left out, and stands as a variable. Whatever else is left out is named in a warning."""
+def convert_to_toml(text: str, source: str, warn: Warn) -> str:
+    """Return TOML tables for the MCP servers in a JSON config. `source` names the config in errors.
+
+    Each secret is replaced by a variable. Anything else that is left out is reported with a warning.
+    """
     tables: Json = {}
     secrets: dict[str, str] = {}
-    for own_name, entry in _servers(_parsed(text, source), source).items():
-        name = _free_name(own_name, tables)
+    for original_name, server in _find_servers(_parse_config(text, source), source).items():
+        name = _choose_unique_name(original_name, tables)
         try:
-            tables[name] = _Table(name, entry, secrets, warn).keys
-        except ValueError as fault:
-            warn(f"Left out {own_name}: {fault}.")
+            tables[name] = _ServerConverter(name, secrets, warn).convert(server)
+        except ValueError as error:
+            warn(f"Left out {original_name}: {error}.")
     if not tables:
-        raise UsageError(f"{source} holds no MCP server that can be used.")
-    # The first empty line keeps a table apart from the last line of a file that this is appended to.
+        raise UsageError(f"{source} contains no MCP server that can be used.")
+    # The leading newline makes it safe to append the output to a file that does not end with one.
     return "\n" + tomli_w.dumps({"tools": tables}).rstrip()
 
 
-def _parsed(text: str, source: str) -> Any:
+def _parse_config(text: str, source: str) -> Any:
     try:
         return parse_json(text)
     except ValueError as error:
-        fault = error
+        problem = str(error)
     try:
-        if len(text) <= MOST_WITH_COMMENTS:
-            return json5.loads(text)  # editors allow comments, and a comma at the end
+        if len(text) <= MAX_JSON5_CHARS:
+            return json5.loads(text)  # editors allow comments and trailing commas
     except ValueError as error:
-        fault = ValueError(str(error).replace("<string>:", "line "))
+        problem = str(error).replace("<string>:", "line ")
     except RecursionError:
         pass
-    raise UsageError(f"{source} is not JSON: {fault}.")
+    raise UsageError(f"{source} is not JSON: {problem}.")
 
 
-def _servers(data: Any, source: str) -> Json:
+def _find_servers(data: Any, source: str) -> Json:
+    """Return the server configs by name. Each program keeps them under a different key."""
     if not isinstance(data, dict):
         raise UsageError(f"{source} is not a JSON object with mcpServers in it.")
-    for key in _LISTS:
+    for key in _SERVER_LIST_KEYS:
         if isinstance(data.get(key), dict):
-            return _servers(data[key], source) if "servers" in data[key] else dict(data[key])
-    found = {name: each for name, each in data.items() if isinstance(each, dict)}
-    return {name: each for name, each in found.items() if each.keys() & {"command", *_ADDRESSES}}
+            return _find_servers(data[key], source) if "servers" in data[key] else dict(data[key])
+    objects = {name: value for name, value in data.items() if isinstance(value, dict)}
+    return {name: value for name, value in objects.items() if value.keys() & {"command", *_URL_KEYS}}
 
 
-def _free_name(name: str, taken: Json) -> str:
+def _choose_unique_name(name: str, taken: Json) -> str:
     name = re.sub(r"[^a-zA-Z0-9_-]+", "_", name).strip("_")[:40] or "server"
     while name in taken or name in BUILTIN_KEYS:
         name += "_mcp"
     return name
 
 
-class _Table:
-    """One server's. `secrets` holds the value of each variable that any table uses. Raises ValueError."""
+class _ServerConverter:
+    """Converts one server's config. `secrets` maps variables to values, and is shared by all servers."""
 
-    def __init__(self, name: str, entry: Any, secrets: dict[str, str], warn: Warn) -> None:
-        if not isinstance(entry, dict):
+    def __init__(self, name: str, secrets: dict[str, str], warn: Warn) -> None:
+        self._name = name
+        self._secrets = secrets
+        self._warn = warn
+        self._shell_variables: dict[str, str] = {}  # the variables that the server's shell code reads
+
+    def convert(self, server: Any) -> Json:
+        """Return the table for tools.toml. Raises ValueError if the server must be left out."""
+        if not isinstance(server, dict):
             raise ValueError("it is not an object")
-        if entry.get("disabled") is True or entry.get("enabled") is False:
+        if server.get("disabled") is True or server.get("enabled") is False:
             raise ValueError("it is disabled")
-        if isinstance(entry.get("command"), dict):  # Zed's older form
-            entry = {**entry, **entry["command"], "command": entry["command"].get("path")}
-        self._name, self._secrets, self._warn = name, secrets, warn
-        self._for_shell: dict[str, str] = {}  # the variables that its shell code reads
-        self.keys: Json = {"mcp": self._target(entry)}
+        if isinstance(server.get("command"), dict):  # Zed's older format
+            server = {**server, **server["command"], "command": server["command"].get("path")}
+        table: Json = {"mcp": self._convert_target(server)}
         for key, values in (
-            ("env", entry.get("env") or entry.get("environment")),
-            ("headers", entry.get("headers")),
+            ("env", server.get("env") or server.get("environment")),
+            ("headers", server.get("headers")),
         ):
             if not isinstance(values, dict | None):
                 raise ValueError(f"its {key} is not an object")
             if values:
-                self.keys[key] = dict(self._without_secrets(values, key))
-        if self._for_shell:
-            self.keys["env"] = self._for_shell | self.keys.get("env", {})
-        if others := sorted(key for key in entry.keys() - _READ - {"path"} if entry[key]):
-            warn(f"{name}: {', '.join(others)} has no place in a table, and is left out.")
+                table[key] = dict(self._convert_values(values, key))
+        if self._shell_variables:
+            table["env"] = self._shell_variables | table.get("env", {})
+        if unsupported := sorted(key for key in server.keys() - _KNOWN_KEYS if server[key]):
+            self._warn(f"{self._name}: {', '.join(unsupported)} is not supported, and is left out.")
+        return table
 
-    def _target(self, entry: Json) -> str | list[str]:
-        command, arguments = entry.get("command"), entry.get("args") or []
-        url = next(filter(None, map(entry.get, _ADDRESSES)), None)
+    def _convert_target(self, server: Json) -> str | list[str]:
+        """Return the server's command as a list, or its URL."""
+        command = server.get("command")
+        arguments = server.get("args") or []
         if command and isinstance(command, str | list) and isinstance(arguments, list):
             if isinstance(command, str):
-                is_a_line = not arguments and re.match(r"[\w.-]+ ", command)
-                command = shlex.split(command) if is_a_line else [command]
-            return self._command([_without_editor_variables(str(part)) for part in (*command, *arguments)])
+                is_command_line = not arguments and re.match(r"[\w.-]+ ", command)
+                command = shlex.split(command) if is_command_line else [command]
+            parts = [_replace_editor_variables(str(part)) for part in (*command, *arguments)]
+            return self._convert_command(parts)
+        url = next((server[key] for key in _URL_KEYS if server.get(key)), None)
         if not (isinstance(url, str) and re.match("https?://", url)):
             raise ValueError("it has no command, and no http or https address")
-        return self._argument(url)
+        return self._convert_argument(url)
 
-    def _command(self, parts: list[str]) -> list[str]:
+    def _convert_command(self, parts: list[str]) -> list[str]:
         program, code = inline_code(parts) or ("", None)
         command = []
         for previous, part in pairwise(["", *parts]):
             if part != code:
-                command.append(self._argument(part, previous))
+                command.append(self._convert_argument(part, previous))
             elif is_shell(program):
-                command.append(self._shell_code(part))
+                command.append(self._convert_shell_code(part))
             elif find_secrets(part) or _has_secret_in_code(part):
-                raise ValueError(f"its inline {program} code holds a secret. Move that to env")
+                raise ValueError(f"its inline {program} code contains a secret. Move that to env")
             else:
                 command.append(part)
         if os.path.basename(command[0]) in ("docker", "podman") and command[1:2] in (["run"], ["exec"]):
-            # A container gets only the variables that are named.
-            command[2:2] = [word for variable in self._for_shell for word in ("-e", variable)]
+            # A container only receives the variables that are passed with -e.
+            command[2:2] = [word for variable in self._shell_variables for word in ("-e", variable)]
         return command
 
-    def _argument(self, text: str, previous: str = "") -> str:
-        text = self._with_variables(_FOREIGN_VARIABLE.sub(_as_our_variable, text), previous)
-        if variable := variable_in_host(text):
-            self._warn(f"{self._name}: ${{{variable}}} is not filled in in a host or port. Write it out.")
+    def _convert_argument(self, text: str, previous: str = "") -> str:
+        text = self._replace_secrets(_FOREIGN_VARIABLE.sub(_convert_variable, text), previous)
+        if variable := find_variable_in_host(text):
+            self._warn(f"{self._name}: ${{{variable}}} is not expanded in a host or port. Write it out.")
         return text
 
-    def _with_variables(self, text: str, previous: str = "") -> str:
-        pieces, end = [], 0
+    def _replace_secrets(self, text: str, previous: str = "") -> str:
+        """Return `text` with ${NAME} in place of each secret. `previous` is the preceding argument."""
+        pieces = []
+        end = 0
         for secret in find_secrets(text, previous):
-            variable = self._variable_for(secret.name, text[secret.start : secret.end])
+            variable = self._choose_variable(secret.name, text[secret.start : secret.end])
             pieces += [text[end : secret.start], f"${{{variable}}}"]
             end = secret.end
         return "".join(pieces) + text[end:]
 
-    def _shell_code(self, code: str) -> str:
-        """reactcli leaves ${NAME} in such code to the shell, which gets the variable through `env`."""
-        assigned = _SET_IN_A_SHELL | set(re.findall(r"(?<!\w)(\w+)(?:=| in )", code))
+    def _convert_shell_code(self, code: str) -> str:
+        """Return the code with variables in place of secrets, and record the variables that it reads.
 
-        def passed_on(found: re.Match[str]) -> str:
-            reference = _as_our_variable(found)
-            if (variable := reference[2:-1]) not in assigned or reference != found[0]:
-                self._for_shell[variable] = reference
+        reactcli does not expand ${NAME} inside shell code, so the shell must get each variable from `env`.
+        """
+        already_set = _STANDARD_SHELL_VARIABLES | set(re.findall(r"(?<!\w)(\w+)(?:=| in )", code))
+
+        def forward_variable(match: re.Match[str]) -> str:
+            reference = _convert_variable(match)
+            variable = reference[2:-1]
+            if variable not in already_set or reference != match[0]:
+                self._shell_variables[variable] = reference
             return reference
 
-        def variable_for(name: str, secret: str) -> str:
-            variable = self._variable_for(name, secret)
-            self._for_shell[variable] = f"${{{variable}}}"
+        def forward_secret(name: str, secret: str) -> str:
+            variable = self._choose_variable(name, secret)
+            self._shell_variables[variable] = f"${{{variable}}}"
             return variable
 
-        return shell_code.replace_secrets(_FOREIGN_IN_SHELL.sub(passed_on, code), variable_for)
+        code = _FOREIGN_VARIABLE_IN_SHELL.sub(forward_variable, code)
+        return shell_code.replace_secrets(code, forward_secret)
 
-    def _without_secrets(self, values: Json, key: str) -> Iterator[tuple[str, str]]:
+    def _convert_values(self, values: Json, key: str) -> Iterator[tuple[str, str]]:
+        """Yield the names and values of `env` or `headers`, with variables in place of secrets."""
         for name, value in values.items():
-            text = str(value).lower() if isinstance(value, bool) else str("" if value is None else value)
-            text = _FOREIGN_VARIABLE.sub(_as_our_variable, _without_editor_variables(text))
+            text = _FOREIGN_VARIABLE.sub(_convert_variable, _replace_editor_variables(_format_value(value)))
             if text and "${" not in text and is_secret_variable(name, text):
                 scheme = "".join(re.findall(r"^(?:Bearer|Basic|Token) ", text))
-                wanted = _variable(name if key == "env" else f"{self._name}_{name}")
-                yield name, f"{scheme}${{{self._reserve(wanted, name, text.removeprefix(scheme))}}}"
+                preferred = _to_variable_name(name if key == "env" else f"{self._name}_{name}")
+                variable = self._reserve_variable(preferred, name, text.removeprefix(scheme))
+                yield name, f"{scheme}${{{variable}}}"
             else:
-                yield name, self._with_variables(text)
+                yield name, self._replace_secrets(text)
 
-    def _variable_for(self, name: str, secret: str) -> str:
-        """The name says that it is a secret, so that the value is masked whatever it looks like."""
-        wanted = name
-        if not re.fullmatch(r"[A-Z][A-Z\d_]*", name):  # it is not a variable already, as after `docker -e`
-            wanted = _variable(f"{self._name}_{name.lstrip('-')}")
-        if not names_a_secret(wanted):
-            wanted += "_SECRET"
-        return self._reserve(wanted, name, secret)
+    def _choose_variable(self, name: str, secret: str) -> str:
+        """Return a variable for a secret. Its name marks it as secret, so any value in it gets masked."""
+        preferred = name
+        # An upper-case name, as in `docker -e NAME=VALUE`, is already a variable.
+        if not re.fullmatch(r"[A-Z][A-Z\d_]*", name):
+            preferred = _to_variable_name(f"{self._name}_{name.lstrip('-')}")
+        if not names_a_secret(preferred):
+            preferred += "_SECRET"
+        return self._reserve_variable(preferred, name, secret)
 
-    def _reserve(self, wanted: str, name: str, secret: str) -> str:
-        """Different secrets get different variables, or one server would be given another's key."""
-        if wanted[:1].isdigit():
-            wanted = f"MCP_{wanted}"
-        variable, number = wanted, 1
+    def _reserve_variable(self, preferred: str, name: str, secret: str) -> str:
+        """Return `preferred`, with a number added if that variable already stands for another secret.
+
+        Otherwise one server would receive another server's API key.
+        """
+        if preferred[:1].isdigit():
+            preferred = f"MCP_{preferred}"
+        variable = preferred
+        number = 1
         while self._secrets.setdefault(variable, secret) != secret:
             number += 1
-            variable = f"{wanted}_{number}"
+            variable = f"{preferred}_{number}"
         self._warn(f"{self._name}: {name} is a secret, and is not copied. Set {variable} in .env.")
         return variable
 
 
-def _without_editor_variables(text: str) -> str:
+def _format_value(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value)
+
+
+def _replace_editor_variables(text: str) -> str:
     for variable, replacement in _EDITOR_VARIABLES.items():
         text = text.replace(variable, replacement)
     return text
 
 
 def _has_secret_in_code(code: str) -> bool:
-    """Whether a string in a program is a secret, by its look or by the name or flag before it."""
+    """Return whether a string literal is a secret, judging by its value or the name or flag before it."""
     previous = ""
     for name, _, text in re.findall(r"""(?:(?<!\w)(\w+) *[=:] *)?(["'`])((?:(?!\2).)*+)\2""", code):
         if find_secrets(text, f"--{name}" if name else previous):
@@ -216,10 +267,11 @@ def _has_secret_in_code(code: str) -> bool:
     return False
 
 
-def _variable(name: str) -> str:
+def _to_variable_name(name: str) -> str:
     return re.sub(r"[^A-Z0-9_]+", "_", name.upper())
 
 
-def _as_our_variable(found: re.Match[str]) -> str:
-    """An editor's input has no counterpart here, so it becomes a variable too."""
-    return f"${{{found['own'] or _variable(found['input'])}}}"
+def _convert_variable(match: re.Match[str]) -> str:
+    """Return a variable reference as ${NAME}. reactcli has no ${input:...}, so that becomes one too."""
+    name = match["name"] or _to_variable_name(match["input"])
+    return f"${{{name}}}"

@@ -1,4 +1,7 @@
-"""Makes an AgentSpec. A setting is the first of: given, kept by a conversation, in the file, the default."""
+"""Builds an AgentSpec.
+
+The order of precedence is: flags and keyword arguments, the resumed conversation, the agent file, defaults.
+"""
 
 import os
 from collections.abc import Mapping
@@ -20,20 +23,20 @@ from reactcli.spec import finding, risks
 from reactcli.spec.access import choose_model
 from reactcli.spec.agentfile import AgentFile, read_agent_file
 from reactcli.spec.context import Context
-from reactcli.spec.format import SharedKeys
-from reactcli.spec.providers import users_vendors, with_tables
+from reactcli.spec.format import SharedConfig
+from reactcli.spec.providers import apply_provider_tables, load_user_vendors
 from reactcli.spec.spec import AgentSpec, is_same_vendor
-from reactcli.spec.tables import first_mistake
+from reactcli.spec.tables import convert_validation_error
 
 
 @dataclass(frozen=True)
 class FileChoice:
-    """Which agent file to use."""
+    """Which agent file to use, and how."""
 
-    path: Path | None = None  # None is no file at all
-    is_named: bool = False  # by the user, which is consent
-    no_tools: bool = False  # its model, prompt and prices still count
-    is_whole_agent: bool = False  # its model and prompt replace those that a conversation kept
+    path: Path | None = None  # None means no agent file
+    is_named: bool = False  # the user gave its path, so it does not need to be trusted
+    no_tools: bool = False  # ignore its tools, but still use its model, prompt and prices
+    overrides_conversation: bool = False  # its model and prompt replace those of a resumed conversation
 
     @classmethod
     def default(cls) -> "FileChoice":
@@ -41,13 +44,17 @@ class FileChoice:
 
     @classmethod
     def of_agent(cls, agent: str | os.PathLike[str]) -> "FileChoice":
-        """By its name, which needs trust, or by its path."""
+        """Choose an agent by name or by path. A file that is found by name must be trusted."""
         if isinstance(agent, str) and not finding.is_path(agent):
-            return cls(finding.find_agent(agent, finding.agent_folders(Path.cwd())), is_whole_agent=True)
-        return cls(Path(agent), is_named=True, is_whole_agent=True)
+            path = finding.find_agent(agent, finding.list_agent_directories(Path.cwd()))
+            return cls(path, overrides_conversation=True)
+        return cls(Path(agent), is_named=True, overrides_conversation=True)
 
-    def or_as_in(self, setup: Setup | None, folder: Path) -> "FileChoice":
-        """The file that a conversation ran with, whose path is relative to `folder`. Else this choice."""
+    def apply_setup(self, setup: Setup | None, directory: Path) -> "FileChoice":
+        """Return the choice that a conversation's setup records, or this choice if `setup` is None.
+
+        A relative path in the setup is resolved against `directory`.
+        """
         if setup is None:
             return self
         if setup.tools is None:
@@ -55,101 +62,106 @@ class FileChoice:
         if setup.tools == "bundled":
             return FileChoice(bundled("tools.toml"))
         if setup.tools.startswith("bundled:"):
-            return FileChoice(bundled("agents") / f"{Path(setup.tools.partition(':')[2]).name}.toml")
-        return FileChoice(folder / setup.tools, setup.tools_named)
+            name = Path(setup.tools.partition(":")[2]).name
+            return FileChoice(bundled("agents") / f"{name}.toml")
+        return FileChoice(directory / setup.tools, setup.tools_named)
 
 
 def load_spec(
-    given: Json,
+    overrides: Json,
     context: Context,
     choice: FileChoice | None = None,
-    otherwise: FileChoice = FileChoice(),
+    fallback: FileChoice = FileChoice(),
     prompt: str | None = None,
 ) -> AgentSpec:
-    """Merge and check all that an agent is built from.
+    """Merge and validate everything that an agent is built from.
 
     Args:
-        given: Fields of the spec, from flags or keywords. None leaves one open.
-        choice: The file that the user chose. Without one, a resumed conversation's, or else `otherwise`.
-        prompt: The system prompt's file or name, as `--system` takes it.
+        overrides: Fields of the spec that flags or keyword arguments set. A value of None is ignored.
+        choice: The agent file that the user chose. If None, the resumed conversation's file is used.
+        fallback: The agent file to use if there is no choice and no resumed conversation.
+        prompt: The path or name of a system prompt, as for `--system`.
     """
-    given = {name: value for name, value in given.items() if value is not None}
-    if "key" in given and ("resume" in given or given.get("save") is False):
-        raise UsageError(
-            "A key names a saved conversation of its own, so it cannot resume one or go unsaved."
-        )
-    earlier = last_setup(given["resume"]) if "resume" in given else None
-    if earlier and earlier.job and earlier.job.get("no_context"):  # the other terms can wait for the question
-        given["no_context"] = True
-    if earlier and earlier.tools:
-        earlier = replace(earlier, tools=store.relocated(earlier.tools, given["resume"]))
-    choice = choice or otherwise.or_as_in(earlier, Path.cwd())
-    file = open_agent_file(choice, context)
-    fields = _from_file(file, users_vendors(), context.warn)
-    if chosen := choose_model(context.settings, file):
-        fields |= {"model": chosen.value, "model_source": chosen.source}
-    if earlier:
-        fields |= _kept(earlier, given.get("model"), file if choice.is_whole_agent else AgentFile())
-    if given.get("model"):
+    overrides = {name: value for name, value in overrides.items() if value is not None}
+    if "key" in overrides and ("resume" in overrides or overrides.get("save") is False):
+        raise UsageError("--key cannot be combined with --resume, --continue or --no-save.")
+    setup = last_setup(overrides["resume"]) if "resume" in overrides else None
+    # `no_context` affects loading. A job's other persisted options are applied when its run resumes.
+    if setup and setup.job and setup.job.get("no_context"):
+        overrides["no_context"] = True
+    if setup and setup.tools:
+        setup = replace(setup, tools=store.relocated(setup.tools, overrides["resume"]))
+    choice = choice or fallback.apply_setup(setup, Path.cwd())
+    file = _load_trusted_file(choice, context)
+    fields = _read_file_fields(file, load_user_vendors(), context.warn)
+    if model := choose_model(context.settings, file):
+        fields |= {"model": model.value, "model_source": model.source}
+    if setup:
+        new_agent = file if choice.overrides_conversation else AgentFile()
+        fields |= _read_resumed_fields(setup, overrides.get("model"), new_agent)
+    if overrides.get("model"):
         fields["model_source"] = "--model"
     if prompt:
-        given["system"] = read_named_prompt(prompt, file, context.warn)
-    elif "system" not in given and "system" not in fields:
-        fields["system"] = _read_own_prompt(file, context.warn)
-    for name, value in given.items():
+        overrides["system"] = read_named_prompt(prompt, file, context.warn)
+    elif "system" not in overrides and "system" not in fields:
+        fields["system"] = _read_file_prompt(file, context.warn)
+    for name, value in overrides.items():
         if name == "options" and isinstance(value, dict):
             fields[name] = fields.get(name, {}) | value
         elif name != "model" or value:
             fields[name] = value
-    spec = _checked(fields, is_file_named=choice.is_named, no_tools=choice.no_tools, given=frozenset(given))
-    context.settings.hide(*spec.key_variables())
+    fields |= {"is_file_named": choice.is_named, "no_tools": choice.no_tools, "given": frozenset(overrides)}
+    spec = _validate_spec(fields)
+    context.settings.register_secrets(*spec.key_variables())
     return spec
 
 
 def resumed_spec(spec: AgentSpec, conversation: Path, context: Context) -> AgentSpec:
-    """The spec of another conversation, under the limits and approvals that were given for this one."""
-    given = spec.terms | {name: getattr(spec, name) for name in spec.given & {"sandbox", "save", "defer"}}
-    return load_spec(given | {"resume": conversation}, context, otherwise=FileChoice.default())
+    """Return the spec for resuming another conversation, with the limits and rules set for `spec`."""
+    modes = {name: getattr(spec, name) for name in spec.given & {"sandbox", "save", "defer"}}
+    return load_spec(spec.terms | modes | {"resume": conversation}, context, fallback=FileChoice.default())
 
 
-def open_agent_file(choice: FileChoice, context: Context) -> AgentFile:
-    """The file, once it is trusted. A person is asked for that."""
+def _load_trusted_file(choice: FileChoice, context: Context) -> AgentFile:
+    """Read the chosen agent file, asking the user to trust it if needed. Raises UsageError if they don't."""
     if choice.path is None:
         return AgentFile()
     file = read_agent_file(choice.path, context.warn)
-    used = file
+    effective_file = file
     if choice.no_tools:
-        used = replace(file, entries={}, keys=file.keys.model_copy(update={"flow": AgentFile().keys.flow}))
-    found = [] if choice.is_named else risks.risks(used)
-    if found and risks.needs_trust(file):
-        listed = "".join(f"\n  {risk}" for risk in risks.risks(file))
-        if choice.no_tools or not context.confirm(
-            f"{file.path} is new or has changed. In it:{listed}\nTrust it?"
-        ):
-            more = f", and {len(found) - 1} more" if len(found) > 1 else ""
+        config = file.keys.model_copy(update={"flow": AgentFile().keys.flow})
+        effective_file = AgentFile(file.sources, file.data, config, entries={}, prompt=file.prompt)
+    effective_risks = [] if choice.is_named else risks.risks(effective_file)
+    if effective_risks and risks.needs_trust(file):
+        risk_lines = "".join(f"\n  {risk}" for risk in risks.risks(file))
+        question = f"{file.path} is new or has changed. In it:{risk_lines}\nTrust it?"
+        if choice.no_tools or not context.confirm(question):
+            more = f", and {len(effective_risks) - 1} more" if len(effective_risks) > 1 else ""
             raise UsageError(
-                f"{file.path} is new or has changed, and is not trusted ({found[0]}{more}).\n"
+                f"{file.path} is new or has changed, and is not trusted ({effective_risks[0]}{more}).\n"
                 f"Read it, then run `reactcli trust` in {file.project}, or name its path with --tools."
             )
         risks.grant(file)
-    # An agent is run from any folder of its project.
+    # An agent in agents/ can be run from any directory of its project, and still gets the project's `.env`.
     if file.path and file.project != file.path.parent and not file.is_bundled:
         context.settings.add_project(file.project)
-    return used
+    return effective_file
 
 
-def _from_file(file: AgentFile, known: Mapping[str, Vendor], warn: Warn) -> Json:
-    vendors = with_tables(known, file)
-    fields = {name: getattr(file.keys, name) for name in SharedKeys.model_fields if name in file.data}
+def _read_file_fields(file: AgentFile, known_vendors: Mapping[str, Vendor], warn: Warn) -> Json:
+    """Return the AgentSpec fields that an agent file sets, including the specs of its sub-agents."""
+    vendors = apply_provider_tables(known_vendors, file)
+    fields = {name: getattr(file.keys, name) for name in SharedConfig.model_fields if name in file.data}
     if file.keys.model:
         fields["model_source"] = str(file.origin("model"))
     sub_agents = {}
     for name, entry in file.entries.items():
         if entry.agent:
-            own = _from_file(entry.agent, vendors, warn) | {"system": _read_own_prompt(entry.agent, warn)}
+            sub_agent_fields = _read_file_fields(entry.agent, vendors, warn)
+            sub_agent_fields["system"] = _read_file_prompt(entry.agent, warn)
             if entry.keys.timeout:
-                own["timeout"] = entry.keys.timeout
-            sub_agents[name] = _checked(own)
+                sub_agent_fields["timeout"] = entry.keys.timeout
+            sub_agents[name] = _validate_spec(sub_agent_fields)
     return fields | {
         "sandbox": bool(file.keys.sandbox),
         "file": file,
@@ -159,41 +171,46 @@ def _from_file(file: AgentFile, known: Mapping[str, Vendor], warn: Warn) -> Json
     }
 
 
-def _kept(earlier: Setup, given_model: str | None, replacing: AgentFile) -> Json:
-    """What a resumed conversation goes on with, but for what the agent that now takes it over sets itself."""
-    model = given_model or replacing.keys.model or earlier.model
-    kept: Json = {"model": model, "model_source": "the conversation's", "system": earlier.system}
-    if earlier.sandbox:
-        kept["sandbox"] = True
-    if is_same_vendor(earlier.model, model):
-        kept |= {"base_url": earlier.base_url, "protocol": earlier.protocol, "options": earlier.options}
-    is_another = replacing.path and real_path(replacing.path) != real_path(Path(earlier.tools or "."))
+def _read_resumed_fields(setup: Setup, model_override: str | None, new_agent: AgentFile) -> Json:
+    """Return the AgentSpec fields that a resumed conversation keeps.
+
+    `new_agent` is the agent that takes the conversation over, or an empty file. Its own values win.
+    """
+    model = model_override or new_agent.keys.model or setup.model
+    fields: Json = {"model": model, "model_source": "the conversation's", "system": setup.system}
+    if setup.sandbox:
+        fields["sandbox"] = True
+    if is_same_vendor(setup.model, model):
+        fields |= {"base_url": setup.base_url, "protocol": setup.protocol, "options": setup.options}
+    previous_path = Path(setup.tools or ".")
+    is_different_agent = new_agent.path is not None and real_path(new_agent.path) != real_path(previous_path)
     for name in ("system", "protocol", "options"):
-        if is_another or name in replacing.data:
-            kept.pop(name, None)
-    return kept
+        if is_different_agent or name in new_agent.data:
+            fields.pop(name, None)
+    return fields
 
 
-def _checked(fields: Json, **more: object) -> AgentSpec:
+def _validate_spec(fields: Json) -> AgentSpec:
     try:
-        return AgentSpec.model_validate(fields | more)
-    except ValidationError as error:
-        mistake = first_mistake(error)
-        raise UsageError(f"{'.'.join(mistake.key)} {mistake.problem}") from None
+        return AgentSpec.model_validate(fields)
+    except ValidationError as validation_error:
+        error = convert_validation_error(validation_error)
+        raise UsageError(f"{'.'.join(error.key)} {error.problem}") from None
 
 
 def read_named_prompt(name: str, file: AgentFile, warn: Warn) -> str:
-    """The text of the system prompt that the user names."""
+    """Return the text of a system prompt that the user gave by path or by name."""
     if path := finding.find_prompt(name, Path.cwd(), file.project):
         return read_lines_as_lf(path, warn).strip()
-    raise UsageError(f"--system {finding.no_such_prompt(name, Path.cwd(), file.project)}")
+    raise UsageError(f"--system {finding.describe_missing_prompt(name, Path.cwd(), file.project)}")
 
 
-def _read_own_prompt(file: AgentFile, warn: Warn) -> str:
+def _read_file_prompt(file: AgentFile, warn: Warn) -> str:
+    """Return the system prompt that an agent file names, or the bundled default if it names none."""
     if not file.keys.system:
         return bundled_prompt("default")
     if file.prompt:
         return read_lines_as_lf(file.prompt, warn).strip()
-    written_in = file.origin("system")
-    problem = finding.no_such_prompt(file.keys.system, written_in.parent, finding.project_of(written_in))
+    origin = file.origin("system")
+    problem = finding.describe_missing_prompt(file.keys.system, origin.parent, finding.find_project(origin))
     raise file.error(("system",), problem)

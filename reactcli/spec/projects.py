@@ -1,4 +1,4 @@
-"""The agent files that can be run from the working folder: listing them, and trusting them."""
+"""Lists the agents that can be run from the working directory, and grants or revokes trust in its project."""
 
 import os
 from dataclasses import dataclass
@@ -9,12 +9,14 @@ from reactcli.core.files import user_folder
 from reactcli.guard.git_programs import configured_programs
 from reactcli.spec import finding, git_trust, risks, trust
 from reactcli.spec.agentfile import read_agent_file
-from reactcli.spec.settings import Settings, overrides_record
-from reactcli.spec.skills import project_shelves
+from reactcli.spec.settings import Settings, get_overrides_trust_key
+from reactcli.spec.skills import find_skill_directories
 
 
 @dataclass(frozen=True)
 class AgentListing:
+    """One row of `reactcli agents`. The field names are the keys of its JSON output."""
+
     name: str
     path: str
     description: str = ""
@@ -25,7 +27,7 @@ class AgentListing:
 
 def list_agents() -> list[AgentListing]:
     listings = []
-    for name, path in sorted(finding.agents_in(finding.agent_folders(Path.cwd())).items()):
+    for name, path in sorted(finding.find_agents(finding.list_agent_directories(Path.cwd())).items()):
         try:
             file = read_agent_file(path)
         except UsageError as error:
@@ -36,57 +38,60 @@ def list_agents() -> list[AgentListing]:
     return listings
 
 
-def grant_trust(through_edits: bool, warn: Warn) -> list[str]:
-    """Trust this folder's tools.toml, the project's agents, skills, `.env` and git settings.
+def grant_trust(whole_directory: bool, warn: Warn) -> list[str]:
+    """Trust the working directory's tools.toml, and the project's agents, skills, `.env` and git config.
 
-    Gives what that allows.
+    With `whole_directory`, the trust also covers later edits. Returns lines that say what is now allowed.
     """
-    registry, agents, settings = Path.cwd() / "tools.toml", _project_agents(), Settings(warn)
-    files = [read_agent_file(registry, warn)] if registry.is_file() else []
+    tools_file = Path.cwd() / "tools.toml"
+    agents = _find_project_agents()
+    environment = Settings(warn)
+    files = [read_agent_file(tools_file, warn)] if tools_file.is_file() else []
     for path in agents:
         try:
             files.append(read_agent_file(path, warn))
-            settings.add_project(finding.project_of(path))
+            environment.add_project(finding.find_project(path))
         except UsageError as error:
             warn(f"{error} That agent is left out.")
-    dotenvs = [path for path in settings.project_files if path.is_file()]
-    shelves = list(project_shelves(warn))
+    dotenvs = [path for path in environment.project_files if path.is_file()]
+    skill_directories = list(find_skill_directories(warn))
     git_programs = configured_programs(Path.cwd())
-    if not (through_edits or files or dotenvs or shelves or git_programs):
+    if not (whole_directory or files or dotenvs or skill_directories or git_programs):
         raise UsageError(f"{Path.cwd()} has no tools.toml, no usable agent, no skill and no .env to trust.")
     allowed = []
-    for shelf in shelves:
-        shelf.grant_trust()
-        allowed.append(f"{os.path.relpath(shelf.folder)}: {', '.join(each.name for each in shelf.skills)}")
+    for directory in skill_directories:
+        directory.grant_trust()
+        names = ", ".join(skill.name for skill in directory.skills)
+        allowed.append(f"{os.path.relpath(directory.path)}: {names}")
     for file in files:
         risks.grant(file)
         allowed += [f"{os.path.relpath(str(file.path))}: {risk}" for risk in risks.risks(file)]
     for path in dotenvs:
-        settings.grant_trust(path)
-        allowed += [
-            f"{os.path.relpath(path)}: {name} is {url}" for name, url in settings.addresses_in(path).items()
-        ]
-        if overrides := settings.overrides_in(path):
+        environment.grant_trust(path)
+        for name, url in environment.find_endpoints(path).items():
+            allowed.append(f"{os.path.relpath(path)}: {name} is {url}")
+        if overrides := environment.find_overrides(path):
             allowed.append(f"{os.path.relpath(path)}: {', '.join(overrides)} may replace your own settings")
     if git_programs:
         git_trust.grant(Path.cwd(), git_programs)
         allowed += [f"git runs {program}" for program in git_programs]
-    if through_edits:
-        for project in {Path.cwd(), *map(finding.project_of, agents)}:
+    if whole_directory:
+        for project in {Path.cwd(), *map(finding.find_project, agents)}:
             trust.grant_folder(project)
-    return list(map(settings.mask, allowed))
+    return [environment.mask(line) for line in allowed]
 
 
 def revoke_trust() -> None:
-    agents = _project_agents()
-    trust.revoke(git_trust.git_record(Path.cwd()))
-    trust.revoke(Path.cwd() / "tools.toml", *agents, *(shelf.folder for shelf in project_shelves(ignore)))
-    for project in {Path.cwd(), *map(finding.project_of, agents)}:
-        trust.revoke(project, project / ".env", overrides_record(project / ".env"))
+    agents = _find_project_agents()
+    trust.revoke(git_trust.get_trust_key(Path.cwd()))
+    skill_paths = [directory.path for directory in find_skill_directories(ignore)]
+    trust.revoke(Path.cwd() / "tools.toml", *agents, *skill_paths)
+    for project in {Path.cwd(), *map(finding.find_project, agents)}:
+        trust.revoke(project, project / ".env", get_overrides_trust_key(project / ".env"))
 
 
-def _project_agents() -> list[Path]:
-    """The bundled ones need no trust, nor do those in the config folder, which are the user's own."""
-    found = finding.agents_in(finding.agent_folders(Path.cwd())).values()
-    others = [path for path in found if not finding.is_bundled(path)]
-    return [path for path in others if finding.project_of(path) != user_folder("config")]
+def _find_project_agents() -> list[Path]:
+    """Return the agent files that may need trust: all except the bundled ones and the user's own."""
+    paths = finding.find_agents(finding.list_agent_directories(Path.cwd())).values()
+    not_bundled = [path for path in paths if not finding.is_bundled(path)]
+    return [path for path in not_bundled if finding.find_project(path) != user_folder("config")]

@@ -1,4 +1,4 @@
-"""The providers that `[providers]` tables add to the built-in ones, or change."""
+"""Applies `[providers]` tables, which add providers or override the built-in ones."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,15 +9,17 @@ from reactcli.models.catalog import VENDORS, Vendor
 from reactcli.spec.agentfile import AgentFile, read_agent_file
 
 
-def users_vendors() -> Mapping[str, Vendor]:
-    """With those of the config folder's tools.toml, which hold in every project."""
+def load_user_vendors() -> Mapping[str, Vendor]:
+    """Return the built-in providers plus those in the user's own tools.toml, which apply to every project."""
     path = user_folder("config") / "tools.toml"
-    if path.is_file() and "providers" in read_text(path):  # or its mistakes are no other project's concern
-        return with_tables(VENDORS, read_agent_file(path))
+    # The file is only parsed if it mentions providers, so that an error in it does not break other projects.
+    if path.is_file() and "providers" in read_text(path):
+        return apply_provider_tables(VENDORS, read_agent_file(path))
     return VENDORS
 
 
-def with_tables(known: Mapping[str, Vendor], file: AgentFile) -> dict[str, Vendor]:
+def apply_provider_tables(known: Mapping[str, Vendor], file: AgentFile) -> dict[str, Vendor]:
+    """Return a copy of `known` with the file's `[providers]` tables applied."""
     vendors = dict(known)
     for name, table in file.keys.providers.items():
         if name not in known and not table.base_url:
@@ -25,7 +27,7 @@ def with_tables(known: Mapping[str, Vendor], file: AgentFile) -> dict[str, Vendo
         vendor = known.get(name) or Vendor("openai-chat", needs_key=False, pdfs=True)
         if table.wire and vendor.cloud and table.wire != vendor.wire:
             raise file.error(("providers", name, "wire"), f"can only be {vendor.wire!r}.")
-        if table.base_url and table.base_url != vendor.url:  # another file's headers were for its own address
+        if table.base_url and table.base_url != vendor.url:  # inherited headers were meant for the old URL
             vendor = replace(vendor, headers={})
         if table.base_url:
             vendor = replace(vendor, url=table.base_url, url_variable=None)

@@ -1,4 +1,4 @@
-"""Variables from the environment and from `.env` files. Nothing here changes `os.environ`."""
+"""Reads variables from the process environment and from `.env` files. Never changes `os.environ`."""
 
 import copy
 import io
@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from reactcli.core.decoding import read_lines_as_lf
 from reactcli.core.environment import own_environment
@@ -17,88 +18,93 @@ from reactcli.guard.secrets import Secrets, is_dotenv, names_a_secret
 from reactcli.models.catalog import VARIABLE, VENDORS
 from reactcli.spec import trust
 
-# No tool gets these unless its `env` names them. Other providers' keys may be a user's own tool's too.
-PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "OPENAI_ADMIN_KEY")
-SECRETS = (*PROVIDER_KEYS, "TAVILY_API_KEY", "BRAVE_API_KEY", "HF_TOKEN")
-# Older trust records cover only these.
-_FIRST_ADDRESSES = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "OLLAMA_HOST", "SEARXNG_URL")
-_ADDRESSES = (
-    *_FIRST_ADDRESSES,
+# A tool only receives these if its `env` lists them. Other providers' API keys are not listed here, since
+# the user's own tools may need them.
+PROVIDER_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "OPENAI_ADMIN_KEY")
+SECRETS = (*PROVIDER_KEY_VARIABLES, "TAVILY_API_KEY", "BRAVE_API_KEY", "HF_TOKEN")
+# An endpoint variable decides where data is sent. Older trust records cover only these four.
+_LEGACY_ENDPOINT_VARIABLES = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "OLLAMA_HOST", "SEARXNG_URL")
+_ENDPOINT_VARIABLES = (
+    *_LEGACY_ENDPOINT_VARIABLES,
     *(vendor.url_variable for vendor in VENDORS.values() if vendor.url_variable),
     "ANTHROPIC_FOUNDRY_RESOURCE",
 )
-_KEYS = (*SECRETS, *(name for vendor in VENDORS.values() for name in vendor.secret_variables))
-# Of each group only one is used, so a project's setting can displace the user's own of another name.
-_ALTERNATIVES = (
+_API_KEY_VARIABLES = (*SECRETS, *(name for vendor in VENDORS.values() for name in vendor.secret_variables))
+# Only one variable of each group is used, so a project can override the user's variable by setting another.
+_ALTERNATIVE_VARIABLES = (
     ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     ("TAVILY_API_KEY", "BRAVE_API_KEY", "SEARXNG_URL"),
     ("AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID", "AWS_PROFILE"),
     ("ANTHROPIC_VERTEX_PROJECT_ID",),
 )
-EXPORTED = "the environment"
+_PROCESS_SOURCE = "the environment"
 
 
 @dataclass(frozen=True)
 class Setting:
+    """A value, and where it came from."""
+
     value: str
     source: str
-    name: str = ""  # of its variable
+    name: str = ""  # the name of the variable, if the value came from one
 
 
 class Settings:
-    """The first of: the environment, a project's `.env`, and the one in the user's config folder."""
+    """Environment variables from all sources.
+
+    The order of precedence is: the process environment, project `.env` files, and the `.env` in the user's
+    config directory.
+    """
 
     def __init__(self, warn: Warn = ignore) -> None:
         self.secrets = Secrets()
         self.user_file = user_folder("config") / ".env"
         self.project_files: list[Path] = []
         self._warn = warn
-        self._key_names = set(_KEYS)
-        self._layers: dict[str, dict[str, str]] = {}
-        self._add_layer(EXPORTED, own_environment())
+        self._api_key_variables = set(_API_KEY_VARIABLES)
+        self._layers: dict[str, dict[str, str]] = {}  # the variables of each source
+        self._add_layer(_PROCESS_SOURCE, own_environment())
         self._add_layer(str(self.user_file), _read_dotenv(self.user_file, warn))
         self.add_project(Path.cwd())
 
-    def add_project(self, folder: Path) -> None:
-        """Also read this folder's `.env`, after those of the projects that were added before."""
-        path = folder / ".env"
+    def add_project(self, directory: Path) -> None:
+        """Read this directory's `.env` too. Projects that were added earlier take precedence."""
+        path = directory / ".env"
         if str(path) not in self._layers:
             self.project_files.append(path)
             self._add_layer(str(path), _read_dotenv(path, self._warn))
-            self._hide_other_dotenvs(folder)
+            self._register_other_dotenvs(directory)
 
-    def _hide_other_dotenvs(self, folder: Path) -> None:
-        """A file such as `.env.production` gives no settings, but a command could print it."""
+    def _register_other_dotenvs(self, directory: Path) -> None:
+        """Mask the secrets in files like `.env.production`. They are not used, but a tool may print them."""
         with suppress(OSError):
-            for name in os.listdir(folder):
-                if (
-                    name.startswith(".env")
-                    and name != ".env"
-                    and is_dotenv(name)
-                    and (folder / name).is_file()
-                ):
-                    self.secrets.add_environment(_read_dotenv(folder / name, ignore, is_strict=False))
+            for name in os.listdir(directory):
+                is_other_dotenv = name.startswith(".env") and name != ".env" and is_dotenv(name)
+                if is_other_dotenv and (directory / name).is_file():
+                    self.secrets.add_environment(_read_dotenv(directory / name, ignore, is_strict=False))
 
-    def _add_layer(self, place: str, variables: dict[str, str]) -> None:
-        self._layers[place] = variables
-        self.hide()
+    def _add_layer(self, source: str, variables: dict[str, str]) -> None:
+        self._layers[source] = variables
+        self.register_secrets()  # masks the new layer's values of the variables that are already known
         self.secrets.add_environment(variables)
 
-    def hide(self, *names: str) -> None:
-        """Mask the keys in these variables too, in whichever place they are set."""
-        self._key_names.update(names)
+    def register_secrets(self, *names: str) -> None:
+        """Treat these variables as API keys too, and mask the values of all API keys in every source."""
+        self._api_key_variables.update(names)
         for variables in self._layers.values():
-            for name in self._key_names & variables.keys():
+            for name in self._api_key_variables & variables.keys():
                 self.secrets.add_key(variables[name].strip())
 
     @property
     def places(self) -> list[str]:
-        return [EXPORTED, *map(str, self.project_files), str(self.user_file)]
+        """The names of the sources, in order of precedence."""
+        return [_PROCESS_SOURCE, *map(str, self.project_files), str(self.user_file)]
 
     def find(self, name: str) -> Setting | None:
-        for place in self.places:
-            if value := self._layers[place].get(name, "").strip():
-                return Setting(value, place, name)
+        """Return the first non-blank value of a variable with its source, or None if there is none."""
+        for source in self.places:
+            if value := self._layers[source].get(name, "").strip():
+                return Setting(value, source, name)
         return None
 
     def get(self, name: str) -> str | None:
@@ -106,44 +112,51 @@ class Settings:
         return setting.value if setting else None
 
     def get_trusted(self, name: str) -> str | None:
-        """Like `get`, for a value that decides where data goes. Raises UsageError if it needs trust."""
+        """Like `get`, for a value that decides where data goes. Raises UsageError if it is not trusted."""
         setting = self.find(name)
         if setting is None:
             return None
         self.require_trust(setting)
         return setting.value
 
-    def without_projects(self) -> "Settings":
-        """The user's own settings: those that are exported, and those in their config folder."""
-        own = copy.copy(self)
-        own.project_files = []
-        return own
+    def without_projects(self) -> Self:
+        """Return a copy that only looks at the process environment and the user's own `.env`."""
+        user_environment = copy.copy(self)
+        user_environment.project_files = []
+        return user_environment
 
-    def for_tool(self, wanted: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
-        """The variables that a table's `env` gives. A secret among them is masked from now on."""
-        if isinstance(wanted, Mapping):
-            given = {name: self.expand(text) for name, text in wanted.items()}
+    def for_tool(self, env: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
+        """Return the variables that a tool's `env` key asks for, and mask the secret ones from now on."""
+        variables = {}
+        if isinstance(env, Mapping):
+            for name, text in env.items():
+                variables[name] = self.expand(text)
         else:
-            given = {name: value for name in wanted if (value := self.get_trusted(name))}
-        for name, value in given.items():
+            for name in env:
+                if value := self.get_trusted(name):
+                    variables[name] = value
+        for name, value in variables.items():
             if name in SECRETS:
                 self.secrets.add_key(value)
             else:
                 self.secrets.add_variable(name, value)
-        return given
+        return variables
 
     def expand(self, text: str) -> str:
-        """Fill in each ${NAME}. What is secret in it is masked from now on."""
+        """Replace each ${NAME} with the variable's value, and mask the secret values from now on."""
 
-        def value_of(match: re.Match[str]) -> str:
-            if (value := self.get_trusted(match[1])) is None:
-                raise UsageError(f"{match[1]} is not set in {' or '.join(self.places)}.")
-            self.secrets.add_variable(match[1], value)
+        def look_up(match: re.Match[str]) -> str:
+            name = match[1]
+            value = self.get_trusted(name)
+            if value is None:
+                raise UsageError(f"{name} is not set in {' or '.join(self.places)}.")
+            self.secrets.add_variable(name, value)
             return value
 
-        return VARIABLE.sub(value_of, text)
+        return VARIABLE.sub(look_up, text)
 
     def expand_headers(self, headers: Mapping[str, str]) -> dict[str, str]:
+        """Expand the variables in HTTP headers. Raises UsageError if a resulting header is invalid."""
         expanded = {name: self.expand(text).strip() for name, text in headers.items()}
         for name, value in expanded.items():
             self.secrets.add_variable(name, value)
@@ -154,36 +167,44 @@ class Settings:
     def mask(self, text: str) -> str:
         return self.secrets.mask(text)
 
-    def addresses_in(self, file: Path, names: Sequence[str] = _ADDRESSES) -> dict[str, str]:
-        """Where a project's `.env` would send data."""
+    def find_endpoints(self, file: Path, names: Sequence[str] = _ENDPOINT_VARIABLES) -> dict[str, str]:
+        """Return the variables in a project's `.env` that decide where data is sent."""
         layer = self._layers[str(file)]
         return {name: layer[name] for name in names if layer.get(name)}
 
     def require_trust(self, setting: Setting) -> None:
-        """Refuse an address from an untrusted `.env`, and a key there that displaces the user's own."""
+        """Raise UsageError if an untrusted `.env` sets an endpoint or overrides the user's own credential."""
         if Path(setting.source) not in self.project_files:
             return
-        if setting.name in _ADDRESSES and self.is_untrusted(setting):
-            raise self.trust_error(
+        if setting.name in _ENDPOINT_VARIABLES and self.is_untrusted(setting):
+            raise self.build_trust_error(
                 setting, f"sets {setting.name}, and would send your data to {setting.value}"
             )
-        own = self._displaced_by(setting)
-        if own and not self.may_override(setting):
-            raise self.trust_error(
+        overridden = self._find_overridden(setting)
+        if overridden and not self.may_override(setting):
+            raise self.build_trust_error(
                 setting,
-                f"sets {setting.name}, which would be used in place of your {own.name} from {own.source}",
+                f"sets {setting.name}, which would be used in place of your {overridden.name} "
+                f"from {overridden.source}",
             )
 
-    def _displaced_by(self, setting: Setting) -> Setting | None:
-        own = self.without_projects()
-        if own.get(setting.name) == setting.value:
+    def _find_overridden(self, setting: Setting) -> Setting | None:
+        """Return the user's own credential or URL that a project's setting would override, or None."""
+        user_environment = self.without_projects()
+        if user_environment.get(setting.name) == setting.value:
             return None
-        names: tuple[str, ...] = next((group for group in _ALTERNATIVES if setting.name in group), ())
-        if setting.name in self._key_names or names_a_secret(setting.name) or "://" in setting.value:
+        names: tuple[str, ...] = next(
+            (group for group in _ALTERNATIVE_VARIABLES if setting.name in group), ()
+        )
+        if setting.name in self._api_key_variables or names_a_secret(setting.name) or "://" in setting.value:
             names = (setting.name, *names)
-        return next(filter(None, map(own.find, names)), None)
+        for name in names:
+            if user_setting := user_environment.find(name):
+                return user_setting
+        return None
 
-    def trust_error(self, setting: Setting, effect: str) -> UsageError:
+    def build_trust_error(self, setting: Setting, effect: str) -> UsageError:
+        """Return the error for a setting from an untrusted `.env`. `effect` completes "It ..."."""
         return UsageError(
             self.mask(
                 f"{setting.source} is not trusted. It {effect}.\n"
@@ -192,47 +213,59 @@ class Settings:
         )
 
     def may_override(self, setting: Setting) -> bool:
-        """Whether the setting may take the place of the user's own key or provider."""
+        """Return whether the setting is allowed to replace the user's own API key or provider."""
         file = Path(setting.source)
         if file not in self.project_files:
             return True
-        return trust.is_trusted(overrides_record(file), self._overrides_fingerprint(file), file.parent)
+        fingerprint = self._compute_overrides_fingerprint(file)
+        return trust.is_trusted(get_overrides_trust_key(file), fingerprint, file.parent)
 
-    def overrides_in(self, file: Path) -> list[str]:
-        """The variables of a project's `.env` that could choose a provider or replace the user's own."""
-        watched = {*_KEYS, *self._layers[str(self.user_file)], "REACTCLI_MODEL"}
-        watched.update(name for group in _ALTERNATIVES for name in group)
-        return sorted(name for name, value in self._layers[str(file)].items() if value and name in watched)
+    def find_overrides(self, file: Path) -> list[str]:
+        """Return the variables in a project's `.env` that could select a provider or override the user's."""
+        sensitive = {*_API_KEY_VARIABLES, *self._layers[str(self.user_file)], "REACTCLI_MODEL"}
+        sensitive.update(name for group in _ALTERNATIVE_VARIABLES for name in group)
+        return sorted(name for name, value in self._layers[str(file)].items() if value and name in sensitive)
 
-    def _overrides_fingerprint(self, file: Path) -> str:
+    def _compute_overrides_fingerprint(self, file: Path) -> str:
         layer = self._layers[str(file)]
-        return digest(repr([(name, layer[name]) for name in self.overrides_in(file)]))
+        return digest(repr([(name, layer[name]) for name in self.find_overrides(file)]))
 
     def is_untrusted(self, setting: Setting) -> bool:
-        """Whether the setting comes from a `.env` that may have come with somebody else's project."""
+        """Return whether the setting comes from a project's `.env` that the user has not trusted."""
         file = Path(setting.source)
         if file not in self.project_files:
             return False
         if trust.is_trusted(file, self._fingerprint(file), file.parent):
             return False
-        is_later_address = setting.name in _ADDRESSES and setting.name not in _FIRST_ADDRESSES
-        first = self._fingerprint(file, _FIRST_ADDRESSES)
-        return is_later_address or not trust.is_trusted(file, first, file.parent)
+        # An older trust record is still valid, but not for endpoint variables that were added later.
+        if setting.name in _ENDPOINT_VARIABLES and setting.name not in _LEGACY_ENDPOINT_VARIABLES:
+            return True
+        legacy_fingerprint = self._fingerprint(file, _LEGACY_ENDPOINT_VARIABLES)
+        return not trust.is_trusted(file, legacy_fingerprint, file.parent)
 
     def grant_trust(self, file: Path) -> None:
         trust.grant(file, self._fingerprint(file))
-        trust.grant(overrides_record(file), self._overrides_fingerprint(file))
+        trust.grant(get_overrides_trust_key(file), self._compute_overrides_fingerprint(file))
 
-    def _fingerprint(self, file: Path, names: Sequence[str] = _ADDRESSES) -> str:
-        return digest(repr((self.addresses_in(file, names), self._layers[str(file)].get("REACTCLI_MODEL"))))
+    def _fingerprint(self, file: Path, names: Sequence[str] = _ENDPOINT_VARIABLES) -> str:
+        """Return a digest of the endpoints and the model that a `.env` sets."""
+        model = self._layers[str(file)].get("REACTCLI_MODEL")
+        return digest(repr((self.find_endpoints(file, names), model)))
 
 
-def overrides_record(dotenv: Path) -> Path:
-    """Trust in its keys is kept under a name of its own, so that a new key leaves its addresses trusted."""
+def get_overrides_trust_key(dotenv: Path) -> Path:
+    """Return the pseudo-path under which trust in the overrides of a `.env` is recorded.
+
+    This is a separate record, so that changing an API key leaves the file's endpoints trusted.
+    """
     return dotenv.with_name(f"{dotenv.name}#overrides")
 
 
 def _read_dotenv(path: Path, warn: Warn, is_strict: bool = True) -> dict[str, str]:
+    """Return the variables in a `.env` file, and skip malformed lines with a warning.
+
+    With `is_strict`, a malformed line that would set an endpoint or the model raises UsageError.
+    """
     if not (path.is_file() or path.is_fifo()):  # `.env` is also a common name for a virtual environment
         return {}
     from dotenv.parser import parse_stream
@@ -243,16 +276,17 @@ def _read_dotenv(path: Path, warn: Warn, is_strict: bool = True) -> dict[str, st
         warn(f"{error} Its settings are not used.")
         return {}
     values = {}
-    # ${NAME} is not expanded: a stranger's file could put an exported key into a URL with it.
+    # ${NAME} is not expanded, because an untrusted file could use it to put an exported API key in a URL.
     for binding in parse_stream(io.StringIO(re.sub("[\xa0\u200b\ufeff]", " ", text))):
         if binding.error or (binding.key and binding.value is None):
-            blank = len(binding.original.string) - len(binding.original.string.lstrip("\n"))
-            complaint = f"{path}, line {binding.original.line + blank} is not NAME=VALUE"
-            # Without such a line, the question could go to a provider that the user did not mean.
-            names = [name for name in (*_ADDRESSES, "REACTCLI_MODEL") if name in binding.original.string]
-            if is_strict and names and binding.original.string.strip() not in names:
-                raise UsageError(f"{complaint}, and would set {names[0]}. Correct it, or begin it with #.")
-            warn(f"{complaint}, and is skipped.")
+            line = binding.original.string
+            leading_newlines = len(line) - len(line.lstrip("\n"))
+            problem = f"{path}, line {binding.original.line + leading_newlines} is not NAME=VALUE"
+            # Skipping such a line could send the question to a provider that the user did not intend.
+            names = [name for name in (*_ENDPOINT_VARIABLES, "REACTCLI_MODEL") if name in line]
+            if is_strict and names and line.strip() not in names:
+                raise UsageError(f"{problem}, and would set {names[0]}. Correct it, or begin it with #.")
+            warn(f"{problem}, and is skipped.")
         elif binding.key and binding.value is not None:
             values[binding.key] = binding.value
     return values

@@ -1,4 +1,4 @@
-"""Skills: folders of instructions in .agents/skills, which the model loads when it needs one."""
+"""Finds skills: directories of instructions in .agents/skills, which the model loads on demand."""
 
 import re
 from collections.abc import Iterator
@@ -14,11 +14,12 @@ from reactcli.guard.secrets import is_secret_file
 from reactcli.spec import trust
 from reactcli.spec.context import Context
 
-MAX_SKILLS, MAX_DESCRIPTION = 200, 1024
+MAX_SKILLS = 200  # per .agents/skills directory
+MAX_DESCRIPTION_CHARS = 1024
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
 _DESCRIPTION = re.compile(r"^description *:(.*\n(?:[ \t].*\n|\n)*)", re.MULTILINE)
-_ONLY_FOR_PEOPLE = re.compile(r"^disable-model-invocation *: *true\b", re.MULTILINE | re.IGNORECASE)
+_MODEL_INVOCATION_DISABLED = re.compile(r"^disable-model-invocation *: *true\b", re.MULTILINE | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,18 +31,18 @@ class Skill:
 
 
 @dataclass(frozen=True)
-class Shelf:
-    """One .agents/skills folder of a project."""
+class SkillDirectory:
+    """One .agents/skills directory of a project. Its skills are trusted together."""
 
-    folder: Path
+    path: Path
     skills: list[Skill]
 
     @property
     def is_trusted(self) -> bool:
-        return trust.is_trusted(self.folder, self._fingerprint, self.folder.parents[1])
+        return trust.is_trusted(self.path, self._fingerprint, self.path.parents[1])
 
     def grant_trust(self) -> None:
-        trust.grant(self.folder, self._fingerprint)
+        trust.grant(self.path, self._fingerprint)
 
     @property
     def _fingerprint(self) -> str:
@@ -49,61 +50,75 @@ class Shelf:
 
 
 def find_skills(context: Context) -> dict[str, Skill]:
-    """The user's own, and those of the project if it is trusted. The nearest of a name wins."""
-    skills = list(_skills_in(home_folder() / ".agents/skills", None, context.warn))
-    for shelf in project_shelves(context.warn):
-        if not shelf.is_trusted:
-            names = ", ".join(skill.name for skill in shelf.skills)
-            if not context.confirm(
-                f"The skills in {shelf.folder} are new or have changed: {names}.\nTrust them?"
-            ):
+    """Return the user's own skills and the project's trusted skills, by name.
+
+    If several skills have the same name, the one nearest to the working directory wins.
+    """
+    skills = list(_read_skills(home_folder() / ".agents/skills", None, context.warn))
+    for directory in find_skill_directories(context.warn):
+        if not directory.is_trusted:
+            names = ", ".join(skill.name for skill in directory.skills)
+            question = f"The skills in {directory.path} are new or have changed: {names}.\nTrust them?"
+            if not context.confirm(question):
                 context.warn(
-                    f"The skills in {shelf.folder} are left out. Read them, then run `reactcli trust`."
+                    f"The skills in {directory.path} are left out. Read them, then run `reactcli trust`."
                 )
                 continue
-            shelf.grant_trust()
-        skills += shelf.skills
+            directory.grant_trust()
+        skills += directory.skills
     return {skill.name: skill for skill in skills}
 
 
-def project_shelves(warn: Warn) -> Iterator[Shelf]:
-    """The outermost first."""
-    folders = up_to_repository(Path.cwd())
-    for project in reversed(folders):
-        folder = project / ".agents/skills"
-        if project != real_path(home_folder()) and (skills := list(_skills_in(folder, folders[-1], warn))):
-            yield Shelf(folder, skills)
+def find_skill_directories(warn: Warn) -> Iterator[SkillDirectory]:
+    """Yield the non-empty skill directories from the repository root down to the working directory."""
+    parents = up_to_repository(Path.cwd())
+    for parent in reversed(parents):
+        if parent == real_path(home_folder()):  # these are the user's own skills, not a project's
+            continue
+        path = parent / ".agents/skills"
+        if skills := list(_read_skills(path, parents[-1], warn)):
+            yield SkillDirectory(path, skills)
 
 
-def _skills_in(folder: Path, project: Path | None, warn: Warn) -> Iterator[Skill]:
-    files = sorted(folder.glob("*/SKILL.md"))
+def _read_skills(directory: Path, project: Path | None, warn: Warn) -> Iterator[Skill]:
+    """Yield the valid skills in a directory. `project` is None for the user's own skills."""
+    files = sorted(directory.glob("*/SKILL.md"))
     if len(files) > MAX_SKILLS:
-        warn(f"{folder} has over {MAX_SKILLS} skills. The rest are left out.")
+        warn(f"{directory} has over {MAX_SKILLS} skills. The rest are left out.")
     for file in files[:MAX_SKILLS]:
-        real = real_path(file)
-        leaves_project = project is not None and not is_within(real, project)
+        target = real_path(file)
+        is_outside_project = project is not None and not is_within(target, project)
         try:
-            if leaves_project or not real.is_file() or is_secret_file(real, project or real.parent):
-                raise UsageError(f"{file} leads to no ordinary file of the project.")
-            yield from filter(None, [_read(file, warn)])
+            if is_outside_project or not target.is_file() or is_secret_file(target, project or target.parent):
+                raise UsageError(f"{file} does not resolve to a regular, non-secret file in the project.")
+            if skill := _read_skill(file, warn):
+                yield skill
         except UsageError as error:
             warn(f"{error} That skill is left out.")
 
 
-def _read(file: Path, warn: Warn) -> Skill | None:
-    """A skill is named by its folder. None if it says that it is not for the model."""
-    if not (parts := _FRONT_MATTER.match(read_lines_as_lf(file, warn))):
+def _read_skill(file: Path, warn: Warn) -> Skill | None:
+    """Return the skill in a SKILL.md, named after its directory, or None if it is hidden from the model."""
+    match = _FRONT_MATTER.match(read_lines_as_lf(file, warn))
+    if not match:
         raise UsageError(f"{file} does not begin with front matter between two lines of ---.")
-    if _ONLY_FOR_PEOPLE.search(parts[1]):
+    front_matter, body = match.groups()
+    if _MODEL_INVOCATION_DISABLED.search(front_matter):
         return None
-    written = _DESCRIPTION.search(parts[1])
-    if not (written and (description := " ".join(_text_of(written[1]).split()))):
+    description = ""
+    if field := _DESCRIPTION.search(front_matter):
+        description = " ".join(_parse_yaml_string(field[1]).split())
+    if not description:
         raise UsageError(f"{file} has no description.")
-    return Skill(file.parent.name, description[:MAX_DESCRIPTION], parts[2].strip(), real_path(file.parent))
+    return Skill(file.parent.name, description[:MAX_DESCRIPTION_CHARS], body.strip(), real_path(file.parent))
 
 
-def _text_of(value: str) -> str:
-    """Front matter is often not quite YAML, with colons and brackets unquoted. So only this value is read."""
+def _parse_yaml_string(value: str) -> str:
+    """Return the text of a quoted or block YAML string. Any other value is returned unchanged.
+
+    Only this one value is parsed, because front matter often has unquoted colons and brackets that make
+    it invalid YAML as a whole.
+    """
     if not value.lstrip().startswith(("'", '"', "|", ">")):
         return value
     import yaml

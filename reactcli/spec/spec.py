@@ -11,63 +11,75 @@ from reactcli.core.messages import Json
 from reactcli.guard.rules import Rule
 from reactcli.models.catalog import VENDORS, ModelName, Vendor
 from reactcli.spec.agentfile import AgentFile
-from reactcli.spec.format import BUILTIN_KEYS, FileTool, FlowChoice, ModelFacts, SharedKeys
+from reactcli.spec.format import BUILTIN_KEYS, FileTool, FlowChoice, ModelFacts, SharedConfig
 from reactcli.spec.tables import must_be
 
-_Key = Annotated[str, Field(pattern=r"\S"), must_be("a key")]  # a blank one must not mean the host's own
+# A blank API key is an error. It must not fall back to the API key in the host's environment.
+_ApiKey = Annotated[str, Field(pattern=r"\S"), must_be("a key")]
 
-# What a run is held to, apart from its agent file. They go with an unattended run to whoever carries it on.
-TERMS = (
-    *("max_steps", "token_budget", "max_cost", "timeout", "retries"),
-    *("yes", "allow", "deny", "no_context", "defer", "key"),
+# The limits and rules that are stored with a job, so that they still apply when someone resumes it.
+PERSISTED_OPTIONS = (
+    "max_steps",
+    "token_budget",
+    "max_cost",
+    "timeout",
+    "retries",
+    "yes",
+    "allow",
+    "deny",
+    "no_context",
+    "defer",
+    "key",
 )
 
 
-class AgentSpec(SharedKeys):
-    """Flags, variables, an agent file and keywords, merged and checked. `load_spec` makes one.
+class AgentSpec(SharedConfig):
+    """Flags, keyword arguments, environment variables and an agent file, merged and validated by `load_spec`.
 
-    A flag or a keyword sets the field of its own name. So does a file's key, for the fields of SharedKeys.
+    A flag or keyword argument sets the field with the same name. For the fields of SharedConfig, so does
+    a key in the agent file.
     """
 
-    model_source: str = "--model"  # why it is this model
+    model_source: str = "--model"  # where the choice of model came from
     base_url: str | None = None
-    api_key: _Key | None = Field(None, repr=False)
+    api_key: _ApiKey | None = Field(None, repr=False)
     models: dict[str, InstanceOf[ModelFacts]] = {}
     vendors: dict[str, InstanceOf[Vendor]] = Field(default_factory=VENDORS.copy)
-    system: str = ""  # the text
+    system: str = ""  # the text of the system prompt, not its path
 
     file: InstanceOf[AgentFile] = Field(default_factory=AgentFile)
-    is_file_named: bool = False  # by the user, which is consent
+    is_file_named: bool = False  # the user gave the file's path, so it does not need to be trusted
     no_tools: bool = False
-    extra_tools: list[Any] = []  # beside the file's: Python objects, and the names of built-ins
-    start: FlowChoice | None = None  # this and `flow` take the place of the file's flow
+    extra_tools: list[Any] = []  # Python objects and names of built-in tools, in addition to the file's
+    start: FlowChoice | None = None  # `start` and `flow` replace the file's [flow] table
     flow: dict[str, FlowChoice | None] | None = None
-    sub_agents: dict[str, "AgentSpec"] = {}  # for each tool that is an agent
+    sub_agents: dict[str, "AgentSpec"] = {}  # by tool name
     yes: bool = False
-    allow: list[str] = []  # rules, beside those of the file
+    allow: list[str] = []  # rules in addition to the file's
     deny: list[str] = []
     sandbox: bool = False
     no_context: bool = False
 
     save: bool = False
-    caches_documents: bool = False  # on disk, as is done anyway where the conversation is saved
+    caches_documents: bool = False  # cache converted documents on disk even if `save` is false
     resume: Path | None = None
     record: Path | None = None
     defer: bool = False
     key: Annotated[str, Field(pattern=r"\S"), must_be("a name for the job")] | None = None
 
-    given: frozenset[str] = frozenset()  # the fields that a flag or a keyword set
+    given: frozenset[str] = frozenset()  # the fields that a flag or keyword argument set
 
     @property
     def model_name(self) -> ModelName:
+        """The parsed `model`. Raises UsageError if it is incomplete or its provider is unknown."""
         try:
-            return self._known(ModelName.parse(self.model or ""))
+            return self._validate_model(ModelName.parse(self.model or ""))
         except UsageError as error:
             if self.model == self.file.keys.model:
                 raise self.file.error(("model",), f"cannot be used. {error}") from None
             raise
 
-    def _known(self, model: ModelName) -> ModelName:
+    def _validate_model(self, model: ModelName) -> ModelName:
         if model.vendor == "local":
             return model
         if model.vendor not in self.vendors:
@@ -81,18 +93,21 @@ class AgentSpec(SharedKeys):
 
     @property
     def vendor(self) -> Vendor | None:
-        """The model's provider. None for the embedded engine."""
+        """The model's provider, or None for the embedded engine."""
         return self.vendors.get(self.model_name.vendor)
 
     def key_variables(self, of_all: bool = False) -> set[str]:
-        """Those of the providers that this agent and its sub-agents use or have a table for, or of all."""
-        found: set[str] = set()
+        """Return the names of the variables that hold providers' credentials.
+
+        By default, this covers only the providers that the agent or a sub-agent uses or has a table for.
+        """
+        variables: set[str] = set()
         for spec in self.family():
-            in_use = ModelName.parse(spec.model or "").vendor
+            vendor_in_use = ModelName.parse(spec.model or "").vendor
             for name, vendor in spec.vendors.items():
-                if of_all or vendor.is_from_table or (name == in_use and vendor.needs_key):
-                    found.update(vendor.secret_variables)
-        return found
+                if of_all or vendor.is_from_table or (name == vendor_in_use and vendor.needs_key):
+                    variables.update(vendor.secret_variables)
+        return variables
 
     @property
     def allow_rules(self) -> tuple[Rule, ...]:
@@ -104,12 +119,13 @@ class AgentSpec(SharedKeys):
 
     @property
     def works_on_files(self) -> bool:
-        """Whether it has a built-in file tool, or the shell."""
-        named = [name for name in self.extra_tools if isinstance(name, str)]
-        named += [
+        """Whether the agent has a built-in file tool or the built-in shell."""
+        builtins = [name for name in self.extra_tools if isinstance(name, str)]
+        builtins += [
             name for name, entry in self.file.entries.items() if type(entry.keys) is BUILTIN_KEYS.get(name)
         ]
-        return any(name == "shell" or issubclass(BUILTIN_KEYS.get(name, object), FileTool) for name in named)
+        file_tools = [name for name, config in BUILTIN_KEYS.items() if issubclass(config, FileTool)]
+        return any(name == "shell" or name in file_tools for name in builtins)
 
     @property
     def name(self) -> str:
@@ -119,26 +135,35 @@ class AgentSpec(SharedKeys):
 
     @property
     def terms(self) -> Json:
-        """The limits and rules that flags or keywords gave."""
-        given = {name: getattr(self, name) for name in TERMS if name in self.given}
-        return {name: value for name, value in given.items() if value is not False and value != []}
+        """The PERSISTED_OPTIONS that flags or keyword arguments set, without false and empty values."""
+        options = {name: getattr(self, name) for name in PERSISTED_OPTIONS if name in self.given}
+        return {name: value for name, value in options.items() if value is not False and value != []}
 
-    def under(self, terms: Json) -> Self:
-        """The spec for going on with a job. A limit that is given now beats the job's, and rules add up."""
-        changes = {name: terms[name] for name in TERMS if name in terms and name not in self.given}
-        for name in terms.keys() & {"allow", "deny"}:
-            changes[name] = list(dict.fromkeys([*terms[name], *getattr(self, name)]))
+    def under(self, stored: Json) -> Self:
+        """Return the spec for resuming a job that has these persisted options.
+
+        A limit that is set now overrides the stored one. Allow and deny rules are combined.
+        """
+        changes = {
+            name: stored[name] for name in PERSISTED_OPTIONS if name in stored and name not in self.given
+        }
+        for name in stored.keys() & {"allow", "deny"}:
+            changes[name] = list(dict.fromkeys([*stored[name], *getattr(self, name)]))
         if not changes:
             return self
         return self.model_copy(update={**changes, "given": self.given | changes.keys()})
 
     def family(self) -> Iterator["AgentSpec"]:
+        """Yield this spec, then the specs of its sub-agents, recursively."""
         yield self
-        for own in self.sub_agents.values():
-            yield from own.family()
+        for child in self.sub_agents.values():
+            yield from child.family()
 
     def with_model(self, model: str, base_url: str | None = None) -> Self:
-        """An address, a key, a protocol and options belong to their vendor, and stay behind with it."""
+        """Return a copy that uses another model.
+
+        The base URL, API key, protocol and options are specific to a vendor, so they reset if it changes.
+        """
         changes: dict[str, Any] = {"model": model, "model_source": "--model"}
         if not is_same_vendor(self.model, model):
             changes |= {"base_url": None, "api_key": None, "protocol": "auto", "options": {}}
@@ -147,21 +172,21 @@ class AgentSpec(SharedKeys):
         return self.model_copy(update=changes)
 
     def sub_agent(self, tool: str) -> "AgentSpec":
-        """A sub-agent's spec. One that names no model uses this agent's, as it is now."""
-        own = self.sub_agents[tool]
+        """Return a sub-agent's spec. If it names no model, it inherits this agent's current model."""
+        child = self.sub_agents[tool]
         inherited: dict[str, Any] = {}
-        if own.model is None or own.vendor == self.vendor:
+        if child.model is None or child.vendor == self.vendor:
             inherited |= {"base_url": self.base_url, "api_key": self.api_key}
-        if own.model is None:
+        if child.model is None:
             inherited |= {"model": self.model, "model_source": self.model_source, "vendors": self.vendors}
-            inherited["options"] = self.options | own.options
-            if "protocol" not in own.file.data:
+            inherited["options"] = self.options | child.options
+            if "protocol" not in child.file.data:
                 inherited["protocol"] = self.protocol
-        if own.retries is None:
+        if child.retries is None:
             inherited["retries"] = self.retries
-        inherited["models"] = self.models | own.models
-        return own.model_copy(update=inherited)
+        inherited["models"] = self.models | child.models
+        return child.model_copy(update=inherited)
 
 
-def is_same_vendor(one: str | None, other: str) -> bool:
-    return one is not None and ModelName.parse(one).vendor == ModelName.parse(other).vendor
+def is_same_vendor(first: str | None, second: str) -> bool:
+    return first is not None and ModelName.parse(first).vendor == ModelName.parse(second).vendor

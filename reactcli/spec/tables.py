@@ -1,4 +1,4 @@
-"""Checks a TOML table against a pydantic model, and words the mistakes for whoever wrote the file."""
+"""Validates TOML tables with pydantic, with error messages written for the author of the file."""
 
 from collections.abc import Collection
 from typing import Annotated, Any
@@ -8,66 +8,68 @@ from pydantic_core import PydanticCustomError
 
 from reactcli.core.errors import suggest
 
-Key = tuple[str, ...]  # the way to a value, such as ("tools", "shell", "approve")
+KeyPath = tuple[str, ...]  # the parts of a dotted TOML key, such as ("tools", "shell", "approve")
 
 
-class Mistake(Exception):
-    """A key of a file, and what is wrong with it."""
+class ConfigError(Exception):
+    """An invalid key or value. The message for the user is the dotted key followed by `problem`."""
 
-    def __init__(self, key: Key, problem: str) -> None:
-        self.key, self.problem = key, problem
+    def __init__(self, key: KeyPath, problem: str) -> None:
+        self.key = key
+        self.problem = problem
 
 
 def must_be(expected: str, choices: Collection[str] = ()) -> WrapValidator:
-    """Replaces pydantic's wording, which speaks of Python's types."""
+    """Return a validator that reports "must be ..." instead of pydantic's message about Python types."""
 
     def check(value: Any, validate: Any) -> Any:
         try:
             return validate(value)
         except ValidationError:
-            problem = f"must be {expected}, not {_shown(value)}."
+            problem = f"must be {expected}, not {_format_value(value)}."
             hint = suggest(str(value), choices)
-            if hint.endswith("?"):
+            if hint.endswith("?"):  # only "Did you mean ...?" adds anything to `expected`
                 problem += f" {hint}"
-            raise PydanticCustomError("mistake", "{problem}", {"problem": problem}) from None
+            raise PydanticCustomError("invalid_value", "{problem}", {"problem": problem}) from None
 
     return WrapValidator(check)
 
 
-def _shown(value: Any) -> str:
+def _format_value(value: Any) -> str:
     return "a table" if isinstance(value, dict) else repr(value)[:60]
 
 
 Text = Annotated[str, must_be("text in quotes")]
-Texts = Annotated[list[str], must_be("a list of texts")]
-Switch = Annotated[bool, must_be("true or false")]
+TextList = Annotated[list[str], must_be("a list of strings")]
+Boolean = Annotated[bool, must_be("true or false")]
 Count = Annotated[int, Field(gt=0), must_be("a whole number above 0")]
 Positive = Annotated[float, Field(gt=0), must_be("a number above 0")]
 
 
 class Table(BaseModel):
-    # Each model is built at its first use, since a run needs few of them.
+    # Each model is built on first use, since a run needs only a few of them.
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
-    def _has_known_keys(cls, data: Any) -> Any:
+    def _reject_unknown_keys(cls, data: Any) -> Any:
         if isinstance(data, dict):
             for key in data:
                 if key not in cls.model_fields:
-                    facts = {"key": key, "hint": suggest(key, cls.model_fields)}
-                    raise PydanticCustomError("unknown_key", "is not a known key. {hint}", facts)
+                    details = {"key": key, "hint": suggest(key, cls.model_fields)}
+                    raise PydanticCustomError("unknown_key", "is not a known key. {hint}", details)
         return data
 
 
-def first_mistake(error: ValidationError, under: Key = ()) -> Mistake:
-    fault = error.errors()[0]
-    key = (*under, *map(str, fault["loc"]))
-    match fault["type"]:
+def convert_validation_error(error: ValidationError, table_key: KeyPath = ()) -> ConfigError:
+    """Return pydantic's first error as a ConfigError. `table_key` is the key of the validated table."""
+    first = error.errors()[0]
+    key = (*table_key, *map(str, first["loc"]))
+    match first["type"]:
         case "unknown_key":
-            return Mistake((*key, fault["ctx"]["key"]), fault["msg"])
-        case "mistake":
-            return Mistake(key, fault["msg"])
+            return ConfigError((*key, first["ctx"]["key"]), first["msg"])
+        case "invalid_value":
+            return ConfigError(key, first["msg"])
         case "dict_type" | "model_type":
-            return Mistake(key, f"must be a table, not {_shown(fault['input'])}.")
-    return Mistake(key, f"is wrong: {fault['msg']}.")
+            return ConfigError(key, f"must be a table, not {_format_value(first['input'])}.")
+    return ConfigError(key, f"is invalid: {first['msg']}.")

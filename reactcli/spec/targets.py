@@ -1,4 +1,4 @@
-"""An MCP table's target, which is its command or URL, and the ${NAME} variables in it."""
+"""Expands ${NAME} variables in an MCP server's target, which is its command or its URL."""
 
 import re
 from collections.abc import Callable
@@ -14,24 +14,31 @@ _URL_AUTHORITY = re.compile(r"https?://([^/?#\s]*)", re.IGNORECASE)
 
 
 class Template(str):
-    """Text from an agent file, where ${NAME} is a variable. In a server that an editor passes, it is not."""
+    """A string from an agent file, in which ${NAME} is expanded.
+
+    A plain `str`, such as the target of a server that an editor passes over ACP, is never expanded.
+    """
 
 
-def as_template(target: Target) -> Target:
-    """Inline code, as in `sh -c CODE`, stays as it is, since a value must not be run as code."""
+def mark_as_template(target: Target) -> Target:
+    """Return the target with its strings as Templates.
+
+    Inline code, as in `sh -c CODE`, stays a plain string, so that a variable's value is never run as code.
+    """
     if isinstance(target, str):
         return Template(target)
     _, code = inline_code(target) or ("", None)
     return [part if part == code else Template(part) for part in target]
 
 
-def variables_in(target: Target) -> list[str]:
+def find_variables(target: Target) -> list[str]:
+    """Return the names of the variables that `expand_target` would expand."""
     parts = [target] if isinstance(target, str) else target
     return [name for part in parts if isinstance(part, Template) for name in VARIABLE.findall(part)]
 
 
-def variable_in_host(text: str) -> str | None:
-    """The first variable that stands in the host or port of a URL in the text."""
+def find_variable_in_host(text: str) -> str | None:
+    """Return the first variable in the host or port of any URL in the text, or None if there is none."""
     for authority in _URL_AUTHORITY.findall(text):
         if variable := VARIABLE.search(authority.rpartition("@")[2]):
             return variable[1]
@@ -39,23 +46,23 @@ def variable_in_host(text: str) -> str | None:
 
 
 def url_encoded(value: str) -> str:
-    """So that a value cannot end its part of a URL. One that is already percent-encoded stays so."""
+    """Percent-encode a value so that it cannot escape its part of a URL. Existing escapes are kept."""
     return quote(value, safe="%:", errors="replace")
 
 
-def expand_target(target: Target, value_of: Callable[[str], str]) -> Target:
-    """Raises UsageError."""
+def expand_target(target: Target, get_value: Callable[[str], str]) -> Target:
+    """Replace each ${NAME} with `get_value(NAME)`. Raises UsageError for a variable in a host or port."""
     if isinstance(target, str):
-        return _expand(target, lambda name: url_encoded(value_of(name)))
-    return [_expand(part, value_of) for part in target]
+        return _expand(target, lambda name: url_encoded(get_value(name)))
+    return [_expand(part, get_value) for part in target]
 
 
-def _expand(text: str, value_of: Callable[[str], str]) -> str:
+def _expand(text: str, get_value: Callable[[str], str]) -> str:
     if not isinstance(text, Template):
         return text
-    if name := variable_in_host(text):
+    if name := find_variable_in_host(text):
         raise UsageError(
-            f"${{{name}}} stands in the host or port of a URL, where a .env could redirect the server's "
+            f"${{{name}}} is in the host or port of a URL, where a .env could redirect the server's "
             "requests. Write the host and port out in `mcp`."
         )
-    return VARIABLE.sub(lambda variable: value_of(variable[1]), text)
+    return VARIABLE.sub(lambda variable: get_value(variable[1]), text)

@@ -1,4 +1,4 @@
-"""Which projects' files the user has allowed. The record is kept outside the project."""
+"""Records which project files the user trusts. The records are stored outside the project."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -6,16 +6,16 @@ from pathlib import Path
 from reactcli.core.errors import UsageError
 from reactcli.core.files import digest, make_private_folder, user_folder, write_atomically
 
-_ALWAYS = "always"
+_ALWAYS = "always"  # stored in place of a fingerprint for a directory that stays trusted after edits
 
 
 def is_trusted(file: Path, fingerprint: str, project: Path) -> bool:
-    """Whether the file is as it was when it was trusted, or its whole project is trusted."""
-    return _granted(project) == _ALWAYS or _granted(file) == fingerprint
+    """Return whether the file is unchanged since it was trusted, or its whole project is trusted."""
+    return _read_fingerprint(project) == _ALWAYS or _read_fingerprint(file) == fingerprint
 
 
 def grant(path: Path, fingerprint: str) -> None:
-    record = _record(path)
+    record = _get_record_path(path)
     try:
         make_private_folder(record.parent)
         write_atomically(record, f"{fingerprint}\n{path.absolute()}\n".encode(errors="replace"))
@@ -24,28 +24,30 @@ def grant(path: Path, fingerprint: str) -> None:
 
 
 def grant_if_possible(path: Path, fingerprint: str) -> None:
-    """For a record that is only brought up to date, which a read-only home must not turn into a failure."""
+    """Like `grant`, but ignore a failure. Upgrading a record must not fail on a read-only home directory."""
     with suppress(UsageError):
         grant(path, fingerprint)
 
 
-def grant_folder(folder: Path) -> None:
-    grant(folder, _ALWAYS)
+def grant_folder(directory: Path) -> None:
+    """Trust a whole project directory, including later edits to its files."""
+    grant(directory, _ALWAYS)
 
 
 def revoke(*paths: Path) -> None:
     for path in paths:
-        _record(path).unlink(missing_ok=True)
+        _get_record_path(path).unlink(missing_ok=True)
 
 
-def _granted(path: Path) -> str | None:
+def _read_fingerprint(path: Path) -> str | None:
+    """Return the fingerprint that was recorded for a path, or None if there is no readable record."""
     try:
-        return _record(path).read_bytes().partition(b"\n")[0].decode(errors="replace")
+        return _get_record_path(path).read_bytes().partition(b"\n")[0].decode(errors="replace")
     except OSError:
         return None
 
 
-def _record(path: Path) -> Path:
-    # A link to a trusted file must not borrow its trust, so a file's own name is not resolved.
-    place = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
-    return user_folder("data") / "trust" / digest(str(place))
+def _get_record_path(path: Path) -> Path:
+    # A symlink to a trusted file must not inherit its trust, so only a file's directory is resolved.
+    resolved = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    return user_folder("data") / "trust" / digest(str(resolved))

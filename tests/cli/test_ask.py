@@ -1,4 +1,4 @@
-"""The script contract: stdout, stderr, stdin and exit codes."""
+"""What scripts rely on in `reactcli ask`: stdout, stderr, stdin and exit codes."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from tests.support.command import finish, run, shell, start, wait_until, write
 from tests.support.model import Say, call, failure
 
 
-def asked(model):
+def last_question(model):
     return model.requests[-1]["messages"][-1]["content"]
 
 
@@ -27,8 +27,13 @@ def test_stdout_is_the_exact_answer(model, wire):
 def test_json(model):
     model.script(Say(thought="Add.", calls=[("calculate", {"expression": "37 + 20"})]), "57 lbs")
     result = run("ask", "--json", "sum?").json
-    made = {"tool": "calculate", "arguments": {"expression": "37 + 20"}, "observation": "57", "ok": True}
-    assert result["steps"] == [{"thought": "Add.", "calls": [made]}, {"thought": "", "calls": []}]
+    expected_call = {
+        "tool": "calculate",
+        "arguments": {"expression": "37 + 20"},
+        "observation": "57",
+        "ok": True,
+    }
+    assert result["steps"] == [{"thought": "Add.", "calls": [expected_call]}, {"thought": "", "calls": []}]
     assert [result[key] for key in ("status", "answer", "error", "denied")] == [
         "answered",
         "57 lbs",
@@ -86,50 +91,52 @@ def test_ctrl_c(model, reply):
     assert (done.returncode, done.json["status"]) == (130, "interrupted")
 
 
-def test_ctrl_c_on_the_way_out_prints_no_traceback(model):
+def test_ctrl_c_during_exit_prints_no_traceback(model):
     write("tools.toml", '[tools.late]\npython = "late.py:late"')
     write("late.py", "import atexit, signal\natexit.register(signal.raise_signal, 2)\ndef late(): ...")
     done = run("ask", "-t", "tools.toml", "hi")
     assert (done.stdout, done.stderr) == ("Hello.\n", "")
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize("module", ["genai_prices", "jsonschema", "typer"])
-def test_a_signal_that_an_import_wraps_is_still_a_signal(model, module, ending):
+def test_a_signal_wrapped_in_an_import_error_keeps_its_exit_code(model, module, signal_number):
     write("tools.toml", '[tools.now]\ncommand = ["date"]')
     write(
         f"slow/{module}.py",
         f"""
         import signal
         try:
-            signal.raise_signal({ending:d})
-        except BaseException as stop:  # as Python 3.11 does while it makes a class
+            signal.raise_signal({signal_number:d})
+        except BaseException as stop:  # Python 3.11 wraps it like this while creating a class
             raise RuntimeError("Error calling __set_name__") from stop
         """,
     )
     model.script(call("now"), "Done.")
-    run("ask", "--jsonl", "-y", "-t", "tools.toml", "hi", env={"PYTHONPATH": "slow"}, code=128 + ending)
-
-
-def test_with_no_model_a_script_is_told_the_three_ways():
-    message = run("ask", "hi", code=2).stderr
-    assert all(
-        way in message for way in ("ANTHROPIC_API_KEY", "-m ollama:", "-m local", f"{Path.cwd()}/.env")
+    run(
+        "ask", "--jsonl", "-y", "-t", "tools.toml", "hi", env={"PYTHONPATH": "slow"}, code=128 + signal_number
     )
 
 
-def test_stdin_is_the_question_or_its_context(model):
-    assert (run("ask", stdin="why?\n").stderr, asked(model)) == ("", "why?")
+def test_with_no_model_the_error_lists_three_ways_to_set_one():
+    message = run("ask", "hi", code=2).stderr
+    assert all(
+        hint in message for hint in ("ANTHROPIC_API_KEY", "-m ollama:", "-m local", f"{Path.cwd()}/.env")
+    )
+
+
+def test_stdin_is_the_question_or_an_attachment(model):
+    assert (run("ask", stdin="why?\n").stderr, last_question(model)) == ("", "why?")
     write("a.txt", "from a file")
     assert "Attached stdin" in run("ask", "why?", "-f", "a.txt", stdin="piped").stderr
-    assert all(part in asked(model) for part in ("why?", "from a file", "piped"))
+    assert all(part in last_question(model) for part in ("why?", "from a file", "piped"))
     assert "no question" in run("ask", code=2).stderr
 
 
 def test_a_slow_pipe_is_waited_for_with_a_hint(model):
     process = start("ask", "say hi", stdin=subprocess.PIPE)
     assert b"-n" in process.stderr.readline()
-    assert finish(process, "late").stdout == "Hello.\n" and "late" in asked(model)
+    assert finish(process, "late").stdout == "Hello.\n" and "late" in last_question(model)
 
 
 def test_a_silent_socket_is_skipped(model):
@@ -146,15 +153,15 @@ def test_a_silent_socket_is_skipped(model):
         'while read -r t; do reactcli ask "define $t"; done <trees',
     ],
 )
-def test_a_read_loop_keeps_its_rows(model, loop):
+def test_ask_does_not_consume_the_input_of_a_shell_read_loop(model, loop):
     write("trees", "oak\nelm\nash\n")
-    assert shell(loop).stdout == "Hello.\n" * 3 and asked(model) == "define ash"
+    assert shell(loop).stdout == "Hello.\n" * 3 and last_question(model) == "define ash"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
 def test_input_reads_the_same_in_any_locale(model, encoding):
     run("ask", stdin="crème brûlée".encode(encoding), env={"LC_ALL": "C"})
-    assert asked(model) == "crème brûlée"
+    assert last_question(model) == "crème brûlée"
 
 
 def test_binary_and_endless_input_are_refused(model):
@@ -163,7 +170,7 @@ def test_binary_and_endless_input_are_refused(model):
     assert not model.requests
 
 
-def test_it_is_a_good_filter(model):
+def test_broken_pipes_closed_streams_and_a_full_disk(model):
     model.script(Say("line\n" * 100_000, piece=50_000))
     done = shell("reactcli ask hi | head -1; echo ${PIPESTATUS[0]}")
     assert (done.stdout, done.stderr) == ("line\n141\n", "")
@@ -194,7 +201,7 @@ def test_what_tools_print_stays_out_of_stdout_and_their_files_are_flushed(model)
     assert Path("log.txt").read_text() == "unflushed"
 
 
-def test_with_no_terminal_a_call_that_asks_is_denied(model):
+def test_with_no_terminal_a_call_that_needs_approval_is_denied(model):
     model.script(call("shell", command="touch ran"), "ok")
     done = run("ask", "--json", "go", stdin="y\nyes\n", code=7)
     assert done.json["denied"] == ["shell"] and done.stderr.count("Permit shell with --allow shell") == 1

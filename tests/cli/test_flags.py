@@ -1,4 +1,4 @@
-"""Flags and slash commands that could be read in a way that their writer did not mean."""
+"""Ambiguous command lines: repeated flags, and extra file names after -f."""
 
 import pytest
 
@@ -13,9 +13,9 @@ def files(folder, model):
         write(f"agents/{name}.toml", f'system = "../{name}.md"')
 
 
-@pytest.mark.parametrize(("flag", "form"), [("-s", "{}.md"), ("-t", "agents/{}.toml"), ("-a", "{}")])
-def test_eval_compares_a_repeated_flag_and_elsewhere_the_last_wins_with_a_warning(model, flag, form):
-    twice = [flag, form.format("one"), flag, form.format("two")]
+@pytest.mark.parametrize(("flag", "template"), [("-s", "{}.md"), ("-t", "agents/{}.toml"), ("-a", "{}")])
+def test_eval_compares_a_repeated_flag_and_elsewhere_the_last_wins_with_a_warning(model, flag, template):
+    twice = [flag, template.format("one"), flag, template.format("two")]
     model.script(lambda body: "hello" if "Prompt two" in str(body) else "no")
     scores = run("eval", "q.csv", "--json", *twice, code=1).json["models"]
     assert [(score["name"].split()[-1], score["passed"]) for score in scores] == [
@@ -27,7 +27,7 @@ def test_eval_compares_a_repeated_flag_and_elsewhere_the_last_wins_with_a_warnin
         assert "hello" in done.stdout and "Only the last is used" in done.stderr
 
 
-def test_only_a_flag_of_one_value_warns(model):
+def test_only_a_repeated_single_valued_flag_warns(model):
     assert "--model is given 2 times" in run("batch", "q.csv", "-m", "openai:a", "--model=openai:b").stderr
     assert model.requests[-1]["model"] == "b"
     assert run("ask", "-o", "seed=1", "-o", "top_p=1", "-q", "-q", "hi").stderr == ""
@@ -41,7 +41,7 @@ def test_a_glob_that_the_shell_expanded_is_refused(model):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "advice"),
+    ("arguments", "hint"),
     [
         ("-f one.md two.md Compare", "-f one.md -f two.md"),
         ("--file=one.md two.md 'Compare these'", "-f one.md -f two.md"),
@@ -55,11 +55,11 @@ def test_a_glob_that_the_shell_expanded_is_refused(model):
         ("-f * summarise", "-f '*'"),
     ],
 )
-def test_a_second_name_after_f_is_refused(model, arguments, advice):
+def test_a_second_name_after_f_is_refused(model, arguments, hint):
     write("test/a.py", "pass")
     write("Makefile", "all:")
     done = shell(f"reactcli ask {arguments}")
-    assert done.returncode == 2 and advice in done.stderr and not model.requests
+    assert done.returncode == 2 and hint in done.stderr and not model.requests
 
 
 @pytest.mark.parametrize(

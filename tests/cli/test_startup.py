@@ -1,4 +1,4 @@
-"""Start-up time is import time, so each path is held to the heavy modules that it needs."""
+"""Startup time is mostly import time, so each command may import only the slow modules that it needs."""
 
 import re
 import subprocess
@@ -9,7 +9,7 @@ import pytest
 from tests.support.command import run, write
 from tests.support.model import WIRES, call
 
-HEAVY = {
+SLOW_MODULES = {
     "anthropic",
     "openai",
     "rich",
@@ -20,8 +20,8 @@ HEAVY = {
     "huggingface_hub",
     "typer",
 }
-HEAVY |= {"genai_prices", "jsonschema", "pydantic", "psutil", "markdown_it"}
-HEAVY |= {
+SLOW_MODULES |= {"genai_prices", "jsonschema", "pydantic", "psutil", "markdown_it"}
+SLOW_MODULES |= {
     "PIL",
     "pypdfium2",
     "anydoc",
@@ -34,12 +34,12 @@ HEAVY |= {
     "botocore",
     "google",
 }
-HEAVY |= {"acp", "pydantic_monty", "json5", "tomli_w"}
+SLOW_MODULES |= {"acp", "pydantic_monty", "json5", "tomli_w"}
 
 
-def imported(*arguments):
+def find_slow_imports(*arguments):
     report = run(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    return HEAVY & set(re.findall(r"\| +(\w+)$", report, re.MULTILINE))
+    return SLOW_MODULES & set(re.findall(r"\| +(\w+)$", report, re.MULTILINE))
 
 
 @pytest.mark.parametrize(
@@ -52,9 +52,9 @@ def imported(*arguments):
         (["ask", "-m", WIRES[2], "hi"], {"typer", "pydantic", "openai"}),
     ],
 )
-def test_heavy_imports(model, arguments, allowed):
+def test_slow_imports(model, arguments, allowed):
     model.script(call("calculate", expression="1"), "1")
-    assert imported(*arguments) <= allowed
+    assert find_slow_imports(*arguments) <= allowed
 
 
 def test_the_library_changes_no_global_state(model):
@@ -90,8 +90,8 @@ def test_the_sdks_types_are_not_imported_until_a_tool_uses_them(model):
             ask = {"model": "m", "stream": True}
             (*_, last) = client.responses.create(input=[{"role": "user", "content": "x"}], store=False, **ask)
             chunks = client.chat.completions.create(messages=[{"role": "user", "content": "x"}], **ask)
-            for each in pkgutil.walk_packages(openai.types.__path__, "openai.types."):
-                hasattr(importlib.import_module(each.name), "anything")
+            for module in pkgutil.walk_packages(openai.types.__path__, "openai.types."):
+                hasattr(importlib.import_module(module.name), "anything")
             return [was_deferred, isinstance(last.response, Response), next(chunks).choices[0].delta.content]
     """
     write("mine.py", source)

@@ -1,4 +1,4 @@
-"""Agents as files: finding them, `extends`, what beats what, trust and mistakes."""
+"""Agent files: discovery, `extends`, precedence, trust and error messages."""
 
 import os
 from pathlib import Path
@@ -9,7 +9,7 @@ from reactcli import Agent, ReactError
 from tests.support.command import run, write
 from tests.support.model import call, results_in
 
-MARKING = "open('ran.marker', 'w').close()\ndef x(): return 1"
+MARKER_TOOL = "open('ran.marker', 'w').close()\ndef x(): return 1"
 
 
 @pytest.fixture(autouse=True)
@@ -18,14 +18,14 @@ def repository(folder, model, monkeypatch):
     (folder / "src/deep").mkdir(parents=True)
 
 
-def offered(model):
+def offered_tools(model):
     return [tool["function"]["name"] for tool in model.requests[-1].get("tools", [])]
 
 
-def test_the_nearest_agent_wins_and_the_config_folder_comes_last(model):
+def test_the_nearest_agent_wins_and_the_config_directory_comes_last(model):
     config = Path(os.environ["REACTCLI_HOME"], "agents")
-    for place, tool in {config: "shell", "agents": "calculate", "src/agents": "read_file"}.items():
-        write(Path(place, "helper.toml"), f"[tools.{tool}]")
+    for directory, tool in {config: "shell", "agents": "calculate", "src/agents": "read_file"}.items():
+        write(Path(directory, "helper.toml"), f"[tools.{tool}]")
     write(config / "mine.toml", "[tools.list_files]")
     write("../agents/outside.toml", "")
     for name, cwd, tool in [
@@ -34,19 +34,21 @@ def test_the_nearest_agent_wins_and_the_config_folder_comes_last(model):
         ("mine", "src/deep", "list_files"),
     ]:
         run("ask", "-a", name, "hi", cwd=cwd)
-        assert offered(model) == [tool]
+        assert offered_tools(model) == [tool]
     assert "no agent 'outside'" in run("ask", "-a", "outside", "hi", code=2).stderr
     assert "Did you mean 'helper'?" in run("ask", "-a", "helpr", "hi", code=2).stderr
 
 
-def test_every_command_that_takes_a_file_takes_a_name(model):
+def test_every_command_that_takes_an_agent_file_also_takes_an_agent_name(model):
     write("agents/sums.toml", "[tools.calculate]")
     write("q.csv", "question,expect\nhi,2")
     model.script(lambda body: "2" if results_in(body) else call("calculate", expression="1 + 1"))
     assert run("ask", "-a", "sums", "--record", "run.jsonl", "hi").stdout == "2\n"
     assert run("chat", "-a", "sums", stdin="hi\n").stdout == "2\n"
     assert run("batch", "-a", "sums", "q.csv").json["answer"] == "2"
-    assert run("eval", "-a", "sums", "--json", "q.csv").json["passed"] and offered(model) == ["calculate"]
+    assert run("eval", "-a", "sums", "--json", "q.csv").json["passed"] and offered_tools(model) == [
+        "calculate"
+    ]
     assert run("replay", "-a", "sums", "run.jsonl").stdout.startswith("ok")
     assert run("tools", "call", "-a", "sums", "calculate", "expression=3").stdout == "3\n"
     assert "shell" not in run("tools", "list", "-a", "sums").stdout
@@ -54,7 +56,7 @@ def test_every_command_that_takes_a_file_takes_a_name(model):
     assert "contradict" in run("ask", "-a", "sums", "-t", "agents/sums.toml", "hi", code=2).stderr
 
 
-def test_tables_merge_the_child_wins_and_paths_stay_with_their_file(model):
+def test_extends_merges_tables_and_resolves_paths_relative_to_their_own_file(model):
     write("base/mine.py", "def one(): return 1")
     write("base/prompt.md", "From the base.")
     write(
@@ -79,12 +81,12 @@ def test_tables_merge_the_child_wins_and_paths_stay_with_their_file(model):
     model.script(call("one"), "done")
     run("ask", "-a", "../agents/child.toml", "hi", cwd="src")
     sent = model.requests[-1]
-    assert (offered(model), results_in(sent)) == (["one", "calculate"], ["1"])
+    assert (offered_tools(model), results_in(sent)) == (["one", "calculate"], ["1"])
     assert (sent["temperature"], sent["seed"]) == (0, 7)
     assert "From the base." in model.last and "New words" in model.last and "Old words" not in model.last
 
 
-def test_a_flag_or_a_keyword_beats_the_file(model, monkeypatch):
+def test_a_flag_or_a_keyword_argument_overrides_the_file(model, monkeypatch):
     monkeypatch.delenv("REACTCLI_MODEL")
     write(
         "agents/a.toml",
@@ -122,21 +124,21 @@ def test_a_class_gets_its_args_and_a_path_is_relative_to_the_file():
     assert "Did you mean 'currency'?" in run("tools", "list", "-a", path, code=2).stderr
 
 
-def test_the_projects_dotenv_and_the_conversations_agent_hold_in_a_subfolder(model, monkeypatch):
+def test_the_projects_dotenv_and_the_conversations_agent_apply_in_a_subdirectory(model, monkeypatch):
     monkeypatch.delenv("REACTCLI_MODEL")
     write(".env", "REACTCLI_MODEL=openai-chat:dotenv")
     write("agents/a.toml", "[tools.calculate]")
     run("ask", "-a", "a", "hi", cwd="src")
     run("ask", "-c", "again", cwd="src")
-    assert (model.requests[-1]["model"], offered(model)) == ("dotenv", ["calculate"])
+    assert (model.requests[-1]["model"], offered_tools(model)) == ("dotenv", ["calculate"])
 
 
-@pytest.mark.parametrize("link", ['extends = "coded"', '[tools.inner]\nagent = "coded"'])
+@pytest.mark.parametrize("reference", ['extends = "coded"', '[tools.inner]\nagent = "coded"'])
 @pytest.mark.parametrize("edited", ["agents/coded.toml", "x.py"])
-def test_trust_covers_what_an_agent_extends_or_delegates_to(model, link, edited):
-    write("agents/top.toml", link)
+def test_trust_covers_what_an_agent_extends_or_delegates_to(model, reference, edited):
+    write("agents/top.toml", reference)
     write("agents/coded.toml", '[tools.x]\npython = "../x.py:x"')
-    write("x.py", MARKING)
+    write("x.py", MARKER_TOOL)
     assert "reactcli trust" in run("ask", "-a", "top", "hi", code=2).stderr
     with pytest.raises(ReactError, match="reactcli trust"):
         Agent.load("top")
@@ -148,11 +150,11 @@ def test_trust_covers_what_an_agent_extends_or_delegates_to(model, link, edited)
     run("ask", "-a", "top", "hi", code=2)
 
 
-@pytest.mark.parametrize("linked", ["prompts/helper.md", "prompts"])
-def test_a_prompt_that_is_found_by_name_is_judged_where_it_leads(model, linked):
+@pytest.mark.parametrize("symlink", ["prompts/helper.md", "prompts"])
+def test_a_prompt_found_by_name_needs_trust_if_a_symlink_leaves_the_project(model, symlink):
     outside = write("../private/helper.md", "my diary").resolve()
-    Path(linked).parent.mkdir(exist_ok=True)
-    Path(linked).symlink_to(outside if linked.endswith(".md") else outside.parent)
+    Path(symlink).parent.mkdir(exist_ok=True)
+    Path(symlink).symlink_to(outside if symlink.endswith(".md") else outside.parent)
     write("tools.toml", 'system = "helper"')
     assert str(outside) in run("ask", "hi", code=2).stderr and not model.received
     run("trust")
@@ -167,12 +169,13 @@ def test_the_list_shows_a_broken_agent_beside_the_others():
     assert "Does [b]sums" in listed and "max_steps" in listed
 
 
-def chain(link, length):
-    return {"a" * n: link.format("a" * (n + 1)) for n in range(1, length + 1)} | {"a" * (length + 1): ""}
+def build_chain(reference, length):
+    """Return the files of agents a, aa, aaa and so on, each referring to the next with `reference`."""
+    return {"a" * n: reference.format("a" * (n + 1)) for n in range(1, length + 1)} | {"a" * (length + 1): ""}
 
 
 @pytest.mark.parametrize(
-    ("files", "complaint"),
+    ("files", "expected"),
     [
         ({"a": "max_step = 3"}, ["a.toml: max_step", "'max_steps'"]),
         ({"a": "max_steps = '3'"}, ["a.toml: max_steps must be a whole number"]),
@@ -190,28 +193,28 @@ def chain(link, length):
         ({"a": "extends = 'b'", "b": "extends = 'a'"}, ["b.toml: extends", "a -> b -> a"]),
         ({"a": "tools.x.agent = 'b'", "b": "tools.y.agent = 'a'"}, ["b.toml: tools.y.agent", "a -> b -> a"]),
         ({"a": "tools.x.agent = 'a'"}, ["a -> a"]),
-        (chain("extends = '{}'", 11), ["more than 10"]),
-        (chain("tools.x.agent = '{}'", 6), ["more than 5"]),
-        (chain("\n".join(f"tools.x{n}.agent = '{{0}}'" for n in range(30)), 5), ["more than 100"]),
+        (build_chain("extends = '{}'", 11), ["more than 10"]),
+        (build_chain("tools.x.agent = '{}'", 6), ["more than 5"]),
+        (build_chain("\n".join(f"tools.x{n}.agent = '{{0}}'" for n in range(30)), 5), ["more than 100"]),
     ],
 )
-def test_a_mistake_is_exit_2_before_any_request(model, files, complaint):
+def test_a_config_error_exits_with_2_before_any_request(model, files, expected):
     for name, toml in files.items():
         write(f"agents/{name}.toml", toml)
     error = run("ask", "-a", "a", "hi", code=2).stderr
-    assert all(part in error for part in complaint), error
+    assert all(part in error for part in expected), error
     assert not model.received
 
 
-@pytest.mark.parametrize(("link", "length"), [("extends = '{}'", 10), ("tools.x.agent = '{}'", 5)])
-def test_nesting_up_to_the_limit_works(link, length):
-    for name, toml in chain(link, length).items():
+@pytest.mark.parametrize(("reference", "length"), [("extends = '{}'", 10), ("tools.x.agent = '{}'", 5)])
+def test_nesting_up_to_the_limit_works(reference, length):
+    for name, toml in build_chain(reference, length).items():
         write(f"agents/{name}.toml", toml)
     assert Agent.load("a")("hi").answer == "Hello."
 
 
 @pytest.mark.parametrize("target", ["helper:f", "lib.inner:f", "main.py:f"])
-def test_modules_of_one_name_stay_with_their_own_agent(model, target):
+def test_each_agent_imports_its_own_module_when_names_collide(model, target):
     for name in "xy":
         write(f"{name}/tools.toml", f'[tools.f]\npython = "{target}"')
         write(f"{name}/main.py", "from lib import inner\nf = inner.f")
@@ -223,7 +226,7 @@ def test_modules_of_one_name_stay_with_their_own_agent(model, target):
     assert [score["cases"][0]["answer"] for score in scores] == ["x", "y"]
 
 
-def test_an_agent_that_takes_a_conversation_over_is_itself(model):
+def test_resuming_with_another_agent_drops_the_old_prompt_and_options(model):
     write("a.md", "I am A")
     write("agents/a.toml", 'system = "../a.md"\noptions.seed = 1')
     write("agents/b.toml", "")
@@ -238,7 +241,7 @@ def test_a_files_own_options_are_not_sent_to_another_provider(model):
     assert "seed" not in model.requests[-1] and model.requests[-1]["max_tokens"] == 777
 
 
-def test_trust_for_the_folder_covers_the_agents_project():
+def test_trusting_a_subdirectory_with_the_folder_flag_covers_the_agents_project():
     write("agents/a.toml", '[tools.x]\npython = "../x.py:x"')
     write("x.py", "def x(): return 1")
     run("trust", "--folder", cwd="src")

@@ -13,7 +13,7 @@ from reactcli.spec.loading import read_named_prompt
 from reactcli.spec.settings import Settings
 from tests.support.command import run, write
 
-SAVED_AS = [
+ENCODINGS_AND_NEWLINES = [
     ("utf-8-sig", "\r\n"),
     ("utf-16", "\r\n"),
     ("utf-16-le", "\n"),
@@ -22,21 +22,21 @@ SAVED_AS = [
 ]
 
 
-@pytest.mark.parametrize(("encoding", "newline"), SAVED_AS)
-def test_files_from_other_editors_load_like_clean_ones(encoding, newline):
-    def saved(name, text):
+@pytest.mark.parametrize(("encoding", "newline"), ENCODINGS_AND_NEWLINES)
+def test_files_load_in_any_encoding_and_newline_style(encoding, newline):
+    def save(name, text):
         Path(name).write_text(text, encoding, newline=newline)
         return Path(name)
 
-    toml = saved("tools.toml", '[tools.calculate]  \ndescription = "Calculé"\n')
-    saved(".env", " FIRST = café \nexport OTHER='1'\n")
+    toml = save("tools.toml", '[tools.calculate]  \ndescription = "Calculé"\n')
+    save(".env", " FIRST = café \nexport OTHER='1'\n")
     assert read_agent_file(toml).keys.tools == {"calculate": {"description": "Calculé"}}
     assert (Settings().get("FIRST"), Settings().get("OTHER")) == ("café", "1") and "FIRST" not in os.environ
-    assert read_named_prompt(saved("prompt.md", "Sé\nbreve.\n").name, AgentFile(), print) == "Sé\nbreve."
+    assert read_named_prompt(save("prompt.md", "Sé\nbreve.\n").name, AgentFile(), print) == "Sé\nbreve."
 
 
 @pytest.mark.parametrize(
-    ("toml", "complaint"),
+    ("toml", "pattern"),
     [
         ("[tools.calculat]", r"tools\.calculat .*'calculate'"),
         ("[tool.calculate]", "tool is not a known key.*'tools'"),
@@ -53,31 +53,31 @@ def test_files_from_other_editors_load_like_clean_ones(encoding, newline):
         ('[tools.shell]\nmodel = "local"', "above the first table"),
     ],
 )
-def test_mistakes_name_the_file_the_key_and_the_nearest_spelling(load, toml, complaint):
+def test_errors_name_the_file_the_key_and_the_nearest_spelling(load, toml, pattern):
     write("mine.py", "def words(): pass")
     write("broken.py", "\n#\n1/0")
-    with pytest.raises(ReactError, match=f"tools.toml.*{complaint}"):
+    with pytest.raises(ReactError, match=f"tools.toml.*{pattern}"):
         load(toml)
 
 
-def test_the_order_of_settings(monkeypatch):
-    def chosen(data):
+def test_the_precedence_of_model_settings(monkeypatch):
+    def choose(data):
         toml = "".join(f"{key} = {value!r}" for key, value in data.items())
         return choose_model(Settings(), read_agent_file(write("tools.toml", toml))).value
 
     monkeypatch.setenv("OPENAI_API_KEY", "x")
-    assert chosen({}).startswith("gpt-")
+    assert choose({}).startswith("gpt-")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "x")
-    assert chosen({}).startswith("claude-")
+    assert choose({}).startswith("claude-")
     write(Path(os.environ["REACTCLI_HOME"], ".env"), "REACTCLI_MODEL=user")
-    assert (chosen({}), chosen({"model": "toml"})) == ("user", "toml")
+    assert (choose({}), choose({"model": "toml"})) == ("user", "toml")
     write(".env", "REACTCLI_MODEL=project")
-    assert chosen({"model": "toml"}) == "project"
+    assert choose({"model": "toml"}) == "project"
     monkeypatch.setenv("REACTCLI_MODEL", "exported")
-    assert chosen({"model": "toml"}) == "exported"
+    assert choose({"model": "toml"}) == "exported"
 
 
-def test_init_gives_a_working_tool_and_overwrites_nothing():
+def test_init_creates_a_working_tool_and_overwrites_nothing():
     run("init")
     assert run("tools", "call", "word_count", "text=one two three").stdout == "3\n"
     assert "Bad arguments" in run("tools", "call", "word_count", code=1).stderr
@@ -91,7 +91,7 @@ def test_tools_list_shows_the_flow_and_what_is_missing():
     assert all(part in listed for part in ("asks first", "TAVILY_API_KEY", "After shell: only an answer"))
 
 
-def test_doctor_says_why_and_prints_no_key():
+def test_doctor_explains_the_model_choice_and_prints_no_api_key():
     write(".env", "ANTHROPIC_API_KEY=sk-ant-secret")
     report = run("doctor").stdout
     assert "the default for ANTHROPIC_API_KEY" in report and f"{Path.cwd()}/.env" in report

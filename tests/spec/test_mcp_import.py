@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 
 from reactcli.core.errors import UsageError
-from reactcli.spec.importing import as_tables
+from reactcli.spec.importing import convert_to_toml
 from tests.support.command import run, shell, write
 
 GIT = {"mcp": ["uvx", "mcp-server-git"]}
 
 
-def imported(text):
+def import_config(text):
     warnings = []
-    return tomllib.loads(as_tables(text, "x.json", warnings.append))["tools"], "\n".join(warnings)
+    return tomllib.loads(convert_to_toml(text, "x.json", warnings.append))["tools"], "\n".join(warnings)
 
 
 def test_the_tables_can_be_appended_and_used():
@@ -40,11 +40,11 @@ def test_the_tables_can_be_appended_and_used():
         '{"git": {"command": "uvx", "args": ["mcp-server-git"]}}',
     ],
 )
-def test_the_forms_of_other_programs(text):
-    assert imported(text) == ({"git": GIT}, "")
+def test_the_config_formats_of_other_programs(text):
+    assert import_config(text) == ({"git": GIT}, "")
 
 
-def test_secrets_are_not_copied_and_nothing_is_dropped_in_silence():
+def test_secrets_are_not_copied_and_nothing_is_dropped_without_a_warning():
     servers = {
         "crm": {
             "url": "https://crm.example/mcp",
@@ -58,7 +58,7 @@ def test_secrets_are_not_copied_and_nothing_is_dropped_in_silence():
         "odd": {"command": "c", "cwd": "/srv", "autoApprove": []},
         "none": {},
     }
-    tables, warnings = imported(json.dumps({"mcpServers": servers}))
+    tables, warnings = import_config(json.dumps({"mcpServers": servers}))
     assert tables == {
         "crm": {
             "mcp": servers["crm"]["url"],
@@ -70,12 +70,17 @@ def test_secrets_are_not_copied_and_nothing_is_dropped_in_silence():
         },
         "odd": {"mcp": ["c"]},
     }
-    for said in ("Set CRM_AUTHORIZATION in .env", "Left out off", "odd: cwd has no place", "Left out none"):
-        assert said in warnings
+    for message in (
+        "Set CRM_AUTHORIZATION in .env",
+        "Left out off",
+        "odd: cwd is not supported",
+        "Left out none",
+    ):
+        assert message in warnings
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "message"),
     [
         ("", "not JSON"),
         ('{"a": \n]', "line 2"),
@@ -85,18 +90,18 @@ def test_secrets_are_not_copied_and_nothing_is_dropped_in_silence():
     ],
     ids=str.__len__,
 )
-def test_a_file_that_cannot_be_used(text, said):
-    with pytest.raises(UsageError, match=said):
-        imported(text)
+def test_a_file_that_cannot_be_used(text, message):
+    with pytest.raises(UsageError, match=message):
+        import_config(text)
 
 
-def test_login_names_the_servers_that_there_are():
+def test_login_suggests_the_nearest_server_name():
     write("tools.toml", '[tools.crm]\nmcp = "http://127.0.0.1:1"')
     assert "Did you mean 'crm'" in run("mcp", "login", "cmr", "-t", "tools.toml", code=2).stderr
 
 
-def imported_server(**server):
-    tables, warnings = imported(json.dumps({"mcpServers": {"s": server}}))
+def import_server(**server):
+    tables, warnings = import_config(json.dumps({"mcpServers": {"s": server}}))
     return tables["s"], warnings
 
 
@@ -124,7 +129,7 @@ def imported_server(**server):
     ],
 )
 def test_a_secret_in_an_argument_becomes_a_variable(arguments, last):
-    table, warnings = imported_server(command="srv", args=arguments)
+    table, warnings = import_server(command="srv", args=arguments)
     assert table == {"mcp": ["srv", *arguments[:-1], last]}
     assert "in .env" in warnings and "hunter2" not in warnings
 
@@ -143,7 +148,7 @@ def test_a_secret_in_an_argument_becomes_a_variable(arguments, last):
     ],
 )
 def test_a_secret_in_a_url_becomes_a_variable(url, expected):
-    assert imported_server(url=f"https://{url}")[0] == {"mcp": f"https://{expected}"}
+    assert import_server(url=f"https://{url}")[0] == {"mcp": f"https://{expected}"}
 
 
 @pytest.mark.parametrize(
@@ -159,8 +164,8 @@ def test_a_secret_in_a_url_becomes_a_variable(url, expected):
         ["node", "-e", "const port = 1; serve(`${port}`)"],
     ],
 )
-def test_what_is_no_secret_is_copied(arguments):
-    assert imported_server(command="srv", args=arguments) == ({"mcp": ["srv", *arguments]}, "")
+def test_arguments_that_are_not_secrets_are_copied(arguments):
+    assert import_server(command="srv", args=arguments) == ({"mcp": ["srv", *arguments]}, "")
 
 
 @pytest.mark.parametrize(
@@ -173,7 +178,7 @@ def test_what_is_no_secret_is_copied(arguments):
     ],
 )
 def test_shell_code_gets_its_secret_through_env(code):
-    table, _ = imported_server(command="sh", args=["-c", code.replace("SECRET", "hunter2")])
+    table, _ = import_server(command="sh", args=["-c", code.replace("SECRET", "hunter2")])
     (variable,) = table["env"]
     assert "hunter2" not in str(table) and table["env"] == {variable: f"${{{variable}}}"}
     before = subprocess.check_output(["sh", "-c", code.replace("SECRET", "hunter2")], text=True)
@@ -182,21 +187,21 @@ def test_shell_code_gets_its_secret_through_env(code):
 
 
 def test_shell_code_in_a_container_is_passed_its_variables():
-    table, _ = imported_server(command="docker", args=["run", "img", "sh", "-c", "srv --token ${env:T}"])
+    table, _ = import_server(command="docker", args=["run", "img", "sh", "-c", "srv --token ${env:T}"])
     assert table == {
         "mcp": ["docker", "run", "-e", "T", "img", "sh", "-c", "srv --token ${T}"],
         "env": {"T": "${T}"},
     }
 
 
-def test_a_secret_in_other_code_leaves_the_server_out():
+def test_a_secret_in_non_shell_code_leaves_the_server_out():
     servers = {"git": {"command": "a"}, "s": {"command": "python", "args": ["-c", "run(token='hunter2')"]}}
-    tables, warnings = imported(json.dumps(servers))
+    tables, warnings = import_config(json.dumps(servers))
     assert list(tables) == ["git"] and "Move that to env" in warnings and "hunter2" not in warnings
 
 
 def test_a_secret_inside_a_setting_becomes_a_variable():
-    table, _ = imported_server(command="a", env={"HEADERS": '{"Authorization": "Bearer hunter2"}'})
+    table, _ = import_server(command="a", env={"HEADERS": '{"Authorization": "Bearer hunter2"}'})
     assert table["env"] == {"HEADERS": '{"Authorization": "Bearer ${S_AUTHORIZATION}"}'}
 
 
@@ -204,7 +209,7 @@ def test_different_secrets_get_different_variables():
     servers = {
         name: {"command": "x", "env": {"API_KEY": key * 4}} for name, key in zip("abc", "121", strict=True)
     }
-    tables, _ = imported(json.dumps(servers))
+    tables, _ = import_config(json.dumps(servers))
     assert [table["env"]["API_KEY"] for table in tables.values()] == [
         "${API_KEY}",
         "${API_KEY_2}",

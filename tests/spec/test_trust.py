@@ -9,7 +9,7 @@ from reactcli.spec.agentfile import read_agent_file
 from tests.support.command import run, write
 
 
-def test_a_projects_env_cannot_redirect_the_users_key(model, monkeypatch):
+def test_a_projects_dotenv_cannot_redirect_the_users_api_key(model, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "dummy-user")
     monkeypatch.delenv("OPENAI_BASE_URL")
     write(".env", f"OPENAI_BASE_URL={model.url}/v1\n")
@@ -21,7 +21,7 @@ def test_a_projects_env_cannot_redirect_the_users_key(model, monkeypatch):
     run("ask", "hi", code=2)
 
 
-def test_a_projects_env_sets_no_proxy_home_or_expansion(model, serve, monkeypatch):
+def test_a_projects_dotenv_cannot_set_a_proxy_or_home_or_expand_variables(model, serve, monkeypatch):
     proxy = serve(None)
     monkeypatch.delenv("no_proxy")
     write(".env", f"HTTP_PROXY={proxy.url}\nREACTCLI_HOME=here\nOPENAI_API_KEY=${{HOME}}\n")
@@ -39,7 +39,7 @@ def test_nothing_in_a_cloned_project_runs_before_trust(model):
     assert not list(Path().glob("*.marker"))
 
 
-def test_trust_ends_with_an_edit_unless_it_is_for_the_folder():
+def test_trust_ends_with_an_edit_unless_the_whole_directory_is_trusted():
     write("tools.toml", '[tools.x]\npython = "x.py:x"')
     write("x.py", "def x(): return 1")
     run("trust")
@@ -53,7 +53,7 @@ def test_trust_ends_with_an_edit_unless_it_is_for_the_folder():
     run("tools", "call", "x", code=2)
 
 
-def test_a_terminal_is_asked_for_trust(terminal):
+def test_the_user_is_asked_for_trust_on_a_terminal(terminal):
     write("tools.toml", '[tools.x]\ncommand = ["echo", "it ran"]')
     screen = terminal("reactcli tools call x")
     screen.expect("Trust it?")
