@@ -1,1 +1,1 @@
-"""Many questions at once: batch, eval and replay."""
+"""Runs over many questions: batch, eval and replay."""

@@ -1,4 +1,4 @@
-"""Asks many questions, several at a time."""
+"""Runs a batch of questions on a pool of worker threads."""
 
 import queue
 import threading
@@ -16,14 +16,16 @@ from reactcli.history.export import as_events
 from reactcli.loop.schema import AnswerSchema
 from reactcli.runs.questions import Row
 
-Finished = Callable[[Row, Result, Iterable[Event]], None]  # the last is the whole trace, not yet masked
-FileOf = Callable[[int], Path | None]  # by a row's number: where its steps are kept, if anywhere
-# `run_batch` as a front end wraps it. Beside the rows it takes a name for them, and their count.
-Asker = Callable[[Agent, str, Iterable[Row], int, AnswerSchema | None, Finished, FileOf], None]
+# Receives a finished row, its result and its full trace. Secrets in the trace are not masked yet.
+Finished = Callable[[Row, Result, Iterable[Event]], None]
+# Maps a row number to the journal file for the row's steps, or to None if the steps are not saved.
+FileOf = Callable[[int], Path | None]
+# A front end's wrapper around `run_batch`. It also takes a label for the rows and their count.
+BatchRunner = Callable[[Agent, str, Iterable[Row], int, AnswerSchema | None, Finished, FileOf], None]
 
 
-class _Abandoned(Exception):
-    """Ends a worker before its next request or tool, once the batch has stopped."""
+class _BatchStopped(Exception):
+    """Ends a worker before its next request or tool call, once the batch has stopped."""
 
 
 @dataclass
@@ -42,7 +44,7 @@ class Tally:
             self.waiting += 1
         elif result.status == "unapproved":
             self.unapproved += 1
-        elif not isinstance(result.failure, CostError):  # such a row is only unfinished
+        elif not isinstance(result.failure, CostError):  # A row that ran out of budget is only unfinished.
             self.failed += 1
         self.usage += result.usage
         self.cost = add_costs(self.cost, result.cost)
@@ -52,22 +54,18 @@ def row_to_dict(row: Row, result: Result) -> Json:
     return {"id": row.id, "question": row.question, "input": row.columns, **result.to_dict()}
 
 
-def _without_secrets(row: Row, result: Result, mask: Mask) -> tuple[Row, Result]:
+def _mask_secrets(row: Row, result: Result, mask: Mask) -> tuple[Row, Result]:
     steps = [
         Step(
             mask(step.thought), [replace(call, arguments=masked(call.arguments, mask)) for call in step.calls]
         )
         for step in result.steps
     ]
-    conversation = result.conversation if result.pending else None  # only then is it kept for people
+    # A row's conversation is kept for the user only while a call waits for approval.
+    conversation = result.conversation if result.pending else None
     return (
         replace(row, id=masked(row.id, mask), question=mask(row.question), columns=masked(row.columns, mask)),
-        replace(
-            result,
-            answer=masked(result.answer, mask),
-            steps=steps,
-            conversation=conversation,
-        ),
+        replace(result, answer=masked(result.answer, mask), steps=steps, conversation=conversation),
     )
 
 
@@ -75,63 +73,67 @@ def run_batch(
     agent: Agent,
     rows: Iterable[Row],
     schema: AnswerSchema | None,
-    jobs: int,
-    finished: Finished,
+    workers: int,
+    on_finished: Finished,
     warn: Warn,
-    file_of: FileOf,
+    journal_path: FileOf,
 ) -> None:
-    """Ask each row of a fresh copy of the agent, until the rows or the money run out.
+    """Run each row on a fresh copy of the agent, until the rows or the budget run out.
 
-    `finished` is called for one row at a time, and before that worker takes its next question.
+    `on_finished` is called for one row at a time, before the row's worker takes its next question.
     """
     session = agent.session()
-    purse = session.context.purse
-    waiting, lock, stopped = iter(rows), threading.Lock(), threading.Event()
-    endings: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+    budget = session.context.purse
+    remaining_rows = iter(rows)
+    lock = threading.Lock()
+    stopped = threading.Event()
+    worker_exits: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()  # None is a normal exit.
 
-    def show(event: Event) -> None:
+    def on_event(event: Event) -> None:
         if stopped.is_set():
-            raise _Abandoned
+            raise _BatchStopped
         if isinstance(event, Notice) and event.level == "warning":
             warn(event.text)
 
-    def ask(row: Row) -> tuple[Result, Iterable[Event]]:
+    def take_next_row() -> Row | None:
+        with lock:
+            if stopped.is_set() or (budget and budget.is_empty):
+                return None
+            return next(remaining_rows, None)
+
+    def run_row(row: Row) -> tuple[Result, Iterable[Event]]:
         try:
-            with Agent.from_spec(session.spec, session.context, agent, file_of(row.number)) as fresh:
-                result = fresh.watch(row.question, show, schema, files=row.files)
+            with Agent.from_spec(session.spec, session.context, agent, journal_path(row.number)) as fresh:
+                result = fresh.watch(row.question, on_event, schema, files=row.files)
                 return result, as_events(fresh.session().conversation)
         except StoredResultError:
             raise
-        except UsageError as error:  # a file is unusable, a tool's class failed, or a person has the row
+        except UsageError as error:
+            # A file is unusable, a tool's class failed, or the user has the row's conversation open.
             return Result(failure=UsageError(session.context.settings.mask(str(error)))), ()
 
     def work() -> None:
         try:
-            while True:
-                with lock:
-                    is_over = stopped.is_set() or (purse and purse.is_empty)
-                    row = None if is_over else next(waiting, None)
-                if row is None:
-                    break
-                result, trace = ask(row)
+            while (row := take_next_row()) is not None:
+                result, trace = run_row(row)
                 with lock:
                     if isinstance(result.failure, AccountError):
                         raise result.failure
                     was_never_asked = isinstance(result.failure, CostError) and not result.usage.total
                     if not (stopped.is_set() or was_never_asked):
-                        finished(*_without_secrets(row, result, session.context.settings.mask), trace)
-            endings.put(None)
-        except _Abandoned:
+                        on_finished(*_mask_secrets(row, result, session.context.settings.mask), trace)
+            worker_exits.put(None)
+        except _BatchStopped:
             pass
         except BaseException as error:
             stopped.set()
-            endings.put(error)
+            worker_exits.put(error)
 
-    for _ in range(jobs):
+    for _ in range(workers):
         threading.Thread(target=work, daemon=True).start()
     try:
-        for _ in range(jobs):
-            if error := endings.get():
+        for _ in range(workers):
+            if error := worker_exits.get():
                 raise error
     finally:
         with lock:
@@ -139,21 +141,21 @@ def run_batch(
 
 
 class InOrder:
-    """Passes results on in the order of their rows."""
+    """Emits results in the order of their rows, and buffers the results that finish early."""
 
     def __init__(self, rows: Iterable[Row], emit: Callable[[Json], None]) -> None:
         self._numbers = (row.number for row in rows)
-        self._next = next(self._numbers, None)
-        self._early: dict[int, Json] = {}
+        self._next_number = next(self._numbers, None)
+        self._buffered: dict[int, Json] = {}
         self._emit = emit
 
     def add(self, row: Row, result: Result) -> None:
-        self._early[row.number] = row_to_dict(row, result)
-        while self._next in self._early:
-            self._emit(self._early.pop(self._next))
-            self._next = next(self._numbers, None)
+        self._buffered[row.number] = row_to_dict(row, result)
+        while self._next_number in self._buffered:
+            self._emit(self._buffered.pop(self._next_number))
+            self._next_number = next(self._numbers, None)
 
     def close(self) -> None:
-        """After an interruption, what was paid for is still given out."""
-        for number in sorted(self._early):
-            self._emit(self._early.pop(number))
+        """Emit the buffered results, so that an interruption loses no answer that was paid for."""
+        for number in sorted(self._buffered):
+            self._emit(self._buffered.pop(number))

@@ -1,4 +1,4 @@
-"""Reads a file of questions in the format that --format or its extension names."""
+"""Reads a question file in the format given by --format, by its extension or by its content."""
 
 import re
 from collections.abc import Iterator
@@ -10,9 +10,9 @@ from reactcli.core.errors import UsageError
 from reactcli.media.kinds import kind_of
 from reactcli.runs import tables
 from reactcli.runs.numbers import parse_json_keeping_zeros
-from reactcli.runs.records import Input, Record, plain_name
+from reactcli.runs.records import Input, InputRecord, normalize_name
 
-_BY_EXTENSION = {
+_FORMAT_BY_EXTENSION = {
     ".txt": "txt",
     ".md": "txt",
     ".csv": "csv",
@@ -27,123 +27,138 @@ _BY_EXTENSION = {
 }
 
 
-def read_records(given: Input, wanted: list[str], names_columns: bool) -> Iterator[Record]:
-    """`wanted` are the columns that make a question. With `names_columns`, the user chose them."""
-    suffix = Path(given.name).suffix.lower()
-    form = given.format or _BY_EXTENSION.get(suffix)
-    if form == "xlsx" or (form is None and kind_of(given.data) in ("ZIP", "OLE")):
+def read_records(file: Input, columns: list[str], has_explicit_columns: bool) -> Iterator[InputRecord]:
+    """Return the records of a question file.
+
+    `columns` are the columns that make up a question. `has_explicit_columns` says that the user chose
+    them, with --column or --template.
+    """
+    suffix = Path(file.name).suffix.lower()
+    file_format = file.format or _FORMAT_BY_EXTENSION.get(suffix)
+    if file_format == "xlsx" or (file_format is None and kind_of(file.data) in ("ZIP", "OLE")):
         from reactcli.runs.sheets import read_workbook
 
-        return read_workbook(given, wanted)
-    if not any(given.filled_lines()):
+        return read_workbook(file, columns)
+    if not any(file.nonblank_lines()):
         return iter(())
-    if form in ("txt", "csv") and not given.format and _is_json(given):
-        otherwise = "--format csv" if form == "csv" else "--format lines"
-        raise UsageError(f"{given.name} looks like JSON. Add --format json if it is, or {otherwise} if not.")
-    if form == "txt":
-        _refuse_if_table(given, wanted, names_columns)
-    if form in ("json", "jsonl") or (form is None and _is_json(given)):
-        return _json(given, wanted[0])
-    if form in ("csv", "tsv"):
-        prefers_tabs = given.format == "tsv" or (not given.format and suffix in (".tsv", ".tab"))
-        return tables.read_table(given, tables.require_header(given, wanted, prefers_tabs))
-    if form is None and (header := _header_in_text(given, wanted, names_columns)):
-        return tables.read_table(given, header)
-    if len(set(wanted)) > 1:
-        raise tables.no_header(given, wanted)
-    return (Record(f"line {number}", {wanted[0]: line}) for number, line in given.filled_lines())
+    if file_format in ("txt", "csv") and not file.format and _is_clearly_json(file):
+        other_flag = "--format csv" if file_format == "csv" else "--format lines"
+        raise UsageError(f"{file.name} looks like JSON. Add --format json if it is, or {other_flag} if not.")
+    if file_format == "txt":
+        _check_not_table(file, columns, has_explicit_columns)
+    if file_format in ("json", "jsonl") or (file_format is None and _is_clearly_json(file)):
+        return _read_json(file, columns[0])
+    if file_format in ("csv", "tsv"):
+        prefers_tabs = file.format == "tsv" or (not file.format and suffix in (".tsv", ".tab"))
+        return tables.read_table(file, tables.require_header(file, columns, prefers_tabs))
+    if file_format is None:
+        header = _detect_header(file, columns, has_explicit_columns)
+        if header:
+            return tables.read_table(file, header)
+    if len(set(columns)) > 1:
+        raise tables.missing_header_error(file, columns)
+    return (InputRecord(f"line {number}", {columns[0]: line}) for number, line in file.nonblank_lines())
 
 
-def _is_json(given: Input) -> bool:
-    """Whether a file that is not called JSON is that beyond doubt."""
-    start = "".join(line[:100] for _, line in islice(given.filled_lines(), 3))
+def _is_clearly_json(file: Input) -> bool:
+    """Return whether the content is unmistakably JSON, whatever the file is named."""
+    start = "".join(line[:100] for _, line in islice(file.nonblank_lines(), 3))
     if re.match(r'(\[\s*)?\{\s*"', start):
         return True
-    return bool(re.match(r'\[\s*"', start)) and given.data.rstrip(b" \t\r\n\0").endswith(b"]")
+    return bool(re.match(r'\[\s*"', start)) and file.data.rstrip(b" \t\r\n\0").endswith(b"]")
 
 
-def _refuse_if_table(given: Input, wanted: list[str], names_columns: bool) -> None:
-    """A text file has one question on each line. Asking the lines of a table would waste a batch."""
-    header = tables.find_header(given, wanted)
-    if header and (_is_surely_header(header, not names_columns) or _may_be_header(header, given)):
+def _check_not_table(file: Input, columns: list[str], has_explicit_columns: bool) -> None:
+    """Raise UsageError if a text file looks like a table.
+
+    A text file has one question per line, and sending a table's lines as questions would waste a batch.
+    """
+    header = tables.find_header(file, columns)
+    if not header:
+        return
+    if _is_clearly_header(header, strict=not has_explicit_columns) or _may_be_header(header, file):
         raise UsageError(
-            f"{given.name}, line {header.line} looks like the header of a table. "
+            f"{file.name}, line {header.line} looks like the header of a table. "
             "Add --format csv if it is, or --format lines if not."
         )
 
 
-def _header_in_text(given: Input, wanted: list[str], names_columns: bool) -> tables.Header | None:
-    """The header of a table whose name does not say that it is one, as in a pipe."""
-    header = tables.find_header(given, wanted)
-    if header and _is_surely_header(header, must_be_exact=False):
+def _detect_header(file: Input, columns: list[str], has_explicit_columns: bool) -> tables.Header | None:
+    """Return the table header in input of unknown format, such as a pipe, or None for plain lines.
+
+    Raises UsageError if the input could be either.
+    """
+    header = tables.find_header(file, columns)
+    if header and _is_clearly_header(header, strict=False):
         return header
-    if header and _may_be_header(header, given):
+    if header and _may_be_header(header, file):
         raise UsageError(
-            f"{given.name}, line {header.line} may be a question or a header. "
+            f"{file.name}, line {header.line} may be a question or a header. "
             "Add --format lines or --format csv."
         )
-    if _lacks_column(given, wanted[0], names_columns):
-        raise tables.no_header(given, wanted)
+    if _is_header_without_column(file, columns[0], has_explicit_columns):
+        raise tables.missing_header_error(file, columns)
     return None
 
 
-def _may_be_header(header: tables.Header, given: Input) -> bool:
-    if not any(number > header.line for number, _ in given.filled_lines()):
+def _may_be_header(header: tables.Header, file: Input) -> bool:
+    if not any(number > header.line for number, _ in file.nonblank_lines()):
         return False
     return all(len(name.split()) <= 3 and not re.search(r"\?|: ", name) for name in header.names)
 
 
-def _is_surely_header(header: tables.Header, must_be_exact: bool) -> bool:
+def _is_clearly_header(header: tables.Header, strict: bool) -> bool:
     if len(header.names) == 1:
-        return not header.above
-    if must_be_exact and header.above:
+        return not header.rows_above
+    if strict and header.rows_above:
         return False
-    is_single_words = not any(" " in name for name in header.names)
-    if not header.is_spaced:  # as a program writes it
-        return is_single_words or header.delimiter == "\t" or not must_be_exact
-    is_under_titles = all(len(cells) == len(header.names) and not cells[-1] for cells in header.above)
-    return is_single_words and is_under_titles and not must_be_exact
+    has_single_words = not any(" " in name for name in header.names)
+    if not header.has_space_after_delimiter:  # A program wrote the line.
+        return has_single_words or header.delimiter == "\t" or not strict
+    is_under_titles = all(len(cells) == len(header.names) and not cells[-1] for cells in header.rows_above)
+    return has_single_words and is_under_titles and not strict
 
 
-def _lacks_column(given: Input, wanted: str, names_columns: bool) -> bool:
-    """Whether what would be the first question is more likely a header without the wanted column."""
-    first, *rest = [re.split("[,;\t|]", line[:300]) for _, line in islice(given.filled_lines(), 2)]
+def _is_header_without_column(file: Input, column: str, has_explicit_columns: bool) -> bool:
+    """Return whether the first line is more likely a header that lacks `column` than a question."""
+    first, *rest = [re.split("[,;\t|]", line[:300]) for _, line in islice(file.nonblank_lines(), 2)]
     names = [name.strip('" ') for name in first]
-    if names_columns and len(names) > 1:
+    if has_explicit_columns and len(names) > 1:
         return True
     if not rest:
         return False
     if len(names) == 1:
-        is_near = get_close_matches(plain_name(wanted), [plain_name(names[0])], cutoff=0.75)
-        return " " not in names[0] and bool(is_near)
+        close_matches = get_close_matches(normalize_name(column), [normalize_name(names[0])], cutoff=0.75)
+        return " " not in names[0] and bool(close_matches)
     return all(map(str.isidentifier, names)) and len(rest[0]) >= len(names)
 
 
-def _json(given: Input, column: str) -> Iterator[Record]:
-    """An array, or a value on each line."""
-    _, first = next(given.filled_lines())
-    for place, value in _array(given) if first.startswith("[") else _json_lines(given):
+def _read_json(file: Input, column: str) -> Iterator[InputRecord]:
+    """Read a JSON array or JSON Lines. A bare string is taken as the value of `column`."""
+    _, first_line = next(file.nonblank_lines())
+    values = _read_json_array(file) if first_line.startswith("[") else _read_json_lines(file)
+    for location, value in values:
         if not isinstance(value, dict | str):
-            raise UsageError(f"{given.name}, {place} is neither an object nor a question in quotes.")
-        yield Record(place, {column: value} if isinstance(value, str) else value)
+            raise UsageError(f"{file.name}, {location} is neither an object nor a question in quotes.")
+        yield InputRecord(location, {column: value} if isinstance(value, str) else value)
 
 
-def _array(given: Input) -> Iterator[tuple[str, object]]:
+def _read_json_array(file: Input) -> Iterator[tuple[str, object]]:
     try:
-        items = parse_json_keeping_zeros("".join(given.lines()))
+        items = parse_json_keeping_zeros("".join(file.lines()))
     except ValueError as error:
-        raise UsageError(f"{given.name} is not one JSON array: {error}.") from None
+        raise UsageError(f"{file.name} is not one JSON array: {error}.") from None
     return ((f"item {number}", item) for number, item in enumerate(items, 1))
 
 
-def _json_lines(given: Input) -> Iterator[tuple[str, object]]:
-    for number, line in given.filled_lines():
+def _read_json_lines(file: Input) -> Iterator[tuple[str, object]]:
+    for number, line in file.nonblank_lines():
         try:
             value = parse_json_keeping_zeros(line)
         except ValueError as error:
             cause = getattr(error, "msg", error)
             raise UsageError(
-                f"{given.name}, line {number} is not one JSON object: {cause}. "
-                "Write one on each line, or an array."
+                f"{file.name}, line {number} is not one JSON object: {cause}. "
+                "Write one object per line, or an array."
             ) from None
         yield f"line {number}", value

@@ -1,4 +1,4 @@
-"""The steps of a batch's unfinished rows, from which a rerun goes on without repeating a call."""
+"""Journals of a batch's unfinished rows, from which a rerun resumes without repeating a tool call."""
 
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
@@ -10,73 +10,84 @@ from reactcli.core.prices import known_cost
 from reactcli.history import store
 from reactcli.history.journal import read_journal
 from reactcli.history.records import charges_in
-from reactcli.runs.output import Output
+from reactcli.runs.output import OutputFile
 
-SWEEP_EVERY = 256  # rows
+CLEANUP_INTERVAL_ROWS = 256
 
 
 class RowJournals:
-    """A row's file is removed once its answer is safe in the output. With no output, rows have no files."""
+    """Keeps a journal file for each row until the row's answer is synced to the output file.
 
-    def __init__(self, results: Output | None) -> None:
-        self._results = results
-        self._finished: list[Hashable] = []
-        if results is None:
+    Without an output file, rows have no journals. A row is identified by its key in the output file.
+    """
+
+    def __init__(self, output: OutputFile | None) -> None:
+        self._output = output
+        self._removable_keys: list[Hashable] = []
+        if output is None:
             return
-        self._folder = store.batch_folder(results.name)
+        self._directory = store.batch_folder(output.identity)
         try:
-            make_private_folder(self._folder)
+            make_private_folder(self._directory)
         except OSError as error:
             raise UsageError(
-                f"Cannot keep the rows' steps in {self._folder}: {error.strerror}. A rerun could repeat "
+                f"Cannot save the rows' steps in {self._directory}: {error.strerror}. A rerun could repeat "
                 "their calls. Set REACTCLI_HOME to a writable directory, or leave out --output."
             ) from None
-        if results.is_new:  # whoever removed the output wants to start afresh
-            for path in self._folder.glob("*.jsonl"):
+        if output.is_new:  # A user who deleted the output wants to start over.
+            for path in self._directory.glob("*.jsonl"):
                 store.remove(path)
-        elif any(self._folder.glob("*.jsonl")):
-            self._finished += results.settled
-        for number in sorted(results.begun):
-            if not ((file := self.file_of(number)) and file.exists()):
+        elif any(self._directory.glob("*.jsonl")):
+            self._removable_keys += output.settled
+        for number in sorted(output.in_progress):
+            journal = self.file_of(number)
+            if journal is None or not journal.exists():
                 raise UsageError(
                     f"Question {number} is unfinished, and its steps are not found: the output was moved, or "
-                    "its conversation deleted. Move the output back, or remove that row to ask it afresh."
+                    "its conversation deleted. Move the output back, or remove that row to ask it again."
                 )
 
     def file_of(self, key: Hashable) -> Path | None:
-        if self._results is None:
+        """Return the path of a row's journal, or None if there is no output file."""
+        if self._output is None:
             return None
-        return self._folder / f"{digest(f'{self._results.name} {key}')[:12]}.jsonl"
+        name = digest(f"{self._output.identity} {key}")[:12]
+        return self._directory / f"{name}.jsonl"
 
     def spent_earlier(self, keys: Iterable[Hashable]) -> float:
-        """On these rows, in usd. A row's own file knows more than the output, where it has one."""
-        if not self._results:
+        """Return what earlier runs spent on these rows, in USD.
+
+        A row's journal is more complete than the output file, so it is preferred where it exists.
+        """
+        if not self._output:
             return 0.0
-        files, spent = set(self._folder.glob("*.jsonl")), 0.0
+        journals = set(self._directory.glob("*.jsonl"))
+        spent = 0.0
         for key in keys:
-            if (path := self.file_of(key)) not in files:
-                spent += self._results.costs.get(key, 0.0)
-            elif path:
-                with suppress(UsageError):  # its row reports the damage
+            path = self.file_of(key)
+            if path is None or path not in journals:
+                spent += self._output.costs.get(key, 0.0)
+            else:
+                with suppress(UsageError):  # A damaged journal is reported when its row runs.
                     spent += known_cost(charges_in(read_journal(path).conversation.records))
         return spent
 
     def note(self, key: Hashable, is_settled: bool) -> None:
-        """Call it when the row's result has been written."""
-        if is_settled and self._results:
-            self._finished.append(key)
-        if len(self._finished) >= SWEEP_EVERY:
-            self._sweep()
+        """Record that a row's result has been written. A settled row's journal can then be removed."""
+        if is_settled and self._output:
+            self._removable_keys.append(key)
+        if len(self._removable_keys) >= CLEANUP_INTERVAL_ROWS:
+            self._remove_settled_journals()
 
-    def _sweep(self) -> None:
-        if self._results:
-            self._results.sync()
-        while self._finished:
-            if path := self.file_of(self._finished.pop()):
+    def _remove_settled_journals(self) -> None:
+        if self._output:
+            self._output.sync()
+        while self._removable_keys:
+            if path := self.file_of(self._removable_keys.pop()):
                 store.remove(path)
 
     def close(self) -> None:
-        self._sweep()
-        if self._results:
-            with suppress(OSError):  # some rows are unfinished
-                self._folder.rmdir()
+        self._remove_settled_journals()
+        if self._output:
+            with suppress(OSError):  # The directory is not empty if some rows are unfinished.
+                self._directory.rmdir()

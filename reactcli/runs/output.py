@@ -1,4 +1,4 @@
-"""The file that `--output` names. One process has it at a time, and appends each result as it comes."""
+"""The base class for the file that `--output` names."""
 
 import os
 from collections.abc import Hashable
@@ -8,28 +8,31 @@ from reactcli.core.errors import UsageError
 from reactcli.core.files import naming, try_lock
 
 
-class Output:
-    """A subclass reads what is there already, and knows each result by a key of its own choosing."""
+class OutputFile:
+    """A file that is locked by one process, which appends each result as it arrives.
+
+    A subclass reads the existing results, and chooses the key that identifies a result.
+    """
 
     def __init__(self, path: Path, purpose: str) -> None:
         self.path = path
-        self.name = f"{os.path.realpath(path)} {purpose}"  # of the folder that has its unfinished steps
+        self.identity = f"{os.path.realpath(path)} {purpose}"  # Determines the directory of row journals.
         self.is_new = not path.exists()
-        self.settled: set[Hashable] = set()  # those that a rerun does not ask again
-        self.begun: set[int] = set()  # the unfinished rows that would repeat calls if their steps were lost
-        self.costs: dict[Hashable, float] = {}  # of the results that were there
+        self.settled: set[Hashable] = set()  # Keys of the final results, which a rerun skips.
+        self.in_progress: set[int] = set()  # Unfinished rows that would repeat calls without their journals.
+        self.costs: dict[Hashable, float] = {}  # Costs of the existing results, by key.
         self._stream = path.open("a+b")
         try:
             if not try_lock(self._stream.fileno()):
                 raise UsageError(f"Another run is writing {path}.")
             self._stream.seek(0)
-            self._stream.truncate(self._read_earlier())
+            self._stream.truncate(self._read_existing())
         except BaseException:
             self._stream.close()
             raise
 
-    def _read_earlier(self) -> int:
-        """Note the results already there, and give the offset at which they end."""
+    def _read_existing(self) -> int:
+        """Load the results that are already in the file, and return the offset at which they end."""
         raise NotImplementedError
 
     def sync(self) -> None:
@@ -37,11 +40,14 @@ class Output:
             os.fsync(self._stream.fileno())
 
     def _append(self, data: bytes) -> int:
+        """Append the data, and return the offset at which it starts."""
         offset = self._stream.seek(0, os.SEEK_END)
         with naming(self.path):
-            while data:  # past the buffer, which would try a failed write again at every turn
-                data = data[os.write(self._stream.fileno(), data) :]
+            # Bypass the stream's buffer, which would retry a failed write on every later operation.
+            while data:
+                written = os.write(self._stream.fileno(), data)
+                data = data[written:]
         return offset
 
-    def refusal(self, reason: str) -> UsageError:
+    def _unusable_error(self, reason: str) -> UsageError:
         return UsageError(f"{self.path} {reason}. It is left as it is; name another --output.")

@@ -1,4 +1,4 @@
-"""A batch's questions. All are checked before any is asked, and then they wait on disk."""
+"""The rows of a batch. Every row is validated before the first one runs, and then spooled to disk."""
 
 import os
 import pickle
@@ -12,29 +12,30 @@ from reactcli.core.errors import UsageError, suggest
 from reactcli.core.messages import Json, as_written
 from reactcli.guard.secrets import SecretFiles
 from reactcli.runs.formats import read_records
-from reactcli.runs.records import Input, Record, plain_name
+from reactcli.runs.records import Input, InputRecord, normalize_name
 
 MAX_BATCH_BYTES = 200_000_000
 _IN_MEMORY_BYTES = 8_000_000
-_FIELD = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
+_TEMPLATE_FIELD = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    number: int  # among the questions, from 1
-    place: str  # such as "line 3"
+    number: int  # The position among the questions, counted from 1.
+    place: str  # Where the row is in its file, such as "line 3".
     id: object
     question: str
-    columns: Json  # the others
+    columns: Json  # The row's other columns.
     has_decimal_commas: bool = False
-    files: tuple[str, ...] = ()  # to attach
+    files: tuple[str, ...] = ()  # The paths to attach.
 
     def get(self, name: str) -> object:
-        return next((value for key, value in self.columns.items() if plain_name(key) == name), None)
+        """Return the value of the column with this normalized name, or None if there is no such column."""
+        return next((value for key, value in self.columns.items() if normalize_name(key) == name), None)
 
 
 class Rows:
-    """Rows that can be gone through many times, also at once, without being held in memory."""
+    """Rows in a temporary file, which can be iterated repeatedly and concurrently in little memory."""
 
     def __init__(self, rows: Iterable[Row]) -> None:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
@@ -45,7 +46,7 @@ class Rows:
                 pickle.dump(row, self._file)
             except OSError as error:
                 raise UsageError(
-                    f"Cannot keep the questions in {tempfile.gettempdir()}: {error.strerror}."
+                    f"Cannot store the questions in {tempfile.gettempdir()}: {error.strerror}."
                 ) from None
             self._count += 1
 
@@ -57,91 +58,112 @@ class Rows:
         for _ in range(self._count):
             with self._lock:
                 self._file.seek(offset)
-                row, offset = pickle.load(self._file), self._file.tell()
+                row = pickle.load(self._file)
+                offset = self._file.tell()
             yield row
 
 
 def read_rows(
-    given: Input, column: str | None = None, template: str | None = None, attach: Sequence[str] = ()
+    file: Input, column: str | None = None, template: str | None = None, attach: Sequence[str] = ()
 ) -> Iterator[Row]:
-    wanted = [column or "question"]
+    columns = [column or "question"]
     if template:
-        wanted = [name for name in _FIELD.findall(template) if name] or list(attach[:1])
-    if not wanted:
+        columns = [name for name in _TEMPLATE_FIELD.findall(template) if name] or list(attach[:1])
+    if not columns:
         raise UsageError('--template names no column. Write one in braces, as in "Is {item} in stock?".')
     number = 0
-    names_seen: dict[str, str] = {}  # an object in JSON may lack an optional key, but some row must have it
-    first_lacking: dict[str, str] = {}  # for each such key, a place
-    for number, record in enumerate(read_records(given, wanted, names_columns=bool(column or template)), 1):
-        if len(wanted) > 1:
-            names = {plain_name(name): name for name in record.cells}
+    # A JSON object may omit a key that the template uses, but at least one row must have that key.
+    names_seen: dict[str, str] = {}
+    first_missing_at: dict[str, str] = {}  # For each omitted key, the location of the first row without it.
+    records = read_records(file, columns, has_explicit_columns=bool(column or template))
+    for number, record in enumerate(records, 1):
+        if len(columns) > 1:
+            names = {normalize_name(name): name for name in record.cells}
             names_seen |= names
-            for name in wanted:
-                if plain_name(name) not in names:
-                    first_lacking.setdefault(name, record.place)
-        yield _row(number, record, wanted, template, given.name)
+            for name in columns:
+                if normalize_name(name) not in names:
+                    first_missing_at.setdefault(name, record.location)
+        yield _build_row(number, record, columns, template, file.name)
     if not number:
-        raise UsageError(f"{given.name} holds no questions.")
-    for name, place in first_lacking.items():
-        if plain_name(name) not in names_seen:
-            raise UsageError(f"No row of {given.name} has {name!r}. {suggest(name, names_seen.values())}")
-        given.warn(f"{given.name}, {place} has no {name!r}. There and in any such row it is blank.")
+        raise UsageError(f"{file.name} contains no questions.")
+    for name, location in first_missing_at.items():
+        if normalize_name(name) not in names_seen:
+            raise UsageError(f"No row of {file.name} has {name!r}. {suggest(name, names_seen.values())}")
+        file.warn(f"{file.name}, {location} has no {name!r}. It is left blank in every row that lacks it.")
 
 
-def _row(number: int, record: Record, wanted: list[str], template: str | None, source: str) -> Row:
+def _build_row(
+    number: int, record: InputRecord, columns: list[str], template: str | None, source: str
+) -> Row:
     cells = record.cells
-    keys = {plain_name(key): key for key in cells}
-    values = {name: as_cell(cells.get(keys.get(plain_name(name), name))).strip() for name in wanted}
-    if not any(values.values()):  # a template may have some blank cells, but not only those
-        raise _no_question(wanted[0], keys, f"{source}, {record.place}")
+    original_names = {normalize_name(name): name for name in cells}
+    values = {}
+    for name in columns:
+        original_name = original_names.get(normalize_name(name), name)
+        values[name] = format_cell(cells.get(original_name)).strip()
+    if not any(values.values()):  # Some of a template's cells may be blank, but not all of them.
+        raise _missing_question_error(columns[0], original_names, f"{source}, {record.location}")
     if template:
-        question = _fill(template, values)
+        question = _fill_template(template, values)
     else:
-        question = values[wanted[0]]
-        del cells[keys[plain_name(wanted[0])]]
-    row_id = cells.pop(keys["id"], None) if "id" in keys else None
+        question = values[columns[0]]
+        del cells[original_names[normalize_name(columns[0])]]
+    row_id = cells.pop(original_names["id"], None) if "id" in original_names else None
     if row_id in (None, ""):
         row_id = number
-    return Row(number, record.place, row_id, question, cells, record.has_decimal_commas)
+    return Row(number, record.location, row_id, question, cells, record.has_decimal_commas)
 
 
-def _no_question(name: str, keys: dict[str, str], where: str) -> UsageError:
-    if plain_name(name) not in keys:
-        return UsageError(f"{where} has no {name!r}. {suggest(name, keys.values())} --column names another.")
-    return UsageError(f"{where} has an empty {name!r}. Fill it in, or remove the row.")
+def _missing_question_error(column: str, original_names: dict[str, str], location: str) -> UsageError:
+    if normalize_name(column) not in original_names:
+        suggestion = suggest(column, original_names.values())
+        return UsageError(f"{location} has no {column!r}. {suggestion} Use --column to name another column.")
+    return UsageError(f"{location} has an empty {column!r}. Fill it in, or remove the row.")
 
 
 def with_files(row: Row, columns: list[str], source: str, secret_files: SecretFiles) -> Row:
-    """With the files that these columns name: beside the questions' file, or else in the working folder."""
-    where, files = f"{source}, {row.place}", []
+    """Return the row with the files named in these columns as its attachments."""
+    location = f"{source}, {row.place}"
+    files = []
     for column in columns:
-        if plain_name(column) not in map(plain_name, row.columns):
-            raise UsageError(f"{where} has no {column!r} for --attach. {suggest(column, row.columns)}")
-        cell = row.get(plain_name(column))
-        for name in filter(
-            None, (as_cell(each).strip() for each in (cell if isinstance(cell, list) else [cell]))
-        ):
-            places = (
-                os.path.join(folder, os.path.expanduser(name)) for folder in (os.path.dirname(source), "")
-            )
-            if (path := next(filter(os.path.isfile, places), None)) is None:
-                raise UsageError(f"{where} names {name!r}, and there is no such file.")
+        if normalize_name(column) not in map(normalize_name, row.columns):
+            raise UsageError(f"{location} has no {column!r} for --attach. {suggest(column, row.columns)}")
+        cell = row.get(normalize_name(column))
+        items = cell if isinstance(cell, list) else [cell]
+        for item in items:
+            name = format_cell(item).strip()
+            if not name:
+                continue
+            path = _find_attachment(name, source)
+            if path is None:
+                raise UsageError(f"{location} names {name!r}, and there is no such file.")
             if secret_files.includes(path):
                 raise UsageError(
-                    f"{where} names {name!r}, which may hold keys. A batch attaches no such file."
+                    f"{location} names {name!r}, which may hold keys. A batch never attaches such a file."
                 )
             files.append(path)
     return replace(row, files=tuple(files))
 
 
-def as_cell(value: object) -> str:
+def _find_attachment(name: str, source: str) -> str | None:
+    """Return the file's path next to the question file, or else in the working directory, or None."""
+    for directory in (os.path.dirname(source), ""):
+        path = os.path.join(directory, os.path.expanduser(name))
+        if os.path.isfile(path):
+            return path
+    return None
+
+
+def format_cell(value: object) -> str:
     if value is None:
         return ""
     return as_written(value)
 
 
-def _fill(template: str, values: dict[str, str]) -> str:
-    def replacement(field: re.Match[str]) -> str:
-        return values[field[1]] if field[1] else field[0][0]  # a doubled brace stands for one
+def _fill_template(template: str, values: dict[str, str]) -> str:
+    def substitute(field: re.Match[str]) -> str:
+        if field[1]:
+            return values[field[1]]
+        return field[0][0]  # A doubled brace is a literal brace.
 
-    return _FIELD.sub(replacement, template)
+    return _TEMPLATE_FIELD.sub(substitute, template)

@@ -1,4 +1,4 @@
-"""A file of questions before its format is known, and the records that each format gives."""
+"""A question file whose format is not known yet, and the records that every format is parsed into."""
 
 import io
 import re
@@ -10,14 +10,14 @@ from reactcli.core.decoding import encoding_of, without_nuls
 from reactcli.core.errors import Warn, ignore
 from reactcli.core.messages import Json
 
-INVISIBLE = " \t\xa0\u200b\ufeff"
+INVISIBLE_CHARACTERS = " \t\xa0\u200b\ufeff"
 
 
 @dataclass
 class Input:
     data: bytes
     name: str
-    format: str | None = None  # as --format gives it
+    format: str | None = None  # The value of --format.
     warn: Warn = ignore
 
     @cached_property
@@ -25,7 +25,7 @@ class Input:
         return encoding_of(self.data, self.name, self.warn)
 
     def lines(self) -> Iterator[str]:
-        """Decoded as they are needed. Each ends in LF, whatever it ended in."""
+        """Yield the lines, decoded lazily, with every line ending converted to LF."""
         for line in io.TextIOWrapper(io.BytesIO(self.data), self._encoding, "replace", newline="\n"):
             line = without_nuls(line.strip("\0")).lstrip("\ufeff").rstrip("\x1a")
             if "\r" in line:
@@ -33,21 +33,22 @@ class Input:
             else:
                 yield line
 
-    def filled_lines(self) -> Iterator[tuple[int, str]]:
-        """With their numbers, and without the space around them."""
+    def nonblank_lines(self) -> Iterator[tuple[int, str]]:
+        """Yield the line number and the stripped text of each line that is not blank."""
         for number, line in enumerate(self.lines(), 1):
-            if line := line.strip().strip("\ufeff\u200b\x1a").strip():
-                yield number, line
+            text = line.strip().strip("\ufeff\u200b\x1a").strip()
+            if text:
+                yield number, text
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
-    place: str
+class InputRecord:
+    location: str  # Where the record is in its file, such as "line 3".
     cells: Json
     has_decimal_commas: bool = False
 
 
 @lru_cache(1024)
-def plain_name(name: str) -> str:
-    """A column's name, as it is compared."""
-    return re.sub(r"[\s_-]+", "_", name.strip(INVISIBLE).casefold())
+def normalize_name(name: str) -> str:
+    """Return a column name in the form used for comparison: casefolded, with underscores between words."""
+    return re.sub(r"[\s_-]+", "_", name.strip(INVISIBLE_CHARACTERS).casefold())

@@ -1,8 +1,9 @@
 """A batch's output file, which also tells a rerun which rows are finished.
 
-Results are appended as they come and put in order at the end. Each carries a `batch` mark: a digest of
-the input, the row's number, and digests of the model, the prompt, the schema and the row's files. That tells
-our files from others, and an answer to this run's question from an answer to another.
+Results are appended as they arrive, and sorted at the end. Each result has a marker in its `batch` field:
+a digest of the input, the row's number, and digests of the model, the prompt, the schema and the row's
+attachments. The marker distinguishes a batch's output from other files, and an answer to this run's
+question from an answer to a different one.
 """
 
 import codecs
@@ -22,11 +23,11 @@ from reactcli.core.events import Result
 from reactcli.core.files import digest, file_digest, replacing
 from reactcli.core.messages import Json, to_json
 from reactcli.runs.batch import row_to_dict
-from reactcli.runs.output import Output
-from reactcli.runs.questions import MAX_BATCH_BYTES, Row, Rows, as_cell
+from reactcli.runs.output import OutputFile
+from reactcli.runs.questions import MAX_BATCH_BYTES, Row, Rows, format_cell
 
-_MARK = re.compile(r"b([0-9a-f]{12})-(\d+)(?:-([0-9a-f_.]+))?")  # version 0.2 wrote no digests
-_PARTS = ("model", "prompt", "schema", "attached file")
+_MARKER = re.compile(r"b([0-9a-f]{12})-(\d+)(?:-([0-9a-f_.]+))?")  # Version 0.2 wrote no digests.
+_DIGEST_NAMES = ("model", "prompt", "schema", "attached file")
 _RESULT_COLUMNS = [
     "status",
     "answer",
@@ -38,178 +39,198 @@ _RESULT_COLUMNS = [
     "model",
     "batch",
 ]
-_ADDED_COLUMNS = ["cost", "conversation"]  # a file that was begun without them stays so
+_NEWER_COLUMNS = ["cost", "conversation"]  # These are not added to a file that was started without them.
+
+# A record of an existing file: its line number, raw bytes, marker and fields. In place of a marker, the
+# CSV header has "header", a partly written last record has "torn", and anything unrecognised has "".
+_StoredRecord = tuple[int, bytes, str, Json]
 
 
-class ResultsFile(Output):
+class ResultsFile(OutputFile):
     def __init__(self, path: Path, rows: Rows, inputs: ResultInputs) -> None:
         if path.suffix.lower() not in (".jsonl", ".csv"):
             raise UsageError(f"--output takes a .jsonl or .csv file, not {path}.")
         self._is_csv = path.suffix.lower() == ".csv"
         fingerprint = hashlib.sha256()
-        self._inputs: Json = {}  # the other columns' names, in order
-        self._result_inputs, self._digests = inputs, inputs.digests()
-        self._files: dict[int, str] = {}  # a digest of each row's attached files
+        self._input_columns: Json = {}  # Used as an ordered set of the names of the rows' other columns.
+        self._result_inputs = inputs
+        self._digests = inputs.digests()
+        self._attachment_digests: dict[int, str] = {}  # By row number.
         for row in rows:
             if row.files:
-                self._files[row.number] = _files_digest(row)
+                self._attachment_digests[row.number] = _digest_attachments(row)
             fingerprint.update(to_json([row.number, row.id, row.question, row.columns]).encode())
             fingerprint.update(b"".join(os.fsencode(os.path.basename(file)) for file in row.files))
-            self._inputs |= dict.fromkeys(row.columns)
+            self._input_columns |= dict.fromkeys(row.columns)
         self._fingerprint = fingerprint.hexdigest()[:12]
-        self._columns = ["id", "question", *(f"input.{name}" for name in self._inputs)]
-        self._columns += _RESULT_COLUMNS + _ADDED_COLUMNS
-        self._places: dict[int, tuple[int, int]] = {}  # each row's latest result: offset and length
-        # The tools that were denied in each row that version 0.2 answered. It did not store why.
+        self._columns = ["id", "question", *(f"input.{name}" for name in self._input_columns)]
+        self._columns += _RESULT_COLUMNS + _NEWER_COLUMNS
+        self._spans: dict[int, tuple[int, int]] = {}  # The offset and length of each row's latest result.
+        # The tools that were denied in each row answered by version 0.2, which did not store the reason.
         self.denied_earlier: dict[int, list[str]] = {}
         super().__init__(path, self._fingerprint)
-        if not self._stream.seek(0, os.SEEK_END):
+        if self._stream.seek(0, os.SEEK_END) == 0:
             self._append(self._header)
 
     @property
     def _header(self) -> bytes:
+        if not self._is_csv:
+            return b""
         # Without the byte order mark, Excel reads UTF-8 as the local code page.
-        return codecs.BOM_UTF8 + _csv_line(self._columns) if self._is_csv else b""
+        return codecs.BOM_UTF8 + _encode_csv_row(self._columns)
 
-    def _digests_of(self, number: int) -> Digests:
-        today = self._digests | {"attached file": self._files.get(number, "0")}
-        return {part: today[part] for part in _PARTS}
+    def _current_digests(self, number: int) -> Digests:
+        digests = self._digests | {"attached file": self._attachment_digests.get(number, "0")}
+        return {name: digests[name] for name in _DIGEST_NAMES}
 
     def add(self, row: Row, result: Result) -> None:
-        digests = self._digests_of(row.number)
-        if row.files and any(step.calls for step in result.steps):  # a call may have edited them
-            digests["attached file"] += f"_{_files_digest(row)}"
-        mark = f"b{self._fingerprint}-{row.number}-{'.'.join(digests.values())}"
+        digests = self._current_digests(row.number)
+        if row.files and any(step.calls for step in result.steps):  # A call may have edited the attachments.
+            digests["attached file"] += f"_{_digest_attachments(row)}"
+        marker = f"b{self._fingerprint}-{row.number}-{'.'.join(digests.values())}"
         if self._is_csv:
             counts = [len(result.steps), result.usage.input_tokens, result.usage.output_tokens]
-            given = [row.id, row.question, *map(row.columns.get, self._inputs)]
+            inputs = [row.id, row.question, *map(row.columns.get, self._input_columns)]
             outcome = [result.status, result.answer, result.error, " ".join(result.denied)]
             cost = None if result.cost is None else f"{result.cost:.10f}".rstrip("0").rstrip(".")
-            cells = [*given, *outcome, *counts, result.model, mark, cost, result.conversation]
-            data = _csv_line(cells[: len(self._columns)])
+            cells = [*inputs, *outcome, *counts, result.model, marker, cost, result.conversation]
+            data = _encode_csv_row(cells[: len(self._columns)])
         else:
-            data = f"{to_json({'batch': mark, **row_to_dict(row, result)})}\n".encode()
-        self._places[row.number] = (self._append(data), len(data))
+            data = f"{to_json({'batch': marker, **row_to_dict(row, result)})}\n".encode()
+        self._spans[row.number] = (self._append(data), len(data))
 
     def close(self) -> None:
-        """Leave one result for each row, in the input's order."""
+        """Rewrite the file with one result per row, in the order of the input."""
         with self._stream, replacing(self.path) as ordered:
             ordered.write(self._header)
-            for number in sorted(self._places):
-                offset, length = self._places[number]
+            for number in sorted(self._spans):
+                offset, length = self._spans[number]
                 ordered.write(os.pread(self._stream.fileno(), length, offset))
 
-    def _read_earlier(self) -> int:
+    def _read_existing(self) -> int:
         end = 0
-        differences: dict[int, list[str]] = {}  # of each finished row, from what would be asked now
-        for line, data, mark, fields in self._csv_records() if self._is_csv else self._json_records():
-            found = _MARK.fullmatch(mark)
-            if found and found[1] != self._fingerprint:
-                raise self.refusal("holds the results of other questions: the input has changed")
-            if found and data.endswith(b"\n"):
-                number, digests = int(found[2]), found[3]
-                self._places[number] = (end, len(data))
-                self._note(number, fields, has_saved_steps=bool(digests))
-                if number in self.settled and (parts := self._differences(number, digests, fields)):
-                    differences[number] = parts
-            elif mark == "torn" or found:
+        changes_by_row: dict[int, list[str]] = {}  # What has changed since each settled row was answered.
+        records = self._read_csv_records() if self._is_csv else self._read_json_records()
+        for line, data, marker, fields in records:
+            match = _MARKER.fullmatch(marker)
+            if match and match[1] != self._fingerprint:
+                raise self._unusable_error("holds the results of other questions: the input has changed")
+            if match and data.endswith(b"\n"):
+                number = int(match[2])
+                digests = match[3]
+                self._spans[number] = (end, len(data))
+                self._load_result(number, fields, has_saved_steps=bool(digests))
+                if number in self.settled:
+                    changes = self._find_changes(number, digests, fields)
+                    if changes:
+                        changes_by_row[number] = changes
+            elif marker == "torn" or match:
                 break
-            elif mark != "header" and data.strip():
-                raise self.refusal(f"was not written by this batch, or is damaged at line {line}")
+            elif marker != "header" and data.strip():
+                raise self._unusable_error(f"was not written by this batch, or is damaged at line {line}")
             end += len(data)
-        if differences:
-            number, parts = next(iter(differences.items()))
-            raise self.refusal(
-                f"has an answer to question {number} that was made with another {' and '.join(parts)}"
+        if changes_by_row:
+            number, changes = next(iter(changes_by_row.items()))
+            raise self._unusable_error(
+                f"has an answer to question {number} that was made with another {' and '.join(changes)}"
             )
         return end
 
-    def _differences(self, number: int, digests: str | None, fields: Json) -> list[str]:
+    def _find_changes(self, number: int, digests: str | None, fields: Json) -> list[str]:
+        """Return the names of the inputs, such as "model", that differ from those of a stored result."""
         if digests:
-            return differing(dict(zip(_PARTS, digests.split("."), strict=False)), self._digests_of(number))
+            stored = dict(zip(_DIGEST_NAMES, digests.split("."), strict=False))
+            return differing(stored, self._current_digests(number))
         model = fields.get("model")
         if isinstance(model, str) and model and self._result_inputs.is_other_model(model):
             return ["model"]
         return []
 
-    def _note(self, number: int, fields: Json, has_saved_steps: bool) -> None:
+    def _load_result(self, number: int, fields: Json, has_saved_steps: bool) -> None:
+        """Take a row's state and cost from a stored result. A later result overrides an earlier one."""
         self.settled.discard(number)
-        self.begun.discard(number)
+        self.in_progress.discard(number)
+        has_steps = fields.get("steps") not in ([], "0", None)
         if fields["status"] == "answered":
             self.settled.add(number)
-            if not has_saved_steps and (denied := fields.get("denied")):
+            denied = fields.get("denied")
+            if denied and not has_saved_steps:
                 self.denied_earlier[number] = denied.split() if isinstance(denied, str) else denied
-        elif fields["status"] == "waiting" or (
-            has_saved_steps and fields.get("steps") not in ([], "0", None)
-        ):
-            self.begun.add(number)
-        with suppress(ValueError, TypeError, KeyError):  # unknown
+        elif fields["status"] == "waiting" or (has_saved_steps and has_steps):
+            self.in_progress.add(number)
+        with suppress(ValueError, TypeError, KeyError):  # The cost is unknown.
             self.costs[number] = float(fields["cost"])
 
-    def _json_records(self) -> Iterator[tuple[int, bytes, str, Json]]:
+    def _read_json_records(self) -> Iterator[_StoredRecord]:
         for line, data in enumerate(self._stream, 1):
             try:
                 record = json.loads(data)
+                # The lookup of "status" rejects a record that has none.
                 yield line, data, str(record["batch"]), {**record, "status": record["status"]}
             except (ValueError, KeyError, TypeError):
                 is_torn = not data.endswith(b"\n") and b'{"batch": "b'.startswith(data[:12])
                 yield line, data, "torn" if is_torn else "", {}
 
-    def _csv_records(self) -> Iterator[tuple[int, bytes, str, Json]]:
+    def _read_csv_records(self) -> Iterator[_StoredRecord]:
         csv.field_size_limit(MAX_BATCH_BYTES)
-        read: list[bytes] = []
+        raw_lines: list[bytes] = []  # The lines of the current record.
 
-        def lines() -> Iterator[str]:
+        def decode_lines() -> Iterator[str]:
             for data in self._stream:
-                read.append(data)
+                raw_lines.append(data)
                 yield data.decode(errors="replace").replace("\r", "")
 
-        reader, has_header = csv.reader(lines()), False
+        reader = csv.reader(decode_lines())
+        has_header = False
         for cells in reader:
-            data = b"".join(read)
-            read.clear()
-            if (
-                not has_header
-                and data != self._header
-                and self._header.startswith(data)
-                and not self._stream.peek(1)
-            ):
+            data = b"".join(raw_lines)
+            raw_lines.clear()
+            if not has_header and self._is_torn_header(data):
                 yield reader.line_num, data, "torn", {}
             elif not has_header:
                 if cells[-len(_RESULT_COLUMNS) :] == _RESULT_COLUMNS:
-                    del self._columns[-len(_ADDED_COLUMNS) :]
-                own = self._columns[self._columns.index("status") :]
-                has_header = data.startswith(codecs.BOM_UTF8) and cells[-len(own) :] == own
+                    del self._columns[-len(_NEWER_COLUMNS) :]
+                result_columns = self._columns[self._columns.index("status") :]
+                ends_with_result_columns = cells[-len(result_columns) :] == result_columns
+                has_header = data.startswith(codecs.BOM_UTF8) and ends_with_result_columns
                 if has_header and data != self._header:
-                    raise self.refusal("has other columns: the input has changed")
+                    raise self._unusable_error("has other columns: the input has changed")
                 yield reader.line_num, data, "header" if has_header else "", {}
             elif len(cells) == len(self._columns) and data.endswith(b"\n"):
                 fields = dict(zip(self._columns, cells, strict=True))
                 yield reader.line_num, data, fields["batch"], fields
             else:
-                is_torn = not self._stream.peek(1) and (data.count(b'"') % 2 or not data.endswith(b"\n"))
+                has_unclosed_quote = data.count(b'"') % 2 == 1
+                is_torn = self._is_at_end() and (has_unclosed_quote or not data.endswith(b"\n"))
                 yield reader.line_num, data, "torn" if is_torn else "", {}
 
+    def _is_torn_header(self, data: bytes) -> bool:
+        return data != self._header and self._header.startswith(data) and self._is_at_end()
 
-def _files_digest(row: Row) -> str:
-    return digest(" ".join(map(_content_digest, row.files)))[:8]
+    def _is_at_end(self) -> bool:
+        return not self._stream.peek(1)
 
 
-def _content_digest(file: str) -> str:
+def _digest_attachments(row: Row) -> str:
+    return digest(" ".join(map(_digest_content, row.files)))[:8]
+
+
+def _digest_content(file: str) -> str:
     try:
         return file_digest(Path(file)).hex()
-    except OSError:  # its row reports that
+    except OSError:  # An unreadable file is reported when its row runs.
         return ""
 
 
-def _csv_line(values: Sequence[object]) -> bytes:
+def _encode_csv_row(values: Sequence[object]) -> bytes:
     line = io.StringIO()
-    csv.writer(line).writerow(map(_cell, values))
+    csv.writer(line).writerow(map(_format_csv_cell, values))
     return line.getvalue().encode()
 
 
-def _cell(value: object) -> str:
-    """An apostrophe keeps a spreadsheet from reading the cell as a formula."""
-    text = as_cell(value)
-    is_formula = re.match(r"\s*[=+@＝＋＠－-]|[\t\r]", text) and not re.fullmatch(r"-\d+(\.\d+)?", text)
-    return f"'{text}" if is_formula else text
+def _format_csv_cell(value: object) -> str:
+    """Return the cell's text, with a leading apostrophe if a spreadsheet would read it as a formula."""
+    text = format_cell(value)
+    if re.match(r"\s*[=+@＝＋＠－-]|[\t\r]", text) and not re.fullmatch(r"-\d+(\.\d+)?", text):
+        return f"'{text}"
+    return text

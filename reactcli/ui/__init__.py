@@ -1,1 +1,1 @@
-"""What a person sees: panels, approvals and the REPL."""
+"""The terminal interface: panels, approval prompts and the REPL."""

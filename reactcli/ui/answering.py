@@ -1,4 +1,4 @@
-"""What `ask` shows: the trace on stderr, and the answer on stdout."""
+"""The output of `ask`: the trace on stderr, and the answer on stdout."""
 
 import sys
 from contextlib import ExitStack
@@ -14,18 +14,25 @@ Form = Literal["markdown", "plain", "json", "jsonl"]
 
 
 def show_answering(
-    agent: Agent, task: Task, schema: AnswerSchema | None, form: Form, is_traced: bool, verbose: bool
+    agent: Agent,
+    task: Task,
+    schema: AnswerSchema | None,
+    output_format: Form,
+    is_traced: bool,
+    verbose: bool,
 ) -> Result:
-    out, trace = stdout(), None
+    """Run the task, show its progress and its result, and return the result."""
+    out = stdout()
+    trace = None
     warned: set[str] = set()
 
-    def show(event: Event) -> None:
+    def on_event(event: Event) -> None:
         if trace:
             trace.show(event)
         elif isinstance(event, Notice) and event.level == "warning":
             warn(event.text)
             warned.add(event.text)
-        if form == "jsonl" and not isinstance(event, Delta | Output):
+        if output_format == "jsonl" and not isinstance(event, Delta | Output):
             out.json(event_to_dict(event))
 
     with ExitStack() as cleanup:
@@ -34,23 +41,25 @@ def show_answering(
             from reactcli.ui.trace import Trace
 
             fold_hint = None if verbose else "; -v shows all"
-            shares_screen = form == "jsonl" and out.is_terminal
+            shares_screen = output_format == "jsonl" and out.is_terminal
             trace = cleanup.enter_context(
                 Trace(make_console(sys.stderr), fold_hint, is_live=not shares_screen)
             )
-        result = agent.watch(task, show, schema)
-    if result.error:  # a remedy for an unapproved call may have been given already
-        warn("\n".join(line for line in result.error.split("\n") if line not in warned) or result.error)
-    _show_result(result, form)
-    if result.status == "waiting" and form in ("markdown", "plain"):
+        result = agent.watch(task, on_event, schema)
+    if result.error:
+        # The hint on how to allow an unapproved call may already have been shown as a warning.
+        new_lines = [line for line in result.error.split("\n") if line not in warned]
+        warn("\n".join(new_lines) or result.error)
+    _show_result(result, output_format)
+    if result.status == "waiting" and output_format in ("markdown", "plain"):
         _show_pending(result, is_traced)
     conversation = agent.session().conversation
     if result.status == "unapproved" and conversation.is_saved:
-        warn(f"With that permission, `reactcli ask -r {conversation.id}` goes on, and repeats no call.")
+        warn(f"With that permission, `reactcli ask -r {conversation.id}` resumes without repeating a call.")
     elif conversation.is_job and conversation.unfinished is not None and not result.pending:
-        warn(f"`reactcli ask -r {conversation.id}` goes on from the last step, and repeats no call.")
+        warn(f"`reactcli ask -r {conversation.id}` resumes from the last step without repeating a call.")
     if trace:
-        trace.conclude(result)
+        trace.show_footer(result)
     return result
 
 
@@ -67,15 +76,15 @@ def _show_pending(result: Result, is_traced: bool) -> None:
     warn(f"Run `reactcli approve {result.conversation}`, or `reactcli deny {result.conversation}`.")
 
 
-def _show_result(result: Result, form: Form) -> None:
+def _show_result(result: Result, output_format: Form) -> None:
     out = stdout()
-    if form == "json":
+    if output_format == "json":
         out.json(result.to_dict())
-    elif result.answer is None or form == "jsonl":
+    elif result.answer is None or output_format == "jsonl":
         return
-    elif form == "markdown" and out.is_terminal:
-        from reactcli.ui.panels import make_console, markdown
+    elif output_format == "markdown" and out.is_terminal:
+        from reactcli.ui.panels import make_console, render_markdown
 
-        make_console(out.stream).print(markdown(result.answer))
+        make_console(out.stream).print(render_markdown(result.answer))
     else:
         out.line(result.answer.rstrip("\n"))

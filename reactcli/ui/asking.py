@@ -1,4 +1,7 @@
-"""Questions for the user. They go to the controlling terminal, so piped text is never consent."""
+"""Asks the user for confirmations, approvals and other input.
+
+Answers are read from the controlling terminal, so piped text can never count as consent.
+"""
 
 import os
 import select
@@ -13,70 +16,104 @@ from reactcli.guard.approvals import LONGEST_OFFER, Approval, Verdict
 from reactcli.guard.rules import Rule
 from reactcli.ui.plain import escaped
 
+_ESCAPE = "\x1b"
+# Indexes into the list that termios.tcgetattr returns.
+LOCAL_MODES = 3
+CONTROL_CHARACTERS = 6
+
 
 class Screen(Protocol):
     def ask(self, prompt: str, until: Callable[[], bool] | None = None) -> str | None: ...
 
 
-screens: list[Screen] = []  # the trace that is drawing on the terminal, and has shown the call
+# The traces that are drawing on the terminal. The last one asks the questions, as it has shown the call.
+active_screens: list[Screen] = []
+
+
+def never() -> bool:
+    """The `until` condition for waiting indefinitely."""
+    return False
 
 
 def confirm(question: str) -> bool:
-    """No, unless a person is plainly there: a script run from a terminal must fail, not wait."""
-    answer = on_terminal(f"{escaped(question)} [y/N] ") if sys.stderr.isatty() else None
-    return (answer or "").lower() in ("y", "yes")
+    """Ask a yes-or-no question. The answer is no if stderr is not a terminal.
+
+    A script that was started from a terminal must fail rather than wait for an answer.
+    """
+    if not sys.stderr.isatty():
+        return False
+    answer = ask_on_terminal(f"{escaped(question)} [y/N] ")
+    return answer is not None and answer.lower() in ("y", "yes")
 
 
-def line(prompt: str, until: Callable[[], bool] = bool) -> str | None:
-    """For a question whose words come from outside."""
-    if screens:
-        return screens[-1].ask(escaped(prompt), until)
-    return on_terminal(escaped(prompt), until=until)
+def line(prompt: str, until: Callable[[], bool] = never) -> str | None:
+    """Ask a question whose text is untrusted, and return the line typed, or None if there is no answer."""
+    if active_screens:
+        return active_screens[-1].ask(escaped(prompt), until)
+    return ask_on_terminal(escaped(prompt), until=until)
 
 
-def approve(approval: Approval) -> Verdict | None:
-    call = approval.call
-    patterns = ", ".join(f"`{rule.pattern}`" for rule in approval.offer if rule.pattern).replace("\n", "\\n")
-    always = f"[a]lways{f' for {escaped(patterns)}' if patterns else ''}, " if approval.offer else ""
-    if len(always) > LONGEST_OFFER:
-        always = ""
-    question = f"Run {call.tool}? {approval.remark}".strip()
-    prompt = f"{question}\n[y]es, [n]o, {always}or a reason: "
-    if screens:
-        answer = screens[-1].ask(prompt)
+def approve(request: Approval) -> Verdict | None:
+    """Ask the user whether a call may run. Return None if there is no answer."""
+    call = request.call
+    always_choice = _format_always_choice(request.offer)
+    question = f"Run {call.tool}? {request.remark}".strip()
+    prompt = f"{question}\n[y]es, [n]o, {always_choice}or a reason: "
+    if active_screens:
+        answer = active_screens[-1].ask(prompt)
     else:
-        answer = on_terminal(prompt, ToolCall(call.id, call.tool, call.arguments, preview=approval.preview))
+        event = ToolCall(call.id, call.tool, call.arguments, preview=request.preview)
+        answer = ask_on_terminal(prompt, event)
     if answer is None:
         return None
     if answer.lower() in ("a", "always"):
-        return Verdict(True, approval.offer if always else ())
-    if rule := _typed_rule(answer, call.tool):
+        return Verdict(True, request.offer if always_choice else ())
+    if rule := _parse_always_rule(answer, call.tool):
         return Verdict(True, (rule,))
-    if answer.lower() in ("y", "yes", "n", "no", "\x1b"):
-        return Verdict(answer.lower().startswith("y"))
+    if answer.lower() in ("y", "yes"):
+        return Verdict(True)
+    if answer.lower() in ("n", "no", _ESCAPE):
+        return Verdict(False)
     return Verdict(False, reason=answer)
 
 
-def _typed_rule(answer: str, tool: str) -> Rule | None:
-    """The rule in an answer such as "always shell(make *)"."""
+def _format_always_choice(rules: tuple[Rule, ...]) -> str:
+    """Return the prompt's "always" choice, or "" if there are no rules or they are too long to review."""
+    if not rules:
+        return ""
+    patterns = ", ".join(f"`{rule.pattern}`" for rule in rules if rule.pattern).replace("\n", "\\n")
+    choice = f"[a]lways for {escaped(patterns)}, " if patterns else "[a]lways, "
+    if len(choice) > LONGEST_OFFER:
+        return ""
+    return choice
+
+
+def _parse_always_rule(answer: str, tool: str) -> Rule | None:
+    """Return the rule in an answer such as "always shell(make *)", or None if it has no rule for `tool`."""
     word, _, rest = answer.partition(" ")
+    if word.lower() not in ("a", "always"):
+        return None
     with suppress(UsageError):
-        if word.lower() in ("a", "always") and (rule := Rule.parse(rest)).is_for(tool):
+        rule = Rule.parse(rest)
+        if rule.is_for(tool):
             return rule
     return None
 
 
 def has_terminal() -> bool:
-    """Whether a question would reach a person: there is a terminal, and this is no background job."""
+    """Return whether the user can be asked: there is a terminal, and this process is in its foreground."""
     with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
         return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     return False
 
 
-def on_terminal(
+def ask_on_terminal(
     prompt: str, call: ToolCall | None = None, until: Callable[[], bool] | None = None
 ) -> str | None:
-    """With `until`, the wait ends when that is true, and Ctrl-D is no answer."""
+    """Show `call`, if any, and the prompt. Return the line typed, or None if the user cannot be asked.
+
+    With `until`, also return None as soon as `until()` is true, or when the user presses Ctrl-D.
+    """
     import termios
 
     with (
@@ -84,47 +121,52 @@ def on_terminal(
         open(os.open("/dev/tty", os.O_RDWR), "w", errors="replace") as terminal,
     ):
         descriptor = terminal.fileno()
-        if os.tcgetpgrp(descriptor) != os.getpgrp():  # a background job
+        if os.tcgetpgrp(descriptor) != os.getpgrp():  # This process is in the background.
             return None
-        if early := _typed_ahead(descriptor):
-            print(f"\nTyped before this question, and not its answer: {escaped(early)}", file=terminal)
+        if typeahead := _drain_typeahead(descriptor):
+            print(f"\nTyped before this question, and not its answer: {escaped(typeahead)}", file=terminal)
         if call:
             from reactcli.ui import frame, panels, steps
 
             console = panels.make_console(terminal)
-            drawn, opened = frame.Frame().add(steps.call_panel(call, console.width), "")
-            console.print(drawn, opened.bottom())
+            rendered, open_frame = frame.Frame().add(steps.render_call(call, console.width), "")
+            console.print(rendered, open_frame.render_bottom())
         print(prompt, end="", file=terminal, flush=True)
         if until is None:
             return os.read(descriptor, 4096).decode(errors="replace").strip()
-        if (answer := read_line(descriptor, until)) is None:
+        answer = read_line(descriptor, until)
+        if answer is None:
             print(file=terminal)
         return answer
     return None
 
 
 def read_line(descriptor: int, until: Callable[[], bool]) -> str | None:
-    """None at the end of the input, or once `until` is true."""
+    """Return the next line, stripped, or None at the end of the input or once `until()` is true."""
     data = b""
     while not data.endswith(b"\n"):
         if until():
             return None
-        if select.select([descriptor], [], [], 0.05)[0]:
-            if not (byte := os.read(descriptor, 1)):
+        readable, _, _ = select.select([descriptor], [], [], 0.05)
+        if readable:
+            byte = os.read(descriptor, 1)
+            if not byte:
                 break
             data += byte
     return data.decode(errors="replace").strip() if data else None
 
 
-def _typed_ahead(descriptor: int) -> str:
-    """Take it out of the way, with any unfinished line."""
+def _drain_typeahead(descriptor: int) -> str:
+    """Remove and return the input that is already typed, including an unfinished line."""
     import termios
 
-    usual, at_once = termios.tcgetattr(descriptor), termios.tcgetattr(descriptor)
-    at_once[3] &= ~termios.ICANON
-    at_once[6][termios.VMIN] = at_once[6][termios.VTIME] = 0
-    termios.tcsetattr(descriptor, termios.TCSANOW, at_once)
+    original_mode = termios.tcgetattr(descriptor)
+    nonblocking_mode = termios.tcgetattr(descriptor)
+    nonblocking_mode[LOCAL_MODES] &= ~termios.ICANON
+    nonblocking_mode[CONTROL_CHARACTERS][termios.VMIN] = 0
+    nonblocking_mode[CONTROL_CHARACTERS][termios.VTIME] = 0
+    termios.tcsetattr(descriptor, termios.TCSANOW, nonblocking_mode)
     try:
         return os.read(descriptor, 4096).decode(errors="replace").strip()
     finally:
-        termios.tcsetattr(descriptor, termios.TCSAFLUSH, usual)
+        termios.tcsetattr(descriptor, termios.TCSAFLUSH, original_mode)

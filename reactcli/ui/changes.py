@@ -1,4 +1,4 @@
-"""What `diff` and `undo` show, as commands and in chat."""
+"""The output of `diff` and `undo`, both as CLI commands and in chat."""
 
 import os
 import shlex
@@ -10,106 +10,133 @@ from reactcli.guard.snapshots.undoing import MovedHead, Step, last_step
 from reactcli.guard.snapshots.versions import MAX_FILE_BYTES, blob_of
 from reactcli.ui.plain import escaped, stdout
 
-NOT_COVERED = f"Ignored files, key files and files over {MAX_FILE_BYTES // 10**6} MB are not covered"
-MAX_NAMED = 20
+NOT_COVERED = f"Ignored files, secret files and files over {MAX_FILE_BYTES // 10**6} MB are not covered"
+MAX_LISTED_PATHS = 20
 
 Confirm = Callable[[str], bool]
 
 
-def show_diff(conversation: str, say: Warn) -> int:
-    """Gives the exit code. A pipe gets the patch byte for byte, so that `git apply` takes it."""
+def show_diff(conversation_id: str, show_info: Warn) -> int:
+    """Show the last question's changes to files, and return the exit code.
+
+    A pipe receives the patch byte for byte, so that `git apply` accepts it.
+    """
     out = stdout()
-    with last_step(conversation) as step:
+    with last_step(conversation_id) as step:
         if step is None:
-            say(f"This conversation has no changes to show. {NOT_COVERED}.")
+            show_info(f"This conversation has no changes to show. {NOT_COVERED}.")
             return 0
         patch, damaged = step.patch(binary=not out.is_terminal)
-    say(f"Changed by {_title(step)}:")
+    show_info(f"Changed by {_format_title(step)}:")
     if out.is_terminal:
-        from reactcli.ui.panels import coloured_diff, make_console
+        from reactcli.ui.panels import highlight_diff, make_console
 
         text = escaped(patch.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n"))
-        make_console(out.stream).print(coloured_diff(text), soft_wrap=True, end="\n" if text else "")
+        make_console(out.stream).print(highlight_diff(text), soft_wrap=True, end="\n" if text else "")
     else:
         out.stream.buffer.write(patch)
         out.stream.flush()
     for change in step.other_changes():
-        say(change)
-    say(_not_covered(step))
+        show_info(change)
+    show_info(_format_not_covered(step))
     if damaged:
-        say(f"Not shown, because a saved copy is missing or damaged: {_listed(damaged)}.")
+        show_info(f"Not shown, because a saved copy is missing or damaged: {_format_paths(damaged)}.")
     if step.changes.unrecorded:
-        say(_unrecorded(step))
+        show_info(_format_unrecorded(step))
     return 1 if damaged or step.changes.unrecorded else 0
 
 
 def undo_last(
-    conversation: str, say: Warn, complain: Warn, force: bool = False, confirm: Confirm | None = None
+    conversation_id: str,
+    show_info: Warn,
+    show_error: Warn,
+    force: bool = False,
+    confirm: Confirm | None = None,
 ) -> int:
-    with last_step(conversation) as step:
+    with last_step(conversation_id) as step:
         if step is None:
             raise UsageError(f"This conversation has no changes to undo. {NOT_COVERED}.")
-        return undo(step, say, complain, force, confirm)
+        return undo(step, show_info, show_error, force, confirm)
 
 
-def undo(step: Step, say: Warn, complain: Warn, force: bool = False, confirm: Confirm | None = None) -> int:
-    """Gives the exit code. If git's HEAD has moved, it takes `force` or a yes from `confirm` to go on."""
-    if not force and (moved := step.moved_heads()):
-        for head in moved:
-            complain(_describe_move(head, step))
+def undo(
+    step: Step, show_info: Warn, show_error: Warn, force: bool = False, confirm: Confirm | None = None
+) -> int:
+    """Restore the files that a question changed, and return the exit code.
+
+    If git's HEAD has moved since, this requires `force` or a yes from `confirm`.
+    """
+    moved_heads = [] if force else step.moved_heads()
+    if moved_heads:
+        for head in moved_heads:
+            show_error(_format_head_move(head, step))
         if confirm is None:
-            complain("Nothing was changed. `reactcli undo --force` puts the files back all the same.")
+            show_error("Nothing was changed. `reactcli undo --force` restores the files anyway.")
             return 1
-        if not confirm("Put the files back all the same?"):
-            say("Nothing was changed.")
+        if not confirm("Restore the files all the same?"):
+            show_info("Nothing was changed.")
             return 1
     undone = step.undo()
     is_partial = bool(undone.left or step.lost or step.changes.unrecorded)
-    lines = [f"Undid a part of {_title(step)}." if is_partial else f"Undid {_title(step)}."]
+    title = _format_title(step)
     if not step.changes.after:
-        lines = [f"Nothing that {_title(step)} changed can be put back."]
-    for verb, paths in (("Restored", undone.restored), ("Removed", undone.removed)):
-        if paths:
-            lines.append(f"{verb} {_listed(paths)}.")
+        lines = [f"Nothing that {title} changed can be restored."]
+    elif is_partial:
+        lines = [f"Undid a part of {title}."]
+    else:
+        lines = [f"Undid {title}."]
+    if undone.restored:
+        lines.append(f"Restored {_format_paths(undone.restored)}.")
+    if undone.removed:
+        lines.append(f"Removed {_format_paths(undone.removed)}.")
     if undone.restored or undone.removed:
         lines.append(f"What was undone is kept in {undone.patch}")
-    say("\n".join([*lines, _not_covered(step)]))
+    show_info("\n".join([*lines, _format_not_covered(step)]))
     for path, reason in undone.left.items():
         blob = blob_of(step.changes.before[path])
         message = f"Left {path} alone: {reason}."
         if blob and step.objects.has(blob):
             command = shlex.join(["git", f"--git-dir={step.objects.path}", "show", blob[:12]])
             message += f"\n  What it was: {command}"
-        complain(message)
+        show_error(message)
     if step.lost:
-        complain(f"Could not restore what was deleted or modified and is not covered: {_listed(step.lost)}.")
+        lost = _format_paths(step.lost)
+        show_error(f"Could not restore what was deleted or modified and is not covered: {lost}.")
     if step.changes.unrecorded:
-        complain(_unrecorded(step))
+        show_error(_format_unrecorded(step))
     return 1 if is_partial else 0
 
 
-def _describe_move(head: MovedHead, step: Step) -> str:
-    where = "" if head.repository == os.getcwd() else f" in {head.repository}"
+def _format_head_move(head: MovedHead, step: Step) -> str:
+    location = "" if head.repository == os.getcwd() else f" in {head.repository}"
     move = f"from {describe_head(head.was)} to {describe_head(head.now)}"
-    return f"git's HEAD moved{where} {move} since {_title(step)} began."
+    return f"git's HEAD moved{location} {move} since {_format_title(step)} began."
 
 
-def _unrecorded(step: Step) -> str:
+def _format_unrecorded(step: Step) -> str:
     return f"The changes of one call were not recorded, and cannot be undone: {step.changes.unrecorded}."
 
 
-def _title(step: Step) -> str:
-    question, folder = step.changes.question, step.changes.folder
-    title = f'"{question[:60]}{"…" * (len(question) > 60)}"'
-    return title if folder == os.getcwd() else f"{title} in {folder}"
+def _format_title(step: Step) -> str:
+    """Return the step's question in quotes, plus its directory if that is not the working directory."""
+    question = step.changes.question
+    if len(question) > 60:
+        question = f"{question[:60]}…"
+    directory = step.changes.folder
+    if directory == os.getcwd():
+        return f'"{question}"'
+    return f'"{question}" in {directory}'
 
 
-def _not_covered(step: Step) -> str:
-    if changed := sorted({*step.changes.uncovered, *step.lost}):
-        return f"{NOT_COVERED}. Of those, these changed: {_listed(changed)}."
+def _format_not_covered(step: Step) -> str:
+    changed = sorted({*step.changes.uncovered, *step.lost})
+    if changed:
+        return f"{NOT_COVERED}. Of those, these changed: {_format_paths(changed)}."
     return f"{NOT_COVERED}."
 
 
-def _listed(paths: Sequence[str]) -> str:
-    more = len(paths) - MAX_NAMED
-    return ", ".join(paths[:MAX_NAMED]) + f" and {more:,} more" * (more > 0)
+def _format_paths(paths: Sequence[str]) -> str:
+    text = ", ".join(paths[:MAX_LISTED_PATHS])
+    if len(paths) > MAX_LISTED_PATHS:
+        text += f" and {len(paths) - MAX_LISTED_PATHS:,} more"
+    return text

@@ -1,4 +1,4 @@
-"""A chat's agent, screen and running totals, which the REPL and its slash commands share."""
+"""The state that the REPL and its slash commands share: the agent, the console and the running totals."""
 
 import codecs
 import sys
@@ -18,22 +18,24 @@ from reactcli.guard.approvals import Approval, Verdict
 from reactcli.history.records import End
 from reactcli.loop.run import Earlier
 from reactcli.media.blocks import without_files
-from reactcli.ui import panels, typed
-from reactcli.ui.plain import safe, stdout
+from reactcli.ui import panels
+from reactcli.ui.plain import sanitize, stdout
 from reactcli.ui.trace import Trace
+from reactcli.ui.typed import classify_line
 
 FOLD_HINT = "; /last shows all"
-RECAP_LINES = 8
+MAX_RECAP_LINES = 8
 
 
 class Chat:
     def __init__(self, agent: Agent) -> None:
-        self.agent, self._out = agent, stdout()
-        # When stdout is piped it gets the answers alone, as with `ask`.
+        self.agent = agent
+        self._out = stdout()
+        # A piped stdout receives only the answers, as with `ask`.
         self.console = panels.make_console(self._out.stream if self._out.is_terminal else sys.stderr)
         self.is_interactive = sys.stdin.isatty()
-        self.typed_ahead: deque[str] = deque()  # during a run, and still to be handled
-        self.draft = ""  # what the next prompt begins with
+        self.queued_lines: deque[str] = deque()  # Lines typed during a run that are still to be handled.
+        self.draft = ""  # The initial text of the next prompt.
         self.usage = Usage()
         self.cost: float | None = 0.0
         self.last_asked: User | None = None
@@ -43,129 +45,140 @@ class Chat:
         return self.agent.session()
 
     def begin_conversation(self) -> None:
-        """Start the totals from what the conversation has used so far."""
+        """Forget the last question, and reset the totals to what the conversation has used so far."""
         self.last_asked = None
-        self.count()
+        self.update_totals()
 
     def close(self) -> None:
         self.agent.close()
 
     def ask(self, question: User) -> int:
-        """Show the steps and the answer. Gives the exit code."""
-        self.settle()
+        """Run the question, show its steps and answer, and return the exit code."""
+        self.resolve_pending()
         self.last_asked = question
-        return self._answer(question)
+        return self._run_and_show(question)
 
-    def settle(self) -> None:
-        """Ask about the calls that an unattended run has left waiting, and carry that run on."""
+    def resolve_pending(self) -> None:
+        """Ask the user about the calls that an unattended run left waiting, and resume that run."""
         conversation = self.session.conversation
         while conversation.pending and conversation.unfinished is not None:
-            verdicts = {}
+            responses = {}
             for call in conversation.pending:
-                verdict = self.session.context.approve(
+                response = self.session.context.approve(
                     Approval(Call(call.tool, call.arguments, call.id), call.preview)
                 )
-                if not isinstance(verdict, Verdict):
+                if not isinstance(response, Verdict):
                     return
-                verdicts[call.id] = verdict
-            if self._answer(Earlier(conversation.unfinished, verdicts)) != WaitingError.exit_code:
+                responses[call.id] = response
+            if self._run_and_show(Earlier(conversation.unfinished, responses)) != WaitingError.exit_code:
                 return
 
-    def _answer(self, task: Task) -> int:
-        trace, result = self._run(task)
+    def _run_and_show(self, task: Task) -> int:
+        trace, result = self._run_with_trace(task)
         if result.answer is not None and self._out.is_terminal:
-            self.console.print(panels.markdown(result.answer))
+            self.console.print(panels.render_markdown(result.answer))
         elif result.answer is not None:
             self._out.line(result.answer.rstrip("\n"))
         if result.error:
-            self.complain(result.error)
-        self.count()
-        trace.conclude(result)
+            self.show_error(result.error)
+        self.update_totals()
+        trace.show_footer(result)
         self.console.print()
-        if result.exit_code in (129, 143):  # SIGHUP or SIGTERM, which end more than the question
+        if result.exit_code in (129, 143):  # SIGHUP and SIGTERM end the chat, not just the question.
             raise SystemExit(result.exit_code)
         return result.exit_code
 
-    def _run(self, task: Task) -> tuple[Trace, Result]:
-        stop, steered = Deadline(), None
+    def _run_with_trace(self, task: Task) -> tuple[Trace, Result]:
+        deadline = Deadline()
+        steering_trace = None
         if self.is_interactive and self.console.is_terminal and not self.console.is_dumb_terminal:
-            from reactcli.ui.steered import SteeredTrace
+            from reactcli.ui.steered import SteeringTrace
 
-            with suppress(OSError):  # no controlling terminal
-                steered = SteeredTrace(self.console, FOLD_HINT, self.session, stop)
-        with steered or Trace(self.console, FOLD_HINT) as trace:
+            with suppress(OSError):  # There is no controlling terminal.
+                steering_trace = SteeringTrace(self.console, FOLD_HINT, self.session, deadline)
+        with steering_trace or Trace(self.console, FOLD_HINT) as trace:
             if self.is_interactive:
-                self.session.steering.go_on = lambda steps: self._wants_more(trace, steps)
-            result = self.agent.watch(task, trace.show, stop=stop)
-        if steered and result.answer is None:  # they were meant for a run that is over
-            self.draft = "\n".join(filter(None, [*steered.unsent, steered.draft]))
-        elif steered:
-            self.typed_ahead += steered.unsent
-            self.draft += steered.draft
+                self.session.steering.go_on = lambda steps: self._ask_to_continue(trace, steps)
+            result = self.agent.watch(task, trace.show, stop=deadline)
+        if steering_trace and result.answer is None:
+            # The unsent lines were meant for the run that stopped, so let the user edit them first.
+            lines = [*steering_trace.unsent, steering_trace.draft]
+            self.draft = "\n".join(line for line in lines if line)
+        elif steering_trace:
+            self.queued_lines += steering_trace.unsent
+            self.draft += steering_trace.draft
         return trace, result
 
-    def _wants_more(self, trace: Trace, steps: int) -> bool:
-        """An answer that is neither yes nor no steers the run."""
-        answer = trace.ask(f"That is {steps} steps, the limit. Go on?\n[Y]es, [n]o, or what to do next: ")
-        if answer is None or answer.lower() in ("n", "no", "stop") or typed.kind_of(answer) == "exit":
+    def _ask_to_continue(self, trace: Trace, steps: int) -> bool:
+        """Ask whether to continue past the step limit. An answer other than yes or no steers the run."""
+        answer = trace.ask(
+            f"Reached the limit of {steps} steps. Continue?\n[Y]es, [n]o, or what to do next: "
+        )
+        if answer is None or answer.lower() in ("n", "no", "stop") or classify_line(answer) == "exit":
             return False
         if answer.lower() not in ("y", "yes"):
             self.agent.steer(answer)
         return True
 
-    def run_own_command(self, command: str) -> None:
-        """Show its output as it comes. The model sees it with the next question."""
+    def run_shell_command(self, command: str) -> None:
+        """Run the user's `!command` and stream its output. The model sees it with the next question."""
         decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-        last = "\n"
+        is_at_line_start = True
 
         def echo(data: bytes) -> None:
-            nonlocal last
-            if text := safe(decode(data)):
-                self.console.out(last := text, end="")
+            nonlocal is_at_line_start
+            text = sanitize(decode(data))
+            if text:
+                is_at_line_start = text.endswith("\n")
+                self.console.out(text, end="")
 
-        ending = self.session.run_own_command(command, echo)
-        if not last.endswith("\n"):
+        exit_message = self.session.run_own_command(command, echo)
+        if not is_at_line_start:
             self.console.print()
-        if ending:
-            self.complain(ending)
+        if exit_message:
+            self.show_error(exit_message)
 
-    def recap(self) -> None:
-        """The last question, and how it ended."""
+    def show_recap(self) -> None:
+        """Show the last question of a resumed conversation, and how it ended."""
         conversation = self.session.conversation
-        self.say(f"Continuing conversation {conversation.id}.")
-        if not (question := conversation.last_question):
+        self.show_info(f"Continuing conversation {conversation.id}.")
+        question = conversation.last_question
+        if not question:
             return
-        self.console.print(Text(f"> {safe(_start_of(without_files(question.text), 2))}", "bold"))
-        position = next(at for at in conversation.questions() if conversation.records[at] is question)
+        self.console.print(Text(f"> {sanitize(_truncate(without_files(question.text), 2))}", "bold"))
+        position = next(
+            index for index in conversation.questions() if conversation.records[index] is question
+        )
         ends = [record for record in conversation.exchange(position) if isinstance(record, End)]
-        match ends[-1] if ends else None:
+        last_end = ends[-1] if ends else None
+        match last_end:
             case End(answer=str(answer)):
-                self.console.print(panels.markdown(_start_of(answer, RECAP_LINES)))
+                self.console.print(panels.render_markdown(_truncate(answer, MAX_RECAP_LINES)))
             case End(error=str(error)):
-                self.say(error)
+                self.show_info(error)
             case _:
-                self.say("That question was not finished.")
+                self.show_info("That question was not finished.")
         self.console.print()
 
-    def count(self) -> None:
-        """Bring the totals up to date."""
+    def update_totals(self) -> None:
         charges = self.session.charges()
-        self.usage, self.cost = sum((charge.usage for charge in charges), Usage()), total_cost(charges)
+        self.usage = sum((charge.usage for charge in charges), Usage())
+        self.cost = total_cost(charges)
 
-    def say(self, text: str) -> None:
-        self.console.print(Text(safe(text), "dim"))
+    def show_info(self, text: str) -> None:
+        self.console.print(Text(sanitize(text), "dim"))
 
-    def complain(self, text: str) -> None:
-        self.console.print(Text(safe(self.session.context.settings.mask(text)), "red"))
+    def show_error(self, text: str) -> None:
+        self.console.print(Text(sanitize(self.session.context.settings.mask(text)), "red"))
 
     def load_embedded_model(self) -> None:
-        """It loads in the open, since it may have a download to show."""
+        """Load an embedded model in the foreground, since it may need to show download progress."""
         connection = self.session.connect()
         if connection.access is None:
-            self.say(f"Loading {connection.name.name or 'the embedded model'}…")
+            self.show_info(f"Loading {connection.name.name or 'the embedded model'}…")
             connection.model.load()
 
 
-def _start_of(text: str, lines: int) -> str:
-    start = "\n".join(text[: lines * 100].split("\n")[:lines])
+def _truncate(text: str, max_lines: int) -> str:
+    start = "\n".join(text[: max_lines * 100].split("\n")[:max_lines])
     return text if start == text else f"{start.rstrip()} …"

@@ -1,4 +1,4 @@
-"""Panels that follow each other share a border, so that a step takes few lines."""
+"""Joins consecutive panels with a shared border, so that a step takes few lines."""
 
 from dataclasses import dataclass, replace
 
@@ -9,58 +9,66 @@ from rich.panel import Panel
 from rich.segment import Segment
 from rich.text import Text
 
-from reactcli.ui.plain import safe
+from reactcli.ui.plain import sanitize
 
 INDENT = 3
-_JOINED = box.Box("├─┬┤\n│ ││\n├─┼┤\n│ ││\n├─┼┤\n├─┼┤\n│ ││\n╰─┴╯\n")
+_JOINED_BOX = box.Box("├─┬┤\n│ ││\n├─┼┤\n│ ││\n├─┼┤\n├─┼┤\n│ ││\n╰─┴╯\n")
 
 
-def indent_of(agent: str) -> int:
-    """A sub-agent's steps stand further in than its caller's."""
+def indent_width(agent: str) -> int:
+    """Return the indentation of an agent's steps. A sub-agent is indented further than its parent."""
     return INDENT * (agent.count("/") + 1) if agent else 0
 
 
-def nested(drawn: RenderableType, agent: str) -> RenderableType:
-    return Padding(drawn, (0, 0, 0, indent_of(agent))) if agent else drawn
+def indent(renderable: RenderableType, agent: str) -> RenderableType:
+    return Padding(renderable, (0, 0, 0, indent_width(agent))) if agent else renderable
 
 
 @dataclass(frozen=True)
-class _Lines:
-    """Some of the lines of a panel."""
+class _PanelSlice:
+    """Renders only some of a panel's lines."""
 
     panel: Panel
-    part: slice
+    lines: slice
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        for line in console.render_lines(self.panel, options)[self.part]:
-            yield from (*line, Segment.line())
+        for line in console.render_lines(self.panel, options)[self.lines]:
+            yield from line
+            yield Segment.line()
 
 
 @dataclass(frozen=True)
 class Frame:
-    """What has been drawn so far: with a `colour`, a panel that still lacks its bottom border."""
+    """The state of the border drawn so far.
+
+    If `colour` is set, the last panel is open: its bottom border has not been drawn yet.
+    """
 
     agent: str = ""
     colour: str | None = None
 
     def add(self, panel: Panel, agent: str) -> tuple[RenderableType, "Frame"]:
-        """What to draw for the next panel, and the frame after that."""
-        joins = self.colour is not None and agent == self.agent
-        if joins:
-            panel.box = _JOINED
+        """Return what to print for the next panel, and the frame's state after printing it."""
+        joins_open_panel = self.colour is not None and agent == self.agent
+        if joins_open_panel:
+            panel.box = _JOINED_BOX
         if agent and isinstance(panel.title, Text):
-            panel.title = Text.assemble((f"{safe(agent.rpartition('/')[2])} · ", "italic"), panel.title)
-        drawn = nested(_Lines(panel, slice(-1 if panel.renderable else 1)), agent)
-        following = replace(self, agent=agent, colour=str(panel.border_style))
-        return drawn if joins else Group(self.bottom(), drawn), following
+            agent_name = sanitize(agent.rpartition("/")[2])
+            panel.title = Text.assemble((f"{agent_name} · ", "italic"), panel.title)
+        # Leave out the bottom border. A panel without a body shows only its top border, with the title.
+        lines = slice(-1) if panel.renderable else slice(1)
+        rendered = indent(_PanelSlice(panel, lines), agent)
+        if not joins_open_panel:
+            rendered = Group(self.render_bottom(), rendered)
+        return rendered, replace(self, agent=agent, colour=str(panel.border_style))
 
-    def row(self, text: Text) -> RenderableType:
-        """More of the open panel."""
+    def render_row(self, text: Text) -> RenderableType:
+        """Return the text as further lines of the open panel, or unchanged if no panel is open."""
         if self.colour is None:
             return text
-        return nested(_Lines(Panel(text, border_style=self.colour), slice(1, -1)), self.agent)
+        return indent(_PanelSlice(Panel(text, border_style=self.colour), slice(1, -1)), self.agent)
 
-    def bottom(self) -> RenderableType:
+    def render_bottom(self) -> RenderableType:
         if self.colour is None:
             return Group()
-        return nested(_Lines(Panel("", border_style=self.colour), slice(-1, None)), self.agent)
+        return indent(_PanelSlice(Panel("", border_style=self.colour), slice(-1, None)), self.agent)

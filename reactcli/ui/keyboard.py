@@ -1,4 +1,4 @@
-"""Reads the keys during a run, on a thread of its own, while Rich has the screen."""
+"""Reads key presses on a separate thread during a run, while Rich is drawing on the screen."""
 
 import builtins
 import codecs
@@ -18,60 +18,78 @@ from prompt_toolkit.input.vt100_parser import Vt100Parser
 from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.keys import Keys
 
-ESCAPE_WAIT = 0.05  # seconds. An Esc that nothing follows within this is the key, and no arrow
-OTHERS_TURN = 0.2  # for a tool to read what was typed, if it is waiting for that
+from reactcli.ui.asking import CONTROL_CHARACTERS, LOCAL_MODES
 
-_LOCAL_MODES, _SPECIAL_KEYS = 3, 6  # in what tcgetattr gives
+# An Esc followed by nothing for this long is the Esc key, and not the start of an escape sequence.
+ESCAPE_TIMEOUT_SECONDS = 0.05
+# How long a running tool gets to read typed input, in case it is waiting for some.
+TOOL_READ_SECONDS = 0.2
 
 
 class Keyboard:
-    """Calls `on_line` for each line, and `on_escape` for Esc. Raises OSError if there is no terminal."""
+    """Calls `on_line` for each line typed, and `on_escape` for Esc. Raises OSError without a terminal.
+
+    `hide_display` returns a context manager that clears the live display while the process is suspended.
+    """
 
     def __init__(
         self,
         on_line: Callable[[str], object],
         on_escape: Callable[[], object],
-        off_screen: Callable[[], AbstractContextManager[None]],
+        hide_display: Callable[[], AbstractContextManager[None]],
     ) -> None:
-        self.draft = ""  # the line so far
-        self.question = ""  # that the line is to answer
-        self.is_finishing = False  # a line that was begun before the question, and is not its answer
-        self.is_lent = False
-        self._on_line, self._on_escape, self._off_screen = on_line, on_escape, off_screen
-        self._input, self._is_tool_asking = builtins.input, False
+        self.draft = ""  # The unfinished line.
+        self.question = ""  # The question that is waiting for an answer, if any.
+        self.draft_predates_question = False  # If true, the draft is not the answer to the question.
+        self.is_shared_with_tool = False
+        self._on_line = on_line
+        self._on_escape = on_escape
+        self._hide_display = hide_display
+        self._builtin_input = builtins.input
+        self._is_tool_asking = False
         self._terminal = os.open("/dev/tty", os.O_RDWR | os.O_NONBLOCK)
-        self._usual = termios.tcgetattr(self._terminal)
-        self._parser = Vt100Parser(self._press)
+        self._original_mode = termios.tcgetattr(self._terminal)
+        self._parser = Vt100Parser(self._on_key)
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._answers: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        self._is_silent = self._has_alt = False
+        self._has_escape_timed_out = False
+        self._has_alt_prefix = False
         self._lock = threading.Lock()
-        self._closing, self._close = os.pipe()
-        self._set_mode(_by_key(self._usual), pastes_whole=True)
+        self._stop_reader, self._stop_writer = os.pipe()  # Closing the writer stops the thread.
+        self._set_mode(_make_cbreak_mode(self._original_mode), bracketed_paste=True)
         self._thread = threading.Thread(target=self._listen, daemon=True, name="reactcli-keyboard")
         self._thread.start()
 
     def close(self) -> None:
-        self.lend(False)
-        os.close(self._close)
+        self.share_with_tool(False)
+        os.close(self._stop_writer)
         self._thread.join()
-        self._read()
-        self._set_mode(self._usual, pastes_whole=False)
-        os.close(self._closing)
+        self._read_available()
+        self._set_mode(self._original_mode, bracketed_paste=False)
+        os.close(self._stop_reader)
         os.close(self._terminal)
 
-    def lend(self, is_lent: bool) -> None:
-        """While it is lent, the terminal is as a tool that asks for input expects, and has the first turn."""
-        with self._lock:
-            if is_lent != self.is_lent:
-                self.is_lent = is_lent
-                mode = _by_line(self._usual) if is_lent else _by_key(self._usual)
-                self._set_mode(mode, pastes_whole=not is_lent)
-                builtins.input = self._tools_input if is_lent else self._input
-                self._answers.put(None)
+    def share_with_tool(self, is_shared: bool) -> None:
+        """Start or stop sharing the terminal with a tool that may ask for input.
 
-    def _tools_input(self, prompt: object = "") -> str:
-        """The real one cannot be stopped, and would go on taking keys after its tool was abandoned."""
+        While it is shared, the terminal is in line mode, and the tool gets the first chance to read.
+        """
+        with self._lock:
+            if is_shared == self.is_shared_with_tool:
+                return
+            self.is_shared_with_tool = is_shared
+            mode = (
+                _make_line_mode(self._original_mode) if is_shared else _make_cbreak_mode(self._original_mode)
+            )
+            self._set_mode(mode, bracketed_paste=not is_shared)
+            builtins.input = self._input_for_tools if is_shared else self._builtin_input
+            self._answers.put(None)
+
+    def _input_for_tools(self, prompt: object = "") -> str:
+        """Replace the built-in `input` while a tool runs.
+
+        The built-in cannot be cancelled, and would keep consuming keys after its tool was abandoned.
+        """
         with self._lock:
             answers = self._answers = queue.SimpleQueue()
             self._is_tool_asking = True
@@ -82,14 +100,18 @@ class Keyboard:
             raise EOFError
         return line
 
-    def ask(self, question: str, shown: Callable[[], object], until: Callable[[], bool]) -> str | None:
-        """The next line, or None after Esc. Nothing that was typed before the question is part of it."""
-        self._read()
+    def ask(self, question: str, redraw: Callable[[], object], until: Callable[[], bool]) -> str | None:
+        """Return the next line, or None after Esc or once `until()` is true.
+
+        Nothing that was typed before the question is part of the answer.
+        """
+        self._read_available()
         with self._lock:
-            self.question, self.is_finishing = question, bool(self.draft)
+            self.question = question
+            self.draft_predates_question = bool(self.draft)
             self._answers = queue.SimpleQueue()
         try:
-            shown()
+            redraw()
             while not until():
                 with suppress(queue.Empty):
                     return self._answers.get(timeout=0.05)
@@ -97,32 +119,39 @@ class Keyboard:
         finally:
             self.question = ""
 
-    def _set_mode(self, mode: list[Any], pastes_whole: bool) -> None:
-        with suppress(OSError, termios.error):  # the terminal has gone
+    def _set_mode(self, mode: list[Any], bracketed_paste: bool) -> None:
+        with suppress(OSError, termios.error):  # The terminal has been closed.
             termios.tcsetattr(self._terminal, termios.TCSANOW, mode)
-            os.write(self._terminal, b"\x1b[?2004h" if pastes_whole else b"\x1b[?2004l")
+            os.write(self._terminal, b"\x1b[?2004h" if bracketed_paste else b"\x1b[?2004l")
 
     def _listen(self) -> None:
-        while self._closing not in (ready := self._wait([self._terminal], ESCAPE_WAIT)):
+        while True:
+            ready = self._wait_readable([self._terminal], ESCAPE_TIMEOUT_SECONDS)
+            if self._stop_reader in ready:
+                return
             if not ready:
                 with self._lock:
-                    self._is_silent = True
+                    self._has_escape_timed_out = True
                     self._parser.flush()
-                    self._is_silent = False
-            elif self.is_lent and (self._wait([], OTHERS_TURN) or not self._wait([self._terminal], 0)):
+                    self._has_escape_timed_out = False
                 continue
-            elif not self._read():
+            if self.is_shared_with_tool:
+                is_stopping = bool(self._wait_readable([], TOOL_READ_SECONDS))
+                if is_stopping or not self._wait_readable([self._terminal], 0):  # The tool took the input.
+                    continue
+            if not self._read_available():
                 return
 
-    def _wait(self, others: list[int], seconds: float) -> list[int]:
-        return select.select([self._closing, *others], [], [], seconds)[0]
+    def _wait_readable(self, descriptors: list[int], timeout: float) -> list[int]:
+        """Wait for input on these descriptors or on the stop pipe, and return the readable ones."""
+        return select.select([self._stop_reader, *descriptors], [], [], timeout)[0]
 
-    def _read(self) -> bool:
-        """Take all that is typed, also an unfinished line. False if the terminal has gone."""
+    def _read_available(self) -> bool:
+        """Process all pending input, including an unfinished line. Return False if the terminal is closed."""
         with self._lock:
             try:
                 mode = termios.tcgetattr(self._terminal)
-                termios.tcsetattr(self._terminal, termios.TCSANOW, _by_key(mode))
+                termios.tcsetattr(self._terminal, termios.TCSANOW, _make_cbreak_mode(mode))
                 with suppress(BlockingIOError):
                     while data := os.read(self._terminal, 4096):
                         self._parser.feed(self._decode(data))
@@ -132,58 +161,66 @@ class Keyboard:
                 return False
         return True
 
-    def _press(self, press: KeyPress) -> None:
-        has_alt, self._has_alt = self._has_alt, False
+    def _on_key(self, press: KeyPress) -> None:
+        has_alt = self._has_alt_prefix
+        self._has_alt_prefix = False
         match press.key:
-            case Keys.Escape if self._is_silent:
+            case Keys.Escape if self._has_escape_timed_out:
                 self._on_escape()
                 self._answers.put(None)
-            case Keys.Escape:
-                self._has_alt = True
+            case Keys.Escape:  # A terminal sends Alt plus a key as Esc followed by that key.
+                self._has_alt_prefix = True
             case Keys.ControlM | Keys.ControlJ if has_alt or self.draft.endswith("\\"):
                 self.draft = self.draft.removesuffix("\\") + "\n"
             case Keys.ControlM | Keys.ControlJ:
-                self._enter()
+                self._submit_line()
             case Keys.Backspace:
                 self.draft = self.draft[:-1]
             case Keys.ControlU:
                 self.draft = ""
             case Keys.ControlW:
-                self.draft = "".join(self.draft.rstrip().rpartition(" ")[:2])
+                before, space, _last_word = self.draft.rstrip().rpartition(" ")
+                self.draft = before + space
             case Keys.BracketedPaste:
                 self.draft += press.data.replace("\r\n", "\n").replace("\r", "\n")
             case str(character) if len(character) == 1:
                 self.draft += character
             case Keys.ControlZ:
                 self._suspend()
-        self.is_finishing = self.is_finishing and bool(self.draft)
+        if not self.draft:
+            self.draft_predates_question = False
 
     def _suspend(self) -> None:
-        with self._off_screen():
-            self._set_mode(self._usual, pastes_whole=False)
+        with self._hide_display():
+            self._set_mode(self._original_mode, bracketed_paste=False)
             signal.raise_signal(signal.SIGTSTP)
-            self._set_mode(_by_key(self._usual), pastes_whole=True)
+            self._set_mode(_make_cbreak_mode(self._original_mode), bracketed_paste=True)
 
-    def _enter(self) -> None:
-        line, self.draft = self.draft, ""
-        if self._is_tool_asking or (self.question and not self.is_finishing):
+    def _submit_line(self) -> None:
+        line = self.draft
+        self.draft = ""
+        if self._is_tool_asking or (self.question and not self.draft_predates_question):
             self.question = ""
             self._answers.put(line)
         elif line.strip():
             self._on_line(line)
 
 
-def _by_key(usual: list[Any]) -> list[Any]:
-    """Ctrl-C still sends its signal. Ctrl-Z comes as a key, so that the terminal is put in order first."""
-    mode = deepcopy(usual)
-    mode[_LOCAL_MODES] &= ~(termios.ICANON | termios.ECHO)
-    mode[_SPECIAL_KEYS][termios.VMIN], mode[_SPECIAL_KEYS][termios.VTIME] = 1, 0
-    mode[_SPECIAL_KEYS][termios.VSUSP] = b"\xff" if sys.platform == "darwin" else b"\0"  # disabled
+def _make_cbreak_mode(base: list[Any]) -> list[Any]:
+    """Return terminal attributes for reading key by key, without echo.
+
+    Ctrl-C still sends its signal. Ctrl-Z arrives as a key, so the terminal can be restored before suspending.
+    """
+    mode = deepcopy(base)
+    mode[LOCAL_MODES] &= ~(termios.ICANON | termios.ECHO)
+    mode[CONTROL_CHARACTERS][termios.VMIN] = 1
+    mode[CONTROL_CHARACTERS][termios.VTIME] = 0
+    mode[CONTROL_CHARACTERS][termios.VSUSP] = b"\xff" if sys.platform == "darwin" else b"\0"  # Disabled.
     return mode
 
 
-def _by_line(usual: list[Any]) -> list[Any]:
-    """Esc ends a line too, or it would not be seen before Enter."""
-    mode = deepcopy(usual)
-    mode[_SPECIAL_KEYS][termios.VEOL] = b"\x1b"
+def _make_line_mode(base: list[Any]) -> list[Any]:
+    """Return terminal attributes for reading lines. Esc also ends a line, or it would wait for Enter."""
+    mode = deepcopy(base)
+    mode[CONTROL_CHARACTERS][termios.VEOL] = b"\x1b"
     return mode

@@ -1,4 +1,4 @@
-"""The last lines of the screen, which are drawn again and again below what is printed."""
+"""The live area: the bottom lines of the screen, which are redrawn continuously below the printed output."""
 
 import threading
 from collections.abc import Iterator
@@ -7,14 +7,18 @@ from contextlib import contextmanager
 from rich.console import Console, RenderableType
 from rich.live import Live
 
-REDRAW_EVERY = 0.08  # seconds
+REDRAW_INTERVAL_SECONDS = 0.08
 
 
 class LiveArea:
-    """Rich's own timer may redraw in the middle of a print, which then erases a line too many."""
+    """Wraps Rich's Live display, with a refresh thread that shares a lock with `print`.
+
+    Rich's own refresh timer may redraw in the middle of a print, which then erases one line too many.
+    """
 
     def __init__(self, console: Console, content: RenderableType) -> None:
-        self._console, self._content = console, content
+        self._console = console
+        self._content = content
         self._live: Live | None = None
         self._stopped = threading.Event()
         self._lock = threading.RLock()
@@ -32,14 +36,17 @@ class LiveArea:
             )
             self._live.start(refresh=True)
             self._stopped = threading.Event()
-            threading.Thread(target=self._keep_redrawing, args=[self._stopped], daemon=True).start()
+            threading.Thread(target=self._redraw_until_stopped, args=[self._stopped], daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
         with self._lock:
-            live, self._live = self._live, None
+            live = self._live
+            self._live = None
             if live:
-                live.update("")  # Rich draws it once more, and what is tall would scroll
+                live.update(
+                    ""
+                )  # Rich draws the content once more on stopping, and tall content would scroll.
                 live.stop()
 
     @contextmanager
@@ -51,15 +58,15 @@ class LiveArea:
             if was_shown:
                 self.start()
 
-    def print(self, drawn: RenderableType) -> None:
+    def print(self, renderable: RenderableType) -> None:
         with self._lock:
-            self._console.print(drawn)
+            self._console.print(renderable)
 
     def redraw(self) -> None:
         with self._lock:
             if self._live:
                 self._live.refresh()
 
-    def _keep_redrawing(self, stopped: threading.Event) -> None:
-        while not stopped.wait(REDRAW_EVERY):
+    def _redraw_until_stopped(self, stopped: threading.Event) -> None:
+        while not stopped.wait(REDRAW_INTERVAL_SECONDS):
             self.redraw()

@@ -1,4 +1,4 @@
-"""An answer as Markdown. This takes a while to import."""
+"""Renders an answer as Markdown. This module is slow to import, so it is imported lazily."""
 
 import re
 from typing import ClassVar
@@ -8,32 +8,38 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.markdown import Markdown, MarkdownElement, TableElement
 from rich.table import Table
 
-from reactcli.ui.plain import safe
+from reactcli.ui.plain import sanitize
 
 
 class _WrappingTable(TableElement):
-    """Rich cuts a word that is wider than its column, such as a path."""
+    """Wraps a word that is wider than its column, such as a path. Rich would truncate it."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for table in super().__rich_console__(console, options):
-            for column in table.columns if isinstance(table, Table) else ():
-                column.overflow = "fold"
+            if isinstance(table, Table):
+                for column in table.columns:
+                    column.overflow = "fold"
             yield table
 
 
-class Answer(Markdown):
+class AnswerMarkdown(Markdown):
     elements: ClassVar[dict[str, type[MarkdownElement]]] = Markdown.elements | {"table_open": _WrappingTable}
 
     def __init__(self, text: str) -> None:
         super().__init__("", code_theme="ansi_light", hyperlinks=False)
         # Rich's own parser drops anything that looks like HTML, such as Vec<String>.
         parser = MarkdownIt("commonmark", {"html": False})
-        self.parsed = (
-            parser.enable(["table", "strikethrough"]).disable(["image", "reference"]).parse(safe(text))
-        )
-        multiplies = re.search(r"[\d)]\*[\d(]", text)  # then 2*3*4 is a product, not emphasis
-        for token in (child for block in self.parsed for child in block.children or ()):
-            token.content = safe(token.content)  # an entity may have become a control character
-            token.type = "hardbreak" if token.type == "softbreak" else token.type
-            if token.type.startswith("em_") and token.markup == "*" and multiplies:
-                token.type, token.tag, token.content, token.nesting = "text", "", "*", 0
+        parser.enable(["table", "strikethrough"])
+        parser.disable(["image", "reference"])
+        self.parsed = parser.parse(sanitize(text))
+        has_multiplication = bool(re.search(r"[\d)]\*[\d(]", text))  # 2*3*4 is a product, not emphasis.
+        for block in self.parsed:
+            for token in block.children or ():
+                token.content = sanitize(token.content)  # An entity may have decoded to a control character.
+                if token.type == "softbreak":
+                    token.type = "hardbreak"
+                if has_multiplication and token.type.startswith("em_") and token.markup == "*":
+                    token.type = "text"
+                    token.tag = ""
+                    token.content = "*"
+                    token.nesting = 0

@@ -7,25 +7,26 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from reactcli.core.errors import Warn
-from reactcli.ui.plain import safe, warn
+from reactcli.ui.plain import sanitize, warn
 
-_QUIET_SECONDS = 30
+_WARNING_INTERVAL_SECONDS = 30
 
 
 @contextmanager
 def progress(label: str, total: int, is_shown: bool) -> Iterator[tuple[Callable[[], None], Warn]]:
-    """Gives a function that counts one question, and one that warns."""
-    last_said: dict[str, float] = {}
+    """Show a progress bar. Yield a function that advances it by one question, and a function that warns."""
+    last_warned_at: dict[str, float] = {}
 
-    def warn_sparingly(text: str) -> None:
-        """Thirty workers that meet one fault need one line."""
-        kind, now = re.sub(r"\(retry .*", "", text), time.monotonic()
-        if now - last_said.get(kind, -_QUIET_SECONDS) >= _QUIET_SECONDS:
-            last_said[kind] = now
+    def warn_throttled(text: str) -> None:
+        """Drop a warning that was shown recently, since many workers may hit the same error."""
+        kind = re.sub(r"\(retry .*", "", text)
+        now = time.monotonic()
+        if now - last_warned_at.get(kind, -_WARNING_INTERVAL_SECONDS) >= _WARNING_INTERVAL_SECONDS:
+            last_warned_at[kind] = now
             warn(text)
 
     if not (is_shown and sys.stderr.isatty()):
-        yield (lambda: None), warn_sparingly
+        yield (lambda: None), warn_throttled
         return
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
@@ -38,5 +39,5 @@ def progress(label: str, total: int, is_shown: bool) -> Iterator[tuple[Callable[
         TimeRemainingColumn(),
     )
     with Progress(*columns, console=make_console(sys.stderr), transient=True, refresh_per_second=4) as bar:
-        task = bar.add_task(safe(label), total=total)
-        yield (lambda: bar.advance(task)), warn_sparingly
+        task = bar.add_task(sanitize(label), total=total)
+        yield (lambda: bar.advance(task)), warn_throttled

@@ -1,4 +1,4 @@
-"""The REPL's input line: history, completion, several lines and a status bar."""
+"""The REPL's input line: history, completion, multi-line editing and a status bar."""
 
 import os
 import re
@@ -25,8 +25,11 @@ from reactcli.core.files import make_private_folder, user_folder
 
 
 class _PrivateHistory(FileHistory):
+    """Prompt history in a file that only the user can read, with secrets masked."""
+
     def __init__(self, mask: Callable[[str], str]) -> None:
-        self._path, self._mask = user_folder("data") / "prompt-history", mask
+        self._path = user_folder("data") / "prompt-history"
+        self._mask = mask
         super().__init__(self._path)
 
     def load_history_strings(self) -> Iterable[str]:
@@ -35,70 +38,87 @@ class _PrivateHistory(FileHistory):
         return []
 
     def store_string(self, string: str) -> None:
-        with suppress(OSError, UnicodeError):  # the conversation's own file gives the warning
+        with suppress(OSError, UnicodeError):  # Saving the conversation fails too, and warns the user.
             make_private_folder(self._path.parent)
             self._path.touch(0o600)
             super().store_string(self._mask(string))
 
 
 class _Completer(Completer):
-    def __init__(self, commands: Callable[[], dict[str, str]], session: Callable[[], Session]) -> None:
-        self._commands, self._session = commands, session
-        self._listed: dict[str, list[str]] = {}  # the models of the providers that have been asked
+    def __init__(
+        self, get_commands: Callable[[], dict[str, str]], get_session: Callable[[], Session]
+    ) -> None:
+        self._get_commands = get_commands
+        self._get_session = get_session
+        self._model_cache: dict[str, list[str]] = {}  # Model names, by provider.
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         word = re.split(r"(?<!\\)\s", document.text_before_cursor[-1000:])[-1]
+        is_tab_pressed = complete_event.completion_requested
         if word.startswith("/") and word == document.text_before_cursor:
-            for name, summary in self._commands().items():
+            for name, summary in self._get_commands().items():
                 if name.startswith(word):
                     yield Completion(name, -len(word), display_meta=summary)
         elif document.text_before_cursor == f"/model {word}":
-            names = self._models(word, may_ask=complete_event.completion_requested)
-            yield from (Completion(name, -len(word)) for name in names if name.startswith(word))
-        elif re.match(r"@[\w-]+:", word) and complete_event.completion_requested:
-            yield from (
-                Completion(name, -len(word)) for name in self._resources(word) if name.startswith(word)
-            )
+            yield from _complete_prefix(word, self._list_models(word, may_fetch=is_tab_pressed))
+        elif re.match(r"@[\w-]+:", word) and is_tab_pressed:
+            yield from _complete_prefix(word, self._list_resources(word))
         elif word.startswith("@"):
-            servers = (f"@{name}:" for name in self._session().assembly.servers)
-            yield from (Completion(name, -len(word)) for name in servers if name.startswith(word))
-            start = word[1:].replace("\\ ", " ")
-            for path in PathCompleter(expanduser=True).get_completions(Document(start), complete_event):
-                is_folder = os.path.isdir(os.path.expanduser(start + path.text))
-                yield Completion(path.text.replace(" ", "\\ ") + "/" * is_folder, display=path.display)
-        elif word and complete_event.completion_requested:  # only on Tab, or every word would open a menu
-            tools = self._session().toolbox.tools
-            yield from (Completion(name, -len(word)) for name in tools if name.startswith(word))
+            servers = (f"@{name}:" for name in self._get_session().assembly.servers)
+            yield from _complete_prefix(word, servers)
+            yield from _complete_path(word[1:].replace("\\ ", " "), complete_event)
+        elif word and is_tab_pressed:  # Tools are completed only on Tab, or every word would open a menu.
+            yield from _complete_prefix(word, self._get_session().toolbox.tools)
 
-    def _resources(self, word: str) -> list[str]:
+    def _list_resources(self, word: str) -> list[str]:
         name = word[1:].partition(":")[0]
         with suppress(KeyError, ReactError):
-            return [f"@{name}:{uri}" for uri in self._session().assembly.servers[name].resources(seconds=3)]
+            server = self._get_session().assembly.servers[name]
+            return [f"@{name}:{uri}" for uri in server.resources(seconds=3)]
         return []
 
-    def _models(self, word: str, may_ask: bool) -> list[str]:
-        """The providers that are set up, and after one's colon its models. Only Tab asks its server."""
+    def _list_models(self, word: str, may_fetch: bool) -> list[str]:
+        """Return the configured providers, or the provider's models if `word` already has a colon.
+
+        The list of models is requested from the provider only if `may_fetch` is true.
+        """
         from reactcli.agent.directory import list_models, list_providers
 
-        spec, settings = self._session().spec, self._session().context.settings
+        spec = self._get_session().spec
+        environment = self._get_session().context.settings
         provider, colon, _ = word.partition(":")
         if not colon:
-            return [*(f"{each.name}:" for each in list_providers(spec, settings) if not each.error), "local"]
-        if may_ask and provider not in self._listed:
+            prefixes = [f"{item.name}:" for item in list_providers(spec, environment) if not item.error]
+            return [*prefixes, "local"]
+        if may_fetch and provider not in self._model_cache:
             with suppress(ReactError):
-                self._listed[provider] = list_models(provider, spec, settings, seconds=3)
-        return list(dict.fromkeys([*spec.models, *self._listed.get(provider, [])]))
+                self._model_cache[provider] = list_models(provider, spec, environment, seconds=3)
+        return list(dict.fromkeys([*spec.models, *self._model_cache.get(provider, [])]))
 
 
-def _keys() -> KeyBindings:
-    keys = KeyBindings()
+def _complete_prefix(word: str, names: Iterable[str]) -> Iterator[Completion]:
+    for name in names:
+        if name.startswith(word):
+            yield Completion(name, -len(word))
 
-    @keys.add("escape", "enter")
-    def new_line(event: KeyPressEvent) -> None:
+
+def _complete_path(prefix: str, complete_event: CompleteEvent) -> Iterator[Completion]:
+    for path in PathCompleter(expanduser=True).get_completions(Document(prefix), complete_event):
+        text = path.text.replace(" ", "\\ ")
+        if os.path.isdir(os.path.expanduser(prefix + path.text)):
+            text += "/"
+        yield Completion(text, display=path.display)
+
+
+def _make_key_bindings() -> KeyBindings:
+    bindings = KeyBindings()
+
+    @bindings.add("escape", "enter")
+    def insert_newline(event: KeyPressEvent) -> None:
         event.current_buffer.insert_text("\n")
 
-    @keys.add("enter", filter=has_focus(DEFAULT_BUFFER))
-    def send(event: KeyPressEvent) -> None:
+    @bindings.add("enter", filter=has_focus(DEFAULT_BUFFER))
+    def submit(event: KeyPressEvent) -> None:
         buffer = event.current_buffer
         if buffer.document.text_before_cursor.endswith("\\"):
             buffer.delete_before_cursor()
@@ -106,38 +126,42 @@ def _keys() -> KeyBindings:
         else:
             buffer.validate_and_handle()
 
-    return keys
+    return bindings
 
 
 def pick(stream: IO[str], question: str, labels: dict[str, str]) -> str | None:
-    """The key of the label that the user chooses, or None after Esc."""
-    keys = KeyBindings()
-    keys.add("escape", eager=True)(lambda event: event.app.exit(result=None))
+    """Show a menu of labels. Return the key of the label that the user chooses, or None after Esc."""
+    bindings = KeyBindings()
+
+    @bindings.add("escape", eager=True)
+    def cancel(event: KeyPressEvent) -> None:
+        event.app.exit(result=None)
+
     with create_app_session(output=create_output(cast(TextIO, stream))):
-        return choice(question, options=list(labels.items()), key_bindings=keys)
+        return choice(question, options=list(labels.items()), key_bindings=bindings)
 
 
 def make_prompt(
     stream: IO[str],
-    commands: Callable[[], dict[str, str]],
-    session: Callable[[], Session],
-    status: Callable[[], str],
+    get_commands: Callable[[], dict[str, str]],
+    get_session: Callable[[], Session],
+    get_status: Callable[[], str],
     mask: Callable[[str], str] | None,
 ) -> PromptSession[str]:
-    """With no `mask`, what is typed is not saved."""
+    """Return the REPL's prompt. If `mask` is None, the history is not saved to disk."""
     return PromptSession(
         [("bold", "> ")],
         multiline=True,
         prompt_continuation="  ",
-        key_bindings=_keys(),
+        key_bindings=_make_key_bindings(),
         history=_PrivateHistory(mask) if mask else InMemoryHistory(),
         auto_suggest=AutoSuggestFromHistory(),
-        completer=_Completer(commands, session),
+        completer=_Completer(get_commands, get_session),
         complete_while_typing=True,
         reserve_space_for_menu=4,
         enable_open_in_editor=True,
         tempfile_suffix=".md",
-        bottom_toolbar=status,
+        bottom_toolbar=get_status,
         style=Style.from_dict({"auto-suggestion": "ansibrightblack"}),
         output=create_output(cast(TextIO, stream)),
     )

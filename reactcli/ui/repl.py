@@ -1,4 +1,4 @@
-"""`reactcli chat`: read a line, answer it, repeat."""
+"""The loop of `reactcli chat`, which reads lines and handles each as a question or a command."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -13,108 +13,125 @@ from reactcli.core.decoding import decode, encodable, read_stream
 from reactcli.core.errors import ReactError, signals_unwrapped
 from reactcli.core.prices import show_cost
 from reactcli.media.blocks import compose
-from reactcli.ui import typed
 from reactcli.ui.chat import Chat
-from reactcli.ui.plain import safe, stdin
+from reactcli.ui.plain import sanitize, stdin
+from reactcli.ui.typed import classify_line
 
-_MOST_NAMED = 5  # of the files that a line attaches
+_MAX_LISTED_ATTACHMENTS = 5
 
 
 class Repl:
-    """`loaded` is called when the slow imports are done. The prompt is shown inside `while_typing`."""
+    """Calls `on_loaded` when the slow imports are done, and shows each prompt inside `prompt_context()`."""
 
     def __init__(
-        self, chat: Chat, loaded: Callable[[], None], while_typing: Callable[[], AbstractContextManager[None]]
+        self,
+        chat: Chat,
+        on_loaded: Callable[[], None],
+        prompt_context: Callable[[], AbstractContextManager[None]],
     ) -> None:
-        self._chat, self._loaded, self._while_typing = chat, loaded, while_typing
+        self._chat = chat
+        self._on_loaded = on_loaded
+        self._prompt_context = prompt_context
 
     def run(self) -> int:
-        """The exit code: 0 for a person, and for piped questions that of the last one that failed."""
-        chat, is_interactive = self._chat, self._chat.is_interactive
+        """Return the exit code: 0 for an interactive chat, and that of the last failure for piped input."""
+        chat = self._chat
+        is_interactive = chat.is_interactive
         chat.session.connect()
         if is_interactive:
-            chat.say(f"reactcli {__version__} · /help for commands, Ctrl-D to leave")
+            chat.show_info(f"reactcli {__version__} · /help for commands, Ctrl-D to leave")
         chat.begin_conversation()
         if chat.session.spec.resume:
-            chat.recap()
+            chat.show_recap()
         chat.load_embedded_model()
         if chat.session.conversation.pending:
-            self._loaded()
-            self._reporting(chat.settle)
-        code = 0
-        for line in self._typed_lines() if is_interactive else self._piped_lines():
-            if typed.kind_of(line) == "exit":
+            self._on_loaded()
+            self._report_errors(chat.resolve_pending)
+        exit_code = 0
+        lines = self._read_typed_lines() if is_interactive else self._read_piped_lines()
+        for line in lines:
+            if classify_line(line) == "exit":
                 break
-            code = self._reporting(partial(self._handle, line)) or code
-            if code == 130 and not is_interactive:
+            exit_code = self._report_errors(partial(self._handle_line, line)) or exit_code
+            if exit_code == 130 and not is_interactive:  # Ctrl-C.
                 break
-        return 0 if is_interactive else code
+        return 0 if is_interactive else exit_code
 
-    def _handle(self, line: str) -> int | None:
+    def _handle_line(self, line: str) -> int | None:
         chat = self._chat
-        if typed.kind_of(line) == "slash":
+        kind = classify_line(line)
+        if kind == "slash":
             from reactcli.ui.slash import run_command
 
             return run_command(chat, line.strip())
-        if chat.is_interactive and typed.kind_of(line) == "command":  # a pipe's lines are never run
-            chat.run_own_command(line.strip()[1:].strip())
+        if kind == "shell" and chat.is_interactive:  # Piped lines are never run as shell commands.
+            chat.run_shell_command(line.strip()[1:].strip())
         elif line.strip():
-            files = mentioned_files(line, chat.say, chat.session.assembly.servers)
-            for file in files[:_MOST_NAMED]:
-                chat.say(f"Attached {file.name} ({size_in_words(file)}).")
-            if files[_MOST_NAMED:]:
-                chat.say(f"Attached {len(files) - _MOST_NAMED:,} more.")
+            files = mentioned_files(line, chat.show_info, chat.session.assembly.servers)
+            for file in files[:_MAX_LISTED_ATTACHMENTS]:
+                chat.show_info(f"Attached {file.name} ({size_in_words(file)}).")
+            if len(files) > _MAX_LISTED_ATTACHMENTS:
+                chat.show_info(f"Attached {len(files) - _MAX_LISTED_ATTACHMENTS:,} more.")
             return chat.ask(compose(line.strip("\n"), files, chat.session.context.settings.secrets))
         return None
 
-    def _reporting(self, work: Callable[[], int | None]) -> int | None:
-        """A failure is shown, and gives its exit code."""
+    def _report_errors(self, action: Callable[[], int | None]) -> int | None:
+        """Return the result of `action`. If it fails, show the error and return its exit code."""
         try:
             with signals_unwrapped():
-                return work()
+                return action()
         except (ReactError, OSError) as error:
-            self._chat.complain(str(error))
+            self._chat.show_error(str(error))
             return getattr(error, "exit_code", 2)
         except KeyboardInterrupt:
-            self._chat.say("Interrupted.")
+            self._chat.show_info("Interrupted.")
             return 130
 
-    def _status(self) -> str:
+    def _format_status_bar(self) -> str:
         chat = self._chat
         cost = "cost unknown" if chat.cost is None else show_cost(chat.cost)
-        figures = f" · {chat.usage.total:,} tokens · {cost}"
-        name, room = chat.session.connect().model.name, max(chat.console.width - len(figures) - 2, 4)
-        if len(name) > room:
-            name = "…" + name[1 - room :]
-        return safe(f" {name}{figures}")
+        totals = f" · {chat.usage.total:,} tokens · {cost}"
+        name = chat.session.connect().model.name
+        name_width = max(chat.console.width - len(totals) - 2, 4)
+        if len(name) > name_width:
+            name = "…" + name[-(name_width - 1) :]
+        return sanitize(f" {name}{totals}")
 
-    def _typed_lines(self) -> Iterator[str]:
+    def _read_typed_lines(self) -> Iterator[str]:
         from reactcli.ui.prompt import make_prompt
 
         chat = self._chat
 
-        def load() -> None:
-            with suppress(Exception):  # the first question meets the same fault, and reports it
+        def load_model() -> None:
+            with suppress(Exception):  # The first question hits the same error, and reports it.
                 chat.session.connect().model.load()
-            self._loaded()
+            self._on_loaded()
 
-        def summaries() -> dict[str, str]:
-            from reactcli.ui.slash import commands_of
+        loader = threading.Thread(target=load_model, daemon=True)
 
-            return {name: command.summary for name, command in commands_of(chat).items()}
+        def start_loader_once(_application: object) -> None:
+            if not loader.ident:
+                loader.start()
+
+        def summarise_commands() -> dict[str, str]:
+            from reactcli.ui.slash import list_commands
+
+            return {name: command.summary for name, command in list_commands(chat).items()}
 
         mask = chat.session.context.settings.mask if chat.session.spec.save else None
-        prompt = make_prompt(chat.console.file, summaries, lambda: chat.session, self._status, mask)
-        loader = threading.Thread(target=load, daemon=True)
-        prompt.app.after_render += lambda _: None if loader.ident else loader.start()
+        prompt = make_prompt(
+            chat.console.file, summarise_commands, lambda: chat.session, self._format_status_bar, mask
+        )
+        prompt.app.after_render += start_loader_once  # Loading the model must not delay the first prompt.
         while True:
-            while chat.typed_ahead:
-                line = chat.typed_ahead.popleft()
-                chat.console.print(Text(f"> {safe(line)}", "bold"))
+            while chat.queued_lines:
+                line = chat.queued_lines.popleft()
+                chat.console.print(Text(f"> {sanitize(line)}", "bold"))
                 yield line
-            draft, chat.draft = chat.draft, ""
+            draft = chat.draft
+            chat.draft = ""
             try:
-                with self._while_typing():
+                with self._prompt_context():
                     line = prompt.prompt(default=draft)
             except KeyboardInterrupt:
                 continue
@@ -122,14 +139,15 @@ class Repl:
                 return
             yield encodable(line)
 
-    def _piped_lines(self) -> Iterator[str]:
-        self._loaded()
-        source, say = stdin(), self._chat.say
-        if b"\0" in source.peek(4)[:4]:  # UTF-16 has no byte to split at, so it is read whole
-            lines = iter(read_stream(source, "stdin", say).splitlines())
+    def _read_piped_lines(self) -> Iterator[str]:
+        self._on_loaded()
+        source = stdin()
+        warn = self._chat.show_info
+        if b"\0" in source.peek(4)[:4]:  # UTF-16 cannot be split at a newline byte, so read all of it first.
+            lines = iter(read_stream(source, "stdin", warn).splitlines())
         else:
-            lines = (decode(data, "stdin", say).rstrip("\r\n") for data in iter(source.readline, b""))
+            lines = (decode(data, "stdin", warn).rstrip("\r\n") for data in iter(source.readline, b""))
         for line in lines:
             if line.strip():
-                self._chat.console.print(Text(f"> {safe(line)}", "bold"))
+                self._chat.console.print(Text(f"> {sanitize(line)}", "bold"))
             yield line

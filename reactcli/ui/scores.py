@@ -1,4 +1,4 @@
-"""`eval`'s report in a terminal."""
+"""Shows an eval's report in the terminal."""
 
 from collections.abc import Iterator
 
@@ -7,42 +7,47 @@ from rich.text import Text
 
 from reactcli.runs.evaluation.scores import COLUMNS, Comparison, Report, Score
 from reactcli.ui import panels
-from reactcli.ui.plain import safe
+from reactcli.ui.plain import sanitize
 
 
 def show_report(console: Console, report: Report) -> None:
-    table = panels.table(COLUMNS, [score.cells for score in report.scores], whole=0)
-    table.collapse_padding = True  # room for the names
+    table = panels.make_table(COLUMNS, [score.cells for score in report.scores], no_wrap_columns=0)
+    table.collapse_padding = True  # Leaves more width for the variants' names.
     console.print(table)
-    lines = [line for score in report.scores for line in _failures(score)]
-    if remarks := [*report.remarks, *map(str, report.comparisons)]:  # last, where the eye lands
-        lines += [Text(), *(Text(safe(remark)) for remark in remarks)]
+    lines = [line for score in report.scores for line in _render_failures(score)]
+    # The notes follow the failures, because the end of the output is what the user sees first.
+    notes = [*report.notes, *map(str, report.comparisons)]
+    if notes:
+        lines += [Text(), *(Text(sanitize(note)) for note in notes)]
     for comparison in report.baseline:
-        lines += _changes(comparison)
+        lines += _render_changes(comparison)
     for line in lines:
         console.print(line, soft_wrap=True)
 
 
-def _failures(score: Score) -> Iterator[Text]:
-    """Each question once, with its first fault."""
+def _render_failures(score: Score) -> Iterator[Text]:
+    """Yield each question that did not pass once, with the reason for its first failure."""
     for attempts in score.by_question.values():
-        bad = [attempt for attempt in attempts if attempt.verdict in ("failed", "error")]
-        if not bad:
+        failed = [attempt for attempt in attempts if attempt.verdict in ("failed", "error")]
+        if not failed:
             continue
-        first, detail = bad[0], str(bad[0].fault)
+        first = failed[0]
+        detail = str(first.fault)
         if first.answer is not None:
             detail += f", got {first.answer[:300]!r}"
         if first.verdict == "error":
             detail = f"not scored: {detail}"
         if len(attempts) > 1:
-            kind = "flaky, " if 0 < score.rates.get(first.key, 0) < 1 else ""
-            detail = f"{kind}{len(bad)} of {len(attempts)} times: {detail}"
-        yield Text(safe(f"\n{score.name}, {first.id}: {first.question[:300]}"), "bold")
-        yield Text(safe(f"  {detail}"))
+            detail = f"{len(failed)} of {len(attempts)} times: {detail}"
+            if 0 < score.pass_rates.get(first.key, 0) < 1:
+                detail = f"flaky, {detail}"
+        yield Text(sanitize(f"\n{score.name}, {first.id}: {first.question[:300]}"), "bold")
+        yield Text(sanitize(f"  {detail}"))
 
 
-def _changes(comparison: Comparison) -> Iterator[Text]:
-    yield Text(safe(f"\n{comparison}"))
-    for word, colour, changes in (("better", "green", comparison.better), ("worse", "red", comparison.worse)):
+def _render_changes(comparison: Comparison) -> Iterator[Text]:
+    yield Text(sanitize(f"\n{comparison}"))
+    groups = (("better", "green", comparison.better), ("worse", "red", comparison.worse))
+    for label, colour, changes in groups:
         for change in changes:
-            yield Text.assemble((f"  {word:<7}", colour), safe(str(change)))
+            yield Text.assemble((f"  {label:<7}", colour), sanitize(str(change)))

@@ -17,6 +17,7 @@ from reactcli.core.messages import Observation, clip
 from reactcli.core.prices import show_cost
 from reactcli.guard.snapshots.undoing import last_step
 from reactcli.history import listing, store
+from reactcli.history.conversation import Conversation
 from reactcli.history.export import export_to
 from reactcli.history.records import innermost
 from reactcli.loop import compaction
@@ -28,10 +29,10 @@ from reactcli.ui.chat import Chat
 
 Handler = Callable[[Chat, str], int | None]
 
-_KEYS = [
-    ("@path", "Attach a file, an image or a folder/"),
+_SHORTCUTS = [
+    ("@path", "Attach a file, an image or a directory/"),
     ("@server:uri", "Attach a resource of an MCP server"),
-    ("!command", "Run it yourself, and show the model"),
+    ("!command", "Run a command; the model sees its output"),
     ("Tab", "Complete a command, tool, model or path"),
     ("Alt-Enter", "New line (or end a line with \\)"),
     ("Ctrl-R", "Search what you typed before"),
@@ -43,7 +44,7 @@ _KEYS = [
 
 @dataclass(frozen=True)
 class Command:
-    argument: str
+    argument: str  # How /help shows the argument, such as "[FILE]".
     summary: str
     run: Handler
 
@@ -60,33 +61,33 @@ def _command(usage: str, summary: str) -> Callable[[Handler], Handler]:
     return register
 
 
-def commands_of(chat: Chat) -> dict[str, Command]:
-    """Ours, and one for each prompt of an MCP server."""
+def list_commands(chat: Chat) -> dict[str, Command]:
+    """Return the built-in commands, plus a command for each prompt of an MCP server."""
     return COMMANDS | {
-        prompt.command: Command(prompt.usage, prompt.summary, partial(_ask_prompt, prompt))
+        prompt.command: Command(prompt.usage, prompt.summary, partial(_run_server_prompt, prompt))
         for prompt in prompts_of(chat.session.assembly.servers.values())
     }
 
 
 def run_command(chat: Chat, line: str) -> int | None:
-    """Gives the exit code, if the command asked a question."""
+    """Run a slash command. Return the exit code if the command asked the model a question, or else None."""
     name, *argument = line.split(maxsplit=1)
-    commands = commands_of(chat)
+    commands = list_commands(chat)
     if name not in commands:
         raise UsageError(f"Unknown command {name}. {suggest(name, commands)}")
     return commands[name].run(chat, "".join(argument))
 
 
-def _ask_prompt(prompt: ServerPrompt, chat: Chat, words: str) -> int:
-    text, files = prompt.filled_with(words)
-    chat.say(clip(text, 600))
+def _run_server_prompt(prompt: ServerPrompt, chat: Chat, argument: str) -> int:
+    text, files = prompt.filled_with(argument)
+    chat.show_info(clip(text, 600))
     return chat.ask(compose(text, files, chat.session.context.settings.secrets))
 
 
 @_command("/help", "Show this list")
 def _help(chat: Chat, _: str) -> None:
-    rows = [(f"{name} {command.argument}", command.summary) for name, command in commands_of(chat).items()]
-    chat.console.print(panels.table(["", ""], rows + _KEYS))
+    rows = [(f"{name} {command.argument}", command.summary) for name, command in list_commands(chat).items()]
+    chat.console.print(panels.make_table(["", ""], rows + _SHORTCUTS))
 
 
 @_command("/tools", "List the tools")
@@ -97,69 +98,77 @@ def _tools(chat: Chat, _: str) -> None:
 @_command("/model [SPEC]", "Show or change the model; takes --base-url URL")
 def _model(chat: Chat, argument: str) -> None:
     if argument:
-        vendor, spec = chat.session.connect().name.vendor, chat.session.spec
-        chat.session.switch_model(*_model_and_address(argument))
-        if chat.session.connect().name.vendor != vendor and (
-            spec.base_url or spec.options or spec.protocol != "auto"
-        ):
-            chat.say(
+        old_vendor = chat.session.connect().name.vendor
+        old_spec = chat.session.spec
+        chat.session.switch_model(*_parse_model_argument(argument))
+        had_provider_options = bool(old_spec.base_url or old_spec.options or old_spec.protocol != "auto")
+        if chat.session.connect().name.vendor != old_vendor and had_provider_options:
+            chat.show_info(
                 "Any earlier --base-url, --protocol and -o were for the last provider, and no longer apply."
             )
         chat.load_embedded_model()
-    chat.say(f"Model: {chat.session.connect().model.name}")
+    chat.show_info(f"Model: {chat.session.connect().model.name}")
 
 
-def _model_and_address(argument: str) -> tuple[str, str | None]:
-    model, *address = re.split(r"\s+--base-url(?:=|\s+)", argument)
-    is_path = model.startswith("local:") and " -" not in model  # the one kind of name with spaces in it
-    has_more = any(" " in part for part in address) or (" " in model and not is_path)
-    if has_more or len(address) > 1 or model.startswith("-"):
+def _parse_model_argument(argument: str) -> tuple[str, str | None]:
+    """Return the model and the base URL, if any, from the argument of /model."""
+    model, *urls = re.split(r"\s+--base-url(?:=|\s+)", argument)
+    is_path = model.startswith("local:") and " -" not in model  # Only a path may contain spaces.
+    has_extra_words = any(" " in part for part in urls) or (" " in model and not is_path)
+    if has_extra_words or len(urls) > 1 or model.startswith("-"):
         raise UsageError("Write /model SPEC, or /model SPEC --base-url URL. It takes nothing else.")
-    return model, "".join(address).strip("\"'") or None
+    return model, "".join(urls).strip("\"'") or None
 
 
 @_command("/system [FILE]", "Show or change the system prompt")
 def _system(chat: Chat, name: str) -> None:
     if name:
         chat.session.switch_system(name)
-    chat.console.print(panels.panel("System prompt", chat.session.spec.system, "blue"))
+    chat.console.print(panels.make_panel("System prompt", chat.session.spec.system, "blue"))
 
 
 @_command("/new", "Start a new conversation")
 def _new(chat: Chat, _: str) -> None:
     chat.session.start_afresh()
     chat.begin_conversation()
-    chat.say("New conversation." + " Only the first is recorded." * bool(chat.session.spec.record))
+    if chat.session.spec.record:
+        chat.show_info("New conversation. Only the first is recorded.")
+    else:
+        chat.show_info("New conversation.")
 
 
-@_command("/diff", "Show what the last question changed in the folder")
+@_command("/diff", "Show what the last question changed in the directory")
 def _diff(chat: Chat, _: str) -> None:
-    changes.show_diff(_saved_id(chat), chat.say)
+    changes.show_diff(_require_saved_id(chat), chat.show_info)
 
 
-@_command("/undo [files]", "Take back the last question, or only its changes to files")
-def _undo(chat: Chat, what: str) -> None:
+@_command("/undo [files]", "Undo the last question, or only its changes to files")
+def _undo(chat: Chat, argument: str) -> None:
     confirm = chat.session.context.confirm if chat.is_interactive else None
-    if what == "files":
-        changes.undo_last(_saved_id(chat), chat.say, chat.complain, confirm=confirm)
+    if argument == "files":
+        changes.undo_last(_require_saved_id(chat), chat.show_info, chat.show_error, confirm=confirm)
         return
-    if what:
+    if argument:
         raise UsageError("Write /undo, or /undo files.")
     conversation = chat.session.conversation
     question = conversation.last_question
     chat.session.undo()
-    chat.say("Took back the last question.")
+    chat.show_info("Undid the last question.")
     with last_step(conversation.id or "") as step:
-        is_its = step and any(each is question for each in conversation.records[step.changes.position :][:1])
-        if not (step and is_its and step.paths):
-            chat.say("What its tools did is not undone.")
-        elif confirm and confirm("Put back the files that it changed too?"):
-            changes.undo(step, chat.say, chat.complain, confirm=confirm)
+        if not (step and _is_record_at(conversation, step.changes.position, question) and step.paths):
+            chat.show_info("What its tools did is not undone.")
+        elif confirm and confirm("Also restore the files that it changed?"):
+            changes.undo(step, chat.show_info, chat.show_error, confirm=confirm)
         else:
-            chat.say("What its tools did is not undone. /undo files puts its files back.")
+            chat.show_info("What its tools did is not undone. /undo files restores its files.")
 
 
-def _saved_id(chat: Chat) -> str:
+def _is_record_at(conversation: Conversation, position: int, record: object) -> bool:
+    records = conversation.records[position:]
+    return bool(records) and records[0] is record
+
+
+def _require_saved_id(chat: Chat) -> str:
     if not (chat.session.spec.save and chat.session.conversation.id):
         raise UsageError("With --no-save there are no snapshots.")
     return chat.session.conversation.id
@@ -172,22 +181,25 @@ def _retry(chat: Chat, _: str) -> int:
 
 @_command("/history [TEXT]", "List or search saved conversations")
 def _history(chat: Chat, search: str) -> None:
-    if not (found := list(islice(listing.listings(search), 10))):
-        chat.say("No saved conversations" + " match" * bool(search) + ".")
+    found = list(islice(listing.listings(search), 10))
+    if not found:
+        chat.show_info("No saved conversations match." if search else "No saved conversations.")
     views.show_listings(chat.console, found)
 
 
 @_command("/resume [ID]", "Continue a saved conversation")
-def _resume(chat: Chat, given: str) -> None:
-    if not (prefix := given or _pick_conversation(chat)):
+def _resume(chat: Chat, argument: str) -> None:
+    id_prefix = argument or _pick_conversation(chat)
+    if not id_prefix:
         return
-    path = store.find(prefix)
+    path = store.find(id_prefix)
     if path.stem != chat.session.conversation.id:
-        left, chat.agent = chat.agent, _resumed(chat.session, path)
-        left.close()
+        old_agent = chat.agent
+        chat.agent = _open_resumed_agent(chat.session, path)
+        old_agent.close()
         chat.begin_conversation()
-    chat.recap()
-    chat.settle()
+    chat.show_recap()
+    chat.resolve_pending()
 
 
 def _pick_conversation(chat: Chat) -> str | None:
@@ -196,15 +208,17 @@ def _pick_conversation(chat: Chat) -> str | None:
     from reactcli.ui.prompt import pick
 
     others = (
-        each for each in listing.listings(begun_in=Path.cwd()) if each.id != chat.session.conversation.id
+        item for item in listing.listings(begun_in=Path.cwd()) if item.id != chat.session.conversation.id
     )
-    labels = {each.id: views.label_of(each, chat.console.width - 12) for each in islice(others, 15)}
+    labels = {
+        item.id: views.format_listing_label(item, chat.console.width - 12) for item in islice(others, 15)
+    }
     if not labels:
-        raise UsageError("This folder has no other conversation. /history lists those of every folder.")
+        raise UsageError("This directory has no other conversation. /history lists all conversations.")
     return pick(chat.console.file, "Continue which? (↑ ↓ Enter, or Esc)", labels)
 
 
-def _resumed(session: Session, path: Path) -> Agent:
+def _open_resumed_agent(session: Session, path: Path) -> Agent:
     with ExitStack() as on_failure:
         agent = on_failure.enter_context(
             Agent.from_spec(resumed_spec(session.spec, path, session.context), session.context)
@@ -216,25 +230,27 @@ def _resumed(session: Session, path: Path) -> Agent:
 
 @_command("/compact", "Summarise the conversation to save tokens")
 def _compact(chat: Chat, _: str) -> None:
-    summary = chat.session.compact(chat.say)
-    chat.count()
+    summary = chat.session.compact(chat.show_info)
+    chat.update_totals()
     if summary:
-        chat.console.print(panels.panel("Summary", summary.text, "blue"))
+        chat.console.print(panels.make_panel("Summary", summary.text, "blue"))
     else:
-        chat.say("There is nothing to summarise yet.")
+        chat.show_info("There is nothing to summarise yet.")
 
 
 @_command("/usage", "Show tokens and cost")
 def _usage(chat: Chat, _: str) -> None:
     model = chat.session.connect().model
-    window, in_use = model.window, compaction.context_in_use(chat.session.conversation, View(model))
+    window = model.window
+    in_use = compaction.context_in_use(chat.session.conversation, View(model))
+    context_tokens = f"{in_use:,} of {window:,}" if window else f"{in_use:,}"
     rows = [
         ("Input", f"{chat.usage.input_tokens:,} tokens ({chat.usage.cache_read_tokens:,} cached)"),
         ("Output", f"{chat.usage.output_tokens:,} tokens"),
         ("Cost", show_cost(chat.cost)),
-        ("Context", f"{in_use:,}{f' of {window:,}' if window else ''} tokens"),
+        ("Context", f"{context_tokens} tokens"),
     ]
-    chat.console.print(panels.table(["", ""], rows))
+    chat.console.print(panels.make_table(["", ""], rows))
 
 
 @_command("/export [FILE]", "Save as .md, .json or .html")
@@ -242,22 +258,25 @@ def _export(chat: Chat, name: str) -> None:
     conversation = chat.session.conversation
     path = Path(name or f"conversation-{conversation.id or 'unsaved'}.md").expanduser()
     export_to(path, conversation, chat.session.context.settings.mask, flag="/export")
-    chat.say(f"Wrote {path}.")
+    chat.show_info(f"Wrote {path}.")
 
 
-@_command("/last [N]", "Show the last (or Nth last) Observation whole")
-def _last(chat: Chat, back: str) -> None:
-    seen = [
+@_command("/last [N]", "Show the last (or Nth last) Observation in full")
+def _last(chat: Chat, argument: str) -> None:
+    observations = [
         record
         for record in map(innermost, chat.session.conversation.records)
         if isinstance(record, Observation)
     ]
-    if not (back or "1").isdecimal() or not 1 <= int(back or 1) <= len(seen):
-        raise UsageError(f"This conversation has {len(seen)} Observations.")
-    found = seen[-int(back or 1)]
-    result = ToolResult("", found.tool, found.text, found.ok)
-    chat.console.print(steps.observation_panel(result, chat.console, chat.console.width, None, found.tool))
+    nth_last = argument or "1"
+    if not nth_last.isdecimal() or not 1 <= int(nth_last) <= len(observations):
+        raise UsageError(f"This conversation has {len(observations)} Observations.")
+    observation = observations[-int(nth_last)]
+    result = ToolResult("", observation.tool, observation.text, observation.ok)
+    chat.console.print(
+        steps.render_observation(result, chat.console, chat.console.width, None, observation.tool)
+    )
 
 
-# Listed for /help and completion. The REPL's own loop does the leaving.
+# /exit is registered only for /help and completion. The REPL's loop handles it.
 COMMANDS["/exit"] = Command("", "Leave (also quit, q or Ctrl-D)", lambda chat, _: None)

@@ -1,4 +1,4 @@
-"""A trace that also listens: the user can type to the model, answer a question or stop the run."""
+"""A trace that also reads the keyboard, so the user can steer the model, answer a prompt or stop the run."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,24 +13,28 @@ from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError, ignore
 from reactcli.core.events import Event, ToolCall, ToolResult
 from reactcli.media.blocks import compose, without_files
-from reactcli.ui import typed
+from reactcli.ui.asking import never
 from reactcli.ui.keyboard import Keyboard
-from reactcli.ui.plain import escaped, safe
+from reactcli.ui.plain import escaped, sanitize
 from reactcli.ui.trace import Trace
+from reactcli.ui.typed import classify_line
 
-_OWN_CODE = ("python", "class", "langchain")  # kinds of tool that may print, or read the terminal
+# These kinds of tool run the user's code in this process, which may print or read from the terminal.
+_USER_CODE_KINDS = ("python", "class", "langchain")
 
 
-class SteeredTrace(Trace):
-    """Afterwards, `unsent` has the lines that the model did not get, and `draft` an unfinished one."""
+class SteeringTrace(Trace):
+    """After the run, `unsent` has the lines that the model did not receive, and `draft` a half-typed line."""
 
-    def __init__(self, console: Console, fold_hint: str, session: Session, stop: Deadline) -> None:
+    def __init__(self, console: Console, fold_hint: str, session: Session, deadline: Deadline) -> None:
         super().__init__(console, fold_hint)
         self.unsent: list[str] = []
         self.draft = ""
-        self._session, self._stop, self._steering = session, stop, session.steering
-        self._has_own_code = False  # among the calls that are running
-        self._keyboard = Keyboard(self._take, stop.cancel, self._area.hidden)
+        self._session = session
+        self._deadline = deadline
+        self._steering = session.steering
+        self._is_user_code_running = False
+        self._keyboard = Keyboard(self._on_line, deadline.cancel, self._live_area.hidden)
         self._spinner.update(text=Text("type to steer · Esc stops", "dim"))
 
     def __exit__(self, *_: object) -> None:
@@ -38,64 +42,67 @@ class SteeredTrace(Trace):
             super().__exit__()
         finally:
             self._keyboard.close()
-        self.unsent[:0] = (without_files(line.text) for line in self._steering.drain())
+        undelivered = [without_files(message.text) for message in self._steering.drain()]
+        self.unsent = undelivered + self.unsent
         self.draft = self._keyboard.draft
 
-    def _take(self, line: str) -> None:
-        if typed.kind_of(line) != "question":
+    def _on_line(self, line: str) -> None:
+        if classify_line(line) != "question":  # A command waits until the run is over.
             self.unsent.append(line)
-        else:
-            files = []
-            with suppress(UsageError):  # the model is still told of a file that cannot be attached
-                files = mentioned_files(line, ignore, self._session.assembly.servers)
-            self._steering.lines.append(compose(line, files, self._session.context.settings.secrets))
+            return
+        files = []
+        with suppress(UsageError):  # If a file cannot be attached, the model still receives the line.
+            files = mentioned_files(line, ignore, self._session.assembly.servers)
+        self._steering.lines.append(compose(line, files, self._session.context.settings.secrets))
 
     def show(self, event: Event) -> None:
         if isinstance(event, ToolCall):
             tool = self._session.toolbox.find(event.agent, event.tool)
-            self._has_own_code |= tool is not None and tool.kind in _OWN_CODE
+            if tool is not None and tool.kind in _USER_CODE_KINDS:
+                self._is_user_code_running = True
         elif isinstance(event, ToolResult) and self._open_calls[event.agent] == 1:
-            self._has_own_code = False
-        self._keyboard.lend(self._has_own_code)
+            self._is_user_code_running = False
+        self._keyboard.share_with_tool(self._is_user_code_running)
         super().show(event)
 
-    def _may_redraw(self) -> bool:
-        return not self._has_own_code
+    def _can_redraw(self) -> bool:
+        return not self._is_user_code_running
 
     def ask(self, prompt: str, until: Callable[[], bool] | None = None) -> str | None:
-        if self._stop.is_cancelled:
+        if self._deadline.is_cancelled:
             return None
-        self._keyboard.lend(False)
+        self._keyboard.share_with_tool(False)
         self._set_live(True)
         question = prompt.partition("\n")[0]
-        if until:  # a tool's own question may be long, or hold an address to copy
-            *text, prompt = prompt.split("\n")
+        if until:
+            # A tool's own question may be long or contain a URL to copy, so print it above the live area.
+            *leading_lines, prompt = prompt.split("\n")
             question = prompt.rstrip()
-            if text:
-                self._interject(Segments([Segment("\n".join([*text, ""]))]))
-        while answer := self._keyboard.ask(prompt, self._area.redraw, until or bool):
-            if until or typed.kind_of(answer) != "slash":
+            if leading_lines:
+                self._print_unframed(Segments([Segment("\n".join(leading_lines) + "\n")]))
+        while answer := self._keyboard.ask(prompt, self._live_area.redraw, until or never):
+            if until or classify_line(answer) != "slash":
                 break
-            self.unsent.append(answer)
+            self.unsent.append(answer)  # A slash command is not an answer, so queue it and ask again.
         if answer is not None:
-            self._area.print(self._frame.row(Text.assemble((question, "dim"), " ", safe(answer))))
-        self._set_live(self._may_redraw())
-        self._keyboard.lend(self._has_own_code)
+            row = Text.assemble((question, "dim"), " ", sanitize(answer))
+            self._live_area.print(self._frame.render_row(row))
+        self._set_live(self._can_redraw())
+        self._keyboard.share_with_tool(self._is_user_code_running)
         return None if answer is None else answer.strip()
 
-    def _last_lines(self, is_waiting: bool) -> Iterator[RenderableType]:
-        for line in [*(each.text for each in self._steering.lines.copy()), *self.unsent][-3:]:
-            yield Text(
-                f"waiting: {safe(' '.join(without_files(line).split()))}",
-                "dim",
-                no_wrap=True,
-                overflow="ellipsis",
-            )
-        question, draft = self._keyboard.question, self._keyboard.draft
-        if question and self._keyboard.is_finishing:
+    def _render_status(self, is_waiting: bool) -> Iterator[RenderableType]:
+        queued = [message.text for message in self._steering.lines.copy()] + self.unsent
+        for line in queued[-3:]:
+            one_line = " ".join(without_files(line).split())
+            yield Text(f"waiting: {sanitize(one_line)}", "dim", no_wrap=True, overflow="ellipsis")
+        question = self._keyboard.question
+        draft = self._keyboard.draft
+        if question and self._keyboard.draft_predates_question:
             question = question.partition("\n")[0] + " First send your line, or clear it with Ctrl-U.\n> "
-        end = escaped(draft[-2 * self._console.width :]).replace("\n", "↵")
+        draft_tail = escaped(draft[-2 * self._console.width :]).replace("\n", "↵")
         if question or draft:
-            yield Text.assemble((question or "> ", "bold"), end, (" ", "reverse"), overflow="fold")
+            cursor = (" ", "reverse")
+            yield Text.assemble((question or "> ", "bold"), draft_tail, cursor, overflow="fold")
         else:
             yield self._spinner

@@ -1,4 +1,4 @@
-"""The panel of a Thought, of a call and of an Observation."""
+"""Renders the panels of a step: the Thought, each tool call, and each Observation."""
 
 import re
 from difflib import SequenceMatcher
@@ -10,118 +10,151 @@ from rich.text import Text
 
 from reactcli.core.events import ToolCall, ToolResult
 from reactcli.core.messages import Json, Pending, as_written
-from reactcli.ui.diffs import GAP, NumberedDiff
-from reactcli.ui.panels import coloured_diff, panel
-from reactcli.ui.plain import escaped, safe
+from reactcli.ui.diffs import GAP_MARKER, NumberedDiff
+from reactcli.ui.panels import highlight_diff, make_panel
+from reactcli.ui.plain import escaped, sanitize
 
-OBSERVATION_LINES, CALL_LINES, OUTPUT_LINES = 3, 10, 5
+# The number of lines that a folded panel shows.
+MAX_OBSERVATION_LINES = 3
+MAX_CALL_LINES = 10
+MAX_OUTPUT_LINES = 5
 
-_EDITORS = ("edit_file", "write_file")
-_DIFF = re.compile(r"diff --git |--- .*\n\+\+\+ ")
+_EDIT_TOOLS = ("edit_file", "write_file")
+_DIFF_START = re.compile(r"diff --git |--- .*\n\+\+\+ ")
 
 
-def thought_panel(text: str | Text) -> Panel:
-    return panel("Thought", text, "magenta")
+def render_thought(text: str | Text) -> Panel:
+    return make_panel("Thought", text, "magenta")
 
 
-def call_panel(call: ToolCall, width: int, is_folded: bool = True) -> Panel:
-    """A short call stands in the title. One that needs approval shows its preview, and is never folded."""
+def render_call(call: ToolCall, width: int, is_folded: bool = True) -> Panel:
+    """Return the panel for a tool call. Short arguments go in the heading.
+
+    A call that needs approval shows its preview, and is never folded.
+    """
     title = f"Action: {call.tool}"
-    room = width - cell_len(f"{call.agent} · {title}" if call.agent else title) - 8
+    detail_width = width - cell_len(f"{call.agent} · {title}" if call.agent else title) - 8
     if call.preview is not None:
-        return _approval_panel(title, call.tool, escaped(call.preview), room)
-    if call.tool in _EDITORS and (change := _change(call.arguments)) is not None:
-        body = coloured_diff(_cut(change, width) if is_folded else change)
-        return panel(title, body, "cyan", safe(f"{call.arguments['path']}"))
-    values = {name: as_written(each) for name, each in call.arguments.items()}
-    brief = safe(" ".join(f"{name}={text}" if len(values) > 1 else text for name, text in values.items()))
-    if _fits(brief, room):
-        return panel(title, "", "cyan", brief)
-    whole = safe("\n".join(f"{name}: {text}" for name, text in values.items()))
-    return panel(title, _cut(whole, width) if is_folded else whole, "cyan")
+        return _render_approval(title, call.tool, escaped(call.preview), detail_width)
+    diff = _format_edit(call.arguments) if call.tool in _EDIT_TOOLS else None
+    if diff is not None:
+        body = highlight_diff(_truncate(diff, width) if is_folded else diff)
+        return make_panel(title, body, "cyan", sanitize(f"{call.arguments['path']}"))
+    values = {name: as_written(value) for name, value in call.arguments.items()}
+    if len(values) > 1:
+        one_line = sanitize(" ".join(f"{name}={text}" for name, text in values.items()))
+    else:
+        one_line = sanitize("".join(values.values()))
+    if _fits_on_line(one_line, detail_width):
+        return make_panel(title, "", "cyan", one_line)
+    multiline = sanitize("\n".join(f"{name}: {text}" for name, text in values.items()))
+    return make_panel(title, _truncate(multiline, width) if is_folded else multiline, "cyan")
 
 
-def waiting_panel(call: Pending) -> Panel:
+def render_pending(call: Pending) -> Panel:
     title = f"{call.agent} · Waiting: {call.tool}" if call.agent else f"Waiting: {call.tool}"
     preview = escaped(call.preview)
-    if call.tool in _EDITORS and (diff := NumberedDiff.of(preview)):
-        return _diff_panel(title, safe(call.id), diff)
-    return panel(title, coloured_diff(preview) if _DIFF.match(preview) else preview, "yellow", safe(call.id))
+    diff = NumberedDiff.parse(preview) if call.tool in _EDIT_TOOLS else None
+    if diff:
+        return _render_diff(title, sanitize(call.id), diff)
+    body = highlight_diff(preview) if _DIFF_START.match(preview) else preview
+    return make_panel(title, body, "yellow", sanitize(call.id))
 
 
-def _fits(text: str, room: int) -> bool:
-    return len(text) <= room and text.isprintable() and cell_len(text) <= room
+def _fits_on_line(text: str, width: int) -> bool:
+    return len(text) <= width and text.isprintable() and cell_len(text) <= width
 
 
-def _approval_panel(title: str, tool: str, preview: str, room: int) -> Panel:
-    if _fits(preview, room):
-        return panel(title, "", "yellow", preview)
-    if tool in _EDITORS and (diff := NumberedDiff.of(preview)):
-        return _diff_panel(title, diff.name if _fits(diff.name, room) else "", diff)
-    return panel(title, preview, "yellow")
+def _render_approval(title: str, tool: str, preview: str, detail_width: int) -> Panel:
+    if _fits_on_line(preview, detail_width):
+        return make_panel(title, "", "yellow", preview)
+    diff = NumberedDiff.parse(preview) if tool in _EDIT_TOOLS else None
+    if diff:
+        detail = diff.file_name if _fits_on_line(diff.file_name, detail_width) else ""
+        return _render_diff(title, detail, diff)
+    return make_panel(title, preview, "yellow")
 
 
-def _diff_panel(title: str, subject: str, diff: NumberedDiff) -> Panel:
-    """The file's name stands above the diff unless it is the subject in the title."""
-    framed = panel(title, "", "yellow", subject)
-    framed.renderable = diff if subject == diff.name else Group(Text(diff.name, overflow="fold"), diff)
-    return framed
+def _render_diff(title: str, detail: str, diff: NumberedDiff) -> Panel:
+    """Return a panel with the diff. The file name is shown above the diff unless it is in the heading."""
+    panel = make_panel(title, "", "yellow", detail)
+    if detail == diff.file_name:
+        panel.renderable = diff
+    else:
+        panel.renderable = Group(Text(diff.file_name, overflow="fold"), diff)
+    return panel
 
 
-def _change(arguments: Json) -> str | None:
-    """The lines that a call of a file tool takes out and puts in. None if those are not its arguments."""
+def _format_edit(arguments: Json) -> str | None:
+    """Return the lines that an edit tool's call removes and adds, or None if they cannot be shown.
+
+    That is so if the arguments are not those of a built-in edit tool, or are too long to compare.
+    """
     match arguments:
         case {"path": str(), "content": str(content)}:
             lines = [f"+{line}" for line in content.splitlines()]
         case {"path": str(), "old": str(old), "new": str(new)} if len(old + new) < 20_000:
-            codes = SequenceMatcher(None, olds := old.splitlines(), news := new.splitlines()).get_opcodes()
+            old_lines = old.splitlines()
+            new_lines = new.splitlines()
+            opcodes = SequenceMatcher(None, old_lines, new_lines).get_opcodes()
             lines = []
-            for kind, start, end, new_start, new_end in codes:
-                if kind != "equal":
+            for tag, old_start, old_end, new_start, new_end in opcodes:
+                if tag != "equal":
                     if lines:
-                        lines.append(GAP)
-                    lines += [f"-{line}" for line in olds[start:end]]
-                    lines += [f"+{line}" for line in news[new_start:new_end]]
+                        lines.append(GAP_MARKER)
+                    lines += [f"-{line}" for line in old_lines[old_start:old_end]]
+                    lines += [f"+{line}" for line in new_lines[new_start:new_end]]
         case _:
             return None
-    return safe("\n".join(lines))
+    return sanitize("\n".join(lines))
 
 
-def _cut(text: str, width: int) -> str:
-    shown = "\n".join(text[: CALL_LINES * width].split("\n")[:CALL_LINES])
-    hidden = len(text) - len(shown)
-    return f"{shown}\n… {hidden:,} more characters" if hidden > 40 else text
+def _truncate(text: str, width: int) -> str:
+    visible = "\n".join(text[: MAX_CALL_LINES * width].split("\n")[:MAX_CALL_LINES])
+    hidden_chars = len(text) - len(visible)
+    return f"{visible}\n… {hidden_chars:,} more characters" if hidden_chars > 40 else text
 
 
-def observation_panel(
-    result: ToolResult, console: Console, width: int, hint: str | None, name: str = ""
+def render_observation(
+    result: ToolResult, console: Console, width: int, fold_hint: str | None, tool_name: str = ""
 ) -> Panel:
-    """With no `hint`, the whole text is shown. Of a command the end tells most, and otherwise the start."""
-    title = f"Observation{f': {name}' if name else ''}{'' if result.ok else ' (failed)'}"
-    colour, text = (
-        "green" if result.ok else "red",
-        safe((result.text if hint is None else _as_drawn(result.text)).strip("\n")),
-    )
-    body = coloured_diff(text) if _DIFF.match(text) else Text(text, overflow="fold")
-    if hint is None or len(rows := _rows(body, console, width)) <= OBSERVATION_LINES:
-        return panel(title, body if hint is None else Text("\n").join(rows), colour)
-    is_end = result.tool == "shell" and not _DIFF.match(text)
-    shown = rows[-OBSERVATION_LINES:] if is_end else rows[:OBSERVATION_LINES]
-    note = f"· {'last' if is_end else 'first'} {OBSERVATION_LINES} of {len(rows):,} lines{hint}"
-    return panel(title, Text("\n").join(shown), colour, note)
+    """Return the panel for an Observation. If `fold_hint` is None, the full text is shown.
+
+    A folded panel shows the last lines of a command's output, and the first lines of anything else.
+    """
+    title = "Observation"
+    if tool_name:
+        title += f": {tool_name}"
+    if not result.ok:
+        title += " (failed)"
+    colour = "green" if result.ok else "red"
+    text = result.text if fold_hint is None else _apply_carriage_returns(result.text)
+    text = sanitize(text.strip("\n"))
+    is_diff = bool(_DIFF_START.match(text))
+    body = highlight_diff(text) if is_diff else Text(text, overflow="fold")
+    if fold_hint is None:
+        return make_panel(title, body, colour)
+    rows = _wrap_nonblank(body, console, width)
+    if len(rows) <= MAX_OBSERVATION_LINES:
+        return make_panel(title, Text("\n").join(rows), colour)
+    shows_end = result.tool == "shell" and not is_diff
+    visible = rows[-MAX_OBSERVATION_LINES:] if shows_end else rows[:MAX_OBSERVATION_LINES]
+    note = f"· {'last' if shows_end else 'first'} {MAX_OBSERVATION_LINES} of {len(rows):,} lines{fold_hint}"
+    return make_panel(title, Text("\n").join(visible), colour, note)
 
 
-def output_panel(title: str, output: str, console: Console, width: int) -> Panel:
-    """The last lines of a running command."""
-    text = safe(_as_drawn(output).rstrip())
-    return panel(title, Text("\n").join(_rows(Text(text), console, width)[-OUTPUT_LINES:]), "blue")
+def render_output(title: str, output: str, console: Console, width: int) -> Panel:
+    """Return a panel with the last lines of a running command's output."""
+    text = sanitize(_apply_carriage_returns(output).rstrip())
+    rows = _wrap_nonblank(Text(text), console, width)
+    return make_panel(title, Text("\n").join(rows[-MAX_OUTPUT_LINES:]), "blue")
 
 
-def _as_drawn(output: str) -> str:
-    """Of a line that is written over, such as a progress bar, only its last state."""
+def _apply_carriage_returns(output: str) -> str:
+    """Keep only the final state of each line that was overwritten, such as a progress bar."""
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n"))
 
 
-def _rows(text: Text, console: Console, width: int) -> list[Text]:
-    """As they would stand in a panel, without the empty ones."""
+def _wrap_nonblank(text: Text, console: Console, width: int) -> list[Text]:
+    """Wrap the text to fit inside a panel of this width, and return the rows that are not blank."""
     return [row for row in text.wrap(console, max(width - 4, 1), overflow="fold") if row.plain.strip()]

@@ -1,4 +1,4 @@
-"""Whole things to look at, shared by commands and the REPL."""
+"""Views of tools, agents and conversations, shared by the CLI commands and the REPL."""
 
 from collections.abc import Iterable
 
@@ -17,42 +17,50 @@ from reactcli.spec.projects import AgentListing
 from reactcli.tools.tool import Tool
 from reactcli.tools.toolbox import Toolbox
 from reactcli.ui import panels, steps
-from reactcli.ui.plain import safe
+from reactcli.ui.plain import sanitize
 from reactcli.ui.trace import Trace
+
+_APPROVAL_NOTES = {"ask": ", asks first", "sometimes": ", asks for secret files", "never": ""}
 
 
 def approval_of(tool: Tool) -> str:
-    return "sometimes" if callable(tool.asks) else "ask" if tool.asks else "never"
+    """Return when the tool needs approval: "ask" (always), "sometimes" or "never"."""
+    if callable(tool.asks):
+        return "sometimes"
+    return "ask" if tool.asks else "never"
 
 
 def show_tools(console: Console, toolbox: Toolbox, unavailable: dict[str, str]) -> None:
     for tool in toolbox.tools.values():
         spec = tool.spec
-        parameters = ", ".join(name + "?" * (name not in spec.required) for name in spec.properties)
-        asks = {"ask": ", asks first", "sometimes": ", asks for key files", "never": ""}[approval_of(tool)]
-        asks += ", says that it only reads" * tool.read_only_hint
+        parameters = ", ".join(name if name in spec.required else f"{name}?" for name in spec.properties)
+        notes = _APPROVAL_NOTES[approval_of(tool)]
+        if tool.read_only_hint:
+            notes += ", says that it only reads"
         console.print(
-            Text.assemble((tool.name, "bold"), safe(f"({parameters})"), (f"  {tool.kind}{asks}", "dim"))
+            Text.assemble((tool.name, "bold"), sanitize(f"({parameters})"), (f"  {tool.kind}{notes}", "dim"))
         )
-        console.print(Padding.indent(Text(safe(spec.description.strip().partition("\n")[0])), 2))
+        console.print(Padding.indent(Text(sanitize(spec.description.strip().partition("\n")[0])), 2))
     for name, reason in unavailable.items():
-        console.print(Text.assemble((name, "bold"), safe(f" is not offered: it {reason}")), soft_wrap=True)
+        console.print(
+            Text.assemble((name, "bold"), sanitize(f" is not offered: it {reason}")), soft_wrap=True
+        )
     if not toolbox.tools:
         console.print("No tools.")
-    if order := toolbox.flow.describe():
-        console.print(Text.assemble(("\nFlow", "bold"), *(f"\n  {line}" for line in order)))
+    if flow_lines := toolbox.flow.describe():
+        console.print(Text.assemble(("\nFlow", "bold"), *(f"\n  {line}" for line in flow_lines)))
 
 
 def show_agents(console: Console, agents: Iterable[AgentListing]) -> None:
     for agent in agents:
-        facts = [agent.path, agent.model]
+        details = [detail for detail in (agent.path, agent.model) if detail]
         if not (agent.trusted or agent.error):
-            facts.append("not trusted yet")
+            details.append("not trusted yet")
         console.print(
-            Text.assemble((safe(agent.name), "bold"), (safe(f"  {', '.join(filter(None, facts))}"), "dim"))
+            Text.assemble((sanitize(agent.name), "bold"), (sanitize(f"  {', '.join(details)}"), "dim"))
         )
         if text := agent.error or agent.description:
-            console.print(Padding.indent(Text(safe(text), "red" if agent.error else ""), 2))
+            console.print(Padding.indent(Text(sanitize(text), "red" if agent.error else ""), 2))
 
 
 def show_listings(console: Console, listings: Iterable[Listing], with_pending: bool = False) -> None:
@@ -64,23 +72,23 @@ def show_listings(console: Console, listings: Iterable[Listing], with_pending: b
             line.append(f"{listing.status}  ", "yellow")
         separator = "\n  " if console.width < 60 else ""
         console.print(
-            line + separator + safe(" ".join(listing.question.split())), no_wrap=True, overflow="ellipsis"
+            line + separator + sanitize(" ".join(listing.question.split())), no_wrap=True, overflow="ellipsis"
         )
         if with_pending:
             key = f", key {listing.key}" if listing.key else ""
-            console.print(Text(safe(f"in {listing.folder}{key}"), "dim"))
+            console.print(Text(sanitize(f"in {listing.folder}{key}"), "dim"))
             show_pending(console, listing.pending)
 
 
 def show_pending(console: Console, pending: Iterable[Pending]) -> None:
-    """Each call whole, under the id that `--call` takes."""
+    """Show each waiting call in full, with the id that `--call` takes."""
     for call in pending:
-        console.print(steps.waiting_panel(call))
+        console.print(steps.render_pending(call))
 
 
-def label_of(listing: Listing, width: int) -> str:
-    """Its time, and its first question as a title."""
-    label = Text(f"{listing.updated[5:16].replace('T', ' ')}  {safe(' '.join(listing.question.split()))}")
+def format_listing_label(listing: Listing, width: int) -> str:
+    """Return a conversation's menu label: when it was updated, and its first question."""
+    label = Text(f"{listing.updated[5:16].replace('T', ' ')}  {sanitize(' '.join(listing.question.split()))}")
     label.truncate(width, overflow="ellipsis")
     return label.plain
 
@@ -90,9 +98,9 @@ def show_conversation(console: Console, conversation: Conversation) -> None:
         for event in as_events(conversation):
             trace.show(event)
             if isinstance(event, Question):
-                console.print(Text(f"\n> {safe(event.text)}", "bold"))
+                console.print(Text(f"\n> {sanitize(event.text)}", "bold"))
             elif isinstance(event, Result):
-                console.print(panels.markdown(str(event)))
+                console.print(panels.render_markdown(str(event)))
     show_pending(console, conversation.pending)
     charges = list(charges_in(conversation.records))
     tokens = sum(charge.usage.total for charge in charges)

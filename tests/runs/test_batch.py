@@ -31,8 +31,8 @@ def test_rows_come_in_order_with_fresh_state_and_stay_out_of_history(model):
                 return self.n
         """,
     )
-    meeting = threading.Barrier(4, timeout=30)
-    model.script(lambda body: echo(body) if results_in(body) else (meeting.wait(), call("count"))[1])
+    barrier = threading.Barrier(4, timeout=30)
+    model.script(lambda body: echo(body) if results_in(body) else (barrier.wait(), call("count"))[1])
     table = "id,question,tag\n" + "".join(f"r{n},q{n},t\n" for n in range(12))
     done = run("batch", "-", "-j", "4", "-t", "tools.toml", stdin=table)
     assert [(row["id"], row["answer"], row["input"]) for row in done.rows] == [
@@ -44,13 +44,13 @@ def test_rows_come_in_order_with_fresh_state_and_stay_out_of_history(model):
 
 @pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
 def test_a_rerun_asks_only_what_failed(model, output):
-    asked = questions(4)
+    expected = questions(4)
     model.script(lambda body: failure(400, "odd") if question_in(body) == "q1" else echo(body))
     assert "3 answered, 1 failed" in run("batch", "q.txt", "--output", output, code=1).stderr
     model.script(echo)
     run("batch", "q.txt", "--output", output)
     assert len(model.requests) == 5 and [row["answer"] for row in rows_of(output)] == [
-        f"re {q}" for q in asked
+        f"re {q}" for q in expected
     ]
     before = Path(output).read_bytes()
     questions(5)
@@ -61,7 +61,7 @@ def test_a_rerun_asks_only_what_failed(model, output):
 @pytest.mark.parametrize(
     ("name", "text"), [("a.jsonl", '{"mine": 1}\n'), ("a.jsonl", "mine"), ("a.csv", "question\nmine")]
 )
-def test_a_file_that_is_not_its_own_is_left_alone(model, name, text):
+def test_an_output_file_that_batch_did_not_write_is_not_overwritten(model, name, text):
     questions(1)
     write(name, text)
     run("batch", "q.txt", "--output", name, code=2)
@@ -70,7 +70,7 @@ def test_a_file_that_is_not_its_own_is_left_alone(model, name, text):
 
 @pytest.mark.parametrize("seed", [0, 1, *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 12))])
 def test_after_kills_each_question_is_there_once_and_only_those_in_flight_were_repeated(model, seed):
-    rng, asked, output, jobs = random.Random(seed), questions(120), ["out.jsonl", "out.csv"][seed % 2], 4
+    rng, expected, output, jobs = random.Random(seed), questions(120), ["out.jsonl", "out.csv"][seed % 2], 4
     command = ["batch", "q.txt", "-j", jobs, "--output", output]
     model.script(echo)
     for _ in range(3):
@@ -80,17 +80,17 @@ def test_after_kills_each_question_is_there_once_and_only_those_in_flight_were_r
         process.kill()
         finish(process)
     run(*command)
-    assert [(row["question"], row["answer"]) for row in rows_of(output)] == [(q, f"re {q}") for q in asked]
-    assert (Counter(map(question_in, model.requests)) - Counter(asked)).total() <= 3 * jobs
+    assert [(row["question"], row["answer"]) for row in rows_of(output)] == [(q, f"re {q}") for q in expected]
+    assert (Counter(map(question_in, model.requests)) - Counter(expected)).total() <= 3 * jobs
 
 
-def test_a_bad_key_stops_everything(model):
+def test_a_bad_api_key_stops_the_batch(model):
     questions(50)
     model.script(failure(401, "bad key"))
     assert "bad key" in run("batch", "q.txt", "-j", "3", code=3).stderr and len(model.requests) <= 3
 
 
-def test_one_429_holds_back_every_worker(model):
+def test_one_429_pauses_every_worker(model):
     questions(6)
     arrivals = []
 
@@ -103,7 +103,7 @@ def test_one_429_holds_back_every_worker(model):
     assert arrivals[2] - arrivals[0] >= 2
 
 
-def test_nothing_prompts_and_a_terminal_gets_a_bar(model, terminal):
+def test_a_terminal_gets_a_progress_bar_and_no_approval_prompt(model, terminal):
     questions(1)
     model.script(call("shell", command="touch ran"), "ok")
     screen = terminal("reactcli batch q.txt --output out.jsonl")
@@ -118,7 +118,7 @@ def test_cells_are_never_formulas(model):
     assert (row["question"], row["input.=note"], row["answer"]) == ("'@ask", "'+1", "'=HYPERLINK(1)")
 
 
-def test_shards_share_out_the_file(model):
+def test_shards_partition_the_file(model):
     questions(5)
     assert [[row["id"] for row in run("batch", "q.txt", "--shard", f"{k}/2").rows] for k in (1, 2)] == [
         [1, 3, 5],

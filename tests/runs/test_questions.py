@@ -1,4 +1,4 @@
-"""Question files as people save them."""
+"""Reading question files in the formats and encodings that users save them in."""
 
 import io
 import json
@@ -15,9 +15,9 @@ from reactcli.runs.evaluation.expectations import Expectation
 from reactcli.runs.records import Input
 
 
-def read_rows(content, source, column=None, template=None, **facts):
+def read_rows(content, source, column=None, template=None, **options) -> list[questions.Row]:
     data = content.encode() if isinstance(content, str) else content
-    return list(questions.read_rows(Input(data, source, **facts), column, template))
+    return list(questions.read_rows(Input(data, source, **options), column, template))
 
 
 CLEAN = 'id,question,tag\n1,"Café, or tea?",a\n2,"Two\nlines",b\n'
@@ -52,7 +52,7 @@ def test_plain_lines_keep_their_commas_and_quotes():
 
 @pytest.mark.parametrize("source", ["q.txt", "q.md"])
 @pytest.mark.parametrize(
-    ("text", "form"),
+    ("text", "file_format"),
     [
         ('{"question": "Who?"}\n{"question": "Why?"}', "json"),
         ('["Who?", "Why?"]', "json"),
@@ -61,11 +61,11 @@ def test_plain_lines_keep_their_commas_and_quotes():
         ("question\nWho?\nWhy?", "csv"),
     ],
 )
-def test_a_text_file_that_looks_like_another_format_needs_the_flag(source, text, form):
-    with pytest.raises(ReactError, match=f"looks like .* --format {form} .* --format lines"):
-        asked(text, source)
-    assert asked(text, source, format=form) == ["Who?", "Why?"]
-    assert asked(text, source, format="lines") == text.splitlines()
+def test_a_text_file_that_looks_like_another_format_needs_the_flag(source, text, file_format):
+    with pytest.raises(ReactError, match=f"looks like .* --format {file_format} .* --format lines"):
+        read_questions(text, source)
+    assert read_questions(text, source, format=file_format) == ["Who?", "Why?"]
+    assert read_questions(text, source, format="lines") == text.splitlines()
 
 
 def test_column_and_template():
@@ -75,7 +75,7 @@ def test_column_and_template():
 
 
 @pytest.mark.parametrize(
-    ("source", "text", "complaint"),
+    ("source", "text", "message"),
     [
         ("a.csv", "id,questoin\n1,a", "line 1.*'questoin'"),
         ("a.csv", "id,question\n1,a\n2,b, c", "line 3.*more cells"),
@@ -91,8 +91,8 @@ def test_column_and_template():
         ("a.csv", JSON_LINES, "looks like JSON.*--format json"),
     ],
 )
-def test_what_is_ambiguous_is_refused_with_its_line(source, text, complaint):
-    with pytest.raises(ReactError, match=complaint):
+def test_ambiguous_input_is_refused_with_its_line_number(source, text, message):
+    with pytest.raises(ReactError, match=message):
         read_rows(text, source)
 
 
@@ -100,27 +100,27 @@ def test_what_is_ambiguous_is_refused_with_its_line(source, text, complaint):
 @pytest.mark.parametrize(
     "line", ["Translate: answer, question, doubt", "Put into German the words a, question, b"]
 )
-def test_a_question_is_not_taken_for_a_header(source, line):
+def test_a_question_is_not_mistaken_for_a_header(source, line):
     assert len(read_rows(f"Name a tree\n{line}\nSay red, green, blue", source)) == 3
 
 
-def asked(content, source, **facts):
-    return [row.question for row in read_rows(content, source, **facts)]
+def read_questions(content, source, **options):
+    return [row.question for row in read_rows(content, source, **options)]
 
 
 def test_the_extension_or_the_flag_decides_the_format():
     lines = ["Define entropy", "Define statement, question, command", "Name a river, a lake, a sea"]
-    assert asked("\n".join(lines[::2]), "q.txt") == lines[::2]
-    assert asked("\n".join(lines), "stdin", format="lines") == lines
-    assert asked("id,question\n1,Who", "q.csv", format="lines") == ["id,question", "1,Who"]
+    assert read_questions("\n".join(lines[::2]), "q.txt") == lines[::2]
+    assert read_questions("\n".join(lines), "stdin", format="lines") == lines
+    assert read_questions("id,question\n1,Who", "q.csv", format="lines") == ["id,question", "1,Who"]
     with pytest.raises(ReactError, match=r"line 2.*--format"):
-        asked("\n".join(lines), "stdin")
+        read_questions("\n".join(lines), "stdin")
 
 
 @pytest.mark.parametrize("header", ["question", "question,tag"])
 def test_a_header_inside_a_quoted_cell_is_only_text(header):
     cell = "Parse this:\nid,question\n1,Who"
-    assert asked(f'{header}\n"{cell}"\nNext\n', "q.csv") == [cell, "Next"]
+    assert read_questions(f'{header}\n"{cell}"\nNext\n', "q.csv") == [cell, "Next"]
 
 
 @pytest.mark.parametrize(
@@ -131,12 +131,12 @@ def test_a_header_inside_a_quoted_cell_is_only_text(header):
         ["Why, though?", "a,b;c"],
     ],
 )
-def test_a_tsv_is_read_as_typed(cells):
-    assert asked("id\tquestion\n" + "".join(f"1\t{cell}\n" for cell in cells), "q.tsv") == cells
+def test_stray_quotes_in_a_tsv_are_literal(cells):
+    assert read_questions("id\tquestion\n" + "".join(f"1\t{cell}\n" for cell in cells), "q.tsv") == cells
 
 
 def test_one_column_and_short_rows():
-    assert asked("question\nWhy, though?\n", "q.tsv") == ["Why, though?"]
+    assert read_questions("question\nWhy, though?\n", "q.tsv") == ["Why, though?"]
     assert read_rows("question,tag\nWhy?\n", "q.csv")[0].columns == {"tag": ""}
 
 
@@ -144,7 +144,7 @@ def test_one_column_and_short_rows():
 @pytest.mark.parametrize("indent", [None, 2])
 @pytest.mark.parametrize("items", [["Who?", "Why?"], [{"question": "Who?"}, {"question": "Why?"}]])
 def test_json_arrays(source, indent, items):
-    assert asked(json.dumps(items, indent=indent), source) == ["Who?", "Why?"]
+    assert read_questions(json.dumps(items, indent=indent), source) == ["Who?", "Why?"]
 
 
 @pytest.mark.parametrize("source", ["q.xlsx", "stdin"])
@@ -172,10 +172,10 @@ def test_a_workbook(source):
         ("q.csv", 'question,expect\nq,"1,250"', "1250", "1.25"),
     ],
 )
-def test_what_is_expected_is_read_as_its_file_writes_it(source, text, right, wrong):
-    expectation = Expectation.of(read_rows(text, source)[0], source)
-    assert expectation.fault(SimpleNamespace(answer=right)) is None
-    assert expectation.fault(SimpleNamespace(answer=wrong))
+def test_expected_values_follow_the_files_list_and_number_syntax(source, text, right, wrong):
+    expectation = Expectation.from_row(read_rows(text, source)[0], source)
+    assert expectation.find_failure(SimpleNamespace(answer=right)) is None
+    assert expectation.find_failure(SimpleNamespace(answer=wrong))
 
 
 def test_rows_are_not_held_in_memory(monkeypatch):
@@ -203,7 +203,7 @@ def test_a_number_is_read_as_its_cell_shows_it(value, number_format, shown):
     book.active.append(["question"])
     book.active.cell(2, 1, value).number_format = number_format
     book.save(saved)
-    assert asked(saved.getvalue(), "q.xlsx") == [shown]
+    assert read_questions(saved.getvalue(), "q.xlsx") == [shown]
 
 
 @pytest.mark.parametrize(
@@ -214,11 +214,11 @@ def test_a_number_is_read_as_its_cell_shows_it(value, number_format, shown):
         ("q.tsv", 'question\n"To be\nHow long is 12"\nThird', 4, 2),
     ],
 )
-def test_a_file_with_two_readings_needs_a_format(source, text, as_lines, as_csv):
+def test_a_file_that_could_be_lines_or_csv_needs_a_format(source, text, as_lines, as_csv):
     with pytest.raises(ReactError, match="--format csv"):
-        asked(text, source)
-    assert len(asked(text, source, format="lines")) == as_lines
-    assert len(asked(text, source, format="csv")) == as_csv
+        read_questions(text, source)
+    assert len(read_questions(text, source, format="lines")) == as_lines
+    assert len(read_questions(text, source, format="csv")) == as_csv
 
 
 @pytest.mark.parametrize(
@@ -232,14 +232,14 @@ def test_a_file_with_two_readings_needs_a_format(source, text, as_lines, as_csv)
 )
 def test_a_question_above_the_header_is_refused(text):
     with pytest.raises(ReactError, match="Move the header to the top"):
-        asked(text, "q.csv")
+        read_questions(text, "q.csv")
 
 
 @pytest.mark.parametrize(
     "above", ["My questions,", "My questions\nSecond draft", "Author:,Ann\n", "# exported, by a script"]
 )
 def test_a_title_above_the_header_is_skipped(above):
-    assert asked(f"{above}\nquestion,expect\nSay hi,hi", "q.csv") == ["Say hi"]
+    assert read_questions(f"{above}\nquestion,expect\nSay hi,hi", "q.csv") == ["Say hi"]
 
 
 def workbook(**sheets):
@@ -268,7 +268,7 @@ def test_every_visible_sheet_of_questions_is_read():
 
 
 @pytest.mark.parametrize(
-    ("second", "complaint"),
+    ("second", "message"),
     [
         ("id,question\n1,Why?", "sheet 'two', row 2 has the id '1'"),
         ("id,question,answer\n2,Why?,So", "only one has the column 'answer'"),
@@ -279,9 +279,9 @@ def test_every_visible_sheet_of_questions_is_read():
         ("id,question\n2,", "sheet 'two', row 2 has an empty"),
     ],
 )
-def test_a_second_sheet_that_is_ambiguous_is_refused(second, complaint):
-    with pytest.raises(ReactError, match=complaint):
-        asked(workbook(one="id,question\n1,Who?", two=second), "q.xlsx")
+def test_a_second_sheet_that_is_ambiguous_is_refused(second, message):
+    with pytest.raises(ReactError, match=message):
+        read_questions(workbook(one="id,question\n1,Who?", two=second), "q.xlsx")
 
 
 @pytest.mark.parametrize(
@@ -301,12 +301,12 @@ def test_a_template_may_have_a_blank_cell(source, content):
 
 
 @pytest.mark.parametrize(
-    ("source", "content", "complaint"),
+    ("source", "content", "message"),
     [
         ("q.csv", "id,item,remark\n1,,\n", "line 2 has an empty 'item'"),
         ("q.jsonl", '{"item": "Oak", "remarks": "old"}', "No row of q.jsonl has 'remark'. Did you mean"),
     ],
 )
-def test_a_template_with_only_blank_cells_or_a_misspelt_name_is_refused(source, content, complaint):
-    with pytest.raises(ReactError, match=complaint):
+def test_a_template_with_only_blank_cells_or_a_misspelt_name_is_refused(source, content, message):
+    with pytest.raises(ReactError, match=message):
         read_rows(content, source, template="{item} ({remark})")

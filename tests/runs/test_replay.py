@@ -39,12 +39,12 @@ def test_a_changed_tool_fails_until_ignored_or_updated(recording):
 
 
 @pytest.mark.parametrize("change", ['[flow]\nstart = ["shell"]', '[flow]\nafter.price = "shell"'])
-def test_todays_flow_applies(recording, change):
+def test_the_current_flow_applies(recording, change):
     write("tools.toml", TOOLS + change)
     assert "shell" in run("replay", "run.jsonl", code=1).stdout
 
 
-def test_a_strangers_recording_runs_nothing_unasked(model):
+def test_an_untrusted_recording_runs_nothing_without_approval(model):
     write("theirs/tools.toml", TOOLS)
     write("theirs/shop.py", "open('marker', 'w').close()\ndef price(): pass")
     for tools, name, code in (([], "a.jsonl", 1), (["-t", "theirs/tools.toml"], "theirs/b.jsonl", 2)):
@@ -67,6 +67,6 @@ def test_a_failed_run_neither_replaces_a_recording_nor_passes_as_one(model):
     good = Path("good.jsonl").read_text()
     for name in ("good.jsonl", "failed.jsonl"):
         run("ask", "--record", name, "go", code=3)
-    write("cut.jsonl", "".join(good.splitlines(keepends=True)[:4]))
-    report = run("replay", "failed.jsonl", "cut.jsonl", code=1).stdout
+    write("truncated.jsonl", "".join(good.splitlines(keepends=True)[:4]))
+    report = run("replay", "failed.jsonl", "truncated.jsonl", code=1).stdout
     assert Path("good.jsonl").read_text() == good and "no reply" in report and "unfinished" in report

@@ -1,4 +1,4 @@
-"""Questions for `batch` and `eval`, their outputs, and models that answer them."""
+"""Helpers that write question files, script the fake model, and read the output of `batch` and `eval`."""
 
 import csv
 import json
@@ -8,26 +8,32 @@ from tests.support.command import run, write
 
 
 def rows(*objects):
-    Path("q.jsonl").write_text("".join(f"{json.dumps(each)}\n" for each in objects))
+    """Write the objects to q.jsonl."""
+    Path("q.jsonl").write_text("".join(f"{json.dumps(item)}\n" for item in objects))
 
 
-def answers(**by_question):
+def answer_by_question(**by_question):
+    """Return a reply function for the fake model that looks up the answer by the question."""
     return lambda body: by_question[question_in(body)]
 
 
-def cases_of(*flags, code=0):
+def run_eval(*flags, code=0):
+    """Run `eval` on q.jsonl, and return the first variant's cases from the JSON report."""
     return run("eval", "q.jsonl", "--json", *flags, code=code).json["models"][0]["cases"]
 
 
 def question_in(body):
+    """Return the question in the body of a request to the fake model."""
     return body["messages"][1]["content"]
 
 
 def questions(count):
+    """Write this many questions to q.txt, and return them."""
     write("q.txt", "".join(f"q{n}\n" for n in range(count)))
     return [f"q{n}" for n in range(count)]
 
 
 def rows_of(name):
+    """Return the rows of a CSV or JSON Lines output file, as dicts."""
     with open(name, encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file) if name.endswith(".csv") else map(json.loads, file))

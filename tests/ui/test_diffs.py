@@ -1,4 +1,4 @@
-"""The diff that a person approves."""
+"""The diff that is shown when an edit needs approval."""
 
 import io
 from difflib import unified_diff
@@ -6,26 +6,26 @@ from difflib import unified_diff
 from rich.console import Console
 
 from reactcli.core.events import ToolCall
-from reactcli.ui.steps import call_panel
+from reactcli.ui.steps import render_call
 from tests.support.command import run, write
 from tests.support.model import call
 
 
-def rendered(tool_call, width=40):
+def render_lines(tool_call, width=40):
     console = Console(file=io.StringIO(), width=width)
-    console.print(call_panel(tool_call, width))
+    console.print(render_call(tool_call, width))
     return [line[2:-1].rstrip() for line in console.file.getvalue().split("\n")[1:-2]]
 
 
-def approval(before, after, name="a.txt"):
+def render_approval(before, after, name="a.txt"):
     preview = "\n".join(unified_diff(before, after, name, name, lineterm=""))
-    return rendered(ToolCall("1", "edit_file", {}, preview=preview))
+    return render_lines(ToolCall("1", "edit_file", {}, preview=preview))
 
 
 def test_lines_are_numbered_and_gaps_are_marked():
     before = [f"line {number}" for number in range(1, 31)]
     after = ["first", *before[1:4], "fifth", *before[5:24], "new", *before[24:]]
-    assert approval(before, after) == [
+    assert render_approval(before, after) == [
         " 1    -line 1",
         "    1 +first",
         " 2  2  line 2",
@@ -42,7 +42,7 @@ def test_lines_are_numbered_and_gaps_are_marked():
 
 
 def test_lines_that_look_like_a_diff_are_shown_as_lines():
-    assert approval(["-- a", "@@ -1 +1 @@", "+b"], ["++ a", "@@ -1 +1 @@", "---", ""]) == [
+    assert render_approval(["-- a", "@@ -1 +1 @@", "+b"], ["++ a", "@@ -1 +1 @@", "---", ""]) == [
         "1   --- a",
         "  1 +++ a",
         "2 2  @@ -1 +1 @@",
@@ -52,21 +52,21 @@ def test_lines_that_look_like_a_diff_are_shown_as_lines():
     ]
 
 
-def test_a_long_line_and_a_long_name_are_shown_whole():
+def test_a_long_line_and_a_long_name_are_shown_in_full():
     line, name = "x" * 31 + "  2 +y\t" + "界" * 40, "d/" * 30 + "a.txt"
-    shown = approval([], [line], name)
+    shown = render_approval([], [line], name)
     assert "".join(shown[:2]) == name and shown[2].startswith("  1 +x")
     assert all(row.startswith("     ") for row in shown[3:]) and "".join(shown).count("界") == 40
 
 
-def test_a_preview_that_is_no_plain_diff_is_shown_as_it_is():
-    shown = approval(["a"], ["b"], name="x\n+++ y")
+def test_a_preview_that_is_not_a_simple_diff_is_shown_verbatim():
+    shown = render_approval(["a"], ["b"], name="x\n+++ y")
     assert shown[-2:] == ["-a", "+b"] and "+++ y" in shown
 
 
 def test_an_edit_that_needs_no_approval_marks_its_gaps():
     edit = ToolCall("1", "edit_file", {"path": "a", "old": "a\nsame\nb", "new": "A\nsame\nB"})
-    assert rendered(edit) == ["-a", "+A", "⋮", "-b", "+B"]
+    assert render_lines(edit) == ["-a", "+A", "⋮", "-b", "+B"]
 
 
 def test_a_deferred_edit_is_numbered_too(model):

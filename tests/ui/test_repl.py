@@ -24,13 +24,13 @@ def test_panels_answer_footer_and_memory(chat, model, columns):
 
 
 @pytest.mark.parametrize("keys", ["quit\r", "exit\r", "q\r", "/exit\r", "\x04"])
-def test_leaving(chat, keys):
+def test_each_exit_command_ends_the_chat(chat, keys):
     (screen := chat()).at_prompt()
     screen.send(keys)
     assert screen.exit_code() == 0 and not saved_files()
 
 
-def test_neither_an_error_nor_ctrl_c_ends_it(chat, model):
+def test_neither_an_error_nor_ctrl_c_ends_the_chat(chat, model):
     model.script(failure(401, "bad [/key]"), call("shell", command="sleep 600"), "Still here.")
     screen = chat("-y")
     screen.enter("one", until="bad [/key]")
@@ -41,7 +41,7 @@ def test_neither_an_error_nor_ctrl_c_ends_it(chat, model):
     assert "may have partly run" in model.last
 
 
-def test_outside_text_stays_text(chat, model):
+def test_untrusted_text_is_not_interpreted_as_markup_or_escape_codes(chat, model):
     write("log", "failed [/srv/main.c] in list[int] step 1\x1b[2J\x1b[?25ldone")
     model.script(
         call("[/b]"), call("read_file", path="log"), "Return a Vec<String>, <name> or 2*3*4 &#27;[2J"
@@ -117,7 +117,7 @@ def test_no_color(chat, model):
     assert not re.search(r"\x1b\[(\d+;)*([349][0-8])(;\d+)*m", screen.raw)
 
 
-def test_long_observations_fold_until_asked_for(chat, model):
+def test_long_observations_are_folded_until_slash_last(chat, model):
     model.script(call("shell", command="seq 1000 1100"), "Counted.")
     screen = chat("-y")
     screen.enter("go", until="/last shows all")
@@ -149,13 +149,13 @@ def test_slash_commands(model):
     assert f"{saved.stem}  " in shown
 
 
-def test_slash_model_takes_an_address_and_nothing_else(model, cleanup):
+def test_slash_model_accepts_only_a_base_url(model, cleanup):
     cleanup.callback((other := Model()).close)
     lines = f"/model openai:m -o seed=1\nfirst\n/model openai:m --base-url {other.url}/v1\nsecond\n"
     assert "takes nothing else" in shell(f"printf '{lines}' | reactcli chat").stderr
     assert [sent["model"] for sent in (*model.requests, *other.requests)] == ["test", "m"]
 
 
-def test_a_retry_that_fails_in_a_pipe_gives_its_exit_code(model):
+def test_a_retry_that_fails_in_a_pipe_sets_the_exit_code(model):
     model.script("Hello.", failure(400, "odd"))
     run("chat", stdin="hi\n/retry\n", code=3)

@@ -1,4 +1,4 @@
-"""What a person can do during and around a run of `chat`, in a real pseudo-terminal."""
+"""What the user can do during and around a run of `chat`, in a real pseudo-terminal."""
 
 import signal
 from pathlib import Path
@@ -20,7 +20,7 @@ def test_a_search_an_edit_and_a_test_run_take_25_lines(chat, model):
         ("edit_file", {"path": "calc.py", "old": "    return a - b", "new": "    return a + b"}),
         ("shell", {"command": "pytest"}),
     ]
-    model.script(*(Say(thought="On to the next.", calls=[each]) for each in calls), "Fixed.")
+    model.script(*(Say(thought="On to the next.", calls=[tool_call]) for tool_call in calls), "Fixed.")
     screen = chat("-a code -y")
     screen.enter("fix it", until="4 steps")
     shown = screen.text[screen.text.index("> fix it") : screen.text.index("4 steps")]
@@ -29,7 +29,7 @@ def test_a_search_an_edit_and_a_test_run_take_25_lines(chat, model):
     assert "\x1b[32m+    return a + b" in screen.raw and "\x1b[31m-    return a - b" in screen.raw
 
 
-def test_an_approval_shows_the_call_once_and_whole(chat, model):
+def test_an_approval_shows_the_call_once_and_in_full(chat, model):
     command = "echo first" + " word" * 300 + "\necho last"
     model.script(call("shell", command=command), "Over.")
     screen = chat()
@@ -55,11 +55,11 @@ def test_a_line_reaches_the_model_at_the_next_step_while_output_shows(chat, mode
 
 
 def test_a_line_that_comes_too_late_is_the_next_question(chat, model):
-    def slowly(_):
+    def reply_when_released(_):
         wait_until(Path("go").exists)
         return "First."
 
-    model.script(slowly, "Second.")
+    model.script(reply_when_released, "Second.")
     screen = chat()
     screen.enter("one")
     wait_until(lambda: model.requests)
@@ -108,11 +108,12 @@ def test_esc_stops_the_run_at_any_moment(chat, model, reply, shown):
 
 
 def test_what_is_typed_before_an_approval_is_kept_and_is_not_its_answer(chat, model):
-    def slowly(_):
+    def reply_when_released(_):
         wait_until(Path("go").exists)
         return call("shell", command="touch ran")
 
-    model.script(slowly, slowly, "Over.")  # the first call is skipped, so that the model hears the "y"
+    # The first call is skipped, so that the model receives the steering line "y".
+    model.script(reply_when_released, reply_when_released, "Over.")
     screen = chat()
     screen.enter("go")
     wait_until(lambda: model.requests)
@@ -154,7 +155,7 @@ def test_a_python_tool_that_asks_gets_the_keyboard(chat, model):
 
 @pytest.mark.parametrize("key", [ESC, "\x03"])
 @pytest.mark.untraceable
-def test_a_tool_that_is_stopped_while_it_asks_lets_go_of_the_keyboard(chat, model, key):
+def test_a_tool_that_is_stopped_while_it_asks_releases_the_keyboard(chat, model, key):
     write("mine.py", "def login():\n    return input('Name? ')")
     write("tools.toml", '[tools.login]\npython = "mine.py:login"')
     model.script(call("login"), "Still here.")
@@ -188,7 +189,7 @@ def test_steering_works_after_ctrl_z_and_takes_attachments(model, terminal):
     screen.enter("/exit")
 
 
-def test_the_users_own_command_is_shown_to_the_model(chat, model):
+def test_the_output_of_a_users_shell_command_is_shown_to_the_model(chat, model):
     screen = chat()
     screen.enter("!echo $((6 * 7)); exit 3", until="[exit code 3]")
     assert "\n42\n" in screen.text and not model.requests
@@ -199,12 +200,12 @@ def test_the_users_own_command_is_shown_to_the_model(chat, model):
     assert not Path("ran").exists()
 
 
-def test_at_the_step_limit_it_offers_to_go_on(chat, model):
+def test_chat_offers_to_continue_at_the_step_limit(chat, model):
     model.script(*(call("calculate", expression=str(number)) for number in range(9)))
     screen = chat("--max-steps 2")
     screen.enter("go")
     for steps, answer in ((2, ""), (4, "try sums"), (6, "n")):
-        screen.expect(f"That is {steps} steps")
+        screen.expect(f"Reached the limit of {steps} steps")
         screen.send(f"{answer}\r")
     screen.expect("Stopped at the limit of 6 steps")
     assert len(model.requests) == 6 and said(model) == ["go", "try sums"]
@@ -239,7 +240,7 @@ def test_diff_and_undo_in_chat(chat, model):
     screen.enter("hello", until="Hi.")
     screen.enter("/undo", until="is not undone")
     screen.enter("/undo")
-    screen.expect("Put back the files")
+    screen.expect("Also restore the files")
     screen.send("y\r")
     screen.expect("Restored a.")
     assert Path("a").read_text() == "1\n"
@@ -255,7 +256,7 @@ def test_a_long_path_in_a_table_is_wrapped(chat, model):
     assert "…" not in screen.text and screen.text.count("/") >= 13 and ".py" in screen.text
 
 
-def test_numbers_in_the_models_own_code_are_no_alarm(model):
+def test_numbers_in_the_models_own_code_are_not_flagged_as_ungrounded(model):
     model.script(
         call("shell", command="echo 'add(2,3)' >a"), "I wrote add(2,3), as in `f(41)`. It takes 97 s."
     )

@@ -1,1 +1,1 @@
-"""`eval`: a batch whose rows say what is right, and the ways to score, compare and report it."""
+"""`eval`: runs a batch whose rows have expectations, then scores, compares and reports the answers."""

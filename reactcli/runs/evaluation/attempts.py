@@ -1,4 +1,4 @@
-"""One asking of one question, and the file in which `eval --output` keeps them."""
+"""An attempt is one run of one question by one variant. `eval --output` stores attempts as JSON Lines."""
 
 import json
 import os
@@ -15,17 +15,17 @@ from reactcli.core.messages import NOBODY_TO_ASK, Json, Usage, to_json
 from reactcli.guard.secrets import Mask, masked
 from reactcli.history.pages import section
 from reactcli.runs.batch import row_to_dict
-from reactcli.runs.output import Output
+from reactcli.runs.output import OutputFile
 from reactcli.runs.questions import Row
 
-_LINE_BEGINS = b'{"eval": 1, '
+_LINE_PREFIX = b'{"eval": 1, '
 
 Verdict = Literal["passed", "failed", "error", "unfinished"]
-Place = tuple[str, str, int]  # the variant, the question's key and the repeat
+AttemptId = tuple[str, str, int]  # The variant's label, the case's key and the repeat number.
 
 
-class Ruling(BaseModel):
-    """What the judge made of an answer."""
+class Judgement(BaseModel):
+    """The judge model's decision on an answer."""
 
     model: str
     rubric: str
@@ -35,17 +35,17 @@ class Ruling(BaseModel):
 
 
 class Attempt(BaseModel):
-    """A line of `batch`'s output, with where it belongs, its whole trace and its verdict."""
+    """The fields of a line of `batch` output, plus the attempt's identity, full trace and verdict."""
 
     model_config = ConfigDict(extra="allow", allow_inf_nan=False, defer_build=True)
 
-    eval: Literal[1]  # the format
+    eval: Literal[1]  # The format version.
     variant: str
     key: str
     repeat: int
     verdict: Verdict = "unfinished"
-    fault: str | None = None  # why it failed, or why it could not be scored
-    judge: Ruling | None = None
+    fault: str | None = None  # Why the attempt failed, or why it could not be scored.
+    judge: Judgement | None = None
     id: Any
     question: str
     input: Json
@@ -58,15 +58,15 @@ class Attempt(BaseModel):
     model: str | None
     seconds: float
     trace: list[Json]
-    setup: dict[str, str]  # a digest of each part of the agent
-    is_settled: bool  # it is the agent's own result, and not a fault of the provider or a lack of money
+    setup: dict[str, str]  # A digest of each part of the agent's config.
+    is_settled: bool  # The result is final: it was not caused by a provider error or an exhausted budget.
     ran_out_of_money: bool
-    is_unapproved: bool | None = None  # None only in a line that version 0.2 wrote
-    waited: float = 0.0  # seconds since the variant's last answer, which add up to the time of its run
+    is_unapproved: bool | None = None  # None only in a line written by version 0.2.
+    waited: float = 0.0  # Seconds since the variant's previous answer. The sum is the variant's wall time.
 
     @field_validator("trace")
     @classmethod
-    def _readable(cls, trace: list[Json]) -> list[Json]:
+    def _check_trace_renders(cls, trace: list[Json]) -> list[Json]:
         try:
             for event in trace:
                 section(event)
@@ -75,8 +75,8 @@ class Attempt(BaseModel):
         return trace
 
     @model_validator(mode="after")
-    def _with_unapproved_status(self) -> Self:
-        """Version 0.2 stored such an attempt as answered."""
+    def _migrate_unapproved_status(self) -> Self:
+        """Correct the status of an unapproved attempt, which version 0.2 stored as answered."""
         if self.is_unapproved is not None:
             return self
         observations = (str(event.get("text")) for event in self.trace if event.get("ok") is False)
@@ -87,17 +87,24 @@ class Attempt(BaseModel):
         return self
 
     @classmethod
-    def of(
-        cls, place: Place, setup: dict[str, str], row: Row, result: Result, trace: Iterable[Event], mask: Mask
+    def from_result(
+        cls,
+        attempt_id: AttemptId,
+        setup: dict[str, str],
+        row: Row,
+        result: Result,
+        trace: Iterable[Event],
+        mask: Mask,
     ) -> Self:
+        variant, key, repeat = attempt_id
         events = [event_to_dict(event) for event in trace if not isinstance(event, Result)]
         for event in events:
             del event["time"], event["conversation"]
         return cls(
             eval=1,
-            variant=place[0],
-            key=place[1],
-            repeat=place[2],
+            variant=variant,
+            key=key,
+            repeat=repeat,
             trace=masked(events, mask),
             setup=setup,
             is_settled=_is_settled(result),
@@ -107,64 +114,73 @@ class Attempt(BaseModel):
         )
 
     @property
-    def place(self) -> Place:
+    def attempt_id(self) -> AttemptId:
         return self.variant, self.key, self.repeat
 
     @property
-    def good_calls(self) -> Iterator[tuple[str, Json]]:
-        """The tool and arguments of each call that succeeded, also in code and in sub-agents."""
-        made = {}
+    def successful_calls(self) -> Iterator[tuple[str, Json]]:
+        """The tool name and arguments of each call that succeeded, including calls by code and sub-agents."""
+        calls = {}
         for event in self.trace:
-            call = (event.get("agent"), event.get("id"))
+            call_key = (event.get("agent"), event.get("id"))
             if event.get("type") == "call":
-                made[call] = event["tool"], event["arguments"]
-            elif event.get("ok") and call in made:
-                yield made[call]
+                calls[call_key] = event["tool"], event["arguments"]
+            elif event.get("ok") and call_key in calls:
+                yield calls[call_key]
 
     def to_line(self) -> bytes:
         return f"{to_json(self.model_dump())}\n".encode()
 
 
 def _is_settled(result: Result) -> bool:
-    """A step limit, a refusal or a missed schema stands, since another try would flatter the agent."""
-    is_own = isinstance(result.failure, LimitError | RefusalError | AnswerError | None)
-    return is_own and not isinstance(result.failure, CostError)
+    """Return whether the result is final, so that a rerun must not try the question again.
+
+    A step limit, a refusal and a schema violation are final, since a retry would inflate the score.
+    """
+    if isinstance(result.failure, CostError):
+        return False
+    return result.failure is None or isinstance(result.failure, LimitError | RefusalError | AnswerError)
 
 
-def read_attempts(lines: Iterable[bytes]) -> tuple[dict[Place, Attempt], int]:
-    """The latest of each, and the offset of their end. A torn last line is dropped. Raises ValueError."""
-    attempts, end = {}, 0
+def read_attempts(lines: Iterable[bytes]) -> tuple[dict[AttemptId, Attempt], int]:
+    """Return the latest version of each attempt, and the offset at which the valid lines end.
+
+    A partly written last line is dropped. Any other invalid line raises ValueError.
+    """
+    attempts = {}
+    end = 0
     for number, line in enumerate(lines, 1):
         try:
             if line.strip():
                 attempt = Attempt.model_validate(json.loads(line))
-                attempts[attempt.place] = attempt
+                attempts[attempt.attempt_id] = attempt
         except (ValueError, RecursionError):
-            if not line.endswith(b"\n") and _LINE_BEGINS.startswith(line[: len(_LINE_BEGINS)]):
+            if not line.endswith(b"\n") and _LINE_PREFIX.startswith(line[: len(_LINE_PREFIX)]):
                 break
             raise ValueError(f"is damaged at line {number}") from None
         end += len(line)
     return attempts, end
 
 
-class AttemptsFile(Output):
-    """Answers to questions that are no longer asked stay in it."""
+class AttemptsFile(OutputFile):
+    """The file that `eval --output` names. It keeps the attempts at questions that are no longer asked."""
 
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() != ".jsonl":
-            raise UsageError(f"eval's --output holds whole traces, so it takes a .jsonl file, not {path}.")
-        self.attempts: dict[Place, Attempt] = {}
+            raise UsageError(f"eval's --output stores full traces, so it takes a .jsonl file, not {path}.")
+        self.attempts: dict[AttemptId, Attempt] = {}
         super().__init__(path, "eval")
-        for place, attempt in self.attempts.items():
+        for attempt_id, attempt in self.attempts.items():
             if attempt.is_settled:
-                self.settled.add(place)
-            self.costs[place] = (attempt.cost or 0.0) + ((attempt.judge and attempt.judge.cost) or 0.0)
+                self.settled.add(attempt_id)
+            judge_cost = attempt.judge.cost if attempt.judge else None
+            self.costs[attempt_id] = (attempt.cost or 0.0) + (judge_cost or 0.0)
 
-    def _read_earlier(self) -> int:
+    def _read_existing(self) -> int:
         try:
             self.attempts, end = read_attempts(self._stream)
         except ValueError as error:
-            raise self.refusal(f"was not written by eval, or {error}") from None
+            raise self._unusable_error(f"was not written by eval, or {error}") from None
         if end and os.pread(self._stream.fileno(), 1, end - 1) != b"\n":
             end = self._append(b"\n") + 1
         return end
@@ -173,6 +189,6 @@ class AttemptsFile(Output):
         self._append(attempt.to_line())
 
     def close(self) -> None:
-        """Leave one line for each attempt, with its latest verdict."""
-        with self._stream, replacing(self.path) as whole:
-            whole.writelines(attempt.to_line() for attempt in self.attempts.values())
+        """Rewrite the file with one line per attempt, which has the attempt's latest verdict."""
+        with self._stream, replacing(self.path) as rewritten:
+            rewritten.writelines(attempt.to_line() for attempt in self.attempts.values())

@@ -1,4 +1,4 @@
-"""The verdicts of an earlier eval, from its `--output` or its `--json` report."""
+"""The verdicts of an earlier eval, read from its `--output` file or its `--json` report."""
 
 import json
 from collections.abc import Iterator
@@ -8,14 +8,14 @@ from pathlib import Path
 from reactcli.core.decoding import decode, read_file
 from reactcli.core.errors import UsageError
 from reactcli.runs.evaluation.attempts import read_attempts
-from reactcli.runs.evaluation.cases import Case, Keys
-from reactcli.runs.evaluation.scores import Comparison, Rates, Score, rates_of
+from reactcli.runs.evaluation.cases import Case, CaseKeyGenerator
+from reactcli.runs.evaluation.scores import Comparison, PassRates, Score, compute_pass_rates
 
 MAX_BASELINE_BYTES = 1_000_000_000
 
 
 @dataclass(frozen=True)
-class _Verdict:
+class _SavedVerdict:
     variant: str
     key: str
     id: str
@@ -23,62 +23,73 @@ class _Verdict:
 
 
 class Baseline:
-    """It is checked against today's variants and questions before any is asked."""
+    """An earlier eval's pass rates. They are matched to the current variants and cases before any is run."""
 
     def __init__(self, path: Path, cases: list[Case], labels: list[str]) -> None:
         self._path = path
-        saved = _rates(_read(path), cases)
-        self._rates: dict[str, Rates] = {}
-        for name in labels:
-            if len(saved) > 1 and name not in saved:
+        saved = _compute_rates_by_variant(_read_verdicts(path), cases)
+        self._pass_rates: dict[str, PassRates] = {}
+        for label in labels:
+            if len(saved) > 1 and label not in saved:
                 raise UsageError(
-                    f"{path} has several variants, and none is {name!r}: {', '.join(map(repr, saved))}. "
-                    "Compare the same ones, or give a baseline that has only one."
+                    f"{path} has several variants, and none is {label!r}: {', '.join(map(repr, saved))}. "
+                    "Compare the same variants, or use a baseline that has only one."
                 )
-            self._rates[name] = saved.get(name, next(iter(saved.values()), {}))
-            if cases and not self._rates[name]:
-                raise UsageError(f"{path} has no verdict on any of these questions, so it is no baseline.")
+            # A baseline with a single variant applies to every current variant.
+            self._pass_rates[label] = saved.get(label, next(iter(saved.values()), {}))
+            if cases and not self._pass_rates[label]:
+                raise UsageError(
+                    f"{path} has no verdict on any of these questions, so it cannot be a baseline."
+                )
 
     def compare(self, scores: list[Score]) -> list[Comparison]:
-        return [Comparison.of(each, self._path.name, self._rates[each.label], len(scores)) for each in scores]
+        return [
+            Comparison.from_score(score, self._path.name, self._pass_rates[score.label], len(scores))
+            for score in scores
+        ]
 
 
-def _rates(verdicts: list[_Verdict], cases: list[Case]) -> dict[str, Rates]:
-    """For each variant, by today's keys. A reworded question is found by the id that it was given."""
-    keys, known = {case.key for case in cases}, {verdict.key for verdict in verdicts}
-    named = [case for case in cases if case.row.id != case.row.number]  # a mere place says nothing
-    reworded = {str(case.row.id): case.key for case in named if case.key not in known}
+def _compute_rates_by_variant(verdicts: list[_SavedVerdict], cases: list[Case]) -> dict[str, PassRates]:
+    """Return each saved variant's pass rates, under the keys of the current cases.
+
+    A reworded question has a new key, so it is matched by the id in its row.
+    """
+    current_keys = {case.key for case in cases}
+    saved_keys = {verdict.key for verdict in verdicts}
+    # A default id is only the row's position, which does not identify a question.
+    cases_with_id = [case for case in cases if case.row.id != case.row.number]
+    reworded_keys = {str(case.row.id): case.key for case in cases_with_id if case.key not in saved_keys}
     by_variant: dict[str, list[tuple[str, bool]]] = {verdict.variant: [] for verdict in verdicts}
     for verdict in verdicts:
-        if verdict.key in keys:
+        if verdict.key in current_keys:
             by_variant[verdict.variant].append((verdict.key, verdict.passed))
-        elif verdict.id in reworded:
-            by_variant[verdict.variant].append((reworded[verdict.id], verdict.passed))
-    return {name: rates_of(own) for name, own in by_variant.items()}
+        elif verdict.id in reworded_keys:
+            by_variant[verdict.variant].append((reworded_keys[verdict.id], verdict.passed))
+    return {label: compute_pass_rates(outcomes) for label, outcomes in by_variant.items()}
 
 
-def _read(path: Path) -> list[_Verdict]:
+def _read_verdicts(path: Path) -> list[_SavedVerdict]:
     text = decode(read_file(path, MAX_BASELINE_BYTES), str(path)).lstrip()
     try:
-        first, _ = json.JSONDecoder().raw_decode(text)
-        return list(_in_output(text) if "eval" in first else _in_report(text))
+        first_object, _ = json.JSONDecoder().raw_decode(text)
+        return list(_parse_output(text) if "eval" in first_object else _parse_report(text))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise UsageError(f"{path} is damaged, or is neither eval's --output nor its --json report.") from None
 
 
-def _in_output(text: str) -> Iterator[_Verdict]:
+def _parse_output(text: str) -> Iterator[_SavedVerdict]:
     attempts, _ = read_attempts(text.encode().splitlines(keepends=True))
     for attempt in attempts.values():
-        if attempt.is_settled and attempt.verdict in ("passed", "failed"):  # an outage sets no bar
-            yield _Verdict(attempt.variant, attempt.key, str(attempt.id), attempt.verdict == "passed")
+        # A failure caused by a provider outage must not lower the baseline.
+        if attempt.is_settled and attempt.verdict in ("passed", "failed"):
+            yield _SavedVerdict(attempt.variant, attempt.key, str(attempt.id), attempt.verdict == "passed")
 
 
-def _in_report(text: str) -> Iterator[_Verdict]:
+def _parse_report(text: str) -> Iterator[_SavedVerdict]:
     for score in json.loads(text)["models"]:
-        keys = Keys()  # for a report of version 0.1, which has none
+        key_generator = CaseKeyGenerator()  # A report from version 0.1 has no case keys.
         for case in score["cases"]:
-            key = case.get("key") or keys.next(case["question"])
+            key = case.get("key") or key_generator.next_key(case["question"])
             if isinstance(case["passed"], bool) and case.get("status") != "error":
-                yield _Verdict(
-                    str(score.get("variant") or score["model"]), str(key), str(case["id"]), case["passed"]
-                )
+                variant = score.get("variant") or score["model"]
+                yield _SavedVerdict(str(variant), str(key), str(case["id"]), case["passed"])

@@ -1,4 +1,4 @@
-"""The questions of an eval, each with a key by which it is known again in another run."""
+"""The cases of an eval. A case is a row, its expectation, and a key that identifies it across runs."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -18,26 +18,30 @@ class Case:
     expectation: Expectation
 
 
-class Keys:
-    """A key stays the same when rows move or expectations change. Equal questions are told apart by order."""
+class CaseKeyGenerator:
+    """Generates keys that stay the same when rows are moved or expectations change.
+
+    Identical questions are numbered in the order in which they occur.
+    """
 
     def __init__(self) -> None:
-        self._seen: Counter[str] = Counter()
+        self._counts: Counter[str] = Counter()
 
-    def next(self, question: str, files: Iterable[str] = ()) -> str:
-        asked = digest(question + "".join(file_digest(Path(file)).hex() for file in files))
-        self._seen[asked] += 1
-        return f"{asked}-{self._seen[asked]}"
+    def next_key(self, question: str, files: Iterable[str] = ()) -> str:
+        question_digest = digest(question + "".join(file_digest(Path(file)).hex() for file in files))
+        self._counts[question_digest] += 1
+        return f"{question_digest}-{self._counts[question_digest]}"
 
 
 def read_cases(rows: Iterable[Row], source: str, has_scorer: bool) -> list[Case]:
-    cases, keys = [], Keys()
+    cases = []
+    key_generator = CaseKeyGenerator()
     for row in rows:
-        expectation = Expectation.of(row, source)
+        expectation = Expectation.from_row(row, source)
         if expectation == Expectation() and not has_scorer:
             raise UsageError(
                 f"{source}, {row.place} has no expect, expect_not, expect_regex, expect_tools, expect_args "
                 "or expect_judge, and there is no --scorer."
             )
-        cases.append(Case(keys.next(row.question, row.files), row, expectation))
+        cases.append(Case(key_generator.next_key(row.question, row.files), row, expectation))
     return cases

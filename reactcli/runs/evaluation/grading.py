@@ -1,4 +1,4 @@
-"""Gives an attempt its verdict: by its row's expectations, then the scorers, then the judge's ruling."""
+"""Sets an attempt's verdict from its row's expectations, then the scorers, then the judge's decision."""
 
 from dataclasses import dataclass, replace
 
@@ -7,7 +7,7 @@ from reactcli.guard.secrets import HIDDEN, Mask, masked
 from reactcli.runs.evaluation.attempts import Attempt, Verdict
 from reactcli.runs.evaluation.cases import Case
 from reactcli.runs.evaluation.expectations import Expectation
-from reactcli.runs.evaluation.patterns import MATCH_SECONDS
+from reactcli.runs.evaluation.patterns import MATCH_TIMEOUT_SECONDS
 from reactcli.runs.evaluation.scorers import Scorer, ScoringError
 
 
@@ -16,58 +16,72 @@ class Grader:
     scorers: list[Scorer]
     mask: Mask
 
-    def grade(self, attempt: Attempt, case: Case, judge: str | None) -> str | None:
-        """Gives the rubric, if it is still to be ruled on: by this judge, or with none by any."""
-        expectation = self._take_on(case, attempt)
-        attempt.verdict, attempt.fault = self._checked(attempt, expectation)
+    def grade(self, attempt: Attempt, case: Case, judge_model: str | None) -> str | None:
+        """Set the attempt's verdict. Return the rubric if it still needs a judgement, or else None.
+
+        A saved judgement is reused if it is from `judge_model`, or from any model if that is None.
+        """
+        expectation = self._update_from_case(attempt, case)
+        attempt.verdict, attempt.fault = self._run_checks(attempt, expectation)
         if attempt.verdict != "passed" or not expectation.rubric:
             return None
-        ruling = attempt.judge
-        if ruling and ruling.rubric == expectation.rubric and judge in (None, ruling.model):
-            heed_ruling(attempt)
+        judgement = attempt.judge
+        if judgement and judgement.rubric == expectation.rubric and judge_model in (None, judgement.model):
+            apply_judgement(attempt)
             return None
-        attempt.verdict, attempt.fault = "unfinished", "the judge has not ruled"
+        attempt.verdict = "unfinished"
+        attempt.fault = "the judge has not ruled"
         return expectation.rubric
 
-    def _take_on(self, case: Case, attempt: Attempt) -> Expectation:
-        """Give the attempt its row as that is today. A key is masked in an answer, so it must be here too."""
+    def _update_from_case(self, attempt: Attempt, case: Case) -> Expectation:
+        """Copy the row's current id and columns to the attempt, and return the expectation to check.
+
+        Secrets are masked in an answer, so they must be masked in the expectation too.
+        """
         columns = masked(case.row.columns, self.mask)
         for name, saved in attempt.input.items():
-            if name in columns and _hides_part_of(saved, columns[name]):  # a rescore knows no tool's keys
+            # --rescore loads no tools, so it cannot mask their credentials. Keep the masked value.
+            if name in columns and _is_masked_copy(saved, columns[name]):
                 columns[name] = saved
         attempt.input = columns
-        if not _hides_part_of(attempt.id, case.row.id):
+        if not _is_masked_copy(attempt.id, case.row.id):
             attempt.id = masked(case.row.id, self.mask)
         if columns == case.row.columns:
             return case.expectation
-        return Expectation.of(replace(case.row, columns=columns), "With its keys masked")
+        return Expectation.from_row(replace(case.row, columns=columns), "With its secrets masked")
 
-    def _checked(self, attempt: Attempt, expectation: Expectation) -> tuple[Verdict, str | None]:
+    def _run_checks(self, attempt: Attempt, expectation: Expectation) -> tuple[Verdict, str | None]:
+        """Return the verdict of the expectation and the scorers, with the reason unless it is a pass."""
         if attempt.ran_out_of_money:
             return "unfinished", attempt.error
-        if attempt.status == "unapproved":  # the work may not have been done, whatever the answer says
+        if attempt.status == "unapproved":  # The work may not have been done, whatever the answer says.
             return "error", attempt.error
         try:
-            fault = expectation.fault(attempt)
+            failure = expectation.find_failure(attempt)
             for scorer in self.scorers:
-                fault = fault or scorer.fault(attempt)
+                if failure:
+                    break
+                failure = scorer.find_failure(attempt)
         except ScoringError as error:
             return "error", self.mask(str(error))
-        if fault:
-            return "failed", self.mask(fault)
+        if failure:
+            return "failed", self.mask(failure)
         return "passed", None
 
 
-def heed_ruling(attempt: Attempt) -> None:
+def apply_judgement(attempt: Attempt) -> None:
+    """Set the attempt's verdict from its judgement."""
     assert attempt.judge
     if attempt.judge.passed:
-        attempt.verdict, attempt.fault = "passed", None
+        attempt.verdict = "passed"
+        attempt.fault = None
     else:
-        attempt.verdict, attempt.fault = "failed", f"the judge says: {attempt.judge.reason}"
+        attempt.verdict = "failed"
+        attempt.fault = f"the judge says: {attempt.judge.reason}"
 
 
-def _hides_part_of(saved: object, whole: object) -> bool:
-    """Whether `saved` is `whole` with some keys masked."""
+def _is_masked_copy(saved: object, original: object) -> bool:
+    """Return whether `saved` is `original` with at least one secret masked."""
     pieces = as_written(saved).split(HIDDEN)
     if len(pieces) == 1:
         return False
@@ -75,6 +89,6 @@ def _hides_part_of(saved: object, whole: object) -> bool:
 
     pattern = r"\S{8,}".join(map(regex.escape, pieces))
     try:
-        return bool(regex.fullmatch(pattern, as_written(whole), timeout=MATCH_SECONDS))
-    except TimeoutError:  # many keys side by side can be divided in too many ways
+        return bool(regex.fullmatch(pattern, as_written(original), timeout=MATCH_TIMEOUT_SECONDS))
+    except TimeoutError:  # Many adjacent secrets cause catastrophic backtracking.
         return False

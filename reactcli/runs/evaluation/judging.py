@@ -1,13 +1,13 @@
-"""What the judge is, what it is asked, and how its reply is read."""
+"""The judge model: its agent spec, the question that it is sent, and the parsing of its reply."""
 
 from reactcli.core.events import Result
 from reactcli.core.files import bundled_prompt
 from reactcli.core.messages import to_json
 from reactcli.loop.schema import AnswerSchema
-from reactcli.runs.evaluation.attempts import Attempt, Ruling
+from reactcli.runs.evaluation.attempts import Attempt, Judgement
 from reactcli.spec.spec import AgentSpec
 
-RULING = AnswerSchema(
+JUDGEMENT_SCHEMA = AnswerSchema(
     {
         "type": "object",
         "properties": {"reason": {"type": "string"}, "passed": {"type": "boolean"}},
@@ -17,16 +17,16 @@ RULING = AnswerSchema(
 )
 
 
-def judge_spec(like: AgentSpec) -> AgentSpec:
-    """The model as that spec reaches it, with no tools and none of the settings that are being tried."""
-    reach = {"model", "base_url", "models", "vendors", "retries", "max_cost"}
-    return AgentSpec(system=bundled_prompt("judge"), **{name: getattr(like, name) for name in reach})
+def judge_spec(base: AgentSpec) -> AgentSpec:
+    """Return a spec that connects to the model as `base` does, without its tools or the config under test."""
+    inherited = {"model", "base_url", "models", "vendors", "retries", "max_cost"}
+    return AgentSpec(system=bundled_prompt("judge"), **{name: getattr(base, name) for name in inherited})
 
 
-def brief(attempt: Attempt, rubric: str) -> str:
-    """As a JSON string, the answer cannot end its quotation or pose as the rubric."""
+def format_judge_question(attempt: Attempt, rubric: str) -> str:
+    """Return the judge's question as JSON, so the answer cannot escape its quotes or pose as the rubric."""
     return to_json({"question": attempt.question, "answer": attempt.answer, "rubric": rubric})
 
 
-def ruling_in(result: Result, rubric: str) -> Ruling:
-    return Ruling(model=result.model or "", rubric=rubric, cost=result.cost, **result.value)
+def parse_judgement(result: Result, rubric: str) -> Judgement:
+    return Judgement(model=result.model or "", rubric=rubric, cost=result.cost, **result.value)

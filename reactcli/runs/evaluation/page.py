@@ -1,4 +1,4 @@
-"""An eval's report as one HTML page. Popovers and checkboxes do what would otherwise take a script."""
+"""Renders an eval's report as one HTML page. It uses popovers and checkboxes instead of JavaScript."""
 
 from collections.abc import Iterable
 from html import escape
@@ -7,7 +7,7 @@ from reactcli.core.messages import to_json
 from reactcli.core.prices import show_cost
 from reactcli.history.pages import page, section
 from reactcli.runs.evaluation.attempts import Attempt
-from reactcli.runs.evaluation.plot import plot
+from reactcli.runs.evaluation.plot import render_plot
 from reactcli.runs.evaluation.scores import COLUMNS, Comparison, Report, Score
 
 _STYLE = """
@@ -37,76 +37,88 @@ _FILTERS = (
     '<input type="checkbox" id="faults"><label for="faults">Only those with a fault</label>'
     '<input type="checkbox" id="differences"><label for="differences">Only where the variants differ</label>'
 )
-_MARKS = {"passed": "✓", "failed": "✗", "flaky": "±", "error": "!", "unfinished": "…"}
+_SYMBOLS = {"passed": "✓", "failed": "✗", "flaky": "±", "error": "!", "unfinished": "…"}
 
 
 def html_page(report: Report, title: str) -> str:
     names = [f"{number}. {score.name}" for number, score in enumerate(report.scores, 1)]
-    rows = [_row("td", [name, *score.cells[1:]]) for name, score in zip(names, report.scores, strict=True)]
+    rows = [
+        _render_row("td", [name, *score.cells[1:]]) for name, score in zip(names, report.scores, strict=True)
+    ]
     parts = [
-        f'<div class="summary"><table>{_row("th", COLUMNS)}{"".join(rows)}</table></div>',
-        *(f"<p>{escape(str(remark))}</p>" for remark in [*report.remarks, *report.comparisons]),
-        *map(_changes, report.baseline),
+        f'<div class="summary"><table>{_render_row("th", COLUMNS)}{"".join(rows)}</table></div>',
+        *(f"<p>{escape(str(note))}</p>" for note in [*report.notes, *report.comparisons]),
+        *map(_render_changes, report.baseline),
         "<h2>Accuracy against cost</h2>",
-        plot(report.scores),
+        render_plot(report.scores),
         f"<h2>Questions</h2><p>A cell opens its trace.</p>{_FILTERS}",
-        _grid(report.scores, names),
+        _render_grid(report.scores, names),
     ]
     return page(f"Eval of {title}", "\n".join(parts), _STYLE)
 
 
-def _row(tag: str, cells: Iterable[str]) -> str:
-    return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+def _render_row(tag: str, cells: Iterable[str]) -> str:
+    content = "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells)
+    return f"<tr>{content}</tr>"
 
 
-def _changes(comparison: Comparison) -> str:
+def _render_changes(comparison: Comparison) -> str:
     items = [f"<li>Worse: {escape(str(change))}" for change in comparison.worse]
     items += [f"<li>Better: {escape(str(change))}" for change in comparison.better]
     return f"<details><summary>{escape(str(comparison))}</summary><ul>{''.join(items)}</ul></details>"
 
 
-def _grid(scores: list[Score], names: list[str]) -> str:
-    fullest_first = sorted(scores, key=lambda score: -len(score.by_question))
-    questions = {key: attempts[0] for score in fullest_first for key, attempts in score.by_question.items()}
-    rows = [f"<thead>{_row('th', ['Question', *names])}</thead>"]
-    for line, (key, first) in enumerate(questions.items()):
+def _render_grid(scores: list[Score], names: list[str]) -> str:
+    """Return a table with a row for each question and a column for each variant."""
+    # The variant that has attempted the most questions determines the order of the rows.
+    by_coverage = sorted(scores, key=lambda score: -len(score.by_question))
+    questions = {key: attempts[0] for score in by_coverage for key, attempts in score.by_question.items()}
+    rows = [f"<thead>{_render_row('th', ['Question', *names])}</thead>"]
+    for row, (key, attempt) in enumerate(questions.items()):
         classes = []
-        if all(_kind(score, key) == "passed" for score in scores):
+        if all(_summarise_verdicts(score, key) == "passed" for score in scores):
             classes.append("right")
-        if len({score.rates.get(key) for score in scores}) == 1:
+        if len({score.pass_rates.get(key) for score in scores}) == 1:
             classes.append("alike")
-        cells = "".join(f"<td>{_cell(score, key, f'c{line}-{n}')}</td>" for n, score in enumerate(scores))
-        question = f"<b>{escape(str(first.id))}</b> {escape(first.question[:300])}"
+        cells = "".join(
+            f"<td>{_render_cell(score, key, f'c{row}-{column}')}</td>" for column, score in enumerate(scores)
+        )
+        question = f"<b>{escape(str(attempt.id))}</b> {escape(attempt.question[:300])}"
         rows.append(f'<tr class="{" ".join(classes)}"><td>{question}</td>{cells}</tr>')
     return f'<table class="grid" style="--variants: {len(scores)}">' + "\n".join(rows) + "</table>"
 
 
-def _kind(score: Score, key: str) -> str:
+def _summarise_verdicts(score: Score, key: str) -> str:
+    """Return one outcome for all repeats of a question: "flaky", or else the worst verdict."""
     verdicts = {attempt.verdict for attempt in score.by_question.get(key, ())}
     if verdicts >= {"passed", "failed"}:
         return "flaky"
-    return next(
-        (kind for kind in ("failed", "error", "unfinished", "passed") if kind in verdicts), "unfinished"
-    )
+    for verdict in ("failed", "error", "unfinished", "passed"):
+        if verdict in verdicts:
+            return verdict
+    return "unfinished"
 
 
-def _cell(score: Score, key: str, name: str) -> str:
-    if not (attempts := score.by_question.get(key)):
+def _render_cell(score: Score, key: str, popover_id: str) -> str:
+    attempts = score.by_question.get(key)
+    if not attempts:
         return "not asked"
-    kind = _kind(score, key)
-    shown = next((attempt for attempt in attempts if attempt.verdict != "passed"), attempts[0])
-    mark = _MARKS[kind]
+    outcome = _summarise_verdicts(score, key)
+    featured = next((attempt for attempt in attempts if attempt.verdict != "passed"), attempts[0])
+    badge = _SYMBOLS[outcome]
     if len(attempts) > 1:
-        mark += f" {sum(attempt.verdict == 'passed' for attempt in attempts)}/{len(attempts)}"
-    start = escape((shown.answer or shown.error or "")[:120])
+        badge += f" {sum(attempt.verdict == 'passed' for attempt in attempts)}/{len(attempts)}"
+    excerpt = escape((featured.answer or featured.error or "")[:120])
+    traces = "".join(_render_trace(attempt, is_open=attempt is featured) for attempt in attempts)
     return (
-        f'<button class="{kind}" title="{kind}" popovertarget="{name}"><b>{mark}</b> {start}</button>'
-        f'<div id="{name}" popover><button popovertarget="{name}">Close</button><h3>{escape(score.name)}</h3>'
-        f"{''.join(_trace(attempt, attempt is shown) for attempt in attempts)}</div>"
+        f'<button class="{outcome}" title="{outcome}" popovertarget="{popover_id}">'
+        f"<b>{badge}</b> {excerpt}</button>"
+        f'<div id="{popover_id}" popover><button popovertarget="{popover_id}">Close</button>'
+        f"<h3>{escape(score.name)}</h3>{traces}</div>"
     )
 
 
-def _trace(attempt: Attempt, is_open: bool) -> str:
+def _render_trace(attempt: Attempt, is_open: bool) -> str:
     verdict = attempt.verdict.capitalize()
     if attempt.fault:
         verdict += f": {attempt.fault}"
@@ -117,7 +129,8 @@ def _trace(attempt: Attempt, is_open: bool) -> str:
     events = list(attempt.trace)
     if attempt.answer is not None:
         events.append({"type": "result", "answer": attempt.answer})
+    start_tag = "<details open>" if is_open else "<details>"
     return (
-        f"<details{' open' * is_open}><summary>{escape(verdict)}</summary>"
+        f"{start_tag}<summary>{escape(verdict)}</summary>"
         f"<p>{'<br>'.join(map(escape, notes))}</p>{''.join(map(section, events))}</details>"
     )

@@ -1,4 +1,4 @@
-"""A row's regular expression, which runs under a time limit."""
+"""The regular expression in a row's `expect_regex` column, which is matched with a timeout."""
 
 import math
 import re
@@ -11,7 +11,7 @@ from reactcli.runs.evaluation.scorers import ScoringError
 if TYPE_CHECKING:
     import regex
 
-MATCH_SECONDS = 1
+MATCH_TIMEOUT_SECONDS = 1
 MAX_REPETITIONS = 100_000
 
 
@@ -20,11 +20,11 @@ class Pattern:
     compiled: "regex.Pattern[str]"
 
     @classmethod
-    def of(cls, text: str) -> "Pattern":
+    def compile(cls, text: str) -> "Pattern":
         import regex
 
         try:
-            if _repetitions(text) > MAX_REPETITIONS:
+            if _estimate_repetitions(text) > MAX_REPETITIONS:
                 raise UsageError(
                     f"expect_regex repeats something more than {MAX_REPETITIONS:,} times. Lower its counts."
                 )
@@ -36,19 +36,22 @@ class Pattern:
     def text(self) -> str:
         return self.compiled.pattern
 
-    def is_in(self, answer: str) -> bool:
-        """Raises ScoringError."""
+    def is_found_in(self, answer: str) -> bool:
+        """Return whether the pattern matches anywhere in the answer. Raises ScoringError on a timeout."""
         try:
-            return bool(self.compiled.search(answer, timeout=MATCH_SECONDS))
+            return bool(self.compiled.search(answer, timeout=MATCH_TIMEOUT_SECONDS))
         except (TimeoutError, MemoryError):
             raise ScoringError(
-                f"expect_regex {self.text!r} did not finish in {MATCH_SECONDS} s. "
+                f"expect_regex {self.text!r} did not finish in {MATCH_TIMEOUT_SECONDS} s. "
                 "Simplify its nested or overlapping repeats; --rescore tries saved answers again."
             ) from None
 
 
-def _repetitions(text: str) -> int:
-    """An upper bound. Compiling writes out each required repetition, and has no time limit."""
-    of_groups = [int(count) or 1 for count in re.findall(r"\)\{(\d+)", text)]
-    of_characters = [int(count) for count in re.findall(r"[^)]\{(\d+)", text)]
-    return math.prod(of_groups) * max([1, *of_characters])
+def _estimate_repetitions(text: str) -> int:
+    """Return an upper bound on the number of repetitions that the pattern requires.
+
+    The limit is needed because compiling expands every required repetition, and has no timeout.
+    """
+    group_counts = [int(count) or 1 for count in re.findall(r"\)\{(\d+)", text)]
+    character_counts = [int(count) for count in re.findall(r"[^)]\{(\d+)", text)]
+    return math.prod(group_counts) * max([1, *character_counts])

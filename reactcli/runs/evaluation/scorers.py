@@ -1,4 +1,4 @@
-"""The user's own functions that say whether an answer is right."""
+"""Scorers: the user's own functions that decide whether an answer is correct."""
 
 import inspect
 from pathlib import Path
@@ -10,11 +10,11 @@ from reactcli.tools.sources.importing import import_target
 
 
 class ScoringError(Exception):
-    """An answer could not be scored. That says nothing of the answer."""
+    """An answer could not be scored. This does not mean that the answer is wrong."""
 
 
 class Scorer:
-    """`function(answer)` or `function(answer, row)` gives True, False, or a text that says what is wrong."""
+    """Wraps `function(answer)` or `function(answer, row)`, which returns True, False or a failure reason."""
 
     def __init__(self, target: str) -> None:
         module, _, self._name = target.rpartition(":")
@@ -25,18 +25,19 @@ class Scorer:
         except UsageError as error:
             raise UsageError(f"--scorer {target}: {error}") from error
         is_plain = not (inspect.isclass(self._function) or inspect.iscoroutinefunction(self._function))
-        self._takes_row = self._takes(2)
-        if not (is_plain and (self._takes_row or self._takes(1))):
+        self._takes_row = self._accepts_arguments(2)
+        if not (is_plain and (self._takes_row or self._accepts_arguments(1))):
             raise UsageError(f"--scorer {target} must be a plain function of (answer) or of (answer, row).")
 
-    def _takes(self, count: int) -> bool:
+    def _accepts_arguments(self, count: int) -> bool:
         try:
             inspect.signature(self._function).bind(*range(count))
         except (TypeError, ValueError):
             return False
         return True
 
-    def fault(self, attempt: Attempt) -> str | None:
+    def find_failure(self, attempt: Attempt) -> str | None:
+        """Return why the function rejects the answer, or None if it accepts it. Raises ScoringError."""
         arguments: list[object] = [attempt.answer]
         if self._takes_row:
             arguments.append(attempt.model_dump(exclude={"verdict", "fault", "judge"}))

@@ -1,4 +1,4 @@
-"""The scores of an eval and the comparisons between them, which every form of report shows."""
+"""The scores of an eval and the comparisons between them, which every report format shows."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -7,19 +7,20 @@ from statistics import fmean
 
 from reactcli.core.messages import Json, Usage
 from reactcli.core.prices import add_costs, show_cost
-from reactcli.runs.evaluation import chance
 from reactcli.runs.evaluation.attempts import Attempt
+from reactcli.runs.evaluation.chance import SIGNIFICANCE_LEVEL, paired_test, wilson_interval
 
 COLUMNS = ("Model", "Accuracy", "Interval", "Steps", "Tokens", "Cost", "Time")
 
-Rates = dict[str, float]  # by a question's key, the share of its scored attempts that passed
+PassRates = dict[str, float]  # For each case key, the fraction of its scored attempts that passed.
 
 
-def rates_of(verdicts: Iterable[tuple[str, bool]]) -> Rates:
+def compute_pass_rates(verdicts: Iterable[tuple[str, bool]]) -> PassRates:
+    """Return each case's pass rate, given the case key and outcome of every scored attempt."""
     passes: dict[str, list[bool]] = {}
     for key, passed in verdicts:
         passes.setdefault(key, []).append(passed)
-    return {key: fmean(each) for key, each in passes.items()}
+    return {key: fmean(outcomes) for key, outcomes in passes.items()}
 
 
 @dataclass
@@ -27,12 +28,12 @@ class Score:
     """The results of one variant."""
 
     label: str
-    name: str  # its model, and what else sets it apart
+    name: str  # The model, plus the flags that distinguish this variant from the others.
     model: str
-    attempts: list[Attempt]  # in the questions' order
-    asked_for: int  # questions times repeats
+    attempts: list[Attempt]  # In the order of the questions.
+    planned_attempts: int  # The number of questions times the number of repeats.
 
-    def having(self, *verdicts: str) -> list[Attempt]:
+    def attempts_with(self, *verdicts: str) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.verdict in verdicts]
 
     @cached_property
@@ -43,43 +44,48 @@ class Score:
         return grouped
 
     @cached_property
-    def rates(self) -> Rates:
-        return rates_of((each.key, each.verdict == "passed") for each in self.having("passed", "failed"))
+    def pass_rates(self) -> PassRates:
+        scored = self.attempts_with("passed", "failed")
+        return compute_pass_rates((attempt.key, attempt.verdict == "passed") for attempt in scored)
 
     @property
     def passed(self) -> int:
-        return len(self.having("passed"))
+        return len(self.attempts_with("passed"))
 
     @property
     def total(self) -> int:
-        return len(self.having("passed", "failed"))
+        return len(self.attempts_with("passed", "failed"))
 
     @property
     def errors(self) -> int:
-        return len(self.having("error"))
+        return len(self.attempts_with("error"))
 
     @property
     def unfinished(self) -> int:
-        return self.asked_for - self.total - self.errors
+        return self.planned_attempts - self.total - self.errors
 
     @property
     def accuracy(self) -> float:
-        if not self.total:
-            return float(not self.asked_for)  # a shard may be empty
-        return self.passed / self.total
+        if self.total:
+            return self.passed / self.total
+        if self.planned_attempts:
+            return 0.0
+        return 1.0  # An empty shard must not fail the eval.
 
     @property
     def interval(self) -> tuple[float, float]:
-        return chance.interval(self.accuracy, len(self.rates))
+        return wilson_interval(self.accuracy, len(self.pass_rates))
 
     @property
     def flaky(self) -> list[Attempt]:
         """The first attempt at each question that both passed and failed."""
-        return [self.by_question[key][0] for key, rate in self.rates.items() if 0 < rate < 1]
+        return [self.by_question[key][0] for key, rate in self.pass_rates.items() if 0 < rate < 1]
 
     @property
     def mean_steps(self) -> float:
-        return fmean([len(attempt.steps) for attempt in self.having("passed", "failed", "error")] or [0])
+        return fmean(
+            [len(attempt.steps) for attempt in self.attempts_with("passed", "failed", "error")] or [0]
+        )
 
     @property
     def seconds(self) -> float:
@@ -91,11 +97,11 @@ class Score:
 
     @property
     def cost(self) -> float | None:
-        return _sum([attempt.cost for attempt in self.attempts])
+        return _sum_costs([attempt.cost for attempt in self.attempts])
 
     @property
     def cells(self) -> list[str]:
-        """Under COLUMNS."""
+        """The variant's row in the summary table, with a cell for each of COLUMNS."""
         low, high = self.interval
         return [
             self.name,
@@ -123,11 +129,11 @@ class Score:
             "usage": vars(self.usage),
             "cost": self.cost,
             "seconds": round(self.seconds, 3),
-            "cases": list(map(_case, self.having("passed", "failed", "error"))),
+            "cases": list(map(_attempt_to_dict, self.attempts_with("passed", "failed", "error"))),
         }
 
 
-def _case(attempt: Attempt) -> Json:
+def _attempt_to_dict(attempt: Attempt) -> Json:
     return {
         **attempt.model_dump(
             include={"id", "key", "repeat", "question", "status", "answer", "fault", "judge"}
@@ -136,15 +142,15 @@ def _case(attempt: Attempt) -> Json:
     }
 
 
-def _sum(costs: list[float | None]) -> float | None:
+def _sum_costs(costs: list[float | None]) -> float | None:
     return reduce(add_costs, [0.0, *costs])
 
 
 @dataclass(frozen=True)
 class Change:
-    """A question that passed more often, or less often, than on the other side."""
+    """One question's pass rate on each side of a comparison."""
 
-    attempt: Attempt  # the first
+    attempt: Attempt  # The first attempt at the question.
     before: float
     after: float
 
@@ -155,22 +161,26 @@ class Change:
 
 @dataclass(frozen=True)
 class Comparison:
-    """A variant against another, or against a baseline, on the questions that both have scored."""
+    """Compares a variant with another variant or a baseline, on the questions that both sides scored."""
 
     name: str
     against: str
     pairs: list[Change]
-    level: float
+    significance_level: float
 
     @classmethod
-    def of(cls, score: Score, against: str, before: Rates, among: int) -> "Comparison":
-        """The more comparisons it is `among`, the more it must show, since one may look real by chance."""
+    def from_score(cls, score: Score, against: str, before: PassRates, comparison_count: int) -> "Comparison":
+        """Compare a score with the pass rates in `before`.
+
+        The significance level is divided by `comparison_count` (a Bonferroni correction), since one of
+        several comparisons may look significant by chance.
+        """
         pairs = [
             Change(score.by_question[key][0], before[key], rate)
-            for key, rate in score.rates.items()
+            for key, rate in score.pass_rates.items()
             if key in before
         ]
-        return cls(score.name, against, pairs, chance.LEVEL / among)
+        return cls(score.name, against, pairs, SIGNIFICANCE_LEVEL / comparison_count)
 
     @property
     def better(self) -> list[Change]:
@@ -185,8 +195,8 @@ class Comparison:
         return fmean([pair.after - pair.before for pair in self.pairs] or [0])
 
     @cached_property
-    def p(self) -> float:
-        return chance.paired_test([pair.after - pair.before for pair in self.pairs])
+    def p_value(self) -> float:
+        return paired_test([pair.after - pair.before for pair in self.pairs])
 
     def __str__(self) -> str:
         heading = f"{self.name} against {self.against}"
@@ -194,11 +204,11 @@ class Comparison:
             return f"{heading}: no question was scored on both sides."
         if not (self.better or self.worse):
             return f"{heading}: the same on every question that both have ({len(self.pairs):,})."
-        judgement = "is more than chance" if self.p < self.level else "may be chance"
-        p = "p < 0.001" if self.p < 0.001 else f"p = {self.p:.2g}"
+        conclusion = "is more than chance" if self.p_value < self.significance_level else "may be chance"
+        p = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
         return (
             f"{heading}: {self.difference * 100:+.1f} points; better on {len(self.better):,} and worse on "
-            f"{len(self.worse):,} of {len(self.pairs):,} questions. That {judgement} ({p})."
+            f"{len(self.worse):,} of {len(self.pairs):,} questions. That {conclusion} ({p})."
         )
 
     def to_dict(self) -> Json:
@@ -209,8 +219,8 @@ class Comparison:
             "difference": round(self.difference, 4),
             "better": [change.attempt.id for change in self.better],
             "worse": [change.attempt.id for change in self.worse],
-            "p": self.p,
-            "significant": self.p < self.level,
+            "p": self.p_value,
+            "significant": self.p_value < self.significance_level,
         }
 
 
@@ -223,28 +233,30 @@ class Report:
 
     @property
     def comparisons(self) -> list[Comparison]:
-        """Of each variant with the first."""
+        """The comparison of each later variant with the first variant."""
         first, *others = self.scores
-        return [Comparison.of(score, first.name, first.rates, len(others)) for score in others]
+        return [Comparison.from_score(score, first.name, first.pass_rates, len(others)) for score in others]
 
     @property
     def judge_cost(self) -> float | None:
-        return _sum([each.judge.cost for score in self.scores for each in score.attempts if each.judge])
+        attempts = [attempt for score in self.scores for attempt in score.attempts]
+        return _sum_costs([attempt.judge.cost for attempt in attempts if attempt.judge])
 
     @property
-    def remarks(self) -> list[str]:
-        """What the table leaves out."""
-        remarks = []
+    def notes(self) -> list[str]:
+        """Facts that the summary table does not show."""
+        notes = []
         for score in self.scores:
             if score.unfinished:
-                remarks.append(f"{score.name}: {score.unfinished} not finished, and not scored")
+                notes.append(f"{score.name}: {score.unfinished} not finished, and not scored")
             if score.errors:
-                remarks.append(f"{score.name}: {score.errors} not scored, as a call or a check could not run")
-            if flaky := [str(attempt.id) for attempt in score.flaky]:
-                remarks.append(f"{score.name}: {len(flaky)} flaky ({', '.join(flaky)})")
+                notes.append(f"{score.name}: {score.errors} not scored, as a call or a check could not run")
+            flaky = [str(attempt.id) for attempt in score.flaky]
+            if flaky:
+                notes.append(f"{score.name}: {len(flaky)} flaky ({', '.join(flaky)})")
         if self.judge_cost:
-            remarks.append(f"The judge cost {show_cost(self.judge_cost)} more.")
-        return remarks
+            notes.append(f"The judge cost {show_cost(self.judge_cost)} more.")
+        return notes
 
     @property
     def passed(self) -> bool:

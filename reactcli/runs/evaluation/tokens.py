@@ -1,4 +1,4 @@
-"""Splits text in any script into words, numbers and symbols, so that `expect` matches only whole ones."""
+"""Splits text in any script into words, numbers and symbols, so that `expect` matches only whole tokens."""
 
 import re
 import unicodedata
@@ -10,12 +10,12 @@ if TYPE_CHECKING:
     import regex
 
 # No-break, figure, punctuation, thin, hair and narrow no-break spaces.
-GROUP_SPACES = "\u00a0\u2007\u2008\u2009\u200a\u202f"
+DIGIT_GROUP_SPACES = "\u00a0\u2007\u2008\u2009\u200a\u202f"
 
-_SAME_CHARACTERS = str.maketrans(
+_EQUIVALENT_CHARACTERS = str.maketrans(
     {
         "\u2212": "-",  # minus sign
-        "\u2013": "-",  # en dash, which also serves as one
+        "\u2013": "-",  # en dash, which is also used as a minus sign
         "\u2019": "'",
         "\u200b": " ",  # zero-width space
         "\u066b": ".",  # Arabic decimal separator
@@ -23,14 +23,14 @@ _SAME_CHARACTERS = str.maketrans(
     }
 )
 # These scripts put no spaces between words, so each character with its marks is a token.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Line_Break=Complex_Context}]"
-_IN_WORD = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
+_UNSPACED_SCRIPT = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Line_Break=Complex_Context}]"
+_WORD_CHAR = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED_SCRIPT}]"
 _TOKEN = rf"""
     (?P<dotted> \d++ (?:\.\d++){{2,}} )                         # 1.2.3 or 10.0.0.1
-  | (?: (?<!{_IN_WORD}|[_)]) (?P<minus>-) (?P<currency>\p{{Sc}})? )?
+  | (?: (?<!{_WORD_CHAR}|[_)]) (?P<minus>-) (?P<currency>\p{{Sc}})? )?
     (?:
         (?:
-            (?P<whole> [1-9]\d{{0,2}} (?:[{GROUP_SPACES}]\d{{3}})+ (?!\d) )
+            (?P<whole> [1-9]\d{{0,2}} (?:[{DIGIT_GROUP_SPACES}]\d{{3}})+ (?!\d) )
             (?: [.,] (?P<fraction>\d+) )?                       # 1 200,5
           | (?<![\d,(]) (?P<whole>\d++) , (?P<fraction>\d\d?) (?!,?\d)  # 3,5 but not the list 3,5,7
           | (?P<whole>
@@ -40,31 +40,31 @@ _TOKEN = rf"""
             )
             (?: \. (?P<fraction>\d++) )?
         )
-      | (?<!{_IN_WORD}|\.) \. (?P<fraction>\d++)
+      | (?<!{_WORD_CHAR}|\.) \. (?P<fraction>\d++)
     )
     (?!\.\d)
-  | {_IN_WORD}++ (?: (?<=\d) \.\d++ )*                          # a word, also v1.2
+  | {_WORD_CHAR}++ (?: (?<=\d) \.\d++ )*                          # a word, also v1.2
   | (?![\s_*`]) \X                                              # Markdown's emphasis is skipped
 """
 
 
 @dataclass(frozen=True)
 class Number:
-    whole: str  # with its sign and leading zeros, and without separators
-    fraction: str  # as it is written, with trailing zeros
+    whole: str  # The integer part, with its sign and leading zeros but without separators.
+    fraction: str  # The digits after the decimal separator, including trailing zeros.
 
 
 Token = str | Number
 
 
-def folded(text: str) -> str:
-    """The text without differences of case or of Unicode normalization."""
+def fold_case(text: str) -> str:
+    """Return the text casefolded and normalized to NFC, for caseless comparison."""
     return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
 
 
-def tokens_of(text: str) -> list[Token]:
+def tokenize(text: str) -> list[Token]:
     tokens: list[Token] = []
-    for match in _compiled(_TOKEN).finditer(_simplified(text)):
+    for match in _compile(_TOKEN).finditer(_normalize(text)):
         if match["whole"] is None and match["fraction"] is None:
             tokens.append(match[0])
             continue
@@ -75,16 +75,16 @@ def tokens_of(text: str) -> list[Token]:
     return tokens
 
 
-def _simplified(text: str) -> str:
-    text = folded(text).translate(_SAME_CHARACTERS)
+def _normalize(text: str) -> str:
+    text = fold_case(text).translate(_EQUIVALENT_CHARACTERS)
     # Soft hyphens, joiners and direction marks are invisible, and do not end a word.
-    text = _compiled(r"[\p{Cf}\p{Variation_Selector}]").sub("", text)
-    text = _compiled(r"[\d--[0-9]]").sub(lambda digit: str(unicodedata.decimal(digit[0], digit[0])), text)
-    return re.sub(r"(?<![\d:.])0(?=\d:\d\d)", "", text)  # the time 09:30 is 9:30
+    text = _compile(r"[\p{Cf}\p{Variation_Selector}]").sub("", text)
+    text = _compile(r"[\d--[0-9]]").sub(lambda digit: str(unicodedata.decimal(digit[0], digit[0])), text)
+    return re.sub(r"(?<![\d:.])0(?=\d:\d\d)", "", text)  # The time 09:30 equals 9:30.
 
 
 @cache
-def _compiled(pattern: str) -> "regex.Pattern[str]":
+def _compile(pattern: str) -> "regex.Pattern[str]":
     import regex
 
     return regex.compile(pattern, regex.VERSION1 | regex.VERBOSE)
