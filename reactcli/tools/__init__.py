@@ -1,1 +1,1 @@
-"""Tools: where they come from, who may run them, and running them."""
+"""Loading tools, deciding whether a call may run, and running it."""

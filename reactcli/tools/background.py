@@ -1,4 +1,4 @@
-"""Runs async work from the synchronous loop's threads."""
+"""Runs coroutines on an event loop on behalf of synchronous code."""
 
 import asyncio
 import threading
@@ -10,9 +10,9 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-# Set while a question comes from async code, whose tools may hold things that are bound to its event loop.
+# Set during a run that was started from async code, whose tools may hold objects bound to its event loop.
 callers_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("callers_loop", default=None)
-_starting = threading.Lock()
+_start_lock = threading.Lock()
 
 
 @cache
@@ -22,20 +22,21 @@ def _start_loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
-def shared_loop() -> asyncio.AbstractEventLoop:
-    """The one event loop, on a thread of its own, that MCP clients and a synchronous caller's tools share."""
-    with _starting:
+def get_shared_loop() -> asyncio.AbstractEventLoop:
+    """Return the background event loop, which runs MCP clients and the async tools of synchronous callers."""
+    with _start_lock:
         return _start_loop()
 
 
 def submit(work: Awaitable[T], loop: asyncio.AbstractEventLoop | None = None) -> Future[T]:
-    """Start `work` on the given loop, or else the caller's, or else the shared one."""
+    """Start `work` on `loop`, falling back to the caller's event loop and then to the shared loop."""
 
     async def wait() -> T:
-        callers_loop.set(None)  # a synchronous question from here blocks this loop, so it cannot use it
+        # A synchronous run started inside `work` blocks this loop, so its tools must not be sent here.
+        callers_loop.set(None)
         try:
             return await work
-        except SystemExit as error:  # would stop the loop for everyone
+        except SystemExit as error:  # This would stop the event loop and all of its other tasks.
             raise RuntimeError(f"SystemExit: {error}") from None
 
-    return asyncio.run_coroutine_threadsafe(wait(), loop or callers_loop.get() or shared_loop())
+    return asyncio.run_coroutine_threadsafe(wait(), loop or callers_loop.get() or get_shared_loop())

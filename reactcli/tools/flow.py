@@ -1,23 +1,26 @@
-"""Which tool may follow which."""
+"""The `[flow]` table: which tools the model may call first, and which after each tool."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from reactcli.core.errors import UsageError, suggest
 
+# A step as the user writes it. A single name forces that tool, and a list allows those tools or an answer.
 Choice = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
 class Next:
-    """What may happen next: a call to one of `tools` (None is any), or unless `forced` an answer."""
+    """What the model may do in its next step."""
 
-    tools: tuple[str, ...] | None = None
-    forced: bool = False
+    tools: tuple[str, ...] | None = None  # None allows any tool.
+    forced: bool = False  # The model must call a tool and may not answer.
 
     @classmethod
-    def of(cls, choice: Choice) -> "Next":
-        return cls((choice,), forced=True) if isinstance(choice, str) else cls(tuple(choice or ()))
+    def from_choice(cls, choice: Choice) -> "Next":
+        if isinstance(choice, str):
+            return cls((choice,), forced=True)
+        return cls(tuple(choice or ()))
 
     def allows(self, tool: str) -> bool:
         return self.tools is None or tool in self.tools
@@ -37,26 +40,32 @@ class Flow:
 
     @classmethod
     def of(cls, start: Choice, after: Mapping[str, Choice] | None) -> "Flow":
-        steps = {tool: Next.of(choice) for tool, choice in (after or {}).items()}
-        return cls(Next() if start is None else Next.of(start), steps)
+        steps = {tool: Next.from_choice(choice) for tool, choice in (after or {}).items()}
+        return cls(Next() if start is None else Next.from_choice(start), steps)
 
     def following(self, tool: str) -> Next:
+        """Return what is allowed after a call to `tool`. A tool with no entry leads back to the start."""
         return self.after.get(tool, self.start)
 
     @property
     def names(self) -> set[str]:
+        """The names of all tools that the flow mentions."""
         steps = (self.start, *self.after.values())
         return {*self.after, *(name for step in steps for name in step.tools or ())}
 
-    def check_names(self, known: Collection[str], where: str) -> None:
-        for key, step in {"start": self.start, **{f"after.{k}": v for k, v in self.after.items()}}.items():
-            for name in [*key.split(".", 1)[1:], *(step.tools or ())]:
+    def check_names(self, known: Collection[str], error_prefix: str) -> None:
+        """Raise UsageError if the flow names a tool that is not in `known`."""
+        names_by_key = {"start": list(self.start.tools or ())}
+        for tool, step in self.after.items():
+            names_by_key[f"after.{tool}"] = [str(tool), *(step.tools or ())]
+        for key, names in names_by_key.items():
+            for name in names:
                 if name not in known:
-                    raise UsageError(
-                        f"{where}flow.{key} names the unknown tool {name!r}. {suggest(str(name), known)}"
-                    )
+                    hint = suggest(str(name), known)
+                    raise UsageError(f"{error_prefix}flow.{key} names the unknown tool {name!r}. {hint}")
 
     def describe(self) -> list[str]:
+        """Return a line of text for each step, or no lines if the flow is the default."""
         if self == Flow():
             return []
         return [

@@ -1,4 +1,4 @@
-"""A tool's result as text of a bounded size."""
+"""Collects a tool's output and truncates it to a size that a model can take."""
 
 import io
 import re
@@ -10,115 +10,132 @@ from reactcli.media.kinds import kind_of
 from reactcli.media.terminal import Terminal
 
 MAX_OBSERVATION = 20_000  # characters
-MAX_KEPT = 64_000_000  # bytes of a clipped result, for the model to search
+MAX_STORED_BYTES = 64_000_000  # How much of a truncated result is stored for the model to search.
 
-_CONTROL = re.compile("[\0-\6\x0e-\x1a\x1c-\x1f]")
-_CUT = re.compile(r"\n\[\.\.\. the rest of the ([\d,]+) bytes was not kept \.\.\.\]")
+_CONTROL_CHARACTER = re.compile("[\0-\6\x0e-\x1a\x1c-\x1f]")
+_TRUNCATION_NOTE = re.compile(r"\n\[\.\.\. the rest of the ([\d,]+) bytes was not kept \.\.\.\]")
 _HINT = re.compile(r"\n\[hint: [^\n]{1,4000}\]\Z")
 
 
 def observation_limit(context: int | None) -> int:
-    """About an eighth of a small model's context, so that one result cannot fill it."""
+    """Return the maximum length of an Observation in characters, for a context window of `context` tokens.
+
+    For a small model this is about an eighth of the window, so that one result cannot fill it.
+    """
     return min(MAX_OBSERVATION, max(context // 2, 1000)) if context else MAX_OBSERVATION
 
 
-def with_hint(text: str, hint: object) -> str:
-    """Adds a line of advice, if there is any. It is never clipped, and `replay` does not compare it."""
-    return f"{text}\n[hint: {' '.join(str(hint).splitlines())[:4000]}]" if hint else text
+def with_hint(text: str, hint: str) -> str:
+    """Append a hint line, unless `hint` is empty. Hints are never truncated, and `replay` ignores them."""
+    if not hint:
+        return text
+    one_line = " ".join(hint.splitlines())
+    return f"{text}\n[hint: {one_line[:4000]}]"
 
 
 def split_hint(text: str) -> tuple[str, str]:
-    found = _HINT.search(text, max(len(text) - 4010, 0))
-    return (text[: found.start()], found[0]) if found else (text, "")
+    """Return the text without its final hint line, and that line (empty if there is none)."""
+    match = _HINT.search(text, max(len(text) - 4010, 0))
+    return (text[: match.start()], match[0]) if match else (text, "")
 
 
-def note_of_cut(size: int) -> str:
-    """The last line of an output of which only the start is kept."""
+def format_truncation_note(size: int) -> str:
+    """Return the line that ends a stored output of which only the start was kept."""
     return f"\n[... the rest of the {size:,} bytes was not kept ...]"
 
 
-def size_before_cut(kept: bytes) -> str:
-    """As `note_of_cut` writes it. Empty if the output is whole."""
-    found = _CUT.search(kept[-2000:].decode(errors="replace"))
-    return found[1] if found else ""
+def size_before_cut(stored: bytes) -> str:
+    """Return the original size as written in the truncation note, or "" if the output is complete."""
+    match = _TRUNCATION_NOTE.search(stored[-2000:].decode(errors="replace"))
+    return match[1] if match else ""
 
 
 def start_of(text: str) -> bytes:
-    """As much of a masked result as is kept."""
+    """Encode a result for storage, truncated to MAX_STORED_BYTES. Its secrets must be masked already."""
     data = text.encode(errors="replace")
-    if len(data) <= MAX_KEPT:
+    if len(data) <= MAX_STORED_BYTES:
         return data
-    return data[:MAX_KEPT] + note_of_cut(len(data)).encode()
+    return data[:MAX_STORED_BYTES] + format_truncation_note(len(data)).encode()
 
 
 class BoundedOutput:
-    """Takes any amount of output and gives its two ends, with no secret cut in two."""
+    """Collects any amount of output and shows its start and end, without exposing part of a secret."""
 
     def __init__(self, limit: int, secrets: Secrets) -> None:
-        self._kept = io.BytesIO()
-        self._half = max(limit - 400, 200) // 2  # leaves room for notes, so that nothing is clipped twice
-        self._mask, self._spare = secrets.mask_bytes, secrets.longest
-        self._head, self._tail, self._size = b"", b"", 0
+        self._stored = io.BytesIO()
+        # Leave space for notes, so that the result is not truncated a second time.
+        self._half_limit = max(limit - 400, 200) // 2
+        self._mask = secrets.mask_bytes
+        # Extra bytes kept in the head and the tail, so that a secret at the boundary can still be masked.
+        self._margin = secrets.longest
+        self._head = b""
+        self._tail = b""
+        self._size = 0
 
     def add(self, data: bytes) -> None:
-        kept = self._half + self._spare
-        room = kept - len(self._head)
-        self._head += data[:room]
-        self._tail = (self._tail + data[room:])[-kept:]
+        max_bytes = self._half_limit + self._margin
+        free_in_head = max_bytes - len(self._head)
+        self._head += data[:free_in_head]
+        self._tail = (self._tail + data[free_in_head:])[-max_bytes:]
         self._size += len(data)
-        self._kept.write(data[: max(MAX_KEPT - self._kept.tell(), 0)])
+        self._stored.write(data[: max(MAX_STORED_BYTES - self._stored.tell(), 0)])
 
     def whole(self) -> bytes | None:
-        """All of it, up to a limit, if `text` leaves some out."""
-        if not self.is_cut or is_binary(self._head):
+        """Return the masked output up to MAX_STORED_BYTES, or None if it is binary or `text` shows it all."""
+        if not self.is_truncated or is_binary(self._head):
             return None
-        if self._size > MAX_KEPT:
-            self._kept.truncate(self._kept.seek(MAX_KEPT - self._spare))  # which may hold part of a secret
-            self._kept.write(note_of_cut(self._size).encode())
-        return self._mask(self._kept.getvalue())
+        if self._size > MAX_STORED_BYTES:
+            # Drop the margin, which may end in part of a secret.
+            self._stored.truncate(self._stored.seek(MAX_STORED_BYTES - self._margin))
+            self._stored.write(format_truncation_note(self._size).encode())
+        return self._mask(self._stored.getvalue())
 
     @property
-    def is_cut(self) -> bool:
-        return self._size > 2 * self._half
+    def is_truncated(self) -> bool:
+        return self._size > 2 * self._half_limit
 
     def latest(self) -> str:
-        """The end of the output while more may come. A last word that may be half of a secret waits."""
+        """Return the end of the output so far, without an unfinished last word that may start a secret."""
         text = self.text()[-2000:]
-        if self._spare and text[-1:].strip():
+        if self._margin and text[-1:].strip():
             return text.removesuffix(text.rsplit(maxsplit=1)[-1])
         return text
 
     def text(self) -> str:
+        """Return the output, with its middle left out if it is over the limit."""
         if is_binary(self._head):
-            return _not_shown(self._size)
-        missing = self._size - 2 * self._half
-        if missing <= 0:
-            return output_text(self._head + self._tail)
+            return _format_binary_note(self._size)
+        omitted = self._size - 2 * self._half_limit
+        if omitted <= 0:
+            return decode_output(self._head + self._tail)
         if self._size == len(self._head) + len(self._tail):
-            whole = self._mask(self._head + self._tail)
-            if len(whole) <= 2 * self._half:
-                return output_text(whole)
-            head, tail = whole[: self._half], whole[-self._half :]
-        else:  # only the spare bytes can hold the part of a secret that masking would miss
-            head, tail = self._mask(self._head), self._mask(self._tail)
-            head, tail = head[: max(len(head) - self._spare, 0)], tail[self._spare :]
-        return f"{output_text(head)}\n[... {missing:,} bytes left out ...]\n{output_text(tail)}"
+            masked = self._mask(self._head + self._tail)
+            if len(masked) <= 2 * self._half_limit:
+                return decode_output(masked)
+            head = masked[: self._half_limit]
+            tail = masked[-self._half_limit :]
+        else:
+            # Masking misses a partial secret. One can only be in a margin, so drop the margins.
+            head = self._mask(self._head)
+            head = head[: max(len(head) - self._margin, 0)]
+            tail = self._mask(self._tail)[self._margin :]
+        return f"{decode_output(head)}\n[... {omitted:,} bytes left out ...]\n{decode_output(tail)}"
 
 
 class CommandOutput(BoundedOutput):
-    """What a terminal would show of a process's output. Another thread may read it while more comes."""
+    """A process's output as a terminal would show it. Another thread may read it while it is written."""
 
     def __init__(self, limit: int, secrets: Secrets, is_raw: bool = False) -> None:
         super().__init__(limit, secrets)
         self._terminal = None if is_raw else Terminal(self._add_lines, secrets.mask)
         self.may_have_lost_data = False
-        self._is_first = True
+        self._is_first_chunk = True
         self._lock = threading.Lock()
 
     def add(self, data: bytes) -> None:
         with self._lock:
-            if data and self._is_first:
-                self._is_first = False
+            if data and self._is_first_chunk:
+                self._is_first_chunk = False
                 if is_binary(data):
                     self._terminal = None
             if self._terminal:
@@ -140,10 +157,11 @@ class CommandOutput(BoundedOutput):
         with self._lock:
             if not self._terminal:
                 return super().text()
-            so_far = copy(self)
-            so_far._kept = io.BytesIO()
-            so_far._add_lines(self._terminal.screen())
-        return BoundedOutput.text(so_far)
+            # The lines on the screen may still change, so add them to a copy.
+            snapshot = copy(self)
+            snapshot._stored = io.BytesIO()
+            snapshot._add_lines(self._terminal.screen())
+        return BoundedOutput.text(snapshot)
 
 
 def is_binary(start: bytes) -> bool:
@@ -151,15 +169,20 @@ def is_binary(start: bytes) -> bool:
 
 
 def is_garbled(text: str) -> bool:
-    """Text may hold NULs, as from `find -print0`, or be in another encoding. Binary data does both."""
-    return len(_CONTROL.findall(text)) > len(text) / 50 and text.count("\ufffd") > max(len(text) / 50, 3)
+    """Return whether decoded bytes have both many control characters and many decoding errors.
+
+    Either one alone may be text: `find -print0` writes NULs, and text may be in another encoding.
+    """
+    has_controls = len(_CONTROL_CHARACTER.findall(text)) > len(text) / 50
+    return has_controls and text.count("\ufffd") > max(len(text) / 50, 3)
 
 
-def output_text(data: bytes) -> str:
+def decode_output(data: bytes) -> str:
+    """Return output as text with its NULs escaped, or a placeholder if it is binary."""
     if is_binary(data):
-        return _not_shown(len(data))
+        return _format_binary_note(len(data))
     return data.decode(errors="replace").replace("\0", "\\0")
 
 
-def _not_shown(size: int) -> str:
+def _format_binary_note(size: int) -> str:
     return f"[{size:,} bytes of binary data, not shown]"

@@ -1,4 +1,4 @@
-"""Runs a child process for a tool: detached from the terminal, with bounded output, and never left behind."""
+"""Runs a tool's child process, detached from the terminal and with bounded output, and always kills it."""
 
 import atexit
 import os
@@ -21,19 +21,20 @@ from reactcli.tools.output import CommandOutput, with_hint
 if TYPE_CHECKING:
     from reactcli.guard.sandbox import Sandbox
 
-_NO_KEYBOARD = {
+_NON_INTERACTIVE_VARIABLES = {
     **dict.fromkeys(["PAGER", "GIT_PAGER", "MANPAGER"], "cat"),
     **dict.fromkeys(["EDITOR", "VISUAL", "GIT_EDITOR"], "false"),
     "GIT_TERMINAL_PROMPT": "0",
     "TERM": "dumb",
     "NO_COLOR": "1",
 }
-_LINGER = 0.2  # how long background children may go on writing after the command ends
+_LINGER_SECONDS = 0.2  # How long background children may keep writing after the command exits.
 
-_running: set[int] = set()
+_running_groups: set[int] = set()  # The ids of the process groups to kill at exit.
 
 
 def in_shell(line: str) -> list[str]:
+    """Return the argument list that runs `line` in bash, or in /bin/sh if there is no bash."""
     return [find_program("bash") or "/bin/sh", "-c", line]
 
 
@@ -41,33 +42,37 @@ def run_process(
     command: Sequence[str],
     environment: dict[str, str],
     sandbox: "Sandbox | None" = None,
-    echo: Callable[[bytes], object] = len,
+    echo: Callable[[bytes], object] | None = None,
 ) -> str:
-    """Its stdout and stderr together. A non-zero exit is a ToolError."""
-    with own_ending() as end_with, ExitStack() as afterwards:
-        renamed: dict[Path, Path] = {}
-        wrapped = command
+    """Run a command and return its stdout and stderr, interleaved. Raise ToolError if it fails.
+
+    `echo` is called with each chunk of raw output as it arrives.
+    """
+    with own_ending() as on_stop, ExitStack() as cleanup:
+        renamed_files: dict[Path, Path] = {}
+        wrapped_command = command
         if sandbox:
-            wrapped = sandbox.wrap(command)
-            renamed = afterwards.enter_context(sandbox.guarding())
+            wrapped_command = sandbox.wrap(command)
+            renamed_files = cleanup.enter_context(sandbox.guarding())
         output = process_output()
-        code = _run(wrapped, environment, end_with, output, echo)
-    text, hint = output.text().rstrip("\n"), ""
+        exit_code = _run(wrapped_command, environment, on_stop, output, echo)
+    text = output.text().rstrip("\n")
+    hint = ""
     if sandbox:
-        withheld = own_environment().keys() - environment.keys()
+        withheld_variables = own_environment().keys() - environment.keys()
         from reactcli.guard.sandbox import explain_failure
 
-        hint = explain_failure(sandbox, command, text, bool(code), withheld)
-    if renamed:
+        hint = explain_failure(sandbox, command, text, bool(exit_code), withheld_variables)
+    if renamed_files:
         hint = f"such a file decides what runs later, so only `--no-sandbox` lets a command make it. {hint}"
     if output.may_have_lost_data:
         hint += r" Text that was overwritten is not shown. If it is data, pipe it through tr '\r' '\n'."
     notes = [
         f"[no command in the sandbox may make {os.path.relpath(old)}; it is now {os.path.relpath(new)}]"
-        for old, new in renamed.items()
+        for old, new in renamed_files.items()
     ]
-    if code:
-        notes.append(f"[exit code {code}]" if code > 0 else f"[ended by signal {-code}]")
+    if exit_code:
+        notes.append(f"[exit code {exit_code}]" if exit_code > 0 else f"[ended by signal {-exit_code}]")
     if notes:
         raise ToolError(with_hint("\n".join([text, *notes]).lstrip("\n"), hint.strip()))
     return with_hint(text, hint)
@@ -76,18 +81,19 @@ def run_process(
 def _run(
     command: Sequence[str],
     environment: dict[str, str],
-    end_with: Callable[[Callable[[], object]], None],
+    on_stop: Callable[[Callable[[], object]], None],
     output: CommandOutput,
-    echo: Callable[[bytes], object],
+    echo: Callable[[bytes], object] | None,
 ) -> int:
+    """Run the command, kill what is left of its process group, and return its exit code."""
     with _start(command, environment) as process:
-        _running.add(process.pid)
-        end_with(lambda: _kill(process.pid))
+        _running_groups.add(process.pid)
+        on_stop(lambda: _kill_group(process.pid))
         try:
-            _read(process, output, echo)
+            _read_output(process, output, echo)
         finally:
-            _kill(process.pid)
-            _running.discard(process.pid)
+            _kill_group(process.pid)
+            _running_groups.discard(process.pid)
     return process.returncode
 
 
@@ -98,39 +104,43 @@ def _start(command: Sequence[str], environment: dict[str, str]) -> "subprocess.P
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=environment | _NO_KEYBOARD,
+            env=environment | _NON_INTERACTIVE_VARIABLES,
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
         raise ToolError(f"Cannot run {command[0]}: {getattr(error, 'strerror', error)}.") from None
 
 
-def _read(process: "subprocess.Popen[bytes]", output: CommandOutput, echo: Callable[[bytes], object]) -> None:
-    """Until the command ends, not until end of file: a background child may keep the pipe open."""
+def _read_output(
+    process: "subprocess.Popen[bytes]", output: CommandOutput, echo: Callable[[bytes], object] | None
+) -> None:
+    """Read until the command exits. End of file may never come, if a background child keeps the pipe open."""
     assert process.stdout
-    give_up = float("inf")
-    diffs = DiffFilter()
-    waiting = select.poll()
-    waiting.register(process.stdout, select.POLLIN)
-    while time.monotonic() < give_up:
-        if waiting.poll(50):
-            if not (data := os.read(process.stdout.fileno(), 1 << 16)):
+    deadline = float("inf")
+    diff_filter = DiffFilter()
+    poller = select.poll()
+    poller.register(process.stdout, select.POLLIN)
+    while time.monotonic() < deadline:
+        if poller.poll(50):
+            data = os.read(process.stdout.fileno(), 1 << 16)
+            if not data:
                 break
-            output.add(diffs.feed(data))
-            echo(data)
+            output.add(diff_filter.feed(data))
+            if echo is not None:
+                echo(data)
         if process.poll() is not None:
-            give_up = min(give_up, time.monotonic() + _LINGER)
-    output.add(diffs.finish())
+            deadline = min(deadline, time.monotonic() + _LINGER_SECONDS)
+    output.add(diff_filter.finish())
     output.finish()
     process.wait()
 
 
-def _kill(group: int) -> None:
+def _kill_group(group: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(group, signal.SIGKILL)
 
 
 @atexit.register
-def _kill_all() -> None:
-    for group in list(_running):
-        _kill(group)
+def _kill_all_groups() -> None:
+    for group in list(_running_groups):
+        _kill_group(group)

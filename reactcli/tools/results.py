@@ -1,4 +1,4 @@
-"""What a tool returns, as text for the model. Images and documents in it become attachments."""
+"""Converts a tool's return value to text for the model. Images and documents in it become attachments."""
 
 import dataclasses
 import inspect
@@ -12,57 +12,62 @@ from reactcli.core.attachment import Attachment
 from reactcli.core.errors import ToolError, UsageError
 from reactcli.media.kinds import kind_of
 from reactcli.media.loading import load
-from reactcli.tools.output import output_text
+from reactcli.tools.output import decode_output
 
 T = TypeVar("T")
-Attach = Callable[[Attachment], str]  # takes it along with the result, and gives what stands for it there
+# Sends an attachment with the result, and returns its placeholder for the result's text.
+Attach = Callable[[Attachment], str]
 
-_BYTES = bytes | bytearray | memoryview
+_BYTES_TYPES = bytes | bytearray | memoryview
 
 
-class Worded(str, Generic[T]):
-    """A result that is text for a model, and a `value` for code."""
+class StructuredResult(str, Generic[T]):
+    """A tool result that the model reads as text, and that code in `run_code` receives as `value`."""
 
     value: T
 
     def __new__(cls, text: str, value: T) -> Self:
-        worded = super().__new__(cls, text)
-        worded.value = value
-        return worded
+        result = super().__new__(cls, text)
+        result.value = value
+        return result
 
 
 def as_text(result: Any, attach: Attach) -> str:
+    """Return a tool's result as the model reads it. Containers, dataclasses and models become JSON."""
     if result is None:
         return ""
     if _is_structured(result):
         try:
-            return json.dumps(result, ensure_ascii=False, default=lambda value: _plain(value, attach))
-        except (TypeError, ValueError):  # keys that JSON lacks, or a cycle
+            return json.dumps(result, ensure_ascii=False, default=lambda value: _to_jsonable(value, attach))
+        except (TypeError, ValueError):  # A cycle, or dict keys that JSON does not allow.
             return str(result)
-    return str(_plain(result, attach))
+    return str(_to_jsonable(result, attach))
 
 
 def as_json(result: Any, attach: Attach) -> str | None:
-    """What code gets of a result. None if that is its text."""
-    if isinstance(result, Worded):
+    """Return a tool's result as JSON for `run_code`, or None if the code should receive it as text."""
+    if isinstance(result, StructuredResult):
         return json.dumps(result.value, ensure_ascii=False)
     if _is_structured(result):
         return as_text(result, attach)
-    is_blank = isinstance(result, str) and not result.strip()  # as text it would become "(no output)"
+    is_blank = isinstance(result, str) and not result.strip()  # As text, this would become "(no output)".
     if result is None or is_blank or isinstance(result, bool | int | float):
         return json.dumps(result)
     return None
 
 
-def from_bytes(data: bytes, name: str, attach: Attach) -> str:
-    """For bytes that `kind_of` knows. A document's text is the result itself."""
+def format_file_result(data: bytes, name: str, attach: Attach) -> str:
+    """Return the result text for a file in a recognised format.
+
+    A document that converts to text is returned as that text. Any other file is attached.
+    """
     notes: list[str] = []
     try:
         attachment = load(data, name, notes.append)
     except UsageError as error:
         raise ToolError(str(error)) from None
-    shown = attachment.read().decode() if attachment.is_text else attach(attachment)
-    return "\n".join([shown, *(f"[{note}]" for note in notes)])
+    text = attachment.read().decode() if attachment.is_text else attach(attachment)
+    return "\n".join([text, *(f"[{note}]" for note in notes)])
 
 
 def _is_structured(value: Any) -> bool:
@@ -74,10 +79,11 @@ def _is_structured(value: Any) -> bool:
     )
 
 
-def _plain(value: Any, attach: Attach) -> Any:
-    if isinstance(value, _BYTES):
+def _to_jsonable(value: Any, attach: Attach) -> Any:
+    """Convert a value that `json.dumps` cannot serialise to a string, list or dict."""
+    if isinstance(value, _BYTES_TYPES):
         data = bytes(value)
-        return from_bytes(data, "the result", attach) if kind_of(data) else output_text(data)
+        return format_file_result(data, "the result", attach) if kind_of(data) else decode_output(data)
     if "PIL.Image" in sys.modules and isinstance(value, sys.modules["PIL.Image"].Image):
         from reactcli.media.images import from_pillow
 
@@ -85,7 +91,7 @@ def _plain(value: Any, attach: Attach) -> Any:
     if dataclasses.is_dataclass(value) and not inspect.isclass(value):
         return dataclasses.asdict(value)
     if hasattr(value, "model_dump"):
-        with suppress(ValueError):  # it holds bytes that are no text
+        with suppress(ValueError):  # The model holds bytes that are not text.
             return value.model_dump(mode="json")
         return value.model_dump()
     return list(value) if isinstance(value, set | frozenset) else str(value)

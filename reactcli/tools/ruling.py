@@ -1,4 +1,7 @@
-"""Fits the rules of a file, of flags and of the prompt to the tools that there are."""
+"""Checks allow and deny rules against the loaded tools.
+
+Rules come from an agent file, from flags, or from what the user types at an approval prompt.
+"""
 
 from collections.abc import Collection, Iterable, Iterator
 
@@ -9,45 +12,54 @@ from reactcli.tools.tool import Tool
 
 
 def rules_of_table(table: str, patterns: Iterable[str], tools: list[Tool]) -> Iterator[Rule]:
-    """A table's `allow` or `deny`. Where its tools take no patterns, these pick among them by name."""
+    """Yield the rules for the `allow` or `deny` list of a tool's table.
+
+    If the table's tools take no patterns for their arguments, the patterns select tools by name.
+    """
     for pattern in patterns:
         if not pattern.strip():
             raise UsageError("has an empty pattern.")
         if tools and tools[0].about:
-            yield _checked(Rule(tools[0].name, pattern.strip()), tools[0])
+            rule = Rule(tools[0].name, pattern.strip())
+            _check_pattern(rule, tools[0])
+            yield rule
             continue
-        picked = rules_by_name(table, [pattern], tools)
-        if tools and not picked:
+        rules = rules_by_name(table, [pattern], tools)
+        if tools and not rules:
             hint = suggest(pattern, (tool.name for tool in tools))
             raise UsageError(f"has {pattern!r}, which names none of its tools. {hint}")
-        yield from picked
+        yield from rules
 
 
 def rules_by_name(table: str, patterns: list[str], tools: list[Tool]) -> list[Rule]:
-    forms = [*patterns, *(f"{table}_{pattern}" for pattern in patterns)]
-    return [Rule(tool.name) for tool in tools if any(matches(tool.name, form) for form in forms)]
+    """Return a rule for each tool whose name matches a pattern, with or without the table's prefix."""
+    all_patterns = [*patterns, *(f"{table}_{pattern}" for pattern in patterns)]
+    return [Rule(tool.name) for tool in tools if any(matches(tool.name, pattern) for pattern in all_patterns)]
 
 
 def check_rule(rule: Rule, tools: Collection[Tool], unavailable: Collection[str]) -> None:
-    """Raise if the rule could never apply. A table that is not available might have had its tool."""
-    named = [tool for tool in tools if rule.is_for(tool.name)]
-    if not named:
+    """Raise UsageError if the rule could never apply.
+
+    A rule is accepted if it may be for a tool of one of the `unavailable` tables.
+    """
+    matching_tools = [tool for tool in tools if rule.is_for(tool.name)]
+    if not matching_tools:
         tables = [name.rpartition("/")[2] for name in unavailable]
         if any(rule.is_for(table) or rule.tool.startswith(f"{table}_") for table in tables):
             return
         raise UsageError(f"names no tool. {suggest(rule.tool, (tool.name for tool in tools))}")
     if rule.pattern is None:
         return
-    if not any(tool.about for tool in named):
-        raise UsageError(f"has a pattern, and {named[0].name} takes none. Write {rule.tool} alone.")
-    for tool in named:
-        _checked(rule, tool)
+    if not any(tool.about for tool in matching_tools):
+        raise UsageError(f"has a pattern, and {matching_tools[0].name} takes none. Write {rule.tool} alone.")
+    for tool in matching_tools:
+        _check_pattern(rule, tool)
 
 
-def _checked(rule: Rule, tool: Tool) -> Rule:
+def _check_pattern(rule: Rule, tool: Tool) -> None:
+    """Raise UsageError if the rule's pattern is invalid for the tool's subject (a path, command or host)."""
     try:
         if tool.about and rule.pattern:
             tool.about.check(rule.pattern)
-    except ValueError as fault:
-        raise UsageError(f"cannot use {rule.pattern!r}: {str(fault).lower()}.") from None
-    return rule
+    except ValueError as error:
+        raise UsageError(f"cannot use {rule.pattern!r}: {str(error).lower()}.") from None

@@ -1,4 +1,4 @@
-"""An MCP server with all that the protocol has besides plain tools. Usage: [TRANSPORT PORT]"""
+"""An MCP server with instructions, progress, elicitation, resources and prompts. Usage: [TRANSPORT PORT]"""
 
 import asyncio
 import os
@@ -42,12 +42,12 @@ async def slow(context: Context) -> str:
     return "packed"
 
 
-def where():
+def elicit_delivery():
     return Elicit("Where to?", Delivery)
 
 
 @server.tool()
-def deliver(delivery: Annotated[Delivery, Resolve(where)]) -> str:
+def deliver(delivery: Annotated[Delivery, Resolve(elicit_delivery)]) -> str:
     return f"{delivery.street}|{delivery.floors}|{delivery.speed}"
 
 

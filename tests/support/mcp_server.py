@@ -10,22 +10,22 @@ from mcp.server import MCPServer
 label = sys.argv[1]
 
 
-class Paging(MCPServer):
+class PaginatedServer(MCPServer):
     async def _handle_list_tools(self, context, params):
-        whole = await super()._handle_list_tools(context, params)
+        listing = await super()._handle_list_tools(context, params)
         start = int((params and params.cursor) or 0)
-        whole.next_cursor = str(start + 2) if start + 2 < len(whole.tools) else None
-        whole.tools = whole.tools[start : start + 2]
-        return whole
+        listing.next_cursor = str(start + 2) if start + 2 < len(listing.tools) else None
+        listing.tools = listing.tools[start : start + 2]
+        return listing
 
 
-def saying(text):
+def make_constant_tool(text):
     return lambda: text
 
 
-server = Paging(label)
+server = PaginatedServer(label)
 for name in ("notes.find", "notes/find", "n" * 80):
-    server.tool(name=name)(saying(f"{label} {name}"))
+    server.tool(name=name)(make_constant_tool(f"{label} {name}"))
 
 
 @server.tool()

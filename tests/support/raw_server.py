@@ -1,42 +1,42 @@
-"""An MCP server over stdio with no SDK, so that it starts at once and can break the rules.
+"""An MCP server over stdio with no SDK, so that it starts at once and can violate the protocol.
 
-Usage: [HOW_IT_STARTS]. It reads its tools from listed.json, if that is there, and notes each call in calls.
+Usage: [STARTUP_BEHAVIOUR]. It reads its tools from `listed.json` if that file exists. It appends each tool
+call to the file `calls`, and its process id to the file `starts`.
 """
 
-import itertools
 import json
 import os
 import sys
 import time
 from pathlib import Path
 
-FAULTS = ["echo", "die", "hang", "garbage", "noise", "flood", "endless", "chatter", "misshapen"]
+DEFAULT_TOOLS = ["echo", "die", "hang", "garbage", "noise", "flood", "endless", "chatter", "misshapen"]
 
 
 def send(**message):
     print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
 
 
-def listed():
+def list_tools():
     if Path("listed.json").exists():
         return json.loads(Path("listed.json").read_text())
-    return [{"name": name, "inputSchema": {"type": "object"}} for name in FAULTS]
+    return [{"name": name, "inputSchema": {"type": "object"}} for name in DEFAULT_TOOLS]
 
 
-def misbehave(how):
-    if how == "die":
+def misbehave(behaviour):
+    if behaviour == "die":
         sys.exit("out of luck")
-    if how == "hang":
+    if behaviour == "hang":
         time.sleep(600)
-    if how == "noise":
+    if behaviour == "noise":
         print("Starting up...", flush=True)
-    if how == "chatter":
+    if behaviour == "chatter":
         sys.stderr.write("log line\n" * 1_000_000)
-    for _ in itertools.count() if how in ("garbage", "flood", "endless") else ():
-        if how == "flood":
+    while behaviour in ("garbage", "flood", "endless"):
+        if behaviour == "flood":
             send(method="notifications/message", params={"level": "info", "data": "again"})
         else:
-            sys.stdout.write("{not json\n" if how == "garbage" else "x" * 1_000_000)
+            sys.stdout.write("{not json\n" if behaviour == "garbage" else "x" * 1_000_000)
 
 
 def call(name, arguments):
@@ -60,7 +60,8 @@ if __name__ == "__main__":
     while sys.argv[1:] == ["together"] and len(Path("starts").read_text().split()) < 3:
         time.sleep(0.01)
     for request in map(json.loads, sys.stdin):
-        method, given = request.get("method"), request.get("params", {})
+        method = request.get("method")
+        params = request.get("params", {})
         if method == "initialize":
             info = {"serverInfo": {"name": "raw", "version": "1"}, "instructions": os.environ.get("NOTE")}
             send(
@@ -68,8 +69,8 @@ if __name__ == "__main__":
                 result={"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, **info},
             )
         elif method == "tools/list":
-            send(id=request["id"], result={"tools": listed()})
+            send(id=request["id"], result={"tools": list_tools()})
         elif method == "tools/call":
-            send(id=request["id"], result=call(given["name"], given.get("arguments") or {}))
+            send(id=request["id"], result=call(params["name"], params.get("arguments") or {}))
         elif "id" in request:
             send(id=request["id"], error={"code": -32601, "message": "Unknown method"})

@@ -1,4 +1,4 @@
-"""The built-in `calculate`, and the date."""
+"""The built-in tools `calculate` and `get_current_date`."""
 
 import json
 from contextlib import suppress
@@ -39,7 +39,7 @@ RESULTS = {
     "factorial(5) + log10(1000)": "123",
     "+".join("1" * 900): "900",
 }
-REFUSALS = {
+ERRORS = {
     "9**9**9": "too large",
     "factorial(10**9)": "too large",
     "1e999999999": "too large",
@@ -64,9 +64,9 @@ def test_results(expression):
     assert calculate(expression) == RESULTS[expression]
 
 
-@pytest.mark.parametrize("expression", REFUSALS, ids=lambda text: text[:20])
-def test_refusals(expression):
-    with pytest.raises(ToolError, match=REFUSALS[expression]):
+@pytest.mark.parametrize("expression", ERRORS, ids=lambda text: text[:20])
+def test_errors(expression):
+    with pytest.raises(ToolError, match=ERRORS[expression]):
         calculate(expression)
 
 
@@ -77,19 +77,19 @@ def combine(parts):
 
 
 NUMBERS = st.decimals(-1000, 1000, places=2).map(lambda number: (f"({number})", Fraction(number)))
-SUMS = st.recursive(
+EXPRESSIONS = st.recursive(
     NUMBERS, lambda inner: st.tuples(inner, st.sampled_from("+-*/"), inner).map(combine), max_leaves=8
 )
 
 
-@given(SUMS)
-def test_it_agrees_with_fractions(case):
+@given(EXPRESSIONS)
+def test_results_match_exact_fraction_arithmetic(case):
     text, value = case
     assert abs(Fraction(calculate(text)) - value) <= abs(value) / 10**14
 
 
 @given(st.text("0123456789+-*/%^().,ej xsqrt[]", max_size=25))
-def test_any_text_gives_a_number_or_a_tool_error(text):
+def test_any_text_returns_a_number_or_raises_tool_error(text):
     with suppress(ToolError):
         assert Fraction(calculate(text)) is not None
 

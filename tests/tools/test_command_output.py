@@ -1,4 +1,4 @@
-"""A command's output reaches the model as a terminal would show it in the end."""
+"""A command's output reaches the model as a terminal would finally display it."""
 
 import pyte
 import pytest
@@ -8,25 +8,25 @@ from hypothesis import strategies as st
 from reactcli.media.terminal import Terminal, as_shown
 from tests.support.command import run, write
 
-BAR = (
+PROGRESS_BAR = (
     r"""for n in $(seq 0 500); do printf '\r\033[32m%3d%%\033[0m [#####]' $((n / 5)); done; echo; echo done"""
 )
 
 
 def test_a_progress_bar_leaves_its_last_frame(load):
-    assert load("[tools.shell]")("shell", command=BAR).text == "100% [#####]\ndone"
+    assert load("[tools.shell]")("shell", command=PROGRESS_BAR).text == "100% [#####]\ndone"
 
 
 def test_a_command_tool_and_a_command_that_times_out_are_shown_the_same_way(load):
-    write("bar.sh", BAR)
+    write("bar.sh", PROGRESS_BAR)
     use = load(
         '[tools.shell]\ntimeout = 2\n[tools.bar]\ndescription = "A bar."\ncommand = ["bash", "bar.sh"]'
     )
     assert use("bar").text == "100% [#####]\ndone"
-    assert "Output so far:\n100% [#####]\ndone" in use("shell", command=f"{BAR}; sleep 600").text
+    assert "Output so far:\n100% [#####]\ndone" in use("shell", command=f"{PROGRESS_BAR}; sleep 600").text
 
 
-def test_a_key_that_colours_split_is_still_masked(load, monkeypatch):
+def test_a_secret_split_by_colour_codes_is_still_masked(load, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "abcdef0123456789abcdef0123")
     result = load("[tools.shell]")(
         "shell", command="echo abcdef0123456789abcdef0123 | grep --color=always 456"
@@ -34,12 +34,12 @@ def test_a_key_that_colours_split_is_still_masked(load, monkeypatch):
     assert result.text == "[key hidden]"
 
 
-def test_a_key_that_is_partly_overwritten_is_still_masked(load, monkeypatch):
+def test_a_partly_overwritten_secret_is_still_masked(load, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", key := "abcdef0123456789abcdef0123")
     assert "6789" not in load("[tools.shell]")("shell", command=rf"printf '{key}\rDone'").text
 
 
-def test_rows_that_end_in_carriage_returns_get_a_hint_and_reach_code_whole(load):
+def test_rows_that_end_in_carriage_returns_get_a_hint_and_reach_code_intact(load):
     use, command = load("[tools.shell]\n[tools.run_code]"), r"printf 'a,1200\rb,7\r'"
     assert "overwritten" in use("shell", command=command).text
     assert use("run_code", code=f"shell({command!r}).split()").text == "['a,1200', 'b,7']"
@@ -67,7 +67,7 @@ def test_piped_output_loses_its_colours_and_frames(model):
     ],
     ids=lambda text: repr(text[:20]),
 )
-def test_output_is_shown_alike_whole_and_a_byte_at_a_time(output, shown):
+def test_output_renders_the_same_at_once_and_byte_by_byte(output, shown):
     terminal = Terminal(pytest.fail)
     for byte in output.encode():
         terminal.feed(bytes([byte]))
@@ -93,13 +93,13 @@ PIECES = [
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
-def test_it_agrees_with_a_terminal_emulator(output):
+def test_rendering_matches_a_terminal_emulator(output):
     screen = pyte.Screen(120, 30)
     pyte.Stream(screen).feed(output.replace("\n", "\r\n"))
     ours = [line.rstrip() for line in as_shown(output.encode()).split("\n")]
     assert "\n".join(ours).rstrip() == "\n".join(map(str.rstrip, screen.display)).rstrip()
 
 
-def test_long_output_is_passed_on_whole():
+def test_long_output_is_not_truncated():
     output = "".join(f"\x1b[1m{number}\x1b[0m\n" for number in range(50_000)) + "x" * 3_000_000
     assert as_shown(output.encode()) == output.replace("\x1b[1m", "").replace("\x1b[0m", "")

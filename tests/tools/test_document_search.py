@@ -22,20 +22,20 @@ def cached_files():
 
 
 @pytest.mark.parametrize("pattern", ["30 days", r"(?<=~)30\sdays"], ids=["through git", "without git"])
-def test_every_format_is_searched_with_the_place_of_each_match(load, pattern):
+def test_every_format_is_searched_with_the_location_of_each_match(load, pattern):
     shutil.copytree(LIBREOFFICE, ".", dirs_exist_ok=True)
     shell("git init -q .")
     use = load(TOOLS)
     matches = [line.split(":", 2) for line in use("search_files", pattern=pattern).text.splitlines()]
     assert [name for name, _, _ in matches] == sorted(os.listdir(LIBREOFFICE))
     for name, line, text in matches:
-        place = {"costs": "[sheet Costs] ", "talk": "[slide 1] "}.get(name.partition(".")[0], "")
-        place = "[page 1] " if name.endswith("pdf") else place
-        there = use("read_file", path=name, start_line=int(line), end_line=int(line)).text.splitlines()[0]
-        assert text == f" {place}{there}"
+        location = {"costs": "[sheet Costs] ", "talk": "[slide 1] "}.get(name.partition(".")[0], "")
+        location = "[page 1] " if name.endswith("pdf") else location
+        line_text = use("read_file", path=name, start_line=int(line), end_line=int(line)).text.splitlines()[0]
+        assert text == f" {location}{line_text}"
 
 
-def test_a_match_on_a_later_page_and_in_a_file_that_is_named_by_itself(load):
+def test_a_match_on_a_later_page_is_found_when_path_is_a_file(load):
     pdf(pages=["Nothing.", "Nothing.", "A kestrel."])
     assert load(TOOLS)("search_files", pattern="kestrel", path="a.pdf").text == "a.pdf:8: [page 3] A kestrel."
 
@@ -61,7 +61,7 @@ def test_the_model_is_told_what_could_not_be_searched(load):
         assert "scan.pdf: it has no text on page 2" in text and "short.docx: it is damaged" in text
 
 
-def test_where_nothing_is_found_the_model_is_told_of_hidden_sheets_and_mislabelled_files(load):
+def test_a_search_without_matches_mentions_hidden_sheets_and_mislabelled_files(load):
     workbook()
     raw("junk.docx", b"\1\0\2\0" * 50)
     use = load(TOOLS)
@@ -76,16 +76,17 @@ def test_a_word_that_is_hyphenated_at_the_end_of_a_line_is_found(load):
     assert "[page 1] Notice of termination" in load(TOOLS)("search_files", pattern="termination").text
 
 
-def test_write_file_does_not_put_plain_text_in_the_place_of_a_document(load):
+def test_write_file_does_not_overwrite_a_document_with_plain_text(load):
     before = word().read_bytes()
     result = load("[tools.write_file]")("write_file", path="a.docx", content="# Report")
     assert "plain text would destroy" in result.text and Path("a.docx").read_bytes() == before
 
 
 def test_a_document_is_converted_once_until_it_changes(load, monkeypatch):
-    converted, convert = [], document_cache.run_conversion
+    converted = []
+    convert = document_cache.run_conversion
     monkeypatch.setattr(
-        document_cache, "run_conversion", lambda *given: converted.append(1) or convert(*given)
+        document_cache, "run_conversion", lambda *arguments: converted.append(1) or convert(*arguments)
     )
     use, file = load(TOOLS), pdf(pages=["Old."])
     assert "Old." in use("search_files", pattern="Old").text and use("search_files", pattern="New").ok
@@ -95,7 +96,7 @@ def test_a_document_is_converted_once_until_it_changes(load, monkeypatch):
     assert "New." in use("search_files", pattern="New").text and len(converted) == 2
 
 
-def test_a_search_that_runs_out_of_time_says_so_and_the_next_goes_on(load, monkeypatch):
+def test_a_search_that_runs_out_of_time_reports_it_and_the_next_resumes(load, monkeypatch):
     from types import SimpleNamespace
 
     for name in ("a.pdf", "b.pdf"):
@@ -119,7 +120,7 @@ def search(model):
     return ask
 
 
-def test_the_cache_is_private_holds_no_key_and_serves_the_next_run(search):
+def test_the_cache_is_private_holds_no_secrets_and_is_reused_by_the_next_run(search):
     key = "sk-proj-0123456789abcdefghijklmnop"
     pdf(pages=[f"The total. {key}"])
     first = search(env={"GITHUB_TOKEN": key})

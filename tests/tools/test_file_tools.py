@@ -1,4 +1,4 @@
-"""The built-ins that list, read, search and change files."""
+"""The built-in tools that list, read, search and change files."""
 
 import re
 from pathlib import Path
@@ -23,8 +23,14 @@ def previews():
 
 
 @pytest.fixture
-def denying(load, previews):
-    return load(TOML, Context(approve=lambda asked: previews.append(asked.preview) or Verdict(False)))
+def use_denying(load, previews):
+    """The file tools, with a user who denies every approval request. Previews go to `previews`."""
+
+    def deny(request):
+        previews.append(request.preview)
+        return Verdict(False)
+
+    return load(TOML, Context(approve=deny))
 
 
 def test_listing_reading_and_searching(load):
@@ -55,29 +61,29 @@ def test_nothing_outside_the_root_is_reached(load, folder, path):
     assert use("search_files", pattern="private").text == "No matches." and outside.read_text() == "private"
 
 
-def test_the_root_is_a_setting(load):
+def test_the_root_is_configurable(load):
     write("data/a.txt", "inside")
     use = load('[tools.read_file]\nroot = "data"')
     assert use("read_file", path="a.txt").text == "inside" and not use("read_file", path="../tools.toml").ok
 
 
 @pytest.mark.parametrize("name", [".env", "deploy/id_rsa", "server.pem"])
-def test_key_files_ask_also_through_a_link(denying, name):
+def test_secret_files_need_approval_even_through_a_symlink(use_denying, name):
     write(name, "TOKEN=hunter2")
     Path("notes.txt").symlink_to(name)
-    assert {denying("read_file", path=path).outcome for path in (name, "notes.txt")} == {"denied"}
-    assert denying("search_files", pattern="hunter2").text == "No matches."
+    assert {use_denying("read_file", path=path).outcome for path in (name, "notes.txt")} == {"denied"}
+    assert use_denying("search_files", pattern="hunter2").text == "No matches."
 
 
-def test_approval_of_a_change_shows_a_diff(denying, previews):
+def test_approval_of_a_change_shows_a_diff(use_denying, previews):
     file = write("a.txt", "keep\nold\n")
-    denying("edit_file", path="a.txt", old="old", new="new")
-    denying("write_file", path="a.txt", content="keep\nnew\n")
+    use_denying("edit_file", path="a.txt", old="old", new="new")
+    use_denying("write_file", path="a.txt", content="keep\nnew\n")
     assert previews[0] == previews[1] and previews[0].endswith(" keep\n-old\n+new")
     assert file.read_text() == "keep\nold\n"
 
 
-def test_an_edit_keeps_line_ends_and_permissions(load):
+def test_an_edit_keeps_line_endings_and_permissions(load):
     (file := Path("run.sh")).write_bytes(b"a\r\nb\r\nb\r\n")
     file.chmod(0o755)
     use = load(TOML)
@@ -91,14 +97,14 @@ def test_an_edit_keeps_line_ends_and_permissions(load):
 
 @pytest.mark.parametrize("target", ["../outside.txt", ".env"])
 @pytest.mark.parametrize("path", ["loop/../notes", "ping/../notes", "loop/../door/notes", "detour"])
-def test_a_circle_of_links_is_no_way_round(load, denying, target, path):
+def test_a_symlink_loop_does_not_bypass_the_path_checks(load, use_denying, target, path):
     private = write(target, "private")
     links = {"loop": "loop", "ping": "pong", "pong": "ping", "door": ".", "detour": "loop/../notes"}
-    for name, leads_to in (links | {"notes": target}).items():
-        Path(name).symlink_to(leads_to)
+    for name, destination in (links | {"notes": target}).items():
+        Path(name).symlink_to(destination)
     use = load(TOML)
     results = [
-        denying("read_file", path=path),
+        use_denying("read_file", path=path),
         use("search_files", pattern="p", path=path),
         use("write_file", path=path, content="x"),
         use("edit_file", path=path, old="private", new="x"),
@@ -106,7 +112,7 @@ def test_a_circle_of_links_is_no_way_round(load, denying, target, path):
     assert all("outside the folder" in result.text for result in results) and private.read_text() == "private"
 
 
-def test_search_follows_gits_ignore_rules_unless_the_folder_is_named(load):
+def test_search_follows_gitignore_unless_the_directory_is_named(load):
     write(".git/HEAD", "")
     write(".gitignore", "dist/\n*.log\n")
     write("src/.gitignore", "!kept.log\n")
@@ -121,10 +127,12 @@ def test_search_follows_gits_ignore_rules_unless_the_folder_is_named(load):
     assert use("search_files", pattern="needle", path="dist").text.count("needle") == 2
 
 
-def test_numbered_pages_give_every_line_once(load):
+def test_numbered_pages_contain_every_line_once(load):
     lines = [f"line {number} " + "x" * (number % 90) for number in range(1, 1501)]
     write("long.txt", "\n".join(lines))
-    use, seen, start = load("[tools.read_file]\nline_numbers = true"), [], 1
+    use = load("[tools.read_file]\nline_numbers = true")
+    seen = []
+    start = 1
     while start:
         page, hint = split_hint(use("read_file", path="long.txt", start_line=start).text)
         seen += page.split("\n")
@@ -152,7 +160,7 @@ def test_search_with_a_glob_context_and_any_case(load):
     assert found.split("\n") == [*expected, "a.py:8: needle"]
 
 
-def test_ignored_matches_do_not_crowd_out_the_others_and_the_total_is_given(load):
+def test_ignored_matches_do_not_crowd_out_the_others_and_the_total_is_reported(load):
     write(".gitignore", "dist/")
     write("dist/a.js", "needle\n" * 1500)
     write("src/a.js", "needle")
@@ -161,7 +169,7 @@ def test_ignored_matches_do_not_crowd_out_the_others_and_the_total_is_given(load
     assert "there are 1,501 in 2 files" in use("search_files", pattern="needle", include_ignored=True).text
 
 
-def test_the_match_is_shown_wherever_it_is(load):
+def test_a_match_is_shown_inside_a_long_line_and_in_a_source_file_named_credentials(load):
     write("src/credentials.ts", "const needle = 1")
     write("min.js", "x" * 8000 + "needle" + "y" * 8000)
     first, second = load(TOML)("search_files", pattern="needle").text.split("\n")
@@ -184,7 +192,7 @@ def test_the_match_is_shown_wherever_it_is(load):
         "^$",
     ],
 )
-def test_git_only_makes_a_search_faster(load, monkeypatch, pattern):
+def test_search_results_are_the_same_with_and_without_git(load, monkeypatch, pattern):
     for number, encoding in enumerate(["utf-8", "utf-8-sig", "utf-16", "cp1252"]):
         Path(f"{number}.txt").write_text("café\nLe café de la gare était fermé.\n", encoding)
     Path("sub").mkdir()
@@ -207,13 +215,13 @@ def test_git_only_makes_a_search_faster(load, monkeypatch, pattern):
         (b"\xef\xbb\xbfa\n", "a", "\\1", b"\xef\xbb\xbf\\1\n"),
     ],
 )
-def test_bytes_outside_an_edit_stay(load, before, old, new, after):
+def test_bytes_outside_an_edit_are_unchanged(load, before, old, new, after):
     (file := Path("a")).write_bytes(before)
     assert load(TOML)("edit_file", path="a", old=old, new=new).ok and file.read_bytes() == after
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_writing_over_a_file_keeps_its_form_and_its_links(load, encoding):
+def test_overwriting_a_file_keeps_its_encoding_line_endings_and_hard_links(load, encoding):
     Path("a.csv").write_text("name\r\nLe café de la gare était fermé\r\n", encoding, newline="")
     Path("twin").hardlink_to("a.csv")
     assert load(TOML)("write_file", path="a.csv", content="name\nZoë\n").ok
@@ -225,7 +233,7 @@ def test_writing_over_a_file_keeps_its_form_and_its_links(load, encoding):
     [(b"a\r\nb\nc\r\n", "a\r\nb\né\r\n"), ("Größe — naïve\n".encode() * 9 + b"\xff", "a\nb\né\n")],
     ids=["mixed line ends", "damaged UTF-8"],
 )
-def test_writing_over_an_untidy_file(load, before, after):
+def test_overwriting_a_file_with_mixed_line_endings_or_damaged_utf8(load, before, after):
     Path("a").write_bytes(before)
     assert (
         load(TOML)("write_file", path="a", content="a\nb\né\n").ok
@@ -233,12 +241,12 @@ def test_writing_over_an_untidy_file(load, before, after):
     )
 
 
-def test_places_that_overlap_are_two(load):
+def test_overlapping_matches_count_as_two(load):
     write("a", "x\nx\nx\n")
     assert "2 times" in load(TOML)("edit_file", path="a", old="x\nx", new="y").text
 
 
-def test_what_git_tracks_is_found_whatever_its_name(load):
+def test_files_that_git_tracks_are_found_whatever_their_names(load):
     write(".gitignore", "build/")
     for name in ("pkg/build/a.go", "pkg/build/out.go", "src/venv/b.py", "env/c.py", "env/pyvenv.cfg"):
         write(name, "needle")
@@ -248,7 +256,7 @@ def test_what_git_tracks_is_found_whatever_its_name(load):
     assert use("search_files", pattern="needle").text.replace(":1: needle", "").split("\n") == found
 
 
-def test_no_matches_says_what_may_be_why(load):
+def test_a_search_without_matches_suggests_possible_reasons(load):
     write("a.py", "add(a, b)")
     write("credentials.json", "add")
     use = load(TOML)
@@ -256,7 +264,7 @@ def test_no_matches_says_what_may_be_why(load):
     assert "key file" in use("search_files", pattern="add", path="credentials.json").text
 
 
-def test_replace_all_and_the_hints_of_a_missed_edit(load):
+def test_replace_all_and_the_hints_of_a_failed_edit(load):
     file = write("a.py", "def area(r):\n\treturn pi * r * r\n\nx = r\n")
     Path("twin").hardlink_to(file)
     use = load(TOML)
@@ -275,7 +283,7 @@ def test_replace_all_and_the_hints_of_a_missed_edit(load):
         ("README", "readme"),
     ],
 )
-def test_near_names_are_offered(load, real, asked):
+def test_similar_file_names_are_suggested(load, real, asked):
     write(real, "")
     assert f"did you mean {real!r}" in load(TOML)("read_file", path=asked).text
 

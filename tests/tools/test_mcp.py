@@ -1,4 +1,4 @@
-"""MCP servers that behave: tools, results, instructions, resources, prompts and questions."""
+"""Well-behaved MCP servers: tools, results, instructions, resources, prompts and elicitation."""
 
 import base64
 import io
@@ -13,14 +13,14 @@ from PIL import Image
 
 from reactcli import ReactError
 from tests.support.command import finish, is_gone, pid_in, run, shell, start, wait_until, write
-from tests.support.mcp_helpers import listen, table
+from tests.support.mcp_helpers import start_http_server, table
 from tests.support.model import Say, call, results_in
 from tests.support.server import Response, free_port
 
-FULL = table("shop", "full_server")
+FULL_SERVER = table("shop", "full_server")
 
 
-def entry(label):
+def labelled_table(label):
     return table(label, "mcp_server", label)
 
 
@@ -37,7 +37,7 @@ def test_the_official_time_and_git_servers(load):
 
 
 def test_names_paging_limits_and_a_server_that_dies(load):
-    use = load(f"{entry('alpha')}timeout = 3\n{entry('beta')}")
+    use = load(f"{labelled_table('alpha')}timeout = 3\n{labelled_table('beta')}")
     assert len(set(use.names)) == 12 and all(re.fullmatch(r"[\w-]{1,64}", name) for name in use.names)
     routed = {use(name).text for name in use.names if "notes" in name}
     assert routed == {f"{label} notes{mark}find" for label in ("alpha", "beta") for mark in "./"}
@@ -47,9 +47,9 @@ def test_names_paging_limits_and_a_server_that_dies(load):
 
 
 @pytest.mark.parametrize(("transport", "path"), [("streamable-http", "mcp"), ("sse", "sse")])
-def test_over_http_a_large_result_arrives_and_a_restart_is_survived(cleanup, load, transport, path):
+def test_over_http_a_large_result_arrives_and_the_client_reconnects(cleanup, load, transport, path):
     port = free_port()
-    server = listen(cleanup, "full_server", transport, port=port)
+    server = start_http_server(cleanup, "full_server", transport, port=port)
     use = load(f'[tools.shop]\nmcp = "http://127.0.0.1:{port}/{path}"')
     large = use("shop_large")
     assert large.text.startswith("first x") and large.text.endswith("x last")
@@ -57,7 +57,7 @@ def test_over_http_a_large_result_arrives_and_a_restart_is_survived(cleanup, loa
     assert "The MCP server failed" in use("shop_die").text
     server.wait()
     assert "The MCP server failed" in use("shop_stock", item="fig").text
-    listen(cleanup, "full_server", transport, port=port)
+    start_http_server(cleanup, "full_server", transport, port=port)
     assert json.loads(use("shop_stock", item="fig").text) == {"item": "fig", "left": 12}
     assert not Path(os.environ["REACTCLI_HOME"], "oauth").exists()
 
@@ -81,7 +81,7 @@ def test_every_kind_of_content(load):
 
 
 @pytest.mark.parametrize(
-    ("texts", "data", "told"),
+    ("texts", "data", "expected"),
     [
         (["2 found"], {"rows": [1, 2]}, '2 found\n{"rows": [1, 2]}'),
         ([], {"rows": []}, '{"rows": []}'),
@@ -91,18 +91,18 @@ def test_every_kind_of_content(load):
         (["Yes."], {"answer": "Yes.", "id": 4}, 'Yes.\n{"id": 4}'),
     ],
 )
-def test_structured_content_reaches_the_model_once(load, texts, data, told):
+def test_structured_content_reaches_the_model_once(load, texts, data, expected):
     result = {"content": [{"type": "text", "text": text} for text in texts], "structuredContent": data}
-    assert load(table("raw", "raw_server"))("raw_echo", result=result).text == told
+    assert load(table("raw", "raw_server"))("raw_echo", result=result).text == expected
 
 
-def test_servers_start_side_by_side(load):
-    """None of them answers until all three are running."""
+def test_servers_start_concurrently(load):
+    """No server answers until all three are running."""
     use = load("".join(table(name, "raw_server", "together") for name in "abc"))
     assert [name for name in use.names if "echo" in name] == ["a_echo", "b_echo", "c_echo"]
 
 
-def test_instructions_join_the_prompt_and_a_table_gives_variables(model):
+def test_instructions_are_added_to_the_prompt_and_env_reaches_the_server(model):
     write(".env", "SHOP_TOKEN=t0ps3cret-value")
     write("tools.toml", table("raw", "raw_server") + 'env = { NOTE = "Use echo with ${SHOP_TOKEN}." }')
     assert "NOTE=Use echo with ${SHOP_TOKEN}" in run("trust", stdin="").stdout
@@ -111,7 +111,7 @@ def test_instructions_join_the_prompt_and_a_table_gives_variables(model):
 
 
 def test_a_new_tool_is_offered_from_the_next_question_under_the_tables_rules(model, agent):
-    shop = agent(write("tools.toml", f'{FULL}allow = ["grow", "*r*"]\ndeny = ["d*"]'))
+    shop = agent(write("tools.toml", f'{FULL_SERVER}allow = ["grow", "*r*"]\ndeny = ["d*"]'))
     model.script(call("shop_grow"), "Grown.", Say(calls=[("shop_fresh", {}), ("shop_drop_all", {})]), "Done.")
     shop("grow")
     assert "shop_fresh" not in model.last
@@ -119,8 +119,8 @@ def test_a_new_tool_is_offered_from_the_next_question_under_the_tables_rules(mod
     assert results_in(model.requests[-1])[1] == "new here"
 
 
-def test_a_read_only_hint_is_shown_and_lifts_no_approval(model, terminal):
-    write("tools.toml", FULL)
+def test_a_read_only_hint_is_shown_but_approval_is_still_needed(model, terminal):
+    write("tools.toml", FULL_SERVER)
     listed = {tool["name"]: tool for tool in run("tools", "list", "-t", "tools.toml", "--json").json["tools"]}
     assert [listed["shop_stock"][key] for key in ("read_only_hint", "approve")] == [True, "ask"]
     assert not listed["shop_grow"]["read_only_hint"]
@@ -130,7 +130,7 @@ def test_a_read_only_hint_is_shown_and_lifts_no_approval(model, terminal):
 
 
 def test_a_resource_is_attached_when_the_user_names_it(model, agent):
-    path = write("tools.toml", FULL)
+    path = write("tools.toml", FULL_SERVER)
     attached = '<file name="shop:notes://today">\nBuy quinces.\n</file>'
     run("ask", "-t", path, "What is in @shop:notes://today? Ask @ann:soon.")
     assert model.requests[-1]["messages"][-1]["content"].endswith(f"@ann:soon.\n\n{attached}")
@@ -153,16 +153,16 @@ def test_prompts_are_slash_commands(model):
         "/shop:revue",
         "@shop:notes://today",
     ]
-    done = run("chat", "-t", write("tools.toml", FULL), stdin="\n".join(lines), code=2)
+    done = run("chat", "-t", write("tools.toml", FULL_SERVER), stdin="\n".join(lines), code=2)
     asked = [request["messages"][-1]["content"] for request in model.requests]
     assert asked[0] == "Review my plan, in a kind tone." and "Buy quinces." in asked[1]
-    for said in ("Review a topic.", "Write /shop:review topic [tone].", "Did you mean '/shop:review'?"):
-        assert said in done.stderr
+    for expected in ("Review a topic.", "Write /shop:review topic [tone].", "Did you mean '/shop:review'?"):
+        assert expected in done.stderr
 
 
 @pytest.mark.parametrize("command", ["ask go", "chat"])
-def test_progress_and_questions_at_the_terminal(model, terminal, command):
-    write("tools.toml", FULL)
+def test_progress_and_elicitation_at_the_terminal(model, terminal, command):
+    write("tools.toml", FULL_SERVER)
     model.script(call("shop_slow"), call("shop_deliver"), call("shop_deliver"), "All done.")
     screen = terminal(f"exec reactcli {command} -y -t tools.toml")
     if command == "chat":
@@ -173,7 +173,7 @@ def test_progress_and_questions_at_the_terminal(model, terminal, command):
     for prompt, typed in [
         ("Answer it?", "y"),
         ("Street:", ""),
-        ("This one is needed", "/srv Lane"),
+        ("This field is required", "/srv Lane"),
         ("Floors [3]:", "-1"),
         ("less than the minimum", ""),
         ("Speed (slow, fast) [slow]:", "FAST"),
@@ -187,11 +187,11 @@ def test_progress_and_questions_at_the_terminal(model, terminal, command):
     assert (packed, delivered) == ("packed", "/srv Lane|3|fast") and "decline" in declined
 
 
-def test_in_a_script_a_servers_question_fails_the_call_and_waits_for_nobody(load):
-    assert not load(FULL)("shop_deliver").ok
+def test_elicitation_without_a_user_fails_the_call_without_waiting(load):
+    assert not load(FULL_SERVER)("shop_deliver").ok
 
 
-def test_headers_are_filled_from_settings(load, serve):
+def test_variables_in_headers_are_expanded(load, serve):
     server = serve(lambda _: Response(status=401))
     write(".env", "TOKEN=abc")
     with pytest.raises(ReactError, match="did not start"):
@@ -199,14 +199,14 @@ def test_headers_are_filled_from_settings(load, serve):
     assert server.received[0].headers["authorization"] == "Bearer abc"
 
 
-def test_a_server_that_fails_to_start_is_quoted(load):
+def test_a_startup_error_includes_the_servers_stderr(load):
     with pytest.raises(ReactError, match=r"tools\.bad.*no database"):
         load('[tools.bad]\nmcp = ["sh", "-c", "echo no database >&2"]')
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
-def test_servers_end_with_reactcli(model, ending):
-    write("tools.toml", entry("alpha"))
+def test_servers_exit_with_reactcli(model, ending):
+    write("tools.toml", labelled_table("alpha"))
     model.script(call("alpha_nap"))
     process = start("ask", "-y", "-t", "tools.toml", "go")
     wait_until(lambda: model.requests)
@@ -215,7 +215,7 @@ def test_servers_end_with_reactcli(model, ending):
 
 
 def test_servers_survive_ctrl_c_in_the_repl(model, terminal):
-    write("tools.toml", entry("alpha"))
+    write("tools.toml", labelled_table("alpha"))
     model.script(Say("slow " * 9999, pause=0.05), call("alpha_notes_find"), "Found.")
     screen = terminal("exec reactcli chat -y -t tools.toml")
     screen.enter("one")
@@ -235,8 +235,8 @@ def test_trust_covers_a_script_that_a_variable_names():
     assert "trust" in run("tools", "list", code=2).stderr
 
 
-def test_calls_side_by_side_may_each_ask(model, terminal):
-    write("tools.toml", FULL + "parallel = true")
+def test_parallel_calls_may_each_elicit_input(model, terminal):
+    write("tools.toml", FULL_SERVER + "parallel = true")
     model.script(Say(calls=[("shop_deliver", {})] * 2), "All done.")
     screen = terminal("exec reactcli ask go -y -t tools.toml")
     for times in (1, 2):

@@ -1,4 +1,4 @@
-"""The built-ins that use the web, against local servers."""
+"""The built-in tools that use the web, tested against local servers."""
 
 import itertools
 import json
@@ -18,7 +18,7 @@ def recorded(name):
 
 @pytest.fixture
 def served(load, serve):
-    """Tools whose service is a loopback server."""
+    """Return a function that loads tools with their `base_url` set to a loopback server."""
 
     def start(respond, *names, extra=""):
         server = serve(respond if callable(respond) else lambda _: respond)
@@ -50,18 +50,18 @@ def test_wikipedia_search_then_lookup(served):
 
 
 @pytest.mark.parametrize(
-    ("page", "said"),
+    ("page", "expected"),
     [
         ({"missing": ""}, "Could not find"),
         ({"extract": "x", "pageprops": {"disambiguation": ""}}, "several meanings"),
     ],
 )
-def test_wikipedia_offers_other_titles(served, page, said):
+def test_wikipedia_suggests_other_titles(served, page, expected):
     text = served(wikipedia(page), "search_wikipedia")("search_wikipedia", topic="Mercury").text
-    assert said in text and "Mercury (planet); Mercury (element)" in text
+    assert expected in text and "Mercury (planet); Mercury (element)" in text
 
 
-def test_wikipedia_as_recorded(served):
+def test_wikipedia_with_recorded_responses(served):
     def search(page, hits):
         replies = {False: recorded(page), True: recorded(hits)}
         use = served(lambda request: replies["list" in request.query], "search_wikipedia")
@@ -87,11 +87,11 @@ def test_forex_without_a_rate(served):
 
 
 @pytest.mark.parametrize(
-    ("name", "said"), [("latest", "85.31 EUR (rate 0.8531 on 2025-12-17)"), ("not-found", "no rate")]
+    ("name", "expected"), [("latest", "85.31 EUR (rate 0.8531 on 2025-12-17)"), ("not-found", "no rate")]
 )
-def test_forex_as_recorded(served, name, said):
+def test_forex_with_recorded_responses(served, name, expected):
     use = served(recorded(f"frankfurter-{name}"), "forex_conversion")
-    assert said in use("forex_conversion", amount=100, source="USD", target="EUR").text
+    assert expected in use("forex_conversion", amount=100, source="USD", target="EUR").text
 
 
 HIT = {"title": "Oak", "url": "https://example.org/oak"}
@@ -113,33 +113,32 @@ def test_web_search_uses_what_is_configured(served, monkeypatch, key, header, re
     monkeypatch.setenv(key, "search-key")
     use = served(Response(reply), "web_search")
     assert use("web_search", query="oak").text == "Oak\nhttps://example.org/oak\nA tree"
-    assert (
-        "search-key" in use.received[0].headers[header]
-        if header
-        else use.received[0].query["format"] == "json"
-    )
+    if header:
+        assert "search-key" in use.received[0].headers[header]
+    else:
+        assert use.received[0].query["format"] == "json"
 
 
 @pytest.mark.parametrize(
     ("key", "name"), [("TAVILY_API_KEY", "tavily-search"), ("BRAVE_API_KEY", "brave-web-search")]
 )
-def test_web_search_as_recorded(served, monkeypatch, key, name):
+def test_web_search_with_recorded_responses(served, monkeypatch, key, name):
     monkeypatch.setenv(key, "search-key")
     text = served(recorded(name), "web_search")("web_search", query="x").text
     assert "\nhttps://" in text and "<strong>" not in text
 
 
-def test_a_tool_without_its_key_is_not_offered(load):
+def test_a_tool_without_its_api_key_is_not_offered(load):
     use = load('[tools.web_search]\nprovider = "brave"')
     assert (use.names, use.unavailable) == ([], {"web_search": "needs BRAVE_API_KEY"})
 
 
-def test_offline_is_said_plainly(load):
+def test_a_connection_error_says_that_the_network_may_be_offline(load):
     use = load(f'[tools.search_wikipedia]\nbase_url = "http://127.0.0.1:{free_port()}"')
     assert "offline" in use("search_wikipedia", topic="oak").text
 
 
-def test_fetch_gives_readable_bounded_text(served):
+def test_fetch_returns_readable_bounded_text(served):
     pages = {
         "/": Response("<title>T</title><script>x()</script><p>a &amp;\n b<li>c", content_type="text/html"),
         "/old": Response("é".encode("latin-1"), content_type="text/plain; charset=latin-1"),
@@ -149,13 +148,13 @@ def test_fetch_gives_readable_bounded_text(served):
     }
     use = served(lambda request: pages[request.path], "fetch_url")
     assert use("fetch_url", url="/").text == "T\n\na & b\n- c" and use("fetch_url", url="/old").text == "é"
-    for url, said in [
+    for url, expected in [
         ("/endless", "limit"),
         ("/image", "not text"),
         ("/loop", "redirects"),
         ("file:///a", "Only http"),
     ]:
-        assert said in use("fetch_url", url=url).text
+        assert expected in use("fetch_url", url=url).text
 
 
 def test_private_addresses_are_refused_also_after_a_redirect(load, serve, served):

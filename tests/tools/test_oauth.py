@@ -15,17 +15,20 @@ from tests.support.mcp_helpers import Guarded
 from tests.support.model import call
 from tests.support.server import Response
 
-ROBOT = 'oauth = { grant = "client_credentials", client_id = "robot", client_secret = "${ROBOT_SECRET}" }'
+CLIENT_CREDENTIALS = (
+    'oauth = { grant = "client_credentials", client_id = "robot", client_secret = "${ROBOT_SECRET}" }'
+)
 WHOAMI = ("tools", "call", "-y", "-t", "tools.toml", "crm_whoami")
 
 
 @pytest.fixture
 def server(cleanup, monkeypatch):
-    cleanup.callback((guarded := Guarded()).close)
-    write("tools.toml", f'[tools.crm]\nmcp = "{guarded.url}/mcp"\n')
+    oauth_server = Guarded()
+    cleanup.callback(oauth_server.close)
+    write("tools.toml", f'[tools.crm]\nmcp = "{oauth_server.url}/mcp"\n')
     for name in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
-    return guarded
+    return oauth_server
 
 
 @pytest.fixture
@@ -39,13 +42,13 @@ def log_in():
     return run("mcp", "login", "crm", "-t", "tools.toml")
 
 
-def add(text):
+def append_to_table(text):
     write("tools.toml", Path("tools.toml").read_text() + text)
 
 
-def test_a_script_with_no_token_is_told_the_command(model, server):
+def test_an_unattended_run_without_a_token_shows_the_login_command(model, server):
     assert "Run `reactcli mcp login crm`" in run("ask", "-t", "tools.toml", "hi", code=2).stderr
-    add("optional = true")
+    append_to_table("optional = true")
     assert "reactcli mcp login crm" in run("ask", "-t", "tools.toml", "hi").stderr
     assert not server.grants
 
@@ -67,17 +70,17 @@ def test_login_refresh_and_logout(model, server, browser):
     assert "not signed in" in run("mcp", "logout", "crm", "-t", "tools.toml").stdout
 
 
-def test_with_no_browser_the_last_address_is_pasted(server):
+def test_without_a_browser_the_redirect_url_can_be_pasted(server):
     process = start("mcp", "login", "crm", "-t", "tools.toml", stdin=subprocess.PIPE)
     assert process.stderr.readline() == b"Sign in to crm at\n"
-    back = httpx2.get(process.stderr.readline().decode().strip()).headers["location"]
-    done = finish(process, f"nonsense\n{re.sub('state=.', 'state=', back)}\n  {back} \n")
+    redirect_url = httpx2.get(process.stderr.readline().decode().strip()).headers["location"]
+    done = finish(process, f"nonsense\n{re.sub('state=.', 'state=', redirect_url)}\n  {redirect_url} \n")
     assert done.returncode == 0 and done.stderr.count("That is not the address") == 2
     assert run(*WHOAMI).stdout == "You are [key hidden]\n"
 
 
 def test_at_a_terminal_it_signs_in_when_asked_and_again_for_more_scopes(model, server, browser, chat):
-    server.scope_for_calls = "write"
+    server.required_scope = "write"
     model.script(call("crm_whoami"), "Done.")
     screen = chat("-y -t tools.toml")
     screen.enter("go", until="Done.")
@@ -86,14 +89,14 @@ def test_at_a_terminal_it_signs_in_when_asked_and_again_for_more_scopes(model, s
 
 def test_login_gets_the_scopes_that_a_script_was_refused(server, browser):
     log_in()
-    server.scope_for_calls = "write"
+    server.required_scope = "write"
     assert "Run `reactcli mcp login crm --scope=write`" in run(*WHOAMI, code=1).stderr
     run("mcp", "login", "crm", "--scope=write", "-t", "tools.toml")
     assert run(*WHOAMI).stdout == "You are [key hidden]\n"
 
 
-def test_client_credentials_need_no_person(server):
-    add(ROBOT)
+def test_client_credentials_need_no_interaction(server):
+    append_to_table(CLIENT_CREDENTIALS)
     assert "invalid_client" in run(*WHOAMI, env={"ROBOT_SECRET": "the-wr0ng-one"}, code=2).stderr
     assert run(*WHOAMI, env={"ROBOT_SECRET": "s3cret-of-the-robot"}).stdout == "You are [key hidden]\n"
     assert "ROBOT_SECRET is not set" in run(*WHOAMI, code=2).stderr
@@ -101,32 +104,36 @@ def test_client_credentials_need_no_person(server):
 
 
 def test_a_secret_goes_only_to_the_issuer_that_is_named(server, serve):
-    add(ROBOT.replace(" }", f', issuer = "{serve(lambda _: Response(status=404)).url}" }}'))
+    append_to_table(
+        CLIENT_CREDENTIALS.replace(" }", f', issuer = "{serve(lambda _: Response(status=404)).url}" }}')
+    )
     run(*WHOAMI, env={"ROBOT_SECRET": "s3cret-of-the-robot"}, code=2)
     assert not server.grants
 
 
 ROBOT_SECRET = {"ROBOT_SECRET": "s3cret-of-the-robot"}
-PERSON = 'oauth = { client_id = "robot", client_secret = "${ROBOT_SECRET}" }'
+AUTHORIZATION_CODE = 'oauth = { client_id = "robot", client_secret = "${ROBOT_SECRET}" }'
 
 
 @pytest.fixture
-def elsewhere(server, cleanup):
+def other_origin(server, cleanup):
     """A second origin, whose tokens the MCP server accepts."""
-    cleanup.callback((other := Guarded()).close)
+    other = Guarded()
+    cleanup.callback(other.close)
     other.valid = server.valid
     return other
 
 
-def publish(server, after=0, **fields):
-    """Change these fields in the server's metadata, once it has been asked for `after` times."""
-    respond, asked = server.respond, []
+def override_metadata(server, after=0, **fields):
+    """Override `fields` in the server's metadata, in every response after the first `after`."""
+    respond = server.respond
+    metadata_requests = []
 
     def changed(request):
         response = respond(request)
         if ".well-known" in request.path and fields.keys() <= response.body.keys():
-            asked.append(request)
-            if len(asked) > after:
+            metadata_requests.append(request)
+            if len(metadata_requests) > after:
                 response.body.update(fields)
         return response
 
@@ -139,59 +146,62 @@ def use_oauth(server, table, issuer=None):
     write("tools.toml", f'[tools.crm]\nmcp = "{server.url}/mcp"\n{table}')
 
 
-@pytest.mark.parametrize("table", [ROBOT, PERSON, ROBOT.replace("client_secret", "private_key")])
-def test_credentials_go_to_another_origin_only_if_it_is_named(server, elsewhere, browser, table):
-    publish(server, authorization_servers=[elsewhere.url])
+@pytest.mark.parametrize(
+    "table",
+    [CLIENT_CREDENTIALS, AUTHORIZATION_CODE, CLIENT_CREDENTIALS.replace("client_secret", "private_key")],
+)
+def test_credentials_go_to_another_origin_only_if_it_is_named(server, other_origin, browser, table):
+    override_metadata(server, authorization_servers=[other_origin.url])
     use_oauth(server, table)
     for command in (WHOAMI, ("mcp", "login", "crm", "-t", "tools.toml")):
-        assert f'issuer = "{elsewhere.url}"' in run(*command, env=ROBOT_SECRET, code=2).stderr
-    assert all(".well-known" in request.path for request in elsewhere.received)
+        assert f'issuer = "{other_origin.url}"' in run(*command, env=ROBOT_SECRET, code=2).stderr
+    assert all(".well-known" in request.path for request in other_origin.received)
 
 
 @pytest.mark.parametrize("after", [0, 1])
-def test_the_token_endpoint_is_checked_at_each_discovery(server, elsewhere, after):
-    publish(server, after, token_endpoint=f"{elsewhere.url}/token")
-    use_oauth(server, ROBOT)
+def test_the_token_endpoint_is_checked_at_each_discovery(server, other_origin, after):
+    override_metadata(server, after, token_endpoint=f"{other_origin.url}/token")
+    use_oauth(server, CLIENT_CREDENTIALS)
     assert f'issuer = "{server.url}"' in run(*WHOAMI, env=ROBOT_SECRET, code=2).stderr
-    assert not elsewhere.received
-    use_oauth(server, ROBOT, issuer=server)
+    assert not other_origin.received
+    use_oauth(server, CLIENT_CREDENTIALS, issuer=server)
     run(*WHOAMI, env=ROBOT_SECRET)
 
 
-@pytest.mark.parametrize("table", [ROBOT, PERSON])
-def test_a_stored_token_lasts_and_is_renewed_once_the_issuer_is_named(server, elsewhere, browser, table):
-    publish(server, authorization_servers=[elsewhere.url])
-    use_oauth(server, table, issuer=elsewhere)
+@pytest.mark.parametrize("table", [CLIENT_CREDENTIALS, AUTHORIZATION_CODE])
+def test_a_stored_token_lasts_and_is_renewed_once_the_issuer_is_named(server, other_origin, browser, table):
+    override_metadata(server, authorization_servers=[other_origin.url])
+    use_oauth(server, table, issuer=other_origin)
     run("mcp", "login", "crm", "-t", "tools.toml", env=ROBOT_SECRET)
     use_oauth(server, table)
     run(*WHOAMI, env=ROBOT_SECRET)
     server.valid.clear()
-    assert f'issuer = "{elsewhere.url}"' in run(*WHOAMI, env=ROBOT_SECRET, code=2).stderr
-    assert len(elsewhere.grants) == 1
-    use_oauth(server, table, issuer=elsewhere)
+    assert f'issuer = "{other_origin.url}"' in run(*WHOAMI, env=ROBOT_SECRET, code=2).stderr
+    assert len(other_origin.grants) == 1
+    use_oauth(server, table, issuer=other_origin)
     run(*WHOAMI, env=ROBOT_SECRET)
 
 
-def test_signing_out_sends_no_secret_to_another_origin(server, elsewhere):
-    publish(server, revocation_endpoint=f"{elsewhere.url}/revoke")
-    use_oauth(server, ROBOT)
+def test_signing_out_sends_no_secret_to_another_origin(server, other_origin):
+    override_metadata(server, revocation_endpoint=f"{other_origin.url}/revoke")
+    use_oauth(server, CLIENT_CREDENTIALS)
     run(*WHOAMI, env=ROBOT_SECRET)
     done = run("mcp", "logout", "crm", "-t", "tools.toml", env=ROBOT_SECRET)
-    assert "Signed out" in done.stdout and "not revoked" in done.stderr and not elsewhere.received
+    assert "Signed out" in done.stdout and "not revoked" in done.stderr and not other_origin.received
 
 
 def test_a_token_goes_only_to_its_own_server(server, browser, serve):
     log_in()
     other = serve(lambda _: Response(status=401))
-    server.moved_to = f"{other.url}/mcp"
+    server.redirect_to = f"{other.url}/mcp"
     run(*WHOAMI, code=2)
     write("tools.toml", f'[tools.crm]\nmcp = "{other.url}/mcp"')
     run(*WHOAMI, code=2)
-    assert other.received and not any("authorization" in each.headers for each in other.received)
+    assert other.received and not any("authorization" in request.headers for request in other.received)
 
 
 @pytest.mark.parametrize(
-    ("keys", "said"),
+    ("config", "expected"),
     [
         ('oauth = { grant = "client_credentials" }', "needs a client_id, and a client_secret"),
         ('oauth = { client_secret = "x" }', "needs the client_id too"),
@@ -201,6 +211,6 @@ def test_a_token_goes_only_to_its_own_server(server, browser, serve):
         ('headers = { Authorization = "x" }', "needs no signing in"),
     ],
 )
-def test_mistakes_in_the_table(server, keys, said):
-    add(keys)
-    assert said in run("mcp", "login", "crm", "-t", "tools.toml", code=2).stderr
+def test_errors_in_the_oauth_config(server, config, expected):
+    append_to_table(config)
+    assert expected in run("mcp", "login", "crm", "-t", "tools.toml", code=2).stderr

@@ -1,4 +1,4 @@
-"""Shell and command tools, and that no child outlives reactcli."""
+"""The shell tool, command tools, and the cleanup of their child processes."""
 
 import signal
 import subprocess
@@ -7,23 +7,23 @@ import tracemalloc
 import pytest
 
 from reactcli.tools.jobs import Job
-from reactcli.tools.output import MAX_KEPT
+from reactcli.tools.output import MAX_STORED_BYTES
 from reactcli.tools.process import run_process
 from tests.support.command import finish, is_gone, pid_in, run, start, wait_until, write
 from tests.support.model import call
 
 
-def test_a_background_child_does_not_hold_the_shell_up(load):
+def test_a_background_child_does_not_block_the_shell(load):
     result = load("[tools.shell]")("shell", command="echo started; tail -f /dev/null & echo $! >pid")
     assert result.text == "started" and wait_until(lambda: is_gone(pid_in("pid")))
 
 
-def test_a_timeout_gives_the_partial_output(load):
+def test_a_timeout_returns_the_partial_output(load):
     result = load("[tools.shell]\ntimeout = 1")("shell", command="echo partial; sleep 600")
     assert "Timed out" in result.text and "partial" in result.text
 
 
-def test_failure_gives_stderr_and_the_code(load):
+def test_a_failure_returns_stderr_and_the_exit_code(load):
     result = load("[tools.shell]")("shell", command="echo oops >&2; exit 7")
     assert (result.text, result.ok) == ("oops\n[exit code 7]", False)
 
@@ -38,10 +38,10 @@ def test_output_is_bounded_while_it_is_read(load):
     use("shell", command="yes | head -c 100000000")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 1.2 * MAX_KEPT
+    assert peak < 1.2 * MAX_STORED_BYTES
 
 
-def test_a_command_cannot_reach_the_keyboard(terminal):
+def test_a_command_cannot_read_from_the_terminal(terminal):
     screen = terminal("reactcli tools call -y shell 'command=read reply </dev/tty && echo got'")
     assert screen.exit_code() == 1 and "/dev/tty" in screen.text
 
@@ -89,7 +89,7 @@ def test_children_get_only_the_variables_they_are_given(model):
     assert done.stdout == "[] [] [yes]\n"
 
 
-def test_a_command_that_is_stopped_just_as_it_starts_is_ended(monkeypatch):
+def test_a_command_that_is_stopped_just_as_it_starts_is_killed(monkeypatch):
     class StoppedAtOnce(subprocess.Popen):
         def __init__(self, *arguments, **options):
             super().__init__(*arguments, **options)

@@ -1,4 +1,4 @@
-"""Tools in Python: `@action`, types, docstrings and approval."""
+"""Tools written in Python: `@action`, types, docstrings and approval."""
 
 import asyncio
 import enum
@@ -149,7 +149,7 @@ def test_timeouts(agent, model):
     assert after == "1"
 
 
-def test_results_are_capped_and_keys_masked(agent, model, monkeypatch):
+def test_results_are_truncated_and_api_keys_masked(agent, model, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-12345")
 
     def flood():
@@ -161,7 +161,7 @@ def test_results_are_capped_and_keys_masked(agent, model, monkeypatch):
     assert "characters left out" in text
 
 
-def test_approval_is_the_callers_to_give(agent, model):
+def test_approval_comes_from_the_approve_callback(agent, model):
     asked = []
     model.script(call("shell", command="echo hi"), "ok")
     assert agent("shell")("go").denied == ["shell"]
@@ -171,7 +171,7 @@ def test_approval_is_the_callers_to_give(agent, model):
 
 
 @pytest.mark.parametrize(
-    ("tools", "options", "complaint"),
+    ("tools", "options", "expected"),
     [
         (["calculate"], {"flow": {"calculat": []}}, "Did you mean 'calculate'"),
         (["calculator"], {}, "Did you mean 'calculate'"),
@@ -179,8 +179,8 @@ def test_approval_is_the_callers_to_give(agent, model):
         ([object()], {}, "has no method marked"),
     ],
 )
-def test_mistakes_fail_at_load(tools, options, complaint):
-    with pytest.raises(ReactError, match=complaint):
+def test_config_errors_are_raised_at_load(tools, options, expected):
+    with pytest.raises(ReactError, match=expected):
         Agent(tools=tools, **options)
 
 
@@ -218,7 +218,7 @@ def test_all_of_a_docstring_reaches_the_model_once(agent, model, sections):
     assert model.last.count("city.") == 1
 
 
-def later(answer):
+def async_approver(answer):
     async def approve(tool, preview):
         await asyncio.sleep(0)
         return answer
@@ -226,9 +226,11 @@ def later(answer):
     return approve
 
 
-@pytest.mark.parametrize(
-    "asking", [later, lambda answer: lambda tool, preview: answer], ids=["async", "plain"]
-)
+def sync_approver(answer):
+    return lambda tool, preview: answer
+
+
+@pytest.mark.parametrize("make_approver", [async_approver, sync_approver], ids=["async", "sync"])
 @pytest.mark.parametrize(
     ("answer", "observed"),
     [
@@ -242,6 +244,6 @@ def later(answer):
         (object(), "denied this call."),
     ],
 )
-def test_only_a_true_value_approves(agent, model, asking, answer, observed):
+def test_only_a_true_value_approves(agent, model, make_approver, answer, observed):
     model.script(call("shell", command="echo hi"), "ok")
-    assert observations(agent("shell", approve=asking(answer))("go"))[0].endswith(observed)
+    assert observations(agent("shell", approve=make_approver(answer))("go"))[0].endswith(observed)

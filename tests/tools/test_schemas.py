@@ -1,4 +1,4 @@
-"""Any valid tool schema reaches any provider, and the tool gets its own names."""
+"""Any valid tool schema can be sent to any provider, and the tool receives its original argument names."""
 
 import json
 from contextlib import suppress
@@ -13,35 +13,36 @@ from reactcli.core.messages import ToolSpec
 from reactcli.models.text.protocol import describe_tools
 from reactcli.models.toolforms import _plainest
 from reactcli.tools.code.functions import Function
-from reactcli.tools.portable import portable, relaxed
-from reactcli.tools.schemas import lenient_check, tidy_schema, written_out
+from reactcli.tools.portable import portable, relax_schema
+from reactcli.tools.schemas import build_lenient_check, inline_references, normalize_schema
 from reactcli.tools.tool import Tool
 from tests.support import strictness
 from tests.support.command import run, write
 from tests.support.mcp_helpers import table
 from tests.support.model import CHAT, Say, call, failure, results_in
 
-WHOLE = {"type": "integer"}
-NODE = {"type": "object", "properties": {"a b": WHOLE, "next": {"$ref": "#/definitions/node"}}}
-# For each, the parameters, what the model sends, and what the tool is to get if that differs.
-ODD = {
+INTEGER = {"type": "integer"}
+NODE = {"type": "object", "properties": {"a b": INTEGER, "next": {"$ref": "#/definitions/node"}}}
+# Each case has the parameters, the arguments that the model sends, and those that the tool should receive
+# (None if they are the same).
+UNUSUAL_SCHEMAS = {
     "brackets": (
-        {"page[size]": WHOLE, "$top": WHOLE},
+        {"page[size]": INTEGER, "$top": INTEGER},
         {"page_size": "3", "top": 1},
         {"page[size]": 3, "$top": 1},
     ),
     "nested": (
-        {"rows": {"type": "array", "items": {"properties": {"größe": WHOLE}}}, "free": {"type": "object"}},
+        {"rows": {"type": "array", "items": {"properties": {"größe": INTEGER}}}, "free": {"type": "object"}},
         {"rows": [{"gr_e": 1}], "free": {"gr_e": 2}},
         {"rows": [{"größe": 1}], "free": {"gr_e": 2}},
     ),
     "letters": ({"name": {"type": "string", "pattern": r"^\p{L}+$"}}, {"name": "Zoë"}, None),
     "draft4": ({"x": {"type": "number", "minimum": 0, "exclusiveMinimum": True}}, {"x": 0.5}, None),
     "draft3": ({"x": {"type": "any", "required": True}}, {"x": [1]}, None),
-    "pair": ({"at": {"type": "array", "items": [WHOLE, {"type": "string"}]}}, {"at": [1, "b"]}, None),
+    "pair": ({"at": {"type": "array", "items": [INTEGER, {"type": "string"}]}}, {"at": [1, "b"]}, None),
     "bare": ({"list": {"type": "array"}, "yes": True, "no": False}, {"list": [1], "yes": 2}, None),
     "remote": ({"x": {"$ref": "https://schemas.invalid/x.json"}}, {"x": 1}, None),
-    "inner": ({"a": WHOLE, "b": {"$ref": "#/properties/a"}, "me": {"$ref": "#"}}, {"b": "2"}, {"b": 2}),
+    "inner": ({"a": INTEGER, "b": {"$ref": "#/properties/a"}, "me": {"$ref": "#"}}, {"b": "2"}, {"b": 2}),
     "recursive": (
         {"tree": {"$ref": "#/definitions/node"}},
         {"tree": {"next": {"next": {"a_b": 1}}}},
@@ -51,29 +52,35 @@ ODD = {
 
 
 @pytest.fixture
-def odd_tools():
+def unusual_tools():
     shared = {"type": "object", "definitions": {"node": NODE}, "not": {"required": ["never"]}}
-    tools = [{"name": name, "inputSchema": {**shared, "properties": odd[0]}} for name, odd in ODD.items()]
+    tools = [
+        {"name": name, "inputSchema": {**shared, "properties": odd[0]}}
+        for name, odd in UNUSUAL_SCHEMAS.items()
+    ]
     write("listed.json", json.dumps(tools))
     return write("tools.toml", table("raw", "raw_server"))
 
 
-def test_odd_schemas_of_an_mcp_server(model, wire, agent, odd_tools):
-    model.script(Say(calls=[(f"raw_{name}", sent) for name, (_, sent, _) in ODD.items()], piece=99), "Done.")
-    assert agent(odd_tools, allow="*")("go").answer == "Done."
+def test_unusual_schemas_of_an_mcp_server(model, wire, agent, unusual_tools):
+    model.script(
+        Say(calls=[(f"raw_{name}", sent) for name, (_, sent, _) in UNUSUAL_SCHEMAS.items()], piece=99),
+        "Done.",
+    )
+    assert agent(unusual_tools, allow="*")("go").answer == "Done."
     assert list(map(json.loads, results_in(model.requests[-1]))) == [
-        own or sent for _, sent, own in ODD.values()
+        received or sent for _, sent, received in UNUSUAL_SCHEMAS.values()
     ]
     assert "This is page[size]" in model.last and r"\\p{L}" in model.last
 
 
-def test_odd_schemas_in_the_text_protocol(model, agent, odd_tools):
+def test_unusual_schemas_in_the_text_protocol(model, agent, unusual_tools):
     model.script('Action: raw_brackets: {"page_size": 3}', "Answer: Done.")
-    result = agent(odd_tools, allow="*", protocol="text")("go")
+    result = agent(unusual_tools, allow="*", protocol="text")("go")
     assert result.steps[0].calls[0].observation == '{"page[size]": 3}'
 
 
-def test_tuples_and_foreign_names_in_python(model, wire, agent):
+def test_tuples_and_non_ascii_parameter_names_in_python(model, wire, agent):
     def place(at: tuple[int, int], größe: tuple[str, float] = ("", 0)):
         return repr((at, größe))
 
@@ -89,32 +96,32 @@ def test_a_commands_pattern_is_still_enforced(load):
 
 
 @pytest.mark.parametrize(
-    "complaint",
+    "error_message",
     [
         "Invalid schema for function 'fussy': no.",
         "tools.1.custom.input_schema: JSON schema is invalid.",
         "GenerateContentRequest.tools[0].function_declarations[1].parameters.properties: no",
     ],
 )
-@pytest.mark.parametrize("takes_plain", [True, False])
-def test_a_tool_that_the_server_rejects_stops_no_other(model, complaint, takes_plain):
-    def judge(body):
+@pytest.mark.parametrize("accepts_simplified", [True, False])
+def test_a_tool_that_the_provider_rejects_does_not_block_the_others(model, error_message, accepts_simplified):
+    def respond(body):
         sent = {tool["function"]["name"]: json.dumps(tool) for tool in body["tools"]}
-        is_rejected = "fussy" in sent and ("maxLength" in sent["fussy"] or not takes_plain)
-        return failure(400, complaint) if is_rejected else ",".join(sent)
+        is_rejected = "fussy" in sent and ("maxLength" in sent["fussy"] or not accepts_simplified)
+        return failure(400, error_message) if is_rejected else ",".join(sent)
 
     write("tools.toml", "[tools.calculate]\n[tools.fussy]\ncommand = ['echo', '{a}']\nparams.a.maxLength = 3")
-    model.script(judge)
+    model.script(respond)
     done = run("ask", "-m", CHAT, "-t", "tools.toml", "go")
-    assert done.stdout == ("calculate,fussy\n" if takes_plain else "calculate\n")
-    assert ("fussy is left out" in done.stderr) != takes_plain
+    assert done.stdout == ("calculate,fussy\n" if accepts_simplified else "calculate\n")
+    assert ("fussy is left out" in done.stderr) != accepts_simplified
 
 
-def test_references_that_stand_for_millions_stay_small():
+def test_references_that_would_expand_to_millions_of_nodes_stay_small():
     names = {
         f"t{n}": {"properties": {f"p{k}": {"$ref": f"#/$defs/t{n + 1}"} for k in range(30)}} for n in range(9)
     }
-    schema = tidy_schema({"$defs": names | {"t9": WHOLE}, "properties": {"x": {"$ref": "#/$defs/t0"}}})
+    schema = normalize_schema({"$defs": names | {"t9": INTEGER}, "properties": {"x": {"$ref": "#/$defs/t0"}}})
     assert len(json.dumps(schema)) < 300_000
     strictness.check_schema(json.dumps(schema))
 
@@ -142,28 +149,28 @@ _SCHEMAS = st.recursive(
 
 
 @given(_SCHEMAS, _VALUES)
-def test_a_relaxed_schema_is_sendable_and_refuses_no_valid_value(schema, value):
-    looser = relaxed(schema)
-    strictness.check_schema(json.dumps({"type": "object", "properties": {"x": looser}}))
-    assert Draft202012Validator(looser).is_valid(value) >= Draft202012Validator(schema).is_valid(value)
+def test_a_relaxed_schema_is_sendable_and_accepts_every_valid_value(schema, value):
+    relaxed = relax_schema(schema)
+    strictness.check_schema(json.dumps({"type": "object", "properties": {"x": relaxed}}))
+    assert Draft202012Validator(relaxed).is_valid(value) >= Draft202012Validator(schema).is_valid(value)
 
 
-_WORDS = "type properties required items prefixItems anyOf enum $ref $defs pattern minimum description a/b"
+_KEYWORDS = "type properties required items prefixItems anyOf enum $ref $defs pattern minimum description a/b"
 _JUNK = st.recursive(
     st.none()
     | st.booleans()
     | st.integers(0, 2)
     | st.sampled_from(["#", "#/$defs/type", "(", "array", "object"]),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(_WORDS.split()), inner),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(_KEYWORDS.split()), inner),
     max_leaves=12,
 )
 
 
-@given(_JUNK, st.dictionaries(st.sampled_from(_WORDS.split()), _VALUES, max_size=2))
-def test_a_schema_that_is_no_schema_breaks_nothing(junk, arguments):
+@given(_JUNK, st.dictionaries(st.sampled_from(_KEYWORDS.split()), _VALUES, max_size=2))
+def test_an_invalid_schema_breaks_nothing(junk, arguments):
     given = {"properties": {"type": junk, "a/b": junk}, **(junk if isinstance(junk, dict) else {})}
-    spec = ToolSpec("odd", "", tidy_schema(given))
-    tool = portable(Tool(spec, lenient_check(spec), run=str, returns=lambda: written_out(given)))
+    spec = ToolSpec("odd", "", normalize_schema(given))
+    tool = portable(Tool(spec, build_lenient_check(spec), run=str, returns=lambda: inline_references(given)))
     strictness.check_schema(json.dumps(tool.spec.parameters))
     assert Function("odd", tool).signature and describe_tools([tool.spec])
     with suppress(ToolError):
@@ -171,7 +178,7 @@ def test_a_schema_that_is_no_schema_breaks_nothing(junk, arguments):
 
 
 @pytest.mark.parametrize(
-    ("schema", "right", "wrong"),
+    ("schema", "valid", "invalid"),
     [
         ({"type": "string", "not": {"const": "all"}}, "one", "all"),
         ({"prefixItems": [{"type": "string"}, {"type": "integer"}]}, ["a", 1], [1, "a"]),
@@ -183,17 +190,17 @@ def test_a_schema_that_is_no_schema_breaks_nothing(junk, arguments):
     ],
     ids=range(7),
 )
-def test_arguments_are_checked_against_what_the_server_declared(schema, right, wrong):
-    check = lenient_check(ToolSpec("t", "", tidy_schema({"properties": {"a": schema}})))
-    assert check({"a": right}) == {"a": right}
+def test_arguments_are_checked_against_what_the_server_declared(schema, valid, invalid):
+    check = build_lenient_check(ToolSpec("t", "", normalize_schema({"properties": {"a": schema}})))
+    assert check({"a": valid}) == {"a": valid}
     with pytest.raises(ToolError):
-        check({"a": wrong})
+        check({"a": invalid})
 
 
 def test_a_long_chain_of_references():
     types = {f"T{n}": {"properties": {"a": {"$ref": f"#/$defs/T{(n + 1) % 500}"}}} for n in range(500)}
-    assert len(tidy_schema({"$ref": "#/$defs/T0", "$defs": types})["$defs"]) == 500
+    assert len(normalize_schema({"$ref": "#/$defs/T0", "$defs": types})["$defs"]) == 500
 
 
-def test_the_plainest_form_passes_over_a_branch_that_is_true():
+def test_the_simplest_schema_form_skips_a_branch_that_is_true():
     assert _plainest({"anyOf": [True, {"type": "integer"}]}) == {"type": "integer"}

@@ -1,4 +1,4 @@
-"""Arithmetic in exact fractions. The expression is parsed and walked, never evaluated as code."""
+"""The `calculate` tool, which uses exact fractions. It walks the parsed expression and never runs it."""
 
 import ast
 import math
@@ -13,28 +13,29 @@ from typing import Any
 
 from reactcli.core.errors import ToolError
 from reactcli.tools.actions import action
-from reactcli.tools.results import Worded
+from reactcli.tools.results import StructuredResult
 
-MAX_LENGTH, MAX_DIGITS = 2000, 4000
+MAX_LENGTH = 2000
+MAX_DIGITS = 4000
 _MAX_BITS = int(MAX_DIGITS / math.log10(2))
-_SIGNS = str.maketrans(
+_SYMBOL_REPLACEMENTS = str.maketrans(
     {"×": "*", "·": "*", "÷": "/", "−": "-", "^": "**", "π": "pi", "\n": " "} | dict.fromkeys("$€£")
 )
-_GROUPED = re.compile(r"(?<![\d.])[1-9]\d{0,2}(,\d{3})+(?!\d)")
-_MONEY = re.compile(rf"(?<=[$€£]){_GROUPED.pattern}")
-_LIST_OF_ONE = re.compile(r"(min|max|sum|gcd|lcm|hypot)\s*\(\[?[-\d.]+\]?\)")
+_GROUPED_NUMBER = re.compile(r"(?<![\d.])[1-9]\d{0,2}(,\d{3})+(?!\d)")
+_MONEY = re.compile(rf"(?<=[$€£]){_GROUPED_NUMBER.pattern}")
+_SINGLE_ARGUMENT_AGGREGATE = re.compile(r"(min|max|sum|gcd|lcm|hypot)\s*\(\[?[-\d.]+\]?\)")
 
 Number = Fraction | float
 
 
 @action(parallel=True)
-def calculate(expression: str) -> Worded[float]:
+def calculate(expression: str) -> StructuredResult[float]:
     """Work out arithmetic exactly, such as (12 + 3) * 4.5 or sqrt(2)."""
     if len(expression) > MAX_LENGTH:
         raise ToolError(f"The expression is over the limit of {MAX_LENGTH} characters.")
     try:
-        shown = _show(_value_with_commas(_normalise(expression)))
-        return Worded(shown, int(shown) if shown.lstrip("-").isdecimal() else float(shown))
+        text = _format_number(_evaluate_with_commas(_normalize(expression)))
+        return StructuredResult(text, int(text) if text.lstrip("-").isdecimal() else float(text))
     except ZeroDivisionError:
         raise ToolError("Cannot divide by zero.") from None
     except OverflowError:
@@ -47,31 +48,35 @@ def calculate(expression: str) -> Worded[float]:
         raise ToolError(f"Cannot work out {expression!r}: {error}.") from None
 
 
-def _normalise(expression: str) -> str:
-    """From the way people write sums to the way Python does."""
-    text = _MONEY.sub(_ungroup, expression).translate(_SIGNS).strip().rstrip("= ?")
+def _normalize(expression: str) -> str:
+    """Rewrite everyday notation, such as currency signs and `^`, in Python's syntax."""
+    text = _MONEY.sub(_remove_commas, expression).translate(_SYMBOL_REPLACEMENTS).strip().rstrip("= ?")
     return re.sub(r"(?<=[\d)])\s+x\s+(?=[\d(])", "*", text)
 
 
-def _ungroup(number: re.Match[str]) -> str:
+def _remove_commas(number: re.Match[str]) -> str:
     return number[0].replace(",", "")
 
 
-def _value_with_commas(text: str) -> Number:
-    """A comma between digits may group thousands or part arguments. Only one reading may make sense."""
+def _evaluate_with_commas(text: str) -> Number:
+    """Evaluate an expression in which a comma between digits may separate thousands or arguments.
+
+    Raise ValueError unless the valid interpretations agree on one value.
+    """
     if not re.search(r"\d,\d", text):
         return _evaluate(text)
-    as_thousands = _GROUPED.sub(_ungroup, text)
-    readings = [as_thousands, text]
-    if _LIST_OF_ONE.search(as_thousands):
-        readings = [text]
-    elif re.search(r"\d,0\d", text):  # no argument begins with 0, so every comma here must group thousands
-        readings = [] if re.search(r"\d,\d", as_thousands) else [as_thousands]
+    as_thousands = _GROUPED_NUMBER.sub(_remove_commas, text)
+    interpretations = [as_thousands, text]
+    if _SINGLE_ARGUMENT_AGGREGATE.search(as_thousands):
+        interpretations = [text]
+    elif re.search(r"\d,0\d", text):
+        # No argument begins with 0, so every comma between digits must separate thousands.
+        interpretations = [] if re.search(r"\d,\d", as_thousands) else [as_thousands]
     values = []
-    for reading in dict.fromkeys(readings):
-        if not _has_mixed_commas(reading):
+    for interpretation in dict.fromkeys(interpretations):
+        if not _has_mixed_commas(interpretation):
             with suppress(SyntaxError, TypeError):
-                values.append(_evaluate(reading))
+                values.append(_evaluate(interpretation))
     if len(set(values)) == 1:
         return values[0]
     raise ValueError(
@@ -81,7 +86,7 @@ def _value_with_commas(text: str) -> Number:
 
 
 def _has_mixed_commas(text: str) -> bool:
-    """Whether one list has `1,5` beside `, `, so that the two kinds of comma cannot mean the same."""
+    """Return whether one argument list has both `1,5` and `, `, which cannot both separate arguments."""
     return bool(re.search(r"\d,\d[^()]*,\s|,\s[^()]*\d,\d", text))
 
 
@@ -92,46 +97,51 @@ def _evaluate(text: str) -> Number:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         tree = ast.parse(source, mode="eval")
-    return _value(tree.body, source)
+    return _evaluate_node(tree.body, source)
 
 
-def _value(node: ast.expr, source: str) -> Number:
+def _evaluate_node(node: ast.expr, source: str) -> Number:
     match node:
         case ast.Constant(value=int(value)) if not isinstance(value, bool):
             return Fraction(value)
         case ast.Constant(value=float()):
-            written = Decimal(ast.get_source_segment(source, node) or "")
-            if abs(written.adjusted()) > MAX_DIGITS:
+            literal = Decimal(ast.get_source_segment(source, node) or "")
+            if abs(literal.adjusted()) > MAX_DIGITS:
                 raise OverflowError
-            return Fraction(written)
+            return Fraction(literal)
         case ast.Name(id=name) if name in _CONSTANTS:
             return _CONSTANTS[name]
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
-            return -_value(operand, source) if isinstance(sign, ast.USub) else _value(operand, source)
+            number = _evaluate_node(operand, source)
+            return -number if isinstance(sign, ast.USub) else number
         case ast.BinOp(op=op) if type(op) in _OPERATORS:
-            chain = []  # a long sum is a deep tree, so walk its left edge in a loop
+            # A long sum is a deep tree, so walk its left edge in a loop to avoid the recursion limit.
+            operations = []
             while isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
-                chain.append(node)
+                operations.append(node)
                 node = node.left
-            total = _value(node, source)
-            for link in reversed(chain):
-                total = _bounded(_OPERATORS[type(link.op)](total, _value(link.right, source)))
+            total = _evaluate_node(node, source)
+            for operation in reversed(operations):
+                right = _evaluate_node(operation.right, source)
+                total = _check_result(_OPERATORS[type(operation.op)](total, right))
             return total
         case ast.Call(
             func=ast.Name(id=name) | ast.Attribute(value=ast.Name(id="math"), attr=name), keywords=[]
         ):
             if name in _FUNCTIONS:
-                listed = [
-                    each for arg in node.args for each in (arg.elts if isinstance(arg, ast.List) else [arg])
-                ]
-                return _bounded(_FUNCTIONS[name](*(_value(each, source) for each in listed)))
+                arguments: list[ast.expr] = []
+                for argument in node.args:
+                    arguments += argument.elts if isinstance(argument, ast.List) else [argument]
+                values = [_evaluate_node(argument, source) for argument in arguments]
+                return _check_result(_FUNCTIONS[name](*values))
             raise ValueError(f"there is no function {name}; there are {', '.join(_FUNCTIONS)}")
         case ast.Name(id=name):
             raise ValueError(f"{name} is not a number. Find its value first, then write the number")
     raise SyntaxError
 
 
-def _bounded(value: Number | int | complex) -> Number:
+def _check_result(value: Number | int | complex) -> Number:
+    """Reject a complex or infinite result, and convert a fraction with too many digits to a float."""
     if isinstance(value, complex):
         raise ValueError("the result is not a real number")
     if isinstance(value, float):
@@ -139,11 +149,9 @@ def _bounded(value: Number | int | complex) -> Number:
             raise OverflowError
         return value
     exact = Fraction(value)
-    return (
-        float(exact)
-        if max(exact.numerator.bit_length(), exact.denominator.bit_length()) > _MAX_BITS
-        else exact
-    )
+    if max(exact.numerator.bit_length(), exact.denominator.bit_length()) > _MAX_BITS:
+        return float(exact)
+    return exact
 
 
 def _power(base: Number, exponent: Number) -> Number | complex:
@@ -163,28 +171,28 @@ def _sqrt(value: Number) -> Number:
     return math.sqrt(value)
 
 
-def _whole(value: Number, largest: float = math.inf) -> int:
+def _to_integer(value: Number, max_magnitude: float = math.inf) -> int:
     if value != int(value):
         raise ValueError("it needs whole numbers")
-    if abs(int(value)) > largest:
+    if abs(int(value)) > max_magnitude:
         raise OverflowError
     return int(value)
 
 
 def _round(value: Number, places: Number = Fraction(0)) -> Fraction:
-    """Halves go away from zero, as on paper."""
-    scale = Fraction(10) ** _whole(places, MAX_DIGITS)
+    """Round halves away from zero, unlike Python's `round`, which rounds them to even."""
+    scale = Fraction(10) ** _to_integer(places, MAX_DIGITS)
     return math.floor(abs(Fraction(value)) * scale + Fraction(1, 2)) / scale * (1 if value >= 0 else -1)
 
 
-def _show(value: Number) -> str:
-    """Exact where a decimal can be, and otherwise to 15 significant digits."""
+def _format_number(value: Number) -> str:
+    """Format a number exactly if its decimal expansion terminates, and otherwise to 15 significant digits."""
     if isinstance(value, float):
-        return f"{value + 0.0:.15g}"
+        return f"{value + 0.0:.15g}"  # Adding 0.0 turns -0.0 into 0.0.
     if value.denominator == 1:
         return str(value.numerator)
-    ends = 10**30 % value.denominator == 0
-    digits = MAX_DIGITS + 30 if ends else max(15, len(str(abs(int(value)))) + 2)
+    terminates = 10**30 % value.denominator == 0
+    digits = MAX_DIGITS + 30 if terminates else max(15, len(str(abs(int(value)))) + 2)
     quotient = Context(prec=digits).divide(Decimal(value.numerator), Decimal(value.denominator))
     return f"{quotient:f}" if quotient.adjusted() > -20 else f"{quotient:e}"
 
@@ -199,11 +207,11 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Mod: operator.mod,
     ast.Pow: _power,
 }
-_REAL = (
+_MATH_FUNCTION_NAMES = (
     "exp log log2 log10 sin cos tan asin acos atan atan2 sinh cosh tanh cbrt hypot radians degrees floor ceil"
 )
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(math, name) for name in _REAL.split()},
+    **{name: getattr(math, name) for name in _MATH_FUNCTION_NAMES.split()},
     "ln": math.log,
     "sqrt": _sqrt,
     "pow": _power,
@@ -212,9 +220,11 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "min": lambda *values: min(values),
     "max": lambda *values: max(values),
     "sum": lambda *values: sum(values),
-    "gcd": lambda *values: math.gcd(*map(_whole, values)),
-    "lcm": lambda *values: math.lcm(*map(_whole, values)),
-    "factorial": lambda n: math.factorial(_whole(n, 1500)),
-    "comb": lambda n, k: math.comb(_whole(n, 10**9), _whole(min(k, n - k) if k <= n else k, 10_000)),
-    "perm": lambda n, k: math.perm(_whole(n, 10**9), _whole(k, 1500)),
+    "gcd": lambda *values: math.gcd(*map(_to_integer, values)),
+    "lcm": lambda *values: math.lcm(*map(_to_integer, values)),
+    "factorial": lambda n: math.factorial(_to_integer(n, 1500)),
+    "comb": lambda n, k: math.comb(
+        _to_integer(n, 10**9), _to_integer(min(k, n - k) if k <= n else k, 10_000)
+    ),
+    "perm": lambda n, k: math.perm(_to_integer(n, 10**9), _to_integer(k, 1500)),
 }

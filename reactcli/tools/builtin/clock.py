@@ -1,4 +1,4 @@
-"""Today's date."""
+"""The `get_current_date` tool."""
 
 from datetime import UTC, datetime
 
@@ -10,7 +10,8 @@ from reactcli.tools.actions import action
 def get_current_date(timezone: str = "") -> str:
     """Give today's date and the time, here or in a time zone such as Asia/Tokyo."""
     now = datetime.now(UTC).astimezone()
-    if (wanted := timezone.strip().replace(" ", "_").lower()) not in ("", "local", "here"):
+    wanted = timezone.strip().replace(" ", "_").lower()
+    if wanted not in ("", "local", "here"):
         from zoneinfo import ZoneInfo, available_timezones
 
         zones = sorted(available_timezones(), key=len)
@@ -19,8 +20,8 @@ def get_current_date(timezone: str = "") -> str:
         )
         if name is None:
             hint = suggest(timezone, zones)
-            raise ToolError(
-                f"Unknown time zone {timezone!r}. {hint if hint.endswith('?') else 'Write Area/City.'}"
-            )
+            if not hint.endswith("?"):  # There is no close match, and the list of all zones is too long.
+                hint = "Write Area/City."
+            raise ToolError(f"Unknown time zone {timezone!r}. {hint}")
         now = now.astimezone(ZoneInfo(name))
     return f"{now:%A, %Y-%m-%d %H:%M %Z (UTC%z)}"

@@ -1,4 +1,4 @@
-"""The part of a search that goes through PDFs and office documents."""
+"""The part of `search_files` that searches PDFs and office documents."""
 
 import re
 import time
@@ -8,70 +8,81 @@ from reactcli.media.document_cache import DocumentCache
 from reactcli.tools.builtin.query import Query
 from reactcli.tools.jobs import current_job, masked
 
-_PLACE = re.compile(r"\[(?:page \d+|slide \d+|sheet .+)\]")
+_LOCATION_MARKER = re.compile(r"\[(?:page \d+|slide \d+|sheet .+)\]")
 _HYPHEN_IN_A_WORD = re.compile(r"-(?<=[^\W\d]-)(?=[^\W\d])")
-_MOST_NAMED = 10
+_MAX_LISTED_DOCUMENTS = 10
 
 
 class DocumentSearch:
-    """For one call. It converts for half of the call's time, and a further call goes on from there."""
+    """Searches the documents of one call.
+
+    Documents are converted to text only during the first half of the call's timeout. The text is cached,
+    so a repeated search resumes with the documents that were postponed.
+    """
 
     def __init__(self, may_write_cache: bool) -> None:
         self._cache = DocumentCache(may_write_cache)
-        self._seconds = current_job().timeout or 60
-        self._began = time.monotonic()
+        self._timeout = current_job().timeout or 60
+        self._started_at = time.monotonic()
         self._problems: list[str] = []
-        self._left_out: list[str] = []
-        self._postponed = 0
+        self._omissions: list[str] = []  # Content that conversion leaves out, such as hidden sheets.
+        self._postponed_count = 0
 
-    def lines_in(self, name: str, file: str, query: Query) -> list[str]:
-        """Empty if the document cannot hold a match. They are numbered as `read_file` numbers them."""
-        if not (document := self._cache.cached(file, self._seconds / 3)):
-            if time.monotonic() - self._began > self._seconds / 2:
-                self._postponed += 1
+    def read_lines(self, name: str, file: str, query: Query) -> list[str]:
+        """Return the document's lines as `read_file` numbers them.
+
+        The list is empty if the document cannot contain a match, or if there is no time left to convert it.
+        """
+        document = self._cache.cached(file, self._timeout / 3)
+        if not document:
+            if time.monotonic() - self._started_at > self._timeout / 2:
+                self._postponed_count += 1
                 return []
-            document = self._cache.convert(file, self._seconds / 3, masked)
+            document = self._cache.convert(file, self._timeout / 3, masked)
         if document.problem:
             self._problems.append(f"{name}: {document.problem}")
         if document.left_out:
-            self._left_out.append(f"{name}: {document.left_out}")
-        text, plain = document.text, _without_marks(document.text)
-        if plain == text:
+            self._omissions.append(f"{name}: {document.left_out}")
+        text = document.text
+        plain_text = _strip_markup(text)
+        if plain_text == text:
             return text.split("\n") if query.may_match(text) else []
-        if not (query.may_match(text) or query.may_match(plain)):
+        if not (query.may_match(text) or query.may_match(plain_text)):
             return []
         lines = []
-        for marked, bare in zip(text.split("\n"), plain.split("\n"), strict=True):
-            needs_bare = (
-                marked != bare and query.start_in(marked) is None and query.start_in(bare) is not None
+        for line, plain_line in zip(text.split("\n"), plain_text.split("\n"), strict=True):
+            only_plain_matches = (
+                line != plain_line and query.find(line) is None and query.find(plain_line) is not None
             )
-            lines.append(bare if needs_bare else marked)
+            lines.append(plain_line if only_plain_matches else line)
         return lines
 
-    def hint(self, has_matches: bool) -> str:
-        """What was not searched. What is hidden matters only where nothing was found."""
-        gaps = self._problems if has_matches else self._problems + self._left_out
-        sentences = [gap[:300] for gap in gaps[:_MOST_NAMED]]
-        if len(gaps) > _MOST_NAMED:
-            sentences.append(f"There are {len(gaps) - _MOST_NAMED:,} more such documents.")
-        if self._postponed:
-            postponed = counted(self._postponed, "document")
+    def format_hint(self, has_matches: bool) -> str:
+        """Describe what was not searched. Omitted content is mentioned only if there were no matches."""
+        gaps = self._problems if has_matches else self._problems + self._omissions
+        sentences = [gap[:300] for gap in gaps[:_MAX_LISTED_DOCUMENTS]]
+        if len(gaps) > _MAX_LISTED_DOCUMENTS:
+            sentences.append(f"There are {len(gaps) - _MAX_LISTED_DOCUMENTS:,} more such documents.")
+        if self._postponed_count:
+            postponed = counted(self._postponed_count, "document")
             sentences.append(f"The time ran out before {postponed}. Search again for those.")
         return f"Not all was searched. {' '.join(sentences)}" if sentences else ""
 
 
-def _without_marks(text: str) -> str:
-    """Bold, italics, CSV's doubled quotes and a PDF's hyphens at the ends of lines must not hide a phrase."""
+def _strip_markup(text: str) -> str:
+    """Remove what could hide a phrase: bold, italics, CSV's doubled quotes and a PDF's hyphenation."""
     text = text.replace("*", "").replace('""', '"')
     return _HYPHEN_IN_A_WORD.sub("", text) if text.startswith("[page ") else text
 
 
-def places_of(lines: list[str]) -> list[str]:
-    """For each line of a document, its page, slide or sheet in brackets. Empty where it has none."""
-    places, place = [], ""
+def find_locations(lines: list[str]) -> list[str]:
+    """Return a prefix for each line of a document, such as "[page 3] ", or "" if it has no location."""
+    locations = []
+    current = ""
     for line in lines:
-        is_place = _PLACE.fullmatch(line)
-        places.append("" if is_place else place)
-        if is_place:
-            place = f"{line} "
-    return places
+        if _LOCATION_MARKER.fullmatch(line):
+            locations.append("")
+            current = f"{line} "
+        else:
+            locations.append(current)
+    return locations

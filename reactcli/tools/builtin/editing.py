@@ -1,4 +1,4 @@
-"""Writing and editing files. A change alters the content, and nothing else about the file."""
+"""The `write_file` and `edit_file` tools. They change a file's content and preserve everything else."""
 
 import codecs
 import re
@@ -19,83 +19,92 @@ from reactcli.media.kinds import START_BYTES, is_document, kind_of
 from reactcli.spec.format import FileTool
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Supplies
-from reactcli.tools.builtin.rooted import Rooted
+from reactcli.tools.builtin.rooted import BaseFileTool
 from reactcli.tools.jobs import current_job, shorten
 from reactcli.tools.output import with_hint
 from reactcli.tools.tool import Change
 
 _READ_AGAIN = "Read all of it again with read_file and keep those changes, or use edit_file."
-_LINE_END = re.compile(r"\r?\n")
-_MARKED = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_LINE_ENDING = re.compile(r"\r?\n")
+_ENCODING_BY_BOM = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
 
 
-class Editor(Rooted):
-    def __init__(self, supplies: Supplies[FileTool]) -> None:
-        super().__init__(supplies)
-        self._previewed: dict[tuple[Path, str], str] = {}  # by file and new content: what a person was shown
+class FileEditor(BaseFileTool):
+    def __init__(self, context: Supplies[FileTool]) -> None:
+        super().__init__(context)
+        # The version of a file whose diff the user saw, by its path and the digest of the new content.
+        self._previewed_versions: dict[tuple[Path, str], str] = {}
 
     def subject(self, arguments: Json) -> FilePath:
         subject = super().subject(arguments)
         if self._sandbox and not self._sandbox.lets_write(subject.real):
             remedy = self._sandbox.how_to_write(subject.real)
             raise ToolError(f"{arguments['path']} is read-only in the sandbox. {remedy}")
-        return replace(subject, is_delicate=subject.is_delicate or self._controls.include(subject.real))
+        return replace(
+            subject, is_delicate=subject.is_delicate or self._protected_paths.include(subject.real)
+        )
 
     @action(approve="ask", read_only=False)
     def write_file(self, path: str, content: str) -> str:
         """Create a text file, or replace one whole."""
-        file = self._inside(path)
+        file = self._resolve_path(path)
         if path.endswith("/"):
             raise ToolError(f"{path} names a folder. Write a file in it, and the folder is made too.")
-        before = self._content(path)
+        before = self._read_existing(path)
         is_plain_text = not kind_of(content[:START_BYTES].encode(errors="replace"))
         if is_plain_text and is_document(before[:START_BYTES], path):
             raise ToolError(f"{path} is a document, which plain text would destroy. Write to another file.")
         if HIDDEN in content and current_job().secrets.mask_bytes(before) != before:
             raise ToolError(f"{path} holds a key, which {HIDDEN} would replace. Use edit_file.")
-        version = self._unchanged_version(path)
-        if self._previewed.pop((file, digest(content)), version) != version:
+        version = self._check_unchanged(path)
+        if self._previewed_versions.pop((file, digest(content)), version) != version:
             raise ToolError(
                 f"Not written: {path} has changed since the user was shown the diff. {_READ_AGAIN}"
             )
         file.parent.mkdir(parents=True, exist_ok=True)
-        change_content(file, _in_the_form_of(before, content))
-        self._note_written(file)
-        hint = (
-            f"it now holds the words {HIDDEN}, and not the key that they stand for."
-            if HIDDEN in content
-            else ""
-        )
+        change_content(file, _encode_like(before, content))
+        self._record_write(file)
+        hint = ""
+        if HIDDEN in content:
+            hint = f"it now holds the words {HIDDEN}, and not the key that they stand for."
         return with_hint(f"Wrote {len(content)} characters to {path}.", hint)
 
     def write_file_preview(self, arguments: Json) -> str:
         path = arguments["path"]
-        self._previewed[self._inside(path), digest(arguments["content"])] = self._unchanged_version(path)
-        return self._diff(self.write_file_change(arguments))
+        version = self._check_unchanged(path)
+        self._previewed_versions[self._resolve_path(path), digest(arguments["content"])] = version
+        return self._format_diff(self.write_file_change(arguments))
 
-    def _unchanged_version(self, path: str) -> str:
-        """Raises ToolError if the file holds something that the model has not seen."""
-        file = self._inside(path)
+    def _check_unchanged(self, path: str) -> str:
+        """Return the file's version. Raise ToolError if the file has changed since the model last saw it."""
+        file = self._resolve_path(path)
         version = version_of(file)
         if self._file_versions.has_changed(file, version):
             raise ToolError(f"Not written: {path} has changed since you last read or wrote it. {_READ_AGAIN}")
         return version
 
-    def _note_written(self, file: Path) -> None:
-        current_job().files = versions = {str(file): version_of(file)}
+    def _record_write(self, file: Path) -> None:
+        """Record that the model has seen the file's new version."""
+        versions = {str(file): version_of(file)}
+        current_job().files = versions
         self._file_versions.note(versions)
 
     def write_file_change(self, arguments: Json) -> Change:
-        file, before = self._inside(arguments["path"]), self._content(arguments["path"])
-        encoding = next((name for mark, name in _MARKED.items() if before.startswith(mark)), "utf-8")
+        file = self._resolve_path(arguments["path"])
+        before = self._read_existing(arguments["path"])
+        encoding = _ENCODING_BY_BOM.get(_find_bom(before), "utf-8")
         text = before.decode(encoding, "replace").removeprefix("\ufeff")
         return Change(file, text if file.exists() else None, arguments["content"])
 
-    def _content(self, path: str) -> bytes:
-        """The start of what `write_file` would replace."""
-        if not self._inside(path).exists():
+    def _read_existing(self, path: str) -> bytes:
+        """Return up to MAX_TEXT_BYTES of the file that `write_file` would replace, or b"" for a new file."""
+        if not self._resolve_path(path).exists():
             return b""
-        with self._file(path).open("rb") as stream:
+        with self._resolve_file(path).open("rb") as stream:
             return stream.read(MAX_TEXT_BYTES)
 
     @action(approve="ask", read_only=False)
@@ -104,27 +113,30 @@ class Editor(Rooted):
 
         `old` is the file's exact text, without line numbers. `replace_all` replaces it everywhere.
         """
-        file = self._file(path)
-        # An edit keeps what somebody else has changed, but the model has still not seen that.
-        is_seen = not self._file_versions.has_changed(file, version_of(file))
-        _, after, count = self._edited(path, old, new, replace_all)
+        file = self._resolve_file(path)
+        # An edit preserves someone else's changes, but they must not count as seen by the model.
+        was_seen = not self._file_versions.has_changed(file, version_of(file))
+        _, after, count = self._compute_edit(path, old, new, replace_all)
         change_content(file, after.encode())
-        if is_seen:
-            self._note_written(file)
+        if was_seen:
+            self._record_write(file)
         return f"Edited {path}." if count == 1 else f"Edited {path} in {count} places."
 
     def edit_file_preview(self, arguments: Json) -> str:
-        return self._diff(self.edit_file_change(arguments))
+        return self._format_diff(self.edit_file_change(arguments))
 
     def edit_file_change(self, arguments: Json) -> Change:
-        file = self._inside(arguments["path"])
-        if self._secret_files.includes(file):  # "not found" would tell what it holds
+        file = self._resolve_path(arguments["path"])
+        # Do not search a secret file before approval: a "not found" error would leak what it contains.
+        if self._secret_files.includes(file):
             return Change(file, arguments["old"], arguments["new"])
-        return Change(file, *self._edited(**arguments)[:2])
+        before, after, _ = self._compute_edit(**arguments)
+        return Change(file, before, after)
 
-    def _edited(self, path: str, old: str, new: str, replace_all: bool) -> tuple[str, str, int]:
-        """The text before and after, and how many places differ."""
-        if (file := self._file(path)).stat().st_size > MAX_TEXT_BYTES:
+    def _compute_edit(self, path: str, old: str, new: str, replace_all: bool) -> tuple[str, str, int]:
+        """Return the file's text before and after the edit, and the number of replacements."""
+        file = self._resolve_file(path)
+        if file.stat().st_size > MAX_TEXT_BYTES:
             raise ToolError(f"{path} is over the limit of {MAX_TEXT_BYTES // 10**6} MB for editing.")
         try:
             before = file.read_bytes().decode()
@@ -136,85 +148,107 @@ class Editor(Rooted):
             )
         if not old:
             raise ToolError("`old` is empty. Give the text to replace, or use write_file.")
-        is_exact = "\r" in old + new  # otherwise a line end stands for either kind
-        wanted = re.escape(old) if is_exact else _LINE_END.pattern.join(map(re.escape, old.split("\n")))
-        places = list(re.finditer(wanted, before))
-        if len(places) == 1 and not replace_all:  # a second place may overlap it
-            places += filter(None, [re.compile(wanted).search(before, _past_start(places[0]))])
-        if len(places) != 1 and not (places and replace_all):
-            complaint = f"`old` occurs {len(places)} times in {path}. Give text that occurs exactly once."
+        is_exact = "\r" in old + new  # Otherwise "\n" matches both LF and CRLF.
+        pattern = re.escape(old) if is_exact else _LINE_ENDING.pattern.join(map(re.escape, old.split("\n")))
+        matches = list(re.finditer(pattern, before))
+        if len(matches) == 1 and not replace_all:
+            # `finditer` skips a second match that overlaps the first.
+            overlapping = re.compile(pattern).search(before, _skip_first_character(matches[0]))
+            if overlapping:
+                matches.append(overlapping)
+        if not matches or (len(matches) > 1 and not replace_all):
+            message = f"`old` occurs {len(matches)} times in {path}. Give text that occurs exactly once."
             may_quote = not self._is_withheld(file, "read_file") and not self._secret_files.includes(file)
-            raise ToolError(with_hint(complaint, may_quote and _advice(before, old, places)))
+            hint = _format_edit_hint(before, old, matches) if may_quote else ""
+            raise ToolError(with_hint(message, hint))
 
-        def replacement(place: re.Match[str]) -> str:
-            return new if is_exact else _with_ends_of(place[0], new, _end_of_line(before, place.end()))
+        def build_replacement(match: re.Match[str]) -> str:
+            if is_exact:
+                return new
+            return _copy_line_endings(match[0], new, _find_line_ending(before, match.end()))
 
-        after = re.sub(wanted, replacement, before)
-        return before, after, len(places)
+        after = re.sub(pattern, build_replacement, before)
+        return before, after, len(matches)
 
-    def _diff(self, change: Change) -> str:
-        name, before = str(change.path.relative_to(self._root)), change.before or ""
+    def _format_diff(self, change: Change) -> str:
+        name = str(change.path.relative_to(self._root))
+        before = change.before or ""
         lines = unified_diff(before.splitlines(), change.after.splitlines(), name, name, lineterm="")
         return "\n".join(lines) or f"{name}: no line changes"
 
 
-def _with_ends_of(old: str, new: str, otherwise: str) -> str:
-    """The new text with the old one's line ends: its own for a line that stays, or else the usual."""
-    ends = _LINE_END.findall(old)
-    usual = max(dict.fromkeys(ends), key=ends.count, default=otherwise)
-    *lines, rest = new.split("\n")
-    new_ends = [usual] * len(lines)
-    if len(set(ends)) > 1:
-        for at, new_at, count in SequenceMatcher(
-            None, _LINE_END.split(old)[:-1], lines
-        ).get_matching_blocks():
-            new_ends[new_at : new_at + count] = ends[at : at + count]
-    return "".join(map(str.__add__, lines, new_ends)) + rest
+def _copy_line_endings(old: str, new: str, default: str) -> str:
+    """Return `new` with the line endings of `old`.
+
+    An unchanged line keeps its own ending. Other lines get the most common ending in `old`, or `default`
+    if `old` has none.
+    """
+    old_endings = _LINE_ENDING.findall(old)
+    most_common = max(dict.fromkeys(old_endings), key=old_endings.count, default=default)
+    *new_lines, rest = new.split("\n")
+    new_endings = [most_common] * len(new_lines)
+    if len(set(old_endings)) > 1:
+        matcher = SequenceMatcher(None, _LINE_ENDING.split(old)[:-1], new_lines)
+        for old_start, new_start, count in matcher.get_matching_blocks():
+            new_endings[new_start : new_start + count] = old_endings[old_start : old_start + count]
+    return "".join(line + ending for line, ending in zip(new_lines, new_endings, strict=False)) + rest
 
 
-def _past_start(place: re.Match[str]) -> int:
-    return place.start() + (2 if place[0].startswith("\r\n") else 1)
+def _skip_first_character(match: re.Match[str]) -> int:
+    """Return the position after the match's first character. CRLF counts as one character."""
+    return match.start() + (2 if match[0].startswith("\r\n") else 1)
 
 
-def _end_of_line(text: str, position: int) -> str:
-    """A last line that has none goes by the line before."""
+def _find_line_ending(text: str, position: int) -> str:
+    """Return the ending of the line at `position`, or of the previous line if it is unterminated."""
     end = text.find("\n", position)
     if end < 0:
         end = text.rfind("\n")
     return "\r\n" if end > 0 and text[end - 1] == "\r" else "\n"
 
 
-def _advice(text: str, old: str, places: list[re.Match[str]]) -> str:
-    """Where the text stands, or else what comes nearest to it."""
-    if places:
-        numbers = ", ".join(str(text.count("\n", 0, place.start()) + 1) for place in places[:10])
-        return f"it is at lines {numbers}{', …' * (len(places) > 10)}. Add a line beside it, or replace_all."
-    lines, wanted = _LINE_END.split(mask_private_keys(text)), old.strip("\n").split("\n")
-    # The longest line tells most. A line like it anchors each stretch of the file that is compared.
-    anchor = max(range(len(wanted)), key=lambda index: len(wanted[index].strip()))
-    bare = [line.strip()[:200] for line in lines[:20_000]]
-    alike = get_close_matches(wanted[anchor].strip()[:200], set(bare), n=5, cutoff=0.4)
-    starts = [max(index - anchor, 0) for index, line in enumerate(bare) if line in alike][:50]
+def _format_edit_hint(text: str, old: str, matches: list[re.Match[str]]) -> str:
+    """Return the hint for a failed edit: the lines where `old` occurs, or else the most similar text."""
+    if matches:
+        numbers = ", ".join(str(text.count("\n", 0, match.start()) + 1) for match in matches[:10])
+        if len(matches) > 10:
+            numbers += ", …"
+        return f"it is at lines {numbers}. Add a line beside it, or replace_all."
+    lines = _LINE_ENDING.split(mask_private_keys(text))
+    old_lines = old.strip("\n").split("\n")
+    # The longest line of `old` is the most distinctive, so compare only the passages around similar lines.
+    anchor = max(range(len(old_lines)), key=lambda index: len(old_lines[index].strip()))
+    stripped_lines = [line.strip()[:200] for line in lines[:20_000]]
+    similar = get_close_matches(old_lines[anchor].strip()[:200], set(stripped_lines), n=5, cutoff=0.4)
+    starts = [max(index - anchor, 0) for index, line in enumerate(stripped_lines) if line in similar][:50]
     if not starts:
         return "nothing in it comes near. Read the file again."
-    start = max(starts, key=lambda at: _likeness(lines[at : at + len(wanted)], wanted))
-    nearest = shorten("\n".join(lines[start : start + len(wanted)]), 1500)
+    start = max(starts, key=lambda index: _score_similarity(lines[index : index + len(old_lines)], old_lines))
+    nearest = shorten("\n".join(lines[start : start + len(old_lines)]), 1500)
     return f"the nearest text, from line {start + 1}, is {nearest!r}"
 
 
-def _likeness(lines: Iterable[str], wanted: Iterable[str]) -> float:
-    pairs = zip(lines, list(wanted)[:30], strict=False)
-    return sum(SequenceMatcher(None, one.strip()[:200], other.strip()[:200]).ratio() for one, other in pairs)
+def _score_similarity(lines: Iterable[str], old_lines: Iterable[str]) -> float:
+    pairs = zip(lines, list(old_lines)[:30], strict=False)
+    return sum(SequenceMatcher(None, line.strip()[:200], old.strip()[:200]).ratio() for line, old in pairs)
 
 
-def _in_the_form_of(before: bytes, content: str) -> bytes:
-    """The content with the encoding, byte-order mark and line ends of what it replaces."""
-    mark = next((mark for mark in _MARKED if before.startswith(mark)), b"")
-    with suppress(UsageError, UnicodeError):  # it was no text, or its encoding lacks a new character
-        # A file with any UTF-8 in it is damaged UTF-8, whatever the guess.
-        is_legacy = not mark and before.decode(errors="ignore").isascii()
-        encoding = encoding_of(before, "").removesuffix("-sig") if is_legacy else _MARKED.get(mark, "utf-8")
+def _find_bom(data: bytes) -> bytes:
+    """Return the byte order mark that `data` starts with, or b"" if it has none."""
+    return next((bom for bom in _ENCODING_BY_BOM if data.startswith(bom)), b"")
+
+
+def _encode_like(before: bytes, content: str) -> bytes:
+    """Encode `content` with the encoding, byte order mark and line endings of the bytes that it replaces."""
+    bom = _find_bom(before)
+    # Fall back to UTF-8 if the file was not text, or if its encoding lacks a character of the new content.
+    with suppress(UsageError, UnicodeError):
+        # A file with any multi-byte UTF-8 in it is UTF-8, perhaps damaged, whatever detection would guess.
+        if not bom and before.decode(errors="ignore").isascii():
+            encoding = encoding_of(before, "").removesuffix("-sig")
+        else:
+            encoding = _ENCODING_BY_BOM.get(bom, "utf-8")
         if "\r" not in content:
-            content = _with_ends_of(before.decode(encoding, "replace"), content, "\n")
-        return mark + (content.removeprefix("\ufeff") if mark else content).encode(encoding)
+            content = _copy_line_endings(before.decode(encoding, "replace"), content, "\n")
+        return bom + (content.removeprefix("\ufeff") if bom else content).encode(encoding)
     return content.encode()

@@ -1,4 +1,4 @@
-"""Reads a web page, and keeps away from the user's own network."""
+"""The `fetch_url` tool. It refuses private network addresses unless its config allows them."""
 
 import ipaddress
 import re
@@ -15,32 +15,36 @@ from reactcli.spec.format import FetchTool
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Supplies
 from reactcli.tools.jobs import attach
-from reactcli.tools.results import from_bytes
+from reactcli.tools.results import format_file_result
 
 MAX_REDIRECTS = 5
-_NAT64, _COMPATIBLE = ipaddress.ip_network("64:ff9b::/96"), ipaddress.ip_network("::/96")
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+_IPV4_COMPATIBLE = ipaddress.ip_network("::/96")
 
 
 def is_public(address: str) -> bool:
     ip = ipaddress.ip_address(address.partition("%")[0])
-    if isinstance(ip, ipaddress.IPv6Address):  # several ranges carry an IPv4 address inside
+    if isinstance(ip, ipaddress.IPv6Address):
         if ip.is_site_local:
             return False
-        inner = ipaddress.IPv4Address(int(ip) & 0xFFFFFFFF) if ip in _NAT64 or ip in _COMPATIBLE else None
-        ip = ip.ipv4_mapped or ip.sixtofour or inner or ip
+        # Several IPv6 ranges embed an IPv4 address, which is the one to check.
+        embedded = None
+        if ip in _NAT64 or ip in _IPV4_COMPATIBLE:
+            embedded = ipaddress.IPv4Address(int(ip) & 0xFFFFFFFF)
+        ip = ip.ipv4_mapped or ip.sixtofour or embedded or ip
     return ip.is_global and not ip.is_multicast and not ip.is_reserved
 
 
 class Fetcher:
-    about = Host
+    subject_type = Host
 
-    def __init__(self, supplies: Supplies[FetchTool]) -> None:
-        self._base_url = supplies.keys.base_url
-        self._allow_private = supplies.keys.allow_private
-        self._rules = supplies.rules
+    def __init__(self, context: Supplies[FetchTool]) -> None:
+        self._base_url = context.config.base_url
+        self._allow_private = context.config.allow_private
+        self._rules = context.rules
 
     def subject(self, arguments: Json) -> Host:
-        """By the parser that makes the request, since two parsers may find two hosts in one address."""
+        """Return the URL's host as the HTTP client parses it, since another parser may disagree."""
         import httpx2
 
         try:
@@ -51,83 +55,91 @@ class Fetcher:
     @action(approve="ask", parallel=True)
     def fetch_url(self, url: str) -> str:
         """Read the text of a web page, or an image, a PDF or a document on the web."""
-        from reactcli.tools.builtin.web import connected, read_body
+        from reactcli.tools.builtin.web import open_client, read_body
 
         url = urljoin(self._base_url, url.strip())
         for _ in range(MAX_REDIRECTS + 1):
             parts = urlsplit(url)
             if parts.scheme not in ("http", "https") or not parts.hostname:
                 raise ToolError(f"Only http:// and https:// addresses can be fetched, not {url!r}.")
-            is_allowed = self._allow_private or parts[:2] == urlsplit(self._base_url)[:2]
+            allows_private = self._allow_private or parts[:2] == urlsplit(self._base_url)[:2]
             proxy = proxy_for(parts.scheme, parts.hostname)
-            with connected(parts.hostname, None if is_allowed else {"proxy": proxy}) as client:
+            with open_client(parts.hostname, None if allows_private else {"proxy": proxy}) as client:
                 request = client.build_request("GET", url)
-                if proxy and not is_allowed:
+                if proxy and not allows_private:
                     _check_before_proxy(request.url.raw_host.decode())
-                elif not is_allowed:
-                    _pin(request)
+                elif not allows_private:
+                    _pin_public_address(request)
                 response = client.send(request, stream=True)
                 if not response.has_redirect_location:
-                    return _readable(url, response, *read_body(response))
-                url = self._redirected(url, urljoin(url, response.headers["location"]))
+                    return _format_response(url, response, *read_body(response))
+                url = self._check_redirect(url, urljoin(url, response.headers["location"]))
         raise ToolError(f"Gave up after {MAX_REDIRECTS} redirects.")
 
-    def _redirected(self, url: str, following: str) -> str:
-        """A rule about one host does not carry over to the next."""
-        old, new = self.subject({"url": url}), self.subject({"url": following})
+    def _check_redirect(self, url: str, next_url: str) -> str:
+        """Return `next_url`, or raise ToolError if its host is denied or loses the current allow rule."""
+        old = self.subject({"url": url})
+        new = self.subject({"url": next_url})
         leaves_allowed = self._rules.allows("fetch_url", old) and not self._rules.allows("fetch_url", new)
         if leaves_allowed or self._rules.denying("fetch_url", new):
-            raise ToolError(f"It redirects to another host, which needs a call of its own: {following}")
-        return following
+            raise ToolError(f"It redirects to another host, which needs a call of its own: {next_url}")
+        return next_url
 
     def fetch_url_preview(self, arguments: Json) -> str:
         return f"GET {urljoin(self._base_url, arguments['url'].strip())}"
 
 
-def _pin(request: Any) -> None:
-    """Connect to the very address that was checked, since a second look-up could give another."""
+def _pin_public_address(request: Any) -> None:
+    """Point the request at the checked IP address, since a second DNS lookup could return another."""
     host = request.url.raw_host.decode()
     request.extensions["sni_hostname"] = host
-    request.url = request.url.copy_with(host=min(_public_addresses(host), key=lambda address: ":" in address))
+    addresses = _resolve_public_addresses(host)
+    preferred = min(addresses, key=lambda address: ":" in address)  # Prefer IPv4.
+    request.url = request.url.copy_with(host=preferred)
 
 
 def _check_before_proxy(host: str) -> None:
-    """The proxy looks the name up itself, and is often the only one that can."""
+    """Raise ToolError if a host that is reached through a proxy is private.
+
+    Often only the proxy can resolve names. If the lookup fails here, the host is judged by its name.
+    """
     try:
-        _public_addresses(host)
+        _resolve_public_addresses(host)
     except socket.gaierror:
         if re.fullmatch(r"([^.]+|.*\.(local|localhost|localdomain|internal|lan|corp|home\.arpa))\.?", host):
-            raise _private(host) from None
+            raise _private_address_error(host) from None
 
 
-def _public_addresses(host: str) -> list[str]:
-    addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
+def _resolve_public_addresses(host: str) -> list[str]:
+    """Return the host's IP addresses. Raise ToolError if any of them is private."""
+    addresses = [str(info[4][0]) for info in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
     if not all(map(is_public, addresses)):
-        raise _private(host)
+        raise _private_address_error(host)
     return addresses
 
 
-def _private(host: str) -> ToolError:
+def _private_address_error(host: str) -> ToolError:
     return ToolError(f"Refused: {host} is a private address. The setting allow_private permits those.")
 
 
-def _readable(url: str, response: Any, body: bytes, is_whole: bool) -> str:
-    from reactcli.tools.builtin.web import body_text, html_text
+def _format_response(url: str, response: Any, body: bytes, is_complete: bool) -> str:
+    from reactcli.tools.builtin.web import decode_body, html_to_markdown
 
     if not response.is_success:
         raise ToolError(f"{url} answered HTTP {response.status_code}.")
     if kind_of(body):
-        if not is_whole:
+        if not is_complete:
             raise ToolError(f"{url} is over the limit of size or time for a download.")
-        return from_bytes(body, urlsplit(url).path.rpartition("/")[2][-100:] or "the download", attach)
-    kind = response.headers.get("content-type", "").partition(";")[0].lower()
-    is_text = not kind or re.search("^text/|json|xml|javascript|yaml|toml|octet-stream", kind)
+        file_name = urlsplit(url).path.rpartition("/")[2][-100:] or "the download"
+        return format_file_result(body, file_name, attach)
+    media_type = response.headers.get("content-type", "").partition(";")[0].lower()
+    is_text = not media_type or re.search("^text/|json|xml|javascript|yaml|toml|octet-stream", media_type)
     if not is_text:
-        raise ToolError(f"{url} is {kind}, not text.")
-    if "html" in kind:
-        text = html_text(body, url, response.charset_encoding)
+        raise ToolError(f"{url} is {media_type}, not text.")
+    if "html" in media_type:
+        text = html_to_markdown(body, url, response.charset_encoding)
     else:
-        text = body_text(body, url, response.headers.get("content-type", ""))
-    if not is_whole:
+        text = decode_body(body, url, response.headers.get("content-type", ""))
+    if not is_complete:
         text += "\n[the page goes on past the limit of size or time]"
     return text

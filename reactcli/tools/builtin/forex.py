@@ -1,4 +1,4 @@
-"""Exchange rates from Frankfurter."""
+"""The `forex_conversion` tool, which gets its exchange rates from the Frankfurter API."""
 
 import re
 from decimal import Decimal
@@ -8,41 +8,45 @@ from reactcli.spec.format import WebTool
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Supplies
 
-_FRANKFURTER = "https://api.frankfurter.dev"
+_FRANKFURTER_URL = "https://api.frankfurter.dev"
 
 
 class Forex:
-    def __init__(self, supplies: Supplies[WebTool]) -> None:
-        self._base_url = (supplies.keys.base_url or _FRANKFURTER).rstrip("/")
+    def __init__(self, context: Supplies[WebTool]) -> None:
+        self._base_url = (context.config.base_url or _FRANKFURTER_URL).rstrip("/")
 
     @action(parallel=True)
     def forex_conversion(self, amount: float, source: str, target: str) -> str:
         """Convert money between currencies, such as USD and EUR, at the latest rate."""
-        source, target = source.strip().upper(), target.strip().upper()
+        source = source.strip().upper()
+        target = target.strip().upper()
         if not re.fullmatch("[A-Z]{3} [A-Z]{3}", f"{source} {target}"):
             raise ToolError("Give each currency as its three-letter code, such as USD.")
         if source == target:
             return f"{amount:.15g} {source} = {amount:.15g} {target}"
-        rate, date = self._rate(source, target)
+        rate, date = self._fetch_rate(source, target)
         converted = Decimal(str(amount)) * rate
-        shown = f"{converted:.2f}" if abs(converted) >= 1 else f"{converted:.3g}"
-        return f"{amount:.15g} {source} = {shown} {target} (rate {float(rate):.6g} on {date})"
+        formatted = f"{converted:.2f}" if abs(converted) >= 1 else f"{converted:.3g}"
+        return f"{amount:.15g} {source} = {formatted} {target} (rate {float(rate):.6g} on {date})"
 
-    def _rate(self, source: str, target: str) -> tuple[Decimal, str]:
-        """With its date. A server of the user's own may have only the first version of the API."""
+    def _fetch_rate(self, source: str, target: str) -> tuple[Decimal, str]:
+        """Return the rate and its date. Falls back to API v1, which may be all a self-hosted server has."""
         from reactcli.tools.builtin.web import request_json
 
-        unknown = f"There is no rate from {source} to {target}."
-        root, explain = re.sub("/v[12]$", "", self._base_url), {404: unknown, 422: unknown}
+        no_rate_message = f"There is no rate from {source} to {target}."
+        root = re.sub("/v[12]$", "", self._base_url)
+        status_messages = {404: no_rate_message, 422: no_rate_message}
         if not self._base_url.endswith("/v1"):
             try:
-                reply = request_json(f"{root}/v2/rate/{source}/{target}", explain=explain)
+                reply = request_json(f"{root}/v2/rate/{source}/{target}", status_messages=status_messages)
                 if "rate" in reply:
                     return Decimal(str(reply["rate"])), reply["date"]
             except ToolError as error:
-                if str(error) != unknown or root == _FRANKFURTER:
+                if str(error) != no_rate_message or root == _FRANKFURTER_URL:
                     raise
-        reply = request_json(f"{root}/v1/latest", params={"base": source, "symbols": target}, explain=explain)
+        reply = request_json(
+            f"{root}/v1/latest", params={"base": source, "symbols": target}, status_messages=status_messages
+        )
         if target not in reply.get("rates", {}):
-            raise ToolError(unknown)
+            raise ToolError(no_rate_message)
         return Decimal(str(reply["rates"][target])) / Decimal(str(reply.get("amount", 1))), reply["date"]

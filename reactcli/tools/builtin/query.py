@@ -1,4 +1,8 @@
-"""What a search looks for. git quickly finds the files that may match, and one engine here decides."""
+"""The pattern of a `search_files` call.
+
+`git grep` quickly finds the files that may match. The `regex` package then decides which lines do, so the
+results are the same with and without git.
+"""
 
 import os
 import re
@@ -14,50 +18,56 @@ from reactcli.core.walking import IgnoreRules, is_never_walked, up_to_repository
 from reactcli.guard.paths import real_path
 from reactcli.guard.secrets import mask_private_keys
 from reactcli.media.kinds import is_document
-from reactcli.tools.builtin.rooted import lines_of
+from reactcli.tools.builtin.rooted import iter_lines
 
-# Syntax that git's PCRE reads in another way, or that tells a line from a file of lines.
-_UNPORTABLE = re.compile(r"\\(?![bdswDSWt])[A-Za-z\d]|\(\?(?!:|i\))|\(\*|\{(?!\d+(,\d*)?\})(?=.*\})|[\0\n]")
-# Syntax that means more in decoded text than in bytes.
-_NEEDS_TEXT = re.compile(r"\.|\\[A-Za-z]|\[[\^:]|[^\x00-\x7f]")
-# Files that git cannot judge: those with a byte order mark, and documents, whose text is not in their bytes.
-_OTHER_FORMAT = r"^(\xff\xfe|\xfe\xff|\xef\xbb\xbf|%PDF-|%%EOF|PK\x03\x04|\xd0\xcf\x11\xe0|\{\\rtf)"
-_NOT_ASCII = r"[\x80-\xff]"
+# Syntax that git's PCRE reads differently, or that matches differently in a line and in a whole file.
+_UNPORTABLE_SYNTAX = re.compile(
+    r"\\(?![bdswDSWt])[A-Za-z\d]|\(\?(?!:|i\))|\(\*|\{(?!\d+(,\d*)?\})(?=.*\})|[\0\n]"
+)
+# Syntax that can match more in decoded text than in the bytes that git searches.
+_UNICODE_SENSITIVE_SYNTAX = re.compile(r"\.|\\[A-Za-z]|\[[\^:]|[^\x00-\x7f]")
+# The signatures of files that git cannot search: documents, and text with a byte order mark.
+_UNSEARCHABLE_SIGNATURE = r"^(\xff\xfe|\xfe\xff|\xef\xbb\xbf|%PDF-|%%EOF|PK\x03\x04|\xd0\xcf\x11\xe0|\{\\rtf)"
+_NON_ASCII_BYTE = r"[\x80-\xff]"
 
 
 class Query:
-    """A pattern that is no regular expression is taken as plain text."""
+    """A compiled search pattern. A pattern that is not a valid regular expression is matched literally."""
 
     def __init__(self, pattern: str, ignore_case: bool) -> None:
-        import regex  # unlike re it has a timeout, and lets other threads run
+        import regex  # Unlike `re`, it supports timeouts and releases the GIL.
 
         try:
             regex.compile(pattern)
         except (regex.error, RecursionError):
             pattern = regex.escape(pattern)
-        self._source = "(?i)" * ignore_case + pattern
+        self._source = f"(?i){pattern}" if ignore_case else pattern
         self._pattern = regex.compile(self._source, regex.MULTILINE)
+        # The pattern with its escaped punctuation replaced, so that all remaining punctuation is syntax.
         self._syntax = re.sub(r"\\[^A-Za-z\d]", "x", self._source)
-        self._timeout = 2 if re.search("[*+{?(]", self._syntax) else None  # keeping time is slow
-        has_optional_letter = not self._source.isascii() and re.search(r"[?*{]", pattern)
-        self._is_portable = not (has_optional_letter or _UNPORTABLE.search(self._syntax))
+        # A timeout slows matching down, so set one only for a pattern that may backtrack.
+        self._timeout = 2 if re.search("[*+{?(]", self._syntax) else None
+        # In git, a quantifier after a non-ASCII letter would apply only to the letter's last byte.
+        may_quantify_non_ascii = not self._source.isascii() and bool(re.search(r"[?*{]", pattern))
+        self._can_prefilter = not (may_quantify_non_ascii or _UNPORTABLE_SYNTAX.search(self._syntax))
 
-    def start_in(self, text: str) -> int | None:
+    def find(self, text: str) -> int | None:
+        """Return the position of the first match in `text`, or None if there is no match."""
         try:
-            found = self._pattern.search(text, timeout=self._timeout, concurrent=True)
+            match = self._pattern.search(text, timeout=self._timeout, concurrent=True)
         except TimeoutError:
             raise ToolError("That pattern takes too long to match. Use a simpler one.") from None
-        return found.start() if found else None
+        return match.start() if match else None
 
     def may_match(self, text: str) -> bool:
-        """One quick search of a whole text, before its lines are searched one by one."""
-        if text and self._is_portable:
-            with suppress(TimeoutError):  # a line at a time may still be quick
+        """Return False if one quick search of the whole text shows that none of its lines can match."""
+        if text and self._can_prefilter:
+            with suppress(TimeoutError):  # Searching line by line may still be fast enough.
                 return bool(self._pattern.search(text, timeout=0.2, concurrent=True))
         return bool(text)
 
-    def lines_in(self, file: str) -> list[str] | None:
-        """The file's lines. Empty if it is binary or cannot hold a match, and None if it is a document."""
+    def read_lines(self, file: str) -> list[str] | None:
+        """Return the file's lines, [] if it is binary or cannot match, or None if it is a document."""
         try:
             with open(file, "rb", buffering=0) as stream:
                 size = os.fstat(stream.fileno()).st_size
@@ -66,8 +76,10 @@ class Query:
                     return None
                 if looks_binary(data):
                     return []
-                if size > MAX_TEXT_BYTES:  # a large file is read only as UTF-8
-                    return [] if data.startswith(WIDE_MARKS) else self._hits_only(lines_of(Path(file)))
+                if size > MAX_TEXT_BYTES:
+                    if data.startswith(WIDE_MARKS):  # A large file can only be read as UTF-8.
+                        return []
+                    return self._blank_other_lines(iter_lines(Path(file)))
                 if size > len(data):
                     stream.seek(0)
                     data = stream.read()
@@ -78,39 +90,48 @@ class Query:
             return []
         return mask_private_keys(text).removesuffix("\n").split("\n")
 
-    def _hits_only(self, lines: Iterable[str]) -> list[str]:
-        """For a file too large to hold: its other lines are left empty."""
+    def _blank_other_lines(self, lines: Iterable[str]) -> list[str]:
+        """Replace each line that does not match with "", so that a large file need not fit in memory."""
         stripped = (line.rstrip("\r\n") for line in lines)
-        return [line if self.start_in(line) is not None else "" for line in stripped]
+        return [line if self.find(line) is not None else "" for line in stripped]
 
-    def candidates(self, start: Path, with_ignored: bool) -> Iterable[str]:
-        """Every file that has a match, and some that have none, in the order of `walk_files`."""
-        rules = IgnoreRules(start)
-        if self._is_portable and (with_ignored or not rules.is_start_ignored):
-            with suppress(OSError):  # no git, or one without PCRE
-                tracked = (path for path in rules.tracked[1] if real_path(start / path) == start / path)
-                found = {*self._ask_git(start, with_ignored), *tracked}
-                return sorted(found, key=lambda path: ((parts := path.split("/"))[:-1], parts[-1]))
-        return walk_files(start, with_ignored)
+    def find_candidates(self, start: Path, include_ignored: bool) -> Iterable[str]:
+        """Return the relative paths of all files under `start` that may match, in directory walk order."""
+        ignore_rules = IgnoreRules(start)
+        if self._can_prefilter and (include_ignored or not ignore_rules.is_start_ignored):
+            with suppress(OSError):  # git is not installed, or was built without PCRE.
+                tracked = (
+                    path for path in ignore_rules.tracked[1] if real_path(start / path) == start / path
+                )
+                return sorted({*self._git_grep(start, include_ignored), *tracked}, key=_walk_order_key)
+        return walk_files(start, include_ignored)
 
-    def _ask_git(self, start: Path, with_ignored: bool) -> list[str]:
-        unsure = _OTHER_FORMAT
-        if _NEEDS_TEXT.search(self._syntax):
-            unsure += f"|{_NOT_ASCII}"
+    def _git_grep(self, start: Path, include_ignored: bool) -> list[str]:
+        """Return the files in which git finds a match, and those in which it might miss one."""
+        uncertain = _UNSEARCHABLE_SIGNATURE
+        if _UNICODE_SENSITIVE_SYNTAX.search(self._syntax):
+            uncertain += f"|{_NON_ASCII_BYTE}"
         if "$" in self._syntax:
-            unsure += r"|\r"
-        ignoring = "--no-exclude-standard" if with_ignored else "--exclude-standard"
-        # From the top, so that its .gitignore counts even in a repository that git refuses as another user's.
+            uncertain += r"|\r"
+        ignore_flag = "--no-exclude-standard" if include_ignored else "--exclude-standard"
+        # Run at the top of the repository, so that its .gitignore applies even if git distrusts the
+        # repository because another user owns it.
         top = up_to_repository(start)[-1]
-        below = start.relative_to(top)
-        options = ["--no-index", ignoring, "--no-color", "-alzP", "-e", self._source, "-e", unsure]
-        listed = run_git("grep", *options, "--", below, folder=top, timeout=30, GIT_LITERAL_PATHSPECS="1")
-        paths = [path.split("/")[len(below.parts) :] for path in os.fsdecode(listed).split("\0")[:-1]]
+        pathspec = start.relative_to(top)
+        options = ["--no-index", ignore_flag, "--no-color", "-alzP", "-e", self._source, "-e", uncertain]
+        output = run_git("grep", *options, "--", pathspec, folder=top, timeout=30, GIT_LITERAL_PATHSPECS="1")
+        paths = [path.split("/")[len(pathspec.parts) :] for path in os.fsdecode(output).split("\0")[:-1]]
 
         @cache
-        def is_skipped(folder: str) -> bool:
-            return bool(folder) and (
-                is_skipped(os.path.dirname(folder)) or is_never_walked(f"{start}/{folder}")
-            )
+        def is_skipped(directory: str) -> bool:
+            if not directory:
+                return False
+            return is_skipped(os.path.dirname(directory)) or is_never_walked(f"{start}/{directory}")
 
-        return ["/".join(parts) for parts in paths if with_ignored or not is_skipped("/".join(parts[:-1]))]
+        return ["/".join(parts) for parts in paths if include_ignored or not is_skipped("/".join(parts[:-1]))]
+
+
+def _walk_order_key(path: str) -> tuple[list[str], str]:
+    """Return a sort key that puts a directory's files before its subdirectories."""
+    *directories, name = path.split("/")
+    return directories, name

@@ -1,4 +1,4 @@
-"""Listing folders and reading files."""
+"""The `list_files` and `read_file` tools."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -17,47 +17,55 @@ from reactcli.media.loading import MAX_FILE_BYTES, load, text_of
 from reactcli.spec.format import ReadTool
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Supplies
-from reactcli.tools.builtin.rooted import Rooted, glob_filter, lines_of, split_lines
+from reactcli.tools.builtin.rooted import BaseFileTool, build_glob_filter, iter_lines, split_lines
 from reactcli.tools.jobs import attach, bounded_output, current_job, room_for_output, shorten
 from reactcli.tools.output import with_hint
-from reactcli.tools.results import Worded
+from reactcli.tools.results import StructuredResult
 
 
-class Lister(Rooted):
+class FileLister(BaseFileTool):
     @action(parallel=True)
     def list_files(
         self, path: str = ".", recursive: bool = False, glob: str | None = None
-    ) -> Worded[list[str]]:
+    ) -> StructuredResult[list[str]]:
         """List the files in a folder.
 
         `recursive` lists all that are below it, except what git ignores. So does a `glob` such as `*.py`.
         """
-        if not (folder := self._inside(path)).is_dir():
-            raise self._missing(f"There is no folder {path}.", folder)
+        directory = self._resolve_path(path)
+        if not directory.is_dir():
+            raise self._not_found_error(f"There is no folder {path}.", directory)
         if recursive or glob:
-            return self._all_below(folder, glob)
-        entries = [each for each in os.scandir(folder) if not self._is_withheld(Path(each), "list_files")]
-        names = sorted(each.name + "/" * each.is_dir() for each in entries)
-        return Worded("\n".join(names) or "The folder is empty.", names)
+            return self._list_recursively(directory, glob)
+        entries = [
+            entry for entry in os.scandir(directory) if not self._is_withheld(Path(entry), "list_files")
+        ]
+        names = sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries)
+        return StructuredResult("\n".join(names) or "The folder is empty.", names)
 
-    def _all_below(self, folder: Path, glob: str | None) -> Worded[list[str]]:
-        is_wanted, names = glob_filter(glob), []
-        for below in walk_files(folder):
-            name = str((file := folder / below).relative_to(self._root))
-            if (is_wanted(below) or is_wanted(name)) and not self._is_withheld(file, "list_files"):
+    def _list_recursively(self, directory: Path, glob: str | None) -> StructuredResult[list[str]]:
+        matches_glob = build_glob_filter(glob)
+        names = []
+        for relative_path in walk_files(directory):
+            file = directory / relative_path
+            name = str(file.relative_to(self._root))
+            is_wanted = matches_glob(relative_path) or matches_glob(name)
+            if is_wanted and not self._is_withheld(file, "list_files"):
                 names.append(name)
-        if not (shown := list(_fitting(names))):
-            return Worded(
-                with_hint("No files.", "what git ignores is listed only when `path` is that folder."), []
-            )
-        more = f"{len(shown):,} of {len(names):,} files. Give a subfolder or a glob."
-        return Worded(with_hint("\n".join(shown), len(shown) < len(names) and more), names)
+        shown = list(_take_lines_that_fit(names))
+        if not shown:
+            hint = "what git ignores is listed only when `path` is that folder."
+            return StructuredResult(with_hint("No files.", hint), [])
+        hint = ""
+        if len(shown) < len(names):
+            hint = f"{len(shown):,} of {len(names):,} files. Give a subfolder or a glob."
+        return StructuredResult(with_hint("\n".join(shown), hint), names)
 
 
-class Reader(Rooted):
-    def __init__(self, supplies: Supplies[ReadTool]) -> None:
-        super().__init__(supplies)
-        self._is_numbered = supplies.keys.line_numbers
+class FileReader(BaseFileTool):
+    def __init__(self, context: Supplies[ReadTool]) -> None:
+        super().__init__(context)
+        self._default_line_numbers = context.config.line_numbers
 
     @action(parallel=True)
     def read_file(
@@ -69,86 +77,93 @@ class Reader(Rooted):
         """
         if start_line < 1 or (end_line is not None and end_line < start_line):
             raise ToolError("Lines count from 1, and end_line may not be before start_line.")
-        file = self._file(path)
-        version = version_of(file)  # first, so that a change during the read counts as unseen
+        file = self._resolve_file(path)
+        version = version_of(file)  # Taken first, so that a change during the read counts as unseen.
         text = self._read(file, path, start_line, end_line, line_numbers)
-        # A range of lines may leave out the very line that has changed.
-        if not self._file_versions.has_changed(file, version) or _is_whole(file, start_line, end_line):
-            job = current_job()
-            job.files = {str(file): version}
-            if job.for_code:  # which gets the text at once
-                self._file_versions.note(job.files)
+        # A changed file counts as seen only if all of it was read, since a range may miss the change.
+        if not self._file_versions.has_changed(file, version) or _covers_file(file, start_line, end_line):
+            execution = current_job()
+            execution.files = {str(file): version}
+            if execution.for_code:  # Code gets the text at once. A model gets it only after its reply.
+                self._file_versions.note(execution.files)
             else:
-                self._file_versions.note_read(job.files)
+                self._file_versions.note_read(execution.files)
         return text
 
     def _read(
         self, file: Path, path: str, start_line: int, end_line: int | None, line_numbers: bool | None
     ) -> str:
-        hints: list[str] = []  # such as that the encoding is a guess
-        all_lines: Callable[[], Iterable[str]] = partial(lines_of, file, hints.append)
-        if document := _document(file, path, hints.append):
+        warnings: list[str] = []  # For example, that the encoding is a guess.
+        read_lines: Callable[[], Iterable[str]] = partial(iter_lines, file, warnings.append)
+        if document := _load_document(file, path, warnings.append):
             wants_lines = start_line > 1 or end_line is not None
             if not (document.is_text or (document.text_size and wants_lines)):
-                return with_hint(attach(document), " ".join(hints))
+                return with_hint(attach(document), " ".join(warnings))
             if not document.is_text:
-                hints += document.notes
-            all_lines = split_lines(text_of(document).decode()).copy
-        if start_line > 1 and (count := sum(1 for _ in islice(all_lines(), start_line))) < start_line:
-            raise ToolError(f"{path} has {count} lines.")
-        lines = islice(all_lines(), start_line - 1, end_line)
+                warnings += document.notes
+            read_lines = split_lines(text_of(document).decode()).copy
+        if start_line > 1:
+            count = sum(1 for _ in islice(read_lines(), start_line))
+            if count < start_line:
+                raise ToolError(f"{path} has {count} lines.")
+        lines = islice(read_lines(), start_line - 1, end_line)
         if line_numbers is None:
-            line_numbers = self._is_numbered and not current_job().for_code
+            line_numbers = self._default_line_numbers and not current_job().for_code
         if line_numbers:
-            text, hint = _page(lines, sum(1 for _ in all_lines()), start_line, end_line)
+            total = sum(1 for _ in read_lines())
+            text, hint = _format_page(lines, total, start_line, end_line)
         else:
             output = bounded_output()
             for line in lines:
                 output.add(line.encode())
-            text, hint = output.text(), "with line_numbers it comes whole, in pages." * output.is_cut
-        return with_hint(text, " ".join(dict.fromkeys([hint, *hints])).strip())
+            text = output.text()
+            hint = "with line_numbers it comes whole, in pages." if output.is_truncated else ""
+        return with_hint(text, " ".join(dict.fromkeys([hint, *warnings])).strip())
 
-    def read_file_asks(self, arguments: Json) -> bool:
+    def read_file_needs_approval(self, arguments: Json) -> bool:
         return self.subject(arguments).is_delicate
 
 
-def _is_whole(file: Path, start_line: int, end_line: int | None) -> bool:
+def _covers_file(file: Path, start_line: int, end_line: int | None) -> bool:
+    """Return whether the range includes every line of the file."""
     if start_line > 1 or end_line is None:
         return start_line == 1
     with file.open("rb") as stream:
         return next(islice(stream, end_line, None), None) is None
 
 
-def _document(file: Path, name: str, warn: Warn) -> Attachment | None:
-    """None for a plain text."""
+def _load_document(file: Path, name: str, warn: Warn) -> Attachment | None:
+    """Return an image, PDF or office document as an attachment, or None for a plain text file."""
     try:
         with file.open("rb") as stream:
             if not (kind_of(stream.read(START_BYTES), name) or kind_by_name(name)):
                 return None
         return load(read_file(file, MAX_FILE_BYTES), name, warn)
     except OSError:
-        return None  # reading it as text words that
+        return None  # The caller then reads the file as text, which reports the error.
     except UsageError as error:
         raise ToolError(str(error)) from None
 
 
-def _page(lines: Iterator[str], total: int, first: int, last: int | None) -> tuple[str, str]:
-    """The numbered lines that fit, and where they stand in the file unless they are all of it."""
-    shown = list(_fitting(f"{number}\t{line}".rstrip("\r\n") for number, line in enumerate(lines, first)))
-    reached = first + len(shown) - 1
-    place = f"lines {first} to {reached} of {total}." if len(shown) < total else ""
-    if reached < min(last or total, total):
-        place += f" Go on with start_line={reached + 1}."
-    return "\n".join(shown), place
+def _format_page(lines: Iterator[str], total: int, start_line: int, end_line: int | None) -> tuple[str, str]:
+    """Return the numbered lines that fit, and a hint with their range unless they are the whole file."""
+    numbered = (f"{number}\t{line}".rstrip("\r\n") for number, line in enumerate(lines, start_line))
+    shown = list(_take_lines_that_fit(numbered))
+    last_shown = start_line + len(shown) - 1
+    hint = f"lines {start_line} to {last_shown} of {total}." if len(shown) < total else ""
+    if last_shown < min(end_line or total, total):
+        hint += f" Go on with start_line={last_shown + 1}."
+    return "\n".join(shown), hint
 
 
-def _fitting(lines: Iterable[str]) -> Iterator[str]:
-    """As many as one Observation holds. A line that is longer by itself is cut."""
-    room = whole = room_for_output()
+def _take_lines_that_fit(lines: Iterable[str]) -> Iterator[str]:
+    """Yield as many lines as fit in one Observation. A first line that is too long is truncated."""
+    max_chars = room_for_output()
+    remaining = max_chars
     for line in lines:
-        if len(line) >= room and room < whole:
+        if len(line) >= remaining and remaining < max_chars:
             return
-        if len(line) >= whole:
-            line = f"{shorten(line, whole - 60)} [... {len(line):,} characters in this line]"
-        room -= len(line) + 1
+        if len(line) >= max_chars:
+            line = f"{shorten(line, max_chars - 60)} [... {len(line):,} characters in this line]"
+        remaining -= len(line) + 1
         yield line

@@ -1,4 +1,4 @@
-"""What the file tools share: a root folder that they stay in, and reading a file's lines."""
+"""The base class of the file tools, and their helpers for globs and for reading lines."""
 
 import os
 import re
@@ -24,24 +24,29 @@ from reactcli.tools.builtin import Supplies
 from reactcli.tools.output import with_hint
 
 
-class Rooted:
-    about = FilePath
+class BaseFileTool:
+    """Confines a file tool to its root directory."""
 
-    def __init__(self, supplies: Supplies[FileTool]) -> None:
-        self._root = supplies.root or Path.cwd()
-        self._rules, self._sandbox, self._controls = supplies.rules, supplies.sandbox, supplies.controls
-        self._file_versions = supplies.file_versions
+    subject_type = FilePath
+
+    def __init__(self, context: Supplies[FileTool]) -> None:
+        self._root = context.root or Path.cwd()
+        self._rules = context.rules
+        self._sandbox = context.sandbox
+        self._protected_paths = context.protected_paths
+        self._file_versions = context.file_versions
         if not self._root.is_dir():
-            raise UsageError(f"the root {self._root} is not a folder.")
+            raise UsageError(f"the root {self._root} is not a directory.")
         self._secret_files = SecretFiles(self._root)
 
     def subject(self, arguments: Json) -> FilePath:
         given = Path(os.path.normpath(self._root / os.path.expanduser(arguments["path"])))
-        real = self._inside(arguments["path"])
+        real = self._resolve_path(arguments["path"])
         is_secret = self._secret_files.includes(given) or self._secret_files.includes(real)
         return FilePath(self._root, real, given, is_secret)
 
-    def _inside(self, path: str) -> Path:
+    def _resolve_path(self, path: str) -> Path:
+        """Return the real path. Raise ToolError if it is outside the root or hidden by the sandbox."""
         resolved = real_path(self._root / os.path.expanduser(path))
         if not is_within(resolved, self._root):
             raise ToolError(f"{path} is outside the folder that this tool may use.")
@@ -49,77 +54,90 @@ class Rooted:
             raise ToolError(f"{path} is hidden by the sandbox. {self._sandbox.how_to_read(resolved)}")
         return resolved
 
-    def _file(self, path: str) -> Path:
-        file = self._inside(path)
+    def _resolve_file(self, path: str) -> Path:
+        """Like `_resolve_path`, but also raise ToolError unless the path is an existing regular file."""
+        file = self._resolve_path(path)
         if not file.exists():
-            raise self._missing(f"There is no file {path}.", file)
+            raise self._not_found_error(f"There is no file {path}.", file)
         if not file.is_file():
             raise ToolError(f"{path} is not a regular file.")
         return file
 
-    def _missing(self, complaint: str, path: Path) -> ToolError:
-        """Offers the names that are nearest to the first part of the path which is not there."""
+    def _not_found_error(self, message: str, path: Path) -> ToolError:
+        """Return an error that suggests existing paths, by correcting the first missing part of `path`."""
         from difflib import get_close_matches
 
-        absent = next(each for each in (path, *path.parents) if each.parent.is_dir())
-        names = {_plainly(name): name for name in os.listdir(absent.parent)}
-        near = get_close_matches(_plainly(absent.name), names, cutoff=0.7)
-        paths = [(absent.parent / names[name] / path.relative_to(absent)) for name in near]
-        offered = [
-            repr(str(each.relative_to(self._root))) for each in paths if each.exists() and each != path
-        ]
-        return ToolError(with_hint(complaint, offered and f"did you mean {' or '.join(offered)}?"))
+        missing = next(part for part in (path, *path.parents) if part.parent.is_dir())
+        siblings = {_normalize_name(name): name for name in os.listdir(missing.parent)}
+        suggestions = []
+        for name in get_close_matches(_normalize_name(missing.name), siblings, cutoff=0.7):
+            candidate = missing.parent / siblings[name] / path.relative_to(missing)
+            if candidate.exists() and candidate != path:
+                suggestions.append(repr(str(candidate.relative_to(self._root))))
+        hint = f"did you mean {' or '.join(suggestions)}?" if suggestions else ""
+        return ToolError(with_hint(message, hint))
 
     def _is_withheld(self, file: Path, *tools: str) -> bool:
-        """Whether a file that was not asked for by name is to be left out."""
+        """Return whether to leave a file out of listings, searches and hints.
+
+        A file is withheld if the user hid it in the sandbox, or if a pattern denies it to one of `tools`.
+        """
         if self._sandbox and self._sandbox.is_hidden_by_user(file):
             return True
         subject = FilePath(self._root, file, file)
-        denials = (self._rules.denying(tool, subject) for tool in tools)
-        return any(rule and rule.pattern for rule in denials)
+        deny_rules = (self._rules.denying(tool, subject) for tool in tools)
+        return any(rule and rule.pattern for rule in deny_rules)
 
 
-def _plainly(name: str) -> str:
-    """As a person would type it: with ordinary spaces, composed accents and in one case."""
+def _normalize_name(name: str) -> str:
+    """Return a file name as a person would type it: with ordinary spaces, composed accents and one case."""
     return unicodedata.normalize("NFKC", name).casefold()
 
 
-def glob_filter(glob: str | None) -> Callable[[str], bool]:
-    """As in a .gitignore, so `*.py` is at any depth. Braces give a choice, and so do commas."""
+def build_glob_filter(glob: str | None) -> Callable[[str], bool]:
+    """Return a predicate that tests a path against the glob, or accepts every path if there is no glob.
+
+    The syntax is that of .gitignore, so `*.py` matches at any depth. Braces and commas list alternatives.
+    """
     if not glob:
         return lambda _: True
     from pathspec import GitIgnoreSpec
 
-    globs = [each.strip().removeprefix("./") for each in _choices(f"{{{glob},}}") if each.strip()]
+    # The outer braces make top-level commas separate alternatives too.
+    alternatives = _expand_braces(f"{{{glob},}}")
+    patterns = [pattern.strip().removeprefix("./") for pattern in alternatives if pattern.strip()]
     if glob.startswith("!"):
-        globs.insert(0, "*")
+        patterns.insert(0, "*")
     try:
-        return GitIgnoreSpec.from_lines(globs).match_file
+        return GitIgnoreSpec.from_lines(patterns).match_file
     except (ValueError, re.error):
         raise ToolError(f"{glob!r} is not a glob such as *.py.") from None
 
 
-def _choices(glob: str) -> list[str]:
-    """The first 100 ways to read its braces."""
-    globs = [glob]
+def _expand_braces(glob: str) -> list[str]:
+    """Return the first 100 expansions of the glob's braces, expanding at most 10 pairs."""
+    patterns = [glob]
     for _ in range(10):
-        following = []
-        for each in globs:
-            braces = re.search(r"\{([^{}]*,[^{}]*)\}", each)
-            following += (
-                [each.replace(braces[0], part, 1) for part in braces[1].split(",")] if braces else [each]
-            )
-        globs = list(dict.fromkeys(following))[:100]
-    return globs
+        expanded = []
+        for pattern in patterns:
+            if braces := re.search(r"\{([^{}]*,[^{}]*)\}", pattern):
+                expanded += [pattern.replace(braces[0], choice, 1) for choice in braces[1].split(",")]
+            else:
+                expanded.append(pattern)
+        patterns = list(dict.fromkeys(expanded))[:100]
+    return patterns
 
 
 def split_lines(text: str) -> list[str]:
-    """Masked as a whole, since a part of a private key cannot be told from other text."""
+    """Split text into lines, keeping their endings.
+
+    Private keys are masked first, because a few lines of a key cannot be recognised on their own.
+    """
     return re.findall(r"[^\n]*\n|[^\n]+", mask_private_keys(text))
 
 
-def lines_of(file: Path, warn: Warn = ignore) -> Iterator[str]:
-    """A large file is streamed as UTF-8, so that memory stays bounded."""
+def iter_lines(file: Path, warn: Warn = ignore) -> Iterator[str]:
+    """Yield the lines of a text file. A large file is streamed as UTF-8, to keep memory use bounded."""
     if file.stat().st_size <= MAX_TEXT_BYTES:
         try:
             yield from split_lines(read_text(file, warn))
@@ -127,7 +145,8 @@ def lines_of(file: Path, warn: Warn = ignore) -> Iterator[str]:
             raise ToolError(str(error)) from None
         return
     with file.open("rb") as stream:
-        if looks_binary(start := read_start(stream)) or start.startswith(WIDE_MARKS):
+        start = read_start(stream)
+        if looks_binary(start) or start.startswith(WIDE_MARKS):
             raise ToolError(f"{file.name} is binary, or too large to read in an encoding other than UTF-8.")
         stream.seek(0)
         while line := stream.readline(MAX_TEXT_BYTES):

@@ -1,4 +1,4 @@
-"""Searching in files, and wording what was found."""
+"""The `search_files` tool, and the formatting of its results."""
 
 import os
 import re
@@ -9,23 +9,26 @@ from typing import Annotated
 
 from pydantic import Field
 
+from reactcli.core.words import counted
 from reactcli.guard.secrets import has_secret_content
 from reactcli.spec.format import FileTool
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import Supplies
-from reactcli.tools.builtin.document_search import DocumentSearch, places_of
+from reactcli.tools.builtin.document_search import DocumentSearch, find_locations
 from reactcli.tools.builtin.query import Query
-from reactcli.tools.builtin.rooted import Rooted, glob_filter
+from reactcli.tools.builtin.rooted import BaseFileTool, build_glob_filter
 from reactcli.tools.jobs import masked, room_for_output
 from reactcli.tools.output import with_hint
 
-MAX_MATCHES, MAX_COUNTED_FILES, MAX_LINE = 200, 2000, 300
+MAX_MATCHES = 200
+MAX_COUNTED_FILES = 2000
+MAX_LINE_CHARS = 300
 
 
-class Searcher(Rooted):
-    def __init__(self, supplies: Supplies[FileTool]) -> None:
-        super().__init__(supplies)
-        self._may_write_cache = supplies.caches_documents
+class FileSearcher(BaseFileTool):
+    def __init__(self, context: Supplies[FileTool]) -> None:
+        super().__init__(context)
+        self._may_write_cache = context.caches_documents
 
     @action(parallel=True)
     def search_files(
@@ -42,50 +45,58 @@ class Searcher(Rooted):
         `glob`, such as `*.py`, picks the files. `context` adds that many lines around each match. Files that
         git ignores are left out unless `include_ignored`. Key files are never searched.
         """
-        query, report = Query(pattern, ignore_case), _Report(context)
+        query = Query(pattern, ignore_case)
+        report = _SearchReport(context)
         documents = DocumentSearch(self._may_write_cache)
-        for name, file in self._files(query, self._inside(path), glob, include_ignored):
-            lines = query.lines_in(file)
-            if is_document := lines is None:
-                lines = documents.lines_in(name, file, query)
+        for name, file in self._find_files(query, self._resolve_path(path), glob, include_ignored):
+            lines = query.read_lines(file)
+            is_document = lines is None
+            if is_document:
+                lines = documents.read_lines(name, file, query)
             if not lines:
                 continue
-            starts = enumerate(map(query.start_in, lines))
-            hits = {index: start for index, start in starts if start is not None}
-            if hits and not has_secret_content(file):
-                if report.files == MAX_COUNTED_FILES:
-                    report.is_whole = False
+            positions = enumerate(map(query.find, lines))
+            matches = {index: position for index, position in positions if position is not None}
+            if matches and not has_secret_content(file):
+                if report.file_count == MAX_COUNTED_FILES:
+                    report.is_count_complete = False
                     break
-                report.add(name, lines, hits, query, places_of(lines) if is_document else [])
-        if report.files:
-            text, hint = report.text(), report.hint()
+                report.add(name, lines, matches, query, find_locations(lines) if is_document else [])
+        if report.file_count:
+            text = report.format_matches()
+            hint = report.format_hint()
         else:
-            is_secret = self._secret_files.includes(self._inside(path))
-            text, hint = "No matches.", _why_none(pattern, is_secret, glob, include_ignored)
-        return with_hint(text, f"{hint} {documents.hint(has_matches=bool(report.files))}".strip())
+            is_secret = self._secret_files.includes(self._resolve_path(path))
+            text = "No matches."
+            hint = _explain_no_matches(pattern, is_secret, glob, include_ignored)
+        document_hint = documents.format_hint(has_matches=bool(report.file_count))
+        return with_hint(text, f"{hint} {document_hint}".strip())
 
-    def _files(
-        self, query: Query, start: Path, glob: str | None, with_ignored: bool
+    def _find_files(
+        self, query: Query, start: Path, glob: str | None, include_ignored: bool
     ) -> Iterator[tuple[str, str]]:
-        """Each with its name from the root."""
+        """Yield each file to search, as its path relative to the root and its absolute path."""
         prefix = str(start.relative_to(self._root))
         if not start.exists():
-            raise self._missing(f"There is no file or folder {prefix}.", start)
-        is_wanted, has_filter = glob_filter(glob), self._sandbox or self._rules.deny
-        # Plain strings, since a Path for each of thousands of files would take longer than reading them.
-        for below in query.candidates(start, with_ignored) if start.is_dir() else [""]:
-            name = os.path.normpath(f"{prefix}/{below}")
+            raise self._not_found_error(f"There is no file or folder {prefix}.", start)
+        matches_glob = build_glob_filter(glob)
+        may_withhold = bool(self._sandbox or self._rules.deny)
+        candidates = query.find_candidates(start, include_ignored) if start.is_dir() else [""]
+        # Use strings, because building a Path for each of thousands of files takes longer than reading them.
+        for relative_path in candidates:
+            name = os.path.normpath(f"{prefix}/{relative_path}")
             file = f"{self._root}/{name}"
-            if not (is_wanted(below) or is_wanted(name)):
+            if not (matches_glob(relative_path) or matches_glob(name)):
                 continue
-            if self._secret_files.includes_by_path(file) or not _is_regular(file):
+            if self._secret_files.includes_by_path(file) or not _is_regular_file(file):
                 continue
-            if not (has_filter and self._is_withheld(Path(file), "search_files", "read_file")):
-                yield name, file
+            if may_withhold and self._is_withheld(Path(file), "search_files", "read_file"):
+                continue
+            yield name, file
 
 
-def _why_none(pattern: str, is_secret: bool, glob: str | None, with_ignored: bool) -> str:
-    """What may have kept the search from text that is there."""
+def _explain_no_matches(pattern: str, is_secret: bool, glob: str | None, include_ignored: bool) -> str:
+    """Return the possible reasons why a search missed text that does exist."""
     reasons = []
     if is_secret:
         reasons.append("that is a key file, and was not searched.")
@@ -93,67 +104,78 @@ def _why_none(pattern: str, is_secret: bool, glob: str | None, with_ignored: boo
         reasons.append(
             "the pattern is a Python regular expression for one line: escape a literal ( [ + or $."
         )
-    if glob and not with_ignored:
+    if glob and not include_ignored:
         reasons.append("the glob is as in a .gitignore, and files that git ignores need include_ignored.")
     return " Also, ".join(reasons)
 
 
-def _is_regular(file: str) -> bool:
+def _is_regular_file(file: str) -> bool:
     try:
         return stat.S_ISREG(os.lstat(file).st_mode)
     except OSError:
         return False
 
 
-class _Report:
-    """Shows the first matches, and counts the rest."""
+class _SearchReport:
+    """Formats the first matches in the style of grep, and counts the rest."""
 
-    def __init__(self, context: int) -> None:
-        self._context = context
+    def __init__(self, context_lines: int) -> None:
+        self._context_lines = context_lines
         self._lines: list[str] = []
-        self._shown = self._matches = self._size = self.files = 0
-        self.is_whole = True  # whether every file was counted
+        self._char_count = 0
+        self._shown_count = 0
+        self._match_count = 0
+        self.file_count = 0
+        self.is_count_complete = True  # False if the search stopped at MAX_COUNTED_FILES.
 
-    def add(self, name: str, lines: list[str], hits: dict[int, int], query: Query, places: list[str]) -> None:
-        """`places` has the page or sheet of each line of a document."""
-        self._matches += len(hits)
-        self.files += 1
-        following = -1
-        for hit in hits:
-            if self._shown == MAX_MATCHES or (self._context and self._size > room_for_output() * 0.8):
+    def add(
+        self, name: str, lines: list[str], matches: dict[int, int], query: Query, locations: list[str]
+    ) -> None:
+        """Add the matches of one file.
+
+        `matches` is keyed by line index. For a document, `locations` has each line's page, slide or sheet.
+        """
+        self._match_count += len(matches)
+        self.file_count += 1
+        end = -1  # The index after the last line that was added.
+        for match_index in matches:
+            if self._shown_count == MAX_MATCHES:
                 return
-            first = max(hit - self._context, following, 0)
-            if self._context and self._lines and first > following:
+            if self._context_lines and self._char_count > room_for_output() * 0.8:
+                return
+            start = max(match_index - self._context_lines, end, 0)
+            if self._context_lines and self._lines and start > end:
                 self._lines.append("--")
-            following = min(hit + self._context + 1, len(lines))
-            for index in range(first, following):
-                mark = ":" if index in hits else "-"
-                text = lines[index].rstrip() if self._context else lines[index].strip()
-                place = places[index] if places else ""
-                self._lines.append(f"{name}{mark}{index + 1}{mark} {place}{_excerpt(masked(text), query)}")
-                self._size += len(self._lines[-1])
-            self._shown += 1
+            end = min(match_index + self._context_lines + 1, len(lines))
+            for index in range(start, end):
+                separator = ":" if index in matches else "-"
+                text = lines[index].rstrip() if self._context_lines else lines[index].strip()
+                location = locations[index] if locations else ""
+                excerpt = _truncate_line(masked(text), query)
+                self._lines.append(f"{name}{separator}{index + 1}{separator} {location}{excerpt}")
+                self._char_count += len(self._lines[-1])
+            self._shown_count += 1
 
     @property
     def _shows_all(self) -> bool:
-        return self._shown == self._matches < MAX_MATCHES
+        return self._shown_count == self._match_count and self._match_count < MAX_MATCHES
 
-    def text(self) -> str:
+    def format_matches(self) -> str:
         if self._shows_all:
             return "\n".join(self._lines)
-        return "\n".join([*self._lines, f"[stopped at {self._shown} matches]"])
+        return "\n".join([*self._lines, f"[stopped at {self._shown_count} matches]"])
 
-    def hint(self) -> str:
+    def format_hint(self) -> str:
         if self._shows_all:
             return ""
-        over = "" if self.is_whole else "over "
-        total = f"there are {over}{self._matches:,} in {over}{self.files:,} file{'s' * (self.files > 1)}."
+        over = "" if self.is_count_complete else "over "
+        total = f"there are {over}{self._match_count:,} in {over}{counted(self.file_count, 'file')}."
         return f"{total} Narrow the pattern, the path or the glob."
 
 
-def _excerpt(line: str, query: Query) -> str:
-    """The start of a long line, or else the part that has the match."""
-    start = query.start_in(line) if len(line) > MAX_LINE else None
-    if start is None or start < MAX_LINE - 20:
-        return line[:MAX_LINE]
-    return f"…{line[start - MAX_LINE // 3 :][:MAX_LINE]}"
+def _truncate_line(line: str, query: Query) -> str:
+    """Truncate a long line to its start, or to the part around the match if the match comes later."""
+    position = query.find(line) if len(line) > MAX_LINE_CHARS else None
+    if position is None or position < MAX_LINE_CHARS - 20:
+        return line[:MAX_LINE_CHARS]
+    return f"…{line[position - MAX_LINE_CHARS // 3 :][:MAX_LINE_CHARS]}"

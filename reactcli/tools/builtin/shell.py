@@ -1,4 +1,4 @@
-"""A shell command, with approval or in the sandbox."""
+"""The `shell` tool. By default a command needs approval unless it runs in the sandbox."""
 
 from reactcli.core.messages import Json
 from reactcli.guard.subjects import CommandLine
@@ -8,11 +8,12 @@ from reactcli.tools.builtin import Supplies
 
 
 class Shell:
-    about = CommandLine
+    subject_type = CommandLine
 
-    def __init__(self, supplies: Supplies[JobKeys]) -> None:
-        self._environment, self._sandbox = supplies.environment, supplies.sandbox
-        self.shell_asks = self._sandbox is None
+    def __init__(self, context: Supplies[JobKeys]) -> None:
+        self._environment = context.environment
+        self._sandbox = context.sandbox
+        self.shell_needs_approval = self._sandbox is None
 
     def subject(self, arguments: Json) -> CommandLine:
         return CommandLine(arguments["command"])

@@ -1,4 +1,4 @@
-"""What the network tools share: bounded requests, and text out of HTML."""
+"""Helpers for the network tools: HTTP requests with size and time limits, and HTML conversion."""
 
 import json
 import time
@@ -16,21 +16,40 @@ from reactcli.core.network import make_client, ssl_context
 from reactcli.media.kinds import START_BYTES, kind_of
 from reactcli.tools.jobs import shorten
 
-CONNECT_SECONDS, TOTAL_SECONDS, MAX_BYTES = 4.0, 20.0, 5_000_000
-MAX_DOCUMENT_BYTES = 50_000_000  # of an image or a PDF, whose start alone is of no use
+CONNECT_TIMEOUT = 4.0  # seconds
+TOTAL_TIMEOUT = 20.0  # seconds
+MAX_BYTES = 5_000_000
+MAX_DOCUMENT_BYTES = 50_000_000  # This is higher because a truncated image or PDF is of no use.
 USER_AGENT = f"reactcli/{__version__}"
-_HIDDEN = ["script", "style", "template", "svg", "noscript", "nav", "footer", "aside", "iframe", "select"]
+_SKIPPED_TAGS = [
+    "script",
+    "style",
+    "template",
+    "svg",
+    "noscript",
+    "nav",
+    "footer",
+    "aside",
+    "iframe",
+    "select",
+]
 
 
 @contextmanager
-def connected(host: str | None, route: Json | None = None) -> Iterator[Any]:
-    """An HTTP client whose failures become Observations. `route` names the proxy, or None for none."""
+def open_client(host: str | None, transport_options: Json | None = None) -> Iterator[Any]:
+    """Yield an HTTP client, and turn its network errors into ToolError.
+
+    `transport_options` sets the proxy, as {"proxy": url}, or {"proxy": None} for a direct connection.
+    Without it, the client follows the proxy environment variables.
+    """
     import httpx2
 
-    timeout = httpx2.Timeout(TOTAL_SECONDS / 2, connect=CONNECT_SECONDS)
+    timeout = httpx2.Timeout(TOTAL_TIMEOUT / 2, connect=CONNECT_TIMEOUT)
     certificates = ssl_context()
     try:
-        transport = route and make_client(httpx2.HTTPTransport, verify=certificates, **route)
+        transport = None
+        if transport_options:
+            transport = make_client(httpx2.HTTPTransport, verify=certificates, **transport_options)
         with make_client(
             httpx2.Client,
             timeout=timeout,
@@ -45,42 +64,46 @@ def connected(host: str | None, route: Json | None = None) -> Iterator[Any]:
 
 
 def read_body(response: Any) -> tuple[bytes, bool]:
-    """As much of the body as the limits allow, and whether that is all of it."""
-    body, ends = bytearray(), time.monotonic() + TOTAL_SECONDS
+    """Return as much of the body as the limits allow, and whether it is complete."""
+    body = bytearray()
+    deadline = time.monotonic() + TOTAL_TIMEOUT
     for chunk in response.iter_bytes():
         body += chunk
         limit = MAX_DOCUMENT_BYTES if kind_of(bytes(body[:START_BYTES])) else MAX_BYTES
-        if len(body) > limit or time.monotonic() > ends:
+        if len(body) > limit or time.monotonic() > deadline:
             return bytes(body[:limit]), False
     return bytes(body), True
 
 
-def request_json(url: str, method: str = "GET", explain: dict[int, str] | None = None, **request: Any) -> Any:
-    """`explain` words the statuses that have a meaning of their own at this service."""
+def request_json(
+    url: str, method: str = "GET", status_messages: dict[int, str] | None = None, **request: Any
+) -> Any:
+    """Make a request and return its parsed JSON body. Raise ToolError on failure.
+
+    `status_messages` has error messages for the HTTP statuses that mean something special at this service.
+    """
     host = urlsplit(url).hostname
-    with connected(host) as client, client.stream(method, url, **request) as response:
+    with open_client(host) as client, client.stream(method, url, **request) as response:
         body, _ = read_body(response)
     if not response.is_success:
-        if wait := response.headers.get("retry-after"):
-            detail = f"Try again in {wait} s."
+        if retry_after := response.headers.get("retry-after"):
+            detail = f"Try again in {retry_after} s."
         else:
-            detail = shorten(without_tags(body.decode(errors="replace")), 200)
-        raise ToolError(
-            (explain or {}).get(response.status_code)
-            or f"{host} answered HTTP {response.status_code}. {detail}"
-        )
+            detail = shorten(strip_tags(body.decode(errors="replace")), 200)
+        message = (status_messages or {}).get(response.status_code)
+        raise ToolError(message or f"{host} answered HTTP {response.status_code}. {detail}")
     try:
         return json.loads(body)
     except ValueError:
         raise ToolError(f"{host} did not answer with JSON.") from None
 
 
-def without_tags(fragment: str) -> str:
-    return html_text(f"<p>{fragment}".encode(errors="replace"), has_markup=False)
+def strip_tags(fragment: str) -> str:
+    return html_to_markdown(f"<p>{fragment}".encode(errors="replace"), keep_markup=False)
 
 
-def body_text(body: bytes, url: str, content_type: str) -> str:
-    """In the charset that the server names, or else the one that is detected."""
+def decode_body(body: bytes, url: str, content_type: str) -> str:
+    """Decode a body with the charset that the server declares, or else with a detected one."""
     import httpx2
 
     headers = {"content-type": content_type}
@@ -91,20 +114,22 @@ def body_text(body: bytes, url: str, content_type: str) -> str:
         raise ToolError(f"{url} is binary, not text.") from None
 
 
-def html_text(html: bytes, url: str = "", encoding: str | None = "utf-8", has_markup: bool = True) -> str:
-    """A page as Markdown, with its links made absolute."""
+def html_to_markdown(
+    html: bytes, url: str = "", encoding: str | None = "utf-8", keep_markup: bool = True
+) -> str:
+    """Convert a page to Markdown with absolute links, or to plain text if `keep_markup` is false."""
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
     page = BeautifulSoup(html, "lxml", from_encoding=encoding)
-    for element in page(_HIDDEN):
+    for element in page(_SKIPPED_TAGS):
         element.decompose()
     for link in page("a", href=True):
         with suppress(ValueError):
             link["href"] = urljoin(url, str(link["href"]))
     converter = MarkdownConverter(
-        strip=["img"] if has_markup else None,
-        convert=None if has_markup else [],
+        strip=["img"] if keep_markup else None,
+        convert=None if keep_markup else [],
         bullets="-",
         heading_style="atx",
         escape_asterisks=False,
@@ -114,5 +139,5 @@ def html_text(html: bytes, url: str = "", encoding: str | None = "utf-8", has_ma
     )
     try:
         return str(converter.convert_soup(page)).strip().replace("\n\n- ", "\n- ")
-    except RecursionError:  # tags that are never closed
+    except RecursionError:  # Unclosed tags nest too deeply for the converter.
         return page.get_text("\n", strip=True)

@@ -1,1 +1,1 @@
-"""Where the user's own tools come from: Python, commands and MCP servers."""
+"""The sources of the tools that a user defines: Python, commands, MCP servers, sub-agents and skills."""

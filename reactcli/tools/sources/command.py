@@ -1,4 +1,4 @@
-"""A tool made from an argument list. No shell reads the model's text."""
+"""Builds a tool from a command's argument list. The model's text is never interpreted by a shell."""
 
 import os
 import re
@@ -26,41 +26,37 @@ _PLACEHOLDER_OR_VARIABLE = re.compile(f"{_PLACEHOLDER.pattern}|{VARIABLE.pattern
 
 def command_tool(
     name: str,
-    keys: CommandTool,
-    folder: Path,
+    config: CommandTool,
+    directory: Path,
     environment: dict[str, str],
     variables: Mapping[str, str | None],
     sandbox: "Sandbox | None",
 ) -> Tool:
-    """`variables` are those that its `env` lists, with None for one that is not set."""
-    _refuse_injection(keys)
-    values = _values_to_expand(keys.command, variables)
-    template = beside(keys.command, folder)
-    as_written = dict(zip(template, keys.command, strict=True))
-    declared = {key: parameter.model_dump(exclude_unset=True) for key, parameter in keys.params.items()}
+    """Build the tool for a table with a `command`.
+
+    `variables` has the value of each variable that the table's `env` lists, or None if it is not set.
+    """
+    _check_no_injection(config)
+    variable_values = _find_variables_to_expand(config.command, variables)
+    template = resolve_command_paths(config.command, directory)
+    original_parts = dict(zip(template, config.command, strict=True))
+    declared = {key: parameter.model_dump(exclude_unset=True) for key, parameter in config.params.items()}
     _check_params(template, declared)
-    parameters = {
-        "type": "object",
-        "properties": {
-            key: {"type": "string", **{word: value for word, value in schema.items() if word != "required"}}
-            for key, schema in declared.items()
-        },
-        "required": [
-            key for key, schema in declared.items() if schema.get("required", "default" not in schema)
-        ],
-        "additionalProperties": False,
-    }
-    spec = ToolSpec(name, f"Run {shlex.join(keys.command)}", parameters)
+    spec = ToolSpec(name, f"Run {shlex.join(config.command)}", _build_schema(declared))
     defaults = {key: schema["default"] for key, schema in declared.items() if "default" in schema}
     check_schema = schema_check(spec)
 
     def check(arguments: Json) -> Json:
         given = check_schema(arguments)
-        # Approvals and rules see the first, in which ${NAME} stands as it is written.
+        # Approvals and rules see "command", in which ${NAME} is not expanded.
         return {
-            "command": _fill(template, declared, defaults, given, {}),
-            "expanded": _fill(template, declared, defaults, given, values),
+            "command": _fill_template(template, declared, defaults, given, {}),
+            "expanded": _fill_template(template, declared, defaults, given, variable_values),
         }
+
+    def get_subject(checked: Json) -> CommandLine:
+        """Return the command with its paths as the table writes them, which is what rules match."""
+        return CommandLine(tuple(original_parts.get(part, part) for part in checked["command"]))
 
     return Tool(
         spec,
@@ -68,35 +64,50 @@ def command_tool(
         run=lambda checked: run_process(checked["expanded"], environment, sandbox),
         preview=lambda checked: shlex.join(checked["command"]),
         about=CommandLine,
-        subject=lambda checked: CommandLine(tuple(as_written.get(word, word) for word in checked["command"])),
+        subject=get_subject,
         read_only=False,
         kind="command",
         is_sandboxed=sandbox is not None,
     )
 
 
-def _refuse_injection(keys: CommandTool) -> None:
-    """The command may not have a shell or an interpreter read the model's text as a part of its code."""
-    program, code = inline_code(keys.command) or ("", "")
-    if _PLACEHOLDER.fullmatch(code) and keys.approve == "ask":  # running the model's code is its purpose
-        return
+def _build_schema(declared: dict[str, Json]) -> Json:
+    """Return the JSON Schema for a table's `params`. By default a parameter is a required string."""
+    properties = {}
+    required = []
+    for key, schema in declared.items():
+        properties[key] = {"type": "string", **schema}
+        is_required = properties[key].pop("required", "default" not in schema)
+        if is_required:
+            required.append(key)
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def _check_no_injection(config: CommandTool) -> None:
+    """Raise UsageError if the command puts the model's text into the code of a shell or an interpreter."""
+    program, code = inline_code(config.command) or ("", "")
+    if _PLACEHOLDER.fullmatch(code) and config.approve == "ask":
+        return  # The tool is meant to run the model's code, with approval.
     for name in _PLACEHOLDER.findall(code):
-        parameter = keys.params.get(name)
+        parameter = config.params.get(name)
         if not parameter or parameter.type not in ("string", "array") or parameter.enum:
             continue
-        safe = ["sh", "-c", 'grep -c -- "$1" file', "sh", f"{{{name}}}"]
+        safe_command = ["sh", "-c", 'grep -c -- "$1" file', "sh", f"{{{name}}}"]
         if is_shell(program):
-            safe[0] = program
-            safe[2] = re.sub(rf"""(["']?)\{{{name}\}}\1""", '"$1"', code)
-        shown = ", ".join(f"'{part}'" if '"' in part else f'"{part}"' for part in safe)
-        remedy = f"Pass it as an argument of its own, as in [{shown}]."
+            safe_command[0] = program
+            safe_command[2] = re.sub(rf"""(["']?)\{{{name}\}}\1""", '"$1"', code)
+        example = ", ".join(f"'{part}'" if '"' in part else f'"{part}"' for part in safe_command)
+        remedy = f"Pass it as an argument of its own, as in [{example}]."
         if _PLACEHOLDER.fullmatch(code):
-            remedy = 'If that is meant, add approve = "ask" to its table.'
+            remedy = 'If that is intended, add approve = "ask" to its table.'
         raise UsageError(f"its command has {program} run the model's text for {{{name}}} as code. {remedy}")
 
 
-def _values_to_expand(command: list[str], variables: Mapping[str, str | None]) -> dict[str, str]:
-    """Those of the variables that stand as ${NAME} in an argument. A shell expands its own code."""
+def _find_variables_to_expand(command: list[str], variables: Mapping[str, str | None]) -> dict[str, str]:
+    """Return the values of the `variables` that appear as ${NAME} in the command.
+
+    A shell's inline code is skipped, because the shell expands it.
+    """
     program, code = inline_code(command) or ("", "")
     values = {}
     for part in command:
@@ -104,64 +115,69 @@ def _values_to_expand(command: list[str], variables: Mapping[str, str | None]) -
             continue
         for name in VARIABLE.findall(part):
             if name in variables:
-                if (value := variables[name]) is None:
+                value = variables[name]
+                if value is None:
                     raise UsageError(f"its command has ${{{name}}}, and {name} is not set.")
                 values[name] = value
     return values
 
 
-def beside(command: list[str], folder: Path) -> list[str]:
-    """Commands run in the working folder, but the files that tools.toml names are relative to it."""
+def resolve_command_paths(command: list[str], directory: Path) -> list[str]:
+    """Prefix `directory` to each argument that names a file in it.
 
-    def resolved(part: str) -> str:
-        is_path = "/" in part or re.search(r"\w\.\w+$", part)
-        return str(folder / part) if is_path and os.path.exists(folder / part) else part
+    Commands run in the working directory, but paths in an agent file are relative to the file's directory.
+    """
 
-    if folder == Path.cwd():
+    def resolve(part: str) -> str:
+        looks_like_path = "/" in part or re.search(r"\w\.\w+$", part)
+        return str(directory / part) if looks_like_path and os.path.exists(directory / part) else part
+
+    if directory == Path.cwd():
         return command
-    return [resolved(part) for part in command]
+    return [resolve(part) for part in command]
 
 
 def _check_params(template: list[str], declared: dict[str, Json]) -> None:
+    """Raise UsageError for a placeholder that is not declared, or a parameter that is not used."""
     used = {key for part in template for key in _PLACEHOLDER.findall(part)}
-    whole = {part[1:-1] for part in template if _PLACEHOLDER.fullmatch(part)}  # other braces may be awk's
-    for key in whole - declared.keys():
+    # Only a placeholder that is a whole argument must be declared. Other braces may be code, as in awk.
+    whole_arguments = {part[1:-1] for part in template if _PLACEHOLDER.fullmatch(part)}
+    for key in whole_arguments - declared.keys():
         hint = suggest(key, declared) if declared else f'Add params.{key} = {{ type = "string" }}.'
         raise UsageError(f"the command's {{{key}}} is not in params. {hint}")
     for key in declared.keys() - used:
         raise UsageError(f"params.{key} is not used: put {{{key}}} in the command.")
 
 
-def _fill(
+def _fill_template(
     template: list[str], declared: dict[str, Json], defaults: Json, given: Json, variables: dict[str, str]
 ) -> list[str]:
-    """Parameters and variables are filled in in one pass, so that the model's text cannot name a variable."""
+    """Return the command with its parameters and variables filled in.
+
+    Both are substituted in a single pass, so a ${NAME} in the model's text is never expanded.
+    """
     values = defaults | given
     program, code = inline_code(template) or ("", "")
 
-    def value_of(found: re.Match[str]) -> str:
-        if found[1]:
-            return as_written(values.get(found[1], found[0]))
-        if is_shell(program) and found.string == code:
-            return found[0]
-        return variables.get(found[2], found[0])
+    def substitute(match: re.Match[str]) -> str:
+        if parameter_name := match[1]:
+            return as_written(values.get(parameter_name, match[0]))
+        if is_shell(program) and match.string == code:
+            return match[0]
+        return variables.get(match[2], match[0])
 
     command: list[str] = []
     for part in template:
-        keys = [key for key in _PLACEHOLDER.findall(part) if key in declared]
-        if any(key not in values for key in keys):
-            continue  # an optional parameter that was left out takes its argument with it
-        if keys and part == f"{{{keys[0]}}}" and isinstance(values[keys[0]], list):
-            filled = [as_written(each) for each in values[keys[0]]]
+        names = [name for name in _PLACEHOLDER.findall(part) if name in declared]
+        if any(name not in values for name in names):
+            continue  # An argument is dropped if it uses an optional parameter that was omitted.
+        if names and part == f"{{{names[0]}}}" and isinstance(values[names[0]], list):
+            arguments = [as_written(item) for item in values[names[0]]]
         else:
-            filled = [_PLACEHOLDER_OR_VARIABLE.sub(value_of, part)]
-        is_free = any(key in given and "enum" not in declared[key] for key in keys)
-        if (
-            is_free
-            and "--" not in command
-            and not part.startswith("-")
-            and any(t.startswith("-") for t in filled)
-        ):
-            raise ToolError(f"{keys[0]} may not begin with '-': the command would read it as an option.")
-        command += filled
+            arguments = [_PLACEHOLDER_OR_VARIABLE.sub(substitute, part)]
+        has_free_text = any(name in given and "enum" not in declared[name] for name in names)
+        becomes_option = not part.startswith("-") and any(argument.startswith("-") for argument in arguments)
+        if has_free_text and becomes_option and "--" not in command:
+            raise ToolError(f"{names[0]} may not begin with '-': the command would read it as an option.")
+        command += arguments
     return command

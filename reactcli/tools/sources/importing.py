@@ -1,4 +1,4 @@
-"""Imports what a `python` key names, and makes instances of its classes."""
+"""Imports the object that a table's `python` key names, and instantiates it if it is a class."""
 
 import copy
 import importlib
@@ -17,36 +17,38 @@ from reactcli.core.files import digest
 from reactcli.core.install import hint_for_import
 from reactcli.core.messages import Json
 from reactcli.tools.jobs import Job
-from reactcli.tools.sources.python import tools_from
+from reactcli.tools.sources.python import no_connections, tools_from
 from reactcli.tools.tool import Tool
 from reactcli.tools.workers import Worker
 
-START_SECONDS = 600
+CONSTRUCTOR_TIMEOUT = 600  # seconds
 
-_added: set[str] = set()  # to sys.path
+_added_paths: set[str] = set()  # The directories that this module has added to sys.path.
 
 
-def import_target(target: str, folder: Path) -> Any:
-    """The object that "file.py:name" or "package.module:name" stands for."""
+def import_target(target: str, directory: Path) -> Any:
+    """Import and return the object named by "file.py:name" or "package.module:name"."""
     module_name, _, attribute = target.strip().rpartition(":")
-    found = _import(module_name, folder)
+    target_object = _import(module_name, directory)
     for part in attribute.split("."):
-        if not hasattr(found, part):
-            public = [each for each, value in vars(found).items() if callable(value) and each[0] != "_"]
+        if not hasattr(target_object, part):
+            public = [
+                name for name, value in vars(target_object).items() if callable(value) and name[0] != "_"
+            ]
             raise UsageError(f"{module_name} has no {part!r}. {suggest(part, public)}")
-        found = getattr(found, part)
-    return found
+        target_object = getattr(target_object, part)
+    return target_object
 
 
-def _import(module_name: str, folder: Path) -> Any:
+def _import(module_name: str, directory: Path) -> Any:
     path = None
     if module_name.endswith(".py"):
-        path = folder / os.path.expanduser(module_name)
-        folder = path.parent
+        path = directory / os.path.expanduser(module_name)
+        directory = path.parent
         if not path.is_file():
-            nearby = (each.name for each in folder.glob("*.py"))
+            nearby = (file.name for file in directory.glob("*.py"))
             raise UsageError(f"there is no file {path}. {suggest(path.name, nearby)}")
-    _search_in(folder.resolve())
+    _add_to_sys_path(directory.resolve())
     try:
         return _import_file(path) if path else importlib.import_module(module_name)
     except Terminated:
@@ -54,31 +56,34 @@ def _import(module_name: str, folder: Path) -> Any:
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == str(path)]
-        where = f", line {lines[-1]}" if lines else ""
-        problem = f"{module_name}{where} does not import: {type(error).__name__}: {error}"
-        raise UsageError(f"{problem}\n{hint_for_import(error)}".strip()) from error
+        location = f", line {lines[-1]}" if lines else ""
+        message = f"{module_name}{location} does not import: {type(error).__name__}: {error}"
+        raise UsageError(f"{message}\n{hint_for_import(error)}".strip()) from error
 
 
-def _search_in(folder: Path) -> None:
-    """Let imports find this folder's modules: after every package, and before another agent's folder."""
-    if str(folder) not in sys.path:
-        _added.add(str(folder))
-    if str(folder) not in _added:
+def _add_to_sys_path(directory: Path) -> None:
+    """Put a directory on sys.path, after the installed packages and before other agents' directories."""
+    if str(directory) not in sys.path:
+        _added_paths.add(str(directory))
+    if str(directory) not in _added_paths:
         return
-    others = sorted(_added - {str(folder)})
-    sys.path[:] = [*(entry for entry in sys.path if entry not in _added), str(folder), *others]
+    others = sorted(_added_paths - {str(directory)})
+    sys.path[:] = [*(entry for entry in sys.path if entry not in _added_paths), str(directory), *others]
     for other in others:
-        _forget_namesakes(Path(other), folder)
+        _unload_clashing_modules(Path(other), directory)
 
 
-def _forget_namesakes(other: Path, folder: Path) -> None:
-    """Python keeps one module of a name. Code that has imported the other folder's still holds that one."""
+def _unload_clashing_modules(other: Path, directory: Path) -> None:
+    """Remove from sys.modules the modules from `other` whose names also exist in `directory`.
+
+    Python caches one module for each name. Code that has already imported a removed module keeps using it.
+    """
     clashing = set()
     for name, module in sys.modules.copy().items():
         stem = name.replace(".", "/")
         files = (f"{stem}.py", f"{stem}/__init__.py")
-        is_others = getattr(module, "__file__", None) in [f"{other}/{file}" for file in files]
-        if is_others and any((folder / file).is_file() for file in files):
+        is_from_other = getattr(module, "__file__", None) in [f"{other}/{file}" for file in files]
+        if is_from_other and any((directory / file).is_file() for file in files):
             clashing.add(name.partition(".")[0])
     for name in list(sys.modules):
         if name.partition(".")[0] in clashing:
@@ -90,9 +95,10 @@ def _import_file(path: Path) -> Any:
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec and spec.loader
-        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        module = importlib.util.module_from_spec(spec)
+        sys.modules[name] = module
         try:
-            # From the source that was trusted, never from bytecode beside it.
+            # Compile the source that the user trusted, and never load cached bytecode.
             exec(compile(path.read_bytes(), path, "exec"), vars(module))
         except BaseException:
             del sys.modules[name]
@@ -100,28 +106,36 @@ def _import_file(path: Path) -> Any:
     return sys.modules[name]
 
 
-def class_arguments(cls: type, args: Json, folders: dict[str, Path]) -> Json:
-    """`args`, checked against the class. A Path among them is relative to its entry in `folders`."""
+def class_arguments(cls: type, args: Json, directories: dict[str, Path]) -> Json:
+    """Check a table's `args` against the class, and return the arguments for its constructor.
+
+    An argument annotated as a Path is resolved against its entry in `directories`.
+    """
     if not args:
         return {}
     parameters = inspect.signature(cls).parameters
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    accepts_any_keyword = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     arguments = dict(args)
     for name, value in args.items():
-        if name not in parameters and not takes_any:
+        if name not in parameters and not accepts_any_keyword:
             raise UsageError(f"args.{name} is not a parameter of {cls.__name__}. {suggest(name, parameters)}")
         is_path = name in parameters and re.search(r"\bPath\b", str(parameters[name].annotation))
         if is_path and isinstance(value, str):
-            arguments[name] = folders[name] / os.path.expanduser(value)
+            arguments[name] = directories[name] / os.path.expanduser(value)
     return arguments
 
 
 def instance_tools(cls: type, arguments: Json, name: str, worker: Worker) -> list[Tool]:
-    """The actions of a new instance, which is made on the thread that will run them."""
+    """Instantiate the class on the worker thread that will run its actions, and return them as tools."""
     tools: list[Tool] = []
-    job = Job(lambda: tools.extend(tools_from(cls(**copy.deepcopy(arguments)), name)), START_SECONDS)
-    worker.start(job)
-    if not (job.wait() and job.ok):
-        problem = f"{cls.__name__}() failed: {job.text or job.time_out()}"
-        raise UsageError(f"{problem}\n{hint_for_import(job.error)}".strip()) from job.error
-    return [replace(tool, kind="class", holds=list) for tool in tools]
+
+    def instantiate() -> None:
+        instance = cls(**copy.deepcopy(arguments))
+        tools.extend(tools_from(instance, name))
+
+    execution = Job(instantiate, CONSTRUCTOR_TIMEOUT)
+    worker.start(execution)
+    if not (execution.wait() and execution.ok):
+        message = f"{cls.__name__}() failed: {execution.text or execution.time_out()}"
+        raise UsageError(f"{message}\n{hint_for_import(execution.error)}".strip()) from execution.error
+    return [replace(tool, kind="class", holds=no_connections) for tool in tools]

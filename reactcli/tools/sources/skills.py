@@ -1,4 +1,4 @@
-"""The tool that loads a skill when the model asks for it."""
+"""The `load_skill` tool, which returns a skill's instructions or one of its files."""
 
 from reactcli.core.decoding import read_lines_as_lf
 from reactcli.core.errors import ToolError, UsageError, suggest
@@ -7,7 +7,7 @@ from reactcli.guard.paths import is_within, real_path
 from reactcli.guard.secrets import is_secret_file
 from reactcli.spec.skills import Skill
 from reactcli.tools.actions import ActionOptions
-from reactcli.tools.sources.python import from_function
+from reactcli.tools.sources.python import build_function_tool
 from reactcli.tools.tool import Tool
 
 SKILL_TOOL = "load_skill"
@@ -15,6 +15,7 @@ MAX_LISTED = 50
 
 
 def skill_tool(skills: dict[str, Skill]) -> Tool:
+    # This function's source is part of an evaluation's digest, so an edit invalidates saved answers.
     def load_skill(name: str, file: str | None = None) -> str:
         """Get a skill's instructions, or with `file` one of the files that come with it."""
         if name not in skills:
@@ -31,4 +32,4 @@ def skill_tool(skills: dict[str, Skill]) -> Tool:
         except UsageError as error:
             raise ToolError(str(error)) from None
 
-    return from_function(load_skill, ActionOptions(read_only=True), SKILL_TOOL)
+    return build_function_tool(load_skill, ActionOptions(read_only=True), SKILL_TOOL)

@@ -1,1 +1,1 @@
-"""The MCP client. It is imported only for an agent that has a server."""
+"""The MCP client. This package is imported only for an agent that uses an MCP server."""

@@ -1,4 +1,4 @@
-"""Requests to one MCP server, over a connection that is made again when it is lost."""
+"""Sends requests to one MCP server, and reconnects when the connection is lost."""
 
 import asyncio
 import os
@@ -10,159 +10,189 @@ import mcp
 from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import SessionNotFoundError
 
-from reactcli.tools.sources.mcp.link import Link, Lost, cause_of, causes_of
-from reactcli.tools.sources.mcp.signin import SignIn
+from reactcli.tools.sources.mcp.link import Connection, ConnectionLostError, format_cause, list_causes
+from reactcli.tools.sources.mcp.signin import OAuthManager
 
 T = TypeVar("T")
 
-PROBE_SECONDS = 5
-_CLOSED = "the agent has been closed"
-_NO_STREAMABLE_HTTP = (400, 404, 405)  # what a server of the older SSE kind answers to a POST
+PROBE_TIMEOUT = 5  # seconds
+_AGENT_CLOSED = "the agent has been closed"
+_LEGACY_SSE_STATUSES = (400, 404, 405)  # How a server with the older SSE transport answers a POST.
 
 
 class Client:
-    """Its coroutines run on the shared loop. `patience` is for starting; `options` go to `mcp.Client`."""
+    """A reconnecting MCP client. Its coroutines run on the shared event loop.
+
+    `target` is a URL or a command. `options` are passed to `mcp.Client`.
+    """
 
     def __init__(
         self,
         target: str | list[str],
         environment: dict[str, str],
         headers: dict[str, str],
-        sign_in: SignIn | None,
-        patience: float,
+        oauth: OAuthManager | None,
+        start_timeout: float,
         **options: Any,
     ) -> None:
-        self._target, self._environment, self._headers = target, environment, headers
-        self._sign_in, self._patience, self._options = sign_in, patience, options
-        self._links: list[Link] = []  # the last is in use. The others may still be ending
-        self._is_suspect = False  # a request has failed, or was given up
+        self._target = target
+        self._environment = environment
+        self._headers = headers
+        self._oauth = oauth
+        self._start_timeout = start_timeout
+        self._options = options
+        self._connections: list[Connection] = []  # The last is in use. The others may still be closing.
+        self._needs_probe = False  # Set when a request fails or is cancelled.
         self._is_closed = False
-        self._connecting: asyncio.Task[Link] | None = None
-        self._errors: _Stderr | None = None
+        self._connect_task: asyncio.Task[Connection] | None = None
+        self._stderr_pipe: _StderrPipe | None = None
 
     async def request(self, send: Callable[[Any], Awaitable[T]]) -> T:
-        """`send` takes the SDK's client. It is repeated only if the server has turned it away unread."""
-        try:
-            return await self._try(send)
-        except SessionNotFoundError:
-            self._links[-1].drop("its session has expired")
-            return await self._try(send)
+        """Call `send` with the SDK's client, and return its result.
 
-    async def _try(self, send: Callable[[Any], Awaitable[T]]) -> T:
-        link = await self._connected()
+        The request is retried only if its session has expired, since the server has then not run it.
+        """
         try:
-            return await link.run(send(link.client))
+            return await self._request_once(send)
+        except SessionNotFoundError:
+            self._connections[-1].drop("its session has expired")
+            return await self._request_once(send)
+
+    async def _request_once(self, send: Callable[[Any], Awaitable[T]]) -> T:
+        connection = await self._get_connection()
+        try:
+            return await connection.run(send(connection.client))
         except BaseException:
-            self._is_suspect = True
+            self._needs_probe = True
             raise
 
-    async def _connected(self) -> Link:
-        """The work goes on when a call gives up waiting for it, so that a later call finds it done."""
+    async def _get_connection(self) -> Connection:
+        """Return a working connection.
+
+        Connecting runs in its own task, so it continues if this call times out and is ready for the next.
+        """
         if self._is_closed:
-            raise Lost(_CLOSED)
-        if not self._connecting or self._connecting.done():
-            self._connecting = asyncio.create_task(self._make_sure())
-            self._connecting.add_done_callback(lambda task: task.cancelled() or task.exception())
-        connecting = self._connecting
-        await asyncio.wait([connecting])
-        if connecting.cancelled():
-            raise Lost(_CLOSED)
-        return connecting.result()
+            raise ConnectionLostError(_AGENT_CLOSED)
+        if not self._connect_task or self._connect_task.done():
+            self._connect_task = asyncio.create_task(self._ensure_connected())
+            self._connect_task.add_done_callback(_retrieve_exception)
+        task = self._connect_task
+        await asyncio.wait([task])
+        if task.cancelled():
+            raise ConnectionLostError(_AGENT_CLOSED)
+        return task.result()
 
-    async def _make_sure(self) -> Link:
-        if self._links and self._is_suspect:
-            await self._probe(self._links[-1])
-        if not self._links or self._links[-1].is_lost or not self._links[-1].client:
-            await asyncio.wait_for(self._connect(), self._patience)
-        self._is_suspect = False
-        return self._links[-1]
+    async def _ensure_connected(self) -> Connection:
+        if self._connections and self._needs_probe:
+            await self._probe(self._connections[-1])
+        if not self._connections or self._connections[-1].is_lost or not self._connections[-1].client:
+            await asyncio.wait_for(self._connect(), self._start_timeout)
+        self._needs_probe = False
+        return self._connections[-1]
 
-    async def _probe(self, link: Link) -> None:
+    async def _probe(self, connection: Connection) -> None:
+        """Drop the connection unless the server answers a request for its tools in time."""
         try:
-            if not link.is_lost:
-                await asyncio.wait_for(link.run(link.client.list_tools()), PROBE_SECONDS)
+            if not connection.is_lost:
+                await asyncio.wait_for(connection.run(connection.client.list_tools()), PROBE_TIMEOUT)
         except Exception:
-            link.drop("it has stopped answering")
+            connection.drop("it has stopped answering")
 
     async def _connect(self) -> None:
-        while self._links:  # an old server may hold a port or a lock that the new one needs
-            await self._links[-1].close()
-            self._links.pop()
-        self._links.append(link := Link())
+        while self._connections:  # An old server may hold a port or a lock that the new one needs.
+            await self._connections[-1].close()
+            self._connections.pop()
+        connection = Connection()
+        self._connections.append(connection)
         if isinstance(self._target, list):
-            self._errors = self._errors or _Stderr()
-            self._errors.forget()
-            transport = link.over_stdio(self._target, self._environment, self._errors.for_child)
-            await link.open(transport, **self._options)
+            self._stderr_pipe = self._stderr_pipe or _StderrPipe()
+            self._stderr_pipe.clear()
+            transport = connection.stdio_transport(self._target, self._environment, self._stderr_pipe.writer)
+            await connection.open(transport, **self._options)
             return
-        where = self._target, self._headers, self._sign_in and await self._sign_in.auth()
+        url = self._target
+        auth = await self._oauth.get_auth() if self._oauth else None
         try:
-            await link.open(link.over_http(*where), **self._options)
+            await connection.open(connection.http_transport(url, self._headers, auth), **self._options)
         except Exception as error:
-            if link.status not in _NO_STREAMABLE_HTTP or oauth_error_in(error):
+            if connection.status not in _LEGACY_SSE_STATUSES or find_oauth_error(error):
                 raise
-            self._links.append(older := Link())
-            older.status = link.status
-            await older.open(older.over_legacy_sse(*where), mode="legacy", **self._options)
+            fallback = Connection()
+            self._connections.append(fallback)
+            fallback.status = connection.status
+            transport = fallback.legacy_sse_transport(url, self._headers, auth)
+            await fallback.open(transport, mode="legacy", **self._options)
 
-    def explain(self, error: BaseException) -> str:
-        """Why a request failed, as a clause."""
-        status = self._links[-1].status if self._links else 0
-        if status >= 400 and not oauth_error_in(error):
-            is_own_words = isinstance(error, mcp.MCPError) and "returned an error" not in str(error)
-            return f"it answered HTTP {status}" + f" ({cause_of(error)})" * is_own_words
-        return cause_of(oauth_error_in(error) or error)
+    def format_error(self, error: BaseException) -> str:
+        """Return the reason why a request failed, as a clause for use in a sentence."""
+        status = self._connections[-1].status if self._connections else 0
+        if status >= 400 and not find_oauth_error(error):
+            reason = f"it answered HTTP {status}"
+            has_server_message = isinstance(error, mcp.MCPError) and "returned an error" not in str(error)
+            if has_server_message:
+                reason += f" ({format_cause(error)})"
+            return reason
+        return format_cause(find_oauth_error(error) or error)
 
     @property
-    def malformed(self) -> int:
-        return self._links[-1].malformed if self._links else 0
+    def malformed_count(self) -> int:
+        """The number of malformed messages since the server's last reply."""
+        return self._connections[-1].malformed_count if self._connections else 0
 
     @property
     def stderr(self) -> str:
-        """The end of what a local server has written there."""
-        return self._errors.text() if self._errors else ""
+        """The end of what a local server has written to stderr."""
+        return self._stderr_pipe.text() if self._stderr_pipe else ""
 
     async def close(self) -> None:
         self._is_closed = True
-        if self._connecting:
-            self._connecting.cancel()
-            await asyncio.wait([self._connecting])
-        for link in list(self._links):
-            await link.close()
-        if errors := self._errors:
-            self._errors = None
-            errors.close()
+        if self._connect_task:
+            self._connect_task.cancel()
+            await asyncio.wait([self._connect_task])
+        for connection in list(self._connections):
+            await connection.close()
+        if pipe := self._stderr_pipe:
+            self._stderr_pipe = None
+            pipe.close()
 
 
-def oauth_error_in(error: BaseException) -> OAuthError | None:
-    return next((each for each in causes_of(error) if isinstance(each, OAuthError)), None)
+def find_oauth_error(error: BaseException) -> OAuthError | None:
+    """Return the first OAuthError in the error's chain of causes, or None if there is none."""
+    return next((cause for cause in list_causes(error) if isinstance(cause, OAuthError)), None)
 
 
-class _Stderr:
-    """A pipe that is read all the time, so that a server can neither block on it nor fill a disk."""
+def _retrieve_exception(task: asyncio.Task[Connection]) -> None:
+    """Keep asyncio from logging the exception of a task that nobody awaits any more."""
+    if not task.cancelled():
+        task.exception()
 
-    KEPT = 65_536  # bytes
+
+class _StderrPipe:
+    """A pipe that is drained continuously, so that a server's stderr can neither block nor fill a disk."""
+
+    MAX_BYTES = 65_536
 
     def __init__(self) -> None:
-        self._source, sink = os.pipe()
-        os.set_blocking(self._source, False)
-        self.for_child = os.fdopen(sink, "w")
+        self._read_fd, write_fd = os.pipe()
+        os.set_blocking(self._read_fd, False)
+        self.writer = os.fdopen(write_fd, "w")
         self._tail = b""
-        asyncio.get_running_loop().add_reader(self._source, self._read)
+        asyncio.get_running_loop().add_reader(self._read_fd, self._read)
 
     def _read(self) -> None:
         with suppress(BlockingIOError):
-            self._tail += os.read(self._source, self.KEPT)
-        if len(self._tail) > self.KEPT:  # whole lines, so that no secret is cut in two
-            self._tail = self._tail[-self.KEPT :].partition(b"\n")[2]
+            self._tail += os.read(self._read_fd, self.MAX_BYTES)
+        if len(self._tail) > self.MAX_BYTES:
+            # Keep only whole lines, so that no partial secret escapes masking.
+            self._tail = self._tail[-self.MAX_BYTES :].partition(b"\n")[2]
 
-    def forget(self) -> None:
+    def clear(self) -> None:
         self._tail = b""
 
     def text(self) -> str:
         return self._tail.decode(errors="replace")
 
     def close(self) -> None:
-        asyncio.get_running_loop().remove_reader(self._source)
-        os.close(self._source)
-        self.for_child.close()
+        asyncio.get_running_loop().remove_reader(self._read_fd)
+        os.close(self._read_fd)
+        self.writer.close()

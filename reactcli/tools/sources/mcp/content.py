@@ -1,4 +1,4 @@
-"""What an MCP server sends, as text for the model and as attachments."""
+"""Converts an MCP server's tool results and prompts to text and attachments."""
 
 from contextlib import suppress
 from typing import Any
@@ -9,74 +9,80 @@ from reactcli.core.messages import Json, parse_json, to_json
 from reactcli.media.kinds import kind_of
 from reactcli.media.loading import bytes_of, load_encoded
 from reactcli.tools.jobs import attach
-from reactcli.tools.output import output_text
-from reactcli.tools.results import from_bytes
-from reactcli.tools.schemas import written_out
+from reactcli.tools.output import decode_output
+from reactcli.tools.results import format_file_result
+from reactcli.tools.schemas import inline_references
 
 
-def result_text(result: Any) -> str:
-    """Of a tool's result. Its structured content follows, unless the text says the same."""
-    texts = [_as_text(block) for block in result.content]
+def format_tool_result(result: Any) -> str:
+    """Return the text of a tool's result, followed by its structured content unless that only repeats it."""
+    texts = [_format_block(block) for block in result.content]
     data = result.structured_content
-    if data is not None and not _is_told(data, texts, result.content):
-        if isinstance(data, dict):  # without a field that is one of the texts
+    if data is not None and not _is_duplicate(data, texts, result.content):
+        if isinstance(data, dict):  # Drop the fields that repeat one of the texts.
             data = {name: value for name, value in data.items() if value not in texts}
         texts.append(to_json(data))
     return "\n".join(texts)
 
 
-def _is_told(data: Any, texts: list[str], blocks: list[Any]) -> bool:
-    values = [_parsed(text) for text in texts]
-    forms = [data]
-    if isinstance(data, dict) and len(data) == 1:  # how servers wrap what is not an object
-        forms += data.values()
-    if texts and any(form in (*texts, *values, texts, values) for form in forms):
+def _is_duplicate(data: Any, texts: list[str], blocks: list[Any]) -> bool:
+    """Return whether the structured content `data` repeats the result's content blocks."""
+    values = [_try_parse_json(text) for text in texts]
+    candidates = [data]
+    if isinstance(data, dict) and len(data) == 1:  # Servers wrap a non-object in an object with one field.
+        candidates += data.values()
+    if texts and any(candidate in (*texts, *values, texts, values) for candidate in candidates):
         return True
-    encoded = [found for block in blocks if (found := getattr(block, "data", None))]
-    return any(each in to_json(data) for each in encoded)  # it would only repeat an image as base64
+    # Structured content may also repeat an image, as base64.
+    payloads = [block.data for block in blocks if getattr(block, "data", None)]
+    return any(payload in to_json(data) for payload in payloads)
 
 
-def schema_of_value(declared: Json | None) -> Json:
-    """Of what code gets from a tool that declares this output schema."""
-    if not declared:
+def build_return_schema(output_schema: Json | None) -> Json:
+    """Return the schema of the value that `run_code` receives from a tool with this output schema."""
+    if not output_schema:
         return {"type": "string"}
-    schema = written_out(declared)
-    return schema["properties"]["result"] if _is_wrapper(declared) else schema
+    schema = inline_references(output_schema)
+    return schema["properties"]["result"] if _is_wrapper(output_schema) else schema
 
 
-def value_of(data: Any, declared: Json) -> Any:
-    return data.get("result") if _is_wrapper(declared) and isinstance(data, dict) else data
+def unwrap_value(data: Any, output_schema: Json) -> Any:
+    """Return structured content without the {"result": ...} wrapper, if the schema declares one."""
+    return data.get("result") if _is_wrapper(output_schema) and isinstance(data, dict) else data
 
 
 def _is_wrapper(schema: Json) -> bool:
     return list(schema.get("properties") or ()) == ["result"]
 
 
-def _parsed(text: str) -> Any:
+def _try_parse_json(text: str) -> Any:
     with suppress(ValueError):
         return parse_json(text)
     return text
 
 
-def _as_text(block: Any) -> str:
+def _format_block(block: Any) -> str:
+    """Return the text for one content block. An image or a PDF is attached to the running call."""
     content = getattr(block, "resource", block)
-    if isinstance(text := getattr(content, "text", None), str):
+    text = getattr(content, "text", None)
+    if isinstance(text, str):
         return text
     name = str(getattr(content, "uri", "the result"))
     try:
         data = bytes_of(content)
         if kind_of(data):
-            return from_bytes(data, name.rpartition("/")[2] or name, attach)
-    except (ValueError, ToolError) as error:  # the result's other blocks still stand
+            return format_file_result(data, name.rpartition("/")[2] or name, attach)
+    except (ValueError, ToolError) as error:  # One bad block does not fail the whole result.
         return f"[{block.type}: {error}]"
     if data and block.type == "resource":
-        return output_text(data)
+        return decode_output(data)
     return f"[{block.type}: {getattr(block, 'uri', 'not shown')}]"
 
 
-def prompt_parts(messages: list[Any], server: str) -> tuple[str, list[Attachment]]:
-    """A prompt's messages as one question, with its files."""
-    texts, files = [], []
+def merge_prompt_messages(messages: list[Any], server: str) -> tuple[str, list[Attachment]]:
+    """Return a prompt's messages as the text of one question, and the files to attach to it."""
+    texts = []
+    files = []
     has_both_roles = len({message.role for message in messages}) > 1
     for message in messages:
         block = message.content
@@ -87,5 +93,5 @@ def prompt_parts(messages: list[Any], server: str) -> tuple[str, list[Attachment
         elif block.type == "image":
             files.append(load_encoded(block, f"{server}:image"))
         else:
-            texts.append(_as_text(block))
+            texts.append(_format_block(block))
     return "\n\n".join(texts), files

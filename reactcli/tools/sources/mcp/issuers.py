@@ -1,4 +1,7 @@
-"""Keeps a client's secret or signature from an authorization server that only the MCP server vouches for."""
+"""Keeps OAuth client credentials on the MCP server's origin when the user has not configured an issuer.
+
+Otherwise the MCP server could direct the client's secret or signed assertion to any authorization server.
+"""
 
 import json
 
@@ -9,20 +12,21 @@ from reactcli.core.errors import Warn
 
 
 class SameOriginSteps(oauth.OAuthSteps):
-    """The SDK discovers anew for each sign-in, so every step that leads to sending credentials is checked."""
+    """Checks every OAuth step that leads to sending credentials, since the SDK repeats discovery."""
 
     def __init__(self, url: str, warn: Warn) -> None:
-        self._url, self._warn = url, warn
+        self._url = url
+        self._warn = warn
 
     def check(self, server: oauth.AuthorizationServerMetadata) -> None:
-        """Raises OAuthError."""
+        """Raise OAuthError if the issuer or the token endpoint is on another origin."""
         for url in (server.issuer, server.token_endpoint):
-            if self._is_foreign(url):
+            if self._is_other_origin(url):
                 raise oauth.OAuthError(
                     f"it wants your client's credentials sent to another origin, {url:.200}. If you "
-                    f"registered the client there, add to its oauth table: {_issuer_line(server)}",
+                    f"registered the client there, add to its oauth table: {_format_issuer_setting(server)}",
                     reason="needs_issuer",
-                    retry_after=0,  # or the SDK would repeat this refusal after the line has been added
+                    retry_after=0,  # Otherwise the SDK repeats this error after the user adds the issuer.
                 )
 
     async def discover(self, ctx: oauth.StepContext, /) -> oauth.Discovery:
@@ -38,22 +42,23 @@ class SameOriginSteps(oauth.OAuthSteps):
 
     async def revoke(self, ctx: oauth.StepContext, tokens: oauth.Tokens, /) -> bool:
         server = tokens.authorization_server
-        if server.revocation_endpoint and self._is_foreign(server.revocation_endpoint):
+        if server.revocation_endpoint and self._is_other_origin(server.revocation_endpoint):
             self._warn(
                 f"The tokens are deleted but not revoked, since {server.revocation_endpoint:.200} is on "
-                f"another origin. To allow that in future, add to the oauth table: {_issuer_line(server)}"
+                "another origin. To allow that in future, add to the oauth table: "
+                f"{_format_issuer_setting(server)}"
             )
             return False
         return await super().revoke(ctx, tokens)
 
-    def _is_foreign(self, url: str) -> bool:
-        return _origin(url) != _origin(self._url)
+    def _is_other_origin(self, url: str) -> bool:
+        return _parse_origin(url) != _parse_origin(self._url)
 
 
-def _origin(url: str) -> tuple[str, str, int | None]:
+def _parse_origin(url: str) -> tuple[str, str, int | None]:
     parsed = httpx2.URL(url)
     return parsed.scheme, parsed.host, parsed.port
 
 
-def _issuer_line(server: oauth.AuthorizationServerMetadata) -> str:
+def _format_issuer_setting(server: oauth.AuthorizationServerMetadata) -> str:
     return f"issuer = {json.dumps(server.issuer)}"

@@ -1,4 +1,4 @@
-"""One connection to an MCP server, with limits on what the server may send. It runs on the shared loop."""
+"""One connection to an MCP server, with limits on what the server may send. Runs on the shared event loop."""
 
 import asyncio
 import codecs
@@ -17,185 +17,204 @@ from mcp.shared.exceptions import ConnectionClosedError
 
 from reactcli.core import __version__
 from reactcli.core.network import make_client, ssl_context
-from reactcli.tools.sources.mcp.mending import mend_listing
+from reactcli.tools.sources.mcp.mending import sanitize_tool_list
 
 T = TypeVar("T")
 Transport = AbstractAsyncContextManager[Any]
 
 MAX_MESSAGE_BYTES = 64_000_000
-MOST_MALFORMED, MOST_UNASKED = 1000, 100_000  # messages between one reply and the next
-TOO_LARGE = f"it sent a message of more than {MAX_MESSAGE_BYTES // 10**6} MB"
-CLOSED = "it closed the connection"
+# Limits on the messages between one reply and the next.
+MAX_MALFORMED = 1000
+MAX_UNSOLICITED = 100_000
+
+_TOO_LARGE_REASON = f"it sent a message of more than {MAX_MESSAGE_BYTES // 10**6} MB"
+_CLOSED_REASON = "it closed the connection"
 
 _ENCODING = "reactcli_mcp_lines"
-_reading_for: ContextVar["Link"] = ContextVar("link")
+_current_connection: ContextVar["Connection"] = ContextVar("connection")
 
-logging.getLogger("mcp").addHandler(logging.NullHandler())  # or each bad line would print a traceback
-
-
-class Lost(Exception):
-    """The connection has ended. Its text says why."""
+# Without a handler, the SDK would print a traceback for each malformed line.
+logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
-class Link:
-    """Once it is lost, it stays lost."""
+class ConnectionLostError(Exception):
+    """The connection has ended. The message gives the reason."""
+
+
+class Connection:
+    """A connection is never reopened. `Client` replaces one that is lost."""
 
     def __init__(self) -> None:
         self.client: Any = None
-        self.malformed = 0  # messages since the last reply
-        self.status = 0  # of the latest POST
-        self._unasked = 0
-        self._cause = ""
-        self._holder: asyncio.Task[None] | None = None
+        self.malformed_count = 0  # Malformed messages since the last reply.
+        self.status = 0  # The HTTP status of the latest POST.
+        self._unsolicited_count = 0  # Requests and notifications since the last reply.
+        self._lost_reason = ""
+        self._task: asyncio.Task[None] | None = None
         self._opened: asyncio.Future[None] = asyncio.Future()
         self._ended: asyncio.Future[None] = asyncio.Future()
 
     @property
     def is_lost(self) -> bool:
-        return bool(self._cause)
+        return bool(self._lost_reason)
 
     async def open(self, transport: Transport, **options: Any) -> None:
-        """`options` are those of `mcp.Client`."""
-        self._holder = asyncio.create_task(self._hold(transport, options))
+        """Connect and initialise the session. `options` are passed to `mcp.Client`."""
+        self._task = asyncio.create_task(self._run_session(transport, options))
         try:
             await asyncio.shield(self._opened)
         except BaseException:
             self.drop("it did not start")
             raise
 
-    async def _hold(self, transport: Transport, options: dict[str, Any]) -> None:
-        """One task holds the connection from start to end, as the SDK requires."""
-        _reading_for.set(self)
+    async def _run_session(self, transport: Transport, options: dict[str, Any]) -> None:
+        """Keep the session open until cancelled. The SDK requires one task to both open and close it."""
+        _current_connection.set(self)
         failure: Exception | None = None
-        us = mcp.types.Implementation(name="reactcli", version=__version__)
+        client_info = mcp.types.Implementation(name="reactcli", version=__version__)
         client = mcp.Client(
-            self._watched(transport), client_info=us, cache=None, validate_tool_results=False, **options
+            self._monitor(transport),
+            client_info=client_info,
+            cache=None,
+            validate_tool_results=False,
+            **options,
         )
         try:
             async with client as self.client:
                 self._opened.set_result(None)
-                with suppress(asyncio.CancelledError):  # leave the block in good order, which ends the server
+                # Leave the `async with` block normally on cancellation, so that the server is shut down.
+                with suppress(asyncio.CancelledError):
                     await asyncio.Event().wait()
         except Exception as error:
-            is_dropped = self.is_lost and self._cause != CLOSED  # then the error only follows from that
-            failure = Lost(self._cause) if is_dropped else error
+            # If this side dropped the connection, the error is only a consequence. Report the reason.
+            was_dropped = self.is_lost and self._lost_reason != _CLOSED_REASON
+            failure = ConnectionLostError(self._lost_reason) if was_dropped else error
         finally:
-            self._lose(cause_of(failure) if failure else "it was closed")
+            self._mark_lost(format_cause(failure) if failure else "it was closed")
             if not self._opened.done():
-                self._opened.set_exception(failure or Lost(self._cause))
-                self._opened.exception()  # or asyncio would complain when nobody waits any more
+                self._opened.set_exception(failure or ConnectionLostError(self._lost_reason))
+                self._opened.exception()  # Keep asyncio from logging it if nobody awaits it any more.
 
     async def run(self, request: Awaitable[T]) -> T:
-        """Raises Lost as soon as the connection is."""
+        """Return the request's result. Raise ConnectionLostError as soon as the connection is lost."""
         task: asyncio.Future[Any] = asyncio.ensure_future(request)
         try:
             await asyncio.wait([task, self._ended], return_when=asyncio.FIRST_COMPLETED)
             if task.done() and not (self.is_lost and task.exception()):
                 return cast(T, task.result())
-            raise Lost(self._cause)
+            raise ConnectionLostError(self._lost_reason)
         finally:
             task.cancel()
 
-    def drop(self, cause: str) -> None:
-        if not self.is_lost and self._holder:
-            self._holder.cancel()
-        self._lose(cause)
+    def drop(self, reason: str) -> None:
+        """Start closing the connection, and fail its pending requests with `reason`."""
+        if not self.is_lost and self._task:
+            self._task.cancel()
+        self._mark_lost(reason)
 
-    def _lose(self, cause: str) -> None:
+    def _mark_lost(self, reason: str) -> None:
         if not self.is_lost:
-            self._cause = cause
+            self._lost_reason = reason
             self._ended.set_result(None)
 
     async def close(self) -> None:
         self.drop("it was closed")
-        if self._holder:
-            await asyncio.wait([self._holder])
+        if self._task:
+            await asyncio.wait([self._task])
 
     @asynccontextmanager
-    async def _watched(self, transport: Transport) -> AsyncIterator[Any]:
+    async def _monitor(self, transport: Transport) -> AsyncIterator[Any]:
         async with transport as (incoming, outgoing):
-            yield _Watched(incoming, self), outgoing
+            yield _MonitoredStream(incoming, self), outgoing
 
-    def count(self, item: Any) -> None:
+    def count_message(self, item: Any) -> None:
+        """Count an incoming message, and drop the connection if the server is flooding it."""
         if isinstance(item, Exception):
-            self.malformed += 1
+            self.malformed_count += 1
         elif hasattr(item.message, "method"):
-            self._unasked += 1
+            self._unsolicited_count += 1
         else:
-            self.malformed = self._unasked = 0
-        if self.malformed > MOST_MALFORMED:
-            self.drop(f"it sent more than {MOST_MALFORMED:,} messages that are not MCP")
-        elif self._unasked > MOST_UNASKED:
-            self.drop(f"it flooded the connection, with more than {MOST_UNASKED:,} messages and no reply")
+            self.malformed_count = 0
+            self._unsolicited_count = 0
+        if self.malformed_count > MAX_MALFORMED:
+            self.drop(f"it sent more than {MAX_MALFORMED:,} messages that are not MCP")
+        elif self._unsolicited_count > MAX_UNSOLICITED:
+            self.drop(f"it flooded the connection, with more than {MAX_UNSOLICITED:,} messages and no reply")
 
-    def over_stdio(self, command: list[str], environment: dict[str, str], errors: Any) -> Transport:
+    def stdio_transport(self, command: list[str], environment: dict[str, str], stderr: Any) -> Transport:
         parameters = mcp.StdioServerParameters(
             command=command[0], args=command[1:], env=environment, encoding=_ENCODING
         )
-        return mcp.stdio_client(parameters, errlog=errors)
+        return mcp.stdio_client(parameters, errlog=stderr)
 
     @asynccontextmanager
-    async def over_http(self, url: str, headers: dict[str, str], auth: Any) -> AsyncIterator[Any]:
+    async def http_transport(self, url: str, headers: dict[str, str], auth: Any) -> AsyncIterator[Any]:
         async with (
-            self._http_client(headers, auth) as http,
+            self._build_http_client(headers, auth) as http,
             streamable_http_client(
                 url, http_client=http, max_sse_event_size=MAX_MESSAGE_BYTES, keep_open_on_network_error=True
             ) as streams,
         ):
             yield streams
 
-    def over_legacy_sse(self, url: str, headers: dict[str, str], auth: Any) -> Transport:
+    def legacy_sse_transport(self, url: str, headers: dict[str, str], auth: Any) -> Transport:
         return sse_client(
             url,
-            httpx_client_factory=lambda *_, **__: self._http_client(headers, auth),
+            httpx_client_factory=lambda *_, **__: self._build_http_client(headers, auth),
             max_sse_event_size=MAX_MESSAGE_BYTES,
         )
 
-    def _http_client(self, headers: dict[str, str], auth: Any) -> Any:
-        async def watch(response: httpx2.Response) -> None:
+    def _build_http_client(self, headers: dict[str, str], auth: Any) -> Any:
+        async def on_response(response: httpx2.Response) -> None:
             if response.request.method == "POST":
                 self.status = response.status_code
             if "text/event-stream" not in response.headers.get("content-type", ""):
                 response.stream = _BoundedBody(response.stream, self)
 
         timeout = httpx2.Timeout(30, read=None)
-        return http_client(headers=headers, auth=auth, timeout=timeout, event_hooks={"response": [watch]})
+        return build_http_client(
+            headers=headers, auth=auth, timeout=timeout, event_hooks={"response": [on_response]}
+        )
 
 
-def http_client(**options: Any) -> Any:
+def build_http_client(**options: Any) -> Any:
     return make_client(httpx2.AsyncClient, verify=ssl_context(), **options)
 
 
-def causes_of(error: BaseException) -> list[BaseException]:
-    """The error and what lies behind it, without the groups that the SDK wraps them in."""
+def list_causes(error: BaseException) -> list[BaseException]:
+    """Return the error and its chain of causes, unwrapping the SDK's exception groups."""
     if isinstance(error, BaseExceptionGroup):
-        return causes_of(error.exceptions[0])
-    return [error, *(causes_of(error.__cause__) if error.__cause__ else ())]
+        return list_causes(error.exceptions[0])
+    if error.__cause__:
+        return [error, *list_causes(error.__cause__)]
+    return [error]
 
 
-def cause_of(error: BaseException) -> str:
-    causes = causes_of(error)
+def format_cause(error: BaseException) -> str:
+    """Return a one-line description of an error, as a clause for use in a sentence."""
+    causes = list_causes(error)
     if isinstance(causes[0], ConnectionClosedError):
         causes = causes[1:] or causes
-    if hasattr(causes[0], "errors"):  # pydantic's
+    if hasattr(causes[0], "errors"):  # A pydantic ValidationError.
         return "its reply is not in MCP's form"
     return str(causes[0]).partition("\n")[0].rstrip(".")[:1000] or type(causes[0]).__name__
 
 
-class _Watched:
-    """The messages from the server. The SDK tells nobody when they end, or that they never do."""
+class _MonitoredStream:
+    """Wraps the incoming messages to detect their end or a flood, neither of which the SDK reports."""
 
-    def __init__(self, stream: Any, link: Link) -> None:
-        self._stream, self._link = stream, link
+    def __init__(self, stream: Any, connection: Connection) -> None:
+        self._stream = stream
+        self._connection = connection
 
     async def receive(self) -> Any:
         try:
             item = await self._stream.receive()
         except anyio.EndOfStream:
-            self._link.drop(CLOSED)
+            self._connection.drop(_CLOSED_REASON)
             raise
-        self._link.count(item)
-        mend_listing(getattr(item, "message", None))
+        self._connection.count_message(item)
+        sanitize_tool_list(getattr(item, "message", None))
         return item
 
     def __aiter__(self) -> Self:
@@ -218,32 +237,41 @@ class _Watched:
 
 
 class _BoundedBody(httpx2.AsyncByteStream):
-    def __init__(self, stream: Any, link: Link) -> None:
-        self._stream, self._link = stream, link
+    """An HTTP response body that drops the connection when it exceeds MAX_MESSAGE_BYTES."""
+
+    def __init__(self, stream: Any, connection: Connection) -> None:
+        self._stream = stream
+        self._connection = connection
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
-        async for piece in self._stream:
-            if (size := size + len(piece)) > MAX_MESSAGE_BYTES:
-                self._link.drop(TOO_LARGE)
+        async for chunk in self._stream:
+            size += len(chunk)
+            if size > MAX_MESSAGE_BYTES:
+                self._connection.drop(_TOO_LARGE_REASON)
                 return
-            yield piece
+            yield chunk
 
     async def aclose(self) -> None:
         await self._stream.aclose()
 
 
-class _BoundedLines(codecs.getincrementaldecoder("utf-8")):  # type: ignore[misc]
-    """UTF-8 with a limit on a line. Its decoder is the one place where the SDK lets us see the bytes."""
+class _BoundedLineDecoder(codecs.getincrementaldecoder("utf-8")):  # type: ignore[misc]
+    """A UTF-8 decoder that drops the connection when a line exceeds MAX_MESSAGE_BYTES.
 
-    _length = 0
+    A custom encoding is the only way to see the raw bytes of the SDK's stdio transport.
+    """
+
+    _line_length = 0
 
     def decode(self, data: bytes, final: bool = False) -> str:
-        if self._length > MAX_MESSAGE_BYTES:
-            _reading_for.get().drop(TOO_LARGE)
+        if self._line_length > MAX_MESSAGE_BYTES:
+            _current_connection.get().drop(_TOO_LARGE_REASON)
             return ""
         _, line_end, rest = data.rpartition(b"\n")
-        self._length = len(rest) + (0 if line_end else self._length)
+        if line_end:
+            self._line_length = 0
+        self._line_length += len(rest)
         return str(super().decode(data, final))
 
 
@@ -251,7 +279,7 @@ def _find_codec(name: str) -> codecs.CodecInfo | None:
     utf8 = codecs.lookup("utf-8")
     if name != _ENCODING:
         return None
-    return codecs.CodecInfo(utf8.encode, utf8.decode, incrementaldecoder=_BoundedLines, name=name)
+    return codecs.CodecInfo(utf8.encode, utf8.decode, incrementaldecoder=_BoundedLineDecoder, name=name)
 
 
 codecs.register(_find_codec)

@@ -1,4 +1,4 @@
-"""One MCP server as an agent sees it: its tools, its instructions, its resources and its prompts."""
+"""The synchronous interface to one MCP server: its tools, instructions, resources and prompts."""
 
 import asyncio
 import re
@@ -24,25 +24,27 @@ from reactcli.media.loading import load_encoded
 from reactcli.spec.context import Context
 from reactcli.spec.format import McpTool, OAuthKeys
 from reactcli.spec.targets import expand_target
-from reactcli.tools.background import shared_loop, submit
+from reactcli.tools.background import get_shared_loop, submit
 from reactcli.tools.jobs import Job, Stopped, current_job, wait_for
-from reactcli.tools.results import Worded
-from reactcli.tools.sources.command import beside
-from reactcli.tools.sources.mcp import content, forms
-from reactcli.tools.sources.mcp.client import Client, oauth_error_in
-from reactcli.tools.sources.mcp.link import Lost
-from reactcli.tools.sources.mcp.signin import SignIn
+from reactcli.tools.results import StructuredResult
+from reactcli.tools.sources.command import resolve_command_paths
+from reactcli.tools.sources.mcp import content
+from reactcli.tools.sources.mcp.client import Client, find_oauth_error
+from reactcli.tools.sources.mcp.forms import handle_elicitation
+from reactcli.tools.sources.mcp.link import ConnectionLostError
+from reactcli.tools.sources.mcp.signin import OAuthManager
 from reactcli.tools.sources.mcp.variables import Variables
 from reactcli.tools.tool import DEFAULT_TIMEOUT
 
 T = TypeVar("T")
 
-START_SECONDS, MAX_PAGES = 60, 1000
+START_TIMEOUT = 60  # seconds
+MAX_PAGES = 1000
 
 
 @dataclass(frozen=True)
-class Offer:
-    """What the server said that it has, when it was last asked."""
+class Capabilities:
+    """What the server offered when it was last asked."""
 
     tools: list[Any] = field(default_factory=list)
     prompts: list[Any] = field(default_factory=list)
@@ -51,134 +53,144 @@ class Offer:
 
 
 class Server:
-    """`granted` has the variables that its table gives it."""
+    """One MCP server. `table_env` has the variables from the `env` of its table."""
 
     def __init__(
-        self, name: str, keys: McpTool, folder: Path, granted: dict[str, str], context: Context
+        self, name: str, config: McpTool, directory: Path, table_env: dict[str, str], context: Context
     ) -> None:
-        self.name, self.keys, self.offer = name, keys, Offer()
-        variables = Variables(context.settings, granted)
-        target = expand_target(keys.mcp, variables.value_of)
-        self._ask, self._mask = context.ask, variables.mask
-        self._jobs: list[Job] = []  # the calls that are running
-        self._listing: Future[None] | None = None
-        self._is_new = True  # no question has been asked since it started
-        self._has_changed = False  # by its own word
-        self._began = time.monotonic()
-        headers = context.settings.expand_headers(keys.headers)
-        self.sign_in: SignIn | None = None
+        self.name = name
+        self.keys = config
+        self.offer = Capabilities()
+        variables = Variables(context.settings, table_env)
+        target = expand_target(config.mcp, variables.get_value)
+        self._ask = context.ask
+        self._mask = variables.mask
+        self._running_calls: list[Job] = []
+        self._listing: Future[None] | None = None  # The latest request for the server's capabilities.
+        self._is_fresh = True  # No question has been asked since the server started.
+        self._has_announced_change = False
+        self._started_at = time.monotonic()  # When the latest timed request began.
+        headers = context.settings.expand_headers(config.headers)
+        self._oauth: OAuthManager | None = None
         if isinstance(target, str) and not _has_credentials(target, headers):
-            # Signing in would store the URL and send it to the authorization server, key and all.
-            has_key = context.settings.mask(target) != target
-            if keys.oauth or not has_key:
-                oauth = keys.oauth or OAuthKeys.model_construct()
-                self.sign_in = SignIn(name, target, oauth, context.settings, context.warn)
-        network = {key: value for key, value in own_environment().items() if key in NETWORK_VARIABLES}
+            # OAuth would store the URL and send it to the authorization server, including any secret in it.
+            url_has_secret = context.settings.mask(target) != target
+            if config.oauth or not url_has_secret:
+                oauth_config = config.oauth or OAuthKeys.model_construct()
+                self._oauth = OAuthManager(name, target, oauth_config, context.settings, context.warn)
+        network_env = {key: value for key, value in own_environment().items() if key in NETWORK_VARIABLES}
         self._client = Client(
-            target if isinstance(target, str) else beside(target, folder),
-            network | granted,
+            target if isinstance(target, str) else resolve_command_paths(target, directory),
+            network_env | table_env,
             headers,
-            self.sign_in,
-            self._patience,
-            message_handler=self._hear,
-            input_required_max_rounds=1000,  # an agent behind it may ask about each of its calls
-            elicitation_callback=self._elicit if self._ask else None,
+            self._oauth,
+            self._start_timeout,
+            message_handler=self._on_message,
+            input_required_max_rounds=1000,  # The server may be an agent that asks about each of its calls.
+            elicitation_callback=self._on_elicitation if self._ask else None,
         )
 
     def start(self) -> Future[None]:
-        """Connect if need be and bring `offer` up to date, in the background."""
+        """Connect if necessary and update the server's capabilities, in the background."""
         if not self._listing or self._listing.done():
-            self._began = time.monotonic()
-            listing = asyncio.wait_for(self._client.request(self._list), self._patience)
-            self._listing = submit(listing, shared_loop())
+            self._started_at = time.monotonic()
+            listing = asyncio.wait_for(self._client.request(self._update_capabilities), self._start_timeout)
+            self._listing = submit(listing, get_shared_loop())
         return self._listing
 
     @property
-    def _patience(self) -> float:
-        """For starting. A required server may have to be downloaded first, whatever its calls may take."""
+    def _start_timeout(self) -> float:
+        """A required server gets at least START_TIMEOUT, since it may have to be downloaded first."""
         if self.keys.optional:
-            return self.keys.timeout or START_SECONDS
-        return max(self.keys.timeout or 0, START_SECONDS)
+            return self.keys.timeout or START_TIMEOUT
+        return max(self.keys.timeout or 0, START_TIMEOUT)
 
     def wait_until_started(self) -> None:
-        """Raises UsageError. A person at the terminal is asked to sign in, unless the server is optional."""
+        """Wait for the server, and raise UsageError if it does not start.
+
+        If a required server needs a sign-in, a user at the terminal is asked to sign in.
+        """
         try:
             try:
                 (self._listing or self.start()).result()
             except Exception as error:
-                if self.keys.optional or not (signing_in := self._signing_in(error)):
+                log_in = None if self.keys.optional else self._prepare_login(error)
+                if not log_in:
                     raise
-                signing_in()
+                log_in()
                 self.start().result()
         except Exception as error:
-            raise UsageError(self.explain(error, "did not start")) from None
+            raise UsageError(self._format_error(error, "did not start")) from None
 
     def log_in(self, scopes: list[str]) -> None:
-        """Sign in anew, and connect. Raises UsageError."""
-        sign_in = self._own_sign_in()
+        """Sign in, even if there is a token already, and connect. Raise UsageError on failure."""
+        manager = self._require_oauth()
         try:
-            if sign_in.needs_a_person and self._ask:
-                sign_in.in_browser(self._ask, sign_in.challenge_for(scopes))
+            if manager.is_interactive and self._ask:
+                manager.log_in_with_browser(self._ask, manager.build_scope_challenge(scopes))
             self.start().result()
         except Exception as error:
-            raise UsageError(_sentence(self.explain(error, "did not sign you in"))) from None
+            raise UsageError(_capitalize(self._format_error(error, "did not sign you in"))) from None
 
     def log_out(self) -> bool:
-        """False if there was no token."""
+        """Revoke and delete the tokens. Return False if there were none."""
         try:
-            return self._own_sign_in().forget()
+            return self._require_oauth().log_out()
         except OAuthError as error:
-            raise UsageError(_sentence(self.explain(error, "did not sign you out"))) from None
+            raise UsageError(_capitalize(self._format_error(error, "did not sign you out"))) from None
 
-    def _own_sign_in(self) -> SignIn:
-        if not self.sign_in:
+    def _require_oauth(self) -> OAuthManager:
+        if not self._oauth:
             raise UsageError(f"{self.name} needs no signing in: it is local, or its table holds credentials.")
-        return self.sign_in
+        return self._oauth
 
     def refresh(self, is_for_question: bool) -> Future[None] | None:
-        """Before a question or a step. None if there is nothing new to learn."""
-        is_due = self._has_changed or (is_for_question and not self._is_new)
-        self._is_new = self._has_changed = False
+        """Start updating the capabilities before a question or a step. Return None if they are current."""
+        is_due = self._has_announced_change or (is_for_question and not self._is_fresh)
+        self._is_fresh = False
+        self._has_announced_change = False
         return self.start() if is_due else None
 
     def close(self) -> Future[None]:
         if self._listing:
             self._listing.cancel()
-        return submit(self._client.close(), shared_loop())
+        return submit(self._client.close(), get_shared_loop())
 
-    async def _list(self, client: Any) -> None:
-        tools, prompts = [], []
-        if client.server_capabilities.tools is not None or not _has_more_than_tools(client):
-            tools = await _all_pages(client.list_tools, "tools")
+    async def _update_capabilities(self, client: Any) -> None:
+        tools = []
+        prompts = []
+        # A server that declares no capabilities at all may still have tools.
+        if client.server_capabilities.tools is not None or not _declares_prompts_or_resources(client):
+            tools = await _list_all_pages(client.list_tools, "tools")
         if client.server_capabilities.prompts is not None:
-            with suppress(mcp.MCPError, ValueError):  # its tools still stand
-                prompts = await _all_pages(client.list_prompts, "prompts")
+            with suppress(mcp.MCPError, ValueError):  # The tools are usable even if the prompts are not.
+                prompts = await _list_all_pages(client.list_prompts, "prompts")
         may_add_tools = bool(getattr(client.server_capabilities.tools, "list_changed", False))
-        self.offer = Offer(tools, prompts, client.instructions or "", may_add_tools)
+        self.offer = Capabilities(tools, prompts, client.instructions or "", may_add_tools)
 
-    async def _hear(self, message: Any) -> None:
+    async def _on_message(self, message: Any) -> None:
         if isinstance(message, mcp.types.ToolListChangedNotification):
-            self._has_changed = True
+            self._has_announced_change = True
 
-    async def _elicit(self, _context: Any, request: Any) -> Any:
-        if not (self._jobs and self._ask):  # nobody is waiting for this server
+    async def _on_elicitation(self, _context: Any, request: Any) -> Any:
+        if not (self._running_calls and self._ask):  # No user is waiting for this server.
             return mcp.types.ElicitResult(action="decline")
-        errand = self._jobs[-1].errand(partial(forms.fill_in, self.name, request, self._ask))
-        return await asyncio.wrap_future(errand)
+        answer = self._running_calls[-1].errand(partial(handle_elicitation, self.name, request, self._ask))
+        return await asyncio.wrap_future(answer)
 
-    def _signing_in(self, error: BaseException) -> Callable[[], None] | None:
-        """What puts the error right, if it needs a person and one is there."""
-        cause = oauth_error_in(error)
-        if not (isinstance(cause, AuthorizationRequiredError) and self._ask and self.sign_in):
+    def _prepare_login(self, error: BaseException) -> Callable[[], None] | None:
+        """Return a function that signs the user in, or None if that would not help or there is no user."""
+        cause = find_oauth_error(error)
+        if not (isinstance(cause, AuthorizationRequiredError) and self._ask and self._oauth):
             return None
-        if not self.sign_in.needs_a_person:
+        if not self._oauth.is_interactive:
             return None
-        return partial(self.sign_in.in_browser, self._ask, cause.challenge)
+        return partial(self._oauth.log_in_with_browser, self._ask, cause.challenge)
 
-    def explain(self, error: BaseException, what: str = "failed") -> str:
-        """A sentence or two, with the remedy where there is one."""
-        cause: OAuthError | None = oauth_error_in(error)
-        if isinstance(cause, AuthorizationRequiredError) and self.sign_in and self.sign_in.needs_a_person:
+    def _format_error(self, error: BaseException, outcome: str = "failed") -> str:
+        """Return a message that begins "the MCP server", with a remedy if one is known."""
+        cause: OAuthError | None = find_oauth_error(error)
+        if isinstance(cause, AuthorizationRequiredError) and self._oauth and self._oauth.is_interactive:
             command = ["reactcli", "mcp", "login", self.name]
             if cause.challenge and cause.challenge.insufficient_scope:
                 command += [f"--scope={scope}" for scope in cause.challenge.scopes]
@@ -188,98 +200,109 @@ class Server:
                 f"the MCP server takes only clients that are registered at {cause.issuer}. Register one, and "
                 'give it in the table: oauth = { client_id = "...", redirect_uri = "http://127.0.0.1:8765/" }'
             )
-        why = self._client.explain(error)
+        reason = self._client.format_error(error)
         if isinstance(error, TimeoutError):
-            why = f"no answer in {time.monotonic() - self._began:.0f} s{self._noise}"
+            reason = f"no answer in {time.monotonic() - self._started_at:.0f} s{self._malformed_note}"
         if cause and cause.description:
-            why += f" ({cause.description[:300]})"
+            reason += f" ({cause.description[:300]})"
         if cause and cause.reason == "issuer_mismatch":
-            why += ". If you trust both, write in its table: oauth = { check_issuer = false }"
-        last_words = ""
-        if what != "failed" or isinstance(error, Lost):
-            last_words = self._mask(self._client.stderr).strip().rpartition("\n")[2][:300]
-        return self._mask(f"the MCP server {what}: {why}. {last_words}".strip())
+            reason += ". If you trust both, write in its table: oauth = { check_issuer = false }"
+        last_stderr_line = ""
+        if outcome != "failed" or isinstance(error, ConnectionLostError):
+            last_stderr_line = self._mask(self._client.stderr).strip().rpartition("\n")[2][:300]
+        return self._mask(f"the MCP server {outcome}: {reason}. {last_stderr_line}".strip())
 
     @property
-    def _noise(self) -> str:
-        return ", but it sent text that is not MCP" if self._client.malformed else ""
+    def _malformed_note(self) -> str:
+        return ", but it sent text that is not MCP" if self._client.malformed_count else ""
 
-    def call(self, tool: str, returns: Json | None, arguments: Json) -> str:
-        job = current_job()
+    def call_tool(self, tool: str, output_schema: Json | None, arguments: Json) -> str:
+        """Call a tool by the server's name for it, and return its result. Raise ToolError on failure."""
+        execution = current_job()
 
-        async def show(progress: float, total: float | None, message: str | None) -> None:
+        async def show_progress(progress: float, total: float | None, message: str | None) -> None:
             count = f"{progress:g} of {total:g}" if total else f"{progress:g}"
-            job.progress = self._mask(f"{count}: {message}" if message else count)[:2000]
+            execution.progress = self._mask(f"{count}: {message}" if message else count)[:2000]
 
-        self._jobs.append(job)
+        self._running_calls.append(execution)
         try:
-            result = self._request_of(
-                job, lambda client: client.call_tool(tool, arguments, progress_callback=show)
+            result = self._request_for_call(
+                execution, lambda client: client.call_tool(tool, arguments, progress_callback=show_progress)
             )
         except Stopped:
-            if self._noise:
-                raise ToolError(f"None{self._noise}.") from None
+            if self._malformed_note:  # The model reads this after "Output so far:" in the timeout message.
+                raise ToolError(f"None{self._malformed_note}.") from None
             raise
         except Exception as error:
-            raise ToolError(_sentence(self.explain(error))) from None
+            raise ToolError(_capitalize(self._format_error(error))) from None
         finally:
-            self._jobs.remove(job)
-        text = content.result_text(result)
+            self._running_calls.remove(execution)
+        text = content.format_tool_result(result)
         if result.is_error:
             raise ToolError(text)
-        if returns and result.structured_content is not None:
-            return Worded(text, content.value_of(result.structured_content, returns))
+        if output_schema and result.structured_content is not None:
+            return StructuredResult(text, content.unwrap_value(result.structured_content, output_schema))
         return text
 
-    def _request_of(self, job: Job, send: Callable[[Any], Awaitable[T]]) -> T:
-        """A call that is turned away for want of a token has not run. It is sent again after signing in."""
+    def _request_for_call(self, execution: Job, send: Callable[[Any], Awaitable[T]]) -> T:
+        """Send a tool call. One that is rejected for lack of a token has not run, so sign in and retry."""
         try:
-            return wait_for(self._client.request(send), shared_loop())
+            return wait_for(self._client.request(send), get_shared_loop())
         except Exception as error:
-            if not (signing_in := self._signing_in(error)):
+            log_in = self._prepare_login(error)
+            if not log_in:
                 raise
-        job.errand(signing_in).result()
-        return wait_for(self._client.request(send), shared_loop())
+        execution.errand(log_in).result()
+        return wait_for(self._client.request(send), get_shared_loop())
 
-    def _fetch(self, send: Callable[[Any], Awaitable[T]], what: str, seconds: float | None = None) -> T:
-        """A request of the user's own. Raises UsageError."""
-        self._began = time.monotonic()
-        timed = asyncio.wait_for(self._client.request(send), seconds or self.keys.timeout or DEFAULT_TIMEOUT)
-        request = submit(timed, shared_loop())
+    def _request_for_user(
+        self, send: Callable[[Any], Awaitable[T]], description: str, timeout: float | None = None
+    ) -> T:
+        """Send a request that comes from the user rather than the model. Raise UsageError on failure."""
+        self._started_at = time.monotonic()
+        timeout = timeout or self.keys.timeout or DEFAULT_TIMEOUT
+        request = submit(asyncio.wait_for(self._client.request(send), timeout), get_shared_loop())
         try:
             return request.result()
         except Exception as error:
-            raise UsageError(f"Cannot get {what}: {self.explain(error)}") from None
+            raise UsageError(f"Cannot get {description}: {self._format_error(error)}") from None
         finally:
             request.cancel()
 
     def resources(self, seconds: float | None = None) -> list[str]:
-        """Their addresses."""
-        pages = self._fetch(lambda client: _all_pages(client.list_resources, "resources"), "a list", seconds)
-        return [str(resource.uri) for resource in pages]
+        """Return the URIs of the server's resources."""
+        resources = self._request_for_user(
+            lambda client: _list_all_pages(client.list_resources, "resources"), "a list", seconds
+        )
+        return [str(resource.uri) for resource in resources]
 
     def read(self, uri: str) -> list[Attachment]:
-        found = self._fetch(lambda client: client.read_resource(uri), f"@{self.name}:{uri}")
-        return [load_encoded(each, f"{self.name}:{each.uri}") for each in found.contents]
+        """Return the contents of a resource as attachments."""
+        result = self._request_for_user(lambda client: client.read_resource(uri), f"@{self.name}:{uri}")
+        return [load_encoded(item, f"{self.name}:{item.uri}") for item in result.contents]
 
     def prompt(self, name: str, arguments: dict[str, str]) -> tuple[str, list[Attachment]]:
-        found = self._fetch(lambda client: client.get_prompt(name, arguments), f"/{self.name}:{name}")
-        return content.prompt_parts(found.messages, self.name)
+        """Return one of the server's prompts as the text of a question, and the files to attach to it."""
+        result = self._request_for_user(
+            lambda client: client.get_prompt(name, arguments), f"/{self.name}:{name}"
+        )
+        return content.merge_prompt_messages(result.messages, self.name)
 
 
-async def _all_pages(list_page: Callable[..., Awaitable[Any]], what: str) -> list[Any]:
-    found, cursor = [], None
+async def _list_all_pages(list_page: Callable[..., Awaitable[Any]], attribute: str) -> list[Any]:
+    """Follow a paginated listing, and return the items in the `attribute` of every page."""
+    items = []
+    cursor = None
     for _ in range(MAX_PAGES):
         page = await list_page(cursor=cursor)
-        found += getattr(page, what)
+        items += getattr(page, attribute)
         if page.next_cursor in (None, "", cursor):
             break
         cursor = page.next_cursor
-    return found
+    return items
 
 
-def _has_more_than_tools(client: Any) -> bool:
-    """A server that declares nothing at all may still have tools."""
+def _declares_prompts_or_resources(client: Any) -> bool:
     return client.server_capabilities.prompts is not None or client.server_capabilities.resources is not None
 
 
@@ -287,5 +310,6 @@ def _has_credentials(url: str, headers: dict[str, str]) -> bool:
     return bool(re.match("https?://[^/]*@", url)) or "authorization" in map(str.lower, headers)
 
 
-def _sentence(text: str) -> str:
+def _capitalize(text: str) -> str:
+    """Upper-case the first letter. Unlike `str.capitalize`, this leaves the rest unchanged."""
     return text[0].upper() + text[1:]

@@ -1,4 +1,4 @@
-"""An MCP server's tools, under names that every provider takes."""
+"""Builds tools from an MCP server's tool list, under names that every provider accepts."""
 
 import re
 from functools import partial
@@ -7,67 +7,75 @@ from typing import Any
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.files import digest
 from reactcli.core.messages import ToolSpec
-from reactcli.tools.schemas import lenient_check, tidy_schema
+from reactcli.tools.schemas import build_lenient_check, normalize_schema
 from reactcli.tools.sources.mcp import content
 from reactcli.tools.sources.mcp.server import Server
 from reactcli.tools.tool import Tool
 
 
 class ServerTools:
-    """`taken` holds the names in use, and gains these."""
+    """The tools of one server. Their names are added to `taken_names`, the set of all names in use."""
 
-    def __init__(self, server: Server, taken: set[str]) -> None:
-        self._server, self._taken = server, taken
-        self._names: dict[str, str] = {}  # ours for each of its own
+    def __init__(self, server: Server, taken_names: set[str]) -> None:
+        self._server = server
+        self._taken_names = taken_names
+        self._local_names: dict[str, str] = {}  # The name that the model sees, by the server's name.
 
     def offered(self) -> list[Tool]:
-        """As the server last listed them. A tool keeps its name when others are added."""
-        offered = self._named()
+        """Return the tools that the server last listed. A tool keeps its name when others are added."""
+        definitions = self._assign_names()
         only = self._server.keys.only
-        wanted = [tool for tool in offered if only is None or {tool.name, self._names[tool.name]} & {*only}]
-        return list(map(self._tool, wanted))
+        return [
+            self._build_tool(definition)
+            for definition in definitions
+            if only is None or definition.name in only or self._local_names[definition.name] in only
+        ]
 
-    def _named(self) -> list[Any]:
-        """The server's list, once each tool in it has a name of ours."""
-        listed = {tool.name: tool for tool in self._server.offer.tools}
-        # Names that need no change go first, so that they keep them whatever the server's order.
-        for own in sorted(listed, key=lambda own: (_fitted(own) != own, own)):
-            if own not in self._names:
-                self._names[own] = _unique_name(self._server.name, own, self._taken)
-        return list(listed.values())
+    def _assign_names(self) -> list[Any]:
+        """Assign a local name to each new tool, and return the server's tool definitions."""
+        definitions = {definition.name: definition for definition in self._server.offer.tools}
+        # Names that are already valid go first, so that they win a collision whatever the server's order.
+        for name in sorted(definitions, key=lambda name: (_sanitize_name(name) != name, name)):
+            if name not in self._local_names:
+                self._local_names[name] = _reserve_unique_name(self._server.name, name, self._taken_names)
+        return list(definitions.values())
 
     def check_only(self) -> None:
-        self._named()
-        for name in set(self._server.keys.only or ()) - {*self._names.values(), *self._names}:
-            hint = suggest(name, self._names.values())
+        """Raise UsageError if the table's `only` list names a tool that the server does not have."""
+        self._assign_names()
+        known_names = {*self._local_names.values(), *self._local_names}
+        for name in set(self._server.keys.only or ()) - known_names:
+            hint = suggest(name, self._local_names.values())
             raise UsageError(f"`only` names {name!r}, which the server lacks. {hint}")
 
-    def _tool(self, listed: Any) -> Tool:
-        name = self._names[listed.name]
-        spec = ToolSpec(name, listed.description or listed.name, tidy_schema(listed.input_schema))
-        hint = getattr(listed.annotations, "read_only_hint", None)
-        returns = listed.output_schema
+    def _build_tool(self, definition: Any) -> Tool:
+        name = self._local_names[definition.name]
+        description = definition.description or definition.name
+        spec = ToolSpec(name, description, normalize_schema(definition.input_schema))
+        read_only_hint = getattr(definition.annotations, "read_only_hint", None)
+        is_remote = isinstance(self._server.keys.mcp, str)
         return Tool(
             spec,
-            lenient_check(spec),
-            partial(self._server.call, listed.name, returns),
+            build_lenient_check(spec),
+            partial(self._server.call_tool, definition.name, definition.output_schema),
             kind="mcp",
-            asks=True,  # whatever the server says of it
-            read_only=isinstance(self._server.keys.mcp, str) or hint,  # which only decides about snapshots
-            read_only_hint=bool(hint),
-            returns=partial(content.schema_of_value, returns),
+            asks=True,  # The server's annotations are not trusted to lift approval.
+            read_only=True if is_remote else read_only_hint,  # This only decides whether to take snapshots.
+            read_only_hint=bool(read_only_hint),
+            returns=partial(content.build_return_schema, definition.output_schema),
         )
 
 
-def _fitted(name: str) -> str:
+def _sanitize_name(name: str) -> str:
     return re.sub(r"[^a-zA-Z0-9_-]", "_", name)
 
 
-def _unique_name(prefix: str, original: str, taken: set[str]) -> str:
-    name = _fitted(original)
+def _reserve_unique_name(prefix: str, original: str, taken_names: set[str]) -> str:
+    """Return a valid, prefixed name that is not in `taken_names`, and add it to that set."""
+    name = _sanitize_name(original)
     if not name.startswith(f"{prefix}_"):
         name = f"{prefix}_{name}"
-    if name in taken or len(name) > 64:
+    if name in taken_names or len(name) > 64:
         name = f"{name[:57]}_{digest(f'{prefix} {original}')[:6]}"
-    taken.add(name)
+    taken_names.add(name)
     return name

@@ -1,35 +1,35 @@
-"""The values of the variables in one server's command or URL."""
+"""Looks up the ${NAME} variables in one MCP server's command or URL, and masks their values in errors."""
 
 import re
 
 from reactcli.spec.settings import Settings
 from reactcli.spec.targets import url_encoded
 
-_SHORTEST_MASKED = 4  # a shorter value would also match parts of an error's own words
+_MIN_MASKED_LENGTH = 4  # A shorter value would also match parts of the ordinary words in an error.
 
 
 class Variables:
-    """`granted` is the table's `env`. It comes first, as programs such as mcp-remote document it."""
+    """The table's `env` takes precedence over the environment, as programs such as mcp-remote document."""
 
-    def __init__(self, settings: Settings, granted: dict[str, str]) -> None:
-        self._settings, self._granted = settings, granted
-        self._names: dict[str, str] = {}  # by each form of each value that was used
+    def __init__(self, environment: Settings, table_env: dict[str, str]) -> None:
+        self._environment = environment
+        self._table_env = table_env
+        self._names_by_value: dict[str, str] = {}  # Each value that was used, both raw and URL-encoded.
 
-    def value_of(self, name: str) -> str:
-        """Raises UsageError if it is not set."""
-        value = self._granted[name] if name in self._granted else self._settings.expand(f"${{{name}}}")
-        for form in (value, url_encoded(value)):
-            self._settings.secrets.add_variable(name, form)
-            if len(form) >= _SHORTEST_MASKED:
-                self._names[form] = name
+    def get_value(self, name: str) -> str:
+        """Return the variable's value, and remember it for masking. Raise UsageError if it is not set."""
+        value = self._table_env[name] if name in self._table_env else self._environment.expand(f"${{{name}}}")
+        for variant in (value, url_encoded(value)):
+            self._environment.secrets.add_variable(name, variant)
+            if len(variant) >= _MIN_MASKED_LENGTH:
+                self._names_by_value[variant] = name
         return value
 
     def mask(self, text: str) -> str:
-        """For errors. It also hides the values that are too short or too plain to be masked everywhere."""
-        text = self._settings.mask(text)
-        if not self._names:
+        """Mask an error message, including values that are too short or ordinary to be masked everywhere."""
+        text = self._environment.mask(text)
+        if not self._names_by_value:
             return text
-        longest_first = sorted(self._names, key=len, reverse=True)
-        return re.sub(
-            "|".join(map(re.escape, longest_first)), lambda found: f"${{{self._names[found[0]]}}}", text
-        )
+        longest_first = sorted(self._names_by_value, key=len, reverse=True)
+        pattern = "|".join(map(re.escape, longest_first))
+        return re.sub(pattern, lambda match: f"${{{self._names_by_value[match[0]]}}}", text)
