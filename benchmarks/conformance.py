@@ -29,13 +29,13 @@ BROWSER = f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlop
 METADATA_URL = "https://conformance-test.local/client-metadata.json"  # only ever sent, as the client's id
 
 
-def table_for(url: str, scenario: str, given: dict) -> dict:
-    """What a user would write, given what the scenario hands out."""
-    oauth = {key: given[key] for key in ("client_id", "client_secret") if key in given}
-    if "private_key_pem" in given:
-        oauth |= {"private_key": given["private_key_pem"], "algorithm": given["signing_algorithm"]}
+def build_tool_table(url: str, scenario: str, context: dict) -> dict:
+    """Return the tools.toml table that a user would write for the credentials that the scenario provides."""
+    oauth = {key: context[key] for key in ("client_id", "client_secret") if key in context}
+    if "private_key_pem" in context:
+        oauth |= {"private_key": context["private_key_pem"], "algorithm": context["signing_algorithm"]}
     if "client_secret" in oauth or "private_key" in oauth:
-        oauth["issuer"] = issuer_of(url)
+        oauth["issuer"] = fetch_issuer(url)
     if "client-credentials" in scenario:
         oauth["grant"] = "client_credentials"
     if "cimd" in scenario:
@@ -45,17 +45,20 @@ def table_for(url: str, scenario: str, given: dict) -> dict:
     return {"mcp": url, "oauth": oauth} if oauth else {"mcp": url}
 
 
-def issuer_of(url: str) -> str:
-    """A user knows where they registered their client. The suite tells it only in the server's metadata."""
+def fetch_issuer(url: str) -> str:
+    """Return the OAuth issuer from the server's metadata, the only place where the suite provides it.
+
+    A real user would know where they registered their client.
+    """
     parts = urlsplit(url)
-    address = f"{parts.scheme}://{parts.netloc}/.well-known/oauth-protected-resource{parts.path}"
+    metadata_url = f"{parts.scheme}://{parts.netloc}/.well-known/oauth-protected-resource{parts.path}"
     without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with without_proxy.open(address) as response:
+    with without_proxy.open(metadata_url) as response:
         return json.load(response)["authorization_servers"][0]
 
 
-def reactcli(*arguments: str) -> int:
-    """On a terminal, where a person takes up each form and keeps its defaults."""
+def run_reactcli(*arguments: str) -> int:
+    """Run reactcli on a terminal, accept each elicitation with its defaults, and return the exit code."""
     child = pexpect.spawn("bash", ["-c", f"{shlex.join([COMMAND, *arguments])} > out"], encoding="utf-8")
     child.logfile_read = sys.stderr
     while (prompt := child.expect([pexpect.EOF, r"\[y/N\] ", r"\]: "], timeout=60)) > 0:
@@ -64,20 +67,24 @@ def reactcli(*arguments: str) -> int:
     return child.exitstatus
 
 
-def be_the_client(url: str) -> int:
+def run_client(url: str) -> int:
     scenario = os.environ["MCP_CONFORMANCE_SCENARIO"]
-    given = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        Path("tools.toml").write_text(tomli_w.dumps({"tools": {"it": table_for(url, scenario, given)}}))
+    context = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
+    with tempfile.TemporaryDirectory() as directory:
+        os.chdir(directory)
+        Path("tools.toml").write_text(
+            tomli_w.dumps({"tools": {"it": build_tool_table(url, scenario, context)}})
+        )
         Path("browser").write_text(BROWSER)
         Path("browser").chmod(0o700)
-        os.environ.update(REACTCLI_HOME=folder, BROWSER=f"{folder}/browser", no_proxy="127.0.0.1,localhost")
-        if code := reactcli("tools", "list", "-t", "tools.toml", "--json"):
+        os.environ.update(
+            REACTCLI_HOME=directory, BROWSER=f"{directory}/browser", no_proxy="127.0.0.1,localhost"
+        )
+        if code := run_reactcli("tools", "list", "-t", "tools.toml", "--json"):
             return code
         for tool in json.loads(Path("out").read_text())["tools"]:
             arguments = [f"{name}=2" for name in tool["parameters"].get("required", ())]
-            code = reactcli("tools", "call", "-t", "tools.toml", "-y", tool["name"], *arguments) or code
+            code = run_reactcli("tools", "call", "-t", "tools.toml", "-y", tool["name"], *arguments) or code
         return code
 
 
@@ -88,14 +95,16 @@ def main() -> int:
     parser.add_argument("--client", metavar="URL", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.client:
-        return be_the_client(options.client)
+        return run_client(options.client)
     listed = subprocess.run([*SUITE, "list", "--client"], capture_output=True, text=True, check=True).stdout
-    scenarios, passed = options.scenario or re.findall(r"^ +- (\S+)", listed, re.MULTILINE), 0
+    scenarios = options.scenario or re.findall(r"^ +- (\S+)", listed, re.MULTILINE)
+    passed = 0
     client = f"{sys.executable} {Path(__file__).absolute()} --client"
     for scenario in scenarios:
         command = [*SUITE, "client", "--command", client, "--scenario", scenario, "--timeout", "90000"]
         done = subprocess.run(command, capture_output=True, text=True)
-        passed += done.returncode == 0
+        if done.returncode == 0:
+            passed += 1
         print(f"{'FAIL' if done.returncode else 'pass'}  {scenario}", flush=True)
         if done.returncode and options.verbose:
             print(done.stdout, done.stderr)

@@ -1,4 +1,4 @@
-"""How long documents take to read as they grow, and how long a search of 500 of them takes.
+"""Measures how the time to read a document grows with its size, and the time to search 500 documents.
 
 python benchmarks/documents.py
 
@@ -24,7 +24,7 @@ from reactcli.media.documents import convert
 SENTENCE = "Invoice {} is due in 30 days, and comes to 4,217.50 euros with tax."
 
 
-def pdf_pages(count: int, name: str = "a.pdf") -> str:
+def write_pdf(count: int, name: str = "a.pdf") -> str:
     canvas = Canvas(name)
     for page in range(count):
         for line in range(45):
@@ -34,7 +34,7 @@ def pdf_pages(count: int, name: str = "a.pdf") -> str:
     return name
 
 
-def docx_pages(count: int, name: str = "a.docx") -> str:
+def write_docx(count: int, name: str = "a.docx") -> str:
     document = Document()
     last = document.add_paragraph()
     for number in range(count * 45):
@@ -43,7 +43,7 @@ def docx_pages(count: int, name: str = "a.docx") -> str:
     return name
 
 
-def pptx_slides(count: int, name: str = "a.pptx") -> str:
+def write_pptx(count: int, name: str = "a.pptx") -> str:
     deck = Presentation()
     for number in range(count):
         slide = deck.slides.add_slide(deck.slide_layouts[1])
@@ -53,24 +53,27 @@ def pptx_slides(count: int, name: str = "a.pptx") -> str:
     return name
 
 
-def xlsx_cells(rows: int, columns: int, name: str = "a.xlsx") -> str:
+def write_xlsx(rows: int, columns: int, name: str = "a.xlsx") -> str:
     with Workbook(name) as book:
-        sheet, money = book.add_worksheet(), book.add_format({"num_format": "#,##0.00"})
+        sheet = book.add_worksheet()
+        money = book.add_format({"num_format": "#,##0.00"})
         for row in range(rows):
             sheet.write(row, 0, f"Invoice {row}")
             sheet.write_row(row, 1, [row + column / 8 for column in range(1, columns)], money)
     return name
 
 
-def saved_as(extension: str, name: str) -> str:
+def convert_to(extension: str, name: str) -> str:
+    """Convert the file with LibreOffice, and return the name of the new file."""
     subprocess.run(
         ["soffice", "--headless", "--convert-to", extension, name], check=True, capture_output=True
     )
     return f"a.{extension}"
 
 
-def seconds_to_read(name: str) -> float:
-    data, times = Path(name).read_bytes(), []
+def time_reading(name: str) -> float:
+    data = Path(name).read_bytes()
+    times = []
     for _ in range(3):
         run_conversion(convert, b"{\\rtf1 The process has started.}", "a.rtf")
         started = time.perf_counter()
@@ -79,42 +82,50 @@ def seconds_to_read(name: str) -> float:
     return statistics.median(times)
 
 
-def growth() -> None:
+def measure_growth() -> None:
     cases: list[tuple[str, int, Callable[[int], str]]] = [
-        ("pdf pages", 100, pdf_pages),
-        ("docx pages", 100, docx_pages),
-        ("pptx slides", 100, pptx_slides),
-        ("xlsx rows of 10", 20_000, lambda count: xlsx_cells(count, 10)),
-        ("xlsx columns of 50", 1_600, lambda count: xlsx_cells(50, count)),
+        ("pdf pages", 100, write_pdf),
+        ("docx pages", 100, write_docx),
+        ("pptx slides", 100, write_pptx),
+        ("xlsx rows of 10", 20_000, lambda count: write_xlsx(count, 10)),
+        ("xlsx columns of 50", 1_600, lambda count: write_xlsx(50, count)),
     ]
     if shutil.which("soffice"):
-        for form in ("odt", "doc", "rtf", "epub"):
-            cases.append((f"{form} pages", 50, lambda count, form=form: saved_as(form, docx_pages(count))))
-        for form in ("ods", "xls"):
+        for suffix in ("odt", "doc", "rtf", "epub"):
             cases.append(
-                (f"{form} rows of 10", 5_000, lambda count, form=form: saved_as(form, xlsx_cells(count, 10)))
+                (f"{suffix} pages", 50, lambda count, suffix=suffix: convert_to(suffix, write_docx(count)))
+            )
+        for suffix in ("ods", "xls"):
+            cases.append(
+                (
+                    f"{suffix} rows of 10",
+                    5_000,
+                    lambda count, suffix=suffix: convert_to(suffix, write_xlsx(count, 10)),
+                )
             )
     for title, count, make in cases:
-        small, large = seconds_to_read(make(count)), seconds_to_read(make(10 * count))
+        small = time_reading(make(count))
+        large = time_reading(make(10 * count))
         figures = f"{count:>7,}{small:>7.2f} s{10 * count:>9,}{large:>7.2f} s{large / small:>7.1f} times"
         print(f"{title:<20}{figures}", flush=True)
 
 
-def search() -> None:
+def measure_search() -> None:
     Path("many").mkdir()
-    originals = [pdf_pages(10), docx_pages(10), pptx_slides(20), xlsx_cells(500, 10)]
+    originals = [write_pdf(10), write_docx(10), write_pptx(20), write_xlsx(500, 10)]
     for number in range(500):
-        shutil.copy(original := originals[number % 4], f"many/{number}{Path(original).suffix}")
+        original = originals[number % 4]
+        shutil.copy(original, f"many/{number}{Path(original).suffix}")
     Path("tools.toml").write_text("tools.search_files.timeout = 600")
     command = [REACTCLI, "tools", "call", "-t", "tools.toml", "search_files", "path=many"]
     first = timed(*command, "pattern=kestrel", expect="No matches")()
     print(f"\nThe first search of 500 documents: {first:.1f} s")
     for pattern, expect in [("kestrel", "No matches"), (r"Invoice 19\b", "in 500 files")]:
-        again = timed(*command, f"pattern={pattern}", expect=expect)
-        print(f"A later one, for {pattern}: {statistics.median(again() for _ in range(5)):.2f} s")
+        search_again = timed(*command, f"pattern={pattern}", expect=expect)
+        print(f"A later one, for {pattern}: {statistics.median(search_again() for _ in range(5)):.2f} s")
 
 
 if __name__ == "__main__":
     with workbench():
-        growth()
-        search()
+        measure_growth()
+        measure_search()

@@ -1,4 +1,4 @@
-"""What a call inside `run_code` costs, and how long an agent with several MCP servers takes to start.
+"""Measures the overhead of a call inside `run_code`, and the startup time with several MCP servers.
 
 python benchmarks/ecosystem.py
 """
@@ -22,7 +22,7 @@ server = MCPServer("one")
 server.tool(name="ping")(lambda: "pong")
 server.run()
 """
-# It starts in a second, as the other does, but leaves the cores free meanwhile.
+# This server also takes a second to start, but it sleeps instead of using the CPU.
 WAITING_SERVER = """
 import json, sys, time
 time.sleep(1)
@@ -43,7 +43,7 @@ for request in map(json.loads, sys.stdin):
 """
 
 
-def inner_calls(model: Loopback) -> None:
+def measure_calls_in_code(model: Loopback) -> None:
     Path("code.toml").write_text('extends = "tools.toml"\n[tools.run_code]\n')
 
     def ask(lookups: int, is_job: bool) -> Callable[[], float]:
@@ -58,11 +58,13 @@ def inner_calls(model: Loopback) -> None:
 
     for name, is_job in (("ask", False), ("ask --key", True)):
         one, many = medians({"one": ask(1, is_job), "many": ask(LOOKUPS, is_job)}, ROUNDS).values()
-        each = (many - one) / (LOOKUPS - 1)
-        print(f"{name}: {LOOKUPS} lookups in 2 requests, {many:.2f} s, {each * 1000:.2f} ms a call")
+        seconds_per_call = (many - one) / (LOOKUPS - 1)
+        print(
+            f"{name}: {LOOKUPS} lookups in 2 requests, {many:.2f} s, {seconds_per_call * 1000:.2f} ms a call"
+        )
 
 
-def starting(name: str, source: str) -> None:
+def measure_startup(name: str, source: str) -> None:
     Path("server.py").write_text(source)
     command = json.dumps([sys.executable, "server.py"])
     runs = {}
@@ -75,6 +77,6 @@ def starting(name: str, source: str) -> None:
 
 if __name__ == "__main__":
     with workbench() as model:
-        inner_calls(model)
-        starting("Servers that wait 1 s", WAITING_SERVER)
-        starting("Servers on the Python SDK", SDK_SERVER)
+        measure_calls_in_code(model)
+        measure_startup("Servers that wait 1 s", WAITING_SERVER)
+        measure_startup("Servers on the Python SDK", SDK_SERVER)

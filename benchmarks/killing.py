@@ -1,8 +1,8 @@
-"""Kills `ask --key --defer`, `approve` and `batch` at random moments, and reruns each to its end.
+"""Kills `ask --key --defer`, `approve` and `batch` at random moments, and reruns each to completion.
 
 python benchmarks/killing.py [ROUNDS]
 
-Each round is noted as it ends, so the same command goes on after an interruption.
+Each round is saved when it ends, so the same command resumes after an interruption.
 """
 
 import json
@@ -15,22 +15,22 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir, closing
 from pathlib import Path
 
-from scratch import FOLDER
+from scratch import SCRATCH_DIRECTORY
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from tests.support import killing
 from tests.support.model import Model
 
-PROGRESS = FOLDER / "killing.jsonl"
+PROGRESS = SCRATCH_DIRECTORY / "killing.jsonl"
 
 
-def play(seed: int) -> Counter[str]:
+def run_round(seed: int) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for scene in (killing.job_round, killing.batch_round):
-        with tempfile.TemporaryDirectory() as folder, chdir(folder), closing(Model()) as model:
+    for scenario in (killing.run_job_round, killing.run_batch_round):
+        with tempfile.TemporaryDirectory() as directory, chdir(directory), closing(Model()) as model:
             os.environ.update(
-                REACTCLI_HOME=f"{folder}/.home",
+                REACTCLI_HOME=f"{directory}/.home",
                 ANTHROPIC_BASE_URL=model.url,
                 OPENAI_BASE_URL=f"{model.url}/v1",
                 ANTHROPIC_API_KEY="none",
@@ -38,24 +38,24 @@ def play(seed: int) -> Counter[str]:
                 no_proxy="127.0.0.1",
             )
             try:
-                counts += scene(random.Random(seed), model)
+                counts += scenario(random.Random(seed), model)
             except AssertionError as error:
-                print(f"Round {seed}, {scene.__name__}: {error!r}", flush=True)
+                print(f"Round {seed}, {scenario.__name__}: {error!r}", flush=True)
                 counts["failures"] += 1
     return counts
 
 
 def main(rounds: int) -> int:
-    FOLDER.mkdir(exist_ok=True)
+    SCRATCH_DIRECTORY.mkdir(exist_ok=True)
     with PROGRESS.open("a+") as progress, ProcessPoolExecutor() as pool:
         progress.seek(0)
-        played = [Counter(json.loads(line)) for line in progress]
-        for counts in pool.map(play, range(len(played), rounds)):
-            played.append(counts)
+        finished = [Counter(json.loads(line)) for line in progress]
+        for counts in pool.map(run_round, range(len(finished), rounds)):
+            finished.append(counts)
             print(json.dumps(counts), file=progress, flush=True)
     PROGRESS.unlink()
-    total = sum(played, Counter())
-    print(f"{len(played)} rounds, {total['failures']} failures")
+    total = sum(finished, Counter())
+    print(f"{len(finished)} rounds, {total['failures']} failures")
     print(f"Killed: ask {total['ask']}, approve {total['approve']}, batch {total['batch']}")
     print(f"{total['calls']:,} calls ran; {total['interrupted']} were reported as interrupted")
     return int(total["failures"] > 0)

@@ -1,4 +1,4 @@
-"""The time and memory of a question about one line of a large log, with a context of 8,000 tokens.
+"""Measures the time and memory to find one line in a large log, with a context of 8,000 tokens.
 
 python benchmarks/large_input.py
 """
@@ -23,7 +23,7 @@ def write_log(megabytes: int) -> None:
 
 
 def ask() -> tuple[float, float]:
-    """Seconds, and the peak of memory in MB."""
+    """Run one question, and return its time in seconds and its peak memory in MB."""
     started = time.perf_counter()
     command = [REACTCLI, "ask", "-n", *FLAGS, "searches=1", "-f", "app.log"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:

@@ -1,4 +1,4 @@
-"""A model on loopback that costs next to nothing, for Chat Completions and Claude.
+"""A fake model server with almost no overhead, for the Chat Completions and Claude formats.
 
 The question sets its behaviour: `calls=3` calls the tool `add` three times, `delay=200` waits that many
 milliseconds before each reply, `words=500` is the length of the answer, and `pace=10` is the milliseconds
@@ -14,7 +14,7 @@ from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 Json = dict[str, object]
-Call = tuple[str, str, Json]  # its id, its tool and its arguments
+Call = tuple[str, str, Json]  # (id, tool, arguments)
 
 
 class Loopback(ThreadingHTTPServer):
@@ -29,7 +29,7 @@ class Loopback(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def handle_error(self, *_: object) -> None:
-        """Clients hang up without a word."""
+        """Ignore errors, because clients often disconnect abruptly."""
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -43,28 +43,33 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.arrivals.append(time.perf_counter())
         self.server.bodies.append(body)
 
-        def setting(name: str) -> int:
-            found = re.search(rb"%s=(\d+)" % name.encode(), body)
-            return int(found[1]) if found else 0
+        def read_setting(name: str) -> int:
+            match = re.search(rb"%s=(\d+)" % name.encode(), body)
+            return int(match[1]) if match else 0
 
-        time.sleep(setting("delay") / 1000)
-        done, calls = body.count(b"sum="), []
-        words = ["Finished.", *(" word" + "\n\n" * (n % 50 == 49) for n in range(setting("words")))]
-        if done < setting("calls"):
-            calls = [(f"call_{done}", "add", {"a": done, "b": 1})]
-        elif setting("waits") and not done:
-            calls = [(f"call_{n}", "wait", {"n": n}) for n in range(setting("waits"))]
-        elif done < setting("searches"):
+        time.sleep(read_setting("delay") / 1000)
+        result_count = body.count(b"sum=")
+        calls = []
+        words = [
+            "Finished.",
+            *(" word\n\n" if n % 50 == 49 else " word" for n in range(read_setting("words"))),
+        ]
+        if result_count < read_setting("calls"):
+            calls = [(f"call_{result_count}", "add", {"a": result_count, "b": 1})]
+        elif read_setting("waits") and not result_count:
+            calls = [(f"call_{n}", "wait", {"n": n}) for n in range(read_setting("waits"))]
+        elif result_count < read_setting("searches"):
             calls = [("call_search", "read_attachment", {"id": "app.log", "search": "quota"})]
-        elif setting("lookups") and not done:
-            code = f"'sum' + '=' + str(sum(int(add(n, 1)[4:]) for n in range({setting('lookups')})))"
+        elif read_setting("lookups") and not result_count:
+            code = f"'sum' + '=' + str(sum(int(add(n, 1)[4:]) for n in range({read_setting('lookups')})))"
             calls = [("call_code", "run_code", {"code": code})]
-        elif b'"final_answer"' in body:  # how smolagents ends
+        elif b'"final_answer"' in body:  # smolagents ends a run with a call to this tool.
             calls = [("call_end", "final_answer", {"answer": words[0]})]
-        whole, events = (_claude if self.path.endswith("messages") else _chat)(calls, words)
+        build_response = _build_claude_response if self.path.endswith("messages") else _build_chat_response
+        response, events = build_response(calls, words)
         is_stream = re.search(rb'"stream": ?true', body)
-        pieces = [piece.encode() for piece in (events if is_stream else [json.dumps(whole)])]
-        pause = setting("pace") / 1000
+        pieces = [piece.encode() for piece in (events if is_stream else [json.dumps(response)])]
+        pause = read_setting("pace") / 1000
         if not is_stream:
             time.sleep(pause * len(words))
         self.send_response(200)
@@ -81,18 +86,19 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _chat(calls: list[Call], words: list[str]) -> tuple[Json, list[str]]:
+def _build_chat_response(calls: list[Call], words: list[str]) -> tuple[Json, list[str]]:
+    """Return a Chat Completions response, both as one JSON body and as server-sent events."""
     head = {"id": "1", "model": "test", "created": 1, "object": "chat.completion"}
     usage = {"prompt_tokens": 10, "completion_tokens": 10, "total_tokens": 20}
     message: Json = {"role": "assistant", "content": "".join(words)}
     deltas: list[Json] = [{"role": "assistant", "content": word} for word in words]
-    made = []
+    tool_calls = []
     for index, (call_id, tool, arguments) in enumerate(calls):
         function = {"name": tool, "arguments": json.dumps(arguments)}
-        made.append({"index": index, "id": call_id, "type": "function", "function": function})
-    if made:
-        message = {"role": "assistant", "content": None, "tool_calls": made}
-        deltas = [{**message, "tool_calls": [each]} for each in made]
+        tool_calls.append({"index": index, "id": call_id, "type": "function", "function": function})
+    if tool_calls:
+        message = {"role": "assistant", "content": None, "tool_calls": tool_calls}
+        deltas = [{**message, "tool_calls": [tool_call]} for tool_call in tool_calls]
     end = {"index": 0, "finish_reason": "tool_calls" if calls else "stop"}
     chunks = [{**head, "choices": [{"index": 0, "delta": delta}]} for delta in deltas]
     chunks.append({**head, "choices": [{**end, "delta": {}}], "usage": usage})
@@ -100,15 +106,14 @@ def _chat(calls: list[Call], words: list[str]) -> tuple[Json, list[str]]:
     return {**head, "choices": [{**end, "message": message}], "usage": usage}, events
 
 
-def _claude(calls: list[Call], words: list[str]) -> tuple[Json, list[str]]:
+def _build_claude_response(calls: list[Call], words: list[str]) -> tuple[Json, list[str]]:
+    """Return a Claude response, both as one JSON body and as server-sent events."""
     block: Json = {"type": "text", "text": "".join(words)}
     if calls:
         ((call_id, tool, arguments),) = calls
         block = {"type": "tool_use", "id": call_id, "name": tool, "input": arguments}
-    usage, end = (
-        {"input_tokens": 10, "output_tokens": 10},
-        {"stop_reason": "tool_use" if calls else "end_turn"},
-    )
+    usage = {"input_tokens": 10, "output_tokens": 10}
+    end = {"stop_reason": "tool_use" if calls else "end_turn"}
     head = {"id": "1", "type": "message", "role": "assistant", "model": "test", "usage": usage}
     events = [
         {"type": "message_start", "message": {**head, "content": []}},

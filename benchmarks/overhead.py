@@ -1,4 +1,4 @@
-"""What reactcli and its peers add to a plain tool loop, against a model that answers at once.
+"""Measures the overhead of reactcli and its peers over a plain tool loop, using an instant model.
 
 python benchmarks/overhead.py [--rounds N] [--no-peers]
 """
@@ -21,7 +21,7 @@ from timing import FLAGS, HERE, REACTCLI, TERMINAL, medians, report, timed, work
 BARE_PROMPT = "import gc; gc.disable(); import typer, prompt_toolkit; prompt_toolkit.prompt('> ')"
 
 
-def until_the_prompt(program: str, *arguments: str) -> Callable[[], float]:
+def time_to_prompt(program: str, *arguments: str) -> Callable[[], float]:
     def run() -> float:
         started = time.perf_counter()
         child = pexpect.spawn(program, list(arguments), env=os.environ | TERMINAL)
@@ -33,8 +33,8 @@ def until_the_prompt(program: str, *arguments: str) -> Callable[[], float]:
     return run
 
 
-def late_step(model: Loopback, command: list[str | Path]) -> Callable[[], float]:
-    """The time from one request to the next over steps 900 to 1,000."""
+def time_late_steps(model: Loopback, command: list[str | Path]) -> Callable[[], float]:
+    """Return a function that measures the median time between requests over steps 900 to 1,000."""
 
     def run() -> float:
         timed(*command, "calls=1000")()
@@ -43,7 +43,7 @@ def late_step(model: Loopback, command: list[str | Path]) -> Callable[[], float]
     return run
 
 
-def streaming_cpu(words: int) -> Callable[[], float]:
+def time_streaming_cpu(words: int) -> Callable[[], float]:
     def run() -> float:
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         child = pexpect.spawn(REACTCLI, [*ASK[1:], f"words={words}"], env=os.environ | TERMINAL, timeout=120)
@@ -61,9 +61,9 @@ def main() -> None:
     parser.add_argument("--no-peers", action="store_true")
     args = parser.parse_args()
     with workbench() as model:
-        on_openai = {"plain loop": PLAIN, "reactcli": ASK} | (
-            {} if args.no_peers else set_up_peers(model.url)
-        )
+        on_openai = {"plain loop": PLAIN, "reactcli": ASK}
+        if not args.no_peers:
+            on_openai |= set_up_peers(model.url)
         on_claude = {
             "plain loop": [sys.executable, HERE / "loops/plain_anthropic.py"],
             "reactcli": [*ASK, "-m", "anthropic:test"],
@@ -76,12 +76,17 @@ def main() -> None:
             "plain loop, 3 calls": timed(*PLAIN, "calls=3"),
             "--version": timed(REACTCLI, "--version", expect="reactcli"),
             "--help": timed(REACTCLI, "--help", expect="Usage"),
-            "chat's prompt": until_the_prompt(REACTCLI, "chat", *FLAGS),
-            "a bare prompt": until_the_prompt(sys.executable, "-c", BARE_PROMPT),
+            "chat's prompt": time_to_prompt(REACTCLI, "chat", *FLAGS),
+            "a bare prompt": time_to_prompt(sys.executable, "-c", BARE_PROMPT),
         }
         report("Starting", medians(starts, args.rounds))
-        report("One step, at 1,000 steps", {name: late_step(model, on_openai[name])() for name in on_claude})
-        lengths = {f"{words * 5 // 1000} KB": streaming_cpu(words) for words in (0, 2000, 20_000, 40_000)}
+        report(
+            "One step, at 1,000 steps",
+            {name: time_late_steps(model, on_openai[name])() for name in on_claude},
+        )
+        lengths = {
+            f"{words * 5 // 1000} KB": time_streaming_cpu(words) for words in (0, 2000, 20_000, 40_000)
+        }
         report("CPU time for a streamed answer in a terminal", medians(lengths, 2))
 
 

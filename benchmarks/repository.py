@@ -1,4 +1,4 @@
-"""What snapshots, searches and the sandbox cost in a repository of 20,000 files, and how undo scales.
+"""Measures snapshots, searches and the sandbox in a repository of 20,000 files, and how undo scales.
 
 python benchmarks/repository.py
 """
@@ -20,21 +20,26 @@ from reactcli.core.messages import Call, Observation
 from reactcli.guard.snapshots.recorder import Recorder
 from reactcli.guard.snapshots.undoing import last_step
 
-FOLDERS, FILES_IN_EACH, ROUNDS = 1000, 20, 15
+DIRECTORIES = 1000
+FILES_PER_DIRECTORY = 20
+ROUNDS = 15
 MOMENTS = ["before a question's first call", "after it", "before its second call", "after that"]
 DEPTHS = [200, 400, 800]
 IGNORED = ["*.pyc", "*.log", "build/", "dist/", "*.egg-info/", ".coverage", "docs/_build/", "!keep.log"]
 
 
 def make_repository() -> None:
-    """Source files of 3 kB. One in twenty has text that is not ASCII, and one in a thousand the needle."""
-    chance = random.Random(1)
-    for number in range(FOLDERS * FILES_IN_EACH):
-        folder = number // FILES_IN_EACH
-        path = Path(f"package{folder // 40}/module{folder}/file{number}.py")
+    """Commit source files of 3 kB. One in 20 has non-ASCII text, and one in 1,000 has the search term."""
+    rng = random.Random(1)
+    for number in range(DIRECTORIES * FILES_PER_DIRECTORY):
+        directory = number // FILES_PER_DIRECTORY
+        path = Path(f"package{directory // 40}/module{directory}/file{number}.py")
         path.parent.mkdir(parents=True, exist_ok=True)
-        lines = [f"def f_{chance.getrandbits(40):x}(a, b):\n    return a + b * {n}\n" for n in range(60)]
-        lines += ["# Zoë\n"] * (number % 20 == 0) + ["def needle_7(): pass\n"] * (number % 1000 == 7)
+        lines = [f"def f_{rng.getrandbits(40):x}(a, b):\n    return a + b * {n}\n" for n in range(60)]
+        if number % 20 == 0:
+            lines.append("# Zoë\n")
+        if number % 1000 == 7:
+            lines.append("def needle_7(): pass\n")
         path.write_text("".join(lines))
     Path(".gitignore").write_text("\n".join(IGNORED))
     commit = "git -c user.name=a -c user.email=a@example.com -c gc.auto=0 commit -qm files"
@@ -52,26 +57,28 @@ def timed(work: Callable[[], object]) -> Callable[[], float]:
     return run
 
 
-def git(*arguments: str) -> Callable[[], float]:
+def time_git(*arguments: str) -> Callable[[], float]:
     return timed(lambda: subprocess.run(["git", *arguments], capture_output=True, check=True))
 
 
-def tool(agent: Agent, name: str, **arguments: str) -> Callable[[], float]:
+def time_tool(agent: Agent, name: str, **arguments: str) -> Callable[[], float]:
     def use() -> None:
         events = agent.session().toolbox.run([Call(name, arguments)])
-        (result,) = (each for each in events if isinstance(each, Observation))
+        (result,) = (event for event in events if isinstance(event, Observation))
         assert result.ok and result.text != "No matches.", result.text
 
     return timed(use)
 
 
-def report(name: str, ours: float, theirs: float, other: str) -> None:
-    print(f"{name:<44}{ours * 1000:>6.0f} ms {ours / theirs:>5.2f} of {other} ({theirs * 1000:.0f} ms)")
+def report(name: str, ours: float, baseline: float, baseline_name: str) -> None:
+    ratio = ours / baseline
+    print(f"{name:<44}{ours * 1000:>6.0f} ms {ratio:>5.2f} of {baseline_name} ({baseline * 1000:.0f} ms)")
 
 
-def question_with_two_calls() -> list[float]:
-    """The times of its snapshots, in the order of MOMENTS. Each call changes one file."""
-    recorder, times = Recorder(print), []
+def time_two_calls() -> list[float]:
+    """Return the snapshot times, in the order of MOMENTS, for two calls that each change one file."""
+    recorder = Recorder(print)
+    times = []
     with recorder.question("benchmark", "", 0):
         for _ in range(2):
             started = time.perf_counter()
@@ -83,16 +90,17 @@ def question_with_two_calls() -> list[float]:
     return times
 
 
-def snapshots() -> None:
-    print(f"The first snapshot takes {question_with_two_calls()[0]:.1f} s")
-    rounds = [[git("status")(), *question_with_two_calls()] for _ in range(ROUNDS)]
+def measure_snapshots() -> None:
+    print(f"The first snapshot takes {time_two_calls()[0]:.1f} s")
+    rounds = [[time_git("status")(), *time_two_calls()] for _ in range(ROUNDS)]
     status, *ours = map(statistics.median, zip(*rounds, strict=True))
     for moment, seconds in zip(MOMENTS, ours, strict=True):
         report(f"A snapshot {moment}", seconds, status, "git status")
 
 
-def edit_with_a_known_target() -> None:
-    recorder, path = Recorder(print), Path("package0/module0/file1.py").resolve()
+def measure_known_file_edit() -> None:
+    recorder = Recorder(print)
+    path = Path("package0/module0/file1.py").resolve()
 
     def edit() -> None:
         with recorder.call(targets=[path]):
@@ -104,8 +112,9 @@ def edit_with_a_known_target() -> None:
 
 
 def record_and_undo(command: str) -> tuple[float, float]:
-    """The time of the two snapshots with the command between them, and that of the undo."""
-    recorder, started = Recorder(print), time.perf_counter()
+    """Return the time to run the command between two snapshots, and the time to undo it."""
+    recorder = Recorder(print)
+    started = time.perf_counter()
     with recorder.question("nested", "", 0), recorder.call():
         subprocess.run(command, shell=True, check=True)
     recorded = time.perf_counter()
@@ -114,11 +123,11 @@ def record_and_undo(command: str) -> tuple[float, float]:
     return recorded - started, time.perf_counter() - recorded
 
 
-def nested_directories() -> None:
+def measure_nested_directories() -> None:
     """Twice the depth should take about twice as long."""
     for depth in DEPTHS:
         make = f"mkdir -p {'d/' * depth} && echo text >{'d/' * depth}file"
-        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        with tempfile.TemporaryDirectory() as directory, chdir(directory):
             made = [record_and_undo(make) for _ in range(5)]
             subprocess.run(make, shell=True, check=True)
             deleted = [record_and_undo("rm -r d") for _ in range(5)]
@@ -127,30 +136,36 @@ def nested_directories() -> None:
             print(f"{depth} nested directories {verb}: record {recording:.0f} ms, undo {undoing:.0f} ms")
 
 
-def searches() -> None:
+def measure_searches() -> None:
     with Agent(tools="search_files") as agent:
         for name, pattern in (
             ("a word", "needle"),
             ("a regex", r"def \w+dle_\d"),
             ("a word in every file", "return"),
         ):
-            runs = {"ours": tool(agent, "search_files", pattern=pattern), "git": git("grep", "-nP", pattern)}
+            runs = {
+                "ours": time_tool(agent, "search_files", pattern=pattern),
+                "git": time_git("grep", "-nP", pattern),
+            }
             report(f"A search for {name}", *medians(runs, ROUNDS).values(), "git grep")
 
 
-def sandbox() -> None:
-    with Agent(tools="shell", allow="shell") as plain, Agent(tools="shell", sandbox=True) as boxed:
-        runs = {"plain": tool(plain, "shell", command="true"), "boxed": tool(boxed, "shell", command="true")}
+def measure_sandbox() -> None:
+    with Agent(tools="shell", allow="shell") as plain, Agent(tools="shell", sandbox=True) as sandboxed:
+        runs = {
+            "plain": time_tool(plain, "shell", command="true"),
+            "boxed": time_tool(sandboxed, "shell", command="true"),
+        }
         outside, inside = medians(runs, ROUNDS).values()
     print(f"The sandbox adds {(inside - outside) * 1000:.0f} ms to a command of {outside * 1000:.0f} ms")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as folder, chdir(folder):
+    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as directory, chdir(directory):
         os.environ["REACTCLI_HOME"] = home
         make_repository()
-        snapshots()
-        edit_with_a_known_target()
-        nested_directories()
-        searches()
-        sandbox()
+        measure_snapshots()
+        measure_known_file_edit()
+        measure_nested_directories()
+        measure_searches()
+        measure_sandbox()

@@ -1,4 +1,4 @@
-"""The commands that are timed side by side. Each gets the tools of add.py, and the question at its end."""
+"""The commands that are compared. Each has the tools of add.py, and takes the question last."""
 
 import json
 import os
@@ -21,17 +21,17 @@ with open(os.environ["LLM_OUTPUT"], "w") as output:
 
 
 def set_up_peers(url: str) -> dict[str, Command]:
-    """Installs and configures them, in the working folder. One that cannot be installed is left out."""
+    """Set up the peers in the working directory, and return the command of each that could be installed."""
     peers = {
-        "llm": _llm(url),
+        "llm": _set_up_llm(url),
         "smolagents": [scratch_env("smolagents", "smolagents[openai]"), HERE / "loops/with_smolagents.py"],
-        "fast-agent": _fast_agent(url),
-        "aichat": _aichat(url),
+        "fast-agent": _set_up_fast_agent(url),
+        "aichat": _set_up_aichat(url),
     }
     return {name: command for name, command in peers.items() if command}
 
 
-def _llm(url: str) -> Command:
+def _set_up_llm(url: str) -> Command:
     os.environ["LLM_USER_PATH"] = os.getcwd()
     model = {"model_id": "test", "model_name": "test", "api_base": f"{url}/v1", "supports_tools": True}
     Path("extra-openai-models.yaml").write_text(json.dumps([model]))
@@ -39,7 +39,7 @@ def _llm(url: str) -> Command:
     return [llm, "-m", "test", "--functions", "add.py", "--chain-limit", "100"]
 
 
-def _fast_agent(url: str) -> Command:
+def _set_up_fast_agent(url: str) -> Command:
     base = sys.executable if sys.version_info >= (3, 12) else conda_program("python", "3.12")
     if not base:
         return []
@@ -47,12 +47,13 @@ def _fast_agent(url: str) -> Command:
     card = {"name": "adder", "instruction": "Answer.", "function_tools": ["add.py:add", "add.py:wait"]}
     Path("adder.yaml").write_text(json.dumps(card | {"request_params": {"max_iterations": 100}}))
     program = scratch_env("fast-agent", "fast-agent-mcp", base=str(base)).with_name("fast-agent")
-    go = [program, "--no-update-check", "go"]
-    return [*go, "--model", "generic.test", "--agent-cards", "adder.yaml", "--message"]
+    command = [program, "--no-update-check", "go"]
+    return [*command, "--model", "generic.test", "--agent-cards", "adder.yaml", "--message"]
 
 
-def _aichat(url: str) -> Command:
-    if not (aichat := conda_program("aichat")):
+def _set_up_aichat(url: str) -> Command:
+    aichat = conda_program("aichat")
+    if not aichat:
         return []
     os.environ["AICHAT_CONFIG_DIR"] = os.getcwd()
     client = {"type": "openai-compatible", "name": "loopback", "api_base": f"{url}/v1"}

@@ -1,4 +1,4 @@
-"""A scratch folder to run commands in, and the ways they are timed."""
+"""Shared helpers that set up a temporary project, time commands in it and print the results."""
 
 import compileall
 import os
@@ -32,14 +32,14 @@ FLAGS = ["-m", "openai:test", "-t", "tools.toml", "--max-steps", "2000"]
 
 @contextmanager
 def workbench() -> Iterator[Loopback]:
-    """Points every contender at a loopback model, in an empty folder that holds the tool `add`."""
+    """Enter a temporary directory with the tool `add`, and point every SDK at a loopback model."""
     compileall.compile_dir(HERE.parent / "reactcli", quiet=1)
-    with tempfile.TemporaryDirectory() as folder, chdir(folder), Loopback() as model:
+    with tempfile.TemporaryDirectory() as directory, chdir(directory), Loopback() as model:
         Path("add.py").write_text(TOOL)
         Path("tools.toml").write_text('[tools.add]\npython = "add.py:add"\n')
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ.update(
-            REACTCLI_HOME=f"{folder}/home",
+            REACTCLI_HOME=f"{directory}/home",
             OPENAI_BASE_URL=f"{model.url}/v1",
             ANTHROPIC_BASE_URL=model.url,
             OPENAI_API_KEY="none",
@@ -51,7 +51,7 @@ def workbench() -> Iterator[Loopback]:
 
 
 def timed(*command: str | Path, expect: str = "Finished.") -> Callable[[], float]:
-    """A function that runs the command, checks its output and gives its wall time."""
+    """Return a function that runs the command, checks its output and returns its wall time in seconds."""
 
     def run() -> float:
         started = time.perf_counter()
@@ -64,13 +64,17 @@ def timed(*command: str | Path, expect: str = "Finished.") -> Callable[[], float
 
 
 def medians(contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
-    """Interleaved, so that a busy moment costs all alike. The first round only warms the caches."""
+    """Return each contender's median time.
+
+    The runs are interleaved, so that a load spike affects all contenders equally. An extra first round only
+    warms the caches.
+    """
     times = [{name: run() for name, run in contenders.items()} for _ in range(rounds + 1)][1:]
-    return {name: statistics.median(each[name] for each in times) for name in contenders}
+    return {name: statistics.median(round_times[name] for round_times in times) for name in contenders}
 
 
 def report(title: str, times: dict[str, float]) -> None:
-    """Each time, and its ratio to the first."""
+    """Print each time, and its ratio to the first time."""
     print(f"\n{title}")
     baseline = next(iter(times.values()))
     for name, seconds in times.items():

@@ -1,4 +1,4 @@
-"""What reactcli and its peers add to the wait for a model that takes 300 ms a reply, and streams.
+"""Measures the latency that reactcli and its peers add to a streaming model that takes 300 ms per reply.
 
 python benchmarks/waiting.py [--rounds N] [--no-peers]
 """
@@ -21,7 +21,7 @@ SLOW_ANSWER = "delay=300 words=100 pace=10"
 WAIT_TOOL = '[tools.wait]\npython = "add.py:wait"\n'
 
 
-def first_word(command: Command) -> Callable[[], float]:
+def time_first_word(command: Command) -> Callable[[], float]:
     def run() -> float:
         started = time.perf_counter()
         child = pexpect.spawn(
@@ -36,8 +36,8 @@ def first_word(command: Command) -> Callable[[], float]:
     return run
 
 
-def first_word_in_chat() -> float:
-    """From Enter, once the question has taken two seconds to type."""
+def time_first_word_in_chat() -> float:
+    """Return the time from Enter to the first word, after the question has taken two seconds to type."""
     child = pexpect.spawn(REACTCLI, ["chat", *FLAGS], env=os.environ | TERMINAL)
     child.delaybeforesend = None
     child.expect(">")
@@ -51,8 +51,8 @@ def first_word_in_chat() -> float:
     return seconds
 
 
-def five_tools(model: Loopback, command: Command) -> Callable[[], float]:
-    """From the reply that makes the calls to the request that holds their results."""
+def time_five_tools(model: Loopback, command: Command) -> Callable[[], float]:
+    """Return a function that times the gap from a reply with five calls to the next request."""
 
     def run() -> float:
         timed(*command, "delay=300 waits=5")()
@@ -61,27 +61,26 @@ def five_tools(model: Loopback, command: Command) -> Callable[[], float]:
     return run
 
 
-def as_cached(body: bytes) -> str:
-    """A request in the order in which a provider reads it, whatever the order of its keys."""
+def serialize_in_cache_order(body: bytes) -> str:
+    """Return the request's parts in the order in which a provider caches them, whatever its key order."""
     request = json.loads(body)
     parts = [request.get("tools"), request.get("system"), *request["messages"]]
     return "".join(json.dumps(part) for part in parts)
 
 
-def common_start(one: str, other: str) -> int:
-    differences = (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
-    return next(differences, min(len(one), len(other)))
+def common_prefix_length(first: str, second: str) -> int:
+    differences = (index for index, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1])
+    return next(differences, min(len(first), len(second)))
 
 
-def repeated_share(model: Loopback, command: Command) -> str:
+def measure_repeated_prefix(model: Loopback, command: Command) -> str:
     model.bodies.clear()
     timed(*command, "calls=30")()
-    requests = list(map(as_cached, model.bodies))
-    shares = [common_start(before, after) / len(after) for before, after in pairwise(requests)]
-    whole = sum(after.startswith(before) for before, after in pairwise(requests))
-    return (
-        f"{statistics.mean(shares):.1%} on average; {whole} of {len(shares)} begin with all of the one before"
-    )
+    requests = list(map(serialize_in_cache_order, model.bodies))
+    shares = [common_prefix_length(before, after) / len(after) for before, after in pairwise(requests)]
+    full_matches = sum(after.startswith(before) for before, after in pairwise(requests))
+    mean = statistics.mean(shares)
+    return f"{mean:.1%} on average; {full_matches} of {len(shares)} begin with all of the one before"
 
 
 def main() -> None:
@@ -96,15 +95,18 @@ def main() -> None:
         commands = {"plain loop": PLAIN, "reactcli": ASK}
         if not args.no_peers:
             commands |= set_up_peers(model.url)
-        runs = {name: first_word(command) for name, command in commands.items()}
-        report("The first word on screen", medians(runs | {"reactcli chat": first_word_in_chat}, args.rounds))
+        runs = {name: time_first_word(command) for name, command in commands.items()}
+        report(
+            "The first word on screen",
+            medians(runs | {"reactcli chat": time_first_word_in_chat}, args.rounds),
+        )
         both = commands | {"reactcli, parallel": [*ASK, "-t", "parallel.toml"]}
-        runs = {name: five_tools(model, command) for name, command in both.items()}
+        runs = {name: time_five_tools(model, command) for name, command in both.items()}
         report("Five tools of 1 s in one reply", medians(runs, 1))
         print("\nThe share of a request that repeats the one before, over 30 steps")
         others = {"reactcli on Claude": [*ASK, "-m", "anthropic:test"]}
         for name, command in (commands | others).items():
-            print(f"  {name:<22}{repeated_share(model, command)}", flush=True)
+            print(f"  {name:<22}{measure_repeated_prefix(model, command)}", flush=True)
 
 
 if __name__ == "__main__":

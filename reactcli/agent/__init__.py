@@ -1,4 +1,4 @@
-"""The Agent, built from one AgentSpec. Every front end is its client."""
+"""The Agent class, which is built from an AgentSpec and used by every front end."""
 
 from reactcli.agent.agent import Agent
 

@@ -1,4 +1,4 @@
-"""The files that go with a question: named one by one, as a folder or a glob, or with an @ in a line."""
+"""Reads the files attached to a question, given as paths, directories, globs, MCP resources or @mentions."""
 
 import glob
 import os
@@ -19,52 +19,70 @@ from reactcli.guard.secrets import SecretFiles
 from reactcli.media.blocks import LEFT_OUT, MOST_INLINE
 from reactcli.media.loading import MAX_FILE_BYTES, load
 
+# These limits apply to each directory or glob.
 MAX_FILES = 10_000
-_MOST_WARNINGS, _MOST_LISTED = 5, 50  # for one folder or glob
+_MAX_WARNINGS = 5
+_MAX_LISTED_OMISSIONS = 50
 
 _MENTION = re.compile(r"""(?<![^\s(])@(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |\S)+))""")
 _WILDCARD = re.compile(r"[*?[]")
 
 
-class Server(Protocol):
+class ResourceServer(Protocol):
+    """An MCP server from which resources can be read."""
+
     def read(self, uri: str) -> list[Attachment]: ...
 
 
-Servers = Mapping[str, Server]
+ResourceServers = Mapping[str, ResourceServer]
 
 
-def read_files(names: Iterable[str | os.PathLike[str]], warn: Warn, servers: Servers) -> Iterator[Attachment]:
-    """Each name is a file, a folder or, where there is neither, a glob or an MCP resource."""
-    size = 0
+def read_files(
+    names: Iterable[str | os.PathLike[str]], warn: Warn, servers: ResourceServers
+) -> Iterator[Attachment]:
+    """Yield the attachments for each name.
+
+    A name is a file or a directory. If no such path exists, it may also be a glob or an MCP resource.
+    """
+    total_bytes = 0
     for path in names:
         name = os.fspath(path)
-        for attachment in _read_resource(name, servers) if is_resource(name) else _read(name, warn):
-            if (size := size + attachment.size) > MAX_FILE_BYTES:
+        attachments = _read_resource(name, servers) if is_resource(name) else _read_path(name, warn)
+        for attachment in attachments:
+            total_bytes += attachment.size
+            if total_bytes > MAX_FILE_BYTES:
                 raise UsageError(f"The files are over the limit of {MAX_FILE_BYTES // 10**6} MB together.")
             yield attachment
 
 
 def is_resource(name: str) -> bool:
-    """Whether it is written as @server:uri."""
+    """Return whether the name has the form @server:uri and is not an existing path."""
     return bool(re.match(r"@[\w-]+:\S", name)) and not os.path.lexists(name)
 
 
-def _read_resource(name: str, servers: Servers) -> list[Attachment]:
+def _read_resource(name: str, servers: ResourceServers) -> list[Attachment]:
     server, _, uri = name[1:].partition(":")
     if server not in servers:
-        raise UsageError(f"{name} is no file, and names no MCP server. {suggest(server, servers)}")
+        raise UsageError(f"{name} is not a file, and names no MCP server. {suggest(server, servers)}")
     return servers[server].read(uri)
 
 
-def _read(name: str, warn: Warn) -> Iterator[Attachment]:
+def _read_path(name: str, warn: Warn) -> Iterator[Attachment]:
+    """Yield the attachments for a file, directory or glob.
+
+    The files of a directory, or of a glob that ends in `*`, are optional: it is not an error if the model
+    does not support one of them.
+    """
     path = os.path.expanduser(name)
     if os.path.isdir(path):
-        found = (os.path.join(path, below).removeprefix("./") for below in walk_files(Path(path).absolute()))
-        yield from map(Attachment.as_optional, _read_many(name, found, Path(path), warn))
+        relative_paths = walk_files(Path(path).absolute())
+        paths = (os.path.join(path, relative).removeprefix("./") for relative in relative_paths)
+        for attachment in _read_many(name, paths, Path(path), warn):
+            yield attachment.as_optional()
     elif _WILDCARD.search(name) and not os.path.lexists(path):
-        start = Path(os.path.dirname(_WILDCARD.split(path)[0]))
-        matched = _read_many(name, _matches(path, start), start, warn)
-        yield from map(Attachment.as_optional, matched) if name.endswith("*") else matched
+        base_directory = Path(os.path.dirname(_WILDCARD.split(path)[0]))
+        for attachment in _read_many(name, _expand_glob(path, base_directory), base_directory, warn):
+            yield attachment.as_optional() if name.endswith("*") else attachment
     else:
         yield _read_one(name, warn)
 
@@ -73,90 +91,129 @@ def _read_one(name: str, warn: Warn) -> Attachment:
     return load(read_file(Path(name).expanduser(), MAX_FILE_BYTES), decode_argument(name), warn)
 
 
-def _read_many(name: str, found: Iterable[str], folder: Path, warn: Warn) -> Iterator[Attachment]:
-    """A file that nobody named by itself is left out if it may hold keys, or cannot be used."""
-    paths = list(islice(filter(os.path.isfile, found), MAX_FILES + 1))
+def _read_many(name: str, candidates: Iterable[str], directory: Path, warn: Warn) -> Iterator[Attachment]:
+    """Yield the files of the directory or glob `name`, followed by a list of any that were omitted.
+
+    The user did not name these files explicitly, so a file is omitted if it may hold credentials, is a
+    symlink to somewhere outside `directory`, or cannot be read.
+    """
+    paths = list(islice(filter(os.path.isfile, candidates), MAX_FILES + 1))
     if len(paths) > MAX_FILES:
         raise UsageError(f"{name} has more than {MAX_FILES:,} files, the limit. Name a part of it.")
-    remarks: list[str] = []
-    left_out: list[str] = []  # for the model, which would otherwise take the files that it gets for all
-    is_empty, secret_count = True, 0
-    secret_files = SecretFiles(folder)
+    warnings: list[str] = []
+    omissions: list[str] = []  # The model is told, or it would assume that it has been sent every file.
+    has_attachments = False
+    secret_count = 0
+    secret_files = SecretFiles(directory)
     for path in paths:
         if secret_files.includes(path):
-            remarks.insert(0, f"Left out {path}, which may hold keys. Name it by itself to attach it.")
+            warnings.insert(
+                0, f"Left out {path}, which may hold credentials. Name it explicitly to attach it."
+            )
             secret_count += 1
-        elif not is_within(real_path(Path(path)), folder):
-            remarks.append(f"Left out {path}, a link that leads elsewhere. Name it by itself to attach it.")
-            left_out.append(f"{path} is a symlink to a file elsewhere.")
+        elif not is_within(real_path(Path(path)), directory):
+            warnings.append(
+                f"Left out {path}, a symlink to a file elsewhere. Name it explicitly to attach it."
+            )
+            omissions.append(f"{path} is a symlink to a file elsewhere.")
         else:
             try:
-                yield _read_one(path, remarks.append)
-                is_empty = False
+                yield _read_one(path, warnings.append)
+                has_attachments = True
             except UsageError as error:
-                remarks.append(f"{error} It is left out.")
-                left_out.append(str(error))
-    for remark in remarks[:_MOST_WARNINGS]:
-        warn(remark)
-    if len(remarks) > _MOST_WARNINGS:
-        warn(f"There are {len(remarks) - _MOST_WARNINGS:,} more such warnings about {name}.")
-    if is_empty:
-        raise UsageError(f"No file {'that can be attached ' * bool(paths)}matches {name}.")
-    if secret_count:  # not even their names are sent
-        left_out.insert(0, f"{counted(secret_count, 'file')} that may hold keys.")
-    if left_out:
-        yield _list_of_left_out(left_out)
+                warnings.append(f"{error} It is left out.")
+                omissions.append(str(error))
+    for warning in warnings[:_MAX_WARNINGS]:
+        warn(warning)
+    if len(warnings) > _MAX_WARNINGS:
+        warn(f"There are {len(warnings) - _MAX_WARNINGS:,} more such warnings about {name}.")
+    if not paths:
+        raise UsageError(f"No file matches {name}.")
+    if not has_attachments:
+        raise UsageError(f"No file that can be attached matches {name}.")
+    if secret_count:  # Not even the names of secret files are sent.
+        omissions.insert(0, f"{counted(secret_count, 'file')} that may hold keys.")
+    if omissions:
+        yield _build_omission_list(omissions)
 
 
-def _list_of_left_out(reasons: list[str]) -> Attachment:
-    lines = [" ".join(reason.split()) for reason in reasons[:_MOST_LISTED]]
-    if len(reasons) > _MOST_LISTED:
-        lines.append(f"There are {len(reasons) - _MOST_LISTED:,} more.")
+def _build_omission_list(reasons: list[str]) -> Attachment:
+    """Return a text attachment that tells the model why files were omitted, one reason per line."""
+    lines = [" ".join(reason.split()) for reason in reasons[:_MAX_LISTED_OMISSIONS]]
+    if len(reasons) > _MAX_LISTED_OMISSIONS:
+        lines.append(f"There are {len(reasons) - _MAX_LISTED_OMISSIONS:,} more.")
     return Attachment.of_text(encodable("\n".join(lines)).encode(), LEFT_OUT)
 
 
-def _matches(pattern: str, start: Path) -> list[str]:
-    """Without what git ignores, unless it ignores them all: then those were meant."""
-    found, rules = sorted(glob.glob(pattern, recursive=True)), IgnoreRules(start.absolute())
+def _expand_glob(pattern: str, base_directory: Path) -> list[str]:
+    """Return the matching files that git does not ignore.
+
+    If git ignores every match, the user must have meant the ignored files, so they are all returned.
+    """
+    matches = sorted(glob.glob(pattern, recursive=True))
+    rules = IgnoreRules(base_directory.absolute())
 
     @cache
-    def is_ignored(below: str, is_folder: bool) -> bool:
-        above = os.path.dirname(below)
-        return bool(above and is_ignored(above, True)) or rules.ignores(below, is_folder)
+    def is_ignored(relative_path: str, is_directory: bool) -> bool:
+        parent = os.path.dirname(relative_path)
+        if parent and is_ignored(parent, True):
+            return True
+        return rules.ignores(relative_path, is_directory)
 
-    files = list(filter(os.path.isfile, found))
-    return [path for path in files if not is_ignored(os.path.relpath(path, start), False)] or files
-
-
-def mentioned_files(line: str, warn: Warn, servers: Servers) -> list[Attachment]:
-    """What `@path`, `@folder/` and `@server:uri` name. Any other @word, such as a decorator, is just text."""
-    found = mentioned_resources(line, servers)
-    for names in _mentions(line):
-        if name := next(filter(_is_there, names), None):
-            found.append(name)
-        elif "\n" not in line and re.search(r"/|\.\w", names[-1]) and f"@{names[-1]}" not in found:
-            warn(f"There is no file {names[-1]}, so nothing is attached for it.")
-    return list(read_files(dict.fromkeys(found), warn, servers))
+    files = [path for path in matches if os.path.isfile(path)]
+    unignored = [path for path in files if not is_ignored(os.path.relpath(path, base_directory), False)]
+    return unignored or files
 
 
-def mentioned_resources(line: str, servers: Servers) -> list[str]:
-    names = [names[-1] for names in _mentions(line) if names[-1].partition(":")[0] in servers]
-    return [f"@{name}" for name in names if is_resource(f"@{name}")]
+def mentioned_files(line: str, warn: Warn, servers: ResourceServers) -> list[Attachment]:
+    """Return the attachments for each `@path`, `@directory/` and `@server:uri` in the line.
+
+    Any other @word, such as a decorator, is ordinary text.
+    """
+    names = mentioned_resources(line, servers)
+    for spellings in _find_mentions(line):
+        existing = next(filter(_is_mentionable_path, spellings), None)
+        if existing:
+            names.append(existing)
+            continue
+        missing = spellings[-1]
+        looks_like_path = re.search(r"/|\.\w", missing)
+        if "\n" not in line and looks_like_path and f"@{missing}" not in names:
+            warn(f"There is no file {missing}, so nothing is attached for it.")
+    return list(read_files(dict.fromkeys(names), warn, servers))
 
 
-def _mentions(line: str) -> Iterator[list[str]]:
-    """For each, what it may stand for: itself, and itself without the sentence's punctuation."""
-    for *quoted, bare in _MENTION.findall(line):
-        bare = bare.replace("\\ ", " ")  # as a terminal writes a file that is dropped on it
-        yield [bare, bare.rstrip(".,;:!?)")] if bare else ["".join(quoted)]
+def mentioned_resources(line: str, servers: ResourceServers) -> list[str]:
+    """Return each `@server:uri` in the line that names one of the servers."""
+    resources = []
+    for spellings in _find_mentions(line):
+        name = spellings[-1]
+        if name.partition(":")[0] in servers and is_resource(f"@{name}"):
+            resources.append(f"@{name}")
+    return resources
 
 
-def _is_there(name: str) -> bool:
+def _find_mentions(line: str) -> Iterator[list[str]]:
+    """Yield the possible spellings of each @mention.
+
+    An unquoted mention has two: as it was typed, and without the sentence's trailing punctuation.
+    """
+    for double_quoted, single_quoted, unquoted in _MENTION.findall(line):
+        if unquoted:
+            name = unquoted.replace("\\ ", " ")  # A terminal escapes the spaces in a dropped file's path.
+            yield [name, name.rstrip(".,;:!?)")]
+        else:
+            yield [double_quoted or single_quoted]
+
+
+def _is_mentionable_path(name: str) -> bool:
+    """Return whether the name is a file, or a directory with a trailing slash other than the root."""
     path = os.path.expanduser(name)
     return os.path.isfile(path) or (name.endswith("/") and name != "/" and os.path.isdir(path))
 
 
 def size_in_words(attachment: Attachment) -> str:
+    """Return the length of an inline text, or else the attachment's description."""
     if attachment.is_text and attachment.size <= MOST_INLINE:
         return f"{len(attachment.read().decode()):,} characters"
     return attachment.about

@@ -1,4 +1,4 @@
-"""Gives the synchronous loop's events to async code."""
+"""Adapts the synchronous loop's event generator for async code."""
 
 import asyncio
 import weakref
@@ -12,27 +12,34 @@ from reactcli.core.events import Event
 from reactcli.tools.background import callers_loop
 
 
-def bridged(events: Generator[Event, None, None], stop: Deadline) -> AsyncGenerator[Event, None]:
-    """Takes each event on a thread of its own. Cancelling, closing or dropping the result cancels `stop`."""
-    stream = _pull(events, stop)
-    weakref.finalize(stream, stop.cancel)  # at once, where asyncio would close it some time later
+def bridged(events: Generator[Event, None, None], deadline: Deadline) -> AsyncGenerator[Event, None]:
+    """Return an async generator that advances `events` on a dedicated thread.
+
+    Cancelling, closing or garbage-collecting the async generator cancels `deadline`.
+    """
+    stream = _iterate_on_thread(events, deadline)
+    # asyncio would only close an abandoned generator some time later. The finalizer runs at once.
+    weakref.finalize(stream, deadline.cancel)
     return stream
 
 
-async def _pull(events: Generator[Event, None, None], stop: Deadline) -> AsyncGenerator[Event, None]:
-    loop, context = asyncio.get_running_loop(), copy_context()
+async def _iterate_on_thread(
+    events: Generator[Event, None, None], deadline: Deadline
+) -> AsyncGenerator[Event, None]:
+    loop = asyncio.get_running_loop()
+    context = copy_context()
     context.run(callers_loop.set, loop)
-    # Not the loop's own executor, whose few threads would cap how many questions overlap.
-    thread = ThreadPoolExecutor(1, "reactcli-question")
+    # The event loop's default executor has few threads, which would limit the number of concurrent questions.
+    executor = ThreadPoolExecutor(1, "reactcli-question")
 
     def next_event() -> Event | None:
         return context.run(next, events, None)
 
     try:
-        while event := await loop.run_in_executor(thread, next_event):
+        while event := await loop.run_in_executor(executor, next_event):
             yield event
     finally:
-        stop.cancel()
-        closed = loop.run_in_executor(thread, context.run, events.close)
-        thread.shutdown(wait=False)
+        deadline.cancel()
+        closed = loop.run_in_executor(executor, context.run, events.close)
+        executor.shutdown(wait=False)
         await asyncio.wait([closed], timeout=WIND_UP_SECONDS)

@@ -1,4 +1,4 @@
-"""What `doctor` reports: which model, key, files and tools a question would use, and why."""
+"""The checks of `reactcli doctor`: which model, API key, files and tools a question would use, and why."""
 
 import os
 import platform
@@ -24,110 +24,131 @@ from reactcli.spec.context import Context
 from reactcli.spec.loading import FileChoice, load_spec
 from reactcli.spec.settings import SECRETS, Settings
 
-Finding = tuple[str, str]  # a topic, and what was found
+Finding = tuple[str, str]  # (topic, description)
 
 
 def check_up(context: Context, model: str | None, choice: FileChoice) -> Iterator[Finding]:
-    """Each part is checked by itself, so that one problem does not hide the next."""
-    tools = list(_or_problem(_tools(choice, context)))  # first, since an agent's project may have a .env
-    yield from _installation(context.settings)
-    yield from tools
-    choice = replace(choice, is_named=True, no_tools=True)  # only read, and nothing is sent
-    if any(topic == "problem" for topic, _ in tools[:1]):
+    """Yield the findings of every check. Each check runs separately, so one problem does not hide another."""
+    # The tools are checked first, because loading an agent's project may add a .env file.
+    tool_findings = list(_catch_problem(_check_tools(choice, context)))
+    yield from _check_installation(context.settings)
+    yield from tool_findings
+    # The remaining checks only read the agent file and send nothing, so the file need not be trusted.
+    choice = replace(choice, is_named=True, no_tools=True)
+    is_file_unreadable = bool(tool_findings) and tool_findings[0][0] == "problem"
+    if is_file_unreadable:
         choice = FileChoice()
-    parts = (_prompt(choice, context), _providers(choice, context), _model(model, choice, context))
-    for findings in (*parts, _history(), _guards()):
-        yield from _or_problem(findings)
+    yield from _catch_problem(_check_prompt(choice, context))
+    yield from _catch_problem(_check_providers(choice, context))
+    yield from _catch_problem(_check_model(model, choice, context))
+    yield from _catch_problem(_check_history())
+    yield from _catch_problem(_check_guards())
 
 
-def _or_problem(findings: Iterator[Finding]) -> Iterator[Finding]:
+def _catch_problem(findings: Iterator[Finding]) -> Iterator[Finding]:
+    """Yield a check's findings, and turn a UsageError into a last finding with the topic "problem"."""
     try:
         yield from findings
     except UsageError as error:
         yield "problem", str(error)
 
 
-def _installation(settings: Settings) -> Iterator[Finding]:
+def _check_installation(environment: Settings) -> Iterator[Finding]:
     yield "reactcli", f"{__version__} on Python {platform.python_version()}"
-    extras = {"local": weights.is_installed(), "mcp": find_spec("mcp"), "search": find_spec("ddgs")}
-    extras |= {"acp": find_spec("acp"), "code": find_spec("pydantic_monty")}
-    extras["otel"] = find_spec("opentelemetry") and find_spec("opentelemetry.sdk")
-    extras |= {"bedrock": find_spec("boto3"), "vertex": find_spec("google") and find_spec("google.auth")}
-    states = [f"{name} ({'installed' if found else 'missing'})" for name, found in extras.items()]
+    extras = {
+        "local": weights.is_installed(),
+        "mcp": _is_installed("mcp"),
+        "search": _is_installed("ddgs"),
+        "acp": _is_installed("acp"),
+        "code": _is_installed("pydantic_monty"),
+        # Looking up a submodule raises if its parent package is missing.
+        "otel": _is_installed("opentelemetry") and _is_installed("opentelemetry.sdk"),
+        "bedrock": _is_installed("boto3"),
+        "vertex": _is_installed("google") and _is_installed("google.auth"),
+    }
+    states = [f"{name} ({'installed' if installed else 'missing'})" for name, installed in extras.items()]
     yield "extras", ", ".join(states)
-    for path in (*settings.project_files, settings.user_file):
+    for path in (*environment.project_files, environment.user_file):
         yield ".env", f"{path} ({'read' if path.is_file() else 'not there'})"
     for name in SECRETS:
-        if key := settings.find(name):
-            yield "key", f"{name} is set in {key.source}"
+        if api_key := environment.find(name):
+            yield "key", f"{name} is set in {api_key.source}"
 
 
-def _tools(choice: FileChoice, context: Context) -> Iterator[Finding]:
+def _is_installed(module: str) -> bool:
+    return find_spec(module) is not None
+
+
+def _check_tools(choice: FileChoice, context: Context) -> Iterator[Finding]:
     assert choice.path
     file = read_agent_file(choice.path)
     if choice.is_named:
-        why = "named"
+        origin = "named"
     elif file.is_bundled:
-        why = "the bundled one"
+        origin = "the bundled one"
     elif file.project == user_folder("config"):
-        why = "in your config folder"
+        origin = "in your config directory"
+    elif file.project == Path.cwd():
+        origin = "in this directory"
     else:
-        why = "in this folder" if file.project == Path.cwd() else "in this repository"
-    yield "registry", f"{file.path} ({why})"
+        origin = "in this repository"
+    yield "registry", f"{file.path} ({origin})"
     if not choice.is_named and risks.needs_trust(file):
         raise UsageError(
             "\n  ".join(["It is not trusted. Read it, then run `reactcli trust`.", *risks.risks(file)])
         )
     with Agent.from_spec(load_spec({"system": ""}, context, choice), context) as agent:
-        yield "tools", ", ".join(agent.session().toolbox.tools) or "none"
-        for name, reason in agent.session().assembly.unavailable.items():
+        session = agent.session()
+        yield "tools", ", ".join(session.toolbox.tools) or "none"
+        for name, reason in session.assembly.unavailable.items():
             yield "tools", f"{name} is not offered: it {reason}"
-        if sandbox := agent.session().assembly.sandbox:
-            yield (
-                "tools",
-                f"commands run in the sandbox, with {'the' if sandbox.settings.network else 'no'} network",
-            )
-        if found := agent.session().assembly.briefing.announcement:
-            yield "context", found
+        if sandbox := session.assembly.sandbox:
+            network = "the network" if sandbox.settings.network else "no network"
+            yield "tools", f"commands run in the sandbox, with {network}"
+        if announcement := session.assembly.briefing.announcement:
+            yield "context", announcement
 
 
-def _prompt(choice: FileChoice, context: Context) -> Iterator[Finding]:
+def _check_prompt(choice: FileChoice, context: Context) -> Iterator[Finding]:
     yield "prompt", str(load_spec({}, context, choice).file.prompt or "the bundled default")
 
 
-def _providers(choice: FileChoice, context: Context) -> Iterator[Finding]:
+def _check_providers(choice: FileChoice, context: Context) -> Iterator[Finding]:
     for listing in list_providers(load_spec({"system": ""}, context, choice), context.settings):
         yield "provider", f"{listing.name}: {listing}"
 
 
-def _model(model: str | None, choice: FileChoice, context: Context) -> Iterator[Finding]:
+def _check_model(model: str | None, choice: FileChoice, context: Context) -> Iterator[Finding]:
     connector = Connector(context)
     spec = connector.with_some_model(load_spec({"model": model, "system": ""}, context, choice))
     connection = connector.connect(spec)
     yield "model", f"{connection.name} ({connection.reason})"
-    if access := connection.access:
-        key = f"the key from {access.key.source}" if access.key else "no key"
-        yield "server", f"{access.shown_url} ({access.url.source}), with {key}"
+    if credentials := connection.access:
+        key_source = f"the key from {credentials.key.source}" if credentials.key else "no key"
+        yield "server", f"{credentials.shown_url} ({credentials.url.source}), with {key_source}"
     else:
         weights.require_engine()
-        found = weights.on_disk(connection.name.name)
-        state = f"downloaded: {found}" if found else "not downloaded yet"
+        path = weights.on_disk(connection.name.name)
+        state = f"downloaded: {path}" if path else "not downloaded yet"
         yield "weights", f"{state}; {room.free_memory() / room.GB:.1f} GB of memory free"
 
 
-def _history() -> Iterator[Finding]:
-    folder = user_folder("data")
-    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise UsageError(f"{folder} is not writable, so conversations are not saved.")
-    yield "history", str(folder / "conversations")
+def _check_history() -> Iterator[Finding]:
+    directory = user_folder("data")
+    nearest_existing = next(path for path in (directory, *directory.parents) if os.path.exists(path))
+    if not (nearest_existing.is_dir() and os.access(nearest_existing, os.W_OK)):
+        raise UsageError(f"{directory} is not writable, so conversations are not saved.")
+    yield "history", str(directory / "conversations")
 
 
-def _guards() -> Iterator[Finding]:
-    """Neither is a problem until it is asked for."""
+def _check_guards() -> Iterator[Finding]:
+    """Check the sandbox and undo. Both are optional, so it is not a problem if either is unavailable."""
     try:
         Sandbox(Controls()).close()
         yield "sandbox", f"{Sandbox.name} works, for --sandbox"
     except UsageError as error:
         yield "sandbox", str(error)
-    yield "undo", f"snapshots are kept in {snapshots.root()}" if find_program("git") else "needs git"
+    if find_program("git"):
+        yield "undo", f"snapshots are kept in {snapshots.root()}"
+    else:
+        yield "undo", "needs git"

@@ -1,4 +1,4 @@
-"""Puts a model's stack of providers together. Nothing is imported, loaded or sent until the first request."""
+"""Builds the stack of providers for a model. Nothing is imported, loaded or sent until the first request."""
 
 from dataclasses import dataclass, replace
 
@@ -24,8 +24,11 @@ from reactcli.spec.format import ModelFacts
 from reactcli.spec.settings import Settings
 from reactcli.spec.spec import AgentSpec, is_same_vendor
 
-_MAPPED = ("effort", "temperature", "max_output_tokens")  # to each provider's own names
-_OFFER = "No API key is set. Download the embedded model instead (1.9 GB, once; needs 3 GB of memory)?"
+# These options work with any provider, because each provider translates them to its own names.
+_PORTABLE_OPTIONS = ("effort", "temperature", "max_output_tokens")
+_DOWNLOAD_QUESTION = (
+    "No API key is set. Download the embedded model instead (1.9 GB, once; needs 3 GB of memory)?"
+)
 _EMBEDDED_WINDOW = 8192
 _WIRES: dict[str, type[WireProvider]] = {
     "anthropic": Claude,
@@ -36,24 +39,28 @@ _WIRES: dict[str, type[WireProvider]] = {
 
 @dataclass(frozen=True)
 class Connection:
-    """A model that is ready to ask, and where each part of it came from."""
+    """A model that is ready for requests, with the source of its name and credentials."""
 
     model: Model
     name: ModelName
-    reason: str
-    access: Access | None  # None for the embedded engine
+    reason: str  # why this model was chosen
+    access: Access | None  # None for the embedded model
 
 
 class Connector:
-    """Connects an agent and its sub-agents. Those that use a model in the same way share it."""
+    """Connects an agent and its sub-agents to their models. Agents with the same model config share one."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._models: dict[str, Model] = {}
-        self._latest: tuple[AgentSpec, Connection] | None = None  # each row of a batch asks for the same
+        # Every row of a batch connects with the same spec, so the last connection is cached.
+        self._last_connection: tuple[AgentSpec, Connection] | None = None
 
     def with_some_model(self, spec: AgentSpec) -> AgentSpec:
-        """The spec with the embedded model, if it has no other and the user has that or wants it."""
+        """Return the spec, with the embedded model filled in if it names no model.
+
+        Raises UsageError unless the embedded model is already downloaded or the user agrees to download it.
+        """
         check_model_choice(spec, self._context.settings)
         if spec.model:
             return spec
@@ -61,7 +68,7 @@ class Connector:
 
         if weights.is_installed() and weights.on_disk(""):
             reason = "the default with no key, as it is downloaded"
-        elif weights.is_installed() and self._context.confirm(_OFFER):
+        elif weights.is_installed() and self._context.confirm(_DOWNLOAD_QUESTION):
             reason = "the default with no key"
         else:
             raise UsageError(
@@ -72,127 +79,163 @@ class Connector:
         return spec.model_copy(update={"model": "local", "model_source": reason})
 
     def connect(self, spec: AgentSpec) -> Connection:
-        latest = self._latest
-        if latest is None or latest[0] is not spec:
-            latest = self._latest = spec, self._connect(spec)
-        return latest[1]
+        cached = self._last_connection  # Read once, because another thread may replace it.
+        if cached is not None and cached[0] is spec:
+            return cached[1]
+        connection = self._build_connection(spec)
+        self._last_connection = (spec, connection)
+        return connection
 
-    def _connect(self, spec: AgentSpec) -> Connection:
-        settings, name = self._context.settings, spec.model_name
-        access = None if name.vendor == "local" else find_access(name, spec, settings)
-        facts = _facts(spec, name)
-        window = int(facts.context) if facts.context else _known_window(name, access, settings)
-        price = pricing(spec)
-        way = repr((name, access and (access, spec.retries, price), spec.protocol, spec.options, window))
-        if way not in self._models:
-            options = _checked_options(_own_options(spec, self._context.warn), access, self._context.warn)
-            if access:
-                self._models[way] = _served(spec, access, price, options, settings)
+    def _build_connection(self, spec: AgentSpec) -> Connection:
+        environment = self._context.settings
+        warn = self._context.warn
+        name = spec.model_name
+        credentials = None if name.vendor == "local" else find_access(name, spec, environment)
+        config = _find_model_config(spec, name)
+        window = int(config.context) if config.context else _default_window(name, credentials, environment)
+        pricing = _build_pricing(spec)
+        remote_config = (credentials, spec.retries, pricing) if credentials else None
+        cache_key = repr((name, remote_config, spec.protocol, spec.options, window))
+        if cache_key not in self._models:
+            options = _validate_options(_drop_foreign_options(spec, warn), credentials, warn)
+            if credentials:
+                model = _build_remote_model(spec, credentials, pricing, options, environment)
             else:
-                self._models[way] = _embedded(name, spec.protocol, window, options, self._context.warn)
-        intake = _intake(facts, access, window)
-        model = replace(self._models[way], window=window, mask=settings.mask, pricing=price, intake=intake)
-        return Connection(model, name, spec.model_source, access)
+                model = _build_embedded_model(name, spec.protocol, window, options, warn)
+            self._models[cache_key] = model
+        capabilities = _build_capabilities(config, credentials, window)
+        model = replace(
+            self._models[cache_key],
+            window=window,
+            mask=environment.mask,
+            pricing=pricing,
+            intake=capabilities,
+        )
+        return Connection(model, name, spec.model_source, credentials)
 
     def close(self) -> None:
         for model in self._models.values():
             model.close()
 
 
-def pricing(spec: AgentSpec) -> Pricing:
+def _build_pricing(spec: AgentSpec) -> Pricing:
+    """Return the model's pricing, from the agent file if it sets a price, or else from the price list."""
     name = spec.model_name
-    if price := _facts(spec, name).price:
-        given = price.model_dump(exclude_none=True)
-        return Pricing(str(name), Rates(**{"cache_read": price.input, "cache_write": price.input} | given))
+    if price := _find_model_config(spec, name).price:
+        defaults = {"cache_read": price.input, "cache_write": price.input}
+        rates = defaults | price.model_dump(exclude_none=True)
+        return Pricing(str(name), Rates(**rates))
     cache = spec.options.get("cache_control")
     return Pricing(str(name), caches_for_an_hour=isinstance(cache, dict) and cache.get("ttl") == "1h")
 
 
-def _facts(spec: AgentSpec, name: ModelName) -> ModelFacts:
+def _find_model_config(spec: AgentSpec, name: ModelName) -> ModelFacts:
+    """Return the agent file's `models` entry under any spelling of the name, or an empty config."""
     for spelling in (spec.model, str(name), f"{name.vendor}:{name.name}", name.name):
         if spelling and spelling in spec.models:
             return spec.models[spelling]
     return ModelFacts.model_construct()
 
 
-def _intake(facts: ModelFacts, access: Access | None, window: int | None) -> Intake:
-    intake = Intake(room=Intake.room_in(window)) if window else Intake()
-    if access:
-        intake.images = access.vendor.images if facts.images is None else facts.images
-        # A model that cannot see is given a PDF's text.
-        intake.pdfs = access.vendor.pdfs and intake.images if facts.pdfs is None else facts.pdfs
-    return intake
+def _build_capabilities(config: ModelFacts, credentials: Access | None, window: int | None) -> Intake:
+    capabilities = Intake(room=Intake.room_in(window)) if window else Intake()
+    if not credentials:
+        return capabilities
+    vendor = credentials.vendor
+    capabilities.images = vendor.images if config.images is None else config.images
+    if config.pdfs is None:
+        # A model without vision is sent the text of a PDF instead.
+        capabilities.pdfs = vendor.pdfs and capabilities.images
+    else:
+        capabilities.pdfs = config.pdfs
+    return capabilities
 
 
-def _served(spec: AgentSpec, access: Access, price: Pricing, options: Json, settings: Settings) -> Model:
-    name, protocol = spec.model_name, spec.protocol
-    wire = wire_for(name, access, options, settings.mask)
-    plain = Retrying(Metered(wire, price), spec.retries)
-    provider = TextProtocol(plain) if protocol == "text" else NativeProtocol(plain, protocol == "auto")
+def _build_remote_model(
+    spec: AgentSpec, credentials: Access, pricing: Pricing, options: Json, environment: Settings
+) -> Model:
+    name = spec.model_name
+    wire = build_wire_provider(name, credentials, options, environment.mask)
+    plain = Retrying(Metered(wire, pricing), spec.retries)
+    provider: Provider
+    if spec.protocol == "text":
+        provider = TextProtocol(plain)
+    else:
+        provider = NativeProtocol(plain, spec.protocol == "auto")
     return Model(str(name), provider, plain, load=wire.lines.load, close=wire.lines.close)
 
 
-def wire_for(name: ModelName, access: Access, options: Json, mask: Mask) -> WireProvider:
+def build_wire_provider(name: ModelName, credentials: Access, options: Json, mask: Mask) -> WireProvider:
+    """Return the provider for the model's wire format, without retries, metering or a tool protocol."""
     endpoint = Endpoint(
         name.name,
-        access.url.value,
-        access.key.value if access.key else None,
+        credentials.url.value,
+        credentials.key.value if credentials.key else None,
         options,
         mask,
         vendor=name.vendor,
-        headers=access.headers,
-        cloud=access.vendor.cloud,
-        cloud_arguments=access.cloud_arguments,
+        headers=credentials.headers,
+        cloud=credentials.vendor.cloud,
+        cloud_arguments=credentials.cloud_arguments,
     )
-    return _WIRES[access.wire](endpoint)
+    return _WIRES[credentials.wire](endpoint)
 
 
-def _embedded(name: ModelName, protocol: str, window: int | None, options: Json, say: Warn) -> Model:
+def _build_embedded_model(
+    name: ModelName, protocol: str, window: int | None, options: Json, warn: Warn
+) -> Model:
     from reactcli.models.embedded.engine import Engine
     from reactcli.models.text.guided import GuidedProtocol
 
     window = window or _EMBEDDED_WINDOW
-    engine = Engine(name.name, window, options, say)
+    engine = Engine(name.name, window, options, warn)
     provider: Provider = GuidedProtocol(engine, window)
     if protocol == "native":
         provider = NativeProtocol(engine, may_fall_back=False)
     return Model(str(name), provider, engine, load=engine.load, close=engine.close)
 
 
-def _known_window(name: ModelName, access: Access | None, settings: Settings) -> int | None:
-    """Hosted APIs say when a request is too long. Ollama drops what does not fit, and says nothing."""
-    if name.vendor == "ollama" and access:
-        if name.name.endswith("cloud") or "//ollama.com/" in access.shown_url:  # which gives a model its all
-            return None
-        configured = settings.get("OLLAMA_CONTEXT_LENGTH") or ""
+def _default_window(name: ModelName, credentials: Access | None, environment: Settings) -> int | None:
+    """Return the context window of an Ollama or embedded model, or None for a hosted model.
+
+    A hosted API reports a request that is too long, whereas Ollama silently drops whatever does not fit.
+    """
+    if name.vendor == "ollama" and credentials:
+        if name.name.endswith("cloud") or "//ollama.com/" in credentials.shown_url:
+            return None  # Ollama's cloud runs each model with its full context window.
+        configured = environment.get("OLLAMA_CONTEXT_LENGTH") or ""
         return int(configured) if configured.isdecimal() else 4096
     if name.vendor == "local":
         return _EMBEDDED_WINDOW
     return None
 
 
-def _own_options(spec: AgentSpec, say: Warn) -> Json:
-    """The options, without those that the file wrote for a model of another provider."""
-    filed = spec.file.keys
+def _drop_foreign_options(spec: AgentSpec, warn: Warn) -> Json:
+    """Return the spec's options, without any that the agent file set for another provider's model."""
+    file_config = spec.file.keys
     foreign = [
-        key for key, value in filed.options.items() if key not in _MAPPED and spec.options.get(key) == value
+        option
+        for option, value in file_config.options.items()
+        if option not in _PORTABLE_OPTIONS and spec.options.get(option) == value
     ]
-    if not (foreign and filed.model) or is_same_vendor(filed.model, spec.model or ""):
+    if not foreign or not file_config.model or is_same_vendor(file_config.model, spec.model or ""):
         return spec.options
-    say(f"Left out the options that are for {filed.model}: {', '.join(foreign)}.")
-    return {key: value for key, value in spec.options.items() if key not in foreign}
+    warn(f"Left out the options that are for {file_config.model}: {', '.join(foreign)}.")
+    return {option: value for option, value in spec.options.items() if option not in foreign}
 
 
-def _checked_options(options: Json, access: Access | None, say: Warn) -> Json:
-    limit = options.get("max_output_tokens", 1)
-    if type(limit) is not int or limit < 1:
-        raise UsageError(f"max_output_tokens must be a whole number above 0, not {limit!r}.")
-    if not isinstance(limit := options.get("max_tokens"), int | float | None):
-        raise UsageError(f"max_tokens must be a number, not {limit!r}.")
+def _validate_options(options: Json, credentials: Access | None, warn: Warn) -> Json:
+    """Check the types of the options, and return them without the sampling options if the model is Claude."""
+    max_output_tokens = options.get("max_output_tokens", 1)
+    if type(max_output_tokens) is not int or max_output_tokens < 1:
+        raise UsageError(f"max_output_tokens must be a whole number above 0, not {max_output_tokens!r}.")
+    max_tokens = options.get("max_tokens")
+    if not isinstance(max_tokens, int | float | None):
+        raise UsageError(f"max_tokens must be a number, not {max_tokens!r}.")
     if type(options.get("temperature", 0)) not in (int, float):
         raise UsageError(f"temperature must be a number, not {options['temperature']!r}.")
-    gone = [option for option in ("temperature", "top_p", "top_k") if option in options]
-    if not (gone and access and access.wire == "anthropic"):
+    sampling = [option for option in ("temperature", "top_p", "top_k") if option in options]
+    if not (sampling and credentials and credentials.wire == "anthropic"):
         return options
-    say(f"Claude takes no {' or '.join(gone)}, so it is left out. Try -o effort=low.")
-    return {option: value for option, value in options.items() if option not in gone}
+    warn(f"Claude takes no {' or '.join(sampling)}, so it is left out. Try -o effort=low.")
+    return {option: value for option, value in options.items() if option not in sampling}

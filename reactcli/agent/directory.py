@@ -1,8 +1,8 @@
-"""Which providers are set up, and which models one of them has."""
+"""Lists the providers that are set up, and the models of a provider."""
 
 from dataclasses import dataclass
 
-from reactcli.agent.connection import wire_for
+from reactcli.agent.connection import build_wire_provider
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError, suggest
 from reactcli.models.catalog import ModelName
@@ -10,8 +10,8 @@ from reactcli.spec.access import find_access
 from reactcli.spec.settings import Settings
 from reactcli.spec.spec import AgentSpec
 
-# A cloud signs in without a key of ours. These show that somebody means to use it.
-_CLOUD_SIGNS = {
+# Cloud providers can authenticate without an API key. These variables show that the user means to use one.
+_CLOUD_VARIABLES = {
     "bedrock": "AWS_REGION",
     "vertex": "ANTHROPIC_VERTEX_PROJECT_ID",
     "foundry": "ANTHROPIC_FOUNDRY_RESOURCE",
@@ -23,34 +23,37 @@ class ProviderListing:
     name: str
     wire: str | None = None
     base_url: str | None = None
-    key: str | None = None  # where it comes from
+    key: str | None = None  # the name and source of the API key, never its value
     error: str | None = None
 
     def __str__(self) -> str:
         return self.error or f"{self.base_url} ({self.wire}), with {self.key or 'no key'}"
 
 
-def list_providers(spec: AgentSpec, settings: Settings) -> list[ProviderListing]:
-    """Those that can be used, and those that the user has begun to set up. No server is asked."""
+def list_providers(spec: AgentSpec, environment: Settings) -> list[ProviderListing]:
+    """Return the providers that are usable or partly configured, without contacting any server."""
     listings = []
     for name, vendor in spec.vendors.items():
-        variables = filter(None, [vendor.key_variable, vendor.url_variable, _CLOUD_SIGNS.get(name)])
-        is_begun = vendor.is_from_table or any(map(settings.get, variables))
-        if vendor.cloud and not is_begun:
+        variables = [vendor.key_variable, vendor.url_variable, _CLOUD_VARIABLES.get(name)]
+        has_config = vendor.is_from_table or any(
+            environment.get(variable) for variable in variables if variable
+        )
+        if vendor.cloud and not has_config:
             continue
         try:
-            access = find_access(ModelName(name, ""), _bare(spec), settings)
+            credentials = find_access(ModelName(name, ""), _without_credentials(spec), environment)
         except UsageError as error:
-            if is_begun:
-                listings.append(ProviderListing(name, error=settings.mask(str(error))))
+            if has_config:
+                listings.append(ProviderListing(name, error=environment.mask(str(error))))
         else:
-            key = f"{access.key.name} from {access.key.source}" if access.key else None
-            listings.append(ProviderListing(name, access.wire, access.shown_url, key))
+            api_key = credentials.key
+            key_source = f"{api_key.name} from {api_key.source}" if api_key else None
+            listings.append(ProviderListing(name, credentials.wire, credentials.shown_url, key_source))
     return listings
 
 
-def list_models(provider: str, spec: AgentSpec, settings: Settings, seconds: float = 30) -> list[str]:
-    """As the provider's server lists them, each written as `-m` takes it."""
+def list_models(provider: str, spec: AgentSpec, environment: Settings, seconds: float = 30) -> list[str]:
+    """Ask the provider's server for its models, and return their names in the form that `-m` accepts."""
     name = ModelName(provider.removesuffix(":"), "")
     if name.vendor == "local":
         raise UsageError("local runs any GGUF model, from a path or the Hugging Face hub.")
@@ -59,14 +62,14 @@ def list_models(provider: str, spec: AgentSpec, settings: Settings, seconds: flo
     if spec.vendors[name.vendor].cloud:
         raise UsageError(f"{name} has no list of models to ask for. Its console shows their ids.")
     if not spec.model or ModelName.parse(spec.model).vendor != name.vendor:
-        spec = _bare(spec)
-    wire = wire_for(name, find_access(name, spec, settings), {}, settings.mask)
+        spec = _without_credentials(spec)
+    wire = build_wire_provider(name, find_access(name, spec, environment), {}, environment.mask)
     try:
         return [f"{name}:{model}" for model in sorted(wire.model_names(Deadline(seconds)))]
     finally:
         wire.lines.close()
 
 
-def _bare(spec: AgentSpec) -> AgentSpec:
-    """Without the address and key that were given for its own model."""
+def _without_credentials(spec: AgentSpec) -> AgentSpec:
+    """Return the spec without its base URL and API key, which are only meant for the spec's own model."""
     return spec.model_copy(update={"base_url": None, "api_key": None})

@@ -1,4 +1,4 @@
-"""A command that the user runs between two questions, and what the model is told of it."""
+"""Runs a shell command that the user types between questions, and builds a note about it for the model."""
 
 from collections.abc import Callable
 
@@ -13,21 +13,31 @@ from reactcli.tools.process import in_shell, run_process
 def run_own_command(
     command: str, echo: Callable[[bytes], object], limit: int, secrets: Secrets
 ) -> tuple[str, str]:
-    """The note for the model, and how the command ended if it failed. No rule or sandbox applies to it."""
-    output, ending = CommandOutput(limit, secrets), ""
-    diffs = DiffFilter()
-    environment = {name: value for name, value in own_environment().items() if name not in SECRETS}
+    """Run the user's command, to which no rule or sandbox applies.
 
-    def take(data: bytes) -> None:
-        output.add(diffs.feed(data))
+    Returns the note for the model, and a line that says how the command failed (empty if it succeeded).
+    """
+    output = CommandOutput(limit, secrets)
+    diff_filter = DiffFilter()
+    variables = {name: value for name, value in own_environment().items() if name not in SECRETS}
+
+    def on_output(data: bytes) -> None:
+        output.add(diff_filter.feed(data))
         echo(data)
 
+    failure = ""
     try:
-        run_process(in_shell(command), environment, echo=take)
+        run_process(in_shell(command), variables, echo=on_output)
     except ToolError as error:
-        ending = split_hint(str(error))[0].rpartition("\n")[2]
+        message = split_hint(str(error))[0]
+        failure = message.rpartition("\n")[2]
     except KeyboardInterrupt:
-        ending = "[interrupted]"
-    output.add(diffs.finish())
-    printed = "\n".join(filter(None, [output.text().rstrip("\n"), ending])) or "(no output)"
-    return f"I ran this command myself:\n$ {command}\n{printed}", ending
+        failure = "[interrupted]"
+    output.add(diff_filter.finish())
+    lines = []
+    if text := output.text().rstrip("\n"):
+        lines.append(text)
+    if failure:
+        lines.append(failure)
+    printed = "\n".join(lines) or "(no output)"
+    return f"I ran this command myself:\n$ {command}\n{printed}", failure

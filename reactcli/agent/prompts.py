@@ -1,4 +1,4 @@
-"""The prompts of MCP servers, which a user fills in with a line such as `/server:review main tone=kind`."""
+"""The prompts of MCP servers, which a user invokes with a line such as `/server:review main tone=kind`."""
 
 import shlex
 from collections.abc import Iterable, Iterator
@@ -15,51 +15,61 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class ServerPrompt:
     server: "Server"
-    listed: Any  # as the SDK gives it
+    definition: Any  # the MCP SDK's Prompt object
 
     @property
     def command(self) -> str:
-        return f"/{self.server.name}:{'-'.join(self.listed.name.split())}"
+        return f"/{self.server.name}:{'-'.join(self.definition.name.split())}"
 
     @property
     def summary(self) -> str:
-        return str(self.listed.description or "").strip().partition("\n")[0][:100]
+        return str(self.definition.description or "").strip().partition("\n")[0][:100]
 
     @property
     def usage(self) -> str:
-        return " ".join(each.name if each.required else f"[{each.name}]" for each in self._parameters)
+        return " ".join(
+            parameter.name if parameter.required else f"[{parameter.name}]" for parameter in self._parameters
+        )
 
     @property
     def _parameters(self) -> list[Any]:
-        return list(self.listed.arguments or ())
+        return list(self.definition.arguments or ())
 
-    def filled_with(self, words: str) -> tuple[str, list[Attachment]]:
-        """The question and its files. Values go by their place, or as NAME=VALUE."""
-        names = [each.name for each in self._parameters]
-        values, unnamed = {}, []
-        for word in self._split(words, names):
+    def filled_with(self, arguments: str) -> tuple[str, list[Attachment]]:
+        """Fetch the prompt from the server, and return its text and attachments.
+
+        `arguments` is the rest of the user's line. Each value in it is positional or written as NAME=VALUE.
+        """
+        names = [parameter.name for parameter in self._parameters]
+        values = {}
+        positional = []
+        for word in self._split_arguments(arguments, names):
             name, equals, value = word.partition("=")
             if equals and name in names:
                 values[name] = value
             else:
-                unnamed.append(word)
-        open_names = [name for name in names if name not in values]
-        values |= zip(open_names, unnamed, strict=False)
-        is_missing = any(each.required and each.name not in values for each in self._parameters)
-        if is_missing or len(unnamed) > len(open_names):
-            quoting = " A value with spaces needs quotes." * (len(names) > 1)
-            raise UsageError(f"Write {f'{self.command} {self.usage}'.strip()}.{quoting}")
-        return self.server.prompt(self.listed.name, values)
+                positional.append(word)
+        unfilled_names = [name for name in names if name not in values]
+        values.update(zip(unfilled_names, positional, strict=False))
+        lacks_required = any(
+            parameter.required and parameter.name not in values for parameter in self._parameters
+        )
+        if lacks_required or len(positional) > len(unfilled_names):
+            usage = f"{self.command} {self.usage}".strip()
+            hint = " A value with spaces needs quotes." if len(names) > 1 else ""
+            raise UsageError(f"Write {usage}.{hint}")
+        return self.server.prompt(self.definition.name, values)
 
-    def _split(self, words: str, names: list[str]) -> list[str]:
-        if len(names) == 1 and words and not words.startswith(("'", '"', f"{names[0]}=")):
-            return [f"{names[0]}={words}"]  # the whole line, as it was typed
+    def _split_arguments(self, arguments: str, names: list[str]) -> list[str]:
+        if len(names) == 1 and arguments and not arguments.startswith(("'", '"', f"{names[0]}=")):
+            return [f"{names[0]}={arguments}"]  # A single parameter gets the whole line, as it was typed.
         try:
-            return shlex.split(words)
+            return shlex.split(arguments)
         except ValueError:
-            raise UsageError(f"A quote is left open in: {words}") from None
+            raise UsageError(f"A quote is left open in: {arguments}") from None
 
 
 def prompts_of(servers: Iterable["Server"]) -> Iterator[ServerPrompt]:
     for server in servers:
-        yield from (ServerPrompt(server, listed) for listed in server.offer.prompts)
+        for definition in server.offer.prompts:
+            yield ServerPrompt(server, definition)

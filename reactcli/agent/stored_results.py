@@ -1,4 +1,4 @@
-"""Tells whether a stored result is the answer to what is being asked now."""
+"""Decides whether a stored result may be reused, by comparing its inputs with those of the current run."""
 
 import json
 import re
@@ -13,10 +13,10 @@ from reactcli.media.blocks import LEFT_OUT, files_in
 from reactcli.media.kinds import kind_by_name
 from reactcli.spec.spec import AgentSpec, is_same_vendor
 
-# For the model, the prompt and the schema: one digest or two, joined by "_". Either one makes a match.
+# Maps "model", "prompt" and "schema" to one digest, or to two joined by "_". Either digest counts as a match.
 Digests = dict[str, str]
 
-# What a converter adds to a document's words: labels, the addresses of links, tags and the numbers of lists.
+# The markup that a converter adds to a document's text: labels, link URLs, tags and list numbers.
 _MARKUP = re.compile(
     r"\[(picture|comment|page |watermark|text box)[^]]*\]|\]\([^)]*\)|</?su[bp]>|^ *[\w(.]{1,8}[.)] ",
     re.MULTILINE,
@@ -25,22 +25,29 @@ _MARKUP = re.compile(
 
 @dataclass(frozen=True)
 class ResultInputs:
-    """What an answer depends on, beside its question and its files."""
+    """The inputs that an answer depends on, apart from the question and its attachments."""
 
     spec: AgentSpec
     schema: Json | None
     mask: Mask
 
     def digests(self) -> Digests:
-        """A default is also known by its role, so that a new default after an upgrade is no difference."""
+        """Return the digests of the models and prompts of the agent and its sub-agents, and of the schema.
+
+        A default model or bundled prompt gets a second digest, of a label in place of its value. That digest
+        still matches after an upgrade has changed the default.
+        """
         specs = list(self.spec.family())
         models = [str(spec.model_name) for spec in specs if spec.model]
-        default_models = [f"default:{self.spec.model_name.vendor}", *models[1:]]
+        model_labels = models
+        if self._is_default_model:
+            model_labels = [f"default:{self.spec.model_name.vendor}", *models[1:]]
         prompts = [spec.system for spec in specs]
+        prompt_labels = [_bundled_prompt_labels().get(text, text) for text in prompts]
         return {
-            "model": _joined(models, default_models if self._is_default_model else models),
-            "prompt": _joined(prompts, [_bundled_prompts().get(text, text) for text in prompts]),
-            "schema": _joined(self.schema),
+            "model": _join_digests(models, model_labels),
+            "prompt": _join_digests(prompts, prompt_labels),
+            "schema": _join_digests(self.schema),
         }
 
     @property
@@ -48,19 +55,20 @@ class ResultInputs:
         return self.spec.model_source.startswith("the default")
 
     def differences(self, setup: Setup) -> list[str]:
-        """From the setup under which a conversation got its answer."""
+        """Return which of "model", "prompt" and "schema" differ from the setup of a stored answer."""
         if setup.digests:
             return differing(setup.digests, self.digests())
-        # Version 0.2 stored the values, but not whether they were its defaults.
+        # Version 0.2 stored the values, but not whether they were the defaults of that version.
         is_same_prompt = self.mask(setup.system) == self.mask(self.spec.system)
         changed = {
             "model": self.is_other_model(setup.model),
-            "prompt": not (is_same_prompt or self.spec.system in _bundled_prompts()),
+            "prompt": not (is_same_prompt or self.spec.system in _bundled_prompt_labels()),
             "schema": self.is_other_schema(setup),
         }
         return [part for part, has_changed in changed.items() if has_changed]
 
     def is_other_model(self, stored: str) -> bool:
+        """Return whether the stored model differs. A default model matches any model of the same vendor."""
         name = str(self.spec.model_name)
         return stored != name and not (self._is_default_model and is_same_vendor(stored, name))
 
@@ -71,11 +79,14 @@ class ResultInputs:
 def has_same_files(stored: User, question: User, mask: Mask) -> bool:
     if stored.files_digest:
         return stored.files_digest == question.files_digest
-    return _contents(stored, mask) == _contents(question, mask)
+    return _comparable_contents(stored, mask) == _comparable_contents(question, mask)
 
 
-def _contents(message: User, mask: Mask) -> list[tuple[str, str]]:
-    """For version 0.2, which stored no digest. Its converters differed, so a document counts by its words."""
+def _comparable_contents(message: User, mask: Mask) -> list[tuple[str, str]]:
+    """Return the name and content of each attachment, to compare with a question saved by version 0.2.
+
+    That version stored no digest and had different converters, so a document is reduced to its words.
+    """
     contents = []
     for file in files_in(message):
         content = file.sha256
@@ -88,20 +99,22 @@ def _contents(message: User, mask: Mask) -> list[tuple[str, str]]:
     return contents
 
 
-def differing(stored: Digests, today: Digests) -> list[str]:
-    """A part that has no stored digest is no difference."""
+def differing(stored: Digests, current: Digests) -> list[str]:
+    """Return the parts whose digests do not match. A part with no stored digest counts as unchanged."""
     return [
         part
-        for part, digests in today.items()
+        for part, digests in current.items()
         if stored.get(part) and set(stored[part].split("_")).isdisjoint(digests.split("_"))
     ]
 
 
-def _joined(*values: object) -> str:
-    return "_".join(dict.fromkeys(digest(json.dumps(value, sort_keys=True))[:8] for value in values))
+def _join_digests(*values: object) -> str:
+    """Return the distinct short digests of the values, joined by "_"."""
+    digests = [digest(json.dumps(value, sort_keys=True))[:8] for value in values]
+    return "_".join(dict.fromkeys(digests))
 
 
 @cache
-def _bundled_prompts() -> dict[str, str]:
-    """The name of each, by its text."""
+def _bundled_prompt_labels() -> dict[str, str]:
+    """Return a mapping from the text of each bundled prompt to its label, "bundled:NAME"."""
     return {bundled_prompt(path.stem): f"bundled:{path.stem}" for path in bundled("prompts").glob("*.md")}

@@ -1,4 +1,4 @@
-"""Decides from the standard OTEL_ variables whether runs are traced."""
+"""Enables tracing according to the standard OTEL_ environment variables."""
 
 import os
 
@@ -9,29 +9,33 @@ from reactcli.loop.tracing import Span
 
 
 def root_span(mask: Mask, warn: Warn) -> Span:
-    """Only exported variables count: a project's .env must not say where a run is reported."""
-    if not _is_wanted():
+    """Return a Span that exports to OpenTelemetry, or a no-op Span if tracing is disabled or unavailable.
+
+    Only the process environment is read, so that a project's .env cannot choose where traces are sent.
+    """
+    if not _is_tracing_enabled():
         return Span()
-    protocol = _variable("EXPORTER_OTLP_TRACES_PROTOCOL") or _variable("EXPORTER_OTLP_PROTOCOL")
+    protocol = _read_variable("EXPORTER_OTLP_TRACES_PROTOCOL") or _read_variable("EXPORTER_OTLP_PROTOCOL")
     if protocol not in ("", "http/protobuf"):
         warn(f"No trace is sent: reactcli exports by http/protobuf, and OTEL_ variables ask for {protocol}.")
         return Span()
     try:
-        from reactcli.agent.telemetry import Exported
+        from reactcli.agent.telemetry import OtelScope
     except ImportError:
         warn(f"No trace is sent: that needs the extra `otel`: {command_for_extra('otel')}")
         return Span()
-    content = _variable("INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT")
-    return Exported(mask, with_content=content in ("true", "span_only", "span_and_event"))
+    capture_mode = _read_variable("INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT")
+    return OtelScope(mask, with_content=capture_mode in ("true", "span_only", "span_and_event"))
 
 
-def _is_wanted() -> bool:
-    if _variable("SDK_DISABLED") == "true":
+def _is_tracing_enabled() -> bool:
+    if _read_variable("SDK_DISABLED") == "true":
         return False
-    if exporters := _variable("TRACES_EXPORTER"):
+    if exporters := _read_variable("TRACES_EXPORTER"):
         return "otlp" in exporters
-    return bool(_variable("EXPORTER_OTLP_TRACES_ENDPOINT") or _variable("EXPORTER_OTLP_ENDPOINT"))
+    return bool(_read_variable("EXPORTER_OTLP_TRACES_ENDPOINT") or _read_variable("EXPORTER_OTLP_ENDPOINT"))
 
 
-def _variable(name: str) -> str:
+def _read_variable(name: str) -> str:
+    """Return the value of OTEL_{name} in lower case, or an empty string if it is not set."""
     return os.environ.get(f"OTEL_{name}", "").strip().lower()

@@ -1,4 +1,4 @@
-"""Keeps an Agent to one question at a time."""
+"""The lock that lets an Agent answer only one question at a time."""
 
 import threading
 from collections.abc import Callable, Generator
@@ -11,45 +11,54 @@ from reactcli.loop.run import Run
 
 Events = Generator[Event, None, None]
 
-WIND_UP_SECONDS = 5.0  # for a cancelled question to end
+WIND_UP_SECONDS = 5.0  # How long to wait for a cancelled run to end.
 
 
 class Turns:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._current = Deadline()
-        self._paused: tuple[threading.Thread, Events] | None = None  # a run that waits for its reader
+        self._holder = Deadline()  # The run that holds the lock is identified by its deadline.
+        # While that run is suspended at a yield, these are the thread that consumes it and its generator.
+        self._suspended: tuple[threading.Thread, Events] | None = None
 
-    def take(self, start: Callable[[], Run], stop: Deadline) -> Events:
-        """The events of the run that `start` makes. The turn is over before the Result is given."""
-        self._wait_for_turn()
-        self._current = stop
+    def take(self, start_run: Callable[[], Run], deadline: Deadline) -> Events:
+        """Acquire the lock, start a run and yield its events. The lock is released before the Result."""
+        self._acquire()
+        self._holder = deadline
         try:
-            with closing(start().events()) as events:
+            with closing(start_run().events()) as events:
                 for event in events:
                     if isinstance(event, Result):
                         break
                     if isinstance(event, Output):
                         continue
-                    self._paused = threading.current_thread(), events
+                    self._suspended = (threading.current_thread(), events)
                     yield event
-                    if self._current is not stop:
+                    if self._holder is not deadline:
                         raise UsageError("This stream has ended: the Agent was asked another question.")
-                    self._paused = None
+                    self._suspended = None
         finally:
-            if self._current is stop:
-                self._current, self._paused = Deadline(), None
+            if self._holder is deadline:
+                self._holder = Deadline()
+                self._suspended = None
                 self._lock.release()
         yield event
 
-    def _wait_for_turn(self) -> None:
-        """A thread that has left a stream half read takes that stream's turn."""
-        paused = self._paused
-        if paused and paused[0] is threading.current_thread():
-            self._paused = None
-            paused[1].close()
-        elif not self._lock.acquire(timeout=WIND_UP_SECONDS if self._current.is_cancelled else 0):
+    def _acquire(self) -> None:
+        """Acquire the lock, or raise UsageError if another run holds it.
+
+        If this thread has abandoned a partly consumed stream, that run is closed and its lock is taken over.
+        """
+        suspended = self._suspended  # Read once, because another thread may replace it.
+        if suspended:
+            thread, events = suspended
+            if thread is threading.current_thread():
+                self._suspended = None
+                events.close()
+                return
+        timeout = WIND_UP_SECONDS if self._holder.is_cancelled else 0
+        if not self._lock.acquire(timeout=timeout):
             raise UsageError(
                 "This Agent is still answering another question. "
-                "Wait for it, close its stream, or use one Agent each."
+                "Wait for it, close its stream, or use a separate Agent for each question."
             )

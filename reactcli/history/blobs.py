@@ -1,4 +1,4 @@
-"""The bytes of a conversation's attachments: one file each, named by its SHA-256, in a folder beside it."""
+"""Stores a conversation's attachments in a directory next to its journal, each named by its SHA-256."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,30 +9,36 @@ from reactcli.core.errors import UsageError
 from reactcli.core.files import make_private_folder, replacing
 
 
-def folder_of(journal: Path) -> Path:
+def blob_directory(journal: Path) -> Path:
     return journal.with_name(f"{journal.name}.files")
 
 
-def save(attachments: Iterable[Attachment], journal: Path, frees_memory: bool = False) -> None:
-    """Call it before the lines that name them are written."""
+def save(attachments: Iterable[Attachment], journal: Path, release_memory: bool = False) -> None:
+    """Write the attachments to disk. Call this before writing the journal lines that refer to them.
+
+    With `release_memory`, each attachment drops its bytes and reads them from the saved file from now on.
+    """
     for attachment in attachments:
-        path = folder_of(journal) / attachment.sha256
+        path = blob_directory(journal) / attachment.sha256
         if attachment.source == path:
             continue
-        with suppress(UsageError):  # its earlier copy is lost, which the model is told
+        # read() raises if the attachment's earlier copy is lost. The model is told about that elsewhere.
+        with suppress(UsageError):
             data = attachment.read()
             make_private_folder(path.parent)
             with replacing(path) as stream:
                 stream.write(data)
             path.chmod(0o600)
-            if frees_memory:
+            if release_memory:
                 attachment.keep_in(path)
 
 
 def remove(journal: Path, but: Iterable[Attachment] = ()) -> None:
-    folder, kept = folder_of(journal), {attachment.sha256 for attachment in but}
-    with suppress(OSError):  # there is no such folder, or something is left in it
-        for path in folder.iterdir():
-            if SHA256.fullmatch(path.name) and path.name not in kept:
+    """Delete the journal's attachments except for the given ones, and their directory if it is then empty."""
+    directory = blob_directory(journal)
+    kept_names = {attachment.sha256 for attachment in but}
+    with suppress(OSError):  # The directory does not exist, or is not empty.
+        for path in directory.iterdir():
+            if SHA256.fullmatch(path.name) and path.name not in kept_names:
                 path.unlink()
-        folder.rmdir()
+        directory.rmdir()

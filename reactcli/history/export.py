@@ -1,4 +1,4 @@
-"""A conversation for reading: as events, or as Markdown, JSON or one HTML page."""
+"""Converts a saved conversation to events, or exports it as Markdown, JSON or a single HTML page."""
 
 import html
 import json
@@ -25,7 +25,7 @@ from reactcli.core.prices import total_cost
 from reactcli.history.conversation import Conversation
 from reactcli.history.journal import FORMAT, is_journal, record_to_dict
 from reactcli.history.overwriting import PAGE_START, OutputKind
-from reactcli.history.pages import in_words, page, section
+from reactcli.history.pages import format_event, page, section
 from reactcli.history.records import (
     Called,
     Delegated,
@@ -39,18 +39,21 @@ from reactcli.history.records import (
 )
 
 FORMATS = ("markdown", "json", "html")
+_FORMAT_BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html"}
 
+# These patterns recognise an earlier export, which may be overwritten.
 _MARKDOWN_START = r"# Conversation(?: .+)?\n\n#{2,3} .+\n\n`{3,}text\n|# Conversation(?: [0-9a-f]+)?\n\Z"
 _JSON_START = r'\{\n  "format": \d+,\n  "id": .+,\n(?:  "cost": .+,\n)?  "records": \['
 _EXPORT = OutputKind("export", f"{_MARKDOWN_START}|{_JSON_START}|{PAGE_START}Conversation")
 
 
 def as_events(conversation: Conversation) -> Iterator[Event]:
+    """Yield the events with which a front end can display the conversation."""
     for record in conversation.records:
-        yield from _events_of(record)
+        yield from _record_to_events(record)
 
 
-def _events_of(record: Record) -> Iterator[Event]:
+def _record_to_events(record: Record) -> Iterator[Event]:
     match record:
         case User(text, "question"):
             yield Question(text)
@@ -79,48 +82,57 @@ def _events_of(record: Record) -> Iterator[Event]:
             yield Notice(error or "unapproved")
         case End(status, _, error):
             yield Notice(error or status)
-        case Delegated(tool, inner):
-            for event in _events_of(inner):
-                if not isinstance(event, Question | Result):  # the call and its Observation show those
+        case Delegated(tool, inner_record):
+            for event in _record_to_events(inner_record):
+                # A sub-agent's question and result already appear as the parent's call and Observation.
+                if not isinstance(event, Question | Result):
                     yield from_sub_agent(event, tool)
 
 
-def export(conversation: Conversation, form: str) -> str:
+def export(conversation: Conversation, file_format: str) -> str:
+    """Return the conversation as text in one of FORMATS."""
     title = f"Conversation {conversation.id or ''}".strip()
-    if form == "json":
+    if file_format == "json":
         records = list(map(record_to_dict, conversation.records))
-        files = {file.sha256: file.base64() for file in _files_in(conversation.records)}
+        files = {file.sha256: file.base64() for file in _find_exported_files(conversation.records)}
         cost = total_cost(charges_in(conversation.records))
-        whole: Json = {"format": FORMAT, "id": conversation.id, "cost": cost, "records": records}
+        document: Json = {"format": FORMAT, "id": conversation.id, "cost": cost, "records": records}
         if files:
-            whole["files"] = files
-        return json.dumps(whole, ensure_ascii=False, indent=2, default=vars) + "\n"
-    if form in ("markdown", "md"):
-        sections = [(event.type, *in_words(event_to_dict(event))) for event in as_events(conversation)]
-        return "\n\n".join([f"# {title}", *(_markdown(*each) for each in sections)]) + "\n"
-    if form != "html":
-        raise UsageError(f"Unknown format {form!r}. {suggest(form, FORMATS)}")
-    body = "\n".join(_html(event, record) for record in conversation.records for event in _events_of(record))
+            document["files"] = files
+        return json.dumps(document, ensure_ascii=False, indent=2, default=vars) + "\n"
+    if file_format in ("markdown", "md"):
+        sections = [_render_markdown(event) for event in as_events(conversation)]
+        return "\n\n".join([f"# {title}", *sections]) + "\n"
+    if file_format != "html":
+        raise UsageError(f"Unknown format {file_format!r}. {suggest(file_format, FORMATS)}")
+    body = "\n".join(
+        _render_html(event, record) for record in conversation.records for event in _record_to_events(record)
+    )
     return page(title, body)
 
 
 def export_to(
     path: Path,
     conversation: Conversation,
-    mask: Callable[[str], str] = str,
+    mask: Callable[[str], str] | None = None,
     form: str | None = None,
     flag: str = "-o",
 ) -> None:
-    """The format follows the file's suffix unless it is given. `flag` is how the user named the file."""
+    """Write an export to `path`. The format defaults to the one that the file's suffix implies.
+
+    `flag` is the option or command with which the user named the file, for error messages.
+    """
     if is_journal(path):
         raise UsageError(f"{path} is a conversation file. Export to another name.")
-    form = form or {".json": "json", ".html": "html", ".htm": "html"}.get(path.suffix.lower(), "markdown")
-    _EXPORT.write(path, mask(export(conversation, form)).encode(errors="replace"), flag)
+    text = export(conversation, form or _FORMAT_BY_SUFFIX.get(path.suffix.lower(), "markdown"))
+    if mask is not None:
+        text = mask(text)
+    _EXPORT.write(path, text.encode(errors="replace"), flag)
 
 
-def _html(event: Event, record: Record) -> str:
+def _render_html(event: Event, record: Record) -> str:
     parts = []
-    for file in _files_in([record]):
+    for file in _find_exported_files([record]):
         name = html.escape(file.name)
         if file.is_image:
             parts.append(f'<img alt="{name}" src="{file.data_url()}">')
@@ -130,19 +142,23 @@ def _html(event: Event, record: Record) -> str:
     return section(event_to_dict(event), "".join(parts))
 
 
-def _files_in(records: list[Record]) -> Iterator[Attachment]:
-    """The files that are still there, without the unclipped copies of results."""
+def _find_exported_files(records: list[Record]) -> Iterator[Attachment]:
+    """Yield the attachments that can still be read, except for the full copies of truncated tool results."""
     for record in map(innermost, records):
         for file in attachments_in([record]):
-            if not (file.is_text and isinstance(record, Observation)) and file.is_sound():
+            is_full_result = file.is_text and isinstance(record, Observation)
+            if not is_full_result and file.is_sound():
                 yield file
 
 
-def _markdown(kind: str, heading: str, text: str) -> str:
-    """Everything is fenced, so that no viewer reads it as HTML or loads its images."""
-    return f"{'##' if kind == 'question' else '###'} {heading}\n\n{fenced(text)}"
+def _render_markdown(event: Event) -> str:
+    """Return the event as a section. The text is fenced, so no viewer renders its HTML or images."""
+    heading, text = format_event(event_to_dict(event))
+    level = "##" if event.type == "question" else "###"
+    return f"{level} {heading}\n\n{fenced(text)}"
 
 
 def fenced(text: str) -> str:
+    """Return the text as a Markdown code block, with a fence longer than any run of backticks in it."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}"

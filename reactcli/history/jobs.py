@@ -1,7 +1,8 @@
-"""Finds the conversation of a job's key.
+"""Finds the conversation file for a job's key (`--key`).
 
-A key belongs to a working directory. A deploy often repoints a symlink such as `current` to a new directory,
-and a retry there is still the same job. So a job is also known by the symlinked path that led to it.
+Keys are scoped to the working directory. However, a deploy often repoints a symlink such as `current` to a
+new directory, and a retry from there is still the same job. So a job is also registered under the symlinked
+path through which its working directory was entered.
 """
 
 import os
@@ -11,43 +12,48 @@ from itertools import islice
 from pathlib import Path
 
 from reactcli.core.files import digest, make_private_folder
-from reactcli.history.store import job_links, own_folder
+from reactcli.history.store import conversations_directory, job_symlinks_directory
 
-MAX_ENTRIES = 1000  # of each directory above the working directory, that are looked at for symlinks
+# How many entries of each ancestor of the working directory are scanned for symlinks.
+MAX_SCANNED_ENTRIES = 1000
 
 
 def job_file(key: str) -> Path:
-    """Where the job of this key is kept, whether or not it has begun."""
-    own = own_folder() / f"{digest(f'{Path.cwd()} {key}')[:12]}.jsonl"
-    links = [job_links() / digest(f"{path} {key}") for path in symlinked_paths()]
-    file = own
-    if not own.exists():
-        file = next((link.readlink() for link in links if link.exists()), own)
-    for link in links:
-        make_private_folder(link.parent)
+    """Return the conversation file for this key, whether or not the job has started.
+
+    The file is also registered under each symlinked path to the working directory.
+    """
+    default_file = conversations_directory() / f"{digest(f'{Path.cwd()} {key}')[:12]}.jsonl"
+    symlinks = [job_symlinks_directory() / digest(f"{path} {key}") for path in symlinked_paths()]
+    file = default_file
+    if not default_file.exists():
+        file = next((symlink.readlink() for symlink in symlinks if symlink.exists()), default_file)
+    for symlink in symlinks:
+        make_private_folder(symlink.parent)
         with suppress(FileExistsError):
-            link.symlink_to(file)
-    if links and not file.exists():  # another process may have begun it in this moment
-        return links[0].readlink()
+            symlink.symlink_to(file)
+    if symlinks and not file.exists():  # Another process may just have registered the same job.
+        return symlinks[0].readlink()
     return file
 
 
 def symlinked_paths() -> list[Path]:
-    """The paths through a symlink by which the working directory may have been entered."""
-    here = Path.cwd()
-    entered = os.environ.get("PWD", "")
-    if os.path.isabs(entered) and os.path.realpath(entered) == str(here):
-        return [] if Path(entered) == here else [Path(entered)]
-    # Only a shell sets $PWD. A service manager or a program's `cwd=` leaves no word of the path.
-    return sorted(_symlinks_to(here))
+    """Return the paths containing a symlink through which the working directory may have been entered."""
+    cwd = Path.cwd()
+    shell_cwd = os.environ.get("PWD", "")
+    if os.path.isabs(shell_cwd) and os.path.realpath(shell_cwd) == str(cwd):
+        return [] if Path(shell_cwd) == cwd else [Path(shell_cwd)]
+    # Only a shell sets $PWD. A service manager or a program's `cwd=` does not record the path that it used.
+    return sorted(_scan_ancestors_for_symlinks(cwd))
 
 
-def _symlinks_to(here: Path) -> Iterator[Path]:
-    for parent in here.parents[:-1]:
-        with suppress(OSError), os.scandir(parent) as entries:
-            for entry in islice(entries, MAX_ENTRIES):
+def _scan_ancestors_for_symlinks(directory: Path) -> Iterator[Path]:
+    """Yield the paths that reach `directory` through a symlink in one of its ancestors, except the root."""
+    for ancestor in directory.parents[:-1]:
+        with suppress(OSError), os.scandir(ancestor) as entries:
+            for entry in islice(entries, MAX_SCANNED_ENTRIES):
                 if not entry.is_symlink():
                     continue
                 target = Path(os.path.realpath(entry))
-                if here.is_relative_to(target) and parent in target.parents:
-                    yield Path(entry) / here.relative_to(target)
+                if directory.is_relative_to(target) and ancestor in target.parents:
+                    yield Path(entry) / directory.relative_to(target)

@@ -1,4 +1,7 @@
-"""The conversation file: JSON Lines, only ever appended to. docs/conversations.md describes the format."""
+"""Reads and encodes the journal, the append-only JSON Lines file that holds a conversation.
+
+docs/conversations.md describes the format.
+"""
 
 import json
 import os
@@ -34,9 +37,9 @@ FORMAT = 2
 MAX_JOURNAL_BYTES = 1_000_000_000
 
 _HEADER_START = b'{"type": "conversation", "format": '
-_TYPES: dict[str, Any] = {
-    kind.__name__.lower(): kind
-    for kind in (
+_RECORD_TYPES: dict[str, Any] = {
+    record_type.__name__.lower(): record_type
+    for record_type in (
         Setup,
         User,
         Reply,
@@ -56,27 +59,30 @@ _TYPES: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Journal:
-    """A file that has been read and checked."""
+    """A conversation file that has been parsed and validated."""
 
     path: Path
     header: Json
     conversation: Conversation
-    sound_bytes: int  # all but a torn last line
+    valid_bytes: int  # the size of the file, excluding a partly written last line
 
 
-def make_header(**facts: object) -> Json:
-    return {"type": "conversation", "format": FORMAT, **facts}
+def make_header(**fields: object) -> Json:
+    return {"type": "conversation", "format": FORMAT, **fields}
 
 
-def encode(entries: Iterable[Record | Json], mask: Mask = str) -> bytes:
+def encode(entries: Iterable[Record | Json], mask: Mask | None = None) -> bytes:
+    """Return the records and headers as JSON Lines, with any secrets in them masked by `mask`."""
     lines = []
     for entry in entries:
         data = entry if isinstance(entry, dict) else record_to_dict(entry)
         line = json.dumps(data, ensure_ascii=False, default=vars)
-        if mask(line) != line:  # only its strings are masked, so that it stays JSON
+        if mask is not None and mask(line) != line:
+            # Mask each string separately, so that the line stays valid JSON.
             line = to_json(masked(json.loads(line), mask))
         lines.append(f"{line}\n")
-    return "".join(lines).encode(errors="backslashreplace")  # which is JSON's own escape for a lone surrogate
+    # For a lone surrogate, backslashreplace produces the same escape as JSON does.
+    return "".join(lines).encode(errors="backslashreplace")
 
 
 def record_to_dict(record: Record) -> Json:
@@ -85,30 +91,35 @@ def record_to_dict(record: Record) -> Json:
     data = {"type": type(record).__name__.lower(), **vars(record)}
     if attachments := data.pop("attachments", None):
         data["attachments"] = [attachment.to_dict() for attachment in attachments]
-    for optional in ("is_json", "files", "files_digest", "digests"):
-        if not data.get(optional):
-            data.pop(optional, None)
+    for optional_field in ("is_json", "files", "files_digest", "digests"):
+        if not data.get(optional_field):
+            data.pop(optional_field, None)
     return data
 
 
 def read_journal(path: Path) -> Journal:
+    """Read a conversation file. A partly written last line is ignored, and other damage raises UsageError."""
     data = read_file(path, MAX_JOURNAL_BYTES)
-    header, conversation = None, Conversation(id=path.stem)
-    if _is_torn_header(data):
+    header = None
+    conversation = Conversation(id=path.stem)
+    if _is_partial_header(data):
         return Journal(path, make_header(), conversation, 0)
-    is_wide = b"\0" in data[:8]  # a recording that an editor saved as UTF-16
-    *lines, last = _lines(decode(data, str(path)).encode() if is_wide else data)
-    sound_bytes = len(data)
-    if _is_json(last):
-        lines.append(last)
+    is_utf16 = b"\0" in data[:8]  # An editor may have saved a recording as UTF-16.
+    utf8 = decode(data, str(path)).encode() if is_utf16 else data
+    *lines, last_line = _split_lines(utf8)
+    valid_bytes = len(data)
+    if _is_json(last_line):
+        lines.append(last_line)
     else:
-        sound_bytes -= len(last)
+        valid_bytes -= len(last_line)
     for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
         try:
-            if header is None and line.strip():
-                header = _read_header(line, path)
-            elif line.strip():
-                conversation.add(_up_to_date(_read_record(json.loads(line)), conversation))
+            if header is None:
+                header = _parse_header(line, path)
+            else:
+                conversation.add(_migrate_record(_parse_record(json.loads(line)), conversation))
         except (ValueError, RecursionError) as error:
             cause = "it is not JSON" if isinstance(error, json.JSONDecodeError) else error
             raise UsageError(
@@ -117,12 +128,15 @@ def read_journal(path: Path) -> Journal:
     if header is None:
         raise UsageError(f"{path} holds no conversation.")
     for attachment in attachments_in(conversation.records):
-        attachment.keep_in(blobs.folder_of(path.absolute()) / attachment.sha256)
-    return Journal(path, header, conversation, sound_bytes)
+        attachment.keep_in(blobs.blob_directory(path.absolute()) / attachment.sha256)
+    return Journal(path, header, conversation, valid_bytes)
 
 
-def _up_to_date(record: Record, conversation: Conversation) -> Record:
-    """Version 0.2 called a job answered though nobody could approve one of its calls."""
+def _migrate_record(record: Record, conversation: Conversation) -> Record:
+    """Return the record as this version would have written it.
+
+    Version 0.2 marked a job as answered even if nobody was available to approve one of its calls.
+    """
     if not (isinstance(record, End) and record.status == "answered"):
         return record
     if conversation.is_job and conversation.unapproved:
@@ -133,38 +147,45 @@ def _up_to_date(record: Record, conversation: Conversation) -> Record:
 
 
 def last_setup(path: Path) -> Setup | None:
-    """What a conversation last ran with, without reading it all. `read_journal` reports any damage."""
-    for line in reversed(_lines(read_file(path, MAX_JOURNAL_BYTES))):
+    """Return the last Setup record, or None if there is none, without parsing the whole file.
+
+    Damaged lines are skipped here, since `read_journal` reports them.
+    """
+    for line in reversed(_split_lines(read_file(path, MAX_JOURNAL_BYTES))):
         if b'"setup"' in line:
             with suppress(ValueError, RecursionError):
-                if isinstance(record := _read_record(json.loads(line)), Setup):
+                record = _parse_record(json.loads(line))
+                if isinstance(record, Setup):
                     return record
     return None
 
 
 def may_be_waiting(path: Path) -> bool:
-    """Whether calls have waited since the last answer, without parsing. `Conversation.pending` is exact."""
+    """Return whether any call has waited for approval since the last answer.
+
+    This is a quick check that parses nothing. `Conversation.pending` says whether calls are still waiting.
+    """
     data = read_file(path, MAX_JOURNAL_BYTES)
     return data.rfind(b'{"type": "waiting"') > data.rfind(b'\n{"type": "end", "status": "answered"')
 
 
 def is_journal(path: Path) -> bool:
-    if not os.path.isfile(path):  # opening a pipe would wait for a writer
+    if not os.path.isfile(path):  # Opening a named pipe would block until it has a writer.
         return False
     with suppress(OSError, ValueError, AttributeError), path.open("rb") as stream:
-        first = stream.readline(65536)
-        return _is_torn_header(first) or json.loads(first).get("type") == "conversation"
+        first_line = stream.readline(65536)
+        return _is_partial_header(first_line) or json.loads(first_line).get("type") == "conversation"
     return False
 
 
-def _is_torn_header(data: bytes) -> bool:
-    """Whether this is all that was written of a conversation's first line, as when the disk filled."""
-    is_start = bool(data) and _HEADER_START.startswith(data[: len(_HEADER_START)])
-    return is_start and len(_lines(data)) == 1 and not _is_json(data)
+def _is_partial_header(data: bytes) -> bool:
+    """Return whether the data is only a partly written header line, such as a full disk leaves behind."""
+    starts_like_header = bool(data) and _HEADER_START.startswith(data[: len(_HEADER_START)])
+    return starts_like_header and len(_split_lines(data)) == 1 and not _is_json(data)
 
 
-def _lines(data: bytes) -> list[bytes]:
-    """The last is what follows the last line end, which may be nothing."""
+def _split_lines(data: bytes) -> list[bytes]:
+    """Split on LF, CRLF or CR. The last item is whatever follows the final line ending, and may be empty."""
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
 
 
@@ -176,7 +197,7 @@ def _is_json(line: bytes) -> bool:
     return True
 
 
-def _read_header(line: bytes, path: Path) -> Json:
+def _parse_header(line: bytes, path: Path) -> Json:
     header = json.loads(line)
     if (
         not isinstance(header, dict)
@@ -191,15 +212,15 @@ def _read_header(line: bytes, path: Path) -> Json:
     return header
 
 
-def _read_record(data: Any) -> Record:
-    """Unknown keys are passed over. Raises ValueError."""
-    kind = str(data.get("type")) if isinstance(data, dict) else ""
-    if kind == "delegated":
-        return Delegated(str(data.get("tool")), _read_record(data.get("record")))
-    if kind not in _TYPES:
-        raise ValueError("it is no known kind of record")
+def _parse_record(data: Any) -> Record:
+    """Return the record for one decoded line, ignoring unknown keys. Raises ValueError if it is invalid."""
+    record_type = str(data.get("type")) if isinstance(data, dict) else ""
+    if record_type == "delegated":
+        return Delegated(str(data.get("tool")), _parse_record(data.get("record")))
+    if record_type not in _RECORD_TYPES:
+        raise ValueError("its record type is unknown")
     try:
-        record: Record = _validator(kind)(data)
+        record: Record = _get_validator(record_type)(data)
     except ValueError as error:  # pydantic's ValidationError
         field = error.errors()[0]["loc"][-1]  # type: ignore[attr-defined]
         raise ValueError(f"its {field} is missing or wrong") from None
@@ -207,7 +228,7 @@ def _read_record(data: Any) -> Record:
 
 
 @cache
-def _validator(kind: str) -> Callable[[Any], Any]:
+def _get_validator(record_type: str) -> Callable[[Any], Any]:
     from pydantic import TypeAdapter
 
-    return TypeAdapter(_TYPES[kind]).validate_python
+    return TypeAdapter(_RECORD_TYPES[record_type]).validate_python

@@ -1,9 +1,9 @@
-"""Saved conversations in brief."""
+"""Lists and searches saved conversations, for `reactcli history list` and similar views."""
 
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -18,85 +18,109 @@ from reactcli.history.records import Called, End, Record, Setup, charges_in, inn
 
 @dataclass(frozen=True)
 class Listing:
+    """An overview of one saved conversation. The field names are the keys of `history list --json`."""
+
     id: str
     updated: str
-    question: str = ""
+    question: str = ""  # the first question
     model: str | None = None
-    folder: str | None = None
-    status: str | None = None  # of its last question
+    folder: str | None = None  # the working directory
+    status: str | None = None  # the status of the last question
     cost: float | None = None
     pending: list[Pending] = field(default_factory=list)
-    key: str | None = None
+    key: str | None = None  # the job's key
 
     def to_dict(self) -> Json:
         return vars(self) | {"pending": [call.to_dict() for call in self.pending]}
 
 
 def listings(search: str = "", begun_in: Path | None = None) -> Iterator[Listing]:
-    """Newest first."""
+    """Yield the saved conversations, newest first, optionally filtered by text and by working directory."""
     for path in store.newest_first(begun_in):
-        with suppress(OSError):  # deleted meanwhile
-            if not search or _mentions(path, search.casefold()):
-                yield _listing(path)
+        with suppress(OSError):  # The file may have been deleted in the meantime.
+            if _matches_search(path, search):
+                yield _read_listing(path)
 
 
 def waiting(search: str = "") -> Iterator[Listing]:
-    """Those with calls that wait for a person, also the rows of batches."""
+    """Yield the conversations that have calls waiting for approval, including batch rows."""
     for path in store.newest_first(with_batches=True):
         with suppress(OSError, UsageError):
-            is_likely = may_be_waiting(path) and (not search or _mentions(path, search.casefold()))
-            if is_likely and (listing := _listing(path)).pending:
-                yield listing
+            if may_be_waiting(path) and _matches_search(path, search):
+                listing = _read_listing(path)
+                if listing.pending:
+                    yield listing
 
 
 def is_waiting(path: Path) -> bool:
-    with suppress(OSError, UsageError):  # whoever opens it reports the damage
+    with suppress(OSError, UsageError):  # A damaged file is reported when it is opened.
         return may_be_waiting(path) and bool(read_journal(path).conversation.pending)
     return False
 
 
-def _mentions(path: Path, wanted: str) -> bool:
-    written = json.dumps(wanted, ensure_ascii=False)[1:-1]
+def _matches_search(path: Path, search: str) -> bool:
+    """Return whether the conversation contains the text, ignoring case. An empty search always matches."""
+    if not search:
+        return True
+    needle = search.casefold()
+    # Scanning the raw lines rules out most files without parsing them.
+    json_needle = json.dumps(needle, ensure_ascii=False)[1:-1]
     with path.open("rb") as stream:
-        if not any(written in line.decode(errors="replace").casefold() for line in stream):
+        if not any(json_needle in line.decode(errors="replace").casefold() for line in stream):
             return False
     try:
         records = read_journal(path).conversation.records
     except UsageError:
         return True
-    return any(wanted in text.casefold() for record in records for text in _texts_of(innermost(record)))
+    return any(
+        needle in text.casefold() for record in records for text in _searchable_texts(innermost(record))
+    )
 
 
-def _texts_of(record: Record) -> Iterator[str]:
+def _searchable_texts(record: Record) -> Iterator[str]:
     yield getattr(record, "text", "")
     if isinstance(record, Reply | Called):
-        for call in record.calls:  # also as they are, without the escapes of a repr
-            yield from map(str, [call.arguments, *call.arguments.values()])
+        for call in record.calls:
+            yield str(call.arguments)
+            # The repr of the dict escapes characters such as backslashes, so search the raw values too.
+            for value in call.arguments.values():
+                yield str(value)
     if isinstance(record, Setup) and record.job:
         yield record.job.get("key", "")
 
 
-def _listing(path: Path) -> Listing:
+def _read_listing(path: Path) -> Listing:
+    """Return the listing of a conversation file. A damaged file is listed with whatever can be read."""
     updated = datetime.fromtimestamp(path.stat().st_mtime).astimezone().isoformat(timespec="seconds")
-    facts = {}
-    with path.open("rb") as stream, suppress(ValueError, TypeError):
-        for line in stream:
-            facts.update(json.loads(line))
-            if "text" in facts and facts.get("kind") != "note":
-                break
-    question = str(facts.get("text", "(damaged)"))[:200]
-    start = (path.stem, updated, question, facts.get("model"), facts.get("folder"))
+    fields = _read_leading_fields(path)
+    question = str(fields.get("text", "(damaged)"))[:200]
+    listing = Listing(path.stem, updated, question, fields.get("model"), fields.get("folder"))
     try:
         conversation = read_journal(path).conversation
     except UsageError:
-        return Listing(*start)
-    cost = total_cost(charges_in(conversation.records))
-    return Listing(
-        *start, _status(conversation), cost, conversation.pending, (facts.get("job") or {}).get("key")
+        return listing
+    job = fields.get("job") or {}
+    return replace(
+        listing,
+        status=_last_status(conversation),
+        cost=total_cost(charges_in(conversation.records)),
+        pending=conversation.pending,
+        key=job.get("key"),
     )
 
 
-def _status(conversation: Conversation) -> str:
+def _read_leading_fields(path: Path) -> Json:
+    """Return the merged fields of the file's lines, from the header up to the first question."""
+    fields: Json = {}
+    with path.open("rb") as stream, suppress(ValueError, TypeError):
+        for line in stream:
+            fields.update(json.loads(line))
+            if "text" in fields and fields.get("kind") != "note":
+                break
+    return fields
+
+
+def _last_status(conversation: Conversation) -> str:
     if conversation.pending:
         return "waiting"
     for record in reversed(conversation.records):
@@ -104,4 +128,4 @@ def _status(conversation: Conversation) -> str:
             return record.status
         if is_question(record) or isinstance(innermost(record), Reply | Started | Observation):
             break
-    return "unfinished"  # it is running, or was killed
+    return "unfinished"  # The run is still in progress, or was killed.

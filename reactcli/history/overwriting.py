@@ -1,4 +1,4 @@
-"""Writes an export or a report without replacing any file but an earlier one of the same kind."""
+"""Writes exports and reports. An existing file is replaced only if it is an earlier output of that kind."""
 
 import os
 import re
@@ -8,10 +8,10 @@ from pathlib import Path
 from reactcli.core.errors import UsageError
 from reactcli.core.files import naming, write_atomically
 
-_START_BYTES = 8192
-_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+")
+_PREFIX_BYTES = 8192  # How much of an existing file is read to recognise its kind.
+_DESCRIPTOR_PATH = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+")
 
-# How every page of reactcli begins, in every release, up to its title.
+# Matches the start of every HTML page that any release of reactcli has written, up to the title.
 PAGE_START = (
     r'<!doctype html>\n<meta charset="utf-8">\n<meta name="viewport" content="width=device-width">\n'
     r"""<meta http-equiv="Content-Security-Policy" content="default-src 'none'; [^"]*">\n<title>"""
@@ -20,16 +20,18 @@ PAGE_START = (
 
 @dataclass(frozen=True)
 class OutputKind:
-    name: str  # as in "is not an earlier export"
-    start: str  # a regular expression for the beginning of such a file
+    """A kind of output file, which is recognised by how it starts."""
+
+    name: str  # for messages such as "is not an earlier export"
+    start_pattern: str  # a regular expression
 
     def check(self, path: Path, flag: str) -> None:
-        """Raises UsageError if writing to `path` would replace something else."""
-        if _is_descriptor(path) or not path.is_file():
+        """Raise UsageError if `path` is a non-empty file of another kind. `flag` is named in the message."""
+        if _is_descriptor_path(path) or not path.is_file():
             return
         with path.open("rb") as stream:
-            start = stream.read(_START_BYTES).decode("utf-8-sig", "replace").replace("\r\n", "\n")
-        if start and not re.match(self.start, start):
+            prefix = stream.read(_PREFIX_BYTES).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        if prefix and not re.match(self.start_pattern, prefix):
             raise UsageError(
                 f"{path} is not an earlier {self.name}, so it is left as it is. "
                 f"Give {flag} another name, or delete the file first."
@@ -37,12 +39,12 @@ class OutputKind:
 
     def write(self, path: Path, data: bytes, flag: str) -> None:
         self.check(path, flag)
-        if _is_descriptor(path):  # the shell may have opened a log for appending there
+        if _is_descriptor_path(path):  # The shell may have redirected the descriptor to append to a log.
             with naming(path), path.open("ab") as stream:
                 stream.write(data)
         else:
             write_atomically(path, data)
 
 
-def _is_descriptor(path: Path) -> bool:
-    return bool(_DESCRIPTOR.fullmatch(os.path.abspath(path)))
+def _is_descriptor_path(path: Path) -> bool:
+    return bool(_DESCRIPTOR_PATH.fullmatch(os.path.abspath(path)))

@@ -1,12 +1,13 @@
-"""HTML pages that show steps. Each is one file, with no script, that can load nothing."""
+"""Renders events as HTML. A page is a single file that has no scripts and cannot load anything."""
 
 import re
 from html import escape
 
 from reactcli.core.messages import Json, to_json
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-_TURNS_TEXT = re.compile("[\u202a-\u202e\u2066-\u2069]")  # so that it would read as something else
+_CONTENT_SECURITY_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+# Bidirectional control characters reorder text so that it reads as something else. They are shown escaped.
+_BIDI_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 _STYLE = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
 body { max-width: 50rem; margin: 2rem auto; padding: 0 1rem }
@@ -21,33 +22,38 @@ pre { white-space: pre-wrap; overflow-wrap: anywhere; margin: .25rem 0 }
 
 
 def page(title: str, body: str, style: str = "") -> str:
-    body = _TURNS_TEXT.sub(lambda found: ascii(found[0])[1:-1], body)
+    """Return a complete page. `body` is HTML, and `style` is CSS that is added to the default style."""
+    body = _BIDI_CONTROLS.sub(lambda match: ascii(match[0])[1:-1], body)
     return (
         '<!doctype html>\n<meta charset="utf-8">\n<meta name="viewport" content="width=device-width">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_CONTENT_SECURITY_POLICY}">\n'
         f"<title>{escape(title)}</title>\n<style>{_STYLE}{style}</style>\n<h1>{escape(title)}</h1>\n{body}\n"
     )
 
 
-def section(event: Json, more_html: str = "") -> str:
-    """An event, in the form that `--jsonl` prints."""
-    heading, text = map(escape, in_words(event))
+def section(event: Json, extra_html: str = "") -> str:
+    """Return the HTML for one event, which is a dict in the form that `--jsonl` prints."""
+    heading, text = map(escape, format_event(event))
     return (
-        f'<section class="{escape(event["type"])}"><h2>{heading}</h2><pre>{text}</pre>{more_html}</section>'
+        f'<section class="{escape(event["type"])}"><h2>{heading}</h2><pre>{text}</pre>{extra_html}</section>'
     )
 
 
-def in_words(event: Json) -> tuple[str, str]:
-    """An event's heading and text."""
+def format_event(event: Json) -> tuple[str, str]:
+    """Return the heading and the plain text with which an event is displayed."""
     match event:
         case {"type": "result"}:
-            heading, text = "Answer", event["answer"] or ""
+            heading = "Answer"
+            text = event["answer"] or ""
         case {"type": "call"}:
-            heading, text = "Action", f"{event['tool']} {to_json(event['arguments'])}"
+            heading = "Action"
+            text = f"{event['tool']} {to_json(event['arguments'])}"
         case {"type": "observation", "ok": False}:
-            heading, text = "Observation (failed)", event["text"]
+            heading = "Observation (failed)"
+            text = event["text"]
         case _:
-            heading, text = event["type"].capitalize(), event["text"]
+            heading = event["type"].capitalize()
+            text = event["text"]
     if event.get("agent"):
         heading = f"{event['agent']} · {heading}"
     return heading, text

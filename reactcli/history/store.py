@@ -1,4 +1,8 @@
-"""Saved conversations: one file each, grouped by working folder. There is no index to lock or lose."""
+"""Finds, locks and deletes saved conversations.
+
+Each conversation is one file, and the files are grouped by working directory. There is no index that could
+be lost or would need a lock.
+"""
 
 import json
 import os
@@ -16,132 +20,160 @@ def _root() -> Path:
     return user_folder("data") / "conversations"
 
 
-def own_folder() -> Path:
-    """Where the conversations that begin in the working folder are kept."""
+def conversations_directory() -> Path:
+    """Return the directory that holds the conversations started in the current working directory."""
     return _root() / digest(str(Path.cwd()))
 
 
-def job_links() -> Path:
-    """Has a symlink to the conversation of each job that was begun by way of a symlinked directory."""
+def job_symlinks_directory() -> Path:
+    """Return the directory of symlinks to the jobs that were started through a symlinked path."""
     return _root().with_name("jobs")
 
 
 def batch_folder(output: str) -> Path:
-    """Where a batch keeps the rows that it has not finished."""
+    """Return the directory for a batch's unfinished rows, whichever working directory it was started in."""
     batches = _root().with_name("batches")
-    begun_anywhere = batches.glob(f"*-{digest(output)}")
-    return next(begun_anywhere, batches / f"{own_folder().name}-{digest(output)}")
+    existing = batches.glob(f"*-{digest(output)}")
+    return next(existing, batches / f"{conversations_directory().name}-{digest(output)}")
 
 
-def _entries(begun_in: Path | None, with_batches: bool) -> Iterator[os.DirEntry[str]]:
-    pattern = f"{digest(str(begun_in))}*" if begun_in else "*"
-    folders = list(_root().glob(pattern))
+def _scan_files(started_in: Path | None, with_batches: bool) -> Iterator[os.DirEntry[str]]:
+    pattern = f"{digest(str(started_in))}*" if started_in else "*"
+    directories = list(_root().glob(pattern))
     if with_batches:
-        folders += _root().with_name("batches").glob(pattern)
-    for folder in folders:
-        with suppress(OSError), os.scandir(folder) as entries:
+        directories += _root().with_name("batches").glob(pattern)
+    for directory in directories:
+        with suppress(OSError), os.scandir(directory) as entries:
             yield from (entry for entry in entries if entry.name.endswith(".jsonl"))
 
 
 def newest_first(begun_in: Path | None = None, with_batches: bool = False) -> Iterator[Path]:
-    dated = []
-    for entry in _entries(begun_in, with_batches):
+    """Return the conversation files, most recently modified first, optionally of one working directory."""
+    dated_paths = []
+    for entry in _scan_files(begun_in, with_batches):
         with suppress(OSError):
-            if (status := entry.stat()).st_size:  # an empty file was killed before its first write
-                dated.append((status.st_mtime_ns, entry.path))
-    return (Path(path) for _, path in sorted(dated, reverse=True))
+            status = entry.stat()
+            if status.st_size:  # A process that is killed before its first write leaves an empty file.
+                dated_paths.append((status.st_mtime_ns, entry.path))
+    return (Path(path) for _, path in sorted(dated_paths, reverse=True))
 
 
 def latest() -> Path:
+    """Return the most recent conversation of the working directory, or raise UsageError if it has none."""
     if path := next(newest_first(begun_in=Path.cwd()), None):
         return path
-    raise UsageError("This folder has no conversation to continue. `reactcli history list` shows the others.")
+    raise UsageError(
+        "This directory has no conversation to continue. `reactcli history list` shows the others."
+    )
 
 
 def find(prefix: str) -> Path:
-    entries = _entries(begun_in=None, with_batches=True)
+    """Return the conversation whose id starts with `prefix`. Raises UsageError unless exactly one does."""
+    entries = _scan_files(started_in=None, with_batches=True)
     matches = [Path(entry.path) for entry in entries if prefix and entry.name.startswith(prefix)]
     if not matches:
         raise UsageError(f"No conversation's id begins with {prefix!r}. See `reactcli history list`.")
     if len(matches) > 1:
-        some = ", ".join(sorted(path.stem for path in matches)[:5])
-        raise UsageError(f"{len(matches)} conversations begin with {prefix!r} ({some}). Give more of the id.")
+        examples = ", ".join(sorted(path.stem for path in matches)[:5])
+        raise UsageError(
+            f"{len(matches)} conversations begin with {prefix!r} ({examples}). Give more of the id."
+        )
     return matches[0]
 
 
 def find_exact(conversation_id: str) -> Path:
-    """For programs, where the start of an id may be the whole id of somebody else's conversation."""
-    for entry in _entries(begun_in=None, with_batches=True):
+    """Return the conversation with exactly this id, or raise UsageError.
+
+    The Python API uses this, because in a program a prefix could match another user's conversation.
+    """
+    for entry in _scan_files(started_in=None, with_batches=True):
         if entry.name == f"{conversation_id}.jsonl":
             return Path(entry.path)
     raise UsageError(
-        f"No conversation has the id {conversation_id!r}. Give the whole of `result.conversation`."
+        f"No conversation has the id {conversation_id!r}. Pass the full value of `result.conversation`."
     )
 
 
 def find_file_or_id(name: str) -> Path:
-    return Path(name) if os.path.isfile(name) or "/" in name or "." in name else find(name)
+    """Return `name` as a path if it is a file or looks like one, or else look it up as an id prefix."""
+    if os.path.isfile(name) or "/" in name or "." in name:
+        return Path(name)
+    return find(name)
 
 
 def folder_of(path: Path) -> Path | None:
-    """The working folder that a conversation was begun in. If a deploy has removed that, its successor."""
+    """Return the working directory in which a conversation was started, or None if it records none.
+
+    If a deploy has removed that directory, the directory that replaced it is returned.
+    """
     with suppress(TypeError, KeyError):
-        return Path(relocated(_header_of(path)["folder"], path))
+        return Path(relocated(_read_header(path)["folder"], path))
     return None
 
 
-def relocated(name: str, conversation: Path) -> str:
-    """A path in the conversation's working folder, or in that folder's successor after a deploy."""
-    header = _header_of(conversation)
-    folder, entered_as = header.get("folder"), header.get("entered_as")
-    if not (isinstance(folder, str) and isinstance(entered_as, str)) or os.path.isdir(folder):
-        return name
-    if not Path(name).is_relative_to(folder):
-        return name
-    return str(Path(entered_as).resolve() / Path(name).relative_to(folder))
+def relocated(path: str, conversation: Path) -> str:
+    """Return the current location of a path that is stored in a conversation.
+
+    The path is unchanged unless it is inside a working directory that was entered through a symlink and has
+    since been removed, as a deploy does. It is then moved to the directory that the symlink now points to.
+    """
+    header = _read_header(conversation)
+    directory = header.get("folder")
+    entered_as = header.get("entered_as")
+    if not (isinstance(directory, str) and isinstance(entered_as, str)) or os.path.isdir(directory):
+        return path
+    if not Path(path).is_relative_to(directory):
+        return path
+    return str(Path(entered_as).resolve() / Path(path).relative_to(directory))
 
 
 def jobs_entered_as(paths: Collection[Path]) -> Iterator[Path]:
-    """The jobs that were begun by way of one of these symlinked paths, wherever it led then."""
-    names = list(map(str, paths))
-    for link in job_links().glob("*") if names else ():
+    """Yield the jobs that were started through one of these symlinked paths, wherever it pointed then."""
+    names = [str(path) for path in paths]
+    if not names:
+        return
+    for symlink in job_symlinks_directory().glob("*"):
         with suppress(OSError):
-            if _header_of(link).get("entered_as") in names:
-                yield link.readlink()
+            if _read_header(symlink).get("entered_as") in names:
+                yield symlink.readlink()
 
 
-def _header_of(path: Path) -> Json:
+def _read_header(path: Path) -> Json:
+    """Return the first line of a conversation file, or an empty dict if it is not a JSON object."""
     with suppress(ValueError), path.open("rb") as stream:
-        if isinstance(header := json.loads(stream.readline()), dict):
+        header = json.loads(stream.readline())
+        if isinstance(header, dict):
             return header
     return {}
 
 
 def delete(path: Path) -> None:
+    """Delete a conversation with its attachments, job symlinks and snapshots, unless it is in use."""
     from reactcli.guard.snapshots.store import entries_of
 
     with ExitStack() as cleanup:
         claim(path, cleanup)
         remove(path)
-    for link in job_links().glob("*"):
+    for symlink in job_symlinks_directory().glob("*"):
         with suppress(OSError):
-            if link.readlink() == path:
-                link.unlink()
+            if symlink.readlink() == path:
+                symlink.unlink()
     for entry in entries_of(path.stem):
         entry.delete()
 
 
 def remove(path: Path) -> None:
-    """A conversation's file and its attachments. Those go first, so that a kill leaves none unlisted."""
+    """Delete a conversation's file and attachments. The attachments go first, so a kill orphans none."""
     blobs.remove(path)
     path.unlink(missing_ok=True)
 
 
 def claim(path: Path, cleanup: ExitStack, flags: int = os.O_RDONLY) -> int:
-    """Open a conversation, and keep other processes from it until `cleanup` closes."""
+    """Open a conversation file, lock it against other processes until `cleanup` closes, and return its fd."""
     descriptor = os.open(path, flags, 0o600)
     cleanup.callback(os.close, descriptor)
-    if not try_lock(descriptor) or not os.fstat(descriptor).st_nlink:  # or its holder has just removed it
+    # A link count of zero means that the process which held the lock has just deleted the file.
+    if not try_lock(descriptor) or not os.fstat(descriptor).st_nlink:
         raise UsageError(
             f"Conversation {path.stem} is in use by another reactcli. Try again when that has ended."
         )

@@ -1,1 +1,1 @@
-"""The one loop that every provider and both protocols share."""
+"""The agent loop, which is shared by every provider and by both tool protocols (native and text)."""

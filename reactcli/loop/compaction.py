@@ -1,4 +1,4 @@
-"""Makes room in the context window by summarising older turns."""
+"""Frees space in the context window by replacing older messages with a summary."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
@@ -15,71 +15,98 @@ from reactcli.loop.view import View
 from reactcli.models.base import Provider, Request
 from reactcli.tools.sources.skills import SKILL_TOOL
 
-FULL_AT, KEPT, PIECE = 0.8, 0.2, 0.4  # shares of the window: when to act, what stays, one request
+# These are fractions of the context window.
+FULL_AT = 0.8  # Compaction starts once more than this is in use.
+KEPT_FRACTION = 0.2  # This much of the most recent messages is kept verbatim.
+CHUNK_FRACTION = 0.4  # This much of the transcript is summarised in one request.
+
+_CHARS_PER_TOKEN = 4
 
 
-def context_in_use(conversation: Conversation, view: View) -> int:
-    """The provider's last count, plus a guess for what was added since."""
+def context_in_use(conversation: Conversation, context_builder: View) -> int:
+    """Return the tokens in use: the provider's last count, plus an estimate for the messages added since."""
     newer: list[Message] = []
     for record in reversed(conversation.records):
         if isinstance(record, Reply) and record.usage.total:
-            return record.usage.total + estimate_tokens(view.of(newer).messages)
+            return record.usage.total + estimate_tokens(context_builder.of(newer).messages)
         if isinstance(record, User | Reply | Observation):
             newer.append(record)
-        elif isinstance(record, Summary | Undo | Setup):  # these make it stale
+        elif isinstance(record, Summary | Undo | Setup):  # Any earlier count is out of date.
             break
-    return estimate_tokens(view.of(conversation.messages).messages)
+    return estimate_tokens(context_builder.of(conversation.messages).messages)
 
 
 def compact(
     conversation: Conversation, model: Model, window: int, budget: Budget, keep_recent: bool = True
 ) -> Generator[Notice, None, Summary | None]:
-    """Summarise the older messages. None if there are none."""
-    view = View(model)
-    messages = view.of(conversation.messages).messages
-    start = _first_kept(messages, int(window * KEPT)) if keep_recent else len(messages)
-    if not any(isinstance(message, Reply) for message in messages[:start]):
+    """Replace the older messages with a summary. Returns the Summary, or None if there is nothing to replace.
+
+    A long transcript is summarised in chunks, each of which is sent with the summary so far.
+    """
+    context_builder = View(model)
+    messages = context_builder.of(conversation.messages).messages
+    max_kept_tokens = int(window * KEPT_FRACTION)
+    first_kept = _find_first_kept(messages, max_kept_tokens) if keep_recent else len(messages)
+    older = messages[:first_kept]
+    if not any(isinstance(message, Reply) for message in older):
         return None
-    yield Notice(f"Summarising {start} earlier messages to make room; nothing is removed from history.")
-    size = max(int(window * PIECE) * 4, 2000)
-    transcript = "\n".join(clip(_transcribe(message), size // 2) for message in messages[:start])
-    summary, usage = "", Usage()
+    yield Notice(f"Summarising {first_kept} earlier messages to free up context; history is kept in full.")
+    chunk_chars = max(int(window * CHUNK_FRACTION) * _CHARS_PER_TOKEN, 2000)
+    transcript = "\n".join(clip(_format_message(message), chunk_chars // 2) for message in older)
+    summary = ""
+    usage = Usage()
 
     def ask(system: str, text: str) -> Generator[Notice, None, Reply]:
         request = Request(system, [User(text)], deadline=budget.deadline, purse=budget.purse)
-        reply = yield from _quietly(model.plain, request)
+        reply = yield from _request_without_previews(model.plain, request)
         charge_apart(reply, conversation, model, budget)
         return reply
 
     while transcript:
-        piece = transcript[:size]
+        chunk = transcript[:chunk_chars]
         if summary:
-            piece = f"Summary of what came before:\n{summary}\n\n{piece}"
+            chunk = f"Summary of what came before:\n{summary}\n\n{chunk}"
         try:
-            reply = yield from _summarise(ask, piece)
+            reply = yield from _request_summary(ask, chunk)
         except ContextError:
-            if (size := min(size, len(transcript)) // 2) < 500:
+            chunk_chars = min(chunk_chars, len(transcript)) // 2
+            if chunk_chars < 500:
                 raise
             continue
-        summary, usage, transcript = reply.text.strip(), usage + reply.usage, transcript[size:]
-    skills = _skills_in_use(conversation, messages[start:], int(window * KEPT) * 4)
-    asked = [record for record in conversation.records if isinstance(record, User | Observation)]
-    summary = "\n\n".join(filter(None, [summary, *skills, view.listing(asked)]))
-    conversation.add(record := Summary(summary, len(messages) - start, usage))
-    return record
+        summary = reply.text.strip()
+        usage += reply.usage
+        transcript = transcript[chunk_chars:]
+
+    sections = [summary] if summary else []
+    sections += _format_loaded_skills(conversation, messages[first_kept:], max_kept_tokens * _CHARS_PER_TOKEN)
+    inputs = [record for record in conversation.records if isinstance(record, User | Observation)]
+    if file_list := context_builder.format_file_list(inputs):
+        sections.append(file_list)
+    summary_record = Summary("\n\n".join(sections), len(messages) - first_kept, usage)
+    conversation.add(summary_record)
+    return summary_record
 
 
 def charge_apart(reply: Reply, conversation: Conversation, model: Model, budget: Budget) -> None:
-    """Count a reply that does not join the conversation. Raises if the context filled up during it."""
-    conversation.add(charge := model.pricing.charge(reply.usage))
+    """Record the cost of a reply that is not added to the conversation.
+
+    Raises ContextError if the context window filled up during the reply.
+    """
+    charge = model.pricing.charge(reply.usage)
+    conversation.add(charge)
     budget.spend(charge)
     if reply.stop == "full":
         raise ContextError("The context filled up before the reply was done.")
 
 
-def _skills_in_use(conversation: Conversation, kept: Sequence[Message], room: int) -> Iterator[str]:
-    """The skills that were loaded, word for word, since a summary would blur their instructions."""
-    names: dict[str, str] = {}  # by the id of the call
+def _format_loaded_skills(
+    conversation: Conversation, kept_messages: Sequence[Message], max_chars: int
+) -> Iterator[str]:
+    """Yield the full text of each loaded skill that is not among the kept messages, up to `max_chars` in all.
+
+    Skills are copied verbatim, because a summary would lose the details of their instructions.
+    """
+    names: dict[str, str] = {}  # call id -> skill name
     loaded: dict[str, Observation] = {}
     for record in conversation.records:
         if isinstance(record, Reply):
@@ -89,21 +116,28 @@ def _skills_in_use(conversation: Conversation, kept: Sequence[Message], room: in
             }
         elif isinstance(record, Observation) and record.ok and record.call_id in names:
             loaded[names[record.call_id]] = record
+    total_chars = 0
     for name, result in reversed(loaded.items()):
-        if result not in kept and (room := room - len(result.text)) >= 0:
+        if result in kept_messages:
+            continue
+        total_chars += len(result.text)
+        if total_chars <= max_chars:
             yield f"The skill {name} was loaded, and says:\n{result.text}"
 
 
-def _summarise(
+def _request_summary(
     ask: Callable[[str, str], Generator[Notice, None, Reply]], text: str
 ) -> Generator[Notice, None, Reply]:
-    """A whole summary. One that is cut off is asked for again, shorter, and never accepted."""
+    """Return a reply with a complete summary of the text.
+
+    A truncated summary is never accepted. The model is asked once more, for a shorter one.
+    """
     system = bundled_prompt("summary")
     reply = yield from ask(system, text)
     if reply.stop == "length":
-        words = max(len(reply.text.split()) // 2, 20)
-        again = yield from ask(f"{system}\n\nUse at most {words} words.", text)
-        reply = replace(again, usage=reply.usage + again.usage)
+        max_words = max(len(reply.text.split()) // 2, 20)
+        retry = yield from ask(f"{system}\n\nUse at most {max_words} words.", text)
+        reply = replace(retry, usage=reply.usage + retry.usage)
     if reply.stop == "length":
         raise LimitError(
             "The summary of the earlier turns was cut off at the output limit, so they are kept as they are. "
@@ -114,33 +148,39 @@ def _summarise(
     return reply
 
 
-def _first_kept(messages: Sequence[Message], budget: int) -> int:
-    """Where the recent messages begin: at a question or a reply, never between a call and its result."""
-    start, tokens = None, 0
-    for position in reversed(range(len(messages))):
-        tokens += estimate_tokens([messages[position]])
-        if tokens > budget and start is not None:
+def _find_first_kept(messages: Sequence[Message], max_tokens: int) -> int:
+    """Return the index of the first message to keep verbatim.
+
+    That message is always a question or a reply, so that a call is never separated from its result.
+    """
+    first_kept = None
+    tokens = 0
+    for index in reversed(range(len(messages))):
+        tokens += estimate_tokens([messages[index]])
+        if tokens > max_tokens and first_kept is not None:
             break
-        if is_question(messages[position]) or isinstance(messages[position], Reply):
-            start = position
-    return start or 0
+        if is_question(messages[index]) or isinstance(messages[index], Reply):
+            first_kept = index
+    return first_kept or 0
 
 
-def _transcribe(message: Message) -> str:
+def _format_message(message: Message) -> str:
     if isinstance(message, Reply):
         calls = [f"[called {call.tool} with {to_json(call.arguments)}]" for call in message.calls]
         return " ".join(["Assistant:", message.text, *calls])
-    return (
-        f"User: {message.text}" if isinstance(message, User) else f"Result of {message.tool}: {message.text}"
-    )
+    if isinstance(message, User):
+        return f"User: {message.text}"
+    return f"Result of {message.tool}: {message.text}"
 
 
-def _quietly(model: Provider, request: Request) -> Generator[Notice, None, Reply]:
-    stream = model.reply(request)
+def _request_without_previews(provider: Provider, request: Request) -> Generator[Notice, None, Reply]:
+    """Send a request and return the reply. Notices are passed on, and the streamed text is dropped."""
+    stream = provider.reply(request)
     while True:
         try:
-            if isinstance(event := next(stream), Notice):
-                yield event
+            event = next(stream)
         except StopIteration as end:
             reply: Reply = end.value
             return reply
+        if isinstance(event, Notice):
+            yield event

@@ -1,4 +1,4 @@
-"""Answers that must match a JSON Schema."""
+"""Loads the JSON Schema for a structured answer, and validates answers against it."""
 
 import json
 import os
@@ -18,56 +18,66 @@ from reactcli.tools.schemas import schema_faults
 @dataclass(frozen=True)
 class AnswerSchema:
     json: Json
-    parse: Callable[[str], Any] = parse_json  # from conforming JSON to `result.value`; may raise ValueError
+    # Converts JSON text that matches the schema to `result.value`. It may raise ValueError.
+    parse: Callable[[str], Any] = parse_json
 
     @classmethod
-    def of(cls, given: Any) -> "AnswerSchema":
-        """From a JSON Schema, the path of one, or any type that pydantic can describe."""
-        if isinstance(given, AnswerSchema):
-            return given
-        if isinstance(given, str | os.PathLike):
-            return cls(_checked(read_text(Path(given)), str(given)))
-        if isinstance(given, dict):
+    def of(cls, source: Any) -> "AnswerSchema":
+        """Build a schema from a JSON Schema dict, the path of a JSON Schema file, or a type for pydantic."""
+        if isinstance(source, AnswerSchema):
+            return source
+        if isinstance(source, str | os.PathLike):
+            return cls(_parse_schema(read_text(Path(source)), str(source)))
+        if isinstance(source, dict):
             try:
-                text = json.dumps(given)
+                text = json.dumps(source)
             except (TypeError, ValueError) as error:
                 raise UsageError(f"A schema that is a dict must be a JSON Schema: {error}.") from None
-            return cls(_checked(text, "schema"))
-        return _from_type(given)
+            return cls(_parse_schema(text, "schema"))
+        return _build_from_type(source)
 
     @property
     def instruction(self) -> str:
+        """The text that is added to the system prompt."""
         schema = to_json(self.json)
         return f"Your final answer must be only a JSON value that matches this JSON Schema:\n{schema}"
 
     def read(self, answer: str) -> tuple[str, Any]:
-        """The answer's JSON, without a code fence, and its value. Raises ValueError with what is wrong."""
-        text = _conforming(answer, self.json)
+        """Return the answer's JSON text, without any code fence, and its parsed value.
+
+        Raises ValueError, with a message for the model, if the answer does not match the schema.
+        """
+        text = _extract_valid_json(answer, self.json)
         return text, self.parse(text)
 
 
-def _from_type(kind: Any) -> AnswerSchema:
+def _build_from_type(answer_type: Any) -> AnswerSchema:
     from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
     try:
-        adapter = TypeAdapter(kind)
+        adapter = TypeAdapter(answer_type)
         schema = adapter.json_schema()
     except PydanticUserError:
         raise UsageError(
-            f"{kind!r} cannot be a schema. Give a pydantic model, a dataclass, a type or a JSON Schema."
+            f"{answer_type!r} cannot be a schema. "
+            "Give a pydantic model, a dataclass, a type or a JSON Schema."
         ) from None
 
     def parse(text: str) -> Any:
         try:
             return adapter.validate_json(text)
         except ValidationError as error:
-            faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5]]
-            raise ValueError("; ".join(fault.removeprefix(": ") for fault in faults)) from None
+            messages = []
+            for detail in error.errors()[:5]:
+                location = ".".join(map(str, detail["loc"]))
+                messages.append(f"{location}: {detail['msg']}".removeprefix(": "))
+            raise ValueError("; ".join(messages)) from None
 
     return AnswerSchema(schema, parse)
 
 
-def _checked(text: str, source: str) -> Json:
+def _parse_schema(text: str, origin: str) -> Json:
+    """Parse and check a JSON Schema. `origin` names the schema in error messages."""
     from jsonschema import Draft202012Validator, SchemaError
     from jsonschema.validators import validator_for
 
@@ -79,12 +89,13 @@ def _checked(text: str, source: str) -> Json:
         _check_references(schema)
     except (ValueError, SchemaError) as error:
         raise UsageError(
-            f"{source} is not a usable JSON Schema: {getattr(error, 'message', error)}."
+            f"{origin} is not a usable JSON Schema: {getattr(error, 'message', error)}."
         ) from None
     return schema
 
 
 def _check_references(schema: Json) -> None:
+    """Raise ValueError if a $ref cannot be resolved within the schema itself."""
     from referencing import Registry, Resource
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012
@@ -96,33 +107,34 @@ def _check_references(schema: Json) -> None:
                 resolver.lookup(reference)
         except Unresolvable:
             raise ValueError(f"the $ref {reference!r} is not in this file, and nothing is fetched") from None
-        for part in resource.subresources():
-            check(part, resolver.in_subresource(part))
+        for subresource in resource.subresources():
+            check(subresource, resolver.in_subresource(subresource))
 
     root = Resource.from_contents(schema, default_specification=DRAFT202012)
     check(root, Registry().resolver_with_root(root))
 
 
-def _conforming(answer: str, schema: Json) -> str:
-    fenced = re.findall(r"^```(?:json)?\n(.*?)\n```$", answer, re.DOTALL | re.MULTILINE)
-    text = (fenced[0] if len(fenced) == 1 else answer).strip()
+def _extract_valid_json(answer: str, schema: Json) -> str:
+    """Return the JSON text in the answer, or raise ValueError if it does not match the schema."""
+    code_blocks = re.findall(r"^```(?:json)?\n(.*?)\n```$", answer, re.DOTALL | re.MULTILINE)
+    text = (code_blocks[0] if len(code_blocks) == 1 else answer).strip()
     try:
-        parse_json(text)  # for its limits
-        value = json.loads(text, parse_float=_exact)
+        parse_json(text)  # Called only for the limits that it enforces.
+        value = json.loads(text, parse_float=_parse_exact_number)
     except ValueError as error:
         raise ValueError(f"it is not JSON ({error})") from None
     try:
-        faults = schema_faults(json.loads(to_json(schema), parse_float=_exact), value)
+        errors = schema_faults(json.loads(to_json(schema), parse_float=_parse_exact_number), value)
     except RecursionError:
-        faults = ["the schema refers to itself without end"]
+        errors = ["the schema refers to itself without end"]
     except ArithmeticError:
-        faults = ["a number in it is too large to check"]
-    if faults:
-        raise ValueError("; ".join(fault[:200] for fault in faults[:5]))
+        errors = ["a number in it is too large to check"]
+    if errors:
+        raise ValueError("; ".join(message[:200] for message in errors[:5]))
     return text
 
 
-def _exact(number: str) -> int | Decimal:
-    """As a float, 19.99 would be no multiple of 0.01."""
+def _parse_exact_number(number: str) -> int | Decimal:
+    """Parse a number without rounding it. As a float, 19.99 would not be a multiple of 0.01."""
     value = Decimal(number)
     return int(value) if value == value.to_integral_value() else value

@@ -1,4 +1,4 @@
-"""What the loop tells a tracer. This one ignores it all; `agent/telemetry.py` has one that exports spans."""
+"""The interface through which the loop reports to a tracer. `agent/telemetry.py` implements it."""
 
 from reactcli.core.events import Result
 from reactcli.core.messages import Call, Observation
@@ -6,10 +6,10 @@ from reactcli.models.base import Provider
 
 
 class Span:
-    """The place in a trace under which work is done."""
+    """A position in a trace, under which new spans are nested. This base class records nothing."""
 
-    def of_agent(self, name: str, conversation: str | None) -> "Span":
-        """For an agent's run, from `open` to `close`."""
+    def of_agent(self, name: str, conversation_id: str | None) -> "Span":
+        """Return the span for an agent's run, which lasts from `open` to `close`."""
         return self
 
     def open(self) -> None: ...
@@ -17,11 +17,11 @@ class Span:
     def close(self, result: Result | None = None) -> None: ...
 
     def of_call(self, call: Call) -> "Span":
-        """For a call of this agent, from the first time that it is asked for until `end_call`."""
+        """Return the span for a tool call. It lasts from the first use of this method to `end_call`."""
         return self
 
     def end_call(self, call: Call, result: Observation) -> None: ...
 
     def watching(self, provider: Provider, model: str) -> Provider:
-        """The provider, with a span for each request."""
+        """Return the provider, wrapped so that each request gets a span."""
         return provider

@@ -1,6 +1,8 @@
-"""The conversation as one model is shown it: each file in a form that the model takes, and that fits.
+"""Builds a model's input from the conversation, with each file in a form that the model supports and fits.
 
-What is saved never depends on the model, so a conversation can move to any other.
+A file is sent natively (as an image or a PDF), as its full text, or as an excerpt. The model can read the
+rest of an excerpted file with the `read_attachment` tool. The saved conversation never depends on the model,
+so it can be continued with any other model.
 """
 
 import re
@@ -19,233 +21,296 @@ from reactcli.media.loading import ONLY_TEXT, text_of
 from reactcli.tools.output import observation_limit, with_hint
 from reactcli.tools.sources.attached import READER
 
-LONGEST_EXCERPT, LEAST_ROOM = 12_000, 2000  # bytes
-MOST_EXCERPTS = 5  # in one question. More files are cut as one
+MAX_EXCERPT_BYTES = 12_000
+MIN_TEXT_BYTES = 2000  # The limit on a question's text is never reduced below this.
+MAX_EXCERPTS = 5  # per question. If more files than this do not fit, they are bundled into one excerpt.
+_MAX_WARNINGS = 5
 
-_CANNOT = r"not (yet )?(support|allow|enabled)|unsupported (content|type|file)|only supported|that support"
+# These patterns match a provider's error message, in lower case.
+_UNSUPPORTED = (
+    r"not (yet )?(support|allow|enabled)|unsupported (content|type|file)|only supported|that support"
+)
 _WRONG_SHAPE = "unknown variant|must be a string|(invalid|unknown|unsupported) (content|part|type|value)"
-_IMAGES, _PDFS = "image|vision|multi.?modal", r"pdf|\b(input_)?(file|document)s?(_data)?\b|content"
+_ABOUT_IMAGES = "image|vision|multi.?modal"
+_ABOUT_PDFS = r"pdf|\b(input_)?(file|document)s?(_data)?\b|content"
 
 
 @dataclass
 class Shown:
-    """What one request holds."""
+    """The messages for one request, and what was done to their attachments."""
 
     messages: list[Message] = field(default_factory=list)
-    sent: list[Attachment] = field(default_factory=list)  # as they are
-    remarks: list[str] = field(default_factory=list)  # for the user, about what came since the last reply
-    is_cut: bool = False  # so that the model needs the reader
-    has_files: bool = False  # with a question, so that code may want to read them
-    largest: int = 0  # of the questions and PDFs, in bytes
+    native_files: list[Attachment] = field(default_factory=list)  # sent as images or PDFs, and not as text
+    remarks: list[str] = field(default_factory=list)  # for the user, about the messages since the last reply
+    is_cut: bool = False  # Something was truncated, so the model needs `read_attachment`.
+    has_files: bool = False  # A question has text attached, which `run_code` may want to read.
+    largest_bytes: int = 0  # the size of the largest question or PDF
 
 
 class View:
+    """Builds the input for one model, and adapts to the limits that the provider reports."""
+
     def __init__(self, model: Model) -> None:
-        self._model, self._intake = model, model.intake
-        # A run makes many requests, and a file is read for the first alone.
-        self._text = lru_cache(256)(self._text_in)
-        self._is_sound = lru_cache(256)(Attachment.is_sound)
-        self._set_apart = lru_cache(16)(blocks.set_apart)
+        self._model = model
+        self._capabilities = model.intake
+        # A run makes many requests, and these caches ensure that a file is only read for the first.
+        self._render_text = lru_cache(256)(self._render_text_uncached)
+        self._is_readable = lru_cache(256)(Attachment.is_sound)
+        self._move_text_to_attachment = lru_cache(16)(blocks.set_apart)
 
     def check(self, question: User) -> None:
-        """Refuse a question whose images or scans this model would not get."""
+        """Raise UsageError if the question has images or scanned PDFs that cannot be sent to this model."""
         pictures = [file for file in question.attachments if file.is_picture]
-        if len(pictures) < blocks.count_files(question):  # there is more to go on
+        # Optional pictures may be dropped if the question has other files to work from.
+        if len(pictures) < blocks.count_files(question):
             pictures = [file for file in pictures if not file.is_optional]
         for file in pictures:
-            if not self._takes(file):
-                kind, name = "images" if file.is_image else "PDFs", self._model.name
+            if not self._supports(file):
+                kind = "images" if file.is_image else "PDFs"
+                name = self._model.name
                 raise UsageError(
                     f"{file.name} ({file.about}) has no text to send, and {name} takes no {kind}. "
                     f'Choose another model, or if this one does, set models."{name}".{kind.lower()} = true.'
                 )
-        if not _fit_together(pictures):
+        if not _fit_in_one_request(pictures):
             raise UsageError(
                 f"One question takes at most {MOST_PAGES} images or scanned pages, and "
                 f"{MOST_BYTES // 10**6} MB of them. Send fewer, or use `batch --attach`."
             )
 
     def of(self, messages: Sequence[Message]) -> Shown:
-        """The latest files come first for the room that a request has."""
-        shown, remarks = Shown(), None
+        """Return the model's input. If the files do not all fit in a request, the newest have priority."""
+        model_input = Shown()
+        recent_warnings = None
         for message in reversed(messages):
             if not isinstance(message, Reply):
-                message = self._show(message, shown)
-            elif remarks is None:
-                remarks = list(shown.remarks)
-            shown.messages.append(message)
-        shown.messages.reverse()
-        if remarks is not None:
-            shown.remarks = remarks
-        if shown.remarks[5:]:
-            shown.remarks[5:] = [f"There are {len(shown.remarks) - 5:,} more such warnings."]
-        if self._model.window and sum(file.tokens for file in shown.sent) > self._model.window:
-            shown.remarks.append(f"The images may not fit a context of {self._model.window:,} tokens.")
-        return shown
+                message = self._render_message(message, model_input)
+            elif recent_warnings is None:  # The user has seen the warnings from before the last reply.
+                recent_warnings = list(model_input.remarks)
+            model_input.messages.append(message)
+        model_input.messages.reverse()
 
-    def _show(self, message: User | Observation, shown: Shown) -> Message:
+        warnings = model_input.remarks if recent_warnings is None else recent_warnings
+        if len(warnings) > _MAX_WARNINGS:
+            omitted = len(warnings) - _MAX_WARNINGS
+            warnings = [*warnings[:_MAX_WARNINGS], f"There are {omitted:,} more such warnings."]
+        window = self._model.window
+        if window and sum(file.tokens for file in model_input.native_files) > window:
+            warnings.append(f"The images may not fit a context of {window:,} tokens.")
+        model_input.remarks = warnings
+        return model_input
+
+    def _render_message(self, message: User | Observation, model_input: Shown) -> Message:
+        """Return the message as it is sent, and record in `model_input` what was done to its files."""
         if isinstance(message, Observation):
-            return self._with_files(message, observation_limit(self._model.window), shown)
-        if message.kind == "summary":
-            shown.is_cut |= READER in message.text
+            return self._render_attachments(message, observation_limit(self._model.window), model_input)
+        if message.kind == "summary" and READER in message.text:
+            model_input.is_cut = True
         if message.kind not in ("question", "steering"):
             return message
-        shown.has_files |= blocks.has_files(message)
-        message = self._fitted(message)
-        message = self._with_files(message, self._intake.room - _size(message.text), shown)
-        shown.largest = max(shown.largest, _size(message.text))
+        if blocks.has_files(message):
+            model_input.has_files = True
+        message = self._fit_question(message)
+        max_bytes = self._capabilities.room - _utf8_size(message.text)
+        message = self._render_attachments(message, max_bytes, model_input)
+        model_input.largest_bytes = max(model_input.largest_bytes, _utf8_size(message.text))
         return message
 
-    def _fitted(self, question: User) -> User:
-        """The question with whatever is too long in it made into attachments that can be cut."""
-        room = self._intake.room
-        if _own_size(question) > room:
-            without_files = self._set_apart(question, self._model.mask, True)
-            if _own_size(without_files) <= room * 3 // 4:
-                question = without_files
+    def _fit_question(self, question: User) -> User:
+        """Return the question with its excess text moved to attachments, which can be truncated."""
+        max_bytes = self._capabilities.room
+        if _inline_size(question) > max_bytes:
+            # Move only the inline files if that is enough, or else move the question's own words too.
+            without_inline_files = self._move_text_to_attachment(question, self._model.mask, True)
+            if _inline_size(without_inline_files) <= max_bytes * 3 // 4:
+                question = without_inline_files
             else:
-                question = self._set_apart(question, self._model.mask, False)
-        files = [file for file in question.attachments if file.text_size]
-        if len(files) > MOST_EXCERPTS and sum(file.text_size + 100 for file in files) > room:
+                question = self._move_text_to_attachment(question, self._model.mask, False)
+        text_files = [file for file in question.attachments if file.text_size]
+        if len(text_files) > MAX_EXCERPTS and sum(file.text_size + 100 for file in text_files) > max_bytes:
             return blocks.with_texts_bundled(question)
         return question
 
-    def _with_files(self, message: User | Observation, room: int, shown: Shown) -> User | Observation:
-        """`room` is for their text, in bytes."""
+    def _render_attachments(
+        self, message: User | Observation, max_bytes: int, model_input: Shown
+    ) -> User | Observation:
+        """Return the message with only its native files attached, and the others written into its text.
+
+        `max_bytes` is the space available for the text of all its files.
+        """
         if not message.attachments:
             return message
-        text, sent = message.text, []
-        excerpt = min(LONGEST_EXCERPT, self._intake.room // 4, max(room, LEAST_ROOM))
-        excerpt //= max(sum(1 for file in message.attachments if file.text_size), 1)
+        text = message.text
+        native_files = []
+        text_file_count = sum(1 for file in message.attachments if file.text_size)
+        excerpt_bytes = min(MAX_EXCERPT_BYTES, self._capabilities.room // 4, max(max_bytes, MIN_TEXT_BYTES))
+        excerpt_bytes //= max(text_file_count, 1)
         for file in message.attachments:
-            if isinstance(message, Observation) and file.is_text:  # the whole of a result that is clipped
-                text = with_hint(text, f"the whole is {file.about}. {_how_to_read(file)}")
-                shown.is_cut = True
+            if isinstance(message, Observation) and file.is_text:  # the full copy of a truncated result
+                text = with_hint(text, f"the whole is {file.about}. {_format_reading_hint(file)}")
+                model_input.is_cut = True
                 continue
-            if obstacle := self._obstacle(file, shown):
-                shown.remarks.append(f"The model does not get {file.name}: {obstacle}.")
-                form = f"{file.marker}\n[Error: you cannot be shown this file, since {obstacle}.]"
-            elif self._goes_as_it_is(file, shown):
-                sent.append(file)
-                shown.sent.append(file)
+            unsendable_reason = self._find_unsendable_reason(file, model_input)
+            if unsendable_reason:
+                model_input.remarks.append(f"The model does not get {file.name}: {unsendable_reason}.")
+                rendered = (
+                    f"{file.marker}\n[Error: you cannot be shown this file, since {unsendable_reason}.]"
+                )
+            elif self._can_send_natively(file, model_input):
+                native_files.append(file)
+                model_input.native_files.append(file)
                 if not file.is_picture:
-                    shown.largest = max(shown.largest, file.tokens * BYTES_IN_A_TOKEN)
+                    model_input.largest_bytes = max(model_input.largest_bytes, file.tokens * BYTES_IN_A_TOKEN)
                 continue
-            elif file.text_size <= max(room, excerpt):
-                form, room = self._text(file), room - file.text_size
+            elif file.text_size <= max(max_bytes, excerpt_bytes):
+                rendered = self._render_text(file)
+                max_bytes -= file.text_size
             else:
-                form, shown.is_cut = self._text(file, excerpt), True
+                rendered = self._render_text(file, excerpt_bytes)
+                model_input.is_cut = True
                 if isinstance(message, User):
-                    shown.remarks.append(
+                    model_input.remarks.append(
                         f"{file.name} is too long. The model gets its start and end, and can search it."
                     )
             notes = [note for note in file.notes if note != ONLY_TEXT]
-            if notes and not (obstacle or file.is_text):
-                shown.remarks.append(f"{file.name} goes as text. {' '.join(notes)}")
+            if notes and not unsendable_reason and not file.is_text:
+                model_input.remarks.append(f"{file.name} is sent as text. {' '.join(notes)}")
             before, marker, after = text.partition(file.marker)
-            text = f"{before}{form}{after}" if marker else f"{text}\n\n{form}"
-        return replace(message, text=text, attachments=tuple(sent))
+            text = f"{before}{rendered}{after}" if marker else f"{text}\n\n{rendered}"
+        return replace(message, text=text, attachments=tuple(native_files))
 
-    def _obstacle(self, file: Attachment, shown: Shown) -> str:
-        """Why it can be sent in no form."""
-        if not self._is_sound(file):
+    def _find_unsendable_reason(self, file: Attachment, model_input: Shown) -> str:
+        """Return why the file cannot be sent in any form, or an empty string if it can be sent."""
+        if not self._is_readable(file):
             return "its saved copy is missing or damaged"
-        if not file.is_picture or self._goes_as_it_is(file, shown):
+        if not file.is_picture or self._can_send_natively(file, model_input):
             return ""
-        if self._takes(file):
+        if self._supports(file):
             return "later images and PDFs fill the request"
         if file.is_image:
             return f"{self._model.name} takes no images"
         return f"it is a scan with no text, and {self._model.name} takes no PDFs"
 
-    def _goes_as_it_is(self, file: Attachment, shown: Shown) -> bool:
-        if not (self._takes(file) and _fit_together([*shown.sent, file])):
+    def _can_send_natively(self, file: Attachment, model_input: Shown) -> bool:
+        """Return whether the model supports this image or PDF, and the request still has space for it."""
+        files = [*model_input.native_files, file]
+        if not (self._supports(file) and _fit_in_one_request(files)):
             return False
-        tokens = sum(each.tokens for each in (*shown.sent, file) if not each.is_image)
-        return file.is_picture or tokens * BYTES_IN_A_TOKEN <= self._intake.room
+        pdf_tokens = sum(item.tokens for item in files if not item.is_image)
+        return file.is_picture or pdf_tokens * BYTES_IN_A_TOKEN <= self._capabilities.room
 
-    def _takes(self, file: Attachment) -> bool:
-        return bool(file.tokens) and (self._intake.images if file.is_image else self._intake.pdfs)
+    def _supports(self, file: Attachment) -> bool:
+        if not file.tokens:  # The file can only be sent as text.
+            return False
+        return self._capabilities.images if file.is_image else self._capabilities.pdfs
 
-    def _text_in(self, file: Attachment, room: int | None = None) -> str:
-        """With no `room`, all of it."""
+    def _render_text_uncached(self, file: Attachment, max_bytes: int | None = None) -> str:
+        """Return the file's text as a masked block, with only its start and end if it exceeds `max_bytes`."""
         text = text_of(file)
-        if room is None or len(text) <= room:
+        if max_bytes is None or len(text) <= max_bytes:
             return self._model.mask(blocks.block(file, text.decode(errors="replace")))
-        part = self._model.mask(blocks.block(file, paging.ends_of(text, room)))
-        return f"{part}\n[That is only the start and the end of {file.about}. {_how_to_read(file)}]"
+        excerpt = self._model.mask(blocks.block(file, paging.ends_of(text, max_bytes)))
+        return (
+            f"{excerpt}\n[That is only the start and the end of {file.about}. {_format_reading_hint(file)}]"
+        )
 
-    def narrow(self, shown: Shown) -> bool:
-        """After an overflow: leave less room for files from now on. False if they are not the cause."""
-        if shown.largest < 2 * LEAST_ROOM or self._intake.room <= LEAST_ROOM:
+    def narrow(self, model_input: Shown) -> bool:
+        """After a context overflow, reduce the space for files in all later requests.
+
+        Returns False if files did not cause the overflow, or if the limit is already at its minimum.
+        """
+        max_bytes = self._capabilities.room
+        if model_input.largest_bytes < 2 * MIN_TEXT_BYTES or max_bytes <= MIN_TEXT_BYTES:
             return False
-        self._intake.room = max(min(self._intake.room, shown.largest) // 2, LEAST_ROOM)
+        self._capabilities.room = max(min(max_bytes, model_input.largest_bytes) // 2, MIN_TEXT_BYTES)
         return True
 
-    def heed(self, error: ProviderError, shown: Shown) -> str | None:
-        """After a server has refused a request: stop sending what it does not take, and say what that is."""
-        complaint = str(error).lower()
+    def heed(self, error: ProviderError, model_input: Shown) -> str | None:
+        """If the error says that PDFs or images are unsupported, stop sending them natively.
+
+        Returns a warning for the user, or None if the error is about something else.
+        """
+        message = str(error).lower()
         is_rejection = isinstance(error, RejectedError)
-        cannot = re.search(_CANNOT, complaint) or (is_rejection and re.search(_WRONG_SHAPE, complaint))
-        has_pdf = any(not file.is_image for file in shown.sent)
-        if has_pdf and (cannot or is_rejection) and re.search(f"{_PDFS}|{_IMAGES}", complaint):
-            self._intake.pdfs = False
+        is_unsupported = bool(re.search(_UNSUPPORTED, message))
+        if is_rejection and re.search(_WRONG_SHAPE, message):
+            is_unsupported = True
+        has_pdf = any(not file.is_image for file in model_input.native_files)
+        mentions_files = re.search(f"{_ABOUT_PDFS}|{_ABOUT_IMAGES}", message)
+        if has_pdf and (is_unsupported or is_rejection) and mentions_files:
+            self._capabilities.pdfs = False
             return f"The server does not take the PDF, so only its text is sent. {error}"
-        if shown.sent and cannot and re.search(f"{_IMAGES}|content", complaint):
-            self._intake.images = False
+        if model_input.native_files and is_unsupported and re.search(f"{_ABOUT_IMAGES}|content", message):
+            self._capabilities.images = False
             return f"The server takes no images for this model. {error}"
         return None
 
     def sources(self, messages: Sequence[Message]) -> list[Message] | None:
-        """All the text that the model was given. None if it was also given pictures, which may hold any."""
-        shown = self.of(messages)
-        if any(file.is_picture for file in shown.sent):
-            return None
-        return [*shown.messages, *(User(self._text(file)) for file in shown.sent)]
+        """Return all the text that the model was sent, including the text of native PDFs.
 
-    def listing(self, messages: Sequence[Message]) -> str:
-        """What a summary says of the files in these messages, so that they can still be read."""
-        fitted = (self._fitted(each) if isinstance(each, User) else each for each in messages)
-        files = [file for each in fitted if not isinstance(each, Reply) for file in each.attachments]
-        lines = dict.fromkeys(f"- {file.id}: {file.name}, {file.about}" for file in files)
+        Returns None if the model was also sent an image or a scan, which could contain any text.
+        """
+        model_input = self.of(messages)
+        if any(file.is_picture for file in model_input.native_files):
+            return None
+        pdf_texts = [User(self._render_text(file)) for file in model_input.native_files]
+        return [*model_input.messages, *pdf_texts]
+
+    def format_file_list(self, messages: Sequence[Message]) -> str:
+        """Return a list of the last 20 files in the messages, or an empty string if they have none.
+
+        The list is added to a summary, so that the model can still read the files by their ids.
+        """
+        files: list[Attachment] = []
+        for message in messages:
+            if isinstance(message, User):
+                files += self._fit_question(message).attachments
+            elif isinstance(message, Observation):
+                files += message.attachments
+        lines = list(dict.fromkeys(f"- {file.id}: {file.name}, {file.about}" for file in files))
         if not lines:
             return ""
-        return "\n".join([f"Files that {READER} can still show, by id:", *list(lines)[-20:]])
+        return "\n".join([f"Files that {READER} can still show, by id:", *lines[-20:]])
 
 
 def readable(records: Sequence[Record], mask: Mask) -> Iterator[Attachment]:
-    """All that the reader may be asked for, however the messages were cut. The latest come first."""
+    """Yield every attachment that `read_attachment` may be asked for, newest first.
+
+    This does not depend on how the messages were truncated for any particular model.
+    """
     for record in reversed(records):
         if isinstance(record, User | Observation):
             yield from record.attachments
         if isinstance(record, User):
             yield from blocks.files_in(record)
-            yield from _parts_made_to_fit(record, mask)
+            yield from _derive_attachments(record, mask)
 
 
-def _parts_made_to_fit(question: User, mask: Mask) -> Iterator[Attachment]:
-    """Those that `View._fitted` may have made of it, for any model."""
-    forms = [question]
-    if _own_size(question) > LEAST_ROOM:
-        forms += [blocks.set_apart(question, mask, keeps_question) for keeps_question in (True, False)]
-    yield from (form.attachments[0] for form in forms[1:])
-    for form in forms:
-        if len(form.attachments) > MOST_EXCERPTS:
-            yield blocks.with_texts_bundled(form).attachments[0]
+def _derive_attachments(question: User, mask: Mask) -> Iterator[Attachment]:
+    """Yield every attachment that `_fit_question` could have created from the question, for any model."""
+    variants = []
+    if _inline_size(question) > MIN_TEXT_BYTES:
+        variants = [blocks.set_apart(question, mask, keeps_question) for keeps_question in (True, False)]
+    for variant in variants:
+        yield variant.attachments[0]
+    for variant in (question, *variants):
+        if len(variant.attachments) > MAX_EXCERPTS:
+            yield blocks.with_texts_bundled(variant).attachments[0]
 
 
-def _own_size(question: User) -> int:
-    return _size(question.text) - sum(_size(file.marker) + 2 for file in question.attachments)
+def _inline_size(question: User) -> int:
+    """Return the size of the question's text in bytes, excluding the markers of its attachments."""
+    return _utf8_size(question.text) - sum(_utf8_size(file.marker) + 2 for file in question.attachments)
 
 
-def _how_to_read(file: Attachment) -> str:
+def _format_reading_hint(file: Attachment) -> str:
     return f'To search it or page through it, call {READER} with id "{file.id}".'
 
 
-def _fit_together(files: Iterable[Attachment]) -> bool:
+def _fit_in_one_request(files: Iterable[Attachment]) -> bool:
     files = list(files)
     return sum(file.pages for file in files) <= MOST_PAGES and sum(file.size for file in files) <= MOST_BYTES
 
 
-def _size(text: str) -> int:
+def _utf8_size(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode(errors="replace"))

@@ -1,4 +1,4 @@
-"""`acall` and `astream`."""
+"""The async API: `acall` and `astream`."""
 
 import asyncio
 import threading
@@ -14,7 +14,7 @@ from tests.support.model import call, results_in
 from tests.support.server import Dripping
 
 
-def in_loop(main):
+def run_async(main):
     return asyncio.run(asyncio.wait_for(main(), PATIENCE))
 
 
@@ -25,21 +25,21 @@ async def cancel(task):
     assert task.cancelled()
 
 
-def test_the_async_forms_give_what_the_plain_ones_give(agent, model, wire):
+def test_the_async_methods_return_the_same_as_the_sync_methods(agent, model, wire):
     model.script(lambda body: "[2]" if results_in(body) else call("calculate", expression="1 + 1"))
 
     async def main():
-        async with Agent(tools=["calculate"]) as asked:
-            result = await asked.acall("hi", schema=list[int])
+        async with Agent(tools=["calculate"]) as assistant:
+            result = await assistant.acall("hi", schema=list[int])
         return result.value, [event.type async for event in agent("calculate").astream("hi")]
 
-    assert in_loop(main) == ([2], [event.type for event in agent("calculate").stream("hi")])
+    assert run_async(main) == ([2], [event.type for event in agent("calculate").stream("hi")])
 
 
 @pytest.mark.parametrize("count", [4, 40])
 def test_requests_to_an_async_route_overlap(model, count):
-    everyone = threading.Barrier(count, timeout=PATIENCE / 2)
-    model.script(lambda _: f"number {everyone.wait()}")
+    barrier = threading.Barrier(count, timeout=PATIENCE / 2)
+    model.script(lambda _: f"number {barrier.wait()}")
     app = FastAPI()
 
     @app.get("/")
@@ -51,7 +51,7 @@ def test_requests_to_an_async_route_overlap(model, count):
         async with httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://app") as client:
             return await asyncio.gather(*(client.get("/") for _ in range(count)))
 
-    assert {response.json() for response in in_loop(main)} == {f"number {n}" for n in range(count)}
+    assert {response.json() for response in run_async(main)} == {f"number {n}" for n in range(count)}
 
 
 def test_async_tools_and_approvals_run_on_the_callers_loop(agent, model):
@@ -70,10 +70,10 @@ def test_async_tools_and_approvals_run_on_the_callers_loop(agent, model):
         return asyncio.get_running_loop()
 
     model.script(call("look"), "done")
-    assert [in_loop(main)] * 2 == loops
+    assert [run_async(main)] * 2 == loops
 
 
-def test_cancelling_hangs_up_on_the_model(agent, cleanup):
+def test_cancelling_closes_the_connection_to_the_model(agent, cleanup):
     server = cleanup.enter_context(Dripping(b"HTTP/1.1 200 OK\r\n", b"X: y\r\n"))
 
     async def main():
@@ -81,31 +81,31 @@ def test_cancelling_hangs_up_on_the_model(agent, cleanup):
         await asyncio.to_thread(server.was_asked.wait, PATIENCE)
         await cancel(task)
 
-    in_loop(main)
+    run_async(main)
     assert server.was_hung_up_on.wait(PATIENCE)
 
 
 def test_cancelling_ends_a_command_and_the_agent_can_be_asked_again(agent, model, wire):
     model.script(call("shell", command="echo $$ >pid; sleep 600"), "Hello.")
-    asked = agent("shell", allow=["shell"])
+    assistant = agent("shell", allow=["shell"])
 
     async def main():
-        task = asyncio.create_task(asked.acall("hi"))
+        task = asyncio.create_task(assistant.acall("hi"))
         pid = await asyncio.to_thread(pid_in, "pid")
         await cancel(task)
         assert wait_until(lambda: is_gone(pid)) and len(model.requests) == 1
-        return await asked.acall("again")
+        return await assistant.acall("again")
 
-    assert in_loop(main).answer == "Hello." and "interrupted" in model.last
+    assert run_async(main).answer == "Hello." and "interrupted" in model.last
 
 
 @pytest.mark.parametrize("waiting_in", ["tool", "approval"])
-def test_cancelling_reaches_async_code_that_waits(agent, model, waiting_in):
-    began, ended, effects = asyncio.Event(), asyncio.Event(), []
+def test_cancelling_interrupts_an_async_tool_or_approval(agent, model, waiting_in):
+    started, ended, effects = asyncio.Event(), asyncio.Event(), []
 
-    async def pass_through(place):
-        if place == waiting_in:
-            began.set()
+    async def block_if_at(stage):
+        if stage == waiting_in:
+            started.set()
             try:
                 await asyncio.sleep(600)
             finally:
@@ -114,16 +114,16 @@ def test_cancelling_reaches_async_code_that_waits(agent, model, waiting_in):
 
     @action(approve="ask")
     async def act():
-        effects.append(await pass_through("tool"))
+        effects.append(await block_if_at("tool"))
 
     async def main():
-        task = asyncio.create_task(agent(act, approve=lambda *_: pass_through("approval")).acall("hi"))
-        await began.wait()
+        task = asyncio.create_task(agent(act, approve=lambda *_: block_if_at("approval")).acall("hi"))
+        await started.wait()
         await cancel(task)
         await ended.wait()
 
     model.script(call("act"), "done")
-    in_loop(main)
+    run_async(main)
     assert not effects and len(model.requests) == 1
 
 
@@ -134,39 +134,39 @@ def test_leaving_the_stream_stops_the_run(agent, model):
         effects.append(1)
 
     async def main():
-        asked = agent(act)
-        async for event in asked.astream("hi"):
+        assistant = agent(act)
+        async for event in assistant.astream("hi"):
             if event.type == "call":
                 break
-        return await asked.acall("again")
+        return await assistant.acall("again")
 
     model.script(call("act"), "Hello.")
-    assert in_loop(main).answer == "Hello." and not effects
+    assert run_async(main).answer == "Hello." and not effects
 
 
-def test_two_questions_at_once_are_refused_and_the_first_goes_on(agent, model):
-    began, may_end = asyncio.Event(), asyncio.Event()
+def test_a_concurrent_question_is_rejected_and_the_first_continues(agent, model):
+    started, may_end = asyncio.Event(), asyncio.Event()
 
     async def wait():
-        began.set()
+        started.set()
         await may_end.wait()
 
     async def main():
-        asked = agent(wait)
-        first = asyncio.create_task(asked.acall("first"))
-        await began.wait()
+        assistant = agent(wait)
+        first = asyncio.create_task(assistant.acall("first"))
+        await started.wait()
         with pytest.raises(ReactError, match="another question"):
-            await asked.acall("second")
+            await assistant.acall("second")
         with pytest.raises(ReactError, match="another question"):
-            asked("second")
+            assistant("second")
         may_end.set()
         return await first
 
     model.script(call("wait"), "done")
-    assert in_loop(main).answer == "done" and "second" not in model.last
+    assert run_async(main).answer == "done" and "second" not in model.last
 
 
-def test_a_tool_that_cancels_itself_says_so(agent, model):
+def test_a_tool_that_cancels_itself_is_reported_as_cancelled(agent, model):
     async def act():
         raise asyncio.CancelledError
 

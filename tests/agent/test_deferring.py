@@ -1,4 +1,4 @@
-"""--defer, approve and deny."""
+"""Pausing for approval with --defer, and the `approve` and `deny` commands."""
 
 import json
 import os
@@ -12,22 +12,23 @@ from reactcli.agent.resuming import Decision
 from reactcli.guard.approvals import Verdict
 from tests.support.command import finish, run, saved_files, shell, start, wait_until, write
 from tests.support.model import Say, call, delta, failure, results_in, sse
-from tests.support.shop import TABLES, TOOLS, effects, notify, open_shop, plan, refund
+from tests.support.shop import TABLES, TOOLS, effects, notify, refund, script_calls, write_shop
 
 
 @pytest.fixture(autouse=True)
 def shop(folder, model):
-    open_shop()
-    model.script(plan([refund(7)]))
+    write_shop()
+    model.script(script_calls([refund(7)]))
 
 
-def pause(*flags):
+def run_until_paused(*flags):
+    """Run a question until it waits for approval, and return its result."""
     return run("ask", "--defer", "--json", *TOOLS, *flags, "go", code=6).json
 
 
 def test_the_call_that_was_shown_runs_once(model, wire):
-    model.script(plan([notify("a")], [refund(7)]))
-    paused = pause()
+    model.script(script_calls([notify("a")], [refund(7)]))
+    paused = run_until_paused()
     (waiting,) = paused["pending"]
     assert (paused["status"], paused["answer"], paused["denied"]) == ("waiting", None, [])
     assert waiting == {
@@ -47,7 +48,7 @@ def test_the_call_that_was_shown_runs_once(model, wire):
     assert run("history", "list", "--waiting", "--json").json == []
 
 
-def test_people_are_shown_the_call_and_the_command():
+def test_the_user_is_shown_the_call_and_the_approve_command():
     done = run("ask", "--defer", *TOOLS, "go", code=6)
     assert done.stdout == "" and '{"order": 7}' in done.stderr
     assert f"reactcli approve {saved_files()[0].stem}" in done.stderr
@@ -56,14 +57,14 @@ def test_people_are_shown_the_call_and_the_command():
 
 
 def test_deny_tells_the_model_why(model):
-    pause()
+    run_until_paused()
     done = run("deny", "--reason", "Too much", "--json").json
     assert (done["denied"], effects()) == (["refund"], []) and "They said: Too much" in model.last
 
 
-def test_what_is_not_waiting_is_refused_and_nothing_changes():
+def test_deciding_a_call_that_is_not_waiting_fails_and_changes_nothing():
     assert "Nothing is waiting" in run("approve", code=2).stderr
-    pause()
+    run_until_paused()
     (file,) = saved_files()
     before = file.read_bytes()
     assert "These are: call_" in run("approve", "--call", "other", "--json", code=2).json["error"]
@@ -78,45 +79,45 @@ def test_what_is_not_waiting_is_refused_and_nothing_changes():
     assert "contradict" in run("ask", "--defer", "--no-save", "go", code=2).stderr
 
 
-def test_with_several_waiting_one_must_be_named():
-    first, _ = pause(), pause()
+def test_a_conversation_must_be_named_if_several_are_waiting():
+    first, _ = run_until_paused(), run_until_paused()
     assert "Several" in run("approve", code=2).stderr
     run("deny", first["conversation"])
     assert run("approve").stdout == "Done.\n"
 
 
-def test_free_calls_keep_their_place_among_gated_ones(model, wire):
-    model.script(plan([notify("before"), refund(1), notify("between"), refund(2), refund(3)]))
-    one, two, three = (each["id"] for each in pause()["pending"])
+def test_calls_that_need_no_approval_keep_their_order_among_pending_calls(model, wire):
+    model.script(script_calls([notify("before"), refund(1), notify("between"), refund(2), refund(3)]))
+    one, two, three = (item["id"] for item in run_until_paused()["pending"])
     assert effects() == ["notify before"]
-    assert [each["id"] for each in run("approve", "--call", three, "--json", code=6).json["pending"]] == [
+    assert [item["id"] for item in run("approve", "--call", three, "--json", code=6).json["pending"]] == [
         one,
         two,
     ]
     run("deny", "--call", two, code=6)
     assert effects() == ["notify before", "refund 3"] and len(model.requests) == 1
     run("approve")
-    assert effects() == ["notify before", "refund 3", "refund 1"]  # the model hears the denial first
-    told = results_in(model.requests[-1])
-    assert [text[:12] for text in told] == [
+    assert effects() == ["notify before", "refund 3", "refund 1"]  # the denial skipped "between"
+    results = results_in(model.requests[-1])
+    assert [text[:12] for text in results] == [
         *("did notify b", "did refund 1", "Not run: the", "Not run: the", "did refund 3"),
     ]
     assert "1 observation" in run("replay", saved_files()[0].stem, "--ignore", "refund").stdout
 
 
-def test_an_id_that_a_server_uses_again_approves_nothing_else(model):
-    def same_id(order):
+def test_a_call_id_reused_by_the_server_does_not_approve_another_call(model):
+    def reply_with_same_id(order):
         function = {"name": "refund", "arguments": json.dumps({"order": order})}
         return sse(delta("tool_calls", tool_calls=[{"index": 0, "id": "call_0", "function": function}]))
 
-    model.script(same_id(1), same_id(2), "Done.")
-    pause()
+    model.script(reply_with_same_id(1), reply_with_same_id(2), "Done.")
+    run_until_paused()
     run("approve", "--call", "call_0", code=6)
     run("approve", "--call", "call_0", code=2)
     assert effects() == ["refund 1"]
 
 
-def test_an_id_is_not_used_again_by_another_run_of_a_sub_agent(model):
+def test_a_call_id_is_not_reused_by_another_run_of_a_sub_agent(model):
     write("inner.md", "You are inner.")
     write("inner.toml", f'system = "inner.md"\n{TABLES}')
     write("tools.toml", '[tools.inner]\nagent = "./inner.toml"')
@@ -125,26 +126,26 @@ def test_an_id_is_not_used_again_by_another_run_of_a_sub_agent(model):
         if "You are inner" not in json.dumps(body):
             return call("inner", task="a")
         function = {"name": "refund", "arguments": '{"order": 1}'}
-        made = sse(delta("tool_calls", tool_calls=[{"index": 0, "id": "call_0", "function": function}]))
-        return "Done." if results_in(body) else made
+        response = sse(delta("tool_calls", tool_calls=[{"index": 0, "id": "call_0", "function": function}]))
+        return "Done." if results_in(body) else response
 
     model.script(reply)
-    pause()
+    run_until_paused()
     run("approve", "--call", "call_0", code=6)
     run("approve", "--call", "call_0", code=2)
     assert effects() == ["refund 1"]
 
 
-def test_a_saved_call_whose_arguments_held_a_key_is_not_run(model, monkeypatch):
+def test_a_saved_call_whose_arguments_held_an_api_key_is_not_run(model, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", key := "sk-in-an-argument-1234567890")
-    open_shop(tables='[tools.send]\npython = "shop.py:notify"\napprove = "ask"')
-    model.script(plan([refund(1), notify(key), ("send", {"text": key})]))
-    assert key not in json.dumps(pause()["pending"])
+    write_shop(tables='[tools.send]\npython = "shop.py:notify"\napprove = "ask"')
+    model.script(script_calls([refund(1), notify(key), ("send", {"text": key})]))
+    assert key not in json.dumps(run_until_paused()["pending"])
     assert "held a key" in run("approve").stderr and effects() == ["refund 1"]
 
 
-def test_a_jobs_rules_hold_for_its_question_alone_in_python_too(model):
-    open_shop(tables="[tools.shell]")
+def test_a_jobs_rules_apply_only_to_its_question_in_python_too(model):
+    write_shop(tables="[tools.shell]")
     model.script(failure(529))
     run("ask", "--defer", *TOOLS, "--deny", "notify", "--allow", "shell", "--retries", "0", "go", code=3)
     command = ("shell", {"command": "echo shell >>effects"})
@@ -156,21 +157,23 @@ def test_a_jobs_rules_hold_for_its_question_alone_in_python_too(model):
         assert agent("Another").denied == ["shell"] and effects() == ["shell", "notify b"]
 
 
-def test_a_recording_is_no_stand_in_for_the_saved_conversation():
+def test_a_recording_cannot_replace_saving_the_conversation():
     with (
-        Agent(resume=pause()["conversation"], save=False, record="run.jsonl") as agent,
+        Agent(resume=run_until_paused()["conversation"], save=False, record="run.jsonl") as agent,
         pytest.raises(ReactError, match="unsaved"),
     ):
         agent.approve()
     assert effects() == []
 
 
-def test_the_run_goes_on_under_its_own_flags_and_in_its_own_folder(model, folder, tmp_path):
+def test_the_run_resumes_with_its_own_flags_and_working_directory(model, folder, tmp_path):
     write("schema.json", '{"type": "integer"}')
-    open_shop(tables="[tools.shell]\n[tools.write_file]")
+    write_shop(tables="[tools.shell]\n[tools.write_file]")
     later = [("shell", {"command": "echo hi"}), ("write_file", {"path": "x", "content": ""})]
-    model.script(plan([refund(1)], later, [refund(2)], answer="```json\n7\n```"))
-    paused = pause("--allow", "shell", "--deny", "write_file", "--schema", "schema.json", "--max-steps", "3")
+    model.script(script_calls([refund(1)], later, [refund(2)], answer="```json\n7\n```"))
+    paused = run_until_paused(
+        "--allow", "shell", "--deny", "write_file", "--schema", "schema.json", "--max-steps", "3"
+    )
     run("approve", paused["conversation"], cwd=tmp_path, code=6)
     assert results_in(model.requests[-1])[1] == "hi" and "rule write_file denies" in model.last
     assert "limit of 3 steps" in run("approve", code=4).stderr
@@ -180,7 +183,7 @@ def test_the_run_goes_on_under_its_own_flags_and_in_its_own_folder(model, folder
 
 @pytest.mark.parametrize("changed", ["shop.py", "tools.toml"])
 def test_a_call_whose_tool_has_changed_is_not_run(model, changed):
-    pause()
+    run_until_paused()
     Path(changed).write_text(Path(changed).read_text().replace('"ask"', '"ask"\nenv = ["X"]') + "\n# new\n")
     done = run("approve", "--json")
     assert "has changed since the preview" in done.stderr and "has changed" in model.last
@@ -188,20 +191,22 @@ def test_a_call_whose_tool_has_changed_is_not_run(model, changed):
 
 
 def test_another_tools_table_may_change():
-    pause()
-    open_shop(tables="[tools.calculate]")
+    run_until_paused()
+    write_shop(tables="[tools.calculate]")
     run("approve")
     assert effects() == ["refund 7"]
 
 
-@pytest.mark.parametrize("meddling", ["echo more >>a.txt", "rm a.txt", "mv a.txt b.txt; ln -s b.txt a.txt"])
-def test_a_call_whose_file_has_changed_is_not_run_even_after_a_retry(model, meddling):
+@pytest.mark.parametrize(
+    "change_command", ["echo more >>a.txt", "rm a.txt", "mv a.txt b.txt; ln -s b.txt a.txt"]
+)
+def test_a_call_whose_file_has_changed_is_not_run_even_after_a_retry(model, change_command):
     write("tools.toml", "[tools.write_file]")
     write("a.txt", "old\n")
-    model.script(plan([("write_file", {"path": "a.txt", "content": "new\n"})]))
-    assert "+new" in pause("--key", "k")["pending"][0]["preview"]
-    shell(meddling)
-    pause("--key", "k")
+    model.script(script_calls([("write_file", {"path": "a.txt", "content": "new\n"})]))
+    assert "+new" in run_until_paused("--key", "k")["pending"][0]["preview"]
+    shell(change_command)
+    run_until_paused("--key", "k")
     assert run("approve", "--json").json["denied"] == ["write_file"]
     assert "new" not in shell("cat *.txt").stdout
 
@@ -210,23 +215,23 @@ def test_two_approved_edits_of_one_file_both_run_and_can_be_undone(model):
     write("tools.toml", "[tools.edit_file]")
     write("a.txt", "one two\n")
     edits = [("edit_file", {"path": "a.txt", "old": word, "new": word.upper()}) for word in ("one", "two")]
-    model.script(plan(edits))
-    pause()
+    model.script(script_calls(edits))
+    run_until_paused()
     run("approve")
     assert Path("a.txt").read_text() == "ONE TWO\n"
     run("undo")
     assert Path("a.txt").read_text() == "one two\n"
 
 
-def test_of_many_who_approve_at_once_one_does_and_nobody_approves_the_next_call(model):
-    model.script(plan([refund(1)], [refund(2)]))
-    conversation = pause()["conversation"]
+def test_only_one_concurrent_approval_succeeds_and_none_approves_the_next_call(model):
+    model.script(script_calls([refund(1)], [refund(2)]))
+    conversation = run_until_paused()["conversation"]
     approvers = [start("approve", conversation) for _ in range(6)]
-    assert sorted(finish(each).returncode for each in approvers) == [2] * 5 + [6]
+    assert sorted(finish(process).returncode for process in approvers) == [2] * 5 + [6]
     assert effects() == ["refund 1"]
 
 
-def test_a_word_given_before_the_pause_is_not_about_it(agent):
+def test_a_decision_made_before_the_pause_does_not_apply_to_it(agent):
     before, deferring = time.time(), agent(Path("tools.toml"), defer=True)
     deferring("go")
     with pytest.raises(ReactError, match="cannot have seen it"):
@@ -234,14 +239,14 @@ def test_a_word_given_before_the_pause_is_not_about_it(agent):
     assert effects() == []
 
 
-@pytest.mark.parametrize("how", ["kill", "terminate"])
-def test_a_killed_approval_is_carried_on_and_its_call_is_not_repeated(model, how):
-    model.script(plan([refund(7), notify("after")]))
-    pause()
+@pytest.mark.parametrize("stop_method", ["kill", "terminate"])
+def test_a_killed_approval_is_resumed_and_its_call_is_not_repeated(model, stop_method):
+    model.script(script_calls([refund(7), notify("after")]))
+    run_until_paused()
     write("hold", "")
     approver = start("approve")
     wait_until(effects)
-    getattr(approver, how)()
+    getattr(approver, stop_method)()
     finish(approver)
     os.remove("hold")
     run("deny", code=2)
@@ -249,18 +254,18 @@ def test_a_killed_approval_is_carried_on_and_its_call_is_not_repeated(model, how
     assert "may have partly run" in results_in(model.requests[-1])[0]
 
 
-def test_a_call_that_cannot_be_noted_as_started_does_not_run():
-    pause()
+def test_a_call_whose_start_cannot_be_saved_does_not_run():
+    run_until_paused()
     size = saved_files()[0].stat().st_size
     limited = f"import os, resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}));"
     done = shell(f"python -B -c \"{limited} os.execvp('reactcli', ['reactcli', 'approve'])\"")
-    assert done.returncode == 2 and "cannot go on unsaved" in done.stderr and effects() == []
+    assert done.returncode == 2 and "cannot continue unsaved" in done.stderr and effects() == []
     run("approve")
     assert effects() == ["refund 7"]
 
 
-def test_an_approved_run_that_fails_is_carried_on_by_ask(model):
-    pause()
+def test_an_approved_run_that_fails_is_resumed_by_ask(model):
+    run_until_paused()
     model.script(failure(529), "Done.")
     run("approve", "--retries", "0", code=3)
     assert "ask -r" in run("approve", code=2).stderr
@@ -268,23 +273,24 @@ def test_an_approved_run_that_fails_is_carried_on_by_ask(model):
     assert run("ask", "-c").stdout == "Done.\n" and effects() == ["refund 7"]
 
 
-def team(model, tool=""):
+def set_up_sub_agents(model, tool=""):
+    """Set up an agent with the sub-agent `middle`, which has its own sub-agent `inner`."""
     write("inner.md", "You are inner.")
     write("inner.toml", f'system = "inner.md"\n{TABLES}')
     write("middle.md", "You are middle.")
     write("middle.toml", 'system = "middle.md"\n[tools.inner]\nagent = "./inner.toml"')
-    open_shop(tables=f'[tools.middle]\nagent = "./middle.toml"\n{tool}')
+    write_shop(tables=f'[tools.middle]\nagent = "./middle.toml"\n{tool}')
     plans = {
-        "You are inner.": plan([notify("inner")], [refund(1)], answer="Inner is done."),
-        "You are middle.": plan([("inner", {"task": "a"})], answer="Middle is done."),
-        "": plan([("middle", {"task": "b"}), notify("outer"), refund(2)]),
+        "You are inner.": script_calls([notify("inner")], [refund(1)], answer="Inner is done."),
+        "You are middle.": script_calls([("inner", {"task": "a"})], answer="Middle is done."),
+        "": script_calls([("middle", {"task": "b"}), notify("outer"), refund(2)]),
     }
-    model.script(lambda body: next(plans[words] for words in plans if words in json.dumps(body))(body))
+    model.script(lambda body: next(plans[prompt] for prompt in plans if prompt in json.dumps(body))(body))
 
 
-def test_a_sub_agent_pauses_and_goes_on_from_its_last_step(model, wire):
-    team(model)
-    (waiting,) = pause()["pending"]
+def test_a_sub_agent_pauses_and_resumes_from_its_last_step(model, wire):
+    set_up_sub_agents(model)
+    (waiting,) = run_until_paused()["pending"]
     assert (waiting["agent"], waiting["arguments"]) == ("middle/inner", {"order": 1})
     (waiting,) = run("approve", "--json", code=6).json["pending"]
     assert waiting["arguments"] == {"order": 2} and effects() == ["notify inner", "refund 1", "notify outer"]
@@ -294,19 +300,19 @@ def test_a_sub_agent_pauses_and_goes_on_from_its_last_step(model, wire):
 
 
 def test_a_sub_agent_that_needs_approval_itself_is_asked_about_once(model):
-    team(model, 'approve = "ask"')
-    middle, _ = pause()["pending"]
+    set_up_sub_agents(model, 'approve = "ask"')
+    middle, _ = run_until_paused()["pending"]
     assert (
         run("approve", "--call", middle["id"], "--json", code=6).json["pending"][0]["agent"] == "middle/inner"
     )
     assert run("deny", "--json", code=6).json["pending"][0]["arguments"] == {"order": 2}
     assert run("approve", "--json").json["denied"] == ["refund"]
-    assert effects() == ["notify inner", "refund 2"]  # the free call behind the denial was skipped
+    assert effects() == ["notify inner", "refund 2"]  # the denial skipped "notify outer"
 
 
-def test_chat_asks_for_what_is_waiting(model, chat):
-    model.script(plan([refund(1), refund(2)], [refund(3)]))
-    screen = chat(f"-r {pause()['conversation']}")
+def test_chat_prompts_for_the_pending_approvals(model, chat):
+    model.script(script_calls([refund(1), refund(2)], [refund(3)]))
+    screen = chat(f"-r {run_until_paused()['conversation']}")
     for count, answer in enumerate(["y", "not that one", "y"], 1):
         screen.expect("Run refund?", count)
         screen.send(f"{answer}\r")
@@ -314,7 +320,7 @@ def test_chat_asks_for_what_is_waiting(model, chat):
     assert effects() == ["refund 1", "refund 3"] and "not that one" in model.last
 
 
-def test_a_piped_chat_decides_nothing():
-    pause()
+def test_a_piped_chat_cannot_approve():
+    run_until_paused()
     done = shell("echo y | reactcli chat -c")
     assert done.returncode == 2 and "waiting for approval" in done.stderr and effects() == []

@@ -1,4 +1,4 @@
-"""Pausing for approval, from Python."""
+"""Pausing for approval through the Python API."""
 
 import asyncio
 from pathlib import Path
@@ -9,13 +9,13 @@ from pydantic import BaseModel
 from reactcli import Agent, ReactError, action
 from tests.support.command import run, saved_files
 from tests.support.model import Say, call
-from tests.support.shop import effects, open_shop, plan, refund
+from tests.support.shop import effects, refund, script_calls, write_shop
 
 
 @pytest.fixture(autouse=True)
 def shop(folder, model):
-    open_shop()
-    model.script(plan([refund(7)]))
+    write_shop()
+    model.script(script_calls([refund(7)]))
 
 
 class Receipt(BaseModel):
@@ -29,15 +29,15 @@ class Shop(Agent):
         return "ok"
 
 
-def test_from_python_in_one_agent(model):
-    model.script(plan([refund(1), refund(2)], answer='{"order": 2}'))
+def test_calls_can_be_approved_and_denied_on_the_same_agent(model):
+    model.script(script_calls([refund(1), refund(2)], answer='{"order": 2}'))
     with Shop(defer=True, save=False) as shop:
         result = shop("go", schema=Receipt)
         first, second = result.pending
         assert (result.status, result.exit_code, second.arguments) == ("waiting", 6, {"order": 2})
-        for wrong in (lambda: shop("more"), lambda: shop.approve([]), lambda: shop.approve([{}])):
+        for invalid_use in (lambda: shop("more"), lambda: shop.approve([]), lambda: shop.approve([{}])):
             with pytest.raises(ReactError):
-                wrong()
+                invalid_use()
         assert shop.deny(first, reason="No").pending == [second]
         assert shop.approve().value == Receipt(order=2) and effects() == ["refund 2"]
         with pytest.raises(ReactError, match="Nothing is waiting"):
@@ -45,20 +45,20 @@ def test_from_python_in_one_agent(model):
     assert not saved_files()
 
 
-def test_from_python_in_another_agent_and_not_from_a_shell_that_lacks_the_tool(model):
+def test_another_agent_can_approve_but_the_command_without_the_tool_cannot(model):
     with Shop(defer=True) as shop:
         conversation = shop("go").conversation
     assert "not among this agent's tools" in run("approve", code=2).stderr
 
-    async def later():
+    async def resume_and_approve():
         async with Shop(resume=conversation) as shop:
             assert (await shop.acarry_on()).pending[0].tool == "refund"
             return await shop.aapprove()
 
-    assert asyncio.run(later()).answer == "Done." and effects() == ["refund 7"]
+    assert asyncio.run(resume_and_approve()).answer == "Done." and effects() == ["refund 7"]
 
 
-def test_clearing_the_messages_leaves_the_pause_behind(model):
+def test_clearing_the_messages_leaves_the_old_conversation_waiting(model):
     model.script(call("refund", order=1), Say("Hello."))
     with Shop(defer=True) as shop:
         shop("go")

@@ -1,4 +1,4 @@
-"""Kills a run at random points, resumes it, and looks for anything lost or done twice."""
+"""Kills a run at random points, resumes it, and checks that nothing is lost or done twice."""
 
 import json
 import random
@@ -24,7 +24,7 @@ def effect(n: int):
 
 
 def next_step(body):
-    """Two calls a reply. Like a careful model, it does not ask again for an interrupted one."""
+    """Reply with two calls at a time. Like a careful model, this never repeats an interrupted call."""
     done = len(results_in(body))
     calls = [("effect", {"n": n}) for n in (done, done + 1)]
     return Say(thought="Next.", calls=calls, pause=0.0005) if done < STEPS else Say("All done.", pause=0.002)
@@ -34,7 +34,9 @@ def next_step(body):
     "seed", [*range(12), *(pytest.param(n, marks=pytest.mark.long) for n in range(12, 216))]
 )
 def test_nothing_is_lost_and_nothing_repeated(model, seed):
-    rng, wire, how = random.Random(seed), WIRES[seed % 3], [signal.SIGKILL, signal.SIGINT][seed % 2]
+    rng = random.Random(seed)
+    wire = WIRES[seed % 3]
+    stop_signal = [signal.SIGKILL, signal.SIGINT][seed % 2]
     write("tools.toml", '[tools.effect]\npython = "effect.py:effect"')
     write("effect.py", TOOL)
     model.script(next_step)
@@ -42,19 +44,20 @@ def test_nothing_is_lost_and_nothing_repeated(model, seed):
     requests = rng.randint(1, STEPS // 2 + 1)
     wait_until(lambda: len(model.requests) >= requests)
     time.sleep(rng.uniform(0, 0.04))
-    process.send_signal(how)
-    shown = finish(process).stdout.split("\n")[:-1]
-    finished = [event["text"] for event in map(json.loads, shown) if event["type"] == "observation"]
+    process.send_signal(stop_signal)
+    printed_lines = finish(process).stdout.split("\n")[:-1]
+    finished = [event["text"] for event in map(json.loads, printed_lines) if event["type"] == "observation"]
 
     assert run("ask", "-c", "carry on").stdout == "All done.\n"
-    results, effects = results_in(model.requests[-1]), Path("effects").read_text().split()
+    results = results_in(model.requests[-1])
+    effects = Path("effects").read_text().split()
     assert results[: len(finished)] == finished and len(results) == STEPS and len(saved_files()) == 1
     assert len(effects) == len(set(effects))
     for n, result in enumerate(results):
         assert "may have partly run" in result or (result == f"did {n}" and str(n) in effects)
 
 
-@pytest.mark.parametrize("play", [killing.job_round, killing.batch_round])
+@pytest.mark.parametrize("run_round", [killing.run_job_round, killing.run_batch_round])
 @pytest.mark.parametrize("seed", range(3))
-def test_unattended_runs_repeat_no_call_and_lose_no_step(model, play, seed):
-    assert play(random.Random(seed), model)["calls"]
+def test_unattended_runs_repeat_no_call_and_lose_no_step(model, run_round, seed):
+    assert run_round(random.Random(seed), model)["calls"]

@@ -1,4 +1,4 @@
-"""What the library shares with the commands: keys, history, files and schemas."""
+"""Features that the Python API shares with the commands: API keys, history, files and schemas."""
 
 import os
 from dataclasses import dataclass
@@ -58,8 +58,10 @@ def test_files_are_attached_as_the_command_attaches_them(agent, model):
     write("docs/b.md", "beta")
     agent()("Read", files=[Path("a.txt"), "docs/*.md"])
     run("ask", "-f", "a.txt", "-f", "docs/*.md", "Read")
-    ours, commands = (sent["messages"][-1] for sent in model.requests)
-    assert ours == commands and "alpha" in ours["content"] and "beta" in ours["content"]
+    from_python, from_command = (sent["messages"][-1] for sent in model.requests)
+    assert (
+        from_python == from_command and "alpha" in from_python["content"] and "beta" in from_python["content"]
+    )
     with pytest.raises(ReactError, match=r"gone\.txt"):
         agent()("Read", files="gone.txt")
 
@@ -88,16 +90,16 @@ class Point:
         ({"type": "object", "required": ["a"]}, '{"a": 1}', {"a": 1}),
     ],
 )
-def test_a_schema_gives_a_value(agent, model, wire, schema, answer, value):
+def test_a_schema_produces_a_parsed_value(agent, model, wire, schema, answer, value):
     model.script("not JSON", answer)
     assert agent()("hi", schema=schema).value == value
 
 
-def test_a_models_own_validator_has_the_answer_corrected(agent, model):
+def test_a_pydantic_validator_makes_the_model_correct_its_answer(agent, model):
     model.script('{"total": 1}', '{"total": 2}', "plain")
-    asked = agent()
-    assert asked("hi", schema=Invoice).value.total == 2 and "the total is odd" in model.last
-    assert asked("again").value is None
+    assistant = agent()
+    assert assistant("hi", schema=Invoice).value.total == 2 and "the total is odd" in model.last
+    assert assistant("again").value is None
 
 
 @pytest.mark.parametrize("exported", [None, "mine"])
@@ -125,18 +127,18 @@ def test_a_cleared_conversation_does_not_come_back(model):
     assert first != second and "another" in model.last and "a secret" not in model.last
 
 
-def test_a_stream_that_was_left_gives_way_to_the_next_question(agent, model):
+def test_an_abandoned_stream_is_closed_by_the_next_question(agent, model):
     model.script(call("calculate", expression="1"), "Hello.")
-    asked = agent("calculate")
-    left = asked.stream("first")
-    next(event for event in left if event.type == "call")
-    assert asked("second").answer == "Hello."
+    assistant = agent("calculate")
+    abandoned = assistant.stream("first")
+    next(event for event in abandoned if event.type == "call")
+    assert assistant("second").answer == "Hello."
     with pytest.raises(ReactError, match="another question"):
-        next(left)
-    assert asked("third").answer == "Hello."
+        next(abandoned)
+    assert assistant("third").answer == "Hello."
 
 
-def test_a_blank_key_and_a_dict_of_types_are_refused(agent, model):
+def test_a_blank_api_key_and_a_dict_of_types_are_rejected(agent, model):
     with pytest.raises(ReactError, match="api_key must be a key"):
         agent(api_key=" ")
     with pytest.raises(ReactError, match="JSON Schema"):

@@ -1,4 +1,4 @@
-"""A stored result is never passed off as a new one, and a retry never pays twice."""
+"""A stored result is only reused for the same inputs, and a retry never pays for the same work twice."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from tests.support.batches import rows, rows_of
 from tests.support.command import run, saved_files, shell, write
 from tests.support.documents import MINIMAL, changed, raw
 from tests.support.model import WIRES, Say, call, failure, results_in
-from tests.support.shop import TOOLS, effects, notify, open_shop, plan, refund
+from tests.support.shop import TOOLS, effects, notify, refund, script_calls, write_shop
 
 CHANGES = {
     "model": ["-m", WIRES[0]],
@@ -25,7 +25,7 @@ CHANGES = {
 
 @pytest.fixture(autouse=True)
 def files(folder):
-    open_shop()
+    write_shop()
     trust.grant_folder(folder)
     write("other.md", "Be brief.")
     write("schema.json", '{"type": "number"}')
@@ -33,7 +33,7 @@ def files(folder):
 
 
 @pytest.mark.parametrize("part", CHANGES)
-def test_a_finished_job_is_not_reused_for_another(model, part):
+def test_a_finished_job_is_not_reused_for_other_inputs(model, part):
     model.script("7")
     run("ask", "--key", "k", "Count")
     assert f"another {part}" in run("ask", "--key", "k", *CHANGES[part], "Count", code=2).stderr
@@ -42,7 +42,7 @@ def test_a_finished_job_is_not_reused_for_another(model, part):
     assert run("ask", "--key", "k", "--max-steps", "3", "Count").stdout == "7\n" and len(model.requests) == 2
 
 
-def test_a_changed_file_and_a_sub_agents_prompt_are_named(model):
+def test_the_error_names_a_changed_file_or_sub_agent_prompt(model):
     write("helper.toml", 'system = "other.md"')
     write("boss.toml", '[tools.helper]\nagent = "helper.toml"')
     job = ("ask", "-t", "boss.toml", "--key", "k", "-f", "a.txt", "Count")
@@ -53,17 +53,17 @@ def test_a_changed_file_and_a_sub_agents_prompt_are_named(model):
     assert "other attachments" in run(*job, code=2).stderr
 
 
-def test_an_unfinished_job_goes_on_under_todays_model_and_prompt_but_not_another_schema(model):
+def test_an_unfinished_job_resumes_with_a_new_model_and_prompt_but_not_a_new_schema(model):
     model.script(Say(calls=[notify("a")]), failure(400), "7")
     job = ("ask", *TOOLS, "--key", "k", "Count")
     run(*job, code=3)
     assert "another schema" in run(*job, *CHANGES["schema"], code=2).stderr
-    today = (*CHANGES["model"], *CHANGES["prompt"])
-    assert run(*job, *today).stdout == run(*job, *today).stdout == "7\n"
+    new_flags = (*CHANGES["model"], *CHANGES["prompt"])
+    assert run(*job, *new_flags).stdout == run(*job, *new_flags).stdout == "7\n"
     assert "Be brief." in model.last and effects() == ["notify a"] and len(model.requests) == 3
 
 
-def test_a_new_default_model_or_bundled_prompt_is_no_difference(model, monkeypatch, request):
+def test_a_new_default_model_or_bundled_prompt_does_not_invalidate_a_result(model, monkeypatch, request):
     monkeypatch.delenv("REACTCLI_MODEL")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "test")
     with Agent(key="k") as agent:
@@ -71,8 +71,8 @@ def test_a_new_default_model_or_bundled_prompt_is_no_difference(model, monkeypat
     monkeypatch.setitem(access._DEFAULTS, "ANTHROPIC_API_KEY", "claude-next")
     for module in (loading, stored_results):
         monkeypatch.setattr(module, "bundled_prompt", lambda name: f"The next version's {name} prompt.")
-    stored_results._bundled_prompts.cache_clear()
-    request.addfinalizer(stored_results._bundled_prompts.cache_clear)
+    stored_results._bundled_prompt_labels.cache_clear()
+    request.addfinalizer(stored_results._bundled_prompt_labels.cache_clear)
     with Agent(key="k") as agent:
         assert agent("Count").answer == "Hello." and len(model.requests) == 1
     with Agent("claude-next", key="k") as agent, pytest.raises(ReactError, match="another model"):
@@ -80,7 +80,7 @@ def test_a_new_default_model_or_bundled_prompt_is_no_difference(model, monkeypat
 
 
 @pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
-def test_a_batchs_answers_are_not_reused_for_another(model, output):
+def test_a_batchs_answers_are_not_reused_for_other_inputs(model, output):
     rows({"question": "Count", "file": "a.txt"})
     batch = ("batch", "q.jsonl", "--attach", "file", "--output", output)
     run(*batch)
@@ -94,7 +94,7 @@ def test_a_batchs_answers_are_not_reused_for_another(model, output):
     assert Path(output).read_bytes() == stored and len(model.requests) == 1
 
 
-def test_an_unfinished_row_goes_on_under_another_model_but_not_another_schema(model):
+def test_an_unfinished_row_resumes_with_a_new_model_but_not_a_new_schema(model):
     write("q.txt", "Count")
     batch = ("batch", "q.txt", *TOOLS, "--output", "out.jsonl")
     model.script(Say(calls=[notify("a")]), failure(400), "7")
@@ -110,7 +110,7 @@ def test_a_batch_cannot_defer_without_an_output(model):
 
 
 @pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
-def test_a_moved_output_does_not_start_an_unfinished_row_afresh(model, output):
+def test_a_moved_output_does_not_restart_an_unfinished_row(model, output):
     write("q.txt", "Notify")
     model.script(Say(calls=[notify("a")]), failure(400))
     run("batch", "q.txt", *TOOLS, "--output", output, code=1)
@@ -121,6 +121,7 @@ def test_a_moved_output_does_not_start_an_unfinished_row_afresh(model, output):
 
 
 def deploy(folder, release):
+    """Copy the project to a new release directory, and point the symlink `current` at it."""
     shutil.copytree(folder, f"../releases/{release}", ignore=shutil.ignore_patterns("effects"))
     Path(f"../releases/{release}/effects").symlink_to(folder / "effects")
     shell(f"ln -sfn releases/{release} ../current")
@@ -129,18 +130,18 @@ def deploy(folder, release):
 @pytest.mark.parametrize("entered_by", ["a shell", "a service manager"])
 def test_a_job_is_the_same_after_a_deploy_repoints_its_directory(model, folder, entered_by):
     current = folder.parent / "current"
-    place = {"cwd": current, "env": {"PWD": str(current) if entered_by == "a shell" else "/"}}
+    location = {"cwd": current, "env": {"PWD": str(current) if entered_by == "a shell" else "/"}}
     job = ("ask", *TOOLS, "-y", "--key", "night-7", "Refund 7")
-    model.script(Say(calls=[refund(7)]), failure(400), plan([refund(7)]))
+    model.script(Say(calls=[refund(7)]), failure(400), script_calls([refund(7)]))
     deploy(folder, 1)
-    run(*job, code=3, **place)
+    run(*job, code=3, **location)
     deploy(folder, 2)
-    assert run(*job, **place).stdout == "Done.\n"
+    assert run(*job, **location).stdout == "Done.\n"
     deploy(folder, 3)
-    stored = run(*job, "--json", **place).json
+    stored = run(*job, "--json", **location).json
     assert effects() == ["refund 7"] and len(model.requests) == 3
     run("history", "delete", stored["conversation"])
-    run(*job, **place)
+    run(*job, **location)
     assert effects() == ["refund 7"] * 2
 
 
@@ -151,12 +152,12 @@ def test_a_key_in_another_directory_is_another_job(model, folder):
     assert len(model.requests) == 2
 
 
-def test_the_library_takes_only_a_whole_id(model):
+def test_the_library_requires_the_full_conversation_id(model):
     with Agent(save=True) as agent:
         conversation = agent("My private question").conversation
-    for start in (conversation[:2], conversation[:-1], ""):
+    for prefix in (conversation[:2], conversation[:-1], ""):
         with pytest.raises(ReactError, match="No conversation has the id"):
-            Agent(resume=start)
+            Agent(resume=prefix)
     with Agent(resume=conversation) as agent:
         assert agent.messages[0].text == "My private question"
 
@@ -169,7 +170,7 @@ def test_a_recording_that_cannot_be_written_fails_the_run_and_keeps_the_answer(m
 
 
 @pytest.mark.parametrize("tool", ["shell", "dump"])
-def test_output_that_is_too_long_to_keep_is_said_to_be_cut(model, agent, tool):
+def test_output_that_is_too_long_to_keep_is_reported_as_truncated(model, agent, tool):
     def dump():
         return ("x" * 99 + "\n") * 720_000 + "FATAL\n" + "x" * 7_999_994
 
@@ -187,13 +188,13 @@ def test_output_that_is_too_long_to_keep_is_said_to_be_cut(model, agent, tool):
 
 def test_a_job_that_waits_can_be_approved_after_a_deploy_has_removed_its_directory(model, folder):
     current = folder.parent / "current"
-    place = {"cwd": current, "env": {"PWD": str(current)}}
-    model.script(plan([refund(7)]))
+    location = {"cwd": current, "env": {"PWD": str(current)}}
+    model.script(script_calls([refund(7)]))
     deploy(folder, 1)
-    run("ask", *TOOLS, "--defer", "--key", "night-7", "Refund 7", code=6, **place)
+    run("ask", *TOOLS, "--defer", "--key", "night-7", "Refund 7", code=6, **location)
     deploy(folder, 2)
     shutil.rmtree("../releases/1")
-    assert run("approve", **place).stdout == "Done.\n" and effects() == ["refund 7"]
+    assert run("approve", **location).stdout == "Done.\n" and effects() == ["refund 7"]
 
 
 def test_a_row_that_edits_its_own_attachment_stays_finished(model):
@@ -209,7 +210,7 @@ def test_a_row_that_edits_its_own_attachment_stays_finished(model):
 
 def test_a_row_that_version_0_2_left_unapproved_is_no_success(model):
     write("q.txt", "Refund")
-    model.script(plan([refund(7)]))
+    model.script(script_calls([refund(7)]))
     command = ("batch", "q.txt", *TOOLS, "--output", "out.jsonl")
     run(*command, code=7)
     row = json.loads(Path("out.jsonl").read_text())
@@ -221,7 +222,7 @@ def test_a_row_that_version_0_2_left_unapproved_is_no_success(model):
 
 def test_an_attempt_that_version_0_2_left_unapproved_is_not_scored(model):
     write("q.csv", "question,expect\nRefund,Done")
-    model.script(plan([refund(7)]))
+    model.script(script_calls([refund(7)]))
     command = ("eval", "q.csv", *TOOLS, "--output", "out.jsonl")
     run(*command, code=7)
     attempt = json.loads(Path("out.jsonl").read_text())
@@ -231,7 +232,7 @@ def test_an_attempt_that_version_0_2_left_unapproved_is_not_scored(model):
     assert "1 not scored" in run(*command, code=7).stdout
 
 
-def stored_as(change):
+def rewrite_stored_question(change):
     """Rewrite the stored question, as another version of reactcli would have written it."""
     (file,) = saved_files()
     records = [json.loads(line) for line in file.read_text().splitlines()]
@@ -240,8 +241,8 @@ def stored_as(change):
 
 
 @pytest.mark.parametrize("has_digest", [True, False], ids=["another converter", "version 0.2"])
-def test_a_document_that_is_now_read_in_another_way_is_the_same_file(model, has_digest):
-    def as_before(question):
+def test_a_document_that_is_now_converted_differently_is_the_same_file(model, has_digest):
+    def make_old(question):
         question["text"] = question["text"].replace("~~90~~30", "9030")
         if not has_digest:
             del question["files_digest"]
@@ -250,7 +251,7 @@ def test_a_document_that_is_now_read_in_another_way_is_the_same_file(model, has_
     raw("in/a.docx", (MINIMAL / "struck.docx").read_bytes())
     job = ["ask", "--key", "terms", "How long?", "-f", "in"]
     run(*job)
-    stored_as(as_before)
+    rewrite_stored_question(make_old)
     raw("in/.DS_Store", bytes(100))
     assert run(*job).stdout == "Hello.\n" and len(model.requests) == 1
     changed(MINIMAL / "struck.docx", "word/document.xml", b"30 days", b"31 days", "in/a.docx")

@@ -1,4 +1,4 @@
-"""An agent as another agent's tool."""
+"""Sub-agents: an agent that is used as another agent's tool."""
 
 import json
 import random
@@ -12,7 +12,7 @@ from reactcli import Agent
 from tests.support.command import finish, run, saved_files, start, wait_until, write
 from tests.support.model import WIRES, Say, call, failure, results_in
 
-BOSS = "agents/boss.toml"
+PARENT = "agents/boss.toml"
 TOOLS = """
 import os, time
 def effect(n: int):
@@ -25,20 +25,24 @@ def effect(n: int):
 """
 
 
-def team(boss="", helper="", tool=""):
+def write_agents(parent="", helper="", tool=""):
+    """Write a parent agent with the sub-agent `helper`. Each argument is extra TOML for that part."""
     write("mine.py", TOOLS)
     write("agents/helper.md", "You are the helper.")
-    write(BOSS, f'{boss}\n[tools.helper]\nagent = "helper"')
-    own = f'description = "Does things"\nsystem = "helper.md"\n{helper}'
-    write("agents/helper.toml", f'{own}\n[tools.effect]\npython = "../mine.py:effect"\n{tool}')
+    write(PARENT, f'{parent}\n[tools.helper]\nagent = "helper"')
+    helper_config = f'description = "Does things"\nsystem = "helper.md"\n{helper}'
+    write("agents/helper.toml", f'{helper_config}\n[tools.effect]\npython = "../mine.py:effect"\n{tool}')
 
 
 def is_helper(body):
     return "You are the helper." in json.dumps(body)
 
 
-def working(steps, pause=0.0):
-    """The boss delegates until it has an answer. The helper makes each call once."""
+def script_work(steps, pause=0.0):
+    """Return a model script in which the helper makes each call once.
+
+    The parent keeps delegating until the helper has answered.
+    """
 
     def reply(body):
         results = results_in(body)
@@ -51,10 +55,10 @@ def working(steps, pause=0.0):
     return reply
 
 
-def test_it_starts_empty_and_its_caller_sees_only_the_answer(model, wire):
-    team()
-    model.script(working(1))
-    events = run("ask", "--jsonl", "-a", BOSS, "A private question").rows
+def test_a_sub_agent_starts_empty_and_its_parent_sees_only_the_answer(model, wire):
+    write_agents()
+    model.script(script_work(1))
+    events = run("ask", "--jsonl", "-a", PARENT, "A private question").rows
     first, inner, _, last = map(json.dumps, model.requests)
     assert "Does things" in first and "effect" not in first
     assert "Do it" in inner and "private" not in inner
@@ -70,63 +74,63 @@ def test_it_starts_empty_and_its_caller_sees_only_the_answer(model, wire):
 
 
 def test_each_task_gets_an_empty_context(model):
-    team()
+    write_agents()
     model.script(call("helper", task="first"), "one", call("helper", task="second"), "two", "done")
-    assert Agent.load(BOSS)("go").answer == "done"
+    assert Agent.load(PARENT)("go").answer == "done"
     assert "second" in json.dumps(model.requests[3]) and "first" not in json.dumps(model.requests[3])
 
 
-def test_it_has_its_own_model_or_its_callers(model):
-    team()
-    model.script(working(0))
-    Agent.load(BOSS, model="openai-chat:given")("go")
-    team(helper='model = "anthropic:claude-own"')
-    result = Agent.load(BOSS, model="openai-chat:given", api_key="sk-for-openai-1234")("go")
+def test_a_sub_agent_uses_its_own_model_or_else_its_parents(model):
+    write_agents()
+    model.script(script_work(0))
+    Agent.load(PARENT, model="openai-chat:given")("go")
+    write_agents(helper='model = "anthropic:claude-own"')
+    result = Agent.load(PARENT, model="openai-chat:given", api_key="sk-for-openai-1234")("go")
     assert [sent["model"] for sent in model.requests] == [*["given"] * 4, "claude-own", "given"]
     assert "sk-for-openai" not in str(model.received[4].headers)
     assert len({charge.model for charge in result.charges}) == 2
 
 
 @pytest.mark.parametrize(("limit", "requests"), [("max_steps = 3", 3), ("token_budget = 400", 4)])
-def test_it_spends_its_callers_limits(model, limit, requests):
-    team(boss=limit)
-    model.script(working(10))
-    assert run("ask", "--json", "-a", BOSS, "go", code=4).json["status"] == "limit"
+def test_a_sub_agent_counts_against_its_parents_limits(model, limit, requests):
+    write_agents(parent=limit)
+    model.script(script_work(10))
+    assert run("ask", "--json", "-a", PARENT, "go", code=4).json["status"] == "limit"
     assert len(model.requests) == requests
 
 
-def test_its_callers_time_limit_ends_its_tool(model):
-    team(boss="timeout = 2")
+def test_the_parents_timeout_stops_a_sub_agents_tool(model):
+    write_agents(parent="timeout = 2")
     write("hold-0", "")
-    model.script(working(1))
-    assert Agent.load(BOSS)("go").status == "limit"
+    model.script(script_work(1))
+    assert Agent.load(PARENT)("go").status == "limit"
 
 
-def test_its_own_limit_or_fault_is_an_observation_but_a_bad_key_ends_the_run(model):
-    team(helper="max_steps = 1")
+def test_a_sub_agents_limit_or_error_is_an_observation_but_a_bad_api_key_ends_the_run(model):
+    write_agents(helper="max_steps = 1")
     model.script(call("helper", task="a"), call("effect", n=0), "It failed.")
-    result = Agent.load(BOSS)("go")
+    result = Agent.load(PARENT)("go")
     assert (
         result.answer == "It failed." and "max_steps in helper.toml" in result.steps[0].calls[0].observation
     )
     model.script(call("helper", task="a"), failure(401, "bad key"), "unreached")
-    assert Agent.load(BOSS)("go").exit_code == 3
+    assert Agent.load(PARENT)("go").exit_code == 3
 
 
-def test_its_approvals_go_to_the_same_person(model):
-    team(tool='approve = "ask"')
-    model.script(working(1))
-    assert run("ask", "--json", "-a", BOSS, "go", code=7).json["denied"] == ["effect"]
+def test_a_sub_agents_approvals_go_to_the_same_user(model):
+    write_agents(tool='approve = "ask"')
+    model.script(script_work(1))
+    assert run("ask", "--json", "-a", PARENT, "go", code=7).json["denied"] == ["effect"]
     asked = []
-    Agent.load(BOSS, approve=lambda tool, _: asked.append(tool))("go")
+    Agent.load(PARENT, approve=lambda tool, _: asked.append(tool))("go")
     assert asked == ["effect"] and not Path("effects").exists()
-    assert run("ask", "-a", BOSS, "--allow", "effect", "go").stderr == "" and Path("effects").exists()
+    assert run("ask", "-a", PARENT, "--allow", "effect", "go").stderr == "" and Path("effects").exists()
 
 
-def test_its_steps_are_nested_on_screen_and_in_history(model, terminal):
-    team()
-    model.script(working(1))
-    screen = terminal(f"reactcli ask -a {BOSS} go")
+def test_a_sub_agents_steps_are_nested_on_screen_and_in_history(model, terminal):
+    write_agents()
+    model.script(script_work(1))
+    screen = terminal(f"reactcli ask -a {PARENT} go")
     assert screen.exit_code() == 0
     for shown in (screen.text, run("history", "show", saved_files()[0].stem).stdout):
         indents = [
@@ -136,22 +140,22 @@ def test_its_steps_are_nested_on_screen_and_in_history(model, terminal):
     assert "helper · Observation" in run("history", "export", saved_files()[0].stem).stdout
 
 
-def test_replay_runs_its_tools_again(model):
-    team()
-    model.script(working(1))
-    run("ask", "-a", BOSS, "--record", "run.jsonl", "go")
-    run("replay", "-a", BOSS, "run.jsonl")
+def test_replay_reruns_a_sub_agents_tools(model):
+    write_agents()
+    model.script(script_work(1))
+    run("ask", "-a", PARENT, "--record", "run.jsonl", "go")
+    run("replay", "-a", PARENT, "run.jsonl")
     write("mine.py", TOOLS.replace("did", "made"))
-    assert "helper, step 1" in run("replay", "-a", BOSS, "run.jsonl", code=1).stdout
-    run("replay", "-a", BOSS, "--update", "run.jsonl")
-    run("replay", "-a", BOSS, "run.jsonl")
+    assert "helper, step 1" in run("replay", "-a", PARENT, "run.jsonl", code=1).stdout
+    run("replay", "-a", PARENT, "--update", "run.jsonl")
+    run("replay", "-a", PARENT, "run.jsonl")
 
 
-def test_killed_inside_its_tool_it_goes_on_from_that_step(model, wire):
-    team()
+def test_a_sub_agent_killed_inside_a_tool_resumes_from_that_step(model, wire):
+    write_agents()
     write("hold-1", "")
-    model.script(working(3))
-    process = start("ask", "-a", BOSS, "go")
+    model.script(script_work(3))
+    process = start("ask", "-a", PARENT, "go")
     wait_until(lambda: Path("effects").exists() and "1" in Path("effects").read_text())
     process.kill()
     finish(process)
@@ -165,11 +169,11 @@ def test_killed_inside_its_tool_it_goes_on_from_that_step(model, wire):
 @pytest.mark.parametrize(
     "seed", [*range(6), *(pytest.param(n, marks=pytest.mark.long) for n in range(6, 60))]
 )
-def test_killed_anywhere_nothing_is_lost_and_nothing_repeated(model, seed):
+def test_a_sub_agent_killed_at_any_point_loses_and_repeats_nothing(model, seed):
     rng = random.Random(seed)
-    team()
-    model.script(working(4, pause=0.0005))
-    process = start("ask", "--jsonl", "-m", WIRES[seed % 3], "-a", BOSS, "go")
+    write_agents()
+    model.script(script_work(4, pause=0.0005))
+    process = start("ask", "--jsonl", "-m", WIRES[seed % 3], "-a", PARENT, "go")
     requests = rng.randint(1, 6)
     wait_until(lambda: len(model.requests) >= requests)
     time.sleep(rng.uniform(0, 0.04))
@@ -178,6 +182,7 @@ def test_killed_anywhere_nothing_is_lost_and_nothing_repeated(model, seed):
     shown = [event["text"] for event in events if event["type"] == "observation" and "agent" in event]
 
     assert run("ask", "-c", "carry on").stdout == "All done.\n"
-    results, effects = results_in(list(filter(is_helper, model.requests))[-1]), Path("effects").read_text()
+    results = results_in(list(filter(is_helper, model.requests))[-1])
+    effects = Path("effects").read_text()
     assert results[: len(shown)] == shown and len(results) == 4 and len(saved_files()) == 1
     assert len(effects.split()) == len(set(effects.split()))

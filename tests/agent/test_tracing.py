@@ -1,4 +1,4 @@
-"""The time in events, and OpenTelemetry spans."""
+"""Timestamps in events, and OpenTelemetry spans."""
 
 import json
 from datetime import UTC, datetime
@@ -9,20 +9,21 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from tests.support.command import run, write
 from tests.support.model import failure
 from tests.support.server import Response, free_port
-from tests.support.shop import TABLES, TOOLS, notify, open_shop, plan, refund
+from tests.support.shop import TABLES, TOOLS, notify, refund, script_calls, write_shop
 
-KEY = "sk-never-in-a-trace-1234567890"
+API_KEY = "sk-never-in-a-trace-1234567890"
 
 
 @pytest.fixture(autouse=True)
-def team(folder, model, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+def agents(folder, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", API_KEY)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", API_KEY)
     write("helper.md", "You are the helper.")
     write("helper.toml", f'system = "helper.md"\n{TABLES}')
-    open_shop(tables='[tools.helper]\nagent = "./helper.toml"')
-    helper, boss = plan([notify(f"private {KEY}")]), plan([("helper", {"task": "private"}), refund(1)])
-    model.script(lambda body: helper(body) if "You are the helper" in json.dumps(body) else boss(body))
+    write_shop(tables='[tools.helper]\nagent = "./helper.toml"')
+    helper = script_calls([notify(f"private {API_KEY}")])
+    parent = script_calls([("helper", {"task": "private"}), refund(1)])
+    model.script(lambda body: helper(body) if "You are the helper" in json.dumps(body) else parent(body))
 
 
 @pytest.fixture
@@ -32,20 +33,22 @@ def collector(serve, monkeypatch):
     return server
 
 
-def spans_at(collector):
+def received_spans(collector):
     sent = [ExportTraceServiceRequest.FromString(request.body) for request in collector.received]
-    groups = [scope for each in sent for resource in each.resource_spans for scope in resource.scope_spans]
+    groups = [
+        scope for export in sent for resource in export.resource_spans for scope in resource.scope_spans
+    ]
     return sorted(
         (span for group in groups for span in group.spans), key=lambda span: span.start_time_unix_nano
     )
 
 
-def tree(spans, parent=b""):
-    return [(span.name, tree(spans, span.span_id)) for span in spans if span.parent_span_id == parent]
+def span_tree(spans, parent=b""):
+    return [(span.name, span_tree(spans, span.span_id)) for span in spans if span.parent_span_id == parent]
 
 
-def facts(span):
-    return {each.key: getattr(each.value, each.value.WhichOneof("value")) for each in span.attributes}
+def read_attributes(span):
+    return {item.key: getattr(item.value, item.value.WhichOneof("value")) for item in span.attributes}
 
 
 def test_events_have_their_time_and_conversation_and_results_their_duration():
@@ -60,52 +63,61 @@ def test_events_have_their_time_and_conversation_and_results_their_duration():
     assert seconds["helper"] >= seconds["notify"] >= 0.2 and seconds["refund"] == 0
 
 
-def test_a_run_is_one_nested_trace_with_no_key_and_no_content(collector, wire):
-    result = run("ask", "--json", *TOOLS, f"private {KEY}", code=7).json
-    spans, chat = spans_at(collector), (f"chat {wire.partition(':')[2]}", [])
+def test_a_run_is_one_nested_trace_with_no_api_key_and_no_content(collector, wire):
+    result = run("ask", "--json", *TOOLS, f"private {API_KEY}", code=7).json
+    spans = received_spans(collector)
+    chat = (f"chat {wire.partition(':')[2]}", [])
     helper = ("invoke_agent helper", [chat, ("execute_tool notify", []), chat])
-    assert tree(spans) == [
+    assert span_tree(spans) == [
         (
             "invoke_agent reactcli",
             [chat, ("execute_tool helper", [helper]), ("execute_tool refund", []), chat],
         )
     ]
     assert len({span.trace_id for span in spans}) == 1
-    assert facts(spans[0])["gen_ai.conversation.id"] == result["conversation"]
-    assert sum(facts(span).get("gen_ai.usage.input_tokens", 0) for span in spans) == 400
-    assert facts(spans[-2])["error.type"] == "denied"
+    assert read_attributes(spans[0])["gen_ai.conversation.id"] == result["conversation"]
+    assert sum(read_attributes(span).get("gen_ai.usage.input_tokens", 0) for span in spans) == 400
+    assert read_attributes(spans[-2])["error.type"] == "denied"
     sent = repr(collector.received)
-    assert KEY not in sent and "private" not in sent and "reactcli" in sent
+    assert API_KEY not in sent and "private" not in sent and "reactcli" in sent
 
 
-def test_content_is_sent_when_asked_for_and_still_holds_no_key(collector):
+def test_content_is_sent_on_request_with_the_api_key_masked(collector):
     run("ask", *TOOLS, "-y", "go", env={"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "true"})
-    (span,) = (facts(span) for span in spans_at(collector) if span.name == "execute_tool notify")
+    (span,) = (
+        read_attributes(span) for span in received_spans(collector) if span.name == "execute_tool notify"
+    )
     assert span["gen_ai.tool.call.arguments"] == '{"text": "private [key hidden]"}'
-    assert span["gen_ai.tool.call.result"].startswith("did notify") and KEY not in repr(collector.received)
+    assert span["gen_ai.tool.call.result"].startswith("did notify") and API_KEY not in repr(
+        collector.received
+    )
 
 
-def test_a_failed_run_is_sent_and_a_paused_one_is_no_error(collector, model):
+def test_a_failed_run_is_exported_as_an_error_and_a_paused_run_is_not(collector, model):
     run("ask", "--defer", *TOOLS, "go", code=6)
-    assert not any(span.status.code for span in spans_at(collector))
+    assert not any(span.status.code for span in received_spans(collector))
     collector.received.clear()
-    model.script(failure(401, f"Bad key {KEY}"))
+    model.script(failure(401, f"Bad key {API_KEY}"))
     run("approve", code=3)
-    assert [facts(span).get("error.type") for span in spans_at(collector)] == ["error", None, "AccountError"]
+    assert [read_attributes(span).get("error.type") for span in received_spans(collector)] == [
+        "error",
+        None,
+        "AccountError",
+    ]
 
 
-@pytest.mark.parametrize("off", [{"OTEL_SDK_DISABLED": "true"}, {"OTEL_TRACES_EXPORTER": "none"}, {}])
-def test_otherwise_nothing_is_loaded_or_sent(collector, monkeypatch, off):
-    if not off:
+@pytest.mark.parametrize("variables", [{"OTEL_SDK_DISABLED": "true"}, {"OTEL_TRACES_EXPORTER": "none"}, {}])
+def test_nothing_is_imported_or_sent_when_tracing_is_off(collector, monkeypatch, variables):
+    if not variables:
         monkeypatch.delenv("OTEL_EXPORTER_OTLP_ENDPOINT")
         write(".env", f"OTEL_EXPORTER_OTLP_ENDPOINT={collector.url}")
-    imports = run("ask", *TOOLS, "-y", "go", env={**off, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    imports = run("ask", *TOOLS, "-y", "go", env={**variables, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "opentelemetry" not in imports and not collector.received
 
 
-def test_a_collector_that_is_down_does_not_cost_the_answer():
-    down = {
+def test_an_unreachable_collector_does_not_prevent_the_answer():
+    variables = {
         "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}",
         "OTEL_EXPORTER_OTLP_TIMEOUT": "1",
     }
-    assert run("ask", *TOOLS, "-y", "go", env=down).stdout == "Done.\n"
+    assert run("ask", *TOOLS, "-y", "go", env=variables).stdout == "Done.\n"

@@ -1,4 +1,4 @@
-"""A call that nobody could approve means that the work may not be done: status `unapproved`, exit 7."""
+"""If nobody is available to approve a call, the run ends with the status `unapproved` and exit code 7."""
 
 import json
 from pathlib import Path
@@ -9,22 +9,23 @@ from reactcli import Agent
 from tests.support.batches import rows, rows_of
 from tests.support.command import run, write
 from tests.support.model import Say, call, failure, results_in
-from tests.support.shop import TOOLS, effects, notify, open_shop, refund
+from tests.support.shop import TOOLS, effects, notify, refund, write_shop
 
 JOB = ("ask", *TOOLS, "--key", "k", "Refund 7")
 
 
 @pytest.fixture(autouse=True)
 def shop(folder):
-    open_shop()
+    write_shop()
 
 
 def clerk(body):
-    """Notifies and refunds. It tries the refund again only when it is told of a permission."""
-    results, last = results_in(body), json.dumps((body.get("messages") or body["input"])[-1])
+    """A model script that notifies and refunds. It retries the refund only if told of a permission."""
+    results = results_in(body)
+    last_message = json.dumps((body.get("messages") or body["input"])[-1])
     if not results:
         return Say(calls=[notify("a"), refund(7)])
-    if "now has permission" in last:
+    if "now has permission" in last_message:
         return Say(calls=[refund(7)])
     return "Refunded." if "did refund" in results[-1] else "I could not refund it."
 
@@ -33,9 +34,13 @@ def test_the_answer_is_printed_and_a_rerun_with_permission_does_the_work_once(mo
     model.script(clerk)
     first = run(*JOB, code=7)
     assert first.stdout == "I could not refund it.\n" and "--allow refund" in first.stderr
-    asked = len(model.requests)
+    request_count = len(model.requests)
     again = run(*JOB, "--json", code=7).json
-    assert (again["status"], again["denied"], len(model.requests)) == ("unapproved", ["refund"], asked)
+    assert (again["status"], again["denied"], len(model.requests)) == (
+        "unapproved",
+        ["refund"],
+        request_count,
+    )
     assert run("history", "list", "--json").json[0]["status"] == "unapproved"
     done = run(*JOB, "--allow", "refund", "--json").json
     assert (done["answer"], done["conversation"]) == ("Refunded.", again["conversation"])
@@ -43,20 +48,20 @@ def test_the_answer_is_printed_and_a_rerun_with_permission_does_the_work_once(mo
     assert effects() == ["notify a", "refund 7"]
 
 
-def test_a_run_with_no_key_goes_on_with_resume(model):
+def test_a_run_with_no_job_key_can_be_resumed(model):
     model.script(clerk)
     run("ask", *TOOLS, "Refund 7", code=7)
     run("ask", "-c", code=7)
     assert run("ask", "-c", "-y").stdout == "Refunded.\n" and effects() == ["notify a", "refund 7"]
 
 
-def test_a_later_question_starts_clean(model):
+def test_a_later_question_does_not_inherit_the_unapproved_status(model):
     model.script(clerk)
     run("ask", *TOOLS, "Refund 7", code=7)
     run("ask", "-c", "Never mind")
 
 
-def test_a_rerun_that_can_ask_somebody_goes_on(model, terminal):
+def test_a_rerun_in_a_terminal_prompts_for_approval(model, terminal):
     model.script(clerk)
     run(*JOB, code=7)
     screen = terminal("reactcli ask -t tools.toml --key k 'Refund 7'")
@@ -72,7 +77,7 @@ def test_a_rerun_with_defer_waits(model):
     assert run("approve").stdout == "Refunded.\n" and effects() == ["notify a", "refund 7"]
 
 
-def test_a_deny_is_a_decision_and_its_tool_is_not_offered(model):
+def test_a_deny_rule_settles_the_call_and_its_tool_is_not_offered(model):
     model.script(clerk)
     run(*JOB, code=7)
     assert run(*JOB, "--deny", "refund").stdout == "I could not refund it.\n"
@@ -81,15 +86,15 @@ def test_a_deny_is_a_decision_and_its_tool_is_not_offered(model):
 
 
 def test_code_is_not_offered_a_denied_tool_and_a_flow_cannot_force_one(model):
-    open_shop(tables="[tools.run_code]")
+    write_shop(tables="[tools.run_code]")
     run("ask", *TOOLS, "--deny", "refund", "go")
     assert "def notify" in model.last and "def refund" not in model.last
-    open_shop(tables='[flow]\nstart = "refund"')
+    write_shop(tables='[flow]\nstart = "refund"')
     assert "denies every call" in run("ask", *TOOLS, "--deny", "refund", "go", code=2).stderr
 
 
 def test_permission_for_one_of_two_calls_is_not_enough(model):
-    open_shop(tables="[tools.write_file]")
+    write_shop(tables="[tools.write_file]")
     both = Say(calls=[refund(7), ("write_file", {"path": "a", "content": ""})])
     model.script(
         both, "Neither.", Say(calls=[refund(7)]), "One.", call("write_file", path="a", content=""), "Both."
@@ -101,7 +106,7 @@ def test_permission_for_one_of_two_calls_is_not_enough(model):
     assert run(*JOB, "-y").stdout == "Both.\n" and effects() == ["refund 7"]
 
 
-def test_a_fault_after_the_permission_does_not_bring_the_old_answer_back(model):
+def test_an_error_after_the_permission_does_not_restore_the_old_answer(model):
     model.script(clerk)
     run(*JOB, code=7)
     model.script(failure(400))
@@ -110,7 +115,7 @@ def test_a_fault_after_the_permission_does_not_bring_the_old_answer_back(model):
     assert run(*JOB, "--allow", "refund").stdout == "Refunded.\n"
 
 
-def test_a_sub_agent_counts_too_and_remembers_what_it_has_done(model):
+def test_an_unapproved_call_in_a_sub_agent_counts_and_its_steps_are_kept(model):
     write("boss.toml", '[tools.clerk]\nagent = "tools.toml"')
     job = ("ask", "-t", "boss.toml", "--key", "k", "Refund 7")
     model.script(call("clerk", task="Refund 7"), Say(calls=[notify("a"), refund(7)]), "I could not.", "No.")
@@ -120,13 +125,13 @@ def test_a_sub_agent_counts_too_and_remembers_what_it_has_done(model):
     assert results_in(model.requests[-3])[0] == "did notify a" and effects() == ["notify a", "refund 7"]
 
 
-def test_code_that_swallows_the_error_counts_too(model):
-    open_shop(tables="[tools.run_code]")
+def test_an_unapproved_call_counts_even_if_code_catches_the_error(model):
+    write_shop(tables="[tools.run_code]")
     model.script(call("run_code", code="try:\n    refund(7)\nexcept PermissionError:\n    pass"), "Done.")
     run("ask", *TOOLS, "go", code=7)
 
 
-def test_in_the_library(model):
+def test_the_library_reports_the_unapproved_status(model):
     model.script(clerk)
     with Agent(tools=Path("tools.toml"), key="k") as agent:
         result = agent("Refund 7")
@@ -146,9 +151,11 @@ def test_a_batchs_row_is_unfinished_until_it_has_permission(model, output):
     batch = ("batch", "q.txt", *TOOLS, "--output", output)
     model.script(clerk)
     assert "1 unapproved" in run(*batch, code=7).stderr
-    asked = len(model.requests)
+    request_count = len(model.requests)
     run(*batch, code=7)
-    assert [row["status"] for row in rows_of(output)] == ["unapproved"] and len(model.requests) == asked
+    assert [row["status"] for row in rows_of(output)] == ["unapproved"] and len(
+        model.requests
+    ) == request_count
     run(*batch, "--allow", "refund")
     assert [row["answer"] for row in rows_of(output)] == ["Refunded."] and effects() == [
         "notify a",

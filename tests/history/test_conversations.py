@@ -16,7 +16,7 @@ from tests.support.model import WIRES, Say, call, delta, failure, results_in, ss
 FORMAT_1 = ROOT / "tests/fixtures/format-1.jsonl"
 
 
-def test_format_1_opens_whole_and_continues(model, wire):
+def test_format_1_loads_completely_and_can_be_continued(model, wire):
     records = read_journal(FORMAT_1).conversation.records
     assert len(records) == len(FORMAT_1.read_text().splitlines()) - 1
     assert len({type(record) for record in records}) == 7
@@ -34,7 +34,7 @@ def test_format_1_opens_whole_and_continues(model, wire):
     assert "The sum was 57." in model.last and "taken back" not in model.last
 
 
-def test_the_file_is_private_and_holds_no_key(model):
+def test_the_file_is_private_and_contains_no_api_key(model):
     run("ask", "my key is sk-secret-12345", env={"OPENAI_API_KEY": "sk-secret-12345"})
     (file,) = saved_files()
     assert file.stat().st_mode & 0o077 == file.parent.stat().st_mode & 0o077 == 0
@@ -61,7 +61,7 @@ def test_resume_keeps_the_model_tools_and_prompt(model):
     assert "tools" not in model.requests[-1] and len(saved_files()) == 1
 
 
-def test_continue_takes_the_failed_run(model):
+def test_continue_picks_the_latest_conversation_even_if_it_failed(model):
     model.script("Hello.", failure(401), "Fine.")
     run("ask", "an earlier one")
     run("ask", "failed", code=3)
@@ -70,12 +70,13 @@ def test_continue_takes_the_failed_run(model):
 
 
 def test_a_conversation_moves_between_providers_and_protocols(model):
-    stops = [(name, "native") for name in [*WIRES, WIRES[0]]] + [(WIRES[0], "text"), (WIRES[1], "native")]
-    for number, (name, protocol) in enumerate(stops):
+    setups = [(name, "native") for name in [*WIRES, WIRES[0]]] + [(WIRES[0], "text"), (WIRES[1], "native")]
+    for number, (name, protocol) in enumerate(setups):
         native = Say(thought="Hm.", calls=[("calculate", {"expression": f"{number}+100"})] * 2)
         model.script(native if protocol == "native" else f"Action: calculate: {number}+100", "done")
-        run("ask", *["-c"] * bool(number), "-m", name, "--protocol", protocol, "go")
-    assert set(results_in(model.requests[-1])) == {f"10{number}" for number in range(len(stops))}
+        resume_flags = ["-c"] if number else []
+        run("ask", *resume_flags, "-m", name, "--protocol", protocol, "go")
+    assert set(results_in(model.requests[-1])) == {f"10{number}" for number in range(len(setups))}
 
 
 def test_opaque_fields_go_back_to_their_own_provider_after_resume(model):
@@ -89,32 +90,37 @@ def test_opaque_fields_go_back_to_their_own_provider_after_resume(model):
     assert "c2ln" not in model.last and "Deep." not in model.last
 
 
-def test_open_calls_and_bad_ids_are_mended(model, wire):
-    def asks(call_id):
+def test_open_calls_and_bad_ids_are_repaired(model, wire):
+    def call_record(call_id):
         return {
             "type": "reply",
             "calls": [{"tool": "shell", "arguments": {"command": "touch ran"}, "id": call_id}],
         }
 
-    def gives(text):
+    def result_record(text):
         return {"type": "observation", "call_id": "square:0", "tool": "shell", "text": text}
 
     save(
-        {"type": "user", "text": "go"}, asks("square:0"), gives("9"), asks("square:0"), gives("16"), asks("")
+        {"type": "user", "text": "go"},
+        call_record("square:0"),
+        result_record("9"),
+        call_record("square:0"),
+        result_record("16"),
+        call_record(""),
     )
     assert "may have partly run" in run("ask", "-y", "-r", "abc", "carry on").stderr
     first, second, third = results_in(model.requests[-1])
     assert (first, second) == ("9", "16") and "may have partly run" in third and not Path("ran").exists()
 
 
-def test_any_torn_last_line_is_forgiven():
+def test_any_partly_written_last_line_is_ignored():
     data = FORMAT_1.read_bytes()
     for size in range(data.index(b"\n"), len(data), 7):
         Path("torn").write_bytes(data[:size])
         assert len(read_journal(Path("torn")).conversation.records) >= data[:size].count(b"\n") - 1
 
 
-def test_a_torn_line_is_cut_before_appending(model):
+def test_a_partly_written_line_is_truncated_before_appending(model):
     file = save({"type": "user", "text": "kept"})
     file.write_text(file.read_text() + '{"type": "rep')
     run("ask", "-r", "abc", "more")
@@ -130,25 +136,26 @@ def test_a_torn_line_is_cut_before_appending(model):
         '{"type": "observation", "call_id": "a", "tool": "b", "text": ""}',
     ],
 )
-def test_other_damage_is_reported_and_left(model, damage):
+def test_other_damage_is_reported_and_the_file_is_unchanged(model, damage):
     file = save({"type": "user", "text": "go"})
-    file.write_text(before := f"{file.read_text()}{damage}\n")
+    before = f"{file.read_text()}{damage}\n"
+    file.write_text(before)
     assert "line 3" in run("ask", "-r", "abc", "more", code=2).stderr and file.read_text() == before
 
 
-def test_lines_that_end_in_cr_are_not_taken_for_a_torn_file(model):
+def test_lines_that_end_in_cr_are_not_mistaken_for_a_partial_write(model):
     file = save({"type": "user", "text": "first"})
     file.write_bytes(file.read_bytes().replace(b"\n", b"\r"))
     run("ask", "-r", "abc", "second")
     assert "first" in model.last and "second" in run("history", "show", "abc").stdout
 
 
-def test_a_newer_format_is_refused():
+def test_a_newer_format_is_rejected():
     with pytest.raises(ReactError, match="Upgrade reactcli"):
         read_journal(write("new.jsonl", '{"type": "conversation", "format": 3}\n'))
 
 
-def test_a_failed_save_costs_a_warning_and_not_the_answer(model):
+def test_a_failed_save_warns_and_still_returns_the_answer(model):
     write("blocked", "")
     for done in (
         run("ask", "hi", env={"REACTCLI_HOME": "blocked/home"}),
@@ -174,9 +181,10 @@ def test_a_live_conversation_has_one_writer(model):
     assert finish(first).stdout == "ok\n" and "intruder" not in file.read_text()
 
 
-def summarising(*replies):
-    waiting = list(replies)
-    return lambda body: "The gist." if "Summarise" in json.dumps(body) else waiting.pop(0)
+def script_with_summaries(*replies):
+    """Return a model script that answers summary requests, and otherwise uses `replies` in order."""
+    remaining = list(replies)
+    return lambda body: "The gist." if "Summarise" in json.dumps(body) else remaining.pop(0)
 
 
 def test_older_turns_are_summarised_near_the_limit(model, wire):
@@ -189,7 +197,7 @@ def test_older_turns_are_summarised_near_the_limit(model, wire):
         )
         for n in (1, 2, 3)
     ]
-    model.script(summarising(*steps, "done"))
+    model.script(script_with_summaries(*steps, "done"))
     assert "Summarising" in run("ask", "the question").stderr
     assert results_in(model.requests[-1]) == ["31", "32"]
     assert (
@@ -199,14 +207,14 @@ def test_older_turns_are_summarised_near_the_limit(model, wire):
 
 def test_the_providers_overflow_error_leads_to_a_summary(agent, model, wire):
     overflow = failure(400, "prompt is too long")
-    model.script(summarising("long " * 500, overflow, "fits", overflow, overflow))
-    talk = agent()
-    talk("one")
-    assert talk("two").answer == "fits" and "The gist." in model.last and "long long" not in model.last
-    assert talk("three").status == "limit"
+    model.script(script_with_summaries("long " * 500, overflow, "fits", overflow, overflow))
+    assistant = agent()
+    assistant("one")
+    assert assistant("two").answer == "fits" and "The gist." in model.last and "long long" not in model.last
+    assert assistant("three").status == "limit"
 
 
-def test_history(model):
+def test_history_lists_shows_exports_and_deletes(model):
     hostile = "<script>alert(1)</script> ``` [/b] \x1b[2J"
     model.script(call("calculate", expression="6*7"), hostile, "Hello.")
     first = run("ask", "--json", "Über alles").json["conversation"]
@@ -218,27 +226,33 @@ def test_history(model):
     assert f"````text\n{hostile}\n````" in run("history", "export", first).stdout
     assert run("history", "export", first, "-f", "json").json["records"][-1]["answer"] == hostile
     run("history", "export", first, "-o", "page.html")
-    page, tags, texts = HTMLParser(), [], []
-    page.handle_starttag, page.handle_data = (lambda tag, _: tags.append(tag)), texts.append
+    tags = []
+    texts = []
+    page = HTMLParser()
+    page.handle_starttag = lambda tag, _: tags.append(tag)
+    page.handle_data = texts.append
     page.feed(Path("page.html").read_text())
     assert hostile in texts and not {"script", "link", "img"} & set(tags)
     run("history", "delete", first)
     assert len(saved_files()) == 1
 
 
-def test_an_export_flows_into_a_pipe():
+def test_an_export_can_be_written_to_a_named_pipe():
     save({"type": "user", "text": "through"})
     assert "through" in shell("mkfifo p; cat p & reactcli history export abc -o p; wait").stdout
     assert Path("p").is_fifo()
 
 
-def test_a_summary_that_was_cut_off_never_replaces_the_history(agent, model, wire):
-    overflow, fragment = failure(400, "prompt is too long"), Say("The user as", stop="length")
+def test_a_truncated_summary_never_replaces_the_history(agent, model, wire):
+    overflow = failure(400, "prompt is too long")
+    fragment = Say("The user as", stop="length")
     model.script("long " * 500, overflow, fragment, fragment, overflow, fragment, "The gist.", "fits")
-    talk = agent()
-    talk("one")
-    assert "cut off" in talk("two").error and talk.messages[0].text == "one"
-    assert talk("three").answer == "fits" and "The gist." in model.last and "The user as" not in model.last
+    assistant = agent()
+    assistant("one")
+    assert "cut off" in assistant("two").error and assistant.messages[0].text == "one"
+    assert (
+        assistant("three").answer == "fits" and "The gist." in model.last and "The user as" not in model.last
+    )
 
 
 def test_a_search_finds_a_backslash_in_a_calls_arguments(model):

@@ -66,7 +66,7 @@ def test_dev_stdout_is_appended_to(model):
 
 
 @pytest.mark.parametrize(("flag", "text"), [("--junit", PYTEST_REPORT), ("--html", FIRST_RELEASE_PAGE)])
-def test_eval_refuses_another_file_before_any_request(model, flag, text):
+def test_eval_refuses_to_overwrite_another_file_before_any_request(model, flag, text):
     assert f"Give {flag} another" in run("eval", "q.jsonl", flag, write("mine", text), code=2).stderr
     assert Path("mine").read_text() == text and not model.requests
 

@@ -21,13 +21,13 @@ def test_an_answer_that_never_matches_fails(model):
     assert run("ask", "--schema", "schema.json", "hi", code=3).stdout == "" and len(model.requests) == 3
 
 
-def test_a_remote_reference_is_refused_unfetched(model):
+def test_a_remote_reference_is_rejected_without_being_fetched(model):
     write("schema.json", json.dumps({"properties": {"a": {"$ref": f"{model.url}/other.json"}}}))
     assert "nothing is fetched" in run("ask", "--schema", "schema.json", "hi", code=2).stderr
     assert not model.received
 
 
-def test_a_schema_keeps_numbers_exact_and_tools_usable_after_a_miss(model):
+def test_a_schema_keeps_numbers_exact_and_tools_usable_after_a_mismatch(model):
     write("schema.json", '{"items": {"multipleOf": 0.01}}')
     answer = "[19.99, 12345678901234567.89]"
     model.script("Let me check.", call("calculate", expression="1"), answer)

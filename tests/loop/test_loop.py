@@ -41,11 +41,11 @@ def test_every_failed_call_becomes_an_observation(agent, model, wire):
         "Unknown tool",
         "9",
     ]
-    for result, wanted in zip(results_in(model.requests[-1]), expected, strict=True):
-        assert wanted in result
+    for result, fragment in zip(results_in(model.requests[-1]), expected, strict=True):
+        assert fragment in result
 
 
-def test_a_call_that_was_cut_off_never_runs(agent, model, wire):
+def test_a_truncated_call_never_runs(agent, model, wire):
     notes = []
 
     def save(body: str = ""):
@@ -72,13 +72,13 @@ def test_token_budget_also_caps_the_reply(agent, model):
     assert [request["max_tokens"] for request in model.requests] == [200, 90]
 
 
-def test_time_limit_cuts_a_stream_that_keeps_trickling(agent, model, wire):
+def test_timeout_stops_a_stream_that_keeps_trickling(agent, model, wire):
     model.script(Say("word " * 100_000, pause=0.05))
     result = agent(timeout=0.5)("go")
     assert (result.status, result.answer) == ("limit", None)
 
 
-def test_time_limit_cuts_a_tool(agent, model):
+def test_timeout_stops_a_tool(agent, model):
     model.script(call("nap"))
 
     def nap():
@@ -95,7 +95,7 @@ def test_a_repeating_cycle_is_warned_once_then_stopped(agent, model, wire, cycle
     assert (len(model.requests), model.last.count("You are repeating")) == (replies, 1)
 
 
-def test_polling_that_progresses_goes_on(agent, model):
+def test_polling_that_makes_progress_continues(agent, model):
     states = iter(["10%", "45%", "60%", "80%", "95%", "done"])
 
     def job_status(job: int):
@@ -105,30 +105,30 @@ def test_polling_that_progresses_goes_on(agent, model):
     assert agent(job_status)("go").answer == "finished"
 
 
-def test_a_refusal_does_not_sink_the_next_question(agent, model, wire):
+def test_a_refusal_does_not_affect_the_next_question(agent, model, wire):
     model.script(Say("No.", stop="refusal"), "Hello.")
-    talk = agent()
-    assert talk("forbidden").exit_code == 5
-    assert talk("hi").answer == "Hello." and "forbidden" not in model.last
+    assistant = agent()
+    assert assistant("forbidden").exit_code == 5
+    assert assistant("hi").answer == "Hello." and "forbidden" not in model.last
 
 
-def test_an_answer_that_was_cut_off_is_no_answer(agent, model, wire):
+def test_a_truncated_answer_is_not_accepted(agent, model, wire):
     model.script(Say("The three steps are", stop="length"))
     result = agent()("go")
     assert (result.status, result.answer) == ("limit", None)
 
 
-def test_an_empty_reply_is_asked_again_once(agent, model, wire):
+def test_an_empty_reply_is_retried_once(agent, model, wire):
     model.script("")
     assert (agent()("go").exit_code, len(model.requests)) == (3, 2)
 
 
 def test_parallel_tools_overlap_and_keep_their_order(agent, model):
-    meeting = threading.Barrier(3, timeout=30)
+    barrier = threading.Barrier(3, timeout=30)
 
     @action(parallel=True)
     def meet(n: int):
-        meeting.wait()
+        barrier.wait()
         time.sleep((3 - n) / 50)
         return n
 
@@ -136,7 +136,7 @@ def test_parallel_tools_overlap_and_keep_their_order(agent, model):
     assert observations(agent(meet)("go")) == ["0", "1", "2"]
 
 
-def test_numbers_from_nowhere_are_listed_and_left_alone(agent, model):
+def test_ungrounded_numbers_are_listed_and_the_answer_is_unchanged(agent, model):
     answer = "1. 1,000 / 3 is about 333.3, for two people or 2 pairs, and 23 more."
     model.script(call("calculate", expression="1000/3"), answer)
     result = agent("calculate")("Share 1000 by 3 for two people")
@@ -164,4 +164,4 @@ def test_the_loop_enforces_the_flow(agent, model, wire, protocol):
 def test_calls_of_one_reply_are_checked_against_what_was_allowed_before_it(agent, model):
     model.script(Say(calls=[("square", {"n": 2}), ("calculate", {"expression": "1"})]), "ok")
     result = agent(square, "calculate", start=["square"], flow={"square": ["calculate"]})("go")
-    assert [made.ok for made in result.steps[0].calls] == [True, False]
+    assert [step_call.ok for step_call in result.steps[0].calls] == [True, False]

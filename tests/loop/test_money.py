@@ -1,4 +1,4 @@
-"""Prices, and --max-cost."""
+"""Prices, cost reporting and --max-cost."""
 
 import json
 import random
@@ -17,9 +17,12 @@ from tests.support.command import finish, run, saved_files, shell, start, write
 from tests.support.model import Say, call, delta, failure, results_in, sse
 from tests.support.server import Response
 
-INPUT, OUTPUT = 10, 50  # usd for a million tokens
+# In USD per million tokens.
+INPUT_PRICE = 10
+OUTPUT_PRICE = 50
 PRICES = "\n".join(
-    f"models.{name}.price = {{ input = {INPUT}, output = {OUTPUT} }}" for name in ("test", "claude-test")
+    f"models.{name}.price = {{ input = {INPUT_PRICE}, output = {OUTPUT_PRICE} }}"
+    for name in ("test", "claude-test")
 )
 FLAGS = ("-t", "tools.toml", "--max-steps", "500")
 GROWTHS = {
@@ -30,24 +33,25 @@ GROWTHS = {
 
 
 @pytest.fixture(autouse=True)
-def priced(folder):
+def prices(folder):
     write("tools.toml", f"{PRICES}\n[tools.calculate]")
 
 
 class Spender:
-    """A model whose usage grows, and that never answers. It adds up what it would bill."""
+    """A model script whose usage grows and that never answers. It records the cost of each request."""
 
     def __init__(self, growth=GROWTHS["steadily"]):
-        self.growth, self.bills = growth, []
+        self.growth = growth
+        self.costs = []
 
     def __call__(self, body):
         step = len(results_in(body))
-        self.bills.append((self.growth(step) * INPUT + 10 * OUTPUT) / 1e6)
-        calls = [("calculate", {"expression": f"{len(self.bills)} + 1"})]
+        self.costs.append((self.growth(step) * INPUT_PRICE + 10 * OUTPUT_PRICE) / 1e6)
+        calls = [("calculate", {"expression": f"{len(self.costs)} + 1"})]
         return Say(calls=calls, thought="So. " * 100, tokens=self.growth(step), piece=999)
 
 
-def test_each_request_is_priced_by_itself_wherever_cost_is_shown(model):
+def test_each_request_is_priced_separately_wherever_cost_is_shown(model):
     steps = [Say(calls=[("calculate", {"expression": str(n)})], tokens=80_000) for n in range(4)]
     model.script(*steps, Say("Done.", tokens=80_000))
     expected = pytest.approx(1.00075)
@@ -62,7 +66,7 @@ def test_the_users_price_is_kept_with_the_conversation_and_an_unknown_one_is_nul
     assert run("ask", "--json", "-m", "openai:other", "go").json["cost"] is None
     run("ask", *FLAGS, "go")
     Path("tools.toml").unlink()
-    assert [each["cost"] for each in run("history", "list", "--json").json] == [0.0015, None]
+    assert [item["cost"] for item in run("history", "list", "--json").json] == [0.0015, None]
 
 
 @pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
@@ -77,10 +81,8 @@ def test_the_default_models_have_a_price():
 
 
 def test_cache_reads_and_writes_have_their_own_prices():
-    usage, haiku = (
-        Usage(3000, 0, cache_read_tokens=1000, cache_write_tokens=1000),
-        "anthropic:claude-haiku-4-5",
-    )
+    usage = Usage(3000, 0, cache_read_tokens=1000, cache_write_tokens=1000)
+    haiku = "anthropic:claude-haiku-4-5"
     assert Pricing(haiku).charge(usage).usd == pytest.approx((1 + 0.1 + 1.25) / 1000)
     assert Pricing(haiku, caches_for_an_hour=True).charge(usage).usd == pytest.approx((1 + 0.1 + 2) / 1000)
     assert Pricing(haiku, Rates(1, 9, 2, 4)).charge(usage).usd == pytest.approx(7 / 1000)
@@ -94,17 +96,17 @@ def test_reasoning_tokens_count_once(model, agent, completion, total):
 
 
 @pytest.mark.parametrize("growth", GROWTHS)
-def test_the_total_never_passes_the_limit(model, wire, agent, growth):
+def test_the_total_never_exceeds_the_limit(model, wire, agent, growth):
     rng = random.Random(growth)
     for limit in [rng.uniform(0.06, 1.5) for _ in range(6)]:
         model.script(spender := Spender(GROWTHS[growth]))
         result = agent(Path("tools.toml"), max_cost=limit, max_steps=500)("go")
         assert result.exit_code == 4 and "--max-cost" in result.error
-        assert 0 < result.cost == pytest.approx(sum(spender.bills)) and result.cost <= limit
+        assert 0 < result.cost == pytest.approx(sum(spender.costs)) and result.cost <= limit
 
 
 @pytest.mark.parametrize("options", [[], ["-o", "max_tokens=100000"], ["--protocol", "text"]])
-def test_a_reply_may_be_no_longer_than_what_is_left_pays_for(model, options):
+def test_a_reply_is_limited_to_what_the_remaining_budget_pays_for(model, options):
     def as_long_as_allowed(body):
         usage = {"prompt_tokens": 100, "completion_tokens": body["max_tokens"]}
         return sse(delta("length", content="Answer: On and on"), {"choices": [], "usage": usage})
@@ -114,7 +116,7 @@ def test_a_reply_may_be_no_longer_than_what_is_left_pays_for(model, options):
     assert 0.1 < result["cost"] <= 0.2 and "cost limit" in result["error"]
 
 
-def test_a_request_that_could_pass_the_limit_is_not_sent(model):
+def test_a_request_that_could_exceed_the_limit_is_not_sent(model):
     write("big.txt", "word " * 20_000)
     assert run("ask", "--json", *FLAGS, "--max-cost", "0.2", "-f", "big.txt", "go", code=4).json["cost"] == 0
     assert not model.received
@@ -128,10 +130,10 @@ def test_sixteen_workers_share_one_limit_with_a_rerun(model, growth, options):
     batch = ["batch", "q.txt", *FLAGS, *options, "-j", "16", "--output", "out.jsonl", "--max-cost"]
     for limit in (2, 2, 3):
         assert "cost limit" in run(*batch, limit, code=4).stderr
-        assert limit / 2 < sum(spender.bills) <= limit
+        assert limit / 2 < sum(spender.costs) <= limit
 
 
-def test_eval_has_one_limit_for_all_that_it_compares(model):
+def test_eval_shares_one_limit_among_all_compared_models(model):
     write("q.csv", "question,expect\n" + "hi,hello\n" * 20)
     model.script(Say("Hello.", tokens=1000))
     compared = ["-m", "openai-chat:test", "-m", "anthropic:claude-test"]
@@ -141,37 +143,38 @@ def test_eval_has_one_limit_for_all_that_it_compares(model):
     assert last["accuracy"] == 1 and 0 < last["unfinished"] == 20 - last["total"]
 
 
-@pytest.mark.parametrize(("own", "code"), [("", 4), ("max_cost = 0.1", 0)])
-def test_a_sub_agent_spends_its_own_limit_and_its_callers(model, own, code):
+@pytest.mark.parametrize(("own_limit", "code"), [("", 4), ("max_cost = 0.1", 0)])
+def test_a_sub_agent_counts_against_its_own_limit_and_its_parents(model, own_limit, code):
     write("helper.md", "You are the helper.")
-    write("helper.toml", f'system = "helper.md"\nmax_steps = 500\n{own}\n[tools.calculate]')
+    write("helper.toml", f'system = "helper.md"\nmax_steps = 500\n{own_limit}\n[tools.calculate]')
     write("tools.toml", f'max_cost = 0.5\n{PRICES}\n[tools.helper]\nagent = "./helper.toml"')
     spender = Spender()
 
-    def team(body):
+    def reply(body):
         if "You are the helper" in json.dumps(body):
             return spender(body)
         return "Gave up." if results_in(body) else call("helper", task="x")
 
-    model.script(team)
+    model.script(reply)
     cost = run("ask", "--json", *FLAGS, "go", code=code).json["cost"]
-    assert sum(spender.bills) < cost <= (0.11 if own else 0.5)
-    assert not own or "max_cost in helper.toml" in model.last
+    assert sum(spender.costs) < cost <= (0.11 if own_limit else 0.5)
+    assert not own_limit or "max_cost in helper.toml" in model.last
 
 
-def test_summaries_are_paid_for(model, agent):
+def test_summaries_count_towards_the_cost(model, agent):
     write("tools.toml", f"{PRICES}\nmodels.test.context = 2000\n[tools.calculate]")
-    spender, summaries = Spender(), []
+    spender = Spender()
+    summaries = []
 
     def reply(body):
         if body.get("tools"):
             return spender(body)
-        summaries.append((1200 * INPUT + 10 * OUTPUT) / 1e6)
+        summaries.append((1200 * INPUT_PRICE + 10 * OUTPUT_PRICE) / 1e6)
         return Say("In short.", tokens=1200)
 
     model.script(reply)
     result = agent(Path("tools.toml"), max_cost=0.5, max_steps=500, save=True)("go")
-    assert summaries and 0.5 >= result.cost == pytest.approx(sum(spender.bills + summaries))
+    assert summaries and 0.5 >= result.cost == pytest.approx(sum(spender.costs + summaries))
     assert run("history", "list", "--json").json[0]["cost"] == result.cost
 
 
@@ -179,7 +182,7 @@ def test_the_retries_of_a_job_share_its_limit(model):
     model.script(spender := Spender())
     for limit in (0.2, 0.2, 0.4):
         result = run("ask", "--json", "--key", "k", *FLAGS, "--max-cost", limit, "go", code=4).json
-        assert limit / 2 < result["cost"] == pytest.approx(sum(spender.bills)) and result["cost"] <= limit
+        assert limit / 2 < result["cost"] == pytest.approx(sum(spender.costs)) and result["cost"] <= limit
 
 
 @pytest.mark.parametrize("stop", ["length", "refusal"])
@@ -193,7 +196,7 @@ def test_attempts_that_fail_before_any_call_share_the_limit_too(model, command, 
     assert 0.02 < len(model.requests) * 0.0105 <= 0.05 and codes[-1] == 4
 
 
-def test_a_broken_stream_counts_against_the_limit_and_a_refused_request_does_not(model, agent):
+def test_a_broken_stream_counts_against_the_limit_and_a_rejected_request_does_not(model, agent):
     model.script(*[failure(529)] * 8, "Hello.")
     assert agent(Path("tools.toml"), max_cost=0.1, retries=8)("go").answer == "Hello."
     model.script(Response([f"data: {json.dumps(delta(content='word ' * 100))}\n\n"]))

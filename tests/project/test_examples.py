@@ -1,4 +1,4 @@
-"""The examples, run as their README says."""
+"""Runs the examples as their README describes."""
 
 import os
 import shutil
@@ -8,15 +8,15 @@ import pytest
 
 from reactcli import Agent
 from tests.support.command import ROOT, run, shell, write
-from tests.support.manual import follow, last_result
+from tests.support.manual import last_result, run_code_block
 from tests.support.model import call, results_in
 from tests.support.server import Response
 
 
-def example(name, after=None):
+def run_example(name, after=None):
     if not os.path.exists("tools.toml"):
         shutil.copytree(ROOT / "examples" / name, ".", dirs_exist_ok=True)
-    return follow("examples/README.md", after or f"## {name}")
+    return run_code_block("examples/README.md", after or f"## {name}")
 
 
 def test_dogs(model):
@@ -24,12 +24,12 @@ def test_dogs(model):
     model.script(
         f"{weigh}Border Collie", f"{weigh}scottish terrier", "Action: calculate: 37 + 20", "Answer: 57 lbs"
     )
-    assert example("dogs") == "57 lbs\n"
+    assert run_example("dogs") == "57 lbs\n"
     assert all(text in model.last for text in ("weighs 37 lbs", "weighs 20 lbs", "Observation: 57"))
 
 
 def test_the_embedded_models_recording_replays():
-    assert example("dogs", after="with no model").startswith("ok recording.jsonl: 3 observations")
+    assert run_example("dogs", after="with no model").startswith("ok recording.jsonl: 3 observations")
 
 
 def test_shop(model, load):
@@ -49,7 +49,7 @@ def test_shop(model, load):
         price("book"),
         last_result,
     )
-    assert "3/3" in example("shop")
+    assert "3/3" in run_example("shop")
     assert load(Path("tools.toml").read_text())("check_item_price", item="yak").text == "Unknown item: yak"
 
 
@@ -65,19 +65,19 @@ def test_research(model, serve):
     model.script(
         call("search_wikipedia", topic="Tower"), call("calculate", expression="2026 - 1889"), last_result
     )
-    assert example("research") == "137\n" and "Built in 1889" in model.last and "researcher" in model.last
+    assert run_example("research") == "137\n" and "Built in 1889" in model.last and "researcher" in model.last
 
 
 def test_files_from_the_command_line_and_from_python(model, wire):
     read = call("ReadFile", name="notes.txt")
     time = call("GetCurrentTime")
     model.script(*[time, time, read, call("FileHandler"), call("ListFiles"), read, last_result] * 2)
-    assert example("files").count("under the blue flowerpot") == 2
+    assert run_example("files").count("under the blue flowerpot") == 2
     for request in (model.requests[6], model.requests[13]):
         assert "times asked: 2" in results_in(request)[1] and "not allowed now" in results_in(request)[2]
 
 
-def test_team_by_name_from_a_subfolder_and_from_python(model, wire, monkeypatch):
+def test_team_by_name_from_a_subdirectory_and_from_python(model, wire, monkeypatch):
     replies = [
         *(call("warehouse", task="A lamp's price and weight?"), call("look_up", item="lamp"), last_result),
         *(call("shipping", task="4 kg to Norway?"), call("postage", country="Norway", kg=4), last_result),
@@ -85,7 +85,7 @@ def test_team_by_name_from_a_subfolder_and_from_python(model, wire, monkeypatch)
     ]
     model.script(*replies * 3)
     shell("git init -q .")
-    assert example("team").endswith("\n114\n")
+    assert run_example("team").endswith("\n114\n")
     monkeypatch.chdir("data")
     printed = run("ask", "--json", "-a", "quote", "Two lamps?").json
     with Agent.load("quote") as agent:
@@ -108,10 +108,13 @@ for region in sorted(cents):
     print(f"{region} {cents[region] / 100:,.2f}")
 """
     model.script(call("run_code", code=code), last_result)
-    totals = example("sales").splitlines()
+    totals = run_example("sales").splitlines()
     assert len(totals) == 4 and all(total in (ROOT / "examples/README.md").read_text() for total in totals)
-    use = load(Path("tools.toml").read_text())
-    assert not use("query", sql="DELETE FROM stores").ok and not use("query", sql="VACUUM INTO 'copy'").ok
+    call_tool = load(Path("tools.toml").read_text())
+    assert (
+        not call_tool("query", sql="DELETE FROM stores").ok
+        and not call_tool("query", sql="VACUUM INTO 'copy'").ok
+    )
 
 
 @pytest.fixture
@@ -123,14 +126,15 @@ def refunds(model):
 
 def test_refunds(refunds):
     assert (
-        example("refunds") == "Refunded 19.5 usd for order 1042.\n" and refunds.read_text() == "1042 19.5\n"
+        run_example("refunds") == "Refunded 19.5 usd for order 1042.\n"
+        and refunds.read_text() == "1042 19.5\n"
     )
 
 
 def test_recipe_nightly_job(refunds, model, wire):
     for _ in range(2):
-        assert follow("docs/scripting.md", "A nightly job") == "" and not refunds.exists()
-    shown = follow("docs/scripting.md", "In the morning")
+        assert run_code_block("docs/scripting.md", "A nightly job") == "" and not refunds.exists()
+    shown = run_code_block("docs/scripting.md", "In the morning")
     assert '{"order": 1042, "usd": 19.5}' in shown and "Refunded 19.5" in shown
-    assert follow("docs/scripting.md", "A nightly job") == "Refunded 19.5 usd for order 1042.\n"
+    assert run_code_block("docs/scripting.md", "A nightly job") == "Refunded 19.5 usd for order 1042.\n"
     assert refunds.read_text() == "1042 19.5\n" and len(model.requests) == 3

@@ -1,4 +1,4 @@
-"""The manual's commands and programs, run as they are written, and its generated pages."""
+"""Runs the manual's commands and programs as they are written, and checks its generated pages."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ from reactcli import Agent
 from reactcli.spec.agentfile import read_agent_file
 from tests.support.command import ROOT, run, shell, write
 from tests.support.documents import pdf, picture, workbook
-from tests.support.manual import blocks, follow, last_result
+from tests.support.manual import find_code_blocks, last_result, run_code_block
 from tests.support.model import Say, call, failure
 
 PAGES = [
@@ -31,7 +31,7 @@ PAGES = [
 ]
 
 
-def test_the_generated_pages_are_todays():
+def test_the_generated_pages_are_up_to_date():
     for name, text in runpy.run_path(ROOT / "docs/generate.py")["generated"]().items():
         assert (ROOT / "docs" / name).read_text() == text, "Run python docs/generate.py"
 
@@ -49,33 +49,36 @@ def test_the_events_schema_has_every_event_and_key_that_is_printed(model):
     for event in events:
         Draft202012Validator(schema).validate(event)
         assert event.keys() - {"type"} <= schema["$defs"][event["type"]]["properties"].keys()
-    (sample,) = blocks("docs/scripting.md", "json")
+    (sample,) = find_code_blocks("docs/scripting.md", "json")
     Draft202012Validator(schema["$defs"]["result"]).validate(json.loads(sample))
 
 
-def test_the_published_schema_is_todays_and_fits_every_agent_file():
+def test_the_published_schema_is_up_to_date_and_accepts_every_agent_file():
     schema = json.loads((ROOT / "docs/agent.schema.json").read_text())
     assert schema == run("agents", "--schema").json
-    editor = Draft202012Validator(schema)
+    validator = Draft202012Validator(schema)
     files = [path.read_text() for path in [ROOT / "tools.toml", *ROOT.glob("examples/**/*.toml")]]
-    for text in [*files, *(block for page in PAGES for block in blocks(page, "toml"))]:
-        editor.validate(tomllib.loads(text))
-    for wrong in ("max_step = 3", "max_steps = 0", "[tools.shell]\naprove = 'ask'", "[tools.x]\nagent = 1"):
-        assert not editor.is_valid(tomllib.loads(wrong))
+    for text in [*files, *(block for page in PAGES for block in find_code_blocks(page, "toml"))]:
+        validator.validate(tomllib.loads(text))
+    for invalid in ("max_step = 3", "max_steps = 0", "[tools.shell]\naprove = 'ask'", "[tools.x]\nagent = 1"):
+        assert not validator.is_valid(tomllib.loads(invalid))
 
 
 @pytest.mark.skipif(not shutil.which("jq"), reason="jq is not installed")
 def test_recipe_jq(model):
     model.script(call("calculate", expression="17 * 23"), "391")
-    assert follow("docs/scripting.md", "List the tools that") == "calculate\n"
+    assert run_code_block("docs/scripting.md", "List the tools that") == "calculate\n"
 
 
 def test_recipes_log_file_and_cron(model):
     write("app.log", "disk full")
-    assert follow("docs/scripting.md", "Ask about a log file") == "Hello.\n" and "disk full" in model.last
-    follow("docs/scripting.md", "A script for cron")
+    assert (
+        run_code_block("docs/scripting.md", "Ask about a log file") == "Hello.\n"
+        and "disk full" in model.last
+    )
+    run_code_block("docs/scripting.md", "A script for cron")
     write(".env", "".join(f"{name}={os.environ[name]}\n" for name in ("REACTCLI_MODEL", "OPENAI_BASE_URL")))
-    run("trust")  # since that file sets an address
+    run("trust")  # The .env file sets a base URL, so it has to be trusted.
     subprocess.run(Path("digest.sh").absolute(), cwd="/", env={"REACTCLI_HOME": os.environ["REACTCLI_HOME"]})
     assert Path("digest.txt").read_text() == "Hello.\n"
 
@@ -83,7 +86,7 @@ def test_recipes_log_file_and_cron(model):
 def test_recipe_git_hook(model, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     shell("git init -q . && echo oats >list && git add list")
-    follow("docs/scripting.md", "with a git hook")
+    run_code_block("docs/scripting.md", "with a git hook")
     commit = "GIT_EDITOR=true git -c user.name=test -c user.email=test@example.com commit -q"
     assert shell(f"{commit} && git log --format=%s").stdout == "Hello.\n" and "+oats" in model.last
 
@@ -92,21 +95,21 @@ def test_recipe_ci(model):
     shutil.copytree(ROOT / "examples/dogs", ".", dirs_exist_ok=True)
     write("recordings/dogs.jsonl", Path("recording.jsonl").read_text())
     write("questions.csv", "question,expect\nhi,hello")
-    assert "1/1" in follow("docs/scripting.md", "A CI job") and Path("report.xml").exists()
+    assert "1/1" in run_code_block("docs/scripting.md", "A CI job") and Path("report.xml").exists()
 
 
 def test_the_other_pages_commands(model):
     write("questions.csv", "question\nhi")
     write("items.csv", "item\nbread")
-    assert "\n3\n" in follow("docs/tools.md", "Your first tool")
-    assert "ok run.jsonl" in follow("docs/conversations.md", "Replay as a regression test")
-    follow("docs/batch.md", "# Many questions")
+    assert "\n3\n" in run_code_block("docs/tools.md", "Your first tool")
+    assert "ok run.jsonl" in run_code_block("docs/conversations.md", "Replay as a regression test")
+    run_code_block("docs/batch.md", "# Many questions")
     assert "Is bread in stock?" in Path("answers.jsonl").read_text() and Path("answers.csv").exists()
 
 
 def test_the_python_page(model):
     model.script(call("Remember", note="391"), last_result)
-    (program,) = blocks("docs/python.md", "python")
+    (program,) = find_code_blocks("docs/python.md", "python")
     assert subprocess.check_output([sys.executable, "-c", program], text=True).startswith(
         "answered 1 kept\nquestion"
     )
@@ -117,48 +120,50 @@ def test_the_readmes_commands(model):
     for name in ("old.md", "new.md", "agents/support.toml"):
         write(name, "# Be brief")
     write(Path(os.environ["REACTCLI_HOME"], "tools.toml"), 'models."openai-chat:test".price = { input = 1 }')
-    pdf("report.pdf"), workbook("sales.xlsx")
+    pdf("report.pdf")
+    workbook("sales.xlsx")
     shell("git init -q .")
-    assert "Wrote my_tools.py" in follow("README.md", "Then:") and Path("eval.html").exists()
+    assert "Wrote my_tools.py" in run_code_block("README.md", "Then:") and Path("eval.html").exists()
 
 
 def test_the_pages_on_files_models_and_repositories(model):
-    picture("screenshot.png"), pdf("report.pdf")
+    picture("screenshot.png")
+    pdf("report.pdf")
     for name in ("src/a.py", "docs/a.md", "app.log"):
         write(name, "some text")
     write("invoices.csv", "scan\nreport.pdf")
     write("invoice.json", '{"type": "integer"}')
     model.script("7")
-    assert '"answer": "7"' in follow("docs/attachments.md", "# Files")
-    (command,) = blocks("docs/models.md")
+    assert '"answer": "7"' in run_code_block("docs/attachments.md", "# Files")
+    (command,) = find_code_blocks("docs/models.md")
     assert shell(command.replace("http://127.0.0.1:8000", model.url)).stdout == "7\n"
     model.script(call("write_file", path="new.txt", content="new"), "Done.")
-    _, *commands = blocks("docs/repository.md")[0].splitlines(keepends=True)
+    _, *commands = find_code_blocks("docs/repository.md")[0].splitlines(keepends=True)
     assert "+new" in shell(f"echo 'Write it' | {''.join(commands)}").stdout and not Path("new.txt").exists()
 
 
 def test_the_eval_page(model):
     write("questions.csv", "question,expect\nhi,hello")
     write("concise.md", "Be concise")
-    assert "1/1" in follow("docs/eval.md", "**A scorer**")
-    assert "the same on every question" in follow("docs/eval.md", "## A baseline")
+    assert "1/1" in run_code_block("docs/eval.md", "**A scorer**")
+    assert "the same on every question" in run_code_block("docs/eval.md", "## A baseline")
 
 
-def test_the_eval_pages_report_is_that_of_the_embedded_models_answers():
+def test_the_eval_pages_report_matches_the_embedded_models_answers():
     shutil.copytree(ROOT / "examples/shop", ".", dirs_exist_ok=True)
     shutil.copy(ROOT / "tests/fixtures/release-2/eval.jsonl", "answers.jsonl")
-    shown = shell(f"COLUMNS=100 {blocks('docs/eval.md')[0].strip()} --rescore").stdout
+    shown = shell(f"COLUMNS=100 {find_code_blocks('docs/eval.md')[0].strip()} --rescore").stdout
     assert re.sub(" +\n", "\n", shown) in (ROOT / "docs/eval.md").read_text()
     assert Path("eval.html").read_text() == (ROOT / "docs/eval.html").read_text()
 
 
-def test_the_programs_that_are_parts_of_others(agent, model):
+def test_the_python_snippets(agent, model):
     class Invoice(BaseModel):
         usd: int
 
     write("agents/support.toml", "[tools.write_file]")
     names = {"Agent": Agent, "app": FastAPI(), "Invoice": Invoice, "show_to_a_person": print}
-    served, unattended = blocks("docs/python.md", "py")
+    served, unattended = find_code_blocks("docs/python.md", "py")
     model.script('{"usd": 5}', call("write_file", path="a", content="b"), "Settled.")
     exec(served, names)
     assert asyncio.run(names["invoice"](7)) == Invoice(usd=5)
@@ -171,31 +176,31 @@ def test_the_programs_that_are_parts_of_others(agent, model):
     def stock() -> list[str]:
         return ["tea", "oats"]
 
-    model.script(call("run_code", code=blocks("docs/code.md", "py")[0]), last_result)
+    model.script(call("run_code", code=find_code_blocks("docs/code.md", "py")[0]), last_result)
     assert agent(price, stock, "run_code")("The sum?").answer == "7"
 
 
 def test_the_smallest_front_end(model):
     model.script(call("shell", command="echo Monday"), last_result)
-    (program,) = blocks("docs/contributing.md", "python")
+    (program,) = find_code_blocks("docs/contributing.md", "python")
     assert "shell said Monday" in subprocess.check_output(
         [sys.executable, "-c", program], input="y", text=True
     )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere_and_toml_is_valid(page):
+def test_links_resolve_and_toml_is_valid(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
-    assert all(read_agent_file(write("tools.toml", block)).data for block in blocks(page, "toml"))
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+    assert all(read_agent_file(write("tools.toml", block)).data for block in find_code_blocks(page, "toml"))
 
 
 def test_ci_runs_the_readmes_test_command():
-    (command,) = (block for block in blocks("README.md") if "pytest" in block)
+    (command,) = (block for block in find_code_blocks("README.md") if "pytest" in block)
     assert command in (ROOT / ".ci/run").read_text()
 
 

@@ -1,7 +1,7 @@
-"""What users stored with version 0.1 opens whole, and carries on.
+"""Data stored by version 0.1 loads completely and can be resumed.
 
-fixtures/release-1 was written by commit 48b19ba. Its files are never edited: only the project's folder and
-the model's address have been replaced, by {folder} and {url}.
+fixtures/release-1 was written by commit 48b19ba. Its files are never edited, except that the project's
+directory and the model's URL have been replaced by the placeholders {folder} and {url}.
 """
 
 import hashlib
@@ -18,35 +18,35 @@ from tests.support.model import call, results_in
 STORED = ROOT / "tests/fixtures/release-1"
 
 
-def hashed(path):
+def short_digest(path):
     return hashlib.sha256(str(path).encode()).hexdigest()[:16]
 
 
 @pytest.fixture(autouse=True)
 def restore(folder, model):
-    """Puts a stored file back. The project and its trust record are there from the start."""
+    """Restore the project and its trust record, and return a function that restores another stored file."""
 
-    def put(name, place=None):
+    def restore_file(name, destination=None):
         data = (STORED / name).read_bytes().replace(b"{folder}", bytes(folder))
-        path = Path(os.environ["REACTCLI_HOME"], place) if place else Path(name)
+        path = Path(os.environ["REACTCLI_HOME"], destination) if destination else Path(name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data.replace(b"{url}", model.url.encode()))
         return path
 
     shutil.copytree(STORED / "project", ".", dirs_exist_ok=True)
-    put("trust-record", f"trust/{hashed(folder / 'tools.toml')}")
-    return put
+    restore_file("trust-record", f"trust/{short_digest(folder / 'tools.toml')}")
+    return restore_file
 
 
-def test_the_trust_record_holds_until_an_edit():
+def test_the_trust_record_is_valid_until_an_edit():
     for _ in range(2):
         assert run("tools", "call", "greet", "name=Ada").stdout == "Hello, Ada\n"
     write("shop.py", "def price(): return 0")
     assert "not trusted" in run("tools", "call", "price", code=2).stderr
 
 
-def test_the_conversation_opens_whole_and_continues(restore, folder, model):
-    file = restore("conversation.jsonl", f"conversations/{hashed(folder)}/abc123.jsonl")
+def test_the_conversation_loads_completely_and_continues(restore, folder, model):
+    file = restore("conversation.jsonl", f"conversations/{short_digest(folder)}/abc123.jsonl")
     before = file.read_bytes()
     records = run("history", "export", "-f", "json").json["records"]
     assert len(records) == before.count(b"\n") - 1
@@ -74,8 +74,8 @@ def test_a_half_done_batch_asks_only_what_is_left(restore, model, output):
     assert [row["answer"] for row in rows_of(output)] == ["old Café, or tea?", "new", "old =1+1", "new"]
 
 
-def test_the_conversation_is_carried_on_to_a_pause_and_its_open_call_is_not_run(restore, folder, model):
-    restore("conversation.jsonl", f"conversations/{hashed(folder)}/abc123.jsonl")
+def test_the_conversation_resumes_to_a_pause_and_its_open_call_is_not_run(restore, folder, model):
+    restore("conversation.jsonl", f"conversations/{short_digest(folder)}/abc123.jsonl")
     write("gated.toml", '[tools.price]\npython = "shop.py:price"\napprove = "ask"')
     model.script(call("price", item="oats"), "4 usd")
     assert "may have partly run" in run("ask", "-c", "--defer", "-t", "gated.toml", code=6).stderr

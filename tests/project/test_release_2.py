@@ -1,10 +1,10 @@
-"""What users stored with version 0.2 opens whole, and carries on.
+"""Data stored by version 0.2 loads completely and can be resumed.
 
-The files of fixtures/release-2 are never edited. The project's folder and the model's address stand in
-them as {folder} and {url}, and a digest of that address as {digest}.
+The files of fixtures/release-2 are never edited. They contain the placeholders {folder} for the project's
+directory, {url} for the model's URL, and {digest} for a digest of that URL.
 
-Names and digests that depend on the directory or the address are computed here as the release computed them,
-and never by reactcli, so that a change to one of them fails a test.
+Names and digests that depend on the directory or the URL are computed here as that release computed them,
+and never by reactcli, so that a change to any of them fails a test.
 """
 
 import hashlib
@@ -27,37 +27,38 @@ from tests.support.model import call, media_in, results_in
 STORED = ROOT / "tests/fixtures/release-2"
 
 
-def hashed(text):
+def short_digest(text):
     return hashlib.sha256(str(text).encode()).hexdigest()[:16]
 
 
-def home(place):
-    return Path(os.environ["REACTCLI_HOME"], place)
+def home_path(destination):
+    return Path(os.environ["REACTCLI_HOME"], destination)
 
 
 def effects():
-    """The calls of the shop's tools that have run in this test."""
+    """Return the calls of the shop's tools that have run in this test."""
     return Path("effects").read_text().splitlines() if Path("effects").exists() else []
 
 
 @pytest.fixture
 def restore(folder, model):
-    """Puts a stored file or directory back, with this test's values for its placeholders."""
+    """Return a function that restores a stored file or directory, with its placeholders filled in."""
 
-    def put(name, place, **values):
-        source, place = STORED / name, Path(place)
+    def restore_file(name, destination, **values):
+        source = STORED / name
+        destination = Path(destination)
         if source.is_dir():
             for child in source.iterdir():
-                put(child, place / child.name, **values)
-            return place
+                restore_file(child, destination / child.name, **values)
+            return destination
         data = source.read_bytes()
         for key, value in ({"folder": folder, "url": model.url} | values).items():
             data = data.replace(f"{{{key}}}".encode(), str(value).encode())
-        place.parent.mkdir(parents=True, exist_ok=True)
-        place.write_bytes(data)
-        return place
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        destination.write_bytes(data)
+        return destination
 
-    return put
+    return restore_file
 
 
 @pytest.fixture
@@ -68,33 +69,35 @@ def shop(restore):
 
 @pytest.fixture
 def conversation(restore, folder):
-    """Puts a stored conversation into this directory's history."""
-    return lambda name, id="abc123": restore(name, home(f"conversations/{hashed(folder)}/{id}.jsonl"))
+    """Return a function that restores a stored conversation into the working directory's history."""
+    return lambda name, id="abc123": restore(
+        name, home_path(f"conversations/{short_digest(folder)}/{id}.jsonl")
+    )
 
 
 @pytest.fixture
 def keyed_job(shop, conversation, folder):
-    """Puts back the job of `ask -t tools.toml --key KEY QUESTION`, and gives its file.
+    """Return a function that restores the job of `ask -t tools.toml --key KEY QUESTION` and returns its file.
 
     The keys "finished" and "unfinished" asked "What do oats cost?". The key "refused" asked "Order oats":
     nobody could be asked to approve `order`, and the job still ended as answered.
     """
-    return lambda key: conversation(f"jobs/{key}.jsonl", hashed(f"{folder} {key}")[:12])
+    return lambda key: conversation(f"jobs/{key}.jsonl", short_digest(f"{folder} {key}")[:12])
 
 
 @pytest.fixture
 def row_steps(restore, folder):
-    """Puts back the steps of an unfinished row, which are found by the path of its output."""
+    """Return a function that restores an unfinished row's journal, found by its output's path."""
 
-    def put(name, output, purpose, row):
+    def restore_file(name, output, purpose, row):
         owner = f"{folder / output} {purpose}"
-        file = f"{hashed(f'{owner} {row}')[:12]}.jsonl"
-        return restore(name, home(f"batches/{hashed(folder)}-{hashed(owner)}/{file}"))
+        file = f"{short_digest(f'{owner} {row}')[:12]}.jsonl"
+        return restore(name, home_path(f"batches/{short_digest(folder)}-{short_digest(owner)}/{file}"))
 
-    return put
+    return restore_file
 
 
-def test_a_job_that_waits_opens_whole_and_goes_on(folder, model):
+def test_a_waiting_job_loads_completely_and_resumes(folder, model):
     shutil.copytree(STORED / "project", ".", dirs_exist_ok=True)
     file = Path(os.environ["REACTCLI_HOME"], "conversations/any/abc123.jsonl")
     shutil.copytree(STORED / "conversation.jsonl.files", f"{file}.files")
@@ -127,14 +130,14 @@ def test_a_job_that_waits_inside_code_is_approved_and_repeats_no_call(shop, conv
     assert list(map(results_in, model.requests)) == [["Ordered oats. It cost 4 usd."]]
 
 
-def test_a_finished_key_gives_its_stored_answer(keyed_job, model):
+def test_a_finished_job_returns_its_stored_answer(keyed_job, model):
     keyed_job("finished")
     done = run("ask", "-t", "tools.toml", "--key", "finished", "What do oats cost?")
     assert done.stdout == "Oats cost 4 usd.\n"
     assert not model.requests and not effects()
 
 
-def test_an_unfinished_key_goes_on_and_repeats_no_call(keyed_job, model):
+def test_an_unfinished_job_resumes_and_repeats_no_call(keyed_job, model):
     keyed_job("unfinished")
     model.script("4 usd")
     for _ in range(2):  # the second run finds the answer of the first
@@ -146,23 +149,24 @@ def test_an_unfinished_key_goes_on_and_repeats_no_call(keyed_job, model):
 def test_a_conversations_attachments_reach_the_model_again(shop, conversation, restore, model):
     file = conversation("attachments/conversation.jsonl")
     files = restore("attachments/conversation.jsonl.files", f"{file}.files")
-    (image,), (pdf,) = files.glob("4e27e1f3*"), files.glob("7547ea40*")
+    (image,) = files.glob("4e27e1f3*")
+    (pdf,) = files.glob("7547ea40*")
     media = [("image/png", image.read_bytes()), ("application/pdf", pdf.read_bytes())]
     model.script(call("read_attachment", id="e2484910", search="Entry 200 "), "It is fine.")
     assert run("ask", "-r", "abc123", "And entry 200?").stdout == "It is fine.\n"
     assert media_in(model.requests[0]) == media
-    clipped, found = results_in(model.requests[-1])
-    assert "Entry 1 is fine." in clipped and "Entry 200 " not in clipped
+    truncated, found = results_in(model.requests[-1])
+    assert "Entry 1 is fine." in truncated and "Entry 200 " not in truncated
     assert "Entry 200 is fine." in found
 
 
 @pytest.fixture
 def snapshots(restore, conversation, folder):
-    """A directory as the question "Tidy up" left it, with its snapshot store. Gives the conversation's id."""
+    """Restore the files and snapshots that the question "Tidy up" left, and return the conversation's id."""
     restore("snapshots/project", ".")
     for path in folder.rglob("*"):  # a snapshot holds the modes, which must not depend on the umask
         path.chmod(0o755 if path.is_dir() else 0o644)
-    store = restore("snapshots/store", home(f"snapshots/{hashed(folder)}"))
+    store = restore("snapshots/store", home_path(f"snapshots/{short_digest(folder)}"))
     with tarfile.open(STORED / "snapshots/git.tar.gz") as archive:  # git cannot track its empty directories
         archive.extractall(store, filter="data")
     # The next question then prunes the store, which must keep what the stored question needs.
@@ -170,8 +174,8 @@ def snapshots(restore, conversation, folder):
     return conversation("snapshots/conversation.jsonl", "d848e1799c3a").stem
 
 
-def contents():
-    """The working directory, with None for each directory in it."""
+def read_contents():
+    """Return the text of each file under the working directory by path, with None for a directory."""
     return {str(path): path.read_text() if path.is_file() else None for path in Path().rglob("*")}
 
 
@@ -190,24 +194,24 @@ def test_a_questions_changes_are_shown_and_undone(snapshots):
     changed = [line for line in lines if line.startswith(("+", "-")) and not line.startswith(("+++", "---"))]
     assert changed == ["+rye", "+shell", "+new", "-old notes", "+new notes", "-echo old"]
     run("undo")
-    assert contents() == BEFORE_TIDYING and Path("old.sh").stat().st_mode & 0o777 == 0o755
+    assert read_contents() == BEFORE_TIDYING and Path("old.sh").stat().st_mode & 0o777 == 0o755
 
 
 def test_a_later_question_is_undone_and_then_the_stored_one(snapshots, model):
-    tidied = contents()
+    tidied = read_contents()
     model.script(call("shell", command="rm same.txt && echo later > notes.txt"), "Done.")
     run("ask", "-y", "-t", "tools.toml", "Go on")
-    assert "same.txt" not in contents() and contents()["notes.txt"] == "later\n"
+    assert "same.txt" not in read_contents() and read_contents()["notes.txt"] == "later\n"
     run("undo")
-    assert contents() == tidied
+    assert read_contents() == tidied
     run("undo", snapshots)
-    assert contents() == BEFORE_TIDYING
+    assert read_contents() == BEFORE_TIDYING
 
 
 def test_a_half_done_eval_asks_only_what_is_left(shop, restore, row_steps, model):
     restore("eval/cases.csv", "cases.csv")
     restore("eval/scores.jsonl", "scores.jsonl")
-    row = f"('openai-chat:test -t tools.toml', '{hashed('Rye?')}-1', 1)"
+    row = f"('openai-chat:test -t tools.toml', '{short_digest('Rye?')}-1', 1)"
     row_steps("eval/steps.jsonl", "scores.jsonl", "eval", row)
     model.script("3 usd", "6 usd")
     run("eval", "cases.csv", "-t", "tools.toml", "-j", "1", "--output", "scores.jsonl", code=1)
@@ -222,7 +226,7 @@ def test_a_half_done_eval_asks_only_what_is_left(shop, restore, row_steps, model
 
 
 @pytest.mark.parametrize(("output", "formula"), [("answers.jsonl", "=2+2"), ("answers.csv", "'=2+2")])
-def test_a_batchs_unfinished_row_goes_on_from_its_steps(shop, restore, row_steps, model, output, formula):
+def test_a_batchs_unfinished_row_resumes_from_its_steps(shop, restore, row_steps, model, output, formula):
     restore("batch/questions.csv", "questions.csv")
     restore(f"batch/{output}", output)
     # The purpose of a batch's output is the digest of its input, which is in each row's `batch` mark.
@@ -234,19 +238,19 @@ def test_a_batchs_unfinished_row_goes_on_from_its_steps(shop, restore, row_steps
     assert not effects() and not steps.exists()
 
 
-def test_the_trust_in_a_tools_file_holds_until_an_edit(shop, restore, folder):
-    restore("trust/tools-record", home(f"trust/{hashed(folder / 'tools.toml')}"))
+def test_a_tools_file_stays_trusted_until_an_edit(shop, restore, folder):
+    restore("trust/tools-record", home_path(f"trust/{short_digest(folder / 'tools.toml')}"))
     assert run("tools", "call", "price", "item=oats").stdout == "4\n"
     write("shop.py", Path("shop.py").read_text() + "# An edit.\n")
     assert "not trusted" in run("tools", "call", "price", "item=oats", code=2).stderr
 
 
-def test_the_trust_in_a_dotenv_holds_until_its_address_changes(restore, folder, model, monkeypatch):
+def test_a_dotenv_stays_trusted_until_its_url_changes(restore, folder, model, monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL")
     monkeypatch.setenv("OPENAI_API_KEY", "the-users-own-key")
     restore("trust/dotenv", ".env")
-    digest = hashed(f"({{'OPENAI_BASE_URL': '{model.url}/v1'}}, None)")
-    restore("trust/dotenv-record", home(f"trust/{hashed(folder / '.env')}"), digest=digest)
+    digest = short_digest(f"({{'OPENAI_BASE_URL': '{model.url}/v1'}}, None)")
+    restore("trust/dotenv-record", home_path(f"trust/{short_digest(folder / '.env')}"), digest=digest)
     assert run("ask", "--no-tools", "Hi").stdout == "Hello.\n"
     write(".env", f"OPENAI_BASE_URL={model.url}/v2\n")
     assert "reactcli trust" in run("ask", "--no-tools", "Hi", code=2).stderr
@@ -256,12 +260,12 @@ def test_the_trust_in_a_dotenv_holds_until_its_address_changes(restore, folder, 
 def test_an_oauth_token_is_used_and_refreshed_with_no_new_sign_in(restore, cleanup):
     cleanup.callback((server := Guarded()).close)
     restore("oauth/tools.toml", "tools.toml", url=server.url)
-    # The store is kept as a dump of its database, so that the address can be filled in.
+    # The store is kept as a dump of its database, so that the URL can be filled in.
     digest = hashlib.sha256(json.dumps(["", "user", f"{server.url}/mcp", None]).encode()).hexdigest()
     dump = restore("oauth/oauth.sql", "oauth.sql", url=server.url, digest=digest)
-    home("oauth").mkdir(0o700, parents=True)
-    home("oauth/oauth.sqlite3").touch(0o600)
-    with closing(sqlite3.connect(home("oauth/oauth.sqlite3"))) as database:
+    home_path("oauth").mkdir(0o700, parents=True)
+    home_path("oauth/oauth.sqlite3").touch(0o600)
+    with closing(sqlite3.connect(home_path("oauth/oauth.sqlite3"))) as database:
         database.executescript(dump.read_text())
 
     whoami = ("tools", "call", "-y", "-t", "tools.toml", "crm_whoami")
@@ -273,7 +277,7 @@ def test_an_oauth_token_is_used_and_refreshed_with_no_new_sign_in(restore, clean
     assert b"refresh_token=refresh-access-1-k9Zq7LmP" in refresh.body
 
 
-def test_a_job_that_was_called_answered_without_its_approval_is_unfinished(keyed_job, model):
+def test_a_job_marked_answered_without_its_approval_is_unfinished(keyed_job, model):
     keyed_job("refused")
     job = ("ask", "-t", "tools.toml", "--key", "refused", "Order oats")
     assert run(*job, code=7).stdout == "I could not order oats.\n" and not model.requests

@@ -1,4 +1,4 @@
-"""The released arguments of `Agent` and `@action` that the other tests do not pin."""
+"""The released arguments of `Agent` and `@action` that no other test covers."""
 
 import logging
 import os
@@ -28,15 +28,17 @@ def test_system_is_text_and_may_be_empty(agent, model):
     assert [request["messages"][0]["content"] for request in model.requests] == ["pirate.md", "go"]
 
 
-@pytest.mark.parametrize("kind", [str, lambda path: path, lambda path: [path, square, "get_current_date"]])
-def test_tools_may_be_a_file_which_needs_no_trust_and_sets_the_defaults(model, monkeypatch, kind):
+@pytest.mark.parametrize(
+    "make_tools", [str, lambda path: path, lambda path: [path, square, "get_current_date"]]
+)
+def test_tools_may_be_a_file_which_needs_no_trust_and_sets_the_defaults(model, monkeypatch, make_tools):
     monkeypatch.delenv("REACTCLI_MODEL")
     write("in/p.md", "From the file.")
     path = write(
         "in/t.toml", 'model = "openai-chat:f"\nsystem = "p.md"\n[tools.hi]\ncommand = ["echo", "hi"]'
     )
     model.script(call("hi"), "ok")
-    with Agent(tools=kind(path)) as agent:
+    with Agent(tools=make_tools(path)) as agent:
         assert observations(agent("go")) == ["hi"]
     assert model.requests[0]["model"] == "f" and "From the file." in model.last
 
@@ -46,7 +48,7 @@ def test_by_default_there_are_no_tools_and_nothing_is_saved(model):
     assert Agent()("go").conversation is None and "tools" not in model.requests[0] and not saved_files()
 
 
-def test_keys_and_the_model_are_found_in_dotenv(model, monkeypatch):
+def test_the_api_key_and_the_model_are_found_in_dotenv(model, monkeypatch):
     monkeypatch.delenv("REACTCLI_MODEL")
     write(".env", "REACTCLI_MODEL=openai-chat:found\nOPENAI_API_KEY=sk-found-12345")
     assert Agent()("go").model == "openai-chat:found"
@@ -54,26 +56,26 @@ def test_keys_and_the_model_are_found_in_dotenv(model, monkeypatch):
 
 
 @pytest.mark.parametrize("limit", [{"max_steps": 0}, {"token_budget": -5}, {"timeout": 0}, {"max_cost": 0}])
-def test_a_limit_of_zero_or_less_is_refused(agent, limit):
+def test_a_limit_of_zero_or_less_is_rejected(agent, limit):
     with pytest.raises(ReactError, match=f"{next(iter(limit))} must be .* above 0"):
         agent(**limit)
 
 
-def test_allow_takes_any_collection_and_approve_may_refuse(agent, model):
+def test_allow_takes_any_collection_and_approve_may_deny(agent, model):
     model.script(call("shell", command="echo hi"), call("write_file", path="a", content=""), "ok")
     result = agent("shell", "write_file", allow={"shell"}, approve=lambda tool, preview: False)("go")
     assert (observations(result)[0], result.denied) == ("hi", ["write_file"]) and not os.path.exists("a")
 
 
-def test_clearing_the_messages_starts_afresh(agent, model):
-    talk = agent()
-    talk("first")
-    talk.messages.clear()
-    talk("second")
-    assert "first" not in model.last and len(talk.messages) == 2
+def test_clearing_the_messages_starts_a_new_conversation(agent, model):
+    assistant = agent()
+    assistant("first")
+    assistant.messages.clear()
+    assistant("second")
+    assert "first" not in model.last and len(assistant.messages) == 2
 
 
-def test_a_result_has_its_documented_parts(agent, model):
+def test_a_result_has_its_documented_fields(agent, model):
     model.script("42")
     result = agent()("go")
     assert isinstance(result, Result) and (result.error, result.exit_code, result.usage.total) == (

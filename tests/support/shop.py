@@ -1,10 +1,11 @@
-"""Tools that leave a line for each call, and models that go by the results they are shown."""
+"""A shop whose tools log each call to a file, and model scripts that are driven by the tool results."""
 
 from pathlib import Path
 
 from tests.support.command import write
 from tests.support.model import Say, results_in
 
+# While a file named "hold" exists, each call blocks after it has been logged.
 CODE = """
 import os, time
 def note(line):
@@ -28,12 +29,14 @@ approve = "ask"
 TOOLS = ("-t", "tools.toml")
 
 
-def open_shop(top="", tables=""):
+def write_shop(top="", tables=""):
+    """Write the shop's code and tools.toml, with extra TOML before and after the shop's own tables."""
     write("shop.py", CODE)
     write("tools.toml", f"{top}\n{TABLES}\n{tables}")
 
 
 def effects():
+    """Return one line for each tool call that has run."""
     return Path("effects").read_text().splitlines() if Path("effects").exists() else []
 
 
@@ -45,15 +48,18 @@ def refund(order):
     return "refund", {"order": order}
 
 
-def plan(*replies, answer="Done."):
-    """A model that makes each list of calls in turn, however often it is asked, and then answers."""
+def script_calls(*replies, answer="Done."):
+    """Return a model script that makes each list of calls in turn, and then answers.
+
+    The script keeps no state. It counts the request's results, so a retry gets the same reply.
+    """
 
     def reply(body):
-        done = len(results_in(body))
+        result_count = len(results_in(body))
         for calls in replies:
-            if not done:
+            if not result_count:
                 return Say(calls=calls)
-            done -= len(calls)
+            result_count -= len(calls)
         return answer
 
     return reply
