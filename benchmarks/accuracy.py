@@ -29,7 +29,7 @@ import bfcl
 from scratch import scratch_env
 
 from reactcli import Agent
-from reactcli.runs.evaluation.matching import contains
+from reactcli.runs.evaluation.matchers import contains
 
 HERE = Path(__file__).resolve().parent
 WORLDS = HERE / "worlds"

@@ -19,16 +19,16 @@ from scratch import SCRATCH_DIRECTORY
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from tests.support import killing
-from tests.support.model import Model
+from tests.support import crash_recovery
+from tests.support.model import FakeModel
 
 PROGRESS = SCRATCH_DIRECTORY / "killing.jsonl"
 
 
 def run_round(seed: int) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for scenario in (killing.run_job_round, killing.run_batch_round):
-        with tempfile.TemporaryDirectory() as directory, chdir(directory), closing(Model()) as model:
+    for scenario in (crash_recovery.run_job_round, crash_recovery.run_batch_round):
+        with tempfile.TemporaryDirectory() as directory, chdir(directory), closing(FakeModel()) as model:
             os.environ.update(
                 REACTCLI_HOME=f"{directory}/.home",
                 ANTHROPIC_BASE_URL=model.url,

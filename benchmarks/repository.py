@@ -17,8 +17,8 @@ from timing import medians
 
 from reactcli import Agent
 from reactcli.core.messages import Call, Observation
-from reactcli.guard.snapshots.recorder import Recorder
-from reactcli.guard.snapshots.undoing import last_step
+from reactcli.guard.snapshots.recorder import SnapshotRecorder
+from reactcli.guard.snapshots.undo import open_last_undo_step
 
 DIRECTORIES = 1000
 FILES_PER_DIRECTORY = 20
@@ -77,7 +77,7 @@ def report(name: str, ours: float, baseline: float, baseline_name: str) -> None:
 
 def time_two_calls() -> list[float]:
     """Return the snapshot times, in the order of MOMENTS, for two calls that each change one file."""
-    recorder = Recorder(print)
+    recorder = SnapshotRecorder(print)
     times = []
     with recorder.question("benchmark", "", 0):
         for _ in range(2):
@@ -99,7 +99,7 @@ def measure_snapshots() -> None:
 
 
 def measure_known_file_edit() -> None:
-    recorder = Recorder(print)
+    recorder = SnapshotRecorder(print)
     path = Path("package0/module0/file1.py").resolve()
 
     def edit() -> None:
@@ -113,13 +113,13 @@ def measure_known_file_edit() -> None:
 
 def record_and_undo(command: str) -> tuple[float, float]:
     """Return the time to run the command between two snapshots, and the time to undo it."""
-    recorder = Recorder(print)
+    recorder = SnapshotRecorder(print)
     started = time.perf_counter()
     with recorder.question("nested", "", 0), recorder.call():
         subprocess.run(command, shell=True, check=True)
     recorded = time.perf_counter()
-    with last_step("nested") as step:
-        assert step and not step.undo().left
+    with open_last_undo_step("nested") as step:
+        assert step and not step.undo().skipped
     return recorded - started, time.perf_counter() - recorded
 
 

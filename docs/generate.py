@@ -12,8 +12,8 @@ from typer.main import get_command
 from reactcli.cli.app import make_app
 from reactcli.cli.flags import AgentFlags, RunFlags
 from reactcli.core import events
-from reactcli.core.messages import Pending, Usage
-from reactcli.spec.editors import build_agent_file_schema
+from reactcli.core.messages import PendingCall, Usage
+from reactcli.spec.json_schema import build_agent_file_schema
 
 DOCS = Path(__file__).parent
 AGENT_FLAGS = [field.name for group in (AgentFlags, RunFlags) for field in fields(group)]
@@ -94,7 +94,7 @@ def build_events_schema() -> dict[str, Any]:
         "usage": _build_object_schema(Usage),
         "pending": {
             "type": "array",
-            "items": _build_object_schema(Pending, ["seal", "since"], optional=["agent"]),
+            "items": _build_object_schema(PendingCall, ["seal", "since"], optional=["agent"]),
         },
     }
     result["required"] += ["status", "error", "cost"]
@@ -124,7 +124,7 @@ def _build_object_schema(cls: type, exclude: Any = (), optional: Any = ()) -> di
     return {"type": "object", "properties": properties, "required": required}
 
 
-def generated() -> dict[str, str]:
+def generate_files() -> dict[str, str]:
     """Return the text of each generated file, by file name."""
     return {
         "commands.md": build_command_reference(),
@@ -134,5 +134,5 @@ def generated() -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    for file, text in generated().items():
+    for file, text in generate_files().items():
         (DOCS / file).write_text(text, encoding="utf-8")

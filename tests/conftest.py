@@ -11,7 +11,7 @@ from hypothesis import settings
 from reactcli import Agent
 from reactcli.models import retry
 from tests.support.hub import Hub
-from tests.support.model import CHAT, WIRES, Model
+from tests.support.model import CHAT, WIRES, FakeModel
 from tests.support.server import Server
 from tests.support.terminal import Terminal
 from tests.support.tools import open_tools
@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
-if "REACTCLI_TEST_DATA" in os.environ:  # each test has a working folder of its own
+if "REACTCLI_TEST_DATA" in os.environ:  # each test has a working directory of its own
     os.environ["REACTCLI_TEST_DATA"] = os.path.abspath(os.environ["REACTCLI_TEST_DATA"])
 
 _OUTSIDE = (
@@ -33,8 +33,8 @@ _OUTSIDE = (
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    """An empty working folder and home, and none of the developer's keys."""
+def workdir(tmp_path, monkeypatch):
+    """An empty working directory and home, and none of the developer's keys."""
     for name in [*filter(re.compile(_OUTSIDE).match, os.environ), "PYTHONDONTWRITEBYTECODE"]:
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("REACTCLI_HOME", str(tmp_path / "home"))
@@ -49,9 +49,9 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def model(folder, monkeypatch):
+def model(workdir, monkeypatch):
     """The model that commands and agents reach. A test fails if it had to reject a request."""
-    server = Model()
+    server = FakeModel()
     monkeypatch.setenv("REACTCLI_MODEL", CHAT)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")

@@ -16,7 +16,7 @@ from pathlib import Path
 from reactcli import ReactError
 from reactcli.core.messages import Reply, User
 from reactcli.models.base import Request
-from reactcli.models.embedded.engine import Engine
+from reactcli.models.embedded.provider import EmbeddedProvider
 
 MAX_TOKENS, CONTEXT = 256, 8192
 # Checked between steps, and counted from the first reply: reading a long prompt cold can take longer.
@@ -40,7 +40,7 @@ class Attempt:
 class Session:
     """The model as one question sees it: replies are recorded and the clock is running."""
 
-    def __init__(self, engine: Engine, question: str) -> None:
+    def __init__(self, engine: EmbeddedProvider, question: str) -> None:
         self.engine = engine
         self.attempt = Attempt(question)
         self.deadline = math.inf
@@ -76,7 +76,9 @@ def load_tools(world: Path) -> Tools:
 
 def main(solve: Callable[[Session, Path], str | None]) -> None:
     questions, world = map(Path, sys.argv[1:])
-    engine = Engine("", CONTEXT, {"max_output_tokens": MAX_TOKENS}, lambda note: print(note, file=sys.stderr))
+    engine = EmbeddedProvider(
+        "", CONTEXT, {"max_output_tokens": MAX_TOKENS}, lambda note: print(note, file=sys.stderr)
+    )
     for line in questions.read_text(encoding="utf-8").splitlines():
         session = Session(engine, json.loads(line)["question"])
         attempt = session.attempt

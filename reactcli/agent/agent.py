@@ -8,29 +8,29 @@ from pathlib import Path
 from typing import Any, Self
 
 from reactcli.agent.attachments import read_files
-from reactcli.agent.resuming import Decision
+from reactcli.agent.resume import Decision
+from reactcli.agent.run_lock import RunLock
 from reactcli.agent.session import Session, Task
-from reactcli.agent.turns import Turns
 from reactcli.core.deadline import Deadline
-from reactcli.core.decoding import encodable
 from reactcli.core.errors import UsageError
 from reactcli.core.events import Event, Result
-from reactcli.core.messages import Json, Message, Pending, User
-from reactcli.guard.approvals import Verdict, approver_from, nobody
+from reactcli.core.messages import Json, Message, PendingCall, User
+from reactcli.core.text_encoding import sanitize_surrogates
+from reactcli.guard.approvals import ApprovalResponse, build_approver, no_approver
 from reactcli.history import store
 from reactcli.loop.run import Run
 from reactcli.loop.schema import AnswerSchema
-from reactcli.media.blocks import compose
-from reactcli.spec.context import Context
-from reactcli.spec.loading import FileChoice, load_spec
-from reactcli.spec.settings import Settings
+from reactcli.media.file_blocks import build_user_message
+from reactcli.spec.context import AgentContext
+from reactcli.spec.environment import Environment
+from reactcli.spec.loader import FileChoice, load_spec
 from reactcli.spec.spec import AgentSpec
-from reactcli.tools.actions import actions_of
-from reactcli.tools.flow import Choice
+from reactcli.tools.actions import find_actions
+from reactcli.tools.flow import StepChoice
 
 File = str | PathLike[str]
 Files = Iterable[File] | File
-Calls = Iterable[str | Pending] | str | Pending | None
+Calls = Iterable[str | PendingCall] | str | PendingCall | None
 
 
 class Agent:
@@ -68,8 +68,8 @@ class Agent:
         model: str | None = None,
         tools: Iterable[Any] | PathLike[str] = (),
         system: str | None = None,
-        flow: Mapping[str, Choice] | None = None,
-        start: Choice = None,
+        flow: Mapping[str, StepChoice] | None = None,
+        start: StepChoice = None,
         base_url: str | None = None,
         max_steps: int | None = None,
         *,
@@ -95,7 +95,7 @@ class Agent:
         given = {name: value for name, value in locals().items() if name in AgentSpec.model_fields}
         super().__init__()
         choice, extra_tools = _split_tools(tools, agent)
-        if any(actions_of(self)):
+        if any(find_actions(self)):
             extra_tools.insert(0, self)
         given["extra_tools"] = extra_tools
         given["allow"], given["deny"] = _listed(allow), _listed(deny)
@@ -103,9 +103,11 @@ class Agent:
             given["resume"] = store.find_exact(resume)
         if save is None and (defer or key or resume):
             given["save"] = True
-        context = Context(Settings(_log), _log, approve=approver_from(approve) if approve else nobody)
+        context = AgentContext(
+            Environment(_log), _log, approve=build_approver(approve) if approve else no_approver
+        )
         self.__begin(Session(load_spec(given, context, choice), context))
-        for name, reason in self.__session.assembly.unavailable.items():
+        for name, reason in self.__session.loaded_tools.unavailable.items():
             _log(f"{name} is not offered: it {reason}")
 
     @classmethod
@@ -115,15 +117,19 @@ class Agent:
 
     @classmethod
     def from_spec(
-        cls, spec: AgentSpec, context: Context, beside: "Agent | None" = None, row: Path | None = None
+        cls,
+        spec: AgentSpec,
+        context: AgentContext,
+        share_from: "Agent | None" = None,
+        row: Path | None = None,
     ) -> Self:
         """For front ends. With `beside`, the new agent shares that one's code and servers, and no state."""
         agent = cls.__new__(cls)
-        agent.__begin(Session(spec, context, beside.__session if beside else None, row))
+        agent.__begin(Session(spec, context, share_from.__session if share_from else None, row))
         return agent
 
     def __begin(self, session: Session) -> None:
-        self.__session, self.__turns = session, Turns()
+        self.__session, self.__turns = session, RunLock()
 
     def session(self) -> Session:
         """For front ends: the spec, the model, the tools and the conversation."""
@@ -180,7 +186,7 @@ class Agent:
     def steer(self, line: str) -> None:
         """From any thread: give the model a line at its next step."""
         if line.strip():
-            self.__session.steering.lines.append(User(encodable(line)))
+            self.__session.steering.messages.append(User(sanitize_surrogates(line)))
 
     def watch(
         self,
@@ -199,19 +205,21 @@ class Agent:
         paths = _listed(files)
         if isinstance(task, str) and not (task.strip() or paths):
             raise UsageError("The question is empty.")
-        return self.__turns.take(lambda: self.__start(task, paths, schema, stop), stop)
+        return self.__turns.run_exclusively(lambda: self.__start(task, paths, schema, stop), stop)
 
     def __async_events(self, task: Task | str, files: Files, schema: Any) -> AsyncGenerator[Event, None]:
-        from reactcli.agent.bridge import bridged
+        from reactcli.agent.async_bridge import to_async_stream
 
         stop = Deadline()
-        return bridged(self.__events(task, files, schema, stop), stop)
+        return to_async_stream(self.__events(task, files, schema, stop), stop)
 
     def __start(self, task: Task | str, files: Iterable[File], schema: Any, stop: Deadline) -> Run:
         if isinstance(task, str):
-            context, servers = self.__session.context, self.__session.assembly.servers
-            task = compose(task, read_files(files, context.warn, servers), context.settings.secrets)
-        answer_schema = None if schema is None else AnswerSchema.of(schema)
+            context, servers = self.__session.context, self.__session.loaded_tools.servers
+            task = build_user_message(
+                task, read_files(files, context.warn, servers), context.environment.secrets
+            )
+        answer_schema = None if schema is None else AnswerSchema.from_source(schema)
         return self.__session.start(task, answer_schema, stop)
 
     @property
@@ -249,18 +257,18 @@ async def _awaited_result_of(stream: AsyncGenerator[Event, None]) -> Result:
 
 
 def _approval(calls: Calls) -> Decision:
-    return Decision(Verdict(True), _ids(calls))
+    return Decision(ApprovalResponse(True), _ids(calls))
 
 
 def _denial(calls: Calls, reason: str) -> Decision:
-    return Decision(Verdict(False, reason=encodable(reason)), _ids(calls))
+    return Decision(ApprovalResponse(False, reason=sanitize_surrogates(reason)), _ids(calls))
 
 
 def _ids(calls: Calls) -> list[str] | None:
     """None is all. An empty list is none, so that a filter that lets nothing through approves nothing."""
     if calls is None:
         return None
-    ids = [call.id if isinstance(call, Pending) else call for call in _listed(calls)]
+    ids = [call.id if isinstance(call, PendingCall) else call for call in _listed(calls)]
     if isinstance(calls, Mapping) or not all(isinstance(each, str) for each in ids):
         raise UsageError("Name a call by its `id`, or by its item of `result.pending`.")
     return ids
@@ -268,14 +276,14 @@ def _ids(calls: Calls) -> list[str] | None:
 
 def _listed(given: Any) -> list[Any]:
     """One name, path or call stands for a list of one."""
-    return [given] if isinstance(given, str | PathLike | Pending) else list(given or ())
+    return [given] if isinstance(given, str | PathLike | PendingCall) else list(given or ())
 
 
 def _split_tools(tools: Any, agent: File | None) -> tuple[FileChoice | None, list[Any]]:
     """The agent file, and the tools beside it."""
     choices, others = [], []
     if agent is not None:
-        choices.append(FileChoice.of_agent(agent))
+        choices.append(FileChoice.from_agent(agent))
     for each in _listed(tools):
         if isinstance(each, PathLike) or (isinstance(each, str) and each.endswith(".toml")):
             choices.append(FileChoice(Path(each), is_named=True))

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Protocol
 
 from reactcli.core.attachment import Attachment
-from reactcli.core.decoding import decode_argument, encodable, read_file
 from reactcli.core.errors import UsageError, Warn, suggest
-from reactcli.core.walking import IgnoreRules, walk_files
-from reactcli.core.words import counted
+from reactcli.core.file_walker import IgnoreRules, walk_files
+from reactcli.core.plurals import format_count
+from reactcli.core.text_encoding import decode_argument, read_file, sanitize_surrogates
 from reactcli.guard.paths import is_within, real_path
 from reactcli.guard.secrets import SecretFiles
-from reactcli.media.blocks import LEFT_OUT, MOST_INLINE
-from reactcli.media.loading import MAX_FILE_BYTES, load
+from reactcli.media.file_blocks import MAX_INLINE_BYTES, SKIPPED_FILES_NAME
+from reactcli.media.loader import MAX_FILE_BYTES, load_attachment
 
 # These limits apply to each directory or glob.
 MAX_FILES = 10_000
@@ -31,7 +31,7 @@ _WILDCARD = re.compile(r"[*?[]")
 class ResourceServer(Protocol):
     """An MCP server from which resources can be read."""
 
-    def read(self, uri: str) -> list[Attachment]: ...
+    def read_resource(self, uri: str) -> list[Attachment]: ...
 
 
 ResourceServers = Mapping[str, ResourceServer]
@@ -64,7 +64,7 @@ def _read_resource(name: str, servers: ResourceServers) -> list[Attachment]:
     server, _, uri = name[1:].partition(":")
     if server not in servers:
         raise UsageError(f"{name} is not a file, and names no MCP server. {suggest(server, servers)}")
-    return servers[server].read(uri)
+    return servers[server].read_resource(uri)
 
 
 def _read_path(name: str, warn: Warn) -> Iterator[Attachment]:
@@ -88,7 +88,7 @@ def _read_path(name: str, warn: Warn) -> Iterator[Attachment]:
 
 
 def _read_one(name: str, warn: Warn) -> Attachment:
-    return load(read_file(Path(name).expanduser(), MAX_FILE_BYTES), decode_argument(name), warn)
+    return load_attachment(read_file(Path(name).expanduser(), MAX_FILE_BYTES), decode_argument(name), warn)
 
 
 def _read_many(name: str, candidates: Iterable[str], directory: Path, warn: Warn) -> Iterator[Attachment]:
@@ -132,7 +132,7 @@ def _read_many(name: str, candidates: Iterable[str], directory: Path, warn: Warn
     if not has_attachments:
         raise UsageError(f"No file that can be attached matches {name}.")
     if secret_count:  # Not even the names of secret files are sent.
-        omissions.insert(0, f"{counted(secret_count, 'file')} that may hold keys.")
+        omissions.insert(0, f"{format_count(secret_count, 'file')} that may hold keys.")
     if omissions:
         yield _build_omission_list(omissions)
 
@@ -142,7 +142,7 @@ def _build_omission_list(reasons: list[str]) -> Attachment:
     lines = [" ".join(reason.split()) for reason in reasons[:_MAX_LISTED_OMISSIONS]]
     if len(reasons) > _MAX_LISTED_OMISSIONS:
         lines.append(f"There are {len(reasons) - _MAX_LISTED_OMISSIONS:,} more.")
-    return Attachment.of_text(encodable("\n".join(lines)).encode(), LEFT_OUT)
+    return Attachment.from_text(sanitize_surrogates("\n".join(lines)).encode(), SKIPPED_FILES_NAME)
 
 
 def _expand_glob(pattern: str, base_directory: Path) -> list[str]:
@@ -165,12 +165,12 @@ def _expand_glob(pattern: str, base_directory: Path) -> list[str]:
     return unignored or files
 
 
-def mentioned_files(line: str, warn: Warn, servers: ResourceServers) -> list[Attachment]:
+def read_mentioned_files(line: str, warn: Warn, servers: ResourceServers) -> list[Attachment]:
     """Return the attachments for each `@path`, `@directory/` and `@server:uri` in the line.
 
     Any other @word, such as a decorator, is ordinary text.
     """
-    names = mentioned_resources(line, servers)
+    names = find_mentioned_resources(line, servers)
     for spellings in _find_mentions(line):
         existing = next(filter(_is_mentionable_path, spellings), None)
         if existing:
@@ -183,7 +183,7 @@ def mentioned_files(line: str, warn: Warn, servers: ResourceServers) -> list[Att
     return list(read_files(dict.fromkeys(names), warn, servers))
 
 
-def mentioned_resources(line: str, servers: ResourceServers) -> list[str]:
+def find_mentioned_resources(line: str, servers: ResourceServers) -> list[str]:
     """Return each `@server:uri` in the line that names one of the servers."""
     resources = []
     for spellings in _find_mentions(line):
@@ -212,8 +212,8 @@ def _is_mentionable_path(name: str) -> bool:
     return os.path.isfile(path) or (name.endswith("/") and name != "/" and os.path.isdir(path))
 
 
-def size_in_words(attachment: Attachment) -> str:
+def format_attachment_size(attachment: Attachment) -> str:
     """Return the length of an inline text, or else the attachment's description."""
-    if attachment.is_text and attachment.size <= MOST_INLINE:
+    if attachment.is_text and attachment.size <= MAX_INLINE_BYTES:
         return f"{len(attachment.read().decode()):,} characters"
     return attachment.about

@@ -6,22 +6,22 @@ from reactcli.core.errors import UsageError, Warn
 from reactcli.core.messages import Json
 from reactcli.core.prices import Pricing, Rates
 from reactcli.guard.secrets import Mask
-from reactcli.loop.role import Intake, Model
+from reactcli.loop.config import Model, ModelCapabilities
 from reactcli.models.base import Provider
 from reactcli.models.catalog import ModelName
-from reactcli.models.chat import ChatCompletions
-from reactcli.models.claude import Claude
-from reactcli.models.endpoint import Endpoint
-from reactcli.models.metering import Metered
+from reactcli.models.cost_limit import CostLimitedProvider
 from reactcli.models.native import NativeProtocol
-from reactcli.models.responses import Responses
-from reactcli.models.retry import Retrying
+from reactcli.models.providers.anthropic_messages import AnthropicProvider
+from reactcli.models.providers.base import WireProvider
+from reactcli.models.providers.openai_chat import OpenAIChatProvider
+from reactcli.models.providers.openai_responses import OpenAIResponsesProvider
+from reactcli.models.retry import RetryingProvider
 from reactcli.models.text.protocol import TextProtocol
-from reactcli.models.wire import WireProvider
-from reactcli.spec.access import Access, check_model_choice, find_access
-from reactcli.spec.context import Context
-from reactcli.spec.format import ModelFacts
-from reactcli.spec.settings import Settings
+from reactcli.models.transport.endpoint import Endpoint
+from reactcli.spec.config import ModelConfig
+from reactcli.spec.context import AgentContext
+from reactcli.spec.credentials import Credentials, check_model_choice, find_credentials
+from reactcli.spec.environment import Environment
 from reactcli.spec.spec import AgentSpec, is_same_vendor
 
 # These options work with any provider, because each provider translates them to its own names.
@@ -31,54 +31,54 @@ _DOWNLOAD_QUESTION = (
 )
 _EMBEDDED_WINDOW = 8192
 _WIRES: dict[str, type[WireProvider]] = {
-    "anthropic": Claude,
-    "openai-chat": ChatCompletions,
-    "openai-responses": Responses,
+    "anthropic": AnthropicProvider,
+    "openai-chat": OpenAIChatProvider,
+    "openai-responses": OpenAIResponsesProvider,
 }
 
 
 @dataclass(frozen=True)
-class Connection:
+class ModelConnection:
     """A model that is ready for requests, with the source of its name and credentials."""
 
     model: Model
     name: ModelName
     reason: str  # why this model was chosen
-    access: Access | None  # None for the embedded model
+    credentials: Credentials | None  # None for the embedded model
 
 
-class Connector:
+class ModelConnector:
     """Connects an agent and its sub-agents to their models. Agents with the same model config share one."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: AgentContext) -> None:
         self._context = context
         self._models: dict[str, Model] = {}
         # Every row of a batch connects with the same spec, so the last connection is cached.
-        self._last_connection: tuple[AgentSpec, Connection] | None = None
+        self._last_connection: tuple[AgentSpec, ModelConnection] | None = None
 
-    def with_some_model(self, spec: AgentSpec) -> AgentSpec:
+    def with_default_model(self, spec: AgentSpec) -> AgentSpec:
         """Return the spec, with the embedded model filled in if it names no model.
 
         Raises UsageError unless the embedded model is already downloaded or the user agrees to download it.
         """
-        check_model_choice(spec, self._context.settings)
+        check_model_choice(spec, self._context.environment)
         if spec.model:
             return spec
         from reactcli.models.embedded import weights
 
-        if weights.is_installed() and weights.on_disk(""):
+        if weights.is_engine_installed() and weights.find_on_disk(""):
             reason = "the default with no key, as it is downloaded"
-        elif weights.is_installed() and self._context.confirm(_DOWNLOAD_QUESTION):
+        elif weights.is_engine_installed() and self._context.confirm(_DOWNLOAD_QUESTION):
             reason = "the default with no key"
         else:
             raise UsageError(
                 "No model is set up. Set ANTHROPIC_API_KEY or OPENAI_API_KEY "
-                f"(looked in {', '.join(self._context.settings.places)}),\n"
+                f"(looked in {', '.join(self._context.environment.sources)}),\n"
                 "or name a server with -m ollama:NAME, or download the embedded model with -m local."
             )
         return spec.model_copy(update={"model": "local", "model_source": reason})
 
-    def connect(self, spec: AgentSpec) -> Connection:
+    def connect(self, spec: AgentSpec) -> ModelConnection:
         cached = self._last_connection  # Read once, because another thread may replace it.
         if cached is not None and cached[0] is spec:
             return cached[1]
@@ -86,11 +86,11 @@ class Connector:
         self._last_connection = (spec, connection)
         return connection
 
-    def _build_connection(self, spec: AgentSpec) -> Connection:
-        environment = self._context.settings
+    def _build_connection(self, spec: AgentSpec) -> ModelConnection:
+        environment = self._context.environment
         warn = self._context.warn
         name = spec.model_name
-        credentials = None if name.vendor == "local" else find_access(name, spec, environment)
+        credentials = None if name.vendor == "local" else find_credentials(name, spec, environment)
         config = _find_model_config(spec, name)
         window = int(config.context) if config.context else _default_window(name, credentials, environment)
         pricing = _build_pricing(spec)
@@ -109,9 +109,9 @@ class Connector:
             window=window,
             mask=environment.mask,
             pricing=pricing,
-            intake=capabilities,
+            capabilities=capabilities,
         )
-        return Connection(model, name, spec.model_source, credentials)
+        return ModelConnection(model, name, spec.model_source, credentials)
 
     def close(self) -> None:
         for model in self._models.values():
@@ -129,16 +129,22 @@ def _build_pricing(spec: AgentSpec) -> Pricing:
     return Pricing(str(name), caches_for_an_hour=isinstance(cache, dict) and cache.get("ttl") == "1h")
 
 
-def _find_model_config(spec: AgentSpec, name: ModelName) -> ModelFacts:
+def _find_model_config(spec: AgentSpec, name: ModelName) -> ModelConfig:
     """Return the agent file's `models` entry under any spelling of the name, or an empty config."""
     for spelling in (spec.model, str(name), f"{name.vendor}:{name.name}", name.name):
         if spelling and spelling in spec.models:
             return spec.models[spelling]
-    return ModelFacts.model_construct()
+    return ModelConfig.model_construct()
 
 
-def _build_capabilities(config: ModelFacts, credentials: Access | None, window: int | None) -> Intake:
-    capabilities = Intake(room=Intake.room_in(window)) if window else Intake()
+def _build_capabilities(
+    config: ModelConfig, credentials: Credentials | None, window: int | None
+) -> ModelCapabilities:
+    capabilities = (
+        ModelCapabilities(max_text_bytes=ModelCapabilities.max_text_bytes_for(window))
+        if window
+        else ModelCapabilities()
+    )
     if not credentials:
         return capabilities
     vendor = credentials.vendor
@@ -152,25 +158,25 @@ def _build_capabilities(config: ModelFacts, credentials: Access | None, window: 
 
 
 def _build_remote_model(
-    spec: AgentSpec, credentials: Access, pricing: Pricing, options: Json, environment: Settings
+    spec: AgentSpec, credentials: Credentials, pricing: Pricing, options: Json, environment: Environment
 ) -> Model:
     name = spec.model_name
     wire = build_wire_provider(name, credentials, options, environment.mask)
-    plain = Retrying(Metered(wire, pricing), spec.retries)
+    plain = RetryingProvider(CostLimitedProvider(wire, pricing), spec.retries)
     provider: Provider
     if spec.protocol == "text":
         provider = TextProtocol(plain)
     else:
         provider = NativeProtocol(plain, spec.protocol == "auto")
-    return Model(str(name), provider, plain, load=wire.lines.load, close=wire.lines.close)
+    return Model(str(name), provider, plain, load=wire.client_pool.load, close=wire.client_pool.close)
 
 
-def build_wire_provider(name: ModelName, credentials: Access, options: Json, mask: Mask) -> WireProvider:
+def build_wire_provider(name: ModelName, credentials: Credentials, options: Json, mask: Mask) -> WireProvider:
     """Return the provider for the model's wire format, without retries, metering or a tool protocol."""
     endpoint = Endpoint(
         name.name,
         credentials.url.value,
-        credentials.key.value if credentials.key else None,
+        credentials.api_key.value if credentials.api_key else None,
         options,
         mask,
         vendor=name.vendor,
@@ -184,24 +190,24 @@ def build_wire_provider(name: ModelName, credentials: Access, options: Json, mas
 def _build_embedded_model(
     name: ModelName, protocol: str, window: int | None, options: Json, warn: Warn
 ) -> Model:
-    from reactcli.models.embedded.engine import Engine
+    from reactcli.models.embedded.provider import EmbeddedProvider
     from reactcli.models.text.guided import GuidedProtocol
 
     window = window or _EMBEDDED_WINDOW
-    engine = Engine(name.name, window, options, warn)
+    engine = EmbeddedProvider(name.name, window, options, warn)
     provider: Provider = GuidedProtocol(engine, window)
     if protocol == "native":
         provider = NativeProtocol(engine, may_fall_back=False)
     return Model(str(name), provider, engine, load=engine.load, close=engine.close)
 
 
-def _default_window(name: ModelName, credentials: Access | None, environment: Settings) -> int | None:
+def _default_window(name: ModelName, credentials: Credentials | None, environment: Environment) -> int | None:
     """Return the context window of an Ollama or embedded model, or None for a hosted model.
 
     A hosted API reports a request that is too long, whereas Ollama silently drops whatever does not fit.
     """
     if name.vendor == "ollama" and credentials:
-        if name.name.endswith("cloud") or "//ollama.com/" in credentials.shown_url:
+        if name.name.endswith("cloud") or "//ollama.com/" in credentials.redacted_url:
             return None  # Ollama's cloud runs each model with its full context window.
         configured = environment.get("OLLAMA_CONTEXT_LENGTH") or ""
         return int(configured) if configured.isdecimal() else 4096
@@ -212,7 +218,7 @@ def _default_window(name: ModelName, credentials: Access | None, environment: Se
 
 def _drop_foreign_options(spec: AgentSpec, warn: Warn) -> Json:
     """Return the spec's options, without any that the agent file set for another provider's model."""
-    file_config = spec.file.keys
+    file_config = spec.file.config
     foreign = [
         option
         for option, value in file_config.options.items()
@@ -224,7 +230,7 @@ def _drop_foreign_options(spec: AgentSpec, warn: Warn) -> Json:
     return {option: value for option, value in spec.options.items() if option not in foreign}
 
 
-def _validate_options(options: Json, credentials: Access | None, warn: Warn) -> Json:
+def _validate_options(options: Json, credentials: Credentials | None, warn: Warn) -> Json:
     """Check the types of the options, and return them without the sampling options if the model is Claude."""
     max_output_tokens = options.get("max_output_tokens", 1)
     if type(max_output_tokens) is not int or max_output_tokens < 1:

@@ -6,43 +6,43 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reactcli.agent import resuming
-from reactcli.agent.assembly import Assembly
-from reactcli.agent.casting import Casting
-from reactcli.agent.connection import Connection, Connector
-from reactcli.agent.resuming import Decision
-from reactcli.agent.stored_results import ResultInputs, differing
-from reactcli.agent.tracing import root_span
+from reactcli.agent import resume
+from reactcli.agent.connection import ModelConnection, ModelConnector
+from reactcli.agent.loaded_tools import LoadedTools
+from reactcli.agent.loop_config import Casting
+from reactcli.agent.resume import Decision
+from reactcli.agent.stored_results import ResultInputs, find_changed_parts
+from reactcli.agent.tracing import build_root_span
 from reactcli.core.deadline import Deadline
-from reactcli.core.decoding import encodable
-from reactcli.core.errors import UsageError, Warn, ignore
-from reactcli.core.messages import Json, User, clip
+from reactcli.core.errors import UsageError, Warn, ignore_warning
+from reactcli.core.messages import Json, User, truncate_middle
 from reactcli.core.prices import Charge
-from reactcli.guard.approvals import Approvals, nobody
+from reactcli.core.text_encoding import sanitize_surrogates
+from reactcli.guard.approvals import ApprovalPolicy, no_approver
 from reactcli.guard.rules import Rule
-from reactcli.history import jobs, saving
+from reactcli.history import jobs, journal_writer
 from reactcli.history.conversation import Conversation
 from reactcli.history.journal import read_journal
 from reactcli.history.records import Setup, Summary, Undo, charges_in
 from reactcli.loop import compaction
 from reactcli.loop.budget import Budget
-from reactcli.loop.role import Role
-from reactcli.loop.run import Earlier, Run
+from reactcli.loop.config import LoopConfig
+from reactcli.loop.context_builder import ContextBuilder
+from reactcli.loop.run import ResumePoint, Run
 from reactcli.loop.schema import AnswerSchema
 from reactcli.loop.steering import Steering
 from reactcli.loop.tracing import Span
-from reactcli.loop.view import View
-from reactcli.spec.briefing import SITUATION_BEGINS, situation
-from reactcli.spec.context import Context
-from reactcli.spec.loading import read_named_prompt
+from reactcli.spec.context import AgentContext
+from reactcli.spec.loader import read_named_prompt
+from reactcli.spec.project_context import ENVIRONMENT_PROMPT_PREFIX, environment_prompt
 from reactcli.spec.spec import AgentSpec
-from reactcli.tools.output import observation_limit
+from reactcli.tools.output import get_observation_limit
 
 if TYPE_CHECKING:
-    from reactcli.guard.snapshots.recorder import Recorder
+    from reactcli.guard.snapshots.recorder import SnapshotRecorder
 
 # A question; or, for the unfinished one, what a person says of its calls, or None to go on as it is.
-Task = User | Decision | Earlier | None
+Task = User | Decision | ResumePoint | None
 
 
 class Session:
@@ -52,34 +52,42 @@ class Session:
     """
 
     def __init__(
-        self, spec: AgentSpec, context: Context, beside: "Session | None" = None, row: Path | None = None
+        self,
+        spec: AgentSpec,
+        context: AgentContext,
+        share_from: "Session | None" = None,
+        row: Path | None = None,
     ) -> None:
         self.spec, self.context, self._row = spec, context, row
-        self._connection: Connection | None = None
+        self._connection: ModelConnection | None = None
         self._schema: AnswerSchema | None = None  # of the latest question
-        ask = nobody if spec.defer else context.approve
+        ask = no_approver if spec.defer else context.approve
         allow = (*spec.allow_rules, Rule("*")) if spec.yes else spec.allow_rules
-        self._approvals = Approvals(
-            allow, spec.deny_rules, ask, lambda: ask is not nobody and context.is_reachable()
+        self._approvals = ApprovalPolicy(
+            allow, spec.deny_rules, ask, lambda: ask is not no_approver and context.is_reachable()
         )
-        self._span: Span = beside._span if beside else root_span(context.settings.mask, context.warn)
-        self._to_announce = beside is None
+        self._span: Span = (
+            share_from._span if share_from else build_root_span(context.environment.mask, context.warn)
+        )
+        self._to_announce = share_from is None
         self.steering = Steering()
         with ExitStack() as cleanup:
             self._files = cleanup.enter_context(ExitStack())
             self.conversation = self._open(spec.resume)
-            self.assembly: Assembly = beside.assembly if beside else Assembly(spec, context, cleanup)
-            if beside and spec is beside.spec:
-                self._connector: Connector = beside._connector
+            self.loaded_tools: LoadedTools = (
+                share_from.loaded_tools if share_from else LoadedTools(spec, context, cleanup)
+            )
+            if share_from and spec is share_from.spec:
+                self._connector: ModelConnector = share_from._connector
             else:
-                self._connector = Connector(context)
+                self._connector = ModelConnector(context)
                 cleanup.callback(lambda: self._connector.close())
-            self.toolbox = self.assembly.toolbox(self._approvals)
-            if not beside:
-                self.assembly.check_flags(spec, self.toolbox)
+            self.toolbox = self.loaded_tools.toolbox(self._approvals)
+            if not share_from:
+                self.loaded_tools.check_flags(spec, self.toolbox)
             if spec.record:
-                saving.record(
-                    self.conversation, spec.record, context.settings.mask, context.warn, self._files
+                journal_writer.start_recording(
+                    self.conversation, spec.record, context.environment.mask, context.warn, self._files
                 )
             self._cleanup = cleanup.pop_all()
 
@@ -88,55 +96,57 @@ class Session:
         self._cleanup.close()
 
     def _open(self, path: Path | None) -> Conversation:
-        mask, warn = self.context.settings.mask, self.context.warn
+        mask, warn = self.context.environment.mask, self.context.warn
         if self._row:
-            return saving.open_row(self._row, mask, warn, self._files)
+            return journal_writer.open_row(self._row, mask, warn, self._files)
         if self.spec.key:
-            return saving.open_job(jobs.job_file(self.spec.key), mask, warn, self._files)
+            return journal_writer.open_job(jobs.find_job_file(self.spec.key), mask, warn, self._files)
         if self.spec.save and path:
-            return saving.resume(path, mask, warn, self._files)
+            return journal_writer.open_saved(path, mask, warn, self._files)
         if self.spec.save:
-            return saving.start(mask, warn, self._files)
+            return journal_writer.open_new(mask, warn, self._files)
         if path:
             return read_journal(path).conversation
         return Conversation()
 
-    def connect(self) -> Connection:
+    def connect(self) -> ModelConnection:
         """The model. Its name and key, and those of every sub-agent, are checked on the first call."""
         if self._connection is None:
-            self._use(self._connector.with_some_model(self.spec), self._connector)
+            self._use(self._connector.with_default_model(self.spec), self._connector)
         assert self._connection
         return self._connection
 
-    def _use(self, spec: AgentSpec, connector: Connector) -> None:
+    def _use(self, spec: AgentSpec, connector: ModelConnector) -> None:
         """Take on a spec, or if a model of it cannot be reached, change nothing."""
         self._role = self._cast(spec, connector, self._recorder())
         self.spec, self._connector = spec, connector
         self._connection = connector.connect(spec)
-        if self._to_announce and self.assembly.briefing.announcement:
-            self.context.warn(self.assembly.briefing.announcement)
+        if self._to_announce and self.loaded_tools.project_context.announcement:
+            self.context.warn(self.loaded_tools.project_context.announcement)
         self._to_announce = False
 
-    def _cast(self, spec: AgentSpec, connector: Connector, recorder: "Recorder | None") -> Role:
-        setup, warn = self.conversation.setup, self.context.warn if self._to_announce else ignore
-        casting = Casting(connector, self.context.purse, setup.situation if setup else "", warn)
+    def _cast(
+        self, spec: AgentSpec, connector: ModelConnector, recorder: "SnapshotRecorder | None"
+    ) -> LoopConfig:
+        setup, warn = self.conversation.setup, self.context.warn if self._to_announce else ignore_warning
+        casting = Casting(connector, self.context.cost_budget, setup.situation if setup else "", warn)
         return replace(
-            casting.role(spec, self.assembly, self.toolbox), steering=self.steering, recorder=recorder
+            casting.role(spec, self.loaded_tools, self.toolbox), steering=self.steering, recorder=recorder
         )
 
-    def _recorder(self) -> "Recorder | None":
+    def _recorder(self) -> "SnapshotRecorder | None":
         """If a tool is known to write, a saved conversation takes snapshots. Others announce their calls."""
-        toolboxes = list(self.toolbox.family())
+        toolboxes = list(self.toolbox.walk())
         writes = any(tool.read_only is False for each in toolboxes for tool in each.tools.values())
         if not writes:
             return None
-        from reactcli.guard.snapshots.activity import Announcer
-        from reactcli.guard.snapshots.recorder import Recorder
+        from reactcli.guard.snapshots.activity import ActivityAnnouncer
+        from reactcli.guard.snapshots.recorder import SnapshotRecorder
         from reactcli.tools.snapshotting import SnapshotStep
 
-        hidden = [path for spec in self.spec.family() for path in spec.file.sandbox_paths("hide")]
-        recorder = Recorder(self.context.warn, hidden) if self.spec.save else None
-        step = SnapshotStep(recorder or Announcer(), self.toolbox.gate)
+        hidden = [path for spec in self.spec.walk() for path in spec.file.resolve_sandbox_paths("hide")]
+        recorder = SnapshotRecorder(self.context.warn, hidden) if self.spec.save else None
+        step = SnapshotStep(recorder or ActivityAnnouncer(), self.toolbox.gate)
         for toolbox in toolboxes:
             toolbox.snapshots = step
         return recorder
@@ -155,42 +165,40 @@ class Session:
         conversation, role = self.conversation, self._role
         terms: Json = {}
         if not isinstance(task, User):
-            task = resuming.taken_up(conversation, task, self.toolbox)
+            task = resume.taken_up(conversation, task, self.toolbox)
             if terms := conversation.job or {}:  # they hold for this question alone
-                role = self._cast(self.spec.under(terms), self._connector, role.recorder)
+                role = self._cast(self.spec.with_persisted_options(terms), self._connector, role.recorder)
         elif self.spec.key or self._row:
-            task = (
-                resuming.asked_before(conversation, task, self.result_inputs(schema), self.spec.key) or task
-            )
+            task = resume.asked_before(conversation, task, self.result_inputs(schema), self.spec.key) or task
         if isinstance(task, User):
-            View(role.model).check(task)
+            ContextBuilder(role.model).check_question(task)
             self._begin(schema)
         else:
             self._go_on(task, schema, terms)
         if self.spec.key and role.limits.usd is not None:
-            role = replace(role, limits=replace(role.limits, spent=resuming.spent_before(conversation, task)))
+            role = replace(role, limits=replace(role.limits, spent=resume.spent_before(conversation, task)))
         allow = [*terms.get("allow", ()), *["*"] * terms.get("yes", False)]
-        for toolbox in self.toolbox.family():
-            toolbox.gate.rules.lend(map(Rule.parse, allow), map(Rule.parse, terms.get("deny", ())))
+        for toolbox in self.toolbox.walk():
+            toolbox.gate.rules.set_temporary(map(Rule.parse, allow), map(Rule.parse, terms.get("deny", ())))
         return Run(task, role, conversation, self._schema, stop, self._span)
 
     def result_inputs(self, schema: AnswerSchema | None) -> ResultInputs:
         self.connect()
-        return ResultInputs(self.spec, schema.json if schema else None, self.context.settings.mask)
+        return ResultInputs(self.spec, schema.json if schema else None, self.context.environment.mask)
 
     def _begin(self, schema: AnswerSchema | None) -> None:
-        resuming.refuse_while_waiting(self.conversation)
+        resume.refuse_while_waiting(self.conversation)
         self._schema = schema
         self._prepare()
-        self.assembly.refresh(self.toolbox)
+        self.loaded_tools.refresh(self.toolbox)
         for note in self._news():
             self.conversation.add(User(note, "note"))
 
-    def _go_on(self, question: Earlier, schema: AnswerSchema | None, terms: Json) -> None:
+    def _go_on(self, question: ResumePoint, schema: AnswerSchema | None, terms: Json) -> None:
         conversation = self.conversation
         self._schema = schema or self._schema
         if not self._schema and conversation.setup and conversation.setup.schema is not None:
-            self._schema = AnswerSchema.of(conversation.setup.schema)
+            self._schema = AnswerSchema.from_source(conversation.setup.schema)
         if question.position != conversation.unfinished or (conversation.pending and not question.verdicts):
             return  # its result stands
         if conversation.is_job and conversation.id and not conversation.is_saved:
@@ -199,26 +207,31 @@ class Session:
 
     def _news(self) -> Iterator[str]:
         """What has changed since the model was last told."""
-        if self._role.situation:
+        if self._role.environment_prompt:
             notes = [each.text for each in self.conversation.messages if getattr(each, "kind", "") == "note"]
-            told = [self._role.situation, *(note for note in notes if note.startswith(SITUATION_BEGINS))]
-            if situation() != told[-1]:
-                yield situation()
+            told = [
+                self._role.environment_prompt,
+                *(note for note in notes if note.startswith(ENVIRONMENT_PROMPT_PREFIX)),
+            ]
+            if environment_prompt() != told[-1]:
+                yield environment_prompt()
         if self._role.recorder and self.conversation.id and self.conversation.messages:
-            from reactcli.guard.snapshots.undoing import untold_undos
+            from reactcli.guard.snapshots.undo import take_unreported_undos
 
             with suppress(OSError, UsageError):  # `undo` reports a damaged store
-                if paths := untold_undos(self.conversation.id):
-                    yield encodable(clip(f"I have undone your changes to: {', '.join(paths)}", 2000))
+                if paths := take_unreported_undos(self.conversation.id):
+                    yield sanitize_surrogates(
+                        truncate_middle(f"I have undone your changes to: {', '.join(paths)}", 2000)
+                    )
 
-    def run_own_command(self, command: str, echo: Callable[[bytes], object]) -> str:
+    def run_user_command(self, command: str, echo: Callable[[bytes], object]) -> str:
         """Run the user's command, and tell the model. Gives how it ended, if it failed."""
-        from reactcli.agent.own_command import run_own_command
+        from reactcli.agent.user_command import run_user_command
 
         self._prepare()
-        secrets, limit = self.context.settings.secrets, observation_limit(self._role.model.window)
-        note, ending = run_own_command(command, echo, limit, secrets)
-        self.conversation.add(User(encodable(secrets.mask(note)), "note"))
+        secrets, limit = self.context.environment.secrets, get_observation_limit(self._role.model.window)
+        note, ending = run_user_command(command, echo, limit, secrets)
+        self.conversation.add(User(sanitize_surrogates(secrets.mask(note)), "note"))
         return ending
 
     def _heed_edits(self) -> None:
@@ -234,7 +247,7 @@ class Session:
     def _prepare(self) -> None:
         """Answer any call that an earlier process left open, before something new is added."""
         self.connect()
-        resuming.refuse_while_waiting(self.conversation)
+        resume.refuse_while_waiting(self.conversation)
         begun = self.conversation.calls.begun
         for closed in self.conversation.close_calls():
             if not closed.ok and closed.call_id in begun:
@@ -245,12 +258,14 @@ class Session:
 
     def _note_setup(self, terms: Json | None = None) -> None:
         """`terms` are those of the job that goes on, if one does."""
-        setup = _setup(self.spec, self.connect(), self._role.situation)
+        setup = _setup(self.spec, self.connect(), self._role.environment_prompt)
         if self._schema:
             setup = replace(setup, schema=self._schema.json)
         if terms is not None or self.spec.defer or self.spec.key or self._row:
             setup = replace(
-                setup, job=(terms or {}) | self.spec.under(terms or {}).terms, digests=self._digests()
+                setup,
+                job=(terms or {}) | self.spec.with_persisted_options(terms or {}).persisted_options,
+                digests=self._digests(),
             )
         if setup != self.conversation.setup:
             self.conversation.add(setup)
@@ -259,12 +274,12 @@ class Session:
         """Those that still match are kept, since a resumed job no longer knows what was a default."""
         today = self.result_inputs(self._schema).digests()
         stored = (self.conversation.setup.digests if self.conversation.setup else None) or {}
-        changed = differing(stored, today)
+        changed = find_changed_parts(stored, today)
         return today | {part: digests for part, digests in stored.items() if part not in changed}
 
     def switch_model(self, model: str, base_url: str | None = None) -> None:
         old = self._connector
-        self._use(self.spec.with_model(model, base_url), Connector(self.context))
+        self._use(self.spec.with_model(model, base_url), ModelConnector(self.context))
         old.close()
 
     def switch_system(self, name: str) -> None:
@@ -272,14 +287,14 @@ class Session:
         system = read_named_prompt(name, self.spec.file, self.context.warn)
         self._use(self.spec.model_copy(update={"system": system}), self._connector)
 
-    def start_afresh(self) -> None:
+    def reset(self) -> None:
         """Begin a new conversation, with fresh tool state."""
-        toolbox = self.assembly.toolbox(self._approvals)
+        toolbox = self.loaded_tools.toolbox(self._approvals)
         self.toolbox.close()
         self._files.close()
         self.toolbox, self.conversation, self._connection = toolbox, self._open(None), None
 
-    def take_up(self, conversation: Path) -> None:
+    def resume(self, conversation: Path) -> None:
         """Go on with a saved conversation, under this agent's own model, prompt and tools."""
         self._files.close()
         self.conversation, self._connection = self._open(conversation), None
@@ -314,15 +329,15 @@ class Session:
         return last if budget.charges and isinstance(last, Summary) else None
 
 
-def _setup(spec: AgentSpec, connection: Connection, told: str) -> Setup:
+def _setup(spec: AgentSpec, connection: ModelConnection, told: str) -> Setup:
     tools = None
     if spec.file.path and not spec.no_tools:
         tools = str(spec.file.path)
         if spec.file.is_bundled:
             tools = f"bundled:{spec.file.path.stem}".removesuffix(":tools")
     base_url = None
-    if connection.access and connection.access.is_own_choice:
-        url = connection.access.url.value
+    if connection.credentials and connection.credentials.is_custom_url:
+        url = connection.credentials.url.value
         if "@" not in url and "?" not in url:  # those parts may hold a key
             base_url = url
     return Setup(

@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from reactcli.core.files import bundled, bundled_prompt, digest
+from reactcli.core.files import get_bundled_path, hash_text, read_bundled_prompt
 from reactcli.core.messages import Json, User
-from reactcli.guard.secrets import Mask, masked
+from reactcli.guard.secrets import Mask, mask_json
 from reactcli.history.records import Setup
-from reactcli.media.blocks import LEFT_OUT, files_in
-from reactcli.media.kinds import kind_by_name
+from reactcli.media.file_blocks import SKIPPED_FILES_NAME, iter_attached_files
+from reactcli.media.file_types import guess_type_from_name
 from reactcli.spec.spec import AgentSpec, is_same_vendor
 
 # Maps "model", "prompt" and "schema" to one digest, or to two joined by "_". Either digest counts as a match.
@@ -37,7 +37,7 @@ class ResultInputs:
         A default model or bundled prompt gets a second digest, of a label in place of its value. That digest
         still matches after an upgrade has changed the default.
         """
-        specs = list(self.spec.family())
+        specs = list(self.spec.walk())
         models = [str(spec.model_name) for spec in specs if spec.model]
         model_labels = models
         if self._is_default_model:
@@ -54,10 +54,10 @@ class ResultInputs:
     def _is_default_model(self) -> bool:
         return self.spec.model_source.startswith("the default")
 
-    def differences(self, setup: Setup) -> list[str]:
+    def find_differences(self, setup: Setup) -> list[str]:
         """Return which of "model", "prompt" and "schema" differ from the setup of a stored answer."""
         if setup.digests:
-            return differing(setup.digests, self.digests())
+            return find_changed_parts(setup.digests, self.digests())
         # Version 0.2 stored the values, but not whether they were the defaults of that version.
         is_same_prompt = self.mask(setup.system) == self.mask(self.spec.system)
         changed = {
@@ -73,7 +73,7 @@ class ResultInputs:
         return stored != name and not (self._is_default_model and is_same_vendor(stored, name))
 
     def is_other_schema(self, setup: Setup) -> bool:
-        return bool(masked(setup.schema, self.mask) != masked(self.schema, self.mask))
+        return bool(mask_json(setup.schema, self.mask) != mask_json(self.schema, self.mask))
 
 
 def has_same_files(stored: User, question: User, mask: Mask) -> bool:
@@ -88,18 +88,18 @@ def _comparable_contents(message: User, mask: Mask) -> list[tuple[str, str]]:
     That version stored no digest and had different converters, so a document is reduced to its words.
     """
     contents = []
-    for file in files_in(message):
+    for file in iter_attached_files(message):
         content = file.sha256
-        if file.is_text and file.is_sound():
+        if file.is_text and file.is_intact():
             content = mask(file.read().decode(errors="replace")).rstrip()
-            if kind_by_name(file.name) in ("DOCX", "XLSX"):
+            if guess_type_from_name(file.name) in ("DOCX", "XLSX"):
                 content = "".join(re.findall(r"\w|(?<=\d)[.,](?=\d)|-(?=\d)", _MARKUP.sub("", content)))
-        if file.name != LEFT_OUT:
+        if file.name != SKIPPED_FILES_NAME:
             contents.append((file.name, content))
     return contents
 
 
-def differing(stored: Digests, current: Digests) -> list[str]:
+def find_changed_parts(stored: Digests, current: Digests) -> list[str]:
     """Return the parts whose digests do not match. A part with no stored digest counts as unchanged."""
     return [
         part
@@ -110,11 +110,14 @@ def differing(stored: Digests, current: Digests) -> list[str]:
 
 def _join_digests(*values: object) -> str:
     """Return the distinct short digests of the values, joined by "_"."""
-    digests = [digest(json.dumps(value, sort_keys=True))[:8] for value in values]
+    digests = [hash_text(json.dumps(value, sort_keys=True))[:8] for value in values]
     return "_".join(dict.fromkeys(digests))
 
 
 @cache
 def _bundled_prompt_labels() -> dict[str, str]:
     """Return a mapping from the text of each bundled prompt to its label, "bundled:NAME"."""
-    return {bundled_prompt(path.stem): f"bundled:{path.stem}" for path in bundled("prompts").glob("*.md")}
+    return {
+        read_bundled_prompt(path.stem): f"bundled:{path.stem}"
+        for path in get_bundled_path("prompts").glob("*.md")
+    }

@@ -15,7 +15,7 @@ from reactcli.core import __version__
 from reactcli.core.errors import ReactError
 from reactcli.core.events import Result
 from reactcli.core.messages import Call, Observation, to_json
-from reactcli.guard.secrets import Mask, masked
+from reactcli.guard.secrets import Mask, mask_json
 from reactcli.loop.tracing import Span
 from reactcli.models.base import Provider, ReplyStream, Request
 from reactcli.models.catalog import ModelName
@@ -46,7 +46,7 @@ class OtelScope(Span):
         self._with_content = with_content
         self._parent = parent
 
-    def of_agent(self, name: str, conversation_id: str | None) -> Span:
+    def for_agent(self, name: str, conversation_id: str | None) -> Span:
         return _AgentSpan(self, name, conversation_id)
 
     def with_parent(self, span: trace.Span) -> "OtelScope":
@@ -63,7 +63,7 @@ class OtelScope(Span):
         for name, value in attributes.items():
             is_content = name in ("tool.call.arguments", "tool.call.result")
             if value is not None and (self._with_content or not is_content):
-                span.set_attribute(f"gen_ai.{name}", masked(value, self._mask))
+                span.set_attribute(f"gen_ai.{name}", mask_json(value, self._mask))
 
 
 class _AgentSpan(Span):
@@ -93,7 +93,7 @@ class _AgentSpan(Span):
         self._span = None
         self._calls = {}
 
-    def of_call(self, call: Call) -> Span:
+    def for_call(self, call: Call) -> Span:
         if call.id not in self._calls:
             attributes = {
                 "tool.name": call.tool,
@@ -105,14 +105,14 @@ class _AgentSpan(Span):
         return self._scope.with_parent(self._calls[call.id][0])
 
     def end_call(self, call: Call, result: Observation) -> None:
-        self.of_call(call)  # A call that never ran has no span yet.
+        self.for_call(call)  # A call that never ran has no span yet.
         span, start_ns = self._calls.pop(call.id)
         self._scope.set_attributes(span, {"tool.call.result": result.text})
         # The result of a fast parallel call is held until the calls before it end, so use its own duration.
         end_ns = min(start_ns + int((result.seconds + 0.001) * 1e9), time.time_ns())
         _end_span(span, None if result.ok else result.outcome, end_ns)
 
-    def watching(self, provider: Provider, model: str) -> Provider:
+    def wrap_provider(self, provider: Provider, model: str) -> Provider:
         return _TracedProvider(provider, ModelName.parse(model), self._scope, self._conversation_id)
 
 

@@ -3,12 +3,12 @@
 import os
 
 from reactcli.core.errors import Warn
-from reactcli.core.install import command_for_extra
+from reactcli.core.install import format_extra_command
 from reactcli.guard.secrets import Mask
 from reactcli.loop.tracing import Span
 
 
-def root_span(mask: Mask, warn: Warn) -> Span:
+def build_root_span(mask: Mask, warn: Warn) -> Span:
     """Return a Span that exports to OpenTelemetry, or a no-op Span if tracing is disabled or unavailable.
 
     Only the process environment is read, so that a project's .env cannot choose where traces are sent.
@@ -22,7 +22,7 @@ def root_span(mask: Mask, warn: Warn) -> Span:
     try:
         from reactcli.agent.telemetry import OtelScope
     except ImportError:
-        warn(f"No trace is sent: that needs the extra `otel`: {command_for_extra('otel')}")
+        warn(f"No trace is sent: that needs the extra `otel`: {format_extra_command('otel')}")
         return Span()
     capture_mode = _read_variable("INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT")
     return OtelScope(mask, with_content=capture_mode in ("true", "span_only", "span_and_event"))

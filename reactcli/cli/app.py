@@ -9,7 +9,7 @@ import typer
 
 from reactcli.cli.flags import Command
 from reactcli.core import __version__
-from reactcli.core.errors import InterruptError, ReactError, Terminated, UsageError, signals_unwrapped
+from reactcli.core.errors import InterruptError, ReactError, Terminated, UsageError, unwrap_signals
 
 # Each value is "module:name" of a function, or of a Typer app with subcommands. --help uses this order.
 COMMANDS = {
@@ -72,7 +72,7 @@ def _root(
 def run_app() -> int:
     """Run the command in `sys.argv`, and return its exit code."""
     try:
-        with signals_unwrapped():
+        with unwrap_signals():
             app = make_app(sys.argv[1] if len(sys.argv) > 1 else "")
             return int(app(prog_name="reactcli", standalone_mode=False) or 0)
     except (KeyboardInterrupt, typer.Abort):

@@ -54,11 +54,11 @@ def _resume_with_decision(
     is_approved: bool,
     reason: str = "",
 ) -> int:
-    from reactcli.agent.resuming import Decision
-    from reactcli.core.decoding import decode_argument
-    from reactcli.guard.approvals import Verdict
+    from reactcli.agent.resume import Decision
+    from reactcli.core.text_encoding import decode_argument
+    from reactcli.guard.approvals import ApprovalResponse
 
-    response = Verdict(is_approved, reason=decode_argument(reason))
+    response = ApprovalResponse(is_approved, reason=decode_argument(reason))
     overrides = {"resume": _find_conversation(conversation), "save": True, "defer": True}
     decision = Decision(response, calls or None, lifetime.START_TIME)
     return ask.run_task(decision, AgentFlags(), run_flags, overrides, output_flags)
@@ -67,12 +67,12 @@ def _resume_with_decision(
 def _find_conversation(conversation: str | None) -> Path:
     """Return the file of the named conversation, or else of the one waiting in the working directory."""
     from reactcli.history import listing, store
-    from reactcli.history.jobs import symlinked_paths
+    from reactcli.history.jobs import find_symlinked_paths
 
     if conversation is not None:
         return store.find(conversation)
-    started_here = store.newest_first(begun_in=Path.cwd(), with_batches=True)
-    candidates = dict.fromkeys([*started_here, *store.jobs_entered_as(symlinked_paths())])
+    started_here = store.list_newest_first(started_in=Path.cwd(), with_batches=True)
+    candidates = dict.fromkeys([*started_here, *store.find_jobs_by_symlinked_path(find_symlinked_paths())])
     waiting = list(islice(filter(listing.is_waiting, candidates), 2))
     if len(waiting) > 1:
         raise UsageError(
@@ -81,6 +81,6 @@ def _find_conversation(conversation: str | None) -> Path:
     if waiting:
         return waiting[0]
     # An earlier `approve` or `deny` may have been killed after it saved its decision.
-    if latest := next(store.newest_first(begun_in=Path.cwd()), None):
+    if latest := next(store.list_newest_first(started_in=Path.cwd()), None):
         return latest
     raise UsageError("Nothing is waiting in this directory. See `reactcli history list --waiting`.")

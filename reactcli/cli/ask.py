@@ -47,14 +47,14 @@ def ask(
 
     With -c or -r and no question, an unfinished run resumes from its last step.
     """
-    from reactcli.cli import opening
+    from reactcli.cli import bootstrap
     from reactcli.cli.question import read_question
     from reactcli.ui.plain import stdout
 
     stdout()  # claim the real stdout before anything else can write to it
     if defer and conversation_flags.no_save:
         raise UsageError("--defer and --no-save contradict each other: a paused run has to be saved.")
-    overrides = opening.build_conversation_overrides(conversation_flags) | {"defer": defer, "key": key}
+    overrides = bootstrap.build_conversation_overrides(conversation_flags) | {"defer": defer, "key": key}
     question_input = read_question(question or [], file or [], no_stdin)
     if question_input is None and "resume" not in overrides:
         raise UsageError('There is no question. Write one, as in: reactcli ask "What is 17 * 23?"')
@@ -72,35 +72,35 @@ def run_task(
 
     `overrides` holds the AgentSpec fields that the command sets in addition to its flags.
     """
-    from reactcli.cli import opening
+    from reactcli.cli import bootstrap
     from reactcli.cli.question import QuestionInput
+    from reactcli.loop.context_builder import ContextBuilder
     from reactcli.loop.schema import AnswerSchema
-    from reactcli.loop.view import View
-    from reactcli.ui.answering import Form, show_answering
+    from reactcli.ui.ask_output import OutputFormat, run_and_show
     from reactcli.ui.plain import stdout, warn
 
     stdout()
-    schema = AnswerSchema.of(output_flags.schema) if output_flags.schema else None
+    schema = AnswerSchema.from_source(output_flags.schema) if output_flags.schema else None
     is_resuming = not isinstance(task, QuestionInput)
     if is_resuming:
         if overrides.get("record"):  # the working directory is about to change
             overrides["record"] = overrides["record"].absolute()
-        opening.enter_run_directory(overrides["resume"], agent_flags)
-    context = opening.build_interactive_context()
-    spec = opening.build_spec(agent_flags, run_flags, overrides, context)
-    with opening.open_agent(spec, context) as agent:
+        bootstrap.enter_run_directory(overrides["resume"], agent_flags)
+    context = bootstrap.build_interactive_context()
+    spec = bootstrap.build_spec(agent_flags, run_flags, overrides, context)
+    with bootstrap.open_agent(spec, context) as agent:
         session = agent.session()
         model = session.connect().model
         if isinstance(task, QuestionInput):
             task = task.build_message(session)
-            View(model).check(task)  # fail before spending time on loading the model
+            ContextBuilder(model).check_question(task)  # fail before spending time on loading the model
         if session.spec.resume and not (output_flags.quiet or is_resuming):
             warn(f"Continuing conversation {session.conversation.id}.")
         if not (session.spec.key and session.conversation.records):  # a stored result needs no model
             model.load()
         lifetime.enable_gc()
         setup = session.conversation.setup
-        output_format: Form = "markdown"
+        output_format: OutputFormat = "markdown"
         if output_flags.as_json:
             output_format = "json"
         elif output_flags.jsonl:
@@ -109,7 +109,7 @@ def run_task(
             output_format = "plain"
         shows_trace = not output_flags.quiet and (output_flags.verbose or sys.stderr.isatty())
         records_before = len(session.conversation.records)
-        result = show_answering(agent, task, schema, output_format, shows_trace, output_flags.verbose)
+        result = run_and_show(agent, task, schema, output_format, shows_trace, output_flags.verbose)
         is_stored_result = result.status == "answered" and len(session.conversation.records) == records_before
         if is_stored_result and not output_flags.quiet:
             warn(

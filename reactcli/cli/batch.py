@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from reactcli.cli.batch_runner import BatchFlags, BatchRunner, with_cost_budget
 from reactcli.cli.flags import AgentFlags, DeferFlag, RunFlags, with_flag_groups
-from reactcli.cli.work import BatchFlags, BatchRunner, with_cost_budget
 from reactcli.core.errors import UnapprovedError, UsageError, WaitingError
 
 if TYPE_CHECKING:
     from reactcli.agent import Agent
     from reactcli.core.events import Result
-    from reactcli.runs.batch import Tally
+    from reactcli.runs.batch import BatchTotals
     from reactcli.runs.questions import Row
     from reactcli.runs.results import ResultsFile
 
@@ -32,9 +32,9 @@ def batch(
     defer: DeferFlag = None,
 ) -> int:
     """Ask many questions, several at a time."""
-    from reactcli.cli import opening
-    from reactcli.core.words import counted
-    from reactcli.runs.batch import InOrder, Tally
+    from reactcli.cli import bootstrap
+    from reactcli.core.plurals import format_count
+    from reactcli.runs.batch import BatchTotals, OrderedEmitter
     from reactcli.runs.journals import RowJournals
     from reactcli.runs.results import ResultsFile
     from reactcli.ui.plain import stdout, warn
@@ -46,32 +46,34 @@ def batch(
         )
     out = stdout()
     runner = BatchRunner(batch_flags)
-    context = opening.build_unattended_context()
-    spec = opening.build_spec(agent_flags, run_flags, {"defer": defer}, context)
+    context = bootstrap.build_unattended_context()
+    spec = bootstrap.build_spec(agent_flags, run_flags, {"defer": defer}, context)
     context = with_cost_budget(context, spec.max_cost)
-    with opening.open_agent(spec, context) as agent:
+    with bootstrap.open_agent(spec, context) as agent:
         model_name = agent.session().connect().model.name
         results = None
         if output:
             results = ResultsFile(output, runner.rows, agent.session().result_inputs(runner.schema))
-        writer = results or InOrder(runner.rows, out.json)
+        writer = results or OrderedEmitter(runner.rows, out.json)
         done_earlier = set(results.settled) if results else set()
         old_unapproved = _find_old_unapproved_rows(results, agent) if results and not defer else []
-        counts = Tally()
+        counts = BatchTotals()
         started = time.monotonic()
         try:
             with closing(writer), closing(RowJournals(results)) as journals:
-                if context.purse:
-                    context.purse.spend(journals.spent_earlier(row.number for row in runner.rows))
+                if context.cost_budget:
+                    context.cost_budget.spend(journals.read_previous_cost(row.number for row in runner.rows))
 
                 def on_finished(row: "Row", result: "Result", _trace: object) -> None:
                     writer.add(row, result)
-                    journals.note(row.number, result.status == "answered")
+                    journals.mark_written(row.number, result.status == "answered")
                     counts.add(result)
 
                 rows = (row for row in runner.rows if row.number not in done_earlier)
                 row_count = len(runner.rows) - len(done_earlier)
-                runner.run(agent, model_name, rows, row_count, runner.schema, on_finished, journals.file_of)
+                runner.run(
+                    agent, model_name, rows, row_count, runner.schema, on_finished, journals.journal_path
+                )
         finally:
             if not batch_flags.quiet:
                 warn(_format_summary(counts, len(runner.rows), len(done_earlier), time.monotonic() - started))
@@ -79,12 +81,12 @@ def batch(
         warn("See `reactcli history list --waiting`, and `approve` or `deny` each conversation.")
     if old_unapproved:
         warn(
-            f"In {counted(len(old_unapproved), 'row')} that an earlier version answered, such as row "
+            f"In {format_count(len(old_unapproved), 'row')} that an earlier version answered, such as row "
             f"{old_unapproved[0]}, a call was not run. Delete those rows from {output} to ask them again, "
             "or add a --deny for the tool to accept them."
         )
-    if context.purse:
-        context.purse.check()
+    if context.cost_budget:
+        context.cost_budget.check()
     if counts.failed:
         return 1
     if counts.unapproved or old_unapproved:
@@ -97,16 +99,16 @@ def _find_old_unapproved_rows(results: "ResultsFile", agent: "Agent") -> list[in
 
     Their steps were not kept, so they cannot be resumed.
     """
-    rules = [rule for toolbox in agent.session().toolbox.family() for rule in toolbox.gate.rules.deny]
+    rules = [rule for toolbox in agent.session().toolbox.walk() for rule in toolbox.gate.rules.deny]
     return [
         number
         for number, tools in results.denied_earlier.items()
-        if not all(any(rule.is_for(tool) for rule in rules) for tool in tools)
+        if not all(any(rule.applies_to(tool) for rule in rules) for tool in tools)
     ]
 
 
-def _format_summary(counts: "Tally", total: int, done_earlier: int, seconds: float) -> str:
-    from reactcli.core.prices import show_cost
+def _format_summary(counts: "BatchTotals", total: int, done_earlier: int, seconds: float) -> str:
+    from reactcli.core.prices import format_cost
 
     parts = [f"{counts.answered} answered", f"{counts.failed} failed"]
     if counts.waiting:
@@ -118,6 +120,5 @@ def _format_summary(counts: "Tally", total: int, done_earlier: int, seconds: flo
     unfinished = total - done_earlier - counts.answered - counts.failed - counts.waiting - counts.unapproved
     if unfinished:
         parts.append(f"{unfinished} not finished")
-    return (
-        f"{', '.join(parts)}; {counts.usage.total:,} tokens, cost {show_cost(counts.cost)}, {seconds:.1f} s."
-    )
+    totals = f"{counts.usage.total:,} tokens, cost {format_cost(counts.cost)}, {seconds:.1f} s"
+    return f"{', '.join(parts)}; {totals}."

@@ -30,5 +30,5 @@ def undo(which: ConversationArgument = None, force: ForceFlag = False) -> int:
 def _find_conversation_id(prefix: str | None) -> str:
     from reactcli.history import store
 
-    path = store.latest() if prefix is None else store.find(prefix)
+    path = store.find_latest() if prefix is None else store.find(prefix)
     return path.stem

@@ -9,18 +9,18 @@ from reactcli.cli.flags import AgentFlags, ConversationFlags, RunFlags, with_fla
 @with_flag_groups
 def chat(*, agent_flags: AgentFlags, run_flags: RunFlags, conversation_flags: ConversationFlags) -> int:
     """Talk to the agent, with a panel for each step."""
-    from reactcli.cli import opening
+    from reactcli.cli import bootstrap
     from reactcli.ui.chat import Chat
     from reactcli.ui.repl import Repl
 
-    overrides = opening.build_conversation_overrides(conversation_flags)
+    overrides = bootstrap.build_conversation_overrides(conversation_flags)
     overrides["defer"] = False  # the user is present to approve calls, even in a resumed job
     if "resume" in overrides:
         from reactcli.history.listing import is_waiting
 
         if is_waiting(overrides["resume"]):
-            opening.enter_run_directory(overrides["resume"], agent_flags)
-    context = opening.build_interactive_context()
-    agent = opening.open_agent(opening.build_spec(agent_flags, run_flags, overrides, context), context)
+            bootstrap.enter_run_directory(overrides["resume"], agent_flags)
+    context = bootstrap.build_interactive_context()
+    agent = bootstrap.open_agent(bootstrap.build_spec(agent_flags, run_flags, overrides, context), context)
     with closing(Chat(agent)) as chat:
         return Repl(chat, lifetime.enable_gc, children.exempt_new).run()

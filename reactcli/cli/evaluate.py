@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from reactcli.cli.batch_runner import BatchFlags, BatchRunner, with_cost_budget
 from reactcli.cli.flags import JsonFlag, RunFlags, VariantFlags, with_flag_groups
-from reactcli.cli.work import BatchFlags, BatchRunner, with_cost_budget
 from reactcli.core.errors import UnapprovedError, UsageError
 
 if TYPE_CHECKING:
-    from reactcli.history.overwriting import OutputKind
+    from reactcli.history.output_files import OutputKind
     from reactcli.runs.evaluation.scores import Report
 
 MAX_REPEATS = 1000
@@ -73,14 +73,14 @@ def evaluate(
     run_flags: RunFlags,
 ) -> int:
     """Score the agent against expected answers. Repeat -m, -s, -a or -t to compare variants."""
-    from reactcli.cli import opening
+    from reactcli.cli import bootstrap
     from reactcli.cli.variants import open_judge, open_variants
     from reactcli.runs.evaluation.attempts import AttemptsFile
     from reactcli.runs.evaluation.baseline import Baseline
     from reactcli.runs.evaluation.cases import read_cases
+    from reactcli.runs.evaluation.runner import EvalRunner
     from reactcli.runs.evaluation.scorers import Scorer
     from reactcli.runs.evaluation.scores import Report
-    from reactcli.runs.evaluation.trial import Trial
     from reactcli.runs.evaluation.variants import check_expected_tools
     from reactcli.runs.journals import RowJournals
     from reactcli.ui.plain import stdout, warn
@@ -89,7 +89,7 @@ def evaluate(
     min_score = _parse_min_score(report_flags)
     _check_output_files(batch_flags, scoring_flags, report_flags)
     runner = BatchRunner(batch_flags)
-    base_context = with_cost_budget(opening.build_unattended_context(), run_flags.max_cost)
+    base_context = with_cost_budget(bootstrap.build_unattended_context(), run_flags.max_cost)
     cases = read_cases(runner.rows, batch_flags.file, bool(scoring_flags.scorer))
     with ExitStack() as cleanup:
         variants = []
@@ -101,24 +101,24 @@ def evaluate(
         if scoring_flags.output:
             attempts_file = cleanup.enter_context(closing(AttemptsFile(scoring_flags.output)))
         journals = cleanup.enter_context(closing(RowJournals(attempts_file)))
-        trial = Trial(cases, scorers, runner.run, base_context.settings.mask, attempts_file, journals)
+        trial = EvalRunner(cases, scorers, runner.run, base_context.environment.mask, attempts_file, journals)
         if scoring_flags.rescore:
-            trial.enter_saved(scoring_flags.repeat)
+            trial.add_saved_variants(scoring_flags.repeat)
         for variant in variants:
-            trial.enter(variant, runner.schema, scoring_flags.repeat or 1)
+            trial.add_variant(variant, runner.schema, scoring_flags.repeat or 1)
         contexts = [variant.agent.session().context for variant in variants]
         judge = None
         if scoring_flags.judge:
             judge_context = contexts[0] if contexts else base_context
             judge = open_judge(scoring_flags.judge, variant_flags, run_flags, judge_context, trial.models)
             contexts.append(cleanup.enter_context(judge).session().context)
-        elif case := trial.needs_judge(will_ask=not scoring_flags.rescore):
+        elif case := trial.find_case_needing_judge(will_ask=not scoring_flags.rescore):
             raise UsageError(
-                f"{batch_flags.file}, {case.row.place} has an expect_judge. Name a model with --judge."
+                f"{batch_flags.file}, {case.row.location} has an expect_judge. Name a model with --judge."
             )
         baseline = Baseline(report_flags.baseline, cases, trial.labels) if report_flags.baseline else None
         error = trial.run(variants, runner.schema, judge)
-    report = Report(trial.scores(), min_score, report_flags.max_worse or 0)
+    report = Report(trial.build_scores(), min_score, report_flags.max_worse or 0)
     if baseline:
         report.baseline = baseline.compare(report.scores)
     if not error or any(score.attempts for score in report.scores):
@@ -126,24 +126,26 @@ def evaluate(
     if error:
         raise error
     for context in contexts:
-        if context.purse:
-            context.purse.check()
+        if context.cost_budget:
+            context.cost_budget.check()
     if any(attempt.status == "unapproved" for score in report.scores for attempt in score.attempts):
         return UnapprovedError.exit_code
     return 0 if report.passed else 1
 
 
 def _write_reports(report: "Report", flags: ReportFlags, title: str) -> None:
-    from reactcli.runs.evaluation.junit import junit_xml
-    from reactcli.runs.evaluation.page import html_page
-    from reactcli.runs.evaluation.reports import HTML, JUNIT
+    from reactcli.runs.evaluation.html_report import render_html_report
+    from reactcli.runs.evaluation.junit import render_junit_xml
+    from reactcli.runs.evaluation.report_kinds import HTML, JUNIT
     from reactcli.ui.plain import stdout
 
     try:
         if flags.junit:
-            _write_report_file(JUNIT, flags.junit, junit_xml(report), "--junit")
+            _write_report_file(JUNIT, flags.junit, render_junit_xml(report), "--junit")
         if flags.html:
-            _write_report_file(HTML, flags.html, html_page(report, title).encode(errors="replace"), "--html")
+            _write_report_file(
+                HTML, flags.html, render_html_report(report, title).encode(errors="replace"), "--html"
+            )
     finally:  # the results cost money, so they are printed even if a file cannot be written
         if flags.as_json:
             stdout().json(report.to_dict())
@@ -167,7 +169,7 @@ def _check_output_files(
     batch_flags: BatchFlags, scoring_flags: ScoringFlags, report_flags: ReportFlags
 ) -> None:
     """Raise UsageError if an output path is unusable, or would overwrite an input or another output."""
-    from reactcli.runs.evaluation.reports import HTML, JUNIT
+    from reactcli.runs.evaluation.report_kinds import HTML, JUNIT
 
     if scoring_flags.rescore and not (scoring_flags.output and scoring_flags.output.is_file()):
         raise UsageError("--rescore needs the --output of an earlier run, and there is none.")

@@ -40,7 +40,7 @@ def list_conversations(
     from reactcli.history import listing
     from reactcli.ui.plain import stdout, warn
 
-    listings = listing.waiting(search) if waiting else listing.listings(search)
+    listings = listing.list_waiting(search) if waiting else listing.list_conversations(search)
     # One extra item tells whether the list is truncated.
     found = list(islice(listings, limit + 1 if limit else None))
     shown = found[: limit or None]
@@ -82,11 +82,11 @@ def export(
     ] = None,
 ) -> int:
     """Write a conversation as Markdown, JSON or one HTML page."""
-    from reactcli.history.export import export, export_to
+    from reactcli.history.export import export, export_to_file
     from reactcli.ui.plain import stdout
 
     if output:
-        export_to(output, _read_conversation(which), form=form)
+        export_to_file(output, _read_conversation(which), file_format=form)
     else:
         stdout().line(export(_read_conversation(which), form or "markdown").removesuffix("\n"))
     return 0
@@ -111,5 +111,5 @@ def _read_conversation(file_or_id: str | None) -> "Conversation":
     from reactcli.history import store
     from reactcli.history.journal import read_journal
 
-    path = store.latest() if file_or_id is None else store.find_file_or_id(file_or_id)
+    path = store.find_latest() if file_or_id is None else store.find_file_or_id(file_or_id)
     return read_journal(path).conversation

@@ -13,7 +13,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from reactcli.cli import children
-from reactcli.core.errors import Terminated, signals_unwrapped
+from reactcli.core.errors import Terminated, unwrap_signals
 
 START_TIME = time.time()
 
@@ -46,7 +46,7 @@ def run(command: Callable[[], int]) -> None:
             os._exit(code)
 
     try:
-        with signals_unwrapped():
+        with unwrap_signals():
             code = command()
     except KeyboardInterrupt:
         code = 130
@@ -93,9 +93,9 @@ def _may_have_abandoned_threads(code: int) -> bool:
     """
     if threading.active_count() == 1:
         return False
-    from reactcli.tools.jobs import Job
+    from reactcli.tools.execution import ToolExecution
 
-    return Job.any_was_stopped or code > 128
+    return ToolExecution.any_was_stopped or code > 128
 
 
 def enable_gc() -> None:

@@ -31,12 +31,14 @@ def login(
     ] = None,
 ) -> int:
     """Sign in to a server, using a browser on this or any other machine."""
-    from reactcli.core.words import counted
+    from reactcli.core.plurals import format_count
     from reactcli.ui.plain import stdout
 
     with _open_server(name, FileFlags(agent, tools)) as server:
         server.log_in(scope or [])
-        stdout().line(f"Signed in to {name}, which has {counted(len(server.offer.tools), 'tool')}.")
+        stdout().line(
+            f"Signed in to {name}, which has {format_count(len(server.capabilities.tools), 'tool')}."
+        )
     return 0
 
 
@@ -55,12 +57,12 @@ def import_servers(
     file: Annotated[Path, typer.Argument(help="Another program's JSON config with mcpServers; - is stdin.")],
 ) -> int:
     """Print another program's servers as tables for tools.toml."""
-    from reactcli.core.decoding import read_stream, read_text
     from reactcli.core.install import require_extra
+    from reactcli.core.text_encoding import read_stream, read_text
     from reactcli.ui.plain import stdout, warn
 
     require_extra("mcp", "json5", "tomli_w")
-    from reactcli.spec.importing import convert_to_toml
+    from reactcli.spec.mcp_import import convert_to_toml
 
     if str(file) == "-":
         text = read_stream(sys.stdin.buffer, "stdin", warn)
@@ -75,21 +77,23 @@ def _open_server(name: str, file_flags: FileFlags) -> Iterator["Server"]:
     """Yield the named MCP server of the agent or of a sub-agent, without loading any other tool."""
     from dataclasses import replace
 
-    from reactcli.cli import opening
+    from reactcli.cli import bootstrap
     from reactcli.core.install import require_extra
-    from reactcli.spec.format import McpTool
-    from reactcli.spec.loading import FileChoice, load_spec
+    from reactcli.spec.config import McpToolConfig
+    from reactcli.spec.loader import FileChoice, load_spec
     from reactcli.ui.plain import stdout
 
     stdout()
     require_extra("mcp", "mcp")
     from reactcli.tools.sources.mcp.server import Server
 
-    context = replace(opening.build_unattended_context(), ask=_ask_on_stdin)
-    spec = load_spec({"system": ""}, context, opening.choose_file(file_flags), FileChoice.default())
-    entries = [pair for file in spec.file.family() for pair in file.entries.items()]
+    context = replace(bootstrap.build_unattended_context(), ask=_ask_on_stdin)
+    spec = load_spec({"system": ""}, context, bootstrap.choose_file(file_flags), FileChoice.default())
+    entries = [pair for file in spec.file.walk() for pair in file.entries.items()]
     # The order is reversed so that, for a repeated name, a parent agent's server wins over a sub-agent's.
-    configs = {table: entry.keys for table, entry in reversed(entries) if isinstance(entry.keys, McpTool)}
+    configs = {
+        table: entry.config for table, entry in reversed(entries) if isinstance(entry.config, McpToolConfig)
+    }
     if name not in configs:
         raise UsageError(f"No MCP server is named {name!r}. {suggest(name, configs)}")
     server = Server(name, configs[name], Path.cwd(), {}, context)
@@ -101,10 +105,10 @@ def _open_server(name: str, file_flags: FileFlags) -> Iterator["Server"]:
 
 def _ask_on_stdin(prompt: str, until: Callable[[], bool] = lambda: False) -> str | None:
     """Read a line from stdin, even if it is a pipe. With no input, the browser can still finish sign-in."""
-    from reactcli.ui.asking import read_line
-    from reactcli.ui.plain import escaped
+    from reactcli.ui.dialogs import read_line
+    from reactcli.ui.plain import escape_controls
 
-    print(escaped(prompt), end="", file=sys.stderr, flush=True)
+    print(escape_controls(prompt), end="", file=sys.stderr, flush=True)
     line = read_line(0, until)
     if line is None or not sys.stdin.isatty():
         print(file=sys.stderr)

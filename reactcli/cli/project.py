@@ -20,15 +20,15 @@ def word_count(text: str) -> int:
 
 def init() -> int:
     """Write a starter tools.toml, prompt and tool. Overwrites nothing."""
-    from reactcli.core.files import bundled, bundled_prompt
+    from reactcli.core.files import get_bundled_path, read_bundled_prompt
     from reactcli.spec import trust
 
-    tools_toml = bundled("tools.toml").read_text(encoding="utf-8")
+    tools_toml = get_bundled_path("tools.toml").read_text(encoding="utf-8")
     for line in ('system = "prompts/default.md"', "[tools.word_count]", 'python = "my_tools.py:word_count"'):
         tools_toml = tools_toml.replace(f"# {line}", line)
     starter_files = {
         "tools.toml": tools_toml,
-        "prompts/default.md": f"{bundled_prompt('default')}\n",
+        "prompts/default.md": f"{read_bundled_prompt('default')}\n",
         "my_tools.py": _EXAMPLE_TOOL,
     }
     kept = [name for name in starter_files if os.path.lexists(name)]
@@ -42,7 +42,7 @@ def init() -> int:
     if kept:
         print("Read the existing files, then run `reactcli trust`.")
     else:
-        trust.grant_folder(Path.cwd())
+        trust.grant_directory(Path.cwd())
         print('This directory is trusted. Try: reactcli tools call word_count text="one two three"')
     return 0
 
@@ -55,16 +55,16 @@ def trust(
 ) -> int:
     """Trust this directory's tools.toml, agents and .env."""
     from reactcli.spec import projects
-    from reactcli.ui.plain import escaped, warn
+    from reactcli.ui.plain import escape_controls, warn
 
     directory = Path.cwd()
     if revoke:
         projects.revoke_trust()
-        print(escaped(f"{directory} is no longer trusted."))
+        print(escape_controls(f"{directory} is no longer trusted."))
         return 0
     allowed = projects.grant_trust(whole_directory=folder, warn=warn)
     duration = "also after edits" if folder else "until these files change"
-    print(escaped("\n  ".join([f"Trusted {directory}, {duration}.", *allowed])))
+    print(escape_controls("\n  ".join([f"Trusted {directory}, {duration}.", *allowed])))
     return 0
 
 
@@ -73,7 +73,7 @@ def agents(
     schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of an agent file.")] = False,
 ) -> int:
     """List the agents that -a can find from this directory. Runs none of their code."""
-    from reactcli.spec.editors import build_agent_file_schema
+    from reactcli.spec.json_schema import build_agent_file_schema
     from reactcli.spec.projects import list_agents
     from reactcli.ui.plain import stdout, warn
 
@@ -100,20 +100,20 @@ def models(
     as_json: JsonFlag = False,
 ) -> int:
     """List the configured providers, or one provider's models."""
-    from reactcli.agent.directory import list_models, list_providers
-    from reactcli.cli import opening
-    from reactcli.spec.loading import load_spec
-    from reactcli.ui.plain import escaped, stdout, warn
+    from reactcli.agent.provider_listing import list_models, list_providers
+    from reactcli.cli import bootstrap
+    from reactcli.spec.loader import load_spec
+    from reactcli.ui.plain import escape_controls, stdout, warn
 
     out = stdout()
-    context = opening.build_unattended_context()
-    choice = opening.choose_file(FileFlags(agent, tools, no_tools=not (agent or tools)))
+    context = bootstrap.build_unattended_context()
+    choice = bootstrap.choose_file(FileFlags(agent, tools, no_tools=not (agent or tools)))
     spec = load_spec({"system": ""}, context, choice)
     if provider:
-        lines = list_models(provider, spec, context.settings)
+        lines = list_models(provider, spec, context.environment)
         json_items: list[object] = list(lines)
     else:
-        listings = list_providers(spec, context.settings)
+        listings = list_providers(spec, context.environment)
         lines = [f"{listing.name:<11} {listing}" for listing in listings]
         json_items = [vars(listing) for listing in listings]
         unconfigured = spec.vendors.keys() - {listing.name for listing in listings}
@@ -123,25 +123,25 @@ def models(
         out.json(json_items)
     else:
         for line in lines:
-            out.line(escaped(context.settings.mask(line)))
+            out.line(escape_controls(context.environment.mask(line)))
     return 0
 
 
 def doctor(model: ModelFlag = None, agent: AgentFlag = None, tools: ToolsFlag = None) -> int:
     """Check the configuration and report problems. Calls no model."""
-    from reactcli.agent.checkup import check_up
-    from reactcli.cli import opening
-    from reactcli.spec.context import Context
-    from reactcli.spec.loading import FileChoice
+    from reactcli.agent.doctor import run_checks
+    from reactcli.cli import bootstrap
+    from reactcli.spec.context import AgentContext
+    from reactcli.spec.loader import FileChoice
     from reactcli.ui.plain import stdin, stdout, warn
 
     out = stdout()
     stdin()  # claim the real stdin, so that no tool can read it
     exit_code = 0
-    context = Context(opening.load_environment(), warn)
-    choice = opening.choose_file(FileFlags(agent, tools)) or FileChoice.default()
-    for topic, detail in check_up(context, model, choice):
+    context = AgentContext(bootstrap.load_environment(), warn)
+    choice = bootstrap.choose_file(FileFlags(agent, tools)) or FileChoice.default()
+    for topic, detail in run_checks(context, model, choice):
         if topic == "problem":
             exit_code = 2
-        out.line(context.settings.mask(f"{topic:<9} {detail}".replace("\n", "\n" + " " * 10)))
+        out.line(context.environment.mask(f"{topic:<9} {detail}".replace("\n", "\n" + " " * 10)))
     return exit_code

@@ -7,15 +7,20 @@ import sys
 from dataclasses import dataclass
 from itertools import groupby
 
-from reactcli.agent.attachments import is_resource, mentioned_resources, read_files, size_in_words
+from reactcli.agent.attachments import (
+    find_mentioned_resources,
+    format_attachment_size,
+    is_resource,
+    read_files,
+)
 from reactcli.agent.session import Session
 from reactcli.cli.stray_files import reject_stray_files
 from reactcli.core.attachment import Attachment
-from reactcli.core.decoding import decode_argument, read_bytes
 from reactcli.core.messages import User
-from reactcli.media.blocks import MOST_INLINE, compose
-from reactcli.media.loading import MAX_FILE_BYTES, load
-from reactcli.media.terminal import as_shown
+from reactcli.core.text_encoding import decode_argument, read_bytes
+from reactcli.media.file_blocks import MAX_INLINE_BYTES, build_user_message
+from reactcli.media.loader import MAX_FILE_BYTES, load_attachment
+from reactcli.media.terminal import render_terminal_output
 from reactcli.ui.plain import warn
 
 STDIN_WAIT_SECONDS = 2.0  # how long stdin may stay silent before a warning
@@ -36,10 +41,10 @@ class QuestionInput:
         This needs the session, whose MCP servers provide the resources, and which knows every secret that
         must be masked in the files.
         """
-        servers = session.assembly.servers
-        resources = dict.fromkeys([*self.resources, *mentioned_resources(self.typed_text, servers)])
+        servers = session.loaded_tools.servers
+        resources = dict.fromkeys([*self.resources, *find_mentioned_resources(self.typed_text, servers)])
         files = [*self.files, *read_files(resources, warn, servers)]
-        return compose(self.question, files, session.context.settings.secrets)
+        return build_user_message(self.question, files, session.context.environment.secrets)
 
 
 def read_question(words: list[str], files: list[str], no_stdin: bool) -> QuestionInput | None:
@@ -58,19 +63,21 @@ def read_question(words: list[str], files: list[str], no_stdin: bool) -> Questio
     is_piped = not no_stdin and "-" not in paths and not sys.stdin.isatty()
     piped = _read_stdin_if_intended(is_required=not question) if is_piped else None
     if piped and not _is_blank(piped):
-        if not question and piped.is_text and piped.size <= MOST_INLINE:
+        if not question and piped.is_text and piped.size <= MAX_INLINE_BYTES:
             question = piped.read().decode().strip()
         else:
             attachments.append(piped)
             if question:
-                warn(f"Attached stdin ({size_in_words(piped)}) to the question; -n leaves it out.")
+                warn(f"Attached stdin ({format_attachment_size(piped)}) to the question; -n leaves it out.")
     if not (question or resources) and all(_is_blank(attachment) for attachment in attachments):
         return None
     return QuestionInput(question, attachments, typed_text, resources)
 
 
 def _is_blank(attachment: Attachment) -> bool:
-    return attachment.is_text and attachment.size <= MOST_INLINE and not attachment.read().decode().strip()
+    return (
+        attachment.is_text and attachment.size <= MAX_INLINE_BYTES and not attachment.read().decode().strip()
+    )
 
 
 def _read_stdin_if_intended(is_required: bool) -> Attachment | None:
@@ -95,7 +102,7 @@ def _read_stdin_if_intended(is_required: bool) -> Attachment | None:
 
 def _read_stdin() -> Attachment:
     os.set_blocking(0, True)  # the parent process may have left it non-blocking, which would truncate input
-    piped = load(read_bytes(sys.stdin.buffer, "stdin", MAX_FILE_BYTES), "stdin", warn)
+    piped = load_attachment(read_bytes(sys.stdin.buffer, "stdin", MAX_FILE_BYTES), "stdin", warn)
     if piped.is_text and b"\x1b[" in piped.read():  # escape sequences mean it was written for a terminal
-        return Attachment.of_text(as_shown(piped.read()).encode(), piped.name, piped.notes)
+        return Attachment.from_text(render_terminal_output(piped.read()).encode(), piped.name, piped.notes)
     return piped

@@ -13,7 +13,7 @@ from reactcli.core.errors import UsageError
 
 if TYPE_CHECKING:
     from reactcli.history.journal import Journal
-    from reactcli.spec.loading import FileChoice
+    from reactcli.spec.loader import FileChoice
 
 
 @with_flag_groups
@@ -54,7 +54,7 @@ def _replay_recording(
     name: str, ignored_tools: list[str], update: bool, file_flags: FileFlags, approval_flags: ApprovalFlags
 ) -> tuple[int, str]:
     """Replay one recording, and return the exit code and the report to print."""
-    from reactcli.cli import opening
+    from reactcli.cli import bootstrap
     from reactcli.core.files import write_atomically
     from reactcli.history import blobs, store
     from reactcli.history.journal import encode, read_journal
@@ -64,11 +64,13 @@ def _replay_recording(
     path = store.find_file_or_id(name)
     with ExitStack() as cleanup:
         if update and path.is_file():
-            store.claim(path, cleanup)
+            store.open_locked(path, cleanup)
         journal = read_journal(path)
         recorded_file = _find_recorded_file(journal, is_from_history=path != Path(name))
-        context = opening.build_unattended_context()
-        agent = cleanup.enter_context(opening.open_tools(file_flags, approval_flags, context, recorded_file))
+        context = bootstrap.build_unattended_context()
+        agent = cleanup.enter_context(
+            bootstrap.open_tools(file_flags, approval_flags, context, recorded_file)
+        )
         session = agent.session()
         result = replay(journal.conversation.records, session.toolbox, ignored_tools, to_the_end=update)
         if not result.differences:
@@ -77,8 +79,10 @@ def _replay_recording(
         if update and not result.needs_model:
             attachments = list(attachments_in(result.records))
             blobs.save(attachments, path.absolute())
-            write_atomically(path, encode([journal.header, *result.records], session.context.settings.mask))
-            blobs.remove(path, but=attachments)
+            write_atomically(
+                path, encode([journal.header, *result.records], session.context.environment.mask)
+            )
+            blobs.remove(path, keep=attachments)
             return 0, "\n".join([f"updated {name}", *result.differences])
     lines = [f"FAILED {name}", *result.differences]
     if update:
@@ -92,7 +96,7 @@ def _find_recorded_file(journal: "Journal", is_from_history: bool) -> "FileChoic
     A recording file may come from someone else, so a path in it does not count as the user's consent.
     Only a conversation from the user's own history keeps `is_named`.
     """
-    from reactcli.spec.loading import FileChoice
+    from reactcli.spec.loader import FileChoice
 
     choice = FileChoice.default().apply_setup(journal.conversation.setup, journal.path.parent)
     if not (choice.path and choice.path.is_file()):

@@ -40,9 +40,9 @@ def mcp(
     server = McpServer(
         lambda approve: _open_agent(agent_flags, run_flags, no_save, approve=approve), expose_tools
     )
-    with server.host:
+    with server.base_agent:
         if not expose_tools:  # exposed tools work without a model
-            server.host.session().connect()
+            server.base_agent.session().connect()
         lifetime.enable_gc()
         lifetime.run_loop(server.serve(stdin(), stdout().stream))
     return 0
@@ -85,14 +85,14 @@ def _open_agent(
     adjust: "Callable[[AgentSpec], AgentSpec] | None" = None,
 ) -> "Agent":
     """Create an agent that never prompts on the terminal, since any terminal belongs to the client."""
-    from reactcli.cli import opening
-    from reactcli.guard.approvals import nobody
-    from reactcli.spec.context import Context
+    from reactcli.cli import bootstrap
+    from reactcli.guard.approvals import no_approver
+    from reactcli.spec.context import AgentContext
     from reactcli.ui.plain import warn
 
-    context = Context(opening.load_environment(), warn, approve=approve or nobody)
-    spec = opening.build_spec(agent_flags, run_flags, {"save": not no_save}, context)
-    return opening.open_agent(adjust(spec) if adjust else spec, context)
+    context = AgentContext(bootstrap.load_environment(), warn, approve=approve or no_approver)
+    spec = bootstrap.build_spec(agent_flags, run_flags, {"save": not no_save}, context)
+    return bootstrap.open_agent(adjust(spec) if adjust else spec, context)
 
 
 def _with_absolute_paths(flags: AgentFlags) -> AgentFlags:

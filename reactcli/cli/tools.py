@@ -24,21 +24,21 @@ app = typer.Typer(
 @app.command("list", cls=Command)
 def list_tools(agent: AgentFlag = None, tools: ToolsFlag = None, as_json: JsonFlag = False) -> int:
     """List the tools, their approval settings and the flow."""
-    from reactcli.cli import opening
+    from reactcli.cli import bootstrap
     from reactcli.ui.panels import make_console
     from reactcli.ui.plain import stdout
-    from reactcli.ui.views import approval_of, show_tools
+    from reactcli.ui.views import get_approval_mode, show_tools
 
     out = stdout()
-    context = opening.build_interactive_context()
-    with opening.open_tools(FileFlags(agent, tools), ApprovalFlags(), context) as opened_agent:
+    context = bootstrap.build_interactive_context()
+    with bootstrap.open_tools(FileFlags(agent, tools), ApprovalFlags(), context) as opened_agent:
         session = opened_agent.session()
         toolbox = session.toolbox
-        unavailable = session.assembly.unavailable
+        unavailable = session.loaded_tools.unavailable
         if as_json:
             items = []
             for tool in toolbox.tools.values():
-                item = {**vars(toolbox.spec_of(tool)), "kind": tool.kind, "approve": approval_of(tool)}
+                item = {**vars(toolbox.spec_of(tool)), "kind": tool.kind, "approve": get_approval_mode(tool)}
                 if tool.kind == "mcp":
                     item["read_only_hint"] = tool.read_only_hint
                 items.append(item)
@@ -62,19 +62,19 @@ def call(
     approval_flags: ApprovalFlags,
 ) -> int:
     """Run one tool and print its Observation."""
-    from reactcli.cli import opening
-    from reactcli.core.decoding import decode_argument
+    from reactcli.cli import bootstrap
     from reactcli.core.events import Notice
     from reactcli.core.messages import Call, Observation
+    from reactcli.core.text_encoding import decode_argument
     from reactcli.ui.plain import stdout, warn
 
     out = stdout()
-    call_arguments = opening.parse_key_values(map(decode_argument, arguments or ()), "A tool")
-    context = opening.build_interactive_context()
-    with opening.open_tools(file_flags, approval_flags, context, caches_documents=True) as agent:
+    call_arguments = bootstrap.parse_key_values(map(decode_argument, arguments or ()), "A tool")
+    context = bootstrap.build_interactive_context()
+    with bootstrap.open_tools(file_flags, approval_flags, context, caches_documents=True) as agent:
         toolbox = agent.session().toolbox
         lifetime.enable_gc()
-        if reason := agent.session().assembly.unavailable.get(name):
+        if reason := agent.session().loaded_tools.unavailable.get(name):
             raise UsageError(f"{name} is not offered: it {reason}")
         if name not in toolbox.tools:
             raise UsageError(f"Unknown tool {name!r}. {suggest(name, toolbox.tools)}")

@@ -5,21 +5,21 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from reactcli.agent import Agent
-from reactcli.cli import opening
+from reactcli.cli import bootstrap
+from reactcli.cli.batch_runner import with_cost_budget
 from reactcli.cli.flags import AgentFlags, RunFlags, VariantFlags
-from reactcli.cli.work import with_cost_budget
 from reactcli.models.catalog import ModelName
-from reactcli.runs.evaluation.judging import judge_spec
+from reactcli.runs.evaluation.judge import build_judge_spec
 from reactcli.runs.evaluation.variants import Variant
-from reactcli.spec.access import check_single_vendor
-from reactcli.spec.context import Context
+from reactcli.spec.context import AgentContext
+from reactcli.spec.credentials import check_single_vendor
 
 
 def open_variants(
     variant_flags: VariantFlags,
     run_flags: RunFlags,
     judge_model: str | None,
-    base_context: Context,
+    base_context: AgentContext,
     cleanup: ExitStack,
 ) -> list[Variant]:
     """Return a variant for each combination of agent file, system prompt and model.
@@ -27,21 +27,21 @@ def open_variants(
     All of them are validated here, before any question is asked.
     """
     specs = {
-        label: opening.build_spec(agent_flags, run_flags, {}, base_context)
+        label: bootstrap.build_spec(agent_flags, run_flags, {}, base_context)
         for label, agent_flags in _combine_flags(variant_flags).items()
     }
     # Every model's API key must be unset before the first tool is loaded.
     for spec in specs.values():
         for model in [spec.model, *(variant_flags.models or ()), judge_model]:
             if model:
-                opening.unset_api_keys(spec.model_copy(update={"model": model}))
+                bootstrap.unset_api_keys(spec.model_copy(update={"model": model}))
     agents = []
     for label, spec in specs.items():
         context = with_cost_budget(base_context, spec.max_cost)
-        tool_owner = cleanup.enter_context(opening.open_agent(spec, context))  # never connects to a model
+        tool_owner = cleanup.enter_context(bootstrap.open_agent(spec, context))  # never connects to a model
         updates = [{"model": model, "model_source": "--model"} for model in variant_flags.models or ()]
         for update in updates or [{}]:
-            agent = opening.open_agent(spec.model_copy(update=update), context, share_from=tool_owner)
+            agent = bootstrap.open_agent(spec.model_copy(update=update), context, share_from=tool_owner)
             agents.append((label, agent))
     check_single_vendor([agent.session().spec for _, agent in agents])
     variants = []
@@ -56,16 +56,20 @@ def open_variants(
 
 
 def open_judge(
-    model: str, variant_flags: VariantFlags, run_flags: RunFlags, context: Context, judged_models: list[str]
+    model: str,
+    variant_flags: VariantFlags,
+    run_flags: RunFlags,
+    context: AgentContext,
+    judged_models: list[str],
 ) -> Agent:
     """Return the judge, which uses the providers and prices of the first agent file."""
     first_flags = next(iter(_combine_flags(variant_flags).values()))
-    spec = opening.build_spec(replace(first_flags, model=model, system=None), run_flags, {}, context)
+    spec = bootstrap.build_spec(replace(first_flags, model=model, system=None), run_flags, {}, context)
     judged_vendors = {ModelName.parse(name).vendor for name in judged_models if name}
     if judged_vendors - {"local", spec.model_name.vendor}:
         # --base-url belongs to another provider, so it must not receive the judge's API key.
         spec = spec.model_copy(update={"base_url": None})
-    judge = opening.open_agent(judge_spec(spec), with_cost_budget(context, spec.max_cost))
+    judge = bootstrap.open_agent(build_judge_spec(spec), with_cost_budget(context, spec.max_cost))
     judge.session().connect()
     return judge
 

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from reactcli.core.errors import UsageError
-from reactcli.core.words import counted
+from reactcli.core.plurals import format_count
 
 MediaType = Literal["image/png", "image/jpeg", "application/pdf", "text/plain"]
 
 # The pages and bytes of images and PDFs that every provider accepts in one request.
-MOST_PAGES = 100
-MOST_BYTES = 20_000_000
-SHA256 = re.compile("[0-9a-f]{64}")
+MAX_REQUEST_PAGES = 100
+MAX_REQUEST_BYTES = 20_000_000
+SHA256_PATTERN = re.compile("[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
@@ -36,24 +36,26 @@ class Attachment:
     source: Any = field(default=None, init=False, repr=False, compare=False)  # the bytes, or a Path to them
 
     def __post_init__(self) -> None:
-        if not SHA256.fullmatch(self.sha256):  # the hash is used as a file name
+        if not SHA256_PATTERN.fullmatch(self.sha256):  # the hash is used as a file name
             raise ValueError("sha256 is not a valid SHA-256 hash")
 
     @classmethod
-    def of(cls, data: bytes, name: str, media_type: MediaType, about: str, **fields: Any) -> "Attachment":
+    def from_bytes(
+        cls, data: bytes, name: str, media_type: MediaType, about: str, **fields: Any
+    ) -> "Attachment":
         attachment = cls(name, media_type, hashlib.sha256(data).hexdigest(), len(data), about, **fields)
-        attachment.keep_in(data)
+        attachment.set_source(data)
         return attachment
 
     @classmethod
-    def of_text(cls, utf8: bytes, name: str, notes: Iterable[str] = ()) -> "Attachment":
+    def from_text(cls, utf8: bytes, name: str, notes: Iterable[str] = ()) -> "Attachment":
         line_count = utf8.count(b"\n")
         if not utf8.endswith(b"\n"):
             line_count += 1
-        about = f"a text of {counted(line_count, 'line')} and {counted(len(utf8), 'byte')}"
-        return cls.of(utf8, name, "text/plain", about, text_size=len(utf8), notes=tuple(notes))
+        about = f"a text of {format_count(line_count, 'line')} and {format_count(len(utf8), 'byte')}"
+        return cls.from_bytes(utf8, name, "text/plain", about, text_size=len(utf8), notes=tuple(notes))
 
-    def keep_in(self, source: bytes | Path) -> None:
+    def set_source(self, source: bytes | Path) -> None:
         object.__setattr__(self, "source", source)
 
     def read(self) -> bytes:
@@ -66,7 +68,7 @@ class Attachment:
                 return data
         raise UsageError(f"The saved copy of {self.name} is missing or damaged.")
 
-    def is_sound(self) -> bool:
+    def is_intact(self) -> bool:
         """Return whether the attachment's bytes can still be read."""
         try:
             self.read()
@@ -87,14 +89,14 @@ class Attachment:
         return self.media_type == "text/plain"
 
     @property
-    def is_picture(self) -> bool:
+    def is_image_or_scan(self) -> bool:
         """Whether this is an image or a scanned PDF, which has no text that could be sent instead."""
         return not (self.is_text or self.text_size)
 
     def copy_with(self, **changes: Any) -> "Attachment":
         """Return a copy with the given fields changed and the same bytes."""
         copy = replace(self, **changes)
-        copy.keep_in(self.source)
+        copy.set_source(self.source)
         return copy
 
     def as_optional(self) -> "Attachment":

@@ -15,17 +15,17 @@ class Deadline:
     A deadline that has a parent expires no later than the parent. Cancelling either one cancels both.
     """
 
-    def __init__(self, seconds: float | None = None, within: "Deadline | None" = None) -> None:
+    def __init__(self, seconds: float | None = None, parent: "Deadline | None" = None) -> None:
         self._seconds = seconds
         self._expires_at = math.inf if seconds is None else time.monotonic() + seconds
         self._cancelled = threading.Event()
         self._cancel_callbacks: list[Callable[[], object]] = []
-        if within:
-            self._cancelled = within._cancelled
-            self._cancel_callbacks = within._cancel_callbacks
-            if within._expires_at < self._expires_at:
-                self._seconds = within._seconds
-                self._expires_at = within._expires_at
+        if parent:
+            self._cancelled = parent._cancelled
+            self._cancel_callbacks = parent._cancel_callbacks
+            if parent._expires_at < self._expires_at:
+                self._seconds = parent._seconds
+                self._expires_at = parent._expires_at
 
     @property
     def is_cancelled(self) -> bool:
@@ -74,7 +74,7 @@ class Deadline:
             self._cancel_callbacks.remove(callback)
 
     @contextmanager
-    def on_end(self, callback: Callable[[], object]) -> Iterator[None]:
+    def on_cancel_or_timeout(self, callback: Callable[[], object]) -> Iterator[None]:
         """Call `callback` if the deadline is cancelled or expires before or during the block."""
         timer = threading.Timer(min(self.remaining + 0.01, threading.TIMEOUT_MAX), callback)
         timer.daemon = True

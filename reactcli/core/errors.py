@@ -6,7 +6,7 @@ from contextlib import contextmanager
 Warn = Callable[[str], None]  # a callback that shows a warning to the user
 
 
-def ignore(_warning: str) -> None:
+def ignore_warning(_warning: str) -> None:
     """Discard a warning. This is the `Warn` callback for callers that cannot show warnings."""
 
 
@@ -41,7 +41,7 @@ class AnswerError(ProviderError):
     """The model did not return an answer in the required format, even after being asked again."""
 
 
-class PassingError(ProviderError):
+class RetryableError(ProviderError):
     """A transient error, after which a retry may succeed."""
 
     def __init__(self, message: str, retry_after: float | None = None, rate_limited: bool = False) -> None:
@@ -122,7 +122,7 @@ class Terminated(SystemExit):
 
 
 @contextmanager
-def signals_unwrapped() -> Iterator[None]:
+def unwrap_signals() -> Iterator[None]:
     """Re-raise a KeyboardInterrupt or Terminated that is the cause of another exception.
 
     A signal that arrives during an import can be wrapped in this way.

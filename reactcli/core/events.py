@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any, ClassVar, Literal, TypeVar
 
 from reactcli.core.errors import ReactError
-from reactcli.core.messages import Json, Pending, Usage
-from reactcli.core.prices import Charge, total_cost
+from reactcli.core.messages import Json, PendingCall, Usage
+from reactcli.core.prices import Charge, sum_costs
 
 
 def _now() -> datetime:
@@ -31,7 +31,7 @@ class Question(BaseStepEvent):
 
 
 @dataclass(frozen=True)
-class Steered(BaseStepEvent):
+class SteeringMessage(BaseStepEvent):
     """A message that the user added during the run. It is emitted when the model receives the message."""
 
     type: ClassVar = "steering"
@@ -121,14 +121,14 @@ class Result:
     conversation: str | None = None
     seconds: float = 0.0
     value: Any = None  # the parsed answer, if a schema was given
-    pending: list[Pending] = field(default_factory=list)
+    pending: list[PendingCall] = field(default_factory=list)
     charges: list[Charge] = field(default_factory=list, repr=False)
     time: datetime = field(default_factory=_now, repr=False, compare=False)
 
     @cached_property
     def cost(self) -> float | None:
         """The total cost in USD, or None if a model's price is unknown."""
-        return total_cost(self.charges)
+        return sum_costs(self.charges)
 
     @property
     def status(self) -> str:
@@ -164,7 +164,7 @@ class Result:
         return self.answer or ""
 
 
-StepEvent = Question | Steered | Delta | Output | Thought | ToolCall | ToolResult | Notice
+StepEvent = Question | SteeringMessage | Delta | Output | Thought | ToolCall | ToolResult | Notice
 Event = StepEvent | Result
 EventT = TypeVar("EventT", bound=BaseStepEvent)
 
@@ -181,6 +181,6 @@ def event_to_dict(event: Event) -> Json:
     return {"type": event.type, **fields}
 
 
-def from_sub_agent(event: EventT, name: str) -> EventT:
+def tag_with_sub_agent(event: EventT, name: str) -> EventT:
     """Return a copy of a sub-agent's event for the parent agent to emit, with `name` prepended to `agent`."""
     return replace(event, agent=f"{name}/{event.agent}".rstrip("/"))

@@ -9,10 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from reactcli.core.decoding import read_lines_as_lf
+from reactcli.core.text_encoding import read_text_with_lf
 
 
-def user_folder(kind: Literal["config", "data", "cache"]) -> Path:
+def get_user_directory(kind: Literal["config", "data", "cache"]) -> Path:
     """Return reactcli's config, data or cache directory. If REACTCLI_HOME is set, it is all three."""
     if home := os.environ.get("REACTCLI_HOME"):
         return Path(home).expanduser().absolute()
@@ -25,16 +25,16 @@ def user_folder(kind: Literal["config", "data", "cache"]) -> Path:
 def make_home_absolute() -> None:
     """Make a relative REACTCLI_HOME absolute. Call this before changing the working directory."""
     if os.environ.get("REACTCLI_HOME"):
-        os.environ["REACTCLI_HOME"] = str(user_folder("data"))
+        os.environ["REACTCLI_HOME"] = str(get_user_directory("data"))
 
 
-def home_folder() -> Path:
+def get_home_directory() -> Path:
     """Return the home directory. Unlike Path.home, never raise if there is none, as in some containers."""
     return Path(os.path.expanduser("~"))
 
 
 @cache
-def bundled(name: str) -> Path:
+def get_bundled_path(name: str) -> Path:
     """Return the path of the bundled tools.toml, agents/ or prompts/.
 
     They are inside the package in a wheel, and next to the package in a source checkout.
@@ -45,29 +45,29 @@ def bundled(name: str) -> Path:
     return package.parent / name
 
 
-def bundled_prompt(name: str) -> str:
-    return read_lines_as_lf(bundled("prompts") / f"{name}.md").strip()
+def read_bundled_prompt(name: str) -> str:
+    return read_text_with_lf(get_bundled_path("prompts") / f"{name}.md").strip()
 
 
-def digest(text: str) -> str:
+def hash_text(text: str) -> str:
     """Return a short, stable hash of `text`, as 16 hex digits."""
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
-def file_digest(path: Path) -> bytes:
+def hash_file(path: Path) -> bytes:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").digest()
 
 
-def make_private_folder(directory: Path) -> None:
+def make_private_directory(directory: Path) -> None:
     """Create a directory and any missing parents, each accessible only to the user."""
     if not directory.is_dir():
-        make_private_folder(directory.parent)
+        make_private_directory(directory.parent)
         directory.mkdir(mode=0o700, exist_ok=True)
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def set_error_filename(path: Path) -> Iterator[None]:
     """Set `path` as the file name of any OSError that the block raises.
 
     Otherwise a failed write would name no file, and a failed atomic write would name its temporary file.
@@ -81,10 +81,13 @@ def naming(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def open_for_atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Yield a stream whose content atomically replaces `path` after the block, keeping its permissions."""
     target = Path(os.path.realpath(path))
-    with naming(path), tempfile.TemporaryDirectory(prefix=".reactcli-", dir=target.parent) as directory:
+    with (
+        set_error_filename(path),
+        tempfile.TemporaryDirectory(prefix=".reactcli-", dir=target.parent) as directory,
+    ):
         temp_file = Path(directory) / "draft"
         with temp_file.open("wb") as stream:
             yield stream
@@ -97,14 +100,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 def write_atomically(path: Path, data: bytes) -> None:
     if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
-        with naming(path):
+        with set_error_filename(path):
             path.write_bytes(data)
     else:
-        with replacing(path) as stream:
+        with open_for_atomic_write(path) as stream:
             stream.write(data)
 
 
-def change_content(path: Path, data: bytes) -> None:
+def write_preserving_metadata(path: Path, data: bytes) -> None:
     """Write a file, keeping its hard links, owner and extended attributes.
 
     The write is atomic, unless replacing the file would lose any of those. It is then done in place.
@@ -120,12 +123,12 @@ def change_content(path: Path, data: bytes) -> None:
     if is_replaceable:
         write_atomically(path, data)
     else:
-        overwrite(path, data)
+        overwrite_in_place(path, data)
 
 
-def overwrite(path: Path, data: bytes) -> None:
+def overwrite_in_place(path: Path, data: bytes) -> None:
     """Overwrite a file in place. The file is extended first, so that a full disk leaves it unchanged."""
-    with naming(path), path.open("r+b") as stream:
+    with set_error_filename(path), path.open("r+b") as stream:
         old_size = stream.seek(0, os.SEEK_END)
         try:
             with path.open("ab") as appender:

@@ -9,7 +9,7 @@ from typing import Any
 from reactcli.core.errors import UsageError
 
 
-def command_for_extra(extra: str) -> str:
+def format_extra_command(extra: str) -> str:
     """Return the command that installs an extra.
 
     The command lists the extra's packages, so that it works without a copy of reactcli's source.
@@ -27,10 +27,10 @@ def command_for_extra(extra: str) -> str:
 def require_extra(extra: str, *modules: str, needed_by: str = "This") -> None:
     """Raise UsageError, with the command that installs `extra`, if any of the modules is missing."""
     if not all(map(find_spec, modules)):
-        raise UsageError(f"{needed_by} needs the extra `{extra}`: {command_for_extra(extra)}")
+        raise UsageError(f"{needed_by} needs the extra `{extra}`: {format_extra_command(extra)}")
 
 
-def hint_for_import(error: BaseException | None) -> str:
+def format_import_hint(error: BaseException | None) -> str:
     """Return a hint on how to install a missing module, or "" for any other kind of error."""
     if not isinstance(error, ModuleNotFoundError) or not error.name:
         return ""

@@ -8,20 +8,20 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from reactcli.core.attachment import Attachment
-from reactcli.core.decoding import encodable
+from reactcli.core.text_encoding import sanitize_surrogates
 
 Json = dict[str, Any]
 # Why a reply ended. "full" means that the context window is full, and is never saved.
-Stop = Literal["done", "length", "refusal", "pause", "full"]
+StopReason = Literal["done", "length", "refusal", "pause", "full"]
 Outcome = Literal["ok", "failed", "denied", "interrupted"]
 
-TOOL_NAME = "^[a-zA-Z0-9_-]{1,64}$"  # the tool names that every provider accepts
+TOOL_NAME_PATTERN = "^[a-zA-Z0-9_-]{1,64}$"  # the tool names that every provider accepts
 CODE_TOOL = "run_code"
 MAX_NESTING = 64
 
 # Denied calls are recognised by these texts, in saved conversations too, so the texts must not change.
-NOBODY_TO_ASK = "Not run: it needs approval, and nobody could be asked."
-DENIED_BY_USER = "Not run: the user denied this call."
+NO_APPROVER_MESSAGE = "Not run: it needs approval, and nobody could be asked."
+DENIED_BY_USER_MESSAGE = "Not run: the user denied this call."
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Reply:
     text: str = ""
     thought: str = ""
     calls: tuple[Call, ...] = ()
-    stop: Stop = "done"
+    stop: StopReason = "done"
     usage: Usage = Usage()
     origin: str = ""
     native: Any = None
@@ -111,7 +111,7 @@ class Reply:
     cost: float | None = None  # in USD, or None to look it up in the price list
 
     @property
-    def shown_thought(self) -> str:
+    def display_thought(self) -> str:
         """The reasoning to display, followed by any text that accompanied the tool calls."""
         parts = [self.thought.strip()]
         if self.calls:
@@ -140,11 +140,11 @@ class Observation:
 
     @property
     def is_unapproved(self) -> bool:
-        return self.outcome == "denied" and self.text.startswith(NOBODY_TO_ASK)
+        return self.outcome == "denied" and self.text.startswith(NO_APPROVER_MESSAGE)
 
     @property
     def is_denied_by_user(self) -> bool:
-        return self.outcome == "denied" and self.text.startswith(DENIED_BY_USER)
+        return self.outcome == "denied" and self.text.startswith(DENIED_BY_USER_MESSAGE)
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ class Started:
 
 
 @dataclass(frozen=True)
-class Pending:
+class PendingCall:
     """A call that waits for a person to approve or deny it."""
 
     id: str
@@ -175,7 +175,9 @@ class Pending:
 
 Message = User | Reply | Observation
 
-CUT_OFF = "This call was not run: your output hit the token limit before it ended. Send a shorter call."
+TRUNCATED_CALL_MESSAGE = (
+    "This call was not run: your output hit the token limit before it ended. Send a shorter call."
+)
 
 
 def parse_json(text: str) -> Any:
@@ -185,12 +187,12 @@ def parse_json(text: str) -> Any:
         if depth > MAX_NESTING:
             raise RecursionError
         if isinstance(value, dict):
-            return {encodable(key): sanitize(item, depth + 1) for key, item in value.items()}
+            return {sanitize_surrogates(key): sanitize(item, depth + 1) for key, item in value.items()}
         if isinstance(value, list):
             return [sanitize(item, depth + 1) for item in value]
         if isinstance(value, float) and not math.isfinite(value):
             raise ValueError(f"{value} is not a JSON number")
-        return encodable(value) if isinstance(value, str) else value
+        return sanitize_surrogates(value) if isinstance(value, str) else value
 
     try:
         return sanitize(json.loads(text, strict=False), 0)
@@ -205,12 +207,12 @@ def to_json(value: Any) -> str:
     return _ENCODER.encode(value)
 
 
-def as_written(value: Any) -> str:
+def to_text(value: Any) -> str:
     """Return a string unchanged, and any other value as JSON."""
     return value if isinstance(value, str) else to_json(value)
 
 
-def clip(text: str, max_chars: int) -> str:
+def truncate_middle(text: str, max_chars: int) -> str:
     """Truncate a long text by replacing its middle with a note of how many characters were removed."""
     if len(text) <= max_chars:
         return text

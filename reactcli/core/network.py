@@ -18,7 +18,7 @@ NETWORK_VARIABLES = (
 )
 
 
-def ssl_context() -> Any:
+def create_ssl_context() -> Any:
     """Return an SSL context. Raises UsageError if the certificates cannot be loaded.
 
     OpenSSL's errors do not name the file, so the message lists the environment variables that selected it.
@@ -50,7 +50,7 @@ def make_client(factory: Callable[..., Any], **options: Any) -> Any:
         ) from None
 
 
-def proxy_for(scheme: str, host: str) -> str | None:
+def find_proxy(scheme: str, host: str) -> str | None:
     """Return the URL of the proxy to use for a host, or None to connect directly."""
     from urllib.request import getproxies, proxy_bypass
 

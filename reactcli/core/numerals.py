@@ -37,12 +37,12 @@ def _parse_numeral(numeral: str) -> Decimal:
     return Decimal(numeral.replace(",", ""))
 
 
-def numerals(text: str) -> list[str]:
+def find_numerals(text: str) -> list[str]:
     """Return the numbers written in `text`, without their signs. List markers such as "1." are skipped."""
     return _NUMBER.findall(_LIST_MARKER.sub("", text))
 
 
-def written_values(text: str) -> set[Decimal]:
+def parse_possible_values(text: str) -> set[Decimal]:
     """Return every value that the digits in `text` could mean.
 
     For example, "1,234" can be one number or two CSV cells, and "v1.2" contains the number 1.2.
@@ -51,24 +51,24 @@ def written_values(text: str) -> set[Decimal]:
     return {_parse_numeral(numeral) for pattern in patterns for numeral in set(re.findall(pattern, text))}
 
 
-def known_values(messages: Iterable[Message]) -> set[Decimal]:
+def collect_known_values(messages: Iterable[Message]) -> set[Decimal]:
     """Return every number from the user or a successful tool call. The user's may be English words."""
     values: set[Decimal] = set()
     for message in messages:
         if isinstance(message, User) and message.kind != "feedback":
             words = re.findall("[a-z]+", message.text.lower())
             values.update(Decimal(_NUMBER_WORDS[word]) for word in words if word in _NUMBER_WORDS)
-            values |= written_values(message.text)
+            values |= parse_possible_values(message.text)
         elif isinstance(message, Observation) and message.ok:
-            values |= written_values(message.text)
+            values |= parse_possible_values(message.text)
     return values
 
 
-def ungrounded(text: str, known: set[Decimal]) -> list[str]:
+def find_ungrounded(text: str, known: set[Decimal]) -> list[str]:
     """Return the numbers in `text` that match no known value, either exactly or after rounding."""
     rounded_by_places: dict[int, set[Decimal]] = {}
     unmatched = []
-    for numeral in dict.fromkeys(numerals(text)):
+    for numeral in dict.fromkeys(find_numerals(text)):
         if _parse_numeral(numeral) in known:
             continue
         places = min(len(numeral.partition(".")[2]), 20)

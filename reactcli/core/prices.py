@@ -81,7 +81,7 @@ def _look_up_cost(model: str, usage: Usage, caches_for_an_hour: bool = False) ->
     return float(price.total_price)
 
 
-def total_cost(charges: Iterable[Charge]) -> float | None:
+def sum_costs(charges: Iterable[Charge]) -> float | None:
     """Return the total cost in USD, or None if the price of any request is unknown."""
     total: float | None = 0.0
     for charge in charges:
@@ -90,7 +90,7 @@ def total_cost(charges: Iterable[Charge]) -> float | None:
     return total
 
 
-def known_cost(charges: Iterable[Charge]) -> float:
+def sum_known_costs(charges: Iterable[Charge]) -> float:
     """Return the total cost in USD, skipping the requests whose price is unknown."""
     return sum(charge.usd or 0.0 for charge in charges)
 
@@ -102,7 +102,7 @@ def add_costs(first: float | None, second: float | None) -> float | None:
     return round(first + second, 10)  # without rounding, 0.1 + 0.2 would exceed a limit of 0.3
 
 
-def show_cost(usd: float | None) -> str:
+def format_cost(usd: float | None) -> str:
     if usd is None:
         return "unknown"
     if 0 < usd < 0.0001:

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from reactcli.core.environment import own_environment
+from reactcli.core.env_overrides import get_original_environ
 
 
 def find_program(name: str) -> str | None:
@@ -20,7 +20,11 @@ def find_program(name: str) -> str | None:
 
 
 def run_git(
-    *arguments: str | Path, folder: Path, stdin: bytes = b"", timeout: float | None = None, **extra_env: str
+    *arguments: str | Path,
+    directory: Path,
+    stdin: bytes = b"",
+    timeout: float | None = None,
+    **extra_env: str,
 ) -> bytes:
     """Run git and return its stdout. Raises OSError if git fails.
 
@@ -30,10 +34,10 @@ def run_git(
 
     try:
         process = subprocess.run(
-            git_command(*arguments),
+            build_git_command(*arguments),
             input=stdin,
             capture_output=True,
-            cwd=folder,
+            cwd=directory,
             env=_build_git_environment(**extra_env),
             timeout=timeout,
         )
@@ -50,12 +54,12 @@ def read_git_config(directory: Path) -> list[tuple[str, str, str]]:
 
     Entries from included files are listed too. Raises OSError if git fails.
     """
-    environ = own_environment()
+    environ = get_original_environ()
     extra_env = {}
     if "GIT_CONFIG_GLOBAL" in environ:
         extra_env["GIT_CONFIG_GLOBAL"] = environ["GIT_CONFIG_GLOBAL"]
     output = run_git(
-        "config", "--list", "--show-scope", "-z", folder=directory, stdin=b"", timeout=10, **extra_env
+        "config", "--list", "--show-scope", "-z", directory=directory, stdin=b"", timeout=10, **extra_env
     )
     fields = os.fsdecode(output).split("\0")
     entries = []
@@ -65,7 +69,7 @@ def read_git_config(directory: Path) -> list[tuple[str, str, str]]:
     return entries
 
 
-def git_command(*arguments: str | Path) -> list[str]:
+def build_git_command(*arguments: str | Path) -> list[str]:
     git = find_program("git")
     if not git:
         raise FileNotFoundError("git is not installed")
@@ -77,6 +81,6 @@ def _build_git_environment(**extra_env: str) -> dict[str, str]:
 
     If reactcli runs from a git hook, the inherited variables would point git at another repository or index.
     """
-    environ = own_environment()
+    environ = get_original_environ()
     inherited = {name: environ[name] for name in ("PATH", "HOME", "XDG_CONFIG_HOME") if name in environ}
     return inherited | {"LC_ALL": "C"} | extra_env

@@ -9,51 +9,51 @@ from reactcli.core.messages import Call
 from reactcli.guard.rules import Rule
 
 # Longer suggested rules are not shown, because a user cannot review them at a glance.
-LONGEST_OFFER = 300
+MAX_SUGGESTED_RULES_CHARS = 300
 
 
 @dataclass(frozen=True)
-class Approval:
+class ApprovalRequest:
     """A request for the user to approve a tool call."""
 
     call: Call
     preview: str  # shows what will run
-    offer: tuple[Rule, ...] = ()  # the allow rules that answering "always" would add
-    remark: str = ""  # extra information for the person who decides
+    suggested_rules: tuple[Rule, ...] = ()  # the allow rules that answering "always" would add
+    note: str = ""  # extra information for the person who decides
     remedy: str = ""  # how to let the call run unattended, if an allow rule would not be enough
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ApprovalResponse:
     """The user's response to an approval request."""
 
     approved: bool
-    always: tuple[Rule, ...] = ()  # allow rules to add for later calls
+    always_allow: tuple[Rule, ...] = ()  # allow rules to add for later calls
     reason: str = ""
 
 
 # An approver returns None when there is nobody to ask.
-Approver = Callable[[Approval], Verdict | Awaitable[Verdict] | None]
+Approver = Callable[[ApprovalRequest], ApprovalResponse | Awaitable[ApprovalResponse] | None]
 
 
-def nobody(_request: Approval) -> None:
+def no_approver(_request: ApprovalRequest) -> None:
     """The approver for unattended runs. It never responds."""
 
 
 @dataclass(frozen=True)
-class Approvals:
+class ApprovalPolicy:
     """The rules and the approver set by flags or keyword arguments, for an agent and its sub-agents."""
 
     allow: tuple[Rule, ...] = ()
     deny: tuple[Rule, ...] = ()
-    ask: Approver = nobody
+    ask: Approver = no_approver
     can_ask: Callable[[], bool] = lambda: False  # whether `ask` would reach a person right now
 
 
-def approver_from(callback: Callable[[str, str], object]) -> Approver:
+def build_approver(callback: Callable[[str, str], object]) -> Approver:
     """Return an approver that calls the Python API's `approve` callback, which may be async."""
 
-    def ask(request: Approval) -> Verdict | Awaitable[Verdict]:
+    def ask(request: ApprovalRequest) -> ApprovalResponse | Awaitable[ApprovalResponse]:
         answer = callback(request.call.tool, request.preview)
         if inspect.isawaitable(answer):
             return _await_response(answer)
@@ -62,15 +62,15 @@ def approver_from(callback: Callable[[str, str], object]) -> Approver:
     return ask
 
 
-async def _await_response(answer: object) -> Verdict:
+async def _await_response(answer: object) -> ApprovalResponse:
     while inspect.isawaitable(answer):
         answer = await answer
     return _build_response(answer)
 
 
-def _build_response(answer: object) -> Verdict:
+def _build_response(answer: object) -> ApprovalResponse:
     if isinstance(answer, str):
-        return Verdict(False, reason=answer)
+        return ApprovalResponse(False, reason=answer)
     # A tuple or an arbitrary object is truthy whatever it contains, so it never counts as approval.
     is_truth_value = hasattr(answer, "__bool__") or isinstance(answer, re.Match)
-    return Verdict(is_truth_value and bool(answer))
+    return ApprovalResponse(is_truth_value and bool(answer))

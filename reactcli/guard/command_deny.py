@@ -17,11 +17,11 @@ from reactcli.guard.commands import (
     ASSIGNMENT,
     TEXT_ONLY_PROGRAMS,
     WRAPPERS,
-    inline_code,
+    find_inline_code,
     is_interpreter,
     is_shell,
 )
-from reactcli.guard.shellwords import MAX_LINE_CHARS, ExpandedWord, GlobWord, ParsedLine, Words, parse_line
+from reactcli.guard.shell_parser import MAX_LINE_CHARS, ExpandedWord, GlobWord, ParsedLine, Words, parse_line
 from reactcli.guard.wildcards import matches, matches_words
 
 MAX_SHELL_DEPTH = 5  # how deeply shells may be nested
@@ -105,7 +105,7 @@ class _DenyChecker:
         return _combine(results)
 
     def _check_shell(self, words: Words, stdin: str | None) -> bool | None:
-        if inline := inline_code(list(words)):
+        if inline := find_inline_code(list(words)):
             _, code = inline
             return _combine([self._check_code(code), _check_expansion(code)])
         if words[1:] in (("--version",), ("--help",)):

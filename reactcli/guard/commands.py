@@ -25,7 +25,7 @@ def is_interpreter(argument: str) -> bool:
     return bool(_INTERPRETER.fullmatch(os.path.basename(argument)))
 
 
-def inline_code(command: list[str]) -> tuple[str, str] | None:
+def find_inline_code(command: list[str]) -> tuple[str, str] | None:
     """Return the interpreter and the code of a command such as `sh -c CODE`, or None if it has no code."""
     if command and os.path.basename(command[0]) in TEXT_ONLY_PROGRAMS:
         return None

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from reactcli.core.files import file_digest
+from reactcli.core.files import hash_file
 
 MAX_HASHED_BYTES = 10_000_000  # a larger file is identified by its size and mtime
 
 
-def version_of(file: Path) -> str:
+def read_file_version(file: Path) -> str:
     """Return a string that identifies the file's content, or "" if it is not a readable regular file."""
     try:
         status = os.stat(file)
@@ -19,7 +19,7 @@ def version_of(file: Path) -> str:
             return ""
         if status.st_size > MAX_HASHED_BYTES:
             return f"{status.st_size} {status.st_mtime_ns}"
-        return file_digest(file).hex()[:16]
+        return hash_file(file).hex()[:16]
     except (OSError, ValueError):
         return ""
 
@@ -42,7 +42,7 @@ class FileVersions:
             return False
         return seen != version
 
-    def note(self, versions: Mapping[str, str]) -> None:
+    def mark_seen(self, versions: Mapping[str, str]) -> None:
         """Mark the versions as seen immediately."""
         self._seen.update(versions)
         self._seen_by_any_agent.update(versions)
@@ -50,15 +50,15 @@ class FileVersions:
             for path in versions:
                 self._pending_reads.pop(path, None)
 
-    def note_read(self, versions: Mapping[str, str]) -> None:
+    def mark_read(self, versions: Mapping[str, str]) -> None:
         """Mark the versions as seen, or queue them if reads are being deferred."""
         if self._pending_reads is None:
-            self.note(versions)
+            self.mark_seen(versions)
         else:
             self._pending_reads.update(versions)
 
     @contextmanager
-    def during_reply(self) -> Iterator[None]:
+    def defer_reads(self) -> Iterator[None]:
         """Count the reads made in this block as seen only when the block ends.
 
         The model makes all the calls of one reply before it sees any of their results.
@@ -69,7 +69,7 @@ class FileVersions:
         finally:
             reads = self._pending_reads
             self._pending_reads = None
-            self.note(reads)
+            self.mark_seen(reads)
 
     def clear(self) -> None:
         self._seen.clear()

@@ -25,7 +25,7 @@ _FETCH_PROGRAM_SETTING = re.compile(
 _HARMLESS_VALUE = re.compile(r"|true|false|git-lfs (clean|smudge|filter-process)( --skip)?( --)?( %f)?")
 
 
-def configured_programs(directory: Path) -> list[str]:
+def find_configured_programs(directory: Path) -> list[str]:
     """Return the programs configured in a directory's repository and its submodules, as "setting = value".
 
     Raises OSError if the config cannot be checked.
@@ -55,7 +55,7 @@ def _is_in_repository(directory: Path) -> bool:
     git refuses a repository that another user owns, and then does not read its config either.
     """
     try:
-        run_git("rev-parse", "--git-dir", folder=directory, timeout=10)
+        run_git("rev-parse", "--git-dir", directory=directory, timeout=10)
     except TimeoutError:
         raise
     except OSError:
@@ -77,14 +77,14 @@ def _find_hooks(repository: Path) -> Iterator[str]:
 
     It is the only hook that a read-only command can trigger, because such a command may refresh the index.
     """
-    output = run_git("rev-parse", "--git-path", "hooks/post-index-change", folder=repository, timeout=10)
+    output = run_git("rev-parse", "--git-path", "hooks/post-index-change", directory=repository, timeout=10)
     hook = os.fsdecode(output.rstrip(b"\n"))
     if os.access(repository / hook, os.X_OK):
         yield f"the hook {hook}"
 
 
 def _find_submodules(repository: Path) -> list[Path]:
-    output = run_git("ls-files", "-sz", "--", ":/", folder=repository, timeout=30)
+    output = run_git("ls-files", "-sz", "--", ":/", directory=repository, timeout=30)
     names = re.findall(rb"(?:^|\0)160000 \w+ \d\t([^\0]+)", output)
     paths = (Path(os.path.realpath(repository / os.fsdecode(name))) for name in names)
     return [path for path in paths if os.path.lexists(path / ".git")]

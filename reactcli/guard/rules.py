@@ -22,7 +22,7 @@ class Rule:
             raise UsageError(f"{text!r} is not a rule. Write TOOL or TOOL(PATTERN), as in 'shell(pytest *)'.")
         return cls(match[1], match[2])
 
-    def is_for(self, tool: str) -> bool:
+    def applies_to(self, tool: str) -> bool:
         return matches(tool, self.tool)
 
     def __str__(self) -> str:
@@ -40,7 +40,7 @@ class Rules:
         self.deny = list(deny)
         self._temporary: list[tuple[list[Rule], Rule]] = []  # each temporary rule, with the list it is in
 
-    def lend(self, allow: Iterable[Rule], deny: Iterable[Rule]) -> None:
+    def set_temporary(self, allow: Iterable[Rule], deny: Iterable[Rule]) -> None:
         """Add temporary rules, replacing the rules that the previous call to this method added."""
         while self._temporary:
             rules, rule = self._temporary.pop()
@@ -50,16 +50,16 @@ class Rules:
                 rules.append(rule)
                 self._temporary.append((rules, rule))
 
-    def denying(self, tool: str, subject: Subject | None) -> Rule | None:
+    def find_deny_rule(self, tool: str, subject: Subject | None) -> Rule | None:
         """Return the first deny rule that definitely matches the call, or None."""
         for rule in self.deny:
-            if not rule.is_for(tool):
+            if not rule.applies_to(tool):
                 continue
             if rule.pattern is None or (subject and subject.is_denied_by(rule.pattern)):
                 return rule
         return None
 
-    def might_deny(self, tool: str, subject: Subject | None) -> Rule | None:
+    def find_possible_deny_rule(self, tool: str, subject: Subject | None) -> Rule | None:
         """Return a deny rule that may or may not match the call, or None. Such a call needs approval."""
         for pattern in _collect_patterns(self.deny, tool):
             if subject and subject.is_denied_by(pattern) is None:
@@ -67,10 +67,10 @@ class Rules:
         return None
 
     def denies_every_call(self, tool: str) -> bool:
-        return any(rule.is_for(tool) and rule.pattern in (None, "*") for rule in self.deny)
+        return any(rule.applies_to(tool) and rule.pattern in (None, "*") for rule in self.deny)
 
     def allows_every_call(self, tool: str) -> bool:
-        return any(rule.is_for(tool) and rule.pattern is None for rule in self.allow)
+        return any(rule.applies_to(tool) and rule.pattern is None for rule in self.allow)
 
     def allows(self, tool: str, subject: Subject | None) -> bool:
         if self.allows_every_call(tool):
@@ -80,7 +80,7 @@ class Rules:
             return False
         return subject.is_allowed_by(patterns)
 
-    def offer(self, tool: str, subject: Subject | None) -> tuple[Rule, ...]:
+    def suggest_rules(self, tool: str, subject: Subject | None) -> tuple[Rule, ...]:
         """Return the rules that answering "always" would add. Empty if no pattern can cover the call."""
         if subject is None:
             return (Rule(tool),)
@@ -89,4 +89,4 @@ class Rules:
 
 
 def _collect_patterns(rules: list[Rule], tool: str) -> list[str]:
-    return [rule.pattern for rule in rules if rule.pattern is not None and rule.is_for(tool)]
+    return [rule.pattern for rule in rules if rule.pattern is not None and rule.applies_to(tool)]

@@ -12,7 +12,7 @@ from typing import Protocol
 
 from reactcli.guard.command_deny import runs_denied_command
 from reactcli.guard.commands import ASSIGNMENT, WRAPPERS, is_interpreter, is_shell
-from reactcli.guard.shellwords import ParsedLine, Words, parse_line
+from reactcli.guard.shell_parser import ParsedLine, Words, parse_line
 from reactcli.guard.wildcards import matches, matches_words
 
 # With different arguments these programs could do anything, so "always" allows only the exact command.
@@ -111,7 +111,7 @@ class FilePath:
     root: Path
     real: Path  # with symlinks resolved
     given: Path
-    is_delicate: bool = False  # if set, only an exact path allows the call, and wildcards do not
+    is_sensitive: bool = False  # if set, only an exact path allows the call, and wildcards do not
 
     @staticmethod
     def check(pattern: str) -> None:
@@ -119,7 +119,7 @@ class FilePath:
             raise ValueError("a path is matched from the tool's root, with no '..'")
 
     def is_allowed_by(self, patterns: Sequence[str]) -> bool:
-        if self.is_delicate:
+        if self.is_sensitive:
             return any(self.root / os.path.expanduser(pattern) == self.real for pattern in patterns)
         return any(self._matches(self.real, pattern) for pattern in patterns)
 
@@ -129,7 +129,7 @@ class FilePath:
 
     def suggest_patterns(self, allowed: Sequence[str]) -> list[str]:
         name = self.real.relative_to(self.root)
-        if self.is_delicate:
+        if self.is_sensitive:
             return [str(name)]
         return [f"{name.parts[0]}/*" if len(name.parts) > 1 else "*"]
 

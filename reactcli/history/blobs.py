@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from reactcli.core.attachment import SHA256, Attachment
+from reactcli.core.attachment import SHA256_PATTERN, Attachment
 from reactcli.core.errors import UsageError
-from reactcli.core.files import make_private_folder, replacing
+from reactcli.core.files import make_private_directory, open_for_atomic_write
 
 
 def blob_directory(journal: Path) -> Path:
@@ -25,20 +25,20 @@ def save(attachments: Iterable[Attachment], journal: Path, release_memory: bool 
         # read() raises if the attachment's earlier copy is lost. The model is told about that elsewhere.
         with suppress(UsageError):
             data = attachment.read()
-            make_private_folder(path.parent)
-            with replacing(path) as stream:
+            make_private_directory(path.parent)
+            with open_for_atomic_write(path) as stream:
                 stream.write(data)
             path.chmod(0o600)
             if release_memory:
-                attachment.keep_in(path)
+                attachment.set_source(path)
 
 
-def remove(journal: Path, but: Iterable[Attachment] = ()) -> None:
+def remove(journal: Path, keep: Iterable[Attachment] = ()) -> None:
     """Delete the journal's attachments except for the given ones, and their directory if it is then empty."""
     directory = blob_directory(journal)
-    kept_names = {attachment.sha256 for attachment in but}
+    kept_names = {attachment.sha256 for attachment in keep}
     with suppress(OSError):  # The directory does not exist, or is not empty.
         for path in directory.iterdir():
-            if SHA256.fullmatch(path.name) and path.name not in kept_names:
+            if SHA256_PATTERN.fullmatch(path.name) and path.name not in kept_names:
                 path.unlink()
         directory.rmdir()

@@ -8,7 +8,17 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
-from reactcli.core.messages import Call, Json, Message, Observation, Pending, Reply, Started, User, to_json
+from reactcli.core.messages import (
+    Call,
+    Json,
+    Message,
+    Observation,
+    PendingCall,
+    Reply,
+    Started,
+    User,
+    to_json,
+)
 from reactcli.history.records import (
     Called,
     Delegated,
@@ -47,7 +57,7 @@ class OpenCalls:
         self.begun: set[str] = set()  # the ids of those that may have run
         if not are_announced:
             self.begun = {call.id for call in calls}
-        self.waiting: dict[str, Pending] = {}
+        self.waiting: dict[str, PendingCall] = {}
         self.delegated: set[str] = set()  # a sub-agent has set to work on these
         self.has_denial = False  # the user has said no to one of them, or to a call made inside one
         self._calls = calls
@@ -116,7 +126,7 @@ class Conversation:
         return self.job is not None
 
     @property
-    def pending(self) -> list[Pending]:
+    def pending(self) -> list[PendingCall]:
         """The calls that wait for a person. Those of a sub-agent at work come before any other."""
         if self.is_delegating and (inner := self.inner().pending):
             tool = self.unanswered[0].tool
@@ -186,7 +196,7 @@ class Conversation:
                 return Observation(call.id, call.tool, answer)
         opening = CODE_INTERRUPTED if inner.is_program else AGENT_INTERRUPTED
         return Observation(
-            call.id, call.tool, "\n".join([opening, *account_of(inner.calls_made())]), "interrupted"
+            call.id, call.tool, "\n".join([opening, *describe_calls(inner.calls_made())]), "interrupted"
         )
 
     @property
@@ -301,7 +311,7 @@ class Conversation:
         return [User(f"Summary of the conversation so far:\n{summary.text}", "summary"), *kept]
 
 
-def account_of(made: list[tuple[Call, Observation]]) -> list[str]:
+def describe_calls(made: list[tuple[Call, Observation]]) -> list[str]:
     """The latest calls with their results, in brief, so that nobody makes them again unawares."""
     lines = [
         f"It called {call.tool} {_brief(to_json(call.arguments))}: {_brief(result.text)}"

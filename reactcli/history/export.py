@@ -13,19 +13,19 @@ from reactcli.core.events import (
     Notice,
     Question,
     Result,
-    Steered,
+    SteeringMessage,
     Thought,
     ToolCall,
     ToolResult,
     event_to_dict,
-    from_sub_agent,
+    tag_with_sub_agent,
 )
 from reactcli.core.messages import Json, Observation, Reply, User
-from reactcli.core.prices import total_cost
+from reactcli.core.prices import sum_costs
 from reactcli.history.conversation import Conversation
+from reactcli.history.html_pages import format_event, render_page, render_section
 from reactcli.history.journal import FORMAT, is_journal, record_to_dict
-from reactcli.history.overwriting import PAGE_START, OutputKind
-from reactcli.history.pages import format_event, page, section
+from reactcli.history.output_files import HTML_START_PATTERN, OutputKind
 from reactcli.history.records import (
     Called,
     Delegated,
@@ -44,10 +44,10 @@ _FORMAT_BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html"}
 # These patterns recognise an earlier export, which may be overwritten.
 _MARKDOWN_START = r"# Conversation(?: .+)?\n\n#{2,3} .+\n\n`{3,}text\n|# Conversation(?: [0-9a-f]+)?\n\Z"
 _JSON_START = r'\{\n  "format": \d+,\n  "id": .+,\n(?:  "cost": .+,\n)?  "records": \['
-_EXPORT = OutputKind("export", f"{_MARKDOWN_START}|{_JSON_START}|{PAGE_START}Conversation")
+_EXPORT = OutputKind("export", f"{_MARKDOWN_START}|{_JSON_START}|{HTML_START_PATTERN}Conversation")
 
 
-def as_events(conversation: Conversation) -> Iterator[Event]:
+def conversation_to_events(conversation: Conversation) -> Iterator[Event]:
     """Yield the events with which a front end can display the conversation."""
     for record in conversation.records:
         yield from _record_to_events(record)
@@ -58,14 +58,14 @@ def _record_to_events(record: Record) -> Iterator[Event]:
         case User(text, "question"):
             yield Question(text)
         case User(text, "steering"):
-            yield Steered(text)
+            yield SteeringMessage(text)
         case User(text, "note"):
             yield Notice(text, "info")
         case User(text):
             yield Notice(f"Sent back: {text}", "info")
         case Reply():
-            if record.shown_thought:
-                yield Thought(record.shown_thought)
+            if record.display_thought:
+                yield Thought(record.display_thought)
             yield from (ToolCall(call.id, call.tool, call.arguments) for call in record.calls)
         case Called(call):
             yield ToolCall(call.id, call.tool, call.arguments)
@@ -86,7 +86,7 @@ def _record_to_events(record: Record) -> Iterator[Event]:
             for event in _record_to_events(inner_record):
                 # A sub-agent's question and result already appear as the parent's call and Observation.
                 if not isinstance(event, Question | Result):
-                    yield from_sub_agent(event, tool)
+                    yield tag_with_sub_agent(event, tool)
 
 
 def export(conversation: Conversation, file_format: str) -> str:
@@ -95,27 +95,27 @@ def export(conversation: Conversation, file_format: str) -> str:
     if file_format == "json":
         records = list(map(record_to_dict, conversation.records))
         files = {file.sha256: file.base64() for file in _find_exported_files(conversation.records)}
-        cost = total_cost(charges_in(conversation.records))
+        cost = sum_costs(charges_in(conversation.records))
         document: Json = {"format": FORMAT, "id": conversation.id, "cost": cost, "records": records}
         if files:
             document["files"] = files
         return json.dumps(document, ensure_ascii=False, indent=2, default=vars) + "\n"
     if file_format in ("markdown", "md"):
-        sections = [_render_markdown(event) for event in as_events(conversation)]
+        sections = [_render_markdown(event) for event in conversation_to_events(conversation)]
         return "\n\n".join([f"# {title}", *sections]) + "\n"
     if file_format != "html":
         raise UsageError(f"Unknown format {file_format!r}. {suggest(file_format, FORMATS)}")
     body = "\n".join(
         _render_html(event, record) for record in conversation.records for event in _record_to_events(record)
     )
-    return page(title, body)
+    return render_page(title, body)
 
 
-def export_to(
+def export_to_file(
     path: Path,
     conversation: Conversation,
     mask: Callable[[str], str] | None = None,
-    form: str | None = None,
+    file_format: str | None = None,
     flag: str = "-o",
 ) -> None:
     """Write an export to `path`. The format defaults to the one that the file's suffix implies.
@@ -124,7 +124,7 @@ def export_to(
     """
     if is_journal(path):
         raise UsageError(f"{path} is a conversation file. Export to another name.")
-    text = export(conversation, form or _FORMAT_BY_SUFFIX.get(path.suffix.lower(), "markdown"))
+    text = export(conversation, file_format or _FORMAT_BY_SUFFIX.get(path.suffix.lower(), "markdown"))
     if mask is not None:
         text = mask(text)
     _EXPORT.write(path, text.encode(errors="replace"), flag)
@@ -139,7 +139,7 @@ def _render_html(event: Event, record: Record) -> str:
         else:
             suffix = "txt" if file.is_text else "pdf"
             parts.append(f'<a download="{file.id}.{suffix}" href="{file.data_url()}">{name}</a>')
-    return section(event_to_dict(event), "".join(parts))
+    return render_section(event_to_dict(event), "".join(parts))
 
 
 def _find_exported_files(records: list[Record]) -> Iterator[Attachment]:
@@ -147,7 +147,7 @@ def _find_exported_files(records: list[Record]) -> Iterator[Attachment]:
     for record in map(innermost, records):
         for file in attachments_in([record]):
             is_full_result = file.is_text and isinstance(record, Observation)
-            if not is_full_result and file.is_sound():
+            if not is_full_result and file.is_intact():
                 yield file
 
 
@@ -155,10 +155,10 @@ def _render_markdown(event: Event) -> str:
     """Return the event as a section. The text is fenced, so no viewer renders its HTML or images."""
     heading, text = format_event(event_to_dict(event))
     level = "##" if event.type == "question" else "###"
-    return f"{level} {heading}\n\n{fenced(text)}"
+    return f"{level} {heading}\n\n{format_code_block(text)}"
 
 
-def fenced(text: str) -> str:
+def format_code_block(text: str) -> str:
     """Return the text as a Markdown code block, with a fence longer than any run of backticks in it."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}"

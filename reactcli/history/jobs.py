@@ -11,25 +11,25 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from reactcli.core.files import digest, make_private_folder
+from reactcli.core.files import hash_text, make_private_directory
 from reactcli.history.store import conversations_directory, job_symlinks_directory
 
 # How many entries of each ancestor of the working directory are scanned for symlinks.
 MAX_SCANNED_ENTRIES = 1000
 
 
-def job_file(key: str) -> Path:
+def find_job_file(key: str) -> Path:
     """Return the conversation file for this key, whether or not the job has started.
 
     The file is also registered under each symlinked path to the working directory.
     """
-    default_file = conversations_directory() / f"{digest(f'{Path.cwd()} {key}')[:12]}.jsonl"
-    symlinks = [job_symlinks_directory() / digest(f"{path} {key}") for path in symlinked_paths()]
+    default_file = conversations_directory() / f"{hash_text(f'{Path.cwd()} {key}')[:12]}.jsonl"
+    symlinks = [job_symlinks_directory() / hash_text(f"{path} {key}") for path in find_symlinked_paths()]
     file = default_file
     if not default_file.exists():
         file = next((symlink.readlink() for symlink in symlinks if symlink.exists()), default_file)
     for symlink in symlinks:
-        make_private_folder(symlink.parent)
+        make_private_directory(symlink.parent)
         with suppress(FileExistsError):
             symlink.symlink_to(file)
     if symlinks and not file.exists():  # Another process may just have registered the same job.
@@ -37,7 +37,7 @@ def job_file(key: str) -> Path:
     return file
 
 
-def symlinked_paths() -> list[Path]:
+def find_symlinked_paths() -> list[Path]:
     """Return the paths containing a symlink through which the working directory may have been entered."""
     cwd = Path.cwd()
     shell_cwd = os.environ.get("PWD", "")

@@ -12,11 +12,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from reactcli.core.decoding import decode, read_file
 from reactcli.core.errors import UsageError
 from reactcli.core.messages import Json, Observation, Reply, Started, User, to_json
 from reactcli.core.prices import Charge
-from reactcli.guard.secrets import Mask, masked
+from reactcli.core.text_encoding import decode, read_file
+from reactcli.guard.secrets import Mask, mask_json
 from reactcli.history import blobs
 from reactcli.history.conversation import Conversation
 from reactcli.history.records import (
@@ -79,7 +79,7 @@ def encode(entries: Iterable[Record | Json], mask: Mask | None = None) -> bytes:
         line = json.dumps(data, ensure_ascii=False, default=vars)
         if mask is not None and mask(line) != line:
             # Mask each string separately, so that the line stays valid JSON.
-            line = to_json(masked(json.loads(line), mask))
+            line = to_json(mask_json(json.loads(line), mask))
         lines.append(f"{line}\n")
     # For a lone surrogate, backslashreplace produces the same escape as JSON does.
     return "".join(lines).encode(errors="backslashreplace")
@@ -128,7 +128,7 @@ def read_journal(path: Path) -> Journal:
     if header is None:
         raise UsageError(f"{path} holds no conversation.")
     for attachment in attachments_in(conversation.records):
-        attachment.keep_in(blobs.blob_directory(path.absolute()) / attachment.sha256)
+        attachment.set_source(blobs.blob_directory(path.absolute()) / attachment.sha256)
     return Journal(path, header, conversation, valid_bytes)
 
 
@@ -146,7 +146,7 @@ def _migrate_record(record: Record, conversation: Conversation) -> Record:
     return record
 
 
-def last_setup(path: Path) -> Setup | None:
+def read_last_setup(path: Path) -> Setup | None:
     """Return the last Setup record, or None if there is none, without parsing the whole file.
 
     Damaged lines are skipped here, since `read_journal` reports them.

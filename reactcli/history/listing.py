@@ -8,8 +8,8 @@ from datetime import datetime
 from pathlib import Path
 
 from reactcli.core.errors import UsageError
-from reactcli.core.messages import Json, Observation, Pending, Reply, Started
-from reactcli.core.prices import total_cost
+from reactcli.core.messages import Json, Observation, PendingCall, Reply, Started
+from reactcli.core.prices import sum_costs
 from reactcli.history import store
 from reactcli.history.conversation import Conversation
 from reactcli.history.journal import may_be_waiting, read_journal
@@ -27,24 +27,24 @@ class Listing:
     folder: str | None = None  # the working directory
     status: str | None = None  # the status of the last question
     cost: float | None = None
-    pending: list[Pending] = field(default_factory=list)
+    pending: list[PendingCall] = field(default_factory=list)
     key: str | None = None  # the job's key
 
     def to_dict(self) -> Json:
         return vars(self) | {"pending": [call.to_dict() for call in self.pending]}
 
 
-def listings(search: str = "", begun_in: Path | None = None) -> Iterator[Listing]:
+def list_conversations(search: str = "", started_in: Path | None = None) -> Iterator[Listing]:
     """Yield the saved conversations, newest first, optionally filtered by text and by working directory."""
-    for path in store.newest_first(begun_in):
+    for path in store.list_newest_first(started_in):
         with suppress(OSError):  # The file may have been deleted in the meantime.
             if _matches_search(path, search):
                 yield _read_listing(path)
 
 
-def waiting(search: str = "") -> Iterator[Listing]:
+def list_waiting(search: str = "") -> Iterator[Listing]:
     """Yield the conversations that have calls waiting for approval, including batch rows."""
-    for path in store.newest_first(with_batches=True):
+    for path in store.list_newest_first(with_batches=True):
         with suppress(OSError, UsageError):
             if may_be_waiting(path) and _matches_search(path, search):
                 listing = _read_listing(path)
@@ -103,7 +103,7 @@ def _read_listing(path: Path) -> Listing:
     return replace(
         listing,
         status=_last_status(conversation),
-        cost=total_cost(charges_in(conversation.records)),
+        cost=sum_costs(charges_in(conversation.records)),
         pending=conversation.pending,
         key=job.get("key"),
     )

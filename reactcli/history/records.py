@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from reactcli.core.attachment import Attachment
-from reactcli.core.messages import Call, Json, Message, Observation, Pending, Reply, Started, Usage, User
+from reactcli.core.messages import Call, Json, Message, Observation, PendingCall, Reply, Started, Usage, User
 from reactcli.core.prices import Charge
 
 
@@ -41,7 +41,7 @@ class Summary:
 class Waiting:
     """These calls have not run, and wait for a person."""
 
-    calls: tuple[Pending, ...]
+    calls: tuple[PendingCall, ...]
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def innermost(record: Record) -> Record:
     return record
 
 
-def agent_of(record: Record) -> str:
+def agent_path(record: Record) -> str:
     """Whose record it is, as "editor/checker". Empty for the agent that was asked."""
     names = []
     while isinstance(record, Delegated):

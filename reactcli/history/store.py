@@ -11,18 +11,18 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from reactcli.core.errors import UsageError
-from reactcli.core.files import digest, try_lock, user_folder
+from reactcli.core.files import get_user_directory, hash_text, try_lock
 from reactcli.core.messages import Json
 from reactcli.history import blobs
 
 
 def _root() -> Path:
-    return user_folder("data") / "conversations"
+    return get_user_directory("data") / "conversations"
 
 
 def conversations_directory() -> Path:
     """Return the directory that holds the conversations started in the current working directory."""
-    return _root() / digest(str(Path.cwd()))
+    return _root() / hash_text(str(Path.cwd()))
 
 
 def job_symlinks_directory() -> Path:
@@ -30,15 +30,15 @@ def job_symlinks_directory() -> Path:
     return _root().with_name("jobs")
 
 
-def batch_folder(output: str) -> Path:
+def find_batch_directory(output: str) -> Path:
     """Return the directory for a batch's unfinished rows, whichever working directory it was started in."""
     batches = _root().with_name("batches")
-    existing = batches.glob(f"*-{digest(output)}")
-    return next(existing, batches / f"{conversations_directory().name}-{digest(output)}")
+    existing = batches.glob(f"*-{hash_text(output)}")
+    return next(existing, batches / f"{conversations_directory().name}-{hash_text(output)}")
 
 
 def _scan_files(started_in: Path | None, with_batches: bool) -> Iterator[os.DirEntry[str]]:
-    pattern = f"{digest(str(started_in))}*" if started_in else "*"
+    pattern = f"{hash_text(str(started_in))}*" if started_in else "*"
     directories = list(_root().glob(pattern))
     if with_batches:
         directories += _root().with_name("batches").glob(pattern)
@@ -47,10 +47,10 @@ def _scan_files(started_in: Path | None, with_batches: bool) -> Iterator[os.DirE
             yield from (entry for entry in entries if entry.name.endswith(".jsonl"))
 
 
-def newest_first(begun_in: Path | None = None, with_batches: bool = False) -> Iterator[Path]:
+def list_newest_first(started_in: Path | None = None, with_batches: bool = False) -> Iterator[Path]:
     """Return the conversation files, most recently modified first, optionally of one working directory."""
     dated_paths = []
-    for entry in _scan_files(begun_in, with_batches):
+    for entry in _scan_files(started_in, with_batches):
         with suppress(OSError):
             status = entry.stat()
             if status.st_size:  # A process that is killed before its first write leaves an empty file.
@@ -58,9 +58,9 @@ def newest_first(begun_in: Path | None = None, with_batches: bool = False) -> It
     return (Path(path) for _, path in sorted(dated_paths, reverse=True))
 
 
-def latest() -> Path:
+def find_latest() -> Path:
     """Return the most recent conversation of the working directory, or raise UsageError if it has none."""
-    if path := next(newest_first(begun_in=Path.cwd()), None):
+    if path := next(list_newest_first(started_in=Path.cwd()), None):
         return path
     raise UsageError(
         "This directory has no conversation to continue. `reactcli history list` shows the others."
@@ -101,17 +101,17 @@ def find_file_or_id(name: str) -> Path:
     return find(name)
 
 
-def folder_of(path: Path) -> Path | None:
+def find_working_directory(path: Path) -> Path | None:
     """Return the working directory in which a conversation was started, or None if it records none.
 
     If a deploy has removed that directory, the directory that replaced it is returned.
     """
     with suppress(TypeError, KeyError):
-        return Path(relocated(_read_header(path)["folder"], path))
+        return Path(relocate_path(_read_header(path)["folder"], path))
     return None
 
 
-def relocated(path: str, conversation: Path) -> str:
+def relocate_path(path: str, conversation: Path) -> str:
     """Return the current location of a path that is stored in a conversation.
 
     The path is unchanged unless it is inside a working directory that was entered through a symlink and has
@@ -127,7 +127,7 @@ def relocated(path: str, conversation: Path) -> str:
     return str(Path(entered_as).resolve() / Path(path).relative_to(directory))
 
 
-def jobs_entered_as(paths: Collection[Path]) -> Iterator[Path]:
+def find_jobs_by_symlinked_path(paths: Collection[Path]) -> Iterator[Path]:
     """Yield the jobs that were started through one of these symlinked paths, wherever it pointed then."""
     names = [str(path) for path in paths]
     if not names:
@@ -149,26 +149,26 @@ def _read_header(path: Path) -> Json:
 
 def delete(path: Path) -> None:
     """Delete a conversation with its attachments, job symlinks and snapshots, unless it is in use."""
-    from reactcli.guard.snapshots.store import entries_of
+    from reactcli.guard.snapshots.store import list_conversation_entries
 
     with ExitStack() as cleanup:
-        claim(path, cleanup)
-        remove(path)
+        open_locked(path, cleanup)
+        remove_files(path)
     for symlink in job_symlinks_directory().glob("*"):
         with suppress(OSError):
             if symlink.readlink() == path:
                 symlink.unlink()
-    for entry in entries_of(path.stem):
+    for entry in list_conversation_entries(path.stem):
         entry.delete()
 
 
-def remove(path: Path) -> None:
+def remove_files(path: Path) -> None:
     """Delete a conversation's file and attachments. The attachments go first, so a kill orphans none."""
     blobs.remove(path)
     path.unlink(missing_ok=True)
 
 
-def claim(path: Path, cleanup: ExitStack, flags: int = os.O_RDONLY) -> int:
+def open_locked(path: Path, cleanup: ExitStack, flags: int = os.O_RDONLY) -> int:
     """Open a conversation file, lock it against other processes until `cleanup` closes, and return its fd."""
     descriptor = os.open(path, flags, 0o600)
     cleanup.callback(os.close, descriptor)

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from reactcli.core.cost_budget import CostBudget
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import LimitError
 from reactcli.core.messages import Usage
-from reactcli.core.prices import Charge, known_cost
-from reactcli.core.purse import Purse
+from reactcli.core.prices import Charge, sum_known_costs
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Limits:
     seconds: float | None = None
     usd: float | None = None
     spent: float = 0.0  # of that, before the question
-    purse: Purse | None = None  # one that is shared with other questions
+    shared_cost_budget: CostBudget | None = None  # one that is shared with other questions
     file: Path | None = None  # a sub-agent's, since no flag reaches its own limits
 
     def remedy(self, key: str) -> str:
@@ -41,14 +41,14 @@ class Budget:
         self._go_on = go_on
         self.usage = Usage()
         self.charges: list[Charge] = []
-        self.purse: Purse | None = limits.purse
+        self.cost_budget: CostBudget | None = limits.shared_cost_budget
         self._budgets = [self]
         if isinstance(within, Budget):
             self._budgets += within._budgets
-            self.purse, within = within.purse, within.deadline
+            self.cost_budget, within = within.cost_budget, within.deadline
         if limits.usd is not None:
-            self.purse = Purse(limits.usd, limits.remedy("max_cost"), self.purse)
-            self.purse.spent = limits.spent
+            self.cost_budget = CostBudget(limits.usd, limits.remedy("max_cost"), self.cost_budget)
+            self.cost_budget.spent = limits.spent
         self.deadline: Deadline = Deadline(limits.seconds, within)
 
     def spend(self, charge: Charge, steps: int = 0) -> None:
@@ -62,8 +62,8 @@ class Budget:
         """Count what the question had spent before it was carried on. Those around it recall their own."""
         self.charges, self._steps = list(charges), steps
         self.usage = sum((charge.usage for charge in self.charges), Usage())
-        if self.purse and self._limits.usd is not None:
-            self.purse.spent += known_cost(self.charges)
+        if self.cost_budget and self._limits.usd is not None:
+            self.cost_budget.spent += sum_known_costs(self.charges)
 
     @property
     def tokens_left(self) -> int | None:
@@ -89,8 +89,8 @@ class Budget:
         raise LimitError(f"Stopped at the limit of {self._allowed_steps} steps; {remedy}.")
 
     def check_spending(self) -> None:
-        if self.purse:
-            self.purse.check()
+        if self.cost_budget:
+            self.cost_budget.check()
         for budget in self._budgets:
             tokens = budget._limits.tokens
             if tokens is not None and budget.usage.total >= tokens:

@@ -11,12 +11,12 @@ from reactcli.core.deadline import Deadline
 from reactcli.core.errors import ToolError
 from reactcli.core.events import StepEvent
 from reactcli.core.messages import Call, Observation
-from reactcli.history.conversation import Conversation, account_of
+from reactcli.history.conversation import Conversation, describe_calls
 from reactcli.history.records import Called, Program
-from reactcli.loop.acting import Acting, Verdicts
-from reactcli.loop.role import Role
+from reactcli.loop.config import LoopConfig
+from reactcli.loop.run_state import RunState
+from reactcli.loop.tool_executor import ToolExecutor, Verdicts
 from reactcli.loop.tracing import Span
-from reactcli.loop.trail import Trail
 from reactcli.tools.delegation import Delegate
 
 OTHER_CALLS = "Stopped: run again, the code does not make the calls that it made before."
@@ -26,11 +26,11 @@ class Coding:
     """`conversation` is the program's own, and `delegate` serves the sub-agents that it calls."""
 
     def __init__(
-        self, role: Role, conversation: Conversation, delegate: Delegate, deadline: Deadline, span: Span
+        self, role: LoopConfig, conversation: Conversation, delegate: Delegate, deadline: Deadline, span: Span
     ) -> None:
         self._toolbox, self._conversation, self._delegate = role.toolbox, conversation, delegate
-        self._deadline, self._trail = deadline, Trail(role.toolbox)
-        self._acting = Acting(role, conversation, self._trail, deadline, span)
+        self._deadline, self._trail = deadline, RunState(role.toolbox)
+        self._acting = ToolExecutor(role, conversation, self._trail, deadline, span)
         self._earlier: list[tuple[Call, Observation]] = []  # the latest first
 
     def run(self, code: str, verdicts: Verdicts) -> Generator[StepEvent, None, str]:
@@ -48,7 +48,7 @@ class Coding:
             began = datetime.fromisoformat(program.began)
             return (yield from self._toolbox.run_code(code, began, self._make, self._deadline))
         except ToolError as error:
-            raise ToolError("\n".join([str(error), *account_of(conversation.calls_made())])) from None
+            raise ToolError("\n".join([str(error), *describe_calls(conversation.calls_made())])) from None
         finally:
             self._acting.stop()
 

@@ -5,35 +5,44 @@ from dataclasses import replace
 
 from reactcli.core.errors import ContextError, LimitError, ProviderError
 from reactcli.core.events import Notice
-from reactcli.core.files import bundled_prompt
-from reactcli.core.messages import Message, Observation, Reply, Usage, User, clip, estimate_tokens, to_json
+from reactcli.core.files import read_bundled_prompt
+from reactcli.core.messages import (
+    Message,
+    Observation,
+    Reply,
+    Usage,
+    User,
+    estimate_tokens,
+    to_json,
+    truncate_middle,
+)
 from reactcli.history.conversation import Conversation
 from reactcli.history.records import Setup, Summary, Undo, is_question
 from reactcli.loop.budget import Budget
-from reactcli.loop.role import Model
-from reactcli.loop.view import View
+from reactcli.loop.config import Model
+from reactcli.loop.context_builder import ContextBuilder
 from reactcli.models.base import Provider, Request
 from reactcli.tools.sources.skills import SKILL_TOOL
 
 # These are fractions of the context window.
-FULL_AT = 0.8  # Compaction starts once more than this is in use.
+THRESHOLD_FRACTION = 0.8  # Compaction starts once more than this is in use.
 KEPT_FRACTION = 0.2  # This much of the most recent messages is kept verbatim.
 CHUNK_FRACTION = 0.4  # This much of the transcript is summarised in one request.
 
 _CHARS_PER_TOKEN = 4
 
 
-def context_in_use(conversation: Conversation, context_builder: View) -> int:
+def estimate_used_tokens(conversation: Conversation, context_builder: ContextBuilder) -> int:
     """Return the tokens in use: the provider's last count, plus an estimate for the messages added since."""
     newer: list[Message] = []
     for record in reversed(conversation.records):
         if isinstance(record, Reply) and record.usage.total:
-            return record.usage.total + estimate_tokens(context_builder.of(newer).messages)
+            return record.usage.total + estimate_tokens(context_builder.build(newer).messages)
         if isinstance(record, User | Reply | Observation):
             newer.append(record)
         elif isinstance(record, Summary | Undo | Setup):  # Any earlier count is out of date.
             break
-    return estimate_tokens(context_builder.of(conversation.messages).messages)
+    return estimate_tokens(context_builder.build(conversation.messages).messages)
 
 
 def compact(
@@ -43,8 +52,8 @@ def compact(
 
     A long transcript is summarised in chunks, each of which is sent with the summary so far.
     """
-    context_builder = View(model)
-    messages = context_builder.of(conversation.messages).messages
+    context_builder = ContextBuilder(model)
+    messages = context_builder.build(conversation.messages).messages
     max_kept_tokens = int(window * KEPT_FRACTION)
     first_kept = _find_first_kept(messages, max_kept_tokens) if keep_recent else len(messages)
     older = messages[:first_kept]
@@ -52,14 +61,14 @@ def compact(
         return None
     yield Notice(f"Summarising {first_kept} earlier messages to free up context; history is kept in full.")
     chunk_chars = max(int(window * CHUNK_FRACTION) * _CHARS_PER_TOKEN, 2000)
-    transcript = "\n".join(clip(_format_message(message), chunk_chars // 2) for message in older)
+    transcript = "\n".join(truncate_middle(_format_message(message), chunk_chars // 2) for message in older)
     summary = ""
     usage = Usage()
 
     def ask(system: str, text: str) -> Generator[Notice, None, Reply]:
-        request = Request(system, [User(text)], deadline=budget.deadline, purse=budget.purse)
-        reply = yield from _request_without_previews(model.plain, request)
-        charge_apart(reply, conversation, model, budget)
+        request = Request(system, [User(text)], deadline=budget.deadline, cost_budget=budget.cost_budget)
+        reply = yield from _request_without_previews(model.raw_provider, request)
+        charge_discarded_reply(reply, conversation, model, budget)
         return reply
 
     while transcript:
@@ -87,7 +96,7 @@ def compact(
     return summary_record
 
 
-def charge_apart(reply: Reply, conversation: Conversation, model: Model, budget: Budget) -> None:
+def charge_discarded_reply(reply: Reply, conversation: Conversation, model: Model, budget: Budget) -> None:
     """Record the cost of a reply that is not added to the conversation.
 
     Raises ContextError if the context window filled up during the reply.
@@ -132,7 +141,7 @@ def _request_summary(
 
     A truncated summary is never accepted. The model is asked once more, for a shorter one.
     """
-    system = bundled_prompt("summary")
+    system = read_bundled_prompt("summary")
     reply = yield from ask(system, text)
     if reply.stop == "length":
         max_words = max(len(reply.text.split()) // 2, 20)

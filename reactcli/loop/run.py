@@ -21,14 +21,14 @@ from reactcli.core.errors import (
     UnapprovedError,
     UsageError,
     WaitingError,
-    signals_unwrapped,
+    unwrap_signals,
 )
 from reactcli.core.events import (
     Event,
     Notice,
     Question,
     Result,
-    Steered,
+    SteeringMessage,
     Step,
     StepCall,
     StepEvent,
@@ -37,25 +37,25 @@ from reactcli.core.events import (
 from reactcli.core.messages import Reply, User
 from reactcli.history.conversation import Conversation, UnapprovedCall
 from reactcli.history.records import Delegated, End, Permitted, Record, Undo, charges_in
-from reactcli.loop import repeats, unapproved
-from reactcli.loop.acting import Acting, Verdicts
-from reactcli.loop.answers import Answer, Examiner, Objection
-from reactcli.loop.asking import Asking
+from reactcli.loop import repetition, unapproved
 from reactcli.loop.budget import Budget
 from reactcli.loop.coding import Coding
-from reactcli.loop.role import Role
+from reactcli.loop.config import LoopConfig
+from reactcli.loop.model_requester import ModelRequester
+from reactcli.loop.output_validator import Answer, OutputValidator, RetryPrompt
+from reactcli.loop.run_state import RunState
 from reactcli.loop.schema import AnswerSchema
 from reactcli.loop.seen_files import recall_seen_files
 from reactcli.loop.steering import SubAgentSteering
+from reactcli.loop.tool_executor import ToolExecutor, Verdicts
 from reactcli.loop.tracing import Span
-from reactcli.loop.trail import Trail
-from reactcli.tools.output import observation_limit
+from reactcli.tools.output import get_observation_limit
 
-_REPEATING = Objection(repeats.WARNING, "The model is repeating itself, and has been warned.")
+_REPEATING = RetryPrompt(repetition.WARNING, "The model is repeating itself, and has been warned.")
 
 
 @dataclass(frozen=True)
-class Earlier:
+class ResumePoint:
     """A question that the conversation holds already. It goes on from its last step, if it can."""
 
     position: int  # among the records
@@ -67,8 +67,8 @@ class Run:
 
     def __init__(
         self,
-        question: User | Earlier,
-        role: Role,
+        question: User | ResumePoint,
+        role: LoopConfig,
         conversation: Conversation,
         schema: AnswerSchema | None,
         within: Budget | Deadline | None,
@@ -77,19 +77,19 @@ class Run:
         self._question, self._role, self._conversation, self._schema = question, role, conversation, schema
         self._model, self._toolbox = role.model, role.toolbox
         self._started = time.monotonic()
-        self._budget = Budget(role.limits, within, role.steering.go_on)
-        self._trail = Trail(role.toolbox)
-        self._examiner = Examiner(schema, self._trail, self._budget)
-        self._span = span.of_agent(role.name, conversation.id)
-        self._acting = Acting(role, conversation, self._trail, self._budget.deadline, self._span)
-        self._asking = Asking(role, conversation, schema, self._budget, self._span)
+        self._budget = Budget(role.limits, within, role.steering.confirm_more_steps)
+        self._trail = RunState(role.toolbox)
+        self._examiner = OutputValidator(schema, self._trail, self._budget)
+        self._span = span.for_agent(role.name, conversation.id)
+        self._acting = ToolExecutor(role, conversation, self._trail, self._budget.deadline, self._span)
+        self._asking = ModelRequester(role, conversation, schema, self._budget, self._span)
         self._verdicts: Verdicts = {}
         self._is_sub_agent = conversation.root is not conversation
 
     def watch(self, show: Callable[[Event], object]) -> Result:
         """Run to the end, passing each event to `show`. A signal, wherever it lands, gives a result too."""
         try:
-            with signals_unwrapped(), closing(self.events()) as events:
+            with unwrap_signals(), closing(self.events()) as events:
                 for event in events:
                     if isinstance(event, Result):
                         break
@@ -104,7 +104,7 @@ class Run:
 
     def events(self) -> Generator[Event, None, None]:
         """The last event is the Result."""
-        self._toolbox.limit = observation_limit(self._model.window)
+        self._toolbox.limit = get_observation_limit(self._model.window)
         if isinstance(self._question, User):
             self._conversation.close_calls()
             position = len(self._conversation.records)
@@ -144,7 +144,7 @@ class Run:
                 return None
             answer = Answer(end.answer)
             with suppress(ValueError):  # it was asked with another schema
-                answer = Answer(*self._schema.read(end.answer)) if self._schema else answer
+                answer = Answer(*self._schema.validate(end.answer)) if self._schema else answer
             return self._result(answer, failure, end.seconds)
         if self._conversation.pending and not self._verdicts:
             return self._result(None, WaitingError(), end.seconds)
@@ -181,7 +181,7 @@ class Run:
         return self._role.recorder.question(self._conversation.id, title, position)
 
     def _loop(self) -> Generator[StepEvent, None, Answer]:
-        circles, earlier = repeats.Repeats(), self._trail.reply
+        circles, earlier = repetition.RepetitionDetector(), self._trail.reply
         while True:
             reply = earlier or (yield from self._ask())
             is_earlier, earlier = reply is earlier, None
@@ -196,7 +196,7 @@ class Run:
                 watched = [call for call in self._trail.steps[-1].calls if not self._is_polled(call)]
                 if watched and circles.needs_warning(watched):
                     yield self._send_back(_REPEATING)
-            elif isinstance(verdict := self._examiner.examine(text, reply, is_earlier), Objection):
+            elif isinstance(verdict := self._examiner.examine(text, reply, is_earlier), RetryPrompt):
                 yield self._send_back(verdict)
             else:
                 return verdict
@@ -209,19 +209,19 @@ class Run:
         self._budget.check()
         for line in self._role.steering.drain():
             self._add(replace(line, kind="steering"))
-            self._toolbox.file_versions.note(line.files)
-            yield Steered(line.text)
+            self._toolbox.file_versions.mark_seen(line.files)
+            yield SteeringMessage(line.text)
         reply = yield from self._asking.reply(self._trail.next)
         charge = self._model.pricing.charge(reply.usage)
         self._budget.spend(charge, steps=1)
         if reply.stop == "refusal":
-            self._trail.steps.append(Step(reply.shown_thought, []))
+            self._trail.steps.append(Step(reply.display_thought, []))
             self._add(charge)
             raise RefusalError(f"The model declined to answer. {self._model.mask(reply.text)[:500]}".strip())
         reply = replace(self._acting.with_own_ids(reply), model=charge.model, cost=charge.cost)
         self._add(reply)
-        if reply.shown_thought:
-            yield Thought(reply.shown_thought)
+        if reply.display_thought:
+            yield Thought(reply.display_thought)
         return reply
 
     def _delegate(self, outer: Conversation, tool: str, task: str) -> Generator[StepEvent, None, str]:
@@ -241,12 +241,12 @@ class Run:
                 self._trail.add(Delegated(tool, record))
 
     def _run_agent(self, outer: Conversation, tool: str, task: str) -> Generator[StepEvent, None, str]:
-        inner, span = outer.inner(), self._span.of_call(outer.unanswered[0])
-        question: User | Earlier = User(task)
+        inner, span = outer.inner(), self._span.for_call(outer.unanswered[0])
+        question: User | ResumePoint = User(task)
         if outer.is_delegating:
             if isinstance(inner.records[-1], Undo):  # it had declined, or the task did not fit
                 raise ToolError("The agent gave no answer.")
-            question = Earlier(inner.questions()[-1], self._verdicts if inner.pending else {})
+            question = ResumePoint(inner.questions()[-1], self._verdicts if inner.pending else {})
         role = replace(self._role.sub_agents[tool], steering=SubAgentSteering(self._role.steering))
         run = Run(question, role, inner, None, self._budget, span)
         with closing(run.events()) as events:
@@ -265,7 +265,7 @@ class Run:
         self._budget.check()  # it may have been this agent's limit that stopped it
         raise ToolError(f"The agent gave no answer. {event.error}")
 
-    def _send_back(self, objection: Objection) -> Notice:
+    def _send_back(self, objection: RetryPrompt) -> Notice:
         self._add(User(objection.to_model, "feedback"))
         return Notice(objection.to_user, "info")
 
@@ -298,7 +298,7 @@ class Run:
             spent = f" ({self._budget.usage.total} tokens used)" if isinstance(failure, LimitError) else ""
             failure.args = (self._model.mask(f"{failure}{spent}"),)
         ungrounded = []
-        if answer and numerals.numerals(answer.text):
+        if answer and numerals.find_numerals(answer.text):
             ungrounded = self._ungrounded(answer.text)
         return Result(
             answer=answer.text if answer else None,
@@ -316,8 +316,8 @@ class Run:
         )
 
     def _ungrounded(self, answer: str) -> list[str]:
-        sources = self._asking.view.sources(self._conversation.messages)
+        sources = self._asking.view.collect_source_texts(self._conversation.messages)
         if sources is None:
             return []
-        given = [User(self._role.situation.partition(".")[0], "note"), *sources]
-        return numerals.ungrounded(answer, numerals.known_values(given))
+        given = [User(self._role.environment_prompt.partition(".")[0], "note"), *sources]
+        return numerals.find_ungrounded(answer, numerals.collect_known_values(given))

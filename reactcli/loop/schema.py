@@ -9,10 +9,10 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from reactcli.core.decoding import read_text
 from reactcli.core.errors import UsageError
 from reactcli.core.messages import Json, parse_json, to_json
-from reactcli.tools.schemas import schema_faults
+from reactcli.core.text_encoding import read_text
+from reactcli.tools.schemas import find_schema_errors
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class AnswerSchema:
     parse: Callable[[str], Any] = parse_json
 
     @classmethod
-    def of(cls, source: Any) -> "AnswerSchema":
+    def from_source(cls, source: Any) -> "AnswerSchema":
         """Build a schema from a JSON Schema dict, the path of a JSON Schema file, or a type for pydantic."""
         if isinstance(source, AnswerSchema):
             return source
@@ -42,7 +42,7 @@ class AnswerSchema:
         schema = to_json(self.json)
         return f"Your final answer must be only a JSON value that matches this JSON Schema:\n{schema}"
 
-    def read(self, answer: str) -> tuple[str, Any]:
+    def validate(self, answer: str) -> tuple[str, Any]:
         """Return the answer's JSON text, without any code fence, and its parsed value.
 
         Raises ValueError, with a message for the model, if the answer does not match the schema.
@@ -124,7 +124,7 @@ def _extract_valid_json(answer: str, schema: Json) -> str:
     except ValueError as error:
         raise ValueError(f"it is not JSON ({error})") from None
     try:
-        errors = schema_faults(json.loads(to_json(schema), parse_float=_parse_exact_number), value)
+        errors = find_schema_errors(json.loads(to_json(schema), parse_float=_parse_exact_number), value)
     except RecursionError:
         errors = ["the schema refers to itself without end"]
     except ArithmeticError:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from reactcli.core.messages import Observation, User
-from reactcli.history.records import Record, Undo, agent_of, innermost, is_question
+from reactcli.history.records import Record, Undo, agent_path, innermost, is_question
 from reactcli.tools.toolbox import Toolbox
 
 
@@ -16,10 +16,10 @@ def recall_seen_files(records: Iterable[Record], toolbox: Toolbox) -> None:
         elif isinstance(record, Undo) and len(by_question) > 1:
             by_question.pop()
         if isinstance(own := innermost(record), User | Observation) and own.files:
-            by_question[-1].append((agent_of(record), own.files))
-    for each in toolbox.family():
+            by_question[-1].append((agent_path(record), own.files))
+    for each in toolbox.walk():
         each.file_versions.clear()
     for seen in by_question:
         for agent, versions in seen:
-            if owner := toolbox.of_agent(agent):
-                owner.file_versions.note(versions)
+            if owner := toolbox.for_agent(agent):
+                owner.file_versions.mark_seen(versions)

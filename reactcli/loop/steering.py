@@ -8,16 +8,16 @@ from reactcli.core.messages import User
 
 class Steering:
     def __init__(self) -> None:
-        self.lines: deque[User] = deque()  # any thread may add one
-        self.go_on: Callable[[int], bool] = lambda steps: False  # asked at the step limit
+        self.messages: deque[User] = deque()  # any thread may add one
+        self.confirm_more_steps: Callable[[int], bool] = lambda steps: False  # asked at the step limit
 
     @property
-    def has_unheard_lines(self) -> bool:
-        return bool(self.lines)
+    def has_unread_messages(self) -> bool:
+        return bool(self.messages)
 
     def drain(self) -> Iterator[User]:
-        while self.lines:
-            yield self.lines.popleft()
+        while self.messages:
+            yield self.messages.popleft()
 
 
 class SubAgentSteering(Steering):
@@ -25,14 +25,14 @@ class SubAgentSteering(Steering):
 
     def __init__(self, callers: Steering) -> None:
         super().__init__()
-        self.lines = callers.lines
+        self.messages = callers.messages
         self._heard = 0
 
     @property
-    def has_unheard_lines(self) -> bool:
-        return len(self.lines) > self._heard
+    def has_unread_messages(self) -> bool:
+        return len(self.messages) > self._heard
 
     def drain(self) -> Iterator[User]:
-        while self.has_unheard_lines:
+        while self.has_unread_messages:
             self._heard += 1
-            yield self.lines[self._heard - 1]
+            yield self.messages[self._heard - 1]

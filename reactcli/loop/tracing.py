@@ -8,7 +8,7 @@ from reactcli.models.base import Provider
 class Span:
     """A position in a trace, under which new spans are nested. This base class records nothing."""
 
-    def of_agent(self, name: str, conversation_id: str | None) -> "Span":
+    def for_agent(self, name: str, conversation_id: str | None) -> "Span":
         """Return the span for an agent's run, which lasts from `open` to `close`."""
         return self
 
@@ -16,12 +16,12 @@ class Span:
 
     def close(self, result: Result | None = None) -> None: ...
 
-    def of_call(self, call: Call) -> "Span":
+    def for_call(self, call: Call) -> "Span":
         """Return the span for a tool call. It lasts from the first use of this method to `end_call`."""
         return self
 
     def end_call(self, call: Call, result: Observation) -> None: ...
 
-    def watching(self, provider: Provider, model: str) -> Provider:
+    def wrap_provider(self, provider: Provider, model: str) -> Provider:
         """Return the provider, wrapped so that each request gets a span."""
         return provider

@@ -11,15 +11,15 @@ from functools import cache
 from pathlib import Path
 
 from reactcli.core import __version__
-from reactcli.core.decoding import read_file
 from reactcli.core.errors import UsageError
-from reactcli.core.files import digest, make_private_folder, user_folder, write_atomically
+from reactcli.core.files import get_user_directory, hash_text, make_private_directory, write_atomically
+from reactcli.core.text_encoding import read_file
 from reactcli.guard.secrets import Mask
 from reactcli.guard.secrets.files import DOCUMENT_CACHE
 from reactcli.media.converter import ConversionTimeout, run_conversion
 from reactcli.media.documents import convert
-from reactcli.media.documents.result import is_about_missing_text, numbered
-from reactcli.media.loading import MAX_FILE_BYTES
+from reactcli.media.documents.result import format_ranges, is_about_missing_text
+from reactcli.media.loader import MAX_FILE_BYTES
 
 MAX_MEMORY_CHARACTERS = 200_000_000
 MAX_AGE_SECONDS = 30 * 24 * 3600
@@ -42,9 +42,9 @@ class DocumentCache:
 
     def __init__(self, write_to_disk: bool) -> None:
         self._write_to_disk = write_to_disk
-        self._directory = user_folder("cache") / DOCUMENT_CACHE
+        self._directory = get_user_directory("cache") / DOCUMENT_CACHE
 
-    def cached(self, path: str, seconds: float) -> DocumentText | None:
+    def look_up(self, path: str, seconds: float) -> DocumentText | None:
         """Return the cached text of a document, or None if there is no entry or the entry is out of date.
 
         A cached timeout is only valid for the same time limit, `seconds`.
@@ -78,13 +78,13 @@ class DocumentCache:
         else:
             problem = ""
             if converted.scanned_pages:
-                problem = f"it has no text on {numbered('page', converted.scanned_pages)}."
+                problem = f"it has no text on {format_ranges('page', converted.scanned_pages)}."
             left_out = " ".join(filter(is_about_missing_text, converted.notes))
             document = DocumentText(version, mask(converted.text), problem, mask(left_out))
         _store_in_memory(path, document)
         if self._write_to_disk:
             with suppress(OSError):  # the search still works without the cache
-                make_private_folder(self._directory)
+                make_private_directory(self._directory)
                 _remove_old_entries(self._directory)
                 entry_path = self._get_entry_path(path)
                 write_atomically(entry_path, json.dumps(asdict(document)).encode())
@@ -92,7 +92,7 @@ class DocumentCache:
         return document
 
     def _get_entry_path(self, path: str) -> Path:
-        return self._directory / f"{digest(path)}.json"
+        return self._directory / f"{hash_text(path)}.json"
 
 
 def _read_version(path: str) -> str:

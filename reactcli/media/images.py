@@ -43,7 +43,7 @@ def load_image(data: bytes, name: str, file_type: str, warn: Warn) -> Attachment
             if max(image.size) > max(4 * min(image.size), 2 * MAX_SIDE_PIXELS):
                 warn(f"{name} is so long that, scaled down, its text may be unreadable. Send it in parts.")
             image.draft(None, (MAX_SIDE_PIXELS, MAX_SIDE_PIXELS))  # decodes a large JPEG at a reduced size
-            attachment = from_pillow(image, name)
+            attachment = convert_pillow_image(image, name)
             return attachment.copy_with(about=attachment.about + frames_note)
     except Image.DecompressionBombError:
         raise too_large_error from None
@@ -85,7 +85,7 @@ def _can_send_unchanged(image: Image.Image, data: bytes) -> bool:
     return exif.get(ExifTags.Base.Orientation) in (None, 1) and ExifTags.IFD.GPSInfo not in exif
 
 
-def from_pillow(original: Image.Image, name: str) -> Attachment:
+def convert_pillow_image(original: Image.Image, name: str) -> Attachment:
     """Return a Pillow image as an attachment that is upright, opaque and within the size limits."""
     image = ImageOps.exif_transpose(original)  # returns a copy
     if image.mode.startswith("I"):  # a plain conversion would keep only the lower 8 of the 16 bits
@@ -125,4 +125,6 @@ def _encode(image: Image.Image, image_format: str) -> bytes:
 
 def _build_attachment(data: bytes, name: str, media_type: MediaType, image: Image.Image) -> Attachment:
     tokens = 100 + image.width * image.height // _PIXELS_PER_TOKEN
-    return Attachment.of(data, name, media_type, f"an image, {image.width}x{image.height}", tokens=tokens)
+    return Attachment.from_bytes(
+        data, name, media_type, f"an image, {image.width}x{image.height}", tokens=tokens
+    )

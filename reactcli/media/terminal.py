@@ -21,7 +21,7 @@ def _mask_nothing(text: str) -> str:
     return text
 
 
-class Terminal:
+class TerminalRenderer:
     """Renders output that arrives in chunks. Lines that can no longer change are passed to `on_lines`."""
 
     def __init__(self, on_lines: Callable[[str], object], mask: Callable[[str], str] = _mask_nothing) -> None:
@@ -164,10 +164,10 @@ class Terminal:
             self._below.clear()
 
 
-def as_shown(data: bytes) -> str:
+def render_terminal_output(data: bytes) -> str:
     """Return a program's complete output as a terminal would finally show it."""
     lines: list[str] = []
-    terminal = Terminal(lines.append)
+    terminal = TerminalRenderer(lines.append)
     for start in range(0, len(data), 2**16):
         terminal.feed(data[start : start + 2**16])
     terminal.finish()

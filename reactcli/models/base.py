@@ -4,10 +4,10 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from reactcli.core.cost_budget import CostBudget
 from reactcli.core.deadline import Deadline
 from reactcli.core.events import Delta, Notice
 from reactcli.core.messages import Json, Message, Reply, ToolSpec, estimate_tokens
-from reactcli.core.purse import Purse
 
 # A generator that yields deltas and notices while the model writes, and returns the complete reply.
 ReplyStream = Generator[Delta | Notice, None, Reply]
@@ -20,7 +20,7 @@ class Request:
     system: str
     messages: Sequence[Message]
     # The last part of `system`, which changes with the date and the working directory.
-    situation: str = field(default="", kw_only=True)
+    environment_prompt: str = field(default="", kw_only=True)
     # Must stay the same for a whole conversation, or prompt caches and thinking signatures become invalid.
     tools: Sequence[ToolSpec] = ()
     allowed: Sequence[str] | None = None  # the names of the tools that may be called now; None allows all
@@ -32,7 +32,7 @@ class Request:
     preamble: str = ""
     max_tokens: int | None = None  # what remains of the token budget
     deadline: Deadline = Deadline()
-    purse: Purse | None = None  # the budget that pays for the request, if there is a cost limit
+    cost_budget: CostBudget | None = None  # the budget that pays for the request, if there is a cost limit
     reserved_output_tokens: int | None = None  # how much output the cost budget has reserved money for
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from reactcli.core.errors import UsageError
-from reactcli.guard.secrets import names_a_secret
+from reactcli.guard.secrets import is_secret_variable_name
 
 DEFAULT_CLAUDE = "claude-sonnet-5-6"
 DEFAULT_OPENAI = "gpt-6-luna"
@@ -14,7 +14,7 @@ DEFAULT_OPENAI = "gpt-6-luna"
 Wire = Literal["anthropic", "openai-chat", "openai-responses"]
 # In a model name, these prefixes select the `openai` vendor and force one wire format.
 OPENAI_WIRES = ("openai-chat", "openai-responses")
-VARIABLE = re.compile(r"\$\{(\w+)\}")  # a reference to an environment variable, written ${NAME}
+ENV_REFERENCE = re.compile(r"\$\{(\w+)\}")  # a reference to an environment variable, written ${NAME}
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Vendor:
         """The environment variables that hold the vendor's API key, or a secret used in its headers."""
         names = [self.key_variable] if self.key_variable else []
         for value in self.headers.values():
-            names += [name for name in VARIABLE.findall(value) if names_a_secret(name)]
+            names += [name for name in ENV_REFERENCE.findall(value) if is_secret_variable_name(name)]
         return names
 
 

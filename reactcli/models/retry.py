@@ -3,7 +3,7 @@
 import random
 import time
 
-from reactcli.core.errors import PassingError, ProviderError
+from reactcli.core.errors import ProviderError, RetryableError
 from reactcli.core.events import Notice
 from reactcli.models.base import Provider, ReplyStream, Request
 
@@ -13,7 +13,7 @@ FIRST_WAIT = 0.5  # seconds
 MAX_WAIT = 60.0  # seconds
 
 
-class Retrying:
+class RetryingProvider:
     """Wraps a provider and retries its transient errors. `max_retries` overrides both defaults."""
 
     def __init__(self, provider: Provider, max_retries: int | None = None) -> None:
@@ -28,7 +28,7 @@ class Retrying:
                 request.deadline.sleep(pause)
             try:
                 return (yield from self._provider.reply(request))
-            except PassingError as error:
+            except RetryableError as error:
                 max_retries = self._get_max_retries(error)
                 if retries >= max_retries and request.deadline.remaining:
                     tries = "tries" if retries else "try"
@@ -43,7 +43,7 @@ class Retrying:
                 yield Notice(f"{error} (retry {retries} of {max_retries} in {wait:.1f} s)")
                 request.deadline.sleep(wait)
 
-    def _get_max_retries(self, error: PassingError) -> int:
+    def _get_max_retries(self, error: RetryableError) -> int:
         if self._max_retries is not None:
             return self._max_retries
         return DEFAULT_RATE_LIMIT_RETRIES if error.rate_limited else DEFAULT_RETRIES

@@ -11,17 +11,19 @@ from reactcli.core.errors import AccountError, CostError, StoredResultError, Usa
 from reactcli.core.events import Event, Notice, Result, Step
 from reactcli.core.messages import Json, Usage
 from reactcli.core.prices import add_costs
-from reactcli.guard.secrets import Mask, masked
-from reactcli.history.export import as_events
+from reactcli.guard.secrets import Mask, mask_json
+from reactcli.history.export import conversation_to_events
 from reactcli.loop.schema import AnswerSchema
 from reactcli.runs.questions import Row
 
 # Receives a finished row, its result and its full trace. Secrets in the trace are not masked yet.
-Finished = Callable[[Row, Result, Iterable[Event]], None]
+RowCallback = Callable[[Row, Result, Iterable[Event]], None]
 # Maps a row number to the journal file for the row's steps, or to None if the steps are not saved.
-FileOf = Callable[[int], Path | None]
+JournalLookup = Callable[[int], Path | None]
 # A front end's wrapper around `run_batch`. It also takes a label for the rows and their count.
-BatchRunner = Callable[[Agent, str, Iterable[Row], int, AnswerSchema | None, Finished, FileOf], None]
+BatchRunner = Callable[
+    [Agent, str, Iterable[Row], int, AnswerSchema | None, RowCallback, JournalLookup], None
+]
 
 
 class _BatchStopped(Exception):
@@ -29,7 +31,7 @@ class _BatchStopped(Exception):
 
 
 @dataclass
-class Tally:
+class BatchTotals:
     answered: int = 0
     waiting: int = 0
     unapproved: int = 0
@@ -57,15 +59,18 @@ def row_to_dict(row: Row, result: Result) -> Json:
 def _mask_secrets(row: Row, result: Result, mask: Mask) -> tuple[Row, Result]:
     steps = [
         Step(
-            mask(step.thought), [replace(call, arguments=masked(call.arguments, mask)) for call in step.calls]
+            mask(step.thought),
+            [replace(call, arguments=mask_json(call.arguments, mask)) for call in step.calls],
         )
         for step in result.steps
     ]
     # A row's conversation is kept for the user only while a call waits for approval.
     conversation = result.conversation if result.pending else None
     return (
-        replace(row, id=masked(row.id, mask), question=mask(row.question), columns=masked(row.columns, mask)),
-        replace(result, answer=masked(result.answer, mask), steps=steps, conversation=conversation),
+        replace(
+            row, id=mask_json(row.id, mask), question=mask(row.question), columns=mask_json(row.columns, mask)
+        ),
+        replace(result, answer=mask_json(result.answer, mask), steps=steps, conversation=conversation),
     )
 
 
@@ -74,16 +79,16 @@ def run_batch(
     rows: Iterable[Row],
     schema: AnswerSchema | None,
     workers: int,
-    on_finished: Finished,
+    on_finished: RowCallback,
     warn: Warn,
-    journal_path: FileOf,
+    journal_path: JournalLookup,
 ) -> None:
     """Run each row on a fresh copy of the agent, until the rows or the budget run out.
 
     `on_finished` is called for one row at a time, before the row's worker takes its next question.
     """
     session = agent.session()
-    budget = session.context.purse
+    budget = session.context.cost_budget
     remaining_rows = iter(rows)
     lock = threading.Lock()
     stopped = threading.Event()
@@ -97,7 +102,7 @@ def run_batch(
 
     def take_next_row() -> Row | None:
         with lock:
-            if stopped.is_set() or (budget and budget.is_empty):
+            if stopped.is_set() or (budget and budget.is_exhausted):
                 return None
             return next(remaining_rows, None)
 
@@ -105,12 +110,12 @@ def run_batch(
         try:
             with Agent.from_spec(session.spec, session.context, agent, journal_path(row.number)) as fresh:
                 result = fresh.watch(row.question, on_event, schema, files=row.files)
-                return result, as_events(fresh.session().conversation)
+                return result, conversation_to_events(fresh.session().conversation)
         except StoredResultError:
             raise
         except UsageError as error:
             # A file is unusable, a tool's class failed, or the user has the row's conversation open.
-            return Result(failure=UsageError(session.context.settings.mask(str(error)))), ()
+            return Result(failure=UsageError(session.context.environment.mask(str(error)))), ()
 
     def work() -> None:
         try:
@@ -121,7 +126,7 @@ def run_batch(
                         raise result.failure
                     was_never_asked = isinstance(result.failure, CostError) and not result.usage.total
                     if not (stopped.is_set() or was_never_asked):
-                        on_finished(*_mask_secrets(row, result, session.context.settings.mask), trace)
+                        on_finished(*_mask_secrets(row, result, session.context.environment.mask), trace)
             worker_exits.put(None)
         except _BatchStopped:
             pass
@@ -140,7 +145,7 @@ def run_batch(
             stopped.set()
 
 
-class InOrder:
+class OrderedEmitter:
     """Emits results in the order of their rows, and buffers the results that finish early."""
 
     def __init__(self, rows: Iterable[Row], emit: Callable[[Json], None]) -> None:

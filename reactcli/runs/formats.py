@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 
 from reactcli.core.errors import UsageError
-from reactcli.media.kinds import kind_of
+from reactcli.media.file_types import detect_file_type
 from reactcli.runs import tables
 from reactcli.runs.numbers import parse_json_keeping_zeros
-from reactcli.runs.records import Input, InputRecord, normalize_name
+from reactcli.runs.records import InputRecord, QuestionFile, normalize_name
 
 _FORMAT_BY_EXTENSION = {
     ".txt": "txt",
@@ -27,7 +27,7 @@ _FORMAT_BY_EXTENSION = {
 }
 
 
-def read_records(file: Input, columns: list[str], has_explicit_columns: bool) -> Iterator[InputRecord]:
+def read_records(file: QuestionFile, columns: list[str], has_explicit_columns: bool) -> Iterator[InputRecord]:
     """Return the records of a question file.
 
     `columns` are the columns that make up a question. `has_explicit_columns` says that the user chose
@@ -35,7 +35,7 @@ def read_records(file: Input, columns: list[str], has_explicit_columns: bool) ->
     """
     suffix = Path(file.name).suffix.lower()
     file_format = file.format or _FORMAT_BY_EXTENSION.get(suffix)
-    if file_format == "xlsx" or (file_format is None and kind_of(file.data) in ("ZIP", "OLE")):
+    if file_format == "xlsx" or (file_format is None and detect_file_type(file.data) in ("ZIP", "OLE")):
         from reactcli.runs.sheets import read_workbook
 
         return read_workbook(file, columns)
@@ -60,7 +60,7 @@ def read_records(file: Input, columns: list[str], has_explicit_columns: bool) ->
     return (InputRecord(f"line {number}", {columns[0]: line}) for number, line in file.nonblank_lines())
 
 
-def _is_clearly_json(file: Input) -> bool:
+def _is_clearly_json(file: QuestionFile) -> bool:
     """Return whether the content is unmistakably JSON, whatever the file is named."""
     start = "".join(line[:100] for _, line in islice(file.nonblank_lines(), 3))
     if re.match(r'(\[\s*)?\{\s*"', start):
@@ -68,7 +68,7 @@ def _is_clearly_json(file: Input) -> bool:
     return bool(re.match(r'\[\s*"', start)) and file.data.rstrip(b" \t\r\n\0").endswith(b"]")
 
 
-def _check_not_table(file: Input, columns: list[str], has_explicit_columns: bool) -> None:
+def _check_not_table(file: QuestionFile, columns: list[str], has_explicit_columns: bool) -> None:
     """Raise UsageError if a text file looks like a table.
 
     A text file has one question per line, and sending a table's lines as questions would waste a batch.
@@ -83,7 +83,9 @@ def _check_not_table(file: Input, columns: list[str], has_explicit_columns: bool
         )
 
 
-def _detect_header(file: Input, columns: list[str], has_explicit_columns: bool) -> tables.Header | None:
+def _detect_header(
+    file: QuestionFile, columns: list[str], has_explicit_columns: bool
+) -> tables.Header | None:
     """Return the table header in input of unknown format, such as a pipe, or None for plain lines.
 
     Raises UsageError if the input could be either.
@@ -101,7 +103,7 @@ def _detect_header(file: Input, columns: list[str], has_explicit_columns: bool) 
     return None
 
 
-def _may_be_header(header: tables.Header, file: Input) -> bool:
+def _may_be_header(header: tables.Header, file: QuestionFile) -> bool:
     if not any(number > header.line for number, _ in file.nonblank_lines()):
         return False
     return all(len(name.split()) <= 3 and not re.search(r"\?|: ", name) for name in header.names)
@@ -119,7 +121,7 @@ def _is_clearly_header(header: tables.Header, strict: bool) -> bool:
     return has_single_words and is_under_titles and not strict
 
 
-def _is_header_without_column(file: Input, column: str, has_explicit_columns: bool) -> bool:
+def _is_header_without_column(file: QuestionFile, column: str, has_explicit_columns: bool) -> bool:
     """Return whether the first line is more likely a header that lacks `column` than a question."""
     first, *rest = [re.split("[,;\t|]", line[:300]) for _, line in islice(file.nonblank_lines(), 2)]
     names = [name.strip('" ') for name in first]
@@ -133,7 +135,7 @@ def _is_header_without_column(file: Input, column: str, has_explicit_columns: bo
     return all(map(str.isidentifier, names)) and len(rest[0]) >= len(names)
 
 
-def _read_json(file: Input, column: str) -> Iterator[InputRecord]:
+def _read_json(file: QuestionFile, column: str) -> Iterator[InputRecord]:
     """Read a JSON array or JSON Lines. A bare string is taken as the value of `column`."""
     _, first_line = next(file.nonblank_lines())
     values = _read_json_array(file) if first_line.startswith("[") else _read_json_lines(file)
@@ -143,7 +145,7 @@ def _read_json(file: Input, column: str) -> Iterator[InputRecord]:
         yield InputRecord(location, {column: value} if isinstance(value, str) else value)
 
 
-def _read_json_array(file: Input) -> Iterator[tuple[str, object]]:
+def _read_json_array(file: QuestionFile) -> Iterator[tuple[str, object]]:
     try:
         items = parse_json_keeping_zeros("".join(file.lines()))
     except ValueError as error:
@@ -151,7 +153,7 @@ def _read_json_array(file: Input) -> Iterator[tuple[str, object]]:
     return ((f"item {number}", item) for number, item in enumerate(items, 1))
 
 
-def _read_json_lines(file: Input) -> Iterator[tuple[str, object]]:
+def _read_json_lines(file: QuestionFile) -> Iterator[tuple[str, object]]:
     for number, line in file.nonblank_lines():
         try:
             value = parse_json_keeping_zeros(line)

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from reactcli.core.errors import UsageError
-from reactcli.core.files import digest, make_private_folder
-from reactcli.core.prices import known_cost
+from reactcli.core.files import hash_text, make_private_directory
+from reactcli.core.prices import sum_known_costs
 from reactcli.history import store
 from reactcli.history.journal import read_journal
 from reactcli.history.records import charges_in
@@ -26,9 +26,9 @@ class RowJournals:
         self._removable_keys: list[Hashable] = []
         if output is None:
             return
-        self._directory = store.batch_folder(output.identity)
+        self._directory = store.find_batch_directory(output.identity)
         try:
-            make_private_folder(self._directory)
+            make_private_directory(self._directory)
         except OSError as error:
             raise UsageError(
                 f"Cannot save the rows' steps in {self._directory}: {error.strerror}. A rerun could repeat "
@@ -36,25 +36,25 @@ class RowJournals:
             ) from None
         if output.is_new:  # A user who deleted the output wants to start over.
             for path in self._directory.glob("*.jsonl"):
-                store.remove(path)
+                store.remove_files(path)
         elif any(self._directory.glob("*.jsonl")):
             self._removable_keys += output.settled
         for number in sorted(output.in_progress):
-            journal = self.file_of(number)
+            journal = self.journal_path(number)
             if journal is None or not journal.exists():
                 raise UsageError(
                     f"Question {number} is unfinished, and its steps are not found: the output was moved, or "
                     "its conversation deleted. Move the output back, or remove that row to ask it again."
                 )
 
-    def file_of(self, key: Hashable) -> Path | None:
+    def journal_path(self, key: Hashable) -> Path | None:
         """Return the path of a row's journal, or None if there is no output file."""
         if self._output is None:
             return None
-        name = digest(f"{self._output.identity} {key}")[:12]
+        name = hash_text(f"{self._output.identity} {key}")[:12]
         return self._directory / f"{name}.jsonl"
 
-    def spent_earlier(self, keys: Iterable[Hashable]) -> float:
+    def read_previous_cost(self, keys: Iterable[Hashable]) -> float:
         """Return what earlier runs spent on these rows, in USD.
 
         A row's journal is more complete than the output file, so it is preferred where it exists.
@@ -64,15 +64,15 @@ class RowJournals:
         journals = set(self._directory.glob("*.jsonl"))
         spent = 0.0
         for key in keys:
-            path = self.file_of(key)
+            path = self.journal_path(key)
             if path is None or path not in journals:
                 spent += self._output.costs.get(key, 0.0)
             else:
                 with suppress(UsageError):  # A damaged journal is reported when its row runs.
-                    spent += known_cost(charges_in(read_journal(path).conversation.records))
+                    spent += sum_known_costs(charges_in(read_journal(path).conversation.records))
         return spent
 
-    def note(self, key: Hashable, is_settled: bool) -> None:
+    def mark_written(self, key: Hashable, is_settled: bool) -> None:
         """Record that a row's result has been written. A settled row's journal can then be removed."""
         if is_settled and self._output:
             self._removable_keys.append(key)
@@ -83,8 +83,8 @@ class RowJournals:
         if self._output:
             self._output.sync()
         while self._removable_keys:
-            if path := self.file_of(self._removable_keys.pop()):
-                store.remove(path)
+            if path := self.journal_path(self._removable_keys.pop()):
+                store.remove_files(path)
 
     def close(self) -> None:
         self._remove_settled_journals()

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from pathlib import Path
 
 from reactcli.core.errors import UsageError
-from reactcli.core.files import naming, try_lock
+from reactcli.core.files import set_error_filename, try_lock
 
 
 class OutputFile:
@@ -36,13 +36,13 @@ class OutputFile:
         raise NotImplementedError
 
     def sync(self) -> None:
-        with naming(self.path):
+        with set_error_filename(self.path):
             os.fsync(self._stream.fileno())
 
     def _append(self, data: bytes) -> int:
         """Append the data, and return the offset at which it starts."""
         offset = self._stream.seek(0, os.SEEK_END)
-        with naming(self.path):
+        with set_error_filename(self.path):
             # Bypass the stream's buffer, which would retry a failed write on every later operation.
             while data:
                 written = os.write(self._stream.fileno(), data)

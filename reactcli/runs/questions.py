@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from reactcli.core.errors import UsageError, suggest
-from reactcli.core.messages import Json, as_written
+from reactcli.core.messages import Json, to_text
 from reactcli.guard.secrets import SecretFiles
 from reactcli.runs.formats import read_records
-from reactcli.runs.records import Input, InputRecord, normalize_name
+from reactcli.runs.records import InputRecord, QuestionFile, normalize_name
 
 MAX_BATCH_BYTES = 200_000_000
 _IN_MEMORY_BYTES = 8_000_000
@@ -22,7 +22,7 @@ _TEMPLATE_FIELD = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
 @dataclass(frozen=True, slots=True)
 class Row:
     number: int  # The position among the questions, counted from 1.
-    place: str  # Where the row is in its file, such as "line 3".
+    location: str  # Where the row is in its file, such as "line 3".
     id: object
     question: str
     columns: Json  # The row's other columns.
@@ -34,7 +34,7 @@ class Row:
         return next((value for key, value in self.columns.items() if normalize_name(key) == name), None)
 
 
-class Rows:
+class SpooledRows:
     """Rows in a temporary file, which can be iterated repeatedly and concurrently in little memory."""
 
     def __init__(self, rows: Iterable[Row]) -> None:
@@ -64,7 +64,7 @@ class Rows:
 
 
 def read_rows(
-    file: Input, column: str | None = None, template: str | None = None, attach: Sequence[str] = ()
+    file: QuestionFile, column: str | None = None, template: str | None = None, attach: Sequence[str] = ()
 ) -> Iterator[Row]:
     columns = [column or "question"]
     if template:
@@ -121,9 +121,9 @@ def _missing_question_error(column: str, original_names: dict[str, str], locatio
     return UsageError(f"{location} has an empty {column!r}. Fill it in, or remove the row.")
 
 
-def with_files(row: Row, columns: list[str], source: str, secret_files: SecretFiles) -> Row:
+def attach_files(row: Row, columns: list[str], source: str, secret_files: SecretFiles) -> Row:
     """Return the row with the files named in these columns as its attachments."""
-    location = f"{source}, {row.place}"
+    location = f"{source}, {row.location}"
     files = []
     for column in columns:
         if normalize_name(column) not in map(normalize_name, row.columns):
@@ -157,7 +157,7 @@ def _find_attachment(name: str, source: str) -> str | None:
 def format_cell(value: object) -> str:
     if value is None:
         return ""
-    return as_written(value)
+    return to_text(value)
 
 
 def _fill_template(template: str, values: dict[str, str]) -> str:

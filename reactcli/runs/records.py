@@ -6,28 +6,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from reactcli.core.decoding import encoding_of, without_nuls
-from reactcli.core.errors import Warn, ignore
+from reactcli.core.errors import Warn, ignore_warning
 from reactcli.core.messages import Json
+from reactcli.core.text_encoding import detect_encoding, replace_nuls
 
 INVISIBLE_CHARACTERS = " \t\xa0\u200b\ufeff"
 
 
 @dataclass
-class Input:
+class QuestionFile:
     data: bytes
     name: str
     format: str | None = None  # The value of --format.
-    warn: Warn = ignore
+    warn: Warn = ignore_warning
 
     @cached_property
     def _encoding(self) -> str:
-        return encoding_of(self.data, self.name, self.warn)
+        return detect_encoding(self.data, self.name, self.warn)
 
     def lines(self) -> Iterator[str]:
         """Yield the lines, decoded lazily, with every line ending converted to LF."""
         for line in io.TextIOWrapper(io.BytesIO(self.data), self._encoding, "replace", newline="\n"):
-            line = without_nuls(line.strip("\0")).lstrip("\ufeff").rstrip("\x1a")
+            line = replace_nuls(line.strip("\0")).lstrip("\ufeff").rstrip("\x1a")
             if "\r" in line:
                 yield from io.StringIO(re.sub("\r+\n?", "\n", line))
             else:

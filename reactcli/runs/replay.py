@@ -12,14 +12,14 @@ from reactcli.core.errors import ToolError
 from reactcli.core.events import StepEvent
 from reactcli.core.messages import CODE_TOOL, Call, Observation, Reply, User, to_json
 from reactcli.core.prices import Charge
-from reactcli.history.conversation import account_of
+from reactcli.history.conversation import describe_calls
 from reactcli.history.records import Called, Delegated, End, Program, Record, Setup, Summary, Undo
 from reactcli.loop.coding import recorded_result
-from reactcli.loop.view import readable
+from reactcli.loop.context_builder import find_readable_attachments
 from reactcli.tools.delegation import Delegate
-from reactcli.tools.flow import Next
-from reactcli.tools.output import observation_limit, split_hint
-from reactcli.tools.sources.attached import READER
+from reactcli.tools.flow import NextStep
+from reactcli.tools.output import get_observation_limit, split_hint
+from reactcli.tools.sources.attachments import ATTACHMENT_TOOL
 from reactcli.tools.toolbox import Toolbox
 
 
@@ -77,12 +77,12 @@ class _Player:
     def _play(self, record: Record) -> Record:
         match record:
             case Setup():
-                for toolbox in self._toolbox.family():
-                    toolbox.limit = observation_limit(record.context)
+                for toolbox in self._toolbox.walk():
+                    toolbox.limit = get_observation_limit(record.context)
             case User(_, "question"):
                 self._following, self._has_stopped = self._toolbox.flow.start, False
             case Program():
-                self._program, self._following = record, self._toolbox.flow.following(CODE_TOOL)
+                self._program, self._following = record, self._toolbox.flow.get_next_step(CODE_TOOL)
             case Called():
                 self._play(Reply(calls=record.calls))
             case Reply():
@@ -92,12 +92,14 @@ class _Player:
             case Observation():
                 call = next(call for call in self._calls if call.id == record.call_id)
                 self._calls.remove(call)
-                was_offered = call.tool == READER and not record.text.startswith("Unknown tool")
+                was_offered = call.tool == ATTACHMENT_TOOL and not record.text.startswith("Unknown tool")
                 if code := self._inner.get(call.tool):
-                    was_offered = any(made.tool == READER for made, _ in code._made)
-                self._toolbox.offer_reader(partial(readable, self._history, str) if was_offered else None)
+                    was_offered = any(made.tool == ATTACHMENT_TOOL for made, _ in code._made)
+                self._toolbox.offer_reader(
+                    partial(find_readable_attachments, self._history, str) if was_offered else None
+                )
                 return self._observe(call, record)
-            case Delegated(tool, inner) if (own := self._toolbox.of_agent(tool)) and self._is_let_in(tool):
+            case Delegated(tool, inner) if (own := self._toolbox.for_agent(tool)) and self._is_let_in(tool):
                 if tool not in self._inner or isinstance(inner, Program):
                     self._inner[tool] = _Player(own, self._ignored, self._replayed, f"{self._name}{tool}, ")
                     if isinstance(inner, Program):
@@ -136,7 +138,7 @@ class _Player:
         if code and any(result.ok for _, result in code._made):
             self._following = code._following
         elif today.ok and not self._toolbox.is_reader(call.tool):
-            self._following = self._toolbox.flow.following(call.tool)
+            self._following = self._toolbox.flow.get_next_step(call.tool)
             self._has_stopped = call.tool in self._toolbox.tools and self._toolbox.tools[call.tool].stop
         return today
 
@@ -171,7 +173,7 @@ class _Player:
         try:
             return (yield from self._toolbox.run_code(code, began, make_call, Deadline()))
         except ToolError as error:
-            raise ToolError("\n".join([str(error), *account_of(self._made)])) from None
+            raise ToolError("\n".join([str(error), *describe_calls(self._made)])) from None
 
 
 def _answer_as(recorded: Observation, _tool: str, _task: str) -> Generator[StepEvent, None, str]:
@@ -198,7 +200,7 @@ def _media(observation: Observation) -> list[str]:
     return [f"({file.name} has the id {file.id})" for file in observation.attachments if not file.is_text]
 
 
-def _obstacle_to_answer(last: Reply, following: Next) -> str | None:
+def _obstacle_to_answer(last: Reply, following: NextStep) -> str | None:
     if following.forced:
         return f"the flow now allows {following}"
     return "its last tool no longer ends the run" if last.calls else None

@@ -17,14 +17,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from reactcli.agent.stored_results import Digests, ResultInputs, differing
+from reactcli.agent.stored_results import Digests, ResultInputs, find_changed_parts
 from reactcli.core.errors import UsageError
 from reactcli.core.events import Result
-from reactcli.core.files import digest, file_digest, replacing
+from reactcli.core.files import hash_file, hash_text, open_for_atomic_write
 from reactcli.core.messages import Json, to_json
 from reactcli.runs.batch import row_to_dict
 from reactcli.runs.output import OutputFile
-from reactcli.runs.questions import MAX_BATCH_BYTES, Row, Rows, format_cell
+from reactcli.runs.questions import MAX_BATCH_BYTES, Row, SpooledRows, format_cell
 
 _MARKER = re.compile(r"b([0-9a-f]{12})-(\d+)(?:-([0-9a-f_.]+))?")  # Version 0.2 wrote no digests.
 _DIGEST_NAMES = ("model", "prompt", "schema", "attached file")
@@ -47,7 +47,7 @@ _StoredRecord = tuple[int, bytes, str, Json]
 
 
 class ResultsFile(OutputFile):
-    def __init__(self, path: Path, rows: Rows, inputs: ResultInputs) -> None:
+    def __init__(self, path: Path, rows: SpooledRows, inputs: ResultInputs) -> None:
         if path.suffix.lower() not in (".jsonl", ".csv"):
             raise UsageError(f"--output takes a .jsonl or .csv file, not {path}.")
         self._is_csv = path.suffix.lower() == ".csv"
@@ -101,7 +101,7 @@ class ResultsFile(OutputFile):
 
     def close(self) -> None:
         """Rewrite the file with one result per row, in the order of the input."""
-        with self._stream, replacing(self.path) as ordered:
+        with self._stream, open_for_atomic_write(self.path) as ordered:
             ordered.write(self._header)
             for number in sorted(self._spans):
                 offset, length = self._spans[number]
@@ -140,7 +140,7 @@ class ResultsFile(OutputFile):
         """Return the names of the inputs, such as "model", that differ from those of a stored result."""
         if digests:
             stored = dict(zip(_DIGEST_NAMES, digests.split("."), strict=False))
-            return differing(stored, self._current_digests(number))
+            return find_changed_parts(stored, self._current_digests(number))
         model = fields.get("model")
         if isinstance(model, str) and model and self._result_inputs.is_other_model(model):
             return ["model"]
@@ -212,12 +212,12 @@ class ResultsFile(OutputFile):
 
 
 def _digest_attachments(row: Row) -> str:
-    return digest(" ".join(map(_digest_content, row.files)))[:8]
+    return hash_text(" ".join(map(_digest_content, row.files)))[:8]
 
 
 def _digest_content(file: str) -> str:
     try:
-        return file_digest(Path(file)).hex()
+        return hash_file(Path(file)).hex()
     except OSError:  # An unreadable file is reported when its row runs.
         return ""
 

@@ -8,15 +8,15 @@ from itertools import islice
 from reactcli.core.errors import UsageError
 from reactcli.media.converter import run_conversion
 from reactcli.media.documents import read_cells
-from reactcli.media.documents.result import numbered
-from reactcli.media.documents.workbooks import Sheet, merged_within_table
+from reactcli.media.documents.result import format_ranges
+from reactcli.media.documents.workbooks import Sheet, iter_merged_ranges
 from reactcli.runs import tables
-from reactcli.runs.records import Input, InputRecord, normalize_name
+from reactcli.runs.records import InputRecord, QuestionFile, normalize_name
 
 SheetTable = tuple[Sheet, tables.Header]
 
 
-def read_workbook(file: Input, columns: list[str]) -> Iterator[InputRecord]:
+def read_workbook(file: QuestionFile, columns: list[str]) -> Iterator[InputRecord]:
     """Yield the records of every visible sheet that has these columns, in the order of the sheets."""
     sheet_tables = _find_tables(file, columns)
     for sheet, header in sheet_tables:
@@ -29,7 +29,7 @@ def read_workbook(file: Input, columns: list[str]) -> Iterator[InputRecord]:
         yield from _read_several_sheets(sheet_tables, file)
 
 
-def _find_tables(file: Input, columns: list[str]) -> list[SheetTable]:
+def _find_tables(file: QuestionFile, columns: list[str]) -> list[SheetTable]:
     workbook = run_conversion(read_cells, file.data, file.name)
     sheets = [sheet for sheet in workbook.sheets if not sheet.is_hidden]
     headers = [(sheet, tables.find_header_in_rows(_read_rows(sheet), columns)) for sheet in sheets]
@@ -77,7 +77,7 @@ def _may_hold_questions(sheet: Sheet, other_header: tables.Header) -> bool:
     return bool(get_close_matches(question_column, names, cutoff=0.8))
 
 
-def _check_cells(sheet: Sheet, header: tables.Header, file: Input, columns: list[str]) -> None:
+def _check_cells(sheet: Sheet, header: tables.Header, file: QuestionFile, columns: list[str]) -> None:
     """Reject questions whose formulas have no saved result, and warn about hidden rows."""
     location = f"{file.name}, sheet {sheet.name!r}"
     needed_names = set(map(normalize_name, columns))
@@ -90,12 +90,12 @@ def _check_cells(sheet: Sheet, header: tables.Header, file: Input, columns: list
         )
     hidden_rows = [row + 1 for row in sheet.hidden_rows if row >= header.line and row in sheet.rows]
     if hidden_rows:
-        file.warn(f"{location}: hidden, but asked anyway: {numbered('row', hidden_rows)}.")
+        file.warn(f"{location}: hidden, but asked anyway: {format_ranges('row', hidden_rows)}.")
 
 
 def _fill_merged_rows(sheet: Sheet, header: tables.Header) -> None:
     """Copy the text of a cell that is merged over several rows into each of those rows."""
-    for rows, columns in list(merged_within_table(sheet)):
+    for rows, columns in list(iter_merged_ranges(sheet)):
         text = sheet.rows.get(rows.start, {}).get(columns.start)
         if text and rows.start >= header.line:
             for row in rows:
@@ -103,7 +103,7 @@ def _fill_merged_rows(sheet: Sheet, header: tables.Header) -> None:
                     sheet.rows[row][columns.start] = text
 
 
-def _read_several_sheets(sheet_tables: list[SheetTable], file: Input) -> Iterator[InputRecord]:
+def _read_several_sheets(sheet_tables: list[SheetTable], file: QuestionFile) -> Iterator[InputRecord]:
     first_sheet, first_header = sheet_tables[0]
     sheet_by_id: dict[str, str] = {}
     for sheet, header in sheet_tables:
@@ -125,7 +125,9 @@ def _read_several_sheets(sheet_tables: list[SheetTable], file: Input) -> Iterato
             yield record
 
 
-def _read_sheet(sheet: Sheet, header: tables.Header, file: Input, row_label: str) -> Iterator[InputRecord]:
+def _read_sheet(
+    sheet: Sheet, header: tables.Header, file: QuestionFile, row_label: str
+) -> Iterator[InputRecord]:
     unnamed_columns = [""] * (sheet.width - len(header.names))
     header = replace(header, names=header.names + unnamed_columns)
     data_rows = ((number, cells) for number, cells in _read_rows(sheet) if number > header.line)

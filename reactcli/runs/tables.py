@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from reactcli.core.errors import UsageError, suggest
-from reactcli.runs.records import INVISIBLE_CHARACTERS, Input, InputRecord, normalize_name
+from reactcli.runs.records import INVISIBLE_CHARACTERS, InputRecord, QuestionFile, normalize_name
 
 NumberedRow = tuple[int, list[str]]  # The line on which a row starts, and the row's cells.
 
@@ -58,7 +58,7 @@ def find_header_in_rows(rows: Iterable[NumberedRow], columns: list[str]) -> Head
     return single_name_header
 
 
-def find_header(file: Input, columns: list[str], prefers_tabs: bool = False) -> Header | None:
+def find_header(file: QuestionFile, columns: list[str], prefers_tabs: bool = False) -> Header | None:
     """Try each delimiter, and return the earliest header (the widest, in a tie), or None."""
     csv.field_size_limit(sys.maxsize)
     delimiters = "\t,;|" if prefers_tabs else ",;\t|"
@@ -77,13 +77,13 @@ def find_header(file: Input, columns: list[str], prefers_tabs: bool = False) -> 
     return best
 
 
-def require_header(file: Input, columns: list[str], prefers_tabs: bool) -> Header:
+def require_header(file: QuestionFile, columns: list[str], prefers_tabs: bool) -> Header:
     if header := find_header(file, columns, prefers_tabs):
         return header
     raise missing_header_error(file, columns)
 
 
-def missing_header_error(file: Input, columns: list[str]) -> UsageError:
+def missing_header_error(file: QuestionFile, columns: list[str]) -> UsageError:
     number, first_line = next(file.nonblank_lines())
     names = [name.strip('" ') for name in re.split("[,;\t|]", first_line[:300])]
     return missing_column_error(f"{file.name}, line {number}", names, columns)
@@ -99,7 +99,7 @@ def missing_column_error(location: str, names: list[str], columns: list[str]) ->
     )
 
 
-def read_table(file: Input, header: Header) -> Iterator[InputRecord]:
+def read_table(file: QuestionFile, header: Header) -> Iterator[InputRecord]:
     has_literal_quotes = header.delimiter == "\t" and not _has_valid_quoting(file, header)
     quoting = csv.QUOTE_NONE if has_literal_quotes else csv.QUOTE_MINIMAL
     rows = _parse_rows(file, header.delimiter, header.line, quoting)
@@ -111,7 +111,7 @@ def read_table(file: Input, header: Header) -> Iterator[InputRecord]:
 
 
 def build_records(
-    header: Header, rows: Iterable[NumberedRow], file: Input, row_label: str
+    header: Header, rows: Iterable[NumberedRow], file: QuestionFile, row_label: str
 ) -> Iterator[InputRecord]:
     """Yield a record for each data row. `row_label`, such as "line", precedes row numbers in messages."""
     normalized_names = header.normalized_names
@@ -139,7 +139,7 @@ def build_records(
         yield InputRecord(f"{row_label} {number}", by_name, has_decimal_commas=header.delimiter == ";")
 
 
-def _check_rows_above(header: Header, file: Input, row_label: str) -> None:
+def _check_rows_above(header: Header, file: QuestionFile, row_label: str) -> None:
     """Raise UsageError if a row above the header may be a question, as when sorting moved the header.
 
     Any other row above the header is a title, and is skipped.
@@ -171,7 +171,7 @@ def _may_be_question(cells: list[str], header: Header) -> bool:
 
 
 def _parse_rows(
-    file: Input, delimiter: str, start: int = 1, quoting: int = csv.QUOTE_MINIMAL, strict: bool = True
+    file: QuestionFile, delimiter: str, start: int = 1, quoting: int = csv.QUOTE_MINIMAL, strict: bool = True
 ) -> Iterator[NumberedRow]:
     lines = islice(file.lines(), start - 1, None)
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict)  # type: ignore[arg-type]
@@ -184,7 +184,7 @@ def _parse_rows(
         raise UsageError(f"{file.name}, line {line}: a quote is not closed, or text follows it.") from None
 
 
-def _has_valid_quoting(file: Input, header: Header) -> bool:
+def _has_valid_quoting(file: QuestionFile, header: Header) -> bool:
     """Return whether a TSV file uses CSV-style quoting, as a spreadsheet writes it.
 
     In a TSV file that was typed by hand, a quote is an ordinary character.
@@ -196,7 +196,7 @@ def _has_valid_quoting(file: Input, header: Header) -> bool:
     return False
 
 
-def _reject_multiline_cells(file: Input, rows: Iterator[NumberedRow]) -> Iterator[NumberedRow]:
+def _reject_multiline_cells(file: QuestionFile, rows: Iterator[NumberedRow]) -> Iterator[NumberedRow]:
     """Yield the rows of a one-column TSV file, and raise UsageError at a cell of several lines.
 
     Without any tabs, such a cell cannot be distinguished from two stray quotes.
@@ -210,7 +210,7 @@ def _reject_multiline_cells(file: Input, rows: Iterator[NumberedRow]) -> Iterato
         yield number, cells
 
 
-def _rejoin_commas(file: Input, rows: Iterator[NumberedRow]) -> Iterator[NumberedRow]:
+def _rejoin_commas(file: QuestionFile, rows: Iterator[NumberedRow]) -> Iterator[NumberedRow]:
     """Yield the rows of a one-column CSV file, where a comma followed by a space is part of the question."""
     lines = enumerate(file.lines(), 1)
     for number, cells in rows:

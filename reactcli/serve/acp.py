@@ -15,15 +15,15 @@ from acp import schema
 from reactcli.agent import Agent
 from reactcli.core import __version__
 from reactcli.core.errors import ContextError, ReactError, UsageError
-from reactcli.core.events import Event, Question, Result, Steered
-from reactcli.guard.approvals import LONGEST_OFFER, Approval, Verdict
+from reactcli.core.events import Event, Question, Result, SteeringMessage
+from reactcli.guard.approvals import MAX_SUGGESTED_RULES_CHARS, ApprovalRequest, ApprovalResponse
 from reactcli.guard.secrets import Mask
 from reactcli.history import listing
-from reactcli.history.export import as_events
-from reactcli.media.blocks import without_files
-from reactcli.serve.blocks import build_question, with_servers
-from reactcli.serve.hosting import Worker, open_conversation, open_stream_reader
-from reactcli.serve.updates import UpdateBuilder
+from reactcli.history.export import conversation_to_events
+from reactcli.media.file_blocks import strip_files
+from reactcli.serve.acp_input import add_editor_servers, build_question
+from reactcli.serve.acp_updates import UpdateBuilder
+from reactcli.serve.common import Worker, open_conversation, open_stream_reader
 from reactcli.spec.spec import AgentSpec
 
 SESSIONS_PER_PAGE = 50
@@ -43,7 +43,7 @@ class _AcpSession:
         self.agent = open_conversation(base_agent, self._request_approval, saved_id)
         session = self.agent.session()
         self.id = session.conversation.id or os.urandom(6).hex()
-        self.updates = UpdateBuilder(session.toolbox, session.context.settings.mask)
+        self.updates = UpdateBuilder(session.toolbox, session.context.environment.mask)
         self.worker: Worker | None = None  # set while a prompt is being answered
 
     async def send(self, updates: list[Any]) -> None:
@@ -52,11 +52,11 @@ class _AcpSession:
 
     async def send_history(self) -> None:
         """Send the saved conversation to the editor, as it expects when it loads a session."""
-        for event in as_events(self.agent.session().conversation):
-            if isinstance(event, Question | Steered):
+        for event in conversation_to_events(self.agent.session().conversation):
+            if isinstance(event, Question | SteeringMessage):
                 # An empty result closes any tool calls that the previous turn left open.
                 await self.send(list(self.updates.convert(Result())))
-                content = schema.TextContentBlock(text=without_files(event.text))
+                content = schema.TextContentBlock(text=strip_files(event.text))
                 await self.send([schema.UserMessageChunk(content=content)])
             else:
                 await self.send(list(self.updates.convert(event, is_live=False)))
@@ -93,11 +93,11 @@ class _AcpSession:
         finally:
             self.worker = None
 
-    def _request_approval(self, approval: Approval) -> Verdict | None:
+    def _request_approval(self, approval: ApprovalRequest) -> ApprovalResponse | None:
         """Ask the user to approve a call, from the worker thread. Return None if the editor cannot ask."""
-        always_allowed = ", ".join(rule.pattern or rule.tool for rule in approval.offer)
+        always_allowed = ", ".join(rule.pattern or rule.tool for rule in approval.suggested_rules)
         options = [schema.PermissionOption(option_id="yes", name="Allow", kind="allow_once")]
-        if 0 < len(always_allowed) <= LONGEST_OFFER:
+        if 0 < len(always_allowed) <= MAX_SUGGESTED_RULES_CHARS:
             name = f"Always allow {always_allowed}"
             options.append(schema.PermissionOption(option_id="always", name=name, kind="allow_always"))
         options.append(schema.PermissionOption(option_id="no", name="Deny", kind="reject_once"))
@@ -112,11 +112,11 @@ class _AcpSession:
         outcome = response.outcome if response else None
         chosen = getattr(outcome, "option_id", "no")  # a cancelled request has no option, and is a denial
         if chosen == "no" or chosen not in [option.option_id for option in options]:
-            return Verdict(False)
+            return ApprovalResponse(False)
         self.worker.run_on_loop(
             self.send([schema.ToolCallProgress(tool_call_id=call.tool_call_id, status="in_progress")])
         )
-        return Verdict(True, approval.offer if chosen == "always" else ())
+        return ApprovalResponse(True, approval.suggested_rules if chosen == "always" else ())
 
     async def close(self) -> None:
         if self.worker:
@@ -198,7 +198,7 @@ class AcpServer:
 
         def read_page() -> list[listing.Listing]:
             # One extra entry shows whether there is another page.
-            return list(islice(listing.listings(begun_in=directory), start, end + 1))
+            return list(islice(listing.list_conversations(started_in=directory), start, end + 1))
 
         entries: list[listing.Listing] = await Worker().start(read_page)
         sessions = [
@@ -214,7 +214,7 @@ class AcpServer:
         session = self._sessions.get(session_id)
         if not session:
             raise acp.RequestError(_INVALID_PARAMS, f"No session {session_id[:100]!r} is open.")
-        with _convert_errors(session.agent.session().context.settings.mask):
+        with _convert_errors(session.agent.session().context.environment.mask):
             result = await session.answer(prompt)
             if result.status == "error" and result.failure:
                 raise result.failure
@@ -232,7 +232,7 @@ class AcpServer:
             self._enter_directory(Path(cwd))
             key = repr(servers)
             if key not in self._base_agents:
-                self._base_agents[key] = self._load_agent(partial(with_servers, servers=servers))
+                self._base_agents[key] = self._load_agent(partial(add_editor_servers, servers=servers))
             base_agent = self._base_agents[key]
             base_agent.session().connect()
             return _AcpSession(base_agent, saved_id, self._editor)

@@ -16,13 +16,13 @@ from mcp.server.stdio import stdio_server
 
 from reactcli.agent import Agent
 from reactcli.core import __version__
-from reactcli.core.decoding import encodable
 from reactcli.core.errors import ReactError, ToolError
 from reactcli.core.events import Event, Notice, Result, ToolCall
 from reactcli.core.messages import Call, Json, Observation, ToolSpec
-from reactcli.guard.approvals import Approval, Verdict
-from reactcli.serve.hosting import Worker, format_call_title, open_conversation, open_stream_reader
-from reactcli.tools.schemas import schema_check
+from reactcli.core.text_encoding import sanitize_surrogates
+from reactcli.guard.approvals import ApprovalRequest, ApprovalResponse
+from reactcli.serve.common import Worker, format_call_title, open_conversation, open_stream_reader
+from reactcli.tools.schemas import build_schema_check
 
 APPROVAL_TIMEOUT_SECONDS = 3600  # how long a suspended call waits for the user's decision
 
@@ -59,14 +59,14 @@ class _ClientCall(Worker):
         self.context = context  # the SDK's context for the current request
         self.conversation_id = conversation_id
         self.result: asyncio.Future[types.CallToolResult] = asyncio.Future()
-        self.approval_request: asyncio.Future[Approval] = asyncio.Future()
-        self.approval_response: asyncio.Future[Verdict | None] = asyncio.Future()
+        self.approval_request: asyncio.Future[ApprovalRequest] = asyncio.Future()
+        self.approval_response: asyncio.Future[ApprovalResponse | None] = asyncio.Future()
         self._progress_counter = itertools.count(1)
 
-    def request_approval(self, approval: Approval) -> Verdict | None:
+    def request_approval(self, approval: ApprovalRequest) -> ApprovalResponse | None:
         """From the worker thread, wait for the user's decision. Return None if the client cannot ask."""
 
-        async def wait_for_response() -> Verdict | None:
+        async def wait_for_response() -> ApprovalResponse | None:
             self.approval_response = asyncio.Future()
             self.approval_request.set_result(approval)
             return await self.approval_response
@@ -83,7 +83,7 @@ class _ClientCall(Worker):
         self.approval_request = asyncio.Future()
         action = getattr(elicit_result, "action", None)
         if not self.approval_response.done():
-            self.approval_response.set_result(Verdict(action == "accept") if action else None)
+            self.approval_response.set_result(ApprovalResponse(action == "accept") if action else None)
 
     def report_progress(self, text: str) -> None:
         self.run_on_loop(self.context.session.report_progress(next(self._progress_counter), message=text))
@@ -93,12 +93,12 @@ class McpServer:
     """The MCP server. `load_agent` takes the approver for calls to exposed tools, and returns the agent."""
 
     def __init__(self, load_agent: Callable[[Any], Agent], exposes_tools: bool) -> None:
-        self.host: Agent = load_agent(self._approve_exposed_tool)
-        session = self.host.session()
+        self.base_agent: Agent = load_agent(self._approve_exposed_tool)
+        session = self.base_agent.session()
         self._toolbox = session.toolbox
         self._warn = session.context.warn
-        self._mask = session.context.settings.mask
-        about = session.spec.file.keys.description or "It works with its own tools, and gives its answer."
+        self._mask = session.context.environment.mask
+        about = session.spec.file.config.description or "It works with its own tools, and gives its answer."
         self._ask_tool = ToolSpec("ask", f"Ask the agent {session.spec.name}. {about}", _ASK_INPUT_SCHEMA)
         self._exposes_tools = exposes_tools
         if exposes_tools and "ask" in self._toolbox.tools:
@@ -122,7 +122,7 @@ class McpServer:
     def _get_exposed_tools(self) -> dict[str, ToolSpec]:
         """Return the tools that the client may call. Sub-agents are omitted: they need a conversation."""
         specs = self._toolbox.specs if self._exposes_tools else []
-        return {spec.name: spec for spec in specs if spec.name not in ("ask", *self._toolbox.inner)}
+        return {spec.name: spec for spec in specs if spec.name not in ("ask", *self._toolbox.sub_agents)}
 
     async def _list_tools(self, _context: Any, _params: Any) -> types.ListToolsResult:
         tools = [
@@ -172,10 +172,10 @@ class McpServer:
             await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)
             if client_call.result.done():
                 return client_call.result.result()
-            approval: Approval = client_call.approval_request.result()
+            approval: ApprovalRequest = client_call.approval_request.result()
             context = client_call.context
-            message = f"Run {approval.call.tool}? {approval.remark}".strip()
-            message = encodable(self._mask(f"{message}\n{approval.preview}"))
+            message = f"Run {approval.call.tool}? {approval.note}".strip()
+            message = sanitize_surrogates(self._mask(f"{message}\n{approval.preview}"))
             if not context.session.can_send_request:
                 return self._suspend(client_call, message)
             elicit_result = None
@@ -210,9 +210,9 @@ class McpServer:
             return _build_error_result(self._mask(str(error)))
 
     def _run_agent(self, client_call: _ClientCall, call: Call) -> types.CallToolResult:
-        arguments = schema_check(self._ask_tool)(call.arguments)
+        arguments = build_schema_check(self._ask_tool)(call.arguments)
         saved_id = arguments.get("conversation") or None
-        with open_conversation(self.host, client_call.request_approval, saved_id) as agent:
+        with open_conversation(self.base_agent, client_call.request_approval, saved_id) as agent:
             client_call.conversation_id = agent.session().conversation.id
             on_event = partial(self._report_event, client_call)
             result = agent.watch(arguments["question"], on_event, stop=client_call.deadline)
@@ -237,7 +237,7 @@ class McpServer:
         content += [types.ImageContent(data=file.base64(), mime_type=file.media_type) for file in images]
         return types.CallToolResult(content=content, is_error=not observation.ok)
 
-    def _approve_exposed_tool(self, approval: Approval) -> Verdict | None:
+    def _approve_exposed_tool(self, approval: ApprovalRequest) -> ApprovalResponse | None:
         client_call: _ClientCall = self._thread_state.client_call
         self._exposed_tools_lock.release()  # the user may take an hour, and other calls should not wait
         try:

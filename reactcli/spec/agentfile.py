@@ -8,24 +8,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from reactcli.core.decoding import read_lines_as_lf
-from reactcli.core.errors import UsageError, Warn, ignore, suggest
-from reactcli.core.files import bundled, user_folder
+from reactcli.core.errors import UsageError, Warn, ignore_warning, suggest
+from reactcli.core.files import get_bundled_path, get_user_directory
 from reactcli.core.messages import Json
+from reactcli.core.text_encoding import read_text_with_lf
 from reactcli.guard.paths import real_path
-from reactcli.spec import finding
-from reactcli.spec.format import (
+from reactcli.spec import discovery
+from reactcli.spec.config import (
     SOURCE_CONFIGS,
     AgentFileConfig,
     AgentToolConfig,
-    FileTool,
-    JobKeys,
+    ExecutableToolConfig,
+    FileToolConfig,
     SandboxConfig,
     ToolConfig,
     validate_file,
     validate_tool,
 )
-from reactcli.spec.tables import ConfigError, KeyPath
+from reactcli.spec.validation import ConfigError, KeyPath
 
 MAX_EXTENDS_DEPTH = 10
 MAX_SUB_AGENT_DEPTH = 5
@@ -50,11 +50,11 @@ class SourceFile:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ToolEntry:
     """One table under [tools], with its paths resolved."""
 
-    keys: ToolConfig
-    folder: Path  # the directory of the file that declares the tool's source
+    config: ToolConfig
+    directory: Path  # the directory of the file that declares the tool's source
     root: Path | None = None
     agent: "AgentFile | None" = None
 
@@ -68,8 +68,8 @@ class AgentFile:
 
     sources: tuple[SourceFile, ...] = ()  # this file first, then the files that it extends
     data: Json = field(default_factory=dict)
-    keys: AgentFileConfig = field(default_factory=AgentFileConfig.model_construct)
-    entries: dict[str, Entry] = field(default_factory=dict)
+    config: AgentFileConfig = field(default_factory=AgentFileConfig.model_construct)
+    entries: dict[str, ToolEntry] = field(default_factory=dict)
     prompt: Path | None = None  # the file that `system` refers to, if it was found
 
     @property
@@ -78,40 +78,40 @@ class AgentFile:
 
     @property
     def project(self) -> Path:
-        return finding.find_project(self.path) if self.path else Path.cwd()
+        return discovery.find_project(self.path) if self.path else Path.cwd()
 
     @property
     def is_bundled(self) -> bool:
-        return self.path is not None and finding.is_bundled(self.path)
+        return self.path is not None and discovery.is_bundled(self.path)
 
     @property
-    def sandbox_keys(self) -> SandboxConfig:
+    def sandbox_config(self) -> SandboxConfig:
         """The [sandbox] table, or its defaults if `sandbox` is just true or false."""
-        config = self.keys.sandbox
+        config = self.config.sandbox
         return config if isinstance(config, SandboxConfig) else SandboxConfig.model_construct()
 
-    def sandbox_paths(self, key: Literal["read", "write", "hide"]) -> list[Path]:
+    def resolve_sandbox_paths(self, key: Literal["read", "write", "hide"]) -> list[Path]:
         """Return one path list of [sandbox], resolved relative to the file that defines the list."""
-        directory = self.origin("sandbox", key).parent
-        return [real_path(directory / os.path.expanduser(path)) for path in getattr(self.sandbox_keys, key)]
+        directory = self.find_origin("sandbox", key).parent
+        return [real_path(directory / os.path.expanduser(path)) for path in getattr(self.sandbox_config, key)]
 
-    def origin(self, *key: str) -> Path:
+    def find_origin(self, *key: str) -> Path:
         """Return the path of the file that defines a key."""
         return _find_origin(self.sources, key)
 
-    def error(self, key: KeyPath, problem: str) -> UsageError:
+    def build_error(self, key: KeyPath, problem: str) -> UsageError:
         """Return an error whose message names the key and the file that defines it."""
         return _build_error(self.sources, key, problem)
 
-    def family(self) -> Iterator["AgentFile"]:
+    def walk(self) -> Iterator["AgentFile"]:
         """Yield this file, then the files of its sub-agents, recursively."""
         yield self
         for entry in self.entries.values():
             if entry.agent:
-                yield from entry.agent.family()
+                yield from entry.agent.walk()
 
 
-def read_agent_file(path: Path, warn: Warn = ignore) -> AgentFile:
+def read_agent_file(path: Path, warn: Warn = ignore_warning) -> AgentFile:
     return _AgentFileReader(warn).read(path.expanduser().absolute(), parent_agents=())
 
 
@@ -140,7 +140,7 @@ class _AgentFileReader:
         prompt = None
         if config.system:
             origin = _find_origin(sources, ("system",))
-            prompt = finding.find_prompt(config.system, origin.parent, finding.find_project(origin))
+            prompt = discovery.find_prompt(config.system, origin.parent, discovery.find_project(origin))
         return AgentFile(sources, data, config, entries, prompt)
 
     def _read_extends_chain(self, path: Path) -> tuple[SourceFile, ...]:
@@ -156,19 +156,19 @@ class _AgentFileReader:
             sources.append(_read_source(base, self._warn))
         # If the user's own tools.toml only adds providers, the bundled tools stay available.
         only_adds_providers = sources[0].data.keys() & {"providers", "tools", "extends"} == {"providers"}
-        if path == user_folder("config") / "tools.toml" and only_adds_providers:
-            sources.append(_read_source(bundled("tools.toml"), self._warn))
+        if path == get_user_directory("config") / "tools.toml" and only_adds_providers:
+            sources.append(_read_source(get_bundled_path("tools.toml"), self._warn))
         return tuple(sources)
 
     def _build_entry(
         self, sources: tuple[SourceFile, ...], name: str, config: ToolConfig, parent_agents: tuple[Path, ...]
-    ) -> Entry:
+    ) -> ToolEntry:
         source_key = next((key for key in SOURCE_CONFIGS if key in config.model_fields_set), "root")
         directory = _find_origin(sources, ("tools", name, source_key)).parent
-        if isinstance(config, FileTool) and config.root is not None:
-            return Entry(config, directory, root=real_path(directory / os.path.expanduser(config.root)))
+        if isinstance(config, FileToolConfig) and config.root is not None:
+            return ToolEntry(config, directory, root=real_path(directory / os.path.expanduser(config.root)))
         if not isinstance(config, AgentToolConfig):
-            return Entry(config, directory)
+            return ToolEntry(config, directory)
         key = ("tools", name, "agent")
         path = _resolve_agent(config.agent, sources, key)
         if cycle := _describe_cycle(list(parent_agents), path):
@@ -177,7 +177,7 @@ class _AgentFileReader:
             raise _build_error(sources, key, f"nests sub-agents more than {MAX_SUB_AGENT_DEPTH} deep.")
         if self._agent_count >= MAX_AGENTS:
             raise _build_error(sources, key, f"creates more than {MAX_AGENTS} agents in total.")
-        return Entry(config, directory, agent=self.read(path, parent_agents))
+        return ToolEntry(config, directory, agent=self.read(path, parent_agents))
 
 
 def _resolve_agent(
@@ -188,18 +188,18 @@ def _resolve_agent(
     The lookup starts from the file that defines `key`, never from the working directory.
     """
     origin = _find_origin(sources, key)
-    if finding.is_path(reference):
+    if discovery.is_path(reference):
         unresolved = origin.parent / os.path.expanduser(reference)
         path = real_path(unresolved.parent) / unresolved.name
         if not os.path.isfile(path):
             hint = suggest(path.name, (sibling.name for sibling in sorted(path.parent.glob("*.toml"))))
             raise _build_error(sources, key, f"names {path}, which is not a file. {hint}")
         return path
-    directories = finding.list_agent_directories(finding.find_project(origin))
+    directories = discovery.list_agent_directories(discovery.find_project(origin))
     if origin.parent.name == "agents" and origin.parent not in directories:
         directories.insert(0, origin.parent)
     try:
-        return finding.find_agent(reference, directories, exclude)
+        return discovery.find_agent(reference, directories, exclude)
     except UsageError as error:
         raise _build_error(sources, key, f"cannot be found. {error}") from None
 
@@ -238,7 +238,9 @@ def _drop_replaced_tool_keys(base: Json, child: Json) -> Json:
             continue
         added_keys = child_tools[name].keys() - base_tools[name].keys()
         for source_key in SOURCE_CONFIGS.keys() & added_keys:
-            common_keys = JobKeys.model_fields.keys() & SOURCE_CONFIGS[source_key].model_fields.keys()
+            common_keys = (
+                ExecutableToolConfig.model_fields.keys() & SOURCE_CONFIGS[source_key].model_fields.keys()
+            )
             tools[name] = {key: value for key, value in base_tools[name].items() if key in common_keys}
     return {**base, "tools": tools}
 
@@ -258,7 +260,7 @@ def _build_error(sources: tuple[SourceFile, ...], key: KeyPath, problem: str) ->
 
 
 def _read_source(path: Path, warn: Warn) -> SourceFile:
-    text = read_lines_as_lf(path, warn)
+    text = read_text_with_lf(path, warn)
     try:
         return SourceFile(path, text, tomllib.loads(text))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -7,7 +7,7 @@ from typing import Any
 from reactcli.core.errors import UsageError
 from reactcli.core.install import require_extra
 from reactcli.core.messages import Json
-from reactcli.spec.settings import Setting, Settings
+from reactcli.spec.environment import Environment, Setting
 
 DEFAULT_SOURCE = "the default"  # the `Setting.source` of a URL that the user did not set
 
@@ -25,7 +25,7 @@ _VERTEX_HOSTS = {
 
 
 def configure_cloud(
-    vendor: str, url: Setting | None, api_key: str | None, environment: Settings
+    vendor: str, url: Setting | None, api_key: str | None, environment: Environment
 ) -> tuple[Setting, Json]:
     """Return the base URL and the client's other arguments. The cloud's own URL is used if `url` is None."""
     configure = {"bedrock": _configure_bedrock, "vertex": _configure_vertex, "foundry": _configure_foundry}
@@ -33,7 +33,7 @@ def configure_cloud(
 
 
 def _configure_bedrock(
-    url: Setting | None, api_key: str | None, environment: Settings
+    url: Setting | None, api_key: str | None, environment: Environment
 ) -> tuple[Setting, Json]:
     require_extra("bedrock", "boto3", needed_by="bedrock")
     region = (
@@ -55,7 +55,7 @@ def _pass_through(request: Any, call_next: Any) -> Any:
     return call_next(request)
 
 
-def _find_profile_region(environment: Settings) -> Setting | None:
+def _find_profile_region(environment: Environment) -> Setting | None:
     import boto3
     from botocore.exceptions import BotoCoreError
 
@@ -67,7 +67,7 @@ def _find_profile_region(environment: Settings) -> Setting | None:
 
 
 def _configure_vertex(
-    url: Setting | None, api_key: str | None, environment: Settings
+    url: Setting | None, api_key: str | None, environment: Environment
 ) -> tuple[Setting, Json]:
     region = _find_host_label(environment, "CLOUD_ML_REGION")
     if region is None:
@@ -84,7 +84,7 @@ def _configure_vertex(
 
 
 def _configure_foundry(
-    url: Setting | None, api_key: str | None, environment: Settings
+    url: Setting | None, api_key: str | None, environment: Environment
 ) -> tuple[Setting, Json]:
     if url is None:
         resource = _find_host_label(environment, "ANTHROPIC_FOUNDRY_RESOURCE")
@@ -94,7 +94,7 @@ def _configure_foundry(
     return url, {"api_key": api_key}
 
 
-def _find_host_label(environment: Settings, variable: str) -> Setting | None:
+def _find_host_label(environment: Environment, variable: str) -> Setting | None:
     """Return a variable that becomes part of a host name, or None if it is not set.
 
     Raises UsageError if the value has a character that could end the host name and redirect the request.
@@ -105,5 +105,5 @@ def _find_host_label(environment: Settings, variable: str) -> Setting | None:
     return setting
 
 
-def _build_missing_error(vendor: str, variable: str, environment: Settings) -> UsageError:
-    return UsageError(f"{vendor} needs {variable}. Looked in {', '.join(environment.places)}.")
+def _build_missing_error(vendor: str, variable: str, environment: Environment) -> UsageError:
+    return UsageError(f"{vendor} needs {variable}. Looked in {', '.join(environment.sources)}.")

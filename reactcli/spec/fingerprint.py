@@ -7,32 +7,32 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from reactcli.core.files import file_digest
+from reactcli.core.files import hash_file
 from reactcli.guard.commands import is_interpreter
 from reactcli.guard.paths import real_path
-from reactcli.spec.agentfile import AgentFile, Entry
-from reactcli.spec.format import CommandTool, McpTool, PythonTool
+from reactcli.spec.agentfile import AgentFile, ToolEntry
+from reactcli.spec.config import CommandToolConfig, McpToolConfig, PythonToolConfig
 
 _SCRIPT_SUFFIX = re.compile(r"\.(py|sh|[cm]?[jt]s|pl|rb|php|lua|R|jar|go)$")
 _WORD = re.compile(r"[^\s;&|()<>`'\"=]+")
 _QUOTED_OR_WORD = re.compile(rf"""'[^']*'|"[^"]*"|{_WORD.pattern}""")
 
 
-def fingerprint(file: AgentFile) -> str:
+def compute_fingerprint(file: AgentFile) -> str:
     """Return a digest of an agent and its sub-agents.
 
     It covers their agent files, the code that those refer to, and the real paths of prompts and tool roots.
     """
     hasher = hashlib.sha256()
-    for agent in file.family():
-        parts = [first_fingerprint(agent), real_path(agent.prompt) if agent.prompt else None]
+    for agent in file.walk():
+        parts = [compute_legacy_fingerprint(agent), real_path(agent.prompt) if agent.prompt else None]
         for entry in agent.entries.values():
-            parts += [entry.root, *(file_digest(path).hex() for path in _find_inline_scripts(entry))]
+            parts += [entry.root, *(hash_file(path).hex() for path in _find_inline_scripts(entry))]
         hasher.update(repr([str(part) for part in parts]).encode(errors="replace"))
     return f"2:{hasher.hexdigest()}"
 
 
-def first_fingerprint(file: AgentFile) -> str:
+def compute_legacy_fingerprint(file: AgentFile) -> str:
     """Return a digest of one agent's files and the code that they refer to, without sub-agents.
 
     Older trust records store this value, so the way it is computed must not change.
@@ -40,24 +40,24 @@ def first_fingerprint(file: AgentFile) -> str:
     hasher = hashlib.sha256("\0".join(source.text for source in file.sources).encode())
     for entry in file.entries.values():
         for path in _find_code_files(entry):
-            hasher.update(file_digest(path))
+            hasher.update(hash_file(path))
     return hasher.hexdigest()
 
 
-def version_of(entry: Entry) -> str:
+def compute_tool_version(entry: ToolEntry) -> str:
     """Return a string that changes when a tool's config or the code that it refers to changes.
 
     Approval rules, the description and the timeout do not affect it.
     """
-    config = entry.keys.model_dump(exclude={"approve", "allow", "deny", "description", "timeout"})
-    code = [file_digest(path).hex() for path in (*_find_code_files(entry), *_find_inline_scripts(entry))]
-    sub_agent = fingerprint(entry.agent) if entry.agent else None
+    config = entry.config.model_dump(exclude={"approve", "allow", "deny", "description", "timeout"})
+    code = [hash_file(path).hex() for path in (*_find_code_files(entry), *_find_inline_scripts(entry))]
+    sub_agent = compute_fingerprint(entry.agent) if entry.agent else None
     return repr((config, code, sub_agent))
 
 
-def named_files(file: AgentFile) -> Iterator[Path]:
+def find_referenced_files(file: AgentFile) -> Iterator[Path]:
     """Yield the files of an agent and its sub-agents, and the prompts and code that those refer to."""
-    for agent in file.family():
+    for agent in file.walk():
         for source in agent.sources:
             yield source.path
         if agent.prompt:
@@ -67,18 +67,18 @@ def named_files(file: AgentFile) -> Iterator[Path]:
             yield from _find_inline_scripts(entry)
 
 
-def _get_command(entry: Entry) -> list[str]:
+def _get_command(entry: ToolEntry) -> list[str]:
     """Return the command that a tool runs, or [] if it is neither a command nor a local MCP server."""
-    match entry.keys:
-        case CommandTool(command=command) | McpTool(mcp=list(command)):
+    match entry.config:
+        case CommandToolConfig(command=command) | McpToolConfig(mcp=list(command)):
             return command
     return []
 
 
-def _find_code_files(entry: Entry) -> list[Path]:
+def _find_code_files(entry: ToolEntry) -> list[Path]:
     """Return a Python tool's module and packages, or the scripts that are whole arguments of a command."""
-    if isinstance(entry.keys, PythonTool):
-        module = entry.keys.python.strip().rpartition(":")[0]
+    if isinstance(entry.config, PythonToolConfig):
+        module = entry.config.python.strip().rpartition(":")[0]
         parts = module.split(".")
         packages = ["/".join([*parts[:depth], "__init__.py"]) for depth in range(1, len(parts) + 1)]
         names = [module] if module.endswith(".py") else [f"{'/'.join(parts)}.py", *packages]
@@ -88,19 +88,19 @@ def _find_code_files(entry: Entry) -> list[Path]:
         names = [part for part in command if has_interpreter or _SCRIPT_SUFFIX.search(part)]
         if command and not command[0].startswith("/"):
             names.append(command[0])
-    paths = [entry.folder / os.path.expanduser(name) for name in names]
+    paths = [entry.directory / os.path.expanduser(name) for name in names]
     return [path for path in paths if os.path.isfile(path)]
 
 
-def _find_inline_scripts(entry: Entry) -> Iterator[Path]:
+def _find_inline_scripts(entry: ToolEntry) -> Iterator[Path]:
     """Yield the scripts named inside an argument, as in `sh -c "./run.sh | head"`. Data files are skipped."""
     line = " ".join(_get_command(entry))
-    if isinstance(entry.keys, McpTool) and isinstance(entry.keys.env, dict):
-        line = " ".join([line, *entry.keys.env.values()])  # a variable such as BASH_ENV can name a script
+    if isinstance(entry.config, McpToolConfig) and isinstance(entry.config.env, dict):
+        line = " ".join([line, *entry.config.env.values()])  # a variable such as BASH_ENV can name a script
     # Quoted text may be more code or a single name with spaces, so the line is split both ways.
     unquoted_words = [word.strip("'\"") for word in _QUOTED_OR_WORD.findall(line)]
     for previous, word in pairwise(["", *_WORD.findall(line), "", *unquoted_words]):
-        path = entry.folder / word
+        path = entry.directory / word
         if word.startswith("/") or not os.path.isfile(path):
             continue
         if _SCRIPT_SUFFIX.search(word) or os.access(path, os.X_OK) or is_interpreter(previous):

@@ -5,17 +5,17 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
-from reactcli.core.files import digest
-from reactcli.core.messages import clip
-from reactcli.core.walking import up_to_repository
-from reactcli.guard.git_programs import configured_programs
+from reactcli.core.file_walker import list_up_to_repo_root
+from reactcli.core.files import hash_text
+from reactcli.core.messages import truncate_middle
+from reactcli.guard.git_programs import find_configured_programs
 from reactcli.guard.subjects import CommandLine
 from reactcli.spec import trust
 
 _GIT = re.compile(r"(?<![\w.-])git(?![\w./-])")
 
 
-def untrusted_git_settings(line: CommandLine) -> str:
+def describe_untrusted_git_config(line: CommandLine) -> str:
     """Return the reason why git's config makes this command line need approval, or "" if it does not."""
     for directory in _find_git_directories(line):
         try:
@@ -23,7 +23,8 @@ def untrusted_git_settings(line: CommandLine) -> str:
         except OSError as error:
             return f"The repository's git settings cannot be checked: {error}."
         if programs:
-            return f"The repository's git settings would run a program ({clip('; '.join(programs), 500)})."
+            listed = truncate_middle("; ".join(programs), 500)
+            return f"The repository's git settings would run a program ({listed})."
     return ""
 
 
@@ -45,16 +46,16 @@ def _find_git_directories(line: CommandLine) -> list[Path]:
 
 def _find_untrusted_programs(directory: Path) -> list[str]:
     """Return the programs that git would run in a directory, or [] if they are trusted. Raises OSError."""
-    programs = configured_programs(directory)
-    if programs and trust.is_trusted(get_trust_key(directory), digest(repr(programs)), directory):
+    programs = find_configured_programs(directory)
+    if programs and trust.is_trusted(get_trust_key(directory), hash_text(repr(programs)), directory):
         return []
     return programs
 
 
 def grant(directory: Path, programs: list[str]) -> None:
-    trust.grant(get_trust_key(directory), digest(repr(programs)))
+    trust.grant(get_trust_key(directory), hash_text(repr(programs)))
 
 
 def get_trust_key(directory: Path) -> Path:
     """Return the pseudo-path under which trust in a repository's git programs is recorded."""
-    return up_to_repository(directory)[-1] / ".git#programs"
+    return list_up_to_repo_root(directory)[-1] / ".git#programs"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from reactcli.guard.secrets import is_secret_variable, names_a_secret
+from reactcli.guard.secrets import is_secret_variable, is_secret_variable_name
 
 _AUTH_SCHEME = re.compile(r"(?:Bearer|Basic|Token) +", re.IGNORECASE)
 _FLAG = re.compile(r"--?[A-Za-z][\w.-]*")
@@ -91,7 +91,7 @@ def _find_in_pair(name: str, text: str, start: int, end: int) -> Iterator[Secret
     if scheme := _AUTH_SCHEME.match(text, start, end):
         start = scheme.end()
     value = text[start:end]
-    is_secret_by_name = names_a_secret(name) or name.lower().lstrip("-") in _EXTRA_SECRET_NAMES
+    is_secret_by_name = is_secret_variable_name(name) or name.lower().lstrip("-") in _EXTRA_SECRET_NAMES
     if _NON_SECRET_NAME.search(name) or _NON_SECRET_VALUE.fullmatch(value):
         is_secret_by_name = False
     if is_secret_by_name or _looks_random(value):

@@ -4,12 +4,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from reactcli.core.errors import UsageError, Warn, ignore
-from reactcli.core.files import user_folder
-from reactcli.guard.git_programs import configured_programs
-from reactcli.spec import finding, git_trust, risks, trust
+from reactcli.core.errors import UsageError, Warn, ignore_warning
+from reactcli.core.files import get_user_directory
+from reactcli.guard.git_programs import find_configured_programs
+from reactcli.spec import discovery, git_trust, risks, trust
 from reactcli.spec.agentfile import read_agent_file
-from reactcli.spec.settings import Settings, get_overrides_trust_key
+from reactcli.spec.environment import Environment, get_overrides_trust_key
 from reactcli.spec.skills import find_skill_directories
 
 
@@ -27,14 +27,16 @@ class AgentListing:
 
 def list_agents() -> list[AgentListing]:
     listings = []
-    for name, path in sorted(finding.find_agents(finding.list_agent_directories(Path.cwd())).items()):
+    for name, path in sorted(discovery.find_agents(discovery.list_agent_directories(Path.cwd())).items()):
         try:
             file = read_agent_file(path)
         except UsageError as error:
             listings.append(AgentListing(name, str(path), error=str(error)))
         else:
             is_trusted = not risks.needs_trust(file)
-            listings.append(AgentListing(name, str(path), file.keys.description, file.keys.model, is_trusted))
+            listings.append(
+                AgentListing(name, str(path), file.config.description, file.config.model, is_trusted)
+            )
     return listings
 
 
@@ -45,17 +47,17 @@ def grant_trust(whole_directory: bool, warn: Warn) -> list[str]:
     """
     tools_file = Path.cwd() / "tools.toml"
     agents = _find_project_agents()
-    environment = Settings(warn)
+    environment = Environment(warn)
     files = [read_agent_file(tools_file, warn)] if tools_file.is_file() else []
     for path in agents:
         try:
             files.append(read_agent_file(path, warn))
-            environment.add_project(finding.find_project(path))
+            environment.add_project(discovery.find_project(path))
         except UsageError as error:
             warn(f"{error} That agent is left out.")
     dotenvs = [path for path in environment.project_files if path.is_file()]
     skill_directories = list(find_skill_directories(warn))
-    git_programs = configured_programs(Path.cwd())
+    git_programs = find_configured_programs(Path.cwd())
     if not (whole_directory or files or dotenvs or skill_directories or git_programs):
         raise UsageError(f"{Path.cwd()} has no tools.toml, no usable agent, no skill and no .env to trust.")
     allowed = []
@@ -65,7 +67,7 @@ def grant_trust(whole_directory: bool, warn: Warn) -> list[str]:
         allowed.append(f"{os.path.relpath(directory.path)}: {names}")
     for file in files:
         risks.grant(file)
-        allowed += [f"{os.path.relpath(str(file.path))}: {risk}" for risk in risks.risks(file)]
+        allowed += [f"{os.path.relpath(str(file.path))}: {risk}" for risk in risks.find_risks(file)]
     for path in dotenvs:
         environment.grant_trust(path)
         for name, url in environment.find_endpoints(path).items():
@@ -76,22 +78,22 @@ def grant_trust(whole_directory: bool, warn: Warn) -> list[str]:
         git_trust.grant(Path.cwd(), git_programs)
         allowed += [f"git runs {program}" for program in git_programs]
     if whole_directory:
-        for project in {Path.cwd(), *map(finding.find_project, agents)}:
-            trust.grant_folder(project)
+        for project in {Path.cwd(), *map(discovery.find_project, agents)}:
+            trust.grant_directory(project)
     return [environment.mask(line) for line in allowed]
 
 
 def revoke_trust() -> None:
     agents = _find_project_agents()
     trust.revoke(git_trust.get_trust_key(Path.cwd()))
-    skill_paths = [directory.path for directory in find_skill_directories(ignore)]
+    skill_paths = [directory.path for directory in find_skill_directories(ignore_warning)]
     trust.revoke(Path.cwd() / "tools.toml", *agents, *skill_paths)
-    for project in {Path.cwd(), *map(finding.find_project, agents)}:
+    for project in {Path.cwd(), *map(discovery.find_project, agents)}:
         trust.revoke(project, project / ".env", get_overrides_trust_key(project / ".env"))
 
 
 def _find_project_agents() -> list[Path]:
     """Return the agent files that may need trust: all except the bundled ones and the user's own."""
-    paths = finding.find_agents(finding.list_agent_directories(Path.cwd())).values()
-    not_bundled = [path for path in paths if not finding.is_bundled(path)]
-    return [path for path in not_bundled if finding.find_project(path) != user_folder("config")]
+    paths = discovery.find_agents(discovery.list_agent_directories(Path.cwd())).values()
+    not_bundled = [path for path in paths if not discovery.is_bundled(path)]
+    return [path for path in not_bundled if discovery.find_project(path) != get_user_directory("config")]

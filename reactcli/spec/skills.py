@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from reactcli.core.decoding import read_lines_as_lf
 from reactcli.core.errors import UsageError, Warn
-from reactcli.core.files import digest, home_folder
-from reactcli.core.walking import up_to_repository
+from reactcli.core.file_walker import list_up_to_repo_root
+from reactcli.core.files import get_home_directory, hash_text
+from reactcli.core.text_encoding import read_text_with_lf
 from reactcli.guard.paths import is_within, real_path
 from reactcli.guard.secrets import is_secret_file
 from reactcli.spec import trust
-from reactcli.spec.context import Context
+from reactcli.spec.context import AgentContext
 
 MAX_SKILLS = 200  # per .agents/skills directory
 MAX_DESCRIPTION_CHARS = 1024
@@ -27,7 +27,7 @@ class Skill:
     name: str
     description: str
     body: str
-    folder: Path
+    directory: Path
 
 
 @dataclass(frozen=True)
@@ -46,15 +46,15 @@ class SkillDirectory:
 
     @property
     def _fingerprint(self) -> str:
-        return digest(repr([(skill.name, skill.description, skill.body) for skill in self.skills]))
+        return hash_text(repr([(skill.name, skill.description, skill.body) for skill in self.skills]))
 
 
-def find_skills(context: Context) -> dict[str, Skill]:
+def find_skills(context: AgentContext) -> dict[str, Skill]:
     """Return the user's own skills and the project's trusted skills, by name.
 
     If several skills have the same name, the one nearest to the working directory wins.
     """
-    skills = list(_read_skills(home_folder() / ".agents/skills", None, context.warn))
+    skills = list(_read_skills(get_home_directory() / ".agents/skills", None, context.warn))
     for directory in find_skill_directories(context.warn):
         if not directory.is_trusted:
             names = ", ".join(skill.name for skill in directory.skills)
@@ -71,9 +71,9 @@ def find_skills(context: Context) -> dict[str, Skill]:
 
 def find_skill_directories(warn: Warn) -> Iterator[SkillDirectory]:
     """Yield the non-empty skill directories from the repository root down to the working directory."""
-    parents = up_to_repository(Path.cwd())
+    parents = list_up_to_repo_root(Path.cwd())
     for parent in reversed(parents):
-        if parent == real_path(home_folder()):  # these are the user's own skills, not a project's
+        if parent == real_path(get_home_directory()):  # these are the user's own skills, not a project's
             continue
         path = parent / ".agents/skills"
         if skills := list(_read_skills(path, parents[-1], warn)):
@@ -99,7 +99,7 @@ def _read_skills(directory: Path, project: Path | None, warn: Warn) -> Iterator[
 
 def _read_skill(file: Path, warn: Warn) -> Skill | None:
     """Return the skill in a SKILL.md, named after its directory, or None if it is hidden from the model."""
-    match = _FRONT_MATTER.match(read_lines_as_lf(file, warn))
+    match = _FRONT_MATTER.match(read_text_with_lf(file, warn))
     if not match:
         raise UsageError(f"{file} does not begin with front matter between two lines of ---.")
     front_matter, body = match.groups()

@@ -11,8 +11,8 @@ from reactcli.core.messages import Json
 from reactcli.guard.rules import Rule
 from reactcli.models.catalog import VENDORS, ModelName, Vendor
 from reactcli.spec.agentfile import AgentFile
-from reactcli.spec.format import BUILTIN_KEYS, FileTool, FlowChoice, ModelFacts, SharedConfig
-from reactcli.spec.tables import must_be
+from reactcli.spec.config import BUILTIN_CONFIGS, FileToolConfig, FlowChoice, ModelConfig, SharedConfig
+from reactcli.spec.validation import must_be
 
 # A blank API key is an error. It must not fall back to the API key in the host's environment.
 _ApiKey = Annotated[str, Field(pattern=r"\S"), must_be("a key")]
@@ -43,7 +43,7 @@ class AgentSpec(SharedConfig):
     model_source: str = "--model"  # where the choice of model came from
     base_url: str | None = None
     api_key: _ApiKey | None = Field(None, repr=False)
-    models: dict[str, InstanceOf[ModelFacts]] = {}
+    models: dict[str, InstanceOf[ModelConfig]] = {}
     vendors: dict[str, InstanceOf[Vendor]] = Field(default_factory=VENDORS.copy)
     system: str = ""  # the text of the system prompt, not its path
 
@@ -75,8 +75,8 @@ class AgentSpec(SharedConfig):
         try:
             return self._validate_model(ModelName.parse(self.model or ""))
         except UsageError as error:
-            if self.model == self.file.keys.model:
-                raise self.file.error(("model",), f"cannot be used. {error}") from None
+            if self.model == self.file.config.model:
+                raise self.file.build_error(("model",), f"cannot be used. {error}") from None
             raise
 
     def _validate_model(self, model: ModelName) -> ModelName:
@@ -96,16 +96,16 @@ class AgentSpec(SharedConfig):
         """The model's provider, or None for the embedded engine."""
         return self.vendors.get(self.model_name.vendor)
 
-    def key_variables(self, of_all: bool = False) -> set[str]:
+    def find_credential_variables(self, include_unused: bool = False) -> set[str]:
         """Return the names of the variables that hold providers' credentials.
 
         By default, this covers only the providers that the agent or a sub-agent uses or has a table for.
         """
         variables: set[str] = set()
-        for spec in self.family():
+        for spec in self.walk():
             vendor_in_use = ModelName.parse(spec.model or "").vendor
             for name, vendor in spec.vendors.items():
-                if of_all or vendor.is_from_table or (name == vendor_in_use and vendor.needs_key):
+                if include_unused or vendor.is_from_table or (name == vendor_in_use and vendor.needs_key):
                     variables.update(vendor.secret_variables)
         return variables
 
@@ -122,9 +122,11 @@ class AgentSpec(SharedConfig):
         """Whether the agent has a built-in file tool or the built-in shell."""
         builtins = [name for name in self.extra_tools if isinstance(name, str)]
         builtins += [
-            name for name, entry in self.file.entries.items() if type(entry.keys) is BUILTIN_KEYS.get(name)
+            name
+            for name, entry in self.file.entries.items()
+            if type(entry.config) is BUILTIN_CONFIGS.get(name)
         ]
-        file_tools = [name for name, config in BUILTIN_KEYS.items() if issubclass(config, FileTool)]
+        file_tools = [name for name, config in BUILTIN_CONFIGS.items() if issubclass(config, FileToolConfig)]
         return any(name == "shell" or name in file_tools for name in builtins)
 
     @property
@@ -134,12 +136,12 @@ class AgentSpec(SharedConfig):
         return "reactcli"
 
     @property
-    def terms(self) -> Json:
+    def persisted_options(self) -> Json:
         """The PERSISTED_OPTIONS that flags or keyword arguments set, without false and empty values."""
         options = {name: getattr(self, name) for name in PERSISTED_OPTIONS if name in self.given}
         return {name: value for name, value in options.items() if value is not False and value != []}
 
-    def under(self, stored: Json) -> Self:
+    def with_persisted_options(self, stored: Json) -> Self:
         """Return the spec for resuming a job that has these persisted options.
 
         A limit that is set now overrides the stored one. Allow and deny rules are combined.
@@ -153,11 +155,11 @@ class AgentSpec(SharedConfig):
             return self
         return self.model_copy(update={**changes, "given": self.given | changes.keys()})
 
-    def family(self) -> Iterator["AgentSpec"]:
+    def walk(self) -> Iterator["AgentSpec"]:
         """Yield this spec, then the specs of its sub-agents, recursively."""
         yield self
         for child in self.sub_agents.values():
-            yield from child.family()
+            yield from child.walk()
 
     def with_model(self, model: str, base_url: str | None = None) -> Self:
         """Return a copy that uses another model.
@@ -171,7 +173,7 @@ class AgentSpec(SharedConfig):
             changes["base_url"] = base_url
         return self.model_copy(update=changes)
 
-    def sub_agent(self, tool: str) -> "AgentSpec":
+    def resolve_sub_agent(self, tool: str) -> "AgentSpec":
         """Return a sub-agent's spec. If it names no model, it inherits this agent's current model."""
         child = self.sub_agents[tool]
         inherited: dict[str, Any] = {}

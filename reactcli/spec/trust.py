@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reactcli.core.errors import UsageError
-from reactcli.core.files import digest, make_private_folder, user_folder, write_atomically
+from reactcli.core.files import get_user_directory, hash_text, make_private_directory, write_atomically
 
 _ALWAYS = "always"  # stored in place of a fingerprint for a directory that stays trusted after edits
 
@@ -17,7 +17,7 @@ def is_trusted(file: Path, fingerprint: str, project: Path) -> bool:
 def grant(path: Path, fingerprint: str) -> None:
     record = _get_record_path(path)
     try:
-        make_private_folder(record.parent)
+        make_private_directory(record.parent)
         write_atomically(record, f"{fingerprint}\n{path.absolute()}\n".encode(errors="replace"))
     except OSError as error:
         raise UsageError(f"Cannot record trust in {record.parent}: {error.strerror}.") from None
@@ -29,7 +29,7 @@ def grant_if_possible(path: Path, fingerprint: str) -> None:
         grant(path, fingerprint)
 
 
-def grant_folder(directory: Path) -> None:
+def grant_directory(directory: Path) -> None:
     """Trust a whole project directory, including later edits to its files."""
     grant(directory, _ALWAYS)
 
@@ -50,4 +50,4 @@ def _read_fingerprint(path: Path) -> str | None:
 def _get_record_path(path: Path) -> Path:
     # A symlink to a trusted file must not inherit its trust, so only a file's directory is resolved.
     resolved = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
-    return user_folder("data") / "trust" / digest(str(resolved))
+    return get_user_directory("data") / "trust" / hash_text(str(resolved))

@@ -69,7 +69,7 @@ def get_action_options(function: Any) -> ActionOptions | None:
     return options if isinstance(options, ActionOptions) else None
 
 
-def actions_of(owner: object) -> Iterator[tuple[Callable[..., Any], ActionOptions]]:
+def find_actions(owner: object) -> Iterator[tuple[Callable[..., Any], ActionOptions]]:
     """Yield the actions of an object or module, each as a bound method with its options.
 
     A method that overrides an action inherits its options, and need not be decorated again.

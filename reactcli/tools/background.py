@@ -11,7 +11,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 # Set during a run that was started from async code, whose tools may hold objects bound to its event loop.
-callers_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("callers_loop", default=None)
+caller_event_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("callers_loop", default=None)
 _start_lock = threading.Lock()
 
 
@@ -33,10 +33,10 @@ def submit(work: Awaitable[T], loop: asyncio.AbstractEventLoop | None = None) ->
 
     async def wait() -> T:
         # A synchronous run started inside `work` blocks this loop, so its tools must not be sent here.
-        callers_loop.set(None)
+        caller_event_loop.set(None)
         try:
             return await work
         except SystemExit as error:  # This would stop the event loop and all of its other tasks.
             raise RuntimeError(f"SystemExit: {error}") from None
 
-    return asyncio.run_coroutine_threadsafe(wait(), loop or callers_loop.get() or get_shared_loop())
+    return asyncio.run_coroutine_threadsafe(wait(), loop or caller_event_loop.get() or get_shared_loop())

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from reactcli.core.errors import ToolError
-from reactcli.core.events import StepEvent, from_sub_agent
+from reactcli.core.events import StepEvent, tag_with_sub_agent
 from reactcli.core.messages import Call, Observation
 from reactcli.tools.running import Running
 
@@ -22,7 +22,7 @@ def hand_over(
     try:
         with closing(delegate(call.tool, task)) as steps:
             while True:
-                yield from_sub_agent(next(steps), call.tool)
+                yield tag_with_sub_agent(next(steps), call.tool)
     except StopIteration as end:
         observation = running.observe(call, end.value, "ok")
     except ToolError as error:

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from reactcli.core.errors import UsageError, suggest
 
 # A step as the user writes it. A single name forces that tool, and a list allows those tools or an answer.
-Choice = str | Sequence[str] | None
+StepChoice = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
-class Next:
+class NextStep:
     """What the model may do in its next step."""
 
     tools: tuple[str, ...] | None = None  # None allows any tool.
     forced: bool = False  # The model must call a tool and may not answer.
 
     @classmethod
-    def from_choice(cls, choice: Choice) -> "Next":
+    def from_choice(cls, choice: StepChoice) -> "NextStep":
         if isinstance(choice, str):
             return cls((choice,), forced=True)
         return cls(tuple(choice or ()))
@@ -35,20 +35,20 @@ class Next:
 
 @dataclass(frozen=True)
 class Flow:
-    start: Next = Next()
-    after: Mapping[str, Next] = field(default_factory=dict)
+    start: NextStep = NextStep()
+    after: Mapping[str, NextStep] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, start: Choice, after: Mapping[str, Choice] | None) -> "Flow":
-        steps = {tool: Next.from_choice(choice) for tool, choice in (after or {}).items()}
-        return cls(Next() if start is None else Next.from_choice(start), steps)
+    def from_config(cls, start: StepChoice, after: Mapping[str, StepChoice] | None) -> "Flow":
+        steps = {tool: NextStep.from_choice(choice) for tool, choice in (after or {}).items()}
+        return cls(NextStep() if start is None else NextStep.from_choice(start), steps)
 
-    def following(self, tool: str) -> Next:
+    def get_next_step(self, tool: str) -> NextStep:
         """Return what is allowed after a call to `tool`. A tool with no entry leads back to the start."""
         return self.after.get(tool, self.start)
 
     @property
-    def names(self) -> set[str]:
+    def tool_names(self) -> set[str]:
         """The names of all tools that the flow mentions."""
         steps = (self.start, *self.after.values())
         return {*self.after, *(name for step in steps for name in step.tools or ())}

@@ -6,10 +6,10 @@ import threading
 from copy import copy
 
 from reactcli.guard.secrets import Secrets
-from reactcli.media.kinds import kind_of
-from reactcli.media.terminal import Terminal
+from reactcli.media.file_types import detect_file_type
+from reactcli.media.terminal import TerminalRenderer
 
-MAX_OBSERVATION = 20_000  # characters
+MAX_OBSERVATION_CHARS = 20_000  # characters
 MAX_STORED_BYTES = 64_000_000  # How much of a truncated result is stored for the model to search.
 
 _CONTROL_CHARACTER = re.compile("[\0-\6\x0e-\x1a\x1c-\x1f]")
@@ -17,15 +17,15 @@ _TRUNCATION_NOTE = re.compile(r"\n\[\.\.\. the rest of the ([\d,]+) bytes was no
 _HINT = re.compile(r"\n\[hint: [^\n]{1,4000}\]\Z")
 
 
-def observation_limit(context: int | None) -> int:
+def get_observation_limit(context: int | None) -> int:
     """Return the maximum length of an Observation in characters, for a context window of `context` tokens.
 
     For a small model this is about an eighth of the window, so that one result cannot fill it.
     """
-    return min(MAX_OBSERVATION, max(context // 2, 1000)) if context else MAX_OBSERVATION
+    return min(MAX_OBSERVATION_CHARS, max(context // 2, 1000)) if context else MAX_OBSERVATION_CHARS
 
 
-def with_hint(text: str, hint: str) -> str:
+def append_hint(text: str, hint: str) -> str:
     """Append a hint line, unless `hint` is empty. Hints are never truncated, and `replay` ignores them."""
     if not hint:
         return text
@@ -44,13 +44,13 @@ def format_truncation_note(size: int) -> str:
     return f"\n[... the rest of the {size:,} bytes was not kept ...]"
 
 
-def size_before_cut(stored: bytes) -> str:
+def find_original_size(stored: bytes) -> str:
     """Return the original size as written in the truncation note, or "" if the output is complete."""
     match = _TRUNCATION_NOTE.search(stored[-2000:].decode(errors="replace"))
     return match[1] if match else ""
 
 
-def start_of(text: str) -> bytes:
+def encode_for_storage(text: str) -> bytes:
     """Encode a result for storage, truncated to MAX_STORED_BYTES. Its secrets must be masked already."""
     data = text.encode(errors="replace")
     if len(data) <= MAX_STORED_BYTES:
@@ -67,7 +67,7 @@ class BoundedOutput:
         self._half_limit = max(limit - 400, 200) // 2
         self._mask = secrets.mask_bytes
         # Extra bytes kept in the head and the tail, so that a secret at the boundary can still be masked.
-        self._margin = secrets.longest
+        self._margin = secrets.max_secret_bytes
         self._head = b""
         self._tail = b""
         self._size = 0
@@ -80,7 +80,7 @@ class BoundedOutput:
         self._size += len(data)
         self._stored.write(data[: max(MAX_STORED_BYTES - self._stored.tell(), 0)])
 
-    def whole(self) -> bytes | None:
+    def get_full_output(self) -> bytes | None:
         """Return the masked output up to MAX_STORED_BYTES, or None if it is binary or `text` shows it all."""
         if not self.is_truncated or is_binary(self._head):
             return None
@@ -94,7 +94,7 @@ class BoundedOutput:
     def is_truncated(self) -> bool:
         return self._size > 2 * self._half_limit
 
-    def latest(self) -> str:
+    def get_recent_text(self) -> str:
         """Return the end of the output so far, without an unfinished last word that may start a secret."""
         text = self.text()[-2000:]
         if self._margin and text[-1:].strip():
@@ -127,7 +127,7 @@ class CommandOutput(BoundedOutput):
 
     def __init__(self, limit: int, secrets: Secrets, is_raw: bool = False) -> None:
         super().__init__(limit, secrets)
-        self._terminal = None if is_raw else Terminal(self._add_lines, secrets.mask)
+        self._terminal = None if is_raw else TerminalRenderer(self._add_lines, secrets.mask)
         self.may_have_lost_data = False
         self._is_first_chunk = True
         self._lock = threading.Lock()
@@ -165,7 +165,7 @@ class CommandOutput(BoundedOutput):
 
 
 def is_binary(start: bytes) -> bool:
-    return kind_of(start) not in (None, "RTF") or is_garbled(start[:4000].decode(errors="replace"))
+    return detect_file_type(start) not in (None, "RTF") or is_garbled(start[:4000].decode(errors="replace"))
 
 
 def is_garbled(text: str) -> bool:

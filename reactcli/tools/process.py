@@ -11,12 +11,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reactcli.core.environment import own_environment
+from reactcli.core.env_overrides import get_original_environ
 from reactcli.core.errors import ToolError
 from reactcli.core.programs import find_program
 from reactcli.guard.secrets import DiffFilter
-from reactcli.tools.jobs import own_ending, process_output
-from reactcli.tools.output import CommandOutput, with_hint
+from reactcli.tools.execution import custom_stop, process_output
+from reactcli.tools.output import CommandOutput, append_hint
 
 if TYPE_CHECKING:
     from reactcli.guard.sandbox import Sandbox
@@ -33,7 +33,7 @@ _LINGER_SECONDS = 0.2  # How long background children may keep writing after the
 _running_groups: set[int] = set()  # The ids of the process groups to kill at exit.
 
 
-def in_shell(line: str) -> list[str]:
+def build_shell_command(line: str) -> list[str]:
     """Return the argument list that runs `line` in bash, or in /bin/sh if there is no bash."""
     return [find_program("bash") or "/bin/sh", "-c", line]
 
@@ -48,18 +48,18 @@ def run_process(
 
     `echo` is called with each chunk of raw output as it arrives.
     """
-    with own_ending() as on_stop, ExitStack() as cleanup:
+    with custom_stop() as on_stop, ExitStack() as cleanup:
         renamed_files: dict[Path, Path] = {}
         wrapped_command = command
         if sandbox:
             wrapped_command = sandbox.wrap(command)
-            renamed_files = cleanup.enter_context(sandbox.guarding())
+            renamed_files = cleanup.enter_context(sandbox.guard_command())
         output = process_output()
         exit_code = _run(wrapped_command, environment, on_stop, output, echo)
     text = output.text().rstrip("\n")
     hint = ""
     if sandbox:
-        withheld_variables = own_environment().keys() - environment.keys()
+        withheld_variables = get_original_environ().keys() - environment.keys()
         from reactcli.guard.sandbox import explain_failure
 
         hint = explain_failure(sandbox, command, text, bool(exit_code), withheld_variables)
@@ -74,8 +74,8 @@ def run_process(
     if exit_code:
         notes.append(f"[exit code {exit_code}]" if exit_code > 0 else f"[ended by signal {-exit_code}]")
     if notes:
-        raise ToolError(with_hint("\n".join([text, *notes]).lstrip("\n"), hint.strip()))
-    return with_hint(text, hint)
+        raise ToolError(append_hint("\n".join([text, *notes]).lstrip("\n"), hint.strip()))
+    return append_hint(text, hint)
 
 
 def _run(

@@ -10,28 +10,35 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reactcli.core.environment import lending, own_environment
+from reactcli.core.env_overrides import get_original_environ, override_env_variable
 from reactcli.core.errors import UsageError, suggest
-from reactcli.core.install import command_for_extra
-from reactcli.guard.controls import Controls
+from reactcli.core.install import format_extra_command
 from reactcli.guard.file_versions import FileVersions
+from reactcli.guard.protected_paths import ProtectedPaths
 from reactcli.guard.rules import Rule, Rules
-from reactcli.guard.secrets import environment_without_credentials
-from reactcli.spec.agentfile import Entry
-from reactcli.spec.context import Context
-from reactcli.spec.fingerprint import version_of
-from reactcli.spec.format import BUILTIN_KEYS, CodeTool, CommandTool, JobKeys, McpTool, PythonTool
-from reactcli.spec.settings import SECRETS
+from reactcli.guard.secrets import sanitize_environment
+from reactcli.spec.agentfile import ToolEntry
+from reactcli.spec.config import (
+    BUILTIN_CONFIGS,
+    CodeToolConfig,
+    CommandToolConfig,
+    ExecutableToolConfig,
+    McpToolConfig,
+    PythonToolConfig,
+)
+from reactcli.spec.context import AgentContext
+from reactcli.spec.environment import SECRET_VARIABLES
+from reactcli.spec.fingerprint import compute_tool_version
 from reactcli.spec.skills import Skill
 from reactcli.spec.spec import AgentSpec
-from reactcli.tools.builtin import Supplies, Unavailable, make_builtin
+from reactcli.tools.builtin import BuiltinContext, Unavailable, build_builtin_tool
 from reactcli.tools.code.tool import code_tool
 from reactcli.tools.flow import Flow
-from reactcli.tools.ruling import rules_by_name, rules_of_table
+from reactcli.tools.rule_validation import build_rules_by_name, build_table_rules
 from reactcli.tools.sources.agent import agent_tool
-from reactcli.tools.sources.importing import class_arguments, import_target, instance_tools
-from reactcli.tools.sources.python import tools_from
-from reactcli.tools.sources.skills import SKILL_TOOL, skill_tool
+from reactcli.tools.sources.importer import build_instance_tools, import_target, resolve_class_arguments
+from reactcli.tools.sources.python import build_python_tools
+from reactcli.tools.sources.skills import SKILL_TOOL, build_skill_tool
 from reactcli.tools.tool import Tool
 from reactcli.tools.workers import Worker
 
@@ -62,9 +69,9 @@ class Registry:
     def __init__(
         self,
         spec: AgentSpec,
-        context: Context,
+        context: AgentContext,
         cleanup: ExitStack,
-        controls: Controls,
+        controls: ProtectedPaths,
         sandbox: "Sandbox | None",
         skills: dict[str, Skill],
         caches_documents: bool,
@@ -73,11 +80,14 @@ class Registry:
         self._controls, self._sandbox, self._skills = controls, sandbox, skills
         self.unavailable: dict[str, str] = {}  # why each of these is not offered
         self._spec, self._file, self._cleanup = spec, spec.file, cleanup
-        self._context, self._settings, self._warn = context, context.settings, context.warn
+        self._context, self._settings, self._warn = context, context.environment, context.warn
         self.servers: dict[str, Server] = {}
         self._of_servers: dict[str, ServerTools] = {}
         self._objects = [
-            tool for each in spec.extra_tools if not isinstance(each, str) for tool in tools_from(each)
+            tool
+            for each in spec.extra_tools
+            if not isinstance(each, str)
+            for tool in build_python_tools(each)
         ]
         named = {name: _builtin_entry(name) for name in spec.extra_tools if isinstance(name, str)}
         self._entries = named | spec.file.entries
@@ -104,25 +114,25 @@ class Registry:
             rules.deny += self._rules(name, "deny", made)
             tools += made
         if self._skills and all(tool.name != SKILL_TOOL for tool in tools):
-            tools.append(skill_tool(self._skills))
+            tools.append(build_skill_tool(self._skills))
         return tools
 
     def _rules(self, name: str, key: str, tools: list[Tool]) -> list[Rule]:
         try:
-            return list(rules_of_table(name, getattr(self._entries[name].keys, key), tools))
+            return list(build_table_rules(name, getattr(self._entries[name].config, key), tools))
         except UsageError as error:
-            raise self._file.error(("tools", name, key), str(error)) from None
+            raise self._file.build_error(("tools", name, key), str(error)) from None
 
     def flow(self, tools: list[Tool]) -> Flow:
         if self._spec.start is None and self._spec.flow is None:
-            flow = Flow.of(self._file.keys.flow.start, self._file.keys.flow.after)
-            where = f"{self._file.origin('flow')}: "
+            flow = Flow.from_config(self._file.config.flow.start, self._file.config.flow.after)
+            where = f"{self._file.find_origin('flow')}: "
         else:
-            flow, where = Flow.of(self._spec.start, self._spec.flow), ""
+            flow, where = Flow.from_config(self._spec.start, self._spec.flow), ""
         unavailable = dict(self.unavailable)
         for table, reason in self.unavailable.items():
-            if isinstance(self._entries[table].keys, McpTool):  # which tools it has cannot be told
-                unavailable |= {name: reason for name in flow.names if name.startswith(f"{table}_")}
+            if isinstance(self._entries[table].config, McpToolConfig):  # which tools it has cannot be told
+                unavailable |= {name: reason for name in flow.tool_names if name.startswith(f"{table}_")}
         flow.check_names([*(tool.name for tool in tools), *unavailable], where)
         for step in (flow.start, *flow.after.values()):
             if where and step.forced and step.tools and (why := unavailable.get(step.tools[0])):
@@ -130,42 +140,49 @@ class Registry:
         return flow
 
     def _error(self, name: str, error: UsageError) -> UsageError:
-        return self._file.error(("tools", name), f"cannot be used: {error}")
+        return self._file.build_error(("tools", name), f"cannot be used: {error}")
 
-    def _load(self, name: str, entry: Entry) -> Maker:
+    def _load(self, name: str, entry: ToolEntry) -> Maker:
         if entry.agent:
-            return _always([agent_tool(name, entry.agent.keys.description)])
-        keys = entry.keys
-        assert isinstance(keys, JobKeys)
+            return _always([agent_tool(name, entry.agent.config.description)])
+        keys = entry.config
+        assert isinstance(keys, ExecutableToolConfig)
         try:
-            granted = self._settings.for_tool(keys.env)
-            if isinstance(keys, McpTool):
-                return self._mcp(name, keys, entry.folder, granted)
+            granted = self._settings.resolve_tool_env(keys.env)
+            if isinstance(keys, McpToolConfig):
+                return self._mcp(name, keys, entry.directory, granted)
         except UsageError as error:  # a variable is not set
             if not getattr(keys, "optional", False):
                 raise
             self._go_without(name, error)
             return _always([])
         # The user's own command may need some other provider's key. A line that the model writes does not.
-        withheld = {*SECRETS, *self._spec.key_variables(of_all=not isinstance(keys, CommandTool))}
-        inherited = {key: value for key, value in own_environment().items() if key not in withheld}
+        withheld = {
+            *SECRET_VARIABLES,
+            *self._spec.find_credential_variables(include_unused=not isinstance(keys, CommandToolConfig)),
+        }
+        inherited = {key: value for key, value in get_original_environ().items() if key not in withheld}
         if self._sandbox:
-            inherited = environment_without_credentials(inherited)
-        if isinstance(keys, PythonTool):
-            return self._python(name, keys, entry.folder, granted)
-        if isinstance(keys, CommandTool):
-            from reactcli.tools.sources.command import command_tool
+            inherited = sanitize_environment(inherited)
+        if isinstance(keys, PythonToolConfig):
+            return self._python(name, keys, entry.directory, granted)
+        if isinstance(keys, CommandToolConfig):
+            from reactcli.tools.sources.command import build_command_tool
 
             variables = {each: granted.get(each) for each in keys.env}
             return _always(
-                [command_tool(name, keys, entry.folder, inherited | granted, variables, self._sandbox)]
+                [
+                    build_command_tool(
+                        name, keys, entry.directory, inherited | granted, variables, self._sandbox
+                    )
+                ]
             )
-        if isinstance(keys, CodeTool):
+        if isinstance(keys, CodeToolConfig):
             return lambda _: [code_tool(keys)]
 
         def builtin(common: Common) -> list[Tool]:
             guards = (common.file_versions, common.rules, self._controls, self._sandbox)
-            supplies = Supplies(
+            supplies = BuiltinContext(
                 keys,
                 entry.root,
                 self._settings.get_trusted,
@@ -174,26 +191,26 @@ class Registry:
                 *guards,
                 self._caches_documents,
             )
-            return [make_builtin(name, supplies)]
+            return [build_builtin_tool(name, supplies)]
 
         return builtin
 
-    def _python(self, name: str, keys: PythonTool, folder: Path, granted: dict[str, str]) -> Maker:
+    def _python(self, name: str, keys: PythonToolConfig, folder: Path, granted: dict[str, str]) -> Maker:
         for variable, value in granted.items():
-            self._cleanup.enter_context(lending(variable, value))
+            self._cleanup.enter_context(override_env_variable(variable, value))
         source = import_target(keys.python, folder)
         if inspect.isclass(source):
-            folders = {key: self._file.origin("tools", name, "args", key).parent for key in keys.args}
-            arguments = class_arguments(source, keys.args, folders)
-            return lambda common: instance_tools(source, arguments, name, common.worker)
+            folders = {key: self._file.find_origin("tools", name, "args", key).parent for key in keys.args}
+            arguments = resolve_class_arguments(source, keys.args, folders)
+            return lambda common: build_instance_tools(source, arguments, name, common.worker)
         if keys.args:
             raise UsageError(f"args are given to a class, and {keys.python} is not one.")
-        return _always(tools_from(source, name))
+        return _always(build_python_tools(source, name))
 
-    def _mcp(self, name: str, keys: McpTool, folder: Path, granted: dict[str, str]) -> Maker:
+    def _mcp(self, name: str, keys: McpToolConfig, folder: Path, granted: dict[str, str]) -> Maker:
         """The server is only set going here, so that all of them start side by side."""
         if not find_spec("mcp"):
-            self.unavailable[name] = f"needs the extra `mcp`: {command_for_extra('mcp')}"
+            self.unavailable[name] = f"needs the extra `mcp`: {format_extra_command('mcp')}"
             return _always([])
         from reactcli.tools.sources.mcp.server import Server
         from reactcli.tools.sources.mcp.tools import ServerTools
@@ -213,11 +230,11 @@ class Registry:
                     raise UsageError(f"{error}\nWith optional = true, the agent starts without it.") from None
                 self._go_without(name, error)
             else:
-                own.check_only()
+                own.check_only_list()
 
         def tools(_: Common) -> list[Tool]:
             wait_once()
-            return own.offered()
+            return own.build_tools()
 
         return tools
 
@@ -232,9 +249,9 @@ class Registry:
         """Those that the servers offer now. A table's rules are extended to the new ones."""
         tools = []
         for name, server in self.servers.items():
-            made = [_configured(tool, self._entries[name]) for tool in self._of_servers[name].offered()]
-            for known, patterns in ((rules.allow, server.keys.allow), (rules.deny, server.keys.deny)):
-                known += [rule for rule in rules_by_name(name, patterns, made) if rule not in known]
+            made = [_configured(tool, self._entries[name]) for tool in self._of_servers[name].build_tools()]
+            for known, patterns in ((rules.allow, server.config.allow), (rules.deny, server.config.deny)):
+                known += [rule for rule in build_rules_by_name(name, patterns, made) if rule not in known]
             if made:
                 self.unavailable.pop(name, None)
             tools += made
@@ -246,22 +263,22 @@ def _always(tools: list[Tool]) -> Maker:
     return lambda _: tools
 
 
-def _builtin_entry(name: str) -> Entry:
-    if name not in BUILTIN_KEYS:
-        raise UsageError(f"{name!r} is not a built-in tool. {suggest(name, BUILTIN_KEYS)}")
-    return Entry(BUILTIN_KEYS[name].model_construct(), Path.cwd())
+def _builtin_entry(name: str) -> ToolEntry:
+    if name not in BUILTIN_CONFIGS:
+        raise UsageError(f"{name!r} is not a built-in tool. {suggest(name, BUILTIN_CONFIGS)}")
+    return ToolEntry(BUILTIN_CONFIGS[name].model_construct(), Path.cwd())
 
 
-def _configured(tool: Tool, entry: Entry) -> Tool:
-    keys = entry.keys
-    changes: dict[str, Any] = {"version": lambda: tool.version() + version_of(entry)}
+def _configured(tool: Tool, entry: ToolEntry) -> Tool:
+    keys = entry.config
+    changes: dict[str, Any] = {"version": lambda: tool.version() + compute_tool_version(entry)}
     if keys.timeout:
         changes["timeout"] = keys.timeout
     for name in ("parallel", "read_only", "polled"):
         if getattr(keys, name, None) is not None:
             changes[name] = getattr(keys, name)
     if keys.approve:
-        changes["asks"] = keys.approve == "ask"
+        changes["needs_approval"] = keys.approve == "ask"
     if keys.description is not None:
         description = keys.description
         if tool.kind in ("class", "mcp"):  # one of many, which keeps its own words too

@@ -10,8 +10,8 @@ from typing import Any, Generic, Self, TypeVar
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.errors import ToolError, UsageError
-from reactcli.media.kinds import kind_of
-from reactcli.media.loading import load
+from reactcli.media.file_types import detect_file_type
+from reactcli.media.loader import load_attachment
 from reactcli.tools.output import decode_output
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ class StructuredResult(str, Generic[T]):
         return result
 
 
-def as_text(result: Any, attach: Attach) -> str:
+def result_to_text(result: Any, attach: Attach) -> str:
     """Return a tool's result as the model reads it. Containers, dataclasses and models become JSON."""
     if result is None:
         return ""
@@ -44,12 +44,12 @@ def as_text(result: Any, attach: Attach) -> str:
     return str(_to_jsonable(result, attach))
 
 
-def as_json(result: Any, attach: Attach) -> str | None:
+def result_to_json(result: Any, attach: Attach) -> str | None:
     """Return a tool's result as JSON for `run_code`, or None if the code should receive it as text."""
     if isinstance(result, StructuredResult):
         return json.dumps(result.value, ensure_ascii=False)
     if _is_structured(result):
-        return as_text(result, attach)
+        return result_to_text(result, attach)
     is_blank = isinstance(result, str) and not result.strip()  # As text, this would become "(no output)".
     if result is None or is_blank or isinstance(result, bool | int | float):
         return json.dumps(result)
@@ -63,7 +63,7 @@ def format_file_result(data: bytes, name: str, attach: Attach) -> str:
     """
     notes: list[str] = []
     try:
-        attachment = load(data, name, notes.append)
+        attachment = load_attachment(data, name, notes.append)
     except UsageError as error:
         raise ToolError(str(error)) from None
     text = attachment.read().decode() if attachment.is_text else attach(attachment)
@@ -83,11 +83,13 @@ def _to_jsonable(value: Any, attach: Attach) -> Any:
     """Convert a value that `json.dumps` cannot serialise to a string, list or dict."""
     if isinstance(value, _BYTES_TYPES):
         data = bytes(value)
-        return format_file_result(data, "the result", attach) if kind_of(data) else decode_output(data)
+        return (
+            format_file_result(data, "the result", attach) if detect_file_type(data) else decode_output(data)
+        )
     if "PIL.Image" in sys.modules and isinstance(value, sys.modules["PIL.Image"].Image):
-        from reactcli.media.images import from_pillow
+        from reactcli.media.images import convert_pillow_image
 
-        return attach(from_pillow(value, "the result"))
+        return attach(convert_pillow_image(value, "the result"))
     if dataclasses.is_dataclass(value) and not inspect.isclass(value):
         return dataclasses.asdict(value)
     if hasattr(value, "model_dump"):

@@ -7,9 +7,9 @@ from functools import cache
 from typing import Any
 from urllib.parse import unquote
 
-from reactcli.core.files import digest
+from reactcli.core.files import hash_text
 from reactcli.core.messages import Json, ToolSpec, parse_json
-from reactcli.tools.portable import relax_schema
+from reactcli.tools.portable_schemas import relax_schema
 from reactcli.tools.tool import bad_arguments
 
 _SCHEMA_MAP_KEYWORDS = ("properties", "patternProperties")
@@ -90,7 +90,7 @@ class _ReferenceInliner:
         """Record a reference that is not inlined, and return its name in `$defs`."""
         name = reference.removeprefix("#/$defs/")
         if not name.isidentifier():
-            name = f"type_{digest(reference)[:8]}"
+            name = f"type_{hash_text(reference)[:8]}"
         self._kept[name] = reference
         return name
 
@@ -121,7 +121,7 @@ class _ReferenceInliner:
         return node if isinstance(node, dict) else None
 
 
-def schema_faults(schema: Json, value: Any) -> list[str]:
+def find_schema_errors(schema: Json, value: Any) -> list[str]:
     """Return a message for each way in which `value` does not match the schema."""
     from jsonschema import Draft202012Validator
     from jsonschema.validators import validator_for
@@ -154,12 +154,12 @@ def _extend_with_regex(validator_class: Any) -> Any:
     return extend(validator_class, {"pattern": check_pattern})  # type: ignore[no-untyped-call]
 
 
-def schema_check(spec: ToolSpec) -> Callable[[Json], Json]:
+def build_schema_check(spec: ToolSpec) -> Callable[[Json], Json]:
     """Return the `Tool.check` function for a tool that declares a JSON Schema rather than Python types."""
 
     def check(arguments: Json) -> Json:
         arguments = coerce_arguments(arguments, spec)
-        if errors := schema_faults(spec.parameters, arguments):
+        if errors := find_schema_errors(spec.parameters, arguments):
             raise bad_arguments(spec, errors)
         return arguments
 
@@ -185,7 +185,7 @@ def build_lenient_check(spec: ToolSpec) -> Callable[[Json], Json]:
         errors: list[str] = []
         for schema in schemas:
             with suppress(Exception):  # An invalid schema can raise anything. Try the next one.
-                errors = schema_faults(schema, arguments)
+                errors = find_schema_errors(schema, arguments)
                 break
         if errors:
             raise bad_arguments(spec, errors)

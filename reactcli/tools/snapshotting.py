@@ -9,11 +9,11 @@ from pathlib import Path
 from reactcli.core.deadline import Deadline
 from reactcli.core.events import Notice
 from reactcli.core.messages import Call, Json
-from reactcli.guard.approvals import Approval
-from reactcli.guard.snapshots.activity import Announcer
-from reactcli.guard.snapshots.recorder import Recorder, SnapshotError
+from reactcli.guard.approvals import ApprovalRequest
+from reactcli.guard.snapshots.activity import ActivityAnnouncer
+from reactcli.guard.snapshots.recorder import SnapshotError, SnapshotRecorder
 from reactcli.guard.subjects import CommandLine, FilePath
-from reactcli.tools.gate import Denial, Gate, preview_of
+from reactcli.tools.approval import ApprovalGate, Denial, preview_of
 from reactcli.tools.running import Admitted, Running
 from reactcli.tools.tool import Tool
 
@@ -32,7 +32,7 @@ class _WritingCall:
 class SnapshotStep:
     """One is shared by an agent and its sub-agents."""
 
-    def __init__(self, recorder: Recorder | Announcer, gate: Gate) -> None:
+    def __init__(self, recorder: SnapshotRecorder | ActivityAnnouncer, gate: ApprovalGate) -> None:
         self._recorder, self._gate = recorder, gate
         self._has_consent = False  # to go without snapshots, for as long as they keep failing
         self.remedy = ""  # for the latest snapshot that failed with nobody to ask
@@ -66,7 +66,7 @@ class SnapshotStep:
         try:
             recording.enter_context(self._recorder.call(targets, named))
         except SnapshotError as error:
-            assert isinstance(self._recorder, Recorder)  # an Announcer takes no snapshot
+            assert isinstance(self._recorder, SnapshotRecorder)  # an Announcer takes no snapshot
             if not self._has_consent:
                 if denial := (yield from self._ask(calls[0], str(error), deadline)):
                     return denial
@@ -83,7 +83,7 @@ class SnapshotStep:
         yield Notice(cause)
         preview = preview_of(first.tool, first.call, first.arguments)
         remark = "There is no snapshot, so it could not be undone."
-        approval = Approval(first.call, preview, (), remark, _WITHOUT_UNDO)
+        approval = ApprovalRequest(first.call, preview, (), remark, _WITHOUT_UNDO)
         denial = self._gate.ask(first.tool, approval, deadline)
         if denial and denial.to_user:
             self.remedy = f"{cause} {_WITHOUT_UNDO}"
@@ -95,7 +95,7 @@ def _targets(calls: Sequence[_WritingCall]) -> list[Path] | None:
     targets = []
     for each in calls:
         subject = each.tool.subject(each.arguments)
-        if each.tool.change is None or not isinstance(subject, FilePath):
+        if each.tool.file_change is None or not isinstance(subject, FilePath):
             return None
         targets.append(subject.real)
     return targets

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from reactcli.core.errors import ToolError, UsageError
-from reactcli.core.messages import TOOL_NAME, Json, ToolSpec, to_json
+from reactcli.core.messages import TOOL_NAME_PATTERN, Json, ToolSpec, to_json
 from reactcli.guard.subjects import Subject
 
 DEFAULT_TIMEOUT = 60.0
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     """What a call would make of a file."""
 
     path: Path
@@ -25,13 +25,13 @@ class Change:
 @dataclass(frozen=True)
 class Tool:
     spec: ToolSpec
-    check: Callable[[Json], Json]  # validates and converts arguments, or raises ToolError
+    validate: Callable[[Json], Json]  # validates and converts arguments, or raises ToolError
     run: Callable[[Json], Any]  # takes what `check` gave
     kind: str = "python"
-    asks: bool | Callable[[Json], bool] = False  # for approval: always, never or by its arguments
+    needs_approval: bool | Callable[[Json], bool] = False  # for approval: always, never or by its arguments
     preview: Callable[[Json], str] | None = None  # what the approval shows, if not the arguments
-    change: Callable[[Json], Change] | None = None
-    about: type[Subject] | None = None  # what a rule's pattern is about, if it takes any
+    file_change: Callable[[Json], FileChange] | None = None
+    subject_type: type[Subject] | None = None  # what a rule's pattern is about, if it takes any
     subject: Callable[[Json], Subject | None] = lambda arguments: None
     read_only: bool | None = None  # whether it leaves the working folder as it is. None is unknown
     read_only_hint: bool = False  # an MCP server's own word, which is shown and not trusted
@@ -40,12 +40,12 @@ class Tool:
     timeout: float = DEFAULT_TIMEOUT
     parallel: bool = False
     stop: bool = False
-    returns: Callable[[], Json] = lambda: {"type": "string"}  # the schema of what code gets from it
-    holds: Callable[[], list[Any]] = list  # the SQLite connections that it can reach
+    return_schema: Callable[[], Json] = lambda: {"type": "string"}  # the schema of what code gets from it
+    sqlite_connections: Callable[[], list[Any]] = list  # the SQLite connections that it can reach
     version: Callable[[], str] = str  # gives a text that changes when its code does
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(TOOL_NAME, self.name):
+        if not re.fullmatch(TOOL_NAME_PATTERN, self.name):
             raise UsageError(f"{self.name!r} cannot name a tool: use up to 64 of A-Z, a-z, 0-9, _ and -.")
 
     @property
@@ -53,7 +53,7 @@ class Tool:
         return self.spec.name
 
 
-def tool_of_one_text(name: str, description: str, parameter: str, about: str = "", **fields: Any) -> Tool:
+def single_text_tool(name: str, description: str, parameter: str, about: str = "", **fields: Any) -> Tool:
     """A tool whose one parameter is a text that is not empty. An approval shows that text."""
     schema = {"type": "string"}
     if about:

@@ -11,23 +11,23 @@ from typing import TYPE_CHECKING, Any
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.deadline import Deadline
-from reactcli.core.decoding import encodable
-from reactcli.core.errors import ToolError, UsageError, signals_unwrapped, suggest
+from reactcli.core.errors import ToolError, UsageError, suggest, unwrap_signals
 from reactcli.core.events import Notice, StepEvent, ToolCall
-from reactcli.core.messages import CODE_TOOL, Call, Json, Observation, Pending, Started, ToolSpec
-from reactcli.guard.approvals import Approval
+from reactcli.core.messages import CODE_TOOL, Call, Json, Observation, PendingCall, Started, ToolSpec
+from reactcli.core.text_encoding import sanitize_surrogates
+from reactcli.guard.approvals import ApprovalRequest
 from reactcli.guard.file_versions import FileVersions
-from reactcli.guard.secrets import Secrets, masked
-from reactcli.tools.code.functions import Function, functions_of
+from reactcli.guard.secrets import Secrets, mask_json
+from reactcli.tools.approval import ApprovalGate, Denial, approval_digest, remedy
+from reactcli.tools.code.functions import Function, build_functions
 from reactcli.tools.code.tool import with_signatures
 from reactcli.tools.delegation import Delegate, hand_over
-from reactcli.tools.flow import Flow, Next
-from reactcli.tools.gate import Denial, Gate, remedy, seal
-from reactcli.tools.output import MAX_OBSERVATION
-from reactcli.tools.portable import portable
+from reactcli.tools.flow import Flow, NextStep
+from reactcli.tools.output import MAX_OBSERVATION_CHARS
+from reactcli.tools.portable_schemas import make_portable
 from reactcli.tools.running import Admitted, Pair, Running
-from reactcli.tools.sources.attached import READER, reader_tool
-from reactcli.tools.tool import Change, Tool
+from reactcli.tools.sources.attachments import ATTACHMENT_TOOL, build_attachment_tool
+from reactcli.tools.tool import FileChange, Tool
 from reactcli.tools.workers import Worker
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Toolbox:
         self,
         tools: Iterable[Tool],
         flow: Flow,
-        gate: Gate,
+        gate: ApprovalGate,
         secrets: Secrets,
         worker: Worker,
         inner: dict[str, "Toolbox"],
@@ -56,48 +56,48 @@ class Toolbox:
         for name, count in Counter(tool.name for tool in listed).items():
             if count > 1:
                 raise UsageError(f"Two tools are named {name!r}. Rename one of them.")
-        self.tools = {tool.name: portable(tool) for tool in listed}
+        self.tools = {tool.name: make_portable(tool) for tool in listed}
         self.flow, self.file_versions = flow, file_versions
-        self.inner = inner  # for each tool that is a sub-agent, that agent's own
-        self.limit = MAX_OBSERVATION
+        self.sub_agents = inner  # for each tool that is a sub-agent, that agent's own
+        self.limit = MAX_OBSERVATION_CHARS
         self.snapshots: SnapshotStep | None = None
         self.refresh: Callable[[], object] = object  # takes on the changes that servers have announced
         self.printed: dict[str, str] = {}  # by id: the output of the latest calls that were stopped
         self.gate, self._secrets, self._worker = gate, secrets, worker
 
-    def family(self) -> Iterator["Toolbox"]:
+    def walk(self) -> Iterator["Toolbox"]:
         yield self
-        for toolbox in self.inner.values():
-            yield from toolbox.family()
+        for toolbox in self.sub_agents.values():
+            yield from toolbox.walk()
 
-    def of_agent(self, agent: str) -> "Toolbox | None":
+    def for_agent(self, agent: str) -> "Toolbox | None":
         """That of a sub-agent, named as "editor/checker". Code has its agent's own."""
         name, _, rest = agent.partition("/")
         if not name:
             return self
-        own = self if self.is_code(name) else self.inner.get(name)
-        return own and own.of_agent(rest)
+        own = self if self.is_code(name) else self.sub_agents.get(name)
+        return own and own.for_agent(rest)
 
     def find(self, agent: str, tool: str) -> Tool | None:
-        own = self.of_agent(agent)
+        own = self.for_agent(agent)
         return own.tools.get(tool) if own else None
 
     def offer_reader(self, attachments: Callable[[], Iterable[Attachment]] | None) -> None:
         """Add the tool that reads these, or with None take it away. A user's tool of its name stays."""
-        if self.is_reader(READER):
-            del self.tools[READER]
-        if attachments and READER not in self.tools:
-            self.tools[READER] = reader_tool(attachments)
+        if self.is_reader(ATTACHMENT_TOOL):
+            del self.tools[ATTACHMENT_TOOL]
+        if attachments and ATTACHMENT_TOOL not in self.tools:
+            self.tools[ATTACHMENT_TOOL] = build_attachment_tool(attachments)
 
     def renew(self, kind: str, tools: Iterable[Tool]) -> None:
         """Put these in place of the tools of their kind. Those that stay keep their order."""
-        new = {tool.name: portable(tool) for tool in tools}
+        new = {tool.name: make_portable(tool) for tool in tools}
         self.tools = {name: tool for name, tool in self.tools.items() if tool.kind != kind or name in new}
         self.tools |= {name: tool for name, tool in new.items() if self.tools.get(name, tool).kind == kind}
 
     def is_reader(self, tool: str) -> bool:
         """The reader stands outside the flow, which knows only the user's tools."""
-        return tool in self.tools and self.tools[tool].kind == READER
+        return tool in self.tools and self.tools[tool].kind == ATTACHMENT_TOOL
 
     def is_code(self, tool: str) -> bool:
         return tool in self.tools and self.tools[tool].kind == "code"
@@ -117,17 +117,17 @@ class Toolbox:
         return tool.spec
 
     def _functions(self, tools: Iterable[Tool]) -> dict[str, Function]:
-        return functions_of(tool for tool in tools if not (tool.stop or tool.kind == "code"))
+        return build_functions(tool for tool in tools if not (tool.stop or tool.kind == "code"))
 
     def close(self) -> None:
         self._worker.close()
-        for toolbox in self.inner.values():
+        for toolbox in self.sub_agents.values():
             toolbox.close()
 
     def run(
         self,
         calls: Sequence[Call],
-        allowed: Next = Next(),
+        allowed: NextStep = NextStep(),
         deadline: Deadline = Deadline(),
         delegate: Delegate | None = None,
         approved: Collection[str] = (),
@@ -165,7 +165,7 @@ class Toolbox:
     def _admit_group(
         self,
         group: list[Call],
-        allowed: Next,
+        allowed: NextStep,
         running: Running,
         approved: Collection[str],
         reason_to_skip: Callable[[Call], str],
@@ -190,7 +190,7 @@ class Toolbox:
         ]
 
     def _is_delegated(self, tool: str) -> bool:
-        return tool in self.inner or self.is_code(tool)
+        return tool in self.sub_agents or self.is_code(tool)
 
     def run_code(
         self, code: str, began: datetime, make_call: "MakeCall", deadline: Deadline
@@ -219,23 +219,23 @@ class Toolbox:
 
         return self.run_code(task, datetime.now().astimezone(), make_call, deadline)
 
-    def pending(self, call: Call, allowed: Next) -> Pending | None:
+    def pending(self, call: Call, allowed: NextStep) -> PendingCall | None:
         """The call as a person is to see it, if it needs their approval. Nothing is run."""
         if self._problem_with(call, allowed):
             return None
-        if not isinstance(approval := self._obstacle(call), Approval):
+        if not isinstance(approval := self._obstacle(call), ApprovalRequest):
             return None
-        preview = encodable(self._secrets.mask(approval.preview))
-        return Pending(
+        preview = sanitize_surrogates(self._secrets.mask(approval.preview))
+        return PendingCall(
             call.id,
             call.tool,
-            masked(call.arguments, self._secrets.mask),
+            mask_json(call.arguments, self._secrets.mask),
             preview,
             seal=self.seal(call),
             since=time.time(),
         )
 
-    def _obstacle(self, call: Call) -> Denial | Approval | None:
+    def _obstacle(self, call: Call) -> Denial | ApprovalRequest | None:
         try:
             return self.gate.judge(self.tools[call.tool], call, self._checked(call))
         except Exception:  # `run` tells the model
@@ -243,25 +243,25 @@ class Toolbox:
 
     def remedy(self, agent: str, call: Call) -> str:
         """How the user can let an agent's call run unasked. Empty if it needs no approval."""
-        own = self.of_agent(agent)
+        own = self.for_agent(agent)
         approval = own._obstacle(call) if own else None
-        return remedy(approval) if isinstance(approval, Approval) else ""
+        return remedy(approval) if isinstance(approval, ApprovalRequest) else ""
 
     def is_denied(self, agent: str, call: Call) -> bool:
-        own = self.of_agent(agent)
+        own = self.for_agent(agent)
         return own is not None and isinstance(own._obstacle(call), Denial)
 
     def seal(self, call: Call) -> str:
         """A digest of what the call would do now. Empty if that cannot be told."""
         try:
-            return seal(self.tools[call.tool], call, self._checked(call))
+            return approval_digest(self.tools[call.tool], call, self._checked(call))
         except Exception:  # a user's validator may raise anything
             return ""
 
-    def change(self, call: Call) -> Change | None:
+    def file_change(self, call: Call) -> FileChange | None:
         """What the call would make of a file, if its tool can tell."""
         try:
-            change = self.tools[call.tool].change
+            change = self.tools[call.tool].file_change
             return change(self._checked(call)) if change else None
         except Exception:  # `run` tells the model
             return None
@@ -286,10 +286,10 @@ class Toolbox:
     @cached_property
     def _connections(self) -> dict[str, list[Any]]:
         """Each tool's SQLite connections before the first call. Later ones belong to the worker's thread."""
-        return {name: tool.holds() for name, tool in self.tools.items()}
+        return {name: tool.sqlite_connections() for name, tool in self.tools.items()}
 
     def _admit(
-        self, call: Call, allowed: Next, running: Running, is_approved: bool
+        self, call: Call, allowed: NextStep, running: Running, is_approved: bool
     ) -> Generator[ToolCall | Notice, None, Json | Observation]:
         """The call's checked arguments, or the Observation that says why it may not run."""
         announced, deadline = ToolCall(call.id, call.tool, call.arguments), running.deadline
@@ -305,8 +305,12 @@ class Toolbox:
             yield announced
             yield from running.advice_on(error)
             return running.observe(call, f"{type(error).__name__}: {error}")
-        yield replace(announced, preview=obstacle.preview) if isinstance(obstacle, Approval) else announced
-        if isinstance(obstacle, Approval) and deadline.remaining and not is_approved:
+        yield (
+            replace(announced, preview=obstacle.preview)
+            if isinstance(obstacle, ApprovalRequest)
+            else announced
+        )
+        if isinstance(obstacle, ApprovalRequest) and deadline.remaining and not is_approved:
             obstacle = self.gate.ask(self.tools[call.tool], obstacle, deadline)
         if not deadline.remaining:
             return _too_late(call, running)
@@ -317,10 +321,10 @@ class Toolbox:
         return running.observe(call, obstacle.to_model, "denied")
 
     def _checked(self, call: Call) -> Json:
-        with signals_unwrapped():
-            return self.tools[call.tool].check(call.arguments)
+        with unwrap_signals():
+            return self.tools[call.tool].validate(call.arguments)
 
-    def _problem_with(self, call: Call, allowed: Next) -> str:
+    def _problem_with(self, call: Call, allowed: NextStep) -> str:
         if call.problem:
             return call.problem
         if call.tool not in self.tools:

@@ -6,17 +6,17 @@ from contextlib import suppress
 from typing import Any
 
 from reactcli.core.deadline import Deadline
-from reactcli.tools.jobs import Job
+from reactcli.tools.execution import ToolExecution
 
 
 class Worker:
     """One thread for a conversation's tools, since some of what they keep is bound to its thread."""
 
     def __init__(self) -> None:
-        self._jobs: queue.SimpleQueue[Job | None] | None = None
-        self._last: Job | None = None
+        self._jobs: queue.SimpleQueue[ToolExecution | None] | None = None
+        self._last: ToolExecution | None = None
 
-    def start(self, job: Job) -> None:
+    def start(self, job: ToolExecution) -> None:
         if self._last and not self._last.done.is_set():
             self.close()  # abandoned: its thread ends if the tool ever does
         if self._jobs is None:
@@ -33,17 +33,17 @@ class Worker:
     __del__ = close
 
 
-def _serve(jobs: "queue.SimpleQueue[Job | None]") -> None:
+def _serve(jobs: "queue.SimpleQueue[ToolExecution | None]") -> None:
     while job := jobs.get():
         job.run()
         del job  # or an idle thread would keep a forgotten Agent alive
 
 
-def start_alone(job: Job) -> None:
+def start_alone(job: ToolExecution) -> None:
     threading.Thread(target=job.run, daemon=True, name="reactcli-tool").start()
 
 
-def run_here(job: Job, connections: list[Any], deadline: Deadline) -> bool:
+def run_here(job: ToolExecution, connections: list[Any], deadline: Deadline) -> bool:
     """Run on this thread, the only one that its SQLite connections serve. Whether it ended in time."""
     late = threading.Event()
 
@@ -54,6 +54,6 @@ def run_here(job: Job, connections: list[Any], deadline: Deadline) -> bool:
             with suppress(Exception):
                 connection.interrupt()
 
-    with Deadline(job.timeout, within=deadline).on_end(stop):
+    with Deadline(job.timeout, parent=deadline).on_cancel_or_timeout(stop):
         job.run()
     return not late.is_set()

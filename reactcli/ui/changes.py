@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Callable, Sequence
 
 from reactcli.core.errors import UsageError, Warn
-from reactcli.guard.snapshots.heads import describe_head
-from reactcli.guard.snapshots.undoing import MovedHead, Step, last_step
-from reactcli.guard.snapshots.versions import MAX_FILE_BYTES, blob_of
-from reactcli.ui.plain import escaped, stdout
+from reactcli.guard.snapshots.heads import format_head
+from reactcli.guard.snapshots.undo import MovedHead, UndoStep, open_last_undo_step
+from reactcli.guard.snapshots.versions import MAX_FILE_BYTES, get_blob_id
+from reactcli.ui.plain import escape_controls, stdout
 
 NOT_COVERED = f"Ignored files, secret files and files over {MAX_FILE_BYTES // 10**6} MB are not covered"
 MAX_LISTED_PATHS = 20
@@ -22,21 +22,21 @@ def show_diff(conversation_id: str, show_info: Warn) -> int:
     A pipe receives the patch byte for byte, so that `git apply` accepts it.
     """
     out = stdout()
-    with last_step(conversation_id) as step:
+    with open_last_undo_step(conversation_id) as step:
         if step is None:
             show_info(f"This conversation has no changes to show. {NOT_COVERED}.")
             return 0
-        patch, damaged = step.patch(binary=not out.is_terminal)
+        patch, damaged = step.build_patch(binary=not out.is_terminal)
     show_info(f"Changed by {_format_title(step)}:")
     if out.is_terminal:
         from reactcli.ui.panels import highlight_diff, make_console
 
-        text = escaped(patch.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n"))
+        text = escape_controls(patch.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n"))
         make_console(out.stream).print(highlight_diff(text), soft_wrap=True, end="\n" if text else "")
     else:
         out.stream.buffer.write(patch)
         out.stream.flush()
-    for change in step.other_changes():
+    for change in step.describe_other_changes():
         show_info(change)
     show_info(_format_not_covered(step))
     if damaged:
@@ -53,20 +53,20 @@ def undo_last(
     force: bool = False,
     confirm: Confirm | None = None,
 ) -> int:
-    with last_step(conversation_id) as step:
+    with open_last_undo_step(conversation_id) as step:
         if step is None:
             raise UsageError(f"This conversation has no changes to undo. {NOT_COVERED}.")
         return undo(step, show_info, show_error, force, confirm)
 
 
 def undo(
-    step: Step, show_info: Warn, show_error: Warn, force: bool = False, confirm: Confirm | None = None
+    step: UndoStep, show_info: Warn, show_error: Warn, force: bool = False, confirm: Confirm | None = None
 ) -> int:
     """Restore the files that a question changed, and return the exit code.
 
     If git's HEAD has moved since, this requires `force` or a yes from `confirm`.
     """
-    moved_heads = [] if force else step.moved_heads()
+    moved_heads = [] if force else step.find_moved_heads()
     if moved_heads:
         for head in moved_heads:
             show_error(_format_head_move(head, step))
@@ -77,7 +77,7 @@ def undo(
             show_info("Nothing was changed.")
             return 1
     undone = step.undo()
-    is_partial = bool(undone.left or step.lost or step.changes.unrecorded)
+    is_partial = bool(undone.skipped or step.lost_paths or step.changes.unrecorded)
     title = _format_title(step)
     if not step.changes.after:
         lines = [f"Nothing that {title} changed can be restored."]
@@ -92,32 +92,32 @@ def undo(
     if undone.restored or undone.removed:
         lines.append(f"What was undone is kept in {undone.patch}")
     show_info("\n".join([*lines, _format_not_covered(step)]))
-    for path, reason in undone.left.items():
-        blob = blob_of(step.changes.before[path])
+    for path, reason in undone.skipped.items():
+        blob = get_blob_id(step.changes.before[path])
         message = f"Left {path} alone: {reason}."
         if blob and step.objects.has(blob):
             command = shlex.join(["git", f"--git-dir={step.objects.path}", "show", blob[:12]])
             message += f"\n  What it was: {command}"
         show_error(message)
-    if step.lost:
-        lost = _format_paths(step.lost)
+    if step.lost_paths:
+        lost = _format_paths(step.lost_paths)
         show_error(f"Could not restore what was deleted or modified and is not covered: {lost}.")
     if step.changes.unrecorded:
         show_error(_format_unrecorded(step))
     return 1 if is_partial else 0
 
 
-def _format_head_move(head: MovedHead, step: Step) -> str:
+def _format_head_move(head: MovedHead, step: UndoStep) -> str:
     location = "" if head.repository == os.getcwd() else f" in {head.repository}"
-    move = f"from {describe_head(head.was)} to {describe_head(head.now)}"
+    move = f"from {format_head(head.old)} to {format_head(head.new)}"
     return f"git's HEAD moved{location} {move} since {_format_title(step)} began."
 
 
-def _format_unrecorded(step: Step) -> str:
+def _format_unrecorded(step: UndoStep) -> str:
     return f"The changes of one call were not recorded, and cannot be undone: {step.changes.unrecorded}."
 
 
-def _format_title(step: Step) -> str:
+def _format_title(step: UndoStep) -> str:
     """Return the step's question in quotes, plus its directory if that is not the working directory."""
     question = step.changes.question
     if len(question) > 60:
@@ -128,8 +128,8 @@ def _format_title(step: Step) -> str:
     return f'"{question}" in {directory}'
 
 
-def _format_not_covered(step: Step) -> str:
-    changed = sorted({*step.changes.uncovered, *step.lost})
+def _format_not_covered(step: UndoStep) -> str:
+    changed = sorted({*step.changes.uncovered, *step.lost_paths})
     if changed:
         return f"{NOT_COVERED}. Of those, these changed: {_format_paths(changed)}."
     return f"{NOT_COVERED}."

@@ -13,15 +13,15 @@ from reactcli.core.deadline import Deadline
 from reactcli.core.errors import WaitingError
 from reactcli.core.events import Result
 from reactcli.core.messages import Call, Usage, User
-from reactcli.core.prices import total_cost
-from reactcli.guard.approvals import Approval, Verdict
+from reactcli.core.prices import sum_costs
+from reactcli.guard.approvals import ApprovalRequest, ApprovalResponse
 from reactcli.history.records import End
-from reactcli.loop.run import Earlier
-from reactcli.media.blocks import without_files
+from reactcli.loop.run import ResumePoint
+from reactcli.media.file_blocks import strip_files
 from reactcli.ui import panels
+from reactcli.ui.line_kinds import classify_line
 from reactcli.ui.plain import sanitize, stdout
 from reactcli.ui.trace import Trace
-from reactcli.ui.typed import classify_line
 
 FOLD_HINT = "; /last shows all"
 MAX_RECAP_LINES = 8
@@ -65,12 +65,12 @@ class Chat:
             responses = {}
             for call in conversation.pending:
                 response = self.session.context.approve(
-                    Approval(Call(call.tool, call.arguments, call.id), call.preview)
+                    ApprovalRequest(Call(call.tool, call.arguments, call.id), call.preview)
                 )
-                if not isinstance(response, Verdict):
+                if not isinstance(response, ApprovalResponse):
                     return
                 responses[call.id] = response
-            if self._run_and_show(Earlier(conversation.unfinished, responses)) != WaitingError.exit_code:
+            if self._run_and_show(ResumePoint(conversation.unfinished, responses)) != WaitingError.exit_code:
                 return
 
     def _run_and_show(self, task: Task) -> int:
@@ -92,13 +92,13 @@ class Chat:
         deadline = Deadline()
         steering_trace = None
         if self.is_interactive and self.console.is_terminal and not self.console.is_dumb_terminal:
-            from reactcli.ui.steered import SteeringTrace
+            from reactcli.ui.steering_trace import SteeringTrace
 
             with suppress(OSError):  # There is no controlling terminal.
                 steering_trace = SteeringTrace(self.console, FOLD_HINT, self.session, deadline)
         with steering_trace or Trace(self.console, FOLD_HINT) as trace:
             if self.is_interactive:
-                self.session.steering.go_on = lambda steps: self._ask_to_continue(trace, steps)
+                self.session.steering.confirm_more_steps = lambda steps: self._ask_to_continue(trace, steps)
             result = self.agent.watch(task, trace.show, stop=deadline)
         if steering_trace and result.answer is None:
             # The unsent lines were meant for the run that stopped, so let the user edit them first.
@@ -132,7 +132,7 @@ class Chat:
                 is_at_line_start = text.endswith("\n")
                 self.console.out(text, end="")
 
-        exit_message = self.session.run_own_command(command, echo)
+        exit_message = self.session.run_user_command(command, echo)
         if not is_at_line_start:
             self.console.print()
         if exit_message:
@@ -145,7 +145,7 @@ class Chat:
         question = conversation.last_question
         if not question:
             return
-        self.console.print(Text(f"> {sanitize(_truncate(without_files(question.text), 2))}", "bold"))
+        self.console.print(Text(f"> {sanitize(_truncate(strip_files(question.text), 2))}", "bold"))
         position = next(
             index for index in conversation.questions() if conversation.records[index] is question
         )
@@ -163,18 +163,18 @@ class Chat:
     def update_totals(self) -> None:
         charges = self.session.charges()
         self.usage = sum((charge.usage for charge in charges), Usage())
-        self.cost = total_cost(charges)
+        self.cost = sum_costs(charges)
 
     def show_info(self, text: str) -> None:
         self.console.print(Text(sanitize(text), "dim"))
 
     def show_error(self, text: str) -> None:
-        self.console.print(Text(sanitize(self.session.context.settings.mask(text)), "red"))
+        self.console.print(Text(sanitize(self.session.context.environment.mask(text)), "red"))
 
     def load_embedded_model(self) -> None:
         """Load an embedded model in the foreground, since it may need to show download progress."""
         connection = self.session.connect()
-        if connection.access is None:
+        if connection.credentials is None:
             self.show_info(f"Loading {connection.name.name or 'the embedded model'}…")
             connection.model.load()
 

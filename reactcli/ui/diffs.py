@@ -7,7 +7,7 @@ from rich.cells import chop_cells
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from reactcli.core.words import counted
+from reactcli.core.plurals import format_count
 
 GAP_MARKER = "⋮"
 
@@ -62,7 +62,7 @@ class NumberedDiff:
         next_old_number = None
         for line in self.lines:
             if next_old_number is not None and line.old_number > next_old_number:
-                skipped = counted(line.old_number - next_old_number, "unchanged line")
+                skipped = format_count(line.old_number - next_old_number, "unchanged line")
                 yield Text(f"{GAP_MARKER:>{digits}} {skipped}", "cyan")
             next_old_number = line.old_number if line.sign == "+" else line.old_number + 1
             old = "" if line.sign == "+" else line.old_number

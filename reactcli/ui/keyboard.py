@@ -18,7 +18,7 @@ from prompt_toolkit.input.vt100_parser import Vt100Parser
 from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.keys import Keys
 
-from reactcli.ui.asking import CONTROL_CHARACTERS, LOCAL_MODES
+from reactcli.ui.dialogs import CONTROL_CHARACTERS, LOCAL_MODES
 
 # An Esc followed by nothing for this long is the Esc key, and not the start of an escape sequence.
 ESCAPE_TIMEOUT_SECONDS = 0.05

@@ -11,8 +11,8 @@ from rich.text import Text
 from rich.theme import Theme
 
 from reactcli.core.events import Result
-from reactcli.core.prices import show_cost
-from reactcli.core.words import counted
+from reactcli.core.plurals import format_count
+from reactcli.core.prices import format_cost
 from reactcli.ui.plain import sanitize
 
 _THEME = Theme({"markdown.code": "bold cyan", "markdown.code_block": "none", "markdown.item.bullet": "bold"})
@@ -44,9 +44,13 @@ def render_markdown(text: str) -> RenderableType:
 
 
 def render_footer(result: Result) -> Text:
-    parts = [counted(len(result.steps), "step"), f"{result.usage.total:,} tokens", f"{result.seconds:.1f} s"]
+    parts = [
+        format_count(len(result.steps), "step"),
+        f"{result.usage.total:,} tokens",
+        f"{result.seconds:.1f} s",
+    ]
     if result.cost:
-        parts.append(show_cost(result.cost))
+        parts.append(format_cost(result.cost))
     return Text(" · ".join(parts), "dim")
 
 

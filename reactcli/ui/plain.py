@@ -19,17 +19,17 @@ _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _warning_masks: list[Callable[[str], str]] = []
 
 
-def escaped(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Return the text with control characters escaped, so that it cannot hide output or move the cursor."""
     return _CONTROL_CHARACTER.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def sanitize(text: str) -> str:
     """Return untrusted text ready to show: drop colour codes, convert CRLF to LF, escape other controls."""
-    return escaped(_COLOUR_CODE.sub("", text).replace("\r\n", "\n"))
+    return escape_controls(_COLOUR_CODE.sub("", text).replace("\r\n", "\n"))
 
 
-def hide_in_warnings(mask: Callable[[str], str]) -> None:
+def add_warning_mask(mask: Callable[[str], str]) -> None:
     """Register a function that masks secrets in every later warning."""
     _warning_masks.append(mask)
 

@@ -21,14 +21,14 @@ from prompt_toolkit.styles import Style
 
 from reactcli.agent.session import Session
 from reactcli.core.errors import ReactError
-from reactcli.core.files import make_private_folder, user_folder
+from reactcli.core.files import get_user_directory, make_private_directory
 
 
 class _PrivateHistory(FileHistory):
     """Prompt history in a file that only the user can read, with secrets masked."""
 
     def __init__(self, mask: Callable[[str], str]) -> None:
-        self._path = user_folder("data") / "prompt-history"
+        self._path = get_user_directory("data") / "prompt-history"
         self._mask = mask
         super().__init__(self._path)
 
@@ -39,7 +39,7 @@ class _PrivateHistory(FileHistory):
 
     def store_string(self, string: str) -> None:
         with suppress(OSError, UnicodeError):  # Saving the conversation fails too, and warns the user.
-            make_private_folder(self._path.parent)
+            make_private_directory(self._path.parent)
             self._path.touch(0o600)
             super().store_string(self._mask(string))
 
@@ -64,7 +64,7 @@ class _Completer(Completer):
         elif re.match(r"@[\w-]+:", word) and is_tab_pressed:
             yield from _complete_prefix(word, self._list_resources(word))
         elif word.startswith("@"):
-            servers = (f"@{name}:" for name in self._get_session().assembly.servers)
+            servers = (f"@{name}:" for name in self._get_session().loaded_tools.servers)
             yield from _complete_prefix(word, servers)
             yield from _complete_path(word[1:].replace("\\ ", " "), complete_event)
         elif word and is_tab_pressed:  # Tools are completed only on Tab, or every word would open a menu.
@@ -73,8 +73,8 @@ class _Completer(Completer):
     def _list_resources(self, word: str) -> list[str]:
         name = word[1:].partition(":")[0]
         with suppress(KeyError, ReactError):
-            server = self._get_session().assembly.servers[name]
-            return [f"@{name}:{uri}" for uri in server.resources(seconds=3)]
+            server = self._get_session().loaded_tools.servers[name]
+            return [f"@{name}:{uri}" for uri in server.list_resources(timeout=3)]
         return []
 
     def _list_models(self, word: str, may_fetch: bool) -> list[str]:
@@ -82,10 +82,10 @@ class _Completer(Completer):
 
         The list of models is requested from the provider only if `may_fetch` is true.
         """
-        from reactcli.agent.directory import list_models, list_providers
+        from reactcli.agent.provider_listing import list_models, list_providers
 
         spec = self._get_session().spec
-        environment = self._get_session().context.settings
+        environment = self._get_session().context.environment
         provider, colon, _ = word.partition(":")
         if not colon:
             prefixes = [f"{item.name}:" for item in list_providers(spec, environment) if not item.error]

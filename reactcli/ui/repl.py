@@ -7,15 +7,15 @@ from functools import partial
 
 from rich.text import Text
 
-from reactcli.agent.attachments import mentioned_files, size_in_words
+from reactcli.agent.attachments import format_attachment_size, read_mentioned_files
 from reactcli.core import __version__
-from reactcli.core.decoding import decode, encodable, read_stream
-from reactcli.core.errors import ReactError, signals_unwrapped
-from reactcli.core.prices import show_cost
-from reactcli.media.blocks import compose
+from reactcli.core.errors import ReactError, unwrap_signals
+from reactcli.core.prices import format_cost
+from reactcli.core.text_encoding import decode, read_stream, sanitize_surrogates
+from reactcli.media.file_blocks import build_user_message
 from reactcli.ui.chat import Chat
+from reactcli.ui.line_kinds import classify_line
 from reactcli.ui.plain import sanitize, stdin
-from reactcli.ui.typed import classify_line
 
 _MAX_LISTED_ATTACHMENTS = 5
 
@@ -67,18 +67,20 @@ class Repl:
         if kind == "shell" and chat.is_interactive:  # Piped lines are never run as shell commands.
             chat.run_shell_command(line.strip()[1:].strip())
         elif line.strip():
-            files = mentioned_files(line, chat.show_info, chat.session.assembly.servers)
+            files = read_mentioned_files(line, chat.show_info, chat.session.loaded_tools.servers)
             for file in files[:_MAX_LISTED_ATTACHMENTS]:
-                chat.show_info(f"Attached {file.name} ({size_in_words(file)}).")
+                chat.show_info(f"Attached {file.name} ({format_attachment_size(file)}).")
             if len(files) > _MAX_LISTED_ATTACHMENTS:
                 chat.show_info(f"Attached {len(files) - _MAX_LISTED_ATTACHMENTS:,} more.")
-            return chat.ask(compose(line.strip("\n"), files, chat.session.context.settings.secrets))
+            return chat.ask(
+                build_user_message(line.strip("\n"), files, chat.session.context.environment.secrets)
+            )
         return None
 
     def _report_errors(self, action: Callable[[], int | None]) -> int | None:
         """Return the result of `action`. If it fails, show the error and return its exit code."""
         try:
-            with signals_unwrapped():
+            with unwrap_signals():
                 return action()
         except (ReactError, OSError) as error:
             self._chat.show_error(str(error))
@@ -89,7 +91,7 @@ class Repl:
 
     def _format_status_bar(self) -> str:
         chat = self._chat
-        cost = "cost unknown" if chat.cost is None else show_cost(chat.cost)
+        cost = "cost unknown" if chat.cost is None else format_cost(chat.cost)
         totals = f" · {chat.usage.total:,} tokens · {cost}"
         name = chat.session.connect().model.name
         name_width = max(chat.console.width - len(totals) - 2, 4)
@@ -118,7 +120,7 @@ class Repl:
 
             return {name: command.summary for name, command in list_commands(chat).items()}
 
-        mask = chat.session.context.settings.mask if chat.session.spec.save else None
+        mask = chat.session.context.environment.mask if chat.session.spec.save else None
         prompt = make_prompt(
             chat.console.file, summarise_commands, lambda: chat.session, self._format_status_bar, mask
         )
@@ -137,7 +139,7 @@ class Repl:
                 continue
             except EOFError:
                 return
-            yield encodable(line)
+            yield sanitize_surrogates(line)
 
     def _read_piped_lines(self) -> Iterator[str]:
         self._on_loaded()

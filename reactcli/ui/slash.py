@@ -9,21 +9,21 @@ from itertools import islice
 from pathlib import Path
 
 from reactcli.agent import Agent
-from reactcli.agent.prompts import ServerPrompt, prompts_of
+from reactcli.agent.mcp_prompts import ServerPrompt, list_prompts
 from reactcli.agent.session import Session
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.events import ToolResult
-from reactcli.core.messages import Observation, clip
-from reactcli.core.prices import show_cost
-from reactcli.guard.snapshots.undoing import last_step
+from reactcli.core.messages import Observation, truncate_middle
+from reactcli.core.prices import format_cost
+from reactcli.guard.snapshots.undo import open_last_undo_step
 from reactcli.history import listing, store
 from reactcli.history.conversation import Conversation
-from reactcli.history.export import export_to
+from reactcli.history.export import export_to_file
 from reactcli.history.records import innermost
 from reactcli.loop import compaction
-from reactcli.loop.view import View
-from reactcli.media.blocks import compose
-from reactcli.spec.loading import resumed_spec
+from reactcli.loop.context_builder import ContextBuilder
+from reactcli.media.file_blocks import build_user_message
+from reactcli.spec.loader import load_resumed_spec
 from reactcli.ui import changes, panels, steps, views
 from reactcli.ui.chat import Chat
 
@@ -65,7 +65,7 @@ def list_commands(chat: Chat) -> dict[str, Command]:
     """Return the built-in commands, plus a command for each prompt of an MCP server."""
     return COMMANDS | {
         prompt.command: Command(prompt.usage, prompt.summary, partial(_run_server_prompt, prompt))
-        for prompt in prompts_of(chat.session.assembly.servers.values())
+        for prompt in list_prompts(chat.session.loaded_tools.servers.values())
     }
 
 
@@ -79,9 +79,9 @@ def run_command(chat: Chat, line: str) -> int | None:
 
 
 def _run_server_prompt(prompt: ServerPrompt, chat: Chat, argument: str) -> int:
-    text, files = prompt.filled_with(argument)
-    chat.show_info(clip(text, 600))
-    return chat.ask(compose(text, files, chat.session.context.settings.secrets))
+    text, files = prompt.render(argument)
+    chat.show_info(truncate_middle(text, 600))
+    return chat.ask(build_user_message(text, files, chat.session.context.environment.secrets))
 
 
 @_command("/help", "Show this list")
@@ -92,7 +92,7 @@ def _help(chat: Chat, _: str) -> None:
 
 @_command("/tools", "List the tools")
 def _tools(chat: Chat, _: str) -> None:
-    views.show_tools(chat.console, chat.session.toolbox, chat.session.assembly.unavailable)
+    views.show_tools(chat.console, chat.session.toolbox, chat.session.loaded_tools.unavailable)
 
 
 @_command("/model [SPEC]", "Show or change the model; takes --base-url URL")
@@ -129,7 +129,7 @@ def _system(chat: Chat, name: str) -> None:
 
 @_command("/new", "Start a new conversation")
 def _new(chat: Chat, _: str) -> None:
-    chat.session.start_afresh()
+    chat.session.reset()
     chat.begin_conversation()
     if chat.session.spec.record:
         chat.show_info("New conversation. Only the first is recorded.")
@@ -154,7 +154,7 @@ def _undo(chat: Chat, argument: str) -> None:
     question = conversation.last_question
     chat.session.undo()
     chat.show_info("Undid the last question.")
-    with last_step(conversation.id or "") as step:
+    with open_last_undo_step(conversation.id or "") as step:
         if not (step and _is_record_at(conversation, step.changes.position, question) and step.paths):
             chat.show_info("What its tools did is not undone.")
         elif confirm and confirm("Also restore the files that it changed?"):
@@ -181,7 +181,7 @@ def _retry(chat: Chat, _: str) -> int:
 
 @_command("/history [TEXT]", "List or search saved conversations")
 def _history(chat: Chat, search: str) -> None:
-    found = list(islice(listing.listings(search), 10))
+    found = list(islice(listing.list_conversations(search), 10))
     if not found:
         chat.show_info("No saved conversations match." if search else "No saved conversations.")
     views.show_listings(chat.console, found)
@@ -208,7 +208,9 @@ def _pick_conversation(chat: Chat) -> str | None:
     from reactcli.ui.prompt import pick
 
     others = (
-        item for item in listing.listings(begun_in=Path.cwd()) if item.id != chat.session.conversation.id
+        item
+        for item in listing.list_conversations(started_in=Path.cwd())
+        if item.id != chat.session.conversation.id
     )
     labels = {
         item.id: views.format_listing_label(item, chat.console.width - 12) for item in islice(others, 15)
@@ -221,7 +223,7 @@ def _pick_conversation(chat: Chat) -> str | None:
 def _open_resumed_agent(session: Session, path: Path) -> Agent:
     with ExitStack() as on_failure:
         agent = on_failure.enter_context(
-            Agent.from_spec(resumed_spec(session.spec, path, session.context), session.context)
+            Agent.from_spec(load_resumed_spec(session.spec, path, session.context), session.context)
         )
         agent.session().connect()
         on_failure.pop_all()
@@ -242,12 +244,12 @@ def _compact(chat: Chat, _: str) -> None:
 def _usage(chat: Chat, _: str) -> None:
     model = chat.session.connect().model
     window = model.window
-    in_use = compaction.context_in_use(chat.session.conversation, View(model))
+    in_use = compaction.estimate_used_tokens(chat.session.conversation, ContextBuilder(model))
     context_tokens = f"{in_use:,} of {window:,}" if window else f"{in_use:,}"
     rows = [
         ("Input", f"{chat.usage.input_tokens:,} tokens ({chat.usage.cache_read_tokens:,} cached)"),
         ("Output", f"{chat.usage.output_tokens:,} tokens"),
-        ("Cost", show_cost(chat.cost)),
+        ("Cost", format_cost(chat.cost)),
         ("Context", f"{context_tokens} tokens"),
     ]
     chat.console.print(panels.make_table(["", ""], rows))
@@ -257,7 +259,7 @@ def _usage(chat: Chat, _: str) -> None:
 def _export(chat: Chat, name: str) -> None:
     conversation = chat.session.conversation
     path = Path(name or f"conversation-{conversation.id or 'unsaved'}.md").expanduser()
-    export_to(path, conversation, chat.session.context.settings.mask, flag="/export")
+    export_to_file(path, conversation, chat.session.context.environment.mask, flag="/export")
     chat.show_info(f"Wrote {path}.")
 
 

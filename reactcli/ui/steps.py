@@ -9,10 +9,10 @@ from rich.panel import Panel
 from rich.text import Text
 
 from reactcli.core.events import ToolCall, ToolResult
-from reactcli.core.messages import Json, Pending, as_written
+from reactcli.core.messages import Json, PendingCall, to_text
 from reactcli.ui.diffs import GAP_MARKER, NumberedDiff
 from reactcli.ui.panels import highlight_diff, make_panel
-from reactcli.ui.plain import escaped, sanitize
+from reactcli.ui.plain import escape_controls, sanitize
 
 # The number of lines that a folded panel shows.
 MAX_OBSERVATION_LINES = 3
@@ -35,12 +35,12 @@ def render_call(call: ToolCall, width: int, is_folded: bool = True) -> Panel:
     title = f"Action: {call.tool}"
     detail_width = width - cell_len(f"{call.agent} · {title}" if call.agent else title) - 8
     if call.preview is not None:
-        return _render_approval(title, call.tool, escaped(call.preview), detail_width)
+        return _render_approval(title, call.tool, escape_controls(call.preview), detail_width)
     diff = _format_edit(call.arguments) if call.tool in _EDIT_TOOLS else None
     if diff is not None:
         body = highlight_diff(_truncate(diff, width) if is_folded else diff)
         return make_panel(title, body, "cyan", sanitize(f"{call.arguments['path']}"))
-    values = {name: as_written(value) for name, value in call.arguments.items()}
+    values = {name: to_text(value) for name, value in call.arguments.items()}
     if len(values) > 1:
         one_line = sanitize(" ".join(f"{name}={text}" for name, text in values.items()))
     else:
@@ -51,9 +51,9 @@ def render_call(call: ToolCall, width: int, is_folded: bool = True) -> Panel:
     return make_panel(title, _truncate(multiline, width) if is_folded else multiline, "cyan")
 
 
-def render_pending(call: Pending) -> Panel:
+def render_pending(call: PendingCall) -> Panel:
     title = f"{call.agent} · Waiting: {call.tool}" if call.agent else f"Waiting: {call.tool}"
-    preview = escaped(call.preview)
+    preview = escape_controls(call.preview)
     diff = NumberedDiff.parse(preview) if call.tool in _EDIT_TOOLS else None
     if diff:
         return _render_diff(title, sanitize(call.id), diff)

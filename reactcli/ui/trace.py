@@ -17,15 +17,15 @@ from reactcli.core.events import (
     Output,
     Question,
     Result,
-    Steered,
+    SteeringMessage,
     Thought,
     ToolCall,
     ToolResult,
 )
-from reactcli.core.numerals import numerals
-from reactcli.media.blocks import without_files
+from reactcli.core.numerals import find_numerals
+from reactcli.media.file_blocks import strip_files
 from reactcli.ui import panels, steps
-from reactcli.ui.asking import active_screens, ask_on_terminal
+from reactcli.ui.dialogs import active_screens, ask_on_terminal
 from reactcli.ui.frame import Frame, indent, indent_width
 from reactcli.ui.live import LiveArea
 from reactcli.ui.plain import sanitize
@@ -85,7 +85,9 @@ class Trace:
         """Return False while a running tool may print. A command never does: its output arrives as events."""
         return bool(self._command_output) or not self._open_calls[self._agent]
 
-    def _print_event(self, event: Question | Steered | Thought | ToolCall | ToolResult | Notice) -> None:
+    def _print_event(
+        self, event: Question | SteeringMessage | Thought | ToolCall | ToolResult | Notice
+    ) -> None:
         agent = event.agent
         match event:
             case Thought():
@@ -104,8 +106,8 @@ class Trace:
                 self._print_unframed(Text(sanitize(event.text), "dim" if event.level == "info" else "bold"))
             case Question() if not agent:
                 self._close_frame()
-            case Steered():
-                self._print_unframed(Text(f"> {sanitize(without_files(event.text))}", "bold"))
+            case SteeringMessage():
+                self._print_unframed(Text(f"> {sanitize(strip_files(event.text))}", "bold"))
 
     @property
     def _width(self) -> int:
@@ -195,5 +197,5 @@ def _find_ungrounded_in_prose(result: Result) -> list[str]:
     arguments = [value for step in result.steps for call in step.calls for value in call.arguments.values()]
     code = " ".join(value for value in arguments if isinstance(value, str) and re.search(r"[^\W\d]", value))
     prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", " ", str(result))
-    prose_numbers = set(numerals(prose)) - set(numerals(code))
+    prose_numbers = set(find_numerals(prose)) - set(find_numerals(code))
     return [number for number in result.ungrounded if number in prose_numbers]

@@ -7,10 +7,10 @@ from rich.padding import Padding
 from rich.text import Text
 
 from reactcli.core.events import Question, Result
-from reactcli.core.messages import Pending
-from reactcli.core.prices import show_cost, total_cost
+from reactcli.core.messages import PendingCall
+from reactcli.core.prices import format_cost, sum_costs
 from reactcli.history.conversation import Conversation
-from reactcli.history.export import as_events
+from reactcli.history.export import conversation_to_events
 from reactcli.history.listing import Listing
 from reactcli.history.records import charges_in
 from reactcli.spec.projects import AgentListing
@@ -23,18 +23,18 @@ from reactcli.ui.trace import Trace
 _APPROVAL_NOTES = {"ask": ", asks first", "sometimes": ", asks for secret files", "never": ""}
 
 
-def approval_of(tool: Tool) -> str:
+def get_approval_mode(tool: Tool) -> str:
     """Return when the tool needs approval: "ask" (always), "sometimes" or "never"."""
-    if callable(tool.asks):
+    if callable(tool.needs_approval):
         return "sometimes"
-    return "ask" if tool.asks else "never"
+    return "ask" if tool.needs_approval else "never"
 
 
 def show_tools(console: Console, toolbox: Toolbox, unavailable: dict[str, str]) -> None:
     for tool in toolbox.tools.values():
         spec = tool.spec
         parameters = ", ".join(name if name in spec.required else f"{name}?" for name in spec.properties)
-        notes = _APPROVAL_NOTES[approval_of(tool)]
+        notes = _APPROVAL_NOTES[get_approval_mode(tool)]
         if tool.read_only_hint:
             notes += ", says that it only reads"
         console.print(
@@ -67,7 +67,7 @@ def show_listings(console: Console, listings: Iterable[Listing], with_pending: b
     for listing in listings:
         line = Text.assemble((listing.id, "bold"), (f"  {listing.updated[:16].replace('T', ' ')}  ", "dim"))
         if listing.cost:
-            line.append(f"{show_cost(listing.cost)}  ", "dim")
+            line.append(f"{format_cost(listing.cost)}  ", "dim")
         if listing.status not in ("answered", None):
             line.append(f"{listing.status}  ", "yellow")
         separator = "\n  " if console.width < 60 else ""
@@ -80,7 +80,7 @@ def show_listings(console: Console, listings: Iterable[Listing], with_pending: b
             show_pending(console, listing.pending)
 
 
-def show_pending(console: Console, pending: Iterable[Pending]) -> None:
+def show_pending(console: Console, pending: Iterable[PendingCall]) -> None:
     """Show each waiting call in full, with the id that `--call` takes."""
     for call in pending:
         console.print(steps.render_pending(call))
@@ -95,7 +95,7 @@ def format_listing_label(listing: Listing, width: int) -> str:
 
 def show_conversation(console: Console, conversation: Conversation) -> None:
     with Trace(console, fold_hint=None, is_live=False) as trace:
-        for event in as_events(conversation):
+        for event in conversation_to_events(conversation):
             trace.show(event)
             if isinstance(event, Question):
                 console.print(Text(f"\n> {sanitize(event.text)}", "bold"))
@@ -104,4 +104,4 @@ def show_conversation(console: Console, conversation: Conversation) -> None:
     show_pending(console, conversation.pending)
     charges = list(charges_in(conversation.records))
     tokens = sum(charge.usage.total for charge in charges)
-    console.print(Text(f"{tokens:,} tokens · cost {show_cost(total_cost(charges))}", "dim"))
+    console.print(Text(f"{tokens:,} tokens · cost {format_cost(sum_costs(charges))}", "dim"))

@@ -9,13 +9,13 @@ import pytest
 from fastapi import FastAPI
 
 from reactcli import Agent, ReactError, action
-from tests.support.command import PATIENCE, is_gone, pid_in, wait_until
+from tests.support.command import HANG_TIMEOUT, is_gone, pid_in, wait_until
 from tests.support.model import call, results_in
-from tests.support.server import Dripping
+from tests.support.server import TricklingServer
 
 
 def run_async(main):
-    return asyncio.run(asyncio.wait_for(main(), PATIENCE))
+    return asyncio.run(asyncio.wait_for(main(), HANG_TIMEOUT))
 
 
 async def cancel(task):
@@ -38,7 +38,7 @@ def test_the_async_methods_return_the_same_as_the_sync_methods(agent, model, wir
 
 @pytest.mark.parametrize("count", [4, 40])
 def test_requests_to_an_async_route_overlap(model, count):
-    barrier = threading.Barrier(count, timeout=PATIENCE / 2)
+    barrier = threading.Barrier(count, timeout=HANG_TIMEOUT / 2)
     model.script(lambda _: f"number {barrier.wait()}")
     app = FastAPI()
 
@@ -74,15 +74,15 @@ def test_async_tools_and_approvals_run_on_the_callers_loop(agent, model):
 
 
 def test_cancelling_closes_the_connection_to_the_model(agent, cleanup):
-    server = cleanup.enter_context(Dripping(b"HTTP/1.1 200 OK\r\n", b"X: y\r\n"))
+    server = cleanup.enter_context(TricklingServer(b"HTTP/1.1 200 OK\r\n", b"X: y\r\n"))
 
     async def main():
         task = asyncio.create_task(agent(base_url=server.url).acall("hi"))
-        await asyncio.to_thread(server.was_asked.wait, PATIENCE)
+        await asyncio.to_thread(server.was_asked.wait, HANG_TIMEOUT)
         await cancel(task)
 
     run_async(main)
-    assert server.was_hung_up_on.wait(PATIENCE)
+    assert server.was_disconnected.wait(HANG_TIMEOUT)
 
 
 def test_cancelling_ends_a_command_and_the_agent_can_be_asked_again(agent, model, wire):

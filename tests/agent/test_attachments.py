@@ -11,15 +11,15 @@ from PIL import Image
 
 from reactcli import Agent, ReactError
 from tests.support.command import run, saved_files, write
-from tests.support.documents import cut, pdf, picture, raw, word
-from tests.support.model import CHAT, WIRES, Say, call, failure, media_in, results_in
+from tests.support.documents import make_docx, make_image, make_pdf, truncate_file, write_raw_file
+from tests.support.model import CHAT, WIRES, FakeReply, call, failure, media_in, results_in
 from tests.support.server import Response
 
 
 @pytest.fixture
 def samples():
     """Write a.png and a.pdf, and return the media type and bytes of each."""
-    return [("image/png", picture().read_bytes()), ("application/pdf", pdf().read_bytes())]
+    return [("image/png", make_image().read_bytes()), ("application/pdf", make_pdf().read_bytes())]
 
 
 def write_text_only_config(capability="images"):
@@ -39,7 +39,7 @@ def test_files_in_a_question_reach_the_model(protocol, wire, model, agent, sampl
 
 
 def test_files_in_the_results_of_parallel_calls_reach_the_model(wire, model, agent, samples):
-    model.script(Say(calls=[("read_file", {"path": name}) for name in ("a.png", "a.pdf")]), "Seen.")
+    model.script(FakeReply(calls=[("read_file", {"path": name}) for name in ("a.png", "a.pdf")]), "Seen.")
     result = agent("read_file", allow=["read_file"])("Look")
     assert media_in(model.requests[1]) == samples
     assert result.steps[0].calls[0].observation == '<file name="a.png" is="an image, 40x30"/>'
@@ -64,8 +64,8 @@ def test_a_file_can_be_attached_with_a_mention(model, samples):
 
 def test_fetched_files_are_recognised_whatever_their_content_type(model, agent, serve, samples):
     site = serve(lambda request: Response(Path(request.path[1:]).read_bytes(), content_type="text/html"))
-    names = ["a.png", "a.pdf", word().name]
-    model.script(Say(calls=[("fetch_url", {"url": f"{site.url}/{name}"}) for name in names]), "Seen.")
+    names = ["a.png", "a.pdf", make_docx().name]
+    model.script(FakeReply(calls=[("fetch_url", {"url": f"{site.url}/{name}"}) for name in names]), "Seen.")
     agent(write("a.toml", '[tools.fetch_url]\nallow_private = true\napprove = "never"'))("Look")
     assert media_in(model.requests[1]) == samples and "| Oak | 12 |" in model.last
 
@@ -99,7 +99,7 @@ def test_files_from_python_tools_reach_the_model(model, agent, samples):
     def noise():
         return random.Random(1).randbytes(3000)
 
-    model.script(Say(calls=[("chart", {}), ("noise", {})]), "Seen.")
+    model.script(FakeReply(calls=[("chart", {}), ("noise", {})]), "Seen.")
     first, second = agent(chart, noise)("Look").steps[0].calls
     assert media_in(model.requests[1])[:2] == samples and len(media_in(model.requests[1])) == 3
     assert "Sales" in first.observation and second.observation == "[3,000 bytes of binary data, not shown]"
@@ -114,7 +114,7 @@ def test_a_commands_binary_output_is_not_sent(command, load, samples):
 
 @pytest.mark.parametrize("mention", ['@"a b.png"', "@'a b.png'", "(@a\\ b.png)"])
 def test_a_mention_may_have_spaces(mention, model):
-    picture("a b.png")
+    make_image("a b.png")
     run("chat", stdin=f"See {mention}\n")
     assert media_in(model.requests[0])
 
@@ -125,7 +125,7 @@ def test_a_batch_asks_one_question_of_each_file(model, samples):
 
 
 def test_a_model_without_pdf_support_gets_the_text(model):
-    pdf(pages=["The total is 4217 euros.", None])
+    make_pdf(pages=["The total is 4217 euros.", None])
     model.script("4217, or 99.")
     done = run("ask", "-t", write_text_only_config("pdfs"), "Total?", "-f", "a.pdf", "--json")
     assert "[page 1]\\nThe total is 4217 euros.\\n\\n[page 2]\\n(no text on this page)" in model.last
@@ -137,7 +137,7 @@ def test_numbers_may_come_from_a_pdf_or_a_picture(model, agent, samples):
     assert agent()("?", files="a.pdf").ungrounded == ["99"] and agent()("?", files="a.png").ungrounded == []
 
 
-@pytest.mark.parametrize("make", [picture, lambda: pdf(pages=[None])])
+@pytest.mark.parametrize("make", [make_image, lambda: make_pdf(pages=[None])])
 def test_a_picture_for_a_text_only_model_is_an_error(make, model):
     file = make()
     stderr = run("ask", "-t", write_text_only_config(), "What?", "-f", file, code=2).stderr
@@ -163,15 +163,15 @@ def test_a_conversation_continues_after_the_server_rejects_an_image(model, sampl
 def test_a_pdf_that_providers_reject_is_sent_as_text(model, agent):
     from reportlab.lib.pdfencrypt import StandardEncryption
 
-    pdf("long.pdf", ["Words"] * 101)
-    pdf("locked.pdf", encrypt=StandardEncryption("", "owner", canCopy=0))
+    make_pdf("long.pdf", ["Words"] * 101)
+    make_pdf("locked.pdf", encrypt=StandardEncryption("", "owner", canCopy=0))
     agent()("?", files=["long.pdf", "locked.pdf"])
     assert not media_in(model.requests[0]) and "[page 101]" in model.last and "4217" in model.last
 
 
 @pytest.mark.parametrize("name", ["b.txt", "b.jpg", "b.docx"])
 def test_the_content_overrides_a_wrong_file_extension(name, model, samples):
-    done = run("ask", "?", "-f", raw(name, samples[1][1]))
+    done = run("ask", "?", "-f", write_raw_file(name, samples[1][1]))
     assert f"{name} is PDF" in done.stderr and media_in(model.requests[0]) == samples[1:]
 
 
@@ -227,7 +227,7 @@ def test_a_recording_has_its_own_copies_and_replay_compares_them(model, samples)
     )
     os.remove("a.pdf")
     run("replay", "r.jsonl")
-    blue = picture(colour="blue").read_bytes()
+    blue = make_image(colour="blue").read_bytes()
     assert "a.png has the id" in run("replay", "r.jsonl", code=1).stdout
     run("replay", "r.jsonl", "--update")
     assert {path.read_bytes() for path in Path("r.jsonl.files").iterdir()} == {blue, samples[1][1]}
@@ -236,7 +236,7 @@ def test_a_recording_has_its_own_copies_and_replay_compares_them(model, samples)
 def test_a_job_key_is_bound_to_the_bytes_of_its_attachments(model, samples):
     for _ in range(2):
         run("ask", "--key", "k", "What?", "-f", "a.png")
-    picture(colour="blue")
+    make_image(colour="blue")
     assert "other attachments" in run("ask", "--key", "k", "What?", "-f", "a.png", code=2).stderr
     assert len(model.requests) == 1
 
@@ -244,22 +244,22 @@ def test_a_job_key_is_bound_to_the_bytes_of_its_attachments(model, samples):
 def test_the_cost_limit_counts_attachments(model, agent):
     file = write("a.toml", f'[models."{CHAT}"]\nprice = {{ input = 10, output = 0 }}')
     assert agent(file, max_cost=0.1)("?").status == "answered"
-    assert agent(file, max_cost=0.1)("?", files=picture(size=(2000, 2000))).status == "limit"
+    assert agent(file, max_cost=0.1)("?", files=make_image(size=(2000, 2000))).status == "limit"
 
 
 def test_compaction_counts_attachments_and_leaves_them_readable(model, agent):
-    picture(size=(1500, 1500))
+    make_image(size=(1500, 1500))
     assistant = agent(write("a.toml", f'[models."{CHAT}"]\ncontext = 6000'))
-    model.script(Say("Red.", tokens=3200), "A summary.", call("read_attachment", id="a.png"), "Both.")
+    model.script(FakeReply("Red.", tokens=3200), "A summary.", call("read_attachment", id="a.png"), "Both.")
     assistant("One", files="a.png")
-    assert assistant("Two", files=picture("b.png", size=(1200, 1200))).answer == "Both."
+    assert assistant("Two", files=make_image("b.png", size=(1200, 1200))).answer == "Both."
     assert [len(media_in(body)) for body in model.requests] == [1, 0, 1, 2]
 
 
 def test_older_images_are_dropped_when_a_request_is_full(model, agent):
     Path("shots").mkdir()
     for number in range(60):
-        picture(f"shots/{number}.png", size=(number + 1, 1))
+        make_image(f"shots/{number}.png", size=(number + 1, 1))
     assistant = agent()
     assistant("One", files="shots")
     assistant("Two", files="shots")
@@ -273,7 +273,7 @@ def test_a_directory_or_glob_omits_ignored_secret_and_unusable_files(argument, m
     for name in ("a.py", "sub/b.py", "out/c.py", "d.log", "id_rsa", "node_modules/e.js", "../outside.txt"):
         write(f"p/{name}", f"inside {Path(name).name}")
     write("p/.gitignore", "out/\n*.log")
-    raw("p/f.bin", b"\0\1\2")
+    write_raw_file("p/f.bin", b"\0\1\2")
     Path("p/link.txt").symlink_to("../outside.txt")
     stderr = run("ask", "?", "-f", argument).stderr
     assert (
@@ -292,8 +292,8 @@ def test_a_glob_that_matches_only_ignored_files_attaches_them(model):
 
 def test_a_batch_column_names_files(model):
     Path("in").mkdir()
-    image = picture("in/a.png").read_bytes()
-    cut(pdf("in/bad.pdf"))
+    image = make_image("in/a.png").read_bytes()
+    truncate_file(make_pdf("in/bad.pdf"))
     write("in/q.csv", "question,Scan\nOne,a.png\nTwo,\nThree,bad.pdf\n")
     rows = run("batch", "in/q.csv", "--attach", "scan", code=1).rows
     assert [media_in(body) for body in model.requests] == [[("image/png", image)], []]
@@ -303,7 +303,7 @@ def test_a_batch_column_names_files(model):
 @pytest.mark.parametrize(("cell", "message"), [("gone.png", "no such file"), (".env", "may hold keys")])
 def test_a_batchs_files_are_checked_before_any_question(cell, message, model):
     write(".env", "A=b")
-    rows = [{"question": "One", "file": [picture().name]}, {"question": "Two", "file": cell}]
+    rows = [{"question": "One", "file": [make_image().name]}, {"question": "Two", "file": cell}]
     write("q.jsonl", "\n".join(map(json.dumps, rows)))
     assert message in run("batch", "q.jsonl", "--attach", "file", code=2).stderr and not model.received
     assert "Did you mean 'file'" in run("batch", "q.jsonl", "--attach", "fil", code=2).stderr
@@ -325,7 +325,7 @@ def test_a_sub_agents_attachments_are_saved_too(model, samples):
 
 def test_an_unsupported_image_does_not_stop_a_question_about_its_directory(model):
     write("p/a.py", "pass")
-    picture("p/logo.png")
+    make_image("p/logo.png")
     assert "does not get p/logo.png" in run("ask", "-t", write_text_only_config(), "?", "-f", "p").stderr
     os.remove("p/a.py")
     run("ask", "-t", write_text_only_config(), "?", "-f", "p", code=2)
@@ -337,7 +337,7 @@ def test_an_unsupported_image_does_not_stop_a_question_about_its_directory(model
 )
 def test_an_error_in_one_row_does_not_disable_attachments(error_response, model, samples):
     model.script(error_response, "Fine.")
-    pdf(pages=[None])
+    make_pdf(pages=[None])
     name = "a.png" if error_response.status == 400 else "a.pdf"
     questions = write("q.csv", f"question,f\nOne,{name}\nTwo,{name}")
     first, second = run("batch", questions, "--attach", "f", "--retries", 0, code=1).rows

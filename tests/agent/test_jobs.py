@@ -9,16 +9,16 @@ import pytest
 
 from reactcli import Agent
 from reactcli.models import retry
-from tests.support.batches import question_in, questions, rows_of
+from tests.support.batches import get_question, read_output_rows, write_questions
 from tests.support.command import finish, run, saved_files, start, wait_until, write
-from tests.support.model import Say, failure, results_in
+from tests.support.model import FakeReply, failure, results_in
 from tests.support.shop import TABLES, TOOLS, effects, notify, refund, script_calls, write_shop
 
 JOB = ("ask", "--key", "night", "--json", "--retries", "0", *TOOLS)
 
 
 @pytest.fixture(autouse=True)
-def shop(folder, model):
+def shop(workdir, model):
     write_shop()
 
 
@@ -92,7 +92,7 @@ def test_history_search_finds_a_job_by_its_key_and_its_text(model):
 def test_a_sub_agent_that_declined_just_before_a_kill_is_not_asked_without_its_task(model):
     write("helper.toml", "")
     write("tools.toml", '[tools.helper]\nagent = "./helper.toml"')
-    model.script(Say(calls=[("helper", {"task": "x"})]), Say("No.", stop="refusal"), "Done.")
+    model.script(FakeReply(calls=[("helper", {"task": "x"})]), FakeReply("No.", stop="refusal"), "Done.")
     run(*JOB, "go")
     (file,) = saved_files()
     file.write_text("".join(file.read_text().partition('{"type": "undo"}}\n')[:2]))
@@ -116,7 +116,7 @@ def test_a_sub_agent_of_a_failed_job_repeats_nothing(model):
 
 
 def test_a_refused_job_is_asked_again(model):
-    model.script(Say("No.", stop="refusal"), "Yes.")
+    model.script(FakeReply("No.", stop="refusal"), "Yes.")
     run(*JOB, "go", code=5)
     assert run(*JOB, "go").json["answer"] == run(*JOB, "go").json["answer"] == "Yes."
 
@@ -149,7 +149,7 @@ def test_ask_with_no_question_resumes_an_unfinished_run(model, wire):
 
 
 def test_a_truncated_answer_is_requested_again(model, wire):
-    model.script(Say("Half", stop="length"), "Whole.")
+    model.script(FakeReply("Half", stop="length"), "Whole.")
     run("ask", *TOOLS, "go", code=4)
     assert run("ask", "-c").stdout == "Whole.\n"
 
@@ -182,7 +182,7 @@ def test_retry_delays_grow_with_jitter_up_to_a_cap_and_within_the_timeout(model,
 
 def script_rows(*replies):
     """Return a model script for a batch. Each of `replies` maps a row's question to one reply's calls."""
-    return lambda body: script_calls(*(reply(question_in(body)) for reply in replies))(body)
+    return lambda body: script_calls(*(reply(get_question(body)) for reply in replies))(body)
 
 
 def batch_directories():
@@ -191,7 +191,7 @@ def batch_directories():
 
 @pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
 def test_a_failed_row_resumes_from_its_last_step(model, output):
-    asked = questions(3)
+    asked = write_questions(3)
     batch = ["batch", "q.txt", *TOOLS, "--retries", "0", "--output", output]
     notifying = script_rows(lambda question: [notify(question)])
     model.script(fail_after(1, notifying))
@@ -200,11 +200,11 @@ def test_a_failed_row_resumes_from_its_last_step(model, output):
     model.script(notifying)
     run(*batch)
     assert effects() == [f"notify {question}" for question in asked] and not batch_directories()
-    assert {row["answer"] for row in rows_of(output)} == {"Done."}
+    assert {row["answer"] for row in read_output_rows(output)} == {"Done."}
 
 
 def test_a_batch_whose_output_was_removed_restarts(model):
-    questions(1)
+    write_questions(1)
     model.script(fail_after(1, script_calls([notify("a")])))
     for _ in range(2):
         run("batch", "q.txt", *TOOLS, "--retries", "0", "--output", "out.jsonl", code=1)
@@ -213,7 +213,7 @@ def test_a_batch_whose_output_was_removed_restarts(model):
 
 
 def test_a_batch_with_no_home_to_write_to_runs_only_without_an_output(model):
-    questions(1)
+    write_questions(1)
     shutil.rmtree(os.environ["REACTCLI_HOME"], ignore_errors=True)
     write(os.environ["REACTCLI_HOME"], "a file")
     model.script(script_calls([notify("a")]))
@@ -224,13 +224,13 @@ def test_a_batch_with_no_home_to_write_to_runs_only_without_an_output(model):
 
 @pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
 def test_rows_wait_and_a_rerun_collects_their_answers(model, output):
-    questions(3)
+    write_questions(3)
     batch = ["batch", "q.txt", *TOOLS, "--defer", "-j", "2", "--output", output]
     model.script(
         script_rows(lambda question: [notify("free") if question == "q1" else refund(int(question[1]))])
     )
     assert "1 answered, 0 failed, 2 waiting" in run(*batch, code=6).stderr
-    first, _, last = rows_of(output)
+    first, _, last = read_output_rows(output)
     waiting = {item["id"] for item in run("history", "list", "--waiting", "--json").json}
     assert first["status"] == "waiting" and waiting == {first["conversation"], last["conversation"]}
     assert run("approve", first["conversation"]).stdout == "Done.\n"
@@ -238,17 +238,17 @@ def test_rows_wait_and_a_rerun_collects_their_answers(model, output):
     run("deny")
     request_count = len(model.requests)
     run(*batch)
-    assert [row["answer"] for row in rows_of(output)] == ["Done."] * 3 and len(
+    assert [row["answer"] for row in read_output_rows(output)] == ["Done."] * 3 and len(
         model.requests
     ) == request_count
     assert effects() == ["notify free", "refund 0"] and not batch_directories() and not saved_files()
 
 
-def test_a_waiting_row_is_found_from_any_directory_and_never_silently_restarted(model, folder, tmp_path):
-    questions(1)
+def test_a_waiting_row_is_found_from_any_directory_and_never_silently_restarted(model, workdir, tmp_path):
+    write_questions(1)
     model.script(script_calls([refund(1)]))
-    batch = ["batch", folder / "q.txt", "-t", folder / "tools.toml", "--defer", "--output"]
-    for directory in (folder, tmp_path):
-        run(*batch, folder / "out.jsonl", cwd=directory, code=6)
+    batch = ["batch", workdir / "q.txt", "-t", workdir / "tools.toml", "--defer", "--output"]
+    for directory in (workdir, tmp_path):
+        run(*batch, workdir / "out.jsonl", cwd=directory, code=6)
     os.rename("out.jsonl", "moved.jsonl")
     assert "was moved" in run(*batch, "moved.jsonl", code=2).stderr and len(model.requests) == 1

@@ -9,11 +9,11 @@ import pytest
 
 from reactcli import Agent, ReactError
 from reactcli.agent import stored_results
-from reactcli.spec import access, loading, trust
-from tests.support.batches import rows, rows_of
+from reactcli.spec import credentials, loader, trust
+from tests.support.batches import read_output_rows, write_rows
 from tests.support.command import run, saved_files, shell, write
-from tests.support.documents import MINIMAL, changed, raw
-from tests.support.model import WIRES, Say, call, failure, results_in
+from tests.support.documents import MINIMAL, patch_archive, write_raw_file
+from tests.support.model import WIRES, FakeReply, call, failure, results_in
 from tests.support.shop import TOOLS, effects, notify, refund, script_calls, write_shop
 
 CHANGES = {
@@ -24,9 +24,9 @@ CHANGES = {
 
 
 @pytest.fixture(autouse=True)
-def files(folder):
+def files(workdir):
     write_shop()
-    trust.grant_folder(folder)
+    trust.grant_directory(workdir)
     write("other.md", "Be brief.")
     write("schema.json", '{"type": "number"}')
     write("a.txt", "one")
@@ -54,7 +54,7 @@ def test_the_error_names_a_changed_file_or_sub_agent_prompt(model):
 
 
 def test_an_unfinished_job_resumes_with_a_new_model_and_prompt_but_not_a_new_schema(model):
-    model.script(Say(calls=[notify("a")]), failure(400), "7")
+    model.script(FakeReply(calls=[notify("a")]), failure(400), "7")
     job = ("ask", *TOOLS, "--key", "k", "Count")
     run(*job, code=3)
     assert "another schema" in run(*job, *CHANGES["schema"], code=2).stderr
@@ -68,9 +68,9 @@ def test_a_new_default_model_or_bundled_prompt_does_not_invalidate_a_result(mode
     monkeypatch.setenv("ANTHROPIC_API_KEY", "test")
     with Agent(key="k") as agent:
         agent("Count")
-    monkeypatch.setitem(access._DEFAULTS, "ANTHROPIC_API_KEY", "claude-next")
-    for module in (loading, stored_results):
-        monkeypatch.setattr(module, "bundled_prompt", lambda name: f"The next version's {name} prompt.")
+    monkeypatch.setitem(credentials._DEFAULT_MODELS, "ANTHROPIC_API_KEY", "claude-next")
+    for module in (loader, stored_results):
+        monkeypatch.setattr(module, "read_bundled_prompt", lambda name: f"The next version's {name} prompt.")
     stored_results._bundled_prompt_labels.cache_clear()
     request.addfinalizer(stored_results._bundled_prompt_labels.cache_clear)
     with Agent(key="k") as agent:
@@ -81,7 +81,7 @@ def test_a_new_default_model_or_bundled_prompt_does_not_invalidate_a_result(mode
 
 @pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
 def test_a_batchs_answers_are_not_reused_for_other_inputs(model, output):
-    rows({"question": "Count", "file": "a.txt"})
+    write_rows({"question": "Count", "file": "a.txt"})
     batch = ("batch", "q.jsonl", "--attach", "file", "--output", output)
     run(*batch)
     stored = Path(output).read_bytes()
@@ -97,11 +97,11 @@ def test_a_batchs_answers_are_not_reused_for_other_inputs(model, output):
 def test_an_unfinished_row_resumes_with_a_new_model_but_not_a_new_schema(model):
     write("q.txt", "Count")
     batch = ("batch", "q.txt", *TOOLS, "--output", "out.jsonl")
-    model.script(Say(calls=[notify("a")]), failure(400), "7")
+    model.script(FakeReply(calls=[notify("a")]), failure(400), "7")
     run(*batch, code=1)
     assert "another schema" in run(*batch, *CHANGES["schema"], code=2).stderr
     run(*batch, *CHANGES["model"])
-    assert rows_of("out.jsonl")[0]["answer"] == "7" and effects() == ["notify a"]
+    assert read_output_rows("out.jsonl")[0]["answer"] == "7" and effects() == ["notify a"]
 
 
 def test_a_batch_cannot_defer_without_an_output(model):
@@ -112,7 +112,7 @@ def test_a_batch_cannot_defer_without_an_output(model):
 @pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
 def test_a_moved_output_does_not_restart_an_unfinished_row(model, output):
     write("q.txt", "Notify")
-    model.script(Say(calls=[notify("a")]), failure(400))
+    model.script(FakeReply(calls=[notify("a")]), failure(400))
     run("batch", "q.txt", *TOOLS, "--output", output, code=1)
     os.rename(output, f"moved-{output}")
     assert (
@@ -120,24 +120,24 @@ def test_a_moved_output_does_not_restart_an_unfinished_row(model, output):
     )
 
 
-def deploy(folder, release):
+def deploy(workdir, release):
     """Copy the project to a new release directory, and point the symlink `current` at it."""
-    shutil.copytree(folder, f"../releases/{release}", ignore=shutil.ignore_patterns("effects"))
-    Path(f"../releases/{release}/effects").symlink_to(folder / "effects")
+    shutil.copytree(workdir, f"../releases/{release}", ignore=shutil.ignore_patterns("effects"))
+    Path(f"../releases/{release}/effects").symlink_to(workdir / "effects")
     shell(f"ln -sfn releases/{release} ../current")
 
 
 @pytest.mark.parametrize("entered_by", ["a shell", "a service manager"])
-def test_a_job_is_the_same_after_a_deploy_repoints_its_directory(model, folder, entered_by):
-    current = folder.parent / "current"
+def test_a_job_is_the_same_after_a_deploy_repoints_its_directory(model, workdir, entered_by):
+    current = workdir.parent / "current"
     location = {"cwd": current, "env": {"PWD": str(current) if entered_by == "a shell" else "/"}}
     job = ("ask", *TOOLS, "-y", "--key", "night-7", "Refund 7")
-    model.script(Say(calls=[refund(7)]), failure(400), script_calls([refund(7)]))
-    deploy(folder, 1)
+    model.script(FakeReply(calls=[refund(7)]), failure(400), script_calls([refund(7)]))
+    deploy(workdir, 1)
     run(*job, code=3, **location)
-    deploy(folder, 2)
+    deploy(workdir, 2)
     assert run(*job, **location).stdout == "Done.\n"
-    deploy(folder, 3)
+    deploy(workdir, 3)
     stored = run(*job, "--json", **location).json
     assert effects() == ["refund 7"] and len(model.requests) == 3
     run("history", "delete", stored["conversation"])
@@ -145,9 +145,9 @@ def test_a_job_is_the_same_after_a_deploy_repoints_its_directory(model, folder, 
     assert effects() == ["refund 7"] * 2
 
 
-def test_a_key_in_another_directory_is_another_job(model, folder):
+def test_a_key_in_another_directory_is_another_job(model, workdir):
     for release in (1, 2):
-        deploy(folder, release)
+        deploy(workdir, release)
         shell(f"cd ../releases/{release} && reactcli ask -t tools.toml --key k Count")
     assert len(model.requests) == 2
 
@@ -164,7 +164,7 @@ def test_the_library_requires_the_full_conversation_id(model):
 
 @pytest.mark.parametrize("size", [0, 2])
 def test_a_recording_that_cannot_be_written_fails_the_run_and_keeps_the_answer(model, size):
-    model.script(Say("A long answer. " * 300, piece=5000))
+    model.script(FakeReply("A long answer. " * 300, chunk_size=5000))
     done = shell(f"trap '' XFSZ; ulimit -f {size}; reactcli ask --no-save --record run.jsonl go")
     assert done.returncode == 2 and "Cannot record to" in done.stderr and "A long answer." in done.stdout
 
@@ -186,13 +186,13 @@ def test_output_that_is_too_long_to_keep_is_reported_as_truncated(model, agent, 
     assert searched.startswith("No line matches") and "of 80,000,000 bytes were kept" in searched
 
 
-def test_a_job_that_waits_can_be_approved_after_a_deploy_has_removed_its_directory(model, folder):
-    current = folder.parent / "current"
+def test_a_job_that_waits_can_be_approved_after_a_deploy_has_removed_its_directory(model, workdir):
+    current = workdir.parent / "current"
     location = {"cwd": current, "env": {"PWD": str(current)}}
     model.script(script_calls([refund(7)]))
-    deploy(folder, 1)
+    deploy(workdir, 1)
     run("ask", *TOOLS, "--defer", "--key", "night-7", "Refund 7", code=6, **location)
-    deploy(folder, 2)
+    deploy(workdir, 2)
     shutil.rmtree("../releases/1")
     assert run("approve", **location).stdout == "Done.\n" and effects() == ["refund 7"]
 
@@ -248,14 +248,14 @@ def test_a_document_that_is_now_converted_differently_is_the_same_file(model, ha
             del question["files_digest"]
 
     write("in/notes.txt", "Some notes.")
-    raw("in/a.docx", (MINIMAL / "struck.docx").read_bytes())
+    write_raw_file("in/a.docx", (MINIMAL / "struck.docx").read_bytes())
     job = ["ask", "--key", "terms", "How long?", "-f", "in"]
     run(*job)
     rewrite_stored_question(make_old)
-    raw("in/.DS_Store", bytes(100))
+    write_raw_file("in/.DS_Store", bytes(100))
     assert run(*job).stdout == "Hello.\n" and len(model.requests) == 1
-    changed(MINIMAL / "struck.docx", "word/document.xml", b"30 days", b"31 days", "in/a.docx")
+    patch_archive(MINIMAL / "struck.docx", "word/document.xml", b"30 days", b"31 days", "in/a.docx")
     assert "other attachments" in run(*job, code=2).stderr
-    raw("in/a.docx", (MINIMAL / "struck.docx").read_bytes())
+    write_raw_file("in/a.docx", (MINIMAL / "struck.docx").read_bytes())
     write("in/notes.txt", "Other notes.")
     assert "other attachments" in run(*job, code=2).stderr

@@ -10,7 +10,7 @@ import pytest
 
 from reactcli import Agent
 from tests.support.command import finish, run, saved_files, start, wait_until, write
-from tests.support.model import WIRES, Say, call, failure, results_in
+from tests.support.model import WIRES, FakeReply, call, failure, results_in
 
 PARENT = "agents/boss.toml"
 TOOLS = """
@@ -49,8 +49,8 @@ def script_work(steps, pause=0.0):
         if not is_helper(body):
             return "All done." if "Helped." in results else call("helper", task="Do it")
         if len(results) < steps:
-            return Say(thought="Next.", calls=[("effect", {"n": len(results)})], pause=pause)
-        return Say("Helped.", pause=pause)
+            return FakeReply(thought="Next.", calls=[("effect", {"n": len(results)})], pause=pause)
+        return FakeReply("Helped.", pause=pause)
 
     return reply
 

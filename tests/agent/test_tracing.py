@@ -15,7 +15,7 @@ API_KEY = "sk-never-in-a-trace-1234567890"
 
 
 @pytest.fixture(autouse=True)
-def agents(folder, model, monkeypatch):
+def agents(workdir, model, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", API_KEY)
     monkeypatch.setenv("ANTHROPIC_API_KEY", API_KEY)
     write("helper.md", "You are the helper.")

@@ -6,16 +6,16 @@ from pathlib import Path
 import pytest
 
 from reactcli import Agent
-from tests.support.batches import rows, rows_of
+from tests.support.batches import read_output_rows, write_rows
 from tests.support.command import run, write
-from tests.support.model import Say, call, failure, results_in
+from tests.support.model import FakeReply, call, failure, results_in
 from tests.support.shop import TOOLS, effects, notify, refund, write_shop
 
 JOB = ("ask", *TOOLS, "--key", "k", "Refund 7")
 
 
 @pytest.fixture(autouse=True)
-def shop(folder):
+def shop(workdir):
     write_shop()
 
 
@@ -24,9 +24,9 @@ def clerk(body):
     results = results_in(body)
     last_message = json.dumps((body.get("messages") or body["input"])[-1])
     if not results:
-        return Say(calls=[notify("a"), refund(7)])
+        return FakeReply(calls=[notify("a"), refund(7)])
     if "now has permission" in last_message:
-        return Say(calls=[refund(7)])
+        return FakeReply(calls=[refund(7)])
     return "Refunded." if "did refund" in results[-1] else "I could not refund it."
 
 
@@ -95,9 +95,14 @@ def test_code_is_not_offered_a_denied_tool_and_a_flow_cannot_force_one(model):
 
 def test_permission_for_one_of_two_calls_is_not_enough(model):
     write_shop(tables="[tools.write_file]")
-    both = Say(calls=[refund(7), ("write_file", {"path": "a", "content": ""})])
+    both = FakeReply(calls=[refund(7), ("write_file", {"path": "a", "content": ""})])
     model.script(
-        both, "Neither.", Say(calls=[refund(7)]), "One.", call("write_file", path="a", content=""), "Both."
+        both,
+        "Neither.",
+        FakeReply(calls=[refund(7)]),
+        "One.",
+        call("write_file", path="a", content=""),
+        "Both.",
     )
     run(*JOB, code=7)
     for _ in range(2):
@@ -118,9 +123,11 @@ def test_an_error_after_the_permission_does_not_restore_the_old_answer(model):
 def test_an_unapproved_call_in_a_sub_agent_counts_and_its_steps_are_kept(model):
     write("boss.toml", '[tools.clerk]\nagent = "tools.toml"')
     job = ("ask", "-t", "boss.toml", "--key", "k", "Refund 7")
-    model.script(call("clerk", task="Refund 7"), Say(calls=[notify("a"), refund(7)]), "I could not.", "No.")
+    model.script(
+        call("clerk", task="Refund 7"), FakeReply(calls=[notify("a"), refund(7)]), "I could not.", "No."
+    )
     run(*job, code=7)
-    model.script(call("clerk", task="Try again"), Say(calls=[refund(7)]), "Refunded.", "Yes.")
+    model.script(call("clerk", task="Try again"), FakeReply(calls=[refund(7)]), "Refunded.", "Yes.")
     assert run(*job, "--allow", "refund").stdout == "Yes.\n"
     assert results_in(model.requests[-3])[0] == "did notify a" and effects() == ["notify a", "refund 7"]
 
@@ -153,22 +160,24 @@ def test_a_batchs_row_is_unfinished_until_it_has_permission(model, output):
     assert "1 unapproved" in run(*batch, code=7).stderr
     request_count = len(model.requests)
     run(*batch, code=7)
-    assert [row["status"] for row in rows_of(output)] == ["unapproved"] and len(
+    assert [row["status"] for row in read_output_rows(output)] == ["unapproved"] and len(
         model.requests
     ) == request_count
     run(*batch, "--allow", "refund")
-    assert [row["answer"] for row in rows_of(output)] == ["Refunded."] and effects() == [
+    assert [row["answer"] for row in read_output_rows(output)] == ["Refunded."] and effects() == [
         "notify a",
         "refund 7",
     ]
 
 
 def test_eval_counts_it_as_an_error_whatever_the_answer_says(model):
-    rows({"question": "Refund 7", "expect": "refund"})
+    write_rows({"question": "Refund 7", "expect": "refund"})
     command = ("eval", "q.jsonl", *TOOLS, "--output", "out.jsonl", "--min-score", "0", "--json")
     model.script(clerk)
     run(*command, code=7)
-    assert [(row["status"], row["verdict"]) for row in rows_of("out.jsonl")] == [("unapproved", "error")]
+    assert [(row["status"], row["verdict"]) for row in read_output_rows("out.jsonl")] == [
+        ("unapproved", "error")
+    ]
     run(*command, "--allow", "refund")
     assert effects() == ["notify a", "refund 7"]
 

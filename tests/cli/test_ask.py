@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import finish, run, shell, start, wait_until, write
-from tests.support.model import Say, call, failure
+from tests.support.model import FakeReply, call, failure
 
 
 def last_question(model):
@@ -19,13 +19,13 @@ def last_question(model):
 
 def test_stdout_is_the_exact_answer(model, wire):
     answer = json.dumps({"text": "lorem **é** [b] " * 40})
-    model.script(Say(thought="Hm.", calls=[("calculate", {"expression": "37 + 20"})]), answer)
+    model.script(FakeReply(thought="Hm.", calls=[("calculate", {"expression": "37 + 20"})]), answer)
     done = run("ask", "give", "json", env={"LC_ALL": "C", "FORCE_COLOR": "1"})
     assert (done.stdout, done.stderr) == (f"{answer}\n", "")
 
 
 def test_json(model):
-    model.script(Say(thought="Add.", calls=[("calculate", {"expression": "37 + 20"})]), "57 lbs")
+    model.script(FakeReply(thought="Add.", calls=[("calculate", {"expression": "37 + 20"})]), "57 lbs")
     result = run("ask", "--json", "sum?").json
     expected_call = {
         "tool": "calculate",
@@ -44,7 +44,9 @@ def test_json(model):
 
 
 def test_jsonl_and_the_trace(model):
-    model.script(failure(500), Say(thought="Add.", calls=[("calculate", {"expression": "1+1"})]), "2 or 99")
+    model.script(
+        failure(500), FakeReply(thought="Add.", calls=[("calculate", {"expression": "1+1"})]), "2 or 99"
+    )
     done = run("ask", "--jsonl", "-v", "sum?")
     assert [row["type"] for row in done.rows] == [
         "question",
@@ -64,7 +66,7 @@ def test_jsonl_and_the_trace(model):
         (failure(500, headers={"retry-after": "0"}), [], 3, "error"),
         (failure(401), [], 3, "error"),
         (call("calculate", expression="1"), ["--max-steps", "2"], 4, "limit"),
-        (Say("No.", stop="refusal"), [], 5, "refused"),
+        (FakeReply("No.", stop="refusal"), [], 5, "refused"),
         ("", ["--max-steps", "0"], 2, "error"),
         ("", ["--no-such-flag"], 2, "error"),
         ("", ["-m", "olama:x"], 2, "error"),
@@ -80,7 +82,7 @@ def test_failures_leave_stdout_empty(model, reply, flags, code, status):
 
 
 @pytest.mark.parametrize(
-    "reply", [Say("slow " * 10_000, pause=0.1), failure(429, headers={"retry-after": "60"})]
+    "reply", [FakeReply("slow " * 10_000, pause=0.1), failure(429, headers={"retry-after": "60"})]
 )
 def test_ctrl_c(model, reply):
     model.script(reply)
@@ -171,7 +173,7 @@ def test_binary_and_endless_input_are_refused(model):
 
 
 def test_broken_pipes_closed_streams_and_a_full_disk(model):
-    model.script(Say("line\n" * 100_000, piece=50_000))
+    model.script(FakeReply("line\n" * 100_000, chunk_size=50_000))
     done = shell("reactcli ask hi | head -1; echo ${PIPESTATUS[0]}")
     assert (done.stdout, done.stderr) == ("line\n141\n", "")
     model.script("Hello.")

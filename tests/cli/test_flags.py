@@ -6,7 +6,7 @@ from tests.support.command import run, shell, write
 
 
 @pytest.fixture(autouse=True)
-def files(folder, model):
+def files(workdir, model):
     write("q.csv", "question,expect\nhi,hello")
     for name in ("one", "two"):
         write(f"{name}.md", f"Prompt {name}")

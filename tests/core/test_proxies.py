@@ -6,7 +6,7 @@ import threading
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 from tests.support.command import run, write
-from tests.support.model import Say
+from tests.support.model import FakeReply
 from tests.support.server import Response
 
 
@@ -38,7 +38,7 @@ def test_fetch_uses_the_proxy_and_still_blocks_private_hosts(model, agent, serve
     monkeypatch.setattr(socket, "getaddrinfo", resolve_only_ip_addresses)
     monkeypatch.setenv("http_proxy", proxy.url)
     urls = ["http://news.example/a", "http://10.1.2.3/", "http://wiki/", "http://wiki.internal/"]
-    model.script(Say(calls=[("fetch_url", {"url": url}) for url in urls]), "Done.")
+    model.script(FakeReply(calls=[("fetch_url", {"url": url}) for url in urls]), "Done.")
     first, *others = agent("fetch_url", allow=["fetch_url"])("Hi").steps[0].calls
     assert first.observation == "By proxy" and all("private" in call.observation for call in others)
     assert [request.headers["host"] for request in proxy.received] == ["news.example"]

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from reactcli import ReactError
-from reactcli.guard.commands import inline_code
+from reactcli.guard.commands import find_inline_code
 from reactcli.guard.subjects import CommandLine
-from reactcli.spec.context import Context
+from reactcli.spec.context import AgentContext
 from tests.support.command import run, saved_files, shell, write
 from tests.support.model import call, results_in
 
@@ -134,7 +134,7 @@ def test_program_in_git_config_does_not_run_without_approval(model, repository, 
 
 def test_trusted_git_program_runs_until_the_config_changes(load, repository):
     shell(f"git config diff.external {repository}")
-    use = load('[tools.diff]\ncommand = ["git", "diff"]', Context())
+    use = load('[tools.diff]\ncommand = ["git", "diff"]', AgentContext())
     assert use("diff").outcome == "denied" and not Path("../RAN").exists()
     assert "git runs diff.external" in run("trust").stdout
     assert use("diff").ok and Path("../RAN").exists()
@@ -146,7 +146,10 @@ def test_common_git_config_and_hooks_need_no_trust(load, repository):
     shell("git config core.fsmonitor false; git config core.sshCommand 'ssh -i key'")
     shell("git config filter.lfs.process 'git-lfs filter-process'")
     shutil.copy(repository, ".git/hooks/pre-commit")
-    assert "+two" in load('[tools.shell]\nallow = ["git diff"]', Context())("shell", command="git diff").text
+    assert (
+        "+two"
+        in load('[tools.shell]\nallow = ["git diff"]', AgentContext())("shell", command="git diff").text
+    )
 
 
 @pytest.mark.parametrize(
@@ -216,4 +219,4 @@ def test_deny_rule_distinguishes_programs_from_arguments_and_handles_variants(pa
 
 @pytest.mark.parametrize("command", ["python3 -m pytest -c {x}", "make -e {x}", "grep -r node -e {x}"])
 def test_ordinary_option_is_not_mistaken_for_inline_code(command):
-    assert inline_code(command.split()) is None
+    assert find_inline_code(command.split()) is None

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from reactcli.guard.approvals import Verdict
+from reactcli.guard.approvals import ApprovalResponse
 from reactcli.guard.rules import Rule
 from reactcli.guard.subjects import CommandLine
-from reactcli.spec.context import Context
+from reactcli.spec.context import AgentContext
 from tests.support.command import run, write
 from tests.support.model import call, results_in
 from tests.support.server import Response
@@ -30,9 +30,9 @@ def load_denying(load, approval_requests):
 
     def deny(request):
         approval_requests.append(request)
-        return Verdict(False)
+        return ApprovalResponse(False)
 
-    return lambda toml: load(toml, Context(approve=deny))
+    return lambda toml: load(toml, AgentContext(approve=deny))
 
 
 @pytest.mark.parametrize(
@@ -169,7 +169,7 @@ def test_unparsable_line_needs_approval_if_a_deny_rule_might_match(agent, model,
 )
 def test_always_suggests_a_narrow_pattern(load_denying, approval_requests, line, suggested):
     load_denying(SHELL)("shell", command=line)
-    assert [rule.pattern for rule in approval_requests[0].offer] == suggested
+    assert [rule.pattern for rule in approval_requests[0].suggested_rules] == suggested
 
 
 def test_always_at_the_prompt_covers_only_its_pattern(model, terminal):
@@ -186,8 +186,8 @@ def test_always_at_the_prompt_covers_only_its_pattern(model, terminal):
 
 
 def test_a_mistyped_rule_at_the_prompt_allows_nothing(load):
-    responses = [Verdict(True), Verdict(True, (Rule("shell", "echo 'a"),))]
-    use = load(SHELL, Context(approve=lambda _: responses.pop()))
+    responses = [ApprovalResponse(True), ApprovalResponse(True, (Rule("shell", "echo 'a"),))]
+    use = load(SHELL, AgentContext(approve=lambda _: responses.pop()))
     assert [use("shell", command="true").outcome for _ in range(2)] == ["denied", "ok"]
 
 

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from reactcli.guard.secrets import (
     DiffFilter,
     Secrets,
-    environment_without_credentials,
     is_secret_file,
+    sanitize_environment,
     strip_credentials,
 )
-from reactcli.spec.context import Context
+from reactcli.spec.context import AgentContext
 from tests.support.command import run, saved_files, shell, write
 from tests.support.keys import KEY_LINES, contains_key, pem, service_account
 from tests.support.model import call, results_in
@@ -40,7 +40,7 @@ def test_a_secret_file_is_not_attached_read_or_searched(model, agent, load, name
     write("notes.txt", "Plain notes.")
     agent()("What is here?", files=".")
     assert "Plain notes." in model.last and name not in model.last
-    use = load(FILE_TOOLS, Context())
+    use = load(FILE_TOOLS, AgentContext())
     assert use("read_file", path=name).outcome == "denied"
     assert use("write_file", path=name, content="").outcome == "denied"
     assert use("search_files", pattern=r"hunter|KEY|tls\.", include_ignored=True).text.startswith(
@@ -104,41 +104,43 @@ def test_code_that_handles_keys_is_not_masked():
         ".zshrc",
     ],
 )
-def test_file_tools_cannot_read_application_data_in_the_home_directory(load, monkeypatch, folder, name):
-    monkeypatch.setenv("HOME", str(folder))
+def test_file_tools_cannot_read_application_data_in_the_home_directory(load, monkeypatch, workdir, name):
+    monkeypatch.setenv("HOME", str(workdir))
     write(name, "token: hunter2")
     write("notes/todo.txt", "hunter, call back")
-    use = load(FILE_TOOLS, Context())
+    use = load(FILE_TOOLS, AgentContext())
     assert use("read_file", path=name).outcome == "denied"
     assert use("search_files", pattern="hunter").text == "notes/todo.txt:1: hunter, call back"
 
 
-def test_reactclis_own_data_is_protected_wherever_it_is(load, monkeypatch, folder):
-    monkeypatch.setenv("REACTCLI_HOME", str(folder / "state"))
+def test_reactclis_own_data_is_protected_wherever_it_is(load, monkeypatch, workdir):
+    monkeypatch.setenv("REACTCLI_HOME", str(workdir / "state"))
     write("state/conversations/a/b.jsonl", "hunter2")
-    use = load(FILE_TOOLS, Context())
+    use = load(FILE_TOOLS, AgentContext())
     assert use("read_file", path="state/conversations/a/b.jsonl").outcome == "denied"
     assert use("search_files", pattern="hunter").text == "No matches."
 
 
-def test_application_directory_chosen_by_the_user_is_accessible(load, model, agent, monkeypatch, folder):
-    monkeypatch.setenv("HOME", str(folder))
+def test_application_directory_chosen_by_the_user_is_accessible(load, model, agent, monkeypatch, workdir):
+    monkeypatch.setenv("HOME", str(workdir))
     write(".config/nvim/init.lua", "set number")
     agent()("Explain", files="~/.config/nvim")
     assert "set number" in model.last
     os.chdir(".config/nvim")
-    assert load(FILE_TOOLS, Context())("read_file", path="init.lua").text == "set number"
+    assert load(FILE_TOOLS, AgentContext())("read_file", path="init.lua").text == "set number"
 
 
 @pytest.mark.parametrize("name", [".GIT/config", ".git/CONFIG", ".git/modules/lib/config", "ID_RSA"])
 def test_secret_names_match_case_insensitively(load, name):
     write(name, "hunter2")
-    assert load(FILE_TOOLS, Context())("read_file", path=name).outcome == "denied"
+    assert load(FILE_TOOLS, AgentContext())("read_file", path=name).outcome == "denied"
 
 
 def test_deny_rules_and_protected_paths_match_case_insensitively(load):
     write("Private/a.txt", "hunter2")
-    use = load(FILE_TOOLS.replace("[tools.read_file]", "[tools.read_file]\ndeny = ['private']"), Context())
+    use = load(
+        FILE_TOOLS.replace("[tools.read_file]", "[tools.read_file]\ndeny = ['private']"), AgentContext()
+    )
     assert use("read_file", path="Private/a.txt").outcome == "denied"
     assert use("write_file", path="TOOLS.toml", content="").outcome == "denied"
 
@@ -188,14 +190,14 @@ def test_diff_is_filtered_regardless_of_chunk_boundaries(split_points):
     assert b"hunter" not in output and output.endswith(DIFF[DIFF.index(b"diff --git a/a") :])
 
 
-def test_exported_secrets_are_masked_and_ordinary_variables_are_not(model, folder):
+def test_exported_secrets_are_masked_and_ordinary_variables_are_not(model, workdir):
     secrets = {
         "GITHUB_TOKEN": "0123abcd4567efgh",
         "DATABASE_URL": "postgres://app:s3cr3t%21pass@db/app",
         "REDIS_URL": "redis://:tiny@cache",
         "MYSQL_PWD": "hunter2",
     }
-    plain = {"GITHUB_SHA": "ab12" * 10, "MAX_TOKENS": "4096", "USE_AUTH": "true", "PWD": str(folder)}
+    plain = {"GITHUB_SHA": "ab12" * 10, "MAX_TOKENS": "4096", "USE_AUTH": "true", "PWD": str(workdir)}
     write(".env.production", "STRIPE_SECRET=st-98765-zyxwv")
     model.script(call("shell", command="env; cat .env.production; echo got $GITHUB_TOKEN"), "Over.")
     run("ask", "--allow", "shell", "go", env=secrets | plain)
@@ -228,13 +230,13 @@ def test_a_credential_in_a_connection_string_is_masked_and_withheld(name, value)
     secrets = Secrets()
     secrets.add_environment({name: value})
     assert "Hunter2" not in secrets.mask(f"{name}={value}")
-    assert environment_without_credentials({name: value}) == {}
+    assert sanitize_environment({name: value}) == {}
 
 
 def test_a_private_package_index_stays_in_the_sandbox_without_its_password():
     variables = {"PIP_INDEX_URL": "https://me:Hunter2xyz@example.com/simple", "URL": "http://a:80/b@c"}
     expected = variables | {"PIP_INDEX_URL": "https://example.com/simple"}
-    assert environment_without_credentials(variables) == expected
+    assert sanitize_environment(variables) == expected
 
 
 def test_ordinary_values_of_a_dotenv_do_not_garble_code():

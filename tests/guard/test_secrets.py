@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from reactcli.spec.settings import Settings
+from reactcli.spec.environment import Environment
 from tests.support.command import run, saved_files, write
 from tests.support.model import WIRES, call, failure, results_in
 
@@ -13,7 +13,7 @@ KEY_FRAGMENT = "Zq"
 
 
 @pytest.fixture(autouse=True)
-def api_keys(folder, monkeypatch):
+def api_keys(workdir, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("ANTHROPIC_API_KEY", f"{KEY}-ant")
 
@@ -75,12 +75,12 @@ def test_tool_token_is_masked_but_an_ordinary_variable_is_not(model):
 @pytest.mark.parametrize("placeholder", ["lm-studio", "not-needed", "no_key_required", "ollama", "EMPTY"])
 def test_common_placeholder_api_keys_are_not_masked(monkeypatch, placeholder):
     monkeypatch.setenv("OPENAI_API_KEY", placeholder)
-    assert Settings().mask(f".cache/{placeholder}/models") == f".cache/{placeholder}/models"
+    assert Environment().mask(f".cache/{placeholder}/models") == f".cache/{placeholder}/models"
 
 
 def test_a_placeholder_key_is_not_masked(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "anything")
-    assert Settings().mask("Ask me anything") == "Ask me anything"
+    assert Environment().mask("Ask me anything") == "Ask me anything"
 
 
 def test_eval_catches_an_answer_that_leaks_a_key_and_never_shows_it(model):
@@ -106,6 +106,6 @@ def test_commands_in_an_eval_do_not_receive_the_api_keys_of_its_models(model):
 
 @pytest.mark.parametrize("name", ["HF_TOKEN", "GITHUB_TOKEN"])
 def test_literal_credential_in_tool_config_is_masked(name):
-    settings = Settings()
-    settings.for_tool({name: "hf_0123456789abcdefghij"})
+    settings = Environment()
+    settings.resolve_tool_env({name: "hf_0123456789abcdefghij"})
     assert settings.mask("hf_0123456789abcdefghij") == "[key hidden]"

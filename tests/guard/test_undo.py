@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from reactcli.guard.snapshots import scanning, store
-from reactcli.guard.snapshots.recorder import Recorder
-from reactcli.guard.snapshots.undoing import Step
+from reactcli.guard.snapshots import scanner, store
+from reactcli.guard.snapshots.recorder import SnapshotRecorder
+from reactcli.guard.snapshots.undo import UndoStep
 from reactcli.ui.changes import undo_last
 from tests.support.command import finish, pid_in, run, saved_files, shell, start, wait_until, write
-from tests.support.model import Say, call
+from tests.support.model import FakeReply, call
 
 GIT = "git -c user.name=test -c user.email=test@example.com"
 
@@ -30,7 +30,7 @@ def read_tree(directory="."):
 
 
 def read_stored_content():
-    (objects,) = store.root().glob("*/git")
+    (objects,) = store.get_snapshots_directory().glob("*/git")
     return shell(f"git --git-dir={objects} cat-file --batch-all-objects --batch | tr -cd '[:print:]'").stdout
 
 
@@ -65,7 +65,7 @@ def test_undo_works_after_kill_9(model, project, moment):
     before = read_tree()
     hang = "; echo $$ >../pid; exec sleep 600" if moment == "in the command" else ""
     model.script(
-        THREE_CHANGES[0], call("shell", command=THREE_CHANGES[1] + hang), Say("Never." * 999, pause=1)
+        THREE_CHANGES[0], call("shell", command=THREE_CHANGES[1] + hang), FakeReply("Never." * 999, pause=1)
     )
     process = start("ask", "-y", "go")
     if hang:
@@ -77,7 +77,7 @@ def test_undo_works_after_kill_9(model, project, moment):
     finish(process)
     if hang:
         os.kill(command, 9)
-    wait_until(lambda: list(store.root().glob("*/*.killed")))
+    wait_until(lambda: list(store.get_snapshots_directory().glob("*/*.killed")))
     write("mine.txt", "the user's")
     assert "made.txt" in run("diff").stdout
     done = run("undo", code=1 if hang else 0)
@@ -166,7 +166,7 @@ def unusual_project():
 
 @pytest.mark.parametrize("command", CHANGES)
 def test_every_kind_of_change_is_reverted(run_commands, unusual_project, command, monkeypatch):
-    monkeypatch.setattr(scanning, "CLOCK_TICK_NS", 0)
+    monkeypatch.setattr(scanner, "CLOCK_TICK_NS", 0)
     time.sleep(0.02)  # so that the snapshot relies on timestamps
     before = read_tree()
     run_commands(command)
@@ -194,7 +194,7 @@ def test_random_sequences_of_changes_are_reverted(seed):
 
     change(20)
     before = read_tree()
-    recorder = Recorder(pytest.fail)
+    recorder = SnapshotRecorder(pytest.fail)
     with recorder.question("id", "", 0):
         for _ in range(3):
             with recorder.call():
@@ -207,14 +207,14 @@ def test_an_interrupted_undo_can_be_run_again(run_commands, unusual_project, mon
     before = read_tree()
     run_commands("rm a; mkdir a; touch a/b; rm -r sub; echo x >sub; echo x >>nested/b; touch new")
     calls = iter(range(99))
-    get_write_path = Step._get_write_path
+    get_write_path = UndoStep._get_write_path
 
     def failing(step, path):
         if next(calls) == stop_at:
             raise KeyboardInterrupt
         return get_write_path(step, path)
 
-    monkeypatch.setattr(Step, "_get_write_path", failing)
+    monkeypatch.setattr(UndoStep, "_get_write_path", failing)
     with pytest.raises(KeyboardInterrupt):
         undo_last(saved_files()[0].stem, print, print)
     run("undo")
@@ -297,15 +297,15 @@ def test_only_an_agent_with_a_tool_that_writes_takes_snapshots(model, key, is_co
     write("tools.toml", f'[tools.read_file]\n[tools.make]\npython = "mine.py:make"\n{key}')
     model.script(call("make"), "Done.")
     run("ask", "-t", "tools.toml", "go")
-    assert store.root().exists() == is_covered == ("b/made" in run("diff").stdout)
+    assert store.get_snapshots_directory().exists() == is_covered == ("b/made" in run("diff").stdout)
 
 
 def test_old_snapshots_are_pruned(run_commands):
     write("a", "first draft")
     run_commands("echo second draft >a")
-    (old,) = store.root().glob("*/*-*.json")
+    (old,) = store.get_snapshots_directory().glob("*/*-*.json")
     run_commands("echo third draft >a")
-    abandoned = write(store.root() / "abandoned/latest", "{}").parent
+    abandoned = write(store.get_snapshots_directory() / "abandoned/latest", "{}").parent
     for path in (old, abandoned, old.with_name("pruned"), *old.parent.glob("git/objects/*/*")):
         os.utime(path, (1, 1))
     run_commands("touch b")
@@ -319,7 +319,7 @@ def test_old_snapshots_are_pruned(run_commands):
 def test_deleting_a_conversation_deletes_its_changes(model):
     model.script(call("shell", command="touch a"), "Done.")
     run("history", "delete", run("ask", "-y", "--json", "go").json["conversation"])
-    assert not list(store.root().glob("*/*-*"))
+    assert not list(store.get_snapshots_directory().glob("*/*-*"))
 
 
 @pytest.mark.skipif(not shutil.which("patch"), reason="patch is not installed")

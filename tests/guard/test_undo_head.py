@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.command import run
 from tests.support.model import call
-from tests.support.undoing import GIT, read_text, record_question, sh, undo
+from tests.support.snapshots import GIT, read_text, record_question, sh, undo
 
 TWO_BRANCHES = (
     f"git init -q -b main . && mkdir sub && echo main | tee a sub/a && git add . && {GIT} commit -qm main"

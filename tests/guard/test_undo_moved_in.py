@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from reactcli.guard.snapshots import arrivals
+from reactcli.guard.snapshots import moved_in
 from reactcli.guard.snapshots.times import read_birth_time
 from tests.support.command import run, write
-from tests.support.undoing import read_text, record_question, sh, undo
+from tests.support.snapshots import read_text, record_question, sh, undo
 
 
 @pytest.fixture
@@ -99,7 +99,7 @@ def test_file_moved_from_another_file_system_is_kept(name):
 
 
 def test_moved_in_file_is_kept_without_birth_times(monkeypatch):
-    monkeypatch.setattr(arrivals, "read_birth_time", lambda path, status: None)
+    monkeypatch.setattr(moved_in, "read_birth_time", lambda path, status: None)
     record_question("mv ../x . && echo more >>x", "mv x y", "mv existing renamed")
     assert undo().code == 1
     assert (read_text("y"), read_text("existing")) == ("precious\nmore\n", "old\n")

@@ -7,23 +7,23 @@ from pathlib import Path
 
 import pytest
 
-from reactcli.guard.snapshots import scanning, store
-from reactcli.guard.snapshots.activity import Announcer
-from reactcli.guard.snapshots.recorder import Recorder
+from reactcli.guard.snapshots import scanner, store
+from reactcli.guard.snapshots.activity import ActivityAnnouncer
+from reactcli.guard.snapshots.recorder import SnapshotRecorder
 from tests.support.command import run, shell, write
-from tests.support.undoing import read_text, record_question, sh, undo, write_file
+from tests.support.snapshots import read_text, record_question, sh, undo, write_file
 
 
 @contextmanager
 def question(conversation, directory="."):
     with chdir(directory):
-        recorder = Recorder(pytest.fail)
+        recorder = SnapshotRecorder(pytest.fail)
     with recorder.question(conversation, "Change it", 0):
         yield recorder
 
 
 def read_stored_content():
-    (objects,) = store.root().glob("*/git")
+    (objects,) = store.get_snapshots_directory().glob("*/git")
     return shell(f"git --git-dir={objects} cat-file --batch-all-objects --batch").stdout
 
 
@@ -38,7 +38,7 @@ def test_a_call_with_a_target_records_no_other_changes():
 
 
 def test_a_call_with_a_target_reads_nothing_else_and_has_no_limit(monkeypatch):
-    monkeypatch.setattr(scanning, "MAX_FILES", 1)
+    monkeypatch.setattr(scanner, "MAX_FILES", 1)
     sh("echo old >a; echo other | tee b c d")
     record_question(("a", "new"))
     assert "other" not in read_stored_content()
@@ -126,23 +126,23 @@ def test_writes_of_a_conversation_in_a_parent_that_ignores_this_directory_are_ke
 def test_writes_of_an_unsaved_conversation_are_kept(has_target):
     with question("mine") as mine, mine.call():
         write("mine", "mine")
-        with Announcer().call(targets=[Path("theirs").resolve()] if has_target else None):
+        with ActivityAnnouncer().call(targets=[Path("theirs").resolve()] if has_target else None):
             write("theirs", "hunter2")
     assert undo().code == 1 and os.listdir() == ["theirs"]
     assert not shell("grep -r hunter2 ../home/calls").stdout
 
 
 def test_a_conversation_that_is_not_saved_leaves_no_file_and_needs_no_home(monkeypatch):
-    write_file(Announcer(), "a", "new")
+    write_file(ActivityAnnouncer(), "a", "new")
     assert not [path for path in Path("../home").rglob("*") if path.is_file()]
     monkeypatch.setenv("REACTCLI_HOME", str(Path("a/home").absolute()))
-    write_file(Announcer(), "b", "new")
+    write_file(ActivityAnnouncer(), "b", "new")
 
 
 def test_calls_that_ended_or_were_killed_earlier_do_not_count():
     record_question("echo 1 >a", conversation="theirs")
-    script = "import os; from reactcli.guard.snapshots.activity import Announcer\n"
-    write("../dies.py", script + "with Announcer().call(): os._exit(0)")
+    script = "import os; from reactcli.guard.snapshots.activity import ActivityAnnouncer\n"
+    write("../dies.py", script + "with ActivityAnnouncer().call(): os._exit(0)")
     sh(f"{sys.executable} ../dies.py")
     assert os.listdir("../home/calls/running")
     record_question("echo 2 >a")

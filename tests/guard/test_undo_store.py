@@ -12,16 +12,16 @@ from pathlib import Path
 import pytest
 
 from reactcli.core.errors import UsageError
-from reactcli.guard.snapshots import scanning, store
-from reactcli.guard.snapshots.recorder import Recorder, SnapshotError
+from reactcli.guard.snapshots import scanner, store
+from reactcli.guard.snapshots.recorder import SnapshotError, SnapshotRecorder
 from reactcli.ui.changes import show_diff
 from tests.support.command import run, shell, write
 from tests.support.model import call
-from tests.support.undoing import read_text, record_question, sh, undo, write_file
+from tests.support.snapshots import read_text, record_question, sh, undo, write_file
 
 
 def files_in_store(pattern):
-    found = [path for path in store.root().glob(f"*/{pattern}") if path.is_file()]
+    found = [path for path in store.get_snapshots_directory().glob(f"*/{pattern}") if path.is_file()]
     assert found
     return found
 
@@ -47,7 +47,7 @@ def flip_bit(path):
 @pytest.fixture
 def trust_timestamps(monkeypatch):
     """Make snapshots trust the timestamps even of files that were just written."""
-    monkeypatch.setattr(scanning, "CLOCK_TICK_NS", 0)
+    monkeypatch.setattr(scanner, "CLOCK_TICK_NS", 0)
 
 
 @pytest.mark.parametrize("damage", [make_empty, fill_with_zeros, truncate_to_half, flip_bit, Path.unlink])
@@ -131,13 +131,13 @@ def full_disk():
 @contextmanager
 def too_many_files():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(scanning, "MAX_FILES", 0)
+        patch.setattr(scanner, "MAX_FILES", 0)
         yield
 
 
 @contextmanager
 def blocked_store():
-    blocker = write(store.root(), "")
+    blocker = write(store.get_snapshots_directory(), "")
     yield
     blocker.unlink()
 
@@ -152,7 +152,7 @@ def blocked_store():
 )
 def test_a_call_does_not_run_without_a_snapshot_and_the_next_tries_again(failure, message):
     write("a", "old")
-    recorder = Recorder(pytest.fail)
+    recorder = SnapshotRecorder(pytest.fail)
     with recorder.question("mine", "Change it", 0):
         with failure(), pytest.raises(SnapshotError, match=message), recorder.call():
             pytest.fail("the call ran")
@@ -164,7 +164,7 @@ def test_a_call_does_not_run_without_a_snapshot_and_the_next_tries_again(failure
 @pytest.mark.parametrize("failure", [full_disk, too_many_files])
 def test_undo_fails_if_a_call_went_ahead_without_a_snapshot(failure):
     record_question("touch earlier")
-    recorder = Recorder(pytest.fail)
+    recorder = SnapshotRecorder(pytest.fail)
     with recorder.question("mine", "Change it", 0), failure():
         with pytest.raises(SnapshotError), recorder.call():
             pass
@@ -179,7 +179,7 @@ def test_undo_fails_if_a_call_went_ahead_without_a_snapshot(failure):
 def test_a_failed_snapshot_after_a_call_is_retried(cleanup, failure, has_next_call):
     write("a", "old")
     warnings = []
-    recorder = Recorder(warnings.append)
+    recorder = SnapshotRecorder(warnings.append)
     with recorder.question("mine", "Change it", 0):
         with recorder.call():
             write("a", "new")
@@ -195,8 +195,8 @@ def test_a_failed_snapshot_after_a_call_is_retried(cleanup, failure, has_next_ca
 
 @pytest.mark.parametrize("has_next_call", [True, False])
 def test_undo_fails_if_a_call_took_the_directory_past_the_limit(monkeypatch, has_next_call):
-    monkeypatch.setattr(scanning, "MAX_FILES", 2)
-    recorder = Recorder(print)
+    monkeypatch.setattr(scanner, "MAX_FILES", 2)
+    recorder = SnapshotRecorder(print)
     with recorder.question("mine", "Change it", 0):
         with recorder.call():
             sh("touch a b c")

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from reactcli.guard.snapshots import scanning, uncovered
+from reactcli.guard.snapshots import scanner, uncovered
 from tests.support.command import run, write
-from tests.support.undoing import read_text, record_question, sh, undo
+from tests.support.snapshots import read_text, record_question, sh, undo
 
 
 @pytest.fixture(autouse=True)
 def project(monkeypatch):
-    monkeypatch.setattr(scanning, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(scanner, "MAX_FILE_BYTES", 100)
     write(".gitignore", "build/\n*.log\n")
     for name in ("a", ".env", "app.log", "build/deep/out", "node_modules/lib/index.js", ".ssh/config"):
         write(name, "old")

@@ -11,7 +11,7 @@ import pytest
 from reactcli import ReactError
 from reactcli.history.journal import read_journal
 from tests.support.command import ROOT, finish, pid_in, run, save, saved_files, shell, start, write
-from tests.support.model import WIRES, Say, call, delta, failure, results_in, sse
+from tests.support.model import WIRES, FakeReply, call, delta, failure, results_in, sse
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1.jsonl"
 
@@ -72,7 +72,7 @@ def test_continue_picks_the_latest_conversation_even_if_it_failed(model):
 def test_a_conversation_moves_between_providers_and_protocols(model):
     setups = [(name, "native") for name in [*WIRES, WIRES[0]]] + [(WIRES[0], "text"), (WIRES[1], "native")]
     for number, (name, protocol) in enumerate(setups):
-        native = Say(thought="Hm.", calls=[("calculate", {"expression": f"{number}+100"})] * 2)
+        native = FakeReply(thought="Hm.", calls=[("calculate", {"expression": f"{number}+100"})] * 2)
         model.script(native if protocol == "native" else f"Action: calculate: {number}+100", "done")
         resume_flags = ["-c"] if number else []
         run("ask", *resume_flags, "-m", name, "--protocol", protocol, "go")
@@ -190,7 +190,7 @@ def script_with_summaries(*replies):
 def test_older_turns_are_summarised_near_the_limit(model, wire):
     write("tools.toml", f'[tools.calculate]\n[models."{wire}"]\ncontext = 1000')
     steps = [
-        Say(
+        FakeReply(
             "word " * 80,
             [("calculate", {"expression": f"{n}1"}), ("calculate", {"expression": f"{n}2"})],
             tokens=300 * n,
@@ -245,7 +245,7 @@ def test_an_export_can_be_written_to_a_named_pipe():
 
 def test_a_truncated_summary_never_replaces_the_history(agent, model, wire):
     overflow = failure(400, "prompt is too long")
-    fragment = Say("The user as", stop="length")
+    fragment = FakeReply("The user as", stop="length")
     model.script("long " * 500, overflow, fragment, fragment, overflow, fragment, "The gist.", "fits")
     assistant = agent()
     assistant("one")

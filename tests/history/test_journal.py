@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from reactcli import ReactError
-from reactcli.history import listing, saving, store
-from reactcli.history.export import as_events, export, export_to
+from reactcli.history import journal_writer, listing, store
+from reactcli.history.export import conversation_to_events, export, export_to_file
 from reactcli.history.journal import read_journal
 from tests.support.command import save, write
 from tests.support.model import call
@@ -57,9 +57,11 @@ def test_a_sub_agents_answer_is_kept_if_the_kill_came_before_its_parent_got_it()
 
 def test_a_damaged_conversation_is_still_listed_and_an_open_one_is_unfinished():
     file = save(QUESTION, CALL)
-    assert [item.status for item in listing.listings()] == ["unfinished"]
+    assert [item.status for item in listing.list_conversations()] == ["unfinished"]
     file.write_text(file.read_text() + '{"type": "waiting", "calls": 7}\n')
-    assert [item.id for item in listing.listings("go")] == ["abc123"] and not listing.is_waiting(file)
+    assert [item.id for item in listing.list_conversations("go")] == ["abc123"] and not listing.is_waiting(
+        file
+    )
 
 
 def test_an_id_that_matches_no_conversation_or_several_is_an_error():
@@ -67,18 +69,23 @@ def test_an_id_that_matches_no_conversation_or_several_is_an_error():
     for prefix, message in (("x", "No conversation"), ("ab", "2 conversations")):
         with pytest.raises(ReactError, match=message):
             store.find(prefix)
-    assert store.folder_of(store.find("abc")) is None
+    assert store.find_working_directory(store.find("abc")) is None
 
 
 def test_an_export_shows_every_kind_of_line_and_replaces_no_conversation():
     lines = [{"type": "user", "text": kind, "kind": kind} for kind in ("note", "question", "steering")]
     file = save(*lines, {"type": "summary", "text": "all", "keep": 0})
     conversation = read_journal(file).conversation
-    assert [event.type for event in as_events(conversation)] == ["notice", "question", "steering", "notice"]
+    assert [event.type for event in conversation_to_events(conversation)] == [
+        "notice",
+        "question",
+        "steering",
+        "notice",
+    ]
     with pytest.raises(ReactError, match="Did you mean 'html'"):
         export(conversation, "htm")
     with pytest.raises(ReactError, match="is a conversation file"):
-        export_to(file, conversation)
+        export_to_file(file, conversation)
 
 
 def test_an_export_shows_an_unapproved_answer_and_then_why():
@@ -107,6 +114,6 @@ def test_a_job_runs_no_call_that_it_cannot_save(agent, model, monkeypatch):
 def test_a_conversation_that_cannot_be_written_continues_with_a_warning(agent, model, monkeypatch, caplog):
     file = save({"type": "user", "text": "earlier"})
     before = file.read_bytes()
-    monkeypatch.setattr(saving, "claim", raise_read_only)
+    monkeypatch.setattr(journal_writer, "open_locked", raise_read_only)
     assert agent(resume="abc123")("more").answer == "Hello." and "earlier" in model.last
     assert "not being saved" in caplog.text and file.read_bytes() == before

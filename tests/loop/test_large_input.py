@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reactcli.core.errors import ToolError
-from reactcli.media import paging
+from reactcli.media import pagination
 from tests.support.command import run, saved_files, write
-from tests.support.documents import pdf
-from tests.support.model import WIRES, Say, call, failure, results_in
+from tests.support.documents import make_pdf
+from tests.support.model import WIRES, FakeReply, call, failure, results_in
 
 NEEDLE = "ERROR disk quota passed on node kestrel-7"
 
@@ -43,7 +43,7 @@ def read_last_attachment(**arguments):
 
 
 def echo_last_result(body):
-    return Say(results_in(body)[-1], piece=10**6)
+    return FakeReply(results_in(body)[-1], chunk_size=10**6)
 
 
 def test_one_line_in_a_50_mb_log_is_found_within_a_small_context(wire, model):
@@ -122,7 +122,7 @@ def test_a_large_directory_is_bundled_into_one_text_that_names_its_files(count, 
 
 
 def test_a_long_pdf_is_searched_as_text(model, agent):
-    pdf(pages=["Nothing here.\n" * 40] * 60 + [NEEDLE] + ["Nothing here.\n" * 40] * 9)
+    make_pdf(pages=["Nothing here.\n" * 40] * 60 + [NEEDLE] + ["Nothing here.\n" * 40] * 9)
     model.script(read_last_attachment(search="quota"), echo_last_result)
     assert agent(write_small_config())("?", files="a.pdf").answer.startswith("[page 61]\n")
 
@@ -176,7 +176,9 @@ def test_paging_returns_the_whole_text(text, max_bytes):
     position = {"line": 1, "column": 1}
     lines = {}
     while position:
-        *shown, note = paging.page(text.encode(), room=max_bytes, **{"column": 1, **position}).split("\n")
+        *shown, note = pagination.read_page(
+            text.encode(), max_bytes=max_bytes, **{"column": 1, **position}
+        ).split("\n")
         for number, _, part in (line.partition("\t") for line in shown):
             lines[number] = lines.get(number, "") + part
         position = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", note)}
@@ -188,26 +190,26 @@ def test_paging_returns_the_whole_text(text, max_bytes):
 )
 def test_search_finds_the_matching_lines_across_chunks(lines, pattern):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(paging, "_PIECE", 20)
-        found = paging.search("\r\n".join([*lines, "."]).encode(), pattern, 1, 1, 10_000)
+        patch.setattr(pagination, "_CHUNK_BYTES", 20)
+        found = pagination.search("\r\n".join([*lines, "."]).encode(), pattern, 1, 1, 10_000)
     expected = [number for number, line in enumerate(lines, 1) if re.search(pattern, line, re.IGNORECASE)]
     assert list(map(int, re.findall(r"(?m)^(\d+)\t", found))) == expected
 
 
 def test_search_counts_all_matches_and_says_where_to_continue():
     text = b"[error] f(x\n" * 1000
-    assert paging.search(text, "[error]", 1, 1, 100).endswith(
+    assert pagination.search(text, "[error]", 1, 1, 100).endswith(
         "[7 of 1,000 matches. Search again with line=8.]"
     )
-    assert paging.search(text, "f(x", 1000, 1, 100) == "1000\t[error] f(x\n[1 matching line]"
+    assert pagination.search(text, "f(x", 1000, 1, 100) == "1000\t[error] f(x\n[1 matching line]"
     with pytest.raises(ToolError, match="The last is 1000"):
-        paging.page(text, 1001, 1, 100)
+        pagination.read_page(text, 1001, 1, 100)
 
 
 def test_many_pdfs_are_searched_as_one(model, agent):
     Path("in").mkdir()
     for number in range(150):
-        pdf(f"in/{number}.pdf", [f"Invoice {number}.\n" + "Some terms.\n" * 20])
+        make_pdf(f"in/{number}.pdf", [f"Invoice {number}.\n" + "Some terms.\n" * 20])
     model.script(read_last_attachment(search="Invoice 77."), echo_last_result)
     assert '<file name="in/77.pdf"' in agent(write_small_config())("?", files="in").answer
     assert len(json.dumps(model.requests[0])) < 16_000
@@ -218,7 +220,7 @@ def test_the_model_is_told_how_many_files_a_directory_has(model, agent, lines):
     for number in range(350):
         write(f"notes/{number}.md", "Some words.\n" * lines)
     for number in range(150):
-        pdf(f"notes/{number}.pdf")
+        make_pdf(f"notes/{number}.pdf")
     write("notes/.env", "TOKEN=abc")
     agent(write_small_config())("How many?", files="notes")
     assert '<file name=\\"500 files\\"' in model.last
@@ -241,4 +243,4 @@ def test_each_row_of_a_batch_learns_the_context_for_itself(model):
 @pytest.mark.parametrize(("pattern", "count"), [("error", 2), ("^$", 1), ("r$|nothing", 2), ("[$]5", 1)])
 def test_a_line_counts_once_whatever_its_line_ending(pattern, count):
     text = (b"error " + b"." * 300 + b" error\r\n") * 2 + b"\r\n$5\r\n"
-    assert f"[{count} matching line" in paging.search(text, pattern, 1, 1, 10_000)
+    assert f"[{count} matching line" in pagination.search(text, pattern, 1, 1, 10_000)

@@ -7,12 +7,12 @@ import time
 import pytest
 
 from reactcli import action
-from tests.support.model import Say, call, results_in
+from tests.support.model import FakeReply, call, results_in
 from tests.support.tools import observations, square
 
 
 def test_thought_call_observation_answer(agent, model, wire):
-    model.script(Say(thought="Square it.", calls=[("square", {"n": 12})]), "144")
+    model.script(FakeReply(thought="Square it.", calls=[("square", {"n": 12})]), "144")
     events = [event for event in agent(square).stream("12 squared?") if event.type != "delta"]
     assert [event.type for event in events] == ["question", "thought", "call", "observation", "result"]
     assert (events[1].text, events[3].text, events[4].answer) == ("Square it.", "144", "144")
@@ -31,7 +31,7 @@ def test_every_failed_call_becomes_an_observation(agent, model, wire):
         ("a.b", {}),
         ("square", {"n": "3"}),
     ]
-    model.script(Say(calls=calls), "done")
+    model.script(FakeReply(calls=calls), "done")
     assert agent(square, crash)("go").answer == "done"
     expected = [
         "Did you mean 'square'?",
@@ -52,7 +52,7 @@ def test_a_truncated_call_never_runs(agent, model, wire):
         notes.append(body)
 
     model.script(
-        Say(calls=[("save", {"body": "whole"}), ("save", '{"body":"First we ')], stop="length"), "ok"
+        FakeReply(calls=[("save", {"body": "whole"}), ("save", '{"body":"First we ')], stop="length"), "ok"
     )
     assert "token limit" in observations(agent(save)("go"))[1]
     assert notes == ["whole"]
@@ -73,7 +73,7 @@ def test_token_budget_also_caps_the_reply(agent, model):
 
 
 def test_timeout_stops_a_stream_that_keeps_trickling(agent, model, wire):
-    model.script(Say("word " * 100_000, pause=0.05))
+    model.script(FakeReply("word " * 100_000, pause=0.05))
     result = agent(timeout=0.5)("go")
     assert (result.status, result.answer) == ("limit", None)
 
@@ -106,14 +106,14 @@ def test_polling_that_makes_progress_continues(agent, model):
 
 
 def test_a_refusal_does_not_affect_the_next_question(agent, model, wire):
-    model.script(Say("No.", stop="refusal"), "Hello.")
+    model.script(FakeReply("No.", stop="refusal"), "Hello.")
     assistant = agent()
     assert assistant("forbidden").exit_code == 5
     assert assistant("hi").answer == "Hello." and "forbidden" not in model.last
 
 
 def test_a_truncated_answer_is_not_accepted(agent, model, wire):
-    model.script(Say("The three steps are", stop="length"))
+    model.script(FakeReply("The three steps are", stop="length"))
     result = agent()("go")
     assert (result.status, result.answer) == ("limit", None)
 
@@ -132,7 +132,7 @@ def test_parallel_tools_overlap_and_keep_their_order(agent, model):
         time.sleep((3 - n) / 50)
         return n
 
-    model.script(Say(calls=[("meet", {"n": n}) for n in range(3)]), "ok")
+    model.script(FakeReply(calls=[("meet", {"n": n}) for n in range(3)]), "ok")
     assert observations(agent(meet)("go")) == ["0", "1", "2"]
 
 
@@ -162,6 +162,6 @@ def test_the_loop_enforces_the_flow(agent, model, wire, protocol):
 
 
 def test_calls_of_one_reply_are_checked_against_what_was_allowed_before_it(agent, model):
-    model.script(Say(calls=[("square", {"n": 2}), ("calculate", {"expression": "1"})]), "ok")
+    model.script(FakeReply(calls=[("square", {"n": 2}), ("calculate", {"expression": "1"})]), "ok")
     result = agent(square, "calculate", start=["square"], flow={"square": ["calculate"]})("go")
     assert [step_call.ok for step_call in result.steps[0].calls] == [True, False]

@@ -12,18 +12,18 @@ import pytest
 
 from reactcli import ReactError
 from reactcli.media.converter import run_conversion
-from reactcli.media.loading import load
+from reactcli.media.loader import load_attachment
 from tests.support.command import run, write
 from tests.support.documents import (
     LIBREOFFICE,
     MINIMAL,
-    changed,
-    cut,
-    pdf,
-    picture,
-    raw,
+    make_image,
+    make_pdf,
+    make_xlsx,
+    patch_archive,
     read_as_text,
-    workbook,
+    truncate_file,
+    write_raw_file,
 )
 from tests.support.model import call
 
@@ -31,7 +31,7 @@ ENCRYPTED = LIBREOFFICE.with_name("encrypted")
 
 
 def copy_sample(source, name=None):
-    return raw(name or source.name, source.read_bytes())
+    return write_raw_file(name or source.name, source.read_bytes())
 
 
 def pad_archive(source, megabytes, part="padding.xml"):
@@ -55,7 +55,7 @@ def make_ods_with_repeated_cells():
     row = b'<table:table-row table:number-rows-repeated="1000000">'
     row += b'<table:table-cell table:number-columns-repeated="9000"'
     row += b' office:value-type="float" office:value="1"/></table:table-row><table:table-row '
-    return changed(LIBREOFFICE / "costs.ods", "content.xml", b"<table:table-row ", row)
+    return patch_archive(LIBREOFFICE / "costs.ods", "content.xml", b"<table:table-row ", row)
 
 
 def make_xlsx_with_distant_cells():
@@ -69,33 +69,42 @@ def make_xlsx_with_distant_cells():
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: pdf(encrypt="secret"), "encrypted"),
+        (lambda: make_pdf(encrypt="secret"), "encrypted"),
         *[(lambda file=file: copy_sample(file), "encrypted") for file in sorted(ENCRYPTED.iterdir())],
-        *[(lambda file=file: cut(copy_sample(file)), "truncated") for file in sorted(LIBREOFFICE.iterdir())],
-        (lambda: raw("a.pdf", b"%PDF-1.7\nnonsense\n%%EOF"), "damaged"),
+        *[
+            (lambda file=file: truncate_file(copy_sample(file)), "truncated")
+            for file in sorted(LIBREOFFICE.iterdir())
+        ],
+        (lambda: write_raw_file("a.pdf", b"%PDF-1.7\nnonsense\n%%EOF"), "damaged"),
         (lambda: write("a.pdf", "<html>Please log in</html>"), "named as PDF"),
         (lambda: write("a.png", ""), "empty"),
         (lambda: write("a.doc", ""), "empty"),
         (lambda: write("a.xlsx", "a,b"), "named as XLSX"),
         (lambda: write("a.odt", "Hello"), "named as ODT"),
         (lambda: make_plain_zip("a.pptx"), "a zip archive that is no document"),
-        (lambda: cut(picture(size=(900, 900))), "damaged"),
-        (lambda: cut(picture("a.jpg", size=(900, 900))), "damaged"),
-        (lambda: picture(size=(11_000, 11_000), mode="1", colour=0), "120 megapixels"),
-        (lambda: picture(size=(15_000, 15_000), mode="1", colour=0), "120 megapixels"),
-        (lambda: changed(MINIMAL / "field.docx", "word/document.xml", b"</w:body>", b""), "damaged"),
-        (lambda: changed(LIBREOFFICE / "talk.pptx", "ppt/slides/slide3.xml", b"</p:sld>", b""), "damaged"),
-        (lambda: changed(LIBREOFFICE / "costs.xlsx", "xl/worksheets/sheet1.xml", b"</row>", b""), "damaged"),
+        (lambda: truncate_file(make_image(size=(900, 900))), "damaged"),
+        (lambda: truncate_file(make_image("a.jpg", size=(900, 900))), "damaged"),
+        (lambda: make_image(size=(11_000, 11_000), mode="1", colour=0), "120 megapixels"),
+        (lambda: make_image(size=(15_000, 15_000), mode="1", colour=0), "120 megapixels"),
+        (lambda: patch_archive(MINIMAL / "field.docx", "word/document.xml", b"</w:body>", b""), "damaged"),
+        (
+            lambda: patch_archive(LIBREOFFICE / "talk.pptx", "ppt/slides/slide3.xml", b"</p:sld>", b""),
+            "damaged",
+        ),
+        (
+            lambda: patch_archive(LIBREOFFICE / "costs.xlsx", "xl/worksheets/sheet1.xml", b"</row>", b""),
+            "damaged",
+        ),
         (lambda: pad_archive(MINIMAL / "field.docx", 101), "100 MB, unpacked"),
         (lambda: pad_archive(LIBREOFFICE / "contract.epub", 101), "100 MB, unpacked"),
         (lambda: pad_archive(MINIMAL / "link.xlsx", 201), "200 MB, unpacked"),
         (lambda: pad_archive(LIBREOFFICE / "talk.pptx", 1001, "ppt/media/film.mp4"), "1,000 MB, unpacked"),
         (make_ods_with_repeated_cells, "over a limit"),
         (make_xlsx_with_distant_cells, "10,000,000 cells"),
-        (lambda: raw("a.doc", b"\xd0\xcf\x11\xe0" + bytes(99)), "damaged"),
-        (lambda: raw("a.heic", b"\0\0\0\x18ftypheic"), "Export it as JPEG"),
-        (lambda: raw("a.txt", random.Random(1).randbytes(999)), "binary"),
-        (lambda: raw("a.log", bytes(4096)), "binary"),
+        (lambda: write_raw_file("a.doc", b"\xd0\xcf\x11\xe0" + bytes(99)), "damaged"),
+        (lambda: write_raw_file("a.heic", b"\0\0\0\x18ftypheic"), "Export it as JPEG"),
+        (lambda: write_raw_file("a.txt", random.Random(1).randbytes(999)), "binary"),
+        (lambda: write_raw_file("a.log", bytes(4096)), "binary"),
     ],
 )
 def test_a_bad_file_is_reported_with_its_name_and_the_cause(make, cause, model, agent):
@@ -113,7 +122,7 @@ def test_a_bad_file_is_reported_with_its_name_and_the_cause(make, cause, model, 
 )
 def test_a_document_with_the_wrong_extension_is_read_by_its_content(source, name, kind):
     warnings = []
-    text = load((LIBREOFFICE / source).read_bytes(), name, warnings.append).read().decode()
+    text = load_attachment((LIBREOFFICE / source).read_bytes(), name, warnings.append).read().decode()
     assert (
         text == read_as_text(LIBREOFFICE / source)
         and f"{name} is {kind} in spite of its name" in warnings[-1]
@@ -122,12 +131,12 @@ def test_a_document_with_the_wrong_extension_is_read_by_its_content(source, name
 
 def test_a_text_export_with_an_xls_extension_is_read_as_text():
     warnings = []
-    assert load(b"a\tb\n1\t2", "a.xls", warnings.append).read() == b"a\tb\n1\t2"
+    assert load_attachment(b"a\tb\n1\t2", "a.xls", warnings.append).read() == b"a\tb\n1\t2"
     assert "plain text in spite of its name" in warnings[0]
 
 
 def test_a_text_that_mentions_the_pdf_signature_is_read_as_text():
-    assert load(b"A PDF begins with %PDF-1.7", "notes.md").is_text
+    assert load_attachment(b"A PDF begins with %PDF-1.7", "notes.md").is_text
 
 
 def test_bad_files_in_a_directory_are_skipped_even_with_little_memory_and_time(model):
@@ -137,10 +146,10 @@ def test_bad_files_in_a_directory_are_skipped_even_with_little_memory_and_time(m
 
     pad_archive(LIBREOFFICE / "talk.pptx", 1001)
     copy_sample(ENCRYPTED / "secret.docx")
-    cut(copy_sample(LIBREOFFICE / "contract.doc"))
+    truncate_file(copy_sample(LIBREOFFICE / "contract.doc"))
     make_ods_with_repeated_cells()
     write(".env", "TOKEN=abc")
-    workbook("z.xlsx")
+    make_xlsx("z.xlsx")
     done = run("ask", "Read", "-f", ".", preexec_fn=set_resource_limits)
     skipped_list = model.last.partition("files that are left out")[2]
     for cause in (

@@ -4,7 +4,7 @@ import pytest
 from reportlab.pdfgen.canvas import Canvas
 
 from tests.support.command import run, write
-from tests.support.documents import MINIMAL, pdf, picture, read_as_text, read_notes
+from tests.support.documents import MINIMAL, make_image, make_pdf, read_as_text, read_notes
 
 STEPS = ["First cut the power.", "Then open the lid.", "Last touch the wire."]
 
@@ -128,18 +128,18 @@ def test_invisible_text_is_left_out(canvas):
     canvas.drawString(72, 700, "Shown")
     canvas.drawString(72, -300, "Off the page")
     canvas.drawString(72, 660, "Unseen", mode=3)
-    canvas.drawImage(str(picture()), 400, 760)
+    canvas.drawImage(str(make_image()), 400, 760)
     assert read_canvas_lines(canvas) == ["Shown"] and "Hidden text" in read_notes("a.pdf")
 
 
 def test_the_ocr_layer_of_a_scan_is_read(canvas):
-    canvas.drawImage(str(picture()), 0, 0, 595, 842)
+    canvas.drawImage(str(make_image()), 0, 0, 595, 842)
     canvas.drawString(72, 660, "Recognised", mode=3)
     assert read_canvas_lines(canvas) == ["Recognised"]
 
 
 def test_a_few_scanned_pages_are_named_and_the_rest_is_read(model):
-    file = pdf(pages=["One.", None, None, "Four.", "", None])
+    file = make_pdf(pages=["One.", None, None, "Four.", "", None])
     write("tools.toml", 'models."openai-chat:test".pdfs = false')
     done = run("ask", "-t", "tools.toml", "Read", "-f", file)
     assert "[page 4]\\nFour." in model.last
@@ -147,5 +147,5 @@ def test_a_few_scanned_pages_are_named_and_the_rest_is_read(model):
 
 
 def test_a_model_that_gets_the_pdf_itself_is_not_told_that_pages_are_missing(model):
-    done = run("ask", "Read", "-f", pdf(pages=["One.", None]))
+    done = run("ask", "Read", "-f", make_pdf(pages=["One.", None]))
     assert "not read" not in model.last + done.stderr

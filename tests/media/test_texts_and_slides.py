@@ -10,12 +10,12 @@ from tests.support.command import run
 from tests.support.documents import (
     LIBREOFFICE,
     MINIMAL,
-    changed,
-    raw,
+    make_docx,
+    make_xlsx,
+    patch_archive,
     read_as_text,
     read_notes,
-    word,
-    workbook,
+    write_raw_file,
 )
 from tests.support.model import call, results_in
 
@@ -145,7 +145,7 @@ def make_docx_with_body(body):
     source = MINIMAL / "breaks.docx"
     with zipfile.ZipFile(source) as archive:
         old = archive.read("word/document.xml").partition(b"<w:body>")[2].partition(b"</w:body>")[0]
-    return changed(source, "word/document.xml", old, body.encode())
+    return patch_archive(source, "word/document.xml", old, body.encode())
 
 
 @pytest.mark.parametrize(
@@ -228,14 +228,17 @@ def test_text_inside_unknown_markup_is_reported_in_a_note():
     ],
 )
 def test_rtf_written_by_word_is_converted(body, text):
-    assert read_as_text(raw("a.rtf", rf"{{\rtf1\ansi\ansicpg1252 {body}\par}}".encode() + b"\r\n\0")) == text
+    assert (
+        read_as_text(write_raw_file("a.rtf", rf"{{\rtf1\ansi\ansicpg1252 {body}\par}}".encode() + b"\r\n\0"))
+        == text
+    )
 
 
 def test_an_epub_keeps_checkboxes_and_entities_but_not_hidden_text():
     html = b'<p hidden="">Old</p><p><input type="checkbox" checked=""/>&nbsp;x<sup>2</sup> <del>9</del></p>'
     html += b'<dl><dt>12</dt><dd>34</dd></dl><p>10<a style="vertical-align: super">3</a></p>'
     chapter = "OEBPS/sections/section0001.xhtml"
-    text = read_as_text(changed(LIBREOFFICE / "contract.epub", chapter, b"</body>", html + b"</body>"))
+    text = read_as_text(patch_archive(LIBREOFFICE / "contract.epub", chapter, b"</body>", html + b"</body>"))
     assert "☒ x<sup>2</sup> ~~9~~" in text and "12 34\n\n10<sup>3</sup>" in text and "Old" not in text
 
 
@@ -245,7 +248,7 @@ def test_an_odt_keeps_controls_and_shapes_but_not_hidden_sections():
         </form:form></office:forms><text:p><draw:control draw:control="box"/></text:p>
         <draw:custom-shape text:anchor-type="page"><text:p>On the page</text:p></draw:custom-shape>
         <text:section text:display="none"><text:p>Withdrawn</text:p></text:section><text:h """
-    text = read_as_text(changed(LIBREOFFICE / "contract.odt", "content.xml", b"<text:h ", body))
+    text = read_as_text(patch_archive(LIBREOFFICE / "contract.odt", "content.xml", b"<text:h ", body))
     assert text.startswith("☒ Agreed\n\nOn the page\n\n# Größe") and "Withdrawn" not in text
 
 
@@ -256,7 +259,7 @@ def test_an_odt_sub_list_continues_its_numbering_after_a_paragraph():
     source = LIBREOFFICE / "contract.odt"
     with zipfile.ZipFile(source) as archive:
         style = re.findall(rb'<text:list [^>]*style-name="(\w+)"', archive.read("content.xml"))[0]
-    text = read_as_text(changed(source, "content.xml", b"<table:table ", more % style))
+    text = read_as_text(patch_archive(source, "content.xml", b"<table:table ", more % style))
     assert "   (b) Yearly\n\nBetween.\n\n   (c) Daily\n3. Notice" in text
 
 
@@ -264,21 +267,21 @@ def test_an_unused_odt_header_is_left_out():
     unused = b"""<style:master-page style:name="First"><style:header><text:p>Switched off</text:p>
         </style:header></style:master-page></office:master-styles>"""
     text = read_as_text(
-        changed(LIBREOFFICE / "contract.odt", "styles.xml", b"</office:master-styles>", unused)
+        patch_archive(LIBREOFFICE / "contract.odt", "styles.xml", b"</office:master-styles>", unused)
     )
     assert "Draft, not binding" in text and "Switched off" not in text
 
 
 def test_rtf_checkbox_bullets_are_kept():
     items = rb"{\listtext\'fe\tab}\ls1 Done\par{\listtext\'a8\tab}\ls1 Open\par"
-    text = read_as_text(raw("a.rtf", rb"{\rtf1 " + items + b"}"))
+    text = read_as_text(write_raw_file("a.rtf", rb"{\rtf1 " + items + b"}"))
     assert "☒ Done" in text and "☐ Open" in text
 
 
 def test_docx_checkbox_bullets_are_kept():
     source = MINIMAL / "numbering.docx"
-    changed(source, "word/numbering.xml", b'"decimal"', b'"bullet"')
-    text = read_as_text(changed(Path(source.name), "word/numbering.xml", b'"%1."', '"☑"'.encode()))
+    patch_archive(source, "word/numbering.xml", b'"decimal"', b'"bullet"')
+    text = read_as_text(patch_archive(Path(source.name), "word/numbering.xml", b'"%1."', '"☑"'.encode()))
     assert text.startswith("☑ Scope")
 
 
@@ -298,12 +301,12 @@ def test_headers_and_comments_keep_strikethrough_and_an_unused_header_is_left_ou
 
 def test_the_model_is_told_of_a_symbol_font_that_cannot_be_read():
     fonts = rb"{\rtf1{\fonttbl{\f0 Arial;}{\f1\fcharset2 Symbol;}}\pard "
-    assert "symbol font" in read_notes(raw("a.rtf", fonts + rb"5 {\f1 m}g}"))
-    assert not read_notes(raw("a.rtf", fonts + rb"{\listtext\f1 \'b7\tab}5 mg}"))
+    assert "symbol font" in read_notes(write_raw_file("a.rtf", fonts + rb"5 {\f1 m}g}"))
+    assert not read_notes(write_raw_file("a.rtf", fonts + rb"{\listtext\f1 \'b7\tab}5 mg}"))
 
 
 def test_the_model_and_the_user_are_told_what_is_left_out(model):
-    done = run("ask", "Read", "-f", word(), "-f", workbook())
+    done = run("ask", "Read", "-f", make_docx(), "-f", make_xlsx())
     sent = model.requests[0]["messages"][-1]["content"]
     assert '<file name="a.docx" note="Pictures and embedded objects are left out.">\n# Größe report' in sent
     assert "- Use snake_case * 2.\n\n| Item | Price |\n| --- | --- |\n| Oak | 12 |\n| Oak | 1\\|2 |" in sent
@@ -315,7 +318,7 @@ def test_the_model_and_the_user_are_told_what_is_left_out(model):
 
 @pytest.mark.parametrize("source", sorted(LIBREOFFICE.iterdir()), ids=lambda path: path.name)
 def test_every_format_has_the_same_text_by_flag_mention_tool_and_library(source, model, agent):
-    name = raw(source.name, source.read_bytes()).name
+    name = write_raw_file(source.name, source.read_bytes()).name
     Path("tools.toml").write_text('[tools.read_file]\n[models."openai-chat:test"]\npdfs = false')
     model.script("Done.", "Done.", "Done.", call("read_file", path=name), "Done.")
     run("ask", "-t", "tools.toml", "Read", "-f", name)
@@ -328,5 +331,5 @@ def test_every_format_has_the_same_text_by_flag_mention_tool_and_library(source,
 
 
 def test_read_file_returns_a_line_range_of_a_document_with_its_notes(load):
-    text = load("[tools.read_file]")("read_file", path=workbook().name, start_line=2, end_line=2).text
+    text = load("[tools.read_file]")("read_file", path=make_xlsx().name, start_line=2, end_line=2).text
     assert text.startswith("Item,Day,Share,Sum\n") and "hidden sheet 'Salaries'" in text

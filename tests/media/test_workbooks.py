@@ -10,8 +10,8 @@ from xlsxwriter import Workbook
 
 from reactcli import ReactError
 from reactcli.runs.questions import read_rows
-from reactcli.runs.records import Input
-from tests.support.documents import LIBREOFFICE, MINIMAL, changed, read_as_text, read_notes
+from reactcli.runs.records import QuestionFile
+from tests.support.documents import LIBREOFFICE, MINIMAL, patch_archive, read_as_text, read_notes
 
 FORMATS = ["xlsx", "xls", "ods"]
 
@@ -196,21 +196,21 @@ def test_an_uncalculated_formula_is_not_read_as_zero():
         pytest.raises(ReactError, match="row 3 has a formula that was saved without its result"),
         open("a.xlsx", "rb") as file,
     ):
-        list(read_rows(Input(file.read(), "a.xlsx")))
+        list(read_rows(QuestionFile(file.read(), "a.xlsx")))
 
 
 def test_a_very_long_ods_duration_is_read_as_a_date():
-    file = changed(LIBREOFFICE / "costs.ods", "content.xml", b"PT36H00M00S", b"PT1080008H29M59.9999S")
+    file = patch_archive(LIBREOFFICE / "costs.ods", "content.xml", b"PT36H00M00S", b"PT1080008H29M59.9999S")
     assert "Worked,2023-03-15 08:30:00" in read_csv_lines(file)
 
 
 def test_an_ods_cell_without_text_is_hidden_only_if_its_format_shows_nothing():
-    file = changed(LIBREOFFICE / "costs.ods", "content.xml", b"<text:p>3 kg</text:p>", b"<text:p/>")
+    file = patch_archive(LIBREOFFICE / "costs.ods", "content.xml", b"<text:p>3 kg</text:p>", b"<text:p/>")
     assert "Weight,2.5" in read_csv_lines(file) and "Hidden text" not in read_notes(file)
     with zipfile.ZipFile(file) as archive:
         part = next(name for name in ("styles.xml", "content.xml") if b"> kg<" in archive.read(name))
         kilos = re.search(rb"<number:number [^>]*/><number:text> kg</number:text>", archive.read(part))[0]
-    changed(file, part, kilos, b"<number:text/>")
+    patch_archive(file, part, kilos, b"<number:text/>")
     assert "Weight" in read_csv_lines(file) and "Hidden text" in read_notes(file)
 
 
@@ -224,14 +224,14 @@ def test_the_model_is_told_of_conditional_formatting():
 
 
 def test_an_ods_with_decimal_commas_keeps_its_values():
-    file = changed(LIBREOFFICE / "costs.ods", "content.xml", b"1,234.57", b"1.234,57")
+    file = patch_archive(LIBREOFFICE / "costs.ods", "content.xml", b"1,234.57", b"1.234,57")
     assert "Price,1234.567 €" in read_csv_lines(file)
 
 
 @pytest.mark.parametrize("extension", FORMATS)
 def test_a_question_has_the_digits_that_its_cell_shows(extension):
     warnings = []
-    source = Input(
+    source = QuestionFile(
         (LIBREOFFICE / f"costs.{extension}").read_bytes(), f"costs.{extension}", warn=warnings.append
     )
     assert [row.question for row in read_rows(source, template="{Item}={Value}")] == [
@@ -239,4 +239,4 @@ def test_a_question_has_the_digits_that_its_cell_shows(extension):
         *("Worked=36:00:00", "Paid=True", "Void=500", "North=42", "North=#DIV/0!", "Spec=7"),
         *("Cancelled=9030 days", "Logo="),
     ]
-    assert "sheet 'Notes' has no column" in warnings[0] and warnings[1].endswith("all the same: row 10.")
+    assert "sheet 'Notes' has no column" in warnings[0] and warnings[1].endswith("asked anyway: row 10.")

@@ -21,9 +21,9 @@ from reactcli import Agent
 from reactcli.core.events import Notice
 from reactcli.core.messages import Reply, User
 from reactcli.models.base import Request
-from reactcli.models.embedded import llama, states
+from reactcli.models.embedded import llama, prompt_cache
 from reactcli.models.embedded.convert import convert
-from reactcli.models.embedded.engine import Engine
+from reactcli.models.embedded.provider import EmbeddedProvider
 from reactcli.models.embedded.server import LlamaServer
 from reactcli.models.embedded.weights import DEFAULT_SOURCE
 from tests.support.command import finish, run, start, wait_until, write
@@ -70,7 +70,7 @@ def sent(monkeypatch):
 
 
 def ask(model, *arguments, **options):
-    return run("ask", "-m", f"local:{model}".rstrip(":"), *arguments, patience=TIMEOUT_SECONDS, **options)
+    return run("ask", "-m", f"local:{model}".rstrip(":"), *arguments, timeout=TIMEOUT_SECONDS, **options)
 
 
 def list_cached_states():
@@ -80,7 +80,7 @@ def list_cached_states():
 def reply_in_a_new_engine(model, preamble="Be brief.\n\n"):
     """Return whether the prompt cache missed, and the text of the reply."""
     turns = [User("What is the capital of Peru?"), Reply("Lima."), User(preamble + CAPITAL)]
-    engine = Engine(str(model), 1024, {"max_output_tokens": 12}, print)
+    engine = EmbeddedProvider(str(model), 1024, {"max_output_tokens": 12}, print)
     events = list(engine.reply(Request("You answer questions.", turns, preamble=preamble)))
     loaded = weakref.ref(engine.load())
     engine.close()
@@ -137,7 +137,7 @@ def test_a_corrupt_cached_state_is_ignored(gguf, corrupt):
 def test_a_changed_model_gets_new_cached_states_and_the_oldest_are_evicted(gguf, monkeypatch):
     reply_in_a_new_engine(gguf)
     before = list_cached_states()
-    monkeypatch.setattr(states, "MAX_BYTES", sum(path.stat().st_size for path in before))
+    monkeypatch.setattr(prompt_cache, "MAX_BYTES", sum(path.stat().st_size for path in before))
     gguf.touch()
     assert reply_in_a_new_engine(gguf)[0]
     assert len(list_cached_states()) == 2 and not set(list_cached_states()) & set(before)
@@ -227,7 +227,7 @@ def test_ctrl_c_ends_the_command_and_leaves_no_temporary_files(gguf, tmp_path_fa
 
 
 def test_closing_a_reply_stream_stops_the_engine(gguf):
-    engine = Engine(str(gguf), 8192, {"ignore_eos": True, "max_output_tokens": 8000}, print)
+    engine = EmbeddedProvider(str(gguf), 8192, {"ignore_eos": True, "max_output_tokens": 8000}, print)
     reply = engine.reply(Request("", [User("Hello")]))
     next(reply)
     reply.close()

@@ -9,15 +9,19 @@ import pytest
 from reactcli.core.errors import ReactError
 from reactcli.core.messages import User
 from reactcli.models.base import Request
-from reactcli.models.chat import ChatCompletions
-from reactcli.models.claude import Claude
-from reactcli.models.endpoint import Endpoint
-from reactcli.models.responses import Responses
-from reactcli.models.sse import read_events
+from reactcli.models.providers.anthropic_messages import AnthropicProvider
+from reactcli.models.providers.openai_chat import OpenAIChatProvider
+from reactcli.models.providers.openai_responses import OpenAIResponsesProvider
+from reactcli.models.transport.endpoint import Endpoint
+from reactcli.models.transport.sse import read_events
 from tests.support.command import public_data
 from tests.support.server import Response
 
-PROVIDERS = {"anthropic-messages": Claude, "openai-chat": ChatCompletions, "openai-responses": Responses}
+PROVIDERS = {
+    "anthropic-messages": AnthropicProvider,
+    "openai-chat": OpenAIChatProvider,
+    "openai-responses": OpenAIResponsesProvider,
+}
 STOP_REASONS = {"max_tokens": "length", "length": "length", "incomplete": "length", "refusal": "refusal"}
 
 

@@ -12,7 +12,7 @@ from reactcli.models.text.actions import format_action
 from reactcli.models.text.parser import parse_reply
 from reactcli.models.text.stream import StreamParser
 from tests.support.command import public_data, run, saved_files
-from tests.support.model import Say
+from tests.support.model import FakeReply
 
 
 def spec(name, **parameters):
@@ -155,7 +155,7 @@ def test_the_steps_from_the_react_paper_parse_to_their_actions():
 
 
 def test_an_invented_observation_is_neither_shown_nor_kept(model, wire):
-    model.script(Say(ACTIONS[0][0], piece=3), "Answer: 1517")
+    model.script(FakeReply(ACTIONS[0][0], chunk_size=3), "Answer: 1517")
     done = run("ask", "-v", "--protocol", "text", "37 * 41?")
     assert done.stdout == "1517\n" and "Observation: 1517" in model.last
     assert "1499" not in done.stderr + model.last + saved_files()[0].read_text()

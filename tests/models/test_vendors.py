@@ -8,10 +8,10 @@ import pytest
 from reactcli import Agent, ReactError
 from reactcli.models.catalog import VENDORS
 from reactcli.spec import trust
-from reactcli.spec.settings import Settings
+from reactcli.spec.environment import Environment
 from tests.support.clouds import emulate_cloud, write_service_account
 from tests.support.command import run, saved_files, write
-from tests.support.model import Say, call, failure
+from tests.support.model import FakeReply, call, failure
 from tests.support.server import Response
 
 API_KEYS = {
@@ -255,7 +255,7 @@ def test_headers_do_not_follow_a_redirect(model, serve):
 def test_an_untrusted_dotenv_cannot_redirect_a_cloud(name, line, model, api_keys):
     dotenv = write(".env", f"OPENAI_BASE_URL={model.url}/v1\n{line.replace('=URL', f'={model.url}')}")
     older = {"OPENAI_BASE_URL": f"{model.url}/v1"}
-    trust.grant(dotenv.absolute(), Settings()._fingerprint(dotenv.absolute(), list(older)))
+    trust.grant(dotenv.absolute(), Environment()._fingerprint(dotenv.absolute(), list(older)))
     with pytest.raises(ReactError, match="reactcli trust"):
         Agent(f"{name}:m").session().connect()
     run("ask", "Hi", env={"OPENAI_BASE_URL": ""})  # what the older trust record covered is still trusted
@@ -303,7 +303,7 @@ def test_claude_takes_an_auth_token_and_a_workspace(model):
 
 
 def test_ollama_gets_its_reasoning_back_and_its_cloud_has_no_small_window(requested_urls, model, agent):
-    model.script(Say(calls=[("calculate", {"expression": "1"})], thought="Hm."), "1")
+    model.script(FakeReply(calls=[("calculate", {"expression": "1"})], thought="Hm."), "1")
     agent("calculate", model="ollama:m")("Hi")
     assert model.requests[1]["messages"][2]["reasoning"] == "Hm."
     windows = [

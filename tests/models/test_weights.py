@@ -17,9 +17,9 @@ from tests.support.server import free_port
 FETCH_SCRIPT = """
 import sys
 from reactcli import ReactError
-from reactcli.models.embedded import room, weights
-room.free_memory = lambda: 8e9
-room.free_disk = lambda directory: float(sys.argv[2])
+from reactcli.models.embedded import resources, weights
+resources.free_memory = lambda: 8e9
+resources.free_disk = lambda directory: float(sys.argv[2])
 try:
     print(weights.fetch(sys.argv[1], 8192, lambda note: print(note, file=sys.stderr)))
 except ReactError as error:

@@ -19,9 +19,9 @@ from pydantic import BaseModel
 from reactcli import Agent
 from reactcli.spec.agentfile import read_agent_file
 from tests.support.command import ROOT, run, shell, write
-from tests.support.documents import pdf, picture, workbook
+from tests.support.documents import make_image, make_pdf, make_xlsx
 from tests.support.manual import find_code_blocks, last_result, run_code_block
-from tests.support.model import Say, call, failure
+from tests.support.model import FakeReply, call, failure
 
 PAGES = [
     ROOT / "README.md",
@@ -32,7 +32,7 @@ PAGES = [
 
 
 def test_the_generated_pages_are_up_to_date():
-    for name, text in runpy.run_path(ROOT / "docs/generate.py")["generated"]().items():
+    for name, text in runpy.run_path(ROOT / "docs/generate.py")["generate_files"]().items():
         assert (ROOT / "docs" / name).read_text() == text, "Run python docs/generate.py"
 
 
@@ -40,7 +40,7 @@ def test_the_events_schema_has_every_event_and_key_that_is_printed(model):
     schema = json.loads((ROOT / "docs/events.schema.json").read_text())
     write("agents/inner.toml", "[tools.calculate]")
     write("tools.toml", '[tools.inner]\nagent = "inner"\n[tools.shell]\nallow = ["echo *", "sleep *"]')
-    slow = Say(thought="Hm.", calls=[("shell", {"command": "echo a; sleep 0.5"})])
+    slow = FakeReply(thought="Hm.", calls=[("shell", {"command": "echo a; sleep 0.5"})])
     inner = [call("inner", task="Add"), call("calculate", expression="1"), "1"]
     model.script(failure(500), slow, *inner, call("shell", command="ls"))
     events = run("ask", "-t", "tools.toml", "--defer", "--jsonl", "go", code=6).rows
@@ -120,15 +120,15 @@ def test_the_readmes_commands(model):
     for name in ("old.md", "new.md", "agents/support.toml"):
         write(name, "# Be brief")
     write(Path(os.environ["REACTCLI_HOME"], "tools.toml"), 'models."openai-chat:test".price = { input = 1 }')
-    pdf("report.pdf")
-    workbook("sales.xlsx")
+    make_pdf("report.pdf")
+    make_xlsx("sales.xlsx")
     shell("git init -q .")
     assert "Wrote my_tools.py" in run_code_block("README.md", "Then:") and Path("eval.html").exists()
 
 
 def test_the_pages_on_files_models_and_repositories(model):
-    picture("screenshot.png")
-    pdf("report.pdf")
+    make_image("screenshot.png")
+    make_pdf("report.pdf")
     for name in ("src/a.py", "docs/a.md", "app.log"):
         write(name, "some text")
     write("invoices.csv", "scan\nreport.pdf")

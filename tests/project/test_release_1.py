@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.batches import question_in, rows_of
+from tests.support.batches import get_question, read_output_rows
 from tests.support.command import ROOT, run, write
 from tests.support.model import call, results_in
 
@@ -23,18 +23,18 @@ def short_digest(path):
 
 
 @pytest.fixture(autouse=True)
-def restore(folder, model):
+def restore(workdir, model):
     """Restore the project and its trust record, and return a function that restores another stored file."""
 
     def restore_file(name, destination=None):
-        data = (STORED / name).read_bytes().replace(b"{folder}", bytes(folder))
+        data = (STORED / name).read_bytes().replace(b"{folder}", bytes(workdir))
         path = Path(os.environ["REACTCLI_HOME"], destination) if destination else Path(name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data.replace(b"{url}", model.url.encode()))
         return path
 
     shutil.copytree(STORED / "project", ".", dirs_exist_ok=True)
-    restore_file("trust-record", f"trust/{short_digest(folder / 'tools.toml')}")
+    restore_file("trust-record", f"trust/{short_digest(workdir / 'tools.toml')}")
     return restore_file
 
 
@@ -45,8 +45,8 @@ def test_the_trust_record_is_valid_until_an_edit():
     assert "not trusted" in run("tools", "call", "price", code=2).stderr
 
 
-def test_the_conversation_loads_completely_and_continues(restore, folder, model):
-    file = restore("conversation.jsonl", f"conversations/{short_digest(folder)}/abc123.jsonl")
+def test_the_conversation_loads_completely_and_continues(restore, workdir, model):
+    file = restore("conversation.jsonl", f"conversations/{short_digest(workdir)}/abc123.jsonl")
     before = file.read_bytes()
     records = run("history", "export", "-f", "json").json["records"]
     assert len(records) == before.count(b"\n") - 1
@@ -70,12 +70,17 @@ def test_the_recording_replays(restore):
 def test_a_half_done_batch_asks_only_what_is_left(restore, model, output):
     model.script("new")
     run("batch", "questions.csv", "--output", restore(output))
-    assert list(map(question_in, model.requests)) == ["Two\nlines", "Last"]
-    assert [row["answer"] for row in rows_of(output)] == ["old Café, or tea?", "new", "old =1+1", "new"]
+    assert list(map(get_question, model.requests)) == ["Two\nlines", "Last"]
+    assert [row["answer"] for row in read_output_rows(output)] == [
+        "old Café, or tea?",
+        "new",
+        "old =1+1",
+        "new",
+    ]
 
 
-def test_the_conversation_resumes_to_a_pause_and_its_open_call_is_not_run(restore, folder, model):
-    restore("conversation.jsonl", f"conversations/{short_digest(folder)}/abc123.jsonl")
+def test_the_conversation_resumes_to_a_pause_and_its_open_call_is_not_run(restore, workdir, model):
+    restore("conversation.jsonl", f"conversations/{short_digest(workdir)}/abc123.jsonl")
     write("gated.toml", '[tools.price]\npython = "shop.py:price"\napprove = "ask"')
     model.script(call("price", item="oats"), "4 usd")
     assert "may have partly run" in run("ask", "-c", "--defer", "-t", "gated.toml", code=6).stderr

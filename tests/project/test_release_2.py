@@ -19,9 +19,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.batches import question_in, rows_of
+from tests.support.batches import get_question, read_output_rows
 from tests.support.command import ROOT, run, write
-from tests.support.mcp_helpers import Guarded
+from tests.support.mcp_helpers import OAuthServer
 from tests.support.model import call, media_in, results_in
 
 STORED = ROOT / "tests/fixtures/release-2"
@@ -41,7 +41,7 @@ def effects():
 
 
 @pytest.fixture
-def restore(folder, model):
+def restore(workdir, model):
     """Return a function that restores a stored file or directory, with its placeholders filled in."""
 
     def restore_file(name, destination, **values):
@@ -52,7 +52,7 @@ def restore(folder, model):
                 restore_file(child, destination / child.name, **values)
             return destination
         data = source.read_bytes()
-        for key, value in ({"folder": folder, "url": model.url} | values).items():
+        for key, value in ({"folder": workdir, "url": model.url} | values).items():
             data = data.replace(f"{{{key}}}".encode(), str(value).encode())
         destination.parent.mkdir(parents=True, exist_ok=True)
         destination.write_bytes(data)
@@ -68,41 +68,41 @@ def shop(restore):
 
 
 @pytest.fixture
-def conversation(restore, folder):
+def conversation(restore, workdir):
     """Return a function that restores a stored conversation into the working directory's history."""
     return lambda name, id="abc123": restore(
-        name, home_path(f"conversations/{short_digest(folder)}/{id}.jsonl")
+        name, home_path(f"conversations/{short_digest(workdir)}/{id}.jsonl")
     )
 
 
 @pytest.fixture
-def keyed_job(shop, conversation, folder):
+def keyed_job(shop, conversation, workdir):
     """Return a function that restores the job of `ask -t tools.toml --key KEY QUESTION` and returns its file.
 
     The keys "finished" and "unfinished" asked "What do oats cost?". The key "refused" asked "Order oats":
     nobody could be asked to approve `order`, and the job still ended as answered.
     """
-    return lambda key: conversation(f"jobs/{key}.jsonl", short_digest(f"{folder} {key}")[:12])
+    return lambda key: conversation(f"jobs/{key}.jsonl", short_digest(f"{workdir} {key}")[:12])
 
 
 @pytest.fixture
-def row_steps(restore, folder):
+def row_steps(restore, workdir):
     """Return a function that restores an unfinished row's journal, found by its output's path."""
 
     def restore_file(name, output, purpose, row):
-        owner = f"{folder / output} {purpose}"
+        owner = f"{workdir / output} {purpose}"
         file = f"{short_digest(f'{owner} {row}')[:12]}.jsonl"
-        return restore(name, home_path(f"batches/{short_digest(folder)}-{short_digest(owner)}/{file}"))
+        return restore(name, home_path(f"batches/{short_digest(workdir)}-{short_digest(owner)}/{file}"))
 
     return restore_file
 
 
-def test_a_waiting_job_loads_completely_and_resumes(folder, model):
+def test_a_waiting_job_loads_completely_and_resumes(workdir, model):
     shutil.copytree(STORED / "project", ".", dirs_exist_ok=True)
     file = Path(os.environ["REACTCLI_HOME"], "conversations/any/abc123.jsonl")
     shutil.copytree(STORED / "conversation.jsonl.files", f"{file}.files")
     text = (STORED / "conversation.jsonl").read_text()
-    file.write_text(text.replace("{folder}", str(folder)).replace("{url}", model.url))
+    file.write_text(text.replace("{folder}", str(workdir)).replace("{url}", model.url))
     assert len(run("history", "export", "abc123", "-f", "json").json["records"]) == text.count("\n") - 1
     assert run("deny", "abc123", "--reason", "Not now").stdout == "Hello.\n"
     assert results_in(model.requests[0])[:2] == ["5", "25"] and len(media_in(model.requests[0])) == 1
@@ -161,12 +161,12 @@ def test_a_conversations_attachments_reach_the_model_again(shop, conversation, r
 
 
 @pytest.fixture
-def snapshots(restore, conversation, folder):
+def snapshots(restore, conversation, workdir):
     """Restore the files and snapshots that the question "Tidy up" left, and return the conversation's id."""
     restore("snapshots/project", ".")
-    for path in folder.rglob("*"):  # a snapshot holds the modes, which must not depend on the umask
+    for path in workdir.rglob("*"):  # a snapshot holds the modes, which must not depend on the umask
         path.chmod(0o755 if path.is_dir() else 0o644)
-    store = restore("snapshots/store", home_path(f"snapshots/{short_digest(folder)}"))
+    store = restore("snapshots/store", home_path(f"snapshots/{short_digest(workdir)}"))
     with tarfile.open(STORED / "snapshots/git.tar.gz") as archive:  # git cannot track its empty directories
         archive.extractall(store, filter="data")
     # The next question then prunes the store, which must keep what the stored question needs.
@@ -215,9 +215,9 @@ def test_a_half_done_eval_asks_only_what_is_left(shop, restore, row_steps, model
     row_steps("eval/steps.jsonl", "scores.jsonl", "eval", row)
     model.script("3 usd", "6 usd")
     run("eval", "cases.csv", "-t", "tools.toml", "-j", "1", "--output", "scores.jsonl", code=1)
-    asked = [(question_in(body), results_in(body)) for body in model.requests]
+    asked = [(get_question(body), results_in(body)) for body in model.requests]
     assert asked == [("Rye?", ["3"]), ("Millet?", [])] and not effects()
-    assert [(row["answer"], row["verdict"]) for row in rows_of("scores.jsonl")] == [
+    assert [(row["answer"], row["verdict"]) for row in read_output_rows("scores.jsonl")] == [
         ("4 usd", "passed"),
         ("10 usd", "failed"),
         ("3 usd", "passed"),
@@ -233,24 +233,24 @@ def test_a_batchs_unfinished_row_resumes_from_its_steps(shop, restore, row_steps
     steps = row_steps(f"batch/{output}.steps", output, "693e3896c9c5", 2)
     model.script("3 usd")
     run("batch", "questions.csv", "-t", "tools.toml", "--output", output)
-    assert [(question_in(body), results_in(body)) for body in model.requests] == [("Rye?", ["3"])]
-    assert [row["answer"] for row in rows_of(output)] == ["4 usd", "3 usd", formula]
+    assert [(get_question(body), results_in(body)) for body in model.requests] == [("Rye?", ["3"])]
+    assert [row["answer"] for row in read_output_rows(output)] == ["4 usd", "3 usd", formula]
     assert not effects() and not steps.exists()
 
 
-def test_a_tools_file_stays_trusted_until_an_edit(shop, restore, folder):
-    restore("trust/tools-record", home_path(f"trust/{short_digest(folder / 'tools.toml')}"))
+def test_a_tools_file_stays_trusted_until_an_edit(shop, restore, workdir):
+    restore("trust/tools-record", home_path(f"trust/{short_digest(workdir / 'tools.toml')}"))
     assert run("tools", "call", "price", "item=oats").stdout == "4\n"
     write("shop.py", Path("shop.py").read_text() + "# An edit.\n")
     assert "not trusted" in run("tools", "call", "price", "item=oats", code=2).stderr
 
 
-def test_a_dotenv_stays_trusted_until_its_url_changes(restore, folder, model, monkeypatch):
+def test_a_dotenv_stays_trusted_until_its_url_changes(restore, workdir, model, monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL")
     monkeypatch.setenv("OPENAI_API_KEY", "the-users-own-key")
     restore("trust/dotenv", ".env")
     digest = short_digest(f"({{'OPENAI_BASE_URL': '{model.url}/v1'}}, None)")
-    restore("trust/dotenv-record", home_path(f"trust/{short_digest(folder / '.env')}"), digest=digest)
+    restore("trust/dotenv-record", home_path(f"trust/{short_digest(workdir / '.env')}"), digest=digest)
     assert run("ask", "--no-tools", "Hi").stdout == "Hello.\n"
     write(".env", f"OPENAI_BASE_URL={model.url}/v2\n")
     assert "reactcli trust" in run("ask", "--no-tools", "Hi", code=2).stderr
@@ -258,7 +258,7 @@ def test_a_dotenv_stays_trusted_until_its_url_changes(restore, folder, model, mo
 
 
 def test_an_oauth_token_is_used_and_refreshed_with_no_new_sign_in(restore, cleanup):
-    cleanup.callback((server := Guarded()).close)
+    cleanup.callback((server := OAuthServer()).close)
     restore("oauth/tools.toml", "tools.toml", url=server.url)
     # The store is kept as a dump of its database, so that the URL can be filled in.
     digest = hashlib.sha256(json.dumps(["", "user", f"{server.url}/mcp", None]).encode()).hexdigest()

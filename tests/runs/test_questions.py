@@ -12,12 +12,12 @@ import pytest
 from reactcli import ReactError
 from reactcli.runs import questions
 from reactcli.runs.evaluation.expectations import Expectation
-from reactcli.runs.records import Input
+from reactcli.runs.records import QuestionFile
 
 
 def read_rows(content, source, column=None, template=None, **options) -> list[questions.Row]:
     data = content.encode() if isinstance(content, str) else content
-    return list(questions.read_rows(Input(data, source, **options), column, template))
+    return list(questions.read_rows(QuestionFile(data, source, **options), column, template))
 
 
 CLEAN = 'id,question,tag\n1,"Café, or tea?",a\n2,"Two\nlines",b\n'
@@ -182,7 +182,7 @@ def test_rows_are_not_held_in_memory(monkeypatch):
     monkeypatch.setattr(questions, "_IN_MEMORY_BYTES", 1000)
     data = b"id,question\n" + b"1,What is the weight of a dog?\n" * 30_000
     tracemalloc.start()
-    rows = questions.Rows(questions.read_rows(Input(data, "q.csv")))
+    rows = questions.SpooledRows(questions.read_rows(QuestionFile(data, "q.csv")))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(rows) == 30_000 and peak < 2 * len(data)
@@ -261,7 +261,7 @@ def test_every_visible_sheet_of_questions_is_read():
         template="question",
         two="Tag,Question\nb,Why?",
     )
-    assert [(row.id, row.place, row.question, row.get("tag")) for row in read_rows(data, "q.xlsx")] == [
+    assert [(row.id, row.location, row.question, row.get("tag")) for row in read_rows(data, "q.xlsx")] == [
         (1, "sheet 'one', row 2", "Who?", "a"),
         (2, "sheet 'two', row 2", "Why?", "b"),
     ]

@@ -23,9 +23,9 @@ def recording(model):
     assert not model.received
 
 
-def test_files_and_ids_replay_without_a_model(recording, folder):
+def test_files_and_ids_replay_without_a_model(recording, workdir):
     assert run("replay", "run.jsonl", recording).stdout.count("1 observation compared") == 2
-    assert str(folder) not in Path("run.jsonl").read_text()
+    assert str(workdir) not in Path("run.jsonl").read_text()
 
 
 def test_a_changed_tool_fails_until_ignored_or_updated(recording):

@@ -13,8 +13,8 @@ from acp import schema
 from PIL import Image
 
 from tests.support.command import COMMAND, is_gone, pid_in, run, wait_until, write
-from tests.support.mcp_helpers import table
-from tests.support.model import Say, call, failure, media_in, results_in
+from tests.support.mcp_helpers import server_table
+from tests.support.model import FakeReply, call, failure, media_in, results_in
 
 
 class Editor:
@@ -78,7 +78,9 @@ def run_editor(model):
 
 def test_a_question_streams_and_is_saved_listed_and_loaded(model, wire, run_editor):
     model.script(
-        Say(thought="A sum.", calls=[("calculate", {"expression": "6 * 7"})]), "It is 42, surely.", "Yes."
+        FakeReply(thought="A sum.", calls=[("calculate", {"expression": "6 * 7"})]),
+        "It is 42, surely.",
+        "Yes.",
     )
 
     async def first(editor):
@@ -156,7 +158,7 @@ def test_approval_denial_and_diffs(model, run_editor):
 @pytest.mark.parametrize("during", ["tool", "approval", "reply"])
 def test_cancelling(model, run_editor, during):
     slow = call("shell", command="echo $$ > pid; echo begun; sleep 600")
-    model.script(Say("word " * 9999, pause=0.05) if during == "reply" else slow, "Back.")
+    model.script(FakeReply("word " * 9999, pause=0.05) if during == "reply" else slow, "Back.")
 
     async def script(editor):
         await editor.start_session()
@@ -181,7 +183,7 @@ def test_files_images_and_the_editors_servers(model, run_editor):
     write("my notes.txt", "on disk")
     picture = io.BytesIO()
     Image.new("RGB", (4, 4)).save(picture, "PNG")
-    command, *arguments = json.loads(table("x", "raw_server").partition("= ")[2])
+    command, *arguments = json.loads(server_table("x", "raw_server").partition("= ")[2])
     servers = [
         schema.McpServerStdio(name="my raw", command=command, args=arguments, env=[]),
         schema.McpServerStdio(name="gone", command="no-such-program", args=[], env=[]),
@@ -207,7 +209,7 @@ def test_files_images_and_the_editors_servers(model, run_editor):
 
 
 def test_errors_reach_the_editor_with_their_messages(model, run_editor, tmp_path):
-    model.script(failure(401, "bad key"), Say("No.", stop="refusal"), call("calculate", expression="1"))
+    model.script(failure(401, "bad key"), FakeReply("No.", stop="refusal"), call("calculate", expression="1"))
 
     async def script(editor):
         await editor.start_session()

@@ -13,9 +13,9 @@ MARKER_TOOL = "open('ran.marker', 'w').close()\ndef x(): return 1"
 
 
 @pytest.fixture(autouse=True)
-def repository(folder, model, monkeypatch):
-    (folder / ".git").mkdir()
-    (folder / "src/deep").mkdir(parents=True)
+def repository(workdir, model, monkeypatch):
+    (workdir / ".git").mkdir()
+    (workdir / "src/deep").mkdir(parents=True)
 
 
 def offered_tools(model):

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from reactcli import ReactError
-from reactcli.spec.access import choose_model
 from reactcli.spec.agentfile import AgentFile, read_agent_file
-from reactcli.spec.loading import read_named_prompt
-from reactcli.spec.settings import Settings
+from reactcli.spec.credentials import choose_model
+from reactcli.spec.environment import Environment
+from reactcli.spec.loader import read_named_prompt
 from tests.support.command import run, write
 
 ENCODINGS_AND_NEWLINES = [
@@ -30,8 +30,11 @@ def test_files_load_in_any_encoding_and_newline_style(encoding, newline):
 
     toml = save("tools.toml", '[tools.calculate]  \ndescription = "Calculé"\n')
     save(".env", " FIRST = café \nexport OTHER='1'\n")
-    assert read_agent_file(toml).keys.tools == {"calculate": {"description": "Calculé"}}
-    assert (Settings().get("FIRST"), Settings().get("OTHER")) == ("café", "1") and "FIRST" not in os.environ
+    assert read_agent_file(toml).config.tools == {"calculate": {"description": "Calculé"}}
+    assert (Environment().get("FIRST"), Environment().get("OTHER")) == (
+        "café",
+        "1",
+    ) and "FIRST" not in os.environ
     assert read_named_prompt(save("prompt.md", "Sé\nbreve.\n").name, AgentFile(), print) == "Sé\nbreve."
 
 
@@ -63,7 +66,7 @@ def test_errors_name_the_file_the_key_and_the_nearest_spelling(load, toml, patte
 def test_the_precedence_of_model_settings(monkeypatch):
     def choose(data):
         toml = "".join(f"{key} = {value!r}" for key, value in data.items())
-        return choose_model(Settings(), read_agent_file(write("tools.toml", toml))).value
+        return choose_model(Environment(), read_agent_file(write("tools.toml", toml))).value
 
     monkeypatch.setenv("OPENAI_API_KEY", "x")
     assert choose({}).startswith("gpt-")

@@ -7,13 +7,13 @@ import pytest
 
 from reactcli import Agent, ReactError
 from tests.support.command import run, write
-from tests.support.model import CHAT, Model, call
+from tests.support.model import CHAT, FakeModel, call
 from tests.support.server import Response
 
 
 @pytest.fixture
 def untrusted_server(cleanup):
-    server = Model()
+    server = FakeModel()
     cleanup.callback(server.close)
     return server
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from reactcli.core.errors import UsageError
-from reactcli.spec.importing import convert_to_toml
+from reactcli.spec.mcp_import import convert_to_toml
 from tests.support.command import run, shell, write
 
 GIT = {"mcp": ["uvx", "mcp-server-git"]}

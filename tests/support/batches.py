@@ -7,14 +7,14 @@ from pathlib import Path
 from tests.support.command import run, write
 
 
-def rows(*objects):
+def write_rows(*objects):
     """Write the objects to q.jsonl."""
     Path("q.jsonl").write_text("".join(f"{json.dumps(item)}\n" for item in objects))
 
 
 def answer_by_question(**by_question):
     """Return a reply function for the fake model that looks up the answer by the question."""
-    return lambda body: by_question[question_in(body)]
+    return lambda body: by_question[get_question(body)]
 
 
 def run_eval(*flags, code=0):
@@ -22,18 +22,18 @@ def run_eval(*flags, code=0):
     return run("eval", "q.jsonl", "--json", *flags, code=code).json["models"][0]["cases"]
 
 
-def question_in(body):
+def get_question(body):
     """Return the question in the body of a request to the fake model."""
     return body["messages"][1]["content"]
 
 
-def questions(count):
+def write_questions(count):
     """Write this many questions to q.txt, and return them."""
     write("q.txt", "".join(f"q{n}\n" for n in range(count)))
     return [f"q{n}" for n in range(count)]
 
 
-def rows_of(name):
+def read_output_rows(name):
     """Return the rows of a CSV or JSON Lines output file, as dicts."""
     with open(name, encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file) if name.endswith(".csv") else map(json.loads, file))

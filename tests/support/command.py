@@ -15,7 +15,7 @@ from tests.support.fork_server import ForkedProcess
 
 ROOT = Path(__file__).parents[2]
 COMMAND = os.environ.get("REACTCLI_TEST_COMMAND") or str(Path(sys.executable).with_name("reactcli"))
-PATIENCE = 60  # never a measure of speed, only a way out of a hang
+HANG_TIMEOUT = 60  # never a measure of speed, only a way out of a hang
 
 
 class Finished(subprocess.CompletedProcess):
@@ -38,9 +38,9 @@ def start(*arguments, env=None, **options):
     return ForkedProcess(command, env=environment, **streams | options)
 
 
-def finish(process, stdin=None, patience=PATIENCE):
+def finish(process, stdin=None, timeout=HANG_TIMEOUT):
     try:
-        out, err = process.communicate(stdin.encode() if isinstance(stdin, str) else stdin, patience)
+        out, err = process.communicate(stdin.encode() if isinstance(stdin, str) else stdin, timeout)
     finally:
         process.kill()
     done = Finished(process.args, process.returncode, (out or b"").decode(), (err or b"").decode())
@@ -48,10 +48,10 @@ def finish(process, stdin=None, patience=PATIENCE):
     return done
 
 
-def run(*arguments, stdin=None, code=0, patience=PATIENCE, **options):
+def run(*arguments, stdin=None, code=0, timeout=HANG_TIMEOUT, **options):
     """Run the command to its end, and check its exit code."""
     piped = {} if stdin is None else {"stdin": subprocess.PIPE}
-    done = finish(start(*arguments, **piped, **options), stdin, patience)
+    done = finish(start(*arguments, **piped, **options), stdin, timeout)
     assert done.returncode == code, done.stderr + done.stdout
     return done
 
@@ -85,7 +85,7 @@ def write(name, text):
 
 
 def wait_until(condition, explain=str):
-    give_up = time.monotonic() + PATIENCE
+    give_up = time.monotonic() + HANG_TIMEOUT
     while not (result := condition()):
         assert time.monotonic() < give_up, f"Waited in vain. {explain()}"
         time.sleep(0.01)

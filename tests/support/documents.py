@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from reactcli.media.loading import load, text_of
+from reactcli.media.loader import extract_attachment_text, load_attachment
 from tests.support.command import ROOT
 
 MINIMAL = ROOT / "tests/fixtures/documents/minimal"
@@ -15,15 +15,15 @@ LIBREOFFICE = ROOT / "tests/fixtures/documents/libreoffice"
 
 def read_as_text(path):
     """Return the text that the model receives for a file."""
-    return text_of(load(Path(path).read_bytes(), Path(path).name)).decode()
+    return extract_attachment_text(load_attachment(Path(path).read_bytes(), Path(path).name)).decode()
 
 
 def read_notes(path):
     """Return the notes that tell the model what is missing from a file's text."""
-    return " ".join(load(Path(path).read_bytes(), Path(path).name).notes)
+    return " ".join(load_attachment(Path(path).read_bytes(), Path(path).name).notes)
 
 
-def changed(source, part, old, new, name=None):
+def patch_archive(source, part, old, new, name=None):
     """Copy a zip archive with the first `old` in one part replaced by `new`, and return the copy's path."""
     copy = Path(name or source.name)
     with (
@@ -37,12 +37,12 @@ def changed(source, part, old, new, name=None):
     return copy
 
 
-def picture(name="a.png", size=(40, 30), colour="red", mode="RGB", **options):
+def make_image(name="a.png", size=(40, 30), colour="red", mode="RGB", **options):
     Image.new(mode, size, colour).save(name, **options)
     return Path(name)
 
 
-def pdf(name="a.pdf", pages=("The total is 4217 euros.",), **options):
+def make_pdf(name="a.pdf", pages=("The total is 4217 euros.",), **options):
     """Write a PDF with the given text on each page. A page that is None contains only a picture."""
     from reportlab.lib.utils import ImageReader
     from reportlab.pdfgen.canvas import Canvas
@@ -58,7 +58,7 @@ def pdf(name="a.pdf", pages=("The total is 4217 euros.",), **options):
     return Path(name)
 
 
-def word(name="a.docx"):
+def make_docx(name="a.docx"):
     from docx import Document
 
     document = Document()
@@ -70,12 +70,12 @@ def word(name="a.docx"):
         cell.text = text
     document.add_paragraph("10").add_run("6").font.superscript = True
     document.sections[0].footer.paragraphs[0].text = "Confidential"
-    document.add_picture(io.BytesIO(picture("inner.png").read_bytes()))
+    document.add_picture(io.BytesIO(make_image("inner.png").read_bytes()))
     document.save(name)
     return Path(name)
 
 
-def workbook(name="a.xlsx"):
+def make_xlsx(name="a.xlsx"):
     from datetime import date
 
     from xlsxwriter import Workbook
@@ -95,12 +95,12 @@ def workbook(name="a.xlsx"):
     return Path(name)
 
 
-def cut(path):
+def truncate_file(path):
     """Remove the last third of a file."""
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     return path
 
 
-def raw(name, data):
+def write_raw_file(name, data):
     Path(name).write_bytes(data)
     return Path(name)

@@ -88,7 +88,7 @@ def _server():
 
 def _preload():
     import reactcli
-    from reactcli.cli.lazy import defer_openai_types
+    from reactcli.cli.lazy_imports import defer_openai_types
 
     defer_openai_types()
     for name in _LIBRARIES:
@@ -145,7 +145,7 @@ def _become_command(request, streams):
     sys.stdin = sys.__stdin__ = os.fdopen(0, closefd=False)
     sys.stdout = sys.__stdout__ = os.fdopen(1, "w", closefd=False)
     sys.stderr = sys.__stderr__ = os.fdopen(2, "w", buffering=1, errors="backslashreplace", closefd=False)
-    lifetime.STARTED = time.time()
+    lifetime.START_TIME = time.time()
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from tests.support.command import ROOT, wait_until
 from tests.support.server import Response, Server
 
 
-def table(name, script, *arguments):
+def server_table(name, script, *arguments):
     """Return a tools.toml table that runs a script from tests/support as an MCP server."""
     command = [sys.executable, str(ROOT / f"tests/support/{script}.py"), *arguments]
     return f"[tools.{name}]\nmcp = {json.dumps(command)}\n"
@@ -34,7 +34,7 @@ def start_http_server(cleanup, script, *arguments, port):
     return process
 
 
-class Guarded(Server):
+class OAuthServer(Server):
     """An MCP server that is also its own authorization server. Its tool `whoami` echoes the access token."""
 
     def __init__(self):

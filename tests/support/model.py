@@ -7,7 +7,7 @@ import re
 import time
 from dataclasses import dataclass
 
-from tests.support import strictness
+from tests.support import request_validation
 from tests.support.server import Response, Server
 
 WIRES = ["anthropic:claude-test", "openai-responses:test", "openai-chat:test"]
@@ -16,25 +16,25 @@ _ids = itertools.count()
 
 
 @dataclass
-class Say:
+class FakeReply:
     """One scripted reply, independent of any wire format."""
 
     text: str = ""
     calls: tuple = ()  # pairs of a tool name and its arguments, given as a dict or as raw text
     thought: str = ""
     stop: str = "done"  # or "length" or "refusal"
-    piece: int = 5  # characters in block_delta streamed delta
+    chunk_size: int = 5  # characters in block_delta streamed delta
     pause: float = 0.0  # seconds between events
     tokens: int = 100  # the input tokens to report
 
     def split_chunks(self, text):
         text = text if isinstance(text, str) else json.dumps(text)
-        return [text[start : start + self.piece] for start in range(0, len(text), self.piece)]
+        return [text[start : start + self.chunk_size] for start in range(0, len(text), self.chunk_size)]
 
 
 def call(tool, /, **arguments):
     """Return a scripted reply that calls one tool."""
-    return Say(calls=[(tool, arguments)])
+    return FakeReply(calls=[(tool, arguments)])
 
 
 def failure(status, message="fault", headers=None, **fields):
@@ -53,7 +53,7 @@ def delta(finish=None, **fields):
     return {"choices": [{"index": 0, "delta": fields, "finish_reason": finish}]}
 
 
-class Model(Server):
+class FakeModel(Server):
     def __init__(self):
         super().__init__(self._respond)
         self.rejected = []
@@ -79,7 +79,7 @@ class Model(Server):
         check, stream = _HANDLERS[request.path.rpartition("/")[2]]
         try:
             check(request.body)
-        except (strictness.InvalidRequestError, KeyError) as error:
+        except (request_validation.InvalidRequestError, KeyError) as error:
             self.rejected.append(repr(error))
             return failure(400, str(error), type="invalid_request_error")
         reply = self._replies.pop(0) if len(self._replies) > 1 else self._replies[0]
@@ -88,7 +88,7 @@ class Model(Server):
         if isinstance(reply, Response):
             return reply
         if isinstance(reply, str):
-            reply = Say(reply)
+            reply = FakeReply(reply)
         lines = _pace_events(stream(reply, request.body), reply.pause)
         return Response(lines, content_type="text/event-stream")
 
@@ -119,7 +119,7 @@ def media_in(body):
 def _stream_anthropic(reply, body):
     yield {"type": "message_start", "message": {"content": [], "usage": {"input_tokens": reply.tokens}}}
     thinking = [{"type": "thinking_delta", "thinking": chunk} for chunk in reply.split_chunks(reply.thought)]
-    signature = strictness.compute_signature(body, body["messages"])
+    signature = request_validation.compute_signature(body, body["messages"])
     thinking.append({"type": "signature_delta", "signature": signature})
     blocks = [({"type": "thinking", "thinking": "", "signature": ""}, thinking)]
     if reply.text:
@@ -190,12 +190,12 @@ def _stream_responses(reply, body):
 
 # Maps the last segment of a request's path to its wire format's request check and reply generator.
 _HANDLERS = {
-    "messages": (strictness.check_claude, _stream_anthropic),
-    "completions": (strictness.check_chat, _stream_chat),
-    "responses": (strictness.check_responses, _stream_responses),
+    "messages": (request_validation.check_claude, _stream_anthropic),
+    "completions": (request_validation.check_chat, _stream_chat),
+    "responses": (request_validation.check_responses, _stream_responses),
 }
 
 
-def said(model):
+def user_messages(model):
     """Return the content of each user message in the latest request."""
     return [turn["content"] for turn in model.requests[-1]["messages"] if turn["role"] == "user"]

@@ -79,7 +79,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-class Dripping(ThreadingTCPServer):
+class TricklingServer(ThreadingTCPServer):
     """A server that sends `first_bytes`, and then trickles `repeated_bytes` until the client disconnects."""
 
     daemon_threads = True
@@ -90,7 +90,7 @@ class Dripping(ThreadingTCPServer):
         self.repeated_bytes = repeated_bytes
         self.url = f"http://127.0.0.1:{self.server_address[1]}/v1"
         self.was_asked = threading.Event()
-        self.was_hung_up_on = threading.Event()
+        self.was_disconnected = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def finish_request(self, connection, _):
@@ -101,7 +101,7 @@ class Dripping(ThreadingTCPServer):
             while True:
                 time.sleep(0.05)
                 connection.sendall(self.repeated_bytes)
-        self.was_hung_up_on.set()
+        self.was_disconnected.set()
 
     def __exit__(self, *_):
         self.shutdown()

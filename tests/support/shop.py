@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tests.support.command import write
-from tests.support.model import Say, results_in
+from tests.support.model import FakeReply, results_in
 
 # While a file named "hold" exists, each call blocks after it has been logged.
 CODE = """
@@ -58,7 +58,7 @@ def script_calls(*replies, answer="Done."):
         result_count = len(results_in(body))
         for calls in replies:
             if not result_count:
-                return Say(calls=calls)
+                return FakeReply(calls=calls)
             result_count -= len(calls)
         return answer
 

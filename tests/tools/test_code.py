@@ -10,7 +10,7 @@ import pytest
 
 from reactcli import action
 from tests.support.command import finish, is_gone, run, start, wait_until, write
-from tests.support.mcp_helpers import table
+from tests.support.mcp_helpers import server_table
 from tests.support.model import call, results_in
 
 SHOP = """
@@ -100,7 +100,7 @@ def test_tools_are_typed_functions_that_return_values(model, agent):
 
 
 def test_an_mcp_tool_returns_its_structured_content(load):
-    use = load(f"[tools.run_code]\n{table('my-shop', 'full_server')}")
+    use = load(f"[tools.run_code]\n{server_table('my-shop', 'full_server')}")
     assert use("run_code", code="my_shop_stock('fig')['left'], len(my_shop_large())").text == "(12, 600011)"
 
 
@@ -307,7 +307,9 @@ def test_a_server_that_sends_only_text_despite_its_schema(load):
         "listed.json", json.dumps([{"name": "echo", "inputSchema": {}, "outputSchema": {"type": "object"}}])
     )
     assert (
-        load("[tools.run_code]\n" + table("raw", "raw_server"))("run_code", code="len(raw_echo())").text
+        load("[tools.run_code]\n" + server_table("raw", "raw_server"))(
+            "run_code", code="len(raw_echo())"
+        ).text
         == "2"
     )
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reactcli.media.terminal import Terminal, as_shown
+from reactcli.media.terminal import TerminalRenderer, render_terminal_output
 from tests.support.command import run, write
 
 PROGRESS_BAR = (
@@ -68,10 +68,10 @@ def test_piped_output_loses_its_colours_and_frames(model):
     ids=lambda text: repr(text[:20]),
 )
 def test_output_renders_the_same_at_once_and_byte_by_byte(output, shown):
-    terminal = Terminal(pytest.fail)
+    terminal = TerminalRenderer(pytest.fail)
     for byte in output.encode():
         terminal.feed(bytes([byte]))
-    assert as_shown(output.encode()) == terminal.screen() == shown
+    assert render_terminal_output(output.encode()) == terminal.screen() == shown
 
 
 PIECES = [
@@ -96,10 +96,10 @@ PIECES = [
 def test_rendering_matches_a_terminal_emulator(output):
     screen = pyte.Screen(120, 30)
     pyte.Stream(screen).feed(output.replace("\n", "\r\n"))
-    ours = [line.rstrip() for line in as_shown(output.encode()).split("\n")]
+    ours = [line.rstrip() for line in render_terminal_output(output.encode()).split("\n")]
     assert "\n".join(ours).rstrip() == "\n".join(map(str.rstrip, screen.display)).rstrip()
 
 
 def test_long_output_is_not_truncated():
     output = "".join(f"\x1b[1m{number}\x1b[0m\n" for number in range(50_000)) + "x" * 3_000_000
-    assert as_shown(output.encode()) == output.replace("\x1b[1m", "").replace("\x1b[0m", "")
+    assert render_terminal_output(output.encode()) == output.replace("\x1b[1m", "").replace("\x1b[0m", "")

@@ -11,7 +11,7 @@ import pytest
 from reactcli.media import document_cache
 from reactcli.tools.builtin import document_search
 from tests.support.command import run, shell, write
-from tests.support.documents import LIBREOFFICE, cut, pdf, raw, word, workbook
+from tests.support.documents import LIBREOFFICE, make_docx, make_pdf, make_xlsx, truncate_file, write_raw_file
 from tests.support.model import call, results_in
 
 TOOLS = "[tools.search_files]\n[tools.read_file]"
@@ -36,7 +36,7 @@ def test_every_format_is_searched_with_the_location_of_each_match(load, pattern)
 
 
 def test_a_match_on_a_later_page_is_found_when_path_is_a_file(load):
-    pdf(pages=["Nothing.", "Nothing.", "A kestrel."])
+    make_pdf(pages=["Nothing.", "Nothing.", "A kestrel."])
     assert load(TOOLS)("search_files", pattern="kestrel", path="a.pdf").text == "a.pdf:8: [page 3] A kestrel."
 
 
@@ -50,10 +50,10 @@ def test_bold_does_not_hide_a_phrase(load):
 
 
 def test_the_model_is_told_what_could_not_be_searched(load):
-    pdf("locked.pdf", encrypt="secret")
-    pdf("scan.pdf", ["Cover.", None])
-    cut(word("short.docx"))
-    workbook()
+    make_pdf("locked.pdf", encrypt="secret")
+    make_pdf("scan.pdf", ["Cover.", None])
+    truncate_file(make_docx("short.docx"))
+    make_xlsx()
     use = load(TOOLS)
     for pattern, start in [("Oak", "a.xlsx:3: [sheet Sales]"), ("kestrel", "No matches.")]:
         text = use("search_files", pattern=pattern).text
@@ -62,8 +62,8 @@ def test_the_model_is_told_what_could_not_be_searched(load):
 
 
 def test_a_search_without_matches_mentions_hidden_sheets_and_mislabelled_files(load):
-    workbook()
-    raw("junk.docx", b"\1\0\2\0" * 50)
+    make_xlsx()
+    write_raw_file("junk.docx", b"\1\0\2\0" * 50)
     use = load(TOOLS)
     missed = use("search_files", pattern="private").text
     assert "a.xlsx: The hidden sheet 'Salaries'" in missed
@@ -72,12 +72,12 @@ def test_a_search_without_matches_mentions_hidden_sheets_and_mislabelled_files(l
 
 
 def test_a_word_that_is_hyphenated_at_the_end_of_a_line_is_found(load):
-    pdf(pages=["Notice of termi-\nnation is due."])
+    make_pdf(pages=["Notice of termi-\nnation is due."])
     assert "[page 1] Notice of termination" in load(TOOLS)("search_files", pattern="termination").text
 
 
 def test_write_file_does_not_overwrite_a_document_with_plain_text(load):
-    before = word().read_bytes()
+    before = make_docx().read_bytes()
     result = load("[tools.write_file]")("write_file", path="a.docx", content="# Report")
     assert "plain text would destroy" in result.text and Path("a.docx").read_bytes() == before
 
@@ -88,11 +88,11 @@ def test_a_document_is_converted_once_until_it_changes(load, monkeypatch):
     monkeypatch.setattr(
         document_cache, "run_conversion", lambda *arguments: converted.append(1) or convert(*arguments)
     )
-    use, file = load(TOOLS), pdf(pages=["Old."])
+    use, file = load(TOOLS), make_pdf(pages=["Old."])
     assert "Old." in use("search_files", pattern="Old").text and use("search_files", pattern="New").ok
     assert len(converted) == 1
     before = file.stat()
-    os.utime(pdf(pages=["New."]), ns=(before.st_atime_ns, before.st_mtime_ns))
+    os.utime(make_pdf(pages=["New."]), ns=(before.st_atime_ns, before.st_mtime_ns))
     assert "New." in use("search_files", pattern="New").text and len(converted) == 2
 
 
@@ -100,7 +100,7 @@ def test_a_search_that_runs_out_of_time_reports_it_and_the_next_resumes(load, mo
     from types import SimpleNamespace
 
     for name in ("a.pdf", "b.pdf"):
-        pdf(name)
+        make_pdf(name)
     clock = iter(range(0, 1000, 20))
     monkeypatch.setattr(document_search, "time", SimpleNamespace(monotonic=clock.__next__))
     use = load(TOOLS)
@@ -122,7 +122,7 @@ def search(model):
 
 def test_the_cache_is_private_holds_no_secrets_and_is_reused_by_the_next_run(search):
     key = "sk-proj-0123456789abcdefghijklmnop"
-    pdf(pages=[f"The total. {key}"])
+    make_pdf(pages=[f"The total. {key}"])
     first = search(env={"GITHUB_TOKEN": key})
     (entry,) = cached_files()
     assert stat.S_IMODE(entry.parent.stat().st_mode) == 0o700 and stat.S_IMODE(entry.stat().st_mode) == 0o600
@@ -134,7 +134,7 @@ def test_the_cache_is_private_holds_no_secrets_and_is_reused_by_the_next_run(sea
 
 
 def test_no_cache_is_written_under_no_save_or_by_an_unsaved_agent(search, model, agent):
-    pdf()
+    make_pdf()
     assert "4217" in search("--no-save")
     model.script(call("search_files", pattern="total"), "Done.")
     assert "4217" in agent("search_files")("Find it").steps[0].calls[0].observation
@@ -142,7 +142,7 @@ def test_no_cache_is_written_under_no_save_or_by_an_unsaved_agent(search, model,
 
 
 def test_old_entries_are_removed(search):
-    pdf()
+    make_pdf()
     search()
     (old,) = cached_files()
     os.utime(old, (0, time.time() - 31 * 24 * 3600))
@@ -152,7 +152,7 @@ def test_old_entries_are_removed(search):
 
 
 def test_a_denied_document_is_not_searched(load):
-    pdf("open.pdf")
-    pdf("closed.pdf")
+    make_pdf("open.pdf")
+    make_pdf("closed.pdf")
     text = load(f'{TOOLS}\ndeny = ["closed.pdf"]')("search_files", pattern="total").text
     assert "open.pdf" in text and "closed" not in text

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from reactcli.core.messages import Call, Observation, Reply, User
-from reactcli.guard.approvals import Verdict
+from reactcli.guard.approvals import ApprovalResponse
 from reactcli.history.journal import encode, make_header
 from reactcli.history.records import End
-from reactcli.spec.context import Context
+from reactcli.spec.context import AgentContext
 from reactcli.tools.output import split_hint
 from tests.support.command import run, shell, write
 
@@ -28,9 +28,9 @@ def use_denying(load, previews):
 
     def deny(request):
         previews.append(request.preview)
-        return Verdict(False)
+        return ApprovalResponse(False)
 
-    return load(TOML, Context(approve=deny))
+    return load(TOML, AgentContext(approve=deny))
 
 
 def test_listing_reading_and_searching(load):
@@ -47,11 +47,11 @@ def test_listing_reading_and_searching(load):
 
 
 @pytest.mark.parametrize("path", ["../outside.txt", "link", "door/outside.txt", "{parent}/outside.txt"])
-def test_nothing_outside_the_root_is_reached(load, folder, path):
+def test_nothing_outside_the_root_is_reached(load, workdir, path):
     outside = write("../outside.txt", "private")
     Path("link").symlink_to(outside)
     Path("door").symlink_to("..")
-    use, path = load(TOML), path.format(parent=folder.parent)
+    use, path = load(TOML), path.format(parent=workdir.parent)
     for result in (
         use("read_file", path=path),
         use("write_file", path=path, content="x"),

@@ -13,15 +13,15 @@ from PIL import Image
 
 from reactcli import ReactError
 from tests.support.command import finish, is_gone, pid_in, run, shell, start, wait_until, write
-from tests.support.mcp_helpers import start_http_server, table
-from tests.support.model import Say, call, results_in
+from tests.support.mcp_helpers import server_table, start_http_server
+from tests.support.model import FakeReply, call, results_in
 from tests.support.server import Response, free_port
 
-FULL_SERVER = table("shop", "full_server")
+FULL_SERVER = server_table("shop", "full_server")
 
 
 def labelled_table(label):
-    return table(label, "mcp_server", label)
+    return server_table(label, "mcp_server", label)
 
 
 def test_the_official_time_and_git_servers(load):
@@ -63,7 +63,7 @@ def test_over_http_a_large_result_arrives_and_the_client_reconnects(cleanup, loa
 
 
 def test_every_kind_of_content(load):
-    use, picture = load(table("raw", "raw_server")), io.BytesIO()
+    use, picture = load(server_table("raw", "raw_server")), io.BytesIO()
     Image.new("RGB", (4, 4)).save(picture, "PNG")
     image = {"type": "image", "data": base64.b64encode(picture.getvalue()).decode(), "mimeType": "image/png"}
     blocks = [
@@ -93,18 +93,18 @@ def test_every_kind_of_content(load):
 )
 def test_structured_content_reaches_the_model_once(load, texts, data, expected):
     result = {"content": [{"type": "text", "text": text} for text in texts], "structuredContent": data}
-    assert load(table("raw", "raw_server"))("raw_echo", result=result).text == expected
+    assert load(server_table("raw", "raw_server"))("raw_echo", result=result).text == expected
 
 
 def test_servers_start_concurrently(load):
     """No server answers until all three are running."""
-    use = load("".join(table(name, "raw_server", "together") for name in "abc"))
+    use = load("".join(server_table(name, "raw_server", "together") for name in "abc"))
     assert [name for name in use.names if "echo" in name] == ["a_echo", "b_echo", "c_echo"]
 
 
 def test_instructions_are_added_to_the_prompt_and_env_reaches_the_server(model):
     write(".env", "SHOP_TOKEN=t0ps3cret-value")
-    write("tools.toml", table("raw", "raw_server") + 'env = { NOTE = "Use echo with ${SHOP_TOKEN}." }')
+    write("tools.toml", server_table("raw", "raw_server") + 'env = { NOTE = "Use echo with ${SHOP_TOKEN}." }')
     assert "NOTE=Use echo with ${SHOP_TOKEN}" in run("trust", stdin="").stdout
     run("ask", "hi")
     assert "begin with raw_:\nUse echo with [key hidden]." in model.requests[0]["messages"][0]["content"]
@@ -112,7 +112,9 @@ def test_instructions_are_added_to_the_prompt_and_env_reaches_the_server(model):
 
 def test_a_new_tool_is_offered_from_the_next_question_under_the_tables_rules(model, agent):
     shop = agent(write("tools.toml", f'{FULL_SERVER}allow = ["grow", "*r*"]\ndeny = ["d*"]'))
-    model.script(call("shop_grow"), "Grown.", Say(calls=[("shop_fresh", {}), ("shop_drop_all", {})]), "Done.")
+    model.script(
+        call("shop_grow"), "Grown.", FakeReply(calls=[("shop_fresh", {}), ("shop_drop_all", {})]), "Done."
+    )
     shop("grow")
     assert "shop_fresh" not in model.last
     assert shop("again").denied == ["shop_drop_all"]
@@ -216,7 +218,7 @@ def test_servers_exit_with_reactcli(model, ending):
 
 def test_servers_survive_ctrl_c_in_the_repl(model, terminal):
     write("tools.toml", labelled_table("alpha"))
-    model.script(Say("slow " * 9999, pause=0.05), call("alpha_notes_find"), "Found.")
+    model.script(FakeReply("slow " * 9999, pause=0.05), call("alpha_notes_find"), "Found.")
     screen = terminal("exec reactcli chat -y -t tools.toml")
     screen.enter("one")
     screen.expect("slow")
@@ -229,7 +231,7 @@ def test_servers_survive_ctrl_c_in_the_repl(model, terminal):
 
 def test_trust_covers_a_script_that_a_variable_names():
     write("boot.sh", "true")
-    write("tools.toml", table("raw", "raw_server") + 'env = { BASH_ENV = "./boot.sh" }')
+    write("tools.toml", server_table("raw", "raw_server") + 'env = { BASH_ENV = "./boot.sh" }')
     run("trust")
     write("boot.sh", "false")
     assert "trust" in run("tools", "list", code=2).stderr
@@ -237,7 +239,7 @@ def test_trust_covers_a_script_that_a_variable_names():
 
 def test_parallel_calls_may_each_elicit_input(model, terminal):
     write("tools.toml", FULL_SERVER + "parallel = true")
-    model.script(Say(calls=[("shop_deliver", {})] * 2), "All done.")
+    model.script(FakeReply(calls=[("shop_deliver", {})] * 2), "All done.")
     screen = terminal("exec reactcli ask go -y -t tools.toml")
     for times in (1, 2):
         screen.expect("Answer it?", times=times)

@@ -8,13 +8,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from reactcli.serve.blocks import with_servers
+from reactcli.serve.acp_input import add_editor_servers
 from reactcli.spec import trust
 from reactcli.spec.agentfile import read_agent_file
-from reactcli.spec.context import Context
-from reactcli.spec.fingerprint import fingerprint, first_fingerprint
-from reactcli.spec.loading import FileChoice, load_spec
-from reactcli.spec.targets import expand_target
+from reactcli.spec.context import AgentContext
+from reactcli.spec.fingerprint import compute_fingerprint, compute_legacy_fingerprint
+from reactcli.spec.loader import FileChoice, load_spec
+from reactcli.spec.mcp_targets import expand_target
 from tests.support.command import ROOT, run, write
 from tests.support.server import Response
 
@@ -76,7 +76,7 @@ def test_a_variable_cannot_choose_the_host(target):
     assert "Write the host and port out" in run(*LIST, env={"X": "1"}, code=2).stderr
 
 
-@pytest.mark.parametrize("old_fingerprint", [fingerprint, first_fingerprint])
+@pytest.mark.parametrize("old_fingerprint", [compute_fingerprint, compute_legacy_fingerprint])
 def test_trust_names_the_variables_and_is_asked_for_again(old_fingerprint):
     path = write_server_table(["sh", "-c", START, "sh", "${IT_TOKEN}"]).absolute()
     trust.grant(path, old_fingerprint(read_agent_file(path)))
@@ -88,11 +88,11 @@ def test_trust_names_the_variables_and_is_asked_for_again(old_fingerprint):
 
 
 def test_an_editors_server_gets_no_variables():
-    spec = load_spec({}, Context(), FileChoice(write("tools.toml", ""), is_named=True))
+    spec = load_spec({}, AgentContext(), FileChoice(write("tools.toml", ""), is_named=True))
     servers = [
         SimpleNamespace(name="local", command="srv", args=["${HOME}"], env=[]),
         SimpleNamespace(name="remote", url="http://127.0.0.1/${HOME}", headers=[]),
     ]
-    entries = with_servers(spec, servers).file.entries
-    targets = [expand_target(entry.keys.mcp, os.environ.get) for entry in entries.values()]
+    entries = add_editor_servers(spec, servers).file.entries
+    targets = [expand_target(entry.config.mcp, os.environ.get) for entry in entries.values()]
     assert targets == [["srv", "${HOME}"], "http://127.0.0.1/${HOME}"]

@@ -11,7 +11,7 @@ import httpx2
 import pytest
 
 from tests.support.command import finish, run, saved_files, start, write
-from tests.support.mcp_helpers import Guarded
+from tests.support.mcp_helpers import OAuthServer
 from tests.support.model import call
 from tests.support.server import Response
 
@@ -23,7 +23,7 @@ WHOAMI = ("tools", "call", "-y", "-t", "tools.toml", "crm_whoami")
 
 @pytest.fixture
 def server(cleanup, monkeypatch):
-    oauth_server = Guarded()
+    oauth_server = OAuthServer()
     cleanup.callback(oauth_server.close)
     write("tools.toml", f'[tools.crm]\nmcp = "{oauth_server.url}/mcp"\n')
     for name in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY"):
@@ -118,7 +118,7 @@ AUTHORIZATION_CODE = 'oauth = { client_id = "robot", client_secret = "${ROBOT_SE
 @pytest.fixture
 def other_origin(server, cleanup):
     """A second origin, whose tokens the MCP server accepts."""
-    other = Guarded()
+    other = OAuthServer()
     cleanup.callback(other.close)
     other.valid = server.valid
     return other
@@ -207,7 +207,7 @@ def test_a_token_goes_only_to_its_own_server(server, browser, serve):
         ('oauth = { client_secret = "x" }', "needs the client_id too"),
         ('oauth = { clientid = "x" }', "Did you mean 'client_id'"),
         ('oauth = { metadata_url = "x" }', "its oauth table cannot be used"),
-        ('oauth = { scopes = [] }\nheaders = { Authorization = "x" }', "cannot go with"),
+        ('oauth = { scopes = [] }\nheaders = { Authorization = "x" }', "cannot be combined with"),
         ('headers = { Authorization = "x" }', "needs no signing in"),
     ],
 )

@@ -6,7 +6,7 @@ import tracemalloc
 
 import pytest
 
-from reactcli.tools.jobs import Job
+from reactcli.tools.execution import ToolExecution
 from reactcli.tools.output import MAX_STORED_BYTES
 from reactcli.tools.process import run_process
 from tests.support.command import finish, is_gone, pid_in, run, start, wait_until, write
@@ -96,6 +96,6 @@ def test_a_command_that_is_stopped_just_as_it_starts_is_killed(monkeypatch):
             job.stop()
 
     monkeypatch.setattr(subprocess, "Popen", StoppedAtOnce)
-    job = Job(lambda: run_process(["/bin/sleep", "30"], {}), 60)
+    job = ToolExecution(lambda: run_process(["/bin/sleep", "30"], {}), 60)
     job.run()
     assert job.text == "[ended by signal 9]"

@@ -13,7 +13,7 @@ from langchain_core.tools import tool as langchain_tool
 from pydantic import BaseModel
 
 from reactcli import Agent, ReactError, action
-from tests.support.model import Say, call
+from tests.support.model import FakeReply, call
 from tests.support.tools import observations
 
 
@@ -111,7 +111,7 @@ def test_langchain_tools(agent, model):
         """Shout."""
         return text.upper()
 
-    model.script(Say(calls=[("double", {"n": "4"}), ("shout", {"text": "a"}), ("double", {})]), "ok")
+    model.script(FakeReply(calls=[("double", {"n": "4"}), ("shout", {"text": "a"}), ("double", {})]), "ok")
     doubled, shouted, refused = observations(agent(double, shout)("go"))
     assert (doubled, shouted) == ("8", "A") and "Bad arguments" in refused
 
@@ -188,7 +188,7 @@ def test_loose_hints_and_single_values_in_place_of_lists(model):
     def scale(rate=1, n: int = None):  # noqa: RUF013
         return f"{rate} {n}"
 
-    model.script(Say(calls=[("scale", {"rate": 1.5, "n": None}), ("scale", {"rate": 2})]), "ok")
+    model.script(FakeReply(calls=[("scale", {"rate": 1.5, "n": None}), ("scale", {"rate": 2})]), "ok")
     assert observations(Agent(tools=[scale])("go")) == ["1.5 None", "2 None"]
     model.script(call("shell", command="echo hi"), "ok")
     assert observations(Agent(tools="shell", allow="shell")("go")) == ["hi"]

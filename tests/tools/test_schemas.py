@@ -10,16 +10,16 @@ from jsonschema import Draft202012Validator
 
 from reactcli.core.errors import ToolError
 from reactcli.core.messages import ToolSpec
+from reactcli.models.providers.schema_fallback import _simplify_schema
 from reactcli.models.text.protocol import describe_tools
-from reactcli.models.toolforms import _plainest
 from reactcli.tools.code.functions import Function
-from reactcli.tools.portable import portable, relax_schema
+from reactcli.tools.portable_schemas import make_portable, relax_schema
 from reactcli.tools.schemas import build_lenient_check, inline_references, normalize_schema
 from reactcli.tools.tool import Tool
-from tests.support import strictness
+from tests.support import request_validation
 from tests.support.command import run, write
-from tests.support.mcp_helpers import table
-from tests.support.model import CHAT, Say, call, failure, results_in
+from tests.support.mcp_helpers import server_table
+from tests.support.model import CHAT, FakeReply, call, failure, results_in
 
 INTEGER = {"type": "integer"}
 NODE = {"type": "object", "properties": {"a b": INTEGER, "next": {"$ref": "#/definitions/node"}}}
@@ -59,12 +59,14 @@ def unusual_tools():
         for name, odd in UNUSUAL_SCHEMAS.items()
     ]
     write("listed.json", json.dumps(tools))
-    return write("tools.toml", table("raw", "raw_server"))
+    return write("tools.toml", server_table("raw", "raw_server"))
 
 
 def test_unusual_schemas_of_an_mcp_server(model, wire, agent, unusual_tools):
     model.script(
-        Say(calls=[(f"raw_{name}", sent) for name, (_, sent, _) in UNUSUAL_SCHEMAS.items()], piece=99),
+        FakeReply(
+            calls=[(f"raw_{name}", sent) for name, (_, sent, _) in UNUSUAL_SCHEMAS.items()], chunk_size=99
+        ),
         "Done.",
     )
     assert agent(unusual_tools, allow="*")("go").answer == "Done."
@@ -123,7 +125,7 @@ def test_references_that_would_expand_to_millions_of_nodes_stay_small():
     }
     schema = normalize_schema({"$defs": names | {"t9": INTEGER}, "properties": {"x": {"$ref": "#/$defs/t0"}}})
     assert len(json.dumps(schema)) < 300_000
-    strictness.check_schema(json.dumps(schema))
+    request_validation.check_schema(json.dumps(schema))
 
 
 _VALUES = st.recursive(
@@ -151,7 +153,7 @@ _SCHEMAS = st.recursive(
 @given(_SCHEMAS, _VALUES)
 def test_a_relaxed_schema_is_sendable_and_accepts_every_valid_value(schema, value):
     relaxed = relax_schema(schema)
-    strictness.check_schema(json.dumps({"type": "object", "properties": {"x": relaxed}}))
+    request_validation.check_schema(json.dumps({"type": "object", "properties": {"x": relaxed}}))
     assert Draft202012Validator(relaxed).is_valid(value) >= Draft202012Validator(schema).is_valid(value)
 
 
@@ -170,11 +172,13 @@ _JUNK = st.recursive(
 def test_an_invalid_schema_breaks_nothing(junk, arguments):
     given = {"properties": {"type": junk, "a/b": junk}, **(junk if isinstance(junk, dict) else {})}
     spec = ToolSpec("odd", "", normalize_schema(given))
-    tool = portable(Tool(spec, build_lenient_check(spec), run=str, returns=lambda: inline_references(given)))
-    strictness.check_schema(json.dumps(tool.spec.parameters))
+    tool = make_portable(
+        Tool(spec, build_lenient_check(spec), run=str, return_schema=lambda: inline_references(given))
+    )
+    request_validation.check_schema(json.dumps(tool.spec.parameters))
     assert Function("odd", tool).signature and describe_tools([tool.spec])
     with suppress(ToolError):
-        assert len(tool.check(arguments)) == len(arguments)
+        assert len(tool.validate(arguments)) == len(arguments)
 
 
 @pytest.mark.parametrize(
@@ -203,4 +207,4 @@ def test_a_long_chain_of_references():
 
 
 def test_the_simplest_schema_form_skips_a_branch_that_is_true():
-    assert _plainest({"anyOf": [True, {"type": "integer"}]}) == {"type": "integer"}
+    assert _simplify_schema({"anyOf": [True, {"type": "integer"}]}) == {"type": "integer"}

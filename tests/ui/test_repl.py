@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import run, saved_files, shell, write
-from tests.support.model import Model, Say, call, failure, said
+from tests.support.model import FakeModel, FakeReply, call, failure, user_messages
 
 
 @pytest.mark.parametrize("columns", [80, 40])
 def test_panels_answer_footer_and_memory(chat, model, columns):
     model.script(
-        Say(thought="Add them.", calls=[("calculate", {"expression": "37 + 20"})]), "**57** lbs", "Yes."
+        FakeReply(thought="Add them.", calls=[("calculate", {"expression": "37 + 20"})]), "**57** lbs", "Yes."
     )
     screen = chat(columns=columns)
     screen.enter("37 and 20?", until="2 steps · 220 tokens")
@@ -20,7 +20,7 @@ def test_panels_answer_footer_and_memory(chat, model, columns):
     assert all(line.endswith("╮") for line in screen.text.split("\n") if line.startswith("╭"))
     screen.expect("220 tokens · cost unknown")
     screen.enter("sure?", until="Yes.")
-    assert said(model) == ["37 and 20?", "sure?"]
+    assert user_messages(model) == ["37 and 20?", "sure?"]
 
 
 @pytest.mark.parametrize("keys", ["quit\r", "exit\r", "q\r", "/exit\r", "\x04"])
@@ -54,7 +54,7 @@ def test_untrusted_text_is_not_interpreted_as_markup_or_escape_codes(chat, model
 
 
 def test_a_tall_answer_is_in_the_scrollback_once(chat, model):
-    model.script(Say("".join(f"row {n:02}\n\n" for n in range(1, 61)), piece=8, pause=0.02))
+    model.script(FakeReply("".join(f"row {n:02}\n\n" for n in range(1, 61)), chunk_size=8, pause=0.02))
     screen = chat(rows=12)
     screen.enter("go", until="1 step")
     assert re.findall(r"row (\d+)", screen.text) == [f"{n:02}" for n in range(1, 61)]
@@ -69,7 +69,7 @@ def test_paste_several_lines_and_the_editor(chat, model):
     screen.enter("a\\\rb\x1b\rc", until="Second.")
     screen.send("\x18\x05")
     screen.expect("Third.")
-    assert said(model) == ["def f():\n    return 1", "a\nb\nc", "from the editor"]
+    assert user_messages(model) == ["def f():\n    return 1", "a\nb\nc", "from the editor"]
 
 
 def test_completion_attachments_and_history(chat, model):
@@ -135,7 +135,7 @@ def test_slash_commands(model):
     lines = "/help|/tools|one|two|/undo|/retry|/model openai-chat:other"
     lines += "|/system pirate.md|three|/usage|/hlep|/export a.html"
     shown = run("chat", stdin=lines.replace("|", "\n"), code=2).stderr
-    assert said(model) == ["one", "two", "three"] and model.requests[-1]["model"] == "other"
+    assert user_messages(model) == ["one", "two", "three"] and model.requests[-1]["model"] == "other"
     assert "Be a pirate." in model.last and "three" in Path("a.html").read_text()
     assert all(
         text in shown for text in ("/compact", "calculate(expression)", "400 tokens", "Did you mean '/help'")
@@ -144,13 +144,14 @@ def test_slash_commands(model):
     model.script("Hello.", "Hello.", "The gist.", "Hello.")
     shown = run("chat", stdin=f"x\n/new\ny\n/history three\n/resume {saved.stem}\n/compact\nfour").stderr
     assert (
-        said(model) == ["Summary of the conversation so far:\nThe gist.\n\nfour"] and len(saved_files()) == 3
+        user_messages(model) == ["Summary of the conversation so far:\nThe gist.\n\nfour"]
+        and len(saved_files()) == 3
     )
     assert f"{saved.stem}  " in shown
 
 
 def test_slash_model_accepts_only_a_base_url(model, cleanup):
-    cleanup.callback((other := Model()).close)
+    cleanup.callback((other := FakeModel()).close)
     lines = f"/model openai:m -o seed=1\nfirst\n/model openai:m --base-url {other.url}/v1\nsecond\n"
     assert "takes nothing else" in shell(f"printf '{lines}' | reactcli chat").stderr
     assert [sent["model"] for sent in (*model.requests, *other.requests)] == ["test", "m"]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import finish, run, start, wait_until, write
-from tests.support.model import Say, call, results_in, said
+from tests.support.model import FakeReply, call, results_in, user_messages
 
 WAIT = "echo wait''ing; until [ -e go ]; do sleep 0.05; done"
 ESC = "\x1b"
@@ -20,7 +20,7 @@ def test_a_search_an_edit_and_a_test_run_take_25_lines(chat, model):
         ("edit_file", {"path": "calc.py", "old": "    return a - b", "new": "    return a + b"}),
         ("shell", {"command": "pytest"}),
     ]
-    model.script(*(Say(thought="On to the next.", calls=[tool_call]) for tool_call in calls), "Fixed.")
+    model.script(*(FakeReply(thought="On to the next.", calls=[tool_call]) for tool_call in calls), "Fixed.")
     screen = chat("-a code -y")
     screen.enter("fix it", until="4 steps")
     shown = screen.text[screen.text.index("> fix it") : screen.text.index("4 steps")]
@@ -67,7 +67,7 @@ def test_a_line_that_comes_too_late_is_the_next_question(chat, model):
     screen.expect("waiting: two lines")
     write("go", "")
     screen.expect("Second.")
-    assert said(model) == ["one", "two\nlines"]
+    assert user_messages(model) == ["one", "two\nlines"]
 
 
 @pytest.mark.parametrize("key", [ESC, "\x03"])
@@ -83,13 +83,13 @@ def test_stopping_keeps_the_output_so_far_and_what_was_typed(chat, model, key):
     screen.send("\r")
     screen.expect("Over.")
     assert results_in(model.requests[-1])[0].endswith("Output so far:\nwaiting")
-    assert said(model) == ["go", "not that"] and "Observation (interrupted)" in screen.text
+    assert user_messages(model) == ["go", "not that"] and "Observation (interrupted)" in screen.text
 
 
 @pytest.mark.parametrize(
     ("reply", "shown"),
     [
-        (Say("On and on. " * 999, pause=0.1), "On and on"),
+        (FakeReply("On and on. " * 999, pause=0.1), "On and on"),
         (call("shell", command="touch ran"), "Run shell?"),
         (call("nap"), "nap"),
     ],
@@ -125,7 +125,7 @@ def test_what_is_typed_before_an_approval_is_kept_and_is_not_its_answer(chat, mo
     screen.expect("[y]es")
     screen.send("n\r")
     screen.expect("Over.")
-    assert said(model) == ["go", "y", "actually"] and not Path("ran").exists()
+    assert user_messages(model) == ["go", "y", "actually"] and not Path("ran").exists()
 
 
 def test_ask_shows_what_was_typed_before_an_approval(model, terminal):
@@ -164,7 +164,7 @@ def test_a_tool_that_is_stopped_while_it_asks_releases_the_keyboard(chat, model,
     screen.expect("Name?")
     screen.send(key)
     screen.enter("again", until="Still here.")
-    assert said(model) == ["go", "again"]
+    assert user_messages(model) == ["go", "again"]
 
 
 def test_steering_works_after_ctrl_z_and_takes_attachments(model, terminal):
@@ -194,7 +194,7 @@ def test_the_output_of_a_users_shell_command_is_shown_to_the_model(chat, model):
     screen.enter("!echo $((6 * 7)); exit 3", until="[exit code 3]")
     assert "\n42\n" in screen.text and not model.requests
     screen.enter("why?", until="Hello.")
-    assert said(model)[0].endswith("42\n[exit code 3]\n\nwhy?")
+    assert user_messages(model)[0].endswith("42\n[exit code 3]\n\nwhy?")
     assert run("history", "list", "--json").json[0]["question"] == "why?"
     run("chat", stdin="!touch ran")
     assert not Path("ran").exists()
@@ -208,7 +208,7 @@ def test_chat_offers_to_continue_at_the_step_limit(chat, model):
         screen.expect(f"Reached the limit of {steps} steps")
         screen.send(f"{answer}\r")
     screen.expect("Stopped at the limit of 6 steps")
-    assert len(model.requests) == 6 and said(model) == ["go", "try sums"]
+    assert len(model.requests) == 6 and user_messages(model) == ["go", "try sums"]
 
 
 def test_the_recap_the_totals_and_the_picker(chat, model):
@@ -226,7 +226,7 @@ def test_the_recap_the_totals_and_the_picker(chat, model):
     screen.send("\x1b[B\r")
     screen.expect("> Cats?\nAbout cats.")
     screen.enter("more", until="Hello.")
-    assert said(model) == ["Cats?", "more"]
+    assert user_messages(model) == ["Cats?", "more"]
 
 
 def test_diff_and_undo_in_chat(chat, model):
@@ -287,4 +287,7 @@ def test_a_program_can_steer(agent, model):
         types.append(event.type)
         if event.type == "call":
             worker.steer("be brief")
-    assert types[:4] == ["question", "call", "observation", "steering"] and said(model) == ["go", "be brief"]
+    assert types[:4] == ["question", "call", "observation", "steering"] and user_messages(model) == [
+        "go",
+        "be brief",
+    ]

@@ -1,6 +1,6 @@
 """Runs `shell` and command tools inside the operating system's sandbox."""
 
 from reactcli.guard.sandbox.failures import explain_failure
-from reactcli.guard.sandbox.sandbox import Sandbox, SandboxSettings
+from reactcli.guard.sandbox.sandbox import Sandbox, SandboxOptions
 
-__all__ = ["Sandbox", "SandboxSettings", "explain_failure"]
+__all__ = ["Sandbox", "SandboxOptions", "explain_failure"]

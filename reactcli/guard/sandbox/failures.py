@@ -45,12 +45,12 @@ def explain_failure(
     elif errors:
         reasons.append(_explain_read_only(sandbox, errors))
     elif failed and _GIT_WRITE_COMMAND.search(line):  # some of these fail silently
-        reasons.append(f".git is read-only in the sandbox. {sandbox.how_to_write(Path.cwd() / '.git')}")
+        reasons.append(f".git is read-only in the sandbox. {sandbox.format_write_hint(Path.cwd() / '.git')}")
     if failed or _NOT_FOUND.search(output):
         hidden = _find_hidden_path(sandbox, [line, output])
         if hidden:
-            reasons.append(f"the sandbox hides {hidden}. {sandbox.how_to_read(hidden)}")
-    if not sandbox.settings.network and _NO_NETWORK.search(output):
+            reasons.append(f"the sandbox hides {hidden}. {sandbox.format_read_hint(hidden)}")
+    if not sandbox.options.network and _NO_NETWORK.search(output):
         reasons.append(
             "the sandbox has no network. The user can allow it with `sandbox = { network = true }`."
         )
@@ -74,8 +74,8 @@ def _find_hidden_path(sandbox: Sandbox, texts: Sequence[str]) -> Path | None:
 
 def _explain_read_only(sandbox: Sandbox, errors: str) -> str:
     for path in _extract_paths(errors):
-        if not sandbox.lets_write(path) and path not in _extract_shell_paths(errors):
-            return f"{path} is read-only in the sandbox. {sandbox.how_to_write(path)}"
+        if not sandbox.allows_write(path) and path not in _extract_shell_paths(errors):
+            return f"{path} is read-only in the sandbox. {sandbox.format_write_hint(path)}"
     return "the sandbox is read-only outside the working folder. The user can add to its `write` setting."
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from reactcli.core.programs import git_command, read_git_config, run_git
-from reactcli.core.walking import common_git_folder, git_folder, up_to_repository
+from reactcli.core.file_walker import find_common_git_directory, find_git_directory, list_up_to_repo_root
+from reactcli.core.programs import build_git_command, read_git_config, run_git
 from reactcli.guard.paths import real_path
 from reactcli.guard.sandbox.substitutes import Substitutes
 from reactcli.guard.secrets import strip_credentials
@@ -62,9 +62,9 @@ def find_git_directories(start: Path) -> list[Path]:
     The `.git` file of an unpacked project could point to any repository, so an unrelated target is accepted
     only if it points back.
     """
-    root = up_to_repository(start)[-1]
-    git_directory = real_path(git_folder(start))
-    common_directory = common_git_folder(start)
+    root = list_up_to_repo_root(start)[-1]
+    git_directory = real_path(find_git_directory(start))
+    common_directory = find_common_git_directory(start)
     with suppress(OSError):
         back_reference = os.fsdecode((git_directory / "gitdir").read_bytes().strip())
         if (
@@ -81,7 +81,7 @@ def sanitize_repository_configs(repositories: Iterable[Path], substitutes: Subst
     """Map each repository config that contains a token, as CI checkouts do, to a copy without the token."""
     copies = {}
     for repository in repositories:
-        config = common_git_folder(repository) / "config"
+        config = find_common_git_directory(repository) / "config"
         with suppress(OSError):
             text = os.fsdecode(config.read_bytes())
             if strip_credentials(text) != text:
@@ -93,7 +93,7 @@ def find_tracked_blobs(paths: Iterable[Path]) -> dict[Path, dict[Path, str]]:
     """Return the staged blob id of each tracked file at or below the paths, grouped by repository root."""
     by_repository: dict[Path, list[Path]] = defaultdict(list)
     for path in paths:
-        by_repository[up_to_repository(path.parent)[-1]].append(path)
+        by_repository[list_up_to_repo_root(path.parent)[-1]].append(path)
     return {
         root: dict(_list_staged_blobs(root, repository_paths))
         for root, repository_paths in by_repository.items()
@@ -104,7 +104,7 @@ def _list_staged_blobs(root: Path, paths: list[Path]) -> Iterator[tuple[Path, st
     if not os.path.exists(root / ".git"):
         return
     with suppress(OSError):  # git is not installed
-        output = run_git("ls-files", "-sz", "--", *paths, folder=root, GIT_LITERAL_PATHSPECS="1")
+        output = run_git("ls-files", "-sz", "--", *paths, directory=root, GIT_LITERAL_PATHSPECS="1")
         for line in os.fsdecode(output).split("\0")[:-1]:
             metadata, _, name = line.partition("\t")
             yield root / name, metadata.split()[1]
@@ -122,7 +122,7 @@ class IndexCopies:
         self, hidden: list[Path], repositories: list[Path], run: SandboxRunner
     ) -> dict[Path, Path]:
         """Map the path of each affected index to its copy. The copies are cached until an input changes."""
-        indexes = [git_folder(repository) / "index" for repository in repositories]
+        indexes = [find_git_directory(repository) / "index" for repository in repositories]
         cache_key = hidden, [index.stat().st_ctime_ns for index in indexes if index.exists()]
         if cache_key != self._cache_key:
             self._cache_key = cache_key
@@ -134,8 +134,8 @@ class IndexCopies:
 
     def _copy(self, root: Path, files: list[Path], run: SandboxRunner) -> None:
         """Copy one index. git runs sandboxed, since writing an index can run the repository's filters."""
-        index = real_path(git_folder(root) / "index")
-        git = git_command(
+        index = real_path(find_git_directory(root) / "index")
+        git = build_git_command(
             "-C", root, "update-index", "--no-split-index", "--assume-unchanged", "-z", "--stdin"
         )
         names = b"".join(os.fsencode(file.relative_to(root)) + b"\0" for file in files)

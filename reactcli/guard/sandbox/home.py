@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from reactcli.core.files import home_folder
+from reactcli.core.files import get_home_directory
 from reactcli.guard.paths import real_path
 from reactcli.guard.sandbox import git
 from reactcli.guard.sandbox.policy import HIDE, READ, PathRule, is_visible
@@ -47,7 +47,7 @@ class SandboxHome:
         substitutes: Substitutes,
         tmpdir: str,
     ) -> None:
-        self.path = real_path(home_folder())
+        self.path = real_path(get_home_directory())
         self.rules: dict[Path, PathRule] = {}
         self.variables: dict[str, str | None] = {"GIT_CONFIG_GLOBAL": None}
         self._writable = writable
@@ -164,7 +164,7 @@ def _find_home_directories() -> list[Path]:
     """Return $HOME, plus the account's home directory from the password database if it differs."""
     import pwd
 
-    homes = [home_folder()]
+    homes = [get_home_directory()]
     with suppress(KeyError, OSError):
         account = Path(pwd.getpwuid(os.geteuid()).pw_dir)
         if account.stat().st_uid == os.geteuid():

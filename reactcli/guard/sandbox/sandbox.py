@@ -10,15 +10,15 @@ from functools import partial
 from pathlib import Path
 
 from reactcli.core.errors import ToolError, UsageError
-from reactcli.core.files import home_folder
+from reactcli.core.file_walker import list_up_to_repo_root
+from reactcli.core.files import get_home_directory
 from reactcli.core.programs import find_program
-from reactcli.core.walking import up_to_repository
-from reactcli.guard.controls import Controls
 from reactcli.guard.paths import real_path
+from reactcli.guard.protected_paths import ProtectedPaths
 from reactcli.guard.sandbox import bubblewrap, git, seatbelt
 from reactcli.guard.sandbox.home import SandboxHome
-from reactcli.guard.sandbox.new_files import quarantine_new_files
 from reactcli.guard.sandbox.policy import HIDE, READ, WRITE, PathRule, SandboxPolicy, find_rule, is_visible
+from reactcli.guard.sandbox.quarantine import quarantine_new_files
 from reactcli.guard.sandbox.secret_scan import SecretScan
 from reactcli.guard.sandbox.substitutes import Substitutes
 from reactcli.guard.secrets import PACKAGE_CONFIG_FILES, SecretFiles
@@ -27,7 +27,7 @@ _BACKEND = seatbelt if sys.platform == "darwin" else bubblewrap
 
 
 @dataclass(frozen=True)
-class SandboxSettings:
+class SandboxOptions:
     """The `sandbox` table of an agent file. All paths have their symlinks resolved."""
 
     network: bool = False
@@ -45,8 +45,8 @@ class Sandbox:
 
     name: str = _BACKEND.NAME
 
-    def __init__(self, protected_paths: Controls, options: SandboxSettings = SandboxSettings()) -> None:
-        self.settings = options
+    def __init__(self, protected_paths: ProtectedPaths, options: SandboxOptions = SandboxOptions()) -> None:
+        self.options = options
         self._protected_paths = protected_paths
         self._directory = Path.cwd()
         self._writable = [self._directory, *options.write]
@@ -67,9 +67,9 @@ class Sandbox:
 
     def _build_base_rules(self) -> None:
         """Build the rules that apply to every command."""
-        options = self.settings
+        options = self.options
         tmpdir = _BACKEND.get_tmpdir(self._private_temp)
-        repository = up_to_repository(self._directory)[-1]
+        repository = list_up_to_repo_root(self._directory)[-1]
         self._exposes_repository = self._is_writable(repository) or _is_project_directory(repository)
         readable = [repository] if self._exposes_repository else []
         readable += [
@@ -95,10 +95,10 @@ class Sandbox:
     @property
     def description(self) -> str:
         """A summary of the restrictions, for the model's prompt."""
-        places = ", ".join(["the working folder", "$TMPDIR", *map(str, self.settings.write)])
+        places = ", ".join(["the working folder", "$TMPDIR", *map(str, self.options.write)])
         text = f"Commands run in a sandbox. They can write only to {places}, and not to .git."
         text += " Secret files and the user's home directory are hidden."
-        return text if self.settings.network else f"{text} There is no network."
+        return text if self.options.network else f"{text} There is no network."
 
     def _self_test(self) -> str:
         """Run a trivial command in the sandbox. Return the reason it failed, or "" if it succeeded."""
@@ -121,7 +121,7 @@ class Sandbox:
         return self._wrap(command, self._latest_rules)
 
     def _wrap(self, command: Sequence[str], rules: dict[Path, PathRule]) -> list[str]:
-        network = self.settings.network
+        network = self.options.network
         policy = SandboxPolicy(
             self._directory, self._private_temp, rules, network, self._variables, self._path_directories
         )
@@ -137,8 +137,8 @@ class Sandbox:
             if find_rule(path, rules) == WRITE or self._must_be_visible(path, git_directories):
                 rules[path] = READ
         secrets = _resolve_existing([*self._secret_files.locations, *secrets])
-        hidden = [path for path in secrets if path not in self.settings.read] + _resolve_existing(
-            self.settings.hide
+        hidden = [path for path in secrets if path not in self.options.read] + _resolve_existing(
+            self.options.hide
         )
         for path in sorted(hidden):
             if is_visible(path, rules):
@@ -170,13 +170,13 @@ class Sandbox:
         """
         if not str(path).startswith(f"{hidden}/"):
             return True
-        for listed in (*self._writable, *self.settings.read):
+        for listed in (*self._writable, *self.options.read):
             if hidden in listed.parents and path.is_relative_to(listed):
                 return True
-        return hidden not in self.settings.hide and path in self._protected_paths.find_existing()
+        return hidden not in self.options.hide and path in self._protected_paths.find_existing()
 
     def _build_secret_rule(self, path: Path) -> PathRule:
-        if path.name in PACKAGE_CONFIG_FILES and path.is_file() and path not in self.settings.hide:
+        if path.name in PACKAGE_CONFIG_FILES and path.is_file() and path not in self.options.hide:
             return PathRule("read", self._substitutes.copy_without_credentials(path))
         return HIDE
 
@@ -194,7 +194,7 @@ class Sandbox:
         return b"" if result.returncode else result.stdout
 
     @contextmanager
-    def guarding(self) -> Iterator[dict[Path, Path]]:
+    def guard_command(self) -> Iterator[dict[Path, Path]]:
         """Wrap a command. On exit, the yielded dict maps each protected file it created to its new name."""
         try:
             with quarantine_new_files(self._protected_paths, self._is_writable) as renamed:
@@ -206,36 +206,36 @@ class Sandbox:
 
     def is_hidden_by_user(self, resolved: Path) -> bool:
         """Return whether a `hide` entry covers the path, ignoring entries above the working directory."""
-        entries = [entry for entry in self.settings.hide if resolved.is_relative_to(entry)]
+        entries = [entry for entry in self.options.hide if resolved.is_relative_to(entry)]
         return any(not self._directory.is_relative_to(entry) for entry in entries)
 
     def hides_from_file_tools(self, resolved: Path, secret_files: SecretFiles) -> bool:
         if self.is_hidden_by_user(resolved):
             return True
-        return secret_files.includes(resolved) and resolved not in self.settings.read
+        return secret_files.includes(resolved) and resolved not in self.options.read
 
-    def lets_read(self, resolved: Path) -> bool:
-        if resolved in self.settings.read:
+    def allows_read(self, resolved: Path) -> bool:
+        if resolved in self.options.read:
             return True
         if not is_visible(resolved, self._base_rules):
             return False
         return not self.hides_from_file_tools(resolved, self._secret_files)
 
-    def lets_write(self, resolved: Path) -> bool:
-        return self._is_writable(resolved) and not self._protected_paths.include(resolved)
+    def allows_write(self, resolved: Path) -> bool:
+        return self._is_writable(resolved) and not self._protected_paths.includes(resolved)
 
     def _is_writable(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self._writable))
 
     # When the sandbox blocks an access, these methods tell the model which setting would allow it.
 
-    def how_to_read(self, resolved: Path) -> str:
+    def format_read_hint(self, resolved: Path) -> str:
         if self.is_hidden_by_user(resolved):
             return "The user has listed it in the sandbox's `hide` setting."
         return f'The user can allow it with `sandbox = {{ read = ["{resolved}"] }}`.'
 
-    def how_to_write(self, resolved: Path) -> str:
-        if self._protected_paths.include(resolved):
+    def format_write_hint(self, resolved: Path) -> str:
+        if self._protected_paths.includes(resolved):
             return "It decides what runs later, so only `--no-sandbox` lets it be changed."
         directory = resolved if resolved.is_dir() else resolved.parent
         return f'The user can allow it with `sandbox = {{ write = ["{directory}"] }}`.'
@@ -246,7 +246,7 @@ class Sandbox:
 
 
 def _is_in_home(path: Path) -> bool:
-    return real_path(home_folder()) in path.parents
+    return real_path(get_home_directory()) in path.parents
 
 
 def _is_project_directory(directory: Path) -> bool:
@@ -254,7 +254,7 @@ def _is_project_directory(directory: Path) -> bool:
 
     A dotfiles repository can be rooted there, and exposing it would expose the user's secrets.
     """
-    if real_path(home_folder()).is_relative_to(directory):
+    if real_path(get_home_directory()).is_relative_to(directory):
         return False
     return not SecretFiles(directory).is_secret_location(str(directory))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from reactcli.core.errors import ToolError
 from reactcli.guard.sandbox.git import find_tracked_blobs
 from reactcli.guard.secrets import has_secret_content, is_dotenv, is_secret_entry, is_source_file
-from reactcli.guard.snapshots.versions import blob_of, read_version
+from reactcli.guard.snapshots.versions import get_blob_id, read_version
 
 MAX_DIRECTORIES = 100_000
 MAX_HIDDEN = 1000
@@ -159,6 +159,6 @@ def _find_committed(secrets: list[str]) -> set[str]:
         elif path in blobs and not path.is_symlink():
             with suppress(OSError):
                 version, _ = read_version(str(path))
-                if blob_of(version) == blobs[path]:
+                if get_blob_id(version) == blobs[path]:
                     committed.add(str(path))
     return committed

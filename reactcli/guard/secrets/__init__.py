@@ -3,7 +3,7 @@
 The file tools, attachments, search, the sandbox, snapshots and masking all use this package.
 """
 
-from reactcli.guard.secrets.content import HIDDEN, mask_private_keys, strip_credentials
+from reactcli.guard.secrets.content import MASK_PLACEHOLDER, mask_private_keys, strip_credentials
 from reactcli.guard.secrets.diffs import DiffFilter
 from reactcli.guard.secrets.files import (
     PACKAGE_CONFIG_FILES,
@@ -13,24 +13,23 @@ from reactcli.guard.secrets.files import (
     is_secret_content,
     is_secret_file,
 )
-from reactcli.guard.secrets.masking import Mask, Secrets, masked
+from reactcli.guard.secrets.mask import Mask, Secrets, mask_json
 from reactcli.guard.secrets.names import (
-    environment_without_credentials,
     is_dotenv,
     is_secret_entry,
     is_secret_variable,
+    is_secret_variable_name,
     is_source_file,
-    names_a_secret,
+    sanitize_environment,
 )
 
 __all__ = [
-    "HIDDEN",
+    "MASK_PLACEHOLDER",
     "PACKAGE_CONFIG_FILES",
     "DiffFilter",
     "Mask",
     "SecretFiles",
     "Secrets",
-    "environment_without_credentials",
     "has_secret_content",
     "has_secret_name",
     "is_dotenv",
@@ -38,9 +37,10 @@ __all__ = [
     "is_secret_entry",
     "is_secret_file",
     "is_secret_variable",
+    "is_secret_variable_name",
     "is_source_file",
+    "mask_json",
     "mask_private_keys",
-    "masked",
-    "names_a_secret",
+    "sanitize_environment",
     "strip_credentials",
 ]

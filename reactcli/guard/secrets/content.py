@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from reactcli.guard.secrets.names import is_non_secret_setting, names_a_secret
+from reactcli.guard.secrets.names import is_non_secret_setting, is_secret_variable_name
 
-HIDDEN = "[key hidden]"
+MASK_PLACEHOLDER = "[key hidden]"
 
 MAX_KEY_CHARS = 16_000  # more than a 16,384-bit RSA key needs
 
@@ -50,7 +50,7 @@ def has_private_key(data: bytes) -> bool:
 def mask_content(text: str) -> str:
     for prefix, pattern in _TOKEN_PATTERNS.items():
         if prefix in text:
-            text = re.sub(prefix + pattern, HIDDEN, text)
+            text = re.sub(prefix + pattern, MASK_PLACEHOLDER, text)
     return mask_private_keys(text)
 
 
@@ -91,8 +91,8 @@ def _find_key_bodies(text: str) -> Iterator[tuple[int, int, bool]]:
 def _mask_key_body(body: str, is_complete: bool) -> str:
     """Mask only what looks like key data, because code that handles keys has BEGIN and END lines too."""
     if is_complete and (_ONLY_BASE64.fullmatch(body) or any(map(_is_key_line, _BASE64.findall(body)))):
-        return _BASE64.sub(HIDDEN, body)
-    return _BASE64.sub(lambda match: HIDDEN if _is_key_line(match[0]) else match[0], body)
+        return _BASE64.sub(MASK_PLACEHOLDER, body)
+    return _BASE64.sub(lambda match: MASK_PLACEHOLDER if _is_key_line(match[0]) else match[0], body)
 
 
 def _is_key_line(word: str) -> bool:
@@ -116,4 +116,4 @@ def _is_credential_line(line: str) -> bool:
     value = setting[2].strip().strip("\"'")
     if value.startswith("$") or value == "[" or is_non_secret_setting(name, value):
         return False
-    return names_a_secret(name) or name.lower().endswith(("extraheader", "authident"))
+    return is_secret_variable_name(name) or name.lower().endswith(("extraheader", "authident"))

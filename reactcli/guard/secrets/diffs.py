@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from reactcli.core.walking import up_to_repository
+from reactcli.core.file_walker import list_up_to_repo_root
 from reactcli.guard.secrets.files import PACKAGE_CONFIG_FILES, SecretFiles
 
 _OMISSION_NOTE = b"[the changes are not shown, since this file holds secrets]\n"
@@ -92,7 +92,7 @@ class DiffFilter:
         """
         cwd = Path.cwd()
         self._secret_files = self._secret_files or SecretFiles(cwd)
-        repository = up_to_repository(cwd)[-1]
+        repository = list_up_to_repo_root(cwd)[-1]
         names = names.rstrip(b"\r")
         if b'"' in names:
             with suppress(ValueError):

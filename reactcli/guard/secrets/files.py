@@ -4,7 +4,7 @@ import os
 import stat
 from pathlib import Path
 
-from reactcli.core.files import home_folder, user_folder
+from reactcli.core.files import get_home_directory, get_user_directory
 from reactcli.guard.paths import real_path
 from reactcli.guard.secrets.content import has_private_key, strip_credentials
 from reactcli.guard.secrets.names import SECRET_DIRECTORIES, is_sample, is_secret_entry, is_source_file
@@ -47,14 +47,14 @@ class SecretFiles:
 
     def __init__(self, root: Path) -> None:
         self._root = _as_prefix(real_path(root))
-        self._home = _as_prefix(real_path(home_folder()))
-        config_directory = user_folder("config")
-        data_directory = user_folder("data")
-        cache_directory = user_folder("cache")
+        self._home = _as_prefix(real_path(get_home_directory()))
+        config_directory = get_user_directory("config")
+        data_directory = get_user_directory("data")
+        cache_directory = get_user_directory("cache")
         locations = [config_directory, data_directory, cache_directory]
         locations += [data_directory / name for name in _REACTCLI_DATA]
         locations.append(cache_directory / DOCUMENT_CACHE)
-        locations += [home_folder() / name for name in _HOME_CREDENTIAL_PATHS]
+        locations += [get_home_directory() / name for name in _HOME_CREDENTIAL_PATHS]
         # The known locations of secrets, with symlinks resolved. A location that contains the root is
         # excluded, because it would hide the whole project.
         self.locations = [

@@ -80,7 +80,7 @@ def is_secret_entry(name: str, is_directory: bool) -> bool:
     return bool(_SECRET_FILE_NAME.fullmatch(name))
 
 
-def names_a_secret(variable: str) -> bool:
+def is_secret_variable_name(variable: str) -> bool:
     name = variable.upper()
     if name.endswith("WEBHOOK_URL"):  # anyone who knows the URL can post to it
         return True
@@ -111,11 +111,11 @@ def find_credentials(value: str) -> Iterator[re.Match[str]]:
                 yield match
 
 
-def environment_without_credentials(variables: Mapping[str, str]) -> dict[str, str]:
+def sanitize_environment(variables: Mapping[str, str]) -> dict[str, str]:
     """Return the environment variables that a sandboxed command may inherit, with credentials removed."""
     kept = {}
     for name, value in variables.items():
-        if names_a_secret(name):
+        if is_secret_variable_name(name):
             continue
         if _PACKAGE_INDEX.search(name):
             # Keep the index URL, or a public package could be installed in place of a private one.
@@ -132,5 +132,5 @@ def looks_random(value: str) -> bool:
 
 def is_secret_variable(name: str, value: str) -> bool:
     """Return whether a variable has a secret name, a random-looking value or a password in a URL."""
-    has_secret_name = names_a_secret(name) and not is_non_secret_setting(name, value)
+    has_secret_name = is_secret_variable_name(name) and not is_non_secret_setting(name, value)
     return has_secret_name or looks_random(value) or any(find_credentials(value))

@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import dataclass
 from pathlib import Path
 
-from reactcli.core.files import make_private_folder, try_lock, user_folder
+from reactcli.core.files import get_user_directory, make_private_directory, try_lock
 from reactcli.guard.snapshots.ancestors import AncestorPredicate, get_parent, relative_to
 from reactcli.guard.snapshots.times import read_birth_time, round_up_timestamp, wait_until_past
 
@@ -32,7 +32,7 @@ class Activity:
     ended: int | None = None
 
 
-class Announcer:
+class ActivityAnnouncer:
     """Announces the calls of an unsaved conversation to other conversations, without taking snapshots."""
 
     def __init__(self) -> None:
@@ -63,8 +63,8 @@ def announce(activity: Activity, is_recorded: bool) -> Iterator[None]:
 
     The block may narrow `activity` to the paths that it actually wrote.
     """
-    make_private_folder(_get_running_directory())
-    make_private_folder(_get_ended_directory())
+    make_private_directory(_get_running_directory())
+    make_private_directory(_get_ended_directory())
     _clean_up()
     name = f"{activity.started}.{activity.owner}{_RECORDED_SUFFIX if is_recorded else ''}"
     temp_file = _get_running_directory().with_name(name)
@@ -207,8 +207,8 @@ def _parse_timestamp(name: str) -> int:
 
 
 def _get_running_directory() -> Path:
-    return user_folder("data") / "calls/running"
+    return get_user_directory("data") / "calls/running"
 
 
 def _get_ended_directory() -> Path:
-    return user_folder("data") / "calls/ended"
+    return get_user_directory("data") / "calls/ended"

@@ -9,21 +9,21 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from reactcli.core.walking import up_to_repository
+from reactcli.core.file_walker import list_up_to_repo_root
 from reactcli.guard.snapshots.activity import Activity, OtherWriters
 from reactcli.guard.snapshots.ancestors import get_parent, relative_to
-from reactcli.guard.snapshots.arrivals import MovedInDetector
 from reactcli.guard.snapshots.changes import CHANGED_AFTER_END, OTHER_CONVERSATION, Changes
 from reactcli.guard.snapshots.heads import read_head
+from reactcli.guard.snapshots.moved_in import MovedInDetector
 from reactcli.guard.snapshots.objects import ObjectStore
-from reactcli.guard.snapshots.scanning import Snapshot, get_identity, take_snapshot
+from reactcli.guard.snapshots.scanner import Snapshot, get_identity, take_snapshot
 from reactcli.guard.snapshots.uncovered import (
     MAX_WATCHED,
     UncoveredFileWatcher,
     is_cache_or_vcs,
     read_fingerprint,
 )
-from reactcli.guard.snapshots.versions import blob_of, is_directory
+from reactcli.guard.snapshots.versions import get_blob_id, is_directory
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def open_targeted_call(
             watcher.add(path)
     _record_project_head(changes)
     for path in set(inside) - set(map(get_parent, inside)):
-        _record_head(changes, up_to_repository((directory / path).parent)[-1])
+        _record_head(changes, list_up_to_repo_root((directory / path).parent)[-1])
     return OpenCall(snapshot, time.time_ns(), activity.started, activity.owner, True, watcher.fingerprints)
 
 
@@ -76,7 +76,7 @@ def open_call(
 ) -> OpenCall:
     """Capture the state before a call that may write anywhere."""
     # An ignored file that was the target of an earlier call stays covered for the rest of the question.
-    listed = [path for path, version in changes.after.items() if blob_of(version)]
+    listed = [path for path, version in changes.after.items() if get_blob_id(version)]
     directory = Path(changes.folder)
     snapshot = take_snapshot(
         directory, objects, previous_snapshot, changes.hidden, is_after_call=False, listed=listed
@@ -233,7 +233,7 @@ def _expand_paths(mentioned_paths: Sequence[Path]) -> Iterator[str]:
 
 def _record_project_head(changes: Changes) -> None:
     if not changes.heads:
-        root = up_to_repository(Path(changes.folder))[-1]
+        root = list_up_to_repo_root(Path(changes.folder))[-1]
         changes.heads[str(root)] = read_head(root) or ""
 
 

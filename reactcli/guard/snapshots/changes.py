@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from reactcli.guard.snapshots.scanning import Snapshot
+from reactcli.guard.snapshots.scanner import Snapshot
 
 FORMAT = 2
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from reactcli.guard.snapshots.calls import OpenCall
 from reactcli.guard.snapshots.changes import FORMAT, Changes
-from reactcli.guard.snapshots.scanning import Snapshot
+from reactcli.guard.snapshots.scanner import Snapshot
 
 _CALL_HEADER = b"reactcli call 2\n"
 _VERSION = re.compile(r"4[0-7]{4} |(10[0-7]{4}|1207[0-7]{2}) [0-9a-f]{40}")

@@ -4,8 +4,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from reactcli.core.file_walker import find_common_git_directory, find_git_directory
 from reactcli.core.programs import run_git
-from reactcli.core.walking import common_git_folder, git_folder
 
 _MAX_SYMBOLIC_REFS = 5  # the same limit as git's
 
@@ -18,8 +18,8 @@ def read_head(root: Path) -> str | None:
     if not os.path.exists(root / ".git"):
         return None
     try:
-        git_directory = git_folder(root)
-        common_directory = common_git_folder(root)
+        git_directory = find_git_directory(root)
+        common_directory = find_common_git_directory(root)
         if (common_directory / "reftable").is_dir():
             return _read_head_with_git(root)
         branch = ""
@@ -38,7 +38,7 @@ def get_commit(head: str) -> str:
     return head.rpartition(" ")[2]
 
 
-def describe_head(head: str) -> str:
+def format_head(head: str) -> str:
     if not head:
         return "no commit"
     branch, _, commit = head.rpartition(" ")
@@ -54,7 +54,7 @@ def _read_packed_ref(repository: Path, branch: str) -> str:
 
 def _read_head_with_git(root: Path) -> str:
     with suppress(OSError):  # no commit yet
-        output = run_git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", folder=root)
+        output = run_git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", directory=root)
         commit, branch = os.fsdecode(output).split()
         return commit if branch == "HEAD" else f"{branch} {commit}"
     return ""

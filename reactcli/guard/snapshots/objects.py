@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from reactcli.core.files import make_private_folder
+from reactcli.core.files import make_private_directory
 from reactcli.guard.snapshots.packs import PackWriter, read_entry, read_index
 from reactcli.guard.snapshots.versions import hash_blob
 
@@ -37,8 +37,8 @@ class ObjectStore:
         self._locations: dict[str, list[_Location]] | None = None
 
     def create(self) -> None:
-        make_private_folder(self._packs)
-        make_private_folder(self.path / "refs")
+        make_private_directory(self._packs)
+        make_private_directory(self.path / "refs")
         head = self.path / "HEAD"
         if not head.exists() or not head.read_bytes().startswith(b"ref: "):
             head.write_bytes(b"ref: refs/heads/main\n")

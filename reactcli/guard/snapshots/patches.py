@@ -9,7 +9,7 @@ from pathlib import Path
 from reactcli.core.errors import UsageError
 from reactcli.core.programs import find_program, run_git
 from reactcli.guard.snapshots.objects import ObjectStore
-from reactcli.guard.snapshots.versions import blob_of, get_mode
+from reactcli.guard.snapshots.versions import get_blob_id, get_mode
 
 Versions = Mapping[str, str | None]  # keyed by path
 
@@ -25,7 +25,7 @@ def build_diff(objects: ObjectStore, before: Versions, after: Versions, binary: 
         temp_store = ObjectStore(Path(directory))
         temp_store.create()
         with temp_store.open_writer() as add:
-            for blob in {blob_of(version) for version in [*before.values(), *after.values()]} - {""}:
+            for blob in {get_blob_id(version) for version in [*before.values(), *after.values()]} - {""}:
                 add(blob, objects.read(blob))
         old_tree = _write_tree(temp_store.path, before)
         new_tree = _write_tree(temp_store.path, after)
@@ -37,9 +37,9 @@ def build_diff(objects: ObjectStore, before: Versions, after: Versions, binary: 
 
 def _write_tree(repository: Path, versions: Versions) -> str:
     entries = [
-        f"{_format_git_mode(get_mode(version))} {blob_of(version)}\t{path}\0"
+        f"{_format_git_mode(get_mode(version))} {get_blob_id(version)}\t{path}\0"
         for path, version in versions.items()
-        if blob_of(version)
+        if get_blob_id(version)
     ]
     (repository / "index").unlink(missing_ok=True)
     _run_isolated_git(repository, "update-index", "-z", "--index-info", stdin=os.fsencode("".join(entries)))
@@ -51,7 +51,7 @@ def _run_isolated_git(repository: Path, *arguments: str, stdin: bytes = b"") -> 
     path = str(repository)
     return run_git(
         *arguments,
-        folder=repository,
+        directory=repository,
         stdin=stdin,
         GIT_DIR=path,
         GIT_CONFIG_NOSYSTEM="1",

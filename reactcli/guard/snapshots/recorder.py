@@ -17,7 +17,7 @@ from reactcli.guard.snapshots.calls import (
     open_targeted_call,
 )
 from reactcli.guard.snapshots.changes import Changes
-from reactcli.guard.snapshots.scanning import Snapshot, TooLargeError
+from reactcli.guard.snapshots.scanner import Snapshot, TooLargeError
 from reactcli.guard.snapshots.store import QuestionEntry, create_entry, get_store
 from reactcli.guard.snapshots.times import wait_until_past
 
@@ -26,7 +26,7 @@ class SnapshotError(UsageError):
     """The snapshot before a call could not be taken, so the call could not be undone."""
 
 
-class Recorder:
+class SnapshotRecorder:
     """Records the changes of each question. It writes nothing to disk until the first call that may write."""
 
     def __init__(self, warn: Warn, hidden: Iterable[Path] = ()) -> None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from reactcli.core.errors import UsageError
-from reactcli.core.files import digest, naming, try_lock, user_folder, write_atomically
+from reactcli.core.files import get_user_directory, hash_text, set_error_filename, try_lock, write_atomically
 from reactcli.guard.snapshots.calls import OpenCall, close_call
 from reactcli.guard.snapshots.changes import Changes
 from reactcli.guard.snapshots.formats import (
@@ -19,16 +19,16 @@ from reactcli.guard.snapshots.formats import (
     encode_changes,
 )
 from reactcli.guard.snapshots.objects import ObjectStore
-from reactcli.guard.snapshots.scanning import Snapshot, TooLargeError
-from reactcli.guard.snapshots.versions import blob_of
+from reactcli.guard.snapshots.scanner import Snapshot, TooLargeError
+from reactcli.guard.snapshots.versions import get_blob_id
 
 RETENTION_DAYS = 30
 MAX_QUESTIONS = 200
 _SECONDS_PER_DAY = 24 * 3600
 
 
-def root() -> Path:
-    return user_folder("data") / "snapshots"
+def get_snapshots_directory() -> Path:
+    return get_user_directory("data") / "snapshots"
 
 
 class SnapshotStore:
@@ -50,7 +50,7 @@ class SnapshotStore:
         if not is_new and _get_age_seconds(marker) < _SECONDS_PER_DAY:
             return
         marker.touch()
-        for other in root().iterdir():
+        for other in get_snapshots_directory().iterdir():
             if other != self.path and _get_age_seconds(other) > RETENTION_DAYS * _SECONDS_PER_DAY:
                 shutil.rmtree(other, ignore_errors=True)
         if is_new:
@@ -67,11 +67,11 @@ class SnapshotStore:
                 if entry.open_call_file.exists():
                     snapshots.append(_read_call(entry.open_call_file).snapshot)
         versions += [version for snapshot in snapshots for version in snapshot.versions.values()]
-        self.objects.keep_only(set(map(blob_of, versions)) - {""})
+        self.objects.keep_only(set(map(get_blob_id, versions)) - {""})
 
 
 def get_store(directory: Path) -> SnapshotStore:
-    return SnapshotStore(root() / digest(str(directory)))
+    return SnapshotStore(get_snapshots_directory() / hash_text(str(directory)))
 
 
 class QuestionEntry:
@@ -98,7 +98,7 @@ class QuestionEntry:
     def begin_call(self, call: OpenCall) -> None:
         temp_file = self.path.with_suffix(".draft")
         try:
-            with naming(temp_file):
+            with set_error_filename(temp_file):
                 temp_file.write_bytes(encode_call(call))
             temp_file.replace(self.open_call_file)
         finally:
@@ -126,7 +126,7 @@ class QuestionEntry:
             raise UsageError(message) from None
         except ValueError:
             raise _build_damaged_error(self.path) from None
-        if digest(changes.folder) != self.store.path.name:
+        if hash_text(changes.folder) != self.store.path.name:
             raise _build_damaged_error(self.path)
         return changes
 
@@ -165,9 +165,13 @@ def list_store_entries(store: Path) -> list[QuestionEntry]:
     return [QuestionEntry(path) for path in sorted(store.glob("*-*.json"), reverse=True)]
 
 
-def entries_of(conversation: str) -> list[QuestionEntry]:
+def list_conversation_entries(conversation: str) -> list[QuestionEntry]:
     """Return a conversation's entries from every directory in which it has run, newest first."""
-    paths = [path for path in root().glob("*/*-*.json") if path.stem.partition("-")[2] == conversation]
+    paths = [
+        path
+        for path in get_snapshots_directory().glob("*/*-*.json")
+        if path.stem.partition("-")[2] == conversation
+    ]
     return [QuestionEntry(path) for path in sorted(paths, key=lambda path: path.name, reverse=True)]
 
 

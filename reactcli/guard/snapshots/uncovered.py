@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from reactcli.core.files import user_folder
+from reactcli.core.files import get_user_directory
 from reactcli.guard.snapshots.times import read_birth_time
 
 MAX_WATCHED = 5_000  # directory entries in total, which bounds the cost of a large node_modules
@@ -53,7 +53,9 @@ class UncoveredFileWatcher:
     def __init__(self, root: str, earlier_calls: Sequence[TimeRange]) -> None:
         self._root = root
         self._earlier_calls = earlier_calls
-        self._reactcli_directories = {os.path.realpath(user_folder(kind)) for kind in ("data", "cache")}
+        self._reactcli_directories = {
+            os.path.realpath(get_user_directory(kind)) for kind in ("data", "cache")
+        }
         self.fingerprints: dict[str, str] = {}
 
     def add(self, path: str) -> bool:

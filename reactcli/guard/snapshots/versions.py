@@ -33,7 +33,7 @@ def get_mode(version: str | None) -> int:
     return int(version.partition(" ")[0], 8) if version else 0
 
 
-def blob_of(version: str | None) -> str:
+def get_blob_id(version: str | None) -> str:
     return version.partition(" ")[2] if version else ""
 
 

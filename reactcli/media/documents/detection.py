@@ -4,14 +4,14 @@ import io
 import zipfile
 
 from reactcli.core.errors import UsageError
-from reactcli.media.kinds import kind_of
+from reactcli.media.file_types import detect_file_type
 
 MAX_UNPACKED_BYTES = 1_000_000_000
 
 
 def detect_document_type(data: bytes, name: str) -> str:
     """Return a document's file type, such as "DOCX". Raises UsageError if it is not a readable document."""
-    container = kind_of(data, name)
+    container = detect_file_type(data, name)
     if container in ("PDF", "RTF"):
         return container
     if container == "OLE":

@@ -13,7 +13,7 @@ from reactcli.core.errors import UsageError
 from reactcli.media.documents.detection import build_encrypted_error
 from reactcli.media.documents.pdf_annotations import add_annotations
 from reactcli.media.documents.pdf_text import Box, PageText
-from reactcli.media.documents.result import HIDDEN_TEXT_NOTE, ConvertedDocument, numbered
+from reactcli.media.documents.result import HIDDEN_TEXT_NOTE, ConvertedDocument, format_ranges
 
 MAX_PAGES = 10_000
 
@@ -71,10 +71,10 @@ def _convert_pages(document: pypdfium2.PdfDocument) -> ConvertedDocument:
             pages_with_pictures.append(number)
     if converted.scanned_pages:
         converted.notes.append(
-            f"Scanned or drawn, and so not read: {numbered('page', converted.scanned_pages)}."
+            f"Scanned or drawn, and so not read: {format_ranges('page', converted.scanned_pages)}."
         )
     if pages_with_pictures:
-        converted.notes.append(f"The pictures on {numbered('page', pages_with_pictures)} are left out.")
+        converted.notes.append(f"The pictures on {format_ranges('page', pages_with_pictures)} are left out.")
     if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
         converted.notes.append("It is an XFA form, whose fields and values cannot be read.")
     if document.count_attachments():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pypdfium2
 from pypdfium2 import raw
 
-from reactcli.core.decoding import encodable
+from reactcli.core.text_encoding import sanitize_surrogates
 from reactcli.media.documents.symbols import PRIVATE_USE, translate_symbols
 
 _NUMBER_AFTER_A_CHARACTER = re.compile(r"(?<=\S)[-−–]?(\d+)(?:[.,]\d+)*")
@@ -81,7 +81,7 @@ class PageText:
         # PDFium marks a hyphen at the end of a line with a control character.
         text = re.sub("[\x02\ufffe]", "-", "".join([*pieces, self._text[start:]]))
         text = re.sub("[\x00-\x08\x0b-\x1f]", "", text)
-        return encodable(text.replace("~~ ~~", " ").replace("</sup>\n ", "</sup> ").strip())
+        return sanitize_surrogates(text.replace("~~ ~~", " ").replace("</sup>\n ", "</sup> ").strip())
 
     def _move_values_to_labels(self) -> None:
         """Move each value of a printed form next to its label, which is text that ends with a colon.

@@ -20,8 +20,8 @@ from reactcli.media.documents.result import (
     ConvertedDocument,
     enclose,
     format_annotation,
+    format_ranges,
     is_page_number,
-    numbered,
 )
 from reactcli.media.documents.symbols import (
     PRIVATE_USE,
@@ -66,7 +66,7 @@ def write_slides(document: anydoc.Document, hidden_slides: list[int]) -> Convert
     """Render a presentation as Markdown. anydoc returns each slide's speaker notes as a block quote."""
     converted = MarkdownWriter(quote_label="[speaker notes]").write(document)
     if hidden_slides:
-        converted.notes.append(f"Hidden and left out: {numbered('slide', hidden_slides)}.")
+        converted.notes.append(f"Hidden and left out: {format_ranges('slide', hidden_slides)}.")
     return converted
 
 

@@ -62,7 +62,7 @@ def format_link(text: str, url: str) -> str:
     return f"[{text}]({url})"
 
 
-def numbered(noun: str, numbers: Iterable[int]) -> str:
+def format_ranges(noun: str, numbers: Iterable[int]) -> str:
     """Return a noun followed by ranges of numbers, such as "rows 3, 7-9"."""
     ranges: list[list[int]] = []
     for number in sorted(numbers):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from reactcli.core.errors import UsageError
-from reactcli.media.documents.result import ConvertedDocument, format_merged_cell, numbered
+from reactcli.media.documents.result import ConvertedDocument, format_merged_cell, format_ranges
 
 MAX_CELLS = 10_000_000
 
@@ -41,7 +41,7 @@ class Workbook:
         count = 0
         for sheet in self.sheets:
             count += sum(max(row) + 1 for row in sheet.rows.values() if row)
-            count += sum(len(rows) * len(columns) for rows, columns in merged_within_table(sheet))
+            count += sum(len(rows) * len(columns) for rows, columns in iter_merged_ranges(sheet))
         if count > MAX_CELLS:
             raise build_cell_limit_error(self.name)
 
@@ -72,7 +72,7 @@ def format_column_name(column: int) -> str:
     return prefix + chr(ord("A") + letter)
 
 
-def merged_within_table(sheet: Sheet) -> Iterator[tuple[range, range]]:
+def iter_merged_ranges(sheet: Sheet) -> Iterator[tuple[range, range]]:
     """Yield the rows and columns of each merge, limited to the used area of the sheet.
 
     A merge can extend to the edge of the sheet, far beyond the last filled cell.
@@ -91,7 +91,7 @@ def _build_sheet_notes(sheet: Sheet) -> Iterator[str]:
         columns = sheet.hidden_columns & set().union(*sheet.rows.values())
     hidden = []
     if rows:
-        hidden.append(numbered("row", rows))
+        hidden.append(format_ranges("row", rows))
     if columns:
         names = [format_column_name(column) for column in sorted(columns)]
         more = " and more" if len(names) > 20 else ""
@@ -104,7 +104,7 @@ def _build_sheet_notes(sheet: Sheet) -> Iterator[str]:
 
 
 def _fill_merged_cells(sheet: Sheet) -> None:
-    for all_rows, all_columns in list(merged_within_table(sheet)):
+    for all_rows, all_columns in list(iter_merged_ranges(sheet)):
         text = sheet.rows.get(all_rows.start, {}).get(all_columns.start)
         if not text:
             continue

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from reactcli.core.errors import AccountError, Warn
-from reactcli.models.embedded import room
+from reactcli.models.embedded import resources
 
 FileSizes = dict[str, int]  # maps each file's path to its size in bytes
 
@@ -47,9 +47,9 @@ def download(
     missing_bytes = sum(
         size for name, size in files.items() if not (directory and (directory / name).exists())
     )
-    room.require_memory(memory_bytes)
-    room.require_disk(Path(constants.HF_HUB_CACHE), missing_bytes + spare_disk_bytes)
-    warn(f"Downloading {repository}: {missing_bytes / room.GB:.1f} GB, once.")
+    resources.require_memory(memory_bytes)
+    resources.require_disk(Path(constants.HF_HUB_CACHE), missing_bytes + spare_disk_bytes)
+    warn(f"Downloading {repository}: {missing_bytes / resources.GB:.1f} GB, once.")
     try:
         # Download file by file: a snapshot is listed by commit, which an outdated mirror may not have.
         for name in files:

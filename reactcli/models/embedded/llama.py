@@ -12,14 +12,14 @@ from typing import Any
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import ContextError, ProviderError, Warn
 from reactcli.core.events import Delta, Notice
-from reactcli.core.files import digest, make_private_folder, user_folder
+from reactcli.core.files import get_user_directory, hash_text, make_private_directory
 from reactcli.core.messages import Json, Reply, Usage
 from reactcli.models.base import ReplyStream, Request
-from reactcli.models.chat import ChatCompletions
-from reactcli.models.embedded import gguf_files, room
+from reactcli.models.embedded import gguf_files, resources
+from reactcli.models.embedded.prompt_cache import PromptCache
 from reactcli.models.embedded.server import ENGINE_VERSION, LlamaServer, check_model_loads
-from reactcli.models.embedded.states import PromptCache
-from reactcli.models.endpoint import Endpoint
+from reactcli.models.providers.openai_chat import OpenAIChatProvider
+from reactcli.models.transport.endpoint import Endpoint
 
 # Finds text that is shaped like a control token, such as <|im_end|> or [INST]. Matches may overlap.
 _POSSIBLE_CONTROL_TOKEN = re.compile(r'(?=(<[^<>\s"]{1,40}>|\[/?[A-Z_]{1,40}\]))')
@@ -30,10 +30,10 @@ class LlamaModel:
     def __init__(self, path: Path, context_size: int, warn: Warn) -> None:
         self._warn = warn
         size = gguf_files.measure_size(path)
-        room.require_memory(gguf_files.estimate_memory(size, context_size))
-        model_digest = digest(f"{path.resolve()} {size} {path.stat().st_mtime_ns} {ENGINE_VERSION}")
+        resources.require_memory(gguf_files.estimate_memory(size, context_size))
+        model_digest = hash_text(f"{path.resolve()} {size} {path.stat().st_mtime_ns} {ENGINE_VERSION}")
         _check_model_once(path, context_size, model_digest)
-        cache_directory = user_folder("cache") / "states"
+        cache_directory = get_user_directory("cache") / "states"
         self.lock = threading.Lock()  # running one request at a time keeps greedy decoding reproducible
         self._server = LlamaServer(path, context_size, cache_directory)
         self._prompt_cache = PromptCache(self._server, cache_directory, model_digest)
@@ -50,7 +50,7 @@ class LlamaModel:
         enable_thinking = options.pop("effort", "off") not in ("off", "none")
         template = {"chat_template_kwargs": {"enable_thinking": enable_thinking}}
         # This provider only encodes and decodes. The request itself goes to the embedded server.
-        chat = ChatCompletions(Endpoint("local", ""))
+        chat = OpenAIChatProvider(Endpoint("local", ""))
         fields = {name: value for name, value in chat.encode(request).items() if value is not None}
         body = json.loads(self._escape_control_tokens(json.dumps(fields, ensure_ascii=False)))
         if not self._template_renders_calls:
@@ -159,9 +159,9 @@ def _remove_template_date(prompt: str, first_message: str) -> str:
 
 def _check_model_once(path: Path, context_size: int, model_digest: str) -> None:
     """Load a new model file in a child process first, since some bad files make llama.cpp abort."""
-    marker = user_folder("cache") / "models" / f"{model_digest}.loads"
+    marker = get_user_directory("cache") / "models" / f"{model_digest}.loads"
     if not marker.exists():
         check_model_loads(path, context_size)
         with suppress(OSError):
-            make_private_folder(marker.parent)
+            make_private_directory(marker.parent)
             marker.touch()

@@ -21,12 +21,12 @@ import psutil
 import xllamacpp
 
 from reactcli.core.deadline import Deadline
-from reactcli.core.decoding import encodable
 from reactcli.core.errors import ProviderError, UsageError
 from reactcli.core.messages import Json
-from reactcli.models.endpoint import no_mask
-from reactcli.models.faults import classify_error
-from reactcli.models.sse import read_events
+from reactcli.core.text_encoding import sanitize_surrogates
+from reactcli.models.transport.endpoint import no_mask
+from reactcli.models.transport.errors import classify_error
+from reactcli.models.transport.sse import read_events
 
 ENGINE_VERSION = f"{xllamacpp.__version__} {xllamacpp.get_system_info()}"
 _BATCH_TOKENS_PER_CORE = 8  # batches are small because the engine can stop only between them
@@ -63,7 +63,7 @@ class LlamaServer:
         connection = HTTPConnection("engine")
         sock = socket.socket(socket.AF_UNIX)
         connection.sock = sock
-        content = None if body is None else encodable(json.dumps(body, ensure_ascii=False)).encode()
+        content = None if body is None else sanitize_surrogates(json.dumps(body, ensure_ascii=False)).encode()
         try:
             with closing(connection), deadline.on_cancel(partial(_disconnect, sock)):
                 sock.connect(self._socket_path)

@@ -6,9 +6,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from reactcli.core.errors import AccountError, UsageError, Warn
-from reactcli.core.files import make_private_folder, user_folder
-from reactcli.core.install import command_for_extra
-from reactcli.models.embedded import gguf_files, hub, room
+from reactcli.core.files import get_user_directory, make_private_directory
+from reactcli.core.install import format_extra_command
+from reactcli.models.embedded import gguf_files, hub, resources
 
 DEFAULT_REPOSITORY = "ggml-org/SmolLM3-3B-GGUF"
 # The same model as safetensors. It is converted to GGUF if the hub does not serve DEFAULT_REPOSITORY.
@@ -24,16 +24,16 @@ _SOURCE_PATTERNS = [
 ]
 
 
-def is_installed() -> bool:
+def is_engine_installed() -> bool:
     return all(find_spec(name) for name in ("xllamacpp", "gguf", "huggingface_hub", "filelock"))
 
 
 def require_engine() -> None:
-    if not is_installed():
-        raise UsageError(f"The embedded model needs the extra `local`: {command_for_extra('local')}")
+    if not is_engine_installed():
+        raise UsageError(f"The embedded model needs the extra `local`: {format_extra_command('local')}")
 
 
-def on_disk(model: str) -> Path | None:
+def find_on_disk(model: str) -> Path | None:
     """Return the model's file if it can run without a download. An empty name means the default model."""
     if _is_default(model):
         model = DEFAULT_REPOSITORY
@@ -52,7 +52,7 @@ def on_disk(model: str) -> Path | None:
 def fetch(model: str, context_size: int, warn: Warn) -> Path:
     """Return the model's GGUF file, after downloading or converting the model if necessary."""
     require_engine()
-    if found := on_disk(model):
+    if found := find_on_disk(model):
         return found
     if not _is_default(model):
         return _download(model, context_size, warn)
@@ -126,7 +126,7 @@ def _download(model: str, context_size: int, warn: Warn) -> Path:
 
 
 def _get_converted_path() -> Path:
-    return user_folder("cache") / "models" / f"{Path(DEFAULT_SOURCE).name}-Q4_0.gguf"
+    return get_user_directory("cache") / "models" / f"{Path(DEFAULT_SOURCE).name}-Q4_0.gguf"
 
 
 def _convert_default(context_size: int, warn: Warn) -> Path:
@@ -137,13 +137,13 @@ def _convert_default(context_size: int, warn: Warn) -> Path:
     target = _get_converted_path()
     temporary = target.with_suffix(".partial")
     try:
-        make_private_folder(target.parent)
+        make_private_directory(target.parent)
         with FileLock(target.with_suffix(".lock")):
             if not target.exists():  # another process may have converted it while this one waited
                 temporary.unlink(missing_ok=True)
                 source = _find_cached_source() or _download_source(context_size, warn)
                 source_size = sum(file.stat().st_size for file in source.glob("*.safetensors"))
-                room.require_disk(target.parent, source_size * _CONVERTED_SIZE_RATIO)
+                resources.require_disk(target.parent, source_size * _CONVERTED_SIZE_RATIO)
                 warn("Converting the model. This takes a minute or two, once.")
                 convert(source, temporary)
                 temporary.rename(target)
@@ -174,6 +174,6 @@ def _download_source(context_size: int, warn: Warn) -> Path:
         if any(fnmatch(name, pattern) for pattern in _SOURCE_PATTERNS)
     }
     size = int(sum(files.values()) * _CONVERTED_SIZE_RATIO)
-    room.require_disk(_get_converted_path().parent, size)
+    resources.require_disk(_get_converted_path().parent, size)
     memory = gguf_files.estimate_memory(size, context_size)
     return hub.download(DEFAULT_SOURCE, files, memory, warn, spare_disk_bytes=size)

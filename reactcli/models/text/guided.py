@@ -7,7 +7,7 @@ from itertools import takewhile, zip_longest
 
 from reactcli.core.errors import RejectedError
 from reactcli.core.events import Notice
-from reactcli.core.files import bundled_prompt
+from reactcli.core.files import read_bundled_prompt
 from reactcli.core.messages import (
     Call,
     Message,
@@ -15,12 +15,12 @@ from reactcli.core.messages import (
     Reply,
     ToolSpec,
     User,
-    clip,
     parse_json,
     to_json,
+    truncate_middle,
 )
 from reactcli.models.base import Provider, ReplyStream, Request
-from reactcli.models.text.doubts import (
+from reactcli.models.text.draft_checks import (
     Correction,
     check_repeated_calls,
     check_ungrounded_numbers,
@@ -48,10 +48,10 @@ class GuidedProtocol:
     def __init__(self, provider: Provider, context_size: int) -> None:
         self._provider = provider
         self._context_size = context_size
-        self._instructions = bundled_prompt("guided")
+        self._instructions = read_bundled_prompt("guided")
         self._examples = [
             Reply(text) if text.startswith("Thought:") else User(text)
-            for text in bundled_prompt("guided-examples").split("\n\n")
+            for text in read_bundled_prompt("guided-examples").split("\n\n")
         ]
 
     def reply(self, request: Request) -> ReplyStream:
@@ -77,10 +77,10 @@ class GuidedProtocol:
     def _write_draft(self, request: Request, correction: Correction = Correction()) -> ReplyStream:
         # The prompt is ordered for caching. The examples come first, so that all agents share their cache
         # entry. The agent's own prompt comes before the date and directory, so that its entry outlasts a day.
-        system = request.system.removesuffix(request.situation).strip()
+        system = request.system.removesuffix(request.environment_prompt).strip()
         preamble = f"{system}\n\nTools:\n{describe_tools(request.tools, brief=True)}".strip()
         conversation = _format_turns(_truncate_results(request.messages, self._context_size))
-        turns = [*self._examples, User(preamble), User(request.situation), *conversation]
+        turns = [*self._examples, User(preamble), User(request.environment_prompt), *conversation]
         text_request = Request(
             system=self._instructions,
             messages=merge_adjacent_turns(_add_question_reminders(turns)),
@@ -149,7 +149,7 @@ def _truncate_results(messages: Sequence[Message], context_size: int) -> list[Me
         if isinstance(message, Reply) and message.calls:
             max_chars = int(context_size * _RESULT_CHARS_PER_CONTEXT_TOKEN / len(message.calls))
         elif isinstance(message, Observation):
-            message = replace(message, text=clip(message.text, max_chars))
+            message = replace(message, text=truncate_middle(message.text, max_chars))
         truncated.append(message)
     return truncated
 

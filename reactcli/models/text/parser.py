@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reactcli.core.messages import CUT_OFF, Call, Reply, ToolSpec
+from reactcli.core.messages import TRUNCATED_CALL_MESSAGE, Call, Reply, ToolSpec
 from reactcli.models.text.actions import parse_action, parse_leaked_call
 from reactcli.models.text.labels import split_label, split_thinking
 
@@ -53,7 +53,7 @@ def parse_reply(text: str, tools: Sequence[ToolSpec], is_truncated: bool = False
             if isinstance(action, str):
                 return build_reply(action)
             if is_truncated and not remaining:
-                action = replace(action, arguments={}, problem=CUT_OFF)
+                action = replace(action, arguments={}, problem=TRUNCATED_CALL_MESSAGE)
             return build_reply(call=action)
     return build_reply()
 

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from reactcli.core.events import Delta
-from reactcli.core.files import bundled_prompt
+from reactcli.core.files import read_bundled_prompt
 from reactcli.core.messages import Json, Message, Observation, Reply, ToolSpec, Usage, User, to_json
 from reactcli.models.base import Provider, ReplyStream, Request
 from reactcli.models.text.actions import format_action
@@ -18,7 +18,7 @@ class TextProtocol:
 
     def __init__(self, provider: Provider) -> None:
         self._provider = provider
-        self._instructions = bundled_prompt("text-protocol")
+        self._instructions = read_bundled_prompt("text-protocol")
 
     def reply(self, request: Request) -> ReplyStream:
         instructions = self._instructions.replace("{tools}", describe_tools(request.tools))
@@ -31,7 +31,7 @@ class TextProtocol:
             stop=[STOP_SEQUENCE],
             max_tokens=request.max_tokens,
             deadline=request.deadline,
-            purse=request.purse,
+            cost_budget=request.cost_budget,
         )
         raw = yield from stream_raw_reply(self._provider, text_request)
         return parse_raw_reply(raw, request.tools)

@@ -10,10 +10,10 @@ from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
 from reactcli.core.errors import AnswerError, CostError, LimitError, RefusalError, UsageError
 from reactcli.core.events import Event, Result, event_to_dict
-from reactcli.core.files import replacing
-from reactcli.core.messages import NOBODY_TO_ASK, Json, Usage, to_json
-from reactcli.guard.secrets import Mask, masked
-from reactcli.history.pages import section
+from reactcli.core.files import open_for_atomic_write
+from reactcli.core.messages import NO_APPROVER_MESSAGE, Json, Usage, to_json
+from reactcli.guard.secrets import Mask, mask_json
+from reactcli.history.html_pages import render_section
 from reactcli.runs.batch import row_to_dict
 from reactcli.runs.output import OutputFile
 from reactcli.runs.questions import Row
@@ -69,7 +69,7 @@ class Attempt(BaseModel):
     def _check_trace_renders(cls, trace: list[Json]) -> list[Json]:
         try:
             for event in trace:
-                section(event)
+                render_section(event)
         except (KeyError, AttributeError, TypeError):
             raise ValueError("an event is damaged") from None
         return trace
@@ -80,7 +80,7 @@ class Attempt(BaseModel):
         if self.is_unapproved is not None:
             return self
         observations = (str(event.get("text")) for event in self.trace if event.get("ok") is False)
-        if self.status == "answered" and any(text.startswith(NOBODY_TO_ASK) for text in observations):
+        if self.status == "answered" and any(text.startswith(NO_APPROVER_MESSAGE) for text in observations):
             self.status = "unapproved"
             self.error = "A call needed approval, and nobody could be asked. Delete this line to ask afresh."
         self.is_unapproved = self.status == "unapproved"
@@ -105,7 +105,7 @@ class Attempt(BaseModel):
             variant=variant,
             key=key,
             repeat=repeat,
-            trace=masked(events, mask),
+            trace=mask_json(events, mask),
             setup=setup,
             is_settled=_is_settled(result),
             ran_out_of_money=isinstance(result.failure, CostError),
@@ -190,5 +190,5 @@ class AttemptsFile(OutputFile):
 
     def close(self) -> None:
         """Rewrite the file with one line per attempt, which has the attempt's latest verdict."""
-        with self._stream, replacing(self.path) as rewritten:
+        with self._stream, open_for_atomic_write(self.path) as rewritten:
             rewritten.writelines(attempt.to_line() for attempt in self.attempts.values())

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from reactcli.core.decoding import decode, read_file
 from reactcli.core.errors import UsageError
+from reactcli.core.text_encoding import decode, read_file
 from reactcli.runs.evaluation.attempts import read_attempts
 from reactcli.runs.evaluation.cases import Case, CaseKeyGenerator
 from reactcli.runs.evaluation.scores import Comparison, PassRates, Score, compute_pass_rates

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reactcli.core.errors import UsageError
-from reactcli.core.files import digest, file_digest
+from reactcli.core.files import hash_file, hash_text
 from reactcli.runs.evaluation.expectations import Expectation
 from reactcli.runs.questions import Row
 
@@ -28,7 +28,7 @@ class CaseKeyGenerator:
         self._counts: Counter[str] = Counter()
 
     def next_key(self, question: str, files: Iterable[str] = ()) -> str:
-        question_digest = digest(question + "".join(file_digest(Path(file)).hex() for file in files))
+        question_digest = hash_text(question + "".join(hash_file(Path(file)).hex() for file in files))
         self._counts[question_digest] += 1
         return f"{question_digest}-{self._counts[question_digest]}"
 
@@ -40,8 +40,8 @@ def read_cases(rows: Iterable[Row], source: str, has_scorer: bool) -> list[Case]
         expectation = Expectation.from_row(row, source)
         if expectation == Expectation() and not has_scorer:
             raise UsageError(
-                f"{source}, {row.place} has no expect, expect_not, expect_regex, expect_tools, expect_args "
-                "or expect_judge, and there is no --scorer."
+                f"{source}, {row.location} has no expect, expect_not, expect_regex, expect_tools, "
+                "expect_args or expect_judge, and there is no --scorer."
             )
         cases.append(Case(key_generator.next_key(row.question, row.files), row, expectation))
     return cases

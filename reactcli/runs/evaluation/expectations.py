@@ -7,9 +7,9 @@ from difflib import get_close_matches
 from functools import cache
 
 from reactcli.core.errors import UsageError
-from reactcli.core.messages import Json, as_written, to_json
+from reactcli.core.messages import Json, to_json, to_text
 from reactcli.runs.evaluation.attempts import Attempt
-from reactcli.runs.evaluation.matching import argument_matches, contains
+from reactcli.runs.evaluation.matchers import argument_matches, contains
 from reactcli.runs.evaluation.patterns import Pattern
 from reactcli.runs.numbers import format_number, parse_json_keeping_zeros
 from reactcli.runs.questions import Row, format_cell
@@ -42,7 +42,7 @@ class Expectation:
                 rubric=format_cell(row.get("expect_judge")).strip(),
             )
         except UsageError as error:
-            raise UsageError(f"{source}, {row.place}: {error}") from None
+            raise UsageError(f"{source}, {row.location}: {error}") from None
 
     def find_failure(self, attempt: Attempt) -> str | None:
         """Return why the attempt fails, or None if it passes. Ignores the rubric. Raises ScoringError."""
@@ -164,4 +164,4 @@ def _list_spellings(text: str, has_decimal_commas: bool) -> Spellings:
 def _format_item(value: object) -> str:
     if isinstance(value, float):
         return format_number(value)
-    return as_written(value)
+    return to_text(value)

@@ -8,7 +8,7 @@ from reactcli.runs.evaluation.scores import Report
 _INVALID_XML_CHARACTER = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def junit_xml(report: Report) -> bytes:
+def render_junit_xml(report: Report) -> bytes:
     root = ElementTree.Element("testsuites")
     for score in report.scores:
         errors = score.errors

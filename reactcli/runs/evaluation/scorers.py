@@ -3,10 +3,10 @@
 import inspect
 from pathlib import Path
 
-from reactcli.core.decoding import encodable
-from reactcli.core.errors import Terminated, UsageError, signals_unwrapped
+from reactcli.core.errors import Terminated, UsageError, unwrap_signals
+from reactcli.core.text_encoding import sanitize_surrogates
 from reactcli.runs.evaluation.attempts import Attempt
-from reactcli.tools.sources.importing import import_target
+from reactcli.tools.sources.importer import import_target
 
 
 class ScoringError(Exception):
@@ -42,16 +42,18 @@ class Scorer:
         if self._takes_row:
             arguments.append(attempt.model_dump(exclude={"verdict", "fault", "judge"}))
         try:
-            with signals_unwrapped():
+            with unwrap_signals():
                 verdict = self._function(*arguments)
         except Terminated:
             raise
         except (Exception, SystemExit) as error:
-            raise ScoringError(encodable(f"{self._name} raised {type(error).__name__}: {error}")) from None
+            raise ScoringError(
+                sanitize_surrogates(f"{self._name} raised {type(error).__name__}: {error}")
+            ) from None
         if verdict is True:
             return None
         if verdict is False:
             return f"{self._name} did not accept it"
         if isinstance(verdict, str) and verdict.strip():
-            return encodable(f"{self._name}: {verdict}")
+            return sanitize_surrogates(f"{self._name}: {verdict}")
         raise ScoringError(f"{self._name} gave {verdict!r:.100}, which is not True, False or a reason")

@@ -6,9 +6,9 @@ from functools import cached_property, reduce
 from statistics import fmean
 
 from reactcli.core.messages import Json, Usage
-from reactcli.core.prices import add_costs, show_cost
+from reactcli.core.prices import add_costs, format_cost
 from reactcli.runs.evaluation.attempts import Attempt
-from reactcli.runs.evaluation.chance import SIGNIFICANCE_LEVEL, paired_test, wilson_interval
+from reactcli.runs.evaluation.stats import SIGNIFICANCE_LEVEL, paired_test, wilson_interval
 
 COLUMNS = ("Model", "Accuracy", "Interval", "Steps", "Tokens", "Cost", "Time")
 
@@ -109,7 +109,7 @@ class Score:
             f"{low * 100:.0f}-{high:.0%}",
             f"{self.mean_steps:.1f}",
             f"{self.usage.total:,}",
-            show_cost(self.cost),
+            format_cost(self.cost),
             f"{self.seconds:.1f} s",
         ]
 
@@ -255,7 +255,7 @@ class Report:
             if flaky:
                 notes.append(f"{score.name}: {len(flaky)} flaky ({', '.join(flaky)})")
         if self.judge_cost:
-            notes.append(f"The judge cost {show_cost(self.judge_cost)} more.")
+            notes.append(f"The judge cost {format_cost(self.judge_cost)} more.")
         return notes
 
     @property

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from reactcli.agent import Agent
 from reactcli.core.errors import UsageError, Warn, suggest
-from reactcli.core.files import digest
+from reactcli.core.files import hash_text
 from reactcli.loop.schema import AnswerSchema
 from reactcli.runs.evaluation.cases import Case
-from reactcli.tools.sources.attached import READER
+from reactcli.tools.sources.attachments import ATTACHMENT_TOOL
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,13 @@ class Variant:
     def digest_config(self, schema: AnswerSchema | None) -> dict[str, str]:
         """Return a digest of each part of the config that the variant's answers depend on."""
         session = self.agent.session()
-        specs = list(session.spec.family())
-        toolboxes = list(session.toolbox.family())
-        tool_configs = [entry.keys for spec in specs for entry in spec.file.entries.values()]
+        specs = list(session.spec.walk())
+        toolboxes = list(session.toolbox.walk())
+        tool_configs = [entry.config for spec in specs for entry in spec.file.entries.values()]
         tools = [tool for toolbox in toolboxes for tool in toolbox.tools.values()]
         parts = {
             "model": [spec.model_name for spec in specs if spec.model],
-            "prompt": [[spec.system for spec in specs], session.assembly.briefing.instructions],
+            "prompt": [[spec.system for spec in specs], session.loaded_tools.project_context.instructions],
             "tools": [(tool.spec, tool.version()) for tool in tools],
             "flow": [toolbox.flow.describe() for toolbox in toolboxes],
             "rules": [(config.approve, config.allow, config.deny) for config in tool_configs],
@@ -34,7 +34,7 @@ class Variant:
             "approvals": [(spec.yes, sorted(spec.allow), sorted(spec.deny), spec.sandbox) for spec in specs],
             "schema": schema.json if schema else None,
         }
-        return {name: digest(repr(part)) for name, part in parts.items()}
+        return {name: hash_text(repr(part)) for name, part in parts.items()}
 
 
 def shorten_labels(labels: list[str]) -> dict[str, str]:
@@ -50,18 +50,18 @@ def shorten_labels(labels: list[str]) -> dict[str, str]:
 def check_expected_tools(cases: list[Case], variants: list[Variant], source: str, warn: Warn) -> None:
     """Reject a row that expects a tool that no variant has, since it would lower every score."""
     sessions = [variant.agent.session() for variant in variants]
-    known = {name for session in sessions for toolbox in session.toolbox.family() for name in toolbox.tools}
-    servers = [server for session in sessions for server in session.assembly.servers.values()]
+    known = {name for session in sessions for toolbox in session.toolbox.walk() for name in toolbox.tools}
+    servers = [server for session in sessions for server in session.loaded_tools.servers.values()]
     # These MCP servers may add tools during the run, so a missing tool of theirs is only a warning.
-    dynamic_prefixes = tuple(f"{server.name}_" for server in servers if server.offer.may_add_tools)
-    checked = {READER, *known}
+    dynamic_prefixes = tuple(f"{server.name}_" for server in servers if server.capabilities.may_add_tools)
+    checked = {ATTACHMENT_TOOL, *known}
     for case in cases:
         for name, _ in case.expectation.calls:
             if name in checked:
                 continue
             checked.add(name)
-            problem = f"{source}, {case.row.place} expects a call to {name}, but there is no such tool."
-            problem += f" {suggest(name, known - {READER})}"
+            problem = f"{source}, {case.row.location} expects a call to {name}, but there is no such tool."
+            problem += f" {suggest(name, known - {ATTACHMENT_TOOL})}"
             if not name.startswith(dynamic_prefixes):
                 raise UsageError(f"{problem} Correct the row, or give the agent that tool with -t or -a.")
             warn(f"{problem} The row fails unless its MCP server adds that tool during the run.")

@@ -9,10 +9,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from reactcli.guard.controls import Controls
 from reactcli.guard.file_versions import FileVersions
+from reactcli.guard.protected_paths import ProtectedPaths
 from reactcli.guard.rules import Rules
-from reactcli.spec.format import JobKeys
+from reactcli.spec.config import ExecutableToolConfig
 from reactcli.tools.actions import ActionOptions, get_action_options
 from reactcli.tools.sources.python import build_function_tool, no_connections
 from reactcli.tools.tool import Tool
@@ -20,7 +20,7 @@ from reactcli.tools.tool import Tool
 if TYPE_CHECKING:
     from reactcli.guard.sandbox import Sandbox
 
-ConfigT = TypeVar("ConfigT", bound=JobKeys, covariant=True)
+ConfigT = TypeVar("ConfigT", bound=ExecutableToolConfig, covariant=True)
 
 # Where each tool is defined, as "module" or "module:Class". The function or method has the tool's name.
 # A class is constructed with a BuiltinContext.
@@ -29,14 +29,14 @@ _TOOL_LOCATIONS = {
     "get_current_date": "clock",
     "search_wikipedia": "wikipedia:Wikipedia",
     "lookup_wikipedia": "wikipedia:Wikipedia",
-    "web_search": "search:WebSearch",
+    "web_search": "web_search:WebSearch",
     "fetch_url": "fetch:Fetcher",
     "forex_conversion": "forex:Forex",
-    "list_files": "reading:FileLister",
-    "read_file": "reading:FileReader",
-    "search_files": "searching:FileSearcher",
-    "write_file": "editing:FileEditor",
-    "edit_file": "editing:FileEditor",
+    "list_files": "file_read:FileLister",
+    "read_file": "file_read:FileReader",
+    "search_files": "file_search:FileSearcher",
+    "write_file": "file_edit:FileEditor",
+    "edit_file": "file_edit:FileEditor",
     "shell": "shell:Shell",
 }
 
@@ -46,7 +46,7 @@ class Unavailable(Exception):
 
 
 @dataclass(frozen=True)
-class Supplies(Generic[ConfigT]):
+class BuiltinContext(Generic[ConfigT]):
     """The config and services that a built-in tool's class is constructed with."""
 
     config: ConfigT  # The tool's table in the agent file.
@@ -56,12 +56,12 @@ class Supplies(Generic[ConfigT]):
     shared: dict[str, Any]  # State that all the tools of one conversation share.
     file_versions: FileVersions
     rules: Rules
-    protected_paths: Controls
+    protected_paths: ProtectedPaths
     sandbox: "Sandbox | None"
     caches_documents: bool  # Whether the text of documents may be cached on disk for later runs.
 
 
-def make_builtin(name: str, context: Supplies[Any]) -> Tool:
+def build_builtin_tool(name: str, context: BuiltinContext[Any]) -> Tool:
     """Build a built-in tool.
 
     Its class may also define `subject_type` and `subject` for rules to match against, and
@@ -76,13 +76,13 @@ def make_builtin(name: str, context: Supplies[Any]) -> Tool:
     return replace(
         tool,
         kind="built-in",
-        asks=getattr(owner, f"{name}_needs_approval", tool.asks),
+        needs_approval=getattr(owner, f"{name}_needs_approval", tool.needs_approval),
         preview=getattr(owner, f"{name}_preview", None),
-        change=getattr(owner, f"{name}_change", None),
-        about=getattr(owner, "subject_type", None),
+        file_change=getattr(owner, f"{name}_change", None),
+        subject_type=getattr(owner, "subject_type", None),
         subject=getattr(owner, "subject", tool.subject),
         read_only=tool.read_only is not False,
         is_sandboxed=name == "shell" and context.sandbox is not None,
-        holds=no_connections,
+        sqlite_connections=no_connections,
         version=lambda: "",  # A built-in's source is left out of approval and evaluation digests.
     )

@@ -3,10 +3,10 @@
 import re
 import time
 
-from reactcli.core.words import counted
+from reactcli.core.plurals import format_count
 from reactcli.media.document_cache import DocumentCache
-from reactcli.tools.builtin.query import Query
-from reactcli.tools.jobs import current_job, masked
+from reactcli.tools.builtin.search_query import Query
+from reactcli.tools.execution import current_execution, masked
 
 _LOCATION_MARKER = re.compile(r"\[(?:page \d+|slide \d+|sheet .+)\]")
 _HYPHEN_IN_A_WORD = re.compile(r"-(?<=[^\W\d]-)(?=[^\W\d])")
@@ -22,7 +22,7 @@ class DocumentSearch:
 
     def __init__(self, may_write_cache: bool) -> None:
         self._cache = DocumentCache(may_write_cache)
-        self._timeout = current_job().timeout or 60
+        self._timeout = current_execution().timeout or 60
         self._started_at = time.monotonic()
         self._problems: list[str] = []
         self._omissions: list[str] = []  # Content that conversion leaves out, such as hidden sheets.
@@ -33,7 +33,7 @@ class DocumentSearch:
 
         The list is empty if the document cannot contain a match, or if there is no time left to convert it.
         """
-        document = self._cache.cached(file, self._timeout / 3)
+        document = self._cache.look_up(file, self._timeout / 3)
         if not document:
             if time.monotonic() - self._started_at > self._timeout / 2:
                 self._postponed_count += 1
@@ -64,7 +64,7 @@ class DocumentSearch:
         if len(gaps) > _MAX_LISTED_DOCUMENTS:
             sentences.append(f"There are {len(gaps) - _MAX_LISTED_DOCUMENTS:,} more such documents.")
         if self._postponed_count:
-            postponed = counted(self._postponed_count, "document")
+            postponed = format_count(self._postponed_count, "document")
             sentences.append(f"The time ran out before {postponed}. Search again for those.")
         return f"Not all was searched. {' '.join(sentences)}" if sentences else ""
 

@@ -8,13 +8,13 @@ from urllib.parse import urljoin, urlsplit
 
 from reactcli.core.errors import ToolError
 from reactcli.core.messages import Json
-from reactcli.core.network import proxy_for
+from reactcli.core.network import find_proxy
 from reactcli.guard.subjects import Host
-from reactcli.media.kinds import kind_of
-from reactcli.spec.format import FetchTool
+from reactcli.media.file_types import detect_file_type
+from reactcli.spec.config import FetchToolConfig
 from reactcli.tools.actions import action
-from reactcli.tools.builtin import Supplies
-from reactcli.tools.jobs import attach
+from reactcli.tools.builtin import BuiltinContext
+from reactcli.tools.execution import attach
 from reactcli.tools.results import format_file_result
 
 MAX_REDIRECTS = 5
@@ -38,7 +38,7 @@ def is_public(address: str) -> bool:
 class Fetcher:
     subject_type = Host
 
-    def __init__(self, context: Supplies[FetchTool]) -> None:
+    def __init__(self, context: BuiltinContext[FetchToolConfig]) -> None:
         self._base_url = context.config.base_url
         self._allow_private = context.config.allow_private
         self._rules = context.rules
@@ -63,7 +63,7 @@ class Fetcher:
             if parts.scheme not in ("http", "https") or not parts.hostname:
                 raise ToolError(f"Only http:// and https:// addresses can be fetched, not {url!r}.")
             allows_private = self._allow_private or parts[:2] == urlsplit(self._base_url)[:2]
-            proxy = proxy_for(parts.scheme, parts.hostname)
+            proxy = find_proxy(parts.scheme, parts.hostname)
             with open_client(parts.hostname, None if allows_private else {"proxy": proxy}) as client:
                 request = client.build_request("GET", url)
                 if proxy and not allows_private:
@@ -81,7 +81,7 @@ class Fetcher:
         old = self.subject({"url": url})
         new = self.subject({"url": next_url})
         leaves_allowed = self._rules.allows("fetch_url", old) and not self._rules.allows("fetch_url", new)
-        if leaves_allowed or self._rules.denying("fetch_url", new):
+        if leaves_allowed or self._rules.find_deny_rule("fetch_url", new):
             raise ToolError(f"It redirects to another host, which needs a call of its own: {next_url}")
         return next_url
 
@@ -127,7 +127,7 @@ def _format_response(url: str, response: Any, body: bytes, is_complete: bool) ->
 
     if not response.is_success:
         raise ToolError(f"{url} answered HTTP {response.status_code}.")
-    if kind_of(body):
+    if detect_file_type(body):
         if not is_complete:
             raise ToolError(f"{url} is over the limit of size or time for a download.")
         file_name = urlsplit(url).path.rpartition("/")[2][-100:] or "the download"

@@ -4,15 +4,15 @@ import re
 from decimal import Decimal
 
 from reactcli.core.errors import ToolError
-from reactcli.spec.format import WebTool
+from reactcli.spec.config import WebToolConfig
 from reactcli.tools.actions import action
-from reactcli.tools.builtin import Supplies
+from reactcli.tools.builtin import BuiltinContext
 
 _FRANKFURTER_URL = "https://api.frankfurter.dev"
 
 
 class Forex:
-    def __init__(self, context: Supplies[WebTool]) -> None:
+    def __init__(self, context: BuiltinContext[WebToolConfig]) -> None:
         self._base_url = (context.config.base_url or _FRANKFURTER_URL).rstrip("/")
 
     @action(parallel=True)

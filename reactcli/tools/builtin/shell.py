@@ -2,15 +2,15 @@
 
 from reactcli.core.messages import Json
 from reactcli.guard.subjects import CommandLine
-from reactcli.spec.format import JobKeys
+from reactcli.spec.config import ExecutableToolConfig
 from reactcli.tools.actions import action
-from reactcli.tools.builtin import Supplies
+from reactcli.tools.builtin import BuiltinContext
 
 
 class Shell:
     subject_type = CommandLine
 
-    def __init__(self, context: Supplies[JobKeys]) -> None:
+    def __init__(self, context: BuiltinContext[ExecutableToolConfig]) -> None:
         self._environment = context.environment
         self._sandbox = context.sandbox
         self.shell_needs_approval = self._sandbox is None
@@ -24,9 +24,9 @@ class Shell:
 
         Each command starts in the working folder, and has no keyboard.
         """
-        from reactcli.tools.process import in_shell, run_process
+        from reactcli.tools.process import build_shell_command, run_process
 
-        return run_process(in_shell(command), self._environment, self._sandbox)
+        return run_process(build_shell_command(command), self._environment, self._sandbox)
 
     def shell_preview(self, arguments: Json) -> str:
         return str(arguments["command"])

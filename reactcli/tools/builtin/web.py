@@ -9,12 +9,12 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from reactcli.core import __version__
-from reactcli.core.decoding import encoding_of
 from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.messages import Json
-from reactcli.core.network import make_client, ssl_context
-from reactcli.media.kinds import START_BYTES, kind_of
-from reactcli.tools.jobs import shorten
+from reactcli.core.network import create_ssl_context, make_client
+from reactcli.core.text_encoding import detect_encoding
+from reactcli.media.file_types import FILE_HEADER_BYTES, detect_file_type
+from reactcli.tools.execution import shorten
 
 CONNECT_TIMEOUT = 4.0  # seconds
 TOTAL_TIMEOUT = 20.0  # seconds
@@ -45,7 +45,7 @@ def open_client(host: str | None, transport_options: Json | None = None) -> Iter
     import httpx2
 
     timeout = httpx2.Timeout(TOTAL_TIMEOUT / 2, connect=CONNECT_TIMEOUT)
-    certificates = ssl_context()
+    certificates = create_ssl_context()
     try:
         transport = None
         if transport_options:
@@ -69,7 +69,7 @@ def read_body(response: Any) -> tuple[bytes, bool]:
     deadline = time.monotonic() + TOTAL_TIMEOUT
     for chunk in response.iter_bytes():
         body += chunk
-        limit = MAX_DOCUMENT_BYTES if kind_of(bytes(body[:START_BYTES])) else MAX_BYTES
+        limit = MAX_DOCUMENT_BYTES if detect_file_type(bytes(body[:FILE_HEADER_BYTES])) else MAX_BYTES
         if len(body) > limit or time.monotonic() > deadline:
             return bytes(body[:limit]), False
     return bytes(body), True
@@ -107,7 +107,7 @@ def decode_body(body: bytes, url: str, content_type: str) -> str:
     import httpx2
 
     headers = {"content-type": content_type}
-    detect = partial(encoding_of, source=url)
+    detect = partial(detect_encoding, source=url)
     try:
         return httpx2.Response(200, headers=headers, content=body, default_encoding=detect).text
     except UsageError:

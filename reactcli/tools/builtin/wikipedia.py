@@ -6,9 +6,9 @@ from typing import Any
 from urllib.parse import quote
 
 from reactcli.core.errors import ToolError, UsageError
-from reactcli.spec.format import WikipediaTool
+from reactcli.spec.config import WikipediaToolConfig
 from reactcli.tools.actions import action
-from reactcli.tools.builtin import Supplies
+from reactcli.tools.builtin import BuiltinContext
 
 MAX_SUMMARY_CHARS = 1200
 _LANGUAGE_CODE = re.compile(r"[a-z]{2,12}(-[a-z]{1,12}){0,2}")
@@ -24,7 +24,7 @@ class _Article:
 
 
 class Wikipedia:
-    def __init__(self, context: Supplies[WikipediaTool]) -> None:
+    def __init__(self, context: BuiltinContext[WikipediaToolConfig]) -> None:
         self._config = context.config
         self._article: _Article = context.shared.setdefault("wikipedia", _Article())
         if not _LANGUAGE_CODE.fullmatch(self._config.language):

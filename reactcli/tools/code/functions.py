@@ -9,7 +9,7 @@ from typing import Any
 
 from reactcli.core.messages import Call, Json, Observation, parse_json
 from reactcli.tools.output import split_hint
-from reactcli.tools.portable import relax_schema
+from reactcli.tools.portable_schemas import relax_schema
 from reactcli.tools.tool import Tool
 
 _PYTHON_TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
@@ -44,7 +44,9 @@ class Function:
                 dict_parameters.append(f"{name!r}: {annotation}")
         if dict_parameters:
             parameters.append(f"**{{{', '.join(dict_parameters)}}}")
-        return f"{self.name}({', '.join(parameters)}) -> {_format_type(relax_schema(self.tool.returns()))}"
+        return (
+            f"{self.name}({', '.join(parameters)}) -> {_format_type(relax_schema(self.tool.return_schema()))}"
+        )
 
     def build_call(self, args: tuple[Any, ...], kwargs: Json) -> Call:
         """Return the tool call for these arguments. Raise TypeError for bad ones, as a function would."""
@@ -59,7 +61,7 @@ class Function:
         return Call(self.tool.name, arguments)
 
 
-def functions_of(tools: Iterable[Tool]) -> dict[str, Function]:
+def build_functions(tools: Iterable[Tool]) -> dict[str, Function]:
     """Return a function for each tool, by a valid and unique name that shadows no Python built-in."""
     tools = list(tools)
     tool_names = {tool.name for tool in tools}

@@ -16,7 +16,7 @@ from reactcli.core.errors import ToolError
 from reactcli.core.events import StepEvent
 from reactcli.core.messages import Call, Observation
 from reactcli.tools.code.functions import Function, read_return_value
-from reactcli.tools.output import format_truncation_note, size_before_cut
+from reactcli.tools.output import find_original_size, format_truncation_note
 
 MAX_PRINTED_CHARS = 5_000_000
 
@@ -76,7 +76,7 @@ class Interpreter:
         ):
             kill = partial(_kill, session.worker_pid)
             step: Callable[[], Any] = partial(session.feed_start, code, print_callback=self._record_print)
-            with deadline.on_end(kill):
+            with deadline.on_cancel_or_timeout(kill):
                 state = _run_step(executor, step, kill)
                 while not isinstance(state, monty.MontyComplete):
                     step = yield from self._handle_suspension(state, make_call, deadline)
@@ -173,7 +173,7 @@ def _make_placeholder(name: str) -> Callable[..., None]:
 def _to_monty_result(result: Observation) -> Any:
     """Return the value or exception with which the code resumes after a tool call."""
     for attachment in result.attachments:
-        if result.ok and attachment.is_text and size_before_cut(attachment.read()):
+        if result.ok and attachment.is_text and find_original_size(attachment.read()):
             message = f"{result.tool} ran, but its result is {attachment.about}. Ask for a part of it."
             return {"exception": RuntimeError(message)}
     if result.ok:

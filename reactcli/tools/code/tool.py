@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from importlib.util import find_spec
 
-from reactcli.core.install import command_for_extra
+from reactcli.core.install import format_extra_command
 from reactcli.core.messages import CODE_TOOL, ToolSpec
-from reactcli.spec.format import CodeTool
+from reactcli.spec.config import CodeToolConfig
 from reactcli.tools.builtin import Unavailable
 from reactcli.tools.code.functions import Function
-from reactcli.tools.tool import Tool, tool_of_one_text
+from reactcli.tools.tool import Tool, single_text_tool
 
 SECONDS = 30.0
 
@@ -22,10 +22,10 @@ _DESCRIPTION = (
 )
 
 
-def code_tool(keys: CodeTool) -> Tool:
+def code_tool(keys: CodeToolConfig) -> Tool:
     if not find_spec("pydantic_monty"):
-        raise Unavailable(f"needs the extra `code`: {command_for_extra('code')}")
-    return tool_of_one_text(
+        raise Unavailable(f"needs the extra `code`: {format_extra_command('code')}")
+    return single_text_tool(
         CODE_TOOL,
         _DESCRIPTION,
         "code",

@@ -8,25 +8,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reactcli.core.errors import ToolError, UsageError, suggest
-from reactcli.core.messages import Json, ToolSpec, as_written
-from reactcli.guard.commands import inline_code, is_shell
+from reactcli.core.messages import Json, ToolSpec, to_text
+from reactcli.guard.commands import find_inline_code, is_shell
 from reactcli.guard.subjects import CommandLine
-from reactcli.models.catalog import VARIABLE
-from reactcli.spec.format import CommandTool
+from reactcli.models.catalog import ENV_REFERENCE
+from reactcli.spec.config import CommandToolConfig
 from reactcli.tools.process import run_process
-from reactcli.tools.schemas import schema_check
+from reactcli.tools.schemas import build_schema_check
 from reactcli.tools.tool import Tool
 
 if TYPE_CHECKING:
     from reactcli.guard.sandbox import Sandbox
 
 _PLACEHOLDER = re.compile(r"(?<![$%{])\{([A-Za-z_]\w*)\}")
-_PLACEHOLDER_OR_VARIABLE = re.compile(f"{_PLACEHOLDER.pattern}|{VARIABLE.pattern}")
+_PLACEHOLDER_OR_VARIABLE = re.compile(f"{_PLACEHOLDER.pattern}|{ENV_REFERENCE.pattern}")
 
 
-def command_tool(
+def build_command_tool(
     name: str,
-    config: CommandTool,
+    config: CommandToolConfig,
     directory: Path,
     environment: dict[str, str],
     variables: Mapping[str, str | None],
@@ -44,7 +44,7 @@ def command_tool(
     _check_params(template, declared)
     spec = ToolSpec(name, f"Run {shlex.join(config.command)}", _build_schema(declared))
     defaults = {key: schema["default"] for key, schema in declared.items() if "default" in schema}
-    check_schema = schema_check(spec)
+    check_schema = build_schema_check(spec)
 
     def check(arguments: Json) -> Json:
         given = check_schema(arguments)
@@ -63,7 +63,7 @@ def command_tool(
         check,
         run=lambda checked: run_process(checked["expanded"], environment, sandbox),
         preview=lambda checked: shlex.join(checked["command"]),
-        about=CommandLine,
+        subject_type=CommandLine,
         subject=get_subject,
         read_only=False,
         kind="command",
@@ -83,9 +83,9 @@ def _build_schema(declared: dict[str, Json]) -> Json:
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-def _check_no_injection(config: CommandTool) -> None:
+def _check_no_injection(config: CommandToolConfig) -> None:
     """Raise UsageError if the command puts the model's text into the code of a shell or an interpreter."""
-    program, code = inline_code(config.command) or ("", "")
+    program, code = find_inline_code(config.command) or ("", "")
     if _PLACEHOLDER.fullmatch(code) and config.approve == "ask":
         return  # The tool is meant to run the model's code, with approval.
     for name in _PLACEHOLDER.findall(code):
@@ -108,12 +108,12 @@ def _find_variables_to_expand(command: list[str], variables: Mapping[str, str | 
 
     A shell's inline code is skipped, because the shell expands it.
     """
-    program, code = inline_code(command) or ("", "")
+    program, code = find_inline_code(command) or ("", "")
     values = {}
     for part in command:
         if is_shell(program) and part == code:
             continue
-        for name in VARIABLE.findall(part):
+        for name in ENV_REFERENCE.findall(part):
             if name in variables:
                 value = variables[name]
                 if value is None:
@@ -157,11 +157,11 @@ def _fill_template(
     Both are substituted in a single pass, so a ${NAME} in the model's text is never expanded.
     """
     values = defaults | given
-    program, code = inline_code(template) or ("", "")
+    program, code = find_inline_code(template) or ("", "")
 
     def substitute(match: re.Match[str]) -> str:
         if parameter_name := match[1]:
-            return as_written(values.get(parameter_name, match[0]))
+            return to_text(values.get(parameter_name, match[0]))
         if is_shell(program) and match.string == code:
             return match[0]
         return variables.get(match[2], match[0])
@@ -172,7 +172,7 @@ def _fill_template(
         if any(name not in values for name in names):
             continue  # An argument is dropped if it uses an optional parameter that was omitted.
         if names and part == f"{{{names[0]}}}" and isinstance(values[names[0]], list):
-            arguments = [as_written(item) for item in values[names[0]]]
+            arguments = [to_text(item) for item in values[names[0]]]
         else:
             arguments = [_PLACEHOLDER_OR_VARIABLE.sub(substitute, part)]
         has_free_text = any(name in given and "enum" not in declared[name] for name in names)

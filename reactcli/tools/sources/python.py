@@ -10,7 +10,7 @@ from typing import Annotated, Any, Optional, get_args, get_origin, get_type_hint
 
 from reactcli.core.errors import UsageError
 from reactcli.core.messages import Json, ToolSpec
-from reactcli.tools.actions import ActionOptions, actions_of, get_action_options
+from reactcli.tools.actions import ActionOptions, find_actions, get_action_options
 from reactcli.tools.results import StructuredResult
 from reactcli.tools.schemas import build_lenient_check, coerce_arguments, inline_references, normalize_schema
 from reactcli.tools.tool import DEFAULT_TIMEOUT, Tool, bad_arguments
@@ -28,7 +28,7 @@ _PARAMETER_SECTION = re.compile(
 )
 
 
-def tools_from(source: Any, name: str | None = None) -> list[Tool]:
+def build_python_tools(source: Any, name: str | None = None) -> list[Tool]:
     """Build the tools of a function, a LangChain tool, or a class, object or module with actions.
 
     `name` renames a function or a LangChain tool. An object's actions keep their own names.
@@ -38,7 +38,7 @@ def tools_from(source: Any, name: str | None = None) -> list[Tool]:
     if hasattr(source, "invoke") and hasattr(source, "tool_call_schema"):
         return [_build_langchain_tool(source, name)]
     if not inspect.isroutine(source):
-        actions = list(actions_of(source))
+        actions = list(find_actions(source))
         if actions:
             return [build_function_tool(method, options) for method, options in actions]
     if not callable(source):
@@ -90,14 +90,14 @@ def build_function_tool(
         spec,
         check,
         run,
-        asks=options.approve == "ask",
+        needs_approval=options.approve == "ask",
         timeout=options.timeout or DEFAULT_TIMEOUT,
         parallel=options.parallel,
         stop=options.stop,
         read_only=options.read_only,
         polled=options.polled,
-        returns=cache(partial(_build_return_schema, underlying)),
-        holds=partial(_find_sqlite_connections, underlying),
+        return_schema=cache(partial(_build_return_schema, underlying)),
+        sqlite_connections=partial(_find_sqlite_connections, underlying),
         version=partial(_read_source, underlying),
     )
 
@@ -217,6 +217,6 @@ def _build_langchain_tool(tool: Any, name: str | None) -> Tool:
         build_lenient_check(spec),
         tool.ainvoke if is_async else tool.invoke,
         kind="langchain",
-        returns=_unknown_return_schema,
+        return_schema=_unknown_return_schema,
         stop=bool(tool.return_direct),
     )

@@ -10,8 +10,8 @@ import mcp
 from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import SessionNotFoundError
 
-from reactcli.tools.sources.mcp.link import Connection, ConnectionLostError, format_cause, list_causes
-from reactcli.tools.sources.mcp.signin import OAuthManager
+from reactcli.tools.sources.mcp.connection import Connection, ConnectionLostError, format_cause, list_causes
+from reactcli.tools.sources.mcp.oauth import OAuthManager
 
 T = TypeVar("T")
 

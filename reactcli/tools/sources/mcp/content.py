@@ -6,9 +6,9 @@ from typing import Any
 from reactcli.core.attachment import Attachment
 from reactcli.core.errors import ToolError
 from reactcli.core.messages import Json, parse_json, to_json
-from reactcli.media.kinds import kind_of
-from reactcli.media.loading import bytes_of, load_encoded
-from reactcli.tools.jobs import attach
+from reactcli.media.file_types import detect_file_type
+from reactcli.media.loader import decode_content_block, load_content_block
+from reactcli.tools.execution import attach
 from reactcli.tools.output import decode_output
 from reactcli.tools.results import format_file_result
 from reactcli.tools.schemas import inline_references
@@ -69,8 +69,8 @@ def _format_block(block: Any) -> str:
         return text
     name = str(getattr(content, "uri", "the result"))
     try:
-        data = bytes_of(content)
-        if kind_of(data):
+        data = decode_content_block(content)
+        if detect_file_type(data):
             return format_file_result(data, name.rpartition("/")[2] or name, attach)
     except (ValueError, ToolError) as error:  # One bad block does not fail the whole result.
         return f"[{block.type}: {error}]"
@@ -89,9 +89,9 @@ def merge_prompt_messages(messages: list[Any], server: str) -> tuple[str, list[A
         if block.type == "text":
             texts.append(f"{message.role.capitalize()}: {block.text}" if has_both_roles else block.text)
         elif block.type == "resource":
-            files.append(load_encoded(block.resource, f"{server}:{block.resource.uri}"))
+            files.append(load_content_block(block.resource, f"{server}:{block.resource.uri}"))
         elif block.type == "image":
-            files.append(load_encoded(block, f"{server}:image"))
+            files.append(load_content_block(block, f"{server}:image"))
         else:
             texts.append(_format_block(block))
     return "\n\n".join(texts), files

@@ -16,23 +16,23 @@ import mcp
 from mcp.client.oauth import AuthorizationRequiredError, OAuthError, PreRegistrationRequiredError
 
 from reactcli.core.attachment import Attachment
-from reactcli.core.environment import own_environment
+from reactcli.core.env_overrides import get_original_environ
 from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.messages import Json
 from reactcli.core.network import NETWORK_VARIABLES
-from reactcli.media.loading import load_encoded
-from reactcli.spec.context import Context
-from reactcli.spec.format import McpTool, OAuthKeys
-from reactcli.spec.targets import expand_target
+from reactcli.media.loader import load_content_block
+from reactcli.spec.config import McpToolConfig, OAuthConfig
+from reactcli.spec.context import AgentContext
+from reactcli.spec.mcp_targets import expand_target
 from reactcli.tools.background import get_shared_loop, submit
-from reactcli.tools.jobs import Job, Stopped, current_job, wait_for
+from reactcli.tools.execution import Stopped, ToolExecution, current_execution, wait_for
 from reactcli.tools.results import StructuredResult
 from reactcli.tools.sources.command import resolve_command_paths
 from reactcli.tools.sources.mcp import content
 from reactcli.tools.sources.mcp.client import Client, find_oauth_error
-from reactcli.tools.sources.mcp.forms import handle_elicitation
-from reactcli.tools.sources.mcp.link import ConnectionLostError
-from reactcli.tools.sources.mcp.signin import OAuthManager
+from reactcli.tools.sources.mcp.connection import ConnectionLostError
+from reactcli.tools.sources.mcp.elicitation import handle_elicitation
+from reactcli.tools.sources.mcp.oauth import OAuthManager
 from reactcli.tools.sources.mcp.variables import Variables
 from reactcli.tools.tool import DEFAULT_TIMEOUT
 
@@ -56,29 +56,36 @@ class Server:
     """One MCP server. `table_env` has the variables from the `env` of its table."""
 
     def __init__(
-        self, name: str, config: McpTool, directory: Path, table_env: dict[str, str], context: Context
+        self,
+        name: str,
+        config: McpToolConfig,
+        directory: Path,
+        table_env: dict[str, str],
+        context: AgentContext,
     ) -> None:
         self.name = name
-        self.keys = config
-        self.offer = Capabilities()
-        variables = Variables(context.settings, table_env)
+        self.config = config
+        self.capabilities = Capabilities()
+        variables = Variables(context.environment, table_env)
         target = expand_target(config.mcp, variables.get_value)
         self._ask = context.ask
         self._mask = variables.mask
-        self._running_calls: list[Job] = []
+        self._running_calls: list[ToolExecution] = []
         self._listing: Future[None] | None = None  # The latest request for the server's capabilities.
         self._is_fresh = True  # No question has been asked since the server started.
         self._has_announced_change = False
         self._started_at = time.monotonic()  # When the latest timed request began.
-        headers = context.settings.expand_headers(config.headers)
+        headers = context.environment.expand_headers(config.headers)
         self._oauth: OAuthManager | None = None
         if isinstance(target, str) and not _has_credentials(target, headers):
             # OAuth would store the URL and send it to the authorization server, including any secret in it.
-            url_has_secret = context.settings.mask(target) != target
+            url_has_secret = context.environment.mask(target) != target
             if config.oauth or not url_has_secret:
-                oauth_config = config.oauth or OAuthKeys.model_construct()
-                self._oauth = OAuthManager(name, target, oauth_config, context.settings, context.warn)
-        network_env = {key: value for key, value in own_environment().items() if key in NETWORK_VARIABLES}
+                oauth_config = config.oauth or OAuthConfig.model_construct()
+                self._oauth = OAuthManager(name, target, oauth_config, context.environment, context.warn)
+        network_env = {
+            key: value for key, value in get_original_environ().items() if key in NETWORK_VARIABLES
+        }
         self._client = Client(
             target if isinstance(target, str) else resolve_command_paths(target, directory),
             network_env | table_env,
@@ -101,9 +108,9 @@ class Server:
     @property
     def _start_timeout(self) -> float:
         """A required server gets at least START_TIMEOUT, since it may have to be downloaded first."""
-        if self.keys.optional:
-            return self.keys.timeout or START_TIMEOUT
-        return max(self.keys.timeout or 0, START_TIMEOUT)
+        if self.config.optional:
+            return self.config.timeout or START_TIMEOUT
+        return max(self.config.timeout or 0, START_TIMEOUT)
 
     def wait_until_started(self) -> None:
         """Wait for the server, and raise UsageError if it does not start.
@@ -114,7 +121,7 @@ class Server:
             try:
                 (self._listing or self.start()).result()
             except Exception as error:
-                log_in = None if self.keys.optional else self._prepare_login(error)
+                log_in = None if self.config.optional else self._prepare_login(error)
                 if not log_in:
                     raise
                 log_in()
@@ -166,7 +173,7 @@ class Server:
             with suppress(mcp.MCPError, ValueError):  # The tools are usable even if the prompts are not.
                 prompts = await _list_all_pages(client.list_prompts, "prompts")
         may_add_tools = bool(getattr(client.server_capabilities.tools, "list_changed", False))
-        self.offer = Capabilities(tools, prompts, client.instructions or "", may_add_tools)
+        self.capabilities = Capabilities(tools, prompts, client.instructions or "", may_add_tools)
 
     async def _on_message(self, message: Any) -> None:
         if isinstance(message, mcp.types.ToolListChangedNotification):
@@ -175,7 +182,9 @@ class Server:
     async def _on_elicitation(self, _context: Any, request: Any) -> Any:
         if not (self._running_calls and self._ask):  # No user is waiting for this server.
             return mcp.types.ElicitResult(action="decline")
-        answer = self._running_calls[-1].errand(partial(handle_elicitation, self.name, request, self._ask))
+        answer = self._running_calls[-1].call_on_waiting_thread(
+            partial(handle_elicitation, self.name, request, self._ask)
+        )
         return await asyncio.wrap_future(answer)
 
     def _prepare_login(self, error: BaseException) -> Callable[[], None] | None:
@@ -218,7 +227,7 @@ class Server:
 
     def call_tool(self, tool: str, output_schema: Json | None, arguments: Json) -> str:
         """Call a tool by the server's name for it, and return its result. Raise ToolError on failure."""
-        execution = current_job()
+        execution = current_execution()
 
         async def show_progress(progress: float, total: float | None, message: str | None) -> None:
             count = f"{progress:g} of {total:g}" if total else f"{progress:g}"
@@ -244,7 +253,7 @@ class Server:
             return StructuredResult(text, content.unwrap_value(result.structured_content, output_schema))
         return text
 
-    def _request_for_call(self, execution: Job, send: Callable[[Any], Awaitable[T]]) -> T:
+    def _request_for_call(self, execution: ToolExecution, send: Callable[[Any], Awaitable[T]]) -> T:
         """Send a tool call. One that is rejected for lack of a token has not run, so sign in and retry."""
         try:
             return wait_for(self._client.request(send), get_shared_loop())
@@ -252,7 +261,7 @@ class Server:
             log_in = self._prepare_login(error)
             if not log_in:
                 raise
-        execution.errand(log_in).result()
+        execution.call_on_waiting_thread(log_in).result()
         return wait_for(self._client.request(send), get_shared_loop())
 
     def _request_for_user(
@@ -260,7 +269,7 @@ class Server:
     ) -> T:
         """Send a request that comes from the user rather than the model. Raise UsageError on failure."""
         self._started_at = time.monotonic()
-        timeout = timeout or self.keys.timeout or DEFAULT_TIMEOUT
+        timeout = timeout or self.config.timeout or DEFAULT_TIMEOUT
         request = submit(asyncio.wait_for(self._client.request(send), timeout), get_shared_loop())
         try:
             return request.result()
@@ -269,19 +278,19 @@ class Server:
         finally:
             request.cancel()
 
-    def resources(self, seconds: float | None = None) -> list[str]:
+    def list_resources(self, timeout: float | None = None) -> list[str]:
         """Return the URIs of the server's resources."""
         resources = self._request_for_user(
-            lambda client: _list_all_pages(client.list_resources, "resources"), "a list", seconds
+            lambda client: _list_all_pages(client.list_resources, "resources"), "a list", timeout
         )
         return [str(resource.uri) for resource in resources]
 
-    def read(self, uri: str) -> list[Attachment]:
+    def read_resource(self, uri: str) -> list[Attachment]:
         """Return the contents of a resource as attachments."""
         result = self._request_for_user(lambda client: client.read_resource(uri), f"@{self.name}:{uri}")
-        return [load_encoded(item, f"{self.name}:{item.uri}") for item in result.contents]
+        return [load_content_block(item, f"{self.name}:{item.uri}") for item in result.contents]
 
-    def prompt(self, name: str, arguments: dict[str, str]) -> tuple[str, list[Attachment]]:
+    def get_prompt(self, name: str, arguments: dict[str, str]) -> tuple[str, list[Attachment]]:
         """Return one of the server's prompts as the text of a question, and the files to attach to it."""
         result = self._request_for_user(
             lambda client: client.get_prompt(name, arguments), f"/{self.name}:{name}"

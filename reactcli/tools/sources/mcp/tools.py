@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from reactcli.core.errors import UsageError, suggest
-from reactcli.core.files import digest
+from reactcli.core.files import hash_text
 from reactcli.core.messages import ToolSpec
 from reactcli.tools.schemas import build_lenient_check, normalize_schema
 from reactcli.tools.sources.mcp import content
@@ -21,10 +21,10 @@ class ServerTools:
         self._taken_names = taken_names
         self._local_names: dict[str, str] = {}  # The name that the model sees, by the server's name.
 
-    def offered(self) -> list[Tool]:
+    def build_tools(self) -> list[Tool]:
         """Return the tools that the server last listed. A tool keeps its name when others are added."""
         definitions = self._assign_names()
-        only = self._server.keys.only
+        only = self._server.config.only
         return [
             self._build_tool(definition)
             for definition in definitions
@@ -33,18 +33,18 @@ class ServerTools:
 
     def _assign_names(self) -> list[Any]:
         """Assign a local name to each new tool, and return the server's tool definitions."""
-        definitions = {definition.name: definition for definition in self._server.offer.tools}
+        definitions = {definition.name: definition for definition in self._server.capabilities.tools}
         # Names that are already valid go first, so that they win a collision whatever the server's order.
         for name in sorted(definitions, key=lambda name: (_sanitize_name(name) != name, name)):
             if name not in self._local_names:
                 self._local_names[name] = _reserve_unique_name(self._server.name, name, self._taken_names)
         return list(definitions.values())
 
-    def check_only(self) -> None:
+    def check_only_list(self) -> None:
         """Raise UsageError if the table's `only` list names a tool that the server does not have."""
         self._assign_names()
         known_names = {*self._local_names.values(), *self._local_names}
-        for name in set(self._server.keys.only or ()) - known_names:
+        for name in set(self._server.config.only or ()) - known_names:
             hint = suggest(name, self._local_names.values())
             raise UsageError(f"`only` names {name!r}, which the server lacks. {hint}")
 
@@ -53,16 +53,16 @@ class ServerTools:
         description = definition.description or definition.name
         spec = ToolSpec(name, description, normalize_schema(definition.input_schema))
         read_only_hint = getattr(definition.annotations, "read_only_hint", None)
-        is_remote = isinstance(self._server.keys.mcp, str)
+        is_remote = isinstance(self._server.config.mcp, str)
         return Tool(
             spec,
             build_lenient_check(spec),
             partial(self._server.call_tool, definition.name, definition.output_schema),
             kind="mcp",
-            asks=True,  # The server's annotations are not trusted to lift approval.
+            needs_approval=True,  # The server's annotations are not trusted to lift approval.
             read_only=True if is_remote else read_only_hint,  # This only decides whether to take snapshots.
             read_only_hint=bool(read_only_hint),
-            returns=partial(content.build_return_schema, definition.output_schema),
+            return_schema=partial(content.build_return_schema, definition.output_schema),
         )
 
 
@@ -76,6 +76,6 @@ def _reserve_unique_name(prefix: str, original: str, taken_names: set[str]) -> s
     if not name.startswith(f"{prefix}_"):
         name = f"{prefix}_{name}"
     if name in taken_names or len(name) > 64:
-        name = f"{name[:57]}_{digest(f'{prefix} {original}')[:6]}"
+        name = f"{name[:57]}_{hash_text(f'{prefix} {original}')[:6]}"
     taken_names.add(name)
     return name

@@ -2,8 +2,8 @@
 
 import re
 
-from reactcli.spec.settings import Settings
-from reactcli.spec.targets import url_encoded
+from reactcli.spec.environment import Environment
+from reactcli.spec.mcp_targets import url_encode
 
 _MIN_MASKED_LENGTH = 4  # A shorter value would also match parts of the ordinary words in an error.
 
@@ -11,7 +11,7 @@ _MIN_MASKED_LENGTH = 4  # A shorter value would also match parts of the ordinary
 class Variables:
     """The table's `env` takes precedence over the environment, as programs such as mcp-remote document."""
 
-    def __init__(self, environment: Settings, table_env: dict[str, str]) -> None:
+    def __init__(self, environment: Environment, table_env: dict[str, str]) -> None:
         self._environment = environment
         self._table_env = table_env
         self._names_by_value: dict[str, str] = {}  # Each value that was used, both raw and URL-encoded.
@@ -19,7 +19,7 @@ class Variables:
     def get_value(self, name: str) -> str:
         """Return the variable's value, and remember it for masking. Raise UsageError if it is not set."""
         value = self._table_env[name] if name in self._table_env else self._environment.expand(f"${{{name}}}")
-        for variant in (value, url_encoded(value)):
+        for variant in (value, url_encode(value)):
             self._environment.secrets.add_variable(name, variant)
             if len(variant) >= _MIN_MASKED_LENGTH:
                 self._names_by_value[variant] = name

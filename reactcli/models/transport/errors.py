@@ -1,0 +1,136 @@
+"""Classifies the error responses of many servers as exceptions that tell the user what to do next."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from reactcli.core.errors import (
+    AccountError,
+    ContextError,
+    MalformedCallError,
+    NoToolSupportError,
+    ReactError,
+    RefusalError,
+    RejectedError,
+    RetryableError,
+)
+from reactcli.core.messages import Json
+from reactcli.guard.secrets import Mask, mask_json
+
+# Each pattern is searched for in an error's message and in its type and code fields.
+_QUOTA_EXHAUSTED = (
+    "insufficient_quota|credit.balance|spend_limit|billing_(error|hard_limit)|usage_limit_exceeded"
+)
+_BAD_API_KEY = (
+    "authentication_error|permission_error|invalid_api_key|(incorrect|invalid) api key|api key not valid"
+)
+_CONTEXT_OVERFLOW = "|".join(
+    [
+        "context_length_exceeded|exceed_context_size|request_too_large|exceeded model token limit",
+        "too many (total )?(input |prompt )?tokens|reduce the length of the",
+        r"\b(prompt|input|request|conversation|context|messages?)( \w+){0,2} (too (long|large)|overflow)",
+        "(exceed|beyond|(longer|larger|greater|more) than|overflow|not fit)[^.=]{0,60}context(?! deadline)",
+        "max(imum)?.(context|prompt|input|model|sequence).(len|size|window)",
+        "(context.(length|size|window|limit)|(input|prompt).(token|length))[^.]{0,60}(exceed|<=)",
+    ]
+)
+_POLICY_BLOCK = (
+    "content_filter|[a-z]_policy\\b|policy_violation|invalid_prompt|prohibited_content"
+    "|(usage|content|content management|content filtering) polic|requires moderation"
+)
+_NO_TOOL_SUPPORT = (
+    "not support (tool|function)(s| use| call)|support tool use|requires --jinja|enable-auto-tool-choice"
+    r"|\b(tools?|tool calling|function calling|tool use)['`]? (is |are )?"
+    "(not (supported|enabled)|unsupported)"
+    "|(unsupported|unknown|unrecognized) (parameter|field|request argument supplied):? .?tools\\b"
+)
+
+
+def classify_error(
+    status: int | None, body: Any, mask: Mask, headers: Mapping[str, str] | None = None
+) -> ReactError:
+    """Return the exception for a server's error response. `status` is None for an error inside a stream."""
+    error = mask_json(_unwrap_error(body), mask)
+    message = " ".join(_extract_message(error).split())[:600] or "no message"
+    fields: Json = {}
+    labels = []
+    if isinstance(error, dict):
+        fields = error
+        labels = [fields.get(key) for key in ("type", "code", "error_code", "param")]
+    if status is None:
+        candidates = [fields.get("status_code"), fields.get("code")]
+        status = next((code for code in candidates if isinstance(code, int) and code >= 400), None)
+    http_status = f" (HTTP {status})" if status else ""
+    summary = f"The provider said{http_status}: {message}"
+    error_text = f"{labels} {message} {fields.get('details', '')}"
+
+    def mentions(pattern: str) -> bool:
+        return bool(re.search(pattern, error_text, re.IGNORECASE))
+
+    if status == 429 and mentions("PerDay"):  # part of the id of a daily Gemini quota
+        return AccountError(f"{summary}\nThe day's quota is spent.")
+    if status == 402 or mentions(_QUOTA_EXHAUSTED):
+        return AccountError(f"{summary}\nThe quota is spent: check the account's billing.")
+    if mentions(_POLICY_BLOCK):
+        return RefusalError(f"The provider's policy blocked the request. {summary}")
+    if mentions("anthropic-workspace-id"):
+        return AccountError(f"{summary}\nSet ANTHROPIC_WORKSPACE_ID to the workspace that the key is to use.")
+    if status in (401, 403) or mentions(_BAD_API_KEY):
+        return AccountError(f"{summary}\nCheck the API key; `reactcli doctor` shows where it comes from.")
+    is_rate_limit = status == 429 or mentions("rate_limit|throttling")
+    if status == 413 or (mentions(_CONTEXT_OVERFLOW) and not (is_rate_limit or status in (503, 504))):
+        return ContextError(summary)
+    if mentions(_NO_TOOL_SUPPORT):
+        return NoToolSupportError(f"{summary}\nTry --protocol text.")
+    if mentions("tool_use_failed"):
+        return MalformedCallError(summary)
+    if status == 404 or mentions("model_not_found"):
+        return AccountError(f"{summary}\nCheck the model's name and the base URL.")
+    has_retryable_status = status in (408, 409, 429) or (status or 0) >= 500
+    is_transient_stream_error = not status and not mentions("invalid")
+    if has_retryable_status or is_transient_stream_error:
+        return RetryableError(summary, _parse_retry_after(headers or {}, error_text), is_rate_limit)
+    codes = [str(fields[key]) for key in ("code", "error_code") if fields.get(key)]
+    return RejectedError(summary, " ".join(codes))
+
+
+def _unwrap_error(body: Any) -> Any:
+    """Return the error object inside a response body, or the body itself if it has none."""
+    if isinstance(body, str):
+        with suppress(ValueError):
+            body = json.loads(body)
+    if isinstance(body, list) and body:  # Gemini wraps its error in a list
+        body = body[0]
+    if isinstance(body, dict) and isinstance(body.get("error"), dict):
+        return body["error"]
+    return body
+
+
+def _extract_message(error: Any) -> str:
+    if not isinstance(error, dict):
+        return re.sub("<[^<>]{1,200}>", " ", str(error or "")[:5000])  # a proxy may send an HTML page
+    text = next((str(error[key]) for key in ("message", "error", "detail") if error.get(key)), str(error))
+    metadata = error.get("metadata")
+    if isinstance(metadata, dict) and metadata.get("raw"):  # OpenRouter puts the real cause here
+        return f"{text}: {metadata['raw']}"
+    return text
+
+
+def _parse_retry_after(headers: Mapping[str, str], error_text: str) -> float | None:
+    """Return how many seconds the server asks the client to wait, or None if it does not say."""
+    from email.utils import parsedate_to_datetime
+
+    if delay := re.search(r"retryDelay\W+(\d+(\.\d+)?)s", error_text):  # Gemini puts the delay in the body
+        return float(delay[1])
+    value = headers.get("retry-after", "").strip()
+    if not value:
+        return None
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    try:
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    except ValueError:
+        return None

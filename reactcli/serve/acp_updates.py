@@ -1,0 +1,147 @@
+"""Converts the agent's events into the ACP session updates that an editor displays."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from acp import schema
+
+from reactcli.core.events import Delta, Event, Notice, Output, Result, Thought, ToolCall, ToolResult
+from reactcli.core.messages import Call
+from reactcli.guard.approvals import ApprovalRequest
+from reactcli.guard.secrets import Mask, mask_json
+from reactcli.history.export import format_code_block
+from reactcli.serve.common import format_call_title
+from reactcli.tools.toolbox import Toolbox
+
+MAX_DIFF_CHARS = 2_000_000
+
+_TOOL_KINDS: dict[str, schema.ToolKind] = {
+    **dict.fromkeys(["read_file", "list_files", "read_attachment"], "read"),
+    **dict.fromkeys(["write_file", "edit_file"], "edit"),
+    **dict.fromkeys(["search_files", "web_search", "search_wikipedia", "lookup_wikipedia"], "search"),
+    **dict.fromkeys(["shell", "run_code"], "execute"),
+    "fetch_url": "fetch",
+}
+
+
+class UpdateBuilder:
+    """Builds the updates for one conversation.
+
+    An update cannot be retracted, so text that has been streamed is never sent a second time.
+    """
+
+    def __init__(self, toolbox: Toolbox, mask: Mask) -> None:
+        self._toolbox = toolbox
+        self._mask = mask
+        self._call_numbers = itertools.count(1)
+        # Keyed by agent and call id, because different agents may use the same id.
+        self._open_calls: dict[tuple[str, str], schema.ToolCallStart] = {}
+        self._streamed = {"text": "", "thought": ""}  # what has been sent of the current reply
+        self._has_sent_text = False  # in the current turn
+
+    def convert(self, event: Event, is_live: bool = True) -> Iterator[Any]:
+        """Yield the updates for an event.
+
+        `is_live` is false for an event from history. No diff is shown then, since the files have changed.
+        """
+        if isinstance(event, Delta):
+            yield self._convert_delta(event)
+            return
+        match event:
+            case Thought() if not any(self._streamed.values()):
+                yield schema.AgentThoughtChunk(content=self._build_text_block(f"{event.text}\n\n"))
+            case ToolCall():
+                start = self._build_call_start(event, is_live)
+                self._open_calls[event.agent, event.id] = start
+                yield start
+            case Output() if self._open_calls:
+                yield self._build_call_progress(self._get_latest_call(), "in_progress", event.text)
+            case ToolResult() if (event.agent, event.id) in self._open_calls:
+                start = self._open_calls.pop((event.agent, event.id))
+                yield self._build_call_progress(start, "completed" if event.ok else "failed", event.text)
+            case Notice() if event.level == "warning" or self._streamed["text"]:
+                yield self._start_paragraph(f"({event.text})")
+            case Result():
+                yield from self._convert_result(event)
+        self._streamed = {"text": "", "thought": ""}
+
+    def describe_pending_call(self, approval: ApprovalRequest) -> schema.ToolCallUpdate:
+        """Describe the most recent call for a permission request, with a full preview of what will run."""
+        start = self._get_latest_call()
+        preview = f"{approval.preview}\n{approval.note}".strip()
+        return schema.ToolCallUpdate(
+            tool_call_id=start.tool_call_id,
+            title=start.title,
+            kind=start.kind,
+            raw_input=start.raw_input,
+            locations=start.locations,
+            content=start.content or [self._build_code_block(preview)],
+        )
+
+    def _get_latest_call(self) -> schema.ToolCallStart:
+        return list(self._open_calls.values())[-1]
+
+    def _convert_delta(self, delta: Delta) -> Any:
+        is_answer = delta.kind == "text" and not delta.agent  # a sub-agent's text is shown as thought
+        kind = "text" if is_answer else "thought"
+        is_first = not self._streamed[kind]
+        self._streamed[kind] += delta.text
+        if not is_answer:
+            return schema.AgentThoughtChunk(content=self._build_text_block(delta.text))
+        if is_first:
+            return self._start_paragraph(delta.text)
+        return schema.AgentMessageChunk(content=self._build_text_block(delta.text))
+
+    def _start_paragraph(self, text: str) -> schema.AgentMessageChunk:
+        separator = "\n\n" if self._has_sent_text else ""
+        self._has_sent_text = True
+        return schema.AgentMessageChunk(content=self._build_text_block(separator + text))
+
+    def _convert_result(self, result: Result) -> Iterator[Any]:
+        while self._open_calls:
+            _, start = self._open_calls.popitem()
+            yield self._build_call_progress(start, "failed", "Interrupted.")
+        if result.answer is not None and result.answer.strip() != self._streamed["text"].strip():
+            yield self._start_paragraph(result.answer)
+        if result.status in ("limit", "refused", "unapproved"):
+            yield self._start_paragraph(str(result.error))
+        self._has_sent_text = False
+
+    def _build_call_start(self, event: ToolCall, is_live: bool) -> schema.ToolCallStart:
+        masked_call = Call(event.tool, mask_json(event.arguments, self._mask))
+        tool = self._toolbox.find(event.agent, event.tool)
+        title = format_call_title(masked_call)
+        if event.agent:
+            title = f"{event.agent} · {title}"
+        start = schema.ToolCallStart(
+            tool_call_id=f"call_{next(self._call_numbers)}",
+            title=title,
+            kind="execute" if tool and tool.kind == "command" else _TOOL_KINDS.get(event.tool, "other"),
+            status="in_progress" if event.preview is None else "pending",
+            raw_input=masked_call.arguments,
+        )
+        toolbox = self._toolbox.for_agent(event.agent)
+        change = toolbox.file_change(Call(event.tool, event.arguments)) if toolbox and is_live else None
+        if change and len(change.before or "") + len(change.after) <= MAX_DIFF_CHARS:
+            path = str(change.path)
+            old_text = self._mask(change.before) if change.before else change.before
+            new_text = self._mask(change.after)
+            start.content = [schema.FileEditToolCallContent(path=path, old_text=old_text, new_text=new_text)]
+            start.locations = [schema.ToolCallLocation(path=path)]
+        return start
+
+    def _build_call_progress(
+        self, start: schema.ToolCallStart, status: schema.ToolCallStatus, text: str
+    ) -> Any:
+        content: list[Any] = [self._build_code_block(text)]
+        if start.content and status == "completed":  # a completed edit keeps showing its diff
+            content = start.content
+        return schema.ToolCallProgress(tool_call_id=start.tool_call_id, status=status, content=content)
+
+    def _build_code_block(self, text: str) -> schema.ContentToolCallContent:
+        """Put a tool's text in a code fence. Rendered as Markdown, it could hide a line or load an image."""
+        return schema.ContentToolCallContent(content=self._build_text_block(format_code_block(text)))
+
+    def _build_text_block(self, text: str) -> schema.TextContentBlock:
+        return schema.TextContentBlock(text=self._mask(text))
