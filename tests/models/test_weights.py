@@ -15,7 +15,8 @@ from tests.support.model import CHAT
 from tests.support.server import free_port
 
 FETCH_SCRIPT = """
-import sys
+import sys, time
+time.sleep = lambda seconds: None  # the hub's client waits for 23 s between its retries
 from reactcli import ReactError
 from reactcli.models.embedded import resources, weights
 resources.free_memory = lambda: 8e9

@@ -89,8 +89,8 @@ def _has_safetensors(directory: Path | None) -> bool:
 def _build_safetensors_error(model: str) -> UsageError:
     return UsageError(
         f"{model} is a safetensors model, and the embedded engine runs only GGUF files.\n"
-        "Name a GGUF version of it with -m local:HUB_ID or -m local:FILE.gguf, or use the default model "
-        "with -m local. A saved conversation continues on the model that -m names."
+        "Name a GGUF version of it with -m local:HUB_ID:QUANT or -m local:FILE.gguf, or use the default "
+        "model with -m local. A saved conversation continues on the model that -m names."
     )
 
 
@@ -104,12 +104,9 @@ def _find_complete_gguf(directory: Path, quantisation: str) -> Path | None:
 
 def _download(model: str, context_size: int, warn: Warn) -> Path:
     repository, _, quantisation = model.partition(":")
-    try:
-        files = hub.list_files(repository)
-    except AccountError:
-        if _has_safetensors(hub.find_cached(repository)):  # this can be diagnosed without the network
-            raise _build_safetensors_error(repository) from None
-        raise
+    if not quantisation and _has_safetensors(hub.find_cached(repository)):  # this needs no network
+        raise _build_safetensors_error(repository)
+    files = hub.list_files(repository)
     available = gguf_files.list_models(files)
     if not available:
         if any(name.endswith(".safetensors") for name in files):
