@@ -40,6 +40,9 @@ def workdir(tmp_path, monkeypatch):
     monkeypatch.setenv("REACTCLI_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+    # Loading the system's certificates takes a quarter of a short run, and the test servers need none.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setattr(retry, "FIRST_WAIT", 0.001)

@@ -19,6 +19,7 @@ import time
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from unittest import mock
 
 _LIBRARIES = [
     "anthropic",
@@ -32,6 +33,7 @@ _LIBRARIES = [
     "openai.resources.responses",
     "psutil",
     "pydantic.type_adapter",
+    "typer._click",
 ]
 # These read the environment on import, or start threads.
 _NOT_PRELOADED = ("reactcli.models.embedded.", "reactcli.agent.telemetry")
@@ -87,16 +89,29 @@ def _server():
 
 
 def _preload():
+    """Do the imports and the other slow setup. Return the exit handlers that reactcli's modules register."""
     import reactcli
     from reactcli.cli.lazy_imports import defer_openai_types
 
     defer_openai_types()
     for name in _LIBRARIES:
         import_module(name)
-    for module in pkgutil.walk_packages(reactcli.__path__, "reactcli."):
-        if not module.name.startswith(_NOT_PRELOADED):
-            import_module(module.name)
+    exit_handlers = []
+    with mock.patch(
+        "atexit.register", lambda handler, *arguments: exit_handlers.append((handler, *arguments))
+    ):
+        for module in pkgutil.walk_packages(reactcli.__path__, "reactcli."):
+            if not module.name.startswith(_NOT_PRELOADED):
+                import_module(module.name)
+    _build_validators(import_module("reactcli.spec.validation").Table)
     gc.freeze()
+    return exit_handlers
+
+
+def _build_validators(model):
+    for subclass in model.__subclasses__():
+        subclass.model_rebuild(raise_errors=False)
+        _build_validators(subclass)
 
 
 def _serve():
@@ -148,9 +163,19 @@ def _become_command(request, streams):
     lifetime.START_TIME = time.time()
 
 
-if __name__ == "__main__":
-    _preload()
+def _main():
+    exit_handlers = _preload()
     _serve()
-    from reactcli.__main__ import main
+    from reactcli.cli import app, lifetime
 
-    main()
+    def run_app():
+        # As in a new interpreter, these come after the handler of `lifetime`, and so run before it.
+        for handler in exit_handlers:
+            atexit.register(*handler)
+        return app.run_app()
+
+    lifetime.run(run_app)
+
+
+if __name__ == "__main__":
+    _main()
