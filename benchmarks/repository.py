@@ -16,7 +16,7 @@ from pathlib import Path
 from timing import medians
 
 from reactcli import Agent
-from reactcli.core.messages import Call, Observation
+from reactcli.core.messages import Call
 from reactcli.guard.snapshots.recorder import SnapshotRecorder
 from reactcli.guard.snapshots.undo import open_last_undo_step
 
@@ -63,8 +63,7 @@ def time_git(*arguments: str) -> Callable[[], float]:
 
 def time_tool(agent: Agent, name: str, **arguments: str) -> Callable[[], float]:
     def use() -> None:
-        events = agent.session().toolbox.run([Call(name, arguments)])
-        (result,) = (event for event in events if isinstance(event, Observation))
+        result = agent.call_tool(Call(name, arguments), print)
         assert result.ok and result.text != "No matches.", result.text
 
     return timed(use)

@@ -85,7 +85,7 @@ def build_events_schema() -> dict[str, Any]:
     """Return the JSON Schema of one line of `--jsonl`. `$defs/result` also describes `--json` output."""
     definitions = {}
     for cls in PRINTED_EVENTS:
-        definitions[cls.type] = _build_object_schema(cls, exclude=["preview"], optional=["agent"])
+        definitions[cls.type] = _build_object_schema(cls, exclude=["preview"], optional=["agent", "parents"])
     result = _build_object_schema(events.Result, exclude=["failure", "value", "charges"], optional=["time"])
     result["properties"] |= {
         "status": {"enum": ["answered", "error", "limit", "refused", "waiting", "unapproved", "interrupted"]},

@@ -98,14 +98,14 @@ def _check_tools(choice: FileChoice, context: AgentContext) -> Iterator[Finding]
             "\n  ".join(["It is not trusted. Read it, then run `reactcli trust`.", *risks.find_risks(file)])
         )
     with Agent.from_spec(load_spec({"system": ""}, context, choice), context) as agent:
-        session = agent.session()
-        yield "tools", ", ".join(session.toolbox.tools) or "none"
-        for name, reason in session.loaded_tools.unavailable.items():
+        tools = agent.get_tools()
+        yield "tools", ", ".join(tools.by_name) or "none"
+        for name, reason in tools.unavailable.items():
             yield "tools", f"{name} is not offered: it {reason}"
-        if sandbox := session.loaded_tools.sandbox:
+        if sandbox := tools.sandbox:
             network = "the network" if sandbox.options.network else "no network"
             yield "tools", f"commands run in the sandbox, with {network}"
-        if announcement := session.loaded_tools.project_context.announcement:
+        if announcement := tools.project_context.announcement:
             yield "context", announcement
 
 

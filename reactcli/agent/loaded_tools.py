@@ -1,10 +1,9 @@
-"""The tools of an agent and of its sub-agents, loaded once for any number of conversations."""
+"""The tools of an agent and its sub-agents, loaded once for any number of conversations."""
 
 from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 from reactcli.core.errors import UsageError
@@ -19,85 +18,96 @@ from reactcli.spec.fingerprint import find_referenced_files
 from reactcli.spec.project_context import ProjectContext
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.approval import ApprovalGate
-from reactcli.tools.registry import Registry
+from reactcli.tools.registry import Registry, ToolState
 from reactcli.tools.rule_validation import check_rule
-from reactcli.tools.toolbox import Toolbox
-from reactcli.tools.workers import Worker
+from reactcli.tools.threads import ToolThread
+from reactcli.tools.toolbox import Toolbox, index_tools
 
 if TYPE_CHECKING:
     from reactcli.guard.sandbox import Sandbox
     from reactcli.tools.sources.mcp.server import Server
 
-REFRESH_SECONDS = 3
+MCP_REFRESH_SECONDS = 3
 
 
 class LoadedTools:
-    """A sub-agent's has its `caller`'s briefing, and its sandbox unless it has one of its own."""
+    """Sub-agents inherit the parent's project context, and its sandbox unless they configure their own."""
 
     def __init__(
-        self, spec: AgentSpec, context: AgentContext, cleanup: ExitStack, caller: "LoadedTools | None" = None
+        self, spec: AgentSpec, context: AgentContext, cleanup: ExitStack, parent: "LoadedTools | None" = None
     ) -> None:
         self._context = context
-        self._caches: bool = caller._caches if caller else spec.save or spec.caches_documents
-        self._controls: ProtectedPaths = (
-            caller._controls if caller else ProtectedPaths(find_referenced_files(spec.file))
-        )
-        self.project_context: ProjectContext = caller.project_context if caller else _briefing(spec, context)
-        self.sandbox: Sandbox | None = caller.sandbox if caller else None
+        if parent:
+            self._caches_documents: bool = parent._caches_documents
+            self._protected_paths: ProtectedPaths = parent._protected_paths
+            self.project_context: ProjectContext = parent.project_context
+            self.sandbox: Sandbox | None = parent.sandbox
+        else:
+            self._caches_documents = spec.save or spec.caches_documents
+            self._protected_paths = ProtectedPaths(find_referenced_files(spec.file))
+            self.project_context = _find_project_context(spec, context)
+            self.sandbox = None
         if spec.sandbox:
-            self.sandbox = _sandbox(spec.file, self._controls, self.sandbox)
+            self.sandbox = _build_sandbox(spec.file, self._protected_paths, self.sandbox)
             cleanup.callback(self.sandbox.close)
         skills = self.project_context.skills if spec.works_on_files else {}
-        self._registry = Registry(spec, context, cleanup, self._controls, self.sandbox, skills, self._caches)
+        self._registry = Registry(
+            spec, context, cleanup, self._protected_paths, self.sandbox, skills, self._caches_documents
+        )
         self.sub_agents = {
-            name: LoadedTools(own, context, cleanup, self) for name, own in spec.sub_agents.items()
+            name: LoadedTools(sub_spec, context, cleanup, self) for name, sub_spec in spec.sub_agents.items()
         }
 
     @property
     def unavailable(self) -> dict[str, str]:
-        """The tools that are not offered, each with the reason. A sub-agent's are named as "agent/tool"."""
-        found = dict(self._registry.unavailable)
-        for agent, inner in self.sub_agents.items():
-            found |= {f"{agent}/{tool}": reason for tool, reason in inner.unavailable.items()}
-        return found
-
-    def toolbox(self, approvals: ApprovalPolicy, callers_files: FileVersions | None = None) -> Toolbox:
-        """The tools with fresh state, for one conversation. Sub-agents' approvals go to the same person."""
-        worker, rules = Worker(), Rules(approvals.allow, approvals.deny)
-        file_versions = FileVersions(callers_files)
-        tools = self._registry.tools(worker, rules, file_versions)
-        inner = {
-            name: assembly.toolbox(approvals, file_versions) for name, assembly in self.sub_agents.items()
-        }
-        gate, secrets = ApprovalGate(rules, approvals), self._context.environment.secrets
-        toolbox = Toolbox(tools, self._registry.flow(tools), gate, secrets, worker, inner, file_versions)
-        if self.servers:
-            toolbox.refresh = partial(self.refresh, toolbox, is_for_question=False)
-        return toolbox
+        """The reason for each tool that is not offered. A sub-agent's tool is named "agent/tool"."""
+        reasons = dict(self._registry.unavailable)
+        for agent, loaded in self.sub_agents.items():
+            reasons |= {f"{agent}/{tool}": reason for tool, reason in loaded.unavailable.items()}
+        return reasons
 
     @property
     def servers(self) -> dict[str, "Server"]:
         """This agent's own MCP servers."""
         return self._registry.servers
 
-    def refresh(self, toolbox: Toolbox, is_for_question: bool = True) -> None:
-        """Take on the servers' changes. A slow one's have to wait for the next question."""
-        servers = [server for assembly in self._family() for server in assembly.servers.values()]
-        asked = list(filter(None, (server.refresh(is_for_question) for server in servers)))
-        if not (asked or is_for_question):
+    def build_toolbox(self, policy: ApprovalPolicy, parent: Toolbox | None = None) -> Toolbox:
+        """Return the tools with fresh state, for one conversation."""
+        gate = ApprovalGate(Rules(policy.allow, policy.deny), policy)
+        state = ToolState(ToolThread(), gate.rules, FileVersions(parent.file_versions if parent else None))
+        tools = self._registry.build_tools(state)
+        toolbox = Toolbox(
+            index_tools(tools),
+            self._registry.build_flow(tools),
+            gate,
+            self._context.environment.secrets,
+            state.thread,
+            state.file_versions,
+            refresh_mcp_tools=self.refresh_mcp_tools if self.servers else None,
+        )
+        for name, loaded in self.sub_agents.items():
+            toolbox.sub_agents[name] = loaded.build_toolbox(policy, toolbox)
+        return toolbox
+
+    def refresh_mcp_tools(self, toolbox: Toolbox, is_new_question: bool = False) -> None:
+        """Apply the changes in the servers' tool lists. Those of a slow server wait for the next question."""
+        servers = [server for loaded in self._walk() for server in loaded.servers.values()]
+        requests = [request for server in servers if (request := server.refresh(is_new_question))]
+        if not (requests or is_new_question):
             return
-        wait(asked, REFRESH_SECONDS)
-        for assembly, own in zip(self._family(), toolbox.walk(), strict=True):
-            if assembly.servers:
-                own.renew("mcp", assembly._registry.server_tools(own.gate.rules))
+        wait(requests, MCP_REFRESH_SECONDS)
+        for loaded, agent_toolbox in zip(self._walk(), toolbox.walk(), strict=True):
+            if loaded.servers:
+                agent_toolbox.replace_mcp_tools(loaded._registry.build_mcp_tools(agent_toolbox.gate.rules))
 
-    def _family(self) -> Iterator["LoadedTools"]:
+    def _walk(self) -> Iterator["LoadedTools"]:
         yield self
-        for inner in self.sub_agents.values():
-            yield from inner._family()
+        for loaded in self.sub_agents.values():
+            yield from loaded._walk()
 
-    def check_flags(self, spec: AgentSpec, toolbox: Toolbox) -> None:
-        tools = [tool for each in toolbox.walk() for tool in each.tools.values()]
+    def check_tool_names(self, spec: AgentSpec, toolbox: Toolbox) -> None:
+        """Raise UsageError if --allow or --deny has a rule that could never apply."""
+        tools = [tool for agent_toolbox in toolbox.walk() for tool in agent_toolbox.tools.values()]
         for flag, rules in (("--allow", spec.allow_rules), ("--deny", spec.deny_rules)):
             for rule in rules:
                 try:
@@ -106,29 +116,29 @@ class LoadedTools:
                     raise UsageError(f"{flag} {rule} {error}") from None
 
 
-def _sandbox(file: AgentFile, controls: ProtectedPaths, outer: "Sandbox | None") -> "Sandbox":
-    """A sub-agent's own can only be narrower than its caller's."""
+def _build_sandbox(file: AgentFile, protected_paths: ProtectedPaths, parent: "Sandbox | None") -> "Sandbox":
+    """A sub-agent's sandbox can only be stricter than its parent's."""
     from reactcli.guard.sandbox import Sandbox, SandboxOptions
 
-    settings = SandboxOptions(
+    options = SandboxOptions(
         network=file.sandbox_config.network,
         read=file.resolve_sandbox_paths("read"),
         write=file.resolve_sandbox_paths("write"),
         hide=file.resolve_sandbox_paths("hide"),
-        agent_directories=[real_path(each.project) for each in file.walk() if not each.is_bundled],
+        agent_directories=[real_path(agent.project) for agent in file.walk() if not agent.is_bundled],
     )
-    if outer:
-        settings = replace(
-            settings,
-            network=settings.network and outer.options.network,
-            read=list(filter(outer.allows_read, settings.read)),
-            write=list(filter(outer.allows_write, settings.write)),
-            hide=[*settings.hide, *outer.options.hide],
+    if parent:
+        options = replace(
+            options,
+            network=options.network and parent.options.network,
+            read=[path for path in options.read if parent.allows_read(path)],
+            write=[path for path in options.write if parent.allows_write(path)],
+            hide=[*options.hide, *parent.options.hide],
         )
-    return Sandbox(controls, settings)
+    return Sandbox(protected_paths, options)
 
 
-def _briefing(spec: AgentSpec, context: AgentContext) -> ProjectContext:
-    if spec.no_context or not any(each.works_on_files for each in spec.walk()):
+def _find_project_context(spec: AgentSpec, context: AgentContext) -> ProjectContext:
+    if spec.no_context or not any(agent.works_on_files for agent in spec.walk()):
         return ProjectContext()
     return ProjectContext.find(context)

@@ -1,7 +1,7 @@
-"""Makes the Role that the loop plays, and those of its sub-agents, from a spec."""
+"""Builds the LoopConfig of an agent, and those of its sub-agents, from a spec."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from reactcli.agent.connection import ModelConnector
 from reactcli.agent.loaded_tools import LoadedTools
@@ -14,66 +14,67 @@ from reactcli.spec.project_context import environment_prompt
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.toolbox import Toolbox
 
-MOST_INSTRUCTIONS = 10_000  # characters, of one MCP server
+MAX_SERVER_INSTRUCTIONS_CHARS = 10_000
 
 
-@dataclass(frozen=True)
-class Casting:
-    connector: ModelConnector
-    purse: CostBudget | None  # shared by many questions, in place of the top agent's own limit
-    told: str  # the situation that the conversation began with, if it has begun
-    warn: Warn
+def build_loop_config(
+    spec: AgentSpec,
+    loaded_tools: LoadedTools,
+    toolbox: Toolbox,
+    connector: ModelConnector,
+    shared_cost_budget: CostBudget | None,
+    saved_environment_prompt: str,
+    warn: Warn,
+) -> LoopConfig:
+    """Return the config, or raise UsageError if one of the models cannot be used.
 
-    def role(self, spec: AgentSpec, assembly: LoadedTools, toolbox: Toolbox) -> LoopConfig:
-        role = self._role(spec, assembly, toolbox, spec.defer)
-        limits = replace(role.limits, file=None)
-        if self.purse:
-            limits = replace(limits, usd=None, shared_cost_budget=self.purse)
-        role = replace(role, limits=limits)
-        _check_prices(role)
-        return role
+    `shared_cost_budget` replaces the main agent's own cost limit. A conversation keeps the environment prompt
+    that it started with, since a change to the system prompt would invalidate the provider's cache.
+    """
 
-    def _role(self, spec: AgentSpec, assembly: LoadedTools, toolbox: Toolbox, defers: bool) -> LoopConfig:
-        model = self.connector.connect(spec).model
-        model = replace(
-            model, capabilities=replace(model.capabilities)
-        )  # one row of a batch must not narrow another's
-        inner = {
-            name: self._role(spec.resolve_sub_agent(name), assembly.sub_agents[name], box, defers)
-            for name, box in toolbox.sub_agents.items()
+    def build(spec: AgentSpec, loaded_tools: LoadedTools, toolbox: Toolbox) -> LoopConfig:
+        model = connector.connect(spec).model
+        # Copied, so that one row of a batch cannot reduce the capabilities for the others.
+        model = replace(model, capabilities=replace(model.capabilities))
+        sub_agents = {
+            name: build(spec.resolve_sub_agent(name), loaded_tools.sub_agents[name], sub_toolbox)
+            for name, sub_toolbox in toolbox.sub_agents.items()
         }
+        parts = [spec.system]
+        for instructions in _list_server_instructions(loaded_tools):
+            parts.append(truncate_middle(model.mask(instructions), MAX_SERVER_INSTRUCTIONS_CHARS))
+        environment = ""
+        if spec.works_on_files:
+            if loaded_tools.sandbox:
+                parts.append(loaded_tools.sandbox.description)
+            parts.append(model.mask(loaded_tools.project_context.render(model.window, warn)))
+            environment = saved_environment_prompt or environment_prompt()
+        system = "\n\n".join(part for part in parts if part)
         limits = Limits(spec.max_steps, spec.token_budget, spec.timeout, spec.max_cost, file=spec.file.path)
-        notes = [truncate_middle(model.mask(text), MOST_INSTRUCTIONS) for text in _notes_of_servers(assembly)]
-        system = "\n\n".join(filter(None, [spec.system, *notes]))
-        role = LoopConfig(model, toolbox, system, limits, inner, spec.name, defers)
-        if not spec.works_on_files:
-            return role
-        parts = [
-            system,
-            assembly.sandbox.description if assembly.sandbox else "",
-            model.mask(assembly.project_context.render(model.window, self.warn)),
-        ]
-        # A change to the system prompt would void the provider's cache, so a conversation keeps its first.
-        return replace(
-            role,
-            system="\n\n".join(filter(None, parts)),
-            environment_prompt=self.told or environment_prompt(),
-        )
+        return LoopConfig(model, toolbox, system, limits, spec.name, environment, sub_agents)
+
+    config = build(spec, loaded_tools, toolbox)
+    limits = replace(config.limits, file=None)
+    if shared_cost_budget:
+        limits = replace(limits, usd=None, shared_cost_budget=shared_cost_budget)
+    config = replace(config, limits=limits, defer_approvals=spec.defer)
+    _check_prices(config, has_cost_limit=shared_cost_budget is not None)
+    return config
 
 
-def _notes_of_servers(assembly: LoadedTools) -> Iterator[str]:
-    for name, server in assembly.servers.items():
+def _list_server_instructions(loaded_tools: LoadedTools) -> Iterator[str]:
+    for name, server in loaded_tools.servers.items():
         if text := server.capabilities.instructions.strip():
             yield f"The MCP server {name} says this of its tools, which here begin with {name}_:\n{text}"
 
 
-def _check_prices(role: LoopConfig, is_capped: bool = False) -> None:
-    is_capped = is_capped or role.limits.usd is not None or role.limits.shared_cost_budget is not None
-    if is_capped and not role.model.pricing.is_known:
+def _check_prices(config: LoopConfig, has_cost_limit: bool) -> None:
+    has_cost_limit = has_cost_limit or config.limits.usd is not None
+    if has_cost_limit and not config.model.pricing.is_known:
         raise UsageError(
-            f"A cost limit needs the price of {role.model.name}, which is unknown. "
-            "Give it in the agent file, in usd for a million tokens: "
-            f'models."{role.model.name}".price = {{ input = 3, output = 15 }}'
+            f"A cost limit needs the price of {config.model.name}, which is unknown. "
+            "Give it in the agent file, in USD per million tokens: "
+            f'models."{config.model.name}".price = {{ input = 3, output = 15 }}'
         )
-    for inner in role.sub_agents.values():
-        _check_prices(inner, is_capped)
+    for sub_agent in config.sub_agents.values():
+        _check_prices(sub_agent, has_cost_limit)

@@ -1,4 +1,4 @@
-"""Finds what there is to go on with in a conversation: a key's question, or the calls that a person means."""
+"""Finds where a conversation resumes: at a job's question, or at the calls that the user has decided on."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -18,50 +18,60 @@ from reactcli.tools.toolbox import Toolbox
 
 @dataclass(frozen=True)
 class Decision:
-    """What a person says of the calls that wait."""
+    """The user's approval or denial of waiting calls."""
 
-    verdict: ApprovalResponse
-    calls: Collection[str] | None = None  # by their ids. None is all
-    made_at: float = float("inf")  # it cannot be about a call that began to wait later
+    response: ApprovalResponse
+    call_ids: Collection[str] | None = None  # None means all waiting calls
+    made_at: float = float("inf")  # the decision cannot apply to a call that started waiting after this
 
 
-def asked_before(
+def find_earlier_attempt(
     conversation: Conversation, question: User, inputs: ResultInputs, key: str | None
 ) -> ResumePoint | None:
-    """The run of a job's question, or with no `key` of a batch's. None if it has had none that stands."""
-    job = f"The key {key!r}" if key else f"The row {strip_files(question.text)[:60]!r}"
-    anew = "use a new key" if key else "name another --output"
-    remedy = f"Run it as before, or {anew} to ask afresh. See `reactcli history show {conversation.id}`."
-    same: list[int] = []
-    for position in conversation.questions():
-        difference = _difference(conversation.records[position], question, inputs.mask)
-        if difference and not same:
-            if position == conversation.unfinished:  # its own calls may have changed the file
-                remedy += f" `reactcli ask -r {conversation.id}` goes on with it as it was asked."
-            raise StoredResultError(f"{job} belongs to {difference}. {remedy}")
+    """Return where a job, or with no `key` a batch row, was asked before. Return None to ask it afresh.
+
+    Raises StoredResultError if the stored work is for something other than what is asked now.
+    """
+    if key:
+        subject = f"The key {key!r}"
+        start_over = "use a new key"
+    else:
+        subject = f"The row {strip_files(question.text)[:60]!r}"
+        start_over = "name another --output"
+    remedy = (
+        f"Run it as before, or {start_over} to ask afresh. See `reactcli history show {conversation.id}`."
+    )
+    attempts: list[int] = []
+    for position in conversation.run_states:
+        difference = _describe_difference(conversation.records[position], question, inputs.mask)
         if not difference:
-            same.append(position)
-    for position in same:
-        exchange = conversation.exchange(position)
-        setups = [
-            each for each in conversation.records[: position + len(exchange)] if isinstance(each, Setup)
-        ]
+            attempts.append(position)
+        elif not attempts:
+            if position == conversation.unfinished:  # its own calls may have changed an attached file
+                remedy += f" `reactcli ask -r {conversation.id}` resumes it as it was asked."
+            raise StoredResultError(f"{subject} belongs to {difference}. {remedy}")
+    for position in attempts:
+        records = conversation.get_question_records(position)
+        up_to_answer = conversation.records[: position + len(records)]
+        setups = [record for record in up_to_answer if isinstance(record, Setup)]
         if position == conversation.unfinished:
             if setups and inputs.is_other_schema(setups[-1]):
-                raise StoredResultError(f"{job} was begun with another schema. {remedy}")
+                raise StoredResultError(f"{subject} was begun with another schema. {remedy}")
             return ResumePoint(position)
-        if isinstance(exchange[-1], End) and exchange[-1].status == "answered":
-            if setups and (parts := inputs.find_differences(setups[-1])):
-                raise StoredResultError(f"{job} was answered with another {' and '.join(parts)}. {remedy}")
+        if isinstance(records[-1], End) and records[-1].status == "answered":
+            differences = inputs.find_differences(setups[-1]) if setups else []
+            if differences:
+                changed = " and ".join(differences)
+                raise StoredResultError(f"{subject} was answered with another {changed}. {remedy}")
             return ResumePoint(position)
     if conversation.last_question:
         raise StoredResultError(
-            f"{job} was left unfinished, and its conversation has gone on with another question. {remedy}"
+            f"{subject} was left unfinished, and its conversation has gone on with another question. {remedy}"
         )
     return None
 
 
-def _difference(stored: Record, question: User, mask: Mask) -> str:
+def _describe_difference(stored: Record, question: User, mask: Mask) -> str:
     assert isinstance(stored, User)
     if strip_files(f"\n\n{mask(stored.text)}") != strip_files(f"\n\n{mask(question.text)}"):
         return "another question"
@@ -70,85 +80,81 @@ def _difference(stored: Record, question: User, mask: Mask) -> str:
     return ""
 
 
-def spent_before(conversation: Conversation, question: User | ResumePoint) -> float:
-    """In usd, on the attempts at a job's question that were taken back, as a refused one is."""
+def sum_cost_of_undone_attempts(conversation: Conversation, question: User | ResumePoint) -> float:
+    """Return the USD spent on a job's earlier attempts that were undone, as a refused one is."""
     end = question.position if isinstance(question, ResumePoint) else None
     return sum_known_costs(charges_in(conversation.records[:end]))
 
 
-def taken_up(
-    conversation: Conversation, task: Decision | ResumePoint | None, toolbox: Toolbox
-) -> ResumePoint:
-    """The unfinished question, with what a person says of its calls."""
-    if isinstance(task, ResumePoint):
-        return task
-    if task:
-        return _decided(conversation, task, toolbox)
+def find_resume_point(conversation: Conversation, decision: Decision | None, toolbox: Toolbox) -> ResumePoint:
+    """Return the unfinished question. Raise UsageError, changing nothing, if the decision does not apply."""
+    responses = {} if decision is None else _resolve_decision(conversation, decision, toolbox)
     if conversation.unfinished is None:
-        raise UsageError("There is no question, and no unfinished one to carry on.")
-    return ResumePoint(conversation.unfinished)
+        raise UsageError("There is no question, and no unfinished one to resume.")
+    return ResumePoint(conversation.unfinished, responses)
 
 
-def _decided(conversation: Conversation, decision: Decision, toolbox: Toolbox) -> ResumePoint:
-    """Raises, and so changes nothing, unless the decision is about calls that wait."""
+def _resolve_decision(
+    conversation: Conversation, decision: Decision, toolbox: Toolbox
+) -> dict[str, ApprovalResponse]:
     pending = {call.id: call for call in conversation.pending}
-    chosen = set(pending if decision.calls is None else decision.calls)
-    if decision.calls is not None and not chosen:
+    chosen = set(pending if decision.call_ids is None else decision.call_ids)
+    if decision.call_ids is not None and not chosen:
         raise UsageError("No call is named.")
     if not (chosen and chosen <= pending.keys()):
-        taken = _taken_before_a_kill(conversation, decision.verdict.approved)
-        if not taken or not chosen <= taken | pending.keys():
-            raise UsageError(_not_waiting(conversation, sorted(chosen - pending.keys())))
-    for call in (pending[each] for each in chosen & pending.keys()):
-        if call.since > decision.made_at and decision.calls is None:
+        already_decided = _find_decided_before_crash(conversation, decision.response.approved)
+        if not already_decided or not chosen <= already_decided | pending.keys():
+            raise UsageError(_format_not_waiting(conversation, sorted(chosen - pending.keys())))
+    calls = [call for call in pending.values() if call.id in chosen]
+    for call in calls:
+        if call.since > decision.made_at and decision.call_ids is None:
             raise UsageError(
                 f"{call.tool} began to wait only after this command started, so you cannot have seen it. "
                 "See `reactcli history list --waiting`."
             )
-        if decision.verdict.approved and not toolbox.find(call.agent, call.tool):
+        if decision.response.approved and not toolbox.find_tool(call.agent, call.tool):
             raise UsageError(
                 f"{call.tool} is not among this agent's tools. If a program gave it, approve there: "
                 "resume the conversation with the same `tools`, or the same subclass."
             )
-    assert conversation.unfinished is not None
-    return ResumePoint(conversation.unfinished, dict.fromkeys(chosen & pending.keys(), decision.verdict))
+    return {call.id: decision.response for call in calls}
 
 
-def _taken_before_a_kill(conversation: Conversation, approved: bool) -> set[str]:
-    """The calls that got this verdict in a run that was then cut short. Saying it again carries that on."""
+def _find_decided_before_crash(conversation: Conversation, approved: bool) -> set[str]:
+    """Return the calls that got the same decision in a run that was then killed, and that can resume."""
+    if conversation.unfinished is None:
+        return set()
     waiting: set[str] = set()
-    taken: dict[str, bool] = {}
-    for record in conversation.records[conversation.unfinished or 0 :]:
+    was_approved: dict[str, bool] = {}
+    for record in conversation.records[conversation.unfinished :]:
         if isinstance(record, End) and record.status != "interrupted":
-            taken = {}
+            was_approved = {}
         match innermost(record):
             case Waiting(calls):
                 waiting |= {call.id for call in calls}
-            case Started(ids):
-                taken |= dict.fromkeys(waiting.intersection(ids), True)
+            case Started(call_ids):
+                was_approved |= dict.fromkeys(waiting.intersection(call_ids), True)
             case Observation(call_id) if call_id in waiting:
-                taken.setdefault(call_id, False)
+                was_approved.setdefault(call_id, False)
                 waiting.remove(call_id)
-    if conversation.unfinished is None:
-        return set()
-    return {call_id for call_id, verdict in taken.items() if verdict == approved}
+    return {call_id for call_id, outcome in was_approved.items() if outcome == approved}
 
 
-def _not_waiting(conversation: Conversation, unknown: list[str]) -> str:
+def _format_not_waiting(conversation: Conversation, unknown_ids: list[str]) -> str:
     where = f" in conversation {conversation.id}" if conversation.id else ""
     if conversation.pending:
         others = ", ".join(f"{call.id} ({call.tool})" for call in conversation.pending)
-        return f"No call {unknown[0]!r} is waiting{where}. These are: {others}."
+        return f"No call {unknown_ids[0]!r} is waiting{where}. These are: {others}."
     hint = ""
     if conversation.id and conversation.unfinished is not None:
-        hint = f" `reactcli ask -r {conversation.id}` carries its run on."
+        hint = f" `reactcli ask -r {conversation.id}` resumes its run."
     return f"Nothing is waiting{where}.{hint}"
 
 
-def refuse_while_waiting(conversation: Conversation) -> None:
-    """A question, or anything else that would close the waiting calls, must not decide them in passing."""
+def check_nothing_is_waiting(conversation: Conversation) -> None:
+    """A new question would close the waiting calls, and so would decide them without anyone meaning to."""
     if not conversation.pending:
         return
     tools = ", ".join(dict.fromkeys(call.tool for call in conversation.pending))
-    how = f": `reactcli approve {conversation.id}`, or `deny`" if conversation.id else ""
-    raise UsageError(f"This conversation is waiting for approval of {tools}. Settle that first{how}.")
+    commands = f": `reactcli approve {conversation.id}`, or `deny`" if conversation.id else ""
+    raise UsageError(f"This conversation is waiting for approval of {tools}. Decide that first{commands}.")

@@ -54,7 +54,7 @@ def _resume_with_decision(
     is_approved: bool,
     reason: str = "",
 ) -> int:
-    from reactcli.agent.resume import Decision
+    from reactcli.agent import Decision
     from reactcli.core.text_encoding import decode_argument
     from reactcli.guard.approvals import ApprovalResponse
 

@@ -17,7 +17,7 @@ from reactcli.cli.flags import (
 from reactcli.core.errors import ReactError, UsageError
 
 if TYPE_CHECKING:
-    from reactcli.agent.session import Task
+    from reactcli.agent import Task
     from reactcli.cli.question import QuestionInput
     from reactcli.core.messages import Json
 
@@ -74,7 +74,6 @@ def run_task(
     """
     from reactcli.cli import bootstrap
     from reactcli.cli.question import QuestionInput
-    from reactcli.loop.context_builder import ContextBuilder
     from reactcli.loop.schema import AnswerSchema
     from reactcli.ui.ask_output import OutputFormat, run_and_show
     from reactcli.ui.plain import stdout, warn
@@ -89,17 +88,17 @@ def run_task(
     context = bootstrap.build_interactive_context()
     spec = bootstrap.build_spec(agent_flags, run_flags, overrides, context)
     with bootstrap.open_agent(spec, context) as agent:
-        session = agent.session()
-        model = session.connect().model
+        model = agent.connect().model
+        conversation = agent.get_conversation()
         if isinstance(task, QuestionInput):
-            task = task.build_message(session)
-            ContextBuilder(model).check_question(task)  # fail before spending time on loading the model
-        if session.spec.resume and not (output_flags.quiet or is_resuming):
-            warn(f"Continuing conversation {session.conversation.id}.")
-        if not (session.spec.key and session.conversation.records):  # a stored result needs no model
+            task = task.build_message(agent)
+            agent.check_question(task)  # fail before spending time on loading the model
+        if spec.resume and not (output_flags.quiet or is_resuming):
+            warn(f"Continuing conversation {conversation.id}.")
+        if not (spec.key and conversation.records):  # a stored result needs no model
             model.load()
         lifetime.enable_gc()
-        setup = session.conversation.setup
+        setup = conversation.setup
         output_format: OutputFormat = "markdown"
         if output_flags.as_json:
             output_format = "json"
@@ -108,9 +107,9 @@ def run_task(
         elif schema or (is_resuming and setup and setup.schema is not None):
             output_format = "plain"
         shows_trace = not output_flags.quiet and (output_flags.verbose or sys.stderr.isatty())
-        records_before = len(session.conversation.records)
+        records_before = len(conversation.records)
         result = run_and_show(agent, task, schema, output_format, shows_trace, output_flags.verbose)
-        is_stored_result = result.status == "answered" and len(session.conversation.records) == records_before
+        is_stored_result = result.status == "answered" and len(conversation.records) == records_before
         if is_stored_result and not output_flags.quiet:
             warn(
                 "That is the stored result for this key. "

@@ -50,10 +50,10 @@ def batch(
     spec = bootstrap.build_spec(agent_flags, run_flags, {"defer": defer}, context)
     context = with_cost_budget(context, spec.max_cost)
     with bootstrap.open_agent(spec, context) as agent:
-        model_name = agent.session().connect().model.name
+        model_name = agent.connect().model.name
         results = None
         if output:
-            results = ResultsFile(output, runner.rows, agent.session().result_inputs(runner.schema))
+            results = ResultsFile(output, runner.rows, agent.get_result_inputs(runner.schema))
         writer = results or OrderedEmitter(runner.rows, out.json)
         done_earlier = set(results.settled) if results else set()
         old_unapproved = _find_old_unapproved_rows(results, agent) if results and not defer else []
@@ -99,11 +99,11 @@ def _find_old_unapproved_rows(results: "ResultsFile", agent: "Agent") -> list[in
 
     Their steps were not kept, so they cannot be resumed.
     """
-    rules = [rule for toolbox in agent.session().toolbox.walk() for rule in toolbox.gate.rules.deny]
+    catalog = agent.get_tools()
     return [
         number
         for number, tools in results.denied_earlier.items()
-        if not all(any(rule.applies_to(tool) for rule in rules) for tool in tools)
+        if not all(map(catalog.has_deny_rule, tools))
     ]
 
 

@@ -92,7 +92,7 @@ class BatchRunner:
         from reactcli.ui.progress import progress
 
         if count:
-            agent.session().connect().model.load()
+            agent.connect().model.load()
         lifetime.enable_gc()
         with progress(label, count, is_shown=not self._flags.quiet) as (advance, warn):
 

@@ -106,12 +106,12 @@ def evaluate(
             trial.add_saved_variants(scoring_flags.repeat)
         for variant in variants:
             trial.add_variant(variant, runner.schema, scoring_flags.repeat or 1)
-        contexts = [variant.agent.session().context for variant in variants]
+        contexts = [variant.agent.get_context() for variant in variants]
         judge = None
         if scoring_flags.judge:
             judge_context = contexts[0] if contexts else base_context
             judge = open_judge(scoring_flags.judge, variant_flags, run_flags, judge_context, trial.models)
-            contexts.append(cleanup.enter_context(judge).session().context)
+            contexts.append(cleanup.enter_context(judge).get_context())
         elif case := trial.find_case_needing_judge(will_ask=not scoring_flags.rescore):
             raise UsageError(
                 f"{batch_flags.file}, {case.row.location} has an expect_judge. Name a model with --judge."

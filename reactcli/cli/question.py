@@ -7,18 +7,18 @@ import sys
 from dataclasses import dataclass
 from itertools import groupby
 
+from reactcli.agent import Agent
 from reactcli.agent.attachments import (
     find_mentioned_resources,
     format_attachment_size,
     is_resource,
     read_files,
 )
-from reactcli.agent.session import Session
 from reactcli.cli.stray_files import reject_stray_files
 from reactcli.core.attachment import Attachment
 from reactcli.core.messages import User
 from reactcli.core.text_encoding import decode_argument, read_bytes
-from reactcli.media.file_blocks import MAX_INLINE_BYTES, build_user_message
+from reactcli.media.file_blocks import MAX_INLINE_BYTES
 from reactcli.media.loader import MAX_FILE_BYTES, load_attachment
 from reactcli.media.terminal import render_terminal_output
 from reactcli.ui.plain import warn
@@ -35,16 +35,16 @@ class QuestionInput:
     typed_text: str  # the part of the question that came from the arguments, not from stdin
     resources: list[str]  # the MCP resources named with -f
 
-    def build_message(self, session: Session) -> User:
+    def build_message(self, agent: Agent) -> User:
         """Return the message for the model.
 
-        This needs the session, whose MCP servers provide the resources, and which knows every secret that
+        This needs the agent, whose MCP servers provide the resources, and which knows every secret that
         must be masked in the files.
         """
-        servers = session.loaded_tools.servers
+        servers = agent.get_tools().mcp_servers
         resources = dict.fromkeys([*self.resources, *find_mentioned_resources(self.typed_text, servers)])
         files = [*self.files, *read_files(resources, warn, servers)]
-        return build_user_message(self.question, files, session.context.environment.secrets)
+        return agent.build_message(self.question, files)
 
 
 def read_question(words: list[str], files: list[str], no_stdin: bool) -> QuestionInput | None:

@@ -59,7 +59,6 @@ def _replay_recording(
     from reactcli.history import blobs, store
     from reactcli.history.journal import encode, read_journal
     from reactcli.history.records import attachments_in
-    from reactcli.runs.replay import replay
 
     path = store.find_file_or_id(name)
     with ExitStack() as cleanup:
@@ -71,17 +70,14 @@ def _replay_recording(
         agent = cleanup.enter_context(
             bootstrap.open_tools(file_flags, approval_flags, context, recorded_file)
         )
-        session = agent.session()
-        result = replay(journal.conversation.records, session.toolbox, ignored_tools, to_the_end=update)
+        result = agent.replay(journal.conversation.records, ignored_tools, to_the_end=update)
         if not result.differences:
             noun = "observation" if result.compared == 1 else "observations"
             return 0, f"ok {name}: {result.compared} {noun} compared"
         if update and not result.needs_model:
             attachments = list(attachments_in(result.records))
             blobs.save(attachments, path.absolute())
-            write_atomically(
-                path, encode([journal.header, *result.records], session.context.environment.mask)
-            )
+            write_atomically(path, encode([journal.header, *result.records], agent.mask))
             blobs.remove(path, keep=attachments)
             return 0, "\n".join([f"updated {name}", *result.differences])
     lines = [f"FAILED {name}", *result.differences]

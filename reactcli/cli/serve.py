@@ -42,7 +42,7 @@ def mcp(
     )
     with server.base_agent:
         if not expose_tools:  # exposed tools work without a model
-            server.base_agent.session().connect()
+            server.base_agent.connect()
         lifetime.enable_gc()
         lifetime.run_loop(server.serve(stdin(), stdout().stream))
     return 0

@@ -32,20 +32,18 @@ def list_tools(agent: AgentFlag = None, tools: ToolsFlag = None, as_json: JsonFl
     out = stdout()
     context = bootstrap.build_interactive_context()
     with bootstrap.open_tools(FileFlags(agent, tools), ApprovalFlags(), context) as opened_agent:
-        session = opened_agent.session()
-        toolbox = session.toolbox
-        unavailable = session.loaded_tools.unavailable
+        catalog = opened_agent.get_tools()
         if as_json:
             items = []
-            for tool in toolbox.tools.values():
-                item = {**vars(toolbox.spec_of(tool)), "kind": tool.kind, "approve": get_approval_mode(tool)}
+            for tool in catalog.by_name.values():
+                item = {**vars(catalog.get_spec(tool)), "kind": tool.kind, "approve": get_approval_mode(tool)}
                 if tool.kind == "mcp":
                     item["read_only_hint"] = tool.read_only_hint
                 items.append(item)
-            flow = session.spec.file.data.get("flow", {})
-            out.json({"tools": items, "unavailable": unavailable, "flow": flow})
+            flow = opened_agent.get_spec().file.data.get("flow", {})
+            out.json({"tools": items, "unavailable": catalog.unavailable, "flow": flow})
         else:
-            show_tools(make_console(out.stream), toolbox, unavailable)
+            show_tools(make_console(out.stream), catalog)
     return 0
 
 
@@ -63,8 +61,7 @@ def call(
 ) -> int:
     """Run one tool and print its Observation."""
     from reactcli.cli import bootstrap
-    from reactcli.core.events import Notice
-    from reactcli.core.messages import Call, Observation
+    from reactcli.core.messages import Call
     from reactcli.core.text_encoding import decode_argument
     from reactcli.ui.plain import stdout, warn
 
@@ -72,20 +69,16 @@ def call(
     call_arguments = bootstrap.parse_key_values(map(decode_argument, arguments or ()), "A tool")
     context = bootstrap.build_interactive_context()
     with bootstrap.open_tools(file_flags, approval_flags, context, caches_documents=True) as agent:
-        toolbox = agent.session().toolbox
+        catalog = agent.get_tools()
         lifetime.enable_gc()
-        if reason := agent.session().loaded_tools.unavailable.get(name):
+        if reason := catalog.unavailable.get(name):
             raise UsageError(f"{name} is not offered: it {reason}")
-        if name not in toolbox.tools:
-            raise UsageError(f"Unknown tool {name!r}. {suggest(name, toolbox.tools)}")
-        for event in toolbox.run([Call(name, call_arguments)]):
-            if isinstance(event, Notice):
-                warn(event.text)
-            elif isinstance(event, Observation):
-                text = event.text.rstrip("\n")
-                if not event.ok:
-                    warn(text)
-                    return 1
-                out.line(text)
-                return 0
-    return 1
+        if name not in catalog.by_name:
+            raise UsageError(f"Unknown tool {name!r}. {suggest(name, catalog.by_name)}")
+        observation = agent.call_tool(Call(name, call_arguments), warn)
+        text = observation.text.rstrip("\n")
+        if not observation.ok:
+            warn(text)
+            return 1
+        out.line(text)
+    return 0

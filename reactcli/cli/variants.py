@@ -43,11 +43,11 @@ def open_variants(
         for update in updates or [{}]:
             agent = bootstrap.open_agent(spec.model_copy(update=update), context, share_from=tool_owner)
             agents.append((label, agent))
-    check_single_vendor([agent.session().spec for _, agent in agents])
+    check_single_vendor([agent.get_spec() for _, agent in agents])
     variants = []
     counts = Counter[tuple[str, str]]()
     for label, agent in agents:
-        name = agent.session().connect().model.name
+        name = agent.connect().model.name
         counts[name, label] += 1
         if counts[name, label] > 1:  # comparing a model with itself shows how much is random noise
             name += f" ({counts[name, label]})"
@@ -70,7 +70,7 @@ def open_judge(
         # --base-url belongs to another provider, so it must not receive the judge's API key.
         spec = spec.model_copy(update={"base_url": None})
     judge = bootstrap.open_agent(build_judge_spec(spec), with_cost_budget(context, spec.max_cost))
-    judge.session().connect()
+    judge.connect()
     return judge
 
 

@@ -43,6 +43,15 @@ class Deadline:
         for callback in list(self._cancel_callbacks):
             callback()
 
+    @contextmanager
+    def cancellable_copy(self) -> Iterator["Deadline"]:
+        """Yield a deadline that ends when this one does, but that can also be cancelled on its own."""
+        copy = Deadline()
+        copy._seconds = self._seconds
+        copy._expires_at = self._expires_at
+        with self.on_cancel(copy.cancel):
+            yield copy
+
     def error(self, last_error: object = "") -> ReactError:
         """Return the error that reports the cancellation or the timeout."""
         if self.is_cancelled:

@@ -1,5 +1,7 @@
 """The errors that reactcli reports with a short message. Each class defines its exit code."""
 
+import signal
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -138,6 +140,26 @@ def unwrap_signals() -> Iterator[None]:
             seen.append(cause)
             cause = cause.__cause__
         raise
+
+
+@contextmanager
+def defer_signals() -> Iterator[None]:
+    """Delay Ctrl-C, SIGTERM and SIGHUP until the block has ended."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    handlers = {
+        number: signal.signal(number, lambda number, _: received.append(number)) for number in numbers
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])
 
 
 class ToolError(Exception):

@@ -1,5 +1,7 @@
 """The events that a run emits. The terminal UI, `--jsonl` and `Agent.stream` all consume them."""
 
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -20,6 +22,8 @@ class BaseStepEvent:
 
     # The sub-agent that emitted the event, such as "editor" or "editor/checker". Empty for the main agent.
     agent: str = field(default="", kw_only=True)
+    # The id of the call behind each part of `agent`. It tells parallel calls of one sub-agent apart.
+    parents: tuple[str, ...] = field(default=(), kw_only=True, repr=False, compare=False)
     time: datetime = field(default_factory=_now, kw_only=True, repr=False, compare=False)
     conversation: str | None = field(default=None, kw_only=True, repr=False, compare=False)
 
@@ -167,6 +171,7 @@ class Result:
 StepEvent = Question | SteeringMessage | Delta | Output | Thought | ToolCall | ToolResult | Notice
 Event = StepEvent | Result
 EventT = TypeVar("EventT", bound=BaseStepEvent)
+T = TypeVar("T")
 
 
 def event_to_dict(event: Event) -> Json:
@@ -177,10 +182,37 @@ def event_to_dict(event: Event) -> Json:
     fields = asdict(event) | {"time": time}
     fields.pop("preview", None)
     if not event.agent:
-        del fields["agent"]
+        del fields["agent"], fields["parents"]
     return {"type": event.type, **fields}
 
 
-def tag_with_sub_agent(event: EventT, name: str) -> EventT:
-    """Return a copy of a sub-agent's event for the parent agent to emit, with `name` prepended to `agent`."""
-    return replace(event, agent=f"{name}/{event.agent}".rstrip("/"))
+def tag_with_parent(event: EventT, tool: str, call_id: str) -> EventT:
+    """Return an event of a sub-agent or program as its parent emits it, with the call that it belongs to."""
+    return replace(event, agent=f"{tool}/{event.agent}".rstrip("/"), parents=(call_id, *event.parents))
+
+
+def map_events(
+    convert: Callable[[StepEvent], StepEvent], events: Generator[StepEvent, None, T]
+) -> Generator[StepEvent, None, T]:
+    """Like `yield from events`, with each event converted."""
+    with closing(events):
+        while True:
+            try:
+                event = next(events)
+            except StopIteration as end:
+                value: T = end.value
+                return value
+            yield convert(event)
+
+
+def run_to_end(events: Generator[EventT, None, T], on_event: Callable[[EventT], object] | None = None) -> T:
+    """Consume a generator of events, and return its return value."""
+    with closing(events):
+        while True:
+            try:
+                event = next(events)
+            except StopIteration as end:
+                value: T = end.value
+                return value
+            if on_event:
+                on_event(event)

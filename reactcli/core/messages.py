@@ -109,6 +109,8 @@ class Reply:
     native: Any = None
     model: str = ""
     cost: float | None = None  # in USD, or None to look it up in the price list
+    # Whether each call gets a Started record before it runs. If not, any call with no result may have run.
+    records_starts: bool = field(default=False, repr=False, compare=False)
 
     @property
     def display_thought(self) -> str:

@@ -1,24 +1,15 @@
-"""A conversation in memory. Every change is a record, so that a file can hold the same story."""
+"""A conversation in memory: a log of records, and the state that one reducer derives from them."""
 
-import signal
-import textwrap
+import os
 import threading
-from bisect import bisect
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Collection
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
-from reactcli.core.messages import (
-    Call,
-    Json,
-    Message,
-    Observation,
-    PendingCall,
-    Reply,
-    Started,
-    User,
-    to_json,
-)
+from reactcli.core.errors import defer_signals
+from reactcli.core.events import Step, StepCall
+from reactcli.core.messages import Call, Json, Message, Observation, PendingCall, Reply, Started, User
+from reactcli.history.open_calls import OpenCalls
 from reactcli.history.records import (
     Called,
     Delegated,
@@ -30,134 +21,148 @@ from reactcli.history.records import (
     Summary,
     Undo,
     Waiting,
+    innermost,
     is_question,
 )
-
-INTERRUPTED = "This call was interrupted and may have partly run. Check its effect before running it again."
-NOT_BEGUN = "Not run: the run was stopped before this call began."
-AGENT_INTERRUPTED = (
-    "This agent was interrupted before it answered. Call it again to have it go on from its last step: "
-    "it remembers what it has done."
-)
-CODE_INTERRUPTED = "This code was interrupted. What its calls have done stands."
-MOST_RECOUNTED = 20  # calls
+from reactcli.history.run_state import RunState
 
 
 @dataclass(frozen=True)
 class UnapprovedCall:
-    agent: str  # the sub-agent or the code that made it, as "editor/checker"
+    """A call that needed approval when nobody could give it."""
+
+    agent: str  # the path of the sub-agent or code that made the call, such as "editor/checker"
     call: Call
-
-
-class OpenCalls:
-    """What is known of the calls of the latest reply. Their results may come in any order."""
-
-    def __init__(self, calls: tuple[Call, ...] = (), are_announced: bool = False) -> None:
-        self.unanswered = list(calls)
-        self.begun: set[str] = set()  # the ids of those that may have run
-        if not are_announced:
-            self.begun = {call.id for call in calls}
-        self.waiting: dict[str, PendingCall] = {}
-        self.delegated: set[str] = set()  # a sub-agent has set to work on these
-        self.has_denial = False  # the user has said no to one of them, or to a call made inside one
-        self._calls = calls
-        self._answered: list[int] = []  # their places in the reply
-
-    def start(self, ids: tuple[str, ...]) -> None:
-        self.begun.update(ids)
-        self.unanswered.sort(key=lambda call: call.id not in ids)
-        for each in ids:
-            self.waiting.pop(each, None)
-
-    def answer(self, call_id: str) -> int:
-        """Take a call off the list. Gives how many of the calls after it have their result already."""
-        call = next(call for call in self.unanswered if call.id == call_id)
-        self.unanswered.remove(call)
-        self.waiting.pop(call_id, None)
-        self.delegated.discard(call_id)
-        place = next(place for place, each in enumerate(self._calls) if each is call)
-        position = bisect(self._answered, place)
-        self._answered.insert(position, place)
-        return len(self._answered) - position - 1
+    observation: str  # what the model was told
 
 
 class Conversation:
+    """`add` is the only way to change a conversation, and any thread may call it.
+
+    A sub-agent or a `run_code` program works in a child conversation, which belongs to one call of its
+    parent. The child's records are stored in the parent's log, wrapped in `Delegated`.
+    """
+
     def __init__(self, id: str | None = None) -> None:
         self.id = id
         self.records: list[Record] = []  # everything that happened
-        self.messages: list[Message] = []  # what the model is shown
-        self._length = 0  # of `messages`, as the records leave it
+        self.messages: list[Message] = []  # what the model is sent
         self.setup: Setup | None = None
         self.calls = OpenCalls()
-        self.unfinished: int | None = None  # where the question is among the records, if it has no answer yet
-        self.unapproved: list[UnapprovedCall] = []  # of the latest question, also those made inside a call
+        self.run_state = RunState()  # of the latest question
+        self.run_states: dict[int, RunState] = {}  # of every question, by its position in `records`
+        self.unfinished: int | None = None  # the position of the latest question, until it is answered
+        self.unapproved: list[UnapprovedCall] = []  # in the latest question, including nested calls
         self.writers: list[Callable[[Record], None]] = []
-        self.is_saved = False  # in its own file, which this process holds
-        self._outer: Conversation | None = None  # a sub-agent's is kept in that of the agent that called it
-        self._inner: dict[str, Conversation] = {}  # by tool: those of sub-agents at work, or interrupted
+        self.is_saved = False  # whether it has a journal file, which this process has locked
+        self.lock = threading.RLock()  # only the root conversation's lock is used
+        self._message_count = 0
+        self._used_call_ids: set[str] = set()
+        self._parent: tuple[Conversation, Call] | None = None
+        self._children: dict[str, Conversation] = {}  # by the id of an open call
+        self._unfinished_children: list[tuple[Call, Conversation]] = []  # each with its last call
 
     def add(self, record: Record) -> None:
-        if self._outer:
-            self._outer.add(Delegated(self._outer.unanswered[0].tool, record))
+        """Apply a record and write it to the journal."""
+        if self._parent:
+            parent, call = self._parent
+            parent.add(Delegated(call.tool, record, call.id))
             return
-        with _uninterrupted() if self.writers else nullcontext():
+        # A signal in between would leave memory and the file disagreeing about the record.
+        with self.lock, defer_signals() if self.writers else nullcontext():
             self._apply(record)
             for write in self.writers:
                 write(record)
+
+    @property
+    def root(self) -> "Conversation":
+        return self._parent[0].root if self._parent else self
 
     @property
     def unanswered(self) -> list[Call]:
         return self.calls.unanswered
 
     @property
-    def root(self) -> "Conversation":
-        """That of the agent that was asked."""
-        return self._outer.root if self._outer else self
-
-    @property
     def job(self) -> Json | None:
-        """The terms that it runs under, if it runs unattended."""
+        """The options that were persisted for an unattended run, or None if this is not one."""
         setup = self.root.setup
         return setup.job if setup else None
 
     @property
     def is_job(self) -> bool:
-        """A job's calls are announced, so one that is not has not run."""
         return self.job is not None
 
     @property
+    def is_program(self) -> bool:
+        """Whether its calls come from `run_code`, and not from a model."""
+        return bool(self.records) and isinstance(self.records[0], Program)
+
+    @property
     def pending(self) -> list[PendingCall]:
-        """The calls that wait for a person. Those of a sub-agent at work come before any other."""
-        if self.is_delegating and (inner := self.inner().pending):
-            tool = self.unanswered[0].tool
-            return [replace(call, agent=f"{tool}/{call.agent}".rstrip("/")) for call in inner]
-        return list(self.calls.waiting.values())
+        """The calls that wait for approval. While a nested call waits, the calls behind it are left out."""
+        with self.root.lock:
+            nested = [
+                replace(pending, agent=f"{call.tool}/{pending.agent}".rstrip("/"))
+                for call in self.unanswered
+                if call.id in self._children
+                for pending in self._children[call.id].pending
+            ]
+            return nested or list(self.calls.waiting.values())
 
     @property
-    def has_unheard_denial(self) -> bool:
-        """Whether the user has said no since the model last replied. Code goes by the model that wrote it."""
-        if self.is_program and self._outer:
-            return self._outer.has_unheard_denial
-        return self.calls.has_denial
+    def has_unreported_denial(self) -> bool:
+        """Whether the user has denied a call since the model's last reply."""
+        if self.is_program and self._parent:
+            return self._parent[0].has_unreported_denial
+        return self.calls.has_user_denial
 
     @property
-    def is_delegating(self) -> bool:
-        return bool(self.unanswered) and self.unanswered[0].id in self.calls.delegated
+    def was_edited(self) -> bool:
+        """Whether a program has changed `messages` directly, which leaves no record."""
+        return len(self.messages) != self._message_count
 
-    def inner(self) -> "Conversation":
-        """The conversation of the sub-agent that works on the open call: empty, unless it was interrupted."""
-        tool = self.unanswered[0].tool
-        if tool not in self._inner:
-            self._inner[tool] = Conversation(self.id)
-            self._inner[tool]._outer = self
-        return self._inner[tool]
+    @property
+    def last_question(self) -> User | None:
+        found = next(filter(is_question, reversed(self.messages)), None)
+        return found if isinstance(found, User) else None
 
-    def questions(self) -> list[int]:
-        """Where they are among the records."""
-        return [position for position, record in enumerate(self.records) if is_question(record)]
+    def is_paused_despite(self, decided_call_ids: Collection[str]) -> bool:
+        """Return whether the run paused for approval, and none of its waiting calls is among these."""
+        last = next((record for record in reversed(self.records) if not isinstance(record, Setup)), None)
+        if not (isinstance(last, End) and last.status == "waiting"):
+            return False
+        return not any(call.id in decided_call_ids for call in self.pending)
 
-    def exchange(self, position: int) -> list[Record]:
-        """The records of a question, up to its answer."""
+    def get_child(self, call_id: str) -> "Conversation":
+        """Return the conversation of the sub-agent or code that works on an open call."""
+        with self.root.lock:
+            if call_id not in self._children:
+                call = self.calls.calls[call_id]
+                if call_id not in self.calls.started:  # an older format, which has no Started record
+                    self._reuse_unfinished_child(call)
+                self._children.setdefault(call_id, Conversation(self.id))._parent = (self, call)
+            return self._children[call_id]
+
+    def with_unique_ids(self, calls: tuple[Call, ...]) -> tuple[Call, ...]:
+        """Return the calls with new ids where a server has reused one. Records and approvals rely on ids."""
+        root = self.root
+        unique = []
+        with root.lock:
+            for call in calls:
+                if call.id in root._used_call_ids:
+                    call = replace(call, id=os.urandom(5).hex()[:9])  # some servers accept only 9 characters
+                root._used_call_ids.add(call.id)
+                unique.append(call)
+        return tuple(unique)
+
+    def assume_open_calls_started(self) -> None:
+        """Treat every open call as in flight, because the journal may be missing its Started record."""
+        self.calls.may_have_run.update(call.id for call in self.unanswered)
+        for child in self._children.values():
+            child.assume_open_calls_started()
+
+    def get_question_records(self, position: int) -> list[Record]:
+        """Return the records of the question at `position`, up to its answer."""
         found = self.records[position : position + 1]
         for record in self.records[position + 1 :]:
             if is_question(record):
@@ -167,190 +172,141 @@ class Conversation:
                 break
         return found
 
-    def close_calls(self, printed: Mapping[str, str] = {}) -> list[Observation]:
-        """Give each call that has no result one, since no API takes a conversation without.
-
-        `printed` has, by their ids, the output of those that were stopped.
-        """
-        closed = []
-        while self.unanswered:
-            closed.append(self._result_of_open_call(printed))
-            self.add(closed[-1])
-        return closed
-
-    def cut_short(self, printed: Mapping[str, str] = {}) -> list[Observation]:
-        """The results for the open calls that cannot be taken up again, since they may have run."""
-        lost = self.calls.begun - self.calls.delegated
-        return [_interrupted(call, printed) for call in self.unanswered if call.id in lost]
-
-    def _result_of_open_call(self, printed: Mapping[str, str]) -> Observation:
-        call = self.unanswered[0]
-        if call.id not in self.calls.begun:
-            return Observation(call.id, call.tool, NOT_BEGUN, "interrupted")
-        if not self.is_delegating:
-            return _interrupted(call, printed)
-        inner = self.inner()
-        inner.close_calls()
-        match inner.records[-1]:
-            case End("answered", str(answer)):
-                return Observation(call.id, call.tool, answer)
-        opening = CODE_INTERRUPTED if inner.is_program else AGENT_INTERRUPTED
-        return Observation(
-            call.id, call.tool, "\n".join([opening, *describe_calls(inner.calls_made())]), "interrupted"
-        )
-
-    @property
-    def is_program(self) -> bool:
-        """Whether its calls come from code, and not from a model."""
-        return bool(self.records) and isinstance(self.records[0], Program)
-
-    def calls_made(self) -> list[tuple[Call, Observation]]:
+    def list_finished_calls(self) -> list[tuple[Call, Observation]]:
         calls: dict[str, Call] = {}
-        made = []
+        finished = []
         for record in self.records:
             if isinstance(record, Reply | Called):
                 calls = {call.id: call for call in record.calls}
             elif isinstance(record, Observation):
-                made.append((calls[record.call_id], record))
-        return made
+                finished.append((calls[record.call_id], record))
+        return finished
 
-    @property
-    def was_edited(self) -> bool:
-        """Whether a program has taken messages out or put some in, of which no record tells."""
-        return len(self.messages) != self._length
-
-    @property
-    def last_question(self) -> User | None:
-        found = next(filter(is_question, reversed(self.messages)), None)
-        return found if isinstance(found, User) else None
+    # The reducer: everything below derives the state from one record.
 
     def _apply(self, record: Record) -> None:
-        self._check_order(record)
+        self.calls.check_order(record)
         match record:
-            case Delegated():
-                self.inner()._apply(record.record)
-                self.calls.delegated.add(self.unanswered[0].id)
-            case Started():
-                self.calls.start(record.calls)
-            case Waiting():
-                self.calls.waiting |= {call.id: call for call in record.calls}
-            case Observation():
-                self._note_denial(record)
-                self.messages.insert(len(self.messages) - self.calls.answer(record.call_id), record)
-                if record.tool in self._inner and not self._keeps_inner(record):
-                    del self._inner[record.tool]
-            case Permitted():
-                self.unapproved = [each for each in self.unapproved if each.call not in record.calls]
-            case Reply():
-                self.calls = OpenCalls(record.calls, self.is_job)
-                self.messages.append(record)
-            case Called():
-                self.calls = OpenCalls(record.calls, self.is_job)
-            case User():
-                if is_question(record):
-                    self.unfinished = len(self.records)
-                    self.unapproved = []
-                self.messages.append(record)
             case Setup():
                 self.setup = record
+            case User():
+                self._apply_user(record)
+            case Reply() | Called():
+                self._apply_reply(record)
+            case Program():
+                # For the flow, the program's first call comes after the call to run_code.
+                self.run_state.succeeded_tools = [self._parent[1].tool] if self._parent else []
+            case Waiting():
+                self.calls.waiting |= {call.id: call for call in record.calls}
+            case Started():
+                self.calls.mark_started(record.calls)
+                for call in self.unanswered:
+                    if call.id in record.calls and call.id not in self._children:
+                        self._reuse_unfinished_child(call)
+            case Delegated():
+                self._apply_delegated(record)
+            case Observation():
+                self._apply_observation(record)
+            case Permitted():
+                self.unapproved = [item for item in self.unapproved if item.call not in record.calls]
             case Summary():
-                self.messages = self._summarised(record)
-            case End("answered"):
-                self.unfinished = None
-                self._inner.clear()
+                self.messages = record.apply_to(self.messages)
+                self.run_state.reply = None
+            case End():
+                self._apply_end(record)
             case Undo():
-                self.unfinished = None
+                self._close_question()
                 self.unapproved = []
-                self._inner.clear()
-                asked = [position for position, message in enumerate(self.messages) if is_question(message)]
-                if asked:
-                    self.messages = self.messages[: asked[-1]]
+                questions = [index for index, message in enumerate(self.messages) if is_question(message)]
+                if questions:
+                    self.messages = self.messages[: questions[-1]]
         self.records.append(record)
-        self._length = len(self.messages)
+        self._message_count = len(self.messages)
 
-    def _note_denial(self, result: Observation) -> None:
-        """In this conversation, and in each that it lies in."""
-        if result.outcome != "denied":
+    def _apply_user(self, message: User) -> None:
+        self.messages.append(message)
+        if is_question(message):
+            self.unfinished = len(self.records)
+            self.unapproved = []
+            self.run_state = self.run_states[self.unfinished] = RunState()
             return
-        call = next(call for call in self.unanswered if call.id == result.call_id)
-        conversation, agent = self, ""
-        while True:
-            conversation.calls.has_denial |= result.is_denied_by_user
-            if result.is_unapproved:
-                conversation.unapproved.append(UnapprovedCall(agent, call))
-            if conversation._outer is None:
-                return
-            conversation = conversation._outer
-            agent = f"{conversation.unanswered[0].tool}/{agent}".rstrip("/")
+        self.run_state.reply = None
+        if self.run_state.end:  # the run has resumed, so that answer is outdated
+            self.run_state.end = replace(self.run_state.end, answer=None)
 
-    def _keeps_inner(self, result: Observation) -> bool:
-        """A sub-agent that could not finish remembers its steps, so that a second call repeats none."""
-        inner = self._inner[result.tool]
-        return not inner.is_program and (result.outcome == "interrupted" or bool(inner.unapproved))
+    def _apply_reply(self, reply: Reply | Called) -> None:
+        self.calls = OpenCalls(reply.calls)
+        self.root._used_call_ids.update(self.calls.calls)
+        if not reply.records_starts:
+            self.assume_open_calls_started()
+        state = self.run_state
+        state.succeeded_before_reply = len(state.succeeded_tools)
+        if isinstance(reply, Called):
+            state.steps.append(Step("", []))
+            return
+        self.messages.append(reply)
+        state.steps.append(Step(reply.display_thought, []))
+        state.reply = reply
+        state.step_count += 1
 
-    def _check_order(self, record: Record) -> None:
-        open_ids = {call.id for call in self.unanswered}
-        match record:
-            case Observation() if record.call_id not in open_ids:
-                raise ValueError("a result without its call")
-            case Waiting() if not {call.id for call in record.calls} <= open_ids - self.calls.begun:
-                raise ValueError("a waiting call that is not open")
-            case Delegated() if not open_ids or self.unanswered[0].tool != record.tool:
-                raise ValueError("a sub-agent's step without its call")
-            case User() | Reply() | Called() | Summary() | Undo() | End("answered") if open_ids:
-                raise ValueError(f"the call to {self.unanswered[0].tool} before it has no result")
+    def _apply_delegated(self, delegated: Delegated) -> None:
+        self.get_child(delegated.call_id)._apply(delegated.record)
+        self.calls.with_nested_records.add(delegated.call_id)
+        self.calls.may_have_run.add(delegated.call_id)
+        if isinstance(innermost(delegated), Reply):
+            self.run_state.step_count += 1
 
-    def _summarised(self, summary: Summary) -> list[Message]:
-        kept = self.messages[len(self.messages) - summary.keep :]
-        if not 0 <= summary.keep <= len(self.messages) or (kept and isinstance(kept[0], Observation)):
-            raise ValueError("a summary that parts a call from its result")
-        if kept and not any(map(is_question, kept)) and self.last_question:
-            kept.insert(0, self.last_question)
-        # Claude's thinking is bound to all that came before it, and so cannot outlive a summary.
-        kept = [_without_thinking(message) for message in kept]
-        return [User(f"Summary of the conversation so far:\n{summary.text}", "summary"), *kept]
+    def _apply_observation(self, result: Observation) -> None:
+        call, later_results = self.calls.mark_answered(result.call_id)
+        self.messages.insert(len(self.messages) - later_results, result)
+        step_calls = self.run_state.steps[-1].calls
+        step_call = StepCall(result.tool, call.arguments, result.text, result.ok)
+        step_calls.insert(len(step_calls) - later_results, step_call)
+        if result.outcome == "denied":
+            self._apply_denial(call, result, agent="")
 
+        child = self._children.pop(call.id, None)
+        succeeded_in_code = child.run_state.succeeded_tools[1:] if child and child.is_program else []
+        if succeeded_in_code:  # the flow continues from the code's last call
+            self.run_state.succeeded_tools += succeeded_in_code
+        elif result.ok:
+            self.run_state.succeeded_tools.append(result.tool)
+        if child and not child.is_program and (result.outcome == "interrupted" or child.unapproved):
+            self._unfinished_children.append((call, child))
 
-def describe_calls(made: list[tuple[Call, Observation]]) -> list[str]:
-    """The latest calls with their results, in brief, so that nobody makes them again unawares."""
-    lines = [
-        f"It called {call.tool} {_brief(to_json(call.arguments))}: {_brief(result.text)}"
-        for call, result in made[-MOST_RECOUNTED:]
-    ]
-    if len(made) > len(lines):
-        lines.insert(0, f"Of its {len(made):,} calls, these are the last.")
-    return lines
+    def _apply_denial(self, call: Call, result: Observation, agent: str) -> None:
+        """Note a denied call here and in every ancestor. `agent` is the path from here to the call."""
+        self.run_state.denied_tools.append(call.tool)
+        if result.is_denied_by_user:
+            self.calls.has_user_denial = True
+        if result.is_unapproved:
+            self.unapproved.append(UnapprovedCall(agent, call, result.text))
+        if self._parent:
+            parent, parent_call = self._parent
+            parent._apply_denial(call, result, f"{parent_call.tool}/{agent}".rstrip("/"))
 
+    def _reuse_unfinished_child(self, call: Call) -> None:
+        """Give a sub-agent the conversation that it could not finish, so that it repeats none of its calls.
 
-def _interrupted(call: Call, printed: Mapping[str, str]) -> Observation:
-    output = f" Output so far:\n{printed[call.id]}" if call.id in printed else ""
-    return Observation(call.id, call.tool, INTERRUPTED + output, "interrupted")
+        Of several, it gets the one with the same task, or else one that no other open call asks for.
+        """
+        candidates = [entry for entry in self._unfinished_children if entry[0].tool == call.tool]
+        open_tasks = [other.arguments for other in self.unanswered if other.tool == call.tool]
+        matches = [entry for entry in candidates if entry[0].arguments == call.arguments]
+        matches += [entry for entry in candidates if entry[0].arguments not in open_tasks]
+        if matches:
+            self._unfinished_children.remove(matches[0])
+            child = self._children[call.id] = matches[0][1]
+            child._parent = (self, call)
 
+    def _apply_end(self, end: End) -> None:
+        self.run_state.end = end
+        if end.status in ("limit", "unapproved"):
+            self.run_state.step_count = 0  # the next attempt gets the full step limit again
+        elif end.status == "answered":
+            self._close_question()
 
-def _brief(text: str) -> str:
-    """Cut between words, so that a key in it is still whole when it is masked."""
-    return textwrap.shorten(text, 200, break_on_hyphens=False, break_long_words=False)
-
-
-def _without_thinking(message: Message) -> Message:
-    if isinstance(message, Reply) and message.origin.startswith("anthropic"):
-        return replace(message, native=None)
-    return message
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Hold signals back, so that memory and file never disagree about a record."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    held: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    handlers = {number: signal.signal(number, lambda caught, _: held.append(caught)) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        for caught in held[:1]:
-            signal.raise_signal(caught)
+    def _close_question(self) -> None:
+        self.unfinished = None
+        self._unfinished_children.clear()
+        self.run_state = RunState()  # later records, such as a summary, must not change a finished run

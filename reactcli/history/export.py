@@ -18,7 +18,7 @@ from reactcli.core.events import (
     ToolCall,
     ToolResult,
     event_to_dict,
-    tag_with_sub_agent,
+    tag_with_parent,
 )
 from reactcli.core.messages import Json, Observation, Reply, User
 from reactcli.core.prices import sum_costs
@@ -82,11 +82,11 @@ def _record_to_events(record: Record) -> Iterator[Event]:
             yield Notice(error or "unapproved")
         case End(status, _, error):
             yield Notice(error or status)
-        case Delegated(tool, inner_record):
+        case Delegated(tool, inner_record, call_id):
             for event in _record_to_events(inner_record):
                 # A sub-agent's question and result already appear as the parent's call and Observation.
                 if not isinstance(event, Question | Result):
-                    yield tag_with_sub_agent(event, tool)
+                    yield tag_with_parent(event, tool, call_id)
 
 
 def export(conversation: Conversation, file_format: str) -> str:

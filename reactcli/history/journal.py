@@ -7,7 +7,7 @@ import json
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from reactcli.core.text_encoding import decode, read_file
 from reactcli.guard.secrets import Mask, mask_json
 from reactcli.history import blobs
 from reactcli.history.conversation import Conversation
+from reactcli.history.migration import migrate_record
 from reactcli.history.records import (
     Called,
     Delegated,
@@ -33,7 +34,7 @@ from reactcli.history.records import (
     attachments_in,
 )
 
-FORMAT = 2
+FORMAT = 3
 MAX_JOURNAL_BYTES = 1_000_000_000
 
 _HEADER_START = b'{"type": "conversation", "format": '
@@ -87,11 +88,12 @@ def encode(entries: Iterable[Record | Json], mask: Mask | None = None) -> bytes:
 
 def record_to_dict(record: Record) -> Json:
     if isinstance(record, Delegated):
-        return {"type": "delegated", "tool": record.tool, "record": record_to_dict(record.record)}
+        nested = record_to_dict(record.record)
+        return {"type": "delegated", "tool": record.tool, "call_id": record.call_id, "record": nested}
     data = {"type": type(record).__name__.lower(), **vars(record)}
     if attachments := data.pop("attachments", None):
         data["attachments"] = [attachment.to_dict() for attachment in attachments]
-    for optional_field in ("is_json", "files", "files_digest", "digests"):
+    for optional_field in ("is_json", "files", "files_digest", "digests", "records_starts"):
         if not data.get(optional_field):
             data.pop(optional_field, None)
     return data
@@ -119,7 +121,7 @@ def read_journal(path: Path) -> Journal:
             if header is None:
                 header = _parse_header(line, path)
             else:
-                conversation.add(_migrate_record(_parse_record(json.loads(line)), conversation))
+                conversation.add(migrate_record(_parse_record(json.loads(line)), conversation))
         except (ValueError, RecursionError) as error:
             cause = "it is not JSON" if isinstance(error, json.JSONDecodeError) else error
             raise UsageError(
@@ -127,23 +129,12 @@ def read_journal(path: Path) -> Journal:
             ) from None
     if header is None:
         raise UsageError(f"{path} holds no conversation.")
+    if last_line and not conversation.is_job:
+        # A write failed, after which the run continued unsaved. A job would have stopped instead.
+        conversation.assume_open_calls_started()
     for attachment in attachments_in(conversation.records):
         attachment.set_source(blobs.blob_directory(path.absolute()) / attachment.sha256)
     return Journal(path, header, conversation, valid_bytes)
-
-
-def _migrate_record(record: Record, conversation: Conversation) -> Record:
-    """Return the record as this version would have written it.
-
-    Version 0.2 marked a job as answered even if nobody was available to approve one of its calls.
-    """
-    if not (isinstance(record, End) and record.status == "answered"):
-        return record
-    if conversation.is_job and conversation.unapproved:
-        return replace(
-            record, status="unapproved", error="A call needed approval, and nobody could be asked."
-        )
-    return record
 
 
 def read_last_setup(path: Path) -> Setup | None:
@@ -216,7 +207,8 @@ def _parse_record(data: Any) -> Record:
     """Return the record for one decoded line, ignoring unknown keys. Raises ValueError if it is invalid."""
     record_type = str(data.get("type")) if isinstance(data, dict) else ""
     if record_type == "delegated":
-        return Delegated(str(data.get("tool")), _parse_record(data.get("record")))
+        nested = _parse_record(data.get("record"))
+        return Delegated(str(data.get("tool")), nested, str(data.get("call_id", "")))
     if record_type not in _RECORD_TYPES:
         raise ValueError("its record type is unknown")
     try:

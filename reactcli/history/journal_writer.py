@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -46,8 +46,10 @@ class JournalWriter:
         initial_entries: list[Record | Json],
         mask: Mask,
         warn: Warn,
+        is_job: Callable[[], bool],
         is_recording: bool = False,
     ) -> None:
+        self._is_job = is_job
         self.path = path.absolute()
         self._is_recording = is_recording
         self._open_file = open_file
@@ -65,17 +67,27 @@ class JournalWriter:
         self.buffer(record)
         if isinstance(record, Setup):
             return
-        unwrapped = innermost(record)
-        is_required = isinstance(unwrapped, Started | Waiting)
+        is_required = isinstance(innermost(record), Started | Waiting)  # it must be on disk before it applies
         if not self._error:
-            # A call must be on disk before it runs.
-            has_calls = isinstance(unwrapped, Reply) and bool(unwrapped.calls)
-            self._flush(must_sync=is_required or has_calls)
-        if self._error and self._is_recording:
+            self._flush(must_sync=is_required)
+        if not self._error:
+            return
+        if self._is_recording:
             if isinstance(record, End):
                 raise UsageError(f"Cannot record to {self.path}: {self._error}.")
-        elif self._error and is_required:
+        elif is_required and self._is_job():
             raise UsageError(f"An unattended run cannot continue unsaved: {self._error} ({self.path}).")
+        elif is_required:
+            self._mark_as_incomplete()
+
+    def _mark_as_incomplete(self) -> None:
+        """Remove the final newline, which needs no disk space. It tells readers that records are missing."""
+        if self._descriptor is None:
+            return
+        with suppress(OSError):
+            size = os.fstat(self._descriptor).st_size
+            if size and os.pread(self._descriptor, 1, size - 1) == b"\n":
+                os.ftruncate(self._descriptor, size - 1)
 
     def _flush(self, must_sync: bool) -> None:
         try:
@@ -105,19 +117,20 @@ class JournalWriter:
 def open_new(mask: Mask, warn: Warn, cleanup: ExitStack) -> Conversation:
     """Return a new conversation with a random id, which is saved in the history."""
     conversation = Conversation(os.urandom(6).hex())
-    writer = _build_new_file_writer(conversations_directory() / f"{conversation.id}.jsonl", mask, warn)
+    path = conversations_directory() / f"{conversation.id}.jsonl"
+    writer = _build_new_file_writer(conversation, path, mask, warn)
     _attach_writer(conversation, writer, cleanup)
     return conversation
 
 
-def _build_new_file_writer(path: Path, mask: Mask, warn: Warn) -> JournalWriter:
+def _build_new_file_writer(conversation: Conversation, path: Path, mask: Mask, warn: Warn) -> JournalWriter:
     def create_file() -> int:
         make_private_directory(path.parent)
         descriptor = os.open(path, _APPEND | os.O_CREAT | os.O_EXCL, 0o600)
         try_lock(descriptor)
         return descriptor
 
-    return JournalWriter(path, create_file, [_build_header()], mask, warn)
+    return JournalWriter(path, create_file, [_build_header()], mask, warn, lambda: conversation.is_job)
 
 
 def open_saved(path: Path, mask: Mask, warn: Warn, cleanup: ExitStack) -> Conversation:
@@ -152,7 +165,7 @@ def open_row(path: Path, mask: Mask, warn: Warn, cleanup: ExitStack) -> Conversa
     if path.exists():
         return open_job(path, mask, warn, cleanup)
     conversation = Conversation(path.stem)
-    writer = _build_new_file_writer(path, mask, warn)
+    writer = _build_new_file_writer(conversation, path, mask, warn)
 
     def needs_file(record: Record) -> bool:
         if isinstance(record, End) and record.status != "answered":
@@ -185,7 +198,8 @@ def _load_for_appending(
         entered_as = find_symlinked_paths()
         header = _build_header(entered_as=str(entered_as[0])) if entered_as else _build_header()
         initial_entries.append(header)
-    _attach_writer(conversation, JournalWriter(path, repair_last_line, initial_entries, mask, warn), cleanup)
+    writer = JournalWriter(path, repair_last_line, initial_entries, mask, warn, lambda: conversation.is_job)
+    _attach_writer(conversation, writer, cleanup)
     return conversation
 
 
@@ -222,7 +236,9 @@ def start_recording(
 
     initial_entries: list[Record | Json] = [make_header(created=_timestamp())]
     initial_entries += [_make_portable(record, path) for record in conversation.records]
-    writer = JournalWriter(path, clear_file, initial_entries, mask, warn, is_recording=True)
+    writer = JournalWriter(
+        path, clear_file, initial_entries, mask, warn, lambda: conversation.is_job, is_recording=True
+    )
     # An existing recording is only replaced at the first reply, so a run that gets none does not destroy it.
     is_new = not os.fstat(descriptor).st_size
     write = _buffer_until(writer, lambda record: is_new or isinstance(record, Reply))

@@ -1,7 +1,10 @@
-"""What a conversation is recorded as, beside its messages. docs/conversations.md describes each."""
+"""The journal's record types, other than the messages. docs/conversations.md describes each of them.
+
+Class names and field names are part of the stored format.
+"""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.messages import Call, Json, Message, Observation, PendingCall, Reply, Started, Usage, User
@@ -10,55 +13,72 @@ from reactcli.core.prices import Charge
 
 @dataclass(frozen=True)
 class Setup:
-    """What the conversation runs with from here on."""
+    """The options that apply from this record on. A resumed conversation restores them."""
 
     model: str
     protocol: str = "auto"
     system: str = ""
     tools: str | None = None  # a path, "bundled", "bundled:AGENT", or None for no tools
-    tools_named: bool = False  # given with --tools, which is consent
+    tools_named: bool = False  # the user gave the path, which counts as trusting the file
     base_url: str | None = None
     options: Json = field(default_factory=dict)
-    context: int | None = None  # the model's window, which sets the cap on Observations
+    context: int | None = None  # the model's context window, which limits the size of Observations
     sandbox: bool = False
-    situation: str = ""  # the date and folder in the system prompt, which stay as they were at the start
-    schema: Json | None = None  # of the answer
-    # The limits and rules of an unattended run. In one, no call runs before a `Started` record is on disk.
-    job: Json | None = None
+    situation: str = ""  # the environment prompt (date and directory) that the conversation started with
+    schema: Json | None = None  # the answer's JSON Schema
+    job: Json | None = None  # the limits and rules of an unattended run, or None for any other run
     digests: dict[str, str] | None = None  # of a job's model, prompt and schema, for reusing its result
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Stands in for all but the last `keep` messages."""
+    """Replaces all but the last `keep` messages."""
 
     text: str
     keep: int
     usage: Usage = Usage()
 
+    def apply_to(self, messages: list[Message]) -> list[Message]:
+        """Return the compacted messages. The current question is always kept."""
+        kept = messages[len(messages) - self.keep :]
+        if not 0 <= self.keep <= len(messages) or (kept and isinstance(kept[0], Observation)):
+            raise ValueError("a summary that parts a call from its result")
+        questions = [message for message in messages if is_question(message)]
+        if kept and questions and not any(map(is_question, kept)):
+            kept.insert(0, questions[-1])
+        summary = User(f"Summary of the conversation so far:\n{self.text}", "summary")
+        return [summary, *map(_without_signed_thinking, kept)]
+
+
+def _without_signed_thinking(message: Message) -> Message:
+    """Claude's thinking is signed together with everything before it, so it is invalid after a summary."""
+    if isinstance(message, Reply) and message.origin.startswith("anthropic"):
+        return replace(message, native=None)
+    return message
+
 
 @dataclass(frozen=True)
 class Waiting:
-    """These calls have not run, and wait for a person."""
+    """These calls have not run, and wait for approval."""
 
     calls: tuple[PendingCall, ...]
 
 
 @dataclass(frozen=True)
 class Permitted:
-    """Nobody could approve these calls. Now they can be decided, and the model has been told."""
+    """These calls were unapproved, but can now be allowed or denied. The model has been told."""
 
     calls: tuple[Call, ...]
 
 
 @dataclass(frozen=True)
 class Undo:
-    """Takes back the last question and all that followed it."""
+    """Removes the last question, and everything after it, from the messages."""
 
 
 @dataclass(frozen=True)
 class End:
-    """How a question ended. Unless it was answered, it may be carried on, and end again."""
+    """How a question ended. Unless it was answered, it can be resumed and end again."""
 
     status: str
     answer: str | None = None
@@ -68,16 +88,17 @@ class End:
 
 @dataclass(frozen=True)
 class Program:
-    """The model's code begins to run. Its clock stands at this time, so that it can be run again."""
+    """A `run_code` program starts. Its clock is fixed at this time, so that a rerun makes the same calls."""
 
     began: str
 
 
 @dataclass(frozen=True)
 class Called:
-    """That code makes a call."""
+    """A call that no model reply requested, such as one that a `run_code` program makes."""
 
     call: Call
+    records_starts: bool = False  # see Reply
 
     @property
     def calls(self) -> tuple[Call]:
@@ -86,13 +107,14 @@ class Called:
 
 @dataclass(frozen=True)
 class Delegated:
-    """A record of the sub-agent or code that is working on the first call that has no result yet."""
+    """A record of the sub-agent or program that is working on the call with this id."""
 
     tool: str
     record: "Record"
+    call_id: str
 
 
-# A Charge stands for a request that left no reply in the conversation, such as one for a summary.
+# A Charge records a request that left no reply in the conversation, such as a request for a summary.
 Record = (
     Message
     | Setup
@@ -110,13 +132,14 @@ Record = (
 
 
 def innermost(record: Record) -> Record:
+    """Return the record without any Delegated wrappers."""
     while isinstance(record, Delegated):
         record = record.record
     return record
 
 
 def agent_path(record: Record) -> str:
-    """Whose record it is, as "editor/checker". Empty for the agent that was asked."""
+    """Return the sub-agent that a record belongs to, such as "editor/checker", or "" for the main agent."""
     names = []
     while isinstance(record, Delegated):
         names.append(record.tool)
@@ -129,9 +152,13 @@ def is_question(record: Record) -> bool:
 
 
 def charges_in(records: Iterable[Record], model: str = "") -> Iterator[Charge]:
-    """Each request, also those of sub-agents. Format 1 names no model but the last Setup's, or `model`."""
+    """Yield a Charge for each request, including those of sub-agents.
+
+    In format 1 a reply does not name its model, so the last Setup's model is used, or else `model`.
+    """
     previous = None
-    for record in map(innermost, records):
+    for outer in records:
+        record = innermost(outer)
         match record:
             case Setup():
                 model = record.model
@@ -139,13 +166,17 @@ def charges_in(records: Iterable[Record], model: str = "") -> Iterator[Charge]:
                 yield record
             case Reply():
                 yield Charge(record.model or model, record.usage, record.cost)
-            case Summary() if not isinstance(previous, Charge):  # format 1
+            case Summary() if record is outer and not isinstance(previous, Charge):
+                # Format 1, which had no sub-agents, wrote no Charge before a summary.
                 yield Charge(model, record.usage)
         previous = record
 
 
 def attachments_in(records: Iterable[Record | Json]) -> Iterator[Attachment]:
-    """Also those of sub-agents."""
+    """Yield the attachments of all messages, including those of sub-agents. Headers are skipped."""
     for record in records:
-        if not isinstance(record, dict) and isinstance(own := innermost(record), User | Observation):
-            yield from own.attachments
+        if isinstance(record, dict):
+            continue
+        message = innermost(record)
+        if isinstance(message, User | Observation):
+            yield from message.attachments

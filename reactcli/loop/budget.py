@@ -1,9 +1,13 @@
-"""What one question may spend, and what it has spent."""
+"""Enforces a question's limits on steps, tokens and time. `core/cost_budget.py` enforces the cost limit."""
 
+import sys
+import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from reactcli.core.concurrency import call_on_run_thread
 from reactcli.core.cost_budget import CostBudget
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import LimitError
@@ -17,82 +21,97 @@ class Limits:
     tokens: float | None = None
     seconds: float | None = None
     usd: float | None = None
-    spent: float = 0.0  # of that, before the question
-    shared_cost_budget: CostBudget | None = None  # one that is shared with other questions
-    file: Path | None = None  # a sub-agent's, since no flag reaches its own limits
+    usd_already_spent: float = 0.0  # by earlier attempts at the same job
+    shared_cost_budget: CostBudget | None = None  # shared with other questions, as in a batch
+    file: Path | None = None  # the agent file of a sub-agent, whose limits no flag can change
 
-    def remedy(self, key: str) -> str:
+    def format_remedy(self, key: str) -> str:
         if self.file:
             return f"raise it with {key} in {self.file.name}"
         return f"raise it with --{key.replace('_', '-')}"
 
 
 class Budget:
-    """A sub-agent's budget lies `within` its caller's: what it spends counts against both."""
+    """What one run has spent. A sub-agent's spending also counts against the budgets of its ancestors."""
 
     def __init__(
         self,
         limits: Limits,
-        within: "Budget | Deadline | None" = None,
-        go_on: Callable[[int], bool] | None = None,
+        deadline: Deadline | None = None,
+        parent: "Budget | None" = None,
+        confirm_more_steps: Callable[[int], bool] | None = None,
     ) -> None:
-        self._limits = limits
-        self._steps, self._allowed_steps = 0, limits.steps
-        self._go_on = go_on
-        self.usage = Usage()
+        self.deadline = Deadline(limits.seconds, deadline)
         self.charges: list[Charge] = []
-        self.cost_budget: CostBudget | None = limits.shared_cost_budget
-        self._budgets = [self]
-        if isinstance(within, Budget):
-            self._budgets += within._budgets
-            self.cost_budget, within = within.cost_budget, within.deadline
+        self.usage = Usage()
+        self.cost_budget: CostBudget | None = parent.cost_budget if parent else limits.shared_cost_budget
         if limits.usd is not None:
-            self.cost_budget = CostBudget(limits.usd, limits.remedy("max_cost"), self.cost_budget)
-            self.cost_budget.spent = limits.spent
-        self.deadline: Deadline = Deadline(limits.seconds, within)
+            self.cost_budget = CostBudget(limits.usd, limits.format_remedy("max_cost"), self.cost_budget)
+            self.cost_budget.spent = limits.usd_already_spent
+        self._limits = limits
+        self._steps = 0
+        self._max_steps = limits.steps
+        self._confirm_more_steps = confirm_more_steps
+        self._chain: list[Budget] = [self, *parent._chain] if parent else [self]
+        # Parallel sub-agents share these. The step lock is separate because it is held during a prompt.
+        self._step_lock: threading.RLock = parent._step_lock if parent else threading.RLock()
+        self._usage_lock: threading.Lock = parent._usage_lock if parent else threading.Lock()
 
-    def spend(self, charge: Charge, steps: int = 0) -> None:
-        """Count a request. The purse has paid for it already."""
-        for budget in self._budgets:
-            budget._steps += steps
-            budget.usage += charge.usage
-            budget.charges.append(charge)
-
-    def recall(self, charges: Iterable[Charge], steps: int) -> None:
-        """Count what the question had spent before it was carried on. Those around it recall their own."""
-        self.charges, self._steps = list(charges), steps
+    def restore(self, charges: Iterable[Charge], steps: int) -> None:
+        """Count what the question spent before it was resumed. Each ancestor restores its own total."""
+        self.charges = list(charges)
         self.usage = sum((charge.usage for charge in self.charges), Usage())
+        self._steps = steps
         if self.cost_budget and self._limits.usd is not None:
             self.cost_budget.spent += sum_known_costs(self.charges)
 
+    def start_step(self) -> None:
+        """Count a step before its request is sent, so that parallel sub-agents cannot exceed the limit."""
+        with self._step_lock:
+            self.check()
+            for budget in self._chain:
+                budget._steps += 1
+
+    def spend(self, charge: Charge) -> None:
+        """Count a request's tokens. Its cost has already been taken from the cost budget."""
+        with self._usage_lock:
+            for budget in self._chain:
+                budget.usage += charge.usage
+                budget.charges.append(charge)
+
     @property
     def tokens_left(self) -> int | None:
-        capped = [(each._limits.tokens, each.usage.total) for each in self._budgets]
-        left = [int(min(limit - spent, 1e18)) for limit, spent in capped if limit is not None]
-        return min(left, default=None)
+        remaining = [
+            int(min(budget._limits.tokens - budget.usage.total, sys.maxsize))
+            for budget in self._chain
+            if budget._limits.tokens is not None
+        ]
+        return min(remaining, default=None)
 
     def check(self) -> None:
-        """Raise if there is nothing left for another request."""
+        """Raise an error unless there is enough left for another step."""
         self.deadline.check()
-        for budget in self._budgets:
-            budget._check_steps()
+        with self._step_lock:
+            for budget in self._chain:
+                budget._check_steps()
         self.check_spending()
 
-    def _check_steps(self) -> None:
-        if self._steps < self._allowed_steps:
-            return
-        if self._go_on and self._go_on(self._steps):
-            self._allowed_steps += self._limits.steps
-            return
-        self._go_on = None  # nobody is asked twice
-        remedy = self._limits.remedy("max_steps")
-        raise LimitError(f"Stopped at the limit of {self._allowed_steps} steps; {remedy}.")
-
     def check_spending(self) -> None:
+        """Raise an error if the tokens or the money have run out."""
         if self.cost_budget:
             self.cost_budget.check()
-        for budget in self._budgets:
-            tokens = budget._limits.tokens
-            if tokens is not None and budget.usage.total >= tokens:
-                remedy = budget._limits.remedy("token_budget")
-                raise LimitError(f"Stopped at the budget of {tokens} tokens; {remedy}.")
+        for budget in self._chain:
+            max_tokens = budget._limits.tokens
+            if max_tokens is not None and budget.usage.total >= max_tokens:
+                remedy = budget._limits.format_remedy("token_budget")
+                raise LimitError(f"Stopped at the budget of {max_tokens} tokens; {remedy}.")
+
+    def _check_steps(self) -> None:
+        if self._steps < self._max_steps:
+            return
+        if self._confirm_more_steps and call_on_run_thread(partial(self._confirm_more_steps, self._steps)):
+            self._max_steps += self._limits.steps
+            return
+        self._confirm_more_steps = None  # the user is not asked again after saying no
+        remedy = self._limits.format_remedy("max_steps")
+        raise LimitError(f"Stopped at the limit of {self._max_steps} steps; {remedy}.")

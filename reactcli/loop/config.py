@@ -1,4 +1,4 @@
-"""What the loop needs to play one agent."""
+"""Everything that the loop needs to run one agent."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,34 +12,34 @@ from reactcli.models.base import Provider
 from reactcli.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
-    from reactcli.guard.snapshots.recorder import SnapshotRecorder
+    from reactcli.tools.snapshots import SnapshotStep
 
-BYTES_PER_TOKEN = 3  # few, since logs and code take more tokens than prose
+BYTES_PER_TOKEN = 3  # a low estimate, since logs and code take more tokens than prose
 
 
 @dataclass
 class ModelCapabilities:
-    """What a model takes. It narrows when the server refuses something."""
+    """The input that a model accepts. It is reduced when the server rejects something."""
 
     images: bool = False
     pdfs: bool = False
-    max_text_bytes: int = 1_000_000  # bytes of text in one question
+    max_text_bytes: int = 1_000_000  # in one question
 
     @staticmethod
     def max_text_bytes_for(window: int) -> int:
-        """The rest is for the prompt, the tools and the reply."""
+        """Return how much text fits in a context window, leaving space for the prompt, tools and reply."""
         return BYTES_PER_TOKEN * (window - min(window // 4, 16_000))
 
 
 @dataclass(frozen=True)
 class Model:
     name: str
-    provider: Provider  # takes tools, by either protocol
-    raw_provider: Provider  # the same model without a protocol, for summaries
-    window: int | None = None  # tokens of context, where known
-    load: Callable[[], object] = object  # does the slow part of starting ahead of time
-    close: Callable[[], object] = object
-    mask: Mask = str
+    provider: Provider  # supports tools, natively or through the text protocol
+    raw_provider: Provider  # the same model without tool support, for summaries
+    load: Callable[[], object]  # does the slow part of starting up ahead of time
+    close: Callable[[], object]
+    window: int | None = None  # the context window in tokens, if it is known
+    mask: Mask = lambda text: text
     pricing: Pricing = Pricing("")
     capabilities: ModelCapabilities = field(default_factory=ModelCapabilities)
 
@@ -50,9 +50,10 @@ class LoopConfig:
     toolbox: Toolbox
     system: str
     limits: Limits
+    name: str = ""  # shown in traces
+    environment_prompt: str = ""  # the date and working directory, which end the system prompt
     sub_agents: Mapping[str, "LoopConfig"] = field(default_factory=dict)  # by the name of their tool
-    name: str = ""  # in traces
-    defer_approvals: bool = False  # a call that needs approval pauses the run
-    environment_prompt: str = ""  # the date and the folder, which end the system prompt
+    # A sub-agent gets the rest from its parent when it is called.
+    defer_approvals: bool = False  # pause the run at a call that needs approval
     steering: Steering = field(default_factory=Steering)
-    recorder: "SnapshotRecorder | None" = None  # the top agent's covers its sub-agents too
+    snapshots: "SnapshotStep | None" = None

@@ -1,4 +1,4 @@
-"""Gets the model's next reply: writes the request, and makes it fit when the server finds fault with it."""
+"""Builds the request for the model's next reply, and shrinks it if the server rejects it."""
 
 from collections.abc import Generator
 from dataclasses import replace
@@ -15,6 +15,7 @@ from reactcli.loop.context_builder import ContextBuilder, ModelInput, find_reada
 from reactcli.loop.schema import AnswerSchema
 from reactcli.loop.tracing import Span
 from reactcli.models.base import Request
+from reactcli.tools.code.tool import CodeTool
 from reactcli.tools.flow import NextStep
 from reactcli.tools.sources.attachments import ATTACHMENT_TOOL
 
@@ -22,54 +23,63 @@ from reactcli.tools.sources.attachments import ATTACHMENT_TOOL
 class ModelRequester:
     def __init__(
         self,
-        role: LoopConfig,
+        config: LoopConfig,
         conversation: Conversation,
         schema: AnswerSchema | None,
         budget: Budget,
         span: Span,
     ) -> None:
-        self._role, self._model, self._toolbox = role, role.model, role.toolbox
-        self._conversation, self._schema, self._budget, self._span = conversation, schema, budget, span
-        self.view = ContextBuilder(role.model)
-        self._said: set[str] = set()
+        self.context_builder = ContextBuilder(config.model)
+        self._config = config
+        self._model = config.model
+        self._toolbox = config.toolbox
+        self._conversation = conversation
+        self._schema = schema
+        self._budget = budget
+        self._span = span
+        self._shown_warnings: set[str] = set()
 
-    def look(self) -> ModelInput:
-        """The conversation as the model is to get it now. The reader is offered where it may be needed."""
-        shown = self.view.build(self._conversation.messages)
-        attachments = partial(find_readable_attachments, self._conversation.records, self._model.mask)
-        is_needed = shown.is_truncated or (shown.has_files and self._toolbox.is_code(CODE_TOOL))
-        self._toolbox.offer_reader(attachments if is_needed else None)
-        return shown
+    def build_input(self) -> ModelInput:
+        """Return the messages as the model gets them, and offer the attachment tool if it may be needed."""
+        model_input = self.context_builder.build(self._conversation.messages)
+        has_code_tool = isinstance(self._toolbox.tools.get(CODE_TOOL), CodeTool)
+        get_attachments = None
+        if model_input.is_truncated or (model_input.has_files and has_code_tool):
+            get_attachments = partial(find_readable_attachments, self._conversation.records, self._model.mask)
+        self._toolbox.offer_attachment_tool(get_attachments)
+        return model_input
 
-    def reply(self, allowed: NextStep) -> Generator[StepEvent, None, Reply]:
-        self._toolbox.refresh()
-        window, has_compacted = self._model.window, False
-        if (
-            window
-            and compaction.estimate_used_tokens(self._conversation, self.view)
-            > window * compaction.THRESHOLD_FRACTION
-        ):
-            yield from self._compact(window)
+    def request_reply(self, allowed: NextStep) -> Generator[StepEvent, None, Reply]:
+        if self._toolbox.refresh_mcp_tools:
+            self._toolbox.refresh_mcp_tools(self._toolbox)
+        if window := self._model.window:
+            used_tokens = compaction.estimate_used_tokens(self._conversation, self.context_builder)
+            if used_tokens > window * compaction.THRESHOLD_FRACTION:
+                yield from self._compact(window)
+        has_compacted = False
         while True:
-            shown = self.look()
-            for remark in sorted(set(shown.warnings) - self._said):
-                self._said.add(remark)
-                yield Notice(remark)
+            model_input = self.build_input()
+            for warning in sorted(set(model_input.warnings) - self._shown_warnings):
+                self._shown_warnings.add(warning)
+                yield Notice(warning)
             try:
-                return (yield from self._send(self._request(shown, allowed)))
+                return (yield from self._send(self._build_request(model_input, allowed)))
             except ContextError as error:
-                if not has_compacted and (yield from self._compact(estimate_tokens(shown.messages))):
-                    has_compacted = True
-                elif not self.view.reduce_file_limit(shown):
+                if not has_compacted:
+                    has_compacted = yield from self._compact(estimate_tokens(model_input.messages))
+                    if has_compacted:
+                        continue
+                if not self.context_builder.reduce_file_limit(model_input):
                     raise ContextError(
                         f"{error}\nThat is more than the model's context holds: send less."
                     ) from None
             except ProviderError as error:
-                if not (remedy := self.view.disable_unsupported_media(error, shown)):
+                explanation = self.context_builder.disable_unsupported_media(error, model_input)
+                if not explanation:
                     raise
-                yield Notice(self._model.mask(remedy))
+                yield Notice(self._model.mask(explanation))
                 if question := self._conversation.last_question:
-                    self.view.check_question(question)
+                    self.context_builder.check_question(question)
 
     def _send(self, request: Request) -> Generator[StepEvent, None, Reply]:
         reply = yield from self._span.wrap_provider(self._model.provider, self._model.name).reply(request)
@@ -77,31 +87,14 @@ class ModelRequester:
             compaction.charge_discarded_reply(reply, self._conversation, self._model, self._budget)
         return reply
 
-    def _request(self, shown: ModelInput, allowed: NextStep) -> Request:
-        self._budget.check()
-        notes, tools = [self._role.system], allowed.tools
-        if tools is not None:
-            tools = tuple(name for name in tools if not self._toolbox.gate.rules.denies_every_call(name))
-            if allowed.forced and not tools:
-                raise UsageError(f"The flow allows {allowed}, and a rule denies every call of that tool.")
-        if order := self._toolbox.flow.describe():
-            heading = "The tools have an order. Any tool not named here leads back to the start."
-            notes.append("\n".join([heading, *order]))
-        if self._schema:
-            notes.append(self._schema.instruction)
-        must_answer = self._schema and tools == ()  # with no tools, servers can enforce the schema
-        if (
-            tools is not None
-            and self._toolbox.is_reader(ATTACHMENT_TOOL)
-            and not (allowed.forced or must_answer)
-        ):
-            tools = (*tools, ATTACHMENT_TOOL)
+    def _build_request(self, model_input: ModelInput, allowed: NextStep) -> Request:
+        self._check_budget()
         return Request(
-            system="\n\n".join(filter(None, [*notes, self._role.environment_prompt])),
-            environment_prompt=self._role.environment_prompt,
-            messages=shown.messages,
+            system=self._build_system_prompt(),
+            environment_prompt=self._config.environment_prompt,
+            messages=model_input.messages,
             tools=self._toolbox.specs,
-            allowed=tools,
+            allowed=self._list_allowed_tools(allowed),
             must_call=allowed.forced,
             schema=self._schema.json if self._schema else None,
             max_tokens=self._budget.tokens_left,
@@ -109,10 +102,36 @@ class ModelRequester:
             cost_budget=self._budget.cost_budget,
         )
 
+    def _build_system_prompt(self) -> str:
+        parts = [self._config.system]
+        if flow_lines := self._toolbox.flow.describe():
+            heading = "The tools have an order. Any tool not named here leads back to the start."
+            parts.append("\n".join([heading, *flow_lines]))
+        if self._schema:
+            parts.append(self._schema.instruction)
+        parts.append(self._config.environment_prompt)
+        return "\n\n".join(part for part in parts if part)
+
+    def _list_allowed_tools(self, allowed: NextStep) -> tuple[str, ...] | None:
+        """Return the names of the tools that the model may call now, or None for all of them."""
+        if allowed.tools is None:
+            return None
+        names = tuple(name for name in allowed.tools if not self._toolbox.gate.rules.denies_every_call(name))
+        if allowed.forced and not names:
+            raise UsageError(f"The flow allows {allowed}, and a rule denies every call of that tool.")
+        must_answer = self._schema is not None and not names  # without tools, a server can enforce the schema
+        if allowed.forced or must_answer or ATTACHMENT_TOOL not in self._toolbox.tools:
+            return names
+        return (*names, ATTACHMENT_TOOL) if self._toolbox.is_attachment_tool(ATTACHMENT_TOOL) else names
+
     def _compact(self, window: int) -> Generator[StepEvent, None, bool]:
-        """Summarise the older turns. False if there are none."""
-        self._budget.check()
-        model = replace(
-            self._model, raw_provider=self._span.wrap_provider(self._model.raw_provider, self._model.name)
-        )
-        return bool((yield from compaction.compact(self._conversation, model, window, self._budget)))
+        """Summarise the older messages. Return False if there are none."""
+        self._check_budget()
+        provider = self._span.wrap_provider(self._model.raw_provider, self._model.name)
+        model = replace(self._model, raw_provider=provider)
+        summary = yield from compaction.compact(self._conversation, model, window, self._budget)
+        return summary is not None
+
+    def _check_budget(self) -> None:
+        self._budget.deadline.check()
+        self._budget.check_spending()

@@ -1,40 +1,45 @@
-"""Judges whether what the model gave is the answer."""
+"""Decides whether the model's text is an acceptable answer, or has to be tried again."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from reactcli.core.errors import AnswerError, LimitError
 from reactcli.core.messages import Reply
 from reactcli.loop.budget import Budget
-from reactcli.loop.run_state import RunState
 from reactcli.loop.schema import AnswerSchema
+from reactcli.tools.flow import NextStep
 
-SCHEMA_CORRECTIONS = 2
+MAX_SCHEMA_RETRIES = 2
 
 
 @dataclass(frozen=True)
 class Answer:
     text: str
-    value: Any = None  # as the object that a schema asked for
+    value: Any = None  # the parsed answer, if there is a schema
 
 
 @dataclass(frozen=True)
 class RetryPrompt:
+    """Feedback that asks the model to try again."""
+
     to_model: str
     to_user: str
 
 
 class OutputValidator:
-    """Objects while corrections are left, and then raises."""
+    """Returns a RetryPrompt for a bad answer while retries are left, and then raises an error."""
 
-    def __init__(self, schema: AnswerSchema | None, trail: RunState, budget: Budget) -> None:
-        self._schema, self._trail, self._budget = schema, trail, budget
-        self._empty_replies = self._schema_misses = 0
+    def __init__(self, schema: AnswerSchema | None, budget: Budget) -> None:
+        self._schema = schema
+        self._budget = budget
+        self._empty_replies = 0
+        self._schema_errors = 0
+        self.forbids_tools = False  # set for the last retry: without tools, a server can enforce the schema
 
-    def examine(self, text: str, reply: Reply, is_earlier: bool) -> Answer | RetryPrompt:
-        """`is_earlier` says that an earlier run got this reply, perhaps under lower limits."""
+    def validate(self, text: str, reply: Reply, allowed: NextStep, is_resumed: bool) -> Answer | RetryPrompt:
+        """`is_resumed` means that an earlier run got this reply, possibly under lower limits."""
         if reply.stop == "length" and not reply.calls:
-            if is_earlier:
+            if is_resumed:
                 return RetryPrompt(
                     "Your answer was cut off. Give it again, whole.", "The answer was cut off."
                 )
@@ -47,21 +52,21 @@ class OutputValidator:
             if self._empty_replies > 1:
                 raise AnswerError("The model's reply was empty, twice. Try again, or another model.")
             return RetryPrompt("You gave no answer. Give it now, or use a tool.", "The reply held no answer.")
-        allowed = self._trail.next
         if allowed.forced and not reply.calls:
             return RetryPrompt(f"Do not answer yet. Allowed now: {allowed}.", f"The flow allows {allowed}.")
         if self._schema is None:
             return Answer(text)
         try:
-            return Answer(*self._schema.validate(text))
-        except ValueError as fault:
-            return self._correction(fault)
+            answer = Answer(*self._schema.validate(text))
+        except ValueError as error:
+            return self._build_schema_retry(error)
+        self.forbids_tools = False
+        return answer
 
-    def _correction(self, fault: ValueError) -> RetryPrompt:
-        self._schema_misses += 1
-        mismatch = f"The answer does not match the schema: {fault}."
-        if self._schema_misses > SCHEMA_CORRECTIONS:
-            raise AnswerError(f"{mismatch}\nGave up after {SCHEMA_CORRECTIONS} corrections.") from None
-        if self._schema_misses == SCHEMA_CORRECTIONS:  # with no tools, servers can enforce the schema
-            self._trail.next = replace(self._trail.next, tools=(), forced=False)
-        return RetryPrompt(f"{mismatch} Reply with only the corrected JSON.", mismatch)
+    def _build_schema_retry(self, error: ValueError) -> RetryPrompt:
+        self._schema_errors += 1
+        message = f"The answer does not match the schema: {error}."
+        if self._schema_errors > MAX_SCHEMA_RETRIES:
+            raise AnswerError(f"{message}\nGave up after {MAX_SCHEMA_RETRIES} corrections.") from None
+        self.forbids_tools = self._schema_errors == MAX_SCHEMA_RETRIES
+        return RetryPrompt(f"{message} Reply with only the corrected JSON.", message)

@@ -1,323 +1,261 @@
-"""One question: Thought, tool call, Observation, until an answer."""
+"""One run of a question: starts or resumes the ReAct loop, and turns the way it ends into a Result."""
 
 import time
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from reactcli.core import numerals
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import (
-    AccountError,
     ContextError,
     InterruptError,
     LimitError,
-    ProviderError,
     ReactError,
     RefusalError,
     Terminated,
-    ToolError,
     UnapprovedError,
     UsageError,
     WaitingError,
     unwrap_signals,
 )
-from reactcli.core.events import (
-    Event,
-    Notice,
-    Question,
-    Result,
-    SteeringMessage,
-    Step,
-    StepCall,
-    StepEvent,
-    Thought,
-)
-from reactcli.core.messages import Reply, User
-from reactcli.history.conversation import Conversation, UnapprovedCall
-from reactcli.history.records import Delegated, End, Permitted, Record, Undo, charges_in
-from reactcli.loop import repetition, unapproved
+from reactcli.core.events import Event, Question, Result, StepEvent, map_events
+from reactcli.core.messages import Call, User
+from reactcli.history.conversation import Conversation
+from reactcli.history.interrupted import abandon_open_calls
+from reactcli.history.records import End, Permitted, Undo, charges_in
+from reactcli.history.run_state import RunState
+from reactcli.loop import unapproved
 from reactcli.loop.budget import Budget
-from reactcli.loop.coding import Coding
+from reactcli.loop.call_scheduler import ApprovalResponses
 from reactcli.loop.config import LoopConfig
 from reactcli.loop.model_requester import ModelRequester
-from reactcli.loop.output_validator import Answer, OutputValidator, RetryPrompt
-from reactcli.loop.run_state import RunState
+from reactcli.loop.output_validator import Answer, OutputValidator
+from reactcli.loop.react_loop import ReActLoop
 from reactcli.loop.schema import AnswerSchema
-from reactcli.loop.seen_files import recall_seen_files
+from reactcli.loop.seen_files import restore_seen_files
 from reactcli.loop.steering import SubAgentSteering
-from reactcli.loop.tool_executor import ToolExecutor, Verdicts
+from reactcli.loop.tool_executor import RunContext, ToolExecutor
 from reactcli.loop.tracing import Span
 from reactcli.tools.output import get_observation_limit
-
-_REPEATING = RetryPrompt(repetition.WARNING, "The model is repeating itself, and has been warned.")
 
 
 @dataclass(frozen=True)
 class ResumePoint:
-    """A question that the conversation holds already. It goes on from its last step, if it can."""
+    """A question that is already in the conversation. The run continues from its last step."""
 
-    position: int  # among the records
-    verdicts: Verdicts = field(default_factory=dict)
+    position: int  # the question's index in the conversation's records
+    responses: ApprovalResponses = field(default_factory=dict)
 
 
 class Run:
-    """Answers one question. `within` is the calling agent's budget, or a deadline that may be cancelled."""
+    """Answers one question. A sub-agent has a Run of its own, inside its parent's budget."""
 
     def __init__(
         self,
         question: User | ResumePoint,
-        role: LoopConfig,
+        config: LoopConfig,
         conversation: Conversation,
         schema: AnswerSchema | None,
-        within: Budget | Deadline | None,
+        deadline: Deadline | None,
         span: Span,
+        parent_budget: Budget | None = None,
     ) -> None:
-        self._question, self._role, self._conversation, self._schema = question, role, conversation, schema
-        self._model, self._toolbox = role.model, role.toolbox
-        self._started = time.monotonic()
-        self._budget = Budget(role.limits, within, role.steering.confirm_more_steps)
-        self._trail = RunState(role.toolbox)
-        self._examiner = OutputValidator(schema, self._trail, self._budget)
-        self._span = span.for_agent(role.name, conversation.id)
-        self._acting = ToolExecutor(role, conversation, self._trail, self._budget.deadline, self._span)
-        self._asking = ModelRequester(role, conversation, schema, self._budget, self._span)
-        self._verdicts: Verdicts = {}
-        self._is_sub_agent = conversation.root is not conversation
+        self._question = question
+        self._config = config
+        self._conversation = conversation
+        self._schema = schema
+        self._is_sub_agent = parent_budget is not None
+        self._responses = question.responses if isinstance(question, ResumePoint) else {}
+        self._started_at = time.monotonic()
+        self._state = RunState()  # replaced by the conversation's, once the question is in it
+        self._budget = Budget(config.limits, deadline, parent_budget, config.steering.confirm_more_steps)
+        self._span = span.for_agent(config.name, conversation.id)
+        self._requester = ModelRequester(config, conversation, schema, self._budget, self._span)
+        run_context = RunContext(
+            config.toolbox,
+            self._budget.deadline,
+            max_output_chars=get_observation_limit(config.model.window),
+            span=self._span,
+            steering=config.steering,
+            snapshots=config.snapshots,
+            defer_approvals=config.defer_approvals,
+            responses=self._responses,
+            run_sub_agent=self._run_sub_agent,
+        )
+        self._executor = ToolExecutor(run_context, conversation)
+        validator = OutputValidator(schema, self._budget)
+        self._loop = ReActLoop(config, conversation, self._budget, self._requester, self._executor, validator)
 
-    def watch(self, show: Callable[[Event], object]) -> Result:
-        """Run to the end, passing each event to `show`. A signal, wherever it lands, gives a result too."""
+    def events(self) -> Generator[Event, None, None]:
+        """Run the question, and yield its events. The last one is the Result."""
+        for toolbox in self._config.toolbox.walk():
+            toolbox.file_versions.clear()
+        result = yield from map_events(self._add_conversation_id, self._run())
+        yield result
+
+    def watch(self, on_event: Callable[[Event], object]) -> Result:
+        """Run the question, and pass each event to `on_event`. Ctrl-C and SIGTERM give a Result too."""
         try:
             with unwrap_signals(), closing(self.events()) as events:
                 for event in events:
                     if isinstance(event, Result):
                         break
-                    show(event)
+                    on_event(event)
         except KeyboardInterrupt:
             event = self._end(failure=InterruptError())
         except Terminated as signal:
             event = self._end(failure=signal.as_error())
         assert isinstance(event, Result)
-        show(event)
+        on_event(event)
         return event
 
-    def events(self) -> Generator[Event, None, None]:
-        """The last event is the Result."""
-        self._toolbox.limit = get_observation_limit(self._model.window)
+    def _add_conversation_id(self, event: StepEvent) -> StepEvent:
+        return replace(event, conversation=self._conversation.id)
+
+    def _run(self) -> Generator[StepEvent, None, Result]:
+        decidable: list[unapproved.DecidableCall] = []
         if isinstance(self._question, User):
-            self._conversation.close_calls()
-            position = len(self._conversation.records)
-            self._conversation.add(self._question)
+            position = self._add_question(self._question)
         else:
-            position, self._verdicts = self._question.position, self._question.verdicts
-            self._asking.look()  # an open call may be to the reader
-            if standing := self._recall(position):
-                yield standing
-                return
-        if not self._is_sub_agent:
-            recall_seen_files(self._conversation.records, self._toolbox)
+            position = self._question.position
+            self._restore(position)
+            if position == self._conversation.unfinished and not self._is_sub_agent:
+                decidable = unapproved.find_decidable(self._conversation.unapproved, self._config)
+            if stored_result := self._find_stored_result(has_decidable_calls=bool(decidable)):
+                return stored_result
+        restore_seen_files(self._conversation.records, self._config.toolbox)
+        self._span.open()
         try:
-            with closing(self._work(position)) as events:
-                while True:
-                    yield replace(next(events), conversation=self._conversation.id)
-        except StopIteration as end:
-            result = self._end(end.value, self._unapproved_error())
-        except ReactError as error:
-            result = self._end(failure=error)
+            try:
+                answer = yield from self._find_answer(position, decidable)
+            except ReactError as error:
+                return self._end(failure=error)
+            return self._end(answer, self._build_unapproved_error())
         finally:
-            self._acting.stop()
             self._span.close()
-        yield result
 
-    def _recall(self, position: int) -> Result | None:
-        """Take on what earlier runs did. Gives the result if it stands: an answer, or a pause."""
-        records = self._conversation.exchange(position)
-        for record in records:
-            self._trail.add(record)
-        self._budget.recall(charges_in(records, self._model.name), self._trail.replies)
-        end = self._trail.end or End("unfinished")
-        self._started -= end.seconds
-        if end.answer is not None:
-            failure = self._unapproved_error() if end.status == "unapproved" else None
-            if failure and self._now_decidable():
-                return None
-            answer = Answer(end.answer)
-            with suppress(ValueError):  # it was asked with another schema
-                answer = Answer(*self._schema.validate(end.answer)) if self._schema else answer
-            return self._result(answer, failure, end.seconds)
-        if self._conversation.pending and not self._verdicts:
-            return self._result(None, WaitingError(), end.seconds)
-        return None
+    def _add_question(self, question: User) -> int:
+        abandon_open_calls(self._conversation)
+        position = len(self._conversation.records)
+        self._conversation.add(question)
+        self._state = self._conversation.run_states[position]
+        return position
 
-    def _unapproved_error(self) -> UnapprovedError | None:
-        """A sub-agent's calls count against the question that it serves."""
-        if self._is_sub_agent or not self._conversation.unapproved:
+    def _restore(self, position: int) -> None:
+        """Take over the progress and the spending of the question's earlier runs."""
+        self._state = self._conversation.run_states[position]
+        records = self._conversation.get_question_records(position)
+        self._budget.restore(charges_in(records, self._config.model.name), self._state.step_count)
+        if self._state.end:
+            self._started_at -= self._state.end.seconds
+        self._requester.build_input()  # an open call may need the attachment tool
+
+    def _find_stored_result(self, has_decidable_calls: bool) -> Result | None:
+        """Return the earlier answer or pause, if resuming could not get any further."""
+        end = self._state.end
+        if end is None:
             return None
-        return unapproved.unapproved_error(self._conversation.unapproved, self._role)
+        if end.answer is None:
+            if self._conversation.is_paused_despite(self._responses):
+                return self._build_result(None, WaitingError(), end.seconds)
+            return None
+        failure = self._build_unapproved_error() if end.status == "unapproved" else None
+        if failure and has_decidable_calls:
+            return None
+        answer = Answer(end.answer)
+        if self._schema:
+            with suppress(ValueError):  # the question was asked with another schema
+                answer = Answer(*self._schema.validate(end.answer))
+        return self._build_result(answer, failure, end.seconds)
 
-    def _now_decidable(self) -> list[UnapprovedCall]:
-        if self._is_sub_agent or not self._conversation.unapproved:
-            return []
-        return unapproved.now_decidable(self._conversation.unapproved, self._role)
-
-    def _work(self, position: int) -> Generator[StepEvent, None, Answer]:
+    def _find_answer(
+        self, position: int, decidable: list[unapproved.DecidableCall]
+    ) -> Generator[StepEvent, None, Answer]:
         question = self._conversation.records[position]
         assert isinstance(question, User)
-        self._span.open()
         yield Question(question.text)
-        with self._recording(question.text, position):
-            yield from self._acting.take_up(self._verdicts)
-            if calls := self._now_decidable():
-                yield from self._acting.settle(partial(self._delegate, self._conversation))
-                self._add(User(unapproved.permission_note(calls, self._role), "feedback"))
-                self._add(Permitted(tuple(each.call for each in calls)))
-            return (yield from self._loop())
+        with self._record_for_undo(question, position):
+            yield from self._executor.resume()
+            if decidable:
+                yield from self._loop.run_tools()
+                self._conversation.add(User(unapproved.build_permission_note(decidable), "feedback"))
+                self._conversation.add(Permitted(tuple(item.unapproved.call for item in decidable)))
+            return (yield from self._loop.run())
 
-    def _recording(self, question: str, position: int) -> AbstractContextManager[None]:
-        if not (self._role.recorder and self._conversation.id):
+    def _record_for_undo(self, question: User, position: int) -> AbstractContextManager[None]:
+        if self._is_sub_agent or not (self._config.snapshots and self._conversation.id):
             return nullcontext()
-        title = self._model.mask(question).strip().partition("\n")[0][:200]
-        return self._role.recorder.question(self._conversation.id, title, position)
+        title = self._config.model.mask(question.text).strip().partition("\n")[0][:200]
+        return self._config.snapshots.record_question(self._conversation.id, title, position)
 
-    def _loop(self) -> Generator[StepEvent, None, Answer]:
-        circles, earlier = repetition.RepetitionDetector(), self._trail.reply
-        while True:
-            reply = earlier or (yield from self._ask())
-            is_earlier, earlier = reply is earlier, None
-            if reply.calls:
-                yield from self._acting.settle(partial(self._delegate, self._conversation))
-                text = self._trail.tools_answer
-            elif reply.stop == "pause":
-                continue
-            else:
-                text = reply.text
-            if text is None:
-                watched = [call for call in self._trail.steps[-1].calls if not self._is_polled(call)]
-                if watched and circles.needs_warning(watched):
-                    yield self._send_back(_REPEATING)
-            elif isinstance(verdict := self._examiner.examine(text, reply, is_earlier), RetryPrompt):
-                yield self._send_back(verdict)
-            else:
-                return verdict
+    def _run_sub_agent(
+        self, call: Call, task: str | None, conversation: Conversation, deadline: Deadline
+    ) -> Generator[StepEvent, None, Result]:
+        question = User(task) if task else ResumePoint(max(conversation.run_states), self._responses)
+        config = replace(
+            self._config.sub_agents[call.tool],
+            defer_approvals=self._config.defer_approvals,
+            steering=SubAgentSteering(self._config.steering),
+            snapshots=self._config.snapshots,
+        )
+        run = Run(question, config, conversation, None, deadline, self._span.for_call(call), self._budget)
+        result = yield from run._run()
+        if isinstance(result.failure, LimitError | InterruptError):
+            deadline.check()
+            self._budget.check()  # if one of this run's limits stopped the sub-agent, this run ends too
+        return result
 
-    def _is_polled(self, call: StepCall) -> bool:
-        return call.tool in self._toolbox.tools and self._toolbox.tools[call.tool].polled
-
-    def _ask(self) -> Generator[StepEvent, None, Reply]:
-        """The model's next reply, once there is room for it."""
-        self._budget.check()
-        for line in self._role.steering.drain():
-            self._add(replace(line, kind="steering"))
-            self._toolbox.file_versions.mark_seen(line.files)
-            yield SteeringMessage(line.text)
-        reply = yield from self._asking.reply(self._trail.next)
-        charge = self._model.pricing.charge(reply.usage)
-        self._budget.spend(charge, steps=1)
-        if reply.stop == "refusal":
-            self._trail.steps.append(Step(reply.display_thought, []))
-            self._add(charge)
-            raise RefusalError(f"The model declined to answer. {self._model.mask(reply.text)[:500]}".strip())
-        reply = replace(self._acting.with_own_ids(reply), model=charge.model, cost=charge.cost)
-        self._add(reply)
-        if reply.display_thought:
-            yield Thought(reply.display_thought)
-        return reply
-
-    def _delegate(self, outer: Conversation, tool: str, task: str) -> Generator[StepEvent, None, str]:
-        """Have code or a sub-agent work on the open call, in a conversation of its own inside `outer`."""
-        if self._toolbox.is_code(tool):
-            return self._run_code(outer.inner(), tool, task)
-        return self._run_agent(outer, tool, task)
-
-    def _run_code(self, inner: Conversation, tool: str, code: str) -> Generator[StepEvent, None, str]:
-        coding = Coding(self._role, inner, partial(self._delegate, inner), self._budget.deadline, self._span)
-        known = len(inner.records)
-        try:
-            # It is saved with its keys masked, and has to run the same way when it is read back.
-            return (yield from coding.run(self._model.mask(code), self._verdicts if inner.pending else {}))
-        finally:
-            for record in inner.records[known:]:
-                self._trail.add(Delegated(tool, record))
-
-    def _run_agent(self, outer: Conversation, tool: str, task: str) -> Generator[StepEvent, None, str]:
-        inner, span = outer.inner(), self._span.for_call(outer.unanswered[0])
-        question: User | ResumePoint = User(task)
-        if outer.is_delegating:
-            if isinstance(inner.records[-1], Undo):  # it had declined, or the task did not fit
-                raise ToolError("The agent gave no answer.")
-            question = ResumePoint(inner.questions()[-1], self._verdicts if inner.pending else {})
-        role = replace(self._role.sub_agents[tool], steering=SubAgentSteering(self._role.steering))
-        run = Run(question, role, inner, None, self._budget, span)
-        with closing(run.events()) as events:
-            for event in events:
-                if isinstance(event, Result):
-                    break
-                yield event
-        assert isinstance(event, Result)
-        self._trail.denied += event.denied
-        if event.answer is not None:
-            return event.answer
-        if isinstance(event.failure, AccountError | UsageError | WaitingError):
-            raise event.failure  # no other try would do better
-        if isinstance(event.failure, ProviderError) and self._conversation.is_job:
-            raise event.failure  # a retry goes on from its last step, where a new call would start afresh
-        self._budget.check()  # it may have been this agent's limit that stopped it
-        raise ToolError(f"The agent gave no answer. {event.error}")
-
-    def _send_back(self, objection: RetryPrompt) -> Notice:
-        self._add(User(objection.to_model, "feedback"))
-        return Notice(objection.to_user, "info")
-
-    def _add(self, record: Record) -> None:
-        self._conversation.add(record)
-        self._trail.add(record)
+    def _build_unapproved_error(self) -> UnapprovedError | None:
+        """A sub-agent's unapproved calls are reported by the main agent's run."""
+        if self._is_sub_agent or not self._conversation.unapproved:
+            return None
+        return unapproved.build_unapproved_error(self._conversation.unapproved, self._config)
 
     def _end(self, answer: Answer | None = None, failure: ReactError | None = None) -> Result:
-        self._acting.stop()
-        result = self._result(answer, failure, round(time.monotonic() - self._started, 3))
+        result = self._build_result(answer, failure, round(time.monotonic() - self._started_at, 3))
         try:
             self._conversation.add(End(result.status, result.answer, result.error, result.seconds))
         except UsageError as error:  # the recording could not be written
-            errors = [str(error), *filter(None, [result.error])]
-            result = replace(result, failure=UsageError("\n".join(errors)))
+            message = f"{error}\n{result.error}" if result.error else str(error)
+            result = replace(result, failure=UsageError(message))
         self._span.close(result)
-        # Left in, such a question would sink every later one. One that has had effects must stay.
-        has_acted = self._conversation.unanswered or any(step.calls for step in result.steps)
-        if isinstance(failure, RefusalError | ContextError) and not has_acted:
+        # Such a question would make every later one fail too, so it is removed unless it has had effects.
+        has_effects = self._conversation.unanswered or any(step.calls for step in result.steps)
+        if isinstance(failure, RefusalError | ContextError) and not has_effects:
             self._conversation.add(Undo())
         return result
 
-    def _result(self, answer: Answer | None, failure: ReactError | None, seconds: float) -> Result:
-        pending = self._conversation.pending
+    def _build_result(self, answer: Answer | None, failure: ReactError | None, seconds: float) -> Result:
+        model = self._config.model
+        pending = [] if answer else self._conversation.pending
         if isinstance(failure, WaitingError):
-            failure = WaitingError(
-                f"Waiting for approval of {', '.join(dict.fromkeys(call.tool for call in pending))}."
-            )
+            tools = ", ".join(dict.fromkeys(call.tool for call in pending))
+            failure = WaitingError(f"Waiting for approval of {tools}.")
         elif failure:
             spent = f" ({self._budget.usage.total} tokens used)" if isinstance(failure, LimitError) else ""
-            failure.args = (self._model.mask(f"{failure}{spent}"),)
-        ungrounded = []
-        if answer and numerals.find_numerals(answer.text):
-            ungrounded = self._ungrounded(answer.text)
+            failure.args = (model.mask(f"{failure}{spent}"),)
         return Result(
             answer=answer.text if answer else None,
             value=answer.value if answer else None,
             failure=failure,
-            steps=self._trail.steps,
-            denied=list(dict.fromkeys(self._trail.denied)),
-            pending=[] if answer else pending,
-            ungrounded=ungrounded,
+            steps=[*self._state.steps, *self._loop.refused_steps],
+            denied=list(dict.fromkeys(self._state.denied_tools)),
+            pending=pending,
+            ungrounded=self._find_ungrounded(answer.text) if answer else [],
             usage=self._budget.usage,
             charges=self._budget.charges,
-            model=self._model.name,
+            model=model.name,
             conversation=self._conversation.id,
             seconds=seconds,
         )
 
-    def _ungrounded(self, answer: str) -> list[str]:
-        sources = self._asking.view.collect_source_texts(self._conversation.messages)
+    def _find_ungrounded(self, answer: str) -> list[str]:
+        """Return the numbers in the answer that came from neither the user nor a tool."""
+        if not numerals.find_numerals(answer):
+            return []
+        sources = self._requester.context_builder.collect_source_texts(self._conversation.messages)
         if sources is None:
             return []
-        given = [User(self._role.environment_prompt.partition(".")[0], "note"), *sources]
-        return numerals.find_ungrounded(answer, numerals.collect_known_values(given))
+        date = User(self._config.environment_prompt.partition(".")[0], "note")
+        return numerals.find_ungrounded(answer, numerals.collect_known_values([date, *sources]))

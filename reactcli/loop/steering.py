@@ -1,4 +1,4 @@
-"""What a person can say to a run while it goes on."""
+"""The messages that a user sends to a run while it is in progress."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -8,8 +8,8 @@ from reactcli.core.messages import User
 
 class Steering:
     def __init__(self) -> None:
-        self.messages: deque[User] = deque()  # any thread may add one
-        self.confirm_more_steps: Callable[[int], bool] = lambda steps: False  # asked at the step limit
+        self.messages: deque[User] = deque()  # any thread may append to this
+        self.confirm_more_steps: Callable[[int], bool] | None = None  # called at the step limit
 
     @property
     def has_unread_messages(self) -> bool:
@@ -21,18 +21,18 @@ class Steering:
 
 
 class SubAgentSteering(Steering):
-    """A sub-agent at work hears each line at once. The lines stay, for its caller to hear too."""
+    """Gives a running sub-agent each message, and leaves the message in the queue for its parent."""
 
-    def __init__(self, callers: Steering) -> None:
+    def __init__(self, parent: Steering) -> None:
         super().__init__()
-        self.messages = callers.messages
-        self._heard = 0
+        self.messages = parent.messages
+        self._read_count = 0
 
     @property
     def has_unread_messages(self) -> bool:
-        return len(self.messages) > self._heard
+        return len(self.messages) > self._read_count
 
     def drain(self) -> Iterator[User]:
         while self.has_unread_messages:
-            self._heard += 1
-            yield self.messages[self._heard - 1]
+            self._read_count += 1
+            yield self.messages[self._read_count - 1]

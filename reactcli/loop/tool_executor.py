@@ -1,180 +1,222 @@
-"""Settles the calls of a reply: runs each once, or leaves it waiting for a person."""
+"""The one path that every tool call takes, whether its tool is a function, a sub-agent or `run_code`.
 
-from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing, nullcontext
-from dataclasses import replace
-from itertools import takewhile
+1. The call is checked against the flow, its schema and the rules (`tools/call_checks.py`).
+2. If it needs approval, the user is asked (`tools/approval.py`), or the run pauses (`call_scheduler.py`).
+3. If it may write, a snapshot is taken (`tools/snapshots.py`).
+4. A Started record is written to the journal.
+5. `Tool.execute` runs it.
+6. Its Observation is written to the journal.
+"""
 
+from collections.abc import Callable, Generator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from reactcli.core.concurrency import run_concurrently
 from reactcli.core.deadline import Deadline
-from reactcli.core.errors import WaitingError
-from reactcli.core.events import Notice, StepEvent, ToolCall, ToolResult
-from reactcli.core.files import hash_text
-from reactcli.core.messages import Call, Observation, PendingCall, Reply, Started, to_json
-from reactcli.guard.approvals import ApprovalResponse
-from reactcli.guard.secrets import MASK_PLACEHOLDER
+from reactcli.core.errors import UsageError, WaitingError
+from reactcli.core.events import Delta, Result, StepEvent, ToolCall, ToolResult, map_events, tag_with_parent
+from reactcli.core.messages import Call, Observation, Started
 from reactcli.history.conversation import Conversation
-from reactcli.history.records import Waiting, innermost
-from reactcli.loop.config import LoopConfig
-from reactcli.loop.run_state import RunState
+from reactcli.history.interrupted import build_interrupted_result
+from reactcli.loop.call_scheduler import ApprovalResponses, CallScheduler, ScheduledCall
+from reactcli.loop.steering import Steering
 from reactcli.loop.tracing import Span
-from reactcli.tools.approval import Denial
-from reactcli.tools.delegation import Delegate
-from reactcli.tools.toolbox import SKIPPED_AFTER_DENIAL
+from reactcli.tools.approval import CheckedCall, Rejection
+from reactcli.tools.flow import NextStep
+from reactcli.tools.observations import build_observation, build_rejected_observation, execute_call
+from reactcli.tools.output import MAX_OBSERVATION_CHARS
+from reactcli.tools.tool import ToolContext, ToolOutput
+from reactcli.tools.toolbox import Toolbox
 
-CHANGED = "its tool or its target has changed since the preview"
-MASKED = "its arguments held a key, and keys are not saved"
-SKIPPED_FOR_MESSAGE = (
-    "Not run: the user has just sent a message. Read it, and call this again if it is still wanted."
-)
+if TYPE_CHECKING:
+    from reactcli.tools.snapshots import SnapshotStep
 
-Verdicts = Mapping[str, ApprovalResponse]  # by the id of the waiting call
+# Runs the sub-agent of a call, in the call's child conversation. A task of None resumes the last task.
+SubAgentRunner = Callable[[Call, str | None, Conversation, Deadline], Generator[StepEvent, None, Result]]
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """What all the tool calls of one run share."""
+
+    toolbox: Toolbox
+    deadline: Deadline
+    max_output_chars: int = MAX_OBSERVATION_CHARS
+    span: Span = field(default_factory=Span)
+    steering: Steering = field(default_factory=Steering)
+    snapshots: "SnapshotStep | None" = None
+    defer_approvals: bool = False
+    responses: ApprovalResponses = field(default_factory=dict)  # the user's decisions on waiting calls
+    enforces_flow: bool = True
+    run_sub_agent: SubAgentRunner | None = None  # None if there is no model
 
 
 class ToolExecutor:
-    def __init__(
-        self, role: LoopConfig, conversation: Conversation, trail: RunState, deadline: Deadline, span: Span
-    ) -> None:
-        self._toolbox, self._defers = role.toolbox, role.defer_approvals
-        self._steering = role.steering
-        self._conversation, self._trail, self._deadline, self._span = conversation, trail, deadline, span
-        self._approved: set[str] = set()
+    """Gives each open call of one conversation its result."""
 
-    def with_own_ids(self, reply: Reply) -> Reply:
-        """Some servers use an id twice. In a job it has to name one call, since people approve by it."""
-        used: set[str] = set()
-        records = self._conversation.root.records
-        if self._conversation.is_job:
-            replies = (each for each in map(innermost, records) if isinstance(each, Reply))
-            used = {call.id for earlier in replies for call in earlier.calls}
-        calls: list[Call] = []
-        for call in reply.calls:
-            if call.id in used:
-                call = replace(call, id=hash_text(f"{len(records)} {len(calls)}")[:9])
-            calls.append(call)
-            used.add(call.id)
-        return replace(reply, calls=tuple(calls))
+    def __init__(self, run: RunContext, conversation: Conversation) -> None:
+        self._run = run
+        self._toolbox = run.toolbox
+        self._conversation = conversation
+        self._scheduler = CallScheduler(run.toolbox, conversation, run.steering, run.defer_approvals)
 
-    def take_up(self, verdicts: Verdicts) -> Iterator[StepEvent]:
-        """Before an earlier run's reply goes on: close what was in flight, and apply what a person said."""
-        calls = {call.id: call for call in self._conversation.unanswered}
-        for result in self._conversation.cut_short():
-            yield Notice(f"The earlier call to {result.tool} was interrupted and may have partly run.")
-            yield from self._answer(calls[result.call_id], result)
-        if self._conversation.is_delegating:
-            self._approved.add(self._conversation.unanswered[0].id)
-            if self._conversation.inner().pending:
-                return
-        for call in list(self._conversation.unanswered):
-            if call.id not in self._approved and MASK_PLACEHOLDER in to_json(call.arguments):
-                yield Notice(f"{call.tool} was not run: {MASKED}.")
-                yield from self._deny(call, f"Not run: {MASKED}.")
-        # All are compared now, since one approved call may change the file of the next.
-        for pending in list(self._conversation.calls.waiting.values()):
-            call, verdict = calls[pending.id], verdicts.get(pending.id)
-            if verdict is None:
-                continue
-            if not verdict.approved:
-                yield from self._deny(call, Denial.by_user(verdict.reason).to_model)
-            elif pending.seal and pending.seal == self._toolbox.seal(call):
-                self._approved.add(call.id)
-            else:
-                yield Notice(f"{call.tool} was not run: {CHANGED}.")
-                yield from self._deny(call, f"Not run: {CHANGED}. Look again before you ask for it anew.")
+    def resume(self) -> Generator[StepEvent, None, None]:
+        """Close the calls that were in flight when an earlier run ended, and apply the user's decisions."""
+        for call, rejection in self._scheduler.review_resumed_calls(self._run.responses):
+            yield ToolCall(call.id, call.tool, call.arguments)
+            yield from self._reject(call, rejection)
 
-    def settle(self, delegate: Delegate) -> Generator[StepEvent, None, None]:
-        """Give every open call its result, or raise WaitingError."""
-        is_reply = not self._conversation.is_program
-        with self._toolbox.file_versions.defer_reads() if is_reply else nullcontext():
-            yield from self._run_open_calls(delegate)
-        self._approved.clear()
-
-    def _run_open_calls(self, delegate: Delegate) -> Iterator[StepEvent]:
+    def run_open_calls(self, allowed: NextStep) -> Generator[StepEvent, None, None]:
+        """Run until every open call has a result. Raise WaitingError if one has to wait for approval."""
         while self._conversation.unanswered:
-            calls = self._ready()
-            run = self._toolbox.run(
-                calls,
-                self._trail.allowed,
-                self._deadline,
-                delegate,
-                self._approved,
-                in_order=not self._conversation.is_job,
-                for_code=self._conversation.is_program,
-                reason_to_skip=self._reason_to_skip,
-            )
-            with closing(run) as events:
+            self._run.deadline.check()
+            approved = yield from self._approve_all(self._scheduler.select_next(allowed))
+            if len(approved) > 1:
+                yield from self._run_in_parallel(approved)
+            elif approved:
+                yield from self._run_call(approved[0], self._run.deadline, is_parallel=False)
+
+    def _approve_all(self, scheduled: list[ScheduledCall]) -> Generator[StepEvent, None, list[CheckedCall]]:
+        """Return the calls that may run. None starts until all are decided, so a "no" holds back the rest."""
+        approved = []
+        for call, checked in scheduled:
+            decided = yield from self._approve(call, self._scheduler.find_reason_to_skip(call) or checked)
+            if isinstance(decided, Rejection):
+                yield from self._reject(call, decided)
+            else:
+                approved.append(decided)
+        runnable = []
+        for decided in approved:
+            if rejection := self._scheduler.find_reason_to_skip(decided.call):
+                yield from self._reject(decided.call, rejection)
+            else:
+                runnable.append(decided)
+        return runnable
+
+    def _approve(
+        self, call: Call, checked: CheckedCall | Rejection
+    ) -> Generator[StepEvent, None, CheckedCall | Rejection]:
+        """Announce the call, and ask the user about it if necessary."""
+        if isinstance(checked, Rejection) or checked.approval is None:
+            yield ToolCall(call.id, call.tool, call.arguments)
+            return checked
+        yield ToolCall(call.id, call.tool, call.arguments, preview=checked.approval.preview)
+        if self._scheduler.is_approved(call):
+            return checked
+        return self._toolbox.gate.ask_user(checked, checked.approval, self._run.deadline) or checked
+
+    def _run_call(
+        self, checked: CheckedCall, deadline: Deadline, is_parallel: bool
+    ) -> Generator[StepEvent, None, None]:
+        call = checked.call
+        with ExitStack() as snapshot:
+            if self._run.snapshots:
+                rejection = yield from self._run.snapshots.begin(checked, snapshot, deadline)
+                if rejection:
+                    yield from self._reject(call, rejection)
+                    return
+            deadline.check()
+            context = self._build_context(checked, deadline, is_parallel)
+            self._conversation.add(Started((call.id,)))
+            self._run.span.for_call(call)
+            try:
+                observation = yield from execute_call(checked, context)
+            except BaseException:
+                if not checked.tool.makes_nested_calls:  # such a call stays open, and can be resumed
+                    self._record_interruption(call, context.partial_output)
+                raise
+            result = self._record(call, observation)
+        yield result
+
+    def _run_in_parallel(self, calls: list[CheckedCall]) -> Generator[StepEvent, None, None]:
+        """Each result is journalled as soon as it exists, but is emitted in the order of the calls."""
+        unreported = [checked.call.id for checked in calls]
+        results: dict[str, ToolResult] = {}
+        with self._run.deadline.cancellable_copy() as deadline:
+            branches = [self._run_call(checked, deadline, is_parallel=True) for checked in calls]
+            errors: list[BaseException] = []
+            with closing(run_concurrently(branches, errors, deadline.cancel, _precedes_prompt)) as events:
                 for event in events:
-                    if isinstance(event, Started):
-                        self._start(event, calls)
-                    elif isinstance(event, Observation):
-                        yield self._observe(next(call for call in calls if call.id == event.call_id), event)
-                    else:
+                    if isinstance(event, ToolResult) and not event.agent:
+                        results[event.id] = event
+                    elif not isinstance(event, Delta):  # interleaved previews could not be read
                         yield event
+                    while unreported and unreported[0] in results:
+                        yield results.pop(unreported.pop(0))
+        yield from (results[call_id] for call_id in unreported if call_id in results)
+        if errors:  # a real failure matters more than a pause
+            raise next((error for error in errors if not isinstance(error, WaitingError)), errors[0])
 
-    def _reason_to_skip(self, call: Call) -> str:
-        """The model hears the user before another call begins, unless a person has approved that call."""
-        if call.id in self._approved or call.id in self._conversation.calls.waiting:
-            return ""
-        if self._conversation.has_unheard_denial:
-            return SKIPPED_AFTER_DENIAL
-        return SKIPPED_FOR_MESSAGE if self._steering.has_unread_messages else ""
+    def _build_context(self, checked: CheckedCall, deadline: Deadline, is_parallel: bool) -> ToolContext:
+        return ToolContext(
+            deadline=deadline,
+            secrets=self._toolbox.secrets,
+            max_output_chars=self._run.max_output_chars,
+            for_code=self._conversation.is_program,
+            tools=self._toolbox.tools,
+            thread=None if is_parallel else self._toolbox.thread,
+            sqlite_connections=self._toolbox.sqlite_connections.get(checked.tool.name, []),
+            nested=_NestedWork(self._run, self._conversation, checked.call, deadline),
+        )
 
-    def _ready(self) -> list[Call]:
-        """The calls to run now. A free one never passes one that waits, since it may depend on it."""
-        unanswered = self._conversation.unanswered
-        if not self._conversation.is_job:
-            return list(unanswered)
-        self._deadline.check()
-        if self._conversation.is_delegating:
-            return unanswered[:1]
-        ready = list(takewhile(lambda call: not self._waits(call), self._toolbox.groups(unanswered)[0]))
-        if ready := ready or [call for call in unanswered if call.id in self._approved][:1]:
-            return ready
-        if found := tuple(filter(None, map(self._newly_pending, unanswered))):
-            self._conversation.add(Waiting(found))
-        if not self._conversation.pending:  # the folder has changed in this moment
-            return unanswered[:1]
-        raise WaitingError
+    def _reject(self, call: Call, rejection: Rejection) -> Generator[StepEvent, None, None]:
+        max_chars = self._run.max_output_chars
+        observation = build_rejected_observation(call, rejection, max_chars, self._toolbox.secrets.mask)
+        result = self._record(call, observation)
+        yield from rejection.notices
+        yield result
 
-    def _waits(self, call: Call) -> bool:
-        if call.id in self._approved:
-            return False
-        return call.id in self._conversation.calls.waiting or self._newly_pending(call) is not None
+    def _record_interruption(self, call: Call, partial_output: str) -> None:
+        if partial_output:
+            output = ToolOutput(partial_output)
+            max_chars = self._run.max_output_chars
+            partial_output = build_observation(call, output, max_chars, self._toolbox.secrets.mask).text
+        self._record(call, build_interrupted_result(call, partial_output))
 
-    def _newly_pending(self, call: Call) -> PendingCall | None:
-        """A call that waits already keeps the preview that people may have seen."""
-        if not self._defers or call.id in self._conversation.calls.waiting or self._reason_to_skip(call):
-            return None
-        return self._toolbox.pending(call, self._trail.allowed)
+    def _record(self, call: Call, observation: Observation) -> ToolResult:
+        self._conversation.add(observation)
+        self._run.span.end_call(call, observation)
+        return ToolResult(call.id, call.tool, observation.text, observation.ok, observation.seconds)
 
-    def _start(self, started: Started, calls: list[Call]) -> None:
-        if self._conversation.is_job:
-            self._conversation.add(started)
-        for call in calls:
-            if call.id in started.calls:
-                self._span.for_call(call)
 
-    def _deny(self, call: Call, text: str) -> Iterator[StepEvent]:
-        yield from self._answer(call, Observation(call.id, call.tool, text, "denied"))
+def _precedes_prompt(event: StepEvent) -> bool:
+    return isinstance(event, ToolCall) and event.preview is not None
 
-    def _answer(self, call: Call, result: Observation) -> Iterator[StepEvent]:
-        yield ToolCall(call.id, call.tool, call.arguments)
-        yield self._observe(call, result)
 
-    def _observe(self, call: Call, result: Observation) -> ToolResult:
-        self._conversation.add(result)
-        self._trail.add(result)
-        self._span.end_call(call, result)
-        return ToolResult(result.call_id, result.tool, result.text, result.ok, result.seconds)
+class _NestedWork:
+    """Lets one call work in its child conversation. The events from there are tagged with the call."""
 
-    def stop(self) -> None:
-        """Close the calls of a run that has ended. A job leaves open those that a later run can take up."""
-        printed = self._toolbox.printed
-        if self._conversation.is_job:
-            closed = self._conversation.cut_short(printed)
-            for result in closed:
-                self._conversation.add(result)
-        else:
-            closed = self._conversation.close_calls(printed)
-        for result in closed:
-            if result.call_id in printed:  # a command that was stopped keeps what it had printed
-                self._trail.add(result)
+    def __init__(self, run: RunContext, parent: Conversation, call: Call, deadline: Deadline) -> None:
+        self.is_resumed = call.id in parent.calls.with_nested_records
+        self._run = run
+        self._parent = parent
+        self._call = call
+        self._deadline = deadline
+        self._executor: ToolExecutor | None = None
+
+    @property
+    def conversation(self) -> Conversation:
+        return self._parent.get_child(self._call.id)
+
+    def run_agent(self, task: str | None) -> Generator[StepEvent, None, Result]:
+        if self._run.run_sub_agent is None:
+            raise UsageError(
+                f"{self._call.tool} is an agent, and so needs a model. Run it with `reactcli ask -a NAME`."
+            )
+        return map_events(
+            self._tag, self._run.run_sub_agent(self._call, task, self.conversation, self._deadline)
+        )
+
+    def run_open_calls(self) -> Generator[StepEvent, None, None]:
+        if self._executor is None:
+            self._executor = ToolExecutor(replace(self._run, deadline=self._deadline), self.conversation)
+            yield from map_events(self._tag, self._executor.resume())
+        allowed = NextStep()
+        if self._run.enforces_flow:
+            allowed = self._run.toolbox.get_next_step(self.conversation.run_state.tools_before_reply)
+        yield from map_events(self._tag, self._executor.run_open_calls(allowed))
+
+    def _tag(self, event: StepEvent) -> StepEvent:
+        return tag_with_parent(event, self._call.tool, self._call.id)

@@ -87,8 +87,8 @@ def run_batch(
 
     `on_finished` is called for one row at a time, before the row's worker takes its next question.
     """
-    session = agent.session()
-    budget = session.context.cost_budget
+    context = agent.get_context()
+    budget = context.cost_budget
     remaining_rows = iter(rows)
     lock = threading.Lock()
     stopped = threading.Event()
@@ -108,14 +108,14 @@ def run_batch(
 
     def run_row(row: Row) -> tuple[Result, Iterable[Event]]:
         try:
-            with Agent.from_spec(session.spec, session.context, agent, journal_path(row.number)) as fresh:
+            with Agent.from_spec(agent.get_spec(), context, agent, journal_path(row.number)) as fresh:
                 result = fresh.watch(row.question, on_event, schema, files=row.files)
-                return result, conversation_to_events(fresh.session().conversation)
+                return result, conversation_to_events(fresh.get_conversation())
         except StoredResultError:
             raise
         except UsageError as error:
             # A file is unusable, a tool's class failed, or the user has the row's conversation open.
-            return Result(failure=UsageError(session.context.environment.mask(str(error)))), ()
+            return Result(failure=UsageError(agent.mask(str(error)))), ()
 
     def work() -> None:
         try:
@@ -126,7 +126,7 @@ def run_batch(
                         raise result.failure
                     was_never_asked = isinstance(result.failure, CostError) and not result.usage.total
                     if not (stopped.is_set() or was_never_asked):
-                        on_finished(*_mask_secrets(row, result, session.context.environment.mask), trace)
+                        on_finished(*_mask_secrets(row, result, agent.mask), trace)
             worker_exits.put(None)
         except _BatchStopped:
             pass

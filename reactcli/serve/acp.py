@@ -41,9 +41,8 @@ class _AcpSession:
     def __init__(self, base_agent: Agent, saved_id: str | None, editor: Any) -> None:
         self._editor = editor
         self.agent = open_conversation(base_agent, self._request_approval, saved_id)
-        session = self.agent.session()
-        self.id = session.conversation.id or os.urandom(6).hex()
-        self.updates = UpdateBuilder(session.toolbox, session.context.environment.mask)
+        self.id = self.agent.get_conversation().id or os.urandom(6).hex()
+        self.updates = UpdateBuilder(self.agent.get_tools(), self.agent.mask)
         self.worker: Worker | None = None  # set while a prompt is being answered
 
     async def send(self, updates: list[Any]) -> None:
@@ -52,7 +51,7 @@ class _AcpSession:
 
     async def send_history(self) -> None:
         """Send the saved conversation to the editor, as it expects when it loads a session."""
-        for event in conversation_to_events(self.agent.session().conversation):
+        for event in conversation_to_events(self.agent.get_conversation()):
             if isinstance(event, Question | SteeringMessage):
                 # An empty result closes any tool calls that the previous turn left open.
                 await self.send(list(self.updates.convert(Result())))
@@ -80,8 +79,8 @@ class _AcpSession:
                 worker.run_on_loop(self.send(updates))
 
         def run_agent() -> Result:
-            question = build_question(blocks, self.agent.session().context)
-            return self.agent.watch(question, on_event, stop=worker.deadline)
+            question = build_question(blocks, self.agent.get_context())
+            return self.agent.watch(question, on_event, deadline=worker.deadline)
 
         try:
             result = await worker.start(run_agent)
@@ -214,7 +213,7 @@ class AcpServer:
         session = self._sessions.get(session_id)
         if not session:
             raise acp.RequestError(_INVALID_PARAMS, f"No session {session_id[:100]!r} is open.")
-        with _convert_errors(session.agent.session().context.environment.mask):
+        with _convert_errors(session.agent.mask):
             result = await session.answer(prompt)
             if result.status == "error" and result.failure:
                 raise result.failure
@@ -234,7 +233,7 @@ class AcpServer:
             if key not in self._base_agents:
                 self._base_agents[key] = self._load_agent(partial(add_editor_servers, servers=servers))
             base_agent = self._base_agents[key]
-            base_agent.session().connect()
+            base_agent.connect()
             return _AcpSession(base_agent, saved_id, self._editor)
 
         async with self._open_lock:

@@ -6,13 +6,13 @@ from typing import Any
 
 from acp import schema
 
+from reactcli.agent.tool_catalog import ToolCatalog
 from reactcli.core.events import Delta, Event, Notice, Output, Result, Thought, ToolCall, ToolResult
 from reactcli.core.messages import Call
 from reactcli.guard.approvals import ApprovalRequest
 from reactcli.guard.secrets import Mask, mask_json
 from reactcli.history.export import format_code_block
 from reactcli.serve.common import format_call_title
-from reactcli.tools.toolbox import Toolbox
 
 MAX_DIFF_CHARS = 2_000_000
 
@@ -31,8 +31,8 @@ class UpdateBuilder:
     An update cannot be retracted, so text that has been streamed is never sent a second time.
     """
 
-    def __init__(self, toolbox: Toolbox, mask: Mask) -> None:
-        self._toolbox = toolbox
+    def __init__(self, tools: ToolCatalog, mask: Mask) -> None:
+        self._tools = tools
         self._mask = mask
         self._call_numbers = itertools.count(1)
         # Keyed by agent and call id, because different agents may use the same id.
@@ -110,7 +110,7 @@ class UpdateBuilder:
 
     def _build_call_start(self, event: ToolCall, is_live: bool) -> schema.ToolCallStart:
         masked_call = Call(event.tool, mask_json(event.arguments, self._mask))
-        tool = self._toolbox.find(event.agent, event.tool)
+        tool = self._tools.find(event.agent, event.tool)
         title = format_call_title(masked_call)
         if event.agent:
             title = f"{event.agent} · {title}"
@@ -121,8 +121,11 @@ class UpdateBuilder:
             status="in_progress" if event.preview is None else "pending",
             raw_input=masked_call.arguments,
         )
-        toolbox = self._toolbox.for_agent(event.agent)
-        change = toolbox.file_change(Call(event.tool, event.arguments)) if toolbox and is_live else None
+        change = (
+            self._tools.preview_file_change(event.agent, Call(event.tool, event.arguments))
+            if is_live
+            else None
+        )
         if change and len(change.before or "") + len(change.after) <= MAX_DIFF_CHARS:
             path = str(change.path)
             old_text = self._mask(change.before) if change.before else change.before

@@ -29,13 +29,14 @@ def open_conversation(base_agent: Agent, approve: Approver, saved_id: str | None
 
     `saved_id` is the id of a saved conversation to resume, or None to start a new one.
     """
-    session = base_agent.session()
     with ExitStack() as on_failure:
-        context = replace(session.context, approve=approve)
-        agent: Agent = on_failure.enter_context(Agent.from_spec(session.spec, context, share_from=base_agent))
+        context = replace(base_agent.get_context(), approve=approve)
+        agent: Agent = on_failure.enter_context(
+            Agent.from_spec(base_agent.get_spec(), context, share_from=base_agent)
+        )
         if saved_id is not None:
-            agent.session().resume(_find_saved_conversation(saved_id))
-        agent.session().connect()
+            agent.switch_conversation(_find_saved_conversation(saved_id))
+        agent.connect()
         on_failure.pop_all()
     return agent
 

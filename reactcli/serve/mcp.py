@@ -18,7 +18,7 @@ from reactcli.agent import Agent
 from reactcli.core import __version__
 from reactcli.core.errors import ReactError, ToolError
 from reactcli.core.events import Event, Notice, Result, ToolCall
-from reactcli.core.messages import Call, Json, Observation, ToolSpec
+from reactcli.core.messages import Call, Json, ToolSpec
 from reactcli.core.text_encoding import sanitize_surrogates
 from reactcli.guard.approvals import ApprovalRequest, ApprovalResponse
 from reactcli.serve.common import Worker, format_call_title, open_conversation, open_stream_reader
@@ -94,14 +94,14 @@ class McpServer:
 
     def __init__(self, load_agent: Callable[[Any], Agent], exposes_tools: bool) -> None:
         self.base_agent: Agent = load_agent(self._approve_exposed_tool)
-        session = self.base_agent.session()
-        self._toolbox = session.toolbox
-        self._warn = session.context.warn
-        self._mask = session.context.environment.mask
-        about = session.spec.file.config.description or "It works with its own tools, and gives its answer."
-        self._ask_tool = ToolSpec("ask", f"Ask the agent {session.spec.name}. {about}", _ASK_INPUT_SCHEMA)
+        spec = self.base_agent.get_spec()
+        self._tools = self.base_agent.get_tools()
+        self._warn = self.base_agent.get_context().warn
+        self._mask = self.base_agent.mask
+        about = spec.file.config.description or "It works with its own tools, and gives its answer."
+        self._ask_tool = ToolSpec("ask", f"Ask the agent {spec.name}. {about}", _ASK_INPUT_SCHEMA)
         self._exposes_tools = exposes_tools
-        if exposes_tools and "ask" in self._toolbox.tools:
+        if exposes_tools and "ask" in self._tools.by_name:
             self._warn("The tool ask is not exposed, since the agent itself has that name.")
         self._active_calls: set[_ClientCall] = set()
         self._suspended_calls: dict[str, _ClientCall] = {}  # keyed by the request_state sent to the client
@@ -121,8 +121,10 @@ class McpServer:
 
     def _get_exposed_tools(self) -> dict[str, ToolSpec]:
         """Return the tools that the client may call. Sub-agents are omitted: they need a conversation."""
-        specs = self._toolbox.specs if self._exposes_tools else []
-        return {spec.name: spec for spec in specs if spec.name not in ("ask", *self._toolbox.sub_agents)}
+        if not self._exposes_tools:
+            return {}
+        tools = [tool for tool in self._tools.offered if tool.name != "ask" and tool.kind != "agent"]
+        return {tool.name: self._tools.get_spec(tool) for tool in tools}
 
     async def _list_tools(self, _context: Any, _params: Any) -> types.ListToolsResult:
         tools = [
@@ -213,9 +215,9 @@ class McpServer:
         arguments = build_schema_check(self._ask_tool)(call.arguments)
         saved_id = arguments.get("conversation") or None
         with open_conversation(self.base_agent, client_call.request_approval, saved_id) as agent:
-            client_call.conversation_id = agent.session().conversation.id
+            client_call.conversation_id = agent.get_conversation().id
             on_event = partial(self._report_event, client_call)
-            result = agent.watch(arguments["question"], on_event, stop=client_call.deadline)
+            result = agent.watch(arguments["question"], on_event, deadline=client_call.deadline)
         return _build_ask_result(result)
 
     def _report_event(self, client_call: _ClientCall, event: Event) -> None:
@@ -227,11 +229,7 @@ class McpServer:
     def _run_exposed_tool(self, client_call: _ClientCall, call: Call) -> types.CallToolResult:
         self._thread_state.client_call = client_call
         with self._exposed_tools_lock:
-            for event in self._toolbox.run([call], deadline=client_call.deadline):
-                if isinstance(event, Observation):
-                    observation = event
-                elif isinstance(event, Notice):
-                    self._warn(event.text)
+            observation = self.base_agent.call_tool(call, self._warn, client_call.deadline)
         images = [file for file in observation.attachments if file.is_image]
         content: list[Any] = [types.TextContent(text=observation.text)]
         content += [types.ImageContent(data=file.base64(), mime_type=file.media_type) for file in images]

@@ -1,4 +1,4 @@
-"""Decides whether a call may run: by the rules, or else by asking a person."""
+"""Approves or denies a tool call: by the allow and deny rules, or else by asking the user."""
 
 import inspect
 import os
@@ -7,10 +7,12 @@ from collections.abc import Awaitable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 
+from reactcli.core.concurrency import call_on_run_thread
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError
+from reactcli.core.events import Notice
 from reactcli.core.files import hash_file, hash_text
-from reactcli.core.messages import DENIED_BY_USER_MESSAGE, NO_APPROVER_MESSAGE, Call, Json, to_json
+from reactcli.core.messages import DENIED_BY_USER_MESSAGE, NO_APPROVER_MESSAGE, Call, Json, Outcome, to_json
 from reactcli.guard.approvals import ApprovalPolicy, ApprovalRequest, ApprovalResponse
 from reactcli.guard.rules import Rules
 from reactcli.guard.subjects import CommandLine, FilePath
@@ -20,95 +22,148 @@ from reactcli.tools.tool import Tool
 
 
 @dataclass(frozen=True)
-class Denial:
-    to_model: str
-    to_user: str = ""
+class CheckedCall:
+    """A valid call that no rule denies."""
+
+    call: Call
+    tool: Tool
+    arguments: Json  # validated and converted
+    approval: ApprovalRequest | None = None  # set if the user still has to approve the call
+
+    @property
+    def preview(self) -> str:
+        """The text that shows the user what will run."""
+        if self.tool.preview:
+            return self.tool.preview(self.arguments)
+        return to_json(self.call.arguments)
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """The reason why a call is not run."""
+
+    text: str  # for the model
+    outcome: Outcome = "denied"
+    notices: tuple[Notice, ...] = ()  # for the user
 
     @classmethod
-    def by_user(cls, reason: str) -> "Denial":
-        said = f" They said: {reason}" if reason else ""
-        return cls(DENIED_BY_USER_MESSAGE + said)
+    def by_user(cls, reason: str) -> "Rejection":
+        if reason:
+            return cls(f"{DENIED_BY_USER_MESSAGE} They said: {reason}")
+        return cls(DENIED_BY_USER_MESSAGE)
 
 
 class ApprovalGate:
-    def __init__(self, rules: Rules, approvals: ApprovalPolicy) -> None:
-        self.rules = rules
-        self._ask, self.can_ask = approvals.ask, approvals.can_ask
+    """The rules of one agent, and the way to reach whoever approves its calls."""
 
-    def judge(self, tool: Tool, call: Call, arguments: Json) -> Denial | ApprovalRequest | None:
-        """None if the call runs unasked. A deny beats everything else."""
-        subject = tool.subject(arguments)
+    def __init__(self, rules: Rules, policy: ApprovalPolicy) -> None:
+        self.rules = rules
+        self.can_ask = policy.can_ask
+        self._approver = policy.ask
+
+    def apply_rules(self, checked: CheckedCall) -> Rejection | ApprovalRequest | None:
+        """Return None if the call may run without asking. A deny rule beats everything else."""
+        tool = checked.tool
+        subject = tool.subject(checked.arguments)
         if rule := self.rules.find_deny_rule(tool.name, subject):
-            return Denial(
+            return Rejection(
                 f"Not run: the user's rule {rule} denies this call. Do not look for a way round it."
             )
         if rule := self.rules.find_possible_deny_rule(tool.name, subject):
-            remark = f"It may run what the rule {rule} denies."
-            advice = f"{remark} Only a person can approve it: use a terminal or --defer."
-            return ApprovalRequest(call, preview_of(tool, call, arguments), (), remark, advice)
-        asks = tool.needs_approval(arguments) if callable(tool.needs_approval) else tool.needs_approval
-        if asks and not self.rules.allows(tool.name, subject):
-            remark = "Its server says that it only reads." if tool.read_only_hint else ""
-            return ApprovalRequest(
-                call, preview_of(tool, call, arguments), self.rules.suggest_rules(tool.name, subject), remark
-            )
-        # Where any command is allowed, it makes no difference what one of them runs in turn.
-        is_any_allowed = self.rules.allows_every_call(tool.name) or (tool.kind != "command" and not asks)
-        if is_any_allowed or tool.is_sandboxed or not isinstance(subject, CommandLine):
-            return None
-        if remark := describe_untrusted_git_config(subject):
-            advice = f"{remark} If you agree to that, run `reactcli trust` in the repository."
-            return ApprovalRequest(call, preview_of(tool, call, arguments), (), remark, advice)
-        return None
+            note = f"It may run what the rule {rule} denies."
+            remedy = f"{note} Only a person can approve it: use a terminal or --defer."
+            return ApprovalRequest(checked.call, checked.preview, note=note, remedy=remedy)
 
-    def ask(self, tool: Tool, approval: ApprovalRequest, deadline: Deadline) -> Denial | None:
-        verdict = self._ask(approval)
-        if inspect.isawaitable(verdict):
-            verdict = _wait_for_verdict(verdict, deadline)
-        if verdict is None:
-            cause = f" {approval.note}" if approval.remedy else ""
-            return Denial(NO_APPROVER_MESSAGE + cause, remedy(approval))
-        for rule in verdict.always_allow:
+        needs_approval = tool.needs_approval
+        if callable(needs_approval):
+            needs_approval = needs_approval(checked.arguments)
+        if needs_approval and not self.rules.allows(tool.name, subject):
+            note = "Its server says that it only reads." if tool.read_only_hint else ""
+            suggested_rules = self.rules.suggest_rules(tool.name, subject)
+            return ApprovalRequest(checked.call, checked.preview, suggested_rules, note)
+        return self.check_git_config(checked)
+
+    def check_git_config(self, checked: CheckedCall) -> ApprovalRequest | None:
+        """Require a person's approval if an allowed git command would run a program from untrusted config."""
+        tool = checked.tool
+        subject = tool.subject(checked.arguments)
+        if tool.is_sandboxed or not isinstance(subject, CommandLine):
+            return None
+        # If every command is allowed anyway, it does not matter what git runs.
+        if self.rules.allows_every_call(tool.name) or (tool.kind != "command" and not tool.needs_approval):
+            return None
+        note = describe_untrusted_git_config(subject)
+        if not note:
+            return None
+        remedy = f"{note} If you agree to that, run `reactcli trust` in the repository."
+        return ApprovalRequest(checked.call, checked.preview, note=note, remedy=remedy)
+
+    def ask_user(
+        self, checked: CheckedCall, request: ApprovalRequest, deadline: Deadline
+    ) -> Rejection | None:
+        """Return None if the user approves. Requests from parallel calls are asked one at a time."""
+
+        def ask() -> Rejection | None:
+            deadline.check()
+            if request is checked.approval and self.apply_rules(checked) is None:
+                return None  # the user has just answered "always" for another call
+            response = self._approver(request)
+            if inspect.isawaitable(response):
+                response = _wait_for_response(response, deadline)
+            deadline.check()
+            return self._apply_response(checked.tool, request, response)
+
+        return call_on_run_thread(ask)
+
+    def _apply_response(
+        self, tool: Tool, request: ApprovalRequest, response: ApprovalResponse | None
+    ) -> Rejection | None:
+        if response is None:  # there is nobody to ask
+            text = f"{NO_APPROVER_MESSAGE} {request.note}" if request.remedy else NO_APPROVER_MESSAGE
+            return Rejection(text, notices=(Notice(format_remedy(request)),))
+        for rule in response.always_allow:
             try:
                 check_rule(rule, [tool], ())
-            except UsageError as error:  # one that the user typed
-                return Denial("Not run: the user mistyped their approval. Call it again.", f"{rule} {error}")
-        self.rules.allow += verdict.always_allow
-        if verdict.approved:
-            return None
-        return Denial.by_user(verdict.reason)
+            except UsageError as error:
+                text = "Not run: the user mistyped their approval. Call it again."
+                return Rejection(text, notices=(Notice(f"{rule} {error}"),))
+        self.rules.allow += response.always_allow
+        return None if response.approved else Rejection.by_user(response.reason)
 
 
-def approval_digest(tool: Tool, call: Call, arguments: Json) -> str:
-    """A digest of all that a call's preview rests on: its tool, its arguments, and its file or folder."""
-    facts = [tool.spec.parameters, tool.version(), call.arguments]
+def compute_approval_digest(checked: CheckedCall) -> str:
+    """Return a digest of everything that a preview depends on: the tool, the arguments and the target.
+
+    It is stored with a waiting call, so the way it is computed must not change.
+    """
+    tool = checked.tool
+    parts = [tool.spec.parameters, tool.version(), checked.call.arguments]
     if tool.kind in ("built-in", "command"):
-        facts.append(os.getcwd())
-    if isinstance(subject := tool.subject(arguments), FilePath):
-        facts.append(str(subject.real))
+        parts.append(os.getcwd())
+    subject = tool.subject(checked.arguments)
+    if isinstance(subject, FilePath):
+        parts.append(str(subject.real))
         if subject.real.is_file():
-            facts.append(hash_file(subject.real).hex())
-    return hash_text(repr(facts))
+            parts.append(hash_file(subject.real).hex())
+    return hash_text(repr(parts))
 
 
-def preview_of(tool: Tool, call: Call, arguments: Json) -> str:
-    return tool.preview(arguments) if tool.preview else to_json(call.arguments)
+def format_remedy(request: ApprovalRequest) -> str:
+    """Tell the user of an unattended run how to let the call run."""
+    tool = request.call.tool
+    if request.remedy:
+        return f"{tool} was not run. {request.remedy}"
+    flags = [f"--allow {shlex.quote(str(rule))}" for rule in request.suggested_rules if rule.pattern]
+    narrower = ""
+    if 0 < len("".join(flags)) < 200:
+        narrower = f", or this kind of call with {' '.join(flags)}"
+    return f"Permit {tool} with --allow {tool}{narrower}. To go on without it, use --deny {tool}."
 
 
-def remedy(approval: ApprovalRequest) -> str:
-    """For the user of a run in which nobody could be asked."""
-    tool = approval.call.tool
-    if approval.remedy:
-        return f"{tool} was not run. {approval.remedy}"
-    narrow = [f"--allow {shlex.quote(str(rule))}" for rule in approval.suggested_rules if rule.pattern]
-    alone = f", or this kind of call with {' '.join(narrow)}" if 0 < len("".join(narrow)) < 200 else ""
-    return f"Permit {tool} with --allow {tool}{alone}. To go on without it, use --deny {tool}."
-
-
-def _wait_for_verdict(verdict: Awaitable[ApprovalResponse], deadline: Deadline) -> ApprovalResponse:
+def _wait_for_response(response: Awaitable[ApprovalResponse], deadline: Deadline) -> ApprovalResponse:
     from reactcli.tools.background import submit
 
-    future = submit(verdict)
+    future = submit(response)
     try:
         with deadline.on_cancel_or_timeout(future.cancel):
             return future.result()

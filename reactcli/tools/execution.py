@@ -1,16 +1,17 @@
-"""Runs a tool on another thread, so that a timeout or Ctrl-C never has to wait for it."""
+"""One run of a tool's function on another thread, so that a timeout or Ctrl-C never has to wait for it."""
 
 import inspect
 import threading
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from reactcli.core.attachment import MAX_REQUEST_PAGES, Attachment
+from reactcli.core.concurrency import call_on_run_thread
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import Terminated, ToolError
 from reactcli.guard.secrets import Secrets
@@ -22,55 +23,82 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-STOP_GRACE_SECONDS = 0.5  # for a stopped tool to end
+STOP_GRACE_SECONDS = 0.5  # how long a stopped tool gets to exit
 
-_current: ContextVar["ToolExecution"] = ContextVar("job")
+_current: ContextVar["ToolExecution"] = ContextVar("tool_execution")
 
 
 class Stopped(BaseException):
-    """Raised inside a tool whose time is up. Not an Exception, so that a retry loop lets it through."""
+    """Raised inside a tool that is being stopped. It is not an Exception, so a retry loop lets it through."""
+
+
+class _TimeoutClock:
+    """The clock for tool timeouts. It stands still while a tool's prompt waits for the user."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._open_prompts = 0
+        self._paused_at = 0.0
+        self._paused_seconds = 0.0
+
+    def now(self) -> float:
+        with self._lock:
+            return (self._paused_at if self._open_prompts else time.monotonic()) - self._paused_seconds
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        with self._lock:
+            if not self._open_prompts:
+                self._paused_at = time.monotonic()
+            self._open_prompts += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._open_prompts -= 1
+                if not self._open_prompts:
+                    self._paused_seconds += time.monotonic() - self._paused_at
+
+
+_clock = _TimeoutClock()  # one for the process, since an MCP server does not say which call is asking
 
 
 class ToolExecution:
-    """One call of a tool."""
+    """Calls a function once, and collects its result, its output and its attachments."""
 
-    any_was_stopped: ClassVar[bool] = False  # in this process, which may then hold threads that never end
+    any_was_stopped: ClassVar[bool] = False  # if so, this process may have threads that never exit
 
     def __init__(
         self,
-        work: Callable[[], Any],
+        function: Callable[[], Any],
         timeout: float,
-        limit: int = MAX_OBSERVATION_CHARS,
+        max_output_chars: int = MAX_OBSERVATION_CHARS,
         secrets: Secrets | None = None,
         for_code: bool = False,
     ) -> None:
-        self.for_code = for_code  # which wants values where a model gets words
-        self.timeout, self.limit, self.secrets = timeout, limit, secrets or Secrets()
-        self.text, self.ok = "", False
+        self.timeout = timeout
+        self.max_output_chars = max_output_chars
+        self.secrets = secrets or Secrets()
+        self.for_code = for_code
+        self.text = ""
+        self.ok = False
         self.is_json = False
-        self.progress = ""  # how far it says that it has come
-        self._took: float | None = None
-        self.printed: CommandOutput | None = None  # what its process has written so far
-        self.output: BoundedOutput | None = None  # that, or what it has collected in another way
+        self.progress = ""  # the latest progress that the tool has reported
+        self.command_output: CommandOutput | None = None  # what its child process has printed so far
+        self.output: BoundedOutput | None = None  # that, or any other output that may be too long to send
         self.attachments: list[Attachment] = []
-        self.files: dict[str, str] = {}  # the version of each that it has read or written, by real path
-        self.error: BaseException | None = None  # what the tool raised, unless it was a ToolError
+        self.files: dict[str, str] = {}  # the version of each file that it read or wrote, by resolved path
+        self.error: BaseException | None = None  # the exception that it raised, unless that was a ToolError
         self.done = threading.Event()
-        self._settled = threading.Event()  # done, or no longer waited for
-        self._work, self._context = work, copy_context()
-        self._began = time.monotonic()
-        self._ends = self._began + timeout
-        self._errands: deque[tuple[Callable[[], Any], Future[Any], float]] = deque()
-        self._group: Sequence[ToolExecution] = ()  # the jobs that run beside it, and itself
-        self._stop: Callable[[], object] | None = None
+        self._done_or_cancelled = threading.Event()
+        self._function = function
+        self._context = copy_context()
+        self._expires_at = _clock.now() + timeout
+        self._prompts: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
+        self._custom_stop: Callable[[], object] | None = None
         self._is_stopped = False
-        self._thread: int | None = None
+        self._thread_id: int | None = None
         self._lock = threading.Lock()
-
-    @property
-    def seconds(self) -> float:
-        """How long it ran, or has been running."""
-        return self._took or time.monotonic() - self._began
 
     def run(self) -> None:
         try:
@@ -78,16 +106,16 @@ class ToolExecution:
         except Stopped:
             pass
         finally:
-            self._took = self.seconds
             self.done.set()
-            self._settled.set()
+            self._done_or_cancelled.set()
 
     def _run(self) -> None:
         _current.set(self)
         try:
-            self._thread = threading.get_ident()
+            self._thread_id = threading.get_ident()
             if not self._is_stopped:
-                self.text, self.ok = self._finish(self._work()), True
+                self.text = self._collect(self._function())
+                self.ok = True
         except ToolError as error:
             self.text = str(error)
         except (Stopped, Terminated):
@@ -95,97 +123,94 @@ class ToolExecution:
         except BaseException as error:  # sys.exit() in a tool must not end the run
             if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
                 raise
-            self.text, self.error = f"{type(error).__name__}: {error}", error
+            self.text = f"{type(error).__name__}: {error}"
+            self.error = error
         finally:
             with self._lock:
-                self._thread = None
+                self._thread_id = None
 
-    def _finish(self, result: Any) -> str:
+    def _collect(self, result: Any) -> str:
+        """Await or iterate the function's result if necessary, and return it as text."""
         if inspect.isawaitable(result):
             result = wait_for(result)
-        if not isinstance(result, Iterator):
-            return self._worded(result)
-        output = bounded_output()
-        for item in result:
-            output.add(result_to_text(item, attach).removesuffix("\n").encode(errors="replace") + b"\n")
-        return self._worded(output.text().removesuffix("\n"))
-
-    def _worded(self, result: Any) -> str:
-        if self.for_code and (value := result_to_json(result, attach)) is not None:
-            self.is_json = True
-            return value
+        if isinstance(result, Iterator):
+            output = bounded_output()
+            for item in result:
+                output.add(result_to_text(item, attach).removesuffix("\n").encode(errors="replace") + b"\n")
+            result = output.text().removesuffix("\n")
+        if self.for_code:
+            encoded = result_to_json(result, attach)
+            if encoded is not None:
+                self.is_json = True
+                return encoded
         return result_to_text(result, attach)
 
     def wait(self, deadline: Deadline = Deadline(), seconds: float = threading.TIMEOUT_MAX) -> bool:
-        """Whether the waiting is over: the job has ended, its time is up or the question is cancelled."""
-        self._run_errands()
-        left = max(0.0, self._ends - time.monotonic())
-        with deadline.on_cancel(self._settled.set):
-            return self._settled.wait(min(left, seconds)) or left <= seconds
+        """Wait for up to `seconds`. Return True if it has finished, timed out or been cancelled."""
+        self._show_prompts()
+        remaining = max(0.0, self._expires_at - _clock.now())
+        with deadline.on_cancel(self._done_or_cancelled.set):
+            return self._done_or_cancelled.wait(min(remaining, seconds)) or remaining <= seconds
 
-    def call_on_waiting_thread(self, work: Callable[[], T]) -> Future[T]:
-        """Have the thread that waits for the job, and so has the screen, ask the user. The clock stops."""
-        outcome: Future[T] = Future()
-        self._errands.append((work, outcome, time.monotonic()))
-        return outcome
+    def prompt_user(self, prompt: Callable[[], T]) -> Future[T]:
+        """From any thread, have `prompt` called on the thread that has the terminal."""
+        answer: Future[T] = Future()
+        self._prompts.append((prompt, answer))
+        return answer
 
-    def _run_errands(self) -> None:
-        while self._errands:
-            work, outcome, since = self._errands.popleft()
+    def _show_prompts(self) -> None:
+        while self._prompts:
+            prompt, answer = self._prompts.popleft()
             try:
-                if outcome.set_running_or_notify_cancel():
-                    outcome.set_result(work())
-            except BaseException as error:
-                is_signal = not isinstance(error, Exception)
-                outcome.set_exception(ToolError("The user stopped it.") if is_signal else error)
-                if is_signal:
-                    raise
-            for job in self._group or [self]:
-                job._ends += time.monotonic() - since
-
-    def join(self, group: Sequence["ToolExecution"]) -> None:
-        """Whoever waits for one job of a group runs the errands of all."""
-        self._errands, self._group = group[0]._errands, group
+                if answer.set_running_or_notify_cancel():
+                    with _clock.paused():
+                        answer.set_result(call_on_run_thread(prompt))
+            except Exception as error:
+                answer.set_exception(error)
+            except BaseException:
+                answer.set_exception(ToolError("The user stopped it."))
+                raise
 
     def stop(self) -> None:
-        """End the tool in its own way if it has one, and otherwise at its next line of Python."""
+        """Stop the function: with its custom stop if it has one, and otherwise at its next line of Python."""
         import ctypes
 
         ToolExecution.any_was_stopped = True
         with self._lock:
-            was_stopped, self._is_stopped = self._is_stopped, True
-            if self._stop:
-                self._stop()
-            elif self._thread is not None and not was_stopped:
+            was_stopped = self._is_stopped
+            self._is_stopped = True
+            if self._custom_stop:
+                self._custom_stop()
+            elif self._thread_id is not None and not was_stopped:
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                    ctypes.c_ulong(self._thread), ctypes.py_object(Stopped)
+                    ctypes.c_ulong(self._thread_id), ctypes.py_object(Stopped)
                 )
 
     def time_out(self) -> str:
-        """Stop the tool, and word the Observation."""
+        """Stop the function, and return the message for the model."""
         self.stop()
-        late = f"Timed out after {self.timeout:.3g} s."
+        message = f"Timed out after {self.timeout:.3g} s."
         if not self.done.wait(STOP_GRACE_SECONDS):
-            return f"{late} It could not be stopped and is possibly still running."
+            return f"{message} It could not be stopped and is possibly still running."
         if self.text:
-            return f"{late} Output so far:\n{self.text}"
-        return late
+            return f"{message} Output so far:\n{self.text}"
+        return message
 
 
 def current_execution() -> ToolExecution:
-    """The call that this code runs in. A built-in that is called as a plain function gets a stand-in."""
-    return _current.get(None) or ToolExecution(list, 0)
+    """Return the execution that this code runs in. A built-in that is called directly gets a placeholder."""
+    return _current.get(None) or ToolExecution(lambda: None, 0)
 
 
 def bounded_output() -> BoundedOutput:
-    """Where the running tool collects output that may be too long."""
-    job = current_execution()
-    job.output = BoundedOutput(job.limit, job.secrets)
-    return job.output
+    """Return a buffer in which the running tool can collect output that may be too long."""
+    execution = current_execution()
+    execution.output = BoundedOutput(execution.max_output_chars, execution.secrets)
+    return execution.output
 
 
 def attach(attachment: Attachment) -> str:
-    """Send an image or a PDF with the running tool's result. Gives what stands for it in the text."""
+    """Add an image or a PDF to the running tool's result, and return the text that marks its place."""
     attachments = current_execution().attachments
     if len(attachments) >= MAX_REQUEST_PAGES:
         return f"[{attachment.about}, left out: a result takes at most {MAX_REQUEST_PAGES}]"
@@ -194,15 +219,16 @@ def attach(attachment: Attachment) -> str:
 
 
 def process_output() -> CommandOutput:
-    """Where a child process's output is collected. It is shown as it comes, and kept after a stop."""
-    job = current_execution()
-    job.output = job.printed = CommandOutput(job.limit, job.secrets, is_raw=job.for_code)
-    return job.printed
+    """Return the buffer for a child process's output, which is shown live and survives an interruption."""
+    execution = current_execution()
+    output = CommandOutput(execution.max_output_chars, execution.secrets, is_raw=execution.for_code)
+    execution.output = output
+    execution.command_output = output
+    return output
 
 
 def max_output_chars() -> int:
-    """In characters."""
-    return current_execution().limit
+    return current_execution().max_output_chars
 
 
 def masked(text: str) -> str:
@@ -210,17 +236,17 @@ def masked(text: str) -> str:
 
 
 def shorten(text: str, length: int) -> str:
-    """The start of a text. A tool cuts text with this, so that no part of a secret is left."""
+    """Return the start of a text. It is masked first, so that truncation cannot leave a part of a secret."""
     return masked(text)[:length]
 
 
-def wait_for(work: Awaitable[T], loop: "AbstractEventLoop | None" = None) -> T:
-    """Run async work, which is cancelled if the running job is stopped."""
+def wait_for(awaitable: Awaitable[T], loop: "AbstractEventLoop | None" = None) -> T:
+    """Run an awaitable and return its result. It is cancelled if the running tool is stopped."""
     from reactcli.tools.background import submit
 
-    with custom_stop() as end_with:
-        future = submit(work, loop)
-        end_with(future.cancel)
+    with custom_stop() as on_stop:
+        future = submit(awaitable, loop)
+        on_stop(future.cancel)
         try:
             return future.result()
         except CancelledError:
@@ -231,17 +257,17 @@ def wait_for(work: Awaitable[T], loop: "AbstractEventLoop | None" = None) -> T:
 
 @contextmanager
 def custom_stop() -> Iterator[Callable[[Callable[[], object]], None]]:
-    """A block that starts some work, and then says how to end it.
+    """Let a block start some work, and then register the function that stops that work.
 
-    Stopping the job does not interrupt the block, which could leave that work running with nobody to end it.
+    Stopping the tool does not raise inside the block, because that could leave the work running forever.
     """
-    job = current_execution()
+    execution = current_execution()
     stopped: Future[None] = Future()
-    with job._lock:
-        if job._is_stopped:
+    with execution._lock:
+        if execution._is_stopped:
             raise Stopped
-        job._stop = stopped.cancel
+        execution._custom_stop = stopped.cancel
     try:
-        yield lambda end: stopped.add_done_callback(lambda _: end())
+        yield lambda stop: stopped.add_done_callback(lambda _: stop())
     finally:
-        job._stop = None
+        execution._custom_stop = None

@@ -1,4 +1,4 @@
-"""Turns an agent's spec into tools. This is where the user's code is imported and their servers start."""
+"""Turns an agent's spec into tools. This is where the user's code is imported and their MCP servers start."""
 
 import inspect
 from collections.abc import Callable
@@ -32,35 +32,35 @@ from reactcli.spec.fingerprint import compute_tool_version
 from reactcli.spec.skills import Skill
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.builtin import BuiltinContext, Unavailable, build_builtin_tool
-from reactcli.tools.code.tool import code_tool
+from reactcli.tools.code.tool import build_code_tool
 from reactcli.tools.flow import Flow
 from reactcli.tools.rule_validation import build_rules_by_name, build_table_rules
-from reactcli.tools.sources.agent import agent_tool
+from reactcli.tools.sources.agent import build_sub_agent_tool
 from reactcli.tools.sources.importer import build_instance_tools, import_target, resolve_class_arguments
 from reactcli.tools.sources.python import build_python_tools
 from reactcli.tools.sources.skills import SKILL_TOOL, build_skill_tool
+from reactcli.tools.threads import ToolThread
 from reactcli.tools.tool import Tool
-from reactcli.tools.workers import Worker
 
 if TYPE_CHECKING:
     from reactcli.guard.sandbox import Sandbox
     from reactcli.tools.sources.mcp.server import Server
     from reactcli.tools.sources.mcp.tools import ServerTools
 
-STOP_SECONDS = 6  # for the MCP servers to end
+SERVER_SHUTDOWN_SECONDS = 6
 
 
 @dataclass(frozen=True)
-class Common:
-    """What one conversation's tools have in common."""
+class ToolState:
+    """The state that the tools of one conversation share."""
 
-    worker: Worker
+    thread: ToolThread
     rules: Rules
     file_versions: FileVersions
     shared: dict[str, Any] = field(default_factory=dict)
 
 
-Maker = Callable[[Common], list[Tool]]  # gives an entry's tools
+ToolFactory = Callable[[ToolState], list[Tool]]  # builds the tools of one table
 
 
 class Registry:
@@ -71,217 +71,246 @@ class Registry:
         spec: AgentSpec,
         context: AgentContext,
         cleanup: ExitStack,
-        controls: ProtectedPaths,
+        protected_paths: ProtectedPaths,
         sandbox: "Sandbox | None",
         skills: dict[str, Skill],
         caches_documents: bool,
     ) -> None:
-        self._caches_documents = caches_documents
-        self._controls, self._sandbox, self._skills = controls, sandbox, skills
-        self.unavailable: dict[str, str] = {}  # why each of these is not offered
-        self._spec, self._file, self._cleanup = spec, spec.file, cleanup
-        self._context, self._settings, self._warn = context, context.environment, context.warn
+        self.unavailable: dict[str, str] = {}  # the reason why each of these tools is not offered
         self.servers: dict[str, Server] = {}
-        self._of_servers: dict[str, ServerTools] = {}
-        self._objects = [
-            tool
-            for each in spec.extra_tools
-            if not isinstance(each, str)
-            for tool in build_python_tools(each)
-        ]
-        named = {name: _builtin_entry(name) for name in spec.extra_tools if isinstance(name, str)}
-        self._entries = named | spec.file.entries
+        self._spec = spec
+        self._file = spec.file
+        self._context = context
+        self._cleanup = cleanup
+        self._protected_paths = protected_paths
+        self._sandbox = sandbox
+        self._skills = skills
+        self._caches_documents = caches_documents
+        self._server_tools: dict[str, ServerTools] = {}
+        self._object_tools: list[Tool] = []  # those that were passed as Python objects
+        self._entries: dict[str, ToolEntry] = {}
+        for item in spec.extra_tools:
+            if isinstance(item, str):
+                self._entries[item] = _build_builtin_entry(item)
+            else:
+                self._object_tools += build_python_tools(item)
+        self._entries |= spec.file.entries
         self._taken_names = set(self._entries)
-        self._makers: dict[str, Maker] = {}
+        self._factories: dict[str, ToolFactory] = {}
         for name, entry in self._entries.items():
             try:
-                self._makers[name] = self._load(name, entry)
+                self._factories[name] = self._load(name, entry)
             except UsageError as error:
-                raise self._error(name, error) from error
+                raise self._build_error(name, error) from error
 
-    def tools(self, worker: Worker, rules: Rules, file_versions: FileVersions) -> list[Tool]:
-        """The file's rules are added to `rules`."""
-        tools, common = list(self._objects), Common(worker, rules, file_versions)
-        for name, make in self._makers.items():
+    def build_tools(self, state: ToolState, adds_rules: bool = True) -> list[Tool]:
+        """Build the tools. With `adds_rules`, the rules in their tables are added to `state.rules`."""
+        tools = list(self._object_tools)
+        for name, factory in self._factories.items():
             try:
-                made = [_configured(tool, self._entries[name]) for tool in make(common)]
+                table_tools = [_apply_config(tool, self._entries[name]) for tool in factory(state)]
             except Unavailable as reason:
                 self.unavailable[name] = str(reason)
                 continue
             except UsageError as error:
-                raise self._error(name, error) from error
-            rules.allow += self._rules(name, "allow", made)
-            rules.deny += self._rules(name, "deny", made)
-            tools += made
+                raise self._build_error(name, error) from error
+            if adds_rules:
+                state.rules.allow += self._build_rules(name, "allow", table_tools)
+                state.rules.deny += self._build_rules(name, "deny", table_tools)
+            tools += table_tools
         if self._skills and all(tool.name != SKILL_TOOL for tool in tools):
             tools.append(build_skill_tool(self._skills))
         return tools
 
-    def _rules(self, name: str, key: str, tools: list[Tool]) -> list[Rule]:
+    def _build_rules(self, name: str, key: str, tools: list[Tool]) -> list[Rule]:
         try:
             return list(build_table_rules(name, getattr(self._entries[name].config, key), tools))
         except UsageError as error:
             raise self._file.build_error(("tools", name, key), str(error)) from None
 
-    def flow(self, tools: list[Tool]) -> Flow:
-        if self._spec.start is None and self._spec.flow is None:
+    def build_flow(self, tools: list[Tool]) -> Flow:
+        is_from_file = self._spec.start is None and self._spec.flow is None
+        if is_from_file:
             flow = Flow.from_config(self._file.config.flow.start, self._file.config.flow.after)
-            where = f"{self._file.find_origin('flow')}: "
+            prefix = f"{self._file.find_origin('flow')}: "
         else:
-            flow, where = Flow.from_config(self._spec.start, self._spec.flow), ""
+            flow = Flow.from_config(self._spec.start, self._spec.flow)
+            prefix = ""
         unavailable = dict(self.unavailable)
         for table, reason in self.unavailable.items():
-            if isinstance(self._entries[table].config, McpToolConfig):  # which tools it has cannot be told
+            if isinstance(self._entries[table].config, McpToolConfig):  # its tool names are unknown
                 unavailable |= {name: reason for name in flow.tool_names if name.startswith(f"{table}_")}
-        flow.check_names([*(tool.name for tool in tools), *unavailable], where)
+        flow.check_names([*(tool.name for tool in tools), *unavailable], prefix)
         for step in (flow.start, *flow.after.values()):
-            if where and step.forced and step.tools and (why := unavailable.get(step.tools[0])):
-                raise UsageError(f"{where}flow forces {step.tools[0]}, which is not available: {why}")
+            if is_from_file and step.forced and step.tools and step.tools[0] in unavailable:
+                name = step.tools[0]
+                raise UsageError(f"{prefix}flow forces {name}, which is not available: {unavailable[name]}")
         return flow
 
-    def _error(self, name: str, error: UsageError) -> UsageError:
+    def build_environment(self, withholds_all_keys: bool) -> dict[str, str]:
+        """Return the variables that a child process inherits.
+
+        The user's own command may need the API key of a provider that the agent does not use. A command that
+        the model writes gets none.
+        """
+        withheld = {*SECRET_VARIABLES, *self._spec.find_credential_variables(withholds_all_keys)}
+        inherited = {key: value for key, value in get_original_environ().items() if key not in withheld}
+        return sanitize_environment(inherited) if self._sandbox else inherited
+
+    def _build_error(self, name: str, error: UsageError) -> UsageError:
         return self._file.build_error(("tools", name), f"cannot be used: {error}")
 
-    def _load(self, name: str, entry: ToolEntry) -> Maker:
+    def _load(self, name: str, entry: ToolEntry) -> ToolFactory:
         if entry.agent:
-            return _always([agent_tool(name, entry.agent.config.description)])
-        keys = entry.config
-        assert isinstance(keys, ExecutableToolConfig)
+            return _stateless([build_sub_agent_tool(name, entry.agent.config.description)])
+        config = entry.config
+        assert isinstance(config, ExecutableToolConfig)
         try:
-            granted = self._settings.resolve_tool_env(keys.env)
-            if isinstance(keys, McpToolConfig):
-                return self._mcp(name, keys, entry.directory, granted)
+            granted = self._context.environment.resolve_tool_env(config.env)
+            if isinstance(config, McpToolConfig):
+                return self._load_mcp(name, config, entry.directory, granted)
         except UsageError as error:  # a variable is not set
-            if not getattr(keys, "optional", False):
+            if not (isinstance(config, McpToolConfig) and config.optional):
                 raise
-            self._go_without(name, error)
-            return _always([])
-        # The user's own command may need some other provider's key. A line that the model writes does not.
-        withheld = {
-            *SECRET_VARIABLES,
-            *self._spec.find_credential_variables(include_unused=not isinstance(keys, CommandToolConfig)),
-        }
-        inherited = {key: value for key, value in get_original_environ().items() if key not in withheld}
-        if self._sandbox:
-            inherited = sanitize_environment(inherited)
-        if isinstance(keys, PythonToolConfig):
-            return self._python(name, keys, entry.directory, granted)
-        if isinstance(keys, CommandToolConfig):
+            self._skip_optional(name, error)
+            return _stateless([])
+        if isinstance(config, PythonToolConfig):
+            return self._load_python(name, config, entry.directory, granted)
+        if isinstance(config, CodeToolConfig):
+            return lambda _: [build_code_tool(config)]
+        if isinstance(config, CommandToolConfig):
             from reactcli.tools.sources.command import build_command_tool
 
-            variables = {each: granted.get(each) for each in keys.env}
-            return _always(
-                [
-                    build_command_tool(
-                        name, keys, entry.directory, inherited | granted, variables, self._sandbox
-                    )
-                ]
+            environment = self.build_environment(withholds_all_keys=False) | granted
+            variables = {variable: granted.get(variable) for variable in config.env}
+            tool = build_command_tool(name, config, entry.directory, environment, variables, self._sandbox)
+            return _stateless([tool])
+        return self._load_builtin(name, config, entry.root, granted)
+
+    def _load_builtin(
+        self, name: str, config: ExecutableToolConfig, root: Path | None, granted: dict[str, str]
+    ) -> ToolFactory:
+        environment = self.build_environment(withholds_all_keys=True) | granted
+
+        def build(state: ToolState) -> list[Tool]:
+            context = BuiltinContext(
+                config=config,
+                root=root,
+                get_variable=self._context.environment.get_trusted,
+                environment=environment,
+                shared=state.shared,
+                file_versions=state.file_versions,
+                rules=state.rules,
+                protected_paths=self._protected_paths,
+                sandbox=self._sandbox,
+                caches_documents=self._caches_documents,
             )
-        if isinstance(keys, CodeToolConfig):
-            return lambda _: [code_tool(keys)]
+            return [build_builtin_tool(name, context)]
 
-        def builtin(common: Common) -> list[Tool]:
-            guards = (common.file_versions, common.rules, self._controls, self._sandbox)
-            supplies = BuiltinContext(
-                keys,
-                entry.root,
-                self._settings.get_trusted,
-                inherited | granted,
-                common.shared,
-                *guards,
-                self._caches_documents,
-            )
-            return [build_builtin_tool(name, supplies)]
+        return build
 
-        return builtin
-
-    def _python(self, name: str, keys: PythonToolConfig, folder: Path, granted: dict[str, str]) -> Maker:
+    def _load_python(
+        self, name: str, config: PythonToolConfig, directory: Path, granted: dict[str, str]
+    ) -> ToolFactory:
         for variable, value in granted.items():
             self._cleanup.enter_context(override_env_variable(variable, value))
-        source = import_target(keys.python, folder)
+        source = import_target(config.python, directory)
         if inspect.isclass(source):
-            folders = {key: self._file.find_origin("tools", name, "args", key).parent for key in keys.args}
-            arguments = resolve_class_arguments(source, keys.args, folders)
-            return lambda common: build_instance_tools(source, arguments, name, common.worker)
-        if keys.args:
-            raise UsageError(f"args are given to a class, and {keys.python} is not one.")
-        return _always(build_python_tools(source, name))
+            origins = {key: self._file.find_origin("tools", name, "args", key).parent for key in config.args}
+            arguments = resolve_class_arguments(source, config.args, origins)
+            return lambda state: build_instance_tools(source, arguments, name, state.thread)
+        if config.args:
+            raise UsageError(f"args are given to a class, and {config.python} is not one.")
+        return _stateless(build_python_tools(source, name))
 
-    def _mcp(self, name: str, keys: McpToolConfig, folder: Path, granted: dict[str, str]) -> Maker:
-        """The server is only set going here, so that all of them start side by side."""
+    def _load_mcp(
+        self, name: str, config: McpToolConfig, directory: Path, granted: dict[str, str]
+    ) -> ToolFactory:
+        """Start the server without waiting for it, so that all servers start at the same time."""
         if not find_spec("mcp"):
             self.unavailable[name] = f"needs the extra `mcp`: {format_extra_command('mcp')}"
-            return _always([])
+            return _stateless([])
         from reactcli.tools.sources.mcp.server import Server
         from reactcli.tools.sources.mcp.tools import ServerTools
 
         if not self.servers:
             self._cleanup.callback(self._close_servers)
-        server = self.servers[name] = Server(name, keys, folder, granted, self._context)
+        server = self.servers[name] = Server(name, config, directory, granted, self._context)
         server.start()
-        own = self._of_servers[name] = ServerTools(server, self._taken_names)
+        server_tools = self._server_tools[name] = ServerTools(server, self._taken_names)
 
         @cache
         def wait_once() -> None:
             try:
                 server.wait_until_started()
             except UsageError as error:
-                if not keys.optional:
+                if not config.optional:
                     raise UsageError(f"{error}\nWith optional = true, the agent starts without it.") from None
-                self._go_without(name, error)
+                self._skip_optional(name, error)
             else:
-                own.check_only_list()
+                server_tools.check_only_list()
 
-        def tools(_: Common) -> list[Tool]:
+        def build(_: ToolState) -> list[Tool]:
             wait_once()
-            return own.build_tools()
+            return server_tools.build_tools()
 
-        return tools
+        return build
 
-    def _go_without(self, name: str, error: UsageError) -> None:
+    def _skip_optional(self, name: str, error: UsageError) -> None:
         self.unavailable[name] = f"is optional, and {str(error).rstrip('.')}"
-        self._warn(f"Going on without {name}: {error}")
+        self._context.warn(f"Going on without {name}: {error}")
 
     def _close_servers(self) -> None:
-        wait([server.close() for server in self.servers.values()], STOP_SECONDS)
+        wait([server.close() for server in self.servers.values()], SERVER_SHUTDOWN_SECONDS)
 
-    def server_tools(self, rules: Rules) -> list[Tool]:
-        """Those that the servers offer now. A table's rules are extended to the new ones."""
+    def build_mcp_tools(self, rules: Rules) -> list[Tool]:
+        """Return the tools that the servers offer now, and extend their tables' rules to any new ones."""
         tools = []
         for name, server in self.servers.items():
-            made = [_configured(tool, self._entries[name]) for tool in self._of_servers[name].build_tools()]
+            entry = self._entries[name]
+            table_tools = [_apply_config(tool, entry) for tool in self._server_tools[name].build_tools()]
             for known, patterns in ((rules.allow, server.config.allow), (rules.deny, server.config.deny)):
-                known += [rule for rule in build_rules_by_name(name, patterns, made) if rule not in known]
-            if made:
+                known += [
+                    rule for rule in build_rules_by_name(name, patterns, table_tools) if rule not in known
+                ]
+            if table_tools:
                 self.unavailable.pop(name, None)
-            tools += made
+            tools += table_tools
         return tools
 
 
-def _always(tools: list[Tool]) -> Maker:
-    """For tools that keep no state of a conversation."""
+def _stateless(tools: list[Tool]) -> ToolFactory:
+    """Return a factory for tools that every conversation can share."""
     return lambda _: tools
 
 
-def _builtin_entry(name: str) -> ToolEntry:
+def _build_builtin_entry(name: str) -> ToolEntry:
     if name not in BUILTIN_CONFIGS:
         raise UsageError(f"{name!r} is not a built-in tool. {suggest(name, BUILTIN_CONFIGS)}")
     return ToolEntry(BUILTIN_CONFIGS[name].model_construct(), Path.cwd())
 
 
-def _configured(tool: Tool, entry: ToolEntry) -> Tool:
-    keys = entry.config
-    changes: dict[str, Any] = {"version": lambda: tool.version() + compute_tool_version(entry)}
-    if keys.timeout:
-        changes["timeout"] = keys.timeout
-    for name in ("parallel", "read_only", "polled"):
-        if getattr(keys, name, None) is not None:
-            changes[name] = getattr(keys, name)
-    if keys.approve:
-        changes["needs_approval"] = keys.approve == "ask"
-    if keys.description is not None:
-        description = keys.description
-        if tool.kind in ("class", "mcp"):  # one of many, which keeps its own words too
+def _apply_config(tool: Tool, entry: ToolEntry) -> Tool:
+    """Return the tool with the options that its table sets."""
+    config = entry.config
+    configured = replace(tool, version=lambda: tool.version() + compute_tool_version(entry))
+    if config.timeout:
+        configured = replace(configured, timeout=config.timeout)
+    if config.approve:
+        configured = replace(configured, needs_approval=config.approve == "ask")
+    if isinstance(config, ExecutableToolConfig):
+        if config.parallel is not None and not isinstance(config, CodeToolConfig):
+            configured = replace(configured, parallel=config.parallel)
+        if config.read_only is not None:
+            configured = replace(configured, read_only=config.read_only)
+        if config.polled is not None:
+            configured = replace(configured, polled=config.polled)
+    if config.description is not None:
+        description = config.description
+        if tool.kind in (
+            "class",
+            "mcp",
+        ):  # the table has several tools, which keep their own descriptions too
             description += f" {tool.spec.description}"
-        changes["spec"] = replace(tool.spec, description=description.strip())
-    return replace(tool, **changes)
+        configured = replace(configured, spec=replace(tool.spec, description=description.strip()))
+    return configured

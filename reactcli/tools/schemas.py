@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from reactcli.core.files import hash_text
 from reactcli.core.messages import Json, ToolSpec, parse_json
 from reactcli.tools.portable_schemas import relax_schema
-from reactcli.tools.tool import bad_arguments
+from reactcli.tools.tool import build_arguments_error
 
 _SCHEMA_MAP_KEYWORDS = ("properties", "patternProperties")
 _SUBSCHEMA_KEYWORDS = (
@@ -160,7 +160,7 @@ def build_schema_check(spec: ToolSpec) -> Callable[[Json], Json]:
     def check(arguments: Json) -> Json:
         arguments = coerce_arguments(arguments, spec)
         if errors := find_schema_errors(spec.parameters, arguments):
-            raise bad_arguments(spec, errors)
+            raise build_arguments_error(spec, errors)
         return arguments
 
     return check
@@ -188,7 +188,7 @@ def build_lenient_check(spec: ToolSpec) -> Callable[[Json], Json]:
                 errors = find_schema_errors(schema, arguments)
                 break
         if errors:
-            raise bad_arguments(spec, errors)
+            raise build_arguments_error(spec, errors)
         return arguments
 
     return check

@@ -1,21 +1,28 @@
-"""A tool of any kind, as the toolbox runs it."""
+"""The interface of every tool: a Python function, a command, an MCP tool, a sub-agent or `run_code`."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
+from reactcli.core.attachment import Attachment
+from reactcli.core.deadline import Deadline
 from reactcli.core.errors import ToolError, UsageError
+from reactcli.core.events import Result, StepEvent
 from reactcli.core.messages import TOOL_NAME_PATTERN, Json, ToolSpec, to_json
+from reactcli.guard.secrets import Secrets
 from reactcli.guard.subjects import Subject
+from reactcli.history.conversation import Conversation
+from reactcli.tools.threads import ToolThread
 
 DEFAULT_TIMEOUT = 60.0
 
 
 @dataclass(frozen=True)
 class FileChange:
-    """What a call would make of a file."""
+    """The change that a call would make to a file."""
 
     path: Path
     before: str | None  # None for a new file
@@ -23,26 +30,74 @@ class FileChange:
 
 
 @dataclass(frozen=True)
-class Tool:
+class ToolOutput:
+    """What a call returned, before it is masked and truncated into an Observation."""
+
+    text: str
+    ok: bool = True
+    attachments: tuple[Attachment, ...] = ()
+    full_output: bytes | None = None  # everything that a command printed, if `text` is only a part of it
+    is_json: bool = False  # `text` encodes a value for `run_code`
+    files: dict[str, str] = field(default_factory=dict)  # the version of each file that was read or written
+
+
+class NestedWork(Protocol):
+    """The child conversation of one call, and the ways to make progress in it."""
+
+    @property
+    def conversation(self) -> Conversation: ...
+
+    @property
+    def is_resumed(self) -> bool:
+        """Whether an earlier run had already done some of this call's work."""
+
+    def run_agent(self, task: str | None) -> Generator[StepEvent, None, Result]:
+        """Run the call's sub-agent on a task. With None, resume the sub-agent's last task."""
+
+    def run_open_calls(self) -> Generator[StepEvent, None, None]:
+        """Run the open calls of the child conversation, with the same checks as any other call."""
+
+
+@dataclass
+class ToolContext:
+    """What a tool gets besides its arguments. Each call has its own."""
+
+    deadline: Deadline
+    secrets: Secrets
+    max_output_chars: int
+    for_code: bool  # the caller is a `run_code` program, which wants values where a model gets text
+    tools: Mapping[str, "Tool"]  # all tools of the calling agent
+    thread: ToolThread | None  # the thread to run user code on, or None for a new thread
+    sqlite_connections: list[Any]  # the tool's connections that work only on the run's own thread
+    nested: NestedWork
+    partial_output: str = ""  # a tool that is interrupted leaves here what it had printed
+
+
+@dataclass(frozen=True)
+class Tool(ABC):
     spec: ToolSpec
-    validate: Callable[[Json], Json]  # validates and converts arguments, or raises ToolError
-    run: Callable[[Json], Any]  # takes what `check` gave
+    validate: Callable[[Json], Json]  # checks and converts the model's arguments, or raises ToolError
+    _: KW_ONLY
     kind: str = "python"
-    needs_approval: bool | Callable[[Json], bool] = False  # for approval: always, never or by its arguments
-    preview: Callable[[Json], str] | None = None  # what the approval shows, if not the arguments
+    needs_approval: bool | Callable[[Json], bool] = False  # a function decides by the arguments
+    preview: Callable[[Json], str] | None = None  # what an approval shows, if not the arguments
     file_change: Callable[[Json], FileChange] | None = None
-    subject_type: type[Subject] | None = None  # what a rule's pattern is about, if it takes any
+    subject_type: type[Subject] | None = None  # what the pattern of a rule matches, if it takes patterns
     subject: Callable[[Json], Subject | None] = lambda arguments: None
-    read_only: bool | None = None  # whether it leaves the working folder as it is. None is unknown
-    read_only_hint: bool = False  # an MCP server's own word, which is shown and not trusted
-    is_sandboxed: bool = False  # whether its command runs in the sandbox
+    read_only: bool | None = None  # whether it leaves the working directory unchanged, or None if unknown
+    read_only_hint: bool = False  # an MCP server's claim, which is shown but not trusted
+    is_sandboxed: bool = False
     polled: bool = False
     timeout: float = DEFAULT_TIMEOUT
     parallel: bool = False
     stop: bool = False
-    return_schema: Callable[[], Json] = lambda: {"type": "string"}  # the schema of what code gets from it
-    sqlite_connections: Callable[[], list[Any]] = list  # the SQLite connections that it can reach
-    version: Callable[[], str] = str  # gives a text that changes when its code does
+    return_schema: Callable[[], Json] = lambda: {"type": "string"}  # of the value that `run_code` gets
+    sqlite_connections: Callable[[], list[Any]] = list
+    version: Callable[[], str] = lambda: ""  # returns text that changes when the tool's code changes
+
+    # Such a tool has effects only through calls that are journalled and snapshotted themselves. So it needs
+    # no snapshot of its own, and it can be resumed after a crash without repeating anything.
+    makes_nested_calls: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if not re.fullmatch(TOOL_NAME_PATTERN, self.name):
@@ -52,12 +107,21 @@ class Tool:
     def name(self) -> str:
         return self.spec.name
 
+    @abstractmethod
+    def execute(self, arguments: Json, context: ToolContext) -> Generator[StepEvent, None, ToolOutput]:
+        """Run one call with validated arguments. Yield its events, and return its output.
 
-def single_text_tool(name: str, description: str, parameter: str, about: str = "", **fields: Any) -> Tool:
-    """A tool whose one parameter is a text that is not empty. An approval shows that text."""
+        A ToolError becomes a failed Observation. Any other error ends the run.
+        """
+
+
+def build_text_interface(
+    name: str, description: str, parameter: str, parameter_description: str = ""
+) -> tuple[ToolSpec, Callable[[Json], Json]]:
+    """Return the spec and the validator of a tool whose only parameter is a non-empty string."""
     schema = {"type": "string"}
-    if about:
-        schema["description"] = about
+    if parameter_description:
+        schema["description"] = parameter_description
     parameters = {
         "type": "object",
         "properties": {parameter: schema},
@@ -66,16 +130,16 @@ def single_text_tool(name: str, description: str, parameter: str, about: str = "
     }
     spec = ToolSpec(name, description, parameters)
 
-    def check(arguments: Json) -> Json:
+    def validate(arguments: Json) -> Json:
         text = arguments.get(parameter)
         if list(arguments) != [parameter] or type(text) not in (str, int, float) or not str(text).strip():
-            raise bad_arguments(spec, [f"it takes one {parameter}, as text"])
+            raise build_arguments_error(spec, [f"it takes one {parameter}, as text"])
         return {parameter: str(text)}
 
-    return Tool(spec, check, preview=lambda checked: checked[parameter], **fields)
+    return spec, validate
 
 
-def bad_arguments(spec: ToolSpec, faults: list[str]) -> ToolError:
+def build_arguments_error(spec: ToolSpec, problems: list[str]) -> ToolError:
     expected = to_json({name: schema.get("type", "any") for name, schema in spec.properties.items()})
-    listed = "; ".join(fault[:200] for fault in faults[:5])
+    listed = "; ".join(problem[:200] for problem in problems[:5])
     return ToolError(f"Bad arguments for {spec.name}: {listed}. Call it again with {expected}.")

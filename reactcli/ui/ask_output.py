@@ -4,8 +4,7 @@ import sys
 from contextlib import ExitStack
 from typing import Literal
 
-from reactcli.agent import Agent
-from reactcli.agent.session import Task
+from reactcli.agent import Agent, Task
 from reactcli.core.events import Delta, Event, Notice, Output, Result, event_to_dict
 from reactcli.loop.schema import AnswerSchema
 from reactcli.ui.plain import escape_controls, stdout, warn
@@ -53,7 +52,7 @@ def run_and_show(
     _show_result(result, output_format)
     if result.status == "waiting" and output_format in ("markdown", "plain"):
         _show_pending(result, is_traced)
-    conversation = agent.session().conversation
+    conversation = agent.get_conversation()
     if result.status == "unapproved" and conversation.is_saved:
         warn(f"With that permission, `reactcli ask -r {conversation.id}` resumes without repeating a call.")
     elif conversation.is_job and conversation.unfinished is not None and not result.pending:

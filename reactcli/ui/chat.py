@@ -7,8 +7,7 @@ from contextlib import suppress
 
 from rich.text import Text
 
-from reactcli.agent import Agent
-from reactcli.agent.session import Session, Task
+from reactcli.agent import Agent, ResumePoint, Task
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import WaitingError
 from reactcli.core.events import Result
@@ -16,7 +15,6 @@ from reactcli.core.messages import Call, Usage, User
 from reactcli.core.prices import sum_costs
 from reactcli.guard.approvals import ApprovalRequest, ApprovalResponse
 from reactcli.history.records import End
-from reactcli.loop.run import ResumePoint
 from reactcli.media.file_blocks import strip_files
 from reactcli.ui import panels
 from reactcli.ui.line_kinds import classify_line
@@ -40,10 +38,6 @@ class Chat:
         self.cost: float | None = 0.0
         self.last_asked: User | None = None
 
-    @property
-    def session(self) -> Session:
-        return self.agent.session()
-
     def begin_conversation(self) -> None:
         """Forget the last question, and reset the totals to what the conversation has used so far."""
         self.last_asked = None
@@ -60,11 +54,11 @@ class Chat:
 
     def resolve_pending(self) -> None:
         """Ask the user about the calls that an unattended run left waiting, and resume that run."""
-        conversation = self.session.conversation
+        conversation = self.agent.get_conversation()
         while conversation.pending and conversation.unfinished is not None:
             responses = {}
             for call in conversation.pending:
-                response = self.session.context.approve(
+                response = self.agent.get_context().approve(
                     ApprovalRequest(Call(call.tool, call.arguments, call.id), call.preview)
                 )
                 if not isinstance(response, ApprovalResponse):
@@ -95,11 +89,13 @@ class Chat:
             from reactcli.ui.steering_trace import SteeringTrace
 
             with suppress(OSError):  # There is no controlling terminal.
-                steering_trace = SteeringTrace(self.console, FOLD_HINT, self.session, deadline)
+                steering_trace = SteeringTrace(self.console, FOLD_HINT, self.agent, deadline)
         with steering_trace or Trace(self.console, FOLD_HINT) as trace:
             if self.is_interactive:
-                self.session.steering.confirm_more_steps = lambda steps: self._ask_to_continue(trace, steps)
-            result = self.agent.watch(task, trace.show, stop=deadline)
+                self.agent.get_steering().confirm_more_steps = lambda steps: self._ask_to_continue(
+                    trace, steps
+                )
+            result = self.agent.watch(task, trace.show, deadline=deadline)
         if steering_trace and result.answer is None:
             # The unsent lines were meant for the run that stopped, so let the user edit them first.
             lines = [*steering_trace.unsent, steering_trace.draft]
@@ -132,7 +128,7 @@ class Chat:
                 is_at_line_start = text.endswith("\n")
                 self.console.out(text, end="")
 
-        exit_message = self.session.run_user_command(command, echo)
+        exit_message = self.agent.run_user_command(command, echo)
         if not is_at_line_start:
             self.console.print()
         if exit_message:
@@ -140,16 +136,14 @@ class Chat:
 
     def show_recap(self) -> None:
         """Show the last question of a resumed conversation, and how it ended."""
-        conversation = self.session.conversation
+        conversation = self.agent.get_conversation()
         self.show_info(f"Continuing conversation {conversation.id}.")
         question = conversation.last_question
         if not question:
             return
         self.console.print(Text(f"> {sanitize(_truncate(strip_files(question.text), 2))}", "bold"))
-        position = next(
-            index for index in conversation.questions() if conversation.records[index] is question
-        )
-        ends = [record for record in conversation.exchange(position) if isinstance(record, End)]
+        position = next(index for index in conversation.run_states if conversation.records[index] is question)
+        ends = [record for record in conversation.get_question_records(position) if isinstance(record, End)]
         last_end = ends[-1] if ends else None
         match last_end:
             case End(answer=str(answer)):
@@ -161,7 +155,7 @@ class Chat:
         self.console.print()
 
     def update_totals(self) -> None:
-        charges = self.session.charges()
+        charges = self.agent.list_charges()
         self.usage = sum((charge.usage for charge in charges), Usage())
         self.cost = sum_costs(charges)
 
@@ -169,11 +163,11 @@ class Chat:
         self.console.print(Text(sanitize(text), "dim"))
 
     def show_error(self, text: str) -> None:
-        self.console.print(Text(sanitize(self.session.context.environment.mask(text)), "red"))
+        self.console.print(Text(sanitize(self.agent.mask(text)), "red"))
 
     def load_embedded_model(self) -> None:
         """Load an embedded model in the foreground, since it may need to show download progress."""
-        connection = self.session.connect()
+        connection = self.agent.connect()
         if connection.credentials is None:
             self.show_info(f"Loading {connection.name.name or 'the embedded model'}…")
             connection.model.load()

@@ -19,7 +19,7 @@ from prompt_toolkit.output import create_output
 from prompt_toolkit.shortcuts import choice
 from prompt_toolkit.styles import Style
 
-from reactcli.agent.session import Session
+from reactcli.agent import Agent
 from reactcli.core.errors import ReactError
 from reactcli.core.files import get_user_directory, make_private_directory
 
@@ -45,11 +45,9 @@ class _PrivateHistory(FileHistory):
 
 
 class _Completer(Completer):
-    def __init__(
-        self, get_commands: Callable[[], dict[str, str]], get_session: Callable[[], Session]
-    ) -> None:
+    def __init__(self, get_commands: Callable[[], dict[str, str]], get_agent: Callable[[], Agent]) -> None:
         self._get_commands = get_commands
-        self._get_session = get_session
+        self._get_agent = get_agent
         self._model_cache: dict[str, list[str]] = {}  # Model names, by provider.
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
@@ -64,16 +62,16 @@ class _Completer(Completer):
         elif re.match(r"@[\w-]+:", word) and is_tab_pressed:
             yield from _complete_prefix(word, self._list_resources(word))
         elif word.startswith("@"):
-            servers = (f"@{name}:" for name in self._get_session().loaded_tools.servers)
+            servers = (f"@{name}:" for name in self._get_agent().get_tools().mcp_servers)
             yield from _complete_prefix(word, servers)
             yield from _complete_path(word[1:].replace("\\ ", " "), complete_event)
         elif word and is_tab_pressed:  # Tools are completed only on Tab, or every word would open a menu.
-            yield from _complete_prefix(word, self._get_session().toolbox.tools)
+            yield from _complete_prefix(word, self._get_agent().get_tools().by_name)
 
     def _list_resources(self, word: str) -> list[str]:
         name = word[1:].partition(":")[0]
         with suppress(KeyError, ReactError):
-            server = self._get_session().loaded_tools.servers[name]
+            server = self._get_agent().get_tools().mcp_servers[name]
             return [f"@{name}:{uri}" for uri in server.list_resources(timeout=3)]
         return []
 
@@ -84,8 +82,8 @@ class _Completer(Completer):
         """
         from reactcli.agent.provider_listing import list_models, list_providers
 
-        spec = self._get_session().spec
-        environment = self._get_session().context.environment
+        spec = self._get_agent().get_spec()
+        environment = self._get_agent().get_context().environment
         provider, colon, _ = word.partition(":")
         if not colon:
             prefixes = [f"{item.name}:" for item in list_providers(spec, environment) if not item.error]
@@ -144,7 +142,7 @@ def pick(stream: IO[str], question: str, labels: dict[str, str]) -> str | None:
 def make_prompt(
     stream: IO[str],
     get_commands: Callable[[], dict[str, str]],
-    get_session: Callable[[], Session],
+    get_agent: Callable[[], Agent],
     get_status: Callable[[], str],
     mask: Callable[[str], str] | None,
 ) -> PromptSession[str]:
@@ -156,7 +154,7 @@ def make_prompt(
         key_bindings=_make_key_bindings(),
         history=_PrivateHistory(mask) if mask else InMemoryHistory(),
         auto_suggest=AutoSuggestFromHistory(),
-        completer=_Completer(get_commands, get_session),
+        completer=_Completer(get_commands, get_agent),
         complete_while_typing=True,
         reserve_space_for_menu=4,
         enable_open_in_editor=True,

@@ -12,7 +12,6 @@ from reactcli.core import __version__
 from reactcli.core.errors import ReactError, unwrap_signals
 from reactcli.core.prices import format_cost
 from reactcli.core.text_encoding import decode, read_stream, sanitize_surrogates
-from reactcli.media.file_blocks import build_user_message
 from reactcli.ui.chat import Chat
 from reactcli.ui.line_kinds import classify_line
 from reactcli.ui.plain import sanitize, stdin
@@ -37,14 +36,14 @@ class Repl:
         """Return the exit code: 0 for an interactive chat, and that of the last failure for piped input."""
         chat = self._chat
         is_interactive = chat.is_interactive
-        chat.session.connect()
+        chat.agent.connect()
         if is_interactive:
             chat.show_info(f"reactcli {__version__} · /help for commands, Ctrl-D to leave")
         chat.begin_conversation()
-        if chat.session.spec.resume:
+        if chat.agent.get_spec().resume:
             chat.show_recap()
         chat.load_embedded_model()
-        if chat.session.conversation.pending:
+        if chat.agent.get_conversation().pending:
             self._on_loaded()
             self._report_errors(chat.resolve_pending)
         exit_code = 0
@@ -67,14 +66,12 @@ class Repl:
         if kind == "shell" and chat.is_interactive:  # Piped lines are never run as shell commands.
             chat.run_shell_command(line.strip()[1:].strip())
         elif line.strip():
-            files = read_mentioned_files(line, chat.show_info, chat.session.loaded_tools.servers)
+            files = read_mentioned_files(line, chat.show_info, chat.agent.get_tools().mcp_servers)
             for file in files[:_MAX_LISTED_ATTACHMENTS]:
                 chat.show_info(f"Attached {file.name} ({format_attachment_size(file)}).")
             if len(files) > _MAX_LISTED_ATTACHMENTS:
                 chat.show_info(f"Attached {len(files) - _MAX_LISTED_ATTACHMENTS:,} more.")
-            return chat.ask(
-                build_user_message(line.strip("\n"), files, chat.session.context.environment.secrets)
-            )
+            return chat.ask(chat.agent.build_message(line.strip("\n"), files))
         return None
 
     def _report_errors(self, action: Callable[[], int | None]) -> int | None:
@@ -93,7 +90,7 @@ class Repl:
         chat = self._chat
         cost = "cost unknown" if chat.cost is None else format_cost(chat.cost)
         totals = f" · {chat.usage.total:,} tokens · {cost}"
-        name = chat.session.connect().model.name
+        name = chat.agent.connect().model.name
         name_width = max(chat.console.width - len(totals) - 2, 4)
         if len(name) > name_width:
             name = "…" + name[-(name_width - 1) :]
@@ -106,7 +103,7 @@ class Repl:
 
         def load_model() -> None:
             with suppress(Exception):  # The first question hits the same error, and reports it.
-                chat.session.connect().model.load()
+                chat.agent.connect().model.load()
             self._on_loaded()
 
         loader = threading.Thread(target=load_model, daemon=True)
@@ -120,9 +117,9 @@ class Repl:
 
             return {name: command.summary for name, command in list_commands(chat).items()}
 
-        mask = chat.session.context.environment.mask if chat.session.spec.save else None
+        mask = chat.agent.mask if chat.agent.get_spec().save else None
         prompt = make_prompt(
-            chat.console.file, summarise_commands, lambda: chat.session, self._format_status_bar, mask
+            chat.console.file, summarise_commands, lambda: chat.agent, self._format_status_bar, mask
         )
         prompt.app.after_render += start_loader_once  # Loading the model must not delay the first prompt.
         while True:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from reactcli.agent import Agent
 from reactcli.agent.mcp_prompts import ServerPrompt, list_prompts
-from reactcli.agent.session import Session
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.events import ToolResult
 from reactcli.core.messages import Observation, truncate_middle
@@ -20,9 +19,6 @@ from reactcli.history import listing, store
 from reactcli.history.conversation import Conversation
 from reactcli.history.export import export_to_file
 from reactcli.history.records import innermost
-from reactcli.loop import compaction
-from reactcli.loop.context_builder import ContextBuilder
-from reactcli.media.file_blocks import build_user_message
 from reactcli.spec.loader import load_resumed_spec
 from reactcli.ui import changes, panels, steps, views
 from reactcli.ui.chat import Chat
@@ -65,7 +61,7 @@ def list_commands(chat: Chat) -> dict[str, Command]:
     """Return the built-in commands, plus a command for each prompt of an MCP server."""
     return COMMANDS | {
         prompt.command: Command(prompt.usage, prompt.summary, partial(_run_server_prompt, prompt))
-        for prompt in list_prompts(chat.session.loaded_tools.servers.values())
+        for prompt in list_prompts(chat.agent.get_tools().mcp_servers.values())
     }
 
 
@@ -81,7 +77,7 @@ def run_command(chat: Chat, line: str) -> int | None:
 def _run_server_prompt(prompt: ServerPrompt, chat: Chat, argument: str) -> int:
     text, files = prompt.render(argument)
     chat.show_info(truncate_middle(text, 600))
-    return chat.ask(build_user_message(text, files, chat.session.context.environment.secrets))
+    return chat.ask(chat.agent.build_message(text, files))
 
 
 @_command("/help", "Show this list")
@@ -92,22 +88,22 @@ def _help(chat: Chat, _: str) -> None:
 
 @_command("/tools", "List the tools")
 def _tools(chat: Chat, _: str) -> None:
-    views.show_tools(chat.console, chat.session.toolbox, chat.session.loaded_tools.unavailable)
+    views.show_tools(chat.console, chat.agent.get_tools())
 
 
 @_command("/model [SPEC]", "Show or change the model; takes --base-url URL")
 def _model(chat: Chat, argument: str) -> None:
     if argument:
-        old_vendor = chat.session.connect().name.vendor
-        old_spec = chat.session.spec
-        chat.session.switch_model(*_parse_model_argument(argument))
+        old_vendor = chat.agent.connect().name.vendor
+        old_spec = chat.agent.get_spec()
+        chat.agent.switch_model(*_parse_model_argument(argument))
         had_provider_options = bool(old_spec.base_url or old_spec.options or old_spec.protocol != "auto")
-        if chat.session.connect().name.vendor != old_vendor and had_provider_options:
+        if chat.agent.connect().name.vendor != old_vendor and had_provider_options:
             chat.show_info(
                 "Any earlier --base-url, --protocol and -o were for the last provider, and no longer apply."
             )
         chat.load_embedded_model()
-    chat.show_info(f"Model: {chat.session.connect().model.name}")
+    chat.show_info(f"Model: {chat.agent.connect().model.name}")
 
 
 def _parse_model_argument(argument: str) -> tuple[str, str | None]:
@@ -123,15 +119,15 @@ def _parse_model_argument(argument: str) -> tuple[str, str | None]:
 @_command("/system [FILE]", "Show or change the system prompt")
 def _system(chat: Chat, name: str) -> None:
     if name:
-        chat.session.switch_system(name)
-    chat.console.print(panels.make_panel("System prompt", chat.session.spec.system, "blue"))
+        chat.agent.switch_system_prompt(name)
+    chat.console.print(panels.make_panel("System prompt", chat.agent.get_spec().system, "blue"))
 
 
 @_command("/new", "Start a new conversation")
 def _new(chat: Chat, _: str) -> None:
-    chat.session.reset()
+    chat.agent.switch_conversation(None)
     chat.begin_conversation()
-    if chat.session.spec.record:
+    if chat.agent.get_spec().record:
         chat.show_info("New conversation. Only the first is recorded.")
     else:
         chat.show_info("New conversation.")
@@ -144,15 +140,15 @@ def _diff(chat: Chat, _: str) -> None:
 
 @_command("/undo [files]", "Undo the last question, or only its changes to files")
 def _undo(chat: Chat, argument: str) -> None:
-    confirm = chat.session.context.confirm if chat.is_interactive else None
+    confirm = chat.agent.get_context().confirm if chat.is_interactive else None
     if argument == "files":
         changes.undo_last(_require_saved_id(chat), chat.show_info, chat.show_error, confirm=confirm)
         return
     if argument:
         raise UsageError("Write /undo, or /undo files.")
-    conversation = chat.session.conversation
+    conversation = chat.agent.get_conversation()
     question = conversation.last_question
-    chat.session.undo()
+    chat.agent.undo_question()
     chat.show_info("Undid the last question.")
     with open_last_undo_step(conversation.id or "") as step:
         if not (step and _is_record_at(conversation, step.changes.position, question) and step.paths):
@@ -169,14 +165,21 @@ def _is_record_at(conversation: Conversation, position: int, record: object) -> 
 
 
 def _require_saved_id(chat: Chat) -> str:
-    if not (chat.session.spec.save and chat.session.conversation.id):
+    conversation_id = chat.agent.get_conversation().id
+    if not (chat.agent.get_spec().save and conversation_id):
         raise UsageError("With --no-save there are no snapshots.")
-    return chat.session.conversation.id
+    return conversation_id
 
 
 @_command("/retry", "Ask the last question again")
 def _retry(chat: Chat, _: str) -> int:
-    return chat.ask(chat.session.question_to_retry(chat.last_asked))
+    question = chat.last_asked
+    in_conversation = chat.agent.get_conversation().last_question
+    if in_conversation and question in (None, in_conversation):  # a refused question is already undone
+        question = chat.agent.undo_question()
+    if question is None:
+        raise UsageError("There is no question to ask again.")
+    return chat.ask(question)
 
 
 @_command("/history [TEXT]", "List or search saved conversations")
@@ -193,9 +196,9 @@ def _resume(chat: Chat, argument: str) -> None:
     if not id_prefix:
         return
     path = store.find(id_prefix)
-    if path.stem != chat.session.conversation.id:
+    if path.stem != chat.agent.get_conversation().id:
         old_agent = chat.agent
-        chat.agent = _open_resumed_agent(chat.session, path)
+        chat.agent = _open_resumed_agent(chat.agent, path)
         old_agent.close()
         chat.begin_conversation()
     chat.show_recap()
@@ -210,7 +213,7 @@ def _pick_conversation(chat: Chat) -> str | None:
     others = (
         item
         for item in listing.list_conversations(started_in=Path.cwd())
-        if item.id != chat.session.conversation.id
+        if item.id != chat.agent.get_conversation().id
     )
     labels = {
         item.id: views.format_listing_label(item, chat.console.width - 12) for item in islice(others, 15)
@@ -220,19 +223,19 @@ def _pick_conversation(chat: Chat) -> str | None:
     return pick(chat.console.file, "Continue which? (↑ ↓ Enter, or Esc)", labels)
 
 
-def _open_resumed_agent(session: Session, path: Path) -> Agent:
+def _open_resumed_agent(current: Agent, path: Path) -> Agent:
+    context = current.get_context()
+    spec = load_resumed_spec(current.get_spec(), path, context)
     with ExitStack() as on_failure:
-        agent = on_failure.enter_context(
-            Agent.from_spec(load_resumed_spec(session.spec, path, session.context), session.context)
-        )
-        agent.session().connect()
+        agent = on_failure.enter_context(Agent.from_spec(spec, context))
+        agent.connect()
         on_failure.pop_all()
     return agent
 
 
 @_command("/compact", "Summarise the conversation to save tokens")
 def _compact(chat: Chat, _: str) -> None:
-    summary = chat.session.compact(chat.show_info)
+    summary = chat.agent.compact(chat.show_info)
     chat.update_totals()
     if summary:
         chat.console.print(panels.make_panel("Summary", summary.text, "blue"))
@@ -242,9 +245,8 @@ def _compact(chat: Chat, _: str) -> None:
 
 @_command("/usage", "Show tokens and cost")
 def _usage(chat: Chat, _: str) -> None:
-    model = chat.session.connect().model
-    window = model.window
-    in_use = compaction.estimate_used_tokens(chat.session.conversation, ContextBuilder(model))
+    window = chat.agent.connect().model.window
+    in_use = chat.agent.estimate_used_tokens()
     context_tokens = f"{in_use:,} of {window:,}" if window else f"{in_use:,}"
     rows = [
         ("Input", f"{chat.usage.input_tokens:,} tokens ({chat.usage.cache_read_tokens:,} cached)"),
@@ -257,9 +259,9 @@ def _usage(chat: Chat, _: str) -> None:
 
 @_command("/export [FILE]", "Save as .md, .json or .html")
 def _export(chat: Chat, name: str) -> None:
-    conversation = chat.session.conversation
+    conversation = chat.agent.get_conversation()
     path = Path(name or f"conversation-{conversation.id or 'unsaved'}.md").expanduser()
-    export_to_file(path, conversation, chat.session.context.environment.mask, flag="/export")
+    export_to_file(path, conversation, chat.agent.mask, flag="/export")
     chat.show_info(f"Wrote {path}.")
 
 
@@ -267,7 +269,7 @@ def _export(chat: Chat, name: str) -> None:
 def _last(chat: Chat, argument: str) -> None:
     observations = [
         record
-        for record in map(innermost, chat.session.conversation.records)
+        for record in map(innermost, chat.agent.get_conversation().records)
         if isinstance(record, Observation)
     ]
     nth_last = argument or "1"

@@ -7,12 +7,12 @@ from rich.console import Console, RenderableType
 from rich.segment import Segment, Segments
 from rich.text import Text
 
+from reactcli.agent import Agent
 from reactcli.agent.attachments import read_mentioned_files
-from reactcli.agent.session import Session
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError, ignore_warning
 from reactcli.core.events import Event, ToolCall, ToolResult
-from reactcli.media.file_blocks import build_user_message, strip_files
+from reactcli.media.file_blocks import strip_files
 from reactcli.ui.dialogs import never
 from reactcli.ui.keyboard import Keyboard
 from reactcli.ui.line_kinds import classify_line
@@ -26,13 +26,13 @@ _USER_CODE_KINDS = ("python", "class", "langchain")
 class SteeringTrace(Trace):
     """After the run, `unsent` has the lines that the model did not receive, and `draft` a half-typed line."""
 
-    def __init__(self, console: Console, fold_hint: str, session: Session, deadline: Deadline) -> None:
+    def __init__(self, console: Console, fold_hint: str, agent: Agent, deadline: Deadline) -> None:
         super().__init__(console, fold_hint)
         self.unsent: list[str] = []
         self.draft = ""
-        self._session = session
+        self._running_agent = agent
         self._deadline = deadline
-        self._steering = session.steering
+        self._steering = agent.get_steering()
         self._is_user_code_running = False
         self._keyboard = Keyboard(self._on_line, deadline.cancel, self._live_area.hidden)
         self._spinner.update(text=Text("type to steer · Esc stops", "dim"))
@@ -52,14 +52,12 @@ class SteeringTrace(Trace):
             return
         files = []
         with suppress(UsageError):  # If a file cannot be attached, the model still receives the line.
-            files = read_mentioned_files(line, ignore_warning, self._session.loaded_tools.servers)
-        self._steering.messages.append(
-            build_user_message(line, files, self._session.context.environment.secrets)
-        )
+            files = read_mentioned_files(line, ignore_warning, self._running_agent.get_tools().mcp_servers)
+        self._steering.messages.append(self._running_agent.build_message(line, files))
 
     def show(self, event: Event) -> None:
         if isinstance(event, ToolCall):
-            tool = self._session.toolbox.find(event.agent, event.tool)
+            tool = self._running_agent.get_tools().find(event.agent, event.tool)
             if tool is not None and tool.kind in _USER_CODE_KINDS:
                 self._is_user_code_running = True
         elif isinstance(event, ToolResult) and self._open_calls[event.agent] == 1:

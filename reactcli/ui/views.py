@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
+from reactcli.agent.tool_catalog import ToolCatalog
 from reactcli.core.events import Question, Result
 from reactcli.core.messages import PendingCall
 from reactcli.core.prices import format_cost, sum_costs
@@ -15,7 +16,6 @@ from reactcli.history.listing import Listing
 from reactcli.history.records import charges_in
 from reactcli.spec.projects import AgentListing
 from reactcli.tools.tool import Tool
-from reactcli.tools.toolbox import Toolbox
 from reactcli.ui import panels, steps
 from reactcli.ui.plain import sanitize
 from reactcli.ui.trace import Trace
@@ -30,8 +30,8 @@ def get_approval_mode(tool: Tool) -> str:
     return "ask" if tool.needs_approval else "never"
 
 
-def show_tools(console: Console, toolbox: Toolbox, unavailable: dict[str, str]) -> None:
-    for tool in toolbox.tools.values():
+def show_tools(console: Console, catalog: ToolCatalog) -> None:
+    for tool in catalog.by_name.values():
         spec = tool.spec
         parameters = ", ".join(name if name in spec.required else f"{name}?" for name in spec.properties)
         notes = _APPROVAL_NOTES[get_approval_mode(tool)]
@@ -41,13 +41,13 @@ def show_tools(console: Console, toolbox: Toolbox, unavailable: dict[str, str]) 
             Text.assemble((tool.name, "bold"), sanitize(f"({parameters})"), (f"  {tool.kind}{notes}", "dim"))
         )
         console.print(Padding.indent(Text(sanitize(spec.description.strip().partition("\n")[0])), 2))
-    for name, reason in unavailable.items():
+    for name, reason in catalog.unavailable.items():
         console.print(
             Text.assemble((name, "bold"), sanitize(f" is not offered: it {reason}")), soft_wrap=True
         )
-    if not toolbox.tools:
+    if not catalog.by_name:
         console.print("No tools.")
-    if flow_lines := toolbox.flow.describe():
+    if flow_lines := catalog.describe_flow():
         console.print(Text.assemble(("\nFlow", "bold"), *(f"\n  {line}" for line in flow_lines)))
 
 

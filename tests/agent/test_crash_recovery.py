@@ -58,7 +58,10 @@ def test_nothing_is_lost_and_nothing_repeated(model, seed):
     assert results[: len(finished)] == finished and len(results) == STEPS and len(saved_files()) == 1
     assert len(effects) == len(set(effects))
     for n, result in enumerate(results):
-        assert "may have partly run" in result or (result == f"did {n}" and str(n) in effects)
+        if "before this call began" in result:
+            assert str(n) not in effects
+        else:
+            assert "may have partly run" in result or (result == f"did {n}" and str(n) in effects)
 
 
 @pytest.mark.parametrize("run_round", [crash_recovery.run_job_round, crash_recovery.run_batch_round])

@@ -229,7 +229,9 @@ def test_two_approved_edits_of_one_file_both_run_and_can_be_undone(model):
 def test_only_one_concurrent_approval_succeeds_and_none_approves_the_next_call(model):
     model.script(script_calls([refund(1)], [refund(2)]))
     conversation = run_until_paused()["conversation"]
+    write("hold", "")  # so that the second refund starts to wait only after every approver has started
     approvers = [start("approve", conversation) for _ in range(6)]
+    os.remove("hold")
     assert sorted(finish(process).returncode for process in approvers) == [2] * 5 + [6]
     assert effects() == ["refund 1"]
 

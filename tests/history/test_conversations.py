@@ -38,7 +38,7 @@ def test_the_file_is_private_and_contains_no_api_key(model):
     run("ask", "my key is sk-secret-12345", env={"OPENAI_API_KEY": "sk-secret-12345"})
     (file,) = saved_files()
     assert file.stat().st_mode & 0o077 == file.parent.stat().st_mode & 0o077 == 0
-    assert "secret" not in file.read_text() and json.loads(file.read_text().split("\n")[0])["format"] == 2
+    assert "secret" not in file.read_text() and json.loads(file.read_text().split("\n")[0])["format"] == 3
 
 
 def test_no_save_writes_nothing(model):
@@ -152,7 +152,7 @@ def test_lines_that_end_in_cr_are_not_mistaken_for_a_partial_write(model):
 
 def test_a_newer_format_is_rejected():
     with pytest.raises(ReactError, match="Upgrade reactcli"):
-        read_journal(write("new.jsonl", '{"type": "conversation", "format": 3}\n'))
+        read_journal(write("new.jsonl", '{"type": "conversation", "format": 4}\n'))
 
 
 def test_a_failed_save_warns_and_still_returns_the_answer(model):

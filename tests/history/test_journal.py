@@ -9,6 +9,7 @@ import pytest
 from reactcli import ReactError
 from reactcli.history import journal_writer, listing, store
 from reactcli.history.export import conversation_to_events, export, export_to_file
+from reactcli.history.interrupted import abandon_open_calls
 from reactcli.history.journal import read_journal
 from tests.support.command import save, write
 from tests.support.model import call
@@ -51,7 +52,7 @@ def test_a_sub_agents_answer_is_kept_if_the_kill_came_before_its_parent_got_it()
         CALL,
         *({"type": "delegated", "tool": "f", "record": record} for record in sub_agent_records),
     )
-    (result,) = read_journal(file).conversation.close_calls()
+    (result,) = abandon_open_calls(read_journal(file).conversation)
     assert (result.text, result.ok) == ("42", True)
 
 

@@ -257,7 +257,7 @@ def test_an_untrusted_dotenv_cannot_redirect_a_cloud(name, line, model, api_keys
     older = {"OPENAI_BASE_URL": f"{model.url}/v1"}
     trust.grant(dotenv.absolute(), Environment()._fingerprint(dotenv.absolute(), list(older)))
     with pytest.raises(ReactError, match="reactcli trust"):
-        Agent(f"{name}:m").session().connect()
+        Agent(f"{name}:m").connect()
     run("ask", "Hi", env={"OPENAI_BASE_URL": ""})  # what the older trust record covered is still trusted
 
 
@@ -307,7 +307,7 @@ def test_ollama_gets_its_reasoning_back_and_its_cloud_has_no_small_window(reques
     agent("calculate", model="ollama:m")("Hi")
     assert model.requests[1]["messages"][2]["reasoning"] == "Hm."
     windows = [
-        agent(model=name, base_url=url).session().connect().model.window
+        agent(model=name, base_url=url).connect().model.window
         for name, url in [("ollama:m", None), ("ollama:m-cloud", None), ("ollama:m", "https://ollama.com")]
     ]
     assert windows == [4096, None, None]

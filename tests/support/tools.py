@@ -1,7 +1,8 @@
 """Running one tool of a tools.toml in this process."""
 
 from reactcli import Agent
-from reactcli.core.messages import Call, Observation
+from reactcli.core.errors import ignore_warning
+from reactcli.core.messages import Call
 from reactcli.spec.context import AgentContext
 from reactcli.spec.loader import FileChoice, load_spec
 from tests.support.command import write
@@ -11,13 +12,13 @@ def open_tools(cleanup, toml, context=None):
     """A function from a call to its Observation. Without a `context`, every call is approved."""
     choice, given = FileChoice(write("tools.toml", toml), is_named=True), {"yes": not context}
     context = context or AgentContext()
-    session = cleanup.enter_context(Agent.from_spec(load_spec(given, context, choice), context)).session()
+    agent = cleanup.enter_context(Agent.from_spec(load_spec(given, context, choice), context))
 
     def use(tool, /, **arguments):
-        events = session.toolbox.run([Call(tool, arguments)])
-        return next(each for each in events if isinstance(each, Observation))
+        return agent.call_tool(Call(tool, arguments), ignore_warning)
 
-    use.names, use.unavailable = list(session.toolbox.tools), session.loaded_tools.unavailable
+    use.names = list(agent.get_tools().by_name)
+    use.unavailable = agent.get_tools().unavailable
     return use
 
 

@@ -83,7 +83,7 @@ def test_an_optional_server_joins_once_it_is_up(model, agent):
     assert "raw_echo" not in model.last
     Path("up").touch()
     wait_until(lambda: waiting("again") and "raw_echo" in model.last)
-    assert not waiting.session().loaded_tools.unavailable
+    assert not waiting.get_tools().unavailable
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,9 @@ from reactcli.core.messages import ToolSpec
 from reactcli.models.providers.schema_fallback import _simplify_schema
 from reactcli.models.text.protocol import describe_tools
 from reactcli.tools.code.functions import Function
+from reactcli.tools.function_tool import FunctionTool
 from reactcli.tools.portable_schemas import make_portable, relax_schema
 from reactcli.tools.schemas import build_lenient_check, inline_references, normalize_schema
-from reactcli.tools.tool import Tool
 from tests.support import request_validation
 from tests.support.command import run, write
 from tests.support.mcp_helpers import server_table
@@ -173,7 +173,7 @@ def test_an_invalid_schema_breaks_nothing(junk, arguments):
     given = {"properties": {"type": junk, "a/b": junk}, **(junk if isinstance(junk, dict) else {})}
     spec = ToolSpec("odd", "", normalize_schema(given))
     tool = make_portable(
-        Tool(spec, build_lenient_check(spec), run=str, return_schema=lambda: inline_references(given))
+        FunctionTool(spec, build_lenient_check(spec), str, return_schema=lambda: inline_references(given))
     )
     request_validation.check_schema(json.dumps(tool.spec.parameters))
     assert Function("odd", tool).signature and describe_tools([tool.spec])

@@ -64,8 +64,7 @@ class EvalRunner:
         Raises UsageError if the variant has changed since its answers were saved, because the stale
         answers would be scored as current ones.
         """
-        setup = variant.digest_config(schema)
-        session = variant.agent.session()
+        setup = variant.agent.digest_config(schema)
         for saved in self._attempts.values():
             changed = [part for part in setup if saved.setup.get(part, setup[part]) != setup[part]]
             if self._file and saved.variant == variant.label and saved.is_settled and changed:
@@ -74,11 +73,9 @@ class EvalRunner:
                     f"{' and '.join(changed)}. Name another --output, and this one as --baseline; "
                     "or score the old answers with --rescore."
                 )
-        self._variants[variant.label] = _VariantInfo(session.connect().model.name, repeats, setup)
-        if session.context.cost_budget:
-            session.context.cost_budget.spend(
-                self._journals.read_previous_cost(self._list_attempt_ids(variant.label))
-            )
+        self._variants[variant.label] = _VariantInfo(variant.agent.connect().model.name, repeats, setup)
+        if cost_budget := variant.agent.get_context().cost_budget:
+            cost_budget.spend(self._journals.read_previous_cost(self._list_attempt_ids(variant.label)))
 
     def add_saved_variants(self, repeats: int | None) -> None:
         """Add the variants that have answers in the output file, to be rescored but not run."""
@@ -136,7 +133,7 @@ class EvalRunner:
                     self._run_variant(variant, schema)
 
         error = _capture_error(run_variants)
-        judge_model = judge.session().connect().model.name if judge else None
+        judge_model = judge.connect().model.name if judge else None
         unjudged = []
         for attempt in self._list_attempts(*self.labels):
             rubric = self._grader.grade(attempt, self._cases[attempt.key], judge_model)
@@ -154,7 +151,7 @@ class EvalRunner:
         rows = [replace(self._cases[key].row, number=number) for number, (_, key, _) in enumerate(pending)]
         if rows:
             # Load the model before the clock starts, or the first variant would look slow.
-            variant.agent.session().connect().model.load()
+            variant.agent.connect().model.load()
         setup = self._variants[variant.label].setup
         last_finished_at = time.monotonic()
 

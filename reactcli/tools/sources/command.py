@@ -13,6 +13,7 @@ from reactcli.guard.commands import find_inline_code, is_shell
 from reactcli.guard.subjects import CommandLine
 from reactcli.models.catalog import ENV_REFERENCE
 from reactcli.spec.config import CommandToolConfig
+from reactcli.tools.function_tool import FunctionTool
 from reactcli.tools.process import run_process
 from reactcli.tools.schemas import build_schema_check
 from reactcli.tools.tool import Tool
@@ -46,23 +47,29 @@ def build_command_tool(
     defaults = {key: schema["default"] for key, schema in declared.items() if "default" in schema}
     check_schema = build_schema_check(spec)
 
-    def check(arguments: Json) -> Json:
-        given = check_schema(arguments)
-        # Approvals and rules see "command", in which ${NAME} is not expanded.
-        return {
-            "command": _fill_template(template, declared, defaults, given, {}),
-            "expanded": _fill_template(template, declared, defaults, given, variable_values),
-        }
+    def fill(given: Json) -> list[str]:
+        """Return the command as approvals and rules see it, in which ${NAME} is not expanded."""
+        return _fill_template(template, declared, defaults, given, {})
 
-    def get_subject(checked: Json) -> CommandLine:
+    def validate(arguments: Json) -> Json:
+        given: Json = check_schema(arguments)
+        fill(given)  # raises ToolError if a value would be read as an option
+        return given
+
+    def run(given: Json) -> str:
+        return run_process(
+            _fill_template(template, declared, defaults, given, variable_values), environment, sandbox
+        )
+
+    def get_subject(given: Json) -> CommandLine:
         """Return the command with its paths as the table writes them, which is what rules match."""
-        return CommandLine(tuple(original_parts.get(part, part) for part in checked["command"]))
+        return CommandLine(tuple(original_parts.get(part, part) for part in fill(given)))
 
-    return Tool(
+    return FunctionTool(
         spec,
-        check,
-        run=lambda checked: run_process(checked["expanded"], environment, sandbox),
-        preview=lambda checked: shlex.join(checked["command"]),
+        validate,
+        run,
+        preview=lambda given: shlex.join(fill(given)),
         subject_type=CommandLine,
         subject=get_subject,
         read_only=False,

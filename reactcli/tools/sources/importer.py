@@ -18,8 +18,8 @@ from reactcli.core.install import format_import_hint
 from reactcli.core.messages import Json
 from reactcli.tools.execution import ToolExecution
 from reactcli.tools.sources.python import build_python_tools, no_connections
+from reactcli.tools.threads import ToolThread
 from reactcli.tools.tool import Tool
-from reactcli.tools.workers import Worker
 
 CONSTRUCTOR_TIMEOUT = 600  # seconds
 
@@ -125,8 +125,8 @@ def resolve_class_arguments(cls: type, args: Json, directories: dict[str, Path])
     return arguments
 
 
-def build_instance_tools(cls: type, arguments: Json, name: str, worker: Worker) -> list[Tool]:
-    """Instantiate the class on the worker thread that will run its actions, and return them as tools."""
+def build_instance_tools(cls: type, arguments: Json, name: str, thread: ToolThread) -> list[Tool]:
+    """Instantiate the class on the thread that will run its actions, and return them as tools."""
     tools: list[Tool] = []
 
     def instantiate() -> None:
@@ -134,7 +134,7 @@ def build_instance_tools(cls: type, arguments: Json, name: str, worker: Worker) 
         tools.extend(build_python_tools(instance, name))
 
     execution = ToolExecution(instantiate, CONSTRUCTOR_TIMEOUT)
-    worker.start(execution)
+    thread.start(execution)
     if not (execution.wait() and execution.ok):
         message = f"{cls.__name__}() failed: {execution.text or execution.time_out()}"
         raise UsageError(f"{message}\n{format_import_hint(execution.error)}".strip()) from execution.error

@@ -11,9 +11,10 @@ from typing import Annotated, Any, Optional, get_args, get_origin, get_type_hint
 from reactcli.core.errors import UsageError
 from reactcli.core.messages import Json, ToolSpec
 from reactcli.tools.actions import ActionOptions, find_actions, get_action_options
+from reactcli.tools.function_tool import FunctionTool
 from reactcli.tools.results import StructuredResult
 from reactcli.tools.schemas import build_lenient_check, coerce_arguments, inline_references, normalize_schema
-from reactcli.tools.tool import DEFAULT_TIMEOUT, Tool, bad_arguments
+from reactcli.tools.tool import DEFAULT_TIMEOUT, Tool, build_arguments_error
 
 # The type hint that a parameter without one gets from the type of its default value.
 _HINT_BY_DEFAULT_TYPE = {int: int | float, float: float, str: str, bool: bool}
@@ -76,7 +77,7 @@ def build_function_tool(
             checked = model.model_validate(coerce_arguments(arguments, spec))
         except ValidationError as error:
             errors = [f"{'.'.join(map(str, detail['loc']))}: {detail['msg']}" for detail in error.errors()]
-            raise bad_arguments(spec, errors) from None
+            raise build_arguments_error(spec, errors) from None
         return {parameter.name: getattr(checked, f"p{index}") for index, parameter in enumerate(parameters)}
 
     def run(arguments: Json) -> Any:
@@ -86,7 +87,7 @@ def build_function_tool(
         keywords = {key: value for key, value in arguments.items() if key not in positional}
         return function(*(arguments[key] for key in positional), **keywords)
 
-    return Tool(
+    return FunctionTool(
         spec,
         check,
         run,
@@ -212,7 +213,7 @@ def _build_langchain_tool(tool: Any, name: str | None) -> Tool:
         }
     spec = ToolSpec(name or tool.name, tool.description, normalize_schema(schema))
     is_async = getattr(tool, "coroutine", None) and not getattr(tool, "func", None)
-    return Tool(
+    return FunctionTool(
         spec,
         build_lenient_check(spec),
         tool.ainvoke if is_async else tool.invoke,

@@ -1,5 +1,7 @@
 """The `load_skill` tool, which returns a skill's instructions or one of its files."""
 
+from dataclasses import replace
+
 from reactcli.core.errors import ToolError, UsageError, suggest
 from reactcli.core.file_walker import walk_files
 from reactcli.core.text_encoding import read_text_with_lf
@@ -32,4 +34,5 @@ def build_skill_tool(skills: dict[str, Skill]) -> Tool:
         except UsageError as error:
             raise ToolError(str(error)) from None
 
-    return build_function_tool(load_skill, ActionOptions(read_only=True), SKILL_TOOL)
+    tool = build_function_tool(load_skill, ActionOptions(read_only=True), SKILL_TOOL)
+    return replace(tool, version=lambda: "")  # as with any built-in, an upgrade does not make it another tool

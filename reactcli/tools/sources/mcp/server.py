@@ -182,7 +182,7 @@ class Server:
     async def _on_elicitation(self, _context: Any, request: Any) -> Any:
         if not (self._running_calls and self._ask):  # No user is waiting for this server.
             return mcp.types.ElicitResult(action="decline")
-        answer = self._running_calls[-1].call_on_waiting_thread(
+        answer = self._running_calls[-1].prompt_user(
             partial(handle_elicitation, self.name, request, self._ask)
         )
         return await asyncio.wrap_future(answer)
@@ -261,7 +261,7 @@ class Server:
             log_in = self._prepare_login(error)
             if not log_in:
                 raise
-        execution.call_on_waiting_thread(log_in).result()
+        execution.prompt_user(log_in).result()
         return wait_for(self._client.request(send), get_shared_loop())
 
     def _request_for_user(

@@ -7,6 +7,7 @@ from typing import Any
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.files import hash_text
 from reactcli.core.messages import ToolSpec
+from reactcli.tools.function_tool import FunctionTool
 from reactcli.tools.schemas import build_lenient_check, normalize_schema
 from reactcli.tools.sources.mcp import content
 from reactcli.tools.sources.mcp.server import Server
@@ -54,7 +55,7 @@ class ServerTools:
         spec = ToolSpec(name, description, normalize_schema(definition.input_schema))
         read_only_hint = getattr(definition.annotations, "read_only_hint", None)
         is_remote = isinstance(self._server.config.mcp, str)
-        return Tool(
+        return FunctionTool(
             spec,
             build_lenient_check(spec),
             partial(self._server.call_tool, definition.name, definition.output_schema),

@@ -1,0 +1,186 @@
+"""The methods of Agent that the CLI, the REPL, the servers and batches use, beyond the documented API."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from reactcli.agent.connection import ModelConnection, ModelConnector
+from reactcli.agent.session import Session
+from reactcli.agent.stored_results import ResultInputs
+from reactcli.agent.tool_catalog import ToolCatalog
+from reactcli.core.attachment import Attachment
+from reactcli.core.deadline import Deadline
+from reactcli.core.errors import UsageError, Warn
+from reactcli.core.events import Notice, run_to_end
+from reactcli.core.files import hash_text
+from reactcli.core.messages import Call, Observation, User
+from reactcli.core.prices import Charge
+from reactcli.core.text_encoding import sanitize_surrogates
+from reactcli.history.conversation import Conversation
+from reactcli.history.records import Called, Record, Summary, Undo, charges_in
+from reactcli.loop import compaction
+from reactcli.loop.budget import Budget
+from reactcli.loop.context_builder import ContextBuilder
+from reactcli.loop.schema import AnswerSchema
+from reactcli.loop.steering import Steering
+from reactcli.loop.tool_executor import RunContext, ToolExecutor
+from reactcli.media.file_blocks import build_user_message
+from reactcli.spec.context import AgentContext
+from reactcli.spec.loader import read_named_prompt
+from reactcli.spec.spec import AgentSpec
+from reactcli.tools.flow import NextStep
+from reactcli.tools.output import get_observation_limit
+
+if TYPE_CHECKING:
+    from reactcli.loop.replay import ReplayResult
+
+DEFAULT_WINDOW = 100_000  # assumed for /compact if the model's context window is unknown
+
+
+class FrontendAPI:
+    """The base class of Agent.
+
+    A user's subclass of Agent may use any name for its own attributes. So these are all methods, which an
+    attribute can shadow without harm, and the library itself calls none of them.
+    """
+
+    _reactcli_session: Session
+
+    # What the agent is made of.
+
+    def get_spec(self) -> AgentSpec:
+        return self._reactcli_session.spec
+
+    def get_context(self) -> AgentContext:
+        return self._reactcli_session.context
+
+    def get_conversation(self) -> Conversation:
+        return self._reactcli_session.conversation
+
+    def get_steering(self) -> Steering:
+        return self._reactcli_session.steering
+
+    def get_tools(self) -> ToolCatalog:
+        return ToolCatalog(self._reactcli_session.toolbox, self._reactcli_session.loaded_tools)
+
+    def connect(self) -> ModelConnection:
+        """Return the model. The first call checks its name and API key."""
+        return self._reactcli_session.connect()
+
+    def mask(self, text: str) -> str:
+        """Return the text with every known secret hidden."""
+        return self._reactcli_session.context.environment.mask(text)
+
+    def build_message(self, text: str, files: Sequence[Attachment]) -> User:
+        return build_user_message(text, files, self._reactcli_session.context.environment.secrets)
+
+    def check_question(self, question: User) -> None:
+        """Raise UsageError if the model cannot accept the question's attachments."""
+        ContextBuilder(self._reactcli_session.connect().model).check_question(question)
+
+    def list_charges(self) -> list[Charge]:
+        """Return every request of the conversation. A missing cost is computed from the model's price."""
+        pricing = self._reactcli_session.connect().model.pricing
+        return [
+            pricing.charge(charge.usage) if charge.cost is None and charge.model == pricing.model else charge
+            for charge in charges_in(self._reactcli_session.conversation.records)
+        ]
+
+    def estimate_used_tokens(self) -> int:
+        session = self._reactcli_session
+        return compaction.estimate_used_tokens(session.conversation, ContextBuilder(session.connect().model))
+
+    def get_result_inputs(self, schema: AnswerSchema | None) -> ResultInputs:
+        return self._reactcli_session.get_result_inputs(schema)
+
+    def digest_config(self, schema: AnswerSchema | None) -> dict[str, str]:
+        """Return a digest of each part of the config that answers depend on. `eval` stores these."""
+        session = self._reactcli_session
+        specs = list(session.spec.walk())
+        toolboxes = list(session.toolbox.walk())
+        tool_configs = [entry.config for spec in specs for entry in spec.file.entries.values()]
+        tools = [tool for toolbox in toolboxes for tool in toolbox.tools.values()]
+        parts = {
+            "model": [spec.model_name for spec in specs if spec.model],
+            "prompt": [[spec.system for spec in specs], session.loaded_tools.project_context.instructions],
+            "tools": [(tool.spec, tool.version()) for tool in tools],
+            "flow": [toolbox.flow.describe() for toolbox in toolboxes],
+            "rules": [(config.approve, config.allow, config.deny) for config in tool_configs],
+            "options": [(sorted(spec.options.items()), spec.protocol) for spec in specs],
+            "limits": [(spec.max_steps, spec.token_budget, spec.timeout) for spec in specs],
+            "approvals": [(spec.yes, sorted(spec.allow), sorted(spec.deny), spec.sandbox) for spec in specs],
+            "schema": schema.json if schema else None,
+        }
+        return {name: hash_text(repr(part)) for name, part in parts.items()}
+
+    # Running tools without a model.
+
+    def call_tool(self, call: Call, warn: Warn, deadline: Deadline | None = None) -> Observation:
+        """Run one call outside the conversation. Rules and approvals apply, but the flow does not."""
+        conversation = Conversation()
+        conversation.add(Called(call, records_starts=True))
+        run = RunContext(self._reactcli_session.toolbox, deadline or Deadline(), enforces_flow=False)
+
+        def on_event(event: object) -> None:
+            if isinstance(event, Notice):
+                warn(event.text)
+
+        run_to_end(ToolExecutor(run, conversation).run_open_calls(NextStep()), on_event)
+        ((_, observation),) = conversation.list_finished_calls()
+        return observation
+
+    def replay(
+        self, records: list[Record], ignored_tools: Collection[str], to_the_end: bool
+    ) -> "ReplayResult":
+        from reactcli.loop.replay import replay
+
+        return replay(records, self._reactcli_session.toolbox, ignored_tools, to_the_end)
+
+    # Changes between questions.
+
+    def switch_model(self, model: str, base_url: str | None = None) -> None:
+        session = self._reactcli_session
+        session.switch_spec(session.spec.with_model(model, base_url), ModelConnector(session.context))
+
+    def switch_system_prompt(self, name: str) -> None:
+        session = self._reactcli_session
+        session.connect()
+        system = read_named_prompt(name, session.spec.file, session.context.warn)
+        session.switch_spec(session.spec.model_copy(update={"system": system}))
+
+    def switch_conversation(self, path: Path | None) -> None:
+        """Continue a saved conversation with this agent's model, prompt and tools. None starts a new one."""
+        self._reactcli_session.switch_conversation(path)
+
+    def undo_question(self) -> User:
+        """Remove the last question and everything after it from the messages, and return the question."""
+        session = self._reactcli_session
+        question = session.conversation.last_question
+        if question is None:
+            raise UsageError("There is no question to undo.")
+        session.prepare_to_add()
+        session.conversation.add(Undo())
+        return question
+
+    def compact(self, warn: Warn) -> Summary | None:
+        """Replace the whole conversation with a summary. Return None if there is nothing to summarise."""
+        session = self._reactcli_session
+        session.prepare_to_add()
+        model = session.loop_config.model
+        budget = Budget(replace(session.loop_config.limits, seconds=None))
+        window = model.window or DEFAULT_WINDOW
+        notices = compaction.compact(session.conversation, model, window, budget, keep_recent=False)
+        return run_to_end(notices, lambda notice: warn(notice.text))
+
+    def run_user_command(self, command: str, echo: Callable[[bytes], object]) -> str:
+        """Run the user's own command, and tell the model. Return how the command ended, if it failed."""
+        from reactcli.agent.user_command import run_user_command
+
+        session = self._reactcli_session
+        session.prepare_to_add()
+        secrets = session.context.environment.secrets
+        max_chars = get_observation_limit(session.loop_config.model.window)
+        note, ending = run_user_command(command, echo, max_chars, secrets)
+        session.conversation.add(User(sanitize_surrogates(secrets.mask(note)), "note"))
+        return ending

@@ -1,0 +1,54 @@
+"""Builds the Setup record, which stores the options that a resumed conversation keeps."""
+
+from dataclasses import replace
+
+from reactcli.agent.connection import ModelConnection
+from reactcli.agent.stored_results import ResultInputs, find_changed_parts
+from reactcli.core.messages import Json
+from reactcli.history.records import Setup
+from reactcli.spec.spec import AgentSpec
+
+
+def build_setup(
+    spec: AgentSpec, connection: ModelConnection, environment_prompt: str, schema: Json | None
+) -> Setup:
+    return Setup(
+        model=str(connection.name),
+        protocol=spec.protocol,
+        system=spec.system,
+        tools=_name_agent_file(spec),
+        tools_named=spec.is_file_named,
+        base_url=_find_storable_url(connection),
+        options=spec.options,
+        context=connection.model.window,
+        sandbox=spec.sandbox,
+        situation=environment_prompt,
+        schema=schema,
+    )
+
+
+def add_job_options(setup: Setup, inputs: ResultInputs, job_options: Json, previous: Setup | None) -> Setup:
+    """Return the setup of an unattended run. `job_options` are the ones that it has stored so far."""
+    current = inputs.digests()
+    stored = previous.digests if previous and previous.digests else {}
+    # A digest that still matches is kept, since a resumed job no longer knows which values were defaults.
+    changed = find_changed_parts(stored, current)
+    digests = current | {part: digest for part, digest in stored.items() if part not in changed}
+    job = job_options | inputs.spec.with_persisted_options(job_options).persisted_options
+    return replace(setup, job=job, digests=digests)
+
+
+def _name_agent_file(spec: AgentSpec) -> str | None:
+    if not spec.file.path or spec.no_tools:
+        return None
+    if spec.file.is_bundled:
+        return f"bundled:{spec.file.path.stem}".removesuffix(":tools")
+    return str(spec.file.path)
+
+
+def _find_storable_url(connection: ModelConnection) -> str | None:
+    if not (connection.credentials and connection.credentials.is_custom_url):
+        return None
+    url = connection.credentials.url.value
+    may_contain_key = "@" in url or "?" in url
+    return None if may_contain_key else url

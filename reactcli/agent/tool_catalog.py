@@ -1,0 +1,81 @@
+"""A read-only view of an agent's tools, for the front ends."""
+
+from typing import TYPE_CHECKING
+
+from reactcli.agent.loaded_tools import LoadedTools
+from reactcli.core.messages import Call, ToolSpec
+from reactcli.spec.project_context import ProjectContext
+from reactcli.tools.call_checks import validate_call
+from reactcli.tools.tool import FileChange, Tool
+from reactcli.tools.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from reactcli.guard.sandbox import Sandbox
+    from reactcli.tools.sources.mcp.server import Server
+
+
+class ToolCatalog:
+    """An `agent` parameter is a sub-agent's path as events give it, or "" for the main agent."""
+
+    def __init__(self, toolbox: Toolbox, loaded_tools: LoadedTools) -> None:
+        self._toolbox = toolbox
+        self._loaded_tools = loaded_tools
+
+    @property
+    def by_name(self) -> dict[str, Tool]:
+        """The main agent's tools."""
+        return dict(self._toolbox.tools)
+
+    @property
+    def offered(self) -> list[Tool]:
+        """The main agent's tools that the model is shown."""
+        return self._toolbox.offered
+
+    @property
+    def all_names(self) -> set[str]:
+        """The names of all tools, including those of sub-agents."""
+        return {name for toolbox in self._toolbox.walk() for name in toolbox.tools}
+
+    @property
+    def unavailable(self) -> dict[str, str]:
+        """The reason for each configured tool that is not offered."""
+        return self._loaded_tools.unavailable
+
+    @property
+    def mcp_servers(self) -> dict[str, "Server"]:
+        return self._loaded_tools.servers
+
+    @property
+    def sandbox(self) -> "Sandbox | None":
+        return self._loaded_tools.sandbox
+
+    @property
+    def project_context(self) -> ProjectContext:
+        """The AGENTS.md files and skills that were loaded for the file tools."""
+        return self._loaded_tools.project_context
+
+    def get_spec(self, tool: Tool) -> ToolSpec:
+        """Return a tool of the main agent as the model sees it."""
+        return self._toolbox.get_spec(tool)
+
+    def find(self, agent: str, name: str) -> Tool | None:
+        return self._toolbox.find_tool(agent, name)
+
+    def describe_flow(self) -> list[str]:
+        return self._toolbox.flow.describe()
+
+    def has_deny_rule(self, name: str) -> bool:
+        return any(
+            rule.applies_to(name) for toolbox in self._toolbox.walk() for rule in toolbox.gate.rules.deny
+        )
+
+    def preview_file_change(self, agent: str, call: Call) -> FileChange | None:
+        """Return the change that a call would make to a file, if its tool can tell."""
+        toolbox = self._toolbox.for_agent(agent)
+        tool = self.find(agent, call.tool)
+        if not (toolbox and tool and tool.file_change):
+            return None
+        try:
+            return tool.file_change(validate_call(toolbox, call).arguments)
+        except Exception:  # running the call reports the error to the model
+            return None

@@ -1,0 +1,45 @@
+"""The checks that every tool call passes before it runs: the flow, its arguments, and the rules."""
+
+from dataclasses import replace
+
+from reactcli.core.errors import ToolError, suggest, unwrap_signals
+from reactcli.core.messages import Call
+from reactcli.tools.approval import CheckedCall, Rejection
+from reactcli.tools.flow import NextStep
+from reactcli.tools.function_tool import build_error_notices
+from reactcli.tools.toolbox import Toolbox
+
+
+def check_call(toolbox: Toolbox, call: Call, allowed: NextStep = NextStep()) -> CheckedCall | Rejection:
+    """Return the validated call, or the reason why it may not run. Nothing is run, and nobody is asked."""
+    try:
+        _check_flow(toolbox, call, allowed)
+        checked = validate_call(toolbox, call)
+        decision = toolbox.gate.apply_rules(checked)
+    except ToolError as error:
+        return Rejection(str(error), "failed")
+    except Exception as error:  # a user's validator may raise anything
+        notices = build_error_notices(error, toolbox.secrets)
+        return Rejection(f"{type(error).__name__}: {error}", "failed", tuple(notices))
+    if isinstance(decision, Rejection):
+        return decision
+    return replace(checked, approval=decision)
+
+
+def validate_call(toolbox: Toolbox, call: Call) -> CheckedCall:
+    tool = toolbox.tools[call.tool]
+    with unwrap_signals():
+        return CheckedCall(call, tool, tool.validate(call.arguments))
+
+
+def _check_flow(toolbox: Toolbox, call: Call, allowed: NextStep) -> None:
+    """Raise ToolError unless the call is well formed, and names a tool that the flow allows now."""
+    if call.problem:
+        raise ToolError(call.problem)
+    if call.tool not in toolbox.tools:
+        offered = ", ".join(tool.name for tool in toolbox.offered if allowed.allows(tool.name)) or "none"
+        hint = suggest(call.tool, toolbox.tools)
+        nearest = f" {hint}" if hint.endswith("?") else ""
+        raise ToolError(f"Unknown tool {call.tool!r}.{nearest} The tools are: {offered}.")
+    if not (allowed.allows(call.tool) or toolbox.is_attachment_tool(call.tool)):
+        raise ToolError(f"Not run: {call.tool} is not allowed now. Allowed: {allowed}.")
