@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from reactcli import Agent
 from reactcli.models import retry
+from tests.support.command import get_fork_server
 from tests.support.hub import Hub
 from tests.support.model import CHAT, WIRES, FakeModel
 from tests.support.server import Server
@@ -45,6 +46,8 @@ def workdir(tmp_path, monkeypatch):
     monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    if fork_server := get_fork_server():
+        monkeypatch.setenv("PATH", str(fork_server.bin_directory), prepend=os.pathsep)
     monkeypatch.setattr(retry, "FIRST_WAIT", 0.001)
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")

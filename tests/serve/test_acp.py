@@ -12,7 +12,7 @@ import pytest
 from acp import schema
 from PIL import Image
 
-from tests.support.command import COMMAND, is_gone, pid_in, run, wait_until, write
+from tests.support.command import find_command, is_gone, pid_in, run, wait_until, write
 from tests.support.mcp_helpers import server_table
 from tests.support.model import FakeReply, call, failure, media_in, results_in
 
@@ -61,7 +61,7 @@ def run_editor(model):
 
     def drive(script, *flags, choices=()):
         async def main():
-            command = (COMMAND, "serve", "acp", *flags)
+            command = (find_command(), "serve", "acp", *flags)
             async with acp.spawn_agent_process(editor, *command, env=os.environ, cwd="/") as (
                 editor.agent,
                 _,

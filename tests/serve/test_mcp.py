@@ -10,7 +10,7 @@ from pathlib import Path
 import mcp
 import pytest
 
-from tests.support.command import COMMAND, finish, is_gone, pid_in, run, start, wait_until, write
+from tests.support.command import find_command, finish, is_gone, pid_in, run, start, wait_until, write
 from tests.support.model import call, failure, results_in
 
 NOISY = """
@@ -49,7 +49,7 @@ def run_client(request, model):
 
         async def main():
             arguments = ["serve", "mcp", "-t", "tools.toml", *flags]
-            server = mcp.StdioServerParameters(command=COMMAND, args=arguments, env=dict(os.environ))
+            server = mcp.StdioServerParameters(command=find_command(), args=arguments, env=dict(os.environ))
             options = {
                 "elicitation_callback": None if answers is None else elicit,
                 "message_handler": fail_on_exception,
@@ -147,7 +147,7 @@ def test_exposed_tools_keep_their_state_their_rules_and_their_approvals(model, r
 
 def test_one_agent_uses_another_and_its_approvals_reach_the_terminal(model, terminal):
     write("inner.toml", "[tools.shell]")
-    served = [COMMAND, "serve", "mcp", "-t", "inner.toml"]
+    served = [find_command(), "serve", "mcp", "-t", "inner.toml"]
     variables = '["REACTCLI_MODEL", "REACTCLI_HOME", "OPENAI_BASE_URL"]'
     write("tools.toml", f'[tools.helper]\nmcp = {json.dumps(served)}\nenv = {variables}\napprove = "never"')
     model.script(

@@ -1,21 +1,39 @@
 """Running the real command, and waiting for what it does."""
 
+import atexit
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
 import time
+from functools import cache
 from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.support.fork_server import ForkedProcess
+from tests.support.fork_server import ForkedProcess, ForkServer
 
 ROOT = Path(__file__).parents[2]
-COMMAND = os.environ.get("REACTCLI_TEST_COMMAND") or str(Path(sys.executable).with_name("reactcli"))
+REAL_COMMAND = os.environ.get("REACTCLI_TEST_COMMAND") or str(Path(sys.executable).with_name("reactcli"))
 HANG_TIMEOUT = 60  # never a measure of speed, only a way out of a hang
+
+
+@cache
+def get_fork_server():
+    """Return None where the tests need a new interpreter: to test another installation, or for coverage."""
+    if {"REACTCLI_TEST_COMMAND", "COVERAGE_PROCESS_START"} & os.environ.keys():
+        return None
+    server = ForkServer(REAL_COMMAND)
+    atexit.register(server.close)
+    return server
+
+
+def find_command():
+    """Return the path of the `reactcli` that a test's shell would run."""
+    return shutil.which("reactcli")
 
 
 class Finished(subprocess.CompletedProcess):
@@ -31,11 +49,12 @@ class Finished(subprocess.CompletedProcess):
 def start(*arguments, env=None, **options):
     """In a session of its own, so that it has no terminal to ask for approval."""
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    command = [COMMAND, *map(str, arguments)]
+    command = [REAL_COMMAND, *map(str, arguments)]
     environment = os.environ | (env or {})
-    if "preexec_fn" in options or _needs_new_interpreter(environment):
+    server = get_fork_server()
+    if "preexec_fn" in options or not (server and server.can_run_with(environment)):
         return subprocess.Popen(command, env=environment, start_new_session=True, **streams | options)
-    return ForkedProcess(command, env=environment, **streams | options)
+    return ForkedProcess(server, command, env=environment, **streams | options)
 
 
 def finish(process, stdin=None, timeout=HANG_TIMEOUT):
@@ -54,22 +73,6 @@ def run(*arguments, stdin=None, code=0, timeout=HANG_TIMEOUT, **options):
     done = finish(start(*arguments, **piped, **options), stdin, timeout)
     assert done.returncode == code, done.stderr + done.stdout
     return done
-
-
-def _needs_new_interpreter(environment):
-    """A fork cannot test another installation, or see the variables that Python reads at startup."""
-    if "REACTCLI_TEST_COMMAND" in environment or "COVERAGE_PROCESS_START" in environment:
-        return True
-    return _startup_variables(environment) != _USUAL_STARTUP_VARIABLES
-
-
-def _startup_variables(environment):
-    names = [name for name in environment if name.startswith(("PYTHON", "LC_", "LANG", "TZ"))]
-    return {name: environment[name] for name in names}
-
-
-_USUAL_STARTUP_VARIABLES = _startup_variables(os.environ)
-_USUAL_STARTUP_VARIABLES.pop("PYTHONDONTWRITEBYTECODE", None)  # every test removes it
 
 
 def shell(script, **options):

@@ -1,25 +1,36 @@
 """Runs the command in a process that is forked after the slow imports, which take most of a short run.
 
-The command still has a process, a session, streams, an environment and an exit code of its own. This file is
-both the client, which the tests import, and the server, which the client starts as a script.
+The command still has a process, a session, streams, an environment and an exit code of its own. The tests
+import this file to start the server, which runs the same file as a script.
 """
 
 import atexit
+import fcntl
 import gc
-import json
+import marshal
 import multiprocessing.connection
 import os
 import pkgutil
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
+import termios
 import threading
-import time
 from contextlib import suppress
-from functools import cache
 from importlib import import_module
+from pathlib import Path
 from unittest import mock
+
+from tests.support.fork_client import (
+    NUMBER_WIDTH,
+    describe_startup,
+    encode_number,
+    receive_number,
+    request_fork,
+)
 
 _LIBRARIES = [
     "anthropic",
@@ -38,30 +49,64 @@ _LIBRARIES = [
 # These read the environment on import, or start threads.
 _NOT_PRELOADED = ("reactcli.models.embedded.", "reactcli.agent.telemetry")
 
-_NUMBER_WIDTH = 10  # of the pid and the exit code, as the server sends them
 
-_sending = threading.Lock()
+_CLIENT_SCRIPT = """#!{python} -SE
+import sys
+sys.path[0] = {support!r}
+from fork_client import main
+main({address!r}, {real_command!r}, {startup!r})
+"""
+
+
+class ForkServer:
+    """Starts a server for this process. `bin_directory` has a `reactcli` that uses it."""
+
+    def __init__(self, real_command):
+        self.bin_directory = Path(tempfile.mkdtemp(prefix="reactcli-fork-"))
+        self.address = str(self.bin_directory / "socket")
+        self._startup = describe_startup(os.environ)
+        support = Path(__file__).parent
+        script = _CLIENT_SCRIPT.format(
+            python=sys.executable,
+            support=str(support),
+            address=self.address,
+            real_command=real_command,
+            startup=self._startup,
+        )
+        (self.bin_directory / "reactcli").write_text(script)
+        (self.bin_directory / "reactcli").chmod(0o755)
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(self.address)
+            listener.listen(128)
+            command = [sys.executable, "-m", __name__, str(listener.fileno())]
+            # It exits when its stdin closes, and so never outlives this process.
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], cwd=support.parents[1]
+            )
+
+    def can_run_with(self, environment):
+        return describe_startup(environment) == self._startup
+
+    def close(self):
+        self._process.communicate()
+        shutil.rmtree(self.bin_directory)
 
 
 class ForkedProcess(subprocess.Popen):
     """A Popen whose process is forked by the server. It takes `env`, `cwd` and all three streams."""
 
+    def __init__(self, server, args, **options):
+        self._server = server
+        super().__init__(args, **options)
+
     def _execute_child(self, args, _executable, _preexec_fn, _close_fds, _pass_fds, cwd, env, *others):
         pipe_ends = others[3:9]
         child_stdin, _, _, child_stdout, _, child_stderr = pipe_ends
-        self._channel, servers_end = socket.socketpair()
-        with servers_end, _sending:
-            socket.send_fds(
-                _server(), [b"."], [child_stdin, child_stdout, child_stderr, servers_end.fileno()]
-            )
-        self._close_pipe_fds(*pipe_ends)
+        streams = {0: child_stdin, 1: child_stdout, 2: child_stderr}
         environment = {name: os.fspath(value) for name, value in env.items()}
-        request = {"argv": args, "env": environment, "cwd": os.path.abspath(cwd or ".")}
-        self._channel.sendall(json.dumps(request).encode() + b"\n")
-        self.pid = self._receive_number()
-
-    def _receive_number(self):
-        return int(self._channel.recv(_NUMBER_WIDTH, socket.MSG_WAITALL))
+        directory = os.path.abspath(cwd or ".")
+        self._connection, self.pid = request_fork(self._server.address, streams, args, environment, directory)
+        self._close_pipe_fds(*pipe_ends)
 
     def poll(self):
         with suppress(subprocess.TimeoutExpired):
@@ -70,22 +115,14 @@ class ForkedProcess(subprocess.Popen):
 
     def wait(self, timeout=None):
         if self.returncode is None:
-            if not multiprocessing.connection.wait([self._channel], timeout):
+            if not multiprocessing.connection.wait([self._connection], timeout):
                 raise subprocess.TimeoutExpired(self.args, timeout)
-            with self._channel:
-                self.returncode = self._receive_number()
+            self.returncode = receive_number(self._connection)
+            self._connection.close()
         return self.returncode
 
 
-@cache
-def _server():
-    """Start the server. It exits when the returned socket is closed."""
-    ours, theirs = socket.socketpair()
-    with theirs:
-        process = subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, cwd="/")
-    atexit.register(process.wait)
-    atexit.register(ours.close)
-    return ours
+# The rest runs in the server.
 
 
 def _preload():
@@ -117,50 +154,63 @@ def _build_validators(model):
 def _serve():
     """Fork for each request. This returns only in a child, which is then ready to run the command."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # nobody waits for the monitors
-    listener = socket.socket(fileno=os.dup(0))
-    while descriptors := socket.recv_fds(listener, 1, 4)[1]:
-        if os.fork() == 0:
-            listener.close()
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            return _monitor(descriptors[:3], socket.socket(fileno=descriptors[3]))
-        for descriptor in descriptors:
-            os.close(descriptor)
+    listener = socket.socket(fileno=int(sys.argv[1]))
+    while sys.stdin not in multiprocessing.connection.wait([listener, sys.stdin]):
+        with listener.accept()[0] as connection:
+            if os.fork() == 0:
+                listener.close()
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                return _monitor(connection)
     os._exit(0)
 
 
-def _monitor(streams, channel):
+def _monitor(connection):
     """Fork the command, and report its pid and then its exit code."""
-    with channel.makefile("r") as lines:
-        request = json.loads(lines.readline())
+    size, descriptors, _, _ = socket.recv_fds(connection, NUMBER_WIDTH, 64)
+    request = marshal.loads(connection.recv(int(size), socket.MSG_WAITALL))
     pid = os.fork()
     if pid == 0:
-        channel.close()
-        return _become_command(request, streams)
+        connection.close()
+        return _become_command(descriptors, *request)
     try:
-        for descriptor in streams:
+        for descriptor in descriptors:
             os.close(descriptor)
-        channel.sendall(str(pid).rjust(_NUMBER_WIDTH).encode())
+        connection.sendall(encode_number(pid))
+        threading.Thread(target=_kill_when_disconnected, args=(connection, pid), daemon=True).start()
         exit_code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        channel.sendall(str(exit_code).rjust(_NUMBER_WIDTH).encode())
+        connection.sendall(encode_number(exit_code))
     finally:
         os._exit(0)
 
 
-def _become_command(request, streams):
+def _kill_when_disconnected(connection, pid):
+    with suppress(OSError):
+        connection.recv(1)
+        os.kill(pid, signal.SIGKILL)
+
+
+def _become_command(descriptors, numbers, argv, environment, cwd, takes_terminal, start_time):
     from reactcli.cli import lifetime
 
     os.setsid()
-    os.chdir(request["cwd"])
+    os.chdir(cwd)
     os.environ.clear()
-    os.environ.update(request["env"])
-    sys.argv = request["argv"]
-    for number, descriptor in enumerate(streams):
+    os.environ.update(environment)
+    sys.argv = argv
+    sys.path[0] = os.path.dirname(argv[0])
+    # They are first moved out of the way, since one may already have the number that another needs.
+    moved = [fcntl.fcntl(descriptor, fcntl.F_DUPFD, max(numbers) + 1) for descriptor in descriptors]
+    for descriptor in descriptors:
+        os.close(descriptor)
+    for number, descriptor in zip(numbers, moved, strict=True):
         os.dup2(descriptor, number)
         os.close(descriptor)
+    if takes_terminal:
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
     sys.stdin = sys.__stdin__ = os.fdopen(0, closefd=False)
     sys.stdout = sys.__stdout__ = os.fdopen(1, "w", closefd=False)
     sys.stderr = sys.__stderr__ = os.fdopen(2, "w", buffering=1, errors="backslashreplace", closefd=False)
-    lifetime.START_TIME = time.time()
+    lifetime.START_TIME = start_time
 
 
 def _main():

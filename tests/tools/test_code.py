@@ -224,7 +224,7 @@ def test_a_job_that_is_killed_between_calls_resumes(model, shop, signal_number):
 def test_an_infinite_loop_is_killed_when_the_run_ends(model, shop, how):
     write("tools.toml", TOOLS.replace("[tools.price]", "timeout = 600\n[tools.price]"))
     shop("ship(1)\nwhile True: pass")
-    flags = ["--timeout", "8"] if how == "timeout" else []
+    flags = ["--timeout", "4"] if how == "timeout" else []
     process = start("ask", "-t", "tools.toml", *flags, "go")
     wait_until(shipped)
     workers = psutil.Process(process.pid).children()
