@@ -1,7 +1,16 @@
 """The agent as a Python object."""
 
 import logging
-from collections.abc import AsyncGenerator, Callable, Collection, Generator, Iterable, Iterator, Mapping
+from collections.abc import (
+    AsyncGenerator,
+    Callable,
+    Collection,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from contextlib import aclosing
 from os import PathLike
 from pathlib import Path
@@ -32,6 +41,7 @@ from reactcli.tools.flow import StepChoice
 File = str | PathLike[str]
 Files = Iterable[File] | File
 Calls = Iterable[str | PendingCall] | str | PendingCall | None
+HookFunction = Callable[..., object]
 
 
 class Agent(FrontendAPI):
@@ -49,6 +59,9 @@ class Agent(FrontendAPI):
         no_context: Do not load AGENTS.md or skills.
         approve: Called with a tool's name and a preview when a call needs approval. It may be async.
             True approves the call, and a string denies it with that reason.
+        hooks: A function, or a list of functions, for any of the events "before_call", "after_call",
+            "before_answer" and "on_wait". They run after the hooks of the agent file.
+        check: A shell command, or a list of them, that must succeed before an answer is accepted.
         defer: Pause at a call that needs approval, with the status `waiting`, until `approve` or `deny`.
         key: An idempotency key. Asking again with it returns the stored result, or resumes the run.
         max_cost: The cost limit for a question, in USD.
@@ -84,6 +97,8 @@ class Agent(FrontendAPI):
         sandbox: bool | None = None,
         no_context: bool | None = None,
         approve: Callable[[str, str], object] | None = None,
+        hooks: Mapping[str, HookFunction | Sequence[HookFunction]] | None = None,
+        check: str | Sequence[str] = (),
         defer: bool | None = None,
         key: str | None = None,
         options: Json | None = None,
@@ -101,6 +116,7 @@ class Agent(FrontendAPI):
         given["extra_tools"] = extra_tools
         given["allow"] = _to_list(allow)
         given["deny"] = _to_list(deny)
+        given["check"] = _to_list(check)
         if resume is not None:
             given["resume"] = store.find_exact(resume)
         if save is None and (defer or key or resume):

@@ -27,6 +27,7 @@ from reactcli.loop.steering import Steering
 from reactcli.loop.tool_executor import RunContext, ToolExecutor
 from reactcli.media.file_blocks import build_user_message
 from reactcli.spec.context import AgentContext
+from reactcli.spec.fingerprint import compute_hook_versions
 from reactcli.spec.loader import read_named_prompt
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.flow import NextStep
@@ -110,6 +111,7 @@ class FrontendAPI:
             "options": [(sorted(spec.options.items()), spec.protocol) for spec in specs],
             "limits": [(spec.max_steps, spec.token_budget, spec.timeout) for spec in specs],
             "approvals": [(spec.yes, sorted(spec.allow), sorted(spec.deny), spec.sandbox) for spec in specs],
+            "hooks": [(compute_hook_versions(spec.file), spec.check) for spec in specs],
             "schema": schema.json if schema else None,
         }
         return {name: hash_text(repr(part)) for name, part in parts.items()}
@@ -117,7 +119,7 @@ class FrontendAPI:
     # Running tools without a model.
 
     def call_tool(self, call: Call, warn: Warn, deadline: Deadline | None = None) -> Observation:
-        """Run one call outside the conversation. Rules and approvals apply, but the flow does not."""
+        """Run one call outside the conversation. Rules, hooks and approvals apply, but the flow does not."""
         conversation = Conversation()
         conversation.add(Called(call, records_starts=True))
         run = RunContext(self._reactcli_session.toolbox, deadline or Deadline(), enforces_flow=False)

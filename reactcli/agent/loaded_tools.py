@@ -1,6 +1,6 @@
-"""The tools of an agent and its sub-agents, loaded once for any number of conversations."""
+"""The tools and hooks of an agent and its sub-agents, loaded once for any number of conversations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack
 from dataclasses import replace
@@ -11,16 +11,21 @@ from reactcli.guard.approvals import ApprovalPolicy
 from reactcli.guard.file_versions import FileVersions
 from reactcli.guard.paths import real_path
 from reactcli.guard.protected_paths import ProtectedPaths
-from reactcli.guard.rules import Rules
+from reactcli.guard.rules import Rule, Rules
 from reactcli.spec.agentfile import AgentFile
 from reactcli.spec.context import AgentContext
 from reactcli.spec.fingerprint import find_referenced_files
 from reactcli.spec.project_context import ProjectContext
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.approval import ApprovalGate
+from reactcli.tools.hooks.hook import Hook
+from reactcli.tools.hooks.loader import build_check_hook, build_python_hooks, load_file_hook
+from reactcli.tools.hooks.runner import HookRunner
 from reactcli.tools.registry import Registry, ToolState
 from reactcli.tools.rule_validation import check_rule
+from reactcli.tools.sources.attachments import ATTACHMENT_TOOL
 from reactcli.tools.threads import ToolThread
+from reactcli.tools.tool import Tool
 from reactcli.tools.toolbox import Toolbox, index_tools
 
 if TYPE_CHECKING:
@@ -54,6 +59,16 @@ class LoadedTools:
         self._registry = Registry(
             spec, context, cleanup, self._protected_paths, self.sandbox, skills, self._caches_documents
         )
+        self._file = spec.file
+        variables = self._registry.build_environment(withholds_all_keys=True) if spec.file.hooks else {}
+        hooks = [
+            load_file_hook(entry, context.environment, variables, self.sandbox, cleanup)
+            for entry in spec.file.hooks
+        ]
+        hooks += build_python_hooks(spec.hooks)
+        self._hooks: HookRunner = (
+            parent._hooks.for_sub_agent(hooks) if parent else HookRunner(hooks, context.environment.secrets)
+        )
         self.sub_agents = {
             name: LoadedTools(sub_spec, context, cleanup, self) for name, sub_spec in spec.sub_agents.items()
         }
@@ -74,20 +89,39 @@ class LoadedTools:
     def build_toolbox(self, policy: ApprovalPolicy, parent: Toolbox | None = None) -> Toolbox:
         """Return the tools with fresh state, for one conversation."""
         gate = ApprovalGate(Rules(policy.allow, policy.deny), policy)
-        state = ToolState(ToolThread(), gate.rules, FileVersions(parent.file_versions if parent else None))
-        tools = self._registry.build_tools(state)
-        toolbox = Toolbox(
+        toolbox = self._build_own_toolbox(gate, parent, adds_rules=True)
+        for name, loaded in self.sub_agents.items():
+            toolbox.sub_agents[name] = loaded.build_toolbox(policy, toolbox)
+        return toolbox
+
+    def _copy_toolbox(self, original: Toolbox) -> Toolbox:
+        toolbox = self._build_own_toolbox(original.gate, original, adds_rules=False)
+        for name, loaded in self.sub_agents.items():
+            toolbox.sub_agents[name] = loaded._copy_toolbox(original.sub_agents[name])
+        return toolbox
+
+    def _build_own_toolbox(self, gate: ApprovalGate, related: Toolbox | None, adds_rules: bool) -> Toolbox:
+        """For a file that it has not seen itself, the new toolbox goes by what `related` has seen."""
+        state = ToolState(ToolThread(), gate.rules, FileVersions(related.file_versions if related else None))
+        tools = self._registry.build_tools(state, adds_rules)
+        return Toolbox(
             index_tools(tools),
             self._registry.build_flow(tools),
             gate,
             self._context.environment.secrets,
             state.thread,
             state.file_versions,
+            self._hooks,
+            build_copy=self._copy_toolbox,
             refresh_mcp_tools=self.refresh_mcp_tools if self.servers else None,
         )
-        for name, loaded in self.sub_agents.items():
-            toolbox.sub_agents[name] = loaded.build_toolbox(policy, toolbox)
-        return toolbox
+
+    def build_checks(self, commands: Sequence[str]) -> tuple[Hook, ...]:
+        """Return the hooks for --check. They run code that the model wrote, so they get no API keys."""
+        if not commands:
+            return ()
+        variables = self._registry.build_environment(withholds_all_keys=True)
+        return tuple(build_check_hook(command, variables, self.sandbox) for command in commands)
 
     def refresh_mcp_tools(self, toolbox: Toolbox, is_new_question: bool = False) -> None:
         """Apply the changes in the servers' tool lists. Those of a slow server wait for the next question."""
@@ -106,14 +140,29 @@ class LoadedTools:
             yield from loaded._walk()
 
     def check_tool_names(self, spec: AgentSpec, toolbox: Toolbox) -> None:
-        """Raise UsageError if --allow or --deny has a rule that could never apply."""
-        tools = [tool for agent_toolbox in toolbox.walk() for tool in agent_toolbox.tools.values()]
+        """Raise UsageError if a rule of --allow or --deny, or the `tools` of a hook, could never apply."""
+        for loaded, agent_toolbox in zip(self._walk(), toolbox.walk(), strict=True):
+            loaded._check_hook_tools(agent_toolbox)
+        tools = _list_tools(toolbox)
         for flag, rules in (("--allow", spec.allow_rules), ("--deny", spec.deny_rules)):
             for rule in rules:
                 try:
                     check_rule(rule, tools, self.unavailable)
                 except UsageError as error:
                     raise UsageError(f"{flag} {rule} {error}") from None
+
+    def _check_hook_tools(self, toolbox: Toolbox) -> None:
+        """A misspelt name would silently turn a policy off."""
+        for entry in self._file.hooks:
+            for name in entry.config.tools or ():
+                try:
+                    check_rule(Rule(name), _list_tools(toolbox), [*self.unavailable, ATTACHMENT_TOOL])
+                except UsageError as error:
+                    raise UsageError(f"{entry.location}.tools has {name!r}, which {error}") from None
+
+
+def _list_tools(toolbox: Toolbox) -> list[Tool]:
+    return [tool for agent_toolbox in toolbox.walk() for tool in agent_toolbox.tools.values()]
 
 
 def _build_sandbox(file: AgentFile, protected_paths: ProtectedPaths, parent: "Sandbox | None") -> "Sandbox":

@@ -11,7 +11,7 @@ from reactcli.agent.connection import ModelConnection, ModelConnector
 from reactcli.agent.loaded_tools import LoadedTools
 from reactcli.agent.loop_config import build_loop_config
 from reactcli.agent.resume import Decision
-from reactcli.agent.setup_record import add_job_options, build_setup
+from reactcli.agent.setup_record import add_job_options, build_setup, check_hooks_are_present
 from reactcli.agent.stored_results import ResultInputs
 from reactcli.agent.tracing import build_root_span
 from reactcli.core.deadline import Deadline
@@ -60,6 +60,7 @@ class Session:
         self._row = row
         self._connected: tuple[ModelConnection, LoopConfig] | None = None
         self._schema: AnswerSchema | None = None  # of the latest question
+        self._checks: tuple[str, ...] = ()  # likewise
         self._policy = _build_approval_policy(spec, context)
         self._announces_context = share_from is None
         with ExitStack() as cleanup:
@@ -192,6 +193,7 @@ class Session:
             spent = resume.sum_cost_of_undone_attempts(conversation, task)
             config = replace(config, limits=replace(config.limits, usd_already_spent=spent))
         self._apply_job_rules(job_options)
+        config = replace(config, checks=self.loaded_tools.build_checks(self._checks))
         return Run(task, config, conversation, self._schema, deadline, self._span)
 
     def get_result_inputs(self, schema: AnswerSchema | None) -> ResultInputs:
@@ -211,6 +213,7 @@ class Session:
     def _prepare_question(self, schema: AnswerSchema | None) -> None:
         resume.check_nothing_is_waiting(self.conversation)
         self._schema = schema
+        self._checks = tuple(self.spec.check)
         self.prepare_to_add()
         self.loaded_tools.refresh_mcp_tools(self.toolbox, is_new_question=True)
         for note in self._list_changes_for_model():
@@ -223,6 +226,10 @@ class Session:
             self._schema = AnswerSchema.from_source(conversation.setup.schema)
         if point.position != conversation.unfinished or conversation.is_paused_despite(point.responses):
             return  # the stored result still applies
+        self._checks = tuple(self.spec.check)
+        if conversation.setup:
+            check_hooks_are_present(conversation.setup, self.spec)
+            self._checks = self._checks or conversation.setup.checks
         if conversation.id and not conversation.is_saved:
             # Nothing would tell the next process that this one has run the open calls.
             if conversation.is_job:
@@ -248,7 +255,9 @@ class Session:
     def _add_setup(self, job_options: Json | None = None) -> None:
         """Record the current options if they have changed. `job_options` are those of a resumed job."""
         schema = self._schema.json if self._schema else None
-        setup = build_setup(self.spec, self.connect(), self.loop_config.environment_prompt, schema)
+        setup = build_setup(
+            self.spec, self.connect(), self.loop_config.environment_prompt, schema, self._checks
+        )
         if job_options is not None or self.spec.defer or self.spec.key or self._row:
             inputs = self.get_result_inputs(self._schema)
             setup = add_job_options(setup, inputs, job_options or {}, self.conversation.setup)

@@ -4,13 +4,18 @@ from dataclasses import replace
 
 from reactcli.agent.connection import ModelConnection
 from reactcli.agent.stored_results import ResultInputs, find_changed_parts
+from reactcli.core.errors import UsageError
 from reactcli.core.messages import Json
 from reactcli.history.records import Setup
 from reactcli.spec.spec import AgentSpec
 
 
 def build_setup(
-    spec: AgentSpec, connection: ModelConnection, environment_prompt: str, schema: Json | None
+    spec: AgentSpec,
+    connection: ModelConnection,
+    environment_prompt: str,
+    schema: Json | None,
+    checks: tuple[str, ...],
 ) -> Setup:
     return Setup(
         model=str(connection.name),
@@ -24,7 +29,23 @@ def build_setup(
         sandbox=spec.sandbox,
         situation=environment_prompt,
         schema=schema,
+        checks=checks,
+        python_hooks=_list_guarding_hook_events(spec),
     )
+
+
+def check_hooks_are_present(setup: Setup, spec: AgentSpec) -> None:
+    """Raise UsageError if resuming a run with this spec would drop hooks that a program had passed."""
+    missing = [event for event in setup.python_hooks if event not in _list_guarding_hook_events(spec)]
+    if missing:
+        raise UsageError(
+            f"A program started this run with {' and '.join(missing)} hooks, which cannot be saved. "
+            "Resume it in Python with the same `hooks`, or put them in the agent file from the start."
+        )
+
+
+def _list_guarding_hook_events(spec: AgentSpec) -> tuple[str, ...]:
+    return tuple(event for event in ("before_call", "before_answer") if spec.hooks.get(event))
 
 
 def add_job_options(setup: Setup, inputs: ResultInputs, job_options: Json, previous: Setup | None) -> Setup:

@@ -116,6 +116,12 @@ class RunFlags(ApprovalFlags):
         float | None, typer.Option(metavar="USD", help="Maximum cost per question, or per whole batch.")
     ] = None
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Timeout per question.")] = None
+    check: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COMMAND", help="A shell command that must succeed before the agent is done. Repeatable."
+        ),
+    ] = None
     retries: Annotated[
         int | None,
         typer.Option(

@@ -135,6 +135,15 @@ class Observation:
     is_json: bool = field(default=False, repr=False)
     # The version of each file that the call read or wrote, by path.
     files: dict[str, str] = field(default_factory=dict, compare=False)
+    hook_output: str = field(default="", repr=False)  # the part of `text` that after_call hooks added
+
+    @property
+    def tool_text(self) -> str:
+        """The text without what hooks added, for a program or an answer that uses the result itself."""
+        if not self.hook_output:
+            return self.text
+        before, _, after = self.text.rpartition(f"\n\n{self.hook_output}")
+        return before + after
 
     @property
     def ok(self) -> bool:

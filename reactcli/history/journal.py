@@ -38,6 +38,17 @@ FORMAT = 3
 MAX_JOURNAL_BYTES = 1_000_000_000
 
 _HEADER_START = b'{"type": "conversation", "format": '
+# These are left out when they are empty or false.
+_OPTIONAL_FIELDS = (
+    "is_json",
+    "files",
+    "files_digest",
+    "hook_output",
+    "records_starts",
+    "digests",
+    "checks",
+    "python_hooks",
+)
 _RECORD_TYPES: dict[str, Any] = {
     record_type.__name__.lower(): record_type
     for record_type in (
@@ -93,7 +104,7 @@ def record_to_dict(record: Record) -> Json:
     data = {"type": type(record).__name__.lower(), **vars(record)}
     if attachments := data.pop("attachments", None):
         data["attachments"] = [attachment.to_dict() for attachment in attachments]
-    for optional_field in ("is_json", "files", "files_digest", "digests", "records_starts"):
+    for optional_field in _OPTIONAL_FIELDS:
         if not data.get(optional_field):
             data.pop(optional_field, None)
     return data

@@ -261,9 +261,9 @@ def _make_portable(record: Record, recording: Path) -> Record:
     tools = record.tools
     if tools is not None and os.path.isabs(tools):
         tools = os.path.relpath(tools, recording.absolute().parent)
-    # A recording may come from someone else, so it must not carry a job's approval rules.
+    # A recording may come from someone else, so it must not carry a job's approval rules, or commands.
     job: Json | None = None if record.job is None else {}
-    return replace(record, tools=tools, tools_named=False, base_url=None, situation="", job=job)
+    return replace(record, tools=tools, tools_named=False, base_url=None, situation="", job=job, checks=())
 
 
 def _attach_writer(

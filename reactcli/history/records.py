@@ -28,6 +28,8 @@ class Setup:
     schema: Json | None = None  # the answer's JSON Schema
     job: Json | None = None  # the limits and rules of an unattended run, or None for any other run
     digests: dict[str, str] | None = None  # of a job's model, prompt and schema, for reusing its result
+    checks: tuple[str, ...] = ()  # the --check commands, which still apply when the question is resumed
+    python_hooks: tuple[str, ...] = ()  # the events for which a program passed hooks, which cannot be stored
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 
+from reactcli.core.deadline import Deadline
 from reactcli.core.errors import WaitingError
 from reactcli.core.events import Notice
 from reactcli.core.messages import Call, PendingCall, to_json
@@ -14,7 +15,7 @@ from reactcli.history.interrupted import INTERRUPTED
 from reactcli.history.records import Waiting
 from reactcli.loop.steering import Steering
 from reactcli.tools.approval import CheckedCall, Rejection, compute_approval_digest
-from reactcli.tools.call_checks import check_call, validate_call
+from reactcli.tools.call_checks import CallChecker, validate_call
 from reactcli.tools.flow import NextStep
 from reactcli.tools.toolbox import Toolbox
 
@@ -35,8 +36,14 @@ ScheduledCall = tuple[Call, CheckedCall | Rejection]
 
 class CallScheduler:
     def __init__(
-        self, toolbox: Toolbox, conversation: Conversation, steering: Steering, defer_approvals: bool
+        self,
+        toolbox: Toolbox,
+        conversation: Conversation,
+        steering: Steering,
+        defer_approvals: bool,
+        deadline: Deadline,
     ) -> None:
+        self._checker = CallChecker(toolbox, deadline)
         self._toolbox = toolbox
         self._conversation = conversation
         self._steering = steering
@@ -85,6 +92,8 @@ class CallScheduler:
         """
         selected: list[ScheduledCall] = []
         for call in self._iter_first_group():
+            if call.id in self._conversation.calls.waiting and not self.is_approved(call):
+                break
             checked = self._check(call, allowed)
             if self._must_wait(call, checked):
                 break
@@ -125,14 +134,12 @@ class CallScheduler:
         return tool is not None and tool.parallel and not self._toolbox.sqlite_connections.get(tool.name)
 
     def _check(self, call: Call, allowed: NextStep) -> CheckedCall | Rejection:
-        return self.find_reason_to_skip(call) or check_call(self._toolbox, call, allowed)
+        return self.find_reason_to_skip(call) or self._checker.check(call, allowed)
 
     def _must_wait(self, call: Call, checked: CheckedCall | Rejection) -> bool:
-        if self.is_approved(call):
+        if self.is_approved(call) or not self._defer_approvals:
             return False
-        if call.id in self._conversation.calls.waiting:
-            return True
-        return self._defer_approvals and isinstance(checked, CheckedCall) and checked.approval is not None
+        return isinstance(checked, CheckedCall) and checked.approval is not None
 
     def _record_waiting_calls(self, allowed: NextStep) -> None:
         """A call that is already waiting keeps its preview, because someone may have reviewed that."""

@@ -1,7 +1,7 @@
 """Everything that the loop needs to run one agent."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from reactcli.core.prices import Pricing
@@ -9,6 +9,7 @@ from reactcli.guard.secrets import Mask
 from reactcli.loop.budget import Limits
 from reactcli.loop.steering import Steering
 from reactcli.models.base import Provider
+from reactcli.tools.hooks.hook import Hook
 from reactcli.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
@@ -53,7 +54,15 @@ class LoopConfig:
     name: str = ""  # shown in traces
     environment_prompt: str = ""  # the date and working directory, which end the system prompt
     sub_agents: Mapping[str, "LoopConfig"] = field(default_factory=dict)  # by the name of their tool
+    checks: tuple[Hook, ...] = ()  # from --check. They run after the before_answer hooks
     # A sub-agent gets the rest from its parent when it is called.
     defer_approvals: bool = False  # pause the run at a call that needs approval
     steering: Steering = field(default_factory=Steering)
     snapshots: "SnapshotStep | None" = None
+
+    def with_toolbox(self, toolbox: Toolbox) -> "LoopConfig":
+        """Return the config with a copy of its toolbox in place of the original, also in its sub-agents."""
+        sub_agents = {
+            name: config.with_toolbox(toolbox.sub_agents[name]) for name, config in self.sub_agents.items()
+        }
+        return replace(self, toolbox=toolbox, sub_agents=sub_agents)

@@ -1,15 +1,20 @@
 """Decides whether the model's text is an acceptable answer, or has to be tried again."""
 
+from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any
 
 from reactcli.core.errors import AnswerError, LimitError
-from reactcli.core.messages import Reply
+from reactcli.core.events import Notice
+from reactcli.core.messages import Reply, truncate_middle
 from reactcli.loop.budget import Budget
 from reactcli.loop.schema import AnswerSchema
 from reactcli.tools.flow import NextStep
+from reactcli.tools.hooks.hook import Hook
+from reactcli.tools.hooks.runner import HookRunner
 
 MAX_SCHEMA_RETRIES = 2
+MAX_SHOWN_FEEDBACK_CHARS = 600
 
 
 @dataclass(frozen=True)
@@ -29,15 +34,36 @@ class RetryPrompt:
 class OutputValidator:
     """Returns a RetryPrompt for a bad answer while retries are left, and then raises an error."""
 
-    def __init__(self, schema: AnswerSchema | None, budget: Budget) -> None:
+    def __init__(
+        self, schema: AnswerSchema | None, budget: Budget, hooks: HookRunner, max_feedback_chars: int
+    ) -> None:
+        self._hooks = hooks
+        self._max_feedback_chars = max_feedback_chars
         self._schema = schema
         self._budget = budget
         self._empty_replies = 0
         self._schema_errors = 0
         self.forbids_tools = False  # set for the last retry: without tools, a server can enforce the schema
+        self.objecting_hook: Hook | None = None  # the hook that rejected the latest answer
 
-    def validate(self, text: str, reply: Reply, allowed: NextStep, is_resumed: bool) -> Answer | RetryPrompt:
+    def validate(
+        self, text: str, reply: Reply, allowed: NextStep, is_resumed: bool
+    ) -> Generator[Notice, None, Answer | RetryPrompt]:
         """`is_resumed` means that an earlier run got this reply, possibly under lower limits."""
+        answer = self._validate_form(text, reply, allowed, is_resumed)
+        if isinstance(answer, RetryPrompt):
+            return answer
+        deadline = self._budget.deadline
+        objection = yield from self._hooks.run_before_answer(answer.text, deadline, self._max_feedback_chars)
+        if objection is None:
+            return answer
+        self.objecting_hook, feedback = objection
+        excerpt = truncate_middle(feedback, MAX_SHOWN_FEEDBACK_CHARS)
+        return RetryPrompt(feedback, f"The answer was sent back to the model: {excerpt}")
+
+    def _validate_form(
+        self, text: str, reply: Reply, allowed: NextStep, is_resumed: bool
+    ) -> Answer | RetryPrompt:
         if reply.stop == "length" and not reply.calls:
             if is_resumed:
                 return RetryPrompt(

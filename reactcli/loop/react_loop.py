@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from reactcli.core.errors import RefusalError
 from reactcli.core.events import Notice, SteeringMessage, Step, StepEvent, Thought
-from reactcli.core.messages import Reply, User
+from reactcli.core.messages import Observation, Reply, User
 from reactcli.history.conversation import Conversation
 from reactcli.loop import repetition
 from reactcli.loop.budget import Budget
@@ -48,13 +48,13 @@ class ReActLoop:
             resumed_reply = None
             if reply.calls:
                 yield from self.run_tools()
-                text = self._find_stop_tool_result()
+                text = self._find_stop_tool_result(reply)
             elif reply.stop == "pause":
                 continue
             else:
                 text = reply.text
             if text is not None:
-                answer = self._validator.validate(text, reply, self._get_allowed(), is_resumed)
+                answer = yield from self._validator.validate(text, reply, self._get_allowed(), is_resumed)
                 if isinstance(answer, Answer):
                     return answer
                 yield self._ask_to_retry(answer)
@@ -96,12 +96,13 @@ class ReActLoop:
             state.tools_before_reply if at_latest_reply else state.succeeded_tools
         )
 
-    def _find_stop_tool_result(self) -> str | None:
+    def _find_stop_tool_result(self, reply: Reply) -> str | None:
         """Return the result of a `stop` tool in the latest step, which is then the answer."""
-        for call in reversed(self._conversation.run_state.steps[-1].calls):
-            tool = self._toolbox.tools.get(call.tool)
-            if call.ok and tool and tool.stop:
-                return call.observation
+        for result in reversed(self._conversation.messages[-len(reply.calls) :]):
+            if isinstance(result, Observation) and result.ok:
+                tool = self._toolbox.tools.get(result.tool)
+                if tool and tool.stop:
+                    return result.tool_text
         return None
 
     def _is_repeating(self) -> bool:

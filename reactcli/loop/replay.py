@@ -16,7 +16,7 @@ from reactcli.history.conversation import Conversation
 from reactcli.history.records import Called, Delegated, End, Program, Record, Setup, Summary, Undo
 from reactcli.loop.context_builder import find_readable_attachments
 from reactcli.tools.approval import CheckedCall, Rejection
-from reactcli.tools.call_checks import check_call
+from reactcli.tools.call_checks import CallChecker
 from reactcli.tools.code.tool import DIVERGED_MESSAGE
 from reactcli.tools.observations import build_rejected_observation, execute_call
 from reactcli.tools.output import MAX_OBSERVATION_CHARS, get_observation_limit, split_hint
@@ -110,11 +110,11 @@ class _Replayer:
         return _Scope(child, toolbox, agent_conversation, f"{scope.label}{call.tool}, ")
 
     def _decide(self, call: Call, scope: _Scope) -> CheckedCall | Rejection:
-        """Apply the current flow, rules and approvals to a call, once."""
+        """Apply the current flow, rules, hooks and approvals to a call, once."""
         key = (scope.conversation, call.id)
         if key not in self._decisions:
             allowed = scope.toolbox.get_next_step(scope.conversation.run_state.tools_before_reply)
-            checked = check_call(scope.toolbox, call, allowed)
+            checked = CallChecker(scope.toolbox, Deadline()).check(call, allowed)
             if isinstance(checked, CheckedCall) and checked.approval:
                 checked = scope.toolbox.gate.ask_user(checked, checked.approval, Deadline()) or checked
             self._decisions[key] = checked
@@ -154,7 +154,8 @@ class _Replayer:
             sqlite_connections=toolbox.sqlite_connections.get(call.tool, []),
             nested=nested,
         )
-        return run_to_end(execute_call(checked, context))
+        observation = run_to_end(execute_call(checked, context))
+        return toolbox.hooks.run_after_call(checked, observation, Deadline(), self._max_output_chars)[0]
 
     def _locate(self, scope: _Scope) -> str:
         return f"{scope.label}step {self._steps[scope.label]}"

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator
-from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
 from reactcli.core import numerals
@@ -84,8 +84,11 @@ class Run:
             run_sub_agent=self._run_sub_agent,
         )
         self._executor = ToolExecutor(run_context, conversation)
-        validator = OutputValidator(schema, self._budget)
-        self._loop = ReActLoop(config, conversation, self._budget, self._requester, self._executor, validator)
+        hooks = config.toolbox.hooks.with_hooks(config.checks)
+        self._validator = OutputValidator(schema, self._budget, hooks, run_context.max_output_chars)
+        self._loop = ReActLoop(
+            config, conversation, self._budget, self._requester, self._executor, self._validator
+        )
 
     def events(self) -> Generator[Event, None, None]:
         """Run the question, and yield its events. The last one is the Result."""
@@ -121,7 +124,9 @@ class Run:
             position = self._question.position
             self._restore(position)
             if position == self._conversation.unfinished and not self._is_sub_agent:
-                decidable = unapproved.find_decidable(self._conversation.unapproved, self._config)
+                decidable = unapproved.find_decidable(
+                    self._conversation.unapproved, self._config, self._budget.deadline
+                )
             if stored_result := self._find_stored_result(has_decidable_calls=bool(decidable)):
                 return stored_result
         restore_seen_files(self._conversation.records, self._config.toolbox)
@@ -130,6 +135,10 @@ class Run:
             try:
                 answer = yield from self._find_answer(position, decidable)
             except ReactError as error:
+                if isinstance(error, WaitingError):
+                    yield from self._config.toolbox.hooks.run_on_wait(
+                        self._conversation.id, self._conversation.pending, self._budget.deadline
+                    )
                 return self._end(failure=error)
             return self._end(answer, self._build_unapproved_error())
         finally:
@@ -199,8 +208,11 @@ class Run:
             steering=SubAgentSteering(self._config.steering),
             snapshots=self._config.snapshots,
         )
-        run = Run(question, config, conversation, None, deadline, self._span.for_call(call), self._budget)
-        result = yield from run._run()
+        with ExitStack() as cleanup:
+            if self._config.toolbox.tools[call.tool].parallel:  # its calls must not share any tool state
+                config = config.with_toolbox(cleanup.enter_context(closing(config.toolbox.copy())))
+            run = Run(question, config, conversation, None, deadline, self._span.for_call(call), self._budget)
+            result = yield from run._run()
         if isinstance(result.failure, LimitError | InterruptError):
             deadline.check()
             self._budget.check()  # if one of this run's limits stopped the sub-agent, this run ends too
@@ -233,8 +245,12 @@ class Run:
             tools = ", ".join(dict.fromkeys(call.tool for call in pending))
             failure = WaitingError(f"Waiting for approval of {tools}.")
         elif failure:
-            spent = f" ({self._budget.usage.total} tokens used)" if isinstance(failure, LimitError) else ""
-            failure.args = (model.mask(f"{failure}{spent}"),)
+            message = str(failure)
+            if isinstance(failure, LimitError):
+                message += f" ({self._budget.usage.total} tokens used)"
+                if self._validator.objecting_hook:
+                    message += f"\n{self._validator.objecting_hook.title} rejected the last answer."
+            failure.args = (model.mask(message),)
         return Result(
             answer=answer.text if answer else None,
             value=answer.value if answer else None,

@@ -1,11 +1,12 @@
 """The one path that every tool call takes, whether its tool is a function, a sub-agent or `run_code`.
 
-1. The call is checked against the flow, its schema and the rules (`tools/call_checks.py`).
+1. The call is checked against the flow, its schema, the rules and before_call hooks
+   (`tools/call_checks.py`).
 2. If it needs approval, the user is asked (`tools/approval.py`), or the run pauses (`call_scheduler.py`).
 3. If it may write, a snapshot is taken (`tools/snapshots.py`).
 4. A Started record is written to the journal.
 5. `Tool.execute` runs it.
-6. Its Observation is written to the journal.
+6. The after_call hooks run, and its Observation is written to the journal.
 """
 
 from collections.abc import Callable, Generator
@@ -60,7 +61,9 @@ class ToolExecutor:
         self._run = run
         self._toolbox = run.toolbox
         self._conversation = conversation
-        self._scheduler = CallScheduler(run.toolbox, conversation, run.steering, run.defer_approvals)
+        self._scheduler = CallScheduler(
+            run.toolbox, conversation, run.steering, run.defer_approvals, run.deadline
+        )
 
     def resume(self) -> Generator[StepEvent, None, None]:
         """Close the calls that were in flight when an earlier run ended, and apply the user's decisions."""
@@ -127,7 +130,13 @@ class ToolExecutor:
                 if not checked.tool.makes_nested_calls:  # such a call stays open, and can be resumed
                     self._record_interruption(call, context.partial_output)
                 raise
-            result = self._record(call, observation)
+            try:
+                observation, warnings = self._toolbox.hooks.run_after_call(
+                    checked, observation, deadline, self._run.max_output_chars
+                )
+            finally:  # the result is kept even if Ctrl-C stops a hook
+                result = self._record(call, observation)
+        yield from warnings
         yield result
 
     def _run_in_parallel(self, calls: list[CheckedCall]) -> Generator[StepEvent, None, None]:

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UnapprovedError
 from reactcli.core.messages import to_json, truncate_middle
 from reactcli.history.conversation import UnapprovedCall
 from reactcli.loop.config import LoopConfig
 from reactcli.tools.approval import CheckedCall, Rejection, format_remedy
-from reactcli.tools.call_checks import check_call
+from reactcli.tools.call_checks import CallChecker, check_without_hooks
+from reactcli.tools.hooks.runner import format_hook_remedy
 
 MAX_LISTED_CALLS = 20
 MAX_REMEDIES = 3
@@ -24,9 +26,8 @@ class DecidableCall(NamedTuple):
 def build_unapproved_error(calls: Sequence[UnapprovedCall], config: LoopConfig) -> UnapprovedError:
     remedies = []
     for unapproved in calls[:MAX_LISTED_CALLS]:
-        checked = _check_again(unapproved, config)
-        if isinstance(checked, CheckedCall) and checked.approval:
-            remedies.append(format_remedy(checked.approval))
+        if remedy := _find_remedy(unapproved, config):
+            remedies.append(remedy)
     if config.snapshots and config.snapshots.remedy:
         remedies.append(config.snapshots.remedy)
     tools = ", ".join(dict.fromkeys(unapproved.call.tool for unapproved in calls))
@@ -35,12 +36,19 @@ def build_unapproved_error(calls: Sequence[UnapprovedCall], config: LoopConfig) 
     return UnapprovedError("\n".join(lines))
 
 
-def find_decidable(calls: Sequence[UnapprovedCall], config: LoopConfig) -> list[DecidableCall]:
+def find_decidable(
+    calls: Sequence[UnapprovedCall], config: LoopConfig, deadline: Deadline
+) -> list[DecidableCall]:
     can_ask = config.defer_approvals or config.toolbox.gate.can_ask()
     decidable = []
     for unapproved in calls:
-        checked = _check_again(unapproved, config)
-        if isinstance(checked, Rejection):
+        toolbox = config.toolbox.for_agent(unapproved.agent)
+        checked = CallChecker(toolbox, deadline).check(unapproved.call) if toolbox else None
+        if checked is None:  # the sub-agent no longer exists
+            decidable.append(DecidableCall(unapproved, is_denied=False))
+        elif isinstance(checked, Rejection):
+            if format_hook_remedy(unapproved.call.tool, checked.text):
+                continue  # a before_call hook is still failing
             decidable.append(DecidableCall(unapproved, is_denied=checked.outcome == "denied"))
         elif can_ask or not checked.approval:
             decidable.append(DecidableCall(unapproved, is_denied=False))
@@ -64,8 +72,12 @@ def build_permission_note(decidable: Sequence[DecidableCall]) -> str:
     return "\n".join(lines)
 
 
-def _check_again(unapproved: UnapprovedCall, config: LoopConfig) -> CheckedCall | Rejection:
+def _find_remedy(unapproved: UnapprovedCall, config: LoopConfig) -> str:
+    """Return how the user can let the call run, or "" if it would no longer need approval."""
+    if remedy := format_hook_remedy(unapproved.call.tool, unapproved.observation):
+        return remedy
     toolbox = config.toolbox.for_agent(unapproved.agent)
-    if toolbox is None:
-        return Rejection("The sub-agent no longer exists.", "failed")
-    return check_call(toolbox, unapproved.call)
+    checked = check_without_hooks(toolbox, unapproved.call) if toolbox else None
+    if isinstance(checked, CheckedCall) and checked.approval:
+        return format_remedy(checked.approval)
+    return ""

@@ -25,6 +25,7 @@ from reactcli.spec.config import (
     validate_file,
     validate_tool,
 )
+from reactcli.spec.hook_config import HookConfig, format_hook_key, validate_hooks
 from reactcli.spec.validation import ConfigError, KeyPath
 
 MAX_EXTENDS_DEPTH = 10
@@ -60,6 +61,15 @@ class ToolEntry:
 
 
 @dataclass(frozen=True)
+class HookEntry:
+    """One [[hooks]] table."""
+
+    config: HookConfig
+    directory: Path  # of the file that declares it
+    location: str  # the file and the table, for messages
+
+
+@dataclass(frozen=True)
 class AgentFile:
     """A validated agent file, merged over the files that it extends.
 
@@ -71,6 +81,7 @@ class AgentFile:
     config: AgentFileConfig = field(default_factory=AgentFileConfig.model_construct)
     entries: dict[str, ToolEntry] = field(default_factory=dict)
     prompt: Path | None = None  # the file that `system` refers to, if it was found
+    hooks: tuple[HookEntry, ...] = ()  # those of the extended files come first
 
     @property
     def path(self) -> Path | None:
@@ -126,7 +137,9 @@ class _AgentFileReader:
         self._agent_count += 1
         sources = self._read_extends_chain(path)
         data: Json = {}
+        hooks: list[HookEntry] = []
         for source in reversed(sources):
+            hooks += _read_hooks(source)
             data = _merge(_drop_replaced_tool_keys(data, source.data), source.data)
         try:
             config = validate_file(data)
@@ -141,7 +154,7 @@ class _AgentFileReader:
         if config.system:
             origin = _find_origin(sources, ("system",))
             prompt = discovery.find_prompt(config.system, origin.parent, discovery.find_project(origin))
-        return AgentFile(sources, data, config, entries, prompt)
+        return AgentFile(sources, data, config, entries, prompt, tuple(hooks))
 
     def _read_extends_chain(self, path: Path) -> tuple[SourceFile, ...]:
         """Return the file at `path`, followed by each file that it extends, directly or indirectly."""
@@ -178,6 +191,18 @@ class _AgentFileReader:
         if self._agent_count >= MAX_AGENTS:
             raise _build_error(sources, key, f"creates more than {MAX_AGENTS} agents in total.")
         return ToolEntry(config, directory, agent=self.read(path, parent_agents))
+
+
+def _read_hooks(source: SourceFile) -> list[HookEntry]:
+    """Each file's hooks are kept, so that extending an agent cannot drop its policy by accident."""
+    try:
+        configs = validate_hooks(source.data.get("hooks", []))
+    except ConfigError as error:
+        raise _build_error((source,), error.key, error.problem) from None
+    return [
+        HookEntry(config, source.path.parent, f"{source.path}: {format_hook_key(index)}")
+        for index, config in enumerate(configs)
+    ]
 
 
 def _resolve_agent(

@@ -11,13 +11,16 @@ from pydantic import Field, ValidationError
 from reactcli.core.errors import suggest
 from reactcli.core.messages import CODE_TOOL, TOOL_NAME_PATTERN, Json
 from reactcli.models.catalog import OPENAI_WIRES, Wire
+from reactcli.spec.hook_config import HookConfig
 from reactcli.spec.mcp_targets import mark_as_template
 from reactcli.spec.validation import (
     Boolean,
+    Command,
     ConfigError,
     Count,
     KeyPath,
     Positive,
+    PythonTarget,
     Table,
     Text,
     TextList,
@@ -113,6 +116,7 @@ class AgentFileConfig(SharedConfig):
         description="Whether shell and command tools run in the sandbox. There, shell needs no approval.",
     )
     tools: dict[str, Json] = {}
+    hooks: list[HookConfig] = Field([], description="Hooks. They add to those of the file that is extended.")
     flow: FlowConfig = Field(default_factory=lambda: FlowConfig.model_construct())
 
 
@@ -132,6 +136,7 @@ class AgentToolConfig(ToolConfig):
     """A sub-agent, offered as a tool with one parameter, `task`."""
 
     agent: Text = Field(description="The sub-agent's name, or the path of its file.")
+    parallel: Boolean | None = Field(None, description="Whether consecutive calls run in parallel.")
 
 
 class ExecutableToolConfig(ToolConfig):
@@ -146,9 +151,7 @@ class ExecutableToolConfig(ToolConfig):
 class PythonToolConfig(ExecutableToolConfig):
     """A function, a LangChain tool, or a class or object with @action methods."""
 
-    python: Annotated[
-        str, Field(pattern=r"^.+:[^:/]+$"), must_be('like "file.py:name" or "package.module:name"')
-    ] = Field(description='"file.py:name" or "package.module:name".')
+    python: PythonTarget = Field(description='"file.py:name" or "package.module:name".')
     args: Json = Field({}, description="Keyword arguments for the class.")
 
 
@@ -173,9 +176,7 @@ class Parameter(Table):
 class CommandToolConfig(ExecutableToolConfig):
     """An external program. The model's arguments are never interpreted by a shell."""
 
-    command: Annotated[_Arguments, must_be('a list such as ["wc", "-l"]')] = Field(
-        description="The program and its arguments, with {name} for each parameter."
-    )
+    command: Command = Field(description="The program and its arguments, with {name} for each parameter.")
     params: dict[str, Parameter] = {}
 
 

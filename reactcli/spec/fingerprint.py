@@ -28,6 +28,7 @@ def compute_fingerprint(file: AgentFile) -> str:
         parts = [compute_legacy_fingerprint(agent), real_path(agent.prompt) if agent.prompt else None]
         for entry in agent.entries.values():
             parts += [entry.root, *(hash_file(path).hex() for path in _find_inline_scripts(entry))]
+        parts += [hash_file(path).hex() for path in _find_hook_files(agent)]
         hasher.update(repr([str(part) for part in parts]).encode(errors="replace"))
     return f"2:{hasher.hexdigest()}"
 
@@ -49,7 +50,10 @@ def compute_tool_version(entry: ToolEntry) -> str:
 
     Approval rules, the description and the timeout do not affect it.
     """
-    config = entry.config.model_dump(exclude={"approve", "allow", "deny", "description", "timeout"})
+    ignored = {"approve", "allow", "deny", "description", "timeout"}
+    if entry.agent:
+        ignored.add("parallel")  # stored digests were computed before a sub-agent had this key
+    config = entry.config.model_dump(exclude=ignored)
     code = [hash_file(path).hex() for path in (*_find_code_files(entry), *_find_inline_scripts(entry))]
     sub_agent = compute_fingerprint(entry.agent) if entry.agent else None
     return repr((config, code, sub_agent))
@@ -65,6 +69,28 @@ def find_referenced_files(file: AgentFile) -> Iterator[Path]:
         for entry in agent.entries.values():
             yield from _find_code_files(entry)
             yield from _find_inline_scripts(entry)
+        yield from _find_hook_files(agent)
+
+
+def compute_hook_versions(file: AgentFile) -> list[str]:
+    """Return strings that change when the hooks of one agent, or the code that they refer to, change."""
+    return [
+        *(repr(hook.config) for hook in file.hooks),
+        *(hash_file(path).hex() for path in _find_hook_files(file)),
+    ]
+
+
+def _find_hook_files(file: AgentFile) -> Iterator[Path]:
+    """Yield the code that one agent's hooks refer to. It is found in the same way as a tool's."""
+    for hook in file.hooks:
+        if hook.config.python:
+            entry = ToolEntry(PythonToolConfig.model_construct(python=hook.config.python), hook.directory)
+        else:
+            entry = ToolEntry(
+                CommandToolConfig.model_construct(command=hook.config.command or []), hook.directory
+            )
+        yield from _find_code_files(entry)
+        yield from _find_inline_scripts(entry)
 
 
 def _get_command(entry: ToolEntry) -> list[str]:

@@ -118,7 +118,7 @@ def load_spec(
 
 def load_resumed_spec(spec: AgentSpec, conversation: Path, context: AgentContext) -> AgentSpec:
     """Return the spec for resuming another conversation, with the limits and rules set for `spec`."""
-    modes = {name: getattr(spec, name) for name in spec.given & {"sandbox", "save", "defer"}}
+    modes = {name: getattr(spec, name) for name in spec.given & {"sandbox", "save", "defer", "check"}}
     return load_spec(
         spec.persisted_options | modes | {"resume": conversation}, context, fallback=FileChoice.default()
     )

@@ -19,6 +19,7 @@ from reactcli.spec.config import (
     WebToolConfig,
 )
 from reactcli.spec.fingerprint import compute_fingerprint, compute_legacy_fingerprint
+from reactcli.spec.hook_config import HookConfig
 from reactcli.spec.mcp_targets import find_variables
 
 _BUILTINS_NEEDING_APPROVAL = {"fetch_url", "read_file", "write_file", "edit_file", "shell"}
@@ -40,6 +41,8 @@ def _find_agent_risks(agent: AgentFile, root_agent: AgentFile) -> Iterator[str]:
     for name, entry in agent.entries.items():
         for risk in _find_tool_risks(name, entry, root_agent):
             yield f"{name} {risk}"
+    for hook in agent.hooks:
+        yield _describe_hook(hook.config)
     if agent.config.sandbox and any("shell" in file.entries for file in agent.walk()):
         yield "sandbox lets shell run in it without asking"
     if agent.sandbox_config.network:
@@ -58,6 +61,17 @@ def _find_agent_risks(agent: AgentFile, root_agent: AgentFile) -> Iterator[str]:
         yield f"providers.{name} sends {sent} to {provider.base_url or 'its default URL'}"
     if options := sorted(agent.config.options.keys() - _HARMLESS_OPTIONS):
         yield f"options adds {', '.join(options)} to each request"
+
+
+def _describe_hook(config: HookConfig) -> str:
+    description = f"the {config.on} hook runs {config.python or shlex.join(config.command or [])}"
+    if not config.sandbox:
+        description += " outside the sandbox"
+    if config.env:
+        description += f", and is given {', '.join(config.env)}"
+    if config.on == "before_call" and config.python:
+        description += ", and can approve calls"
+    return description
 
 
 def _has_private_prompt(agent: AgentFile, root_agent: AgentFile) -> bool:

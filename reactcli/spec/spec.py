@@ -59,6 +59,10 @@ class AgentSpec(SharedConfig):
     deny: list[str] = []
     sandbox: bool = False
     no_context: bool = False
+    hooks: Annotated[
+        dict[str, Any], must_be("a dict from event names to functions")
+    ] = {}  # besides the file's
+    check: list[Annotated[str, Field(pattern=r"\S"), must_be("a shell command")]] = []
 
     save: bool = False
     caches_documents: bool = False  # cache converted documents on disk even if `save` is false

@@ -44,6 +44,10 @@ TextList = Annotated[list[str], must_be("a list of strings")]
 Boolean = Annotated[bool, must_be("true or false")]
 Count = Annotated[int, Field(gt=0), must_be("a whole number above 0")]
 Positive = Annotated[float, Field(gt=0), must_be("a number above 0")]
+Command = Annotated[list[str], Field(min_length=1), must_be('a list such as ["wc", "-l"]')]
+PythonTarget = Annotated[
+    str, Field(pattern=r"^.+:[^:/]+$"), must_be('like "file.py:name" or "package.module:name"')
+]
 
 
 class Table(BaseModel):

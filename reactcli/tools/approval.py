@@ -81,9 +81,20 @@ class ApprovalGate:
             note = "Its server says that it only reads." if tool.read_only_hint else ""
             suggested_rules = self.rules.suggest_rules(tool.name, subject)
             return ApprovalRequest(checked.call, checked.preview, suggested_rules, note)
-        return self.check_git_config(checked)
+        return self._check_git_config(checked)
 
-    def check_git_config(self, checked: CheckedCall) -> ApprovalRequest | None:
+    def apply_hook_approval(self, checked: CheckedCall) -> ApprovalRequest | None:
+        """Return what the user must still approve about a call that a before_call hook has approved.
+
+        A hook cannot override a possible deny rule, or grant a secret or protected file.
+        """
+        request = checked.approval
+        subject = checked.tool.subject(checked.arguments)
+        if request and (request.remedy or (isinstance(subject, FilePath) and subject.is_sensitive)):
+            return request
+        return self._check_git_config(checked)
+
+    def _check_git_config(self, checked: CheckedCall) -> ApprovalRequest | None:
         """Require a person's approval if an allowed git command would run a program from untrusted config."""
         tool = checked.tool
         subject = tool.subject(checked.arguments)
@@ -105,7 +116,7 @@ class ApprovalGate:
 
         def ask() -> Rejection | None:
             deadline.check()
-            if request is checked.approval and self.apply_rules(checked) is None:
+            if request is checked.approval and not request.remedy and self.apply_rules(checked) is None:
                 return None  # the user has just answered "always" for another call
             response = self._approver(request)
             if inspect.isawaitable(response):

@@ -1,7 +1,8 @@
-"""The checks that every tool call passes before it runs: the flow, its arguments, and the rules."""
+"""The checks that every tool call passes before it runs: the flow, its arguments, the rules and the hooks."""
 
 from dataclasses import replace
 
+from reactcli.core.deadline import Deadline
 from reactcli.core.errors import ToolError, suggest, unwrap_signals
 from reactcli.core.messages import Call
 from reactcli.tools.approval import CheckedCall, Rejection
@@ -10,8 +11,32 @@ from reactcli.tools.function_tool import build_error_notices
 from reactcli.tools.toolbox import Toolbox
 
 
-def check_call(toolbox: Toolbox, call: Call, allowed: NextStep = NextStep()) -> CheckedCall | Rejection:
-    """Return the validated call, or the reason why it may not run. Nothing is run, and nobody is asked."""
+class CallChecker:
+    """A call may be checked again as earlier calls change things, but its hooks run only the first time."""
+
+    def __init__(self, toolbox: Toolbox, deadline: Deadline) -> None:
+        self._toolbox = toolbox
+        self._deadline = deadline
+        self._hook_decisions: dict[str, Rejection | bool] = {}  # by call id
+
+    def check(self, call: Call, allowed: NextStep = NextStep()) -> CheckedCall | Rejection:
+        """Return the validated call, or the reason why it may not run. The user is not asked yet."""
+        checked = check_without_hooks(self._toolbox, call, allowed)
+        if isinstance(checked, Rejection):
+            return checked
+        if call.id not in self._hook_decisions:
+            self._hook_decisions[call.id] = self._toolbox.hooks.run_before_call(checked, self._deadline)
+        decision = self._hook_decisions[call.id]
+        if isinstance(decision, Rejection):
+            return decision
+        if decision is True:
+            return replace(checked, approval=self._toolbox.gate.apply_hook_approval(checked))
+        return checked
+
+
+def check_without_hooks(
+    toolbox: Toolbox, call: Call, allowed: NextStep = NextStep()
+) -> CheckedCall | Rejection:
     try:
         _check_flow(toolbox, call, allowed)
         checked = validate_call(toolbox, call)

@@ -5,11 +5,12 @@ import os
 import select
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from reactcli.core.env_overrides import get_original_environ
 from reactcli.core.errors import ToolError
@@ -33,6 +34,15 @@ _LINGER_SECONDS = 0.2  # How long background children may keep writing after the
 _running_groups: set[int] = set()  # The ids of the process groups to kill at exit.
 
 
+class CommandError(ToolError):
+    """A command ran and failed."""
+
+    def __init__(self, message: str, exit_code: int, output: str) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code  # negative if a signal ended it
+        self.output = output  # the message without the line about the exit code
+
+
 def build_shell_command(line: str) -> list[str]:
     """Return the argument list that runs `line` in bash, or in /bin/sh if there is no bash."""
     return [find_program("bash") or "/bin/sh", "-c", line]
@@ -43,6 +53,7 @@ def run_process(
     environment: dict[str, str],
     sandbox: "Sandbox | None" = None,
     echo: Callable[[bytes], object] | None = None,
+    stdin: bytes | None = None,
 ) -> str:
     """Run a command and return its stdout and stderr, interleaved. Raise ToolError if it fails.
 
@@ -54,8 +65,13 @@ def run_process(
         if sandbox:
             wrapped_command = sandbox.wrap(command)
             renamed_files = cleanup.enter_context(sandbox.guard_command())
+        stdin_file = None
+        if stdin is not None:  # a file, so that a command that reads nothing cannot block the writer
+            stdin_file = cleanup.enter_context(tempfile.TemporaryFile())
+            stdin_file.write(stdin)
+            stdin_file.seek(0)
         output = process_output()
-        exit_code = _run(wrapped_command, environment, on_stop, output, echo)
+        exit_code = _run(wrapped_command, environment, stdin_file, on_stop, output, echo)
     text = output.text().rstrip("\n")
     hint = ""
     if sandbox:
@@ -71,22 +87,25 @@ def run_process(
         f"[no command in the sandbox may make {os.path.relpath(old)}; it is now {os.path.relpath(new)}]"
         for old, new in renamed_files.items()
     ]
+    printed = append_hint("\n".join([text, *notes]).strip("\n"), hint.strip())
     if exit_code:
         notes.append(f"[exit code {exit_code}]" if exit_code > 0 else f"[ended by signal {-exit_code}]")
     if notes:
-        raise ToolError(append_hint("\n".join([text, *notes]).lstrip("\n"), hint.strip()))
+        message = append_hint("\n".join([text, *notes]).lstrip("\n"), hint.strip())
+        raise CommandError(message, exit_code, printed)
     return append_hint(text, hint)
 
 
 def _run(
     command: Sequence[str],
     environment: dict[str, str],
+    stdin: IO[bytes] | None,
     on_stop: Callable[[Callable[[], object]], None],
     output: CommandOutput,
     echo: Callable[[bytes], object] | None,
 ) -> int:
     """Run the command, kill what is left of its process group, and return its exit code."""
-    with _start(command, environment) as process:
+    with _start(command, environment, stdin) as process:
         _running_groups.add(process.pid)
         on_stop(lambda: _kill_group(process.pid))
         try:
@@ -97,11 +116,13 @@ def _run(
     return process.returncode
 
 
-def _start(command: Sequence[str], environment: dict[str, str]) -> "subprocess.Popen[bytes]":
+def _start(
+    command: Sequence[str], environment: dict[str, str], stdin: IO[bytes] | None
+) -> "subprocess.Popen[bytes]":
     try:
         return subprocess.Popen(
             command,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin or subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env=environment | _NON_INTERACTIVE_VARIABLES,

@@ -20,6 +20,7 @@ from reactcli.guard.secrets import sanitize_environment
 from reactcli.spec.agentfile import ToolEntry
 from reactcli.spec.config import (
     BUILTIN_CONFIGS,
+    AgentToolConfig,
     CodeToolConfig,
     CommandToolConfig,
     ExecutableToolConfig,
@@ -298,9 +299,11 @@ def _apply_config(tool: Tool, entry: ToolEntry) -> Tool:
         configured = replace(configured, timeout=config.timeout)
     if config.approve:
         configured = replace(configured, needs_approval=config.approve == "ask")
+    # Two programs at once would share one toolbox, so `run_code` always runs alone.
+    assert isinstance(config, ExecutableToolConfig | AgentToolConfig)
+    if config.parallel is not None and not isinstance(config, CodeToolConfig):
+        configured = replace(configured, parallel=config.parallel)
     if isinstance(config, ExecutableToolConfig):
-        if config.parallel is not None and not isinstance(config, CodeToolConfig):
-            configured = replace(configured, parallel=config.parallel)
         if config.read_only is not None:
             configured = replace(configured, read_only=config.read_only)
         if config.polled is not None:

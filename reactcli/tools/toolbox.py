@@ -14,6 +14,7 @@ from reactcli.guard.secrets import Secrets
 from reactcli.tools.approval import ApprovalGate
 from reactcli.tools.code.tool import CodeTool
 from reactcli.tools.flow import Flow, NextStep
+from reactcli.tools.hooks.runner import HookRunner
 from reactcli.tools.portable_schemas import make_portable
 from reactcli.tools.sources.attachments import ATTACHMENT_TOOL, build_attachment_tool
 from reactcli.tools.threads import ToolThread
@@ -36,8 +37,17 @@ class Toolbox:
     secrets: Secrets
     thread: ToolThread
     file_versions: FileVersions
+    hooks: HookRunner
+    build_copy: Callable[["Toolbox"], "Toolbox"]
     sub_agents: dict[str, "Toolbox"] = field(default_factory=dict)  # by the name of the sub-agent's tool
     refresh_mcp_tools: Callable[["Toolbox"], None] | None = None  # applies changes that servers announced
+
+    def copy(self) -> "Toolbox":
+        """Return the same tools with fresh state. The rules are shared, so "always" applies to all copies."""
+        copy = self.build_copy(self)
+        for original, copied in zip(self.walk(), copy.walk(), strict=True):
+            copied.sqlite_connections = original.sqlite_connections
+        return copy
 
     def walk(self) -> Iterator["Toolbox"]:
         """Yield this toolbox, then those of its sub-agents, recursively."""

@@ -33,7 +33,7 @@ class SteeringTrace(Trace):
         self._running_agent = agent
         self._deadline = deadline
         self._steering = agent.get_steering()
-        self._is_user_code_running = False
+        self._user_code_calls: set[str] = set()  # The ids of the open calls that run the user's code.
         self._keyboard = Keyboard(self._on_line, deadline.cancel, self._live_area.hidden)
         self._spinner.update(text=Text("type to steer · Esc stops", "dim"))
 
@@ -59,11 +59,15 @@ class SteeringTrace(Trace):
         if isinstance(event, ToolCall):
             tool = self._running_agent.get_tools().find(event.agent, event.tool)
             if tool is not None and tool.kind in _USER_CODE_KINDS:
-                self._is_user_code_running = True
-        elif isinstance(event, ToolResult) and self._open_calls[event.agent] == 1:
-            self._is_user_code_running = False
+                self._user_code_calls.add(event.id)
+        elif isinstance(event, ToolResult):
+            self._user_code_calls.discard(event.id)
         self._keyboard.share_with_tool(self._is_user_code_running)
         super().show(event)
+
+    @property
+    def _is_user_code_running(self) -> bool:
+        return bool(self._user_code_calls)
 
     def _can_redraw(self) -> bool:
         return not self._is_user_code_running

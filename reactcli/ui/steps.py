@@ -27,12 +27,12 @@ def render_thought(text: str | Text) -> Panel:
     return make_panel("Thought", text, "magenta")
 
 
-def render_call(call: ToolCall, width: int, is_folded: bool = True) -> Panel:
+def render_call(call: ToolCall, width: int, is_folded: bool = True, label: str = "") -> Panel:
     """Return the panel for a tool call. Short arguments go in the heading.
 
-    A call that needs approval shows its preview, and is never folded.
+    A call that needs approval shows its preview, and is never folded. `label` replaces the tool's name.
     """
-    title = f"Action: {call.tool}"
+    title = f"Action: {label or call.tool}"
     detail_width = width - cell_len(f"{call.agent} · {title}" if call.agent else title) - 8
     if call.preview is not None:
         return _render_approval(title, call.tool, escape_controls(call.preview), detail_width)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Self
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
@@ -25,6 +26,7 @@ from reactcli.core.events import (
 from reactcli.core.numerals import find_numerals
 from reactcli.media.file_blocks import strip_files
 from reactcli.ui import panels, steps
+from reactcli.ui.call_labels import CallLabels
 from reactcli.ui.dialogs import active_screens, ask_on_terminal
 from reactcli.ui.frame import Frame, indent, indent_width
 from reactcli.ui.live import LiveArea
@@ -44,6 +46,7 @@ class Trace:
         self._live_area = LiveArea(console, self)
         self._spinner = Spinner("dots", style="dim")
         self._frame = Frame()
+        self._labels = CallLabels()
         self._agent = ""  # The path of the active sub-agent, or "" for the top-level agent.
         self._preview = Delta("")  # The end of the reply that is streaming.
         self._command_output = ""  # The output so far of the command that is running.
@@ -66,6 +69,7 @@ class Trace:
             if event.status == "interrupted" and self._can_be_live and self._preview.text.strip():
                 self._console.print(Text(f"{sanitize(self._preview.text.strip())} …", "dim"))
             return
+        event = replace(event, agent=self._labels.label_agent(event))
         self._agent = event.agent
         if isinstance(event, Delta):
             earlier = self._preview.text if event.kind == self._preview.kind else ""
@@ -95,10 +99,13 @@ class Trace:
             case ToolCall():
                 self._has_parallel_calls[agent] = self._open_calls[agent] > 0
                 self._open_calls[agent] += 1
-                self._print_panel(steps.render_call(event, self._width, self._fold_hint is not None))
+                self._labels.open(event)
+                label = self._labels.label_call(event)
+                self._print_panel(steps.render_call(event, self._width, self._fold_hint is not None, label))
             case ToolResult():
                 self._open_calls[agent] -= 1
-                tool_name = event.tool if self._has_parallel_calls[agent] else ""
+                tool_name = self._labels.label_call(event) if self._has_parallel_calls[agent] else ""
+                self._labels.close(event)
                 self._print_panel(
                     steps.render_observation(event, self._console, self._width, self._fold_hint, tool_name)
                 )

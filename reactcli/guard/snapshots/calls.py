@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -82,6 +82,24 @@ def open_call(
         directory, objects, previous_snapshot, changes.hidden, is_after_call=False, listed=listed
     )
     watcher = UncoveredFileWatcher(changes.folder, changes.calls)
+    watcher.add_trees(snapshot.skipped)
+    watched, sources = _watch_mentioned_paths(changes, snapshot, watcher, mentioned_paths)
+    _record_project_head(changes)
+    _record_nested_heads(changes, snapshot)
+    return OpenCall(snapshot, time.time_ns(), activity.started, activity.owner, False, watched, sources)
+
+
+def extend_call(call: OpenCall, changes: Changes, mentioned_paths: Sequence[Path]) -> OpenCall:
+    """Return the open call, extended to cover another command that runs at the same time."""
+    watcher = UncoveredFileWatcher(changes.folder, [*changes.calls, [call.started, time.time_ns()]])
+    watched, sources = _watch_mentioned_paths(changes, call.snapshot, watcher, mentioned_paths)
+    return replace(call, watched=watched | call.watched, sources=sources | call.sources)
+
+
+def _watch_mentioned_paths(
+    changes: Changes, snapshot: Snapshot, watcher: UncoveredFileWatcher, mentioned_paths: Sequence[Path]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Add the paths that the snapshot has no copy of, and return OpenCall's `watched` and `sources`."""
     sources = {}
     mentioned_inside = []
     for absolute in _expand_paths(mentioned_paths):
@@ -98,16 +116,13 @@ def open_call(
                 sources[absolute] = get_identity(status)
             if path:
                 mentioned_inside.append(path)
-    watcher.add_trees(snapshot.skipped)
     watcher.add_trees(mentioned_inside)
     watched = {
         path: fingerprint
         for path, fingerprint in watcher.fingerprints.items()
         if path not in snapshot.versions
     }
-    _record_project_head(changes)
-    _record_nested_heads(changes, snapshot)
-    return OpenCall(snapshot, time.time_ns(), activity.started, activity.owner, False, watched, sources)
+    return watched, sources
 
 
 def close_call(

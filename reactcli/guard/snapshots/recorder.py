@@ -2,9 +2,11 @@
 
 import errno
 import os
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from reactcli.core.errors import UsageError, Warn
@@ -12,6 +14,7 @@ from reactcli.guard.snapshots.activity import Activity, announce, build_activity
 from reactcli.guard.snapshots.calls import (
     OpenCall,
     close_call,
+    extend_call,
     narrow_activity,
     open_call,
     open_targeted_call,
@@ -24,6 +27,17 @@ from reactcli.guard.snapshots.times import wait_until_past
 
 class SnapshotError(UsageError):
     """The snapshot before a call could not be taken, so the call could not be undone."""
+
+
+@dataclass
+class _RunningCalls:
+    """The calls that share the snapshot that is open now."""
+
+    entry: QuestionEntry
+    call: OpenCall
+    activity: Activity
+    announcements: ExitStack
+    count: int = 0
 
 
 class SnapshotRecorder:
@@ -41,6 +55,8 @@ class SnapshotRecorder:
         # A call whose closing snapshot failed, with the time at which the call ended.
         self._unclosed: tuple[OpenCall, int] | None = None
         self._cleanup = ExitStack()
+        self._running: _RunningCalls | None = None
+        self._lock = threading.Lock()  # parallel calls start and end on their own threads
 
     @contextmanager
     def question(self, conversation: str, text: str, position: int) -> Iterator[None]:
@@ -71,26 +87,58 @@ class SnapshotRecorder:
         `targets` are the resolved paths that the call will write, or None if they are unknown.
         `mentioned_paths` are a command's arguments, interpreted as absolute paths. Entering the block raises
         SnapshotError if no snapshot can be taken.
+
+        Calls with unknown targets may overlap, and are then recorded as one. Other calls must not overlap.
         """
         if not self._question:
             yield
             return
         conversation, changes = self._question
-        with ExitStack() as announcement:
+        with self._lock:
             try:
-                entry = self._entry or self._begin_question(conversation, changes)
-                self._close_unclosed_call(entry, changes)
-                activity = build_activity(self._owner, self._directory, targets, mentioned_paths)
-                announcement.enter_context(announce(activity, is_recorded=targets is None))
-                call = self._open_call(entry, changes, activity, targets is not None, mentioned_paths)
+                if self._running:
+                    self._join(self._running, changes, mentioned_paths)
+                else:
+                    self._running = self._start(conversation, changes, targets, mentioned_paths)
             except OSError as error:
                 raise SnapshotError(
                     f"No snapshot could be taken for undo: {self._format_error(error)}"
                 ) from error
-            try:
-                yield
-            finally:
-                self._close_call(entry, changes, call, activity)
+            running = self._running
+            running.count += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                running.count -= 1
+                if not running.count:
+                    self._running = None
+                    with running.announcements:
+                        self._close_call(running.entry, changes, running.call, running.activity)
+
+    def _start(
+        self,
+        conversation: str,
+        changes: Changes,
+        targets: Sequence[Path] | None,
+        mentioned_paths: Sequence[Path],
+    ) -> _RunningCalls:
+        entry = self._entry or self._begin_question(conversation, changes)
+        self._close_unclosed_call(entry, changes)
+        activity = build_activity(self._owner, self._directory, targets, mentioned_paths)
+        with ExitStack() as announcement:
+            announcement.enter_context(announce(activity, is_recorded=targets is None))
+            call = self._open_call(entry, changes, activity, targets is not None, mentioned_paths)
+            return _RunningCalls(entry, call, activity, announcement.pop_all())
+
+    def _join(self, running: _RunningCalls, changes: Changes, mentioned_paths: Sequence[Path]) -> None:
+        extended = extend_call(running.call, changes, mentioned_paths)
+        if extended != running.call:
+            running.entry.begin_call(extended)
+            running.call = extended
+        activity = build_activity(self._owner, self._directory, None, mentioned_paths)
+        if not set(activity.trees) <= set(running.activity.trees):  # it may write somewhere else too
+            running.announcements.enter_context(try_announce(activity))
 
     @contextmanager
     def unrecorded_call(
@@ -103,7 +151,7 @@ class SnapshotRecorder:
             with try_announce(build_activity(self._owner, self._directory, targets, mentioned_paths)):
                 yield
         finally:
-            with suppress(OSError):  # the user already knows that the call cannot be undone
+            with self._lock, suppress(OSError):  # the user already knows that the call cannot be undone
                 self._save_question()
 
     def _save_question(self) -> None:

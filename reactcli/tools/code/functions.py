@@ -79,7 +79,7 @@ def build_functions(tools: Iterable[Tool]) -> dict[str, Function]:
 
 def read_return_value(result: Observation) -> Any:
     """Return the value that code receives for a call: the full, untruncated result, without its hint."""
-    text = split_hint(result.text)[0]
+    text = split_hint(result.tool_text)[0]
     for attachment in result.attachments:
         if attachment.is_text:
             text = attachment.read().decode(errors="replace")

@@ -14,6 +14,7 @@ from reactcli.core.errors import ToolError
 from reactcli.core.events import StepEvent
 from reactcli.core.install import format_extra_command
 from reactcli.core.messages import CODE_TOOL, Call, Json, Observation, ToolSpec
+from reactcli.history.conversation import Conversation
 from reactcli.history.interrupted import describe_finished_calls
 from reactcli.history.records import Called, Program
 from reactcli.spec.config import CodeToolConfig
@@ -63,8 +64,9 @@ class CodeTool(Tool):
             started_at = datetime.fromisoformat(program.began)
             text = yield from interpreter.run(code, started_at, calls.make, context.deadline)
         except ToolError as error:
-            raise ToolError("\n".join([str(error), *describe_finished_calls(conversation)])) from None
-        return ToolOutput(text)
+            message = "\n".join([str(error), *describe_finished_calls(conversation)])
+            raise ToolError(_add_hook_output(message, conversation)) from None
+        return ToolOutput(_add_hook_output(text, conversation))
 
 
 class _ProgramCalls:
@@ -86,6 +88,16 @@ class _ProgramCalls:
         result = conversation.records[-1]
         assert isinstance(result, Observation)
         return result
+
+
+def _add_hook_output(text: str, conversation: Conversation) -> str:
+    """What after_call hooks said about a program's calls is meant for the model, not for the program."""
+    notes = [
+        f"After the call to {call.tool}: {result.hook_output}"
+        for call, result in conversation.list_finished_calls()
+        if result.hook_output
+    ]
+    return "\n\n".join([text, *dict.fromkeys(notes)]).lstrip("\n") if notes else text
 
 
 def _build_callable_functions(tools: Iterable[Tool]) -> dict[str, Function]:

@@ -98,7 +98,7 @@ def build_function_tool(
         read_only=options.read_only,
         polled=options.polled,
         return_schema=cache(partial(_build_return_schema, underlying)),
-        sqlite_connections=partial(_find_sqlite_connections, underlying),
+        sqlite_connections=partial(find_sqlite_connections, underlying),
         version=partial(_read_source, underlying),
     )
 
@@ -180,7 +180,7 @@ def _parse_docstring(text: str) -> tuple[str, dict[str, str]]:
     return re.sub(r"\n{3,}", "\n\n", rest).strip(), descriptions
 
 
-def _find_sqlite_connections(function: Any) -> list[Any]:
+def find_sqlite_connections(function: Any) -> list[Any]:
     """Return the SQLite connections among the function's globals, its closure and its object's attributes."""
     sqlite3 = sys.modules.get("sqlite3")
     if not sqlite3:
@@ -194,7 +194,7 @@ def _find_sqlite_connections(function: Any) -> list[Any]:
 
 
 def no_connections() -> list[Any]:
-    """Stand in for `_find_sqlite_connections` in a tool that never needs to run on the caller's thread."""
+    """Stand in for `find_sqlite_connections` in a tool that never needs to run on the caller's thread."""
     return []
 
 
