@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import signal
 import sys
 from contextlib import ExitStack
@@ -82,6 +83,13 @@ def cleanup():
 @pytest.fixture
 def agent(model, cleanup):
     return lambda *tools, **options: cleanup.enter_context(Agent(tools=tools, **options))
+
+
+@pytest.fixture
+def requires_sandbox():
+    """Skip the test without bubblewrap, unless REACTCLI_TEST_SANDBOX is set, in which case it fails."""
+    if not os.environ.get("REACTCLI_TEST_SANDBOX") and not shutil.which("bwrap") and sys.platform == "linux":
+        pytest.skip("bubblewrap is not installed")
 
 
 @pytest.fixture

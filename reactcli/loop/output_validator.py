@@ -10,7 +10,6 @@ from reactcli.core.messages import Reply, truncate_middle
 from reactcli.loop.budget import Budget
 from reactcli.loop.schema import AnswerSchema
 from reactcli.tools.flow import NextStep
-from reactcli.tools.hooks.hook import Hook
 from reactcli.tools.hooks.runner import HookRunner
 
 MAX_SCHEMA_RETRIES = 2
@@ -44,7 +43,7 @@ class OutputValidator:
         self._empty_replies = 0
         self._schema_errors = 0
         self.forbids_tools = False  # set for the last retry: without tools, a server can enforce the schema
-        self.objecting_hook: Hook | None = None  # the hook that rejected the latest answer
+        self.last_objection = ""  # which hook sent the latest answer back, and why
 
     def validate(
         self, text: str, reply: Reply, allowed: NextStep, is_resumed: bool
@@ -57,8 +56,9 @@ class OutputValidator:
         objection = yield from self._hooks.run_before_answer(answer.text, deadline, self._max_feedback_chars)
         if objection is None:
             return answer
-        self.objecting_hook, feedback = objection
+        hook, feedback = objection
         excerpt = truncate_middle(feedback, MAX_SHOWN_FEEDBACK_CHARS)
+        self.last_objection = f"{hook.title} sent the last answer back: {excerpt}"
         return RetryPrompt(feedback, f"The answer was sent back to the model: {excerpt}")
 
     def _validate_form(

@@ -248,8 +248,8 @@ class Run:
             message = str(failure)
             if isinstance(failure, LimitError):
                 message += f" ({self._budget.usage.total} tokens used)"
-                if self._validator.objecting_hook:
-                    message += f"\n{self._validator.objecting_hook.title} rejected the last answer."
+                if self._validator.last_objection:
+                    message += f"\n{self._validator.last_objection}"
             failure.args = (model.mask(message),)
         return Result(
             answer=answer.text if answer else None,

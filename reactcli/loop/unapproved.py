@@ -31,7 +31,10 @@ def build_unapproved_error(calls: Sequence[UnapprovedCall], config: LoopConfig) 
     if config.snapshots and config.snapshots.remedy:
         remedies.append(config.snapshots.remedy)
     tools = ", ".join(dict.fromkeys(unapproved.call.tool for unapproved in calls))
-    lines = [f"The work may not be done: {tools} needed approval, and nobody could be asked."]
+    if all(format_hook_remedy(unapproved.call.tool, unapproved.observation) for unapproved in calls):
+        lines = [f"The work may not be done: a before_call hook failed for {tools}."]
+    else:
+        lines = [f"The work may not be done: {tools} needed approval, and nobody could be asked."]
     lines += list(dict.fromkeys(remedies))[:MAX_REMEDIES]
     return UnapprovedError("\n".join(lines))
 

@@ -49,7 +49,7 @@ def _find_saved_conversation(conversation_id: str) -> Path:
     for path in store.list_newest_first(started_in=Path.cwd()):
         if path.stem == conversation_id:
             return path
-    raise UsageError(f"This folder has no saved conversation {conversation_id[:100]!r}.")
+    raise UsageError(f"This directory has no saved conversation {conversation_id[:100]!r}.")
 
 
 def format_call_title(call: Call) -> str:

@@ -217,8 +217,9 @@ def _resolve_agent(
         unresolved = origin.parent / os.path.expanduser(reference)
         path = real_path(unresolved.parent) / unresolved.name
         if not os.path.isfile(path):
-            hint = suggest(path.name, (sibling.name for sibling in sorted(path.parent.glob("*.toml"))))
-            raise _build_error(sources, key, f"names {path}, which is not a file. {hint}")
+            siblings = [sibling.name for sibling in sorted(path.parent.glob("*.toml"))]
+            hint = f" {suggest(path.name, siblings)}" if siblings else ""
+            raise _build_error(sources, key, f"names {path}, which is not a file.{hint}")
         return path
     directories = discovery.list_agent_directories(discovery.find_project(origin))
     if origin.parent.name == "agents" and origin.parent not in directories:

@@ -54,7 +54,7 @@ def run_and_show(
         _show_pending(result, is_traced)
     conversation = agent.get_conversation()
     if result.status == "unapproved" and conversation.is_saved:
-        warn(f"With that permission, `reactcli ask -r {conversation.id}` resumes without repeating a call.")
+        warn(f"Once the call can run, `reactcli ask -r {conversation.id}` resumes without repeating a call.")
     elif conversation.is_job and conversation.unfinished is not None and not result.pending:
         warn(f"`reactcli ask -r {conversation.id}` resumes from the last step without repeating a call.")
     if trace:

@@ -11,6 +11,8 @@ import pytest
 from tests.support import crash_recovery
 from tests.support.command import finish, run, saved_files, start, wait_until, write
 from tests.support.model import WIRES, FakeReply, results_in
+from tests.support.shop import TOOLS, notify, script_calls, write_shop
+from tests.support.shop import effects as shop_effects
 
 STEPS = 6
 TOOL = """
@@ -20,6 +22,13 @@ def effect(n: int):
         log.write(f"{n}\\n")
     time.sleep(0.01)
     return f"did {n}"
+"""
+# Stops the journal from growing, after the model's reply and before the call's Started record.
+FILL_DISK = """
+import os, pathlib, resource
+def fill():
+    (journal,) = pathlib.Path(os.environ["REACTCLI_HOME"]).glob("conversations/*/*.jsonl")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (journal.stat().st_size, resource.RLIM_INFINITY))
 """
 
 
@@ -62,6 +71,44 @@ def test_nothing_is_lost_and_nothing_repeated(model, seed):
             assert str(n) not in effects
         else:
             assert "may have partly run" in result or (result == f"did {n}" and str(n) in effects)
+
+
+def kill_during_the_first_of_two_calls(model):
+    write_shop()
+    write("hold", "")
+    model.script(script_calls([notify("first"), notify("second")]))
+    process = start("ask", *TOOLS, "go")
+    wait_until(shop_effects)
+    process.kill()
+    finish(process)
+    Path("hold").unlink()
+
+
+def test_after_a_kill_a_plain_continue_runs_the_second_call_and_not_the_first(model):
+    kill_during_the_first_of_two_calls(model)
+    assert run("ask", "-c").stdout == "Done.\n"
+    assert shop_effects() == ["notify first", "notify second"]
+    first, second = results_in(model.requests[-1])
+    assert "may have partly run" in first and second == "did notify second"
+
+
+def test_after_a_kill_a_new_question_does_not_start_the_calls_of_the_old_one(model):
+    kill_during_the_first_of_two_calls(model)
+    run("ask", "-c", "Stop that")
+    assert shop_effects() == ["notify first"]
+    first, second = results_in(model.requests[-1])
+    assert "may have partly run" in first and "before this call began" in second
+
+
+def test_a_call_that_ran_while_the_disk_was_full_is_not_run_again(model):
+    write_shop(tables='[[hooks]]\non = "before_call"\npython = "disk.py:fill"')
+    write("disk.py", FILL_DISK)
+    model.script(script_calls([notify("first")]))
+    assert "not being saved" in run("ask", *TOOLS, "go").stderr
+    write_shop()
+    assert run("ask", "-c").stdout == "Done.\n"
+    assert shop_effects() == ["notify first"]
+    assert "may have partly run" in results_in(model.requests[-1])[0]
 
 
 @pytest.mark.parametrize("run_round", [crash_recovery.run_job_round, crash_recovery.run_batch_round])

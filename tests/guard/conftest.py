@@ -1,9 +1,5 @@
 """Fixtures shared by the guard tests."""
 
-import os
-import shutil
-import sys
-
 import pytest
 
 from tests.support.model import call
@@ -25,14 +21,11 @@ def run_commands(agent, model):
 
 
 @pytest.fixture
-def start_sandbox(load, monkeypatch, tmp_path):
+def start_sandbox(load, monkeypatch, tmp_path, requires_sandbox):
     """Return a function that loads sandboxed tools and returns a runner for shell commands.
 
-    Called without a command, the runner returns the function that calls any tool. Without bubblewrap the test
-    is skipped, unless REACTCLI_TEST_SANDBOX is set, in which case it fails.
+    Called without a command, the runner returns the function that calls any tool.
     """
-    if not os.environ.get("REACTCLI_TEST_SANDBOX") and not shutil.which("bwrap") and sys.platform == "linux":
-        pytest.skip("bubblewrap is not installed")
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     (tmp_path / "user").mkdir(exist_ok=True)
 

@@ -79,7 +79,7 @@ def test_the_hooks_pages_commands(model):
     assert "limerick.md:1:" not in without_space
 
     model.script("Too early.")
-    assert "The check `test -s NOTES.md` rejected the last answer." in paste(check, code=4).stderr
+    assert "The check `test -s NOTES.md` sent the last answer back" in paste(check, code=4).stderr
 
     model.script("Too early.", call("write_file", path="NOTES.md", content="Hooks\n"), "Done.")
     assert paste(check).stdout == "Done.\n"

@@ -4,12 +4,13 @@ Each round runs in the working directory against the given model, and returns co
 """
 
 import json
+import re
 import time
 from collections import Counter
 from pathlib import Path
 
 from tests.support.command import finish, run, start, wait_until, write
-from tests.support.model import WIRES, FakeReply, call, results_in
+from tests.support.model import WIRES, FakeReply, results_in
 from tests.support.shop import effects
 
 TOOLS = """
@@ -28,7 +29,12 @@ python = "effects.py:effect"
 approve = "ask"
 """
 # The tools that each agent calls, reply by reply. Like a careful model, none repeats an interrupted call.
-PARENT_PLAN = [["notify"], ["notify", "refund", "notify"], ["helper"], ["refund", "refund"]]
+PARENT_PLAN = [
+    ["notify"],
+    ["notify", "refund", "notify"],
+    ["helper", "helper", "helper"],
+    ["refund", "refund"],
+]
 HELPER_PLAN = [["notify"], ["refund"]]
 ROW_PLAN = [["notify"], ["notify", "notify"]]
 ROWS = 8
@@ -40,7 +46,7 @@ def _set_up(model, choose_plan):
     write("effects.py", TOOLS)
     write("helper.md", "You are the helper.")
     write("helper.toml", f'system = "helper.md"\n{TABLES}')
-    write("tools.toml", f'{TABLES}[tools.helper]\nagent = "./helper.toml"')
+    write("tools.toml", f'{TABLES}[tools.helper]\nagent = "./helper.toml"\nparallel = true')
     write("effects", "")
 
     def reply(body):
@@ -48,8 +54,8 @@ def _set_up(model, choose_plan):
         result_count = len(results_in(body))
         count = 0
         for tools in plan:
-            if count == result_count and tools == ["helper"]:
-                return call("helper", task="Help")
+            if count == result_count and "helper" in tools:
+                return FakeReply(calls=[("helper", {"task": f"Be helper{n}"}) for n in range(len(tools))])
             if count == result_count:
                 calls = [
                     (tool, {"name": f"{agent_name}-{tool}-{result_count + n}"})
@@ -100,11 +106,15 @@ def _find_results(records):
     return results
 
 
+def _choose_job_plan(body):
+    if "You are the helper" in body:
+        return re.search(r"Be (helper\d)", body)[1], HELPER_PLAN
+    return "boss", PARENT_PLAN
+
+
 def run_job_round(rng, model):
-    """Run a job, killing `ask --key --defer` and `approve` once or twice each."""
-    _set_up(
-        model, lambda body: ("helper", HELPER_PLAN) if "You are the helper" in body else ("boss", PARENT_PLAN)
-    )
+    """Run a job with three parallel sub-agents, killing `ask` and `approve` once or twice each."""
+    _set_up(model, _choose_job_plan)
     ask = ["ask", "--key", "night", "--defer", "--jsonl", "-m", rng.choice(WIRES), "-t", "tools.toml", "go"]
     events = []
     approved = set()
@@ -141,8 +151,8 @@ def run_job_round(rng, model):
     }
     assert finished <= set(results.values()), "A finished step was lost."
     # A sub-agent's two calls are not made if the kill came just as it was called.
-    assert len(results) in (6, 8), results
-    return _check_effects(results, 8, kills.total()) + kills
+    assert len(results) in (6, 8, 10, 12), results
+    return _check_effects(results, 12, kills.total() * 3) + kills
 
 
 def run_batch_round(rng, model):

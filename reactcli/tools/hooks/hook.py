@@ -2,26 +2,29 @@
 
 import copy
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from reactcli.core.deadline import Deadline
-from reactcli.core.events import run_to_end
+from reactcli.core.events import Notice, run_to_end
 from reactcli.core.messages import Json
 from reactcli.guard.secrets import Secrets
 from reactcli.guard.wildcards import matches
 from reactcli.spec.hook_config import DEFAULT_HOOK_TIMEOUT
 from reactcli.tools.execution import ToolExecution, wait_for
-from reactcli.tools.function_tool import run_execution
+from reactcli.tools.function_tool import build_error_notices, run_execution
 
 
 class HookFailure(Exception):
     """A hook raised an exception, timed out, or returned something that has no meaning for its event."""
 
-    def __init__(self, hook: "Hook", cause: str, timed_out: bool = False) -> None:
+    def __init__(
+        self, hook: "Hook", cause: str, timed_out: bool = False, notices: Sequence[Notice] = ()
+    ) -> None:
         super().__init__(f"{hook.title} failed: {cause}")
         self.timed_out = timed_out
+        self.notices = notices  # for the hook's author, such as a traceback
 
 
 @dataclass(frozen=True)
@@ -56,5 +59,6 @@ class Hook:
             deadline.check()
             raise HookFailure(self, timeout_message, timed_out=True)
         if not execution.ok:
-            raise HookFailure(self, execution.text)
+            notices = build_error_notices(execution.error, secrets) if execution.error else []
+            raise HookFailure(self, execution.text, notices=notices)
         return returned[0]

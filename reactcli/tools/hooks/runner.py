@@ -45,8 +45,10 @@ class HookRunner:
                 if not isinstance(value, bool | str | None):
                     raise _build_type_failure(hook, value, "None, True, False or a string")
             except HookFailure as failure:
-                text = f"{NO_APPROVER_MESSAGE} {self._clean(str(failure), MAX_MESSAGE_CHARS)}"
-                return Rejection(text, notices=(Notice(format_hook_remedy(checked.call.tool, text)),))
+                cause = self._clean(str(failure), MAX_MESSAGE_CHARS).replace("\n", " ")
+                text = f"{NO_APPROVER_MESSAGE} {cause}"
+                warning = Notice(format_hook_remedy(checked.call.tool, text))
+                return Rejection(text, notices=(*failure.notices, warning))
             if value is False or isinstance(value, str):
                 text = "Not run: the user's policy denies this call."
                 if reason := self._clean(value or "", MAX_MESSAGE_CHARS):
@@ -69,7 +71,7 @@ class HookRunner:
                 if not isinstance(value, str | None):
                     raise _build_type_failure(hook, value, "None or a string")
             except HookFailure as failure:
-                warnings.append(Notice(self._clean(str(failure), MAX_MESSAGE_CHARS)))
+                warnings += [*failure.notices, Notice(self._clean(str(failure), MAX_MESSAGE_CHARS))]
             else:
                 if value and value.strip():
                     outputs.append(value.strip())
@@ -91,6 +93,7 @@ class HookRunner:
                 if not (value is None or value is True or isinstance(value, str)):
                     raise _build_type_failure(hook, value, "None to accept the answer, or a string")
             except HookFailure as failure:
+                yield from failure.notices
                 if not failure.timed_out:
                     # The model cannot fix a broken hook, and the answer must not pass unchecked.
                     raise ReactError(self._clean(str(failure), MAX_MESSAGE_CHARS)) from None
@@ -107,8 +110,11 @@ class HookRunner:
         for hook in self._select("on_wait"):
             try:
                 self._run(hook, parameters, deadline)
-            except (HookFailure, ReactError) as failure:
+            except HookFailure as failure:
+                yield from failure.notices
                 yield Notice(self._clean(str(failure), MAX_MESSAGE_CHARS))
+            except ReactError as error:  # the run's own time is up
+                yield Notice(f"{hook.title} did not finish. {error}")
 
     def _select(self, event: str, tool: str | None = None) -> list[Hook]:
         return [
