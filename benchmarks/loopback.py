@@ -2,8 +2,9 @@
 
 The question sets its behaviour: `calls=3` calls the tool `add` three times, `delay=200` waits that many
 milliseconds before each reply, `words=500` is the length of the answer, and `pace=10` is the milliseconds
-between its words. `waits=5` calls `wait` five times in one reply. `searches=1` searches app.log until a
-result holds "sum=", and `lookups=200` makes that many calls in one `run_code`.
+between its words. `waits=5` calls `wait` five times in one reply, and `helpers=5` gives five
+sub-agents a task that takes two seconds. `searches=1` searches app.log until a result holds "sum=", and
+`lookups=200` makes that many calls in one `run_code`.
 """
 
 import json
@@ -47,7 +48,8 @@ class _Handler(BaseHTTPRequestHandler):
             match = re.search(rb"%s=(\d+)" % name.encode(), body)
             return int(match[1]) if match else 0
 
-        time.sleep(read_setting("delay") / 1000)
+        if not read_setting("helpers"):  # there, the delay is part of the sub-agents' task
+            time.sleep(read_setting("delay") / 1000)
         result_count = body.count(b"sum=")
         calls = []
         words = [
@@ -58,6 +60,8 @@ class _Handler(BaseHTTPRequestHandler):
             calls = [(f"call_{result_count}", "add", {"a": result_count, "b": 1})]
         elif read_setting("waits") and not result_count:
             calls = [(f"call_{n}", "wait", {"n": n}) for n in range(read_setting("waits"))]
+        elif read_setting("helpers") and b"Finished." not in body:
+            calls = [(f"call_{n}", "helper", {"task": "delay=2000"}) for n in range(read_setting("helpers"))]
         elif result_count < read_setting("searches"):
             calls = [("call_search", "read_attachment", {"id": "app.log", "search": "quota"})]
         elif read_setting("lookups") and not result_count:

@@ -1,6 +1,6 @@
 """Measures the overhead of reactcli and its peers over a plain tool loop, using an instant model.
 
-python benchmarks/overhead.py [--rounds N] [--no-peers]
+python benchmarks/overhead.py [--rounds N] [--no-peers] [--baseline PATH_OF_ANOTHER_REACTCLI]
 """
 
 import argparse
@@ -59,6 +59,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--baseline", type=os.path.abspath, help="another reactcli to time in the same run")
     args = parser.parse_args()
     with workbench() as model:
         on_openai = {"plain loop": PLAIN, "reactcli": ASK}
@@ -68,6 +69,9 @@ def main() -> None:
             "plain loop": [sys.executable, HERE / "loops/plain_anthropic.py"],
             "reactcli": [*ASK, "-m", "anthropic:test"],
         }
+        if args.baseline:
+            for commands in (on_openai, on_claude):
+                commands["baseline"] = [args.baseline, *commands["reactcli"][1:]]
         for sdk, commands in (("openai", on_openai), ("anthropic", on_claude)):
             for calls in (3, 60):
                 runs = {name: timed(*command, f"calls={calls}") for name, command in commands.items()}
@@ -79,6 +83,10 @@ def main() -> None:
             "chat's prompt": time_to_prompt(REACTCLI, "chat", *FLAGS),
             "a bare prompt": time_to_prompt(sys.executable, "-c", BARE_PROMPT),
         }
+        if args.baseline:
+            starts["baseline --version"] = timed(args.baseline, "--version", expect="reactcli")
+            starts["baseline --help"] = timed(args.baseline, "--help", expect="Usage")
+            starts["baseline's prompt"] = time_to_prompt(args.baseline, "chat", *FLAGS)
         report("Starting", medians(starts, args.rounds))
         report(
             "One step, at 1,000 steps",

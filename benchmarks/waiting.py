@@ -19,6 +19,7 @@ from timing import FLAGS, REACTCLI, TERMINAL, medians, report, timed, workbench
 
 SLOW_ANSWER = "delay=300 words=100 pace=10"
 WAIT_TOOL = '[tools.wait]\npython = "add.py:wait"\n'
+HELPER_TOOL = '[tools.helper]\nagent = "./tools.toml"\n'
 
 
 def time_first_word(command: Command) -> Callable[[], float]:
@@ -57,6 +58,18 @@ def time_five_tools(model: Loopback, command: Command) -> Callable[[], float]:
     def run() -> float:
         timed(*command, "delay=300 waits=5")()
         return model.arrivals[-1] - model.arrivals[-2] - 0.3
+
+    return run
+
+
+def time_five_sub_agents(model: Loopback, parallel: bool) -> Callable[[], float]:
+    """Return a function that times the gap between the parent agent's two requests."""
+
+    def run() -> float:
+        Path("parent.toml").write_text(f"{HELPER_TOOL}parallel = {json.dumps(parallel)}\n")
+        model.arrivals.clear()
+        timed(*ASK, "-t", "parent.toml", "helpers=5")()
+        return model.arrivals[-1] - model.arrivals[0]
 
     return run
 
@@ -103,6 +116,8 @@ def main() -> None:
         both = commands | {"reactcli, parallel": [*ASK, "-t", "parallel.toml"]}
         runs = {name: time_five_tools(model, command) for name, command in both.items()}
         report("Five tools of 1 s in one reply", medians(runs, 1))
+        runs = {"in order": time_five_sub_agents(model, False), "parallel": time_five_sub_agents(model, True)}
+        report("Five sub-agents of 2 s in one reply", medians(runs, 1))
         print("\nThe share of a request that repeats the one before, over 30 steps")
         others = {"reactcli on Claude": [*ASK, "-m", "anthropic:test"]}
         for name, command in (commands | others).items():
