@@ -26,7 +26,7 @@ from reactcli.core.errors import UsageError
 from reactcli.core.events import Event, Result
 from reactcli.core.messages import Json, Message, PendingCall, User
 from reactcli.core.text_encoding import sanitize_surrogates
-from reactcli.guard.approvals import ApprovalResponse, build_approver, no_approver
+from reactcli.guard.approval_requests import ApprovalResponse, build_approver, no_approver
 from reactcli.history import store
 from reactcli.loop.run import Run
 from reactcli.loop.schema import AnswerSchema

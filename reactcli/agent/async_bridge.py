@@ -9,7 +9,7 @@ from contextvars import copy_context
 from reactcli.agent.run_lock import CANCEL_GRACE_SECONDS
 from reactcli.core.deadline import Deadline
 from reactcli.core.events import Event
-from reactcli.tools.background import caller_event_loop
+from reactcli.tools.event_loop import caller_event_loop
 
 
 def to_async_stream(events: Generator[Event, None, None], deadline: Deadline) -> AsyncGenerator[Event, None]:

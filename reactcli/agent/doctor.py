@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from reactcli.agent.agent import Agent
-from reactcli.agent.connection import ModelConnector
+from reactcli.agent.model_factory import ModelConnector
 from reactcli.agent.provider_listing import list_providers
 from reactcli.core import __version__
 from reactcli.core.errors import UsageError

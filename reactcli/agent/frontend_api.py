@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reactcli.agent.connection import ModelConnection, ModelConnector
+from reactcli.agent.model_factory import ModelConnection, ModelConnector
 from reactcli.agent.session import Session
 from reactcli.agent.stored_results import ResultInputs
 from reactcli.agent.tool_catalog import ToolCatalog

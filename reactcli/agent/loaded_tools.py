@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from reactcli.core.errors import UsageError
-from reactcli.guard.approvals import ApprovalPolicy
+from reactcli.guard.approval_requests import ApprovalPolicy
 from reactcli.guard.file_versions import FileVersions
 from reactcli.guard.paths import real_path
 from reactcli.guard.protected_paths import ProtectedPaths

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reactcli.agent.connection import ModelConnector
 from reactcli.agent.loaded_tools import LoadedTools
+from reactcli.agent.model_factory import ModelConnector
 from reactcli.core.cost_budget import CostBudget
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.messages import truncate_middle

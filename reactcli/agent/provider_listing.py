@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from reactcli.agent.connection import build_wire_provider
+from reactcli.agent.model_factory import build_wire_provider
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError, suggest
 from reactcli.models.catalog import ModelName

@@ -7,7 +7,7 @@ from reactcli.agent.stored_results import ResultInputs, has_same_files
 from reactcli.core.errors import StoredResultError, UsageError
 from reactcli.core.messages import Observation, Started, User
 from reactcli.core.prices import sum_known_costs
-from reactcli.guard.approvals import ApprovalResponse
+from reactcli.guard.approval_requests import ApprovalResponse
 from reactcli.guard.secrets import Mask
 from reactcli.history.conversation import Conversation
 from reactcli.history.records import End, Record, Setup, Waiting, charges_in, innermost

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reactcli.agent import resume
-from reactcli.agent.connection import ModelConnection, ModelConnector
 from reactcli.agent.loaded_tools import LoadedTools
 from reactcli.agent.loop_config import build_loop_config
+from reactcli.agent.model_factory import ModelConnection, ModelConnector
 from reactcli.agent.resume import Decision
 from reactcli.agent.setup_record import add_job_options, build_setup, check_hooks_are_present
 from reactcli.agent.stored_results import ResultInputs
@@ -18,7 +18,7 @@ from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError, ignore_warning
 from reactcli.core.messages import Json, User, truncate_middle
 from reactcli.core.text_encoding import sanitize_surrogates
-from reactcli.guard.approvals import ApprovalPolicy, no_approver
+from reactcli.guard.approval_requests import ApprovalPolicy, no_approver
 from reactcli.guard.rules import Rule
 from reactcli.history import jobs, journal_writer
 from reactcli.history.conversation import Conversation

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from reactcli.agent.connection import ModelConnection
+from reactcli.agent.model_factory import ModelConnection
 from reactcli.agent.stored_results import ResultInputs, find_changed_parts
 from reactcli.core.errors import UsageError
 from reactcli.core.messages import Json

@@ -56,7 +56,7 @@ def _resume_with_decision(
 ) -> int:
     from reactcli.agent import Decision
     from reactcli.core.text_encoding import decode_argument
-    from reactcli.guard.approvals import ApprovalResponse
+    from reactcli.guard.approval_requests import ApprovalResponse
 
     response = ApprovalResponse(is_approved, reason=decode_argument(reason))
     overrides = {"resume": _find_conversation(conversation), "save": True, "defer": True}

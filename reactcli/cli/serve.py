@@ -12,7 +12,7 @@ from reactcli.cli.flags import AgentFlags, Command, NoSaveFlag, RunFlags, with_f
 
 if TYPE_CHECKING:
     from reactcli.agent import Agent
-    from reactcli.guard.approvals import Approver
+    from reactcli.guard.approval_requests import Approver
     from reactcli.spec.spec import AgentSpec
 
 app = typer.Typer(
@@ -86,7 +86,7 @@ def _open_agent(
 ) -> "Agent":
     """Create an agent that never prompts on the terminal, since any terminal belongs to the client."""
     from reactcli.cli import bootstrap
-    from reactcli.guard.approvals import no_approver
+    from reactcli.guard.approval_requests import no_approver
     from reactcli.spec.context import AgentContext
     from reactcli.ui.plain import warn
 

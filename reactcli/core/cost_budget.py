@@ -1,4 +1,4 @@
-"""A thread-safe spending limit, in USD."""
+"""A thread-safe count of the USD spent and reserved. `models/cost_limit.py` applies it to each request."""
 
 import math
 import threading

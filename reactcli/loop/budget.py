@@ -1,4 +1,4 @@
-"""Enforces a question's limits on steps, tokens and time. `core/cost_budget.py` enforces the cost limit."""
+"""Enforces a question's limits on steps, tokens and time. `models/cost_limit.py` enforces the cost limit."""
 
 import sys
 import threading

@@ -8,7 +8,7 @@ from reactcli.core.errors import WaitingError
 from reactcli.core.events import Notice
 from reactcli.core.messages import Call, PendingCall, to_json
 from reactcli.core.text_encoding import sanitize_surrogates
-from reactcli.guard.approvals import ApprovalRequest, ApprovalResponse
+from reactcli.guard.approval_requests import ApprovalRequest, ApprovalResponse
 from reactcli.guard.secrets import MASK_PLACEHOLDER, mask_json
 from reactcli.history.conversation import Conversation
 from reactcli.history.interrupted import INTERRUPTED

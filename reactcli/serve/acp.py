@@ -16,7 +16,7 @@ from reactcli.agent import Agent
 from reactcli.core import __version__
 from reactcli.core.errors import ContextError, ReactError, UsageError
 from reactcli.core.events import Event, Question, Result, SteeringMessage
-from reactcli.guard.approvals import MAX_SUGGESTED_RULES_CHARS, ApprovalRequest, ApprovalResponse
+from reactcli.guard.approval_requests import MAX_SUGGESTED_RULES_CHARS, ApprovalRequest, ApprovalResponse
 from reactcli.guard.secrets import Mask
 from reactcli.history import listing
 from reactcli.history.export import conversation_to_events

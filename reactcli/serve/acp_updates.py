@@ -9,7 +9,7 @@ from acp import schema
 from reactcli.agent.tool_catalog import ToolCatalog
 from reactcli.core.events import Delta, Event, Notice, Output, Result, Thought, ToolCall, ToolResult
 from reactcli.core.messages import Call
-from reactcli.guard.approvals import ApprovalRequest
+from reactcli.guard.approval_requests import ApprovalRequest
 from reactcli.guard.secrets import Mask, mask_json
 from reactcli.history.export import format_code_block
 from reactcli.serve.common import format_call_title

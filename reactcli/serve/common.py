@@ -15,9 +15,9 @@ from reactcli.agent.run_lock import CANCEL_GRACE_SECONDS
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError
 from reactcli.core.messages import Call, to_text
-from reactcli.guard.approvals import Approver
+from reactcli.guard.approval_requests import Approver
 from reactcli.history import store
-from reactcli.tools.background import submit
+from reactcli.tools.event_loop import submit
 
 T = TypeVar("T")
 

@@ -20,7 +20,7 @@ from reactcli.core.errors import ReactError, ToolError
 from reactcli.core.events import Event, Notice, Result, ToolCall
 from reactcli.core.messages import Call, Json, ToolSpec
 from reactcli.core.text_encoding import sanitize_surrogates
-from reactcli.guard.approvals import ApprovalRequest, ApprovalResponse
+from reactcli.guard.approval_requests import ApprovalRequest, ApprovalResponse
 from reactcli.serve.common import Worker, format_call_title, open_conversation, open_stream_reader
 from reactcli.tools.schemas import build_schema_check
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from reactcli.core.cost_budget import CostBudget
 from reactcli.core.errors import Warn, ignore_warning
-from reactcli.guard.approvals import Approver, no_approver
+from reactcli.guard.approval_requests import Approver, no_approver
 from reactcli.spec.environment import Environment
 
 

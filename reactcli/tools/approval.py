@@ -13,7 +13,7 @@ from reactcli.core.errors import UsageError
 from reactcli.core.events import Notice
 from reactcli.core.files import hash_file, hash_text
 from reactcli.core.messages import DENIED_BY_USER_MESSAGE, NO_APPROVER_MESSAGE, Call, Json, Outcome, to_json
-from reactcli.guard.approvals import ApprovalPolicy, ApprovalRequest, ApprovalResponse
+from reactcli.guard.approval_requests import ApprovalPolicy, ApprovalRequest, ApprovalResponse
 from reactcli.guard.rules import Rules
 from reactcli.guard.subjects import CommandLine, FilePath
 from reactcli.spec.git_trust import describe_untrusted_git_config
@@ -172,7 +172,7 @@ def format_remedy(request: ApprovalRequest) -> str:
 
 
 def _wait_for_response(response: Awaitable[ApprovalResponse], deadline: Deadline) -> ApprovalResponse:
-    from reactcli.tools.background import submit
+    from reactcli.tools.event_loop import submit
 
     future = submit(response)
     try:

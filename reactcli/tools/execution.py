@@ -242,7 +242,7 @@ def shorten(text: str, length: int) -> str:
 
 def wait_for(awaitable: Awaitable[T], loop: "AbstractEventLoop | None" = None) -> T:
     """Run an awaitable and return its result. It is cancelled if the running tool is stopped."""
-    from reactcli.tools.background import submit
+    from reactcli.tools.event_loop import submit
 
     with custom_stop() as on_stop:
         future = submit(awaitable, loop)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from reactcli.core.deadline import Deadline
 from reactcli.core.events import Notice
-from reactcli.guard.approvals import ApprovalRequest
+from reactcli.guard.approval_requests import ApprovalRequest
 from reactcli.guard.snapshots.activity import ActivityAnnouncer
 from reactcli.guard.snapshots.recorder import SnapshotError, SnapshotRecorder
 from reactcli.guard.subjects import CommandLine, FilePath

@@ -13,7 +13,7 @@ from reactcli.core.errors import WaitingError
 from reactcli.core.events import Result
 from reactcli.core.messages import Call, Usage, User
 from reactcli.core.prices import sum_costs
-from reactcli.guard.approvals import ApprovalRequest, ApprovalResponse
+from reactcli.guard.approval_requests import ApprovalRequest, ApprovalResponse
 from reactcli.history.records import End
 from reactcli.media.file_blocks import strip_files
 from reactcli.ui import panels

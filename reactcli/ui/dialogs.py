@@ -12,7 +12,7 @@ from typing import Protocol
 
 from reactcli.core.errors import UsageError
 from reactcli.core.events import ToolCall
-from reactcli.guard.approvals import MAX_SUGGESTED_RULES_CHARS, ApprovalRequest, ApprovalResponse
+from reactcli.guard.approval_requests import MAX_SUGGESTED_RULES_CHARS, ApprovalRequest, ApprovalResponse
 from reactcli.guard.rules import Rule
 from reactcli.ui.plain import escape_controls
 

@@ -9,7 +9,7 @@ import pytest
 
 from reactcli import Agent, ReactError
 from reactcli.agent.resume import Decision
-from reactcli.guard.approvals import ApprovalResponse
+from reactcli.guard.approval_requests import ApprovalResponse
 from tests.support.command import finish, run, saved_files, shell, start, wait_until, write
 from tests.support.model import FakeReply, call, delta, failure, results_in, sse
 from tests.support.shop import TABLES, TOOLS, effects, notify, refund, script_calls, write_shop

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from reactcli.guard.approvals import ApprovalResponse
+from reactcli.guard.approval_requests import ApprovalResponse
 from reactcli.guard.rules import Rule
 from reactcli.guard.subjects import CommandLine
 from reactcli.spec.context import AgentContext

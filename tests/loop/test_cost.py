@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from reactcli.agent.connection import ModelConnector
+from reactcli.agent.model_factory import ModelConnector
 from reactcli.core.messages import Usage
 from reactcli.core.prices import Pricing, Rates, format_cost
 from reactcli.models.catalog import DEFAULT_CLAUDE, DEFAULT_OPENAI

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from reactcli.core.messages import Call, Observation, Reply, User
-from reactcli.guard.approvals import ApprovalResponse
+from reactcli.guard.approval_requests import ApprovalResponse
 from reactcli.history.journal import encode, make_header
 from reactcli.history.records import End
 from reactcli.spec.context import AgentContext

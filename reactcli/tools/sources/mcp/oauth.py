@@ -20,7 +20,7 @@ from reactcli.guard.secrets import Secrets
 from reactcli.spec.config import OAuthConfig
 from reactcli.spec.context import LineReader
 from reactcli.spec.environment import Environment
-from reactcli.tools.background import get_shared_loop, submit
+from reactcli.tools.event_loop import get_shared_loop, submit
 from reactcli.tools.sources.mcp.connection import build_http_client
 from reactcli.tools.sources.mcp.issuers import SameOriginSteps
 

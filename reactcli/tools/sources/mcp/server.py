@@ -24,7 +24,7 @@ from reactcli.media.loader import load_content_block
 from reactcli.spec.config import McpToolConfig, OAuthConfig
 from reactcli.spec.context import AgentContext
 from reactcli.spec.mcp_targets import expand_target
-from reactcli.tools.background import get_shared_loop, submit
+from reactcli.tools.event_loop import get_shared_loop, submit
 from reactcli.tools.execution import Stopped, ToolExecution, current_execution, wait_for
 from reactcli.tools.results import StructuredResult
 from reactcli.tools.sources.command import resolve_command_paths
