@@ -35,23 +35,56 @@ def build_command_reference() -> str:
     shared = [parameter for parameter in commands["reactcli ask"].params if parameter.name in AGENT_FLAGS]
     shared_names = [parameter.opts for parameter in shared]
     parts = [REFERENCE_HEADER + "\n" + _format_table(shared)]
-    for name, command in commands.items():
+    documented: dict[str, list[Any]] = {}  # the parameters that each earlier command has of its own
+    for full_name, command in commands.items():
+        name = full_name.removeprefix("reactcli ")
         arguments = [parameter for parameter in command.params if parameter.param_type_name == "argument"]
-        usage = " ".join([name.removeprefix("reactcli "), *map(_format_parameter, arguments)])
-        parts.append(f"## `{usage}`")
+        parts.append(f"## `{' '.join([name, *map(_format_parameter, arguments)])}`")
         parts.append(command.help)
-        if specific := [parameter for parameter in command.params if parameter.opts not in shared_names]:
-            parts.append(_format_table(specific))
-        accepted = [
-            f"`{parameter.opts[0]}`" for parameter in command.params if parameter.opts in shared_names
-        ]
-        if len(accepted) == len(shared):
-            parts.append("It accepts all the [flags of the agent](#flags-of-the-agent).")
-        elif accepted:
-            parts.append(
-                f"It accepts these [flags of the agent](#flags-of-the-agent): {', '.join(accepted)}."
-            )
+        own = [parameter for parameter in command.params if parameter.opts not in shared_names]
+        parts += _describe_own_parameters(own, documented)
+        documented[name] = own
+        accepted = [parameter for parameter in command.params if parameter.opts in shared_names]
+        if accepted:
+            parts.append(_describe_agent_flags(accepted, shared))
     return "\n\n".join(parts) + "\n"
+
+
+def _describe_own_parameters(parameters: list[Any], documented: dict[str, list[Any]]) -> list[str]:
+    """Refer to an earlier command for the parameters that it shares, instead of repeating them."""
+    source = ""
+    repeated: list[Any] = []
+    for name, others in documented.items():
+        rows = [_format_row(other) for other in others]
+        common = [parameter for parameter in parameters if _format_row(parameter) in rows]
+        if len(common) > max(len(repeated), 2):
+            source = name
+            repeated = common
+    parts = []
+    if new := [parameter for parameter in parameters if parameter not in repeated]:
+        parts.append(_format_table(new))
+    if repeated:
+        parts.append(f"These work as in `{source}`: {_format_names(repeated)}.")
+    return parts
+
+
+def _describe_agent_flags(accepted: list[Any], all_flags: list[Any]) -> str:
+    link = "[flags of the agent](#flags-of-the-agent)"
+    accepted_names = [parameter.opts for parameter in accepted]
+    missing = [parameter for parameter in all_flags if parameter.opts not in accepted_names]
+    if not missing:
+        return f"It accepts all the {link}."
+    if len(missing) < len(accepted):
+        return f"It accepts all the {link} except {_format_names(missing)}."
+    return f"It accepts these {link}: {_format_names(accepted)}."
+
+
+def _format_names(parameters: list[Any]) -> str:
+    names = [
+        _format_parameter(parameter) if parameter.param_type_name == "argument" else parameter.opts[0]
+        for parameter in parameters
+    ]
+    return ", ".join(f"`{name}`" for name in names)
 
 
 def _walk_commands(command: Any, name: str) -> Iterator[tuple[str, Any]]:
@@ -73,11 +106,15 @@ def _format_parameter(parameter: Any) -> str:
     return names if parameter.is_flag else f"{names} {parameter.metavar or parameter.name.upper()}"
 
 
+def _format_row(parameter: Any) -> list[str]:
+    return [f"`{_format_parameter(parameter)}`", parameter.help.replace("*", r"\*")]
+
+
 def _format_table(parameters: list[Any]) -> str:
-    rows = [["Flag", "Meaning"], ["---", "---"]]
-    rows += [
-        [f"`{_format_parameter(parameter)}`", parameter.help.replace("*", r"\*")] for parameter in parameters
-    ]
+    """Return a table of the parameters, or a plain line if there is only one."""
+    if len(parameters) == 1:
+        return ": ".join(_format_row(parameters[0]))
+    rows = [["Flag", "Meaning"], ["---", "---"], *map(_format_row, parameters)]
     return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows)
 
 
