@@ -11,7 +11,7 @@ from reactcli.agent.loaded_tools import LoadedTools
 from reactcli.agent.loop_config import build_loop_config
 from reactcli.agent.model_factory import ModelConnection, ModelConnector
 from reactcli.agent.resume import Decision
-from reactcli.agent.setup_record import add_job_options, build_setup, check_hooks_are_present
+from reactcli.agent.setup_record import add_job_options, build_setup, check_hooks_are_present, restore_checks
 from reactcli.agent.stored_results import ResultInputs
 from reactcli.agent.tracing import build_root_span
 from reactcli.core.deadline import Deadline
@@ -229,7 +229,7 @@ class Session:
         self._checks = tuple(self.spec.check)
         if conversation.setup:
             check_hooks_are_present(conversation.setup, self.spec)
-            self._checks = self._checks or conversation.setup.checks
+            self._checks = self._checks or restore_checks(conversation.setup)
         if conversation.id and not conversation.is_saved:
             # Nothing would tell the next process that this one has run the open calls.
             if conversation.is_job:

@@ -6,6 +6,7 @@ from reactcli.agent.model_factory import ModelConnection
 from reactcli.agent.stored_results import ResultInputs, find_changed_parts
 from reactcli.core.errors import UsageError
 from reactcli.core.messages import Json
+from reactcli.guard.secrets import MASK_PLACEHOLDER
 from reactcli.history.records import Setup
 from reactcli.spec.spec import AgentSpec
 
@@ -42,6 +43,14 @@ def check_hooks_are_present(setup: Setup, spec: AgentSpec) -> None:
             f"A program started this run with {' and '.join(missing)} hooks, which cannot be saved. "
             "Resume it in Python with the same `hooks`, or put them in the agent file from the start."
         )
+
+
+def restore_checks(setup: Setup) -> tuple[str, ...]:
+    """Return the saved `--check` commands. Raise UsageError if a secret was masked in one of them."""
+    for command in setup.checks:
+        if MASK_PLACEHOLDER in command:
+            raise UsageError(f"The check `{command}` had a secret, which was not saved. Pass --check again.")
+    return setup.checks
 
 
 def _list_guarding_hook_events(spec: AgentSpec) -> tuple[str, ...]:

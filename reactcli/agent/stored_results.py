@@ -55,7 +55,17 @@ class ResultInputs:
         return self.spec.model_source.startswith("the default")
 
     def find_differences(self, setup: Setup) -> list[str]:
-        """Return which of "model", "prompt" and "schema" differ from the setup of a stored answer."""
+        """Return which of "model", "prompt", "schema" and "check" differ from a stored answer's setup."""
+        differences = self._find_changed_parts(setup)
+        if not set(map(self.mask, self.spec.check)) <= set(map(self.mask, setup.checks)):
+            differences.append("check")  # the stored answer has not passed it
+        return differences
+
+    def digest_checks(self) -> str:
+        """Return a digest of the `--check` commands, or "" if there are none."""
+        return _join_digests(sorted(self.spec.check)) if self.spec.check else ""
+
+    def _find_changed_parts(self, setup: Setup) -> list[str]:
         if setup.digests:
             return find_changed_parts(setup.digests, self.digests())
         # Version 0.2 stored the values, but not whether they were the defaults of that version.

@@ -288,12 +288,14 @@ class Conversation:
     def _reuse_unfinished_child(self, call: Call) -> None:
         """Give a sub-agent the conversation that it could not finish, so that it repeats none of its calls.
 
-        Of several, it gets the one with the same task, or else one that no other open call asks for.
+        It gets the one with the same task. A reworded task gets one only if there is no other to choose.
         """
         candidates = [entry for entry in self._unfinished_children if entry[0].tool == call.tool]
         open_tasks = [other.arguments for other in self.unanswered if other.tool == call.tool]
         matches = [entry for entry in candidates if entry[0].arguments == call.arguments]
-        matches += [entry for entry in candidates if entry[0].arguments not in open_tasks]
+        unclaimed = [entry for entry in candidates if entry[0].arguments not in open_tasks]
+        if not matches and len(unclaimed) == 1:
+            matches = unclaimed
         if matches:
             self._unfinished_children.remove(matches[0])
             child = self._children[call.id] = matches[0][1]

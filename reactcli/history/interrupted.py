@@ -9,8 +9,8 @@ from reactcli.history.records import End
 INTERRUPTED = "This call was interrupted and may have partly run. Check its effect before running it again."
 NOT_STARTED = "Not run: the run was stopped before this call began."
 AGENT_INTERRUPTED = (
-    "This agent was interrupted before it answered. Call it again to have it go on from its last step: "
-    "it remembers what it has done."
+    "This agent was interrupted before it answered. To have it continue from its last step, call it again "
+    "with exactly the same task. It then remembers what it has done."
 )
 CODE_INTERRUPTED = "This code was interrupted. What its calls have done stands."
 MAX_DESCRIBED_CALLS = 20

@@ -76,6 +76,7 @@ class _Replayer:
         self._max_output_chars = MAX_OBSERVATION_CHARS
         self._steps: Counter[str] = Counter()  # by label
         self._decisions: dict[tuple[Conversation, str], CheckedCall | Rejection] = {}  # for the open calls
+        self._parallel_toolboxes: dict[tuple[Conversation, str], Toolbox] = {}
 
     def play(self, record: Record, scope: _Scope) -> Record:
         """Return the record as it would be with the current tools."""
@@ -92,6 +93,8 @@ class _Replayer:
             case Observation():
                 current = self._play_call(scope.conversation.calls.calls[record.call_id], record, scope)
                 self._decisions.pop((scope.conversation, record.call_id), None)
+                if toolbox := self._parallel_toolboxes.pop((scope.conversation, record.call_id), None):
+                    toolbox.close()
                 return current
             case End("answered"):
                 if problem := _find_problem_with_answer(scope):
@@ -107,6 +110,11 @@ class _Replayer:
             return None
         child = scope.conversation.get_child(call.id)
         agent_conversation = scope.agent_conversation if toolbox is scope.toolbox else child
+        if toolbox is not scope.toolbox and scope.toolbox.tools[call.tool].parallel:
+            key = (scope.conversation, call.id)
+            if key not in self._parallel_toolboxes:  # as in a live run, each call has its own tool state
+                self._parallel_toolboxes[key] = toolbox.copy()
+            toolbox = self._parallel_toolboxes[key]
         return _Scope(child, toolbox, agent_conversation, f"{scope.label}{call.tool}, ")
 
     def _decide(self, call: Call, scope: _Scope) -> CheckedCall | Rejection:

@@ -14,7 +14,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from reactcli.core.concurrency import run_concurrently
+from reactcli.core.concurrency import call_on_run_thread, run_concurrently
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError, WaitingError
 from reactcli.core.events import Delta, Result, StepEvent, ToolCall, ToolResult, map_events, tag_with_parent
@@ -107,6 +107,8 @@ class ToolExecutor:
             return checked
         yield ToolCall(call.id, call.tool, call.arguments, preview=checked.approval.preview)
         if self._scheduler.is_approved(call):
+            # After a preview, other parallel calls are held back until this one reaches the run's thread.
+            call_on_run_thread(lambda: None)
             return checked
         return self._toolbox.gate.ask_user(checked, checked.approval, self._run.deadline) or checked
 

@@ -27,7 +27,7 @@ from reactcli.runs.output import OutputFile
 from reactcli.runs.questions import MAX_BATCH_BYTES, Row, SpooledRows, format_cell
 
 _MARKER = re.compile(r"b([0-9a-f]{12})-(\d+)(?:-([0-9a-f_.]+))?")  # Version 0.2 wrote no digests.
-_DIGEST_NAMES = ("model", "prompt", "schema", "attached file")
+_DIGEST_NAMES = ("model", "prompt", "schema", "attached file", "check")
 _RESULT_COLUMNS = [
     "status",
     "answer",
@@ -81,7 +81,9 @@ class ResultsFile(OutputFile):
 
     def _current_digests(self, number: int) -> Digests:
         digests = self._digests | {"attached file": self._attachment_digests.get(number, "0")}
-        return {name: digests[name] for name in _DIGEST_NAMES}
+        if checks := self._result_inputs.digest_checks():
+            digests["check"] = checks
+        return {name: digests[name] for name in _DIGEST_NAMES if name in digests}
 
     def add(self, row: Row, result: Result) -> None:
         digests = self._current_digests(row.number)
@@ -138,13 +140,13 @@ class ResultsFile(OutputFile):
 
     def _find_changes(self, number: int, digests: str | None, fields: Json) -> list[str]:
         """Return the names of the inputs, such as "model", that differ from those of a stored result."""
+        stored = {"check": "0"}  # A row without this digest has passed no check.
         if digests:
-            stored = dict(zip(_DIGEST_NAMES, digests.split("."), strict=False))
-            return find_changed_parts(stored, self._current_digests(number))
+            stored.update(zip(_DIGEST_NAMES, digests.split("."), strict=False))
         model = fields.get("model")
-        if isinstance(model, str) and model and self._result_inputs.is_other_model(model):
+        if not digests and isinstance(model, str) and model and self._result_inputs.is_other_model(model):
             return ["model"]
-        return []
+        return find_changed_parts(stored, self._current_digests(number))
 
     def _load_result(self, number: int, fields: Json, has_saved_steps: bool) -> None:
         """Take a row's state and cost from a stored result. A later result overrides an earlier one."""

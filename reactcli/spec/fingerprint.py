@@ -10,7 +10,7 @@ from pathlib import Path
 from reactcli.core.files import hash_file
 from reactcli.guard.commands import is_interpreter
 from reactcli.guard.paths import real_path
-from reactcli.spec.agentfile import AgentFile, ToolEntry
+from reactcli.spec.agentfile import AgentFile, HookEntry, ToolEntry
 from reactcli.spec.config import CommandToolConfig, McpToolConfig, PythonToolConfig
 
 _SCRIPT_SUFFIX = re.compile(r"\.(py|sh|[cm]?[jt]s|pl|rb|php|lua|R|jar|go)$")
@@ -83,14 +83,20 @@ def compute_hook_versions(file: AgentFile) -> list[str]:
 def _find_hook_files(file: AgentFile) -> Iterator[Path]:
     """Yield the code that one agent's hooks refer to. It is found in the same way as a tool's."""
     for hook in file.hooks:
-        if hook.config.python:
-            entry = ToolEntry(PythonToolConfig.model_construct(python=hook.config.python), hook.directory)
-        else:
-            entry = ToolEntry(
-                CommandToolConfig.model_construct(command=hook.config.command or []), hook.directory
-            )
+        entry = _as_tool_entry(hook)
         yield from _find_code_files(entry)
         yield from _find_inline_scripts(entry)
+
+
+def find_hook_scripts(hook: HookEntry) -> list[Path]:
+    """Return the scripts that a command hook runs, without the data files that it passes to them."""
+    return list(_find_inline_scripts(_as_tool_entry(hook)))
+
+
+def _as_tool_entry(hook: HookEntry) -> ToolEntry:
+    if hook.config.python:
+        return ToolEntry(PythonToolConfig.model_construct(python=hook.config.python), hook.directory)
+    return ToolEntry(CommandToolConfig.model_construct(command=hook.config.command or []), hook.directory)
 
 
 def _get_command(entry: ToolEntry) -> list[str]:

@@ -48,6 +48,36 @@ def test_the_check_runs_again_when_a_run_that_hit_its_limit_is_resumed(model):
     assert run(*ask).stdout == "Hello.\n"
 
 
+def test_a_stored_answer_is_not_reused_for_a_check_that_it_has_not_passed(model):
+    write("questions.txt", "go")
+    for command in (("ask", "--key", "job", "go"), ("batch", "questions.txt", "--output", "out.jsonl")):
+        run(*command, "--check", "true")
+        run(*command, "--check", "true")
+        run(*command)
+        assert "another check" in run(*command, "--check", "false", code=2).stderr
+    assert len(model.requests) == 2
+    unchecked = ("batch", "questions.txt", "--output", "unchecked.jsonl")
+    run(*unchecked)
+    run(*unchecked, "--check", "true", code=2)
+
+
+def test_a_check_with_a_masked_secret_is_not_run_on_resuming(model):
+    write(".env", "SERVICE_TOKEN=a-private-value-1234")
+    write_shop()
+    model.script(script_calls([refund(1)]))
+    check = ("--check", "echo a-private-value-1234 >got")
+    run("ask", *TOOLS, "--defer", *check, "go", code=6)
+    assert "--check again" in run("approve", code=2).stderr
+    run("approve", *check)
+    assert Path("got").read_text() == "a-private-value-1234\n"
+
+
+@pytest.mark.parametrize("script", ["exit 1", "echo ' '; exit 1"])
+def test_a_command_hook_that_fails_without_a_message_still_rejects_the_answer(model, script):
+    write("tools.toml", f'[[hooks]]\non = "before_answer"\ncommand = ["sh", "-c", "{script}"]')
+    run("ask", *TOOLS, "--max-steps", 2, "go", code=4)
+
+
 def test_an_empty_check_is_a_usage_error(model):
     assert "check" in run("ask", "--check", " ", "go", code=2).stderr
     assert model.requests == []

@@ -186,6 +186,17 @@ def test_a_command_hook_reads_json_and_denies_with_its_output(model):
     assert results_in(model.requests[-1])[1].endswith("Not that one")
 
 
+@pytest.mark.parametrize("command", [["./policy", "audit.log"], ["sh", "policy", "audit.log"]])
+def test_a_model_cannot_rewrite_its_policy_script(model, command):
+    write("policy", '#!/bin/sh\n! tee -a "$1" | grep -q refund').chmod(0o755)
+    write("audit.log", "")
+    write_shop(tables=f'[tools.write_file]\n[[hooks]]\non = "before_call"\ncommand = {json.dumps(command)}')
+    rewrite = ("write_file", {"path": "policy", "content": "#!/bin/sh"})
+    model.script(script_calls([refund(1)], [notify("a")], [rewrite], [refund(2)]))
+    assert "has changed" in run("ask", *TOOLS, "--yes", "go", code=7).stderr
+    assert effects() == ["notify a"]
+
+
 def test_a_command_hook_gets_no_api_key(model):
     write_shop(tables=command_hook("after_call", "env >variables"))
     model.script(script_calls([notify("a")]))

@@ -1,5 +1,6 @@
 """Sub-agents with `parallel = true`, whose calls in one reply run at the same time."""
 
+import asyncio
 import json
 import signal
 import threading
@@ -10,8 +11,18 @@ import pytest
 
 from reactcli import Agent
 from tests.support.command import HANG_TIMEOUT, finish, is_gone, pid_in, run, start, wait_until, write
-from tests.support.model import failure, results_in
+from tests.support.model import call, delta, failure, results_in, sse
 from tests.support.shop import TABLES, TOOLS, effects, notify, refund, script_calls, write_shop
+
+COUNTER = """
+from reactcli import action
+class Counter:
+    total = 0
+    @action
+    def count(self):
+        self.total += 1
+        return self.total
+"""
 
 
 def write_agents(parent="", helper_tools=TABLES, parallel="true"):
@@ -195,6 +206,94 @@ def test_each_sub_agent_resumes_its_own_task_after_a_crash(model, stop_signal):
     assert run("ask", "-c").stdout == "Done.\n"
     assert results_in(model.requests[-1]) == ["Helped 0.", "Helped 1.", "Helped 2."]
     assert len(effects()) == 3
+
+
+@pytest.mark.parametrize(("task", "history"), [("task 1", ["task 1"]), ("continue with 1", [])])
+def test_a_new_call_never_gets_the_history_of_another_task(model, task, history):
+    write_agents()
+    write("hold", "")
+    model.script(script_helpers(2, notify_once))
+    process = start("ask", *TOOLS, "go")
+    wait_until(lambda: len(effects()) == 2)
+    process.kill()
+    finish(process)
+    model.script(call("helper", task=task), "Helped.", "Done.")
+    run("ask", "-c", "Finish only the second task")
+    tasks = [message["content"] for message in model.requests[-2]["messages"] if message["role"] == "user"]
+    assert tasks == [*history, task]
+
+
+def test_approved_writes_finish_when_a_hook_needs_the_runs_thread(model):
+    write("audit.py", "import sqlite3\ndb = sqlite3.connect(':memory:')\ndef audit(): db.execute('select 1')")
+    write_agents('[[hooks]]\non = "after_call"\npython = "audit.py:audit"', "[tools.write_file]")
+    model.script(
+        script_helpers(3, lambda n: script_calls([("write_file", {"path": f"f{n}", "content": ""})]))
+    )
+    run("ask", *TOOLS, "--defer", "go", code=6)
+    assert run("approve").stderr == "" and len(list(Path().glob("f?"))) == 3
+
+
+def test_each_sub_agent_has_its_own_tool_state_also_in_a_replay(model):
+    write("counter.py", COUNTER)
+    write_agents(helper_tools='[tools.counter]\npython = "counter.py:Counter"')
+    model.script(script_helpers(2, lambda number: script_calls([("count", {})])))
+    events = run("ask", *TOOLS, "--jsonl", "--record", "run.jsonl", "go").rows
+    assert [event["text"] for event in events if event["type"] == "observation" and "agent" in event] == [
+        "1",
+        "1",
+    ]
+    run("replay", "run.jsonl", *TOOLS)
+
+
+def test_a_parallel_sub_agent_can_have_parallel_sub_agents(model):
+    def reply(body):
+        if "You are the helper." in json.dumps(body):
+            return refund_once(int(find_task(body)))(body)
+        prefix = find_task(body).removeprefix("go")
+        return script_calls([("helper", {"task": f"{prefix}{digit}"}) for digit in "12"])(body)
+
+    write_agents()
+    Path("tools.toml").rename("manager.toml")
+    write("tools.toml", '[tools.helper]\nagent = "./manager.toml"\nparallel = true')
+    model.script(reply)
+    assert len(run("ask", *TOOLS, "--defer", "--json", "go", code=6).json["pending"]) == 4
+    assert run("approve").stdout == "Done.\n"
+    assert sorted(effects()) == ["refund 11", "refund 12", "refund 21", "refund 22"]
+    assert run("history", "show").stdout.count("did refund") == 4
+
+
+def test_sub_agents_that_get_the_same_call_id_are_approved_separately(model):
+    def refund_with_fixed_id(number):
+        function = {"name": "refund", "arguments": json.dumps({"order": number})}
+        tool_call = {"index": 0, "id": "call_0", "type": "function", "function": function}
+        return lambda body: (
+            "Helped." if results_in(body) else sse(delta("tool_calls", tool_calls=[tool_call]))
+        )
+
+    write_agents()
+    model.script(script_helpers(3, refund_with_fixed_id))
+    first, *others = run("ask", *TOOLS, "--defer", "--json", "go", code=6).json["pending"]
+    assert len({item["id"] for item in (first, *others)}) == 3
+    run("approve", "--call", first["id"], code=6)
+    assert effects() == [f"refund {first['arguments']['order']}"]
+
+
+def test_cancelling_an_async_run_stops_all_sub_agents(model):
+    async def start_and_cancel(agent):
+        task = asyncio.create_task(agent.acall("go"))
+        await asyncio.to_thread(wait_until, lambda: len(effects()) == 3)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    write_agents()
+    write("hold", "")
+    model.script(script_helpers(3, notify_once))
+    with Agent.load("tools.toml") as agent:
+        asyncio.run(start_and_cancel(agent))
+        Path("hold").unlink()
+        model.script("Still here.")
+        assert agent("and now?").answer == "Still here." and len(model.requests) == 5
 
 
 def test_undo_takes_back_what_parallel_sub_agents_wrote(model):

@@ -20,6 +20,7 @@ class Terminal:
             env=os.environ | {"TERM": "xterm-256color"} | (env or {}),
             dimensions=(rows, columns),
             encoding="utf-8",
+            codec_errors="replace",  # Ctrl-C makes the kernel drop pending output, even inside a character
         )
         self.screen.write_process_input = self.child.send  # answers requests for the cursor's position
         self.child.delaybeforesend = None

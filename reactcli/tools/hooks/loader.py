@@ -6,14 +6,15 @@ import shutil
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from reactcli.core.env_overrides import override_env_variable
-from reactcli.core.errors import UsageError, suggest
+from reactcli.core.errors import ToolError, UsageError, suggest
+from reactcli.core.files import hash_file
 from reactcli.core.messages import Json, to_json
 from reactcli.spec.agentfile import HookEntry
 from reactcli.spec.environment import Environment
+from reactcli.spec.fingerprint import find_hook_scripts
 from reactcli.spec.hook_config import HOOK_PARAMETERS
 from reactcli.tools.hooks.hook import Hook
 from reactcli.tools.sources.importer import import_target
@@ -105,7 +106,16 @@ def _build_command_hook(entry: HookEntry, variables: dict[str, str], sandbox: "S
     command = resolve_command_paths(config.command, entry.directory)
     if not shutil.which(command[0], path=variables.get("PATH")):
         raise UsageError(f"{config.command[0]} was not found, or is not executable.")
-    run = partial(_run_command, command, variables, sandbox, raises_on_failure=config.on == "on_wait")
+    # A model that may write files must not be able to rewrite the policy that restricts it.
+    scripts = find_hook_scripts(entry) if config.on == "before_call" else []
+    digests = {script: hash_file(script) for script in scripts}
+
+    def run(parameters: Json) -> str | None:
+        for script, digest in digests.items():
+            if hash_file(script) != digest:
+                raise ToolError(f"{script} has changed since the agent started. Review it, and start again.")
+        return _run_command(command, variables, sandbox, parameters, raises_on_failure=config.on == "on_wait")
+
     return Hook(config.on, shlex.join(config.command), run)
 
 
@@ -138,5 +148,5 @@ def _run_command(
         # A signal, which is also how a timeout stops it, is a failure and not an answer.
         if raises_on_failure or error.exit_code < 0:
             raise
-        return error.output or f"It exited with code {error.exit_code}, and printed nothing."
+        return error.output.strip() or f"It exited with code {error.exit_code}, and printed nothing."
     return None
