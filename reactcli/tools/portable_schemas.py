@@ -59,7 +59,7 @@ def relax_schema(schema: Any) -> Json:
         return {}
     node = {key: value for key, value in schema.items() if key not in _DROPPED_KEYWORDS}
     _upgrade_old_keywords(node)
-    node = {key: value for key, value in node.items() if isinstance(value, _KEYWORD_TYPES.get(key, object))}
+    node = {key: value for key, value in node.items() if _has_valid_type(key, value)}
     _merge_tuple_items(node)
     _drop_unsupported_patterns(node)
     for key in ("properties", "patternProperties", "$defs"):
@@ -75,6 +75,13 @@ def relax_schema(schema: Any) -> Json:
                 key = "anyOf"
             node[key] = relaxed_branches
     return node
+
+
+def _has_valid_type(keyword: str, value: Any) -> bool:
+    expected = _KEYWORD_TYPES.get(keyword, object)
+    if isinstance(value, bool) and expected in (int, int | float):
+        return False  # a bool is an int in Python, but not a number in JSON
+    return isinstance(value, expected)
 
 
 def _upgrade_old_keywords(node: Json) -> None:

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
@@ -169,6 +169,7 @@ _JUNK = st.recursive(
 
 
 @given(_JUNK, st.dictionaries(st.sampled_from(_KEYWORDS.split()), _VALUES, max_size=2))
+@example({"minimum": False, "maxLength": True}, {})
 def test_an_invalid_schema_breaks_nothing(junk, arguments):
     given = {"properties": {"type": junk, "a/b": junk}, **(junk if isinstance(junk, dict) else {})}
     spec = ToolSpec("odd", "", normalize_schema(given))
