@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import shutil
@@ -32,6 +33,15 @@ _OUTSIDE = (
     "(ANTHROPIC|OPENAI|OLLAMA|TAVILY|BRAVE|SEARXNG|OTEL|AWS|AZURE|GOOGLE|CLOUD_ML)_|.*_API_KEY|(?i:.*_PROXY)"
     "|REACTCLI_(MODEL|DEBUG)|(NO|FORCE)_COLOR|COLUMNS|LINES"
 )
+
+
+def pytest_xdist_auto_num_workers():
+    """One worker more than there are cores, since a test often waits for another process."""
+    return (os.cpu_count() or 1) + 1
+
+
+def pytest_collection_finish():
+    gc.freeze()  # so that no later collection has to scan the imported modules and the collected tests
 
 
 @pytest.fixture(autouse=True)

@@ -130,6 +130,7 @@ def _preload():
     import reactcli
     from reactcli.cli.lazy_imports import defer_openai_types
 
+    gc.disable()
     defer_openai_types()
     for name in _LIBRARIES:
         import_module(name)
@@ -142,6 +143,7 @@ def _preload():
                 import_module(module.name)
     _build_validators(import_module("reactcli.spec.validation").Table)
     gc.freeze()
+    gc.enable()
     return exit_handlers
 
 

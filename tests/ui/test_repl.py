@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.command import run, saved_files, shell, write
+from tests.support.command import run, saved_files, shell, wait_until, write
 from tests.support.model import FakeModel, FakeReply, call, failure, user_messages
 
 
@@ -31,11 +31,12 @@ def test_each_exit_command_ends_the_chat(chat, keys):
 
 
 def test_neither_an_error_nor_ctrl_c_ends_the_chat(chat, model):
-    model.script(failure(401, "bad [/key]"), call("shell", command="sleep 600"), "Still here.")
+    model.script(failure(401, "bad [/key]"), call("shell", command="touch started; sleep 600"), "Still here.")
     screen = chat("-y")
     screen.enter("one", until="bad [/key]")
     screen.enter("two")
     screen.expect("sleep 600")
+    wait_until(Path("started").exists)
     screen.send("\x03")
     screen.enter("three", until="Still here.")
     assert "may have partly run" in model.last
