@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from reactcli.core.attachment import Attachment
@@ -79,6 +80,7 @@ def assign_call_ids(messages: Sequence[Message], origin: str) -> Iterator[tuple[
         yield message, list(unanswered)
 
 
+@lru_cache(maxsize=1024)  # every request encodes all earlier calls again
 def sanitize_tool_name(name: str) -> str:
     """Return a name that every API accepts. A model can invent one that its own API rejects in history."""
     return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64] or "unnamed"
