@@ -5,7 +5,6 @@ python benchmarks/ecosystem.py
 
 import json
 import sys
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 
@@ -46,22 +45,18 @@ for request in map(json.loads, sys.stdin):
 def measure_calls_in_code(model: Loopback) -> None:
     Path("code.toml").write_text('extends = "tools.toml"\n[tools.run_code]\n')
 
-    def ask(lookups: int, is_job: bool) -> Callable[[], float]:
+    def ask(lookups: int) -> Callable[[], float]:
         def run() -> float:
-            key = ["--key", uuid.uuid4().hex] if is_job else []
             model.arrivals.clear()
-            timed(*ASK, "-t", "code.toml", *key, f"lookups={lookups}")()
+            timed(*ASK, "-t", "code.toml", f"lookups={lookups}")()
             first, second = model.arrivals  # two requests, and the code runs between them
             return second - first
 
         return run
 
-    for name, is_job in (("ask", False), ("ask --key", True)):
-        one, many = medians({"one": ask(1, is_job), "many": ask(LOOKUPS, is_job)}, ROUNDS).values()
-        seconds_per_call = (many - one) / (LOOKUPS - 1)
-        print(
-            f"{name}: {LOOKUPS} lookups in 2 requests, {many:.2f} s, {seconds_per_call * 1000:.2f} ms a call"
-        )
+    one, many = medians({"one": ask(1), "many": ask(LOOKUPS)}, ROUNDS).values()
+    seconds_per_call = (many - one) / (LOOKUPS - 1)
+    print(f"{LOOKUPS} lookups in 2 requests, {many:.2f} s, {seconds_per_call * 1000:.2f} ms a call")
 
 
 def measure_startup(name: str, source: str) -> None:
