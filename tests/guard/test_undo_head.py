@@ -84,6 +84,6 @@ def test_chat_asks_for_confirmation(chat, model):
     screen.expect("Nothing was changed.")
     assert read_text("a") == "next\n"
     screen.enter("/undo files")
-    screen.expect("all the same?")
+    screen.expect("all the same?", times=2)
     screen.send("y\r")
     screen.expect("Restored a, sub/a.")
