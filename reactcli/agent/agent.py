@@ -37,6 +37,7 @@ from reactcli.spec.loader import FileChoice, load_spec
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.actions import find_actions
 from reactcli.tools.flow import StepChoice
+from reactcli.tools.registry import OPTIONAL_PREFIX
 
 File = str | PathLike[str]
 Files = Iterable[File] | File
@@ -125,7 +126,8 @@ class Agent(FrontendAPI):
         context = AgentContext(Environment(_log_warning), _log_warning, approve=approver)
         self.__attach(Session(load_spec(given, context, file_choice), context))
         for name, reason in self._reactcli_session.loaded_tools.unavailable.items():
-            _log_warning(f"{name} is not offered: it {reason}")
+            if not reason.startswith(OPTIONAL_PREFIX):
+                _log_warning(f"{name} is not offered: it {reason}")
 
     @classmethod
     def load(cls, agent: File, /, **keywords: Any) -> Self:

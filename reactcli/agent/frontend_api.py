@@ -1,7 +1,6 @@
 """The methods of Agent that the CLI, the REPL, the servers and batches use, beyond the documented API."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,8 +18,6 @@ from reactcli.core.prices import Charge
 from reactcli.core.text_encoding import sanitize_surrogates
 from reactcli.history.conversation import Conversation
 from reactcli.history.records import Called, Record, Summary, Undo, charges_in
-from reactcli.loop import compaction
-from reactcli.loop.budget import Budget
 from reactcli.loop.context_builder import ContextBuilder
 from reactcli.loop.schema import AnswerSchema
 from reactcli.loop.steering import Steering
@@ -31,12 +28,9 @@ from reactcli.spec.fingerprint import compute_hook_versions
 from reactcli.spec.loader import read_named_prompt
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.flow import NextStep
-from reactcli.tools.output import get_observation_limit
 
 if TYPE_CHECKING:
     from reactcli.loop.replay import ReplayResult
-
-DEFAULT_WINDOW = 100_000  # assumed for /compact if the model's context window is unknown
 
 
 class FrontendAPI:
@@ -84,13 +78,15 @@ class FrontendAPI:
         """Return every request of the conversation. A missing cost is computed from the model's price."""
         pricing = self._reactcli_session.connect().model.pricing
         return [
-            pricing.charge(charge.usage) if charge.cost is None and charge.model == pricing.model else charge
+            pricing.charge(charge.usage, charge.service_tier or "default")
+            if charge.cost is None and charge.model == pricing.model
+            else charge
             for charge in charges_in(self._reactcli_session.conversation.records)
         ]
 
     def estimate_used_tokens(self) -> int:
-        session = self._reactcli_session
-        return compaction.estimate_used_tokens(session.conversation, ContextBuilder(session.connect().model))
+        """Return the size that the next request has before a new question is added."""
+        return self._reactcli_session.build_requester().builder.estimate_tokens()
 
     def get_result_inputs(self, schema: AnswerSchema | None) -> ResultInputs:
         return self._reactcli_session.get_result_inputs(schema)
@@ -145,6 +141,15 @@ class FrontendAPI:
         session = self._reactcli_session
         session.switch_spec(session.spec.with_model(model, base_url), ModelConnector(session.context))
 
+    def set_option(self, name: str, value: object) -> None:
+        """Change a provider option, as `-o` does. None removes it."""
+        session = self._reactcli_session
+        session.connect()
+        options = {key: old for key, old in session.spec.options.items() if key != name}
+        if value is not None:
+            options[name] = value
+        session.switch_spec(session.spec.model_copy(update={"options": options}))
+
     def switch_system_prompt(self, name: str) -> None:
         session = self._reactcli_session
         session.connect()
@@ -165,14 +170,11 @@ class FrontendAPI:
         session.conversation.add(Undo())
         return question
 
-    def compact(self, warn: Warn) -> Summary | None:
+    def compact(self, warn: Warn, instructions: str = "") -> Summary | None:
         """Replace the whole conversation with a summary. Return None if there is nothing to summarise."""
         session = self._reactcli_session
         session.prepare_to_add()
-        model = session.loop_config.model
-        budget = Budget(replace(session.loop_config.limits, seconds=None))
-        window = model.window or DEFAULT_WINDOW
-        notices = compaction.compact(session.conversation, model, window, budget, keep_recent=False)
+        notices = session.build_requester().compact_all(FrontendAPI.mask(self, instructions))
         return run_to_end(notices, lambda notice: warn(notice.text))
 
     def run_user_command(self, command: str, echo: Callable[[bytes], object]) -> str:
@@ -182,7 +184,7 @@ class FrontendAPI:
         session = self._reactcli_session
         session.prepare_to_add()
         secrets = session.context.environment.secrets
-        max_chars = get_observation_limit(session.loop_config.model.window)
+        max_chars = session.loop_config.model.max_observation_chars
         note, ending = run_user_command(command, echo, max_chars, secrets)
         session.conversation.add(User(sanitize_surrogates(secrets.mask(note)), "note"))
         return ending

@@ -6,6 +6,7 @@ from dataclasses import replace
 from reactcli.agent.loaded_tools import LoadedTools
 from reactcli.agent.model_factory import ModelConnector
 from reactcli.core.cost_budget import CostBudget
+from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.messages import truncate_middle
 from reactcli.loop.budget import Limits
@@ -15,6 +16,7 @@ from reactcli.spec.spec import AgentSpec
 from reactcli.tools.toolbox import Toolbox
 
 MAX_SERVER_INSTRUCTIONS_CHARS = 10_000
+MIN_WINDOW = 4096
 
 
 def build_loop_config(
@@ -47,7 +49,10 @@ def build_loop_config(
         if spec.works_on_files:
             if loaded_tools.sandbox:
                 parts.append(loaded_tools.sandbox.description)
-            parts.append(model.mask(loaded_tools.project_context.render(model.window, warn)))
+            project_context = loaded_tools.project_context
+            if project_context.size > MIN_WINDOW:  # only then can the window limit it
+                model.window.discover(project_context.size // 4, Deadline(spec.timeout))
+            parts.append(model.mask(project_context.render(model.window.tokens, warn)))
             environment = saved_environment_prompt or environment_prompt()
         system = "\n\n".join(part for part in parts if part)
         limits = Limits(spec.max_steps, spec.token_budget, spec.timeout, spec.max_cost, file=spec.file.path)

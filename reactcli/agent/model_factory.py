@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+from reactcli.agent.window_factory import build_context_window, is_ollama_cloud
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.messages import Json
-from reactcli.core.prices import Pricing, Rates
+from reactcli.core.prices import Pricing, Rates, find_service_tier
 from reactcli.guard.secrets import Mask
 from reactcli.loop.config import Model, ModelCapabilities
 from reactcli.models.base import Provider
 from reactcli.models.catalog import ModelName
+from reactcli.models.context_window import ContextWindow
 from reactcli.models.cost_limit import CostLimitedProvider
 from reactcli.models.native import NativeProtocol
 from reactcli.models.providers.anthropic_messages import AnthropicProvider
@@ -17,19 +19,19 @@ from reactcli.models.providers.openai_chat import OpenAIChatProvider
 from reactcli.models.providers.openai_responses import OpenAIResponsesProvider
 from reactcli.models.retry import RetryingProvider
 from reactcli.models.text.protocol import TextProtocol
-from reactcli.models.transport.endpoint import Endpoint
-from reactcli.spec.config import ModelConfig
+from reactcli.models.transport.endpoint import DEFAULT_IDLE_TIMEOUT, Endpoint
 from reactcli.spec.context import AgentContext
-from reactcli.spec.credentials import Credentials, check_model_choice, find_credentials
-from reactcli.spec.environment import Environment
+from reactcli.spec.credentials import Credentials, check_model_choice, describe_unused_keys, find_credentials
+from reactcli.spec.model_config import ModelConfig
 from reactcli.spec.spec import AgentSpec, is_same_vendor
 
 # These options work with any provider, because each provider translates them to its own names.
-_PORTABLE_OPTIONS = ("effort", "temperature", "max_output_tokens")
+_PORTABLE_OPTIONS = ("effort", "temperature", "max_output_tokens", "idle_timeout")
 _DOWNLOAD_QUESTION = (
     "No API key is set. Download the embedded model instead (1.9 GB, once; needs 3 GB of memory)?"
 )
 _EMBEDDED_WINDOW = 8192
+_SELF_HOSTED_IDLE_TIMEOUT = 900.0  # a model on a CPU may read a long prompt for many minutes
 _WIRES: dict[str, type[WireProvider]] = {
     "anthropic": AnthropicProvider,
     "openai-chat": OpenAIChatProvider,
@@ -45,6 +47,7 @@ class ModelConnection:
     name: ModelName
     reason: str  # why this model was chosen
     credentials: Credentials | None  # None for the embedded model
+    wire: WireProvider | None  # likewise
 
 
 class ModelConnector:
@@ -52,7 +55,7 @@ class ModelConnector:
 
     def __init__(self, context: AgentContext) -> None:
         self._context = context
-        self._models: dict[str, Model] = {}
+        self._models: dict[str, tuple[Model, WireProvider | None]] = {}
         # Every row of a batch connects with the same spec, so the last connection is cached.
         self._last_connection: tuple[AgentSpec, ModelConnection] | None = None
 
@@ -66,13 +69,18 @@ class ModelConnector:
             return spec
         from reactcli.models.embedded import weights
 
+        hint = describe_unused_keys(spec, self._context.environment)
         if weights.is_engine_installed() and weights.find_on_disk(""):
             reason = "the default with no key, as it is downloaded"
+            if hint:
+                self._context.warn(f"Using the embedded model. {hint}")
+        elif hint:
+            raise UsageError(hint)
         elif weights.is_engine_installed() and self._context.confirm(_DOWNLOAD_QUESTION):
             reason = "the default with no key"
         else:
             raise UsageError(
-                "No model is set up. Set ANTHROPIC_API_KEY or OPENAI_API_KEY "
+                "No model is set up. Run `reactcli login`, or set ANTHROPIC_API_KEY or OPENAI_API_KEY "
                 f"(looked in {', '.join(self._context.environment.sources)}),\n"
                 "or name a server with -m ollama:NAME, or download the embedded model with -m local."
             )
@@ -92,33 +100,28 @@ class ModelConnector:
         name = spec.model_name
         credentials = None if name.vendor == "local" else find_credentials(name, spec, environment)
         config = _find_model_config(spec, name)
-        window = int(config.context) if config.context else _default_window(name, credentials, environment)
-        pricing = _build_pricing(spec)
+        pricing = _build_pricing(spec, credentials)
         remote_config = (credentials, spec.retries, pricing) if credentials else None
-        cache_key = repr((name, remote_config, spec.protocol, spec.options, window))
+        cache_key = repr((name, remote_config, spec.protocol, spec.options, config.context))
         if cache_key not in self._models:
             options = _validate_options(_drop_foreign_options(spec, warn), credentials, warn)
             if credentials:
-                model = _build_remote_model(spec, credentials, pricing, options, environment)
+                wire = build_wire_provider(name, credentials, options, environment.mask)
+                window = build_context_window(name, config, credentials, wire, self._context)
+                self._models[cache_key] = (_build_remote_model(spec, wire, pricing, window), wire)
             else:
-                model = _build_embedded_model(name, spec.protocol, window, options, warn)
-            self._models[cache_key] = model
-        capabilities = _build_capabilities(config, credentials, window)
-        model = replace(
-            self._models[cache_key],
-            window=window,
-            mask=environment.mask,
-            pricing=pricing,
-            capabilities=capabilities,
-        )
-        return ModelConnection(model, name, spec.model_source, credentials)
+                self._models[cache_key] = (_build_embedded_model(spec, config, options, warn), None)
+        shared_model, shared_wire = self._models[cache_key]
+        capabilities = _build_capabilities(name, config, credentials)
+        model = replace(shared_model, mask=environment.mask, pricing=pricing, capabilities=capabilities)
+        return ModelConnection(model, name, spec.model_source, credentials, shared_wire)
 
     def close(self) -> None:
-        for model in self._models.values():
+        for model, _ in self._models.values():
             model.close()
 
 
-def _build_pricing(spec: AgentSpec) -> Pricing:
+def _build_pricing(spec: AgentSpec, credentials: Credentials | None) -> Pricing:
     """Return the model's pricing, from the agent file if it sets a price, or else from the price list."""
     name = spec.model_name
     if price := _find_model_config(spec, name).price:
@@ -126,7 +129,14 @@ def _build_pricing(spec: AgentSpec) -> Pricing:
         rates = defaults | price.model_dump(exclude_none=True)
         return Pricing(str(name), Rates(**rates))
     cache = spec.options.get("cache_control")
-    return Pricing(str(name), caches_for_an_hour=isinstance(cache, dict) and cache.get("ttl") == "1h")
+    service_tier = find_service_tier(spec.options)
+    if credentials and is_ollama_cloud(name, credentials):
+        service_tier = "cloud"  # Ollama is free only on your own server
+    return Pricing(
+        str(name),
+        caches_for_an_hour=isinstance(cache, dict) and cache.get("ttl") == "1h",
+        service_tier=service_tier,
+    )
 
 
 def _find_model_config(spec: AgentSpec, name: ModelName) -> ModelConfig:
@@ -138,17 +148,15 @@ def _find_model_config(spec: AgentSpec, name: ModelName) -> ModelConfig:
 
 
 def _build_capabilities(
-    config: ModelConfig, credentials: Credentials | None, window: int | None
+    name: ModelName, config: ModelConfig, credentials: Credentials | None
 ) -> ModelCapabilities:
-    capabilities = (
-        ModelCapabilities(max_text_bytes=ModelCapabilities.max_text_bytes_for(window))
-        if window
-        else ModelCapabilities()
-    )
+    capabilities = ModelCapabilities()
+    if config.context_tokens:  # this may allow more text than the default does
+        capabilities.max_text_bytes = ModelCapabilities.max_text_bytes_for(config.context_tokens)
     if not credentials:
         return capabilities
     vendor = credentials.vendor
-    capabilities.images = vendor.images if config.images is None else config.images
+    capabilities.images = vendor.accepts_images(name.name) if config.images is None else config.images
     if config.pdfs is None:
         # A model without vision is sent the text of a PDF instead.
         capabilities.pdfs = vendor.pdfs and capabilities.images
@@ -158,21 +166,25 @@ def _build_capabilities(
 
 
 def _build_remote_model(
-    spec: AgentSpec, credentials: Credentials, pricing: Pricing, options: Json, environment: Environment
+    spec: AgentSpec, wire: WireProvider, pricing: Pricing, window: ContextWindow
 ) -> Model:
-    name = spec.model_name
-    wire = build_wire_provider(name, credentials, options, environment.mask)
     plain = RetryingProvider(CostLimitedProvider(wire, pricing), spec.retries)
     provider: Provider
     if spec.protocol == "text":
         provider = TextProtocol(plain)
     else:
         provider = NativeProtocol(plain, spec.protocol == "auto")
-    return Model(str(name), provider, plain, load=wire.client_pool.load, close=wire.client_pool.close)
+    pool = wire.transport.client_pool
+    return Model(str(spec.model_name), provider, plain, load=pool.load, close=pool.close, window=window)
 
 
 def build_wire_provider(name: ModelName, credentials: Credentials, options: Json, mask: Mask) -> WireProvider:
     """Return the provider for the model's wire format, without retries, metering or a tool protocol."""
+    options = dict(options)
+    is_self_hosted = name.vendor in ("ollama", "lmstudio")
+    idle_timeout = options.pop(
+        "idle_timeout", _SELF_HOSTED_IDLE_TIMEOUT if is_self_hosted else DEFAULT_IDLE_TIMEOUT
+    )
     endpoint = Endpoint(
         name.name,
         credentials.url.value,
@@ -183,37 +195,24 @@ def build_wire_provider(name: ModelName, credentials: Credentials, options: Json
         headers=credentials.headers,
         cloud=credentials.vendor.cloud,
         cloud_arguments=credentials.cloud_arguments,
+        idle_timeout=idle_timeout,
     )
     return _WIRES[credentials.wire](endpoint)
 
 
-def _build_embedded_model(
-    name: ModelName, protocol: str, window: int | None, options: Json, warn: Warn
-) -> Model:
+def _build_embedded_model(spec: AgentSpec, config: ModelConfig, options: Json, warn: Warn) -> Model:
     from reactcli.models.embedded.provider import EmbeddedProvider
     from reactcli.models.text.guided import GuidedProtocol
 
-    window = window or _EMBEDDED_WINDOW
-    engine = EmbeddedProvider(name.name, window, options, warn)
-    provider: Provider = GuidedProtocol(engine, window)
-    if protocol == "native":
+    name = spec.model_name
+    tokens = config.context_tokens or _EMBEDDED_WINDOW
+    options = {option: value for option, value in options.items() if option != "idle_timeout"}
+    engine = EmbeddedProvider(name.name, tokens, options, warn)
+    provider: Provider = GuidedProtocol(engine, tokens)
+    if spec.protocol == "native":
         provider = NativeProtocol(engine, may_fall_back=False)
-    return Model(str(name), provider, engine, load=engine.load, close=engine.close)
-
-
-def _default_window(name: ModelName, credentials: Credentials | None, environment: Environment) -> int | None:
-    """Return the context window of an Ollama or embedded model, or None for a hosted model.
-
-    A hosted API reports a request that is too long, whereas Ollama silently drops whatever does not fit.
-    """
-    if name.vendor == "ollama" and credentials:
-        if name.name.endswith("cloud") or "//ollama.com/" in credentials.redacted_url:
-            return None  # Ollama's cloud runs each model with its full context window.
-        configured = environment.get("OLLAMA_CONTEXT_LENGTH") or ""
-        return int(configured) if configured.isdecimal() else 4096
-    if name.vendor == "local":
-        return _EMBEDDED_WINDOW
-    return None
+    window = ContextWindow(configured=tokens)
+    return Model(str(name), provider, engine, engine.load, engine.close, window, is_embedded=True)
 
 
 def _drop_foreign_options(spec: AgentSpec, warn: Warn) -> Json:
@@ -238,6 +237,9 @@ def _validate_options(options: Json, credentials: Credentials | None, warn: Warn
     max_tokens = options.get("max_tokens")
     if not isinstance(max_tokens, int | float | None):
         raise UsageError(f"max_tokens must be a number, not {max_tokens!r}.")
+    idle_timeout = options.get("idle_timeout", 1)
+    if type(idle_timeout) not in (int, float) or not 0 < idle_timeout <= 86_400:
+        raise UsageError(f"idle_timeout must be between 0 and 86,400 seconds, not {idle_timeout!r}.")
     if type(options.get("temperature", 0)) not in (int, float):
         raise UsageError(f"temperature must be a number, not {options['temperature']!r}.")
     sampling = [option for option in ("temperature", "top_p", "top_k") if option in options]

@@ -1,17 +1,25 @@
 """Lists the providers that are set up, and the models of a provider."""
 
+import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 
 from reactcli.agent.model_factory import build_wire_provider
 from reactcli.core.deadline import Deadline
-from reactcli.core.errors import UsageError, suggest
-from reactcli.models.catalog import ModelName
+from reactcli.core.errors import LimitError, ReactError, UsageError, Warn, suggest
+from reactcli.models.catalog import ModelName, Vendor
 from reactcli.spec.credentials import find_credentials
 from reactcli.spec.environment import Environment
 from reactcli.spec.spec import AgentSpec
 
-# Cloud providers can authenticate without an API key. These variables show that the user means to use one.
-_CLOUD_VARIABLES = {
+_PICKER_SECONDS = 5
+_NOT_FOR_CHAT = (
+    r"embed|rerank|moderation|whisper|transcribe|\btts\b|realtime|dall-e|gpt-image|imagen|\b(sora|veo)\b"
+)
+# Some providers can authenticate without an API key. These variables show that the user means to use one.
+_OTHER_VARIABLES = {
+    "anthropic": "ANTHROPIC_AUTH_TOKEN",
     "bedrock": "AWS_REGION",
     "vertex": "ANTHROPIC_VERTEX_PROJECT_ID",
     "foundry": "ANTHROPIC_FOUNDRY_RESOURCE",
@@ -34,10 +42,7 @@ def list_providers(spec: AgentSpec, environment: Environment) -> list[ProviderLi
     """Return the providers that are usable or partly configured, without contacting any server."""
     listings = []
     for name, vendor in spec.vendors.items():
-        variables = [vendor.key_variable, vendor.url_variable, _CLOUD_VARIABLES.get(name)]
-        has_config = vendor.is_from_table or any(
-            environment.get(variable) for variable in variables if variable
-        )
+        has_config = _is_configured(name, vendor, environment)
         if vendor.cloud and not has_config:
             continue
         try:
@@ -67,7 +72,36 @@ def list_models(provider: str, spec: AgentSpec, environment: Environment, second
     try:
         return [f"{name}:{model}" for model in sorted(wire.list_models(Deadline(seconds)))]
     finally:
-        wire.client_pool.close()
+        wire.transport.client_pool.close()
+
+
+def list_reachable_models(spec: AgentSpec, environment: Environment, warn: Warn) -> list[str]:
+    """Return the chat models of the current provider, and of every provider that the user has set up."""
+    current = ModelName.parse(spec.model or "").vendor
+    providers = [current] if current in spec.vendors else []
+    for listing in list_providers(spec, environment):
+        if not listing.error and _is_configured(listing.name, spec.vendors[listing.name], environment):
+            providers.append(listing.name)
+
+    def ask(provider: str) -> list[str]:
+        if spec.vendors[provider].cloud:
+            return []
+        try:
+            return list_models(provider, spec, environment, _PICKER_SECONDS)
+        except LimitError:
+            warn(f"{provider} did not list its models within {_PICKER_SECONDS} s.")
+        except ReactError as error:
+            warn(environment.mask(f"{provider} did not list its models. {error}"))
+        return []
+
+    with ThreadPoolExecutor(8) as executor:
+        models = chain.from_iterable(executor.map(ask, dict.fromkeys(providers)))
+    return [model for model in models if not re.search(_NOT_FOR_CHAT, model, re.IGNORECASE)]
+
+
+def _is_configured(name: str, vendor: Vendor, environment: Environment) -> bool:
+    variables = [vendor.key_variable, vendor.url_variable, _OTHER_VARIABLES.get(name)]
+    return vendor.is_from_table or any(environment.get(variable) for variable in variables if variable)
 
 
 def _without_credentials(spec: AgentSpec) -> AgentSpec:

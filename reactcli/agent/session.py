@@ -24,8 +24,10 @@ from reactcli.history import jobs, journal_writer
 from reactcli.history.conversation import Conversation
 from reactcli.history.interrupted import abandon_open_calls
 from reactcli.history.journal import read_journal
+from reactcli.loop.budget import Budget
 from reactcli.loop.config import LoopConfig
 from reactcli.loop.context_builder import ContextBuilder
+from reactcli.loop.model_requester import ModelRequester
 from reactcli.loop.run import ResumePoint, Run
 from reactcli.loop.schema import AnswerSchema
 from reactcli.loop.steering import Steering
@@ -195,6 +197,12 @@ class Session:
         self._apply_job_rules(job_options)
         config = replace(config, checks=self.loaded_tools.build_checks(self._checks))
         return Run(task, config, conversation, self._schema, deadline, self._span)
+
+    def build_requester(self) -> ModelRequester:
+        """Return a requester for work between questions, such as a summary."""
+        config = self.loop_config
+        budget = Budget(replace(config.limits, seconds=None))
+        return ModelRequester(config, self.conversation, self._schema, budget, Span())
 
     def get_result_inputs(self, schema: AnswerSchema | None) -> ResultInputs:
         self.connect()

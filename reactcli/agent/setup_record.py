@@ -26,7 +26,7 @@ def build_setup(
         tools_named=spec.is_file_named,
         base_url=_find_storable_url(connection),
         options=spec.options,
-        context=connection.model.window,
+        context=connection.model.window.tokens,
         sandbox=spec.sandbox,
         situation=environment_prompt,
         schema=schema,

@@ -1,4 +1,4 @@
-"""`reactcli init`, `trust`, `agents`, `models` and `doctor`."""
+"""`reactcli init`, `trust`, `agents` and `models`."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from reactcli.cli.flags import AgentFlag, FileFlags, JsonFlag, ModelFlag, ToolsFlag
+from reactcli.cli.flags import AgentFlag, FileFlags, JsonFlag, ToolsFlag
 
 _EXAMPLE_TOOL = '''"""Your own tools. The type hints and the docstring tell the model how to call each."""
 
@@ -125,23 +125,3 @@ def models(
         for line in lines:
             out.line(escape_controls(context.environment.mask(line)))
     return 0
-
-
-def doctor(model: ModelFlag = None, agent: AgentFlag = None, tools: ToolsFlag = None) -> int:
-    """Check the configuration and report problems. Calls no model."""
-    from reactcli.agent.doctor import run_checks
-    from reactcli.cli import bootstrap
-    from reactcli.spec.context import AgentContext
-    from reactcli.spec.loader import FileChoice
-    from reactcli.ui.plain import stdin, stdout, warn
-
-    out = stdout()
-    stdin()  # claim the real stdin, so that no tool can read it
-    exit_code = 0
-    context = AgentContext(bootstrap.load_environment(), warn)
-    choice = bootstrap.choose_file(FileFlags(agent, tools)) or FileChoice.default()
-    for topic, detail in run_checks(context, model, choice):
-        if topic == "problem":
-            exit_code = 2
-        out.line(context.environment.mask(f"{topic:<9} {detail}".replace("\n", "\n" + " " * 10)))
-    return exit_code

@@ -39,6 +39,14 @@ class AccountError(ProviderError):
     """The API key is invalid, the quota is used up or the model is unknown, so later requests would fail."""
 
 
+class LowCreditError(AccountError):
+    """The account's credit does not cover the longest possible reply, but does cover a shorter one."""
+
+    def __init__(self, message: str, affordable_tokens: int) -> None:
+        super().__init__(message)
+        self.affordable_tokens = affordable_tokens
+
+
 class AnswerError(ProviderError):
     """The model did not return an answer in the required format, even after being asked again."""
 
@@ -55,9 +63,10 @@ class RetryableError(ProviderError):
 class RejectedError(ProviderError):
     """The server rejected the request as invalid."""
 
-    def __init__(self, message: str, code: str = "") -> None:
+    def __init__(self, message: str, code: str = "", may_be_overflow: bool = False) -> None:
         super().__init__(message)
         self.code = code
+        self.may_be_overflow = may_be_overflow  # whether a request that is too long could cause such an error
 
 
 class NoToolSupportError(ProviderError):

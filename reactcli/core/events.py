@@ -205,6 +205,19 @@ def map_events(
             yield convert(event)
 
 
+def drop_deltas(events: Generator[Delta | Notice, None, T]) -> Generator[Notice, None, T]:
+    """Like `yield from events`, for a reply that is not shown while it streams."""
+    with closing(events):
+        while True:
+            try:
+                event = next(events)
+            except StopIteration as end:
+                value: T = end.value
+                return value
+            if isinstance(event, Notice):
+                yield event
+
+
 def run_to_end(events: Generator[EventT, None, T], on_event: Callable[[EventT], object] | None = None) -> T:
     """Consume a generator of events, and return its return value."""
     with closing(events):

@@ -4,7 +4,7 @@ import json
 import math
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from reactcli.core.attachment import Attachment
@@ -109,8 +109,13 @@ class Reply:
     native: Any = None
     model: str = ""
     cost: float | None = None  # in USD, or None to look it up in the price list
+    service_tier: str = field(default="", repr=False)  # such as "flex", which has a price of its own
     # Whether each call gets a Started record before it runs. If not, any call with no result may have run.
     records_starts: bool = field(default=False, repr=False, compare=False)
+
+    def with_billing_of(self, other: "Reply") -> "Reply":
+        """Return this reply with the usage and the cost of the reply that it was parsed from."""
+        return replace(self, usage=other.usage, cost=other.cost, service_tier=other.service_tier)
 
     @property
     def display_thought(self) -> str:
@@ -233,11 +238,17 @@ def truncate_middle(text: str, max_chars: int) -> str:
 
 def estimate_tokens(messages: Iterable[Message]) -> int:
     """Return a rough token count, for servers that report no usage and for messages not yet sent."""
-    characters = 0
+    size = 0
     for message in messages:
-        characters += len(message.text) + 16
+        size += utf8_size(message.text) + 16
         if isinstance(message, Reply):
-            characters += len(message.thought) + sum(len(str(call.arguments)) + 32 for call in message.calls)
+            size += utf8_size(message.thought)
+            size += sum(utf8_size(str(call.arguments)) + 32 for call in message.calls)
         elif message.attachments:
-            characters += 4 * sum(attachment.tokens for attachment in message.attachments)
-    return characters // 4
+            size += 4 * sum(attachment.tokens for attachment in message.attachments)
+    return size // 4
+
+
+def utf8_size(text: str) -> int:
+    """Return the size of the text in bytes, which predicts its tokens better than its length does."""
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))

@@ -1,12 +1,13 @@
-"""Calculates the cost of requests, from the user's configured rates or else from genai-prices."""
+"""The cost of requests: the provider's own figure, or else the user's rates, or else the price list."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 
-from reactcli.core.messages import Usage
+from reactcli.core.messages import Json, Reply, Usage
+from reactcli.core.price_list import look_up_cost
 
-_VENDOR_BY_BACKEND = {"openai-chat": "openai", "openai-responses": "openai", "foundry": "azure"}
+# What providers call the service tier that has the ordinary price.
+_STANDARD_TIERS = ("auto", "default", "standard", "standard_only", "on_demand")
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,13 @@ class Charge:
     usage: Usage
     # None means that the cost is looked up on demand. The price list is slow to load and seldom needed.
     cost: float | None = None
+    service_tier: str = ""  # such as "flex", or "" for the one that has the ordinary price
 
     @property
     def usd(self) -> float | None:
         """The cost in USD, or None if the price is unknown."""
         if self.cost is None:
-            return _look_up_cost(self.model, self.usage)
+            return look_up_cost(self.model, self.usage, self.service_tier)
         return self.cost
 
 
@@ -48,37 +50,34 @@ class Pricing:
     model: str  # in the form "backend:name"
     custom_rates: Rates | None = None
     caches_for_an_hour: bool = False
+    service_tier: str = ""  # the one that requests ask for
 
-    def charge(self, usage: Usage) -> Charge:
+    def charge(self, usage: Usage, service_tier: str = "") -> Charge:
+        """Return the charge for this usage. `service_tier` is the one that served it, if that is known."""
+        tier = service_tier or self.service_tier
+        if tier in _STANDARD_TIERS:
+            tier = ""
+        cost = None
         if self.custom_rates:
-            return Charge(self.model, usage, self.custom_rates.cost(usage))
-        if self.caches_for_an_hour:
-            return Charge(self.model, usage, _look_up_cost(self.model, usage, caches_for_an_hour=True))
-        return Charge(self.model, usage)
+            cost = self.custom_rates.cost(usage)
+        elif self.caches_for_an_hour:
+            cost = look_up_cost(self.model, usage, tier, caches_for_an_hour=True)
+        return Charge(self.model, usage, cost, tier)
+
+    def charge_reply(self, reply: Reply) -> Charge:
+        if reply.cost is not None:
+            return Charge(self.model, reply.usage, reply.cost)
+        return self.charge(reply.usage, reply.service_tier)
 
     @property
     def is_known(self) -> bool:
         return self.charge(Usage(1, 1)).usd is not None
 
 
-@lru_cache(256)
-def _look_up_cost(model: str, usage: Usage, caches_for_an_hour: bool = False) -> float | None:
-    """Return the cost in USD according to genai-prices, or None if the model is not listed."""
-    backend, _, name = model.partition(":")
-    vendor = _VENDOR_BY_BACKEND.get(backend, backend)
-    if vendor in ("local", "lmstudio") or (vendor == "ollama" and "cloud" not in name):
-        return 0.0
-    import genai_prices
-
-    cached = usage.cache_read_tokens + usage.cache_write_tokens
-    counts = vars(usage) | {"input_tokens": max(usage.input_tokens, cached)}
-    if caches_for_an_hour:
-        counts["cache_write_1h_tokens"] = usage.cache_write_tokens
-    try:
-        price = genai_prices.calc_price(genai_prices.Usage(**counts), name, provider_id=vendor)
-    except (LookupError, ValueError):
-        return None
-    return float(price.total_price)
+def find_service_tier(fields: Json) -> str:
+    """Return the service tier that a request's options or a reply's fields name, or "" if they name none."""
+    tier = "fast" if fields.get("speed") == "fast" else fields.get("service_tier")
+    return tier if isinstance(tier, str) else ""
 
 
 def sum_costs(charges: Iterable[Charge]) -> float | None:

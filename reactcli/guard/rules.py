@@ -72,6 +72,10 @@ class Rules:
     def allows_every_call(self, tool: str) -> bool:
         return any(rule.applies_to(tool) and rule.pattern is None for rule in self.allow)
 
+    def only_naming(self, tool: str) -> "Rules":
+        """Return the rules without those that allow the tool only by a wildcard, as --yes does."""
+        return Rules([rule for rule in self.allow if rule.tool == tool], self.deny)
+
     def allows(self, tool: str, subject: Subject | None) -> bool:
         if self.allows_every_call(tool):
             return True

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Collection
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from reactcli.core.errors import defer_signals
 from reactcli.core.events import Step, StepCall
@@ -22,9 +23,12 @@ from reactcli.history.records import (
     Undo,
     Waiting,
     innermost,
+    is_from_user,
     is_question,
 )
 from reactcli.history.run_state import RunState
+
+MessageT = TypeVar("MessageT", bound=Message)
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class Conversation:
         self.id = id
         self.records: list[Record] = []  # everything that happened
         self.messages: list[Message] = []  # what the model is sent
+        self.user_messages: list[User] = []  # what the user wrote and did not undo, summarised or not
         self.setup: Setup | None = None
         self.calls = OpenCalls()
         self.run_state = RunState()  # of the latest question
@@ -186,6 +191,8 @@ class Conversation:
 
     def _apply(self, record: Record) -> None:
         self.calls.check_order(record)
+        if self.was_edited:  # what a program has removed must not come back in a summary
+            self.user_messages = [message for message in self.messages if is_from_user(message)]
         match record:
             case Setup():
                 self.setup = record
@@ -215,16 +222,14 @@ class Conversation:
             case End():
                 self._apply_end(record)
             case Undo():
-                self._close_question()
-                self.unapproved = []
-                questions = [index for index, message in enumerate(self.messages) if is_question(message)]
-                if questions:
-                    self.messages = self.messages[: questions[-1]]
+                self._apply_undo()
         self.records.append(record)
         self._message_count = len(self.messages)
 
     def _apply_user(self, message: User) -> None:
         self.messages.append(message)
+        if is_from_user(message):
+            self.user_messages.append(message)
         if is_question(message):
             self.unfinished = len(self.records)
             self.unapproved = []
@@ -308,7 +313,20 @@ class Conversation:
         elif end.status == "answered":
             self._close_question()
 
+    def _apply_undo(self) -> None:
+        self._close_question()
+        self.unapproved = []
+        if self.last_question:
+            self.messages = _remove_last_question(self.messages)
+            self.user_messages = _remove_last_question(self.user_messages)
+
     def _close_question(self) -> None:
         self.unfinished = None
         self._unfinished_children.clear()
         self.run_state = RunState()  # later records, such as a summary, must not change a finished run
+
+
+def _remove_last_question(messages: list[MessageT]) -> list[MessageT]:
+    """Return the messages that come before the last question."""
+    positions = [index for index, message in enumerate(messages) if is_question(message)]
+    return messages[: positions[-1]] if positions else messages

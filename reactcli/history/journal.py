@@ -45,6 +45,8 @@ _OPTIONAL_FIELDS = (
     "files_digest",
     "hook_output",
     "records_starts",
+    "service_tier",
+    "keeps_question",
     "digests",
     "checks",
     "python_hooks",

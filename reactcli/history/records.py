@@ -5,6 +5,7 @@ Class names and field names are part of the stored format.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import TypeGuard
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.messages import Call, Json, Message, Observation, PendingCall, Reply, Started, Usage, User
@@ -39,14 +40,15 @@ class Summary:
     text: str
     keep: int
     usage: Usage = Usage()
+    keeps_question: bool = False  # keep the latest question even if `keep` is 0
 
     def apply_to(self, messages: list[Message]) -> list[Message]:
-        """Return the compacted messages. The current question is always kept."""
+        """Return the compacted messages. If any are kept, the latest question is among them."""
         kept = messages[len(messages) - self.keep :]
         if not 0 <= self.keep <= len(messages) or (kept and isinstance(kept[0], Observation)):
             raise ValueError("a summary that parts a call from its result")
         questions = [message for message in messages if is_question(message)]
-        if kept and questions and not any(map(is_question, kept)):
+        if (kept or self.keeps_question) and questions and not any(map(is_question, kept)):
             kept.insert(0, questions[-1])
         summary = User(f"Summary of the conversation so far:\n{self.text}", "summary")
         return [summary, *map(_without_signed_thinking, kept)]
@@ -54,7 +56,7 @@ class Summary:
 
 def _without_signed_thinking(message: Message) -> Message:
     """Claude's thinking is signed together with everything before it, so it is invalid after a summary."""
-    if isinstance(message, Reply) and message.origin.startswith("anthropic"):
+    if isinstance(message, Reply) and (message.origin.startswith("anthropic") or "claude" in message.origin):
         return replace(message, native=None)
     return message
 
@@ -153,6 +155,11 @@ def is_question(record: Record) -> bool:
     return isinstance(record, User) and record.kind == "question"
 
 
+def is_from_user(record: Record) -> TypeGuard[User]:
+    """Return whether the user wrote this message. The loop's own notes have the user role too."""
+    return isinstance(record, User) and record.kind in ("question", "steering")
+
+
 def charges_in(records: Iterable[Record], model: str = "") -> Iterator[Charge]:
     """Yield a Charge for each request, including those of sub-agents.
 
@@ -167,7 +174,7 @@ def charges_in(records: Iterable[Record], model: str = "") -> Iterator[Charge]:
             case Charge():
                 yield record
             case Reply():
-                yield Charge(record.model or model, record.usage, record.cost)
+                yield Charge(record.model or model, record.usage, record.cost, record.service_tier)
             case Summary() if record is outer and not isinstance(previous, Charge):
                 # Format 1, which had no sub-agents, wrote no Charge before a summary.
                 yield Charge(model, record.usage)

@@ -1,111 +1,175 @@
-"""Frees space in the context window by replacing older messages with a summary."""
+"""Frees space in the context window by replacing older messages with a summary.
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import replace
+The summary is followed by what a model's summary cannot be trusted to keep: the user's own messages, the
+loaded skills, and the ids of attached files.
+"""
 
-from reactcli.core.errors import ContextError, LimitError, ProviderError
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
+
 from reactcli.core.events import Notice
-from reactcli.core.files import read_bundled_prompt
 from reactcli.core.messages import (
     Message,
     Observation,
     Reply,
-    Usage,
     User,
     estimate_tokens,
-    to_json,
     truncate_middle,
+    utf8_size,
 )
 from reactcli.history.conversation import Conversation
-from reactcli.history.records import Setup, Summary, Undo, is_question
+from reactcli.history.records import Summary, is_from_user, is_question
 from reactcli.loop.budget import Budget
 from reactcli.loop.config import Model
 from reactcli.loop.context_builder import ContextBuilder
-from reactcli.models.base import Provider, Request
+from reactcli.loop.summariser import Summariser
+from reactcli.media.file_blocks import strip_files
 from reactcli.tools.sources.skills import SKILL_TOOL
 
-# These are fractions of the context window.
-THRESHOLD_FRACTION = 0.8  # Compaction starts once more than this is in use.
-KEPT_FRACTION = 0.2  # This much of the most recent messages is kept verbatim.
-CHUNK_FRACTION = 0.4  # This much of the transcript is summarised in one request.
+THRESHOLD_FRACTION = 0.8  # Compaction starts once more than this part of the window is in use.
+MIN_FREED_FRACTION = 0.1  # It is not worth a request if it would free less of the window than this.
 
-_CHARS_PER_TOKEN = 4
+# These are fractions of the space below the threshold that the prompt, tools and current question leave.
+RECENT_FRACTION = 0.25  # for the most recent messages
+MAX_LAST_STEP_FRACTION = 0.6  # The last step is kept even if it is over the fraction above, up to this one.
+USER_FRACTION = 0.2  # for the user's earlier messages
+SKILLS_FRACTION = 0.2
 
-
-def estimate_used_tokens(conversation: Conversation, context_builder: ContextBuilder) -> int:
-    """Return the tokens in use: the provider's last count, plus an estimate for the messages added since."""
-    newer: list[Message] = []
-    for record in reversed(conversation.records):
-        if isinstance(record, Reply) and record.usage.total:
-            return record.usage.total + estimate_tokens(context_builder.build(newer).messages)
-        if isinstance(record, User | Reply | Observation):
-            newer.append(record)
-        elif isinstance(record, Summary | Undo | Setup):  # Any earlier count is out of date.
-            break
-    return estimate_tokens(context_builder.build(conversation.messages).messages)
+_BYTES_PER_TOKEN = 4
+_MIN_EXCERPT_BYTES = 400
+_USER_MESSAGES_HEADING = "The user's own earlier messages follow, word for word and oldest first."
 
 
-def compact(
-    conversation: Conversation, model: Model, window: int, budget: Budget, keep_recent: bool = True
-) -> Generator[Notice, None, Summary | None]:
-    """Replace the older messages with a summary. Returns the Summary, or None if there is nothing to replace.
+@dataclass(frozen=True)
+class ContextUsage:
+    """How many tokens the next request has."""
 
-    A long transcript is summarised in chunks, each of which is sent with the summary so far.
+    total: int
+    prompt: int  # the part that the system prompt and the tools take
+
+
+class Compactor:
+    """Prepares a Summary of the conversation as it is now. The caller adds it to the conversation."""
+
+    def __init__(self, conversation: Conversation, model: Model, budget: Budget, usage: ContextUsage) -> None:
+        self._conversation = conversation
+        self._summariser = Summariser(conversation, model, budget)
+        self._builder = ContextBuilder(model)
+        self._messages = self._builder.build(conversation.messages).messages
+        self._usage = usage
+        question = [message for message in self._messages if is_question(message)][-1:]
+        self.fixed_tokens = usage.prompt + estimate_tokens(question)  # these are never summarised
+
+    def is_worthwhile(self, window: int) -> bool:
+        return self._usage.total - self.fixed_tokens >= window * MIN_FREED_FRACTION
+
+    def summarise_older(self, window: int, reason: str) -> Generator[Notice, None, Summary | None]:
+        """Keep the current question and the latest steps. Return None if there is nothing else."""
+        space = _find_free_space(window, self.fixed_tokens)
+        first_kept = self._find_first_kept(space)
+        return (yield from self._summarise(first_kept, window, space, reason, keeps_question=True))
+
+    def summarise_all(self, window: int, instructions: str) -> Generator[Notice, None, Summary | None]:
+        space = _find_free_space(window, self._usage.prompt)
+        reason = "to free up context"
+        return (yield from self._summarise(len(self._messages), window, space, reason, False, instructions))
+
+    def _find_first_kept(self, space: int) -> int:
+        """Return the index of the first message to keep verbatim.
+
+        That message is always a question or a reply, so that a call is never separated from its result.
+        """
+        messages = self._messages
+        # The provider's count shows how far the estimates are too low, as with code or hidden reasoning.
+        scale = max((self._usage.total - self._usage.prompt) / max(estimate_tokens(messages), 1), 1)
+        first_kept = None
+        tokens = 0
+        for index in reversed(range(len(messages))):
+            message = messages[index]
+            tokens += estimate_tokens([message])
+            if first_kept is not None and tokens * scale > space * RECENT_FRACTION:
+                break
+            if isinstance(message, Reply) and tokens > space * MAX_LAST_STEP_FRACTION:
+                return len(messages)
+            if is_question(message) or isinstance(message, Reply):
+                first_kept = index
+        return first_kept or 0
+
+    def _summarise(
+        self,
+        first_kept: int,
+        window: int,
+        space: int,
+        reason: str,
+        keeps_question: bool,
+        instructions: str = "",
+    ) -> Generator[Notice, None, Summary | None]:
+        older = self._messages[:first_kept]
+        if not any(isinstance(message, Reply) for message in older):
+            return None
+        yield Notice(f"Summarising {first_kept} earlier messages {reason}; history is kept in full.")
+        reply = yield from self._summariser.summarise(list(map(_without_copies, older)), window, instructions)
+        summary = Summary("", len(self._messages) - first_kept, reply.usage, keeps_question)
+
+        kept = summary.apply_to(self._conversation.messages)
+        kept_ids = {id(message) for message in kept if is_from_user(message)}
+        removed = [message for message in self._conversation.user_messages if id(message) not in kept_ids]
+        sections = [reply.text]
+        sections += _format_user_messages(removed, int(space * USER_FRACTION) * _BYTES_PER_TOKEN)
+        max_skill_chars = int(space * SKILLS_FRACTION) * _BYTES_PER_TOKEN
+        sections += _format_loaded_skills(self._conversation, kept, max_skill_chars)
+        inputs = [record for record in self._conversation.records if isinstance(record, User | Observation)]
+        if file_list := self._builder.format_file_list(inputs):
+            sections.append(file_list)
+        return replace(summary, text="\n\n".join(sections))
+
+
+def _find_free_space(window: int, fixed_tokens: int) -> int:
+    return max(int(window * THRESHOLD_FRACTION) - fixed_tokens, window // 5)
+
+
+def _without_copies(message: Message) -> Message:
+    """Return an earlier summary without what was copied into it, since that is copied again."""
+    if isinstance(message, User) and message.kind == "summary":
+        return replace(message, text=message.text.partition(_USER_MESSAGES_HEADING)[0].rstrip())
+    return message
+
+
+def _format_user_messages(messages: Sequence[User], max_bytes: int) -> Iterator[str]:
+    if not messages:
+        return
+    texts = _select_texts([strip_files(message.text) for message in messages], max_bytes)
+    yield f"{_USER_MESSAGES_HEADING} Their instructions still apply, unless a later message changed them."
+    if left_out := len(messages) - len(texts):
+        yield f"{left_out:,} of them do not fit, and are left out."
+    for index, text in sorted(texts.items()):
+        tag = "question" if is_question(messages[index]) else "message_during_a_question"
+        yield f"<{tag}>\n{text}\n</{tag}>"
+
+
+def _select_texts(texts: Sequence[str], max_bytes: int) -> dict[int, str]:
+    """Return the texts that fit, by index. One that fits only in part is shortened in the middle.
+
+    The first comes first, since it sets the task. Then short ones come before long ones, so that a pasted
+    log cannot displace an instruction, and newer ones come before older ones.
     """
-    context_builder = ContextBuilder(model)
-    messages = context_builder.build(conversation.messages).messages
-    max_kept_tokens = int(window * KEPT_FRACTION)
-    first_kept = _find_first_kept(messages, max_kept_tokens) if keep_recent else len(messages)
-    older = messages[:first_kept]
-    if not any(isinstance(message, Reply) for message in older):
-        return None
-    yield Notice(f"Summarising {first_kept} earlier messages to free up context; history is kept in full.")
-    chunk_chars = max(int(window * CHUNK_FRACTION) * _CHARS_PER_TOKEN, 2000)
-    transcript = "\n".join(truncate_middle(_format_message(message), chunk_chars // 2) for message in older)
-    summary = ""
-    usage = Usage()
-
-    def ask(system: str, text: str) -> Generator[Notice, None, Reply]:
-        request = Request(system, [User(text)], deadline=budget.deadline, cost_budget=budget.cost_budget)
-        reply = yield from _request_without_previews(model.raw_provider, request)
-        charge_discarded_reply(reply, conversation, model, budget)
-        return reply
-
-    while transcript:
-        chunk = transcript[:chunk_chars]
-        if summary:
-            chunk = f"Summary of what came before:\n{summary}\n\n{chunk}"
-        try:
-            reply = yield from _request_summary(ask, chunk)
-        except ContextError:
-            chunk_chars = min(chunk_chars, len(transcript)) // 2
-            if chunk_chars < 500:
-                raise
+    sizes = [utf8_size(text) + 40 for text in texts]  # with the tags around it
+    later = sorted(range(1, len(texts)), key=lambda index: (sizes[index] > max_bytes // 10, -index))
+    selected = {}
+    bytes_left = max_bytes
+    for index in (0, *later):
+        allowance = bytes_left
+        if index == 0:
+            needed_by_short_ones = sum(size for size in sizes[1:] if size <= max_bytes // 10)
+            allowance = max(max_bytes - needed_by_short_ones, max_bytes // 2, _MIN_EXCERPT_BYTES)
+        if sizes[index] <= allowance:
+            selected[index] = texts[index]
+        elif allowance >= _MIN_EXCERPT_BYTES:
+            selected[index] = truncate_middle(texts[index], len(texts[index]) * allowance // sizes[index])
+        else:
             continue
-        summary = reply.text.strip()
-        usage += reply.usage
-        transcript = transcript[chunk_chars:]
-
-    sections = [summary] if summary else []
-    sections += _format_loaded_skills(conversation, messages[first_kept:], max_kept_tokens * _CHARS_PER_TOKEN)
-    inputs = [record for record in conversation.records if isinstance(record, User | Observation)]
-    if file_list := context_builder.format_file_list(inputs):
-        sections.append(file_list)
-    summary_record = Summary("\n\n".join(sections), len(messages) - first_kept, usage)
-    conversation.add(summary_record)
-    return summary_record
-
-
-def charge_discarded_reply(reply: Reply, conversation: Conversation, model: Model, budget: Budget) -> None:
-    """Record the cost of a reply that is not added to the conversation.
-
-    Raises ContextError if the context window filled up during the reply.
-    """
-    charge = model.pricing.charge(reply.usage)
-    conversation.add(charge)
-    budget.spend(charge)
-    if reply.stop == "full":
-        raise ContextError("The context filled up before the reply was done.")
+        bytes_left -= min(sizes[index], allowance)
+    return selected
 
 
 def _format_loaded_skills(
@@ -132,64 +196,3 @@ def _format_loaded_skills(
         total_chars += len(result.text)
         if total_chars <= max_chars:
             yield f"The skill {name} was loaded, and says:\n{result.text}"
-
-
-def _request_summary(
-    ask: Callable[[str, str], Generator[Notice, None, Reply]], text: str
-) -> Generator[Notice, None, Reply]:
-    """Return a reply with a complete summary of the text.
-
-    A truncated summary is never accepted. The model is asked once more, for a shorter one.
-    """
-    system = read_bundled_prompt("summary")
-    reply = yield from ask(system, text)
-    if reply.stop == "length":
-        max_words = max(len(reply.text.split()) // 2, 20)
-        retry = yield from ask(f"{system}\n\nUse at most {max_words} words.", text)
-        reply = replace(retry, usage=reply.usage + retry.usage)
-    if reply.stop == "length":
-        raise LimitError(
-            "The summary of the earlier turns was cut off at the output limit, so they are kept as they are. "
-            "Raise the limit with -o max_output_tokens=N."
-        )
-    if reply.stop != "done" or not reply.text.strip():
-        raise ProviderError("The model gave no summary of the earlier turns. Start a new conversation.")
-    return reply
-
-
-def _find_first_kept(messages: Sequence[Message], max_tokens: int) -> int:
-    """Return the index of the first message to keep verbatim.
-
-    That message is always a question or a reply, so that a call is never separated from its result.
-    """
-    first_kept = None
-    tokens = 0
-    for index in reversed(range(len(messages))):
-        tokens += estimate_tokens([messages[index]])
-        if tokens > max_tokens and first_kept is not None:
-            break
-        if is_question(messages[index]) or isinstance(messages[index], Reply):
-            first_kept = index
-    return first_kept or 0
-
-
-def _format_message(message: Message) -> str:
-    if isinstance(message, Reply):
-        calls = [f"[called {call.tool} with {to_json(call.arguments)}]" for call in message.calls]
-        return " ".join(["Assistant:", message.text, *calls])
-    if isinstance(message, User):
-        return f"User: {message.text}"
-    return f"Result of {message.tool}: {message.text}"
-
-
-def _request_without_previews(provider: Provider, request: Request) -> Generator[Notice, None, Reply]:
-    """Send a request and return the reply. Notices are passed on, and the streamed text is dropped."""
-    stream = provider.reply(request)
-    while True:
-        try:
-            event = next(stream)
-        except StopIteration as end:
-            reply: Reply = end.value
-            return reply
-        if isinstance(event, Notice):
-            yield event

@@ -9,7 +9,9 @@ from reactcli.guard.secrets import Mask
 from reactcli.loop.budget import Limits
 from reactcli.loop.steering import Steering
 from reactcli.models.base import Provider
+from reactcli.models.context_window import ContextWindow
 from reactcli.tools.hooks.hook import Hook
+from reactcli.tools.output import get_observation_limit
 from reactcli.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
@@ -39,10 +41,23 @@ class Model:
     raw_provider: Provider  # the same model without tool support, for summaries
     load: Callable[[], object]  # does the slow part of starting up ahead of time
     close: Callable[[], object]
-    window: int | None = None  # the context window in tokens, if it is known
+    window: ContextWindow = field(default_factory=ContextWindow)
     mask: Mask = lambda text: text
     pricing: Pricing = Pricing("")
     capabilities: ModelCapabilities = field(default_factory=ModelCapabilities)
+    is_embedded: bool = False
+
+    @property
+    def max_text_bytes(self) -> int:
+        """How much text one question may have."""
+        max_bytes = self.capabilities.max_text_bytes
+        if window := self.window.tokens:
+            return min(max_bytes, ModelCapabilities.max_text_bytes_for(window))
+        return max_bytes
+
+    @property
+    def max_observation_chars(self) -> int:
+        return get_observation_limit(self.window.tokens)
 
 
 @dataclass(frozen=True)

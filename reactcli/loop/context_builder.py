@@ -5,34 +5,26 @@ rest of an excerpted file with the `read_attachment` tool. The saved conversatio
 so it can be continued with any other model.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from reactcli.core.attachment import MAX_REQUEST_BYTES, MAX_REQUEST_PAGES, Attachment
-from reactcli.core.errors import ProviderError, RejectedError, UsageError
-from reactcli.core.messages import Message, Observation, Reply, User
+from reactcli.core.errors import ProviderError, UsageError
+from reactcli.core.messages import Message, Observation, Reply, User, utf8_size
 from reactcli.guard.secrets import Mask
 from reactcli.history.records import Record
 from reactcli.loop.config import BYTES_PER_TOKEN, Model
 from reactcli.media import file_blocks, pagination
 from reactcli.media.loader import PDF_TEXT_ONLY_NOTE, extract_attachment_text
-from reactcli.tools.output import append_hint, get_observation_limit
+from reactcli.models.media_errors import is_image_unsupported, is_pdf_unsupported
+from reactcli.tools.output import append_hint
 from reactcli.tools.sources.attachments import ATTACHMENT_TOOL
 
 MAX_EXCERPT_BYTES = 12_000
 MIN_TEXT_BYTES = 2000  # The limit on a question's text is never reduced below this.
 MAX_EXCERPTS = 5  # per question. If more files than this do not fit, they are bundled into one excerpt.
 _MAX_WARNINGS = 5
-
-# These patterns match a provider's error message, in lower case.
-_UNSUPPORTED = (
-    r"not (yet )?(support|allow|enabled)|unsupported (content|type|file)|only supported|that support"
-)
-_WRONG_SHAPE = "unknown variant|must be a string|(invalid|unknown|unsupported) (content|part|type|value)"
-_ABOUT_IMAGES = "image|vision|multi.?modal"
-_ABOUT_PDFS = r"pdf|\b(input_)?(file|document)s?(_data)?\b|content"
 
 
 @dataclass
@@ -94,7 +86,7 @@ class ContextBuilder:
         if len(warnings) > _MAX_WARNINGS:
             omitted = len(warnings) - _MAX_WARNINGS
             warnings = [*warnings[:_MAX_WARNINGS], f"There are {omitted:,} more such warnings."]
-        window = self._model.window
+        window = self._model.window.tokens
         if window and sum(file.tokens for file in model_input.native_files) > window:
             warnings.append(f"The images may not fit a context of {window:,} tokens.")
         model_input.warnings = warnings
@@ -103,7 +95,7 @@ class ContextBuilder:
     def _render_message(self, message: User | Observation, model_input: ModelInput) -> Message:
         """Return the message as it is sent, and record in `model_input` what was done to its files."""
         if isinstance(message, Observation):
-            return self._render_attachments(message, get_observation_limit(self._model.window), model_input)
+            return self._render_attachments(message, self._model.max_observation_chars, model_input)
         if message.kind == "summary" and ATTACHMENT_TOOL in message.text:
             model_input.is_truncated = True
         if message.kind not in ("question", "steering"):
@@ -111,14 +103,14 @@ class ContextBuilder:
         if file_blocks.has_files(message):
             model_input.has_files = True
         message = self._fit_question(message)
-        max_bytes = self._capabilities.max_text_bytes - _utf8_size(message.text)
+        max_bytes = self._model.max_text_bytes - utf8_size(message.text)
         message = self._render_attachments(message, max_bytes, model_input)
-        model_input.largest_bytes = max(model_input.largest_bytes, _utf8_size(message.text))
+        model_input.largest_bytes = max(model_input.largest_bytes, utf8_size(message.text))
         return message
 
     def _fit_question(self, question: User) -> User:
         """Return the question with its excess text moved to attachments, which can be truncated."""
-        max_bytes = self._capabilities.max_text_bytes
+        max_bytes = self._model.max_text_bytes
         if _inline_size(question) > max_bytes:
             # Move only the inline files if that is enough, or else move the question's own words too.
             without_inline_files = self._move_text_to_attachment(question, self._model.mask, True)
@@ -144,7 +136,7 @@ class ContextBuilder:
         native_files = []
         text_file_count = sum(1 for file in message.attachments if file.text_size)
         excerpt_bytes = min(
-            MAX_EXCERPT_BYTES, self._capabilities.max_text_bytes // 4, max(max_bytes, MIN_TEXT_BYTES)
+            MAX_EXCERPT_BYTES, self._model.max_text_bytes // 4, max(max_bytes, MIN_TEXT_BYTES)
         )
         excerpt_bytes //= max(text_file_count, 1)
         for file in message.attachments:
@@ -199,7 +191,7 @@ class ContextBuilder:
         if not (self._supports(file) and _fit_in_one_request(files)):
             return False
         pdf_tokens = sum(item.tokens for item in files if not item.is_image)
-        return file.is_image_or_scan or pdf_tokens * BYTES_PER_TOKEN <= self._capabilities.max_text_bytes
+        return file.is_image_or_scan or pdf_tokens * BYTES_PER_TOKEN <= self._model.max_text_bytes
 
     def _supports(self, file: Attachment) -> bool:
         if not file.tokens:  # The file can only be sent as text.
@@ -223,7 +215,7 @@ class ContextBuilder:
 
         Returns False if files did not cause the overflow, or if the limit is already at its minimum.
         """
-        max_bytes = self._capabilities.max_text_bytes
+        max_bytes = self._model.max_text_bytes
         if model_input.largest_bytes < 2 * MIN_TEXT_BYTES or max_bytes <= MIN_TEXT_BYTES:
             return False
         self._capabilities.max_text_bytes = max(
@@ -236,17 +228,11 @@ class ContextBuilder:
 
         Returns a warning for the user, or None if the error is about something else.
         """
-        message = str(error).lower()
-        is_rejection = isinstance(error, RejectedError)
-        is_unsupported = bool(re.search(_UNSUPPORTED, message))
-        if is_rejection and re.search(_WRONG_SHAPE, message):
-            is_unsupported = True
         has_pdf = any(not file.is_image for file in model_input.native_files)
-        mentions_files = re.search(f"{_ABOUT_PDFS}|{_ABOUT_IMAGES}", message)
-        if has_pdf and (is_unsupported or is_rejection) and mentions_files:
+        if has_pdf and is_pdf_unsupported(error):
             self._capabilities.pdfs = False
             return f"The server does not take the PDF, so only its text is sent. {error}"
-        if model_input.native_files and is_unsupported and re.search(f"{_ABOUT_IMAGES}|content", message):
+        if model_input.native_files and is_image_unsupported(error):
             self._capabilities.images = False
             return f"The server takes no images for this model. {error}"
         return None
@@ -309,7 +295,7 @@ def _derive_attachments(question: User, mask: Mask) -> Iterator[Attachment]:
 
 def _inline_size(question: User) -> int:
     """Return the size of the question's text in bytes, excluding the markers of its attachments."""
-    return _utf8_size(question.text) - sum(_utf8_size(file.marker) + 2 for file in question.attachments)
+    return utf8_size(question.text) - sum(utf8_size(file.marker) + 2 for file in question.attachments)
 
 
 def _format_reading_hint(file: Attachment) -> str:
@@ -322,7 +308,3 @@ def _fit_in_one_request(files: Iterable[Attachment]) -> bool:
         sum(file.pages for file in files) <= MAX_REQUEST_PAGES
         and sum(file.size for file in files) <= MAX_REQUEST_BYTES
     )
-
-
-def _utf8_size(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode(errors="replace"))

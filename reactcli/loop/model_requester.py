@@ -1,26 +1,40 @@
-"""Builds the request for the model's next reply, and shrinks it if the server rejects it."""
+"""Gets the model's next reply, and keeps the request within the context window."""
 
 from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
-from reactcli.core.errors import ContextError, ProviderError, UsageError
+from reactcli.core.errors import (
+    ContextError,
+    LimitError,
+    ProviderError,
+    RefusalError,
+    RejectedError,
+)
 from reactcli.core.events import Notice, StepEvent
-from reactcli.core.messages import CODE_TOOL, Reply, estimate_tokens
+from reactcli.core.messages import Reply, estimate_tokens
 from reactcli.history.conversation import Conversation
-from reactcli.loop import compaction
+from reactcli.history.records import Summary
 from reactcli.loop.budget import Budget
+from reactcli.loop.compaction import THRESHOLD_FRACTION, Compactor, ContextUsage
 from reactcli.loop.config import LoopConfig
-from reactcli.loop.context_builder import ContextBuilder, ModelInput, find_readable_attachments
+from reactcli.loop.context_builder import ModelInput
+from reactcli.loop.request_builder import RequestBuilder
 from reactcli.loop.schema import AnswerSchema
+from reactcli.loop.summariser import charge_discarded_reply
 from reactcli.loop.tracing import Span
-from reactcli.models.base import Request
-from reactcli.tools.code.tool import CodeTool
 from reactcli.tools.flow import NextStep
-from reactcli.tools.sources.attachments import ATTACHMENT_TOOL
+from reactcli.tools.output import get_observation_limit
+
+DEFAULT_WINDOW = 100_000  # assumed for /compact if the model's context window is unknown
+# If the window is unknown, a rejected request of this size may have been too long, whatever the error says.
+MIN_SUSPECTED_OVERFLOW_TOKENS = 8000
+MAX_SMALLER_RETRIES = 4
 
 
 class ModelRequester:
+    """Compacts the conversation before the window fills, and shrinks a request that overflows anyway."""
+
     def __init__(
         self,
         config: LoopConfig,
@@ -29,107 +43,182 @@ class ModelRequester:
         budget: Budget,
         span: Span,
     ) -> None:
-        self.context_builder = ContextBuilder(config.model)
-        self._config = config
+        self.builder = RequestBuilder(config, conversation, schema)
         self._model = config.model
         self._toolbox = config.toolbox
         self._conversation = conversation
-        self._schema = schema
         self._budget = budget
         self._span = span
         self._shown_warnings: set[str] = set()
-
-    def build_input(self) -> ModelInput:
-        """Return the messages as the model gets them, and offer the attachment tool if it may be needed."""
-        model_input = self.context_builder.build(self._conversation.messages)
-        has_code_tool = isinstance(self._toolbox.tools.get(CODE_TOOL), CodeTool)
-        get_attachments = None
-        if model_input.is_truncated or (model_input.has_files and has_code_tool):
-            get_attachments = partial(find_readable_attachments, self._conversation.records, self._model.mask)
-        self._toolbox.offer_attachment_tool(get_attachments)
-        return model_input
+        self._may_compact_for_price = True
 
     def request_reply(self, allowed: NextStep) -> Generator[StepEvent, None, Reply]:
         if self._toolbox.refresh_mcp_tools:
             self._toolbox.refresh_mcp_tools(self._toolbox)
-        if window := self._model.window:
-            used_tokens = compaction.estimate_used_tokens(self._conversation, self.context_builder)
-            if used_tokens > window * compaction.THRESHOLD_FRACTION:
-                yield from self._compact(window)
-        has_compacted = False
-        while True:
-            model_input = self.build_input()
-            for warning in sorted(set(model_input.warnings) - self._shown_warnings):
-                self._shown_warnings.add(warning)
-                yield Notice(warning)
-            try:
-                return (yield from self._send(self._build_request(model_input, allowed)))
-            except ContextError as error:
-                if not has_compacted:
-                    has_compacted = yield from self._compact(estimate_tokens(model_input.messages))
-                    if has_compacted:
-                        continue
-                if not self.context_builder.reduce_file_limit(model_input):
-                    raise ContextError(
-                        f"{error}\nThat is more than the model's context holds: send less."
-                    ) from None
-            except ProviderError as error:
-                explanation = self.context_builder.disable_unsupported_media(error, model_input)
-                if not explanation:
-                    raise
-                yield Notice(self._model.mask(explanation))
-                if question := self._conversation.last_question:
-                    self.context_builder.check_question(question)
-
-    def _send(self, request: Request) -> Generator[StepEvent, None, Reply]:
-        reply = yield from self._span.wrap_provider(self._model.provider, self._model.name).reply(request)
-        if reply.stop == "full":
-            compaction.charge_discarded_reply(reply, self._conversation, self._model, self._budget)
+        used_tokens = self._discover_window()
+        usable_tokens = self._model.window.usable_tokens
+        if usable_tokens and used_tokens > usable_tokens * THRESHOLD_FRACTION:
+            yield from self._compact_before_overflow()
+        reply = yield from self._request_until_it_fits(allowed)
+        self._record_window()
         return reply
 
-    def _build_request(self, model_input: ModelInput, allowed: NextStep) -> Request:
-        self._check_budget()
-        return Request(
-            system=self._build_system_prompt(),
-            environment_prompt=self._config.environment_prompt,
-            messages=model_input.messages,
-            tools=self._toolbox.specs,
-            allowed=self._list_allowed_tools(allowed),
-            must_call=allowed.forced,
-            schema=self._schema.json if self._schema else None,
-            max_tokens=self._budget.tokens_left,
-            deadline=self._budget.deadline,
-            cost_budget=self._budget.cost_budget,
+    def compact_all(self, instructions: str) -> Generator[Notice, None, Summary | None]:
+        """Replace the whole conversation with a summary. Return None if there is nothing to summarise."""
+        self._model.window.read_price_list()
+        self._discover_window()
+        window = self._model.window.usable_tokens or DEFAULT_WINDOW
+        summary = yield from self._build_compactor().summarise_all(window, instructions)
+        if summary:
+            self._conversation.add(summary)
+        return summary
+
+    def _discover_window(self) -> int:
+        """Learn the size of the window if it could matter, and return the size of the next request."""
+        window = self._model.window
+        known_before = window.tokens
+        used_tokens = self.builder.estimate_tokens()
+        window.discover(used_tokens, self._budget.deadline)
+        # The window decides how much of a long file is sent.
+        return used_tokens if window.tokens == known_before else self.builder.estimate_tokens()
+
+    def _record_window(self) -> None:
+        """A small window shortens Observations, and `replay` must shorten them in the same way."""
+        window = self._model.window
+        window.discover(0, self._budget.deadline)  # the reply may have shown which server this is
+        setup = self._conversation.setup
+        if setup and get_observation_limit(setup.context) != self._model.max_observation_chars:
+            self._conversation.add(replace(setup, context=window.tokens))
+
+    def _compact_before_overflow(self) -> Generator[StepEvent, None, None]:
+        window = self._model.window
+        assert window.tokens and window.usable_tokens
+        compactor = self._build_compactor()
+        if self.builder.estimate_tokens() > window.tokens * THRESHOLD_FRACTION:
+            size = self._choose_target_size(compactor, window.tokens)
+            if compactor.is_worthwhile(size):
+                yield from self._compact(compactor, size, "to free up context")
+        elif (
+            self._may_compact_for_price and self._choose_target_size(compactor, window.tokens) < window.tokens
+        ):
+            reason = f"to stay under {window.usable_tokens:,} tokens, where the model's price rises"
+            try:
+                yield from self._compact(compactor, window.usable_tokens, reason)
+            except (ProviderError, LimitError, RefusalError) as error:
+                self._check_budget()
+                self._may_compact_for_price = False
+                yield Notice(self._model.mask(f"{error}\nGoing on with the whole conversation."))
+
+    def _choose_target_size(self, compactor: Compactor, size: int) -> int:
+        """Limit the size to the window, and to the cheapest price tier unless the question fills that."""
+        window = self._model.window
+        if window.usable_tokens and compactor.fixed_tokens < window.usable_tokens / 2:
+            return min(size, window.usable_tokens)
+        return min(size, window.tokens or size)
+
+    def _request_until_it_fits(self, allowed: NextStep) -> Generator[StepEvent, None, Reply]:
+        has_compacted = False
+        while True:
+            model_input = self.builder.build_input()
+            try:
+                return (yield from self._send(model_input, allowed))
+            except ContextError as error:
+                self._discover_window()
+                if self.builder.build_input().messages != model_input.messages:
+                    continue  # the window is smaller than was known, and the files now fit it
+                if not has_compacted:
+                    has_compacted = yield from self._compact_after_overflow(model_input)
+                    if has_compacted:
+                        continue
+                if not self.builder.context_builder.reduce_file_limit(model_input):
+                    raise ContextError(f"{error}\n{self._describe_overflow(model_input)}") from None
+            except ProviderError as error:
+                if explanation := self.builder.context_builder.disable_unsupported_media(error, model_input):
+                    yield Notice(self._model.mask(explanation))
+                    if question := self._conversation.last_question:
+                        self.builder.context_builder.check_question(question)
+                elif self._may_be_overflow(error) and (reply := (yield from self._retry_smaller(allowed))):
+                    return reply
+                else:
+                    raise
+
+    def _compact_after_overflow(self, model_input: ModelInput) -> Generator[StepEvent, None, bool]:
+        compactor = self._build_compactor()
+        size = self._choose_target_size(compactor, self._estimate_rejected_size(model_input))
+        return (yield from self._compact(compactor, size, "to free up context"))
+
+    def _estimate_rejected_size(self, model_input: ModelInput) -> int:
+        """The real limit is below this size. It may be far below the window, as a rate limit is."""
+        return estimate_tokens(model_input.messages) + self.builder.estimate_prompt_tokens()
+
+    def _describe_overflow(self, model_input: ModelInput) -> str:
+        window = self._model.window.tokens
+        of_size = f" of {window:,} tokens" if window else ""
+        return (
+            f"That is more than the model's context{of_size} holds: the system prompt and tools have about "
+            f"{self.builder.estimate_prompt_tokens():,} tokens, and the messages that cannot be summarised "
+            f"about {estimate_tokens(model_input.messages):,}. Send less, or use a larger window."
         )
 
-    def _build_system_prompt(self) -> str:
-        parts = [self._config.system]
-        if flow_lines := self._toolbox.flow.describe():
-            heading = "The tools have an order. Any tool not named here leads back to the start."
-            parts.append("\n".join([heading, *flow_lines]))
-        if self._schema:
-            parts.append(self._schema.instruction)
-        parts.append(self._config.environment_prompt)
-        return "\n\n".join(part for part in parts if part)
+    def _may_be_overflow(self, error: ProviderError) -> bool:
+        """Servers word an overflow in many ways, so any rejection of a large request may be one."""
+        if not (isinstance(error, RejectedError) and error.may_be_overflow):
+            return False
+        window = self._model.window.tokens
+        return self.builder.estimate_tokens() >= (window // 2 if window else MIN_SUSPECTED_OVERFLOW_TOKENS)
 
-    def _list_allowed_tools(self, allowed: NextStep) -> tuple[str, ...] | None:
-        """Return the names of the tools that the model may call now, or None for all of them."""
-        if allowed.tools is None:
-            return None
-        names = tuple(name for name in allowed.tools if not self._toolbox.gate.rules.denies_every_call(name))
-        if allowed.forced and not names:
-            raise UsageError(f"The flow allows {allowed}, and a rule denies every call of that tool.")
-        must_answer = self._schema is not None and not names  # without tools, a server can enforce the schema
-        if allowed.forced or must_answer or ATTACHMENT_TOOL not in self._toolbox.tools:
-            return names
-        return (*names, ATTACHMENT_TOOL) if self._toolbox.is_attachment_tool(ATTACHMENT_TOOL) else names
+    def _retry_smaller(self, allowed: NextStep) -> Generator[StepEvent, None, Reply | None]:
+        """Send less input. If that fails too, return None and leave the conversation as it was."""
+        capabilities = self._model.capabilities
+        max_text_bytes = capabilities.max_text_bytes
+        with suppress(RejectedError, ContextError):
+            compactor = self._build_compactor()
+            size = self._choose_target_size(
+                compactor, self._estimate_rejected_size(self.builder.build_input())
+            )
+            summary = yield from compactor.summarise_older(size, "since the request may have been too long")
+            for attempt in range(MAX_SMALLER_RETRIES):
+                is_smaller = attempt == 0 and summary is not None
+                if not (
+                    is_smaller
+                    or self.builder.context_builder.reduce_file_limit(self.builder.build_input(summary))
+                ):
+                    break
+                with suppress(RejectedError, ContextError):
+                    reply = yield from self._send(self.builder.build_input(summary), allowed)
+                    if summary:
+                        self._conversation.add(summary)
+                    return reply
+        capabilities.max_text_bytes = max_text_bytes
+        return None
 
-    def _compact(self, window: int) -> Generator[StepEvent, None, bool]:
+    def _send(self, model_input: ModelInput, allowed: NextStep) -> Generator[StepEvent, None, Reply]:
+        self._check_budget()
+        request = self.builder.build(model_input, allowed, self._budget)
+        window = self._model.window
+        if window.truncates_silently and window.tokens and request.estimated_tokens > window.tokens:
+            raise ContextError(
+                "The request is not sent, since the server would drop a part of it in silence."
+            )
+        for warning in sorted(set(model_input.warnings) - self._shown_warnings):
+            self._shown_warnings.add(warning)
+            yield Notice(warning)
+        reply = yield from self._span.wrap_provider(self._model.provider, self._model.name).reply(request)
+        if reply.stop == "full":
+            charge_discarded_reply(reply, self._conversation, self._model, self._budget)
+        return reply
+
+    def _build_compactor(self) -> Compactor:
+        provider = self._span.wrap_provider(self._model.raw_provider, self._model.name)
+        usage = ContextUsage(self.builder.estimate_tokens(), self.builder.estimate_prompt_tokens())
+        return Compactor(self._conversation, replace(self._model, raw_provider=provider), self._budget, usage)
+
+    def _compact(self, compactor: Compactor, window: int, reason: str) -> Generator[StepEvent, None, bool]:
         """Summarise the older messages. Return False if there are none."""
         self._check_budget()
-        provider = self._span.wrap_provider(self._model.raw_provider, self._model.name)
-        model = replace(self._model, raw_provider=provider)
-        summary = yield from compaction.compact(self._conversation, model, window, self._budget)
+        summary = yield from compactor.summarise_older(window, reason)
+        if summary:
+            self._conversation.add(summary)
         return summary is not None
 
     def _check_budget(self) -> None:

@@ -74,14 +74,15 @@ class ReActLoop:
             self._toolbox.file_versions.mark_seen(message.files)
             yield SteeringMessage(message.text)
         reply = yield from self._requester.request_reply(self._get_allowed())
-        charge = model.pricing.charge(reply.usage)
+        charge = model.pricing.charge_reply(reply)
         self._budget.spend(charge)
         if reply.stop == "refusal":
             self.refused_steps.append(Step(reply.display_thought, []))
             self._conversation.add(charge)
             raise RefusalError(f"The model declined to answer. {model.mask(reply.text)[:500]}".strip())
         calls = self._conversation.with_unique_ids(reply.calls)
-        reply = replace(reply, calls=calls, records_starts=bool(calls), model=charge.model, cost=charge.cost)
+        reply = replace(reply, calls=calls, records_starts=bool(calls))
+        reply = replace(reply, model=charge.model, cost=charge.cost, service_tier=charge.service_tier)
         self._conversation.add(reply)
         if reply.display_thought:
             yield Thought(reply.display_thought)

@@ -37,7 +37,6 @@ from reactcli.loop.seen_files import restore_seen_files
 from reactcli.loop.steering import SubAgentSteering
 from reactcli.loop.tool_executor import RunContext, ToolExecutor
 from reactcli.loop.tracing import Span
-from reactcli.tools.output import get_observation_limit
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ class Run:
         run_context = RunContext(
             config.toolbox,
             self._budget.deadline,
-            max_output_chars=get_observation_limit(config.model.window),
+            get_max_output_chars=lambda: config.model.max_observation_chars,
             span=self._span,
             steering=config.steering,
             snapshots=config.snapshots,
@@ -85,7 +84,7 @@ class Run:
         )
         self._executor = ToolExecutor(run_context, conversation)
         hooks = config.toolbox.hooks.with_hooks(config.checks)
-        self._validator = OutputValidator(schema, self._budget, hooks, run_context.max_output_chars)
+        self._validator = OutputValidator(schema, self._budget, hooks, config.model.max_observation_chars)
         self._loop = ReActLoop(
             config, conversation, self._budget, self._requester, self._executor, self._validator
         )
@@ -158,7 +157,7 @@ class Run:
         self._budget.restore(charges_in(records, self._config.model.name), self._state.step_count)
         if self._state.end:
             self._started_at -= self._state.end.seconds
-        self._requester.build_input()  # an open call may need the attachment tool
+        self._requester.builder.build_input()  # an open call may need the attachment tool
 
     def _find_stored_result(self, has_decidable_calls: bool) -> Result | None:
         """Return the earlier answer or pause, if resuming could not get any further."""
@@ -270,7 +269,7 @@ class Run:
         """Return the numbers in the answer that came from neither the user nor a tool."""
         if not numerals.find_numerals(answer):
             return []
-        sources = self._requester.context_builder.collect_source_texts(self._conversation.messages)
+        sources = self._requester.builder.context_builder.collect_source_texts(self._conversation.messages)
         if sources is None:
             return []
         date = User(self._config.environment_prompt.partition(".")[0], "note")

@@ -44,7 +44,8 @@ class RunContext:
 
     toolbox: Toolbox
     deadline: Deadline
-    max_output_chars: int = MAX_OBSERVATION_CHARS
+    # A function, since the limit falls when the model turns out to have a small window.
+    get_max_output_chars: Callable[[], int] = lambda: MAX_OBSERVATION_CHARS
     span: Span = field(default_factory=Span)
     steering: Steering = field(default_factory=Steering)
     snapshots: "SnapshotStep | None" = None
@@ -134,7 +135,7 @@ class ToolExecutor:
                 raise
             try:
                 observation, warnings = self._toolbox.hooks.run_after_call(
-                    checked, observation, deadline, self._run.max_output_chars
+                    checked, observation, deadline, self._run.get_max_output_chars()
                 )
             finally:  # the result is kept even if Ctrl-C stops a hook
                 result = self._record(call, observation)
@@ -164,7 +165,7 @@ class ToolExecutor:
         return ToolContext(
             deadline=deadline,
             secrets=self._toolbox.secrets,
-            max_output_chars=self._run.max_output_chars,
+            max_output_chars=self._run.get_max_output_chars(),
             for_code=self._conversation.is_program,
             tools=self._toolbox.tools,
             thread=None if is_parallel else self._toolbox.thread,
@@ -173,7 +174,7 @@ class ToolExecutor:
         )
 
     def _reject(self, call: Call, rejection: Rejection) -> Generator[StepEvent, None, None]:
-        max_chars = self._run.max_output_chars
+        max_chars = self._run.get_max_output_chars()
         observation = build_rejected_observation(call, rejection, max_chars, self._toolbox.secrets.mask)
         result = self._record(call, observation)
         yield from rejection.notices
@@ -182,7 +183,7 @@ class ToolExecutor:
     def _record_interruption(self, call: Call, partial_output: str) -> None:
         if partial_output:
             output = ToolOutput(partial_output)
-            max_chars = self._run.max_output_chars
+            max_chars = self._run.get_max_output_chars()
             partial_output = build_observation(call, output, max_chars, self._toolbox.secrets.mask).text
         self._record(call, build_interrupted_result(call, partial_output))
 

@@ -7,10 +7,13 @@ from typing import Protocol
 from reactcli.core.cost_budget import CostBudget
 from reactcli.core.deadline import Deadline
 from reactcli.core.events import Delta, Notice
-from reactcli.core.messages import Json, Message, Reply, ToolSpec, estimate_tokens
+from reactcli.core.messages import Json, Message, Reply, ToolSpec, estimate_tokens, to_json, utf8_size
 
 # A generator that yields deltas and notices while the model writes, and returns the complete reply.
 ReplyStream = Generator[Delta | Notice, None, Reply]
+
+# If only less output than this can be paid for, a request is not worth the cost of its input.
+MIN_OUTPUT_TOKENS = 256
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,8 @@ class Request:
     max_tokens: int | None = None  # what remains of the token budget
     deadline: Deadline = Deadline()
     cost_budget: CostBudget | None = None  # the budget that pays for the request, if there is a cost limit
-    reserved_output_tokens: int | None = None  # how much output the cost budget has reserved money for
+    reserved_output_tokens: int | None = None  # how much output the cost budget or the account can pay for
+    is_cacheable: bool = True  # False if no later request will repeat it, since writing a cache costs extra
 
     @property
     def allowed_tools(self) -> list[ToolSpec]:
@@ -41,7 +45,7 @@ class Request:
 
     @property
     def estimated_tokens(self) -> int:
-        return len(self.system) // 4 + estimate_tokens(self.messages)
+        return estimate_prompt_tokens(self.system, self.tools) + estimate_tokens(self.messages)
 
     def choose_output_limit(self, configured: int | None, default: int) -> int | None:
         """Return the output token limit to send, or None to send no limit.
@@ -54,6 +58,11 @@ class Request:
         if self.max_tokens is not None and self.max_tokens < (configured or default):
             return self.max_tokens
         return configured
+
+
+def estimate_prompt_tokens(system: str, tools: Sequence[ToolSpec]) -> int:
+    """Return a rough token count of what every request of a conversation starts with."""
+    return (utf8_size(system) + utf8_size(to_json([vars(tool) for tool in tools]))) // 4
 
 
 class Provider(Protocol):

@@ -27,10 +27,15 @@ class Vendor:
     url_variable: str | None = None  # the environment variable that overrides the base URL
     needs_key: bool = True  # whether an API key is required at `url`, or at every URL if `url` is empty
     headers: Mapping[str, str] = field(default_factory=dict)
-    images: bool = True  # whether its models accept images, unless a `[models]` table overrides this
+    image_models: str = ""  # a pattern for the models that accept images, if not all of them do
     pdfs: bool = False
     cloud: str = ""  # for a cloud platform, the name of its client class in the `anthropic` package
     is_from_table: bool = False  # whether a `[providers]` table added or changed this vendor
+    example_model: str = ""  # for messages and live tests
+    key_prefix: str = ""  # what its API keys start with, and no other vendor's do
+
+    def accepts_images(self, model: str) -> bool:
+        return bool(re.search(self.image_models, model))
 
     @property
     def secret_variables(self) -> list[str]:
@@ -44,18 +49,61 @@ class Vendor:
 # To add a built-in provider that speaks one of the wire formats, add an entry here.
 VENDORS = {
     "anthropic": Vendor(
-        "anthropic", "https://api.anthropic.com", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", pdfs=True
+        "anthropic",
+        "https://api.anthropic.com",
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_BASE_URL",
+        pdfs=True,
+        example_model=DEFAULT_CLAUDE,
+        key_prefix="sk-ant-",
     ),
-    "openai": Vendor(None, "https://api.openai.com/v1", "OPENAI_API_KEY", "OPENAI_BASE_URL", pdfs=True),
-    "openrouter": Vendor("openai-chat", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", pdfs=True),
+    "openai": Vendor(
+        None,
+        "https://api.openai.com/v1",
+        "OPENAI_API_KEY",
+        "OPENAI_BASE_URL",
+        pdfs=True,
+        example_model=DEFAULT_OPENAI,
+        key_prefix="sk-proj-",
+    ),
+    "openrouter": Vendor(
+        "openai-chat",
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+        pdfs=True,
+        example_model="anthropic/claude-sonnet-5.6",
+        key_prefix="sk-or-",
+    ),
     "gemini": Vendor(
-        "openai-chat", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"
+        "openai-chat",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_API_KEY",
+        example_model="gemini-3.8-flash",
+        key_prefix="AIza",
     ),
-    "groq": Vendor("openai-chat", "https://api.groq.com/openai/v1", "GROQ_API_KEY"),
-    "deepseek": Vendor("openai-chat", "https://api.deepseek.com", "DEEPSEEK_API_KEY", images=False),
-    "mistral": Vendor("openai-chat", "https://api.mistral.ai/v1", "MISTRAL_API_KEY"),
-    "xai": Vendor("openai-chat", "https://api.x.ai/v1", "XAI_API_KEY"),
-    "together": Vendor("openai-chat", "https://api.together.xyz/v1", "TOGETHER_API_KEY"),
+    "groq": Vendor(
+        "openai-chat",
+        "https://api.groq.com/openai/v1",
+        "GROQ_API_KEY",
+        example_model="qwen/qwen3.8-27b",
+        key_prefix="gsk_",
+    ),
+    "deepseek": Vendor(
+        "openai-chat",
+        "https://api.deepseek.com",
+        "DEEPSEEK_API_KEY",
+        image_models="flash|vision",
+        example_model="deepseek-flash",
+    ),
+    "mistral": Vendor(
+        "openai-chat", "https://api.mistral.ai/v1", "MISTRAL_API_KEY", example_model="mistral-5-flash"
+    ),
+    "xai": Vendor(
+        "openai-chat", "https://api.x.ai/v1", "XAI_API_KEY", example_model="grok-4.7", key_prefix="xai-"
+    ),
+    "together": Vendor(
+        "openai-chat", "https://api.together.xyz/v1", "TOGETHER_API_KEY", example_model="moonshotai/Kimi-K3"
+    ),
     "ollama": Vendor(
         "openai-chat", "http://127.0.0.1:11434/v1", "OLLAMA_API_KEY", "OLLAMA_HOST", needs_key=False
     ),

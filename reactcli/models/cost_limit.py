@@ -6,13 +6,11 @@ from dataclasses import replace
 
 from reactcli.core.cost_budget import CostBudget, CostEstimate
 from reactcli.core.events import Delta
-from reactcli.core.messages import Message, Reply, Usage, User, to_json
+from reactcli.core.messages import Message, Reply, Usage, User, to_json, utf8_size
 from reactcli.core.prices import Pricing
-from reactcli.models.base import ReplyStream, Request
+from reactcli.models.base import MIN_OUTPUT_TOKENS, ReplyStream, Request
 from reactcli.models.providers.base import WireProvider
 
-# If the budget cannot pay for this much output, a request is not worth the cost of its input.
-MIN_OUTPUT_TOKENS = 256
 # Allowances for the tokens that a provider adds itself, such as its instructions for tool use.
 REQUEST_OVERHEAD_TOKENS = 1000
 MESSAGE_OVERHEAD_TOKENS = 32
@@ -54,23 +52,25 @@ class CostLimitedProvider:
 
         with budget.reserve(estimate_cost, request.deadline) as reserved_usd:
             output_limit = _count_affordable_tokens(reserved_usd, compute_max_cost, max_output)
-            used = Usage()
+            charge = self._pricing.charge(Usage())
             try:
                 limited_request = replace(request, reserved_output_tokens=output_limit)
                 with closing(self._provider.reply(limited_request)) as stream:
                     while True:
                         event = next(stream)
                         if isinstance(event, Delta):  # a broken stream is billed, but reports no usage
-                            output_tokens = used.output_tokens + _count_bytes(event.text)
-                            used = Usage(max_input, min(output_tokens, output_limit))
+                            output_tokens = charge.usage.output_tokens + utf8_size(event.text)
+                            charge = self._pricing.charge(Usage(max_input, min(output_tokens, output_limit)))
                         yield event
             except StopIteration as end:
                 reply: Reply = end.value
-                used = reply.usage
+                charge = self._pricing.charge_reply(reply)
             finally:
-                budget.spend(self._pricing.charge(used).usd or 0.0)
-                if used.total:
-                    self._max_input_ratio = max(self._max_input_ratio or 0, used.input_tokens / max_input)
+                # The price is unknown only if the provider chose a service tier that the list does not have.
+                budget.spend(reserved_usd if charge.usd is None else charge.usd)
+                if charge.usage.total:
+                    input_ratio = charge.usage.input_tokens / max_input
+                    self._max_input_ratio = max(self._max_input_ratio or 0, input_ratio)
         if reply.stop == "length" and output_limit < max_output:
             budget.mark_exhausted(f"a reply was cut off at the {output_limit:,} tokens that were left")
         return reply
@@ -91,7 +91,7 @@ def _estimate_max_input_tokens(request: Request, messages: Sequence[Message]) ->
     For the messages that the server has already counted, its last reported usage is used instead.
     """
     tools_and_schema = to_json([*map(vars, request.tools), request.schema])
-    tokens = REQUEST_OVERHEAD_TOKENS + _count_bytes(request.system + tools_and_schema)
+    tokens = REQUEST_OVERHEAD_TOKENS + utf8_size(request.system + tools_and_schema)
     if last_usage := _find_last_usage(messages):
         position, usage = last_usage
         tokens += usage.total
@@ -124,10 +124,6 @@ def _find_last_usage(messages: Sequence[Message]) -> tuple[int, Usage] | None:
 
 def _estimate_max_tokens(message: Message) -> int:
     if isinstance(message, Reply):
-        return _count_bytes(to_json([message.text, [vars(call) for call in message.calls], message.native]))
+        return utf8_size(to_json([message.text, [vars(call) for call in message.calls], message.native]))
     # One token per byte is four times the usual estimate for text, so files get the same safety margin.
-    return _count_bytes(message.text) + 4 * sum(file.tokens for file in message.attachments)
-
-
-def _count_bytes(text: str) -> int:
-    return len(text.encode(errors="replace"))
+    return utf8_size(message.text) + 4 * sum(file.tokens for file in message.attachments)

@@ -55,7 +55,7 @@ def _repair_reply(reply: Reply, request: Request) -> Reply:
         return reply
     call = parse_leaked_call(text, request.tools)
     if call and any(tool.name == call.tool for tool in request.tools):
-        return Reply(thought=reply.thought, calls=(call,), usage=reply.usage, origin="written call")
+        return Reply(thought=reply.thought, calls=(call,), origin="written call").with_billing_of(reply)
     if text.lstrip().startswith(_CALL_MARKERS):
         raise ProviderError(
             f"The model's tool calling is not working: it wrote a call as text ({text.strip()[:80]!r}).\n"

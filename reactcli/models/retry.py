@@ -3,14 +3,15 @@
 import random
 import time
 
-from reactcli.core.errors import ProviderError, RetryableError
+from reactcli.core.errors import AccountError, ProviderError, RetryableError
 from reactcli.core.events import Notice
 from reactcli.models.base import Provider, ReplyStream, Request
 
 DEFAULT_RETRIES = 3
-DEFAULT_RATE_LIMIT_RETRIES = 5
+DEFAULT_RATE_LIMIT_RETRIES = 8  # they take over 90 seconds, and so outlast a limit per minute
 FIRST_WAIT = 0.5  # seconds
-MAX_WAIT = 60.0  # seconds
+MAX_BACKOFF = 60.0  # seconds
+MAX_REQUESTED_WAIT = 3600.0  # seconds. A provider that asks for more is not retried.
 
 
 class RetryingProvider:
@@ -33,10 +34,12 @@ class RetryingProvider:
                 if retries >= max_retries and request.deadline.remaining:
                     tries = "tries" if retries else "try"
                     raise ProviderError(f"{error}\nGave up after {retries + 1} {tries}.") from None
-                backoff = min(FIRST_WAIT * 2 ** min(retries, 30), MAX_WAIT) * random.uniform(0.75, 1.0)
-                wait = min(backoff if error.retry_after is None else error.retry_after, MAX_WAIT)
+                backoff = min(FIRST_WAIT * 2 ** min(retries, 30), MAX_BACKOFF) * random.uniform(0.75, 1.0)
+                wait = max(backoff, error.retry_after or 0)
                 if wait >= request.deadline.remaining:
                     raise request.deadline.error(error) from None
+                if wait > MAX_REQUESTED_WAIT:
+                    raise AccountError(f"{error}\nIt asks for a wait of {wait / 3600:.1f} hours.") from None
                 if error.rate_limited:
                     self._paused_until = max(self._paused_until, time.monotonic() + wait)
                 retries += 1

@@ -10,9 +10,10 @@ from pydantic import Field, ValidationError
 
 from reactcli.core.errors import suggest
 from reactcli.core.messages import CODE_TOOL, TOOL_NAME_PATTERN, Json
-from reactcli.models.catalog import OPENAI_WIRES, Wire
+from reactcli.models.catalog import OPENAI_WIRES
 from reactcli.spec.hook_config import HookConfig
 from reactcli.spec.mcp_targets import mark_as_template
+from reactcli.spec.model_config import ModelConfig, ProviderConfig
 from reactcli.spec.validation import (
     Boolean,
     Command,
@@ -38,7 +39,6 @@ _Grant = Literal["authorization_code", "client_credentials"]
 _Arguments = Annotated[list[str], Field(min_length=1)]
 _Paths = Annotated[list[Annotated[str, Field(pattern=r"^[^*\x00]+$")]], must_be("a list of paths, with no *")]
 _Cost = Annotated[float, Field(gt=0, allow_inf_nan=False), must_be("a number above 0")]
-_Price = Annotated[float, Field(ge=0), must_be("a number")]
 
 _INVALID_NAME = "is not a usable name: use up to 64 of A-Z, a-z, 0-9, _ and -."
 
@@ -58,33 +58,6 @@ class SharedConfig(Table):
     retries: Annotated[int, Field(ge=0), must_be("a whole number, 0 or more")] | None = Field(
         None, description="Maximum retries of a request after a transient error."
     )
-
-
-class Price(Table):
-    """Prices in USD per million tokens."""
-
-    input: _Price = 0
-    output: _Price = 0
-    cache_read: _Price | None = Field(None, description="Defaults to the input price.")
-    cache_write: _Price | None = Field(None, description="Defaults to the input price.")
-
-
-class ModelConfig(Table):
-    context: Positive | None = Field(None, description="The context window, in tokens.")
-    price: Price | None = None
-    images: Boolean | None = Field(None, description="Whether the model accepts images.")
-    pdfs: Boolean | None = Field(None, description="Whether the model accepts PDFs, not just their text.")
-
-
-class ProviderConfig(Table):
-    """A provider for use in -m NAME:MODEL. For a built-in provider, set only the keys to override."""
-
-    wire: Annotated[Wire, must_be(f"one of {', '.join(get_args(Wire))}", get_args(Wire))] | None = Field(
-        None, description="The API format. Defaults to openai-chat for a new provider."
-    )
-    base_url: Text | None = Field(None, description="The base URL of the API.")
-    key: Text | None = Field(None, description="The name of the environment variable with the API key.")
-    headers: dict[str, Text] = Field({}, description="HTTP headers. ${NAME} expands to a variable.")
 
 
 class FlowConfig(Table):
@@ -242,6 +215,7 @@ class WikipediaToolConfig(WebToolConfig):
 
 class SearchToolConfig(WebToolConfig):
     provider: Text | None = Field(None, description="tavily, brave, searxng or ddgs.")
+    optional: Boolean = Field(False, description="Whether to offer it only if a key or an address is set.")
 
 
 class FetchToolConfig(WebToolConfig):

@@ -38,6 +38,21 @@ def choose_model(environment: Environment, file: AgentFile) -> Setting | None:
     return None
 
 
+def describe_unused_keys(spec: AgentSpec, environment: Environment) -> str:
+    """Return how to use the API keys that are set but choose no default model, or "" if there are none."""
+    lines = []
+    for name, vendor in spec.vendors.items():
+        if vendor.key_variable and environment.get(vendor.key_variable):
+            lines.append(f"{vendor.key_variable} is set. {describe_model_choice(name, vendor)}")
+    return "\n".join(lines)
+
+
+def describe_model_choice(name: str, vendor: Vendor) -> str:
+    model = f"{name}:{vendor.example_model or 'NAME'}"
+    text = f"To use it, name a model, as in -m {model}, or set REACTCLI_MODEL={model}."
+    return text if vendor.cloud else f"{text} `reactcli models {name}` lists the models."
+
+
 def check_model_choice(spec: AgentSpec, environment: Environment) -> None:
     """Raise UsageError if the user may not have meant this model.
 

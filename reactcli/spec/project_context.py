@@ -44,6 +44,11 @@ class ProjectContext:
             names.append(format_count(len(self.skills), "skill"))
         return f"Using {' and '.join(names)} (--no-context leaves that out)." if names else ""
 
+    @property
+    def size(self) -> int:
+        """The number of characters in all the instructions."""
+        return sum(map(len, self.instructions.values()))
+
     def render(self, window: int | None, warn: Warn) -> str:
         """Return the text to add to the system prompt.
 

@@ -11,7 +11,8 @@ from reactcli.core.messages import Json
 from reactcli.guard.rules import Rule
 from reactcli.models.catalog import VENDORS, ModelName, Vendor
 from reactcli.spec.agentfile import AgentFile
-from reactcli.spec.config import BUILTIN_CONFIGS, FileToolConfig, FlowChoice, ModelConfig, SharedConfig
+from reactcli.spec.config import BUILTIN_CONFIGS, FileToolConfig, FlowChoice, SharedConfig
+from reactcli.spec.model_config import ModelConfig
 from reactcli.spec.validation import must_be
 
 # A blank API key is an error. It must not fall back to the API key in the host's environment.

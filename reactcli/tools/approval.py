@@ -5,7 +5,7 @@ import os
 import shlex
 from collections.abc import Awaitable
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reactcli.core.concurrency import call_on_run_thread
 from reactcli.core.deadline import Deadline
@@ -77,16 +77,30 @@ class ApprovalGate:
         needs_approval = tool.needs_approval
         if callable(needs_approval):
             needs_approval = needs_approval(checked.arguments)
+        if needs_approval and tool.restriction:
+            return self._check_restricted(checked)
         if needs_approval and not self.rules.allows(tool.name, subject):
             note = "Its server says that it only reads." if tool.read_only_hint else ""
             suggested_rules = self.rules.suggest_rules(tool.name, subject)
             return ApprovalRequest(checked.call, checked.preview, suggested_rules, note)
         return self._check_git_config(checked)
 
+    def _check_restricted(self, checked: CheckedCall) -> ApprovalRequest | None:
+        tool = checked.tool
+        subject = tool.subject(checked.arguments)
+        rules = self.rules.only_naming(tool.name)
+        if rules.allows(tool.name, subject):
+            return None
+        suggested_rules = rules.suggest_rules(tool.name, subject)
+        request = ApprovalRequest(checked.call, checked.preview, suggested_rules, tool.restriction)
+        return replace(
+            request, remedy=f"{tool.restriction} --yes does not cover it. {_format_flags(request)}"
+        )
+
     def apply_hook_approval(self, checked: CheckedCall) -> ApprovalRequest | None:
         """Return what the user must still approve about a call that a before_call hook has approved.
 
-        A hook cannot override a possible deny rule, or grant a secret or protected file.
+        A hook cannot override a possible deny rule, or grant a restricted tool or a secret or protected file.
         """
         request = checked.approval
         subject = checked.tool.subject(checked.arguments)
@@ -116,7 +130,7 @@ class ApprovalGate:
 
         def ask() -> Rejection | None:
             deadline.check()
-            if request is checked.approval and not request.remedy and self.apply_rules(checked) is None:
+            if request is checked.approval and self.apply_rules(checked) is None:
                 return None  # the user has just answered "always" for another call
             response = self._approver(request)
             if inspect.isawaitable(response):
@@ -161,9 +175,13 @@ def compute_approval_digest(checked: CheckedCall) -> str:
 
 def format_remedy(request: ApprovalRequest) -> str:
     """Tell the user of an unattended run how to let the call run."""
-    tool = request.call.tool
     if request.remedy:
-        return f"{tool} was not run. {request.remedy}"
+        return f"{request.call.tool} was not run. {request.remedy}"
+    return _format_flags(request)
+
+
+def _format_flags(request: ApprovalRequest) -> str:
+    tool = request.call.tool
     flags = [f"--allow {shlex.quote(str(rule))}" for rule in request.suggested_rules if rule.pattern]
     narrower = ""
     if 0 < len("".join(flags)) < 200:

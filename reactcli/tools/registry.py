@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from reactcli.tools.sources.mcp.tools import ServerTools
 
 SERVER_SHUTDOWN_SECONDS = 6
+OPTIONAL_PREFIX = "is optional, and "  # starts the reason why an optional tool is not offered
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,8 @@ class Registry:
             try:
                 table_tools = [_apply_config(tool, self._entries[name]) for tool in factory(state)]
             except Unavailable as reason:
-                self.unavailable[name] = str(reason)
+                is_optional = getattr(self._entries[name].config, "optional", False)
+                self.unavailable[name] = f"{OPTIONAL_PREFIX}{reason}" if is_optional else str(reason)
                 continue
             except UsageError as error:
                 raise self._build_error(name, error) from error
@@ -258,7 +260,7 @@ class Registry:
         return build
 
     def _skip_optional(self, name: str, error: UsageError) -> None:
-        self.unavailable[name] = f"is optional, and {str(error).rstrip('.')}"
+        self.unavailable[name] = f"{OPTIONAL_PREFIX}{str(error).rstrip('.')}"
         self._context.warn(f"Going on without {name}: {error}")
 
     def _close_servers(self) -> None:

@@ -87,6 +87,8 @@ class Tool(ABC):
     read_only: bool | None = None  # whether it leaves the working directory unchanged, or None if unknown
     read_only_hint: bool = False  # an MCP server's claim, which is shown but not trusted
     is_sandboxed: bool = False
+    # If set, this is why --yes and hooks cannot approve its calls. Only a person or a rule that names it can.
+    restriction: str = ""
     polled: bool = False
     timeout: float = DEFAULT_TIMEOUT
     parallel: bool = False

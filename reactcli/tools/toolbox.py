@@ -41,6 +41,7 @@ class Toolbox:
     build_copy: Callable[["Toolbox"], "Toolbox"]
     sub_agents: dict[str, "Toolbox"] = field(default_factory=dict)  # by the name of the sub-agent's tool
     refresh_mcp_tools: Callable[["Toolbox"], None] | None = None  # applies changes that servers announced
+    _get_attachments: Callable[[], Iterable[Attachment]] | None = field(default=None, init=False)
 
     def copy(self) -> "Toolbox":
         """Return the same tools with fresh state. The rules are shared, so "always" applies to all copies."""
@@ -95,10 +96,13 @@ class Toolbox:
 
     def offer_attachment_tool(self, get_attachments: Callable[[], Iterable[Attachment]] | None) -> None:
         """Add the tool that reads attachments, or with None remove it. A user's tool of that name stays."""
-        if self.is_attachment_tool(ATTACHMENT_TOOL):
-            self.tools.pop(ATTACHMENT_TOOL, None)
-            if get_attachments:
-                self.tools[ATTACHMENT_TOOL] = build_attachment_tool(get_attachments)
+        if not self.is_attachment_tool(ATTACHMENT_TOOL) or get_attachments is self._get_attachments:
+            return
+        self._get_attachments = get_attachments
+        if get_attachments:
+            self.tools[ATTACHMENT_TOOL] = build_attachment_tool(get_attachments)
+        else:
+            del self.tools[ATTACHMENT_TOOL]
 
     def replace_mcp_tools(self, tools: Iterable[Tool]) -> None:
         """Replace the MCP tools. The tools that remain keep their order, so the provider's cache holds."""

@@ -36,6 +36,7 @@ class Chat:
         self.draft = ""  # The initial text of the next prompt.
         self.usage = Usage()
         self.cost: float | None = 0.0
+        self.context_tokens = 0
         self.last_asked: User | None = None
 
     def begin_conversation(self) -> None:
@@ -158,6 +159,10 @@ class Chat:
         charges = self.agent.list_charges()
         self.usage = sum((charge.usage for charge in charges), Usage())
         self.cost = sum_costs(charges)
+        self.context_tokens = 0
+        if charges and self.is_interactive:  # the cost has needed the price list too
+            self.agent.connect().model.window.read_price_list()
+            self.context_tokens = self.agent.estimate_used_tokens()
 
     def show_info(self, text: str) -> None:
         self.console.print(Text(sanitize(text), "dim"))

@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import IO, TextIO, cast
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.application import create_app_session
 from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
@@ -16,7 +15,6 @@ from prompt_toolkit.filters import has_focus
 from prompt_toolkit.history import FileHistory, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
-from prompt_toolkit.shortcuts import choice
 from prompt_toolkit.styles import Style
 
 from reactcli.agent import Agent
@@ -125,18 +123,6 @@ def _make_key_bindings() -> KeyBindings:
             buffer.validate_and_handle()
 
     return bindings
-
-
-def pick(stream: IO[str], question: str, labels: dict[str, str]) -> str | None:
-    """Show a menu of labels. Return the key of the label that the user chooses, or None after Esc."""
-    bindings = KeyBindings()
-
-    @bindings.add("escape", eager=True)
-    def cancel(event: KeyPressEvent) -> None:
-        event.app.exit(result=None)
-
-    with create_app_session(output=create_output(cast(TextIO, stream))):
-        return choice(question, options=list(labels.items()), key_bindings=bindings)
 
 
 def make_prompt(

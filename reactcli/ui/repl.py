@@ -13,6 +13,7 @@ from reactcli.core.errors import ReactError, unwrap_signals
 from reactcli.core.prices import format_cost
 from reactcli.core.text_encoding import decode, read_stream, sanitize_surrogates
 from reactcli.ui.chat import Chat
+from reactcli.ui.context_meter import format_context_status
 from reactcli.ui.line_kinds import classify_line
 from reactcli.ui.plain import sanitize, stdin
 
@@ -89,8 +90,12 @@ class Repl:
     def _format_status_bar(self) -> str:
         chat = self._chat
         cost = "cost unknown" if chat.cost is None else format_cost(chat.cost)
-        totals = f" · {chat.usage.total:,} tokens · {cost}"
-        name = chat.agent.connect().model.name
+        model = chat.agent.connect().model
+        parts = [format_context_status(chat.context_tokens, model.window), cost]
+        if chat.console.width >= 70:
+            parts.insert(1, f"{chat.usage.total:,} tokens")
+        totals = "".join(f" · {part}" for part in parts)
+        name = model.name
         name_width = max(chat.console.width - len(totals) - 2, 4)
         if len(name) > name_width:
             name = "…" + name[-(name_width - 1) :]

@@ -109,4 +109,4 @@ class SteeringTrace(Trace):
             cursor = (" ", "reverse")
             yield Text.assemble((question or "> ", "bold"), draft_tail, cursor, overflow="fold")
         else:
-            yield self._spinner
+            yield self._update_spinner()

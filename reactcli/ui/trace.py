@@ -1,6 +1,7 @@
 """Shows a run as it happens: panels for the finished steps, and a live area below for the current one."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -34,6 +35,7 @@ from reactcli.ui.plain import sanitize
 
 # Only this much of a streaming reply is kept, so that the cost of a redraw does not grow.
 MAX_PREVIEW_CHARS = 3000
+STALLED_SECONDS = 10  # After this long without an event, the spinner shows the wait.
 
 
 class Trace:
@@ -45,6 +47,7 @@ class Trace:
         self._can_be_live = is_live and console.is_terminal and not console.is_dumb_terminal
         self._live_area = LiveArea(console, self)
         self._spinner = Spinner("dots", style="dim")
+        self._last_event_at = time.monotonic()
         self._frame = Frame()
         self._labels = CallLabels()
         self._agent = ""  # The path of the active sub-agent, or "" for the top-level agent.
@@ -64,6 +67,7 @@ class Trace:
         self._finish()
 
     def show(self, event: Event) -> None:
+        self._last_event_at = time.monotonic()
         if isinstance(event, Result):
             self._finish()
             if event.status == "interrupted" and self._can_be_live and self._preview.text.strip():
@@ -180,8 +184,17 @@ class Trace:
 
     def _render_status(self, is_waiting: bool) -> Iterator[RenderableType]:
         """Yield the bottom lines of the live area."""
-        if is_waiting:
-            yield indent(self._spinner, self._agent)
+        if is_waiting or self._is_stalled:
+            yield indent(self._update_spinner(), self._agent)
+
+    @property
+    def _is_stalled(self) -> bool:
+        return time.monotonic() - self._last_event_at >= STALLED_SECONDS
+
+    def _update_spinner(self) -> Spinner:
+        seconds = time.monotonic() - self._last_event_at
+        self._spinner.text = Text(f"waiting for {seconds:.0f} s" if self._is_stalled else "", "dim")
+        return self._spinner
 
     def show_footer(self, result: Result) -> None:
         """Show the answer's ungrounded numbers, if it has any, and the run's totals."""

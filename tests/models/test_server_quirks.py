@@ -4,13 +4,14 @@ import json
 import threading
 
 import pytest
+from PIL import Image
 
 from reactcli.core.errors import ContextError
 from reactcli.models import retry
 from reactcli.models.transport.endpoint import no_mask
 from reactcli.models.transport.errors import classify_error
 from tests.support.command import run, write
-from tests.support.model import WIRES, call, failure, sse
+from tests.support.model import WIRES, call, failure, media_in, sse
 from tests.support.server import Response
 
 CLAUDE, RESPONSES, CHAT = WIRES
@@ -52,6 +53,8 @@ def test_a_workaround_found_by_one_row_applies_to_all_requests_in_flight(name, i
         "Your input exceeds the context window of this model.",
         "too many tokens: the limit is 4081",
         "Context size has been exceeded.",
+        "Prompt exceeds max length",
+        "Range of input length should be [1, 129024]",
     ],
 )
 def test_a_context_overflow_is_recognised_in_any_wording(message):
@@ -62,7 +65,8 @@ def test_a_context_overflow_is_recognised_in_any_wording(message):
     ("status", "message"),
     [
         (429, "Too many tokens, please wait before trying again."),
-        (429, "Request too large for gpt-6 on tokens per min"),
+        (429, "Rate limit reached on tokens per min (TPM): Limit 200000, Used 190000, Requested 20000"),
+        (429, "Rate limit reached on requests per min (RPM): Limit 0, Requested 1"),
         (400, "max_tokens is too large: 99999"),
         (400, "Invalid 'messages[2].tool_calls[0].id': string too long."),
         (500, "code = DeadlineExceeded desc = context deadline exceeded"),
@@ -126,7 +130,7 @@ def test_reasoning_encrypted_for_another_account_is_dropped_once(model, agent):
 
 
 def test_the_gemini_retry_delay_is_parsed_and_a_daily_quota_is_not_retried(model, agent, monkeypatch):
-    monkeypatch.setattr(retry, "MAX_WAIT", 0.01)
+    monkeypatch.setattr(retry, "MAX_BACKOFF", 0.01)
 
     def exhausted(*details):
         return Response(json.dumps([{"error": {"code": 429, "message": "Quota", "details": details}}]), 429)
@@ -147,3 +151,37 @@ def test_the_gemini_retry_delay_is_parsed_and_a_daily_quota_is_not_retried(model
 def test_a_policy_block_is_a_refusal_and_is_not_retried(block, model, agent):
     model.script(block)
     assert agent(model=RESPONSES)("Hi").exit_code == 5 and len(model.requests) == 1
+
+
+@pytest.mark.parametrize(("name", "code"), [("deepseek-flash", 0), ("deepseek-v4-pro", 2)])
+def test_only_some_deepseek_models_take_images(model, name, code):
+    Image.new("RGB", (8, 8)).save("a.png")
+    run("ask", "-m", f"deepseek:{name}", "--base-url", model.url, "-f", "a.png", "What is it?", code=code)
+    assert [len(media_in(body)) for body in model.requests] == ([] if code else [1])
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        failure(400, "json mode cannot be combined with tool/function calling", param="response_format"),
+        failure(400, "That cannot be used together with tools", param="response_format"),
+    ],
+)
+def test_a_schema_works_on_a_server_that_rejects_it_beside_tools(agent, model, error):
+    model.script("Seven.", lambda body: error if "response_format" in body and "tools" in body else "7")
+    assert agent("calculate")("How many?", schema=int).value == 7
+
+
+@pytest.mark.parametrize("first", ["anthropic:claude-test", CHAT])
+@pytest.mark.parametrize("gemini", ["gemini:gemini-4", "openai-chat:gemini-behind-a-gateway"])
+def test_gemini_continues_another_models_question(model, first, gemini):
+    def answer(body):
+        calls = [made for turn in body["messages"] for made in turn.get("tool_calls", [])]
+        if all("thought_signature" in str(made) for made in calls):
+            return "Fine."
+        return failure(400, "Function call is missing a thought_signature in functionCall parts.")
+
+    model.script(call("calculate", expression="1"), answer)
+    run("ask", "-m", first, "--max-steps", 1, "Hi", code=4)
+    assert run("ask", "-c", "-m", gemini, "--base-url", model.url).stdout == "Fine.\n"
+    assert "skip_thought_signature_validator" in model.last

@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import pytest
 
-from reactcli.models import retry
 from tests.support.command import HANG_TIMEOUT, wait_until
 from tests.support.model import WIRES, FakeReply, call, delta, failure, results_in, sse
 from tests.support.server import Response, TricklingServer, free_port
@@ -66,13 +65,6 @@ def test_retries_end_with_the_providers_message(agent, model, wire):
     model.script(failure(500, "disk on fire"))
     result = agent()("go")
     assert (result.exit_code, len(model.requests)) == (3, 4) and "disk on fire" in result.error
-
-
-@pytest.mark.parametrize(("asked", "waited"), [("7", 7), ("86400", 60)])
-def test_retry_after_is_honoured_up_to_a_cap(agent, model, monkeypatch, asked, waited):
-    model.script(failure(503, headers={"retry-after": asked}))
-    notice = next(event for event in agent().stream("go") if event.type == "notice")
-    assert f"in {waited}.0 s" in notice.text and waited <= retry.MAX_WAIT
 
 
 def test_a_timeout_during_retries_reports_the_last_error(agent, model):

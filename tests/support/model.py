@@ -5,9 +5,10 @@ import itertools
 import json
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from tests.support import request_validation
+from tests.support.claude_cache import as_blocks, count_tokens
 from tests.support.server import Response, Server
 
 WIRES = ["anthropic:claude-test", "openai-responses:test", "openai-chat:test"]
@@ -23,9 +24,12 @@ class FakeReply:
     calls: tuple = ()  # pairs of a tool name and its arguments, given as a dict or as raw text
     thought: str = ""
     stop: str = "done"  # or "length" or "refusal"
-    chunk_size: int = 5  # characters in block_delta streamed delta
+    chunk_size: int = 5  # characters in each streamed delta
     pause: float = 0.0  # seconds between events
     tokens: int = 100  # the input tokens to report
+    cache_read: int = 0  # how many of them were read from the cache
+    cache_write: int = 0
+    extra_usage: dict = field(default_factory=dict)  # other fields of the usage object
 
     def split_chunks(self, text):
         text = text if isinstance(text, str) else json.dumps(text)
@@ -57,6 +61,9 @@ class FakeModel(Server):
     def __init__(self):
         super().__init__(self._respond)
         self.rejected = []
+        self.pages = {}  # the reply to any other path, such as /props: JSON, or a function of the request
+        self.cache = None  # a ClaudeCache, which then decides the usage that is reported
+        self.window = None  # if set, tokens are counted, and a request that has more is rejected
         self.script("Hello.")
 
     def script(self, *replies):
@@ -68,7 +75,7 @@ class FakeModel(Server):
 
     @property
     def requests(self):
-        return [request.body for request in self.received]
+        return [request.body for request in self.received if request.path.rpartition("/")[2] in _HANDLERS]
 
     @property
     def last(self):
@@ -76,9 +83,14 @@ class FakeModel(Server):
         return json.dumps(self.requests[-1], ensure_ascii=False)
 
     def _respond(self, request):
+        if request.path.rpartition("/")[2] not in _HANDLERS:
+            page = self.pages.get(request.path)
+            return Response(page(request) if callable(page) else page) if page else failure(404, "not found")
         check, stream = _HANDLERS[request.path.rpartition("/")[2]]
         try:
             check(request.body)
+            if self.window:
+                request_validation.require(count_tokens(request.body) <= self.window, "prompt is too long")
         except (request_validation.InvalidRequestError, KeyError) as error:
             self.rejected.append(repr(error))
             return failure(400, str(error), type="invalid_request_error")
@@ -89,6 +101,13 @@ class FakeModel(Server):
             return reply
         if isinstance(reply, str):
             reply = FakeReply(reply)
+        if self.window:
+            reply = replace(reply, tokens=count_tokens(request.body))
+        if self.cache:
+            usage = self.cache.read(request.body)
+            reply = replace(reply, tokens=usage.total, cache_read=usage.read, cache_write=usage.written)
+            time.sleep(reply.pause)  # the time to read the prompt
+            self.cache.write(usage)
         lines = _pace_events(stream(reply, request.body), reply.pause)
         return Response(lines, content_type="text/event-stream")
 
@@ -110,6 +129,19 @@ def results_in(body):
     return found
 
 
+def system_in(body):
+    """Return the system prompt of a request body of any wire format."""
+    turns = body.get("messages") or body["input"]
+    content = turns[0]["content"] if turns[0].get("role") in ("system", "developer") else ""
+    blocks = as_blocks(body.get("system") or body.get("instructions") or content)
+    return "".join(block["text"] for block in blocks)
+
+
+def tools_in(body):
+    """Return the names of the tools in a request body of any wire format."""
+    return [tool.get("function", tool)["name"] for tool in body.get("tools", [])]
+
+
 def media_in(body):
     """Return the media type and bytes of each image and PDF in a request body of any wire format."""
     found = re.findall(r'(image/\w+|application/pdf)(?:;base64,|", "data": ")([\w+/=]+)', json.dumps(body))
@@ -117,7 +149,13 @@ def media_in(body):
 
 
 def _stream_anthropic(reply, body):
-    yield {"type": "message_start", "message": {"content": [], "usage": {"input_tokens": reply.tokens}}}
+    usage = {
+        "input_tokens": reply.tokens - reply.cache_read - reply.cache_write,
+        "cache_read_input_tokens": reply.cache_read,
+        "cache_creation_input_tokens": reply.cache_write,
+        **reply.extra_usage,
+    }
+    yield {"type": "message_start", "message": {"content": [], "usage": usage}}
     thinking = [{"type": "thinking_delta", "thinking": chunk} for chunk in reply.split_chunks(reply.thought)]
     signature = request_validation.compute_signature(body, body["messages"])
     thinking.append({"type": "signature_delta", "signature": signature})
@@ -150,8 +188,8 @@ def _stream_anthropic(reply, body):
 
 def _stream_chat(reply, body):
     yield from (delta(reasoning_content=chunk) for chunk in reply.split_chunks(reply.thought))
-    field = "refusal" if reply.stop == "refusal" else "content"
-    yield from (delta(**{field: chunk}) for chunk in reply.split_chunks(reply.text))
+    name = "refusal" if reply.stop == "refusal" else "content"
+    yield from (delta(**{name: chunk}) for chunk in reply.split_chunks(reply.text))
     for index, (name, arguments) in enumerate(reply.calls):
         yield delta(tool_calls=[{"index": index, "id": f"call_{next(_ids)}", "function": {"name": name}}])
         for chunk in reply.split_chunks(arguments):
@@ -160,7 +198,8 @@ def _stream_chat(reply, body):
         yield delta("length")
     else:
         yield delta("tool_calls" if reply.calls else "stop")
-    yield {"choices": [], "usage": {"prompt_tokens": reply.tokens, "completion_tokens": 10}}
+    usage = {"prompt_tokens": reply.tokens, "completion_tokens": 10, **reply.extra_usage}
+    yield {"choices": [], "usage": {"prompt_tokens_details": _describe_cache(reply), **usage}}
     yield "[DONE]"
 
 
@@ -184,8 +223,13 @@ def _stream_responses(reply, body):
     for item in items:
         yield {"type": "response.output_item.done", "item": {"id": f"item_{next(_ids)}", **item}}
     status = "incomplete" if reply.stop == "length" else "completed"
-    usage = {"input_tokens": reply.tokens, "output_tokens": 10}
+    usage = {"input_tokens": reply.tokens, "output_tokens": 10, **reply.extra_usage}
+    usage["input_tokens_details"] = _describe_cache(reply)
     yield {"type": f"response.{status}", "response": {"status": status, "usage": usage}}
+
+
+def _describe_cache(reply):
+    return {"cached_tokens": reply.cache_read, "cache_write_tokens": reply.cache_write}
 
 
 # Maps the last segment of a request's path to its wire format's request check and reply generator.

@@ -6,6 +6,8 @@ import json
 import re
 from functools import cache
 
+from tests.support.claude_cache import MAX_MARKERS, as_blocks, find_markers, list_blocks, without_markers
+
 VALID_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
 
@@ -26,7 +28,8 @@ def compute_signature(body, turns):
         for block in turn["content"]
         if block["type"] not in ("thinking", "redacted_thinking")
     ]
-    bound = json.dumps([body.get("system"), body.get("tools"), blocks], sort_keys=True)
+    prefix = [as_blocks(body.get("system")), body.get("tools"), blocks]
+    bound = json.dumps(without_markers(prefix), sort_keys=True)
     return hashlib.sha256(bound.encode()).hexdigest()[:20]
 
 
@@ -61,7 +64,22 @@ def _check_node(node, root):
         _check_node(child, root)
 
 
+def _check_cache_markers(body):
+    require(len(find_markers(body)) <= MAX_MARKERS, "too many blocks with cache_control")
+    markers = [body["cache_control"]] if "cache_control" in body else []
+    for _, block in list_blocks(body):
+        if "cache_control" in block:
+            require(block.get("type") not in ("thinking", "redacted_thinking"), "thinking cannot be marked")
+            require(block.get("type") != "text" or block["text"], "an empty block cannot be marked")
+            markers.append(block["cache_control"])
+    require(all(marker["type"] == "ephemeral" for marker in markers), "cache_control.type must be ephemeral")
+    require(len({marker.get("ttl", "5m") for marker in markers}) <= 1, "a longer ttl follows a shorter one")
+
+
 def check_claude(body):
+    _check_cache_markers(body)
+    # Bedrock's client moves the model into the path.
+    require("model" in body or "cache_control" not in body, "cache_control: Extra inputs are not permitted")
     require(not {"temperature", "top_p", "top_k"} & set(body), "sampling parameters are not supported")
     require("max_tokens" in body, "max_tokens: Field required")
     require(body.get("tool_choice", {}).get("type") not in ("any", "tool"), "forced calls are not supported")
@@ -106,6 +124,11 @@ def check_claude(body):
 
 
 def check_chat(body):
+    if "claude" in body["model"]:
+        _check_cache_markers(body)
+    elif "cache_control" not in body:
+        require(not find_markers(body), "only Claude takes cache_control")
+    body = without_markers(body)
     for tool in body.get("tools", []):
         require(VALID_NAME.fullmatch(tool["function"]["name"]), "invalid function name")
         check_schema(json.dumps(tool["function"]["parameters"]))
@@ -114,7 +137,8 @@ def check_chat(body):
     for turn in body["messages"]:
         if turn["role"] == "tool":
             require(unanswered[:1] == [turn["tool_call_id"]], "a tool message must answer a call")
-            require(isinstance(turn["content"], str), "a tool message holds only text")
+            is_text = all(part["type"] == "text" for part in as_blocks(turn["content"]))
+            require(is_text, "a tool message holds only text")
             unanswered.pop(0)
             continue
         _check_parts("chat", turn["content"])
@@ -136,7 +160,7 @@ def check_responses(body):
     for item in body["input"]:
         kind = item.get("type")
         require(last.get("type") != "reasoning" or item.get("id"), "reasoning without its following item")
-        if kind == "function_call_output" or item.get("role") == "user":
+        if kind == "function_call_output" or item.get("role") in ("user", "developer"):
             _check_parts("responses output" if kind else "responses", item.get("output", item.get("content")))
         if kind == "function_call":
             _check_call(item["call_id"], item)

@@ -9,14 +9,19 @@ from reactcli.core.errors import RetryableError
 from reactcli.core.events import Delta
 from reactcli.core.files import hash_text
 from reactcli.core.messages import Json, Message, Observation, Reply, StopReason, Usage, User
+from reactcli.core.prices import find_service_tier
 from reactcli.models.base import ReplyStream, Request
+from reactcli.models.providers import caching
 from reactcli.models.providers.base import WireProvider
 from reactcli.models.providers.common import (
     INCOMPLETE_STREAM,
+    REJECTED_THINKING,
     assign_call_ids,
     parse_call,
+    parse_cost,
     sanitize_tool_name,
 )
+from reactcli.models.transport.endpoint import Endpoint
 
 _STOP_REASONS: dict[str, StopReason] = {
     "max_tokens": "length",
@@ -34,13 +39,26 @@ class AnthropicProvider(WireProvider):
     models_path: ClassVar = "/v1/models?limit=1000"
     optional_fields: ClassVar = {
         "thinking": "adaptive|thinking.(type|display)|support thinking|thinking (is )?not supported",
-        "cache_control": "cache_control",
         "stop_sequences": "stop_sequences",
         "tool_choice": "tool_choice",
     }
 
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
+        # Every server takes a marker on a block. Bedrock and some gateways reject or ignore a top-level one.
+        if endpoint.vendor != "anthropic":
+            self.unsupported.add("cache_control")
+
+    @property
+    def writes_cache(self) -> bool:
+        return True
+
+    def is_progress(self, event: Json) -> bool:
+        return event.get("type") not in ("ping", "message_start")
+
     def encode(self, request: Request) -> Json:
         options = dict(self.endpoint.options)
+        options.pop("cache_control", None)
         output_config = {"effort": options.pop("effort")} if "effort" in options else {}
         if request.schema is not None and "format" not in self.unsupported:
             output_format = _encode_output_format(request.schema)
@@ -51,7 +69,7 @@ class AnthropicProvider(WireProvider):
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
             for tool in request.tools
         ]
-        return {
+        body = {
             "model": self.endpoint.model,
             "max_tokens": request.choose_output_limit(limit, limit),
             "system": request.system or None,
@@ -60,12 +78,21 @@ class AnthropicProvider(WireProvider):
             # Current models reject a forced tool call, so the agent loop enforces `must_call`.
             "tool_choice": {"type": "none"} if tools and not request.allowed_tools else None,
             "thinking": {"type": "adaptive", "display": "summarized"},
-            "cache_control": {"type": "ephemeral"},
             "stop_sequences": list(request.stop) or None,
             "output_config": output_config or None,
             "stream": True,
             **options,
         }
+        if marker := caching.choose_marker(request, self.endpoint.options, self.unsupported):
+            self._add_cache_markers(body, marker)
+        return body
+
+    def _add_cache_markers(self, body: Json, marker: Json) -> None:
+        if body["system"] and isinstance(body["system"], str):
+            body["system"] = caching.mark_text(body["system"], marker)
+        elif body["tools"]:
+            body["tools"] = [*body["tools"][:-1], {**body["tools"][-1], "cache_control": marker}]
+        caching.mark_conversation(body, marker, self.unsupported)
 
     def _compute_origin(self, request: Request) -> str:
         """Return the value for `Reply.origin`.
@@ -95,11 +122,13 @@ class AnthropicProvider(WireProvider):
         return turns
 
     def adapt(self, body: Json, request: Request, error_text: str) -> str | None:
-        if re.search("bound to a different|signature", error_text) and self.drop_reasoning(request):
+        if re.search(REJECTED_THINKING, error_text, re.IGNORECASE) and self.drop_reasoning(request):
             return "Claude rejects its earlier thinking; retrying without it."
         if "format" in body.get("output_config", {}) and re.search("format|schema|output_config", error_text):
             self.unsupported.add("format")
             return "The server rejects the answer's schema; the answer is validated locally instead."
+        if workaround := caching.adapt(body, error_text, self.unsupported):
+            return workaround
         return super().adapt(body, request, error_text)
 
     def decode(self, events: Iterator[Json], request: Request) -> ReplyStream:
@@ -147,6 +176,8 @@ def _decode_reply(blocks: list[Json], message: Json, usage: Json, origin: str) -
         calls=tuple(calls),
         stop=stop,
         usage=_decode_usage(usage),
+        cost=parse_cost(usage),
+        service_tier=find_service_tier(usage),
         origin=origin,
         # The calls are stored in `calls`, so only a placeholder marks their positions among the blocks.
         native=[{"type": "tool_use"} if block["type"] == "tool_use" else block for block in blocks],

@@ -1,28 +1,27 @@
 """The base class of the HTTP providers. It sends requests, and adapts a request that the server rejects."""
 
-import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, nullcontext
 from dataclasses import replace
-from typing import Any, ClassVar
+from itertools import chain
+from typing import ClassVar
 
 from reactcli.core.deadline import Deadline
-from reactcli.core.errors import AccountError, ProviderError, ReactError, RejectedError, RetryableError
+from reactcli.core.errors import LowCreditError, ProviderError, RejectedError
 from reactcli.core.events import Notice
 from reactcli.core.files import hash_text
 from reactcli.core.messages import Json, Reply, Usage, estimate_tokens
 from reactcli.core.text_encoding import sanitize_surrogates
-from reactcli.models.base import ReplyStream, Request
+from reactcli.models.base import MIN_OUTPUT_TOKENS, ReplyStream, Request
+from reactcli.models.providers.caching import CacheWarmUp
 from reactcli.models.providers.schema_fallback import ToolSchemaFallback
-from reactcli.models.transport.client_pool import ClientPool
 from reactcli.models.transport.endpoint import Endpoint
-from reactcli.models.transport.errors import classify_error
-from reactcli.models.transport.sse import read_events
+from reactcli.models.transport.http import HttpTransport
+from reactcli.models.transport.idle import IdleTimer
+from reactcli.models.transport.sse import KEEP_ALIVE
 
-CONNECT_TIMEOUT_SECONDS = 10.0
-READ_TIMEOUT_SECONDS = 600.0
 # The names under which the user's options or a request body may set the output token limit.
 _OUTPUT_LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
@@ -30,8 +29,8 @@ _OUTPUT_LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_token
 class WireProvider(ABC):
     """A provider that calls a model over HTTP.
 
-    A subclass implements one wire format. It sets the class attributes, implements `encode` and `decode`,
-    and may extend `adapt`.
+    A subclass implements one wire format. It sets the class attributes, implements `encode`, `decode` and
+    `is_progress`, and may extend `adapt`.
     """
 
     sdk_package: ClassVar[str]
@@ -49,7 +48,8 @@ class WireProvider(ABC):
         # Digests of the replies whose signed or encrypted reasoning the server has rejected.
         self._rejected_reasoning: set[str] = set()
         self._schema_fallback = ToolSchemaFallback()
-        self.client_pool = ClientPool(self.sdk_package, self.sdk_client_class, endpoint)
+        self._cache_warm_up = CacheWarmUp()
+        self.transport = HttpTransport(self.sdk_package, self.sdk_client_class, endpoint)
 
     @abstractmethod
     def encode(self, request: Request) -> Json:
@@ -58,6 +58,19 @@ class WireProvider(ABC):
     @abstractmethod
     def decode(self, events: Iterator[Json], request: Request) -> ReplyStream:
         """Read the server's events, yield deltas as they arrive, and return the complete reply."""
+
+    @abstractmethod
+    def is_progress(self, event: Json) -> bool:
+        """Return whether the event carries a part of the reply, and does not only keep the stream open."""
+
+    @property
+    def writes_cache(self) -> bool:
+        """Whether requests ask the provider to write a prompt cache, which costs extra."""
+        return False
+
+    @property
+    def has_dropped_reasoning(self) -> bool:
+        return bool(self._rejected_reasoning) or "reasoning" in self.unsupported
 
     def get_max_output_tokens(self, request: Request) -> int:
         """Return the most tokens that the reply may have, before any cost limit is applied."""
@@ -73,9 +86,16 @@ class WireProvider(ABC):
         while True:
             body = self._build_body(request)
             try:
-                with closing(self._post(body, request.deadline)) as events:
-                    reply = yield from self.decode(events, request)
-                    return _finalize_reply(reply, request)
+                reply = yield from self._send(body, request)
+                return _finalize_reply(reply, request)
+            except LowCreditError as error:
+                tokens = error.affordable_tokens
+                if not MIN_OUTPUT_TOKENS <= tokens < (request.reserved_output_tokens or tokens + 1):
+                    raise
+                request = replace(request, reserved_output_tokens=tokens)
+                yield Notice(
+                    f"The account's credit is low; retrying with a limit of {tokens:,} output tokens."
+                )
             except RejectedError as error:
                 # If the body would differ now, another thread found a workaround while this request was sent.
                 if self._build_body(request) != body:
@@ -90,6 +110,36 @@ class WireProvider(ABC):
             except (AttributeError, IndexError, KeyError, TypeError) as error:
                 host = self.endpoint.host
                 raise ProviderError(f"{host} sent a reply in an unknown form ({error!r}).") from error
+
+    def _send(self, body: Json, request: Request) -> ReplyStream:
+        idle_timer = IdleTimer(self.endpoint.host, self.endpoint.idle_timeout)
+        with closing(self.transport.stream(self.path, body, request.deadline, idle_timer)) as events:
+            with self._cache_warm_up.wait_for_turn(request) if self.writes_cache else nullcontext():
+                first_events = yield from self._wait_for_progress(events, idle_timer)
+            all_events = self._reset_on_progress(chain(first_events, events), idle_timer)
+            return (yield from self.decode(all_events, request))
+
+    def _wait_for_progress(
+        self, events: Iterator[Json], idle_timer: IdleTimer
+    ) -> Generator[Notice, None, list[Json]]:
+        """Return the events up to the start of the reply, and tell the user if that takes long."""
+        first_events = []
+        for event in events:
+            if event is not KEEP_ALIVE:
+                first_events.append(event)
+                if self.is_progress(event):
+                    break
+            if notice := idle_timer.take_notice():
+                yield notice
+        return first_events
+
+    def _reset_on_progress(self, events: Iterator[Json], idle_timer: IdleTimer) -> Iterator[Json]:
+        for event in events:
+            if event is not KEEP_ALIVE:
+                yield event
+                # Reset afterwards, so that the time that the caller takes over an event does not count.
+                if self.is_progress(event):
+                    idle_timer.reset()
 
     def _build_body(self, request: Request) -> Json:
         fields = self.encode(self._schema_fallback.apply(request))
@@ -130,61 +180,14 @@ class WireProvider(ABC):
 
     def list_models(self, deadline: Deadline) -> set[str]:
         """Return the ids of the models that the server lists."""
-        import httpx2
-
-        with self._open_client(deadline) as (client, options):
-            response = client.get(self.models_path, cast_to=httpx2.Response, options=options)
+        body = self.transport.fetch_json(self.models_path, deadline)
         try:
-            body = response.json()
             models = body if isinstance(body, list) else (body["data"] or [])  # Together sends a bare list
             return {model["id"].removeprefix("models/") for model in models}  # Gemini adds this prefix
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, TypeError) as error:
             raise ProviderError(
                 f"{self.endpoint.host} sent no list of models. Check the base URL."
             ) from error
-
-    def _post(self, body: Json, deadline: Deadline) -> Generator[Json, None, None]:
-        import httpx2
-
-        # A cloud platform's client moves the model name into the URL path, so it needs the body as a dict.
-        payload: Json = {"body": body} if self.endpoint.cloud else {"content": json.dumps(body).encode()}
-        with self._open_client(deadline) as (client, options):
-            response = client.post(
-                self.path, cast_to=httpx2.Response, stream=True, options=options, **payload
-            )
-            with closing(response):
-                yield from read_events(response.iter_bytes(), self.endpoint.mask)
-
-    @contextmanager
-    def _open_client(self, deadline: Deadline) -> Iterator[tuple[Any, Json]]:
-        """Yield an SDK client and the options for one request, and convert its errors to ReactError."""
-        import httpx2
-
-        sdk = self.client_pool.load()
-        deadline.check()
-        timeout = min(READ_TIMEOUT_SECONDS, deadline.remaining + 0.01)
-        options = {"timeout": httpx2.Timeout(timeout, connect=min(CONNECT_TIMEOUT_SECONDS, timeout))}
-        try:
-            with self.client_pool.acquire(deadline) as client:
-                yield client, options
-        except sdk.APIStatusError as error:
-            deadline.check()
-            raise classify_error(
-                error.status_code, error.body, self.endpoint.mask, error.response.headers
-            ) from None
-        except (sdk.APIConnectionError, httpx2.HTTPError) as error:
-            deadline.check()
-            cause = str(error.__cause__ or error).rstrip(".") or type(error).__name__
-            raise RetryableError(f"The connection to {self.endpoint.host} failed: {cause}.") from None
-        except ReactError:
-            deadline.check()
-            raise
-        except Exception as error:
-            if not self.endpoint.cloud:
-                raise
-            # boto3 and google-auth raise many types of exception when they find no credentials.
-            cause = self.endpoint.mask(str(error)).rstrip(".")
-            raise AccountError(f"Cannot sign in to {self.endpoint.vendor}: {cause}.") from None
 
 
 def _digest_reasoning(reply: Reply) -> str:

@@ -1,11 +1,12 @@
 """Encoding and decoding helpers that the wire formats share."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeGuard
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.files import hash_text
@@ -22,6 +23,8 @@ from reactcli.core.messages import (
 from reactcli.core.text_encoding import sanitize_surrogates
 
 INCOMPLETE_STREAM = "The reply's stream ended before the reply did."
+# A pattern for the errors with which Claude and Gemini reject their earlier, signed thinking.
+REJECTED_THINKING = "bound to a different|signature|thinking.{0,60}cannot be modified"
 
 
 def parse_call(call_id: str | None, name: str | None, arguments: Any, is_truncated: bool) -> Call:
@@ -53,9 +56,35 @@ def parse_usage(usage: Json, input_key: str, output_key: str) -> Usage:
     details = usage.get(f"{input_key}_details") or {}
     # Some servers count reasoning tokens only in the total, although they bill them as output.
     output_tokens = int(max(usage.get(output_key) or 0, (usage.get("total_tokens") or 0) - input_tokens))
-    cache_read = details.get("cached_tokens") or 0
+    # DeepSeek and Moonshot have their own names for this count.
+    cache_read = (
+        details.get("cached_tokens")
+        or usage.get("prompt_cache_hit_tokens")
+        or usage.get("cached_tokens")
+        or 0
+    )
     cache_write = details.get("cache_write_tokens") or 0
     return Usage(input_tokens, output_tokens, cache_read, cache_write)
+
+
+def parse_cost(usage: Json) -> float | None:
+    """Return the cost in USD that the provider reports in a usage object, or None if it reports none."""
+    if _is_amount(ticks := usage.get("cost_in_usd_ticks")):  # xAI
+        return float(ticks) / 1e10
+    cost = usage.get("cost")
+    if isinstance(cost, dict):  # Perplexity
+        cost = cost.get("total_cost")
+    if not _is_amount(cost):
+        return None
+    if not usage.get("is_byok"):
+        return float(cost)
+    # With the user's own upstream key, OpenRouter's `cost` is only its fee.
+    upstream = (usage.get("cost_details") or {}).get("upstream_inference_cost")
+    return float(cost + upstream) if _is_amount(upstream) else None
+
+
+def _is_amount(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf
 
 
 def assign_call_ids(messages: Sequence[Message], origin: str) -> Iterator[tuple[Message, list[str]]]:

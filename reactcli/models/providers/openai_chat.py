@@ -1,24 +1,24 @@
 """The provider for OpenAI's Chat Completions API, and for the many servers that are compatible with it."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from itertools import groupby
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.errors import RetryableError
-from reactcli.core.events import Delta
 from reactcli.core.messages import Json, Message, Observation, Reply, StopReason, User, to_json
+from reactcli.core.prices import find_service_tier
 from reactcli.models.base import ReplyStream, Request
+from reactcli.models.providers import caching
 from reactcli.models.providers.base import WireProvider
+from reactcli.models.providers.chat_reply_builder import ReplyBuilder
 from reactcli.models.providers.common import (
     INCOMPLETE_STREAM,
+    REJECTED_THINKING,
     assign_call_ids,
     format_pdf_filename,
-    parse_call,
-    parse_usage,
     sanitize_tool_name,
 )
 from reactcli.models.transport.endpoint import Endpoint
@@ -36,7 +36,10 @@ _QUIRKS = {
     "user after tool": ("role .user. after role .tool.", "with an assistant message after the tool result"),
     "reasoning": ("reasoning_content.*(unsupported|not allowed|not permitted)", "without the reasoning"),
     "missing reasoning": ("reasoning_content.*must|missing.*reasoning_content", "with `reasoning_content`"),
+    "unsigned calls": ("missing.{0,10}thought.signature", "with a placeholder signature on the calls"),
 }
+# Gemini requires its signature on each call of the current question, and accepts this on another model's.
+_PLACEHOLDER_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 # A token budget above this is not sent as the output limit, because a small model would reject it.
 _SAFE_OUTPUT_TOKENS = 4096
 
@@ -50,7 +53,7 @@ class OpenAIChatProvider(WireProvider):
         "stop": r"\bstop\b",
         "stream_options": "stream_options|include_usage",
         "tool_choice": "tool.choice",
-        "response_format": "response_format|json_schema",
+        "response_format": "response_format|json_schema|json.mode",
         "temperature": "temperature",
     }
 
@@ -60,6 +63,22 @@ class OpenAIChatProvider(WireProvider):
             self.unsupported.add("max_tokens")
         if re.search("[a-z]stral|mixtral", f"{endpoint.host} {endpoint.model}", re.IGNORECASE):
             self.unsupported.add("user after tool")
+        if endpoint.vendor == "gemini" or endpoint.host == "generativelanguage.googleapis.com":
+            self.unsupported.add("unsigned calls")
+
+    @property
+    def writes_cache(self) -> bool:
+        """OpenRouter caches Claude's input only if the request asks for it."""
+        endpoint = self.endpoint
+        is_openrouter = endpoint.vendor == "openrouter" or endpoint.host.endswith("openrouter.ai")
+        return (is_openrouter and "claude" in endpoint.model.lower()) or "cache_control" in endpoint.options
+
+    def is_progress(self, event: Json) -> bool:
+        for choice in event.get("choices") or []:
+            delta = choice.get("delta") or choice.get("message") or {}
+            if choice.get("finish_reason") or any(value for name, value in delta.items() if name != "role"):
+                return True
+        return False
 
     @property
     def _origin(self) -> str:
@@ -72,10 +91,11 @@ class OpenAIChatProvider(WireProvider):
         max_tokens = options.pop("max_tokens", None)
         max_output_tokens = options.pop("max_output_tokens", None)
         effort = options.pop("effort", None)
+        options.pop("cache_control", None)
         limit_field = "max_completion_tokens" if "max_tokens" in self.unsupported else "max_tokens"
         # Many servers ignore tool_choice, so the model is shown only the tools that it may call now.
         tools = request.allowed_tools or request.tools
-        return {
+        body: Json = {
             "model": self.endpoint.model,
             "messages": self._encode_messages(request),
             "tools": [{"type": "function", "function": vars(tool)} for tool in tools] or None,
@@ -88,12 +108,22 @@ class OpenAIChatProvider(WireProvider):
             "stream_options": {"include_usage": True},
             **options,
         }
+        marker = caching.choose_marker(request, self.endpoint.options, self.unsupported)
+        if marker and self.writes_cache:
+            if request.system:
+                caching.mark_turn(body["messages"][0], marker)
+            caching.mark_conversation(body, marker, self.unsupported)
+        return body
 
     def adapt(self, body: Json, request: Request, error_text: str) -> str | None:
         for quirk, (pattern, workaround) in _QUIRKS.items():
             if quirk not in self.unsupported and re.search(pattern, error_text, re.IGNORECASE):
                 self.unsupported.add(quirk)
                 return f"The server rejects the request's format; retrying {workaround}."
+        if re.search(REJECTED_THINKING, error_text, re.IGNORECASE) and self.drop_reasoning(request):
+            return "The model rejects its earlier thinking; retrying without it."
+        if self.writes_cache and (change := caching.adapt(body, error_text, self.unsupported)):
+            return change
         return super().adapt(body, request, error_text)
 
     def _encode_messages(self, request: Request) -> list[Json]:
@@ -104,7 +134,8 @@ class OpenAIChatProvider(WireProvider):
             last_role = turns[-1]["role"] if turns else None
             if isinstance(message, Reply):
                 if message.text or message.calls:
-                    turns.append(self._encode_reply(message, call_ids, message.origin == origin))
+                    include_reasoning = self.can_resend_reasoning(message, origin)
+                    turns.append(self._encode_reply(message, call_ids, include_reasoning))
             elif isinstance(message, Observation):
                 turns.append({"role": "tool", "tool_call_id": call_ids[0], "content": message.text})
             elif last_role == "user":  # some chat templates require roles to alternate
@@ -115,18 +146,20 @@ class OpenAIChatProvider(WireProvider):
                 turns.append({"role": "user", "content": _encode_content(message)})
         return turns
 
-    def _encode_reply(self, reply: Reply, call_ids: list[str], is_same_origin: bool) -> Json:
+    def _encode_reply(self, reply: Reply, call_ids: list[str], include_reasoning: bool) -> Json:
         """Encode an earlier reply. Reasoning and signatures go back only to the model that wrote them."""
-        native: Json = reply.native if is_same_origin and reply.native else {}
+        native: Json = reply.native if include_reasoning and reply.native else {}
         turn: Json = {"role": "assistant", "content": reply.text}
         if "missing reasoning" in self.unsupported:
             turn["reasoning_content"] = ""
         if "reasoning" not in self.unsupported:
             turn |= native.get("fields", {})
-            if self.endpoint.vendor == "ollama" and is_same_origin and reply.calls and reply.thought:
+            if self.endpoint.vendor == "ollama" and include_reasoning and reply.calls and reply.thought:
                 turn["reasoning"] = reply.thought
         if reply.calls:
             extras = native.get("calls") or [{} for _ in call_ids]
+            if "unsigned calls" in self.unsupported and not any(extras):
+                extras = [{"extra_content": _PLACEHOLDER_SIGNATURE} for _ in call_ids]
             turn["tool_calls"] = [
                 {
                     "id": call_id,
@@ -139,14 +172,16 @@ class OpenAIChatProvider(WireProvider):
         return turn
 
     def decode(self, events: Iterator[Json], request: Request) -> ReplyStream:
-        builder = _ReplyBuilder()
+        builder = ReplyBuilder()
         usage: Json = {}
         finish_reason = None
         is_done = False
+        service_tier = ""
         for event in events:
             if event is DONE:
                 is_done = True
             usage = event.get("usage") or (event.get("x_groq") or {}).get("usage") or usage
+            service_tier = find_service_tier(event) or service_tier
             for choice in (event.get("choices") or [])[:1]:
                 finish_reason = choice.get("finish_reason") or finish_reason
                 if choice.get("error") or finish_reason == "error":
@@ -155,7 +190,8 @@ class OpenAIChatProvider(WireProvider):
                 yield from builder.add_delta(choice.get("delta") or choice.get("message") or {})
         if not (finish_reason or is_done):
             raise RetryableError(INCOMPLETE_STREAM)
-        return builder.build(_STOP_REASONS.get(finish_reason or "", "done"), usage, self._origin)
+        reply = builder.build(_STOP_REASONS.get(finish_reason or "", "done"), usage, self._origin)
+        return replace(reply, service_tier=service_tier)
 
 
 def _encode_tool_choice(request: Request) -> Json | str | None:
@@ -211,108 +247,3 @@ def _join_content(first: str | list[Json], second: str | list[Json]) -> str | li
 
 def _as_parts(content: str | list[Json]) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
-
-
-@dataclass
-class _PartialCall:
-    """A tool call that is still being streamed."""
-
-    id: str | None
-    index: int | None
-    name: str = ""
-    argument_chunks: list[str] = field(default_factory=list)
-    extra: Json = field(default_factory=dict)
-
-
-class _ReplyBuilder:
-    """Accumulates streamed deltas into a reply."""
-
-    def __init__(self) -> None:
-        self._chunks: dict[str, list[str]] = defaultdict(list)  # by kind of text
-        self._reasoning_details: list[Json] = []
-        self._calls: list[_PartialCall] = []
-
-    def add_delta(self, delta: Json) -> Iterator[Delta]:
-        """Add one delta from the server, and yield any reasoning and text in it."""
-        content = delta.get("content") or ""
-        thought = delta.get("reasoning_content") or delta.get("reasoning") or ""
-        if isinstance(content, list):  # Mistral sends a list of thinking parts and text parts
-            thought += "".join(
-                chunk.get("text", "") for part in content for chunk in part.get("thinking", [])
-            )
-            content = "".join(part.get("text", "") for part in content)
-        for name in ("reasoning_content", "refusal"):
-            if isinstance(delta.get(name), str):
-                self._chunks[name].append(delta[name])
-        for detail in delta.get("reasoning_details") or []:
-            self._add_reasoning_detail(detail)
-        for call_delta in delta.get("tool_calls") or []:
-            self._add_call_delta(call_delta)
-        for event in (Delta(thought, "thought"), Delta(content)):
-            if event.text:
-                self._chunks[event.kind].append(event.text)
-                yield event
-
-    def _add_reasoning_detail(self, detail: Json) -> None:
-        """Reassemble a signed reasoning block, which OpenRouter streams in chunks and expects back whole."""
-        last = self._reasoning_details[-1] if self._reasoning_details else {}
-        if "data" in detail or not last or any(last.get(key) != detail.get(key) for key in ("type", "index")):
-            self._reasoning_details.append(dict(detail))
-            return
-        for key, value in detail.items():
-            if not value:
-                continue
-            if key in ("text", "summary"):
-                last[key] = (last.get(key) or "") + value
-            else:
-                last[key] = value
-
-    def _add_call_delta(self, delta: Json) -> None:
-        function = delta.get("function") or {}
-        call = self._find_continued_call(delta.get("id"), delta.get("index"), function.get("name"))
-        if call is None:
-            call = _PartialCall(delta.get("id"), delta.get("index"))
-            self._calls.append(call)
-        call.name = call.name or function.get("name") or ""
-        arguments = function.get("arguments")
-        if arguments not in (None, ""):
-            call.argument_chunks.append(arguments if isinstance(arguments, str) else to_json(arguments))
-        if "extra_content" in delta:  # Gemini's thought signature
-            call.extra = {"extra_content": delta["extra_content"]}
-
-    def _find_continued_call(self, call_id: str | None, index: int | None, name: Any) -> _PartialCall | None:
-        """Return the call that a delta continues, or None if the delta starts a new call.
-
-        Servers repeat, omit and reuse both ids and indexes, so neither is enough to decide.
-        """
-        for call in reversed(self._calls):
-            if call_id and call.id and call_id != call.id:
-                continue
-            if index is not None and index != call.index:
-                continue
-            arguments = "".join(call.argument_chunks) if name and call.name else ""
-            is_complete = bool(arguments) and not parse_call(None, name, arguments, False).problem
-            if is_complete and (name != call.name or not call_id):
-                return None
-            return call
-        return None
-
-    def build(self, stop: StopReason, usage: Json, origin: str) -> Reply:
-        texts = {kind: "".join(chunks) for kind, chunks in self._chunks.items()}
-        calls = []
-        for call in self._calls:
-            is_truncated = stop == "length" and call is self._calls[-1]
-            calls.append(parse_call(call.id, call.name, "".join(call.argument_chunks), is_truncated))
-        fields: Json = {"reasoning_details": self._reasoning_details} if self._reasoning_details else {}
-        if "reasoning_content" in texts:  # DeepSeek expects this field back, even when it is empty
-            fields["reasoning_content"] = texts["reasoning_content"]
-        extras = [call.extra for call in self._calls]
-        return Reply(
-            text=texts.get("refusal") or texts.get("text", ""),
-            thought=texts.get("thought", ""),
-            calls=tuple(calls),
-            stop="refusal" if texts.get("refusal") else stop,
-            usage=parse_usage(usage, "prompt_tokens", "completion_tokens"),
-            origin=origin,
-            native={"fields": fields, "calls": extras} if fields or any(extras) else None,
-        )

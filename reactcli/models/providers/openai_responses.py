@@ -10,6 +10,7 @@ from typing import ClassVar
 from reactcli.core.errors import RetryableError
 from reactcli.core.events import Delta
 from reactcli.core.messages import Json, Observation, Reply, StopReason, User, to_json
+from reactcli.core.prices import find_service_tier
 from reactcli.models.base import ReplyStream, Request
 from reactcli.models.providers.base import WireProvider
 from reactcli.models.providers.common import (
@@ -17,6 +18,7 @@ from reactcli.models.providers.common import (
     assign_call_ids,
     format_pdf_filename,
     parse_call,
+    parse_cost,
     parse_usage,
     sanitize_tool_name,
 )
@@ -24,6 +26,7 @@ from reactcli.models.transport.errors import classify_error
 
 _REASONING_EVENTS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 _FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_STATUS_EVENTS = ("keepalive", "ping", "response.created", "response.queued", "response.in_progress")
 _MIN_OUTPUT_LIMIT = 16  # the API rejects a lower max_output_tokens
 
 
@@ -33,13 +36,24 @@ class OpenAIResponsesProvider(WireProvider):
     path = "/responses"
     optional_fields: ClassVar = {
         "tool_choice": "tool_choice|allowed_tools",
-        "text": "text.format|response_format|json_schema",
+        "text": "text.format|response_format|json_schema|json.mode",
         "temperature": "temperature",
     }
 
     @property
     def _origin(self) -> str:
         return f"responses {self.endpoint.host} {self.endpoint.model}"
+
+    @property
+    def writes_cache(self) -> bool:
+        """From version 5.6 on, GPT caches only up to the end of a request, and up to any marked block."""
+        version = re.search(r"gpt-(\d+)(?:\.(\d+))?", self.endpoint.model)
+        if not version or "prompt_cache_breakpoint" in self.unsupported:
+            return False
+        return (int(version[1]), int(version[2] or 0)) >= (5, 6)
+
+    def is_progress(self, event: Json) -> bool:
+        return event.get("type") not in _STATUS_EVENTS
 
     def encode(self, request: Request) -> Json:
         options = dict(self.endpoint.options)
@@ -51,10 +65,12 @@ class OpenAIResponsesProvider(WireProvider):
         if limit:
             limit = max(limit, _MIN_OUTPUT_LIMIT)
         output_format = {"type": "json_schema", "name": "answer", "schema": request.schema, "strict": False}
+        # Some GPT models do not cache `instructions`. On Azure, a model may have any name.
+        is_gpt = "gpt-" in self.endpoint.model or self.endpoint.vendor == "azure"
         return {
             "model": self.endpoint.model,
-            "instructions": request.system or None,
-            "input": list(self._encode_messages(request)),
+            "instructions": None if is_gpt else request.system or None,
+            "input": [*(self._encode_system(request) if is_gpt else ()), *self._encode_messages(request)],
             # If `strict` is omitted, the API tries strict mode, which makes optional parameters required.
             "tools": [{"type": "function", **vars(tool), "strict": False} for tool in request.tools] or None,
             "tool_choice": _encode_tool_choice(request),
@@ -72,7 +88,18 @@ class OpenAIResponsesProvider(WireProvider):
             return "The server does not support reasoning summaries; retrying without them."
         if re.search("encrypted.content", error_text, re.IGNORECASE) and self.drop_reasoning(request):
             return "The server cannot read its earlier reasoning; retrying without it."
+        if self.writes_cache and "breakpoint" in error_text:
+            self.unsupported.add("prompt_cache_breakpoint")
+            return "The server rejects `prompt_cache_breakpoint`; retrying without it."
         return super().adapt(body, request, error_text)
+
+    def _encode_system(self, request: Request) -> Iterator[Json]:
+        if not request.system:
+            return
+        part: Json = {"type": "input_text", "text": request.system}
+        if request.is_cacheable and self.writes_cache:  # so that other conversations can read it too
+            part["prompt_cache_breakpoint"] = {"mode": "explicit"}
+        yield {"role": "developer", "content": [part]}
 
     def _encode_messages(self, request: Request) -> Iterator[Json]:
         origin = self._origin
@@ -177,6 +204,8 @@ def _decode_reply(items: list[Json], response: Json, origin: str) -> Reply:
         calls=tuple(calls),
         stop=stop,
         usage=parse_usage(response.get("usage") or {}, "input_tokens", "output_tokens"),
+        cost=parse_cost(response.get("usage") or {}),
+        service_tier=find_service_tier(response),
         origin=origin,
         native=[_drop_raw_arguments(item) for item in items],
     )

@@ -68,9 +68,9 @@ def stream_raw_reply(
 def parse_raw_reply(raw: Reply, tools: Sequence[ToolSpec]) -> Reply:
     """Parse a provider's reply as the text protocol, keeping its usage and any separate reasoning."""
     if raw.stop in ("refusal", "full"):
-        return Reply(raw.text, stop=raw.stop, usage=raw.usage)
+        return Reply(raw.text, stop=raw.stop).with_billing_of(raw)
     reply = parse_reply(raw.text, tools, is_truncated=raw.stop == "length")
-    return replace(reply, thought=f"{raw.thought}\n\n{reply.thought}".strip(), usage=raw.usage)
+    return replace(reply, thought=f"{raw.thought}\n\n{reply.thought}".strip()).with_billing_of(raw)
 
 
 def merge_adjacent_turns(turns: Iterable[User | Reply]) -> list[User | Reply]:

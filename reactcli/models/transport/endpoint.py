@@ -9,6 +9,8 @@ from urllib.parse import parse_qsl, urlsplit
 from reactcli.core.messages import Json
 from reactcli.guard.secrets import Mask
 
+DEFAULT_IDLE_TIMEOUT = 300.0
+
 
 def no_mask(text: str) -> str:
     """A `Mask` that hides nothing."""
@@ -26,6 +28,7 @@ class Endpoint:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     cloud: str = ""  # for a cloud platform, the SDK client class to use in place of the default
     cloud_arguments: Json = field(default_factory=dict, repr=False)  # for that class; includes credentials
+    idle_timeout: float = DEFAULT_IDLE_TIMEOUT  # how many seconds a reply may make no progress
 
     @property
     def host(self) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from reactcli.core.errors import (
     AccountError,
     ContextError,
+    LowCreditError,
     MalformedCallError,
     NoToolSupportError,
     ReactError,
@@ -22,14 +23,17 @@ from reactcli.guard.secrets import Mask, mask_json
 
 # Each pattern is searched for in an error's message and in its type and code fields.
 _QUOTA_EXHAUSTED = (
-    "insufficient_quota|credit.balance|spend_limit|billing_(error|hard_limit)|usage_limit_exceeded"
+    "insufficient.(quota|balance|credit|funds)|credit.balance|spend(ing)?.limit|billing_(error|hard_limit)"
+    r"|usage_limit_exceeded|reached your (\w+ ){0,3}usage limit|key limit exceeded"
 )
 _BAD_API_KEY = (
-    "authentication_error|permission_error|invalid_api_key|(incorrect|invalid) api key|api key not valid"
+    "authentication_error|permission_error|(incorrect|invalid|expired|a valid).api.key"
+    "|api.key.(is |has |was )?(not valid|invalid|expired|revoked)"
 )
 _CONTEXT_OVERFLOW = "|".join(
     [
         "context_length_exceeded|exceed_context_size|request_too_large|exceeded model token limit",
+        r"(prompt|input|messages?) exceeds? (the )?max|range of (input|prompt) length",
         "too many (total )?(input |prompt )?tokens|reduce the length of the",
         r"\b(prompt|input|request|conversation|context|messages?)( \w+){0,2} (too (long|large)|overflow)",
         "(exceed|beyond|(longer|larger|greater|more) than|overflow|not fit)[^.=]{0,60}context(?! deadline)",
@@ -47,6 +51,15 @@ _NO_TOOL_SUPPORT = (
     "(not (supported|enabled)|unsupported)"
     "|(unsupported|unknown|unrecognized) (parameter|field|request argument supplied):? .?tools\\b"
 )
+# An error about one of these has another cause than the request's size, however large the request is.
+_ABOUT_A_PARAMETER = (
+    "(unknown|unsupported|unrecognized|unexpected) (parameter|field|argument|request argument|value)"
+    "|not supported|extra inputs"
+)
+_INPUT_PARAMETERS = (None, "", "messages", "input", "prompt")
+# Providers write "try again in 1m3.5s", "retry after 20 seconds" or "retryDelay: 17s".
+_DURATION_PART = r"(\d+(?:\.\d+)?) ?(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hours?)(?![a-z])"
+_REQUESTED_WAIT = rf"(?:try again|retry|wait)(?: in| after| for|Delay)?\W+((?:{_DURATION_PART} ?)+)"
 
 
 def classify_error(
@@ -73,14 +86,22 @@ def classify_error(
     if status == 429 and mentions("PerDay"):  # part of the id of a daily Gemini quota
         return AccountError(f"{summary}\nThe day's quota is spent.")
     if status == 402 or mentions(_QUOTA_EXHAUSTED):
-        return AccountError(f"{summary}\nThe quota is spent: check the account's billing.")
+        spent = f"{summary}\nThe quota is spent: check the account's billing."
+        if affordable := re.search(r"can only afford (\d+)", message):
+            return LowCreditError(spent, int(affordable[1]))
+        return AccountError(spent)
     if mentions(_POLICY_BLOCK):
         return RefusalError(f"The provider's policy blocked the request. {summary}")
     if mentions("anthropic-workspace-id"):
         return AccountError(f"{summary}\nSet ANTHROPIC_WORKSPACE_ID to the workspace that the key is to use.")
     if status in (401, 403) or mentions(_BAD_API_KEY):
-        return AccountError(f"{summary}\nCheck the API key; `reactcli doctor` shows where it comes from.")
-    is_rate_limit = status == 429 or mentions("rate_limit|throttling")
+        return AccountError(
+            f"{summary}\nCheck the API key: `reactcli doctor` shows where it comes from, "
+            "and `reactcli login` saves another."
+        )
+    is_rate_limit = status == 429 or mentions("rate.limit|throttling|too.many.requests")
+    if is_rate_limit and _exceeds_whole_rate_limit(message):
+        return ContextError(summary)
     if status == 413 or (mentions(_CONTEXT_OVERFLOW) and not (is_rate_limit or status in (503, 504))):
         return ContextError(summary)
     if mentions(_NO_TOOL_SUPPORT):
@@ -93,8 +114,19 @@ def classify_error(
     is_transient_stream_error = not status and not mentions("invalid")
     if has_retryable_status or is_transient_stream_error:
         return RetryableError(summary, _parse_retry_after(headers or {}, error_text), is_rate_limit)
-    codes = [str(fields[key]) for key in ("code", "error_code") if fields.get(key)]
-    return RejectedError(summary, " ".join(codes))
+    codes = [str(fields[key]) for key in ("code", "error_code", "param") if fields.get(key)]
+    names_another_cause = mentions(_ABOUT_A_PARAMETER) or fields.get("param") not in _INPUT_PARAMETERS
+    may_be_overflow = status in (400, 422, None) and not names_another_cause
+    return RejectedError(summary, " ".join(codes), may_be_overflow)
+
+
+def _exceeds_whole_rate_limit(message: str) -> bool:
+    """Return whether one request has more tokens than a whole minute allows, so that no wait can help."""
+    limit = re.search(r"\blimit:? (\d[\d,]*)", message, re.IGNORECASE)
+    requested = re.search(r"\brequested:? ~?(\d[\d,]*)", message, re.IGNORECASE)
+    if limit and requested:
+        return 0 < int(limit[1].replace(",", "")) < int(requested[1].replace(",", ""))
+    return "request too large" in message.lower()
 
 
 def _unwrap_error(body: Any) -> Any:
@@ -123,14 +155,21 @@ def _parse_retry_after(headers: Mapping[str, str], error_text: str) -> float | N
     """Return how many seconds the server asks the client to wait, or None if it does not say."""
     from email.utils import parsedate_to_datetime
 
-    if delay := re.search(r"retryDelay\W+(\d+(\.\d+)?)s", error_text):  # Gemini puts the delay in the body
-        return float(delay[1])
-    value = headers.get("retry-after", "").strip()
-    if not value:
-        return None
-    if re.fullmatch(r"\d+(\.\d+)?", value):
-        return float(value)
-    try:
-        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
-    except ValueError:
-        return None
+    for name, seconds_per_unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "").strip()):
+            return float(headers[name]) * seconds_per_unit
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+    waits = [_parse_duration(match[1]) for match in re.finditer(_REQUESTED_WAIT, error_text, re.IGNORECASE)]
+    return max(waits, default=None)
+
+
+def _parse_duration(text: str) -> float:
+    """Return the seconds in a duration such as "1m3.5s" or "20 seconds"."""
+    seconds = 0.0
+    for number, unit in re.findall(_DURATION_PART, text.lower()):
+        if unit == "ms" or unit.startswith("milli"):
+            seconds += float(number) / 1000
+        else:
+            seconds += float(number) * {"s": 1, "m": 60, "h": 3600}[unit[0]]
+    return seconds

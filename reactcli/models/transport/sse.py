@@ -11,6 +11,7 @@ from reactcli.models.transport.errors import classify_error
 
 MAX_RESPONSE_BYTES = 200_000_000
 DONE: Json = {"type": "[DONE]"}
+KEEP_ALIVE: Json = {"type": "keepalive"}  # stands for a comment or a blank line between events
 
 
 def read_events(chunks: Iterable[bytes], mask: Mask = no_mask) -> Iterator[Json]:
@@ -22,17 +23,21 @@ def read_events(chunks: Iterable[bytes], mask: Mask = no_mask) -> Iterator[Json]
     data_lines: list[bytes] = []
     body_lines: list[bytes] = []
     is_stream = False
-    for line in _split_lines(chunks):
+    for line in split_lines(chunks):
         if line.startswith(b"data:"):
             is_stream = True
             data_lines.append(line[5:].strip())
+        elif line.startswith(b":"):
+            yield KEEP_ALIVE
         elif line:
-            if not is_stream and not line.startswith((b":", b"event:")):
+            if not is_stream and not line.startswith(b"event:"):
                 body_lines.append(line)
         elif payload := b"\n".join(data_lines):
             data_lines = []
             broken_stream = RetryableError("The reply's stream broke in the middle of an event.")
             yield _parse_event(payload, broken_stream, mask)
+        else:
+            yield KEEP_ALIVE
     if body_lines and not is_stream:
         body = b"\n".join(body_lines)
         start = mask(body.decode(errors="replace"))[:80]
@@ -41,7 +46,7 @@ def read_events(chunks: Iterable[bytes], mask: Mask = no_mask) -> Iterator[Json]
         yield DONE
 
 
-def _split_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+def split_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Yield each line without its line ending, and then a blank line that terminates the last event."""
     partial_line: list[bytes] = []
     size = 0

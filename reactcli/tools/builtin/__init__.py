@@ -39,6 +39,9 @@ _TOOL_LOCATIONS = {
     "edit_file": "file_edit:FileEditor",
     "shell": "shell:Shell",
 }
+# These can send what the model has read to anyone, which a sandbox without a network is meant to prevent.
+_OPEN_WEB_TOOLS = ("web_search", "fetch_url")
+_NO_NETWORK = "It uses the network, which the sandbox does not have."
 
 
 class Unavailable(Exception):
@@ -60,6 +63,10 @@ class BuiltinContext(Generic[ConfigT]):
     sandbox: "Sandbox | None"
     caches_documents: bool  # Whether the text of documents may be cached on disk for later runs.
 
+    @property
+    def is_network_blocked(self) -> bool:
+        return self.sandbox is not None and not self.sandbox.options.network
+
 
 def build_builtin_tool(name: str, context: BuiltinContext[Any]) -> Tool:
     """Build a built-in tool.
@@ -73,10 +80,12 @@ def build_builtin_tool(name: str, context: BuiltinContext[Any]) -> Tool:
         owner = getattr(owner, class_name)(context)
     function = getattr(owner, name)
     tool = build_function_tool(function, get_action_options(function) or ActionOptions())
+    restriction = _NO_NETWORK if name in _OPEN_WEB_TOOLS and context.is_network_blocked else ""
     return replace(
         tool,
         kind="built-in",
-        needs_approval=getattr(owner, f"{name}_needs_approval", tool.needs_approval),
+        needs_approval=bool(restriction) or getattr(owner, f"{name}_needs_approval", tool.needs_approval),
+        restriction=restriction,
         preview=getattr(owner, f"{name}_preview", None),
         file_change=getattr(owner, f"{name}_change", None),
         subject_type=getattr(owner, "subject_type", None),

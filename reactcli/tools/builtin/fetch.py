@@ -42,6 +42,7 @@ class Fetcher:
         self._base_url = context.config.base_url
         self._allow_private = context.config.allow_private
         self._rules = context.rules
+        self._is_restricted = context.is_network_blocked
 
     def subject(self, arguments: Json) -> Host:
         """Return the URL's host as the HTTP client parses it, since another parser may disagree."""
@@ -80,7 +81,8 @@ class Fetcher:
         """Return `next_url`, or raise ToolError if its host is denied or loses the current allow rule."""
         old = self.subject({"url": url})
         new = self.subject({"url": next_url})
-        leaves_allowed = self._rules.allows("fetch_url", old) and not self._rules.allows("fetch_url", new)
+        rules = self._rules.only_naming("fetch_url") if self._is_restricted else self._rules
+        leaves_allowed = rules.allows("fetch_url", old) and not rules.allows("fetch_url", new)
         if leaves_allowed or self._rules.find_deny_rule("fetch_url", new):
             raise ToolError(f"It redirects to another host, which needs a call of its own: {next_url}")
         return next_url

@@ -20,16 +20,23 @@ _REQUIREMENTS = {
 class WebSearch:
     def __init__(self, context: BuiltinContext[SearchToolConfig]) -> None:
         self._base_url = context.config.base_url.rstrip("/")
+        config = context.config
+        chosen = config.provider
+        if chosen and chosen not in _REQUIREMENTS:
+            raise UsageError(f"provider cannot be {chosen!r}. {suggest(chosen, _REQUIREMENTS)}")
         # What each provider needs: an API key, a URL or an installed package.
-        credentials = {
-            "tavily": context.get_variable("TAVILY_API_KEY"),
-            "brave": context.get_variable("BRAVE_API_KEY"),
-            "searxng": self._base_url or context.get_variable("SEARXNG_URL"),
-            "ddgs": "installed" if find_spec("ddgs") else None,
-        }
-        chosen = context.config.provider
-        if chosen and chosen not in credentials:
-            raise UsageError(f"provider cannot be {chosen!r}. {suggest(chosen, credentials)}")
+        try:
+            credentials = {
+                "tavily": context.get_variable("TAVILY_API_KEY"),
+                "brave": context.get_variable("BRAVE_API_KEY"),
+                "searxng": self._base_url or context.get_variable("SEARXNG_URL"),
+            }
+        except UsageError:
+            if not config.optional:
+                raise
+            raise Unavailable("is set up in a .env that needs `reactcli trust`") from None
+        if chosen or not config.optional:
+            credentials["ddgs"] = "installed" if find_spec("ddgs") else None
         candidates = [chosen] if chosen else list(credentials)
         usable = [name for name in candidates if credentials[name]]
         if not usable:

@@ -1,0 +1,84 @@
+"""Looks up a model's prices and context window in genai-prices, which is slow to import."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from reactcli.core.messages import Usage
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
+
+_VENDOR_BY_BACKEND = {"openai-chat": "openai", "openai-responses": "openai", "foundry": "azure"}
+_SELF_HOSTED_VENDORS = ("local", "lmstudio", "ollama")
+
+
+@dataclass(frozen=True)
+class ListedLimits:
+    context_window: int | None = None
+    price_tier: int | None = None  # the number of input tokens above which a request costs more per token
+
+
+@lru_cache(256)
+def look_up_cost(
+    model: str, usage: Usage, service_tier: str = "", caches_for_an_hour: bool = False
+) -> float | None:
+    """Return the cost in USD, or None if the list has no price for the model in that service tier."""
+    vendor, _, name = model.partition(":")
+    if vendor in _SELF_HOSTED_VENDORS:
+        is_on_ollama_cloud = vendor == "ollama" and ("cloud" in name or bool(service_tier))
+        return None if is_on_ollama_cloud else 0.0
+    cached = usage.cache_read_tokens + usage.cache_write_tokens
+    counts = vars(usage) | {"input_tokens": max(usage.input_tokens, cached)}
+    if caches_for_an_hour:
+        counts["cache_write_1h_tokens"] = usage.cache_write_tokens
+    price = _calculate_price(model, counts, service_tier)
+    if price is None:
+        return None
+    # For a model or a tier that it lists no price for, genai-prices returns zero or the standard price.
+    if price.model_price.input_mtok is None and not name.endswith(":free"):
+        return None
+    if service_tier and not _has_price_for_tier(price, service_tier):
+        return None
+    return float(price.total_price)
+
+
+def look_up_limits(model: str) -> ListedLimits:
+    if model.partition(":")[0] in _SELF_HOSTED_VENDORS:
+        return ListedLimits()
+    price = _calculate_price(model, {"input_tokens": 1})
+    if price is None:
+        return ListedLimits()
+    input_price: Any = price.model_price.input_mtok
+    starts = [tier.start for tier in getattr(input_price, "tiers", ()) if tier.price > input_price.base]
+    return ListedLimits(price.model.context_window, min(starts, default=None))
+
+
+def _calculate_price(model: str, counts: dict[str, int], service_tier: str = "") -> "PriceCalculation | None":
+    import genai_prices
+
+    backend, _, name = model.partition(":")
+    try:
+        return genai_prices.calc_price(
+            genai_prices.Usage(**counts),
+            name,
+            provider_id=_VENDOR_BY_BACKEND.get(backend, backend),
+            price_context=_build_price_context(service_tier),
+        )
+    except (LookupError, ValueError):
+        return None
+
+
+def _build_price_context(service_tier: str) -> dict[str, str]:
+    """Anthropic calls its fast tier a speed."""
+    return {"service_tier": service_tier, "speed": service_tier} if service_tier else {}
+
+
+def _has_price_for_tier(price: "PriceCalculation", service_tier: str) -> bool:
+    context = _build_price_context(service_tier)
+    for variant in price.model.price_variants or ():
+        is_active = variant.constraint is None or variant.constraint.active(datetime.now(UTC))
+        if is_active and variant.when.items() <= context.items():
+            return True
+    return False
