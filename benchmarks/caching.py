@@ -61,7 +61,9 @@ def measure_run(name: str, window: int) -> bool:
     with FakeModel() as model:
         model.cache = ClaudeCache()
         model.script(respond)
-        with Agent(name, [run_tests, "tools.toml"], LONG_PROMPT, base_url=model.url, max_steps=STEPS) as agent:
+        with Agent(
+            name, [run_tests, "tools.toml"], LONG_PROMPT, base_url=model.url, max_steps=STEPS
+        ) as agent:
             result = agent("Test the project, and release it.")
         model.shutdown()
     assert result.answer == "Done." and not model.rejected, result.error
@@ -92,7 +94,9 @@ def measure_batch(name: str, jobs: int) -> bool:
         model.shutdown()
     usages = [json.loads(line)["usage"] for line in output.splitlines()]
     assert len(usages) == ROWS
-    share = sum(usage["cache_read_tokens"] for usage in usages) / sum(usage["input_tokens"] for usage in usages)
+    share = sum(usage["cache_read_tokens"] for usage in usages) / sum(
+        usage["input_tokens"] for usage in usages
+    )
     print(f"  {ROWS} rows, {jobs} at a time: {share:.1%} of the input was cached")
     return share >= 0.9
 
@@ -104,6 +108,7 @@ def main() -> int:
         skill = Path(".agents/skills/release/SKILL.md")
         skill.parent.mkdir(parents=True)
         skill.write_text(SKILL)
+        subprocess.run([REACTCLI, "trust"], check=True, capture_output=True)
         for title, name in MODELS.items():
             print(title)
             results += [measure_run(name, window) for window in (200_000, 32_000)]

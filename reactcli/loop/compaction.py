@@ -57,6 +57,7 @@ class Compactor:
         self._builder = ContextBuilder(model)
         self._messages = self._builder.build(conversation.messages).messages
         self._usage = usage
+        self._shortens_results = model.is_embedded  # so that those of one step always fit
         question = [message for message in self._messages if is_question(message)][-1:]
         self.fixed_tokens = usage.prompt + estimate_tokens(question)  # these are never summarised
 
@@ -89,7 +90,8 @@ class Compactor:
             tokens += estimate_tokens([message])
             if first_kept is not None and tokens * scale > space * RECENT_FRACTION:
                 break
-            if isinstance(message, Reply) and tokens > space * MAX_LAST_STEP_FRACTION:
+            is_too_long = tokens > space * MAX_LAST_STEP_FRACTION and not self._shortens_results
+            if isinstance(message, Reply) and is_too_long:
                 return len(messages)
             if is_question(message) or isinstance(message, Reply):
                 first_kept = index

@@ -9,6 +9,8 @@ from reactcli.core.price_list import ListedLimits, look_up_limits
 
 # Below this size, a request fits practically any hosted model, so the slow price list is not loaded.
 SHORT_REQUEST_TOKENS = 6000
+# Below this size, it fits a self-hosted model too, so a server of an unknown kind is not asked.
+TINY_REQUEST_TOKENS = 3000
 
 
 class WindowProbe(Protocol):
@@ -65,10 +67,11 @@ class ContextWindow:
 
     def discover(self, request_tokens: int, deadline: Deadline) -> None:
         """Consult the sources that could matter to a request of this size."""
-        is_long = request_tokens > SHORT_REQUEST_TOKENS
-        if is_long:
+        if request_tokens > SHORT_REQUEST_TOKENS:
             self.read_price_list()
-        if self._probe and (is_long or self._probe.is_recognised):
+        is_listed = self._listed and self._listed.context_window
+        may_be_too_long = request_tokens > TINY_REQUEST_TOKENS and not is_listed
+        if self._probe and (may_be_too_long or self._probe.is_recognised):
             self.ask_server(deadline)
 
     def read_price_list(self) -> None:

@@ -72,6 +72,8 @@ def convert_validation_error(error: ValidationError, table_key: KeyPath = ()) ->
     match first["type"]:
         case "unknown_key":
             return ConfigError((*key, first["ctx"]["key"]), first["msg"])
+        case "missing":
+            return ConfigError(key, "is missing.")
         case "invalid_value":
             return ConfigError(key, first["msg"])
         case "dict_type" | "model_type":

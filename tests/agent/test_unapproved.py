@@ -81,7 +81,7 @@ def test_a_deny_rule_settles_the_call_and_its_tool_is_not_offered(model):
     model.script(clerk)
     run(*JOB, code=7)
     assert run(*JOB, "--deny", "refund").stdout == "I could not refund it.\n"
-    assert [tool["function"]["name"] for tool in model.requests[-1]["tools"]] == ["notify"]
+    assert [tool["function"]["name"] for tool in model.requests[-1]["tools"]] == ["notify", "read_attachment"]
     assert "is now denied" in model.last
 
 

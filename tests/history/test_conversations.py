@@ -11,7 +11,7 @@ import pytest
 from reactcli import ReactError
 from reactcli.history.journal import read_journal
 from tests.support.command import ROOT, finish, pid_in, run, save, saved_files, shell, start, write
-from tests.support.model import WIRES, FakeReply, call, delta, failure, results_in, sse
+from tests.support.model import WIRES, FakeReply, call, delta, failure, results_in, sse, tools_in
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1.jsonl"
 
@@ -53,7 +53,7 @@ def test_resume_keeps_the_model_tools_and_prompt(model):
     Path("p.md").unlink()
     assert first["conversation"] in run("ask", "-c", "two").stderr
     sent = model.requests[-1]
-    assert (sent["model"], len(sent["tools"])) == ("first", 1)
+    assert (sent["model"], tools_in(sent)) == ("first", ["calculate", "read_attachment"])
     assert [turn["content"] for turn in sent["messages"]] == ["Be a pirate.", "one", "Hello.", "two"]
     Path("other").mkdir()
     assert "no conversation" in run("ask", "-c", "hi", cwd="other", code=2).stderr

@@ -119,7 +119,7 @@ def test_a_reply_is_limited_to_what_the_remaining_budget_pays_for(model, options
 def test_a_request_that_could_exceed_the_limit_is_not_sent(model):
     write("big.txt", "word " * 20_000)
     assert run("ask", "--json", *FLAGS, "--max-cost", "0.2", "-f", "big.txt", "go", code=4).json["cost"] == 0
-    assert not model.received
+    assert not model.requests
 
 
 @pytest.mark.parametrize("growth", GROWTHS)
@@ -192,8 +192,8 @@ def test_the_retries_of_a_job_share_its_limit(model):
 def test_attempts_that_fail_before_any_call_share_the_limit_too(model, command, stop):
     write_questions(1)
     model.script(FakeReply("No", stop=stop, tokens=1000))
-    codes = [finish(start(*command, *FLAGS, "--max-cost", 0.05)).returncode for _ in range(6)]
-    assert 0.02 < len(model.requests) * 0.0105 <= 0.05 and codes[-1] == 4
+    codes = [finish(start(*command, *FLAGS, "--max-cost", 0.06)).returncode for _ in range(7)]
+    assert 0.02 < len(model.requests) * 0.0105 <= 0.06 and codes[-1] == 4
 
 
 def test_a_broken_stream_counts_against_the_limit_and_a_rejected_request_does_not(model, agent):

@@ -71,9 +71,9 @@ def test_a_built_in_vendor_gets_its_path_and_only_its_own_api_key(
             monkeypatch.setenv(f"{sdk}_ORG_ID", "ambient")
     model.script(call("calculate", expression="6*7"), "It is 42.")
     assert agent("calculate", model=f"{name}:m")("6*7?").answer == "It is 42."
-    assert requested_urls == [address] * 2
+    assert set(requested_urls) == {address}
+    assert [request.path for request in model.received if request.path != "/api/ps"] == [path] * 2
     for request in model.received:
-        assert request.path == path
         assert find_api_keys(request) == ({variable} if variable else set())
         assert "ambient" not in repr(request)
     if name == "vertex":
@@ -265,7 +265,7 @@ def test_ollama_gets_its_reasoning_back_and_its_cloud_has_no_small_window(reques
     agent("calculate", model="ollama:m")("Hi")
     assert model.requests[1]["messages"][2]["reasoning"] == "Hm."
     windows = [
-        agent(model=name, base_url=url).connect().model.window
+        agent(model=name, base_url=url).connect().model.window.tokens
         for name, url in [("ollama:m", None), ("ollama:m-cloud", None), ("ollama:m", "https://ollama.com")]
     ]
     assert windows == [4096, None, None]
@@ -300,7 +300,7 @@ def test_the_models_command_lists_the_models_of_a_provider(wire, path, body, ser
     assert run("models", "work", "-t", file).stdout == "work:a\nwork:b\n"
     assert server.received[0].path == path
     server.respond = lambda _: Response("<html>")
-    assert "no list of models" in run("models", "work", "-t", file, code=3).stderr
+    assert "Check the base URL" in run("models", "work", "-t", file, code=3).stderr
 
 
 def test_chat_completes_providers_and_their_models(model, chat):

@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from tests.support.command import HANG_TIMEOUT, wait_until
-from tests.support.model import WIRES, FakeReply, call, delta, failure, results_in, sse
+from tests.support.model import WIRES, FakeReply, call, delta, failure, results_in, sse, system_in
 from tests.support.server import Response, TricklingServer, free_port
 from tests.support.tools import observations, square
 
@@ -25,7 +25,7 @@ def test_claude_caches_thinks_and_gets_its_blocks_back(agent, model):
     first, second = model.requests
     assert first["cache_control"] == {"type": "ephemeral"} and first["output_config"] == {"effort": "low"}
     assert first["thinking"] == {"type": "adaptive", "display": "summarized"}
-    assert "thought" not in first["system"].lower() and "reasoning" not in first["system"].lower()
+    assert "thought" not in system_in(first).lower() and "reasoning" not in system_in(first).lower()
     blocks = second["messages"][1]["content"]
     assert [block["type"] for block in blocks] == ["thinking", "text", "tool_use"]
     assert (blocks[2]["input"], result.steps[0].thought) == ({}, "Summary.\n\nAside.")

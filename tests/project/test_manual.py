@@ -119,7 +119,10 @@ def test_the_readmes_commands(model):
     write("questions.csv", "question,expect\nhi,hello")
     for name in ("old.md", "new.md", "agents/support.toml"):
         write(name, "# Be brief")
-    write(Path(os.environ["REACTCLI_HOME"], "tools.toml"), 'models."openai-chat:test".price = { input = 1 }')
+    write(
+        Path(os.environ["REACTCLI_HOME"], "tools.toml"),
+        'models."openai-chat:test".price = { input = 1, output = 0 }',
+    )
     make_pdf("report.pdf")
     make_xlsx("sales.xlsx")
     shell("git init -q .")

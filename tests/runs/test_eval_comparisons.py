@@ -290,7 +290,10 @@ def test_a_run_during_an_outage_is_refused_as_a_baseline(model, baseline):
 
 def test_each_files_cost_limit_counts_only_its_own_earlier_answers(model):
     for name in "xy":
-        write(f"agents/{name}.toml", 'max_cost = 0.5\nmodels."openai-chat:test".price = { output = 30000 }')
+        write(
+            f"agents/{name}.toml",
+            'max_cost = 0.5\nmodels."openai-chat:test".price = { input = 0, output = 30000 }',
+        )
     flags = ["-a", "x", "-a", "y", *OUTPUT_FLAGS, "-o", "max_output_tokens=10"]
     expect_yes("a")
     model.script("yes")

@@ -7,7 +7,7 @@ import pytest
 
 from reactcli import Agent, ReactError
 from tests.support.command import run, write
-from tests.support.model import call, results_in
+from tests.support.model import call, results_in, tools_in
 
 MARKER_TOOL = "open('ran.marker', 'w').close()\ndef x(): return 1"
 
@@ -19,7 +19,7 @@ def repository(workdir, model, monkeypatch):
 
 
 def offered_tools(model):
-    return [tool["function"]["name"] for tool in model.requests[-1].get("tools", [])]
+    return [name for name in tools_in(model.requests[-1]) if name != "read_attachment"]
 
 
 def test_the_nearest_agent_wins_and_the_config_directory_comes_last(model):

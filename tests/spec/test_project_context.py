@@ -10,7 +10,7 @@ from reactcli.spec.context import AgentContext
 from reactcli.spec.project_context import ProjectContext
 from reactcli.spec.skills import find_skills
 from tests.support.command import run, shell, write
-from tests.support.model import call, results_in
+from tests.support.model import call, results_in, system_in
 
 SKILL = "---\nname: release\ndescription: Use when: a version is cut\n---\nBump the version first.\n"
 
@@ -118,8 +118,7 @@ def test_a_new_date_is_sent_once_and_leaves_the_system_prompt_unchanged(
             return datetime.date(2031, 1, 2)
 
     def prompt():
-        request = model.requests[-1]
-        return request.get("system") or request.get("instructions") or system_prompt(model)
+        return system_in(model.requests[-1])
 
     with agent("read_file", save=True) as first:
         conversation = first("one").conversation

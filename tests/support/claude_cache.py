@@ -62,6 +62,9 @@ def find_markers(body):
 
 
 def count_tokens(body):
+    """Count a request of any wire format."""
+    if "input" in body:
+        return sum(map(_count_block_tokens, [body.get("instructions"), body.get("tools"), *body["input"]]))
     return sum(_count_block_tokens(block) for _, block in list_blocks(body))
 
 

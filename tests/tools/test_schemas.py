@@ -115,7 +115,7 @@ def test_a_tool_that_the_provider_rejects_does_not_block_the_others(model, error
     write("tools.toml", "[tools.calculate]\n[tools.fussy]\ncommand = ['echo', '{a}']\nparams.a.maxLength = 3")
     model.script(respond)
     done = run("ask", "-m", CHAT, "-t", "tools.toml", "go")
-    assert done.stdout == ("calculate,fussy\n" if accepts_simplified else "calculate\n")
+    assert done.stdout == f"calculate,{'fussy,' if accepts_simplified else ''}read_attachment\n"
     assert ("fussy is left out" in done.stderr) != accepts_simplified
 
 

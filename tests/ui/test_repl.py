@@ -18,7 +18,7 @@ def test_panels_answer_footer_and_memory(chat, model, columns):
     screen.enter("37 and 20?", until="2 steps · 220 tokens")
     assert re.search("Thought.*Add them.*Action: calculate.*Observation.*\n57 lbs", screen.text, re.DOTALL)
     assert all(line.endswith("╮") for line in screen.text.split("\n") if line.startswith("╭"))
-    screen.expect("220 tokens · cost unknown")
+    screen.expect("context 110 · cost unknown" if columns < 70 else "context 110 · 220 tokens · cost unknown")
     screen.enter("sure?", until="Yes.")
     assert user_messages(model) == ["37 and 20?", "sure?"]
 
@@ -144,10 +144,9 @@ def test_slash_commands(model):
     (saved,) = saved_files()
     model.script("Hello.", "Hello.", "The gist.", "Hello.")
     shown = run("chat", stdin=f"x\n/new\ny\n/history three\n/resume {saved.stem}\n/compact\nfour").stderr
-    assert (
-        user_messages(model) == ["Summary of the conversation so far:\nThe gist.\n\nfour"]
-        and len(saved_files()) == 3
-    )
+    (sent,) = user_messages(model)
+    assert sent.startswith("Summary of the conversation so far:\nThe gist.") and sent.endswith("\n\nfour")
+    assert len(saved_files()) == 3
     assert f"{saved.stem}  " in shown
 
 

@@ -26,7 +26,7 @@ class HttpTransport:
 
     @property
     def is_llama_cpp(self) -> bool:
-        return self.last_headers.get("server") == "llama.cpp"
+        return "llama.cpp" in self.last_headers.get("server", "")
 
     @property
     def is_streaming(self) -> bool:
