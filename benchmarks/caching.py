@@ -67,7 +67,8 @@ def measure_run(name: str, window: int) -> bool:
             result = agent("Test the project, and release it.")
         model.shutdown()
     assert result.answer == "Done." and not model.rejected, result.error
-    assert all(made.ok for step in result.steps for made in step.calls)
+    failed = [made.observation for step in result.steps for made in step.calls if not made.ok]
+    assert len(failed) == 1, failed  # steering holds back the call of its step
     requests = [
         None if is_summary_request(body) else usage
         for body, usage in zip(model.requests, model.cache.history, strict=True)

@@ -53,7 +53,8 @@ def make_app(only: str = "") -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name, cls=Command)(command)
+            # `login` refuses extra arguments itself, since Typer's error would print the key.
+            app.command(name, cls=Command, context_settings={"allow_extra_args": name == "login"})(command)
     return app
 
 

@@ -13,9 +13,8 @@ if TYPE_CHECKING:
 
 
 def login(
+    context: typer.Context,
     provider: Annotated[str | None, typer.Argument(help="A provider, such as anthropic or tavily.")] = None,
-    # Without this, Typer's error about an extra argument would print the key.
-    extra: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
 ) -> int:
     """Save an API key, typed without echo or piped in."""
     from reactcli.cli import bootstrap
@@ -23,7 +22,7 @@ def login(
     from reactcli.spec.providers import load_user_vendors
     from reactcli.ui.plain import stdin, stdout
 
-    if extra:
+    if context.args:
         raise UsageError(
             "Type the key at the prompt, or pipe it in. An argument stays in your shell's history."
         )

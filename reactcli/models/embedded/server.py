@@ -26,7 +26,7 @@ from reactcli.core.messages import Json
 from reactcli.core.text_encoding import sanitize_surrogates
 from reactcli.models.transport.endpoint import no_mask
 from reactcli.models.transport.errors import classify_error
-from reactcli.models.transport.sse import read_events
+from reactcli.models.transport.sse import KEEP_ALIVE, read_events
 
 ENGINE_VERSION = f"{xllamacpp.__version__} {xllamacpp.get_system_info()}"
 _BATCH_TOKENS_PER_CORE = 8  # batches are small because the engine can stop only between them
@@ -73,7 +73,9 @@ class LlamaServer:
                     if response.status != 200:
                         error_body = response.read().decode(errors="replace")
                         raise classify_error(response.status, error_body, no_mask)
-                    yield from read_events(iter(response.read1, b""))
+                    for event in read_events(iter(response.read1, b"")):
+                        if event is not KEEP_ALIVE:
+                            yield event
         except (OSError, HTTPException) as error:
             raise ProviderError(f"The connection to the embedded engine failed: {error}.") from None
 

@@ -17,6 +17,8 @@ KEEP_ALIVE: Json = {"type": "keepalive"}  # stands for a comment or a blank line
 def read_events(chunks: Iterable[bytes], mask: Mask = no_mask) -> Iterator[Json]:
     """Yield each server-sent event, or the single JSON body of a server that does not stream.
 
+    KEEP_ALIVE is yielded for anything between the events, so that the caller learns that time is passing.
+
     The SDKs' own parsers are not used because they hide `[DONE]`, which for some servers is the only sign
     that the reply is complete.
     """
