@@ -68,6 +68,7 @@ class LiveCheck:
         self.model_name = connection.model.name
         self._model = connection.model
         self._wire = connection.wire
+        self._uses_text_protocol = spec.protocol == "text"
         self._cost_budget = (
             CostBudget(MAX_COST, "the rest is skipped") if self._model.pricing.is_known else None
         )
@@ -137,11 +138,15 @@ class LiveCheck:
         self._tool_use = [question, reply, *(Observation(call.id, call.tool, code) for call in reply.calls)]
         answer = self._ask(self._tool_use, uses_tools=True)
         self._tool_use.append(answer)
+        if answer.calls:
+            raise CheckFailed("The model called the tool again, and did not answer with its result.")
         if code not in answer.text.replace(",", ""):
             raise CheckFailed(f"The answer lacks the tool's result: {_quote(answer)}")
         return "The model called the tool, and used its result."
 
     def _check_two_calls(self) -> str:
+        if self._wire and self._uses_text_protocol:
+            raise CheckSkipped("The text protocol has one call in each reply.")
         question = User("Get the codes of lockers 4 and 9. Make both tool calls at once, in this one reply.")
         reply = self._ask([question], uses_tools=True)
         _require_calls(reply, 2)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from reactcli.cli.flags import AgentFlag, FileFlags, JsonFlag, ModelFlag, ToolsFlag
+from reactcli.cli.flags import AgentFlag, BaseUrlFlag, FileFlags, JsonFlag, ModelFlag, ProtocolFlag, ToolsFlag
 from reactcli.core.errors import UsageError
 
 
@@ -16,16 +16,16 @@ def doctor(
     live: Annotated[
         bool, typer.Option("--live", help="Test the model with a few real requests, for under $0.25.")
     ] = False,
-    base_url: Annotated[
-        str | None, typer.Option("--base-url", metavar="URL", help="The server that --live tests.")
-    ] = None,
+    base_url: BaseUrlFlag = None,
+    protocol: ProtocolFlag = None,
     as_json: JsonFlag = False,
 ) -> int:
     """Check the configuration, or with --live test the model."""
     if live:
-        return _test_model(model, base_url, FileFlags(agent, tools, no_tools=not (agent or tools)), as_json)
-    if base_url:
-        raise UsageError("--base-url needs --live.")
+        overrides = {"model": model, "base_url": base_url, "protocol": protocol}
+        return _test_model(overrides, FileFlags(agent, tools, no_tools=not (agent or tools)), as_json)
+    if base_url or protocol:
+        raise UsageError("--base-url and --protocol need --live.")
     return _check_configuration(model, FileFlags(agent, tools), as_json)
 
 
@@ -51,7 +51,7 @@ def _check_configuration(model: str | None, file_flags: FileFlags, as_json: bool
     return 2 if any(finding["topic"] == "problem" for finding in findings) else 0
 
 
-def _test_model(model: str | None, base_url: str | None, file_flags: FileFlags, as_json: bool) -> int:
+def _test_model(overrides: dict[str, str | None], file_flags: FileFlags, as_json: bool) -> int:
     from reactcli.agent.live_check import LiveCheck
     from reactcli.cli import bootstrap
     from reactcli.core.prices import format_cost
@@ -60,8 +60,7 @@ def _test_model(model: str | None, base_url: str | None, file_flags: FileFlags, 
 
     out = stdout()
     context = bootstrap.build_unattended_context()
-    overrides = {"model": model, "base_url": base_url, "system": ""}
-    spec = load_spec(overrides, context, bootstrap.choose_file(file_flags))
+    spec = load_spec({**overrides, "system": ""}, context, bootstrap.choose_file(file_flags))
     results = []
     with LiveCheck(spec, context) as check:
         if not as_json:

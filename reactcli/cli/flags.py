@@ -29,6 +29,11 @@ _SYSTEM = typer.Option(
 ModelFlag = Annotated[str | None, _MODEL]
 AgentFlag = Annotated[str | None, _AGENT]
 ToolsFlag = Annotated[Path | None, _TOOLS]
+BaseUrlFlag = Annotated[str | None, typer.Option(metavar="URL", help="The base URL of the model's API.")]
+ProtocolFlag = Annotated[
+    Literal["auto", "native", "text"] | None,
+    typer.Option(metavar="NAME", help="Tool calling: native, text, or auto (native if supported)."),
+]
 NoToolsFlag = Annotated[bool, typer.Option("--no-tools", help="Run without tools.")]
 NoSaveFlag = Annotated[bool, typer.Option("--no-save", help="Do not save the conversation to history.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -89,13 +94,8 @@ class ApprovalFlags:
 class RunFlags(ApprovalFlags):
     """Each of these flags sets the AgentSpec field with the same name."""
 
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="The base URL of the model's API.")] = (
-        None
-    )
-    protocol: Annotated[
-        Literal["auto", "native", "text"] | None,
-        typer.Option(metavar="NAME", help="Tool calling: native, text, or auto (native if supported)."),
-    ] = None
+    base_url: BaseUrlFlag = None
+    protocol: ProtocolFlag = None
     options: Annotated[
         list[str] | None,
         typer.Option(

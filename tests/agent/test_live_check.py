@@ -76,8 +76,9 @@ def test_each_check_can_fail(model, name, needle, reply, failed):
 
 
 def test_a_model_without_images_is_skipped_and_does_not_fail(model):
-    script_fault(model, "image/png", failure(400, "image input is not supported"))
+    script_fault(model, "image/png", failure(500, "image input is not supported"))
     assert check()[1] == {"image": "skip"}
+    assert sum(bool(media_in(body)) for body in model.requests) == 1
 
 
 def test_a_wrong_key_ends_the_test_at_once(model):

@@ -110,7 +110,8 @@ def classify_error(
         return MalformedCallError(summary)
     if status == 404 or mentions("model_not_found"):
         return AccountError(f"{summary}\nCheck the model's name and the base URL.")
-    has_retryable_status = status in (408, 409, 429) or (status or 0) >= 500
+    is_unsupported = status == 500 and mentions("is not supported")  # llama.cpp's status for an image
+    has_retryable_status = status in (408, 409, 429) or ((status or 0) >= 500 and not is_unsupported)
     is_transient_stream_error = not status and not mentions("invalid")
     if has_retryable_status or is_transient_stream_error:
         return RetryableError(summary, _parse_retry_after(headers or {}, error_text), is_rate_limit)

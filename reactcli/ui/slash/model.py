@@ -49,8 +49,8 @@ def _pick_model(chat: Chat) -> str | None:
     )
     if not models:
         return None
-    question = "Switch to (type to search, ↑ ↓ Enter, or Esc): "
-    return search(chat.console.file, question, [sanitize(model) for model in models])
+    chat.show_info("Type to search, then ↑ ↓ Enter, or Esc.")
+    return search(chat.console.file, "Switch to: ", [sanitize(model) for model in models])
 
 
 def _parse_model_argument(argument: str) -> tuple[str, str | None]:
