@@ -53,8 +53,8 @@ def make_app(only: str = "") -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            # `login` refuses extra arguments itself, since Typer's error would print the key.
-            app.command(name, cls=Command, context_settings={"allow_extra_args": name == "login"})(command)
+            # These refuse extra arguments themselves, since Typer's error would print a key.
+            app.command(name, cls=Command, context_settings={"allow_extra_args": module == "login"})(command)
     return app
 
 

@@ -69,7 +69,8 @@ def _test_model(overrides: dict[str, str | None], file_flags: FileFlags, as_json
             results.append(result)
             if not as_json:
                 out.line(f"{result.status:<4}  {result.name:<18}  {result.detail}")
-    is_ok = all(result.status != "fail" for result in results)
+    statuses = {result.status for result in results}
+    is_ok = "pass" in statuses and "fail" not in statuses
     if as_json:
         checks = [asdict(result) for result in results]
         totals = {"usage": asdict(check.usage), "cost": check.cost}

@@ -125,7 +125,7 @@ class RunFlags(ApprovalFlags):
     retries: Annotated[
         int | None,
         typer.Option(
-            min=0, metavar="N", help="Maximum retries per request. Defaults to 3, or 5 after a 429."
+            min=0, metavar="N", help="Maximum retries per request. Defaults to 3, or 8 after a 429."
         ),
     ] = None
 

@@ -52,13 +52,17 @@ def login(
     return 0
 
 
-def logout(provider: Annotated[str, typer.Argument(help="The provider whose key to remove.")]) -> int:
+def logout(
+    context: typer.Context, provider: Annotated[str, typer.Argument(help="The provider whose key to remove.")]
+) -> int:
     """Remove a key that `login` saved."""
     from reactcli.cli import bootstrap
     from reactcli.spec import saved_keys
     from reactcli.spec.providers import load_user_vendors
     from reactcli.ui.plain import stdout
 
+    if context.args:
+        raise UsageError("Name one provider, and nothing else.")
     environment = bootstrap.load_environment()
     variables = saved_keys.list_key_variables(load_user_vendors())
     variable = variables[_check_provider(provider, variables)]

@@ -39,12 +39,12 @@ class AccountError(ProviderError):
     """The API key is invalid, the quota is used up or the model is unknown, so later requests would fail."""
 
 
-class LowCreditError(AccountError):
-    """The account's credit does not cover the longest possible reply, but does cover a shorter one."""
+class OutputLimitError(AccountError):
+    """The account's credit or rate limit does not cover the longest possible reply, but a shorter one."""
 
-    def __init__(self, message: str, affordable_tokens: int) -> None:
+    def __init__(self, message: str, allowed_tokens: int) -> None:
         super().__init__(message)
-        self.affordable_tokens = affordable_tokens
+        self.allowed_tokens = allowed_tokens
 
 
 class AnswerError(ProviderError):
@@ -86,6 +86,12 @@ class LimitError(ReactError):
 
 class ContextError(LimitError):
     """The conversation does not fit the model's context window."""
+
+    def __init__(self, message: str, limit: int | None = None) -> None:
+        super().__init__(message)
+        self.limit = (
+            limit  # the tokens that a request may have, if a rate limit makes that less than the window
+        )
 
 
 class CostError(LimitError):

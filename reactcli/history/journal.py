@@ -46,7 +46,7 @@ _OPTIONAL_FIELDS = (
     "hook_output",
     "records_starts",
     "service_tier",
-    "keeps_question",
+    "keeps_steering",
     "digests",
     "checks",
     "python_hooks",

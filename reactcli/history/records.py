@@ -3,7 +3,7 @@
 Class names and field names are part of the stored format.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeGuard
 
@@ -40,16 +40,16 @@ class Summary:
     text: str
     keep: int
     usage: Usage = Usage()
-    keeps_question: bool = False  # keep the latest question even if `keep` is 0
+    keeps_steering: bool = False  # whether what the user added to the latest question stays with it
 
     def apply_to(self, messages: list[Message]) -> list[Message]:
         """Return the compacted messages. If any are kept, the latest question is among them."""
         kept = messages[len(messages) - self.keep :]
         if not 0 <= self.keep <= len(messages) or (kept and isinstance(kept[0], Observation)):
             raise ValueError("a summary that parts a call from its result")
-        questions = [message for message in messages if is_question(message)]
-        if (kept or self.keeps_question) and questions and not any(map(is_question, kept)):
-            kept.insert(0, questions[-1])
+        if kept and not any(map(is_question, kept)):
+            question_and_steering = list_latest_question(messages[: len(messages) - self.keep])
+            kept[:0] = question_and_steering if self.keeps_steering else question_and_steering[:1]
         summary = User(f"Summary of the conversation so far:\n{self.text}", "summary")
         return [summary, *map(_without_signed_thinking, kept)]
 
@@ -153,6 +153,17 @@ def agent_path(record: Record) -> str:
 
 def is_question(record: Record) -> bool:
     return isinstance(record, User) and record.kind == "question"
+
+
+def list_latest_question(messages: Sequence[Message]) -> list[User]:
+    """Return the latest question, followed by what the user added to it. The list is empty without one."""
+    found: list[User] = []
+    for message in reversed(messages):
+        if is_from_user(message):
+            found.insert(0, message)
+            if is_question(message):
+                return found
+    return []
 
 
 def is_from_user(record: Record) -> TypeGuard[User]:

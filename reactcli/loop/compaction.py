@@ -18,7 +18,7 @@ from reactcli.core.messages import (
     utf8_size,
 )
 from reactcli.history.conversation import Conversation
-from reactcli.history.records import Summary, is_from_user, is_question
+from reactcli.history.records import Summary, is_from_user, is_question, list_latest_question
 from reactcli.loop.budget import Budget
 from reactcli.loop.config import Model
 from reactcli.loop.context_builder import ContextBuilder
@@ -30,8 +30,7 @@ THRESHOLD_FRACTION = 0.8  # Compaction starts once more than this part of the wi
 MIN_FREED_FRACTION = 0.1  # It is not worth a request if it would free less of the window than this.
 
 # These are fractions of the space below the threshold that the prompt, tools and current question leave.
-RECENT_FRACTION = 0.25  # for the most recent messages
-MAX_LAST_STEP_FRACTION = 0.6  # The last step is kept even if it is over the fraction above, up to this one.
+RECENT_FRACTION = 0.25  # for the most recent messages. The last step is kept whatever its size.
 USER_FRACTION = 0.2  # for the user's earlier messages
 SKILLS_FRACTION = 0.2
 
@@ -57,23 +56,31 @@ class Compactor:
         self._builder = ContextBuilder(model)
         self._messages = self._builder.build(conversation.messages).messages
         self._usage = usage
-        self._shortens_results = model.is_embedded  # so that those of one step always fit
-        question = [message for message in self._messages if is_question(message)][-1:]
-        self.fixed_tokens = usage.prompt + estimate_tokens(question)  # these are never summarised
+        self._question = list_latest_question(self._messages)
+        self.fixed_tokens = usage.prompt + estimate_tokens(self._question[:1])  # these are never summarised
 
     def is_worthwhile(self, window: int) -> bool:
-        return self._usage.total - self.fixed_tokens >= window * MIN_FREED_FRACTION
+        """What the last compaction left cannot be freed, so only the growth since then counts."""
+        remaining_tokens = self.fixed_tokens
+        first_count = 0
+        for record in reversed(self._conversation.records):
+            if isinstance(record, Reply):
+                first_count = record.usage.input_tokens
+            elif isinstance(record, Summary):
+                remaining_tokens = max(remaining_tokens, first_count)
+                break
+        return self._usage.total - remaining_tokens >= window * MIN_FREED_FRACTION
 
     def summarise_older(self, window: int, reason: str) -> Generator[Notice, None, Summary | None]:
         """Keep the current question and the latest steps. Return None if there is nothing else."""
         space = _find_free_space(window, self.fixed_tokens)
         first_kept = self._find_first_kept(space)
-        return (yield from self._summarise(first_kept, window, space, reason, keeps_question=True))
+        return (yield from self._summarise(first_kept, window, space, reason))
 
     def summarise_all(self, window: int, instructions: str) -> Generator[Notice, None, Summary | None]:
         space = _find_free_space(window, self._usage.prompt)
         reason = "to free up context"
-        return (yield from self._summarise(len(self._messages), window, space, reason, False, instructions))
+        return (yield from self._summarise(len(self._messages), window, space, reason, instructions))
 
     def _find_first_kept(self, space: int) -> int:
         """Return the index of the first message to keep verbatim.
@@ -90,9 +97,6 @@ class Compactor:
             tokens += estimate_tokens([message])
             if first_kept is not None and tokens * scale > space * RECENT_FRACTION:
                 break
-            is_too_long = tokens > space * MAX_LAST_STEP_FRACTION and not self._shortens_results
-            if isinstance(message, Reply) and is_too_long:
-                return len(messages)
             if is_question(message) or isinstance(message, Reply):
                 first_kept = index
         return first_kept or 0
@@ -103,7 +107,6 @@ class Compactor:
         window: int,
         space: int,
         reason: str,
-        keeps_question: bool,
         instructions: str = "",
     ) -> Generator[Notice, None, Summary | None]:
         older = self._messages[:first_kept]
@@ -111,13 +114,21 @@ class Compactor:
             return None
         yield Notice(f"Summarising {first_kept} earlier messages {reason}; history is kept in full.")
         reply = yield from self._summariser.summarise(list(map(_without_copies, older)), window, instructions)
-        summary = Summary("", len(self._messages) - first_kept, reply.usage, keeps_question)
+        # Steering may correct the question, so it stays behind the question unless there is too much of it.
+        steering_tokens = estimate_tokens(self._question[1:])
+        keeps_steering = 0 < steering_tokens <= space * USER_FRACTION
+        summary = Summary("", len(self._messages) - first_kept, reply.usage, keeps_steering)
 
         kept = summary.apply_to(self._conversation.messages)
         kept_ids = {id(message) for message in kept if is_from_user(message)}
         removed = [message for message in self._conversation.user_messages if id(message) not in kept_ids]
         sections = [reply.text]
         sections += _format_user_messages(removed, int(space * USER_FRACTION) * _BYTES_PER_TOKEN)
+        steering = list_latest_question(self._conversation.user_messages)[1:]
+        if summary.keep and any(id(message) not in kept_ids for message in steering):
+            sections.append(
+                "The current question is repeated below. What the user added during it came later."
+            )
         max_skill_chars = int(space * SKILLS_FRACTION) * _BYTES_PER_TOKEN
         sections += _format_loaded_skills(self._conversation, kept, max_skill_chars)
         inputs = [record for record in self._conversation.records if isinstance(record, User | Observation)]

@@ -15,6 +15,7 @@ from reactcli.core.messages import Message, Observation, Reply, User, utf8_size
 from reactcli.guard.secrets import Mask
 from reactcli.history.records import Record
 from reactcli.loop.config import BYTES_PER_TOKEN, Model
+from reactcli.loop.step_results import fit_results, iter_full_copies
 from reactcli.media import file_blocks, pagination
 from reactcli.media.loader import PDF_TEXT_ONLY_NOTE, extract_attachment_text
 from reactcli.models.media_errors import is_image_unsupported, is_pdf_unsupported
@@ -36,7 +37,7 @@ class ModelInput:
     warnings: list[str] = field(default_factory=list)  # for the user, about the messages since the last reply
     is_truncated: bool = False  # Something was truncated, so the model needs `read_attachment`.
     has_files: bool = False  # A question has text attached, which `run_code` may want to read.
-    largest_bytes: int = 0  # the size of the largest question or PDF
+    largest_bytes: int = 0  # how much of the limit on text the largest question, PDF or step needs
 
 
 class ContextBuilder:
@@ -73,6 +74,9 @@ class ContextBuilder:
     def build(self, messages: Sequence[Message]) -> ModelInput:
         """Return the model's input. If the files do not all fit in a request, the newest have priority."""
         model_input = ModelInput()
+        if not self._model.is_embedded:  # its protocol shortens results in its own way
+            messages, step_bytes = fit_results(messages, self._model.max_text_bytes // 2)
+            model_input.largest_bytes = 2 * step_bytes
         recent_warnings = None
         for message in reversed(messages):
             if not isinstance(message, Reply):
@@ -211,9 +215,9 @@ class ContextBuilder:
         )
 
     def reduce_file_limit(self, model_input: ModelInput) -> bool:
-        """After a context overflow, reduce the space for files in all later requests.
+        """After a context overflow, reduce the space for files and results in all later requests.
 
-        Returns False if files did not cause the overflow, or if the limit is already at its minimum.
+        Returns False if they did not cause the overflow, or if the limit is already at its minimum.
         """
         max_bytes = self._model.max_text_bytes
         if model_input.largest_bytes < 2 * MIN_TEXT_BYTES or max_bytes <= MIN_TEXT_BYTES:
@@ -273,6 +277,8 @@ def find_readable_attachments(records: Sequence[Record], mask: Mask) -> Iterator
     for record in reversed(records):
         if isinstance(record, User | Observation):
             yield from record.attachments
+        if isinstance(record, Observation):
+            yield from iter_full_copies(record)
         if isinstance(record, User):
             yield from file_blocks.iter_attached_files(record)
             yield from _derive_attachments(record, mask)

@@ -30,6 +30,7 @@ DEFAULT_WINDOW = 100_000  # assumed for /compact if the model's context window i
 # If the window is unknown, a rejected request of this size may have been too long, whatever the error says.
 MIN_SUSPECTED_OVERFLOW_TOKENS = 8000
 MAX_SMALLER_RETRIES = 4
+MAX_COMPACTIONS = 3  # for one request
 
 
 class ModelRequester:
@@ -117,7 +118,7 @@ class ModelRequester:
         return min(size, window.tokens or size)
 
     def _request_until_it_fits(self, allowed: NextStep) -> Generator[StepEvent, None, Reply]:
-        has_compacted = False
+        compactions = 0
         while True:
             model_input = self.builder.build_input()
             try:
@@ -126,10 +127,9 @@ class ModelRequester:
                 self._discover_window()
                 if self.builder.build_input().messages != model_input.messages:
                     continue  # the window is smaller than was known, and the files now fit it
-                if not has_compacted:
-                    has_compacted = yield from self._compact_after_overflow(model_input)
-                    if has_compacted:
-                        continue
+                compactions += 1
+                if compactions <= MAX_COMPACTIONS and (yield from self._compact_after(error, model_input)):
+                    continue
                 if not self.builder.context_builder.reduce_file_limit(model_input):
                     raise ContextError(f"{error}\n{self._describe_overflow(model_input)}") from None
             except ProviderError as error:
@@ -142,9 +142,12 @@ class ModelRequester:
                 else:
                     raise
 
-    def _compact_after_overflow(self, model_input: ModelInput) -> Generator[StepEvent, None, bool]:
+    def _compact_after(
+        self, error: ContextError, model_input: ModelInput
+    ) -> Generator[StepEvent, None, bool]:
         compactor = self._build_compactor()
-        size = self._choose_target_size(compactor, self._estimate_rejected_size(model_input))
+        size = self._estimate_rejected_size(model_input)
+        size = self._choose_target_size(compactor, min(size, error.limit or size))
         return (yield from self._compact(compactor, size, "to free up context"))
 
     def _estimate_rejected_size(self, model_input: ModelInput) -> int:
@@ -156,7 +159,7 @@ class ModelRequester:
         of_size = f" of {window:,} tokens" if window else ""
         return (
             f"That is more than the model's context{of_size} holds: the system prompt and tools have about "
-            f"{self.builder.estimate_prompt_tokens():,} tokens, and the messages that cannot be summarised "
+            f"{self.builder.estimate_prompt_tokens():,} tokens, and the remaining messages "
             f"about {estimate_tokens(model_input.messages):,}. Send less, or use a larger window."
         )
 

@@ -62,7 +62,7 @@ class Summariser:
     ) -> Generator[Notice, None, Reply]:
         """Ask once more if the summary is cut off or far too long. One that is cut off is never used."""
         reply = yield from self._request_summary(text, max_words, instructions)
-        words = len(reply.text.split())
+        words = max(len(reply.text.split()), utf8_size(reply.text) // 10)  # some languages have no spaces
         if reply.stop == "length" or words > 2 * max_words:
             retry = yield from self._request_summary(text, max(min(words, max_words) // 2, 20), instructions)
             reply = replace(retry, usage=reply.usage + retry.usage)

@@ -95,3 +95,8 @@ def test_the_cost_stays_under_the_limit_with_a_dear_model(model):
     model.script(answer)
     report, others = check("-m", "openai-chat:gpt-6.3-astra")
     assert 0.1 < report["cost"] <= MAX_COST and set(others.values()) == {"skip"}
+
+
+def test_it_is_no_success_if_every_check_is_too_dear(model):
+    report, others = check("-m", "openai-responses:o1-pro", code=1)
+    assert len(others) == 7 and report["cost"] == 0 and not model.requests

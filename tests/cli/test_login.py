@@ -80,6 +80,10 @@ def test_bad_input_saves_nothing_and_is_not_repeated(dotenv, arguments, piped):
     assert KEY not in done.stdout + done.stderr and not dotenv.exists()
 
 
+def test_logout_does_not_repeat_a_key_either():
+    assert KEY not in run("logout", "anthropic", KEY, code=2).stderr
+
+
 def test_a_typed_key_is_not_echoed(terminal, dotenv):
     session = terminal("reactcli login")
     session.expect("openrouter")

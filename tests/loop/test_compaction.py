@@ -8,7 +8,7 @@ from reactcli import Agent
 from reactcli.history.journal import read_journal
 from tests.support.claude_cache import count_tokens
 from tests.support.command import run, saved_files, write
-from tests.support.model import CHAT, FakeReply, call, failure, system_in
+from tests.support.model import CHAT, FakeReply, call, failure, results_in, system_in
 
 INSTRUCTION = "Whatever happens, never touch billing.py, and answer in French."
 
@@ -105,15 +105,54 @@ def test_the_users_messages_survive_a_summary_in_a_later_process(model):
     assert model.last.count(INSTRUCTION) == 1 and "second" in model.last
 
 
-def test_a_step_whose_results_fill_the_window_is_summarised_too(agent, model, wire):
+@pytest.mark.parametrize("is_known", [True, False])
+def test_results_that_together_fill_the_window_are_shortened_and_can_be_read(agent, model, is_known):
+    def read_the_rest(body):
+        if count_tokens(body) > 8000:
+            return failure(400, "prompt is too long")
+        results = results_in(body)
+        if len(results) > 13:
+            return results[-1]
+        assert len(results) == 13 and results[0] == read_log(0)
+        return call("read_attachment", id=re.search(r'id "(\w+)"', results[1])[1], search="4.80 ")
+
+    calls = [("read_log", {"page": page}) for page in (0, *range(4, 1800, 150))]
+    model.script(FakeReply(calls=calls), read_the_rest)
+    tools = [read_log, set_context(8000)] if is_known else [read_log]
+    assert "4.80 worker ready" in agent(*tools)("Read them.").answer
+
+
+@pytest.mark.parametrize("padding", [0, 1500])
+def test_steering_still_comes_after_its_question(agent, model, padding):
     model.window = 8000
-    script_steps(
-        model, 1, lambda _: FakeReply(calls=[("read_log", {"page": 4 + 150 * n}) for n in range(12)])
-    )
-    worker = agent(read_log, set_context(8000, wire), save=True)
-    assert worker(INSTRUCTION).answer == "Done."
-    assert model.last.count(INSTRUCTION) == 1 and "worker ready" not in model.last
+    worker = agent(read_log, set_context(8000), max_steps=100, save=True)
+
+    def step(number):
+        if number == 1:
+            worker.steer("No, deploy to staging." + " Really." * padding)
+        return call("read_log", page=number)
+
+    script_steps(model, 20, step)
+    assert worker("Deploy to production.").answer == "Done."
+    is_in_order = model.last.index("Deploy to production.") < model.last.index("No, deploy to staging.")
+    assert is_in_order or (padding and "came later" in model.last)
     assert read_journal(saved_files()[0]).conversation.messages == worker.messages
+
+
+def test_a_prompt_that_nearly_fills_the_window_is_not_summarised_at_every_step(agent, model):
+    model.window = 8000
+    script_steps(model, 25, lambda step: call("read_log", page=150 * step))
+    assert agent(read_log, set_context(8000), system="rule " * 3400, max_steps=30)("Go.").answer == "Done."
+    assert len(list_summary_requests(model)) <= 10
+
+
+@pytest.mark.parametrize("message", ["Limit 5000, Requested 150000.", "Request too large."])
+def test_a_conversation_far_over_a_rate_limit_is_summarised_until_it_fits(agent, model, message):
+    worker = agent(read_log, max_steps=200)
+    script_steps(model, 100)
+    worker("Go.")
+    script_size_limit(model, failure(429, message), 5000)
+    assert worker("Go on.").answer == "Fine."
 
 
 @pytest.mark.parametrize(
@@ -176,10 +215,11 @@ def test_the_summarys_length_grows_with_the_window(agent, model, context, words)
     assert f"at most {words} words" in model.last
 
 
-def test_a_summary_that_is_far_too_long_is_asked_for_again(agent, model):
+@pytest.mark.parametrize("summary", ["word " * 900, "很长" * 900])
+def test_a_summary_that_is_far_too_long_is_asked_for_again(agent, model, summary):
     worker = agent(set_context(4000))
     worker("first")
-    model.script("word " * 900, "Short.")
+    model.script(summary, "Short.")
     assert worker.compact(print).text.startswith("Short.")
 
 

@@ -16,7 +16,7 @@ def test_each_exchange_is_logged_without_secrets(model, wire):
     headers = {"set-cookie": "session=1", "x-request-id": "req_7"}
     model.script(failure(500, f"no luck with {KEY}", headers), FakeReply(f"It is {KEY}.", chunk_size=3))
     Image.effect_noise((100, 100), 50).save("noise.png")
-    run("ask", "-f", "noise.png", "What is the key?", env=ENV)
+    run("ask", "-f", "noise.png", "What is the key?\n" + "A" * 2400, env=ENV)
     log = Path("log.jsonl")
     failed, answered = map(json.loads, log.read_text().splitlines())
     assert (failed["status"], failed["headers"]["x-request-id"]) == (500, "req_7") and "no luck" in failed[

@@ -50,7 +50,10 @@ def test_the_wait_is_read_from_the_headers_or_the_message(message, headers, seco
 @pytest.mark.parametrize("asked", ["3.0s", "20ms"])
 def test_a_rate_limit_inside_a_stream_is_waited_for_longer_than_a_minute(agent, model, wire, waits, asked):
     error = {"code": "rate_limit_exceeded", "message": f"Rate limit reached. Please try again in {asked}."}
-    model.script(lambda _: "Fine." if sum(waits) > 65 else sse({"type": "error", **error}))
+    event = {"type": "error", **error}
+    if asked == "20ms":
+        event = {"type": "error", "error": {"type": "invalid_request_error", **error}}
+    model.script(lambda _: "Fine." if sum(waits) > 65 else sse(event))
     events = list(agent().stream("go"))
     assert events[-1].answer == "Fine."
     assert min(waits) >= (3 if asked == "3.0s" else 0.02)
@@ -74,6 +77,9 @@ def test_a_wait_of_more_than_an_hour_is_refused_at_once(agent, model, waits):
         (failure(400, "You have reached your specified API usage limits."), "quota is spent"),
         (failure(429, "Insufficient balance or no resource package."), "quota is spent"),
         (failure(402, "You requested up to 65536 tokens, but can only afford 12."), "quota is spent"),
+        (failure(429, "Rate limit exceeded: free-models-per-day"), "quota is spent"),
+        (failure(429, "Your prepayment credits are depleted."), "quota is spent"),
+        (failure(400, "Budget has been exceeded!", type="budget_exceeded"), "quota is spent"),
         (failure(400, "Please pass a valid API key"), "reactcli login"),
         (failure(400, "API key expired. Please renew the API key."), "reactcli login"),
         (sse({"type": "error", "error": {"type": "authentication_error"}}), "reactcli login"),
@@ -92,6 +98,12 @@ def test_low_credit_lowers_the_output_limit_of_that_request(agent, model, wire, 
     assert worker("first").answer == "Fine." and ": 30104" in model.last
     worker("second")
     assert "30104" not in model.last
+
+
+def test_a_rate_limit_on_output_lowers_the_output_limit(agent, model):
+    message = "Request too large on output tokens per minute (OTPM): Limit 1000, Requested 2048"
+    model.script(failure(429, message), "Fine.")
+    assert agent()("go").answer == "Fine." and model.requests[-1]["max_tokens"] == 1000
 
 
 def test_low_credit_is_not_retried_for_ever(agent, model):

@@ -54,7 +54,7 @@ class AnthropicProvider(WireProvider):
         return True
 
     def is_progress(self, event: Json) -> bool:
-        return event.get("type") not in ("ping", "message_start")
+        return event.get("type") not in ("ping", "message_start", "content_block_start")
 
     def encode(self, request: Request) -> Json:
         options = dict(self.endpoint.options)

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import ClassVar
 
 from reactcli.core.deadline import Deadline
-from reactcli.core.errors import LowCreditError, ProviderError, RejectedError
+from reactcli.core.errors import OutputLimitError, ProviderError, RejectedError
 from reactcli.core.events import Notice
 from reactcli.core.files import hash_text
 from reactcli.core.messages import Json, Reply, Usage, estimate_tokens
@@ -88,13 +88,13 @@ class WireProvider(ABC):
             try:
                 reply = yield from self._send(body, request)
                 return _finalize_reply(reply, request)
-            except LowCreditError as error:
-                tokens = error.affordable_tokens
+            except OutputLimitError as error:
+                tokens = error.allowed_tokens
                 if not MIN_OUTPUT_TOKENS <= tokens < (request.reserved_output_tokens or tokens + 1):
                     raise
                 request = replace(request, reserved_output_tokens=tokens)
                 yield Notice(
-                    f"The account's credit is low; retrying with a limit of {tokens:,} output tokens."
+                    f"The account allows only {tokens:,} output tokens now; retrying with that limit."
                 )
             except RejectedError as error:
                 # If the body would differ now, another thread found a workaround while this request was sent.

@@ -26,7 +26,14 @@ from reactcli.models.transport.errors import classify_error
 
 _REASONING_EVENTS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 _FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
-_STATUS_EVENTS = ("keepalive", "ping", "response.created", "response.queued", "response.in_progress")
+_STATUS_EVENTS = (
+    "keepalive",
+    "ping",
+    "response.created",
+    "response.queued",
+    "response.in_progress",
+    "response.output_item.added",
+)
 _MIN_OUTPUT_LIMIT = 16  # the API rejects a lower max_output_tokens
 
 

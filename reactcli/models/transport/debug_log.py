@@ -66,8 +66,7 @@ class LoggedExchange:
         entry = self._entry | {"response": events, "seconds": round(time.monotonic() - self._started_at, 3)}
         if error:
             entry["error"] = str(error)
-        line = json.dumps(mask_json(entry, self._mask))
-        line = _BASE64.sub(lambda match: f"[{len(match[0])} characters of base64]", line)
+        line = json.dumps(mask_json(entry, lambda text: _drop_base64(self._mask(text))))
         with suppress(OSError):  # a full disk must not cost the reply
             os.write(self._descriptor, f"{line}\n".encode())
         os.close(self._descriptor)
@@ -85,6 +84,10 @@ class LoggedExchange:
                 for parent, key in places:
                     parent[key] = text
                     text = ""
+
+
+def _drop_base64(text: str) -> str:
+    return _BASE64.sub(lambda match: f"[{len(match[0])} characters of base64]", text)
 
 
 def _parse_line(line: bytes) -> Any:

@@ -10,9 +10,9 @@ from typing import Any
 from reactcli.core.errors import (
     AccountError,
     ContextError,
-    LowCreditError,
     MalformedCallError,
     NoToolSupportError,
+    OutputLimitError,
     ReactError,
     RefusalError,
     RejectedError,
@@ -25,6 +25,7 @@ from reactcli.guard.secrets import Mask, mask_json
 _QUOTA_EXHAUSTED = (
     "insufficient.(quota|balance|credit|funds)|credit.balance|spend(ing)?.limit|billing_(error|hard_limit)"
     r"|usage_limit_exceeded|reached your (\w+ ){0,3}usage limit|key limit exceeded"
+    r"|spending.cap|budget.(has been )?exceeded|arrearage|(credits?|balance) (\w+ ){0,2}(depleted|exhausted)"
 )
 _BAD_API_KEY = (
     "authentication_error|permission_error|(incorrect|invalid|expired|a valid).api.key"
@@ -83,12 +84,14 @@ def classify_error(
     def mentions(pattern: str) -> bool:
         return bool(re.search(pattern, error_text, re.IGNORECASE))
 
-    if status == 429 and mentions("PerDay"):  # part of the id of a daily Gemini quota
+    retry_after = _parse_retry_after(headers or {}, error_text)
+    # Gemini suggests a short wait even when its daily quota, which has PerDay in its id, is spent.
+    if status == 429 and (mentions("PerDay") or (mentions("per.day") and retry_after is None)):
         return AccountError(f"{summary}\nThe day's quota is spent.")
     if status == 402 or mentions(_QUOTA_EXHAUSTED):
         spent = f"{summary}\nThe quota is spent: check the account's billing."
         if affordable := re.search(r"can only afford (\d+)", message):
-            return LowCreditError(spent, int(affordable[1]))
+            return OutputLimitError(spent, int(affordable[1]))
         return AccountError(spent)
     if mentions(_POLICY_BLOCK):
         return RefusalError(f"The provider's policy blocked the request. {summary}")
@@ -100,8 +103,8 @@ def classify_error(
             "and `reactcli login` saves another."
         )
     is_rate_limit = status == 429 or mentions("rate.limit|throttling|too.many.requests")
-    if is_rate_limit and _exceeds_whole_rate_limit(message):
-        return ContextError(summary)
+    if is_rate_limit and (oversize_error := _classify_oversize_request(message, summary)):
+        return oversize_error
     if status == 413 or (mentions(_CONTEXT_OVERFLOW) and not (is_rate_limit or status in (503, 504))):
         return ContextError(summary)
     if mentions(_NO_TOOL_SUPPORT):
@@ -112,22 +115,31 @@ def classify_error(
         return AccountError(f"{summary}\nCheck the model's name and the base URL.")
     is_unsupported = status == 500 and mentions("is not supported")  # llama.cpp's status for an image
     has_retryable_status = status in (408, 409, 429) or ((status or 0) >= 500 and not is_unsupported)
-    is_transient_stream_error = not status and not mentions("invalid")
+    is_transient_stream_error = not status and (is_rate_limit or not mentions("invalid"))
     if has_retryable_status or is_transient_stream_error:
-        return RetryableError(summary, _parse_retry_after(headers or {}, error_text), is_rate_limit)
+        return RetryableError(summary, retry_after, is_rate_limit)
     codes = [str(fields[key]) for key in ("code", "error_code", "param") if fields.get(key)]
     names_another_cause = mentions(_ABOUT_A_PARAMETER) or fields.get("param") not in _INPUT_PARAMETERS
     may_be_overflow = status in (400, 422, None) and not names_another_cause
     return RejectedError(summary, " ".join(codes), may_be_overflow)
 
 
-def _exceeds_whole_rate_limit(message: str) -> bool:
-    """Return whether one request has more tokens than a whole minute allows, so that no wait can help."""
-    limit = re.search(r"\blimit:? (\d[\d,]*)", message, re.IGNORECASE)
-    requested = re.search(r"\brequested:? ~?(\d[\d,]*)", message, re.IGNORECASE)
-    if limit and requested:
-        return 0 < int(limit[1].replace(",", "")) < int(requested[1].replace(",", ""))
-    return "request too large" in message.lower()
+def _classify_oversize_request(message: str, summary: str) -> ReactError | None:
+    """Return an error if one request has more tokens than a whole minute allows, so that no wait can help."""
+    limit = _find_number_after("limit", message)
+    requested = _find_number_after("requested", message)
+    if limit is None or requested is None:
+        return ContextError(summary) if "request too large" in message.lower() else None
+    if not 0 < limit < requested:
+        return None
+    if "output tokens per" in message.lower():
+        return OutputLimitError(f"{summary}\nLower the limit with -o max_output_tokens=N.", limit)
+    return ContextError(summary, limit)
+
+
+def _find_number_after(word: str, message: str) -> int | None:
+    match = re.search(rf"\b{word}:? ~?(\d[\d,]*)", message, re.IGNORECASE)
+    return int(match[1].replace(",", "")) if match else None
 
 
 def _unwrap_error(body: Any) -> Any:
