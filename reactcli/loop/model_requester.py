@@ -45,6 +45,7 @@ class ModelRequester:
         span: Span,
     ) -> None:
         self.builder = RequestBuilder(config, conversation, schema)
+        self._context_builder = self.builder.context_builder
         self._model = config.model
         self._toolbox = config.toolbox
         self._conversation = conversation
@@ -93,18 +94,16 @@ class ModelRequester:
 
     def _compact_before_overflow(self) -> Generator[StepEvent, None, None]:
         window = self._model.window
-        assert window.tokens and window.usable_tokens
+        assert window.tokens
         compactor = self._build_compactor()
+        size = self._choose_target_size(compactor, window.tokens)
         if self.builder.estimate_tokens() > window.tokens * THRESHOLD_FRACTION:
-            size = self._choose_target_size(compactor, window.tokens)
             if compactor.is_worthwhile(size):
                 yield from self._compact(compactor, size, "to free up context")
-        elif (
-            self._may_compact_for_price and self._choose_target_size(compactor, window.tokens) < window.tokens
-        ):
-            reason = f"to stay under {window.usable_tokens:,} tokens, where the model's price rises"
+        elif size < window.tokens and self._may_compact_for_price:
+            reason = f"to stay under {size:,} tokens, where the model's price rises"
             try:
-                yield from self._compact(compactor, window.usable_tokens, reason)
+                yield from self._compact(compactor, size, reason)
             except (ProviderError, LimitError, RefusalError) as error:
                 self._check_budget()
                 self._may_compact_for_price = False
@@ -130,13 +129,13 @@ class ModelRequester:
                 compactions += 1
                 if compactions <= MAX_COMPACTIONS and (yield from self._compact_after(error, model_input)):
                     continue
-                if not self.builder.context_builder.reduce_file_limit(model_input):
+                if not self._context_builder.reduce_file_limit(model_input):
                     raise ContextError(f"{error}\n{self._describe_overflow(model_input)}") from None
             except ProviderError as error:
-                if explanation := self.builder.context_builder.disable_unsupported_media(error, model_input):
+                if explanation := self._context_builder.disable_unsupported_media(error, model_input):
                     yield Notice(self._model.mask(explanation))
                     if question := self._conversation.last_question:
-                        self.builder.context_builder.check_question(question)
+                        self._context_builder.check_question(question)
                 elif self._may_be_overflow(error) and (reply := (yield from self._retry_smaller(allowed))):
                     return reply
                 else:
@@ -175,23 +174,22 @@ class ModelRequester:
         capabilities = self._model.capabilities
         max_text_bytes = capabilities.max_text_bytes
         with suppress(RejectedError, ContextError):
+            model_input = self.builder.build_input()
             compactor = self._build_compactor()
-            size = self._choose_target_size(
-                compactor, self._estimate_rejected_size(self.builder.build_input())
-            )
+            size = self._choose_target_size(compactor, self._estimate_rejected_size(model_input))
             summary = yield from compactor.summarise_older(size, "since the request may have been too long")
-            for attempt in range(MAX_SMALLER_RETRIES):
-                is_smaller = attempt == 0 and summary is not None
-                if not (
-                    is_smaller
-                    or self.builder.context_builder.reduce_file_limit(self.builder.build_input(summary))
-                ):
+            # The summary is tried first. Each later attempt sends less of the files and results.
+            is_smaller = summary is not None or self._context_builder.reduce_file_limit(model_input)
+            for _ in range(MAX_SMALLER_RETRIES):
+                if not is_smaller:
                     break
+                model_input = self.builder.build_input(summary)
                 with suppress(RejectedError, ContextError):
-                    reply = yield from self._send(self.builder.build_input(summary), allowed)
+                    reply = yield from self._send(model_input, allowed)
                     if summary:
                         self._conversation.add(summary)
                     return reply
+                is_smaller = self._context_builder.reduce_file_limit(model_input)
         capabilities.max_text_bytes = max_text_bytes
         return None
 
