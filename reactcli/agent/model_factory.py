@@ -1,6 +1,7 @@
 """Builds the stack of providers for a model. Nothing is imported, loaded or sent until the first request."""
 
 from dataclasses import dataclass, replace
+from importlib import import_module
 
 from reactcli.agent.window_factory import build_context_window, is_ollama_cloud
 from reactcli.core.errors import UsageError, Warn
@@ -13,12 +14,8 @@ from reactcli.models.catalog import ModelName
 from reactcli.models.context_window import ContextWindow
 from reactcli.models.cost_limit import CostLimitedProvider
 from reactcli.models.native import NativeProtocol
-from reactcli.models.providers.anthropic_messages import AnthropicProvider
 from reactcli.models.providers.base import WireProvider
-from reactcli.models.providers.openai_chat import OpenAIChatProvider
-from reactcli.models.providers.openai_responses import OpenAIResponsesProvider
 from reactcli.models.retry import RetryingProvider
-from reactcli.models.text.protocol import TextProtocol
 from reactcli.models.transport.endpoint import DEFAULT_IDLE_TIMEOUT, Endpoint
 from reactcli.spec.context import AgentContext
 from reactcli.spec.credentials import Credentials, check_model_choice, describe_unused_keys, find_credentials
@@ -32,10 +29,11 @@ _DOWNLOAD_QUESTION = (
 )
 _EMBEDDED_WINDOW = 8192
 _SELF_HOSTED_IDLE_TIMEOUT = 900.0  # a model on a CPU may read a long prompt for many minutes
-_WIRES: dict[str, type[WireProvider]] = {
-    "anthropic": AnthropicProvider,
-    "openai-chat": OpenAIChatProvider,
-    "openai-responses": OpenAIResponsesProvider,
+# The module and class of each wire format. A run imports only the one that it uses.
+_WIRES = {
+    "anthropic": ("anthropic_messages", "AnthropicProvider"),
+    "openai-chat": ("openai_chat", "OpenAIChatProvider"),
+    "openai-responses": ("openai_responses", "OpenAIResponsesProvider"),
 }
 
 
@@ -171,6 +169,8 @@ def _build_remote_model(
     plain = RetryingProvider(CostLimitedProvider(wire, pricing), spec.retries)
     provider: Provider
     if spec.protocol == "text":
+        from reactcli.models.text.protocol import TextProtocol
+
         provider = TextProtocol(plain)
     else:
         provider = NativeProtocol(plain, spec.protocol == "auto")
@@ -197,7 +197,11 @@ def build_wire_provider(name: ModelName, credentials: Credentials, options: Json
         cloud_arguments=credentials.cloud_arguments,
         idle_timeout=idle_timeout,
     )
-    return _WIRES[credentials.wire](endpoint)
+    module, class_name = _WIRES[credentials.wire]
+    provider_class: type[WireProvider] = getattr(
+        import_module(f"reactcli.models.providers.{module}"), class_name
+    )
+    return provider_class(endpoint)
 
 
 def _build_embedded_model(spec: AgentSpec, config: ModelConfig, options: Json, warn: Warn) -> Model:

@@ -1,9 +1,8 @@
 """Looks up a model's prices and context window in genai-prices, which is slow to import."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from reactcli.core.messages import Usage
 
@@ -14,8 +13,7 @@ _VENDOR_BY_BACKEND = {"openai-chat": "openai", "openai-responses": "openai", "fo
 _SELF_HOSTED_VENDORS = ("local", "lmstudio", "ollama")
 
 
-@dataclass(frozen=True)
-class ListedLimits:
+class ListedLimits(NamedTuple):
     context_window: int | None = None
     price_tier: int | None = None  # the number of input tokens above which a request costs more per token
 

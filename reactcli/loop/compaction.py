@@ -5,7 +5,8 @@ loaded skills, and the ids of attached files.
 """
 
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from reactcli.core.events import Notice
 from reactcli.core.messages import (
@@ -39,8 +40,7 @@ _MIN_EXCERPT_BYTES = 400
 _USER_MESSAGES_HEADING = "The user's own earlier messages follow, word for word and oldest first."
 
 
-@dataclass(frozen=True)
-class ContextUsage:
+class ContextUsage(NamedTuple):
     """How many tokens the next request has."""
 
     total: int

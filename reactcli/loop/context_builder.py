@@ -79,10 +79,11 @@ class ContextBuilder:
             model_input.largest_bytes = 2 * step_bytes
         recent_warnings = None
         for message in reversed(messages):
-            if not isinstance(message, Reply):
+            if isinstance(message, Reply):
+                if recent_warnings is None:  # The user has seen the warnings from before the last reply.
+                    recent_warnings = list(model_input.warnings)
+            elif isinstance(message, User) or message.attachments:
                 message = self._render_message(message, model_input)
-            elif recent_warnings is None:  # The user has seen the warnings from before the last reply.
-                recent_warnings = list(model_input.warnings)
             model_input.messages.append(message)
         model_input.messages.reverse()
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.messages import Message, Observation, truncate_middle, utf8_size
@@ -12,21 +11,21 @@ MIN_RESULT_BYTES = 300  # No result is shortened to less.
 
 def fit_results(messages: Sequence[Message], max_step_bytes: int) -> tuple[list[Message], int]:
     """Return the messages with each step's results within the limit, and the size of the largest step."""
-    fitted: list[Message] = []
+    fitted = list(messages)
     largest = 0
-    for kind, group in groupby(messages, type):
-        if kind is not Observation:
-            fitted += group
+    step_bytes = 0
+    first_result = 0
+    for index, message in enumerate([*messages, None]):
+        if isinstance(message, Observation):
+            step_bytes += utf8_size(message.text)
             continue
-        results = [message for message in group if isinstance(message, Observation)]
-        sizes = [utf8_size(result.text) for result in results]
-        largest = max(largest, min(sum(sizes), max_step_bytes))
-        if sum(sizes) <= max_step_bytes:
-            fitted += results
-        else:
-            share = _find_equal_share(sizes, max_step_bytes)
-            fitted += [_shorten(result, share) for result in results]
-    return fitted, largest
+        if step_bytes > largest:
+            largest = step_bytes
+        if step_bytes > max_step_bytes:
+            fitted[first_result:index] = _shorten_step(messages[first_result:index], max_step_bytes)
+        step_bytes = 0
+        first_result = index + 1
+    return fitted, min(largest, max_step_bytes)
 
 
 def iter_full_copies(result: Observation) -> Iterator[Attachment]:
@@ -34,6 +33,12 @@ def iter_full_copies(result: Observation) -> Iterator[Attachment]:
     has_full_copy = any(file.is_text for file in result.attachments)
     if not has_full_copy and utf8_size(result.text) > MIN_RESULT_BYTES:
         yield Attachment.from_text(result.text.encode(errors="replace"), f"a result of {result.tool}")
+
+
+def _shorten_step(messages: Sequence[Message], max_bytes: int) -> list[Observation]:
+    results = [message for message in messages if isinstance(message, Observation)]
+    share = _find_equal_share([utf8_size(result.text) for result in results], max_bytes)
+    return [_shorten(result, share) for result in results]
 
 
 def _find_equal_share(sizes: list[int], max_bytes: int) -> int:

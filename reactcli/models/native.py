@@ -8,7 +8,6 @@ from reactcli.core.messages import Call, Observation, Reply
 from reactcli.models.base import Provider, ReplyStream, Request
 from reactcli.models.text.actions import parse_leaked_call
 from reactcli.models.text.labels import split_thinking
-from reactcli.models.text.protocol import TextProtocol
 
 # A model writes these markers only to call a tool. Plain JSON that names an unknown tool may be an example.
 _CALL_MARKERS = ("<tool_call>", "<function=", "[TOOL_CALLS]", "<|python_tag|>")
@@ -23,7 +22,7 @@ class NativeProtocol:
     def __init__(self, provider: Provider, may_fall_back: bool) -> None:
         self._provider = provider
         self._may_fall_back = may_fall_back
-        self._fallback: TextProtocol | None = None
+        self._fallback: Provider | None = None
 
     def reply(self, request: Request) -> ReplyStream:
         if self._fallback is None:
@@ -39,6 +38,8 @@ class NativeProtocol:
             except NoToolSupportError:
                 if not self._may_fall_back:
                     raise
+                from reactcli.models.text.protocol import TextProtocol
+
                 self._fallback = TextProtocol(self._provider)
                 yield Notice("This model does not support native tool calling; using the text protocol.")
         return (yield from self._fallback.reply(request))

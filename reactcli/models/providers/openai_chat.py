@@ -75,9 +75,11 @@ class OpenAIChatProvider(WireProvider):
 
     def is_progress(self, event: Json) -> bool:
         for choice in event.get("choices") or []:
-            delta = choice.get("delta") or choice.get("message") or {}
-            if choice.get("finish_reason") or any(value for name, value in delta.items() if name != "role"):
+            if choice.get("finish_reason"):
                 return True
+            for name, value in (choice.get("delta") or choice.get("message") or {}).items():
+                if value and name != "role":
+                    return True
         return False
 
     @property

@@ -18,8 +18,8 @@ from reactcli.models.transport.sse import split_lines
 
 VARIABLE = "REACTCLI_DEBUG_LOG"
 # Other headers are left out, since they may hold a cookie or name the account.
-_LOGGED_HEADERS = re.compile("content-type|server|retry-after.*|.*request-?id|.*ratelimit.*")
-_BASE64 = re.compile(r"[A-Za-z0-9+/]{2000,}=*")
+_LOGGED_HEADERS = "content-type|server|retry-after.*|.*request-?id|.*ratelimit.*"
+_BASE64 = r"[A-Za-z0-9+/]{2000,}=*"
 
 
 class LoggedExchange:
@@ -49,7 +49,7 @@ class LoggedExchange:
     def add_response(self, status: int, headers: Mapping[str, str]) -> None:
         self._entry["status"] = status
         self._entry["headers"] = {
-            name: value for name, value in headers.items() if _LOGGED_HEADERS.fullmatch(name.lower())
+            name: value for name, value in headers.items() if re.fullmatch(_LOGGED_HEADERS, name.lower())
         }
 
     def add_body(self, data: bytes) -> None:
@@ -87,7 +87,7 @@ class LoggedExchange:
 
 
 def _drop_base64(text: str) -> str:
-    return _BASE64.sub(lambda match: f"[{len(match[0])} characters of base64]", text)
+    return re.sub(_BASE64, lambda match: f"[{len(match[0])} characters of base64]", text)
 
 
 def _parse_line(line: bytes) -> Any:
