@@ -192,9 +192,9 @@ def tag_with_parent(event: EventT, tool: str, call_id: str) -> EventT:
 
 
 def map_events(
-    convert: Callable[[StepEvent], StepEvent], events: Generator[StepEvent, None, T]
-) -> Generator[StepEvent, None, T]:
-    """Like `yield from events`, with each event converted."""
+    convert: Callable[[StepEvent], EventT | None], events: Generator[StepEvent, None, T]
+) -> Generator[EventT, None, T]:
+    """Like `yield from events`, with each event converted. One that is converted to None is dropped."""
     with closing(events):
         while True:
             try:
@@ -202,20 +202,8 @@ def map_events(
             except StopIteration as end:
                 value: T = end.value
                 return value
-            yield convert(event)
-
-
-def drop_deltas(events: Generator[Delta | Notice, None, T]) -> Generator[Notice, None, T]:
-    """Like `yield from events`, for a reply that is not shown while it streams."""
-    with closing(events):
-        while True:
-            try:
-                event = next(events)
-            except StopIteration as end:
-                value: T = end.value
-                return value
-            if isinstance(event, Notice):
-                yield event
+            if converted := convert(event):
+                yield converted
 
 
 def run_to_end(events: Generator[EventT, None, T], on_event: Callable[[EventT], object] | None = None) -> T:

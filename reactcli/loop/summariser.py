@@ -4,7 +4,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import replace
 
 from reactcli.core.errors import ContextError, LimitError, ProviderError
-from reactcli.core.events import Notice, drop_deltas
+from reactcli.core.events import Notice, StepEvent, map_events
 from reactcli.core.files import read_bundled_prompt
 from reactcli.core.messages import Message, Reply, Usage, User, to_json, truncate_middle, utf8_size
 from reactcli.history.conversation import Conversation
@@ -90,7 +90,7 @@ class Summariser:
             cost_budget=self._budget.cost_budget,
             is_cacheable=False,
         )
-        reply = yield from drop_deltas(self._model.raw_provider.reply(request))
+        reply = yield from map_events(_keep_notices, self._model.raw_provider.reply(request))
         charge_discarded_reply(reply, self._conversation, self._model, self._budget)
         return reply
 
@@ -105,6 +105,11 @@ def charge_discarded_reply(reply: Reply, conversation: Conversation, model: Mode
     budget.spend(charge)
     if reply.stop == "full":
         raise ContextError("The context filled up before the reply was done.")
+
+
+def _keep_notices(event: StepEvent) -> Notice | None:
+    """A summary is not shown while it streams."""
+    return event if isinstance(event, Notice) else None
 
 
 def _format_message(message: Message) -> str:

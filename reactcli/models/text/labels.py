@@ -10,12 +10,12 @@ _SPELLINGS = {
     "answer": "(?:final[ _])?answer|respuesta|réponse|resposta|antwort|ответ|最终答案|答案|回答|답변",
 }
 _LABEL_GROUPS = "|".join(f"(?P<{label}>{spellings})" for label, spellings in _SPELLINGS.items())
-_LABEL = re.compile(
-    rf"[ \t>#•-]{{0,8}}(?:\d{{1,2}}[.)] )?(?P<open>[*_`]{{0,3}})(?:{_LABEL_GROUPS})(?: ?\d{{1,3}})?"
-    r"(?P<close>[*_`]{0,3})[ \xa0]?[:：]",
-    re.IGNORECASE,
+# These are compiled on first use, since a run with native tool calls seldom needs them.
+_LABEL = (
+    rf"(?i)[ \t>#•-]{{0,8}}(?:\d{{1,2}}[.)] )?(?P<open>[*_`]{{0,3}})(?:{_LABEL_GROUPS})(?: ?\d{{1,3}})?"
+    r"(?P<close>[*_`]{0,3})[ \xa0]?[:：]"
 )
-_PAUSE = re.compile(r"[\s*_`<\[(]{0,12}pause[\s*_`>\]).]*", re.IGNORECASE)
+_PAUSE = r"(?i)[\s*_`<\[(]{0,12}pause[\s*_`>\]).]*"
 
 MAX_LABEL_CHARS = 40  # including any list marker, number and Markdown emphasis
 THINK_OPEN = re.compile("<think(?:ing)?>")
@@ -24,9 +24,9 @@ THINK_CLOSE = re.compile("</think(?:ing)?>")
 
 def split_label(line: str) -> tuple[str | None, str]:
     """Return a line's label, or None if it has none, and the rest of the line without the label's markup."""
-    if _PAUSE.fullmatch(line):
+    if re.fullmatch(_PAUSE, line):
         return "pause", ""
-    match = _LABEL.match(line)
+    match = re.match(_LABEL, line)
     if not match:
         return None, line
     rest = line[match.end() :]

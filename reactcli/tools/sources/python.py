@@ -18,15 +18,12 @@ from reactcli.tools.tool import DEFAULT_TIMEOUT, Tool, build_arguments_error
 
 # The type hint that a parameter without one gets from the type of its default value.
 _HINT_BY_DEFAULT_TYPE = {int: int | float, float: float, str: str, bool: bool}
-_PARAMETER_SECTION = re.compile(
-    r"""
+_PARAMETER_SECTION = r"""(?mx)
     ^(Args|Arguments|Parameters|Params):\ *\n (\n*[ \t].*\n)+                        # Google
     | ^(Other\ )?(Parameters|Params|Args|Arguments)\ *\n-+\ *\n                       # NumPy
         (\n*([ \t].*|[\w*]+(,\ \w+)*\ *(:.*)?)\n(?!-+\ *\n))+
     | (^[:@](param|parameter|arg|argument|key|keyword|type)\ .*\n([ \t].*\n)*)+       # Sphinx
-    """,
-    re.MULTILINE | re.VERBOSE,
-)
+    """
 
 
 def build_python_tools(source: Any, name: str | None = None) -> list[Tool]:
@@ -176,7 +173,7 @@ def _parse_docstring(text: str) -> tuple[str, dict[str, str]]:
                 descriptions[parameter.arg_name] = parameter.description
         return "" if parameters else section[0]
 
-    rest = _PARAMETER_SECTION.sub(extract_section, f"{text}\n")
+    rest = re.sub(_PARAMETER_SECTION, extract_section, f"{text}\n")
     return re.sub(r"\n{3,}", "\n\n", rest).strip(), descriptions
 
 
