@@ -150,7 +150,8 @@ class LiveCheck:
         question = User("Get the codes of lockers 4 and 9. Make both tool calls at once, in this one reply.")
         reply = self._ask([question], uses_tools=True)
         _require_calls(reply, 2)
-        self._ask([question, reply, *(Observation(call.id, call.tool, "1234") for call in reply.calls)], True)
+        results = [Observation(call.id, call.tool, "1234") for call in reply.calls]
+        self._ask([question, reply, *results], uses_tools=True)
         return "The model made both, and the server took both results."
 
     def _check_reasoning(self) -> str:

@@ -8,7 +8,7 @@ from reactcli.agent.model_factory import ModelConnector
 from reactcli.core.cost_budget import CostBudget
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError, Warn
-from reactcli.core.messages import truncate_middle
+from reactcli.core.messages import AVERAGE_BYTES_PER_TOKEN, truncate_middle
 from reactcli.loop.budget import Limits
 from reactcli.loop.config import LoopConfig
 from reactcli.spec.project_context import environment_prompt
@@ -16,7 +16,8 @@ from reactcli.spec.spec import AgentSpec
 from reactcli.tools.toolbox import Toolbox
 
 MAX_SERVER_INSTRUCTIONS_CHARS = 10_000
-MIN_WINDOW = 4096
+# The instructions get one character for each token of the window, so this many fit any model.
+ALWAYS_FITTING_CHARS = 4096
 
 
 def build_loop_config(
@@ -50,8 +51,8 @@ def build_loop_config(
             if loaded_tools.sandbox:
                 parts.append(loaded_tools.sandbox.description)
             project_context = loaded_tools.project_context
-            if project_context.size > MIN_WINDOW:  # only then can the window limit it
-                model.window.discover(project_context.size // 4, Deadline(spec.timeout))
+            if project_context.size > ALWAYS_FITTING_CHARS:
+                model.window.discover(project_context.size // AVERAGE_BYTES_PER_TOKEN, Deadline(spec.timeout))
             parts.append(model.mask(project_context.render(model.window.tokens, warn)))
             environment = saved_environment_prompt or environment_prompt()
         system = "\n\n".join(part for part in parts if part)

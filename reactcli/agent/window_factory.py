@@ -3,9 +3,9 @@
 from urllib.parse import urlsplit
 
 from reactcli.models.catalog import ModelName
-from reactcli.models.context_window import ContextWindow, WindowProbe
+from reactcli.models.context_window import ContextWindow
 from reactcli.models.providers.base import WireProvider
-from reactcli.models.window_probes import LlamaCppProbe, OllamaProbe
+from reactcli.models.window_probes import LlamaCppProbe, OllamaProbe, WindowProbe
 from reactcli.spec.context import AgentContext
 from reactcli.spec.credentials import Credentials
 from reactcli.spec.model_config import ModelConfig

@@ -87,11 +87,9 @@ class LimitError(ReactError):
 class ContextError(LimitError):
     """The conversation does not fit the model's context window."""
 
-    def __init__(self, message: str, limit: int | None = None) -> None:
+    def __init__(self, message: str, max_request_tokens: int | None = None) -> None:
         super().__init__(message)
-        self.limit = (
-            limit  # the tokens that a request may have, if a rate limit makes that less than the window
-        )
+        self.max_request_tokens = max_request_tokens  # set if a rate limit allows less than the window
 
 
 class CostError(LimitError):

@@ -18,6 +18,7 @@ Outcome = Literal["ok", "failed", "denied", "interrupted"]
 TOOL_NAME_PATTERN = "^[a-zA-Z0-9_-]{1,64}$"  # the tool names that every provider accepts
 CODE_TOOL = "run_code"
 MAX_NESTING = 64
+AVERAGE_BYTES_PER_TOKEN = 4
 
 # Denied calls are recognised by these texts, in saved conversations too, so the texts must not change.
 NO_APPROVER_MESSAGE = "Not run: it needs approval, and nobody could be asked."
@@ -245,8 +246,8 @@ def estimate_tokens(messages: Iterable[Message]) -> int:
             size += utf8_size(message.thought)
             size += sum(utf8_size(str(call.arguments)) + 32 for call in message.calls)
         elif message.attachments:
-            size += 4 * sum(attachment.tokens for attachment in message.attachments)
-    return size // 4
+            size += AVERAGE_BYTES_PER_TOKEN * sum(attachment.tokens for attachment in message.attachments)
+    return size // AVERAGE_BYTES_PER_TOKEN
 
 
 def utf8_size(text: str) -> int:

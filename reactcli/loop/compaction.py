@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from reactcli.core.events import Notice
 from reactcli.core.messages import (
+    AVERAGE_BYTES_PER_TOKEN,
     Message,
     Observation,
     Reply,
@@ -35,7 +36,6 @@ RECENT_FRACTION = 0.25  # for the most recent messages. The last step is kept wh
 USER_FRACTION = 0.2  # for the user's earlier messages
 SKILLS_FRACTION = 0.2
 
-_BYTES_PER_TOKEN = 4
 _MIN_EXCERPT_BYTES = 400
 _USER_MESSAGES_HEADING = "The user's own earlier messages follow, word for word and oldest first."
 
@@ -123,13 +123,13 @@ class Compactor:
         kept_ids = {id(message) for message in kept if is_from_user(message)}
         removed = [message for message in self._conversation.user_messages if id(message) not in kept_ids]
         sections = [reply.text]
-        sections += _format_user_messages(removed, int(space * USER_FRACTION) * _BYTES_PER_TOKEN)
+        sections += _format_user_messages(removed, int(space * USER_FRACTION) * AVERAGE_BYTES_PER_TOKEN)
         steering = list_latest_question(self._conversation.user_messages)[1:]
         if summary.keep and any(id(message) not in kept_ids for message in steering):
             sections.append(
                 "The current question is repeated below. What the user added during it came later."
             )
-        max_skill_chars = int(space * SKILLS_FRACTION) * _BYTES_PER_TOKEN
+        max_skill_chars = int(space * SKILLS_FRACTION) * AVERAGE_BYTES_PER_TOKEN
         sections += _format_loaded_skills(self._conversation, kept, max_skill_chars)
         inputs = [record for record in self._conversation.records if isinstance(record, User | Observation)]
         if file_list := self._builder.format_file_list(inputs):

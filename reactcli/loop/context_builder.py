@@ -13,7 +13,7 @@ from reactcli.core.attachment import MAX_REQUEST_BYTES, MAX_REQUEST_PAGES, Attac
 from reactcli.core.errors import ProviderError, UsageError
 from reactcli.core.messages import Message, Observation, Reply, User, utf8_size
 from reactcli.guard.secrets import Mask
-from reactcli.history.records import Record
+from reactcli.history.records import Record, is_from_user
 from reactcli.loop.config import BYTES_PER_TOKEN, Model
 from reactcli.loop.step_results import fit_results, iter_full_copies
 from reactcli.media import file_blocks, pagination
@@ -103,7 +103,7 @@ class ContextBuilder:
             return self._render_attachments(message, self._model.max_observation_chars, model_input)
         if message.kind == "summary" and ATTACHMENT_TOOL in message.text:
             model_input.is_truncated = True
-        if message.kind not in ("question", "steering"):
+        if not is_from_user(message):
             return message
         if file_blocks.has_files(message):
             model_input.has_files = True

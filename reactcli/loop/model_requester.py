@@ -60,7 +60,7 @@ class ModelRequester:
         used_tokens = self._discover_window()
         usable_tokens = self._model.window.usable_tokens
         if usable_tokens and used_tokens > usable_tokens * THRESHOLD_FRACTION:
-            yield from self._compact_before_overflow()
+            yield from self._compact_before_overflow(used_tokens)
         reply = yield from self._request_until_it_fits(allowed)
         self._record_window()
         return reply
@@ -92,12 +92,12 @@ class ModelRequester:
         if setup and get_observation_limit(setup.context) != self._model.max_observation_chars:
             self._conversation.add(replace(setup, context=window.tokens))
 
-    def _compact_before_overflow(self) -> Generator[StepEvent, None, None]:
+    def _compact_before_overflow(self, used_tokens: int) -> Generator[StepEvent, None, None]:
         window = self._model.window
         assert window.tokens
         compactor = self._build_compactor()
         size = self._choose_target_size(compactor, window.tokens)
-        if self.builder.estimate_tokens() > window.tokens * THRESHOLD_FRACTION:
+        if used_tokens > window.tokens * THRESHOLD_FRACTION:
             if compactor.is_worthwhile(size):
                 yield from self._compact(compactor, size, "to free up context")
         elif size < window.tokens and self._may_compact_for_price:
@@ -127,7 +127,9 @@ class ModelRequester:
                 if self.builder.build_input().messages != model_input.messages:
                     continue  # the window is smaller than was known, and the files now fit it
                 compactions += 1
-                if compactions <= MAX_COMPACTIONS and (yield from self._compact_after(error, model_input)):
+                if compactions <= MAX_COMPACTIONS and (
+                    yield from self._compact_after_overflow(error, model_input)
+                ):
                     continue
                 if not self._context_builder.reduce_file_limit(model_input):
                     raise ContextError(f"{error}\n{self._describe_overflow(model_input)}") from None
@@ -141,17 +143,14 @@ class ModelRequester:
                 else:
                     raise
 
-    def _compact_after(
+    def _compact_after_overflow(
         self, error: ContextError, model_input: ModelInput
     ) -> Generator[StepEvent, None, bool]:
         compactor = self._build_compactor()
-        size = self._estimate_rejected_size(model_input)
-        size = self._choose_target_size(compactor, min(size, error.limit or size))
+        # The real limit is below this size. It may be far below the window, as a rate limit is.
+        size = self.builder.estimate_input_tokens(model_input)
+        size = self._choose_target_size(compactor, min(size, error.max_request_tokens or size))
         return (yield from self._compact(compactor, size, "to free up context"))
-
-    def _estimate_rejected_size(self, model_input: ModelInput) -> int:
-        """The real limit is below this size. It may be far below the window, as a rate limit is."""
-        return estimate_tokens(model_input.messages) + self.builder.estimate_prompt_tokens()
 
     def _describe_overflow(self, model_input: ModelInput) -> str:
         window = self._model.window.tokens
@@ -176,7 +175,7 @@ class ModelRequester:
         with suppress(RejectedError, ContextError):
             model_input = self.builder.build_input()
             compactor = self._build_compactor()
-            size = self._choose_target_size(compactor, self._estimate_rejected_size(model_input))
+            size = self._choose_target_size(compactor, self.builder.estimate_input_tokens(model_input))
             summary = yield from compactor.summarise_older(size, "since the request may have been too long")
             # The summary is tried first. Each later attempt sends less of the files and results.
             is_smaller = summary is not None or self._context_builder.reduce_file_limit(model_input)

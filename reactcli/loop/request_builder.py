@@ -75,7 +75,11 @@ class RequestBuilder:
                 newer.append(record)
             elif isinstance(record, Summary | Undo):  # any earlier count is out of date
                 break
-        return estimate_tokens(self.build_input().messages) + self.estimate_prompt_tokens()
+        return self.estimate_input_tokens(self.build_input())
+
+    def estimate_input_tokens(self, model_input: ModelInput) -> int:
+        """Return the size of a request with this input, without using any count from the provider."""
+        return estimate_tokens(model_input.messages) + self.estimate_prompt_tokens()
 
     def _build_system_prompt(self) -> str:
         parts = [self._config.system]

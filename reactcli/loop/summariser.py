@@ -6,7 +6,16 @@ from dataclasses import replace
 from reactcli.core.errors import ContextError, LimitError, ProviderError
 from reactcli.core.events import Notice, StepEvent, map_events
 from reactcli.core.files import read_bundled_prompt
-from reactcli.core.messages import Message, Reply, Usage, User, to_json, truncate_middle, utf8_size
+from reactcli.core.messages import (
+    AVERAGE_BYTES_PER_TOKEN,
+    Message,
+    Reply,
+    Usage,
+    User,
+    to_json,
+    truncate_middle,
+    utf8_size,
+)
 from reactcli.history.conversation import Conversation
 from reactcli.loop.budget import Budget
 from reactcli.loop.config import Model
@@ -16,7 +25,6 @@ CHUNK_FRACTION = 0.4  # of the context window. This much of the transcript is su
 MIN_SUMMARY_WORDS = 200
 MAX_SUMMARY_WORDS = 5000
 _WINDOW_TOKENS_PER_SUMMARY_WORD = 32
-_BYTES_PER_TOKEN = 4
 
 
 class Summariser:
@@ -37,7 +45,7 @@ class Summariser:
         max_words = min(max(window // _WINDOW_TOKENS_PER_SUMMARY_WORD, MIN_SUMMARY_WORDS), MAX_SUMMARY_WORDS)
         lines = [_format_message(message) for message in messages]
         bytes_per_char = sum(map(utf8_size, lines)) / sum(map(len, lines))
-        chunk_chars = int(max(window * CHUNK_FRACTION * _BYTES_PER_TOKEN, 2000) / bytes_per_char)
+        chunk_chars = int(max(window * CHUNK_FRACTION * AVERAGE_BYTES_PER_TOKEN, 2000) / bytes_per_char)
         transcript = "\n".join(truncate_middle(line, chunk_chars // 2) for line in lines)
         summary = ""
         usage = Usage()

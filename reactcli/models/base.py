@@ -7,7 +7,16 @@ from typing import Protocol
 from reactcli.core.cost_budget import CostBudget
 from reactcli.core.deadline import Deadline
 from reactcli.core.events import Delta, Notice
-from reactcli.core.messages import Json, Message, Reply, ToolSpec, estimate_tokens, to_json, utf8_size
+from reactcli.core.messages import (
+    AVERAGE_BYTES_PER_TOKEN,
+    Json,
+    Message,
+    Reply,
+    ToolSpec,
+    estimate_tokens,
+    to_json,
+    utf8_size,
+)
 
 # A generator that yields deltas and notices while the model writes, and returns the complete reply.
 ReplyStream = Generator[Delta | Notice, None, Reply]
@@ -62,7 +71,7 @@ class Request:
 
 def estimate_prompt_tokens(system: str, tools: Sequence[ToolSpec]) -> int:
     """Return a rough token count of what every request of a conversation starts with."""
-    return (utf8_size(system) + utf8_size(to_json([vars(tool) for tool in tools]))) // 4
+    return utf8_size(system + to_json([vars(tool) for tool in tools])) // AVERAGE_BYTES_PER_TOKEN
 
 
 class Provider(Protocol):

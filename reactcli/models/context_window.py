@@ -1,26 +1,16 @@
 """A model's context window, from the user's setting, the price list or the model's own server."""
 
 import threading
-from typing import Protocol
 
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import Warn, ignore_warning
 from reactcli.core.price_list import ListedLimits, look_up_limits
+from reactcli.models.window_probes import WindowProbe
 
 # Below this size, a request fits practically any hosted model, so the slow price list is not loaded.
-SHORT_REQUEST_TOKENS = 6000
+PRICE_LIST_MIN_TOKENS = 6000
 # Below this size, it fits a self-hosted model too, so a server of an unknown kind is not asked.
-TINY_REQUEST_TOKENS = 3000
-
-
-class WindowProbe(Protocol):
-    """Asks a self-hosted server for the window that it runs the model with."""
-
-    @property
-    def is_recognised(self) -> bool:
-        """Whether the server is known to be of the kind that can answer."""
-
-    def read(self, deadline: Deadline) -> int | None: ...
+SERVER_PROBE_MIN_TOKENS = 3000
 
 
 class ContextWindow:
@@ -67,10 +57,10 @@ class ContextWindow:
 
     def discover(self, request_tokens: int, deadline: Deadline) -> None:
         """Consult the sources that could matter to a request of this size."""
-        if request_tokens > SHORT_REQUEST_TOKENS:
+        if request_tokens > PRICE_LIST_MIN_TOKENS:
             self.read_price_list()
         is_listed = self._listed and self._listed.context_window
-        may_be_too_long = request_tokens > TINY_REQUEST_TOKENS and not is_listed
+        may_be_too_long = request_tokens > SERVER_PROBE_MIN_TOKENS and not is_listed
         if self._probe and (may_be_too_long or self._probe.is_recognised):
             self.ask_server(deadline)
 

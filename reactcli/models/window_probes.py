@@ -1,8 +1,8 @@
 """Asks Ollama and llama.cpp for the context window that they run a model with."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import LimitError, ProviderError, RefusalError, RetryableError
@@ -12,19 +12,30 @@ from reactcli.models.providers.base import WireProvider
 _TIMEOUT_SECONDS = 5.0
 
 
-class _ServerProbe:
-    """A server that cannot say is asked only `attempts` times. One that is down is asked again."""
+class WindowProbe(ABC):
+    """Asks a self-hosted server for its window. One that is down is asked again without limit."""
 
-    def __init__(self, provider: WireProvider, attempts: int) -> None:
+    max_attempts: ClassVar[int]  # how often a server is asked that is up but does not say
+
+    def __init__(self, provider: WireProvider) -> None:
         self._provider = provider
-        self._attempts_left = attempts
+        self._attempts_left = self.max_attempts
 
-    def _try(self, read: Callable[[], Any], deadline: Deadline) -> int | None:
+    @property
+    @abstractmethod
+    def is_recognised(self) -> bool:
+        """Whether the server is known to be of the kind that can answer."""
+
+    @abstractmethod
+    def _fetch_window(self, deadline: Deadline) -> Any:
+        """Return the value that the server gives, unchecked."""
+
+    def read(self, deadline: Deadline) -> int | None:
         if not self._attempts_left:
             return None
         window = None
         try:
-            window = read()
+            window = self._fetch_window(deadline)
         except RetryableError:
             if not self._provider.transport.last_headers:
                 return None
@@ -38,16 +49,14 @@ class _ServerProbe:
         return self._provider.transport.fetch_json(root + path, deadline, body)
 
 
-class OllamaProbe(_ServerProbe):
-    is_recognised = True
+class OllamaProbe(WindowProbe):
+    max_attempts = 2  # the second comes after a request has loaded the model
 
-    def __init__(self, provider: WireProvider) -> None:
-        super().__init__(provider, attempts=2)  # the second comes after a request has loaded the model
+    @property
+    def is_recognised(self) -> bool:
+        return True
 
-    def read(self, deadline: Deadline) -> int | None:
-        return self._try(lambda: self._load_and_read(deadline), deadline)
-
-    def _load_and_read(self, deadline: Deadline) -> Any:
+    def _fetch_window(self, deadline: Deadline) -> Any:
         """Ollama decides on the window when it loads a model, which a request without a prompt does."""
         entry = self._find_loaded_model(deadline)
         if entry is None:
@@ -67,18 +76,14 @@ class OllamaProbe(_ServerProbe):
         return None
 
 
-class LlamaCppProbe(_ServerProbe):
-    def __init__(self, provider: WireProvider) -> None:
-        super().__init__(provider, attempts=1)
+class LlamaCppProbe(WindowProbe):
+    max_attempts = 1
 
     @property
     def is_recognised(self) -> bool:
         return self._provider.transport.is_llama_cpp
 
-    def read(self, deadline: Deadline) -> int | None:
-        return self._try(lambda: self._read_properties(deadline), deadline)
-
-    def _read_properties(self, deadline: Deadline) -> Any:
+    def _fetch_window(self, deadline: Deadline) -> Any:
         properties = self._fetch("/props", Deadline(_TIMEOUT_SECONDS, deadline))
         return properties["default_generation_settings"]["n_ctx"]
 

@@ -77,25 +77,16 @@ class ApprovalGate:
         needs_approval = tool.needs_approval
         if callable(needs_approval):
             needs_approval = needs_approval(checked.arguments)
-        if needs_approval and tool.restriction:
-            return self._check_restricted(checked)
-        if needs_approval and not self.rules.allows(tool.name, subject):
-            note = "Its server says that it only reads." if tool.read_only_hint else ""
-            suggested_rules = self.rules.suggest_rules(tool.name, subject)
-            return ApprovalRequest(checked.call, checked.preview, suggested_rules, note)
-        return self._check_git_config(checked)
-
-    def _check_restricted(self, checked: CheckedCall) -> ApprovalRequest | None:
-        tool = checked.tool
-        subject = tool.subject(checked.arguments)
-        rules = self.rules.only_naming(tool.name)
-        if rules.allows(tool.name, subject):
-            return None
-        suggested_rules = rules.suggest_rules(tool.name, subject)
-        request = ApprovalRequest(checked.call, checked.preview, suggested_rules, tool.restriction)
-        return replace(
-            request, remedy=f"{tool.restriction} --yes does not cover it. {_format_flags(request)}"
+        rules = self.rules.only_naming(tool.name) if tool.restriction else self.rules
+        if not needs_approval or rules.allows(tool.name, subject):
+            return self._check_git_config(checked)
+        note = "Its server says that it only reads." if tool.read_only_hint else tool.restriction
+        request = ApprovalRequest(
+            checked.call, checked.preview, rules.suggest_rules(tool.name, subject), note
         )
+        if tool.restriction:
+            return replace(request, remedy=f"{note} --yes does not cover it. {_format_flags(request)}")
+        return request
 
     def apply_hook_approval(self, checked: CheckedCall) -> ApprovalRequest | None:
         """Return what the user must still approve about a call that a before_call hook has approved.

@@ -112,7 +112,7 @@ class WireProvider(ABC):
                 raise ProviderError(f"{host} sent a reply in an unknown form ({error!r}).") from error
 
     def _send(self, body: Json, request: Request) -> ReplyStream:
-        idle_timer = IdleTimer(self.endpoint.host, self.endpoint.idle_timeout)
+        idle_timer = IdleTimer(self.endpoint)
         with closing(self.transport.stream(self.path, body, request.deadline, idle_timer)) as events:
             with self._cache_warm_up.wait_for_turn(request) if self.writes_cache else nullcontext():
                 first_events = yield from self._wait_for_progress(events, idle_timer)

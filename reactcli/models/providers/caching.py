@@ -102,6 +102,6 @@ class CacheWarmUp:
 
 
 def _wait(event: threading.Event, deadline: Deadline) -> None:
-    patience = Deadline(_MAX_WARM_UP_SECONDS)
-    while patience.remaining and not event.wait(0.05):
+    wait_limit = Deadline(_MAX_WARM_UP_SECONDS)
+    while wait_limit.remaining and not event.wait(0.05):
         deadline.check()

@@ -12,7 +12,7 @@ from reactcli.models.transport.client_pool import ClientPool
 from reactcli.models.transport.debug_log import LoggedExchange
 from reactcli.models.transport.endpoint import Endpoint
 from reactcli.models.transport.errors import classify_error
-from reactcli.models.transport.idle import IdleTimer
+from reactcli.models.transport.idle import IdleTimer, build_idle_error
 from reactcli.models.transport.sse import read_events
 
 CONNECT_TIMEOUT_SECONDS = 10.0
@@ -107,7 +107,7 @@ class HttpTransport:
         except (sdk.APIConnectionError, httpx2.HTTPError) as error:
             deadline.check()
             if any(isinstance(cause, httpx2.ReadTimeout) for cause in (error, error.__cause__)):
-                raise IdleTimer(endpoint.host, endpoint.idle_timeout).build_error() from None
+                raise build_idle_error(endpoint) from None
             cause = str(error.__cause__ or error).rstrip(".") or type(error).__name__
             raise RetryableError(f"The connection to {endpoint.host} failed: {cause}.") from None
         except ReactError:

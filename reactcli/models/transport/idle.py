@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from reactcli.core.errors import RetryableError
 from reactcli.core.events import Notice
+from reactcli.models.transport.endpoint import Endpoint
 
 NOTICE_INTERVAL_SECONDS = 30.0
 
@@ -12,9 +13,8 @@ NOTICE_INTERVAL_SECONDS = 30.0
 class IdleTimer:
     """Measures the time since a request was sent, or since its reply last made progress."""
 
-    def __init__(self, host: str, limit_seconds: float) -> None:
-        self.limit_seconds = limit_seconds
-        self._host = host
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
         self.reset()
 
     def reset(self) -> None:
@@ -29,14 +29,8 @@ class IdleTimer:
         """Yield the chunks of a response, and raise if they have brought no progress for too long."""
         for chunk in chunks:
             yield chunk
-            if self._idle_seconds > self.limit_seconds:
-                raise self.build_error()
-
-    def build_error(self) -> RetryableError:
-        return RetryableError(
-            f"{self._host} sent no output for {self.limit_seconds:g} s. "
-            "For a slow model, raise that limit with -o idle_timeout=SECONDS."
-        )
+            if self._idle_seconds > self._endpoint.idle_timeout:
+                raise build_idle_error(self._endpoint)
 
     def take_notice(self) -> Notice | None:
         """Return a notice about the wait, if one is due."""
@@ -44,6 +38,14 @@ class IdleTimer:
         if seconds < self._next_notice:
             return None
         self._next_notice = seconds + NOTICE_INTERVAL_SECONDS
+        limit = self._endpoint.idle_timeout
         return Notice(
-            f"Waiting for {self._host}: no output for {seconds:.0f} s, of at most {self.limit_seconds:g} s."
+            f"Waiting for {self._endpoint.host}: no output for {seconds:.0f} s, of at most {limit:g} s."
         )
+
+
+def build_idle_error(endpoint: Endpoint) -> RetryableError:
+    return RetryableError(
+        f"{endpoint.host} sent no output for {endpoint.idle_timeout:g} s. "
+        "For a slow model, raise that limit with -o idle_timeout=SECONDS."
+    )
