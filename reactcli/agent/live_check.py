@@ -2,6 +2,7 @@
 
 import io
 import random
+import re
 import secrets
 import time
 from collections.abc import Callable, Iterator
@@ -182,7 +183,7 @@ class LiveCheck:
             if not is_image_unsupported(error):
                 raise
             raise CheckSkipped(f"The model takes no images. {error}") from None
-        if "red" not in reply.text.lower():
+        if not re.search(r"\bred\b", reply.text, re.IGNORECASE):
             raise CheckFailed(f"The image is red, but the model said: {_quote(reply)}")
         return "The model named its colour."
 

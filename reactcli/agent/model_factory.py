@@ -6,6 +6,7 @@ from importlib import import_module
 from reactcli.agent.window_factory import build_context_window, is_ollama_cloud
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.messages import Json
+from reactcli.core.price_list import OLLAMA_CLOUD_TIER
 from reactcli.core.prices import Pricing, Rates, find_service_tier
 from reactcli.guard.secrets import Mask
 from reactcli.loop.config import Model, ModelCapabilities
@@ -129,7 +130,7 @@ def _build_pricing(spec: AgentSpec, credentials: Credentials | None) -> Pricing:
     cache = spec.options.get("cache_control")
     service_tier = find_service_tier(spec.options)
     if credentials and is_ollama_cloud(name, credentials):
-        service_tier = "cloud"  # Ollama is free only on your own server
+        service_tier = OLLAMA_CLOUD_TIER
     return Pricing(
         str(name),
         caches_for_an_hour=isinstance(cache, dict) and cache.get("ttl") == "1h",

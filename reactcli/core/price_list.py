@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 _VENDOR_BY_BACKEND = {"openai-chat": "openai", "openai-responses": "openai", "foundry": "azure"}
 _SELF_HOSTED_VENDORS = ("local", "lmstudio", "ollama")
+# Stored as the service tier of a request to ollama.com, since the model's name does not show that it is paid.
+OLLAMA_CLOUD_TIER = "cloud"
 
 
 class ListedLimits(NamedTuple):
@@ -25,7 +27,7 @@ def look_up_cost(
     """Return the cost in USD, or None if the list has no price for the model in that service tier."""
     vendor, _, name = model.partition(":")
     if vendor in _SELF_HOSTED_VENDORS:
-        is_on_ollama_cloud = vendor == "ollama" and ("cloud" in name or bool(service_tier))
+        is_on_ollama_cloud = vendor == "ollama" and ("cloud" in name or service_tier == OLLAMA_CLOUD_TIER)
         return None if is_on_ollama_cloud else 0.0
     cached = usage.cache_read_tokens + usage.cache_write_tokens
     counts = vars(usage) | {"input_tokens": max(usage.input_tokens, cached)}

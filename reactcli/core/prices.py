@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from reactcli.core.messages import Json, Reply, Usage
-from reactcli.core.price_list import look_up_cost
+from reactcli.core.price_list import OLLAMA_CLOUD_TIER, look_up_cost
 
 # What providers call the service tier that has the ordinary price.
 _STANDARD_TIERS = ("auto", "default", "standard", "standard_only", "on_demand")
@@ -54,7 +54,9 @@ class Pricing:
 
     def charge(self, usage: Usage, service_tier: str = "") -> Charge:
         """Return the charge for this usage. `service_tier` is the one that served it, if that is known."""
-        tier = service_tier or self.service_tier
+        tier = self.service_tier
+        if service_tier and tier != OLLAMA_CLOUD_TIER:
+            tier = service_tier
         if tier in _STANDARD_TIERS:
             tier = ""
         cost = None

@@ -65,6 +65,7 @@ def test_the_cache_check_meets_claudes_rules(model):
         (CLAUDE, '"signature"', failure(400, "Invalid signature in thinking block"), "replayed reasoning"),
         ("openai-responses:m", '"sealed"', failure(400, "invalid_encrypted_content"), "replayed reasoning"),
         (CHAT, "image/png", FakeReply("I see no image."), "image"),
+        (CHAT, "image/png", FakeReply("No image was shared."), "image"),
         (CHAT, "capital", FakeReply("Paris"), "schema"),
         (CHAT, "digits", FakeReply("OK"), "cache hit"),
     ],

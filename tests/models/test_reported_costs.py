@@ -56,6 +56,15 @@ def test_ollamas_cloud_has_an_unknown_price(requested_urls, agent, name, url):
     assert agent(model="ollama:m")("Hi").cost == 0
 
 
+def test_a_reported_tier_does_not_make_ollamas_cloud_free(requested_urls, agent, model):
+    model.script(sse({**delta("stop", content="Fine."), "service_tier": "default"}, "[DONE]"))
+    assert agent(model="ollama:m", base_url="https://ollama.com")("Hi").cost is None
+
+
+def test_a_tier_does_not_give_your_own_ollama_a_price(requested_urls, agent):
+    assert agent(model="ollama:m", options={"service_tier": "flex"})("Hi").cost == 0
+
+
 @pytest.mark.parametrize(
     ("asked", "served", "ratio"),
     [
