@@ -165,8 +165,10 @@ def test_a_failed_save_warns_and_still_returns_the_answer(model):
 
 
 def test_parallel_runs_all_answer_and_all_save(model):
-    assert shell("seq 24 | xargs -P 12 -I{} reactcli ask 'echo {}'").stdout == "Hello.\n" * 24
-    assert len(saved_files()) == 24
+    # Few processes, because each takes seconds of CPU time to start under coverage.
+    runs = [start("ask", f"question {number}") for number in range(5)]
+    assert [finish(process).stdout for process in runs] == ["Hello.\n"] * 5
+    assert len(saved_files()) == 5
 
 
 def test_a_live_conversation_has_one_writer(model):
