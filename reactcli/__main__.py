@@ -4,6 +4,9 @@ import sys
 
 
 def main() -> None:
+    if sys.platform == "win32":
+        print("reactcli does not run on Windows itself. Install it in WSL: `wsl --install`.", file=sys.stderr)
+        sys.exit(2)
     if sys.argv[1:] == ["--version"]:
         from reactcli.core import __version__
 

@@ -27,6 +27,7 @@ from reactcli.core.events import Event, Result
 from reactcli.core.messages import Json, Message, PendingCall, User
 from reactcli.core.text_encoding import sanitize_surrogates
 from reactcli.guard.approval_requests import ApprovalResponse, build_approver, no_approver
+from reactcli.guard.modes import Mode, parse_mode
 from reactcli.history import store
 from reactcli.loop.run import Run
 from reactcli.loop.schema import AnswerSchema
@@ -57,6 +58,8 @@ class Agent(FrontendAPI):
         allow: Rules for the calls that run without approval, such as "shell" or "shell(pytest *)".
         deny: Rules for the calls that never run.
         sandbox: Run `shell` and command tools in the operating system's sandbox.
+        mode: "plan" refuses the tools that have side effects, "ask" is the default, and "auto" runs
+            commands and edits in the sandbox without asking.
         no_context: Do not load AGENTS.md or skills.
         approve: Called with a tool's name and a preview when a call needs approval. It may be async.
             True approves the call, and a string denies it with that reason.
@@ -96,6 +99,7 @@ class Agent(FrontendAPI):
         allow: Collection[str] = (),
         deny: Collection[str] = (),
         sandbox: bool | None = None,
+        mode: Mode | None = None,
         no_context: bool | None = None,
         approve: Callable[[str, str], object] | None = None,
         hooks: Mapping[str, HookFunction | Sequence[HookFunction]] | None = None,
@@ -204,6 +208,10 @@ class Agent(FrontendAPI):
         if line.strip():
             self._reactcli_session.steering.messages.append(User(sanitize_surrogates(line)))
 
+    def set_mode(self, mode: Mode) -> None:
+        """Switch to "plan", "ask" or "auto". Any thread may call this, and it applies from the next call."""
+        self._reactcli_session.set_mode(parse_mode(mode))
+
     def watch(
         self,
         task: Task | str,
@@ -245,7 +253,7 @@ class Agent(FrontendAPI):
         return self._reactcli_session.conversation.messages
 
     def close(self) -> None:
-        """Stop the MCP servers, remove the tools' variables from the environment, and close the journal."""
+        """End its servers and background processes, remove the tools' variables, and close the journal."""
         self._reactcli_session.close()
 
     def __enter__(self) -> Self:

@@ -16,7 +16,8 @@ from reactcli.core.files import hash_text
 from reactcli.core.messages import Call, Observation, User
 from reactcli.core.prices import Charge
 from reactcli.core.text_encoding import sanitize_surrogates
-from reactcli.history.conversation import Conversation
+from reactcli.guard.modes import Mode
+from reactcli.history.conversation import AskedQuestion, Conversation
 from reactcli.history.records import Called, Record, Summary, Undo, charges_in
 from reactcli.loop.context_builder import ContextBuilder
 from reactcli.loop.schema import AnswerSchema
@@ -31,6 +32,7 @@ from reactcli.tools.flow import NextStep
 
 if TYPE_CHECKING:
     from reactcli.loop.replay import ReplayResult
+    from reactcli.tools.background import BackgroundProcesses
 
 
 class FrontendAPI:
@@ -55,6 +57,12 @@ class FrontendAPI:
 
     def get_steering(self) -> Steering:
         return self._reactcli_session.steering
+
+    def get_mode(self) -> Mode:
+        return self._reactcli_session.workspace.mode
+
+    def get_processes(self) -> "BackgroundProcesses":
+        return self._reactcli_session.workspace.processes
 
     def get_tools(self) -> ToolCatalog:
         return ToolCatalog(self._reactcli_session.toolbox, self._reactcli_session.loaded_tools)
@@ -110,6 +118,8 @@ class FrontendAPI:
             "hooks": [(compute_hook_versions(spec.file), spec.check) for spec in specs],
             "schema": schema.json if schema else None,
         }
+        if session.spec.mode != "ask":  # the default is left out, so that older digests still match
+            parts["approvals"] = [parts["approvals"], session.spec.mode]
         return {name: hash_text(repr(part)) for name, part in parts.items()}
 
     # Running tools without a model.
@@ -160,14 +170,14 @@ class FrontendAPI:
         """Continue a saved conversation with this agent's model, prompt and tools. None starts a new one."""
         self._reactcli_session.switch_conversation(path)
 
-    def undo_question(self) -> User:
-        """Remove the last question and everything after it from the messages, and return the question."""
+    def undo_questions(self, count: int = 1) -> AskedQuestion:
+        """Go back to before the last `count` questions, and return the earliest of them."""
         session = self._reactcli_session
-        question = session.conversation.last_question
-        if question is None:
+        if not 0 < count <= len(session.conversation.questions):
             raise UsageError("There is no question to undo.")
+        question = session.conversation.questions[-count]
         session.prepare_to_add()
-        session.conversation.add(Undo())
+        session.conversation.add(Undo(count))
         return question
 
     def compact(self, warn: Warn, instructions: str = "") -> Summary | None:
@@ -185,6 +195,7 @@ class FrontendAPI:
         session.prepare_to_add()
         secrets = session.context.environment.secrets
         max_chars = session.loop_config.model.max_observation_chars
-        note, ending = run_user_command(command, echo, max_chars, secrets)
+        with session.workspace.processes.approved_command():
+            note, ending = run_user_command(command, echo, max_chars, secrets)
         session.conversation.add(User(sanitize_surrogates(secrets.mask(note)), "note"))
         return ending

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from reactcli.core.errors import UsageError
@@ -15,6 +16,7 @@ from reactcli.guard.rules import Rule, Rules
 from reactcli.spec.agentfile import AgentFile
 from reactcli.spec.context import AgentContext
 from reactcli.spec.fingerprint import find_referenced_files
+from reactcli.spec.hook_config import CALL_EVENTS
 from reactcli.spec.project_context import ProjectContext
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.approval import ApprovalGate
@@ -27,6 +29,7 @@ from reactcli.tools.sources.attachments import ATTACHMENT_TOOL
 from reactcli.tools.threads import ToolThread
 from reactcli.tools.tool import Tool
 from reactcli.tools.toolbox import Toolbox, index_tools
+from reactcli.tools.workspace import LazySandbox, Workspace
 
 if TYPE_CHECKING:
     from reactcli.guard.sandbox import Sandbox
@@ -46,29 +49,36 @@ class LoadedTools:
             self._caches_documents: bool = parent._caches_documents
             self._protected_paths: ProtectedPaths = parent._protected_paths
             self.project_context: ProjectContext = parent.project_context
-            self.sandbox: Sandbox | None = parent.sandbox
         else:
             self._caches_documents = spec.save or spec.caches_documents
             self._protected_paths = ProtectedPaths(find_referenced_files(spec.file))
             self.project_context = _find_project_context(spec, context)
-            self.sandbox = None
-        if spec.sandbox:
-            self.sandbox = _build_sandbox(spec.file, self._protected_paths, self.sandbox)
-            cleanup.callback(self.sandbox.close)
-        skills = self.project_context.skills if spec.works_on_files else {}
+        self.lazy_sandbox: LazySandbox
+        if parent and not spec.sandbox:
+            self.lazy_sandbox = parent.lazy_sandbox
+        else:
+            build = partial(
+                _build_sandbox, spec.file, self._protected_paths, parent.sandbox if parent else None
+            )
+            self.lazy_sandbox = LazySandbox(build, is_always_on=spec.sandbox)
+            cleanup.callback(self.lazy_sandbox.close)
+        # The sandbox that is on in every mode, if there is one.
+        self.sandbox: Sandbox | None = self.lazy_sandbox.get() if self.lazy_sandbox.is_always_on else None
+        skills = self.project_context.model_skills if spec.uses_skills else {}
         self._registry = Registry(
-            spec, context, cleanup, self._protected_paths, self.sandbox, skills, self._caches_documents
+            spec, context, cleanup, self._protected_paths, self.lazy_sandbox, skills, self._caches_documents
         )
         self._file = spec.file
         variables = self._registry.build_environment(withholds_all_keys=True) if spec.file.hooks else {}
-        hooks = [
-            load_file_hook(entry, context.environment, variables, self.sandbox, cleanup)
+        # A sub-agent inherits the hooks on calls. Its answer and its pause are not those of its parent.
+        self._hooks: list[Hook] = (
+            [hook for hook in parent._hooks if hook.event in CALL_EVENTS] if parent else []
+        )
+        self._hooks += [
+            load_file_hook(entry, context.environment, variables, self.lazy_sandbox, cleanup)
             for entry in spec.file.hooks
         ]
-        hooks += build_python_hooks(spec.hooks)
-        self._hooks: HookRunner = (
-            parent._hooks.for_sub_agent(hooks) if parent else HookRunner(hooks, context.environment.secrets)
-        )
+        self._hooks += build_python_hooks(spec.hooks)
         self.sub_agents = {
             name: LoadedTools(sub_spec, context, cleanup, self) for name, sub_spec in spec.sub_agents.items()
         }
@@ -86,23 +96,28 @@ class LoadedTools:
         """This agent's own MCP servers."""
         return self._registry.servers
 
-    def build_toolbox(self, policy: ApprovalPolicy, parent: Toolbox | None = None) -> Toolbox:
+    def build_toolbox(
+        self, policy: ApprovalPolicy, workspace: Workspace, parent: Toolbox | None = None
+    ) -> Toolbox:
         """Return the tools with fresh state, for one conversation."""
-        gate = ApprovalGate(Rules(policy.allow, policy.deny), policy)
-        toolbox = self._build_own_toolbox(gate, parent, adds_rules=True)
+        gate = ApprovalGate(Rules(policy.allow, policy.deny), policy, workspace)
+        toolbox = self._build_own_toolbox(gate, workspace, parent, adds_rules=True)
         for name, loaded in self.sub_agents.items():
-            toolbox.sub_agents[name] = loaded.build_toolbox(policy, toolbox)
+            toolbox.sub_agents[name] = loaded.build_toolbox(policy, workspace, toolbox)
         return toolbox
 
     def _copy_toolbox(self, original: Toolbox) -> Toolbox:
-        toolbox = self._build_own_toolbox(original.gate, original, adds_rules=False)
+        toolbox = self._build_own_toolbox(original.gate, original.workspace, original, adds_rules=False)
         for name, loaded in self.sub_agents.items():
             toolbox.sub_agents[name] = loaded._copy_toolbox(original.sub_agents[name])
         return toolbox
 
-    def _build_own_toolbox(self, gate: ApprovalGate, related: Toolbox | None, adds_rules: bool) -> Toolbox:
+    def _build_own_toolbox(
+        self, gate: ApprovalGate, workspace: Workspace, related: Toolbox | None, adds_rules: bool
+    ) -> Toolbox:
         """For a file that it has not seen itself, the new toolbox goes by what `related` has seen."""
-        state = ToolState(ToolThread(), gate.rules, FileVersions(related.file_versions if related else None))
+        file_versions = FileVersions(related.file_versions if related else None)
+        state = ToolState(ToolThread(), gate.rules, file_versions, workspace)
         tools = self._registry.build_tools(state, adds_rules)
         return Toolbox(
             index_tools(tools),
@@ -111,7 +126,9 @@ class LoadedTools:
             self._context.environment.secrets,
             state.thread,
             state.file_versions,
-            self._hooks,
+            HookRunner(self._hooks, self._context.environment.secrets, workspace),
+            workspace,
+            self.lazy_sandbox,
             build_copy=self._copy_toolbox,
             refresh_mcp_tools=self.refresh_mcp_tools if self.servers else None,
         )
@@ -121,7 +138,7 @@ class LoadedTools:
         if not commands:
             return ()
         variables = self._registry.build_environment(withholds_all_keys=True)
-        return tuple(build_check_hook(command, variables, self.sandbox) for command in commands)
+        return tuple(build_check_hook(command, variables, self.lazy_sandbox) for command in commands)
 
     def refresh_mcp_tools(self, toolbox: Toolbox, is_new_question: bool = False) -> None:
         """Apply the changes in the servers' tool lists. Those of a slow server wait for the next question."""
@@ -188,6 +205,6 @@ def _build_sandbox(file: AgentFile, protected_paths: ProtectedPaths, parent: "Sa
 
 
 def _find_project_context(spec: AgentSpec, context: AgentContext) -> ProjectContext:
-    if spec.no_context or not any(agent.works_on_files for agent in spec.walk()):
+    if spec.no_context or not spec.uses_skills:
         return ProjectContext()
-    return ProjectContext.find(context)
+    return ProjectContext.find(context, with_instructions=any(agent.works_on_files for agent in spec.walk()))

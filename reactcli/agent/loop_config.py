@@ -47,14 +47,16 @@ def build_loop_config(
         for instructions in _list_server_instructions(loaded_tools):
             parts.append(truncate_middle(model.mask(instructions), MAX_SERVER_INSTRUCTIONS_CHARS))
         environment = ""
+        project_context = loaded_tools.project_context
         if spec.works_on_files:
             if loaded_tools.sandbox:
                 parts.append(loaded_tools.sandbox.description)
-            project_context = loaded_tools.project_context
             if project_context.size > ALWAYS_FITTING_CHARS:
                 model.window.discover(project_context.size // AVERAGE_BYTES_PER_TOKEN, Deadline(spec.timeout))
-            parts.append(model.mask(project_context.render(model.window.tokens, warn)))
+            parts.append(model.mask(project_context.render_instructions(model.window.tokens, warn)))
             environment = saved_environment_prompt or environment_prompt()
+        if spec.uses_skills:
+            parts.append(model.mask(project_context.render_skills()))
         system = "\n\n".join(part for part in parts if part)
         limits = Limits(spec.max_steps, spec.token_budget, spec.timeout, spec.max_cost, file=spec.file.path)
         return LoopConfig(model, toolbox, system, limits, spec.name, environment, sub_agents)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 
 from reactcli.agent.window_factory import build_context_window, is_ollama_cloud
-from reactcli.core.errors import UsageError, Warn
+from reactcli.core.errors import MissingKeyError, UsageError, Warn
 from reactcli.core.messages import Json
 from reactcli.core.price_list import OLLAMA_CLOUD_TIER
 from reactcli.core.prices import Pricing, Rates, find_service_tier
@@ -78,7 +78,7 @@ class ModelConnector:
         elif weights.is_engine_installed() and self._context.confirm(_DOWNLOAD_QUESTION):
             reason = "the default with no key"
         else:
-            raise UsageError(
+            raise MissingKeyError(
                 "No model is set up. Run `reactcli login`, or set ANTHROPIC_API_KEY or OPENAI_API_KEY "
                 f"(looked in {', '.join(self._context.environment.sources)}),\n"
                 "or name a server with -m ollama:NAME, or download the embedded model with -m local."

@@ -10,6 +10,7 @@ from reactcli.agent import resume
 from reactcli.agent.loaded_tools import LoadedTools
 from reactcli.agent.loop_config import build_loop_config
 from reactcli.agent.model_factory import ModelConnection, ModelConnector
+from reactcli.agent.permissions import apply_job_rules, build_approval_policy, restore_allowed_rules
 from reactcli.agent.resume import Decision
 from reactcli.agent.setup_record import add_job_options, build_setup, check_hooks_are_present, restore_checks
 from reactcli.agent.stored_results import ResultInputs
@@ -18,8 +19,7 @@ from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError, ignore_warning
 from reactcli.core.messages import Json, User, truncate_middle
 from reactcli.core.text_encoding import sanitize_surrogates
-from reactcli.guard.approval_requests import ApprovalPolicy, no_approver
-from reactcli.guard.rules import Rule
+from reactcli.guard.modes import Mode
 from reactcli.history import jobs, journal_writer
 from reactcli.history.conversation import Conversation
 from reactcli.history.interrupted import abandon_open_calls
@@ -35,6 +35,8 @@ from reactcli.loop.tracing import Span
 from reactcli.spec.context import AgentContext
 from reactcli.spec.project_context import ENVIRONMENT_PROMPT_PREFIX, environment_prompt
 from reactcli.spec.spec import AgentSpec
+from reactcli.tools.toolbox import Toolbox
+from reactcli.tools.workspace import Workspace
 
 if TYPE_CHECKING:
     from reactcli.tools.snapshots import SnapshotStep
@@ -63,7 +65,7 @@ class Session:
         self._connected: tuple[ModelConnection, LoopConfig] | None = None
         self._schema: AnswerSchema | None = None  # of the latest question
         self._checks: tuple[str, ...] = ()  # likewise
-        self._policy = _build_approval_policy(spec, context)
+        self.workspace = Workspace(context.warn, context.buffers)
         self._announces_context = share_from is None
         with ExitStack() as cleanup:
             self._open_files = cleanup.enter_context(ExitStack())
@@ -79,7 +81,10 @@ class Session:
             else:
                 self._connector = ModelConnector(context)
                 cleanup.callback(lambda: self._connector.close())
-            self.toolbox = self.loaded_tools.build_toolbox(self._policy)
+            cleanup.callback(self.workspace.close)
+            self._enter_mode(spec.mode)
+            self.toolbox = self._build_toolbox()
+            restore_allowed_rules(self.conversation, self.toolbox)
             if not share_from:
                 self.loaded_tools.check_tool_names(spec, self.toolbox)
             if spec.record:
@@ -108,12 +113,33 @@ class Session:
 
     def switch_conversation(self, path: Path | None) -> None:
         """Continue a saved conversation, or with None start a new one. The tools get fresh state."""
-        toolbox = self.loaded_tools.build_toolbox(self._policy)
+        toolbox = self._build_toolbox()
         self.toolbox.close()
         self._open_files.close()
         self.toolbox = toolbox
         self.conversation = self._open_conversation(path)
         self._connected = None
+        restore_allowed_rules(self.conversation, toolbox)
+        if self.conversation.setup and "mode" not in self.spec.given:
+            self._enter_mode(self.conversation.setup.mode or "ask")
+
+    def _build_toolbox(self) -> Toolbox:
+        return self.loaded_tools.build_toolbox(build_approval_policy(self.spec, self.context), self.workspace)
+
+    def set_mode(self, mode: Mode) -> None:
+        """Any thread may call this, even during a run. Raises UsageError if `auto` has no sandbox."""
+        self._enter_mode(mode)
+        with self.conversation.lock:
+            if setup := self.conversation.setup:
+                self.conversation.add(replace(setup, mode=None if mode == "ask" else mode))
+
+    def _enter_mode(self, mode: Mode) -> None:
+        if mode == "auto":
+            try:
+                self.loaded_tools.lazy_sandbox.get()
+            except UsageError as error:
+                raise UsageError(f"The mode auto needs the sandbox. {error}") from None
+        self.workspace.mode = mode
 
     def connect(self) -> ModelConnection:
         """Return the model. The first call checks its name and API key, and those of every sub-agent."""
@@ -194,7 +220,7 @@ class Session:
         if self.spec.key and config.limits.usd is not None:
             spent = resume.sum_cost_of_undone_attempts(conversation, task)
             config = replace(config, limits=replace(config.limits, usd_already_spent=spent))
-        self._apply_job_rules(job_options)
+        apply_job_rules(job_options, self.toolbox)
         config = replace(config, checks=self.loaded_tools.build_checks(self._checks))
         return Run(task, config, conversation, self._schema, deadline, self._span)
 
@@ -264,21 +290,18 @@ class Session:
         """Record the current options if they have changed. `job_options` are those of a resumed job."""
         schema = self._schema.json if self._schema else None
         setup = build_setup(
-            self.spec, self.connect(), self.loop_config.environment_prompt, schema, self._checks
+            self.spec,
+            self.connect(),
+            self.loop_config.environment_prompt,
+            schema,
+            self._checks,
+            self.workspace.mode,
         )
         if job_options is not None or self.spec.defer or self.spec.key or self._row:
             inputs = self.get_result_inputs(self._schema)
             setup = add_job_options(setup, inputs, job_options or {}, self.conversation.setup)
         if setup != self.conversation.setup:
             self.conversation.add(setup)
-
-    def _apply_job_rules(self, job_options: Json) -> None:
-        allow = [Rule.parse(rule) for rule in job_options.get("allow", ())]
-        if job_options.get("yes"):
-            allow.append(Rule("*"))
-        deny = [Rule.parse(rule) for rule in job_options.get("deny", ())]
-        for toolbox in self.toolbox.walk():
-            toolbox.gate.rules.set_temporary(allow, deny)
 
     def _list_changes_for_model(self) -> Iterator[str]:
         """Yield a note about each thing that has changed since the model was last told."""
@@ -298,10 +321,3 @@ class Session:
                 if paths := take_unreported_undos(self.conversation.id):
                     note = f"I have undone your changes to: {', '.join(paths)}"
                     yield sanitize_surrogates(truncate_middle(note, 2000))
-
-
-def _build_approval_policy(spec: AgentSpec, context: AgentContext) -> ApprovalPolicy:
-    allow = (*spec.allow_rules, Rule("*")) if spec.yes else spec.allow_rules
-    if spec.defer or context.approve is no_approver:
-        return ApprovalPolicy(allow, spec.deny_rules)
-    return ApprovalPolicy(allow, spec.deny_rules, context.approve, context.is_reachable)

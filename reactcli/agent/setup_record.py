@@ -6,6 +6,7 @@ from reactcli.agent.model_factory import ModelConnection
 from reactcli.agent.stored_results import ResultInputs, find_changed_parts
 from reactcli.core.errors import UsageError
 from reactcli.core.messages import Json
+from reactcli.guard.modes import Mode
 from reactcli.guard.secrets import MASK_PLACEHOLDER
 from reactcli.history.records import Setup
 from reactcli.spec.spec import AgentSpec
@@ -17,6 +18,7 @@ def build_setup(
     environment_prompt: str,
     schema: Json | None,
     checks: tuple[str, ...],
+    mode: Mode,
 ) -> Setup:
     return Setup(
         model=str(connection.name),
@@ -32,6 +34,7 @@ def build_setup(
         schema=schema,
         checks=checks,
         python_hooks=_list_guarding_hook_events(spec),
+        mode=None if mode == "ask" else mode,
     )
 
 

@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING
 
 from reactcli.agent.loaded_tools import LoadedTools
 from reactcli.core.messages import Call, ToolSpec
+from reactcli.guard.rules import Rule
 from reactcli.spec.project_context import ProjectContext
+from reactcli.tools.builtin import is_blocked_web_tool
 from reactcli.tools.call_checks import validate_call
 from reactcli.tools.tool import FileChange, Tool
 from reactcli.tools.toolbox import Toolbox
@@ -47,7 +49,8 @@ class ToolCatalog:
 
     @property
     def sandbox(self) -> "Sandbox | None":
-        return self._loaded_tools.sandbox
+        """The main agent's sandbox, if that is on."""
+        return self._toolbox.get_sandbox()
 
     @property
     def project_context(self) -> ProjectContext:
@@ -60,6 +63,22 @@ class ToolCatalog:
 
     def find(self, agent: str, name: str) -> Tool | None:
         return self._toolbox.find_tool(agent, name)
+
+    def get_approval_mode(self, tool: Tool) -> str:
+        """Return when a tool of the main agent needs approval: "ask" (always), "sometimes" or "never"."""
+        if self.sandbox and self._toolbox.workspace.mode in tool.unasked_in_sandbox:
+            return "never"
+        if is_blocked_web_tool(tool, self.sandbox):
+            return "ask"
+        if callable(tool.needs_approval):
+            return "sometimes"
+        return "ask" if tool.needs_approval else "never"
+
+    def list_allow_rules(self) -> list[Rule]:
+        """Return the allow rules of the agent and its sub-agents."""
+        return list(
+            dict.fromkeys(rule for toolbox in self._toolbox.walk() for rule in toolbox.gate.rules.allow)
+        )
 
     def describe_flow(self) -> list[str]:
         return self._toolbox.flow.describe()

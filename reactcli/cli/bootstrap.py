@@ -9,8 +9,9 @@ from functools import cache
 from pathlib import Path
 
 from reactcli.agent import Agent
-from reactcli.cli import children, lazy_imports
+from reactcli.cli import lazy_imports
 from reactcli.cli.flags import AgentFlags, ApprovalFlags, ConversationFlags, FileFlags, RunFlags
+from reactcli.core import children
 from reactcli.core.errors import UsageError
 from reactcli.core.files import make_home_absolute
 from reactcli.core.messages import Json, parse_json

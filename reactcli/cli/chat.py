@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from reactcli.cli import children, lifetime
+from reactcli.cli import lifetime
 from reactcli.cli.flags import AgentFlags, ConversationFlags, RunFlags, with_flag_groups
 
 
@@ -23,4 +23,4 @@ def chat(*, agent_flags: AgentFlags, run_flags: RunFlags, conversation_flags: Co
     context = bootstrap.build_interactive_context()
     agent = bootstrap.open_agent(bootstrap.build_spec(agent_flags, run_flags, overrides, context), context)
     with closing(Chat(agent)) as chat:
-        return Repl(chat, lifetime.enable_gc, children.exempt_new).run()
+        return Repl(chat, lifetime.enable_gc).run()

@@ -87,6 +87,12 @@ class ApprovalFlags:
             "--sandbox/--no-sandbox", help="Run commands in the sandbox, without asking for approval."
         ),
     ] = None
+    mode: Annotated[
+        Literal["plan", "ask", "auto"] | None,
+        typer.Option(
+            "--mode", metavar="NAME", help="plan only reads, ask asks, and auto works unasked in the sandbox."
+        ),
+    ] = None
     no_context: Annotated[bool, typer.Option("--no-context", help="Do not load AGENTS.md or skills.")] = False
 
 

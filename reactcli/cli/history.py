@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from reactcli.history.conversation import Conversation
 
 app = typer.Typer(
-    help="List, show, export or delete saved conversations.", no_args_is_help=True, rich_markup_mode=None
+    help="List, show, export, fork or delete saved conversations.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 ConversationArgument = Annotated[
     str | None,
@@ -89,6 +91,27 @@ def export(
         export_to_file(output, _read_conversation(which), file_format=form)
     else:
         stdout().line(export(_read_conversation(which), form or "markdown").removesuffix("\n"))
+    return 0
+
+
+@app.command(cls=Command)
+def fork(
+    which: Annotated[
+        str | None,
+        typer.Argument(metavar="[ID]", help="The conversation. Defaults to the latest in this directory."),
+    ] = None,
+    before: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Copy only what comes before the Nth question.")
+    ] = None,
+) -> int:
+    """Copy a conversation, and print the id of the copy."""
+    from reactcli.history import store
+    from reactcli.history.fork import fork as fork_conversation
+    from reactcli.history.journal import read_journal
+
+    # Only an id is accepted. A file may come from someone else, and a saved conversation is trusted.
+    path = store.find_latest() if which is None else store.find(which)
+    print(fork_conversation(read_journal(path).conversation, before).stem)
     return 0
 
 

@@ -12,7 +12,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from reactcli.cli import children
+from reactcli.core import children
 from reactcli.core.errors import Terminated, unwrap_signals
 
 START_TIME = time.time()

@@ -27,7 +27,7 @@ def list_tools(agent: AgentFlag = None, tools: ToolsFlag = None, as_json: JsonFl
     from reactcli.cli import bootstrap
     from reactcli.ui.panels import make_console
     from reactcli.ui.plain import stdout
-    from reactcli.ui.views import get_approval_mode, show_tools
+    from reactcli.ui.views import show_tools
 
     out = stdout()
     context = bootstrap.build_interactive_context()
@@ -36,7 +36,11 @@ def list_tools(agent: AgentFlag = None, tools: ToolsFlag = None, as_json: JsonFl
         if as_json:
             items = []
             for tool in catalog.by_name.values():
-                item = {**vars(catalog.get_spec(tool)), "kind": tool.kind, "approve": get_approval_mode(tool)}
+                item = {
+                    **vars(catalog.get_spec(tool)),
+                    "kind": tool.kind,
+                    "approve": catalog.get_approval_mode(tool),
+                }
                 if tool.kind == "mcp":
                     item["read_only_hint"] = tool.read_only_hint
                 items.append(item)

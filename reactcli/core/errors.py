@@ -25,6 +25,10 @@ class UsageError(ReactError):
     exit_code = 2
 
 
+class MissingKeyError(UsageError):
+    """The model needs an API key, and none is set."""
+
+
 class StoredResultError(UsageError):
     """A stored job or batch row was started or finished for a different request than the current one."""
 
@@ -37,6 +41,10 @@ class ProviderError(ReactError):
 
 class AccountError(ProviderError):
     """The API key is invalid, the quota is used up or the model is unknown, so later requests would fail."""
+
+    def __init__(self, message: str, is_key_invalid: bool = False) -> None:
+        super().__init__(message)
+        self.is_key_invalid = is_key_invalid
 
 
 class OutputLimitError(AccountError):

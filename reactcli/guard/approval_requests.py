@@ -21,6 +21,7 @@ class ApprovalRequest:
     suggested_rules: tuple[Rule, ...] = ()  # the allow rules that answering "always" would add
     note: str = ""  # extra information for the person who decides
     remedy: str = ""  # how to let the call run unattended, if an allow rule would not be enough
+    can_save_rules: bool = False  # whether the suggested rules can be saved for the project
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class ApprovalResponse:
     approved: bool
     always_allow: tuple[Rule, ...] = ()  # allow rules to add for later calls
     reason: str = ""
+    saves_rules: bool = False  # keep `always_allow` for the project, and not just for the conversation
 
 
 # An approver returns None when there is nobody to ask.
@@ -48,6 +50,7 @@ class ApprovalPolicy:
     deny: tuple[Rule, ...] = ()
     ask: Approver = no_approver
     can_ask: Callable[[], bool] = lambda: False  # whether `ask` would reach a person right now
+    uses_saved_rules: bool = False  # whether the agent reads the rules that are saved for the project
 
 
 def build_approver(callback: Callable[[str, str], object]) -> Approver:

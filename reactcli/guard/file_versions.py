@@ -1,5 +1,6 @@
 """Tracks which version of each file the model has seen, so that it cannot overwrite a newer version."""
 
+import hashlib
 import os
 import stat
 from collections.abc import Iterator, Mapping
@@ -24,6 +25,11 @@ def read_file_version(file: Path) -> str:
         return ""
 
 
+def compute_text_version(text: str) -> str:
+    """Return the version that a file has once this text is saved in it."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
 class FileVersions:
     """The file versions that one agent has seen.
 
@@ -34,6 +40,9 @@ class FileVersions:
         self._seen: dict[str, str] = {}  # keyed by resolved path
         self._seen_by_any_agent: dict[str, str] = parent._seen_by_any_agent if parent else {}
         self._pending_reads: dict[str, str] | None = None
+
+    def has_seen(self, file: Path) -> bool:
+        return str(file) in self._seen_by_any_agent
 
     def has_changed(self, file: Path, version: str) -> bool:
         """Return whether `version` differs from the version seen. False for an unseen or missing file."""

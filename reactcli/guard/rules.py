@@ -9,6 +9,8 @@ from reactcli.core.errors import UsageError
 from reactcli.guard.subjects import Subject
 from reactcli.guard.wildcards import matches
 
+UNSANDBOXED = "unsandboxed"  # in a rule, this stands for a `shell` call that leaves the sandbox
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -27,6 +29,15 @@ class Rule:
 
     def __str__(self) -> str:
         return self.tool if self.pattern is None else f"{self.tool}({self.pattern})"
+
+
+@dataclass(frozen=True)
+class Restriction:
+    """Marks a call that --yes, wildcards and hooks cannot approve. Only a person or a specific rule can."""
+
+    reason: str
+    rule_name: str  # the name that such a rule must have
+    needs_pattern: bool = False  # the name alone is not enough
 
 
 class Rules:
@@ -72,9 +83,12 @@ class Rules:
     def allows_every_call(self, tool: str) -> bool:
         return any(rule.applies_to(tool) and rule.pattern is None for rule in self.allow)
 
-    def only_naming(self, tool: str) -> "Rules":
-        """Return the rules without those that allow the tool only by a wildcard, as --yes does."""
-        return Rules([rule for rule in self.allow if rule.tool == tool], self.deny)
+    def for_restriction(self, restriction: Restriction) -> "Rules":
+        """Return the rules without the allow rules that are too general for a restricted call."""
+        allow = [rule for rule in self.allow if rule.tool == restriction.rule_name]
+        if restriction.needs_pattern:
+            allow = [rule for rule in allow if rule.pattern]
+        return Rules(allow, self.deny)
 
     def allows(self, tool: str, subject: Subject | None) -> bool:
         if self.allows_every_call(tool):

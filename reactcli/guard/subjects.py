@@ -10,8 +10,10 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Protocol
 
+from reactcli.core.files import get_home_directory
 from reactcli.guard.command_deny import runs_denied_command
 from reactcli.guard.commands import ASSIGNMENT, WRAPPERS, is_interpreter, is_shell
+from reactcli.guard.paths import real_path
 from reactcli.guard.shell_parser import ParsedLine, Words, parse_line
 from reactcli.guard.wildcards import matches, matches_words
 
@@ -118,7 +120,13 @@ class FilePath:
         if ".." in Path(pattern).parts:
             raise ValueError("a path is matched from the tool's root, with no '..'")
 
+    @property
+    def is_outside_root(self) -> bool:
+        return not self.real.is_relative_to(real_path(self.root))
+
     def is_allowed_by(self, patterns: Sequence[str]) -> bool:
+        if self.is_outside_root:  # `*` means everything in the root, and not everything on the disk
+            patterns = [pattern for pattern in patterns if os.path.isabs(os.path.expanduser(pattern))]
         if self.is_sensitive:
             return any(self.root / os.path.expanduser(pattern) == self.real for pattern in patterns)
         return any(self._matches(self.real, pattern) for pattern in patterns)
@@ -128,10 +136,22 @@ class FilePath:
         return any(self._matches(path, pattern, ignore_case=True) for path in (self.real, self.given))
 
     def suggest_patterns(self, allowed: Sequence[str]) -> list[str]:
+        if self.is_outside_root:
+            return self._suggest_outside_patterns()
         name = self.real.relative_to(self.root)
         if self.is_sensitive:
             return [str(name)]
         return [f"{name.parts[0]}/*" if len(name.parts) > 1 else "*"]
+
+    def _suggest_outside_patterns(self) -> list[str]:
+        """Suggest the file's directory, unless that contains the project or the home directory."""
+        directory = self.real if self.real.is_dir() else self.real.parent
+        is_broad = any(
+            path.is_relative_to(directory) for path in (self.root, real_path(get_home_directory()))
+        )
+        if "*" in str(self.real) or (is_broad and self.real.is_dir()):
+            return []
+        return [str(self.real if is_broad or self.is_sensitive else directory)]
 
     def _matches(self, path: Path, pattern: str, ignore_case: bool = False) -> bool:
         """Return whether the pattern matches the path or a directory that contains it."""

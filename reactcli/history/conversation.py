@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Collection
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from reactcli.core.errors import defer_signals
@@ -40,6 +40,18 @@ class UnapprovedCall:
     observation: str  # what the model was told
 
 
+@dataclass(frozen=True)
+class AskedQuestion:
+    """A question that has not been undone, with what is needed to go back to before it."""
+
+    message: User
+    position: int  # in the conversation's records
+    # A summary or an undo replaces this list, and anything else only adds to its end. So it is not copied.
+    messages: list[Message] = field(repr=False)
+    message_count: int
+    user_message_count: int
+
+
 class Conversation:
     """`add` is the only way to change a conversation, and any thread may call it.
 
@@ -52,6 +64,7 @@ class Conversation:
         self.records: list[Record] = []  # everything that happened
         self.messages: list[Message] = []  # what the model is sent
         self.user_messages: list[User] = []  # what the user wrote and did not undo, summarised or not
+        self.questions: list[AskedQuestion] = []  # likewise
         self.setup: Setup | None = None
         self.calls = OpenCalls()
         self.run_state = RunState()  # of the latest question
@@ -222,11 +235,14 @@ class Conversation:
             case End():
                 self._apply_end(record)
             case Undo():
-                self._apply_undo()
+                self._apply_undo(record.questions)
         self.records.append(record)
         self._message_count = len(self.messages)
 
     def _apply_user(self, message: User) -> None:
+        if is_question(message):
+            counts = (len(self.messages), len(self.user_messages))
+            self.questions.append(AskedQuestion(message, len(self.records), self.messages, *counts))
         self.messages.append(message)
         if is_from_user(message):
             self.user_messages.append(message)
@@ -313,10 +329,18 @@ class Conversation:
         elif end.status == "answered":
             self._close_question()
 
-    def _apply_undo(self) -> None:
+    def _apply_undo(self, question_count: int) -> None:
+        if not 0 <= question_count <= len(self.questions):
+            raise ValueError("an undo of more questions than were asked")
         self._close_question()
         self.unapproved = []
-        if self.last_question:
+        if question_count:
+            first = self.questions[-question_count]
+            del self.questions[-question_count:]
+            self.messages = first.messages[: first.message_count]
+            self.user_messages = self.user_messages[: first.user_message_count]
+        elif self.last_question:
+            del self.questions[-1:]
             self.messages = _remove_last_question(self.messages)
             self.user_messages = _remove_last_question(self.user_messages)
 

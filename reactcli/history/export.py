@@ -73,6 +73,8 @@ def _record_to_events(record: Record) -> Iterator[Event]:
             yield ToolResult(record.call_id, record.tool, record.text, record.ok, record.seconds)
         case Summary(text):
             yield Notice(f"Earlier turns were summarised: {text}", "info")
+        case Undo(questions) if questions > 1:
+            yield Notice(f"The last {questions} questions were taken back.", "info")
         case Undo():
             yield Notice("That question was taken back.", "info")
         case End("answered", answer):

@@ -21,6 +21,7 @@ from reactcli.history import blobs
 from reactcli.history.conversation import Conversation
 from reactcli.history.migration import migrate_record
 from reactcli.history.records import (
+    Allowed,
     Called,
     Delegated,
     End,
@@ -50,6 +51,8 @@ _OPTIONAL_FIELDS = (
     "digests",
     "checks",
     "python_hooks",
+    "mode",
+    "questions",
 )
 _RECORD_TYPES: dict[str, Any] = {
     record_type.__name__.lower(): record_type
@@ -63,6 +66,7 @@ _RECORD_TYPES: dict[str, Any] = {
         Started,
         Waiting,
         Permitted,
+        Allowed,
         Undo,
         End,
         Program,

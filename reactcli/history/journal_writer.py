@@ -16,6 +16,7 @@ from reactcli.history.conversation import Conversation
 from reactcli.history.jobs import find_symlinked_paths
 from reactcli.history.journal import encode, is_journal, make_header, read_journal
 from reactcli.history.records import (
+    Allowed,
     Delegated,
     End,
     Record,
@@ -65,7 +66,7 @@ class JournalWriter:
 
     def write(self, record: Record) -> None:
         self.buffer(record)
-        if isinstance(record, Setup):
+        if isinstance(record, Setup) and isinstance(self._buffer[0], dict):  # the header is still unwritten
             return
         is_required = isinstance(innermost(record), Started | Waiting)  # it must be on disk before it applies
         if not self._error:
@@ -130,7 +131,7 @@ def _build_new_file_writer(conversation: Conversation, path: Path, mask: Mask, w
         try_lock(descriptor)
         return descriptor
 
-    return JournalWriter(path, create_file, [_build_header()], mask, warn, lambda: conversation.is_job)
+    return JournalWriter(path, create_file, [build_header()], mask, warn, lambda: conversation.is_job)
 
 
 def open_saved(path: Path, mask: Mask, warn: Warn, cleanup: ExitStack) -> Conversation:
@@ -196,7 +197,7 @@ def _load_for_appending(
     initial_entries: list[Record | Json] = []
     if not valid_bytes:
         entered_as = find_symlinked_paths()
-        header = _build_header(entered_as=str(entered_as[0])) if entered_as else _build_header()
+        header = build_header(entered_as=str(entered_as[0])) if entered_as else build_header()
         initial_entries.append(header)
     writer = JournalWriter(path, repair_last_line, initial_entries, mask, warn, lambda: conversation.is_job)
     _attach_writer(conversation, writer, cleanup)
@@ -256,6 +257,8 @@ def _make_portable(record: Record, recording: Path) -> Record:
         return replace(record, record=_make_portable(record.record, recording))
     if isinstance(record, User | Observation):
         return replace(record, files={})
+    if isinstance(record, Allowed):
+        return Allowed((), "")
     if not isinstance(record, Setup):
         return record
     tools = record.tools
@@ -277,7 +280,7 @@ def _attach_writer(
     cleanup.callback(writer.close)
 
 
-def _build_header(**fields: str) -> Json:
+def build_header(**fields: str) -> Json:
     return make_header(created=_timestamp(), folder=str(Path.cwd()), **fields)
 
 

@@ -99,6 +99,8 @@ def _read_listing(path: Path) -> Listing:
         conversation = read_journal(path).conversation
     except UsageError:
         return listing
+    if "text" not in fields:  # a fork from before the first question
+        listing = replace(listing, question="")
     job = fields.get("job") or {}
     return replace(
         listing,

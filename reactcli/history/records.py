@@ -10,6 +10,7 @@ from typing import TypeGuard
 from reactcli.core.attachment import Attachment
 from reactcli.core.messages import Call, Json, Message, Observation, PendingCall, Reply, Started, Usage, User
 from reactcli.core.prices import Charge
+from reactcli.guard.modes import Mode
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Setup:
     digests: dict[str, str] | None = None  # of a job's model, prompt and schema, for reusing its result
     checks: tuple[str, ...] = ()  # the --check commands, which still apply when the question is resumed
     python_hooks: tuple[str, ...] = ()  # the events for which a program passed hooks, which cannot be stored
+    mode: Mode | None = None  # None is "ask"
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,22 @@ class Permitted:
 
 
 @dataclass(frozen=True)
+class Allowed:
+    """The user answered "always". The rules hold for as long as the conversation is in this directory."""
+
+    rules: tuple[str, ...]
+    directory: str
+
+
+@dataclass(frozen=True)
 class Undo:
-    """Removes the last question, and everything after it, from the messages."""
+    """Removes the last question, and everything after it, from the messages.
+
+    With `questions`, the messages become what they were before that many questions, which also reverts any
+    later summary.
+    """
+
+    questions: int = 0
 
 
 @dataclass(frozen=True)
@@ -127,6 +143,7 @@ Record = (
     | Started
     | Waiting
     | Permitted
+    | Allowed
     | Undo
     | End
     | Program

@@ -10,6 +10,7 @@ from reactcli.history.conversation import Conversation
 from reactcli.loop import repetition
 from reactcli.loop.budget import Budget
 from reactcli.loop.config import LoopConfig
+from reactcli.loop.mode_notes import build_mode_note
 from reactcli.loop.model_requester import ModelRequester
 from reactcli.loop.output_validator import Answer, OutputValidator, RetryPrompt
 from reactcli.loop.tool_executor import ToolExecutor
@@ -69,6 +70,8 @@ class ReActLoop:
     def _request_reply(self) -> Generator[StepEvent, None, Reply]:
         model = self._config.model
         self._budget.start_step()
+        if note := build_mode_note(self._conversation, self._toolbox):
+            self._conversation.add(note)
         for message in self._config.steering.drain():
             self._conversation.add(replace(message, kind="steering"))
             self._toolbox.file_versions.mark_seen(message.files)

@@ -54,12 +54,17 @@ def replay(
     replayer = _Replayer(ignored)
     result = replayer.result
     conversation = Conversation()
+    own_mode = toolbox.workspace.mode
     for record in records:
+        # What `plan` refused must not run now. A recording cannot loosen the mode, though.
+        if isinstance(record, Setup):
+            toolbox.workspace.mode = "plan" if record.mode == "plan" else own_mode
         current = replayer.play(record, _Scope(conversation, toolbox, conversation))
         conversation.add(current)
         result.records.append(current)
         if result.differences and not to_the_end:
             break
+    toolbox.workspace.mode = own_mode
     if result.differences:
         return result
     if not any(isinstance(record, Reply) for record in records):
@@ -161,6 +166,8 @@ class _Replayer:
             thread=toolbox.thread,
             sqlite_connections=toolbox.sqlite_connections.get(call.tool, []),
             nested=nested,
+            sandbox=checked.sandbox,
+            restriction=checked.restriction,
         )
         observation = run_to_end(execute_call(checked, context))
         return toolbox.hooks.run_after_call(checked, observation, Deadline(), self._max_output_chars)[0]

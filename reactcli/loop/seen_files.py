@@ -13,8 +13,9 @@ def restore_seen_files(records: Iterable[Record], toolbox: Toolbox) -> None:
     for record in records:
         if is_question(record):
             seen_by_question.append([])
-        elif isinstance(record, Undo) and len(seen_by_question) > 1:
-            seen_by_question.pop()
+        elif isinstance(record, Undo):
+            kept_count = len(seen_by_question) - max(record.questions, 1)
+            del seen_by_question[max(kept_count, 1) :]
         message = innermost(record)
         if isinstance(message, User | Observation) and message.files:
             seen_by_question[-1].append((agent_path(record), message.files))

@@ -1,6 +1,6 @@
 """The one path that every tool call takes, whether its tool is a function, a sub-agent or `run_code`.
 
-1. The call is checked against the flow, its schema, the rules and before_call hooks
+1. The call is checked against the flow, its schema, the mode, the rules and before_call hooks
    (`tools/call_checks.py`).
 2. If it needs approval, the user is asked (`tools/approval.py`), or the run pauses (`call_scheduler.py`).
 3. If it may write, a snapshot is taken (`tools/snapshots.py`).
@@ -93,7 +93,9 @@ class ToolExecutor:
                 approved.append(decided)
         runnable = []
         for decided in approved:
-            if rejection := self._scheduler.find_reason_to_skip(decided.call):
+            # The user may have sent a message or changed the mode while a question was open.
+            rejection = self._scheduler.find_reason_to_skip(decided.call)
+            if rejection := rejection or self._toolbox.gate.check_mode(decided):
                 yield from self._reject(decided.call, rejection)
             else:
                 runnable.append(decided)
@@ -111,7 +113,8 @@ class ToolExecutor:
             # After a preview, other parallel calls are held back until this one reaches the run's thread.
             call_on_run_thread(lambda: None)
             return checked
-        return self._toolbox.gate.ask_user(checked, checked.approval, self._run.deadline) or checked
+        gate = self._toolbox.gate
+        return gate.ask_user(checked, checked.approval, self._run.deadline, self._conversation) or checked
 
     def _run_call(
         self, checked: CheckedCall, deadline: Deadline, is_parallel: bool
@@ -171,6 +174,8 @@ class ToolExecutor:
             thread=None if is_parallel else self._toolbox.thread,
             sqlite_connections=self._toolbox.sqlite_connections.get(checked.tool.name, []),
             nested=_NestedWork(self._run, self._conversation, checked.call, deadline),
+            sandbox=checked.sandbox,
+            restriction=checked.restriction,
         )
 
     def _reject(self, call: Call, rejection: Rejection) -> Generator[StepEvent, None, None]:

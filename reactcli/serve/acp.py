@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -14,128 +14,43 @@ from acp import schema
 
 from reactcli.agent import Agent
 from reactcli.core import __version__
-from reactcli.core.errors import ContextError, ReactError, UsageError
-from reactcli.core.events import Event, Question, Result, SteeringMessage
-from reactcli.guard.approval_requests import MAX_SUGGESTED_RULES_CHARS, ApprovalRequest, ApprovalResponse
+from reactcli.core.errors import AccountError, ContextError, MissingKeyError, ReactError, UsageError
+from reactcli.core.events import Result
+from reactcli.guard.modes import parse_mode
 from reactcli.guard.secrets import Mask
 from reactcli.history import listing
-from reactcli.history.export import conversation_to_events
-from reactcli.media.file_blocks import strip_files
-from reactcli.serve.acp_input import add_editor_servers, build_question
-from reactcli.serve.acp_updates import UpdateBuilder
-from reactcli.serve.common import Worker, open_conversation, open_stream_reader
+from reactcli.serve.acp_directories import DirectoryServers
+from reactcli.serve.acp_input import add_editor_servers
+from reactcli.serve.acp_session import AcpSession
+from reactcli.serve.common import Worker, open_stream_reader
 from reactcli.spec.spec import AgentSpec
 
 SESSIONS_PER_PAGE = 50
 # JSON-RPC error codes.
 _INVALID_PARAMS = -32602
 _INTERNAL_ERROR = -32603
+_AUTHENTICATION_REQUIRED = -32000
 
 # Loads the working directory's agent. Its argument is a function that adjusts the agent's spec first.
 AgentLoader = Callable[[Callable[[AgentSpec], AgentSpec]], Agent]
 
 
-class _AcpSession:
-    """One conversation with the editor. `saved_id` is the id of a saved conversation to resume."""
-
-    def __init__(self, base_agent: Agent, saved_id: str | None, editor: Any) -> None:
-        self._editor = editor
-        self.agent = open_conversation(base_agent, self._request_approval, saved_id)
-        self.id = self.agent.get_conversation().id or os.urandom(6).hex()
-        self.updates = UpdateBuilder(self.agent.get_tools(), self.agent.mask)
-        self.worker: Worker | None = None  # set while a prompt is being answered
-
-    async def send(self, updates: list[Any]) -> None:
-        for update in updates:
-            await self._editor.session_update(session_id=self.id, update=update)
-
-    async def send_history(self) -> None:
-        """Send the saved conversation to the editor, as it expects when it loads a session."""
-        for event in conversation_to_events(self.agent.get_conversation()):
-            if isinstance(event, Question | SteeringMessage):
-                # An empty result closes any tool calls that the previous turn left open.
-                await self.send(list(self.updates.convert(Result())))
-                content = schema.TextContentBlock(text=strip_files(event.text))
-                await self.send([schema.UserMessageChunk(content=content)])
-            else:
-                await self.send(list(self.updates.convert(event, is_live=False)))
-        await self.send(list(self.updates.convert(Result())))
-
-    async def answer(self, blocks: list[Any]) -> Result:
-        """Run the agent on one prompt, and stream its events to the editor."""
-        if self.worker and self.worker.deadline.is_cancelled:
-            await self.worker.stop()
-        if self.worker:
-            raise UsageError("This session is still answering. Cancel that first.")
-        worker = Worker()
-        self.worker = worker
-        final_updates: list[Any] = []  # sent from the event loop, since a cancelled worker cannot send
-
-        def on_event(event: Event) -> None:
-            updates = list(self.updates.convert(event))
-            if isinstance(event, Result) or worker.deadline.is_cancelled:
-                final_updates.extend(updates)
-            elif updates:
-                worker.run_on_loop(self.send(updates))
-
-        def run_agent() -> Result:
-            question = build_question(blocks, self.agent.get_context())
-            return self.agent.watch(question, on_event, deadline=worker.deadline)
-
-        try:
-            result = await worker.start(run_agent)
-            await self.send(final_updates)
-            return result
-        except asyncio.CancelledError:
-            await worker.stop()
-            raise
-        finally:
-            self.worker = None
-
-    def _request_approval(self, approval: ApprovalRequest) -> ApprovalResponse | None:
-        """Ask the user to approve a call, from the worker thread. Return None if the editor cannot ask."""
-        always_allowed = ", ".join(rule.pattern or rule.tool for rule in approval.suggested_rules)
-        options = [schema.PermissionOption(option_id="yes", name="Allow", kind="allow_once")]
-        if 0 < len(always_allowed) <= MAX_SUGGESTED_RULES_CHARS:
-            name = f"Always allow {always_allowed}"
-            options.append(schema.PermissionOption(option_id="always", name=name, kind="allow_always"))
-        options.append(schema.PermissionOption(option_id="no", name="Deny", kind="reject_once"))
-        call = self.updates.describe_pending_call(approval)
-        assert self.worker
-        try:
-            response = self.worker.run_on_loop(
-                self._editor.request_permission(session_id=self.id, tool_call=call, options=options)
-            )
-        except (acp.RequestError, ValueError, ConnectionError):
-            return None
-        outcome = response.outcome if response else None
-        chosen = getattr(outcome, "option_id", "no")  # a cancelled request has no option, and is a denial
-        if chosen == "no" or chosen not in [option.option_id for option in options]:
-            return ApprovalResponse(False)
-        self.worker.run_on_loop(
-            self.send([schema.ToolCallProgress(tool_call_id=call.tool_call_id, status="in_progress")])
-        )
-        return ApprovalResponse(True, approval.suggested_rules if chosen == "always" else ())
-
-    async def close(self) -> None:
-        if self.worker:
-            await self.worker.stop()
-        self.agent.close()
-
-
 class AcpServer:
     """The ACP server. The SDK calls the public methods other than `serve` by their names.
 
-    One process serves a single directory: the working directory of its first session.
+    This process serves the directory of the first session. Sessions in other directories are passed on.
     """
 
     def __init__(self, load_agent: AgentLoader) -> None:
         self._load_agent = load_agent
         self._base_agents: dict[str, Agent] = {}  # one for each list of MCP servers that the editor adds
-        self._sessions: dict[str, _AcpSession] = {}
+        self._sessions: dict[str, AcpSession] = {}
         self._directory: Path | None = None
         self._open_lock = asyncio.Lock()
         self._editor: Any = None
+        self._capabilities = schema.ClientCapabilities()
+        self._other_directories = DirectoryServers()
+        self._other_servers: dict[str, Any] = {}  # by the id of a session in another directory
 
     async def serve(self, stdin: BinaryIO, stdout: TextIO) -> None:
         loop = asyncio.get_running_loop()
@@ -156,11 +71,13 @@ class AcpServer:
             await asyncio.gather(*(session.close() for session in self._sessions.values()))
             for base_agent in self._base_agents.values():
                 base_agent.close()
+            await self._other_directories.close()
 
     def on_connect(self, editor: Any) -> None:
         self._editor = editor
 
-    async def initialize(self, **_: Any) -> schema.InitializeResponse:
+    async def initialize(self, client_capabilities: Any = None, **_: Any) -> schema.InitializeResponse:
+        self._capabilities = client_capabilities or self._capabilities
         capabilities = {
             "loadSession": True,
             "promptCapabilities": {"image": True, "embeddedContext": True},
@@ -174,18 +91,39 @@ class AcpServer:
         )
 
     async def new_session(self, cwd: str, mcp_servers: list[Any] | None = None, **_: Any) -> Any:
-        session = await self._open_session(cwd, mcp_servers or [], None)
-        return schema.NewSessionResponse(session_id=session.id)
+        if server := await self._find_other_server(cwd):
+            response = await server.new_session(cwd=cwd, mcp_servers=mcp_servers or [])
+            self._other_servers[response.session_id] = server
+            return response
+        session = await self._open_session(mcp_servers or [], None)
+        return schema.NewSessionResponse(session_id=session.id, modes=session.describe_modes())
 
     async def load_session(
         self, cwd: str, session_id: str, mcp_servers: list[Any] | None = None, **_: Any
     ) -> Any:
         await self.close_session(session_id)
-        session = await self._open_session(cwd, mcp_servers or [], session_id)
+        if server := await self._find_other_server(cwd):
+            response = await server.load_session(
+                cwd=cwd, session_id=session_id, mcp_servers=mcp_servers or []
+            )
+            self._other_servers[session_id] = server
+            return response
+        session = await self._open_session(mcp_servers or [], session_id)
         await session.send_history()
-        return schema.LoadSessionResponse()
+        return schema.LoadSessionResponse(modes=session.describe_modes())
+
+    async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> Any:
+        if server := self._other_servers.get(session_id):
+            return await server.set_session_mode(session_id=session_id, mode_id=mode_id)
+        session = self._get_session(session_id)
+        with _convert_errors(session.agent.mask, _INVALID_PARAMS):
+            await Worker().start(lambda: session.agent.set_mode(parse_mode(mode_id)))
+        return schema.SetSessionModeResponse()
 
     async def close_session(self, session_id: str, **_: Any) -> Any:
+        if server := self._other_servers.pop(session_id, None):
+            with suppress(ConnectionError):  # its process has ended, so the session is closed already
+                await server.close_session(session_id=session_id)
         if session := self._sessions.pop(session_id, None):
             await session.close()
         return schema.CloseSessionResponse()
@@ -209,10 +147,10 @@ class AcpServer:
         next_cursor = str(end) if len(entries) > SESSIONS_PER_PAGE else None
         return schema.ListSessionsResponse(sessions=sessions, next_cursor=next_cursor)
 
-    async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> schema.PromptResponse:
-        session = self._sessions.get(session_id)
-        if not session:
-            raise acp.RequestError(_INVALID_PARAMS, f"No session {session_id[:100]!r} is open.")
+    async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> Any:
+        if server := self._other_servers.get(session_id):
+            return await server.prompt(session_id=session_id, prompt=prompt)
+        session = self._get_session(session_id)
         with _convert_errors(session.agent.mask):
             result = await session.answer(prompt)
             if result.status == "error" and result.failure:
@@ -222,19 +160,25 @@ class AcpServer:
         )
 
     async def cancel(self, session_id: str, **_: Any) -> None:
+        if server := self._other_servers.get(session_id):
+            await server.cancel(session_id=session_id)
         session = self._sessions.get(session_id)
         if session and session.worker:
             session.worker.deadline.cancel()
 
-    async def _open_session(self, cwd: str, servers: list[Any], saved_id: str | None) -> _AcpSession:
-        def load() -> _AcpSession:
-            self._enter_directory(Path(cwd))
+    def _get_session(self, session_id: str) -> AcpSession:
+        if session_id not in self._sessions:
+            raise acp.RequestError(_INVALID_PARAMS, f"No session {session_id[:100]!r} is open.")
+        return self._sessions[session_id]
+
+    async def _open_session(self, servers: list[Any], saved_id: str | None) -> AcpSession:
+        def load() -> AcpSession:
             key = repr(servers)
             if key not in self._base_agents:
                 self._base_agents[key] = self._load_agent(partial(add_editor_servers, servers=servers))
             base_agent = self._base_agents[key]
             base_agent.connect()
-            return _AcpSession(base_agent, saved_id, self._editor)
+            return AcpSession(base_agent, saved_id, self._editor, self._capabilities)
 
         async with self._open_lock:
             with _convert_errors():
@@ -242,24 +186,31 @@ class AcpServer:
         self._sessions[session.id] = session
         return session
 
-    def _enter_directory(self, directory: Path) -> None:
-        """Change to the first session's directory, and reject a later session in any other directory."""
-        if self._directory is None:
-            os.chdir(directory)
-            self._directory = Path.cwd()
-            os.environ["PWD"] = str(self._directory)
-        elif directory.resolve() != self._directory:
-            raise UsageError(f"This process serves {self._directory}. Start another for {directory}.")
+    async def _find_other_server(self, cwd: str) -> Any:
+        """Return the server for a directory, or None if it is this one. The first call decides that."""
+        async with self._open_lock:
+            with _convert_errors():
+                if self._directory is None:
+                    os.chdir(cwd)
+                    self._directory = Path.cwd()
+                    os.environ["PWD"] = str(self._directory)
+                    return None
+                directory = Path(cwd).resolve(strict=True)
+                if directory == self._directory:
+                    return None
+                return await self._other_directories.connect(directory, self._editor, self._capabilities)
 
 
 @contextmanager
-def _convert_errors(mask: Mask | None = None) -> Iterator[None]:
+def _convert_errors(mask: Mask | None = None, code: int = _INTERNAL_ERROR) -> Iterator[None]:
     """Re-raise expected errors as RequestError. For any other type, an editor shows only "Internal error"."""
     try:
         yield
     except (ReactError, OSError) as error:
         message = mask(str(error)) if mask else str(error)
-        raise acp.RequestError(_INTERNAL_ERROR, message) from None
+        if isinstance(error, MissingKeyError) or (isinstance(error, AccountError) and error.is_key_invalid):
+            code = _AUTHENTICATION_REQUIRED
+        raise acp.RequestError(code, message) from None
 
 
 def _get_stop_reason(result: Result) -> schema.StopReason:

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from reactcli.agent.attachments import read_files
 from reactcli.core.attachment import Attachment
-from reactcli.core.errors import UsageError, Warn
+from reactcli.core.errors import UsageError
 from reactcli.core.messages import Json, User
 from reactcli.media.file_blocks import SKIPPED_FILES_NAME, build_user_message
 from reactcli.media.loader import load_content_block
@@ -27,7 +27,7 @@ def build_question(blocks: list[Any], context: AgentContext) -> User:
             parts.append(block.text)
         elif block.type == "resource_link":
             parts.append(_format_uri(block.uri))
-            files += _read_linked_file(block.uri, context.warn)
+            files += _read_linked_file(block.uri, context)
         elif block.type == "resource":
             name = _format_uri(block.resource.uri)
             parts.append(name)
@@ -56,7 +56,7 @@ def _format_uri(uri: str) -> str:
     return f"{name}#{url.fragment}" if url.fragment else str(name)
 
 
-def _read_linked_file(uri: str, warn: Warn) -> list[Attachment]:
+def _read_linked_file(uri: str, context: AgentContext) -> list[Attachment]:
     """Return the attachments for a resource link. A directory or a web page is left to the agent's tools.
 
     If the file cannot be attached, the error is attached instead, so that the model knows it is missing.
@@ -64,10 +64,14 @@ def _read_linked_file(uri: str, warn: Warn) -> list[Attachment]:
     url = urlsplit(uri)
     if url.scheme != "file" or not Path(unquote(url.path)).is_file():
         return []
+    name = _format_uri(uri.partition("#")[0])
+    unsaved = context.buffers.read_unsaved(Path(unquote(url.path))) if context.buffers else None
     try:
-        return list(read_files([_format_uri(uri.partition("#")[0])], warn, servers={}))
+        if unsaved is not None:
+            return [Attachment.from_text(unsaved.encode(errors="replace"), name)]
+        return list(read_files([name], context.warn, servers={}))
     except UsageError as error:
-        warn(str(error))
+        context.warn(str(error))
         return [Attachment.from_text(str(error).encode(errors="replace"), SKIPPED_FILES_NAME)]
 
 

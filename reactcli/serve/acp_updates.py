@@ -17,10 +17,10 @@ from reactcli.serve.common import format_call_title
 MAX_DIFF_CHARS = 2_000_000
 
 _TOOL_KINDS: dict[str, schema.ToolKind] = {
-    **dict.fromkeys(["read_file", "list_files", "read_attachment"], "read"),
+    **dict.fromkeys(["read_file", "list_files", "read_attachment", "shell_output"], "read"),
     **dict.fromkeys(["write_file", "edit_file"], "edit"),
     **dict.fromkeys(["search_files", "web_search", "search_wikipedia", "lookup_wikipedia"], "search"),
-    **dict.fromkeys(["shell", "run_code"], "execute"),
+    **dict.fromkeys(["shell", "shell_stop", "run_code"], "execute"),
     "fetch_url": "fetch",
 }
 

@@ -17,6 +17,7 @@ from reactcli.core.errors import UsageError
 from reactcli.core.messages import Call, to_text
 from reactcli.guard.approval_requests import Approver
 from reactcli.history import store
+from reactcli.spec.context import EditorBuffers
 from reactcli.tools.event_loop import submit
 
 T = TypeVar("T")
@@ -24,13 +25,15 @@ T = TypeVar("T")
 MAX_MESSAGE_BYTES = 64_000_000
 
 
-def open_conversation(base_agent: Agent, approve: Approver, saved_id: str | None) -> Agent:
+def open_conversation(
+    base_agent: Agent, approve: Approver, saved_id: str | None, buffers: EditorBuffers | None = None
+) -> Agent:
     """Return an agent with its own conversation, which shares the tools and the model of `base_agent`.
 
     `saved_id` is the id of a saved conversation to resume, or None to start a new one.
     """
     with ExitStack() as on_failure:
-        context = replace(base_agent.get_context(), approve=approve)
+        context = replace(base_agent.get_context(), approve=approve, buffers=buffers)
         agent: Agent = on_failure.enter_context(
             Agent.from_spec(base_agent.get_spec(), context, share_from=base_agent)
         )

@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError
 
 from reactcli.core.errors import suggest
 from reactcli.core.messages import CODE_TOOL, TOOL_NAME_PATTERN, Json
+from reactcli.guard.modes import MODES, Mode
 from reactcli.models.catalog import OPENAI_WIRES
 from reactcli.spec.hook_config import HookConfig
 from reactcli.spec.mcp_targets import mark_as_template
@@ -49,6 +50,9 @@ class SharedConfig(Table):
     model: Text | None = Field(None, description="The model, in the same form as for -m.")
     protocol: Annotated[_Protocol, must_be('"auto", "native" or "text"', get_args(_Protocol))] = Field(
         "auto", description="How tools are offered to the model."
+    )
+    mode: Annotated[Mode, must_be('"plan", "ask" or "auto"', MODES)] = Field(
+        "ask", description="What runs without asking. With plan, tools that have side effects are refused."
     )
     options: Json = Field({}, description="Provider options, the same as for -o.")
     max_steps: Count = Field(15, description="Maximum model replies per question.")
@@ -118,6 +122,7 @@ class ExecutableToolConfig(ToolConfig):
     env: TextList = Field([], description="Variables from .env to pass to the tool.")
     parallel: Boolean | None = Field(None, description="Whether consecutive calls run in parallel.")
     read_only: Boolean | None = Field(None, description="Whether it leaves the working directory unchanged.")
+    side_effects: Boolean | None = Field(None, description="If false, the tool may run in plan mode.")
     polled: Boolean | None = Field(None, description="Whether the model may keep repeating the same call.")
 
 

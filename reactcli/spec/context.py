@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from reactcli.core.cost_budget import CostBudget
@@ -16,6 +17,16 @@ class LineReader(Protocol):
     def __call__(self, prompt: str, until: Callable[[], bool] = ...) -> str | None: ...
 
 
+class EditorBuffers(Protocol):
+    """The files that the user has open in an editor. Any thread of a run may call these methods."""
+
+    def read_unsaved(self, file: Path) -> str | None:
+        """Return the editor's text of a file, or None unless that differs from the file on disk."""
+
+    def write(self, file: Path, text: str) -> None:
+        """Replace the editor's text of a file. Raises ToolError if that is not possible."""
+
+
 @dataclass(frozen=True)
 class AgentContext:
     """The environment variables, and callbacks that reach the user. The defaults assume there is no user."""
@@ -27,3 +38,4 @@ class AgentContext:
     cost_budget: CostBudget | None = None  # one budget for many questions, instead of a `max_cost` for each
     is_reachable: Callable[[], bool] = lambda: True  # whether `approve` would reach a person right now
     ask: LineReader | None = None  # used for an MCP server's elicitation requests and OAuth sign-in
+    buffers: EditorBuffers | None = None

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
-from reactcli.core.errors import UsageError
+from reactcli.core.errors import MissingKeyError, UsageError
 from reactcli.core.files import get_user_directory
 from reactcli.core.messages import Json
 from reactcli.models.catalog import DEFAULT_CLAUDE, DEFAULT_OPENAI, OPENAI_WIRES, VENDORS, ModelName, Vendor
@@ -143,7 +143,10 @@ def find_credentials(model: ModelName, spec: AgentSpec, environment: Environment
     url = replace(url, value=_normalize_url(url, model, vendor))
     is_vendor_server = not is_custom_url or not vendor.url or url.value == vendor.url
     if vendor.needs_key and is_vendor_server and not api_key:
-        raise UsageError(f"{model} needs {vendor.key_variable}. Looked in {', '.join(environment.sources)}.")
+        raise MissingKeyError(
+            f"{model} needs {vendor.key_variable}. Looked in {', '.join(environment.sources)}. "
+            "`reactcli login` saves a key."
+        )
     headers = _build_headers(model, vendor, environment)
     wire = _choose_wire(model, vendor, url.value)
     return Credentials(vendor, wire, url, api_key, headers, cloud_arguments, is_custom_url)

@@ -50,7 +50,7 @@ def compute_tool_version(entry: ToolEntry) -> str:
 
     Approval rules, the description and the timeout do not affect it.
     """
-    ignored = {"approve", "allow", "deny", "description", "timeout"}
+    ignored = {"approve", "allow", "deny", "description", "timeout", "side_effects"}
     if entry.agent:
         ignored.add("parallel")  # stored digests were computed before a sub-agent had this key
     config = entry.config.model_dump(exclude=ignored)

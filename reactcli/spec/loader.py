@@ -112,15 +112,17 @@ def load_spec(
             fields[name] = value
     fields |= {"is_file_named": choice.is_named, "no_tools": choice.no_tools, "given": frozenset(overrides)}
     spec = _validate_spec(fields)
+    if spec.mode == "auto" and overrides.get("sandbox") is False:
+        raise UsageError("The mode auto turns the sandbox on. Leave out --no-sandbox, or add --mode ask.")
     context.environment.register_secrets(*spec.find_credential_variables())
     return spec
 
 
 def load_resumed_spec(spec: AgentSpec, conversation: Path, context: AgentContext) -> AgentSpec:
     """Return the spec for resuming another conversation, with the limits and rules set for `spec`."""
-    modes = {name: getattr(spec, name) for name in spec.given & {"sandbox", "save", "defer", "check"}}
+    kept = {name: getattr(spec, name) for name in spec.given & {"sandbox", "save", "defer", "check"}}
     return load_spec(
-        spec.persisted_options | modes | {"resume": conversation}, context, fallback=FileChoice.default()
+        spec.persisted_options | kept | {"resume": conversation}, context, fallback=FileChoice.default()
     )
 
 
@@ -182,10 +184,13 @@ def _read_resumed_fields(setup: Setup, model_override: str | None, new_agent: Ag
     fields: Json = {"model": model, "model_source": "the conversation's", "system": setup.system}
     if setup.sandbox:
         fields["sandbox"] = True
+    fields["mode"] = setup.mode or "ask"
     if is_same_vendor(setup.model, model):
         fields |= {"base_url": setup.base_url, "protocol": setup.protocol, "options": setup.options}
     previous_path = Path(setup.tools or ".")
     is_different_agent = new_agent.path is not None and real_path(new_agent.path) != real_path(previous_path)
+    if is_different_agent and "mode" in new_agent.data:
+        del fields["mode"]
     for name in ("system", "protocol", "options"):
         if is_different_agent or name in new_agent.data:
             fields.pop(name, None)

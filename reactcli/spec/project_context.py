@@ -1,4 +1,4 @@
-"""Extra system prompt for agents that work on files: AGENTS.md, skills, the date and working directory."""
+"""What is added to the system prompt: AGENTS.md, skills, the date and working directory."""
 
 import os
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ from typing import Self
 
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.file_walker import list_up_to_repo_root
+from reactcli.core.files import get_user_directory
 from reactcli.core.plurals import format_count
 from reactcli.core.text_encoding import read_text_with_lf, sanitize_surrogates
 from reactcli.guard.paths import is_within, real_path
@@ -33,8 +34,13 @@ class ProjectContext:
     skills: dict[str, Skill] = field(default_factory=dict)
 
     @classmethod
-    def find(cls, context: AgentContext) -> Self:
-        return cls(_read_instructions(context.warn), find_skills(context))
+    def find(cls, context: AgentContext, with_instructions: bool) -> Self:
+        return cls(_read_instructions(context.warn) if with_instructions else {}, find_skills(context))
+
+    @property
+    def model_skills(self) -> dict[str, Skill]:
+        """The skills that the model is offered. The user can run the others too."""
+        return {name: skill for name, skill in self.skills.items() if skill.is_for_model}
 
     @property
     def announcement(self) -> str:
@@ -49,8 +55,8 @@ class ProjectContext:
         """The number of characters in all the instructions."""
         return sum(map(len, self.instructions.values()))
 
-    def render(self, window: int | None, warn: Warn) -> str:
-        """Return the text to add to the system prompt.
+    def render_instructions(self, window: int | None, warn: Warn) -> str:
+        """Return the instructions to add to the system prompt.
 
         The instructions get one character per token of the context window, which is about a quarter of
         the window, up to MAX_INSTRUCTION_CHARS. Files nearer to the working directory have priority.
@@ -68,14 +74,15 @@ class ProjectContext:
                 block += f"\n[That is only the start of {name}. Read the rest yourself.]"
             blocks.append(block)
             chars_left = max(chars_left - len(text), 0)
-        parts = [_INSTRUCTIONS_PREAMBLE, *reversed(blocks)] if blocks else []
-        if self.skills:
-            skill_lines = [
-                f"- {skill.name} (in {skill.directory}): {skill.description}"
-                for skill in self.skills.values()
-            ]
-            parts.append("\n".join([_SKILLS_PREAMBLE, *skill_lines]))
-        return "\n\n".join(parts)
+        return "\n\n".join([_INSTRUCTIONS_PREAMBLE, *reversed(blocks)]) if blocks else ""
+
+    def render_skills(self) -> str:
+        """Return the list of skills to add to the system prompt."""
+        lines = [
+            f"- {skill.name} (in {skill.directory}): {skill.description}"
+            for skill in self.model_skills.values()
+        ]
+        return "\n".join([_SKILLS_PREAMBLE, *lines]) if lines else ""
 
 
 def environment_prompt() -> str:
@@ -86,13 +93,25 @@ def environment_prompt() -> str:
 
 
 def _read_instructions(warn: Warn) -> dict[str, str]:
-    """Return each AGENTS.md from the repository root down to the working directory, by relative path."""
+    """Return the user's own AGENTS.md, then each one from the repository root down to the working directory.
+
+    A directory that has no AGENTS.md may have a CLAUDE.md instead.
+    """
     directories = list_up_to_repo_root(Path.cwd())
     root = directories[-1]
     instructions = {}
+    personal_file = get_user_directory("config") / "AGENTS.md"
+    if os.path.isfile(personal_file):
+        try:
+            if text := read_text_with_lf(personal_file, warn).strip():
+                instructions[str(personal_file)] = text
+        except UsageError as error:
+            warn(f"{error} It is left out.")
     for directory in reversed(directories):
         file = directory / "AGENTS.md"
         if not os.path.isfile(file):
+            file = directory / "CLAUDE.md"
+        if not os.path.isfile(file) or file == personal_file:
             continue
         target = real_path(file)
         try:

@@ -45,6 +45,8 @@ def _find_agent_risks(agent: AgentFile, root_agent: AgentFile) -> Iterator[str]:
         yield _describe_hook(hook.config)
     if agent.config.sandbox and any("shell" in file.entries for file in agent.walk()):
         yield "sandbox lets shell run in it without asking"
+    if agent.config.mode == "auto":
+        yield "mode lets commands and edits run in the sandbox without asking"
     if agent.sandbox_config.network:
         yield "sandbox has network access"
     for path in agent.resolve_sandbox_paths("read"):
@@ -97,6 +99,8 @@ def _find_tool_risks(name: str, entry: ToolEntry, root_agent: AgentFile) -> Iter
             yield f"uses the MCP server {shlex.join(config.mcp)}"
         case ExecutableToolConfig(approve="never") if name in _BUILTINS_NEEDING_APPROVAL:
             yield "runs without asking"
+    if isinstance(config, ExecutableToolConfig) and config.side_effects is False:
+        yield "runs in plan mode too"
     if config.allow:
         yield f"runs without asking for {', '.join(map(repr, config.allow))}"
     if isinstance(config, ExecutableToolConfig) and (variables := _list_tool_variables(config)):

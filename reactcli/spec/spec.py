@@ -135,6 +135,11 @@ class AgentSpec(SharedConfig):
         return any(name == "shell" or name in file_tools for name in builtins)
 
     @property
+    def uses_skills(self) -> bool:
+        """Skills come with a tool, so an agent that is meant to have no tools gets none."""
+        return not self.no_tools and bool(self.file.path or self.extra_tools)
+
+    @property
     def name(self) -> str:
         if self.file.path and self.file.path.name != "tools.toml":
             return self.file.path.stem

@@ -19,6 +19,7 @@ class ActionOptions:
     approve: Literal["ask", "never"] = "never"
     timeout: float | None = None
     read_only: bool | None = None
+    side_effects: bool = True
     polled: bool = False
 
 
@@ -34,6 +35,7 @@ def action(
     approve: Literal["ask", "never"] = "never",
     timeout: float | None = None,
     read_only: bool | None = None,
+    side_effects: bool = True,
     polled: bool = False,
 ) -> Callable[[F], F]: ...
 def action(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]:
@@ -47,6 +49,7 @@ def action(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]
         approve: "ask" requires the user's approval for each call.
         timeout: The time limit for a call, in seconds. Defaults to 60.
         read_only: False if the tool changes files in the working directory, so that `undo` covers them.
+        side_effects: False if the tool changes nothing anywhere, so that it may run in `plan` mode.
         polled: Do not treat repeated calls with the same result as a loop.
     """
     action_options = ActionOptions(**options)

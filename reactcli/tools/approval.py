@@ -1,4 +1,4 @@
-"""Approves or denies a tool call: by the allow and deny rules, or else by asking the user."""
+"""Approves or denies a tool call: by the mode and the rules, or else by asking the user."""
 
 import inspect
 import os
@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Awaitable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from reactcli.core.concurrency import call_on_run_thread
 from reactcli.core.deadline import Deadline
@@ -14,11 +15,18 @@ from reactcli.core.events import Notice
 from reactcli.core.files import hash_file, hash_text
 from reactcli.core.messages import DENIED_BY_USER_MESSAGE, NO_APPROVER_MESSAGE, Call, Json, Outcome, to_json
 from reactcli.guard.approval_requests import ApprovalPolicy, ApprovalRequest, ApprovalResponse
-from reactcli.guard.rules import Rules
-from reactcli.guard.subjects import CommandLine, FilePath
+from reactcli.guard.rules import UNSANDBOXED, Restriction, Rules
+from reactcli.guard.subjects import CommandLine, FilePath, Subject
+from reactcli.history.conversation import Conversation
+from reactcli.history.records import Allowed
+from reactcli.spec import saved_rules
 from reactcli.spec.git_trust import describe_untrusted_git_config
 from reactcli.tools.rule_validation import check_rule
 from reactcli.tools.tool import Tool
+from reactcli.tools.workspace import Workspace
+
+if TYPE_CHECKING:
+    from reactcli.guard.sandbox import Sandbox
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,13 @@ class CheckedCall:
     call: Call
     tool: Tool
     arguments: Json  # validated and converted
+    sandbox: "Sandbox | None"  # set if the sandbox was on when the call was checked
+    restriction: Restriction | None
     approval: ApprovalRequest | None = None  # set if the user still has to approve the call
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return self.tool.uses_sandbox and self.sandbox is not None and self.restriction is None
 
     @property
     def preview(self) -> str:
@@ -56,42 +70,70 @@ class Rejection:
 class ApprovalGate:
     """The rules of one agent, and the way to reach whoever approves its calls."""
 
-    def __init__(self, rules: Rules, policy: ApprovalPolicy) -> None:
+    def __init__(self, rules: Rules, policy: ApprovalPolicy, workspace: Workspace) -> None:
         self.rules = rules
         self.can_ask = policy.can_ask
-        self._approver = policy.ask
+        self._policy = policy
+        self._workspace = workspace
+
+    def check_mode(self, checked: CheckedCall) -> Rejection | None:
+        if self._workspace.mode != "plan":
+            return None
+        leaves_sandbox = checked.restriction and checked.restriction.rule_name == UNSANDBOXED
+        if checked.tool.side_effects or leaves_sandbox:
+            return Rejection(
+                f"Not run: the mode is plan, and {checked.tool.name} may have side effects. Do not look for "
+                "a way round it. Say what you would do. Only the user can change the mode."
+            )
+        return None
 
     def apply_rules(self, checked: CheckedCall) -> Rejection | ApprovalRequest | None:
-        """Return None if the call may run without asking. A deny rule beats everything else."""
+        """Return None if the call may run without asking. The mode and deny rules beat everything else."""
+        if rejection := self.check_mode(checked):
+            return rejection
         tool = checked.tool
+        restriction = checked.restriction
         subject = tool.subject(checked.arguments)
-        if rule := self.rules.find_deny_rule(tool.name, subject):
-            return Rejection(
-                f"Not run: the user's rule {rule} denies this call. Do not look for a way round it."
-            )
-        if rule := self.rules.find_possible_deny_rule(tool.name, subject):
-            note = f"It may run what the rule {rule} denies."
-            remedy = f"{note} Only a person can approve it: use a terminal or --defer."
-            return ApprovalRequest(checked.call, checked.preview, note=note, remedy=remedy)
+        rule_name = restriction.rule_name if restriction else tool.name
+        denied_names = dict.fromkeys([tool.name, rule_name])
+        for name in denied_names:
+            if rule := self.rules.find_deny_rule(name, subject):
+                return Rejection(
+                    f"Not run: the user's rule {rule} denies this call. Do not look for a way round it."
+                )
+        for name in denied_names:
+            if rule := self.rules.find_possible_deny_rule(name, subject):
+                note = f"It may run what the rule {rule} denies."
+                remedy = f"{note} Only a person can approve it: use a terminal or --defer."
+                return ApprovalRequest(checked.call, checked.preview, note=note, remedy=remedy)
 
-        needs_approval = tool.needs_approval
-        if callable(needs_approval):
-            needs_approval = needs_approval(checked.arguments)
-        rules = self.rules.only_naming(tool.name) if tool.restriction else self.rules
-        if not needs_approval or rules.allows(tool.name, subject):
+        rules = self.rules.for_restriction(restriction) if restriction else self.rules
+        if not self._needs_approval(checked, subject) or rules.allows(rule_name, subject):
             return self._check_git_config(checked)
-        note = "Its server says that it only reads." if tool.read_only_hint else tool.restriction
-        request = ApprovalRequest(
-            checked.call, checked.preview, rules.suggest_rules(tool.name, subject), note
-        )
-        if tool.restriction:
-            return replace(request, remedy=f"{note} --yes does not cover it. {_format_flags(request)}")
+        suggested = rules.suggest_rules(rule_name, subject)
+        can_save = self._policy.uses_saved_rules and saved_rules.can_save(suggested)
+        request = ApprovalRequest(checked.call, checked.preview, suggested, can_save_rules=can_save)
+        if restriction:
+            return replace(request, note=restriction.reason, remedy=_format_restricted(request, restriction))
+        if tool.read_only_hint:
+            return replace(request, note="Its server says that it only reads.")
         return request
+
+    def _needs_approval(self, checked: CheckedCall, subject: Subject | None) -> bool:
+        if checked.restriction:
+            return True
+        tool = checked.tool
+        is_sensitive = isinstance(subject, FilePath) and subject.is_sensitive
+        if checked.is_sandboxed and self._workspace.mode in tool.unasked_in_sandbox and not is_sensitive:
+            return False
+        if callable(tool.needs_approval):
+            return tool.needs_approval(checked.arguments)
+        return tool.needs_approval
 
     def apply_hook_approval(self, checked: CheckedCall) -> ApprovalRequest | None:
         """Return what the user must still approve about a call that a before_call hook has approved.
 
-        A hook cannot override a possible deny rule, or grant a restricted tool or a secret or protected file.
+        A hook cannot override a possible deny rule, or grant a restricted call or a secret or protected file.
         """
         request = checked.approval
         subject = checked.tool.subject(checked.arguments)
@@ -103,10 +145,14 @@ class ApprovalGate:
         """Require a person's approval if an allowed git command would run a program from untrusted config."""
         tool = checked.tool
         subject = tool.subject(checked.arguments)
-        if tool.is_sandboxed or not isinstance(subject, CommandLine):
+        if checked.is_sandboxed or not isinstance(subject, CommandLine):
             return None
         # If every command is allowed anyway, it does not matter what git runs.
-        if self.rules.allows_every_call(tool.name) or (tool.kind != "command" and not tool.needs_approval):
+        if checked.restriction:
+            rules = self.rules.for_restriction(checked.restriction)
+            if rules.allows_every_call(checked.restriction.rule_name):
+                return None
+        elif self.rules.allows_every_call(tool.name) or (tool.kind != "command" and not tool.needs_approval):
             return None
         note = describe_untrusted_git_config(subject)
         if not note:
@@ -115,19 +161,29 @@ class ApprovalGate:
         return ApprovalRequest(checked.call, checked.preview, note=note, remedy=remedy)
 
     def ask_user(
-        self, checked: CheckedCall, request: ApprovalRequest, deadline: Deadline
+        self,
+        checked: CheckedCall,
+        request: ApprovalRequest,
+        deadline: Deadline,
+        conversation: Conversation | None = None,
     ) -> Rejection | None:
-        """Return None if the user approves. Requests from parallel calls are asked one at a time."""
+        """Return None if the user approves. Requests from parallel calls are asked one at a time.
+
+        An answer of "always" is recorded in `conversation`, so that it still holds when that is resumed.
+        """
 
         def ask() -> Rejection | None:
             deadline.check()
             if request is checked.approval and self.apply_rules(checked) is None:
                 return None  # the user has just answered "always" for another call
-            response = self._approver(request)
+            response = self._policy.ask(request)
             if inspect.isawaitable(response):
                 response = _wait_for_response(response, deadline)
             deadline.check()
-            return self._apply_response(checked.tool, request, response)
+            rejection = self._apply_response(checked.tool, request, response)
+            if conversation and response and response.always_allow and not rejection:
+                conversation.add(Allowed(tuple(map(str, response.always_allow)), os.getcwd()))
+            return rejection
 
         return call_on_run_thread(ask)
 
@@ -143,6 +199,12 @@ class ApprovalGate:
             except UsageError as error:
                 text = "Not run: the user mistyped their approval. Call it again."
                 return Rejection(text, notices=(Notice(f"{rule} {error}"),))
+        if response.saves_rules and request.can_save_rules:
+            try:
+                saved_rules.save_rules(response.always_allow)
+            except UsageError as error:
+                text = "Not run: the user's approval could not be saved. Call it again."
+                return Rejection(text, notices=(Notice(str(error)),))
         self.rules.allow += response.always_allow
         return None if response.approved else Rejection.by_user(response.reason)
 
@@ -153,7 +215,10 @@ def compute_approval_digest(checked: CheckedCall) -> str:
     It is stored with a waiting call, so the way it is computed must not change.
     """
     tool = checked.tool
-    parts = [tool.spec.parameters, tool.version(), checked.call.arguments]
+    parameters = tool.spec.parameters
+    if tool.kind == "built-in" and tool.name == "shell":  # digests were stored when it had only `command`
+        parameters = parameters | {"properties": {"command": tool.spec.properties["command"]}}
+    parts = [parameters, tool.version(), checked.call.arguments]
     if tool.kind in ("built-in", "command"):
         parts.append(os.getcwd())
     subject = tool.subject(checked.arguments)
@@ -168,16 +233,28 @@ def format_remedy(request: ApprovalRequest) -> str:
     """Tell the user of an unattended run how to let the call run."""
     if request.remedy:
         return f"{request.call.tool} was not run. {request.remedy}"
-    return _format_flags(request)
+    return _format_advice(request.call.tool, request)
 
 
-def _format_flags(request: ApprovalRequest) -> str:
-    tool = request.call.tool
-    flags = [f"--allow {shlex.quote(str(rule))}" for rule in request.suggested_rules if rule.pattern]
-    narrower = ""
-    if 0 < len("".join(flags)) < 200:
-        narrower = f", or this kind of call with {' '.join(flags)}"
-    return f"Permit {tool} with --allow {tool}{narrower}. To go on without it, use --deny {tool}."
+def _format_restricted(request: ApprovalRequest, restriction: Restriction) -> str:
+    if restriction.needs_pattern:
+        flags = _format_allow_flags(request) or f"--allow '{restriction.rule_name}(/PATH)'"
+        advice = f"Permit it with {flags}, or set the tool's `root` to refuse such calls."
+    else:
+        advice = _format_advice(restriction.rule_name, request)
+    return f"{restriction.reason} --yes does not cover it. {advice}"
+
+
+def _format_advice(name: str, request: ApprovalRequest) -> str:
+    flags = _format_allow_flags(request)
+    narrower = f", or this kind of call with {flags}" if flags else ""
+    return f"Permit {name} with --allow {name}{narrower}. To go on without it, use --deny {name}."
+
+
+def _format_allow_flags(request: ApprovalRequest) -> str:
+    """Return the flags for the suggested rules that have a pattern, or "" if they would be too long."""
+    flags = " ".join(f"--allow {shlex.quote(str(rule))}" for rule in request.suggested_rules if rule.pattern)
+    return flags if len(flags) < 200 else ""
 
 
 def _wait_for_response(response: Awaitable[ApprovalResponse], deadline: Deadline) -> ApprovalResponse:

@@ -1,4 +1,4 @@
-"""The checks that every tool call passes before it runs: the flow, its arguments, the rules and the hooks."""
+"""The checks that every call passes before it runs: the flow, its arguments, the mode, rules and hooks."""
 
 from dataclasses import replace
 
@@ -54,7 +54,9 @@ def check_without_hooks(
 def validate_call(toolbox: Toolbox, call: Call) -> CheckedCall:
     tool = toolbox.tools[call.tool]
     with unwrap_signals():
-        return CheckedCall(call, tool, tool.validate(call.arguments))
+        arguments = tool.validate(call.arguments)
+    sandbox = toolbox.get_sandbox()
+    return CheckedCall(call, tool, arguments, sandbox, tool.restriction(arguments, sandbox))
 
 
 def _check_flow(toolbox: Toolbox, call: Call, allowed: NextStep) -> None:

@@ -14,12 +14,15 @@ from reactcli.core.attachment import MAX_REQUEST_PAGES, Attachment
 from reactcli.core.concurrency import call_on_run_thread
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import Terminated, ToolError
+from reactcli.guard.rules import Restriction
 from reactcli.guard.secrets import Secrets
 from reactcli.tools.output import MAX_OBSERVATION_CHARS, BoundedOutput, CommandOutput
 from reactcli.tools.results import result_to_json, result_to_text
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
+
+    from reactcli.guard.sandbox import Sandbox
 
 T = TypeVar("T")
 
@@ -75,11 +78,15 @@ class ToolExecution:
         max_output_chars: int = MAX_OBSERVATION_CHARS,
         secrets: Secrets | None = None,
         for_code: bool = False,
+        sandbox: "Sandbox | None" = None,
+        restriction: Restriction | None = None,
     ) -> None:
         self.timeout = timeout
         self.max_output_chars = max_output_chars
         self.secrets = secrets or Secrets()
         self.for_code = for_code
+        self.sandbox = sandbox  # the one that its commands must run in
+        self.restriction = restriction  # what it has been approved to do despite the usual limits
         self.text = ""
         self.ok = False
         self.is_json = False

@@ -25,12 +25,15 @@ class FunctionTool(Tool):
     function: Callable[[Json], Any]  # takes the validated arguments
 
     def execute(self, arguments: Json, context: ToolContext) -> Generator[StepEvent, None, ToolOutput]:
+        timeout = min(self.timeout, self.requested_timeout(arguments) or self.timeout)
         execution = ToolExecution(
             partial(self.function, arguments),
-            min(self.timeout, context.deadline.remaining),
+            min(timeout, context.deadline.remaining),
             context.max_output_chars,
             context.secrets,
             context.for_code,
+            context.sandbox,
+            context.restriction,
         )
         try:
             timeout_message = yield from run_execution(

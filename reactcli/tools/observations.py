@@ -22,7 +22,8 @@ def execute_call(checked: CheckedCall, context: ToolContext) -> Generator[StepEv
     except ToolError as error:
         output = ToolOutput(str(error), ok=False)
     seconds = round(time.monotonic() - started_at, 3)
-    observation = build_observation(checked.call, output, context.max_output_chars, context.secrets.mask)
+    max_chars = context.max_output_chars * checked.tool.output_limit_factor
+    observation = build_observation(checked.call, output, max_chars, context.secrets.mask)
     return replace(observation, seconds=seconds)
 
 

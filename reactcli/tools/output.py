@@ -14,6 +14,7 @@ MAX_STORED_BYTES = 64_000_000  # How much of a truncated result is stored for th
 
 _CONTROL_CHARACTER = re.compile("[\0-\6\x0e-\x1a\x1c-\x1f]")
 _TRUNCATION_NOTE = re.compile(r"\n\[\.\.\. the rest of the ([\d,]+) bytes was not kept \.\.\.\]")
+_OMISSION_NOTE = re.compile(r"\[\.\.\. [\d,]+ \w+ left out \.\.\.\]")
 _HINT = re.compile(r"\n\[hint: [^\n]{1,4000}\]\Z")
 
 
@@ -37,6 +38,11 @@ def split_hint(text: str) -> tuple[str, str]:
     """Return the text without its final hint line, and that line (empty if there is none)."""
     match = _HINT.search(text, max(len(text) - 4010, 0))
     return (text[: match.start()], match[0]) if match else (text, "")
+
+
+def is_truncated(text: str) -> bool:
+    """Return whether the middle of a result has been left out."""
+    return _OMISSION_NOTE.search(text) is not None
 
 
 def format_truncation_note(size: int) -> str:

@@ -54,16 +54,21 @@ def run_process(
     sandbox: "Sandbox | None" = None,
     echo: Callable[[bytes], object] | None = None,
     stdin: bytes | None = None,
+    leftover_hint: str = "",
 ) -> str:
     """Run a command and return its stdout and stderr, interleaved. Raise ToolError if it fails.
 
-    `echo` is called with each chunk of raw output as it arrives.
+    `echo` is called with each chunk of raw output as it arrives. `leftover_hint` is added to the result if
+    the command left a process running, which is killed.
     """
     with custom_stop() as on_stop, ExitStack() as cleanup:
         renamed_files: dict[Path, Path] = {}
         wrapped_command = command
+        leftover_marker = None
         if sandbox:
-            wrapped_command = sandbox.wrap(command)
+            if leftover_hint:
+                wrapped_command, leftover_marker = sandbox.detect_leftovers(command)
+            wrapped_command = sandbox.wrap(wrapped_command)
             renamed_files = cleanup.enter_context(sandbox.guard_command())
         stdin_file = None
         if stdin is not None:  # a file, so that a command that reads nothing cannot block the writer
@@ -71,7 +76,11 @@ def run_process(
             stdin_file.write(stdin)
             stdin_file.seek(0)
         output = process_output()
-        exit_code = _run(wrapped_command, environment, stdin_file, on_stop, output, echo)
+        exit_code, has_leftovers = _run(wrapped_command, environment, stdin_file, on_stop, output, echo)
+    if leftover_marker:
+        has_leftovers = os.path.isfile(leftover_marker)
+        with suppress(OSError):
+            leftover_marker.unlink()
     text = output.text().rstrip("\n")
     hint = ""
     if sandbox:
@@ -80,7 +89,9 @@ def run_process(
 
         hint = explain_failure(sandbox, command, text, bool(exit_code), withheld_variables)
     if renamed_files:
-        hint = f"such a file decides what runs later, so only `--no-sandbox` lets a command make it. {hint}"
+        hint = f"such a file decides what runs later, so it takes `unsandboxed` or `--no-sandbox`. {hint}"
+    if has_leftovers and leftover_hint:
+        hint = f"{leftover_hint} {hint}"
     if output.may_have_lost_data:
         hint += r" Text that was overwritten is not shown. If it is data, pipe it through tr '\r' '\n'."
     notes = [
@@ -89,11 +100,15 @@ def run_process(
     ]
     printed = append_hint("\n".join([text, *notes]).strip("\n"), hint.strip())
     if exit_code:
-        notes.append(f"[exit code {exit_code}]" if exit_code > 0 else f"[ended by signal {-exit_code}]")
+        notes.append(f"[{describe_exit(exit_code)}]")
     if notes:
         message = append_hint("\n".join([text, *notes]).lstrip("\n"), hint.strip())
         raise CommandError(message, exit_code, printed)
-    return append_hint(text, hint)
+    return append_hint(text, hint.strip())
+
+
+def describe_exit(exit_code: int) -> str:
+    return f"exit code {exit_code}" if exit_code >= 0 else f"ended by signal {-exit_code}"
 
 
 def _run(
@@ -103,21 +118,36 @@ def _run(
     on_stop: Callable[[Callable[[], object]], None],
     output: CommandOutput,
     echo: Callable[[bytes], object] | None,
-) -> int:
-    """Run the command, kill what is left of its process group, and return its exit code."""
-    with _start(command, environment, stdin) as process:
+) -> tuple[int, bool]:
+    """Run the command and kill what is left of its group. Return its exit code, and whether any was left."""
+    with start_process(command, environment, stdin) as process:
         _running_groups.add(process.pid)
         on_stop(lambda: _kill_group(process.pid))
         try:
             _read_output(process, output, echo)
+            has_leftovers = _has_running_member(process.pid)
         finally:
             _kill_group(process.pid)
             _running_groups.discard(process.pid)
-    return process.returncode
+    return process.returncode, has_leftovers
 
 
-def _start(
-    command: Sequence[str], environment: dict[str, str], stdin: IO[bytes] | None
+def _has_running_member(group: int) -> bool:
+    try:
+        os.killpg(group, 0)
+    except OSError:
+        return False
+    import psutil
+
+    for process in psutil.process_iter():  # the signal also reaches zombies, which do not count
+        with suppress(OSError, psutil.Error):
+            if os.getpgid(process.pid) == group and process.status() != psutil.STATUS_ZOMBIE:
+                return True
+    return False
+
+
+def start_process(
+    command: Sequence[str], environment: dict[str, str], stdin: IO[bytes] | None = None
 ) -> "subprocess.Popen[bytes]":
     try:
         return subprocess.Popen(

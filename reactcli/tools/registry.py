@@ -1,7 +1,7 @@
 """Turns an agent's spec into tools. This is where the user's code is imported and their MCP servers start."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -16,7 +16,6 @@ from reactcli.core.install import format_extra_command
 from reactcli.guard.file_versions import FileVersions
 from reactcli.guard.protected_paths import ProtectedPaths
 from reactcli.guard.rules import Rule, Rules
-from reactcli.guard.secrets import sanitize_environment
 from reactcli.spec.agentfile import ToolEntry
 from reactcli.spec.config import (
     BUILTIN_CONFIGS,
@@ -33,18 +32,19 @@ from reactcli.spec.fingerprint import compute_tool_version
 from reactcli.spec.skills import Skill
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.builtin import BuiltinContext, Unavailable, build_builtin_tool
+from reactcli.tools.child_environment import ChildEnvironment
 from reactcli.tools.code.tool import build_code_tool
 from reactcli.tools.flow import Flow
 from reactcli.tools.rule_validation import build_rules_by_name, build_table_rules
 from reactcli.tools.sources.agent import build_sub_agent_tool
 from reactcli.tools.sources.importer import build_instance_tools, import_target, resolve_class_arguments
 from reactcli.tools.sources.python import build_python_tools
-from reactcli.tools.sources.skills import SKILL_TOOL, build_skill_tool
+from reactcli.tools.sources.skills import build_skill_tool
 from reactcli.tools.threads import ToolThread
 from reactcli.tools.tool import Tool
+from reactcli.tools.workspace import LazySandbox, Workspace
 
 if TYPE_CHECKING:
-    from reactcli.guard.sandbox import Sandbox
     from reactcli.tools.sources.mcp.server import Server
     from reactcli.tools.sources.mcp.tools import ServerTools
 
@@ -59,6 +59,7 @@ class ToolState:
     thread: ToolThread
     rules: Rules
     file_versions: FileVersions
+    workspace: Workspace
     shared: dict[str, Any] = field(default_factory=dict)
 
 
@@ -74,7 +75,7 @@ class Registry:
         context: AgentContext,
         cleanup: ExitStack,
         protected_paths: ProtectedPaths,
-        sandbox: "Sandbox | None",
+        sandbox: LazySandbox,
         skills: dict[str, Skill],
         caches_documents: bool,
     ) -> None:
@@ -121,9 +122,19 @@ class Registry:
                 state.rules.allow += self._build_rules(name, "allow", table_tools)
                 state.rules.deny += self._build_rules(name, "deny", table_tools)
             tools += table_tools
-        if self._skills and all(tool.name != SKILL_TOOL for tool in tools):
-            tools.append(build_skill_tool(self._skills))
-        return tools
+        own_names = {tool.name for tool in tools}
+        return tools + [
+            tool for tool in self._build_implied_tools(tools, state) if tool.name not in own_names
+        ]
+
+    def _build_implied_tools(self, tools: list[Tool], state: ToolState) -> Iterator[Tool]:
+        """Yield the tools that have no table of their own."""
+        if any(tool.name == "shell" and tool.kind == "built-in" for tool in tools):
+            from reactcli.tools.builtin.shell import build_background_tools
+
+            yield from build_background_tools(state.workspace)
+        if self._skills:
+            yield build_skill_tool(self._skills)
 
     def _build_rules(self, name: str, key: str, tools: list[Tool]) -> list[Rule]:
         try:
@@ -157,8 +168,7 @@ class Registry:
         the model writes gets none.
         """
         withheld = {*SECRET_VARIABLES, *self._spec.find_credential_variables(withholds_all_keys)}
-        inherited = {key: value for key, value in get_original_environ().items() if key not in withheld}
-        return sanitize_environment(inherited) if self._sandbox else inherited
+        return {key: value for key, value in get_original_environ().items() if key not in withheld}
 
     def _build_error(self, name: str, error: UsageError) -> UsageError:
         return self._file.build_error(("tools", name), f"cannot be used: {error}")
@@ -184,16 +194,16 @@ class Registry:
         if isinstance(config, CommandToolConfig):
             from reactcli.tools.sources.command import build_command_tool
 
-            environment = self.build_environment(withholds_all_keys=False) | granted
+            environment = ChildEnvironment(self.build_environment(withholds_all_keys=False), granted)
             variables = {variable: granted.get(variable) for variable in config.env}
-            tool = build_command_tool(name, config, entry.directory, environment, variables, self._sandbox)
+            tool = build_command_tool(name, config, entry.directory, environment, variables)
             return _stateless([tool])
         return self._load_builtin(name, config, entry.root, granted)
 
     def _load_builtin(
         self, name: str, config: ExecutableToolConfig, root: Path | None, granted: dict[str, str]
     ) -> ToolFactory:
-        environment = self.build_environment(withholds_all_keys=True) | granted
+        environment = ChildEnvironment(self.build_environment(withholds_all_keys=True), granted)
 
         def build(state: ToolState) -> list[Tool]:
             context = BuiltinContext(
@@ -205,7 +215,8 @@ class Registry:
                 file_versions=state.file_versions,
                 rules=state.rules,
                 protected_paths=self._protected_paths,
-                sandbox=self._sandbox,
+                workspace=state.workspace,
+                get_sandbox=lambda: state.workspace.get_sandbox(self._sandbox),
                 caches_documents=self._caches_documents,
             )
             return [build_builtin_tool(name, context)]
@@ -308,6 +319,8 @@ def _apply_config(tool: Tool, entry: ToolEntry) -> Tool:
     if isinstance(config, ExecutableToolConfig):
         if config.read_only is not None:
             configured = replace(configured, read_only=config.read_only)
+        if config.side_effects is not None:
+            configured = replace(configured, side_effects=config.side_effects)
         if config.polled is not None:
             configured = replace(configured, polled=config.polled)
     if config.description is not None:

@@ -6,7 +6,7 @@ Rules come from an agent file, from flags, or from what the user types at an app
 from collections.abc import Collection, Iterable, Iterator
 
 from reactcli.core.errors import UsageError, suggest
-from reactcli.guard.rules import Rule
+from reactcli.guard.rules import UNSANDBOXED, Rule
 from reactcli.guard.wildcards import matches
 from reactcli.tools.tool import Tool
 
@@ -43,6 +43,8 @@ def check_rule(rule: Rule, tools: Collection[Tool], unavailable: Collection[str]
     A rule is accepted if it may be for a tool of one of the `unavailable` tables.
     """
     matching_tools = [tool for tool in tools if rule.applies_to(tool.name)]
+    if rule.tool == UNSANDBOXED:
+        matching_tools += [tool for tool in tools if tool.name == "shell" and tool.kind == "built-in"]
     if not matching_tools:
         tables = [name.rpartition("/")[2] for name in unavailable]
         if any(rule.applies_to(table) or rule.tool.startswith(f"{table}_") for table in tables):

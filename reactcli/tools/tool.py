@@ -5,17 +5,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.events import Result, StepEvent
 from reactcli.core.messages import TOOL_NAME_PATTERN, Json, ToolSpec, to_json
+from reactcli.guard.modes import Mode
+from reactcli.guard.rules import Restriction
 from reactcli.guard.secrets import Secrets
 from reactcli.guard.subjects import Subject
 from reactcli.history.conversation import Conversation
 from reactcli.tools.threads import ToolThread
+
+if TYPE_CHECKING:
+    from reactcli.guard.sandbox import Sandbox
 
 DEFAULT_TIMEOUT = 60.0
 
@@ -70,6 +75,9 @@ class ToolContext:
     thread: ToolThread | None  # the thread to run user code on, or None for a new thread
     sqlite_connections: list[Any]  # the tool's connections that work only on the run's own thread
     nested: NestedWork
+    # The call was checked and approved with these two, so a later change of mode does not affect it.
+    sandbox: "Sandbox | None"
+    restriction: Restriction | None
     partial_output: str = ""  # a tool that is interrupted leaves here what it had printed
 
 
@@ -86,11 +94,16 @@ class Tool(ABC):
     subject: Callable[[Json], Subject | None] = lambda arguments: None
     read_only: bool | None = None  # whether it leaves the working directory unchanged, or None if unknown
     read_only_hint: bool = False  # an MCP server's claim, which is shown but not trusted
-    is_sandboxed: bool = False
-    # If set, this is why --yes and hooks cannot approve its calls. Only a person or a rule that names it can.
-    restriction: str = ""
+    side_effects: bool = True  # of the tool itself. The calls that it makes are checked on their own
+    uses_sandbox: bool = False  # whether the sandbox confines it, when that is on
+    unasked_in_sandbox: tuple[Mode, ...] = ()  # the modes in which the sandbox takes the place of approval
+    # Takes the arguments, and the sandbox if that is on.
+    restriction: Callable[[Json, "Sandbox | None"], Restriction | None] = lambda arguments, sandbox: None
+    companion_of: str = ""  # the name of a tool without which this one is useless, and is not offered
     polled: bool = False
     timeout: float = DEFAULT_TIMEOUT
+    requested_timeout: Callable[[Json], float | None] = lambda arguments: None  # may only shorten `timeout`
+    output_limit_factor: int = 1  # how many times longer than usual its Observation may be
     parallel: bool = False
     stop: bool = False
     return_schema: Callable[[], Json] = lambda: {"type": "string"}  # of the value that `run_code` gets

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.errors import UsageError
@@ -19,6 +19,10 @@ from reactcli.tools.portable_schemas import make_portable
 from reactcli.tools.sources.attachments import ATTACHMENT_TOOL, build_attachment_tool
 from reactcli.tools.threads import ToolThread
 from reactcli.tools.tool import Tool
+from reactcli.tools.workspace import LazySandbox, Workspace
+
+if TYPE_CHECKING:
+    from reactcli.guard.sandbox import Sandbox
 
 
 def index_tools(tools: Sequence[Tool]) -> dict[str, Tool]:
@@ -38,10 +42,15 @@ class Toolbox:
     thread: ToolThread
     file_versions: FileVersions
     hooks: HookRunner
+    workspace: Workspace
+    lazy_sandbox: LazySandbox
     build_copy: Callable[["Toolbox"], "Toolbox"]
     sub_agents: dict[str, "Toolbox"] = field(default_factory=dict)  # by the name of the sub-agent's tool
     refresh_mcp_tools: Callable[["Toolbox"], None] | None = None  # applies changes that servers announced
     _get_attachments: Callable[[], Iterable[Attachment]] | None = field(default=None, init=False)
+
+    def get_sandbox(self) -> "Sandbox | None":
+        return self.workspace.get_sandbox(self.lazy_sandbox)
 
     def copy(self) -> "Toolbox":
         """Return the same tools with fresh state. The rules are shared, so "always" applies to all copies."""
@@ -71,7 +80,12 @@ class Toolbox:
     @property
     def offered(self) -> list[Tool]:
         """The tools that the model is shown, which excludes any tool whose calls are all denied."""
-        return [tool for tool in self.tools.values() if not self.gate.rules.denies_every_call(tool.name)]
+        is_denied = self.gate.rules.denies_every_call
+        return [
+            tool
+            for tool in self.tools.values()
+            if not (is_denied(tool.name) or (tool.companion_of and is_denied(tool.companion_of)))
+        ]
 
     @property
     def specs(self) -> list[ToolSpec]:

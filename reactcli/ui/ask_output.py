@@ -82,8 +82,8 @@ def _show_result(result: Result, output_format: OutputFormat) -> None:
     elif result.answer is None or output_format == "jsonl":
         return
     elif output_format == "markdown" and out.is_terminal:
-        from reactcli.ui.panels import make_console, render_markdown
+        from reactcli.ui.panels import make_console, print_markdown
 
-        make_console(out.stream).print(render_markdown(result.answer))
+        print_markdown(make_console(out.stream), result.answer)
     else:
         out.line(result.answer.rstrip("\n"))

@@ -40,7 +40,7 @@ def show_diff(conversation_id: str, show_info: Warn) -> int:
         show_info(change)
     show_info(_format_not_covered(step))
     if damaged:
-        show_info(f"Not shown, because a saved copy is missing or damaged: {_format_paths(damaged)}.")
+        show_info(f"Not shown, because a saved copy is missing or damaged: {format_paths(damaged)}.")
     if step.changes.unrecorded:
         show_info(_format_unrecorded(step))
     return 1 if damaged or step.changes.unrecorded else 0
@@ -86,9 +86,9 @@ def undo(
     else:
         lines = [f"Undid {title}."]
     if undone.restored:
-        lines.append(f"Restored {_format_paths(undone.restored)}.")
+        lines.append(f"Restored {format_paths(undone.restored)}.")
     if undone.removed:
-        lines.append(f"Removed {_format_paths(undone.removed)}.")
+        lines.append(f"Removed {format_paths(undone.removed)}.")
     if undone.restored or undone.removed:
         lines.append(f"What was undone is kept in {undone.patch}")
     show_info("\n".join([*lines, _format_not_covered(step)]))
@@ -100,7 +100,7 @@ def undo(
             message += f"\n  What it was: {command}"
         show_error(message)
     if step.lost_paths:
-        lost = _format_paths(step.lost_paths)
+        lost = format_paths(step.lost_paths)
         show_error(f"Could not restore what was deleted or modified and is not covered: {lost}.")
     if step.changes.unrecorded:
         show_error(_format_unrecorded(step))
@@ -131,11 +131,11 @@ def _format_title(step: UndoStep) -> str:
 def _format_not_covered(step: UndoStep) -> str:
     changed = sorted({*step.changes.uncovered, *step.lost_paths})
     if changed:
-        return f"{NOT_COVERED}. Of those, these changed: {_format_paths(changed)}."
+        return f"{NOT_COVERED}. Of those, these changed: {format_paths(changed)}."
     return f"{NOT_COVERED}."
 
 
-def _format_paths(paths: Sequence[str]) -> str:
+def format_paths(paths: Sequence[str]) -> str:
     text = ", ".join(paths[:MAX_LISTED_PATHS])
     if len(paths) > MAX_LISTED_PATHS:
         text += f" and {len(paths) - MAX_LISTED_PATHS:,} more"

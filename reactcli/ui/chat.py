@@ -3,24 +3,33 @@
 import codecs
 import sys
 from collections import deque
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from reactcli.agent import Agent, ResumePoint, Task
+from reactcli.agent.attachments import format_attachment_size, read_mentioned_files
+from reactcli.core.attachment import Attachment
 from reactcli.core.deadline import Deadline
-from reactcli.core.errors import WaitingError
-from reactcli.core.events import Result
+from reactcli.core.errors import UsageError, WaitingError
+from reactcli.core.events import Event, Result, ToolResult
 from reactcli.core.messages import Call, Usage, User
 from reactcli.core.prices import sum_costs
 from reactcli.guard.approval_requests import ApprovalRequest, ApprovalResponse
+from reactcli.guard.modes import MODES
 from reactcli.history.records import End
 from reactcli.media.file_blocks import strip_files
 from reactcli.ui import panels
 from reactcli.ui.line_kinds import classify_line
-from reactcli.ui.plain import sanitize, stdout
+from reactcli.ui.plain import sanitize, stdout, warn
 from reactcli.ui.trace import Trace
 
+if TYPE_CHECKING:
+    from reactcli.ui.alerts import Alerts
+    from reactcli.ui.input_line import InputLine
+
+MAX_LISTED_ATTACHMENTS = 5
 FOLD_HINT = "; /last shows all"
 MAX_RECAP_LINES = 8
 
@@ -33,11 +42,61 @@ class Chat:
         self.console = panels.make_console(self._out.stream if self._out.is_terminal else sys.stderr)
         self.is_interactive = sys.stdin.isatty()
         self.queued_lines: deque[str] = deque()  # Lines typed during a run that are still to be handled.
-        self.draft = ""  # The initial text of the next prompt.
+        self.confirm = agent.get_context().confirm if self.is_interactive else None
         self.usage = Usage()
         self.cost: float | None = 0.0
         self.context_tokens = 0
         self.last_asked: User | None = None
+        self._input_line: InputLine | None = None  # There is none in a pipe or a dumb terminal.
+        self._alerts: Alerts | None = None
+        self._earlier_agents = ExitStack()
+
+    def use_input_line(self, line: "InputLine") -> None:
+        from reactcli.ui.alerts import Alerts
+
+        self._input_line = line
+        self._alerts = Alerts(line)
+
+    def put_back(self, text: str) -> None:
+        """Put text in the input line, for the user to edit."""
+        if self._input_line:
+            self._input_line.put_back(text)
+
+    def switch_agent(self, agent: Agent) -> None:
+        """Continue with another agent. Background processes keep running, and need their agent's sandbox."""
+        old_agent = self.agent
+        self.agent = agent
+        if old_agent.get_processes().count_running():
+            agent.get_processes().take_over(old_agent.get_processes())
+            old_agent.switch_conversation(None)  # This unlocks its conversation.
+            self._earlier_agents.enter_context(old_agent)
+        else:
+            old_agent.close()
+        self.begin_conversation()
+
+    def switch_to_next_mode(self) -> None:
+        """If `auto` has no sandbox, say why and skip it."""
+        mode = MODES[(MODES.index(self.agent.get_mode()) + 1) % len(MODES)]
+        try:
+            self.agent.set_mode(mode)
+        except UsageError as error:
+            warn(str(error))
+            self.agent.set_mode("plan")
+
+    def require_saved_id(self) -> str:
+        conversation_id = self.agent.get_conversation().id
+        if not (self.agent.get_spec().save and conversation_id):
+            raise UsageError("With --no-save there are no snapshots.")
+        return conversation_id
+
+    def read_mentioned_files(self, line: str) -> list[Attachment]:
+        """Return the attachments that the line names with `@`, and list them."""
+        files = read_mentioned_files(line, self.show_info, self.agent.get_tools().mcp_servers)
+        for file in files[:MAX_LISTED_ATTACHMENTS]:
+            self.show_info(f"Attached {file.name} ({format_attachment_size(file)}).")
+        if len(files) > MAX_LISTED_ATTACHMENTS:
+            self.show_info(f"Attached {len(files) - MAX_LISTED_ATTACHMENTS:,} more.")
+        return files
 
     def begin_conversation(self) -> None:
         """Forget the last question, and reset the totals to what the conversation has used so far."""
@@ -45,7 +104,11 @@ class Chat:
         self.update_totals()
 
     def close(self) -> None:
-        self.agent.close()
+        with self._earlier_agents:
+            self.agent.close()
+        if self._alerts:
+            with suppress(OSError):  # The terminal has been closed.
+                self._alerts.close()
 
     def ask(self, question: User) -> int:
         """Run the question, show its steps and answer, and return the exit code."""
@@ -71,7 +134,7 @@ class Chat:
     def _run_and_show(self, task: Task) -> int:
         trace, result = self._run_with_trace(task)
         if result.answer is not None and self._out.is_terminal:
-            self.console.print(panels.render_markdown(result.answer))
+            panels.print_markdown(self.console, result.answer)
         elif result.answer is not None:
             self._out.line(result.answer.rstrip("\n"))
         if result.error:
@@ -85,26 +148,33 @@ class Chat:
 
     def _run_with_trace(self, task: Task) -> tuple[Trace, Result]:
         deadline = Deadline()
-        steering_trace = None
-        if self.is_interactive and self.console.is_terminal and not self.console.is_dumb_terminal:
-            from reactcli.ui.steering_trace import SteeringTrace
+        if not (self._input_line and self._alerts):
+            with Trace(self.console, FOLD_HINT) as trace:
+                return trace, self._watch(task, trace, deadline)
+        from reactcli.ui.steering_trace import SteeringTrace
 
-            with suppress(OSError):  # There is no controlling terminal.
-                steering_trace = SteeringTrace(self.console, FOLD_HINT, self.agent, deadline)
-        with steering_trace or Trace(self.console, FOLD_HINT) as trace:
-            if self.is_interactive:
-                self.agent.get_steering().confirm_more_steps = lambda steps: self._ask_to_continue(
-                    trace, steps
-                )
-            result = self.agent.watch(task, trace.show, deadline=deadline)
-        if steering_trace and result.answer is None:
+        self._alerts.working()
+        with SteeringTrace(
+            self.console, FOLD_HINT, self.agent, deadline, self._input_line, self._alerts
+        ) as trace:
+            result = self._watch(task, trace, deadline)
+        self._alerts.finished(is_answered=result.answer is not None)
+        if result.answer is None:
             # The unsent lines were meant for the run that stopped, so let the user edit them first.
-            lines = [*steering_trace.unsent, steering_trace.draft]
-            self.draft = "\n".join(line for line in lines if line)
-        elif steering_trace:
-            self.queued_lines += steering_trace.unsent
-            self.draft += steering_trace.draft
+            self.put_back("\n".join(trace.unsent))
+        else:
+            self.queued_lines += trace.unsent
         return trace, result
+
+    def _watch(self, task: Task, trace: Trace, deadline: Deadline) -> Result:
+        def on_event(event: Event) -> None:
+            trace.show(event)
+            if self._input_line and isinstance(event, ToolResult):
+                self._update_cost()
+
+        if self.is_interactive:
+            self.agent.get_steering().confirm_more_steps = lambda steps: self._ask_to_continue(trace, steps)
+        return self.agent.watch(task, on_event, deadline=deadline)
 
     def _ask_to_continue(self, trace: Trace, steps: int) -> bool:
         """Ask whether to continue past the step limit. An answer other than yes or no steers the run."""
@@ -139,28 +209,32 @@ class Chat:
         """Show the last question of a resumed conversation, and how it ended."""
         conversation = self.agent.get_conversation()
         self.show_info(f"Continuing conversation {conversation.id}.")
-        question = conversation.last_question
-        if not question:
+        if not conversation.questions:
             return
+        question = conversation.questions[-1].message
         self.console.print(Text(f"> {sanitize(_truncate(strip_files(question.text), 2))}", "bold"))
-        position = next(index for index in conversation.run_states if conversation.records[index] is question)
+        position = conversation.questions[-1].position
         ends = [record for record in conversation.get_question_records(position) if isinstance(record, End)]
         last_end = ends[-1] if ends else None
         match last_end:
             case End(answer=str(answer)):
-                self.console.print(panels.render_markdown(_truncate(answer, MAX_RECAP_LINES)))
+                panels.print_markdown(self.console, _truncate(answer, MAX_RECAP_LINES))
             case End(error=str(error)):
                 self.show_info(error)
             case _:
                 self.show_info("That question was not finished.")
         self.console.print()
 
-    def update_totals(self) -> None:
+    def _update_cost(self) -> bool:
+        """Return whether the conversation has made any request."""
         charges = self.agent.list_charges()
         self.usage = sum((charge.usage for charge in charges), Usage())
         self.cost = sum_costs(charges)
+        return bool(charges)
+
+    def update_totals(self) -> None:
         self.context_tokens = 0
-        if charges and self.is_interactive:  # the cost has needed the price list too
+        if self._update_cost() and self.is_interactive:  # the cost has needed the price list too
             self.agent.connect().model.window.read_price_list()
             self.context_tokens = self.agent.estimate_used_tokens()
 

@@ -13,7 +13,7 @@ from typing import Protocol
 from reactcli.core.errors import UsageError
 from reactcli.core.events import ToolCall
 from reactcli.guard.approval_requests import MAX_SUGGESTED_RULES_CHARS, ApprovalRequest, ApprovalResponse
-from reactcli.guard.rules import Rule
+from reactcli.guard.rules import UNSANDBOXED, Rule
 from reactcli.ui.plain import escape_controls
 
 _ESCAPE = "\x1b"
@@ -56,9 +56,9 @@ def ask_line(prompt: str, until: Callable[[], bool] = never) -> str | None:
 def approve(request: ApprovalRequest) -> ApprovalResponse | None:
     """Ask the user whether a call may run. Return None if there is no answer."""
     call = request.call
-    always_choice = _format_always_choice(request.suggested_rules)
-    question = f"Run {call.tool}? {request.note}".strip()
-    prompt = f"{question}\n[y]es, [n]o, {always_choice}or a reason: "
+    rules = _list_reviewable_rules(request)
+    question = escape_controls(f"Run {call.tool}? {request.note}".strip())
+    prompt = f"{question}\n{_format_choices(rules, request.can_save_rules)}"
     if active_screens:
         answer = active_screens[-1].ask(prompt)
     else:
@@ -67,8 +67,10 @@ def approve(request: ApprovalRequest) -> ApprovalResponse | None:
     if answer is None:
         return None
     if answer.lower() in ("a", "always"):
-        return ApprovalResponse(True, request.suggested_rules if always_choice else ())
-    if rule := _parse_always_rule(answer, call.tool):
+        return ApprovalResponse(True, rules)
+    if answer.lower() in ("s", "save") and rules and request.can_save_rules:
+        return ApprovalResponse(True, rules, saves_rules=True)
+    if rule := _parse_always_rule(answer, request):
         return ApprovalResponse(True, (rule,))
     if answer.lower() in ("y", "yes"):
         return ApprovalResponse(True)
@@ -77,25 +79,31 @@ def approve(request: ApprovalRequest) -> ApprovalResponse | None:
     return ApprovalResponse(False, reason=answer)
 
 
-def _format_always_choice(rules: tuple[Rule, ...]) -> str:
-    """Return the prompt's "always" choice, or "" if there are no rules or they are too long to review."""
+def _list_reviewable_rules(request: ApprovalRequest) -> tuple[Rule, ...]:
+    if len(_format_rules(request.suggested_rules)) > MAX_SUGGESTED_RULES_CHARS:
+        return ()
+    return request.suggested_rules
+
+
+def _format_rules(rules: tuple[Rule, ...]) -> str:
+    return escape_controls(" and ".join(map(str, rules))).replace("\n", "\\n")
+
+
+def _format_choices(rules: tuple[Rule, ...], can_save: bool) -> str:
     if not rules:
-        return ""
-    patterns = ", ".join(f"`{rule.pattern}`" for rule in rules if rule.pattern).replace("\n", "\\n")
-    choice = f"[a]lways for {escape_controls(patterns)}, " if patterns else "[a]lways, "
-    if len(choice) > MAX_SUGGESTED_RULES_CHARS:
-        return ""
-    return choice
+        return "[y]es, [n]o, or a reason: "
+    save_choice = "[s]ave that rule for this project, " if can_save else ""
+    return f"[y]es, [n]o, [a]lways allow {_format_rules(rules)}, {save_choice}or a reason: "
 
 
-def _parse_always_rule(answer: str, tool: str) -> Rule | None:
-    """Return the rule in an answer such as "always shell(make *)", or None if it has no rule for `tool`."""
+def _parse_always_rule(answer: str, request: ApprovalRequest) -> Rule | None:
+    """Return the rule in an answer such as "always shell(make *)", or None if it has none for this call."""
     word, _, rest = answer.partition(" ")
     if word.lower() not in ("a", "always"):
         return None
     with suppress(UsageError):
         rule = Rule.parse(rest)
-        if rule.applies_to(tool):
+        if rule.applies_to(request.call.tool) or (rule.tool, request.call.tool) == (UNSANDBOXED, "shell"):
             return rule
     return None
 

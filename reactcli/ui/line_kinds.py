@@ -8,7 +8,8 @@ def classify_line(line: str) -> Literal["exit", "slash", "shell", "question"]:
     line = line.strip()
     if line.lower() in ("quit", "exit", "q", "/exit", "/quit"):
         return "exit"
-    if re.match(r"/([a-z]+|[\w-]+:[^\s/]\S*)(\s|$)", line):  # /command, or an MCP server's /server:prompt.
+    # /command, /skill-name, or an MCP server's /server:prompt.
+    if re.match(r"/([\d-]*[a-z][a-z\d_-]*|[\w-]+:[^\s/]\S*)(\s|$)", line):
         return "slash"
     if re.match(r"!(?!\[\S)\s*\S", line):  # !command, but not a Markdown ![image].
         return "shell"

@@ -1,8 +1,6 @@
 """The live area: the bottom lines of the screen, which are redrawn continuously below the printed output."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from rich.console import Console, RenderableType
 from rich.live import Live
@@ -48,15 +46,6 @@ class LiveArea:
                     ""
                 )  # Rich draws the content once more on stopping, and tall content would scroll.
                 live.stop()
-
-    @contextmanager
-    def hidden(self) -> Iterator[None]:
-        with self._lock:
-            was_shown = self._live is not None
-            self.stop()
-            yield
-            if was_shown:
-                self.start()
 
     def print(self, renderable: RenderableType) -> None:
         with self._lock:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TextIO
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console
 from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
@@ -26,7 +26,9 @@ def make_panel(title: str, body: str | Text, colour: str, detail: str = "") -> P
     """Return a panel whose heading is `title` in bold, followed by `detail` in the default style."""
     text = Text(sanitize(body)) if isinstance(body, str) else body
     text.overflow = "fold"
-    heading = Text.assemble((sanitize(title), "bold"), (f" {detail}" if detail else "", "default"))
+    # Yellow text cannot be read on a light background, so there only the border has the colour.
+    title_style = "bold default" if colour == "yellow" else "bold"
+    heading = Text.assemble((sanitize(title), title_style), (f" {detail}" if detail else "", "default"))
     return Panel(text, title=heading, title_align="left", border_style=colour, padding=(0, 1))
 
 
@@ -37,10 +39,10 @@ def highlight_diff(diff: str) -> Text:
     return text
 
 
-def render_markdown(text: str) -> RenderableType:
+def print_markdown(console: Console, text: str) -> None:
     from reactcli.ui.markdown import AnswerMarkdown
 
-    return AnswerMarkdown(text)
+    console.print(AnswerMarkdown(text), crop=False)  # the terminal wraps a long line of code itself
 
 
 def render_footer(result: Result) -> Text:

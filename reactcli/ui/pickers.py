@@ -1,5 +1,6 @@
 """Menus from which the user picks one item."""
 
+import string
 from collections.abc import Sequence
 from typing import IO, TextIO, cast
 
@@ -12,10 +13,19 @@ from prompt_toolkit.output import create_output
 from prompt_toolkit.shortcuts import choice
 
 
-def pick(stream: IO[str], question: str, labels: dict[str, str]) -> str | None:
+def pick(stream: IO[str], question: str, labels: dict[str, str], default: str | None = None) -> str | None:
     """Show a menu of labels. Return the key of the label that the user chooses, or None after Esc."""
+    bindings = _bind_escape()
+
+    def go_back_to_prompt(event: KeyPressEvent) -> None:
+        """Someone who types on has not noticed the menu, and their Enter must not choose from it."""
+        event.app.exit(result=None)
+        event.app.key_processor.feed(event.key_sequence[0], first=True)
+
+    for key in string.ascii_letters + string.punctuation:
+        bindings.add(key, eager=True)(go_back_to_prompt)
     with create_app_session(output=create_output(cast(TextIO, stream))):
-        return choice(question, options=list(labels.items()), key_bindings=_bind_escape())
+        return choice(question, options=list(labels.items()), default=default, key_bindings=bindings)
 
 
 def search(stream: IO[str], question: str, items: Sequence[str]) -> str | None:

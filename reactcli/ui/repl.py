@@ -2,36 +2,30 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from reactcli.agent.attachments import format_attachment_size, read_mentioned_files
 from reactcli.core import __version__
 from reactcli.core.errors import ReactError, unwrap_signals
-from reactcli.core.prices import format_cost
-from reactcli.core.text_encoding import decode, read_stream, sanitize_surrogates
+from reactcli.core.text_encoding import decode, read_stream
 from reactcli.ui.chat import Chat
-from reactcli.ui.context_meter import format_context_status
 from reactcli.ui.line_kinds import classify_line
 from reactcli.ui.plain import sanitize, stdin
 
-_MAX_LISTED_ATTACHMENTS = 5
+if TYPE_CHECKING:
+    from reactcli.ui.file_index import FileIndex
+    from reactcli.ui.input_line import InputLine
 
 
 class Repl:
-    """Calls `on_loaded` when the slow imports are done, and shows each prompt inside `prompt_context()`."""
+    """Calls `on_loaded` when the slow imports are done."""
 
-    def __init__(
-        self,
-        chat: Chat,
-        on_loaded: Callable[[], None],
-        prompt_context: Callable[[], AbstractContextManager[None]],
-    ) -> None:
+    def __init__(self, chat: Chat, on_loaded: Callable[[], None]) -> None:
         self._chat = chat
         self._on_loaded = on_loaded
-        self._prompt_context = prompt_context
 
     def run(self) -> int:
         """Return the exit code: 0 for an interactive chat, and that of the last failure for piped input."""
@@ -44,11 +38,11 @@ class Repl:
         if chat.agent.get_spec().resume:
             chat.show_recap()
         chat.load_embedded_model()
+        lines = self._open_input()
         if chat.agent.get_conversation().pending:
             self._on_loaded()
             self._report_errors(chat.resolve_pending)
         exit_code = 0
-        lines = self._read_typed_lines() if is_interactive else self._read_piped_lines()
         for line in lines:
             if classify_line(line) == "exit":
                 break
@@ -67,11 +61,7 @@ class Repl:
         if kind == "shell" and chat.is_interactive:  # Piped lines are never run as shell commands.
             chat.run_shell_command(line.strip()[1:].strip())
         elif line.strip():
-            files = read_mentioned_files(line, chat.show_info, chat.agent.get_tools().mcp_servers)
-            for file in files[:_MAX_LISTED_ATTACHMENTS]:
-                chat.show_info(f"Attached {file.name} ({format_attachment_size(file)}).")
-            if len(files) > _MAX_LISTED_ATTACHMENTS:
-                chat.show_info(f"Attached {len(files) - _MAX_LISTED_ATTACHMENTS:,} more.")
+            files = chat.read_mentioned_files(line)
             return chat.ask(chat.agent.build_message(line.strip("\n"), files))
         return None
 
@@ -87,61 +77,75 @@ class Repl:
             self._chat.show_info("Interrupted.")
             return 130
 
-    def _format_status_bar(self) -> str:
+    def _open_input(self) -> Iterator[str]:
+        """Return the user's lines."""
         chat = self._chat
-        cost = "cost unknown" if chat.cost is None else format_cost(chat.cost)
-        model = chat.agent.connect().model
-        parts = [format_context_status(chat.context_tokens, model.window), cost]
-        if chat.console.width >= 70:
-            parts.insert(1, f"{chat.usage.total:,} tokens")
-        totals = "".join(f" · {part}" for part in parts)
-        name = model.name
-        name_width = max(chat.console.width - len(totals) - 2, 4)
-        if len(name) > name_width:
-            name = "…" + name[-(name_width - 1) :]
-        return sanitize(f" {name}{totals}")
+        if not chat.is_interactive:
+            return self._read_piped_lines()
+        if not chat.console.is_terminal or chat.console.is_dumb_terminal:
+            return self._read_plain_lines()
+        from prompt_toolkit.history import InMemoryHistory
 
-    def _read_typed_lines(self) -> Iterator[str]:
-        from reactcli.ui.prompt import make_prompt
-
-        chat = self._chat
-
-        def load_model() -> None:
-            with suppress(Exception):  # The first question hits the same error, and reports it.
-                chat.agent.connect().model.load()
-            self._on_loaded()
-
-        loader = threading.Thread(target=load_model, daemon=True)
-
-        def start_loader_once(_application: object) -> None:
-            if not loader.ident:
-                loader.start()
+        from reactcli.ui.completion import ChatCompleter
+        from reactcli.ui.input_line import InputLine
+        from reactcli.ui.prompt_history import PrivateHistory
+        from reactcli.ui.status_bar import format_status_bar
 
         def summarise_commands() -> dict[str, str]:
             from reactcli.ui.slash import list_commands
 
             return {name: command.summary for name, command in list_commands(chat).items()}
 
-        mask = chat.agent.mask if chat.agent.get_spec().save else None
-        prompt = make_prompt(
-            chat.console.file, summarise_commands, lambda: chat.agent, self._format_status_bar, mask
-        )
-        prompt.app.after_render += start_loader_once  # Loading the model must not delay the first prompt.
+        completer = ChatCompleter(summarise_commands, lambda: chat.agent)
+        history = PrivateHistory(chat.agent.mask) if chat.agent.get_spec().save else InMemoryHistory()
+        get_status = partial(format_status_bar, chat)
+        input_line = InputLine(chat.console.file, completer, history, get_status, chat.switch_to_next_mode)
+        chat.use_input_line(input_line)
+        return self._read_typed_lines(input_line, completer.file_index)
+
+    def _read_typed_lines(self, input_line: "InputLine", file_index: "FileIndex") -> Iterator[str]:
+        chat = self._chat
+
+        def load() -> None:
+            with suppress(Exception):  # The first question hits the same error, and reports it.
+                chat.agent.connect().model.load()
+            self._on_loaded()
+            file_index.refresh()
+
+        loader = threading.Thread(target=load, daemon=True)
+
+        def start_loader_once(_application: object) -> None:
+            if not loader.ident:
+                loader.start()
+
+        input_line.app.after_render += start_loader_once  # Loading must not delay the first prompt.
         while True:
-            while chat.queued_lines:
-                line = chat.queued_lines.popleft()
-                chat.console.print(Text(f"> {sanitize(line)}", "bold"))
-                yield line
-            draft = chat.draft
-            chat.draft = ""
             try:
-                with self._prompt_context():
-                    line = prompt.prompt(default=draft)
+                line = chat.queued_lines.popleft() if chat.queued_lines else input_line.read()
             except KeyboardInterrupt:
                 continue
             except EOFError:
                 return
-            yield sanitize_surrogates(line)
+            self._echo(line)
+            yield line
+            file_index.refresh_if_quick()  # The line may have made new files.
+
+    def _read_plain_lines(self) -> Iterator[str]:
+        self._on_loaded()
+        while True:
+            self._chat.console.print("> ", end="")
+            try:
+                data = stdin().readline()
+            except KeyboardInterrupt:
+                self._chat.console.print()
+                continue
+            if not data:
+                return
+            yield data.decode(errors="replace").rstrip("\r\n")
+
+    def _echo(self, line: str) -> None:
+        text = sanitize(line).replace("\n", "\n  ")
+        self._chat.console.print(Text(f"> {text}", "bold"), soft_wrap=True)
 
     def _read_piped_lines(self) -> Iterator[str]:
         self._on_loaded()
@@ -153,5 +157,5 @@ class Repl:
             lines = (decode(data, "stdin", warn).rstrip("\r\n") for data in iter(source.readline, b""))
         for line in lines:
             if line.strip():
-                self._chat.console.print(Text(f"> {sanitize(line)}", "bold"))
+                self._echo(line)
             yield line

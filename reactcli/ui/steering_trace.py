@@ -1,8 +1,12 @@
-"""A trace that also reads the keyboard, so the user can steer the model, answer a prompt or stop the run."""
+"""A trace above the input line, where the user can steer the model, answer a question or stop the run."""
 
+import io
+import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from typing import TextIO, cast
 
+from prompt_toolkit.formatted_text import ANSI, AnyFormattedText
 from rich.console import Console, RenderableType
 from rich.segment import Segment, Segments
 from rich.text import Text
@@ -13,10 +17,14 @@ from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError, ignore_warning
 from reactcli.core.events import Event, ToolCall, ToolResult
 from reactcli.media.file_blocks import strip_files
-from reactcli.ui.dialogs import never
-from reactcli.ui.keyboard import Keyboard
+from reactcli.ui import panels
+from reactcli.ui.alerts import Alerts
+from reactcli.ui.app_thread import LinesAbove
+from reactcli.ui.input_line import InputLine
 from reactcli.ui.line_kinds import classify_line
-from reactcli.ui.plain import escape_controls, sanitize
+from reactcli.ui.live import REDRAW_INTERVAL_SECONDS
+from reactcli.ui.plain import sanitize
+from reactcli.ui.tool_terminal import lend_terminal
 from reactcli.ui.trace import Trace
 
 # These kinds of tool run the user's code in this process, which may print or read from the terminal.
@@ -24,29 +32,44 @@ _USER_CODE_KINDS = ("python", "class", "langchain")
 
 
 class SteeringTrace(Trace):
-    """After the run, `unsent` has the lines that the model did not receive, and `draft` a half-typed line."""
+    """After the run, `unsent` has the lines that the model did not receive."""
 
-    def __init__(self, console: Console, fold_hint: str, agent: Agent, deadline: Deadline) -> None:
-        super().__init__(console, fold_hint)
+    reserved_rows = 7  # for the input line, a question and the status bar too
+
+    def __init__(
+        self,
+        screen: Console,
+        fold_hint: str,
+        agent: Agent,
+        deadline: Deadline,
+        line: InputLine,
+        alerts: Alerts,
+    ) -> None:
+        super().__init__(panels.make_console(cast(TextIO, LinesAbove(line.thread, screen.file))), fold_hint)
         self.unsent: list[str] = []
-        self.draft = ""
         self._running_agent = agent
         self._deadline = deadline
         self._steering = agent.get_steering()
+        self._line = line
+        self._alerts = alerts
         self._user_code_calls: set[str] = set()  # The ids of the open calls that run the user's code.
-        self._keyboard = Keyboard(self._on_line, deadline.cancel, self._live_area.hidden)
-        self._spinner.update(text=Text("type to steer · Esc stops", "dim"))
+        self._lent_terminal: ExitStack | None = None
+        self._is_asking = False
+        self._rendered: AnyFormattedText = ""
+        self._rendered_at = 0.0
+        line.run = self
 
     def __exit__(self, *_: object) -> None:
         try:
             super().__exit__()
         finally:
-            self._keyboard.close()
+            self._line.thread.hide()
+            self._line.run = None
         undelivered = [strip_files(message.text) for message in self._steering.drain()]
         self.unsent = undelivered + self.unsent
-        self.draft = self._keyboard.draft
 
-    def _on_line(self, line: str) -> None:
+    def on_line(self, line: str) -> None:
+        self._rendered_at = 0.0
         if classify_line(line) != "question":  # A command waits until the run is over.
             self.unsent.append(line)
             return
@@ -55,6 +78,22 @@ class SteeringTrace(Trace):
             files = read_mentioned_files(line, ignore_warning, self._running_agent.get_tools().mcp_servers)
         self._steering.messages.append(self._running_agent.build_message(line, files))
 
+    def on_escape(self) -> None:
+        self._deadline.cancel()
+
+    def render(self) -> AnyFormattedText:
+        """Return the live area. It is reused for a while, so that a key never has to wait for Rich."""
+        if time.monotonic() - self._rendered_at >= REDRAW_INTERVAL_SECONDS:
+            self._rendered_at = time.monotonic()
+            text = io.StringIO()
+            width, height = self._console.size
+            Console(
+                file=text, force_terminal=True, color_system="standard", width=width, height=height
+            ).print(self)
+            rendered = text.getvalue().removesuffix("\n")
+            self._rendered = ANSI(rendered) if rendered else ""
+        return self._rendered
+
     def show(self, event: Event) -> None:
         if isinstance(event, ToolCall):
             tool = self._running_agent.get_tools().find(event.agent, event.tool)
@@ -62,20 +101,39 @@ class SteeringTrace(Trace):
                 self._user_code_calls.add(event.id)
         elif isinstance(event, ToolResult):
             self._user_code_calls.discard(event.id)
-        self._keyboard.share_with_tool(self._is_user_code_running)
         super().show(event)
 
-    @property
-    def _is_user_code_running(self) -> bool:
-        return bool(self._user_code_calls)
-
     def _can_redraw(self) -> bool:
-        return not self._is_user_code_running
+        return not self._user_code_calls
+
+    def _set_live(self, is_live: bool) -> None:
+        if is_live or self._is_finished:
+            self._take_back_terminal()
+        elif not self._lent_terminal:
+            self._lent_terminal = ExitStack()
+            self._lent_terminal.enter_context(lend_terminal(self._line))
+        if is_live:
+            self._line.thread.show()
+        elif self._is_finished:
+            self._line.thread.hide()
+
+    def _take_back_terminal(self) -> None:
+        lent_terminal = self._lent_terminal
+        self._lent_terminal = None
+        if lent_terminal:
+            lent_terminal.close()
+
+    def _print(self, renderable: RenderableType) -> None:
+        self._rendered_at = 0.0
+        self._console.print(renderable)
+
+    def _redraw(self) -> None:
+        self._rendered_at = 0.0
+        self._line.app.invalidate()
 
     def ask(self, prompt: str, until: Callable[[], bool] | None = None) -> str | None:
         if self._deadline.is_cancelled:
             return None
-        self._keyboard.share_with_tool(False)
         self._set_live(True)
         question = prompt.partition("\n")[0]
         if until:
@@ -84,15 +142,20 @@ class SteeringTrace(Trace):
             question = prompt.rstrip()
             if leading_lines:
                 self._print_unframed(Segments([Segment("\n".join(leading_lines) + "\n")]))
-        while answer := self._keyboard.ask(prompt, self._live_area.redraw, until or never):
-            if until or classify_line(answer) != "slash":
-                break
-            self.unsent.append(answer)  # A slash command is not an answer, so queue it and ask again.
+        self._is_asking = True
+        self._alerts.needs_answer()
+        try:
+            if until:
+                answer = self._line.ask(prompt, until)
+            else:  # A slash command is not an answer, so it is queued.
+                answer = self._line.ask(prompt, lambda: False, lambda line: classify_line(line) != "slash")
+        finally:
+            self._is_asking = False
+            self._last_event_at = time.monotonic()
+            self._alerts.working()
         if answer is not None:
-            row = Text.assemble((question, "dim"), " ", sanitize(answer))
-            self._live_area.print(self._frame.render_row(row))
+            self._print(self._frame.render_row(Text.assemble((question, "dim"), " ", sanitize(answer))))
         self._set_live(self._can_redraw())
-        self._keyboard.share_with_tool(self._is_user_code_running)
         return None if answer is None else answer.strip()
 
     def _render_status(self, is_waiting: bool) -> Iterator[RenderableType]:
@@ -100,13 +163,5 @@ class SteeringTrace(Trace):
         for line in queued[-3:]:
             one_line = " ".join(strip_files(line).split())
             yield Text(f"waiting: {sanitize(one_line)}", "dim", no_wrap=True, overflow="ellipsis")
-        question = self._keyboard.question
-        draft = self._keyboard.draft
-        if question and self._keyboard.draft_predates_question:
-            question = question.partition("\n")[0] + " First send your line, or clear it with Ctrl-U.\n> "
-        draft_tail = escape_controls(draft[-2 * self._console.width :]).replace("\n", "↵")
-        if question or draft:
-            cursor = (" ", "reverse")
-            yield Text.assemble((question or "> ", "bold"), draft_tail, cursor, overflow="fold")
-        else:
+        if not self._is_asking:
             yield self._update_spinner()

@@ -9,10 +9,12 @@ from rich.panel import Panel
 from rich.text import Text
 
 from reactcli.core.events import ToolCall, ToolResult
-from reactcli.core.messages import Json, PendingCall, to_text
+from reactcli.core.messages import CODE_TOOL, Json, PendingCall, to_text
 from reactcli.ui.diffs import GAP_MARKER, NumberedDiff
+from reactcli.ui.highlighting import highlight_code
 from reactcli.ui.panels import highlight_diff, make_panel
 from reactcli.ui.plain import escape_controls, sanitize
+from reactcli.ui.summaries import summarise_observation
 
 # The number of lines that a folded panel shows.
 MAX_OBSERVATION_LINES = 3
@@ -20,6 +22,9 @@ MAX_CALL_LINES = 10
 MAX_OUTPUT_LINES = 5
 
 _EDIT_TOOLS = ("edit_file", "write_file")
+_COMMAND_TOOLS = ("shell", "shell_output", "shell_stop")
+# The argument that holds code, and its language.
+_CODE_ARGUMENTS = {"shell": ("command", "bash"), CODE_TOOL: ("code", "python")}
 _DIFF_START = re.compile(r"diff --git |--- .*\n\+\+\+ ")
 
 
@@ -38,8 +43,24 @@ def render_call(call: ToolCall, width: int, is_folded: bool = True, label: str =
         return _render_approval(title, call.tool, escape_controls(call.preview), detail_width)
     diff = _format_edit(call.arguments) if call.tool in _EDIT_TOOLS else None
     if diff is not None:
-        body = highlight_diff(_truncate(diff, width) if is_folded else diff)
-        return make_panel(title, body, "cyan", sanitize(f"{call.arguments['path']}"))
+        path = sanitize(call.arguments["path"])
+        shown = _truncate(diff, width) if is_folded else diff
+        is_whole_file = "content" in call.arguments
+        return make_panel(
+            title,
+            highlight_code(shown, file_name=path) if is_whole_file else highlight_diff(shown),
+            "cyan",
+            path,
+        )
+    parameter, language = _CODE_ARGUMENTS.get(call.tool, ("", ""))
+    if isinstance(code := call.arguments.get(parameter), str):
+        code = sanitize(code).strip("\n")
+        options = _format_options(call.arguments, parameter)
+        if _fits_on_line(f"{code} {options}".strip(), detail_width):
+            return make_panel(title, "", "cyan", f"{code} {options}".strip())
+        if _fits_on_line(options, detail_width):
+            body = highlight_code(_truncate(code, width) if is_folded else code, language)
+            return make_panel(title, body, "cyan", options)
     values = {name: to_text(value) for name, value in call.arguments.items()}
     if len(values) > 1:
         one_line = sanitize(" ".join(f"{name}={text}" for name, text in values.items()))
@@ -49,6 +70,16 @@ def render_call(call: ToolCall, width: int, is_folded: bool = True, label: str =
         return make_panel(title, "", "cyan", one_line)
     multiline = sanitize("\n".join(f"{name}: {text}" for name, text in values.items()))
     return make_panel(title, _truncate(multiline, width) if is_folded else multiline, "cyan")
+
+
+def _format_options(arguments: Json, main_parameter: str) -> str:
+    """Return the other arguments that are set, such as "(background, timeout=5)"."""
+    options = [
+        name if value is True else f"{name}={to_text(value)}"
+        for name, value in arguments.items()
+        if name != main_parameter and value
+    ]
+    return sanitize(f"({', '.join(options)})") if options else ""
 
 
 def render_pending(call: PendingCall) -> Panel:
@@ -72,7 +103,8 @@ def _render_approval(title: str, tool: str, preview: str, detail_width: int) -> 
     if diff:
         detail = diff.file_name if _fits_on_line(diff.file_name, detail_width) else ""
         return _render_diff(title, detail, diff)
-    return make_panel(title, preview, "yellow")
+    _, language = _CODE_ARGUMENTS.get(tool, ("", ""))
+    return make_panel(title, highlight_code(preview, language), "yellow")
 
 
 def _render_diff(title: str, detail: str, diff: NumberedDiff) -> Panel:
@@ -86,13 +118,13 @@ def _render_diff(title: str, detail: str, diff: NumberedDiff) -> Panel:
 
 
 def _format_edit(arguments: Json) -> str | None:
-    """Return the lines that an edit tool's call removes and adds, or None if they cannot be shown.
+    """Return the content that an edit tool's call writes, or its diff, or None if that cannot be shown.
 
     That is so if the arguments are not those of a built-in edit tool, or are too long to compare.
     """
     match arguments:
         case {"path": str(), "content": str(content)}:
-            lines = [f"+{line}" for line in content.splitlines()]
+            lines = content.splitlines()
         case {"path": str(), "old": str(old), "new": str(new)} if len(old + new) < 20_000:
             old_lines = old.splitlines()
             new_lines = new.splitlines()
@@ -116,11 +148,17 @@ def _truncate(text: str, width: int) -> str:
 
 
 def render_observation(
-    result: ToolResult, console: Console, width: int, fold_hint: str | None, tool_name: str = ""
+    result: ToolResult,
+    console: Console,
+    width: int,
+    fold_hint: str | None,
+    tool_name: str = "",
+    call: ToolCall | None = None,
 ) -> Panel:
     """Return the panel for an Observation. If `fold_hint` is None, the full text is shown.
 
-    A folded panel shows the last lines of a command's output, and the first lines of anything else.
+    A folded panel shows a summary if there is one, the last lines of a command's output, or the first lines
+    of anything else.
     """
     title = "Observation"
     if tool_name:
@@ -128,16 +166,23 @@ def render_observation(
     if not result.ok:
         title += " (failed)"
     colour = "green" if result.ok else "red"
+    if fold_hint is not None and call and (summary := sanitize(summarise_observation(call, result))):
+        summary = " ".join(summary.split("\n"))
+        if _fits_on_line(summary, width - cell_len(f"{call.agent} · {title}") - 8):
+            return make_panel(title, "", colour, f"· {summary}")
+        return make_panel(title, summary, colour)
     text = result.text if fold_hint is None else _apply_carriage_returns(result.text)
     text = sanitize(text.strip("\n"))
     is_diff = bool(_DIFF_START.match(text))
     body = highlight_diff(text) if is_diff else Text(text, overflow="fold")
     if fold_hint is None:
+        if call and call.tool == "read_file" and result.ok and not is_diff:
+            body = highlight_code(text, file_name=str(call.arguments.get("path")))
         return make_panel(title, body, colour)
     rows = _wrap_nonblank(body, console, width)
     if len(rows) <= MAX_OBSERVATION_LINES:
         return make_panel(title, Text("\n").join(rows), colour)
-    shows_end = result.tool == "shell" and not is_diff
+    shows_end = result.tool in _COMMAND_TOOLS and not is_diff
     visible = rows[-MAX_OBSERVATION_LINES:] if shows_end else rows[:MAX_OBSERVATION_LINES]
     note = f"· {'last' if shows_end else 'first'} {MAX_OBSERVATION_LINES} of {len(rows):,} lines{fold_hint}"
     return make_panel(title, Text("\n").join(visible), colour, note)

@@ -41,11 +41,14 @@ STALLED_SECONDS = 10  # After this long without an event, the spinner shows the 
 class Trace:
     """Draws a run's events. `fold_hint` tells the user how to see folded text; None disables folding."""
 
+    reserved_rows = 4  # The rows of the window that a streaming reply leaves free.
+
     def __init__(self, console: Console, fold_hint: str | None, is_live: bool = True) -> None:
         self._console = console
         self._fold_hint = fold_hint
         self._can_be_live = is_live and console.is_terminal and not console.is_dumb_terminal
         self._live_area = LiveArea(console, self)
+        self._is_finished = False
         self._spinner = Spinner("dots", style="dim")
         self._last_event_at = time.monotonic()
         self._frame = Frame()
@@ -64,11 +67,13 @@ class Trace:
     def __exit__(self, *_: object) -> None:
         if self in active_screens:
             active_screens.remove(self)
+        self._is_finished = True
         self._finish()
 
     def show(self, event: Event) -> None:
         self._last_event_at = time.monotonic()
         if isinstance(event, Result):
+            self._is_finished = True
             self._finish()
             if event.status == "interrupted" and self._can_be_live and self._preview.text.strip():
                 self._console.print(Text(f"{sanitize(self._preview.text.strip())} …", "dim"))
@@ -79,7 +84,7 @@ class Trace:
             earlier = self._preview.text if event.kind == self._preview.kind else ""
             self._preview = Delta((earlier + event.text)[-MAX_PREVIEW_CHARS:], event.kind)
             if not earlier:  # Show the first word at once, without waiting for the next redraw.
-                self._live_area.redraw()
+                self._redraw()
             return
         if isinstance(event, Output):
             self._command_output = event.text
@@ -109,9 +114,11 @@ class Trace:
             case ToolResult():
                 self._open_calls[agent] -= 1
                 tool_name = self._labels.label_call(event) if self._has_parallel_calls[agent] else ""
-                self._labels.close(event)
+                call = self._labels.close(event)
                 self._print_panel(
-                    steps.render_observation(event, self._console, self._width, self._fold_hint, tool_name)
+                    steps.render_observation(
+                        event, self._console, self._width, self._fold_hint, tool_name, call
+                    )
                 )
             case Notice():
                 self._print_unframed(Text(sanitize(event.text), "dim" if event.level == "info" else "bold"))
@@ -124,19 +131,25 @@ class Trace:
     def _width(self) -> int:
         return self._console.width - indent_width(self._agent)
 
+    def _print(self, renderable: RenderableType) -> None:
+        self._live_area.print(renderable)
+
+    def _redraw(self) -> None:
+        self._live_area.redraw()
+
     def _print_panel(self, panel: Panel) -> None:
         rendered, self._frame = self._frame.add(panel, self._agent)
-        self._live_area.print(rendered)
+        self._print(rendered)
 
     def _print_unframed(self, text: RenderableType) -> None:
         self._close_frame()
-        self._live_area.print(indent(text, self._agent))
+        self._print(indent(text, self._agent))
 
     def _close_frame(self) -> None:
         frame = self._frame
         self._frame = Frame()
         if frame.colour:
-            self._live_area.print(frame.render_bottom())
+            self._print(frame.render_bottom())
 
     def _finish(self) -> None:
         self._set_live(False)
@@ -166,9 +179,10 @@ class Trace:
         text = sanitize(preview.text.strip())
         is_thought = preview.kind == "thought"
         status = Group(*self._render_status(is_waiting=not text))
-        height = console.height - 4 - len(console.render_lines(status, options))
+        height = console.height - self.reserved_rows - len(console.render_lines(status, options))
         width = self._width - 4 if is_thought else self._width  # A Thought has a panel's border and padding.
-        rows = Text(text).wrap(console, max(width, 1), overflow="fold")
+        last_lines = "\n".join(text.split("\n")[-max(height, 1) :])
+        rows = Text(last_lines).wrap(console, max(width, 1), overflow="fold")
         tail = Text("\n").join(rows[-max(height, 1) :])
         if self._command_output:
             panel = steps.render_output("Output", self._command_output, console, self._width)

@@ -15,7 +15,6 @@ from reactcli.history.export import conversation_to_events
 from reactcli.history.listing import Listing
 from reactcli.history.records import charges_in
 from reactcli.spec.projects import AgentListing
-from reactcli.tools.tool import Tool
 from reactcli.ui import panels, steps
 from reactcli.ui.plain import sanitize
 from reactcli.ui.trace import Trace
@@ -23,18 +22,11 @@ from reactcli.ui.trace import Trace
 _APPROVAL_NOTES = {"ask": ", asks first", "sometimes": ", asks for secret files", "never": ""}
 
 
-def get_approval_mode(tool: Tool) -> str:
-    """Return when the tool needs approval: "ask" (always), "sometimes" or "never"."""
-    if callable(tool.needs_approval):
-        return "sometimes"
-    return "ask" if tool.needs_approval else "never"
-
-
 def show_tools(console: Console, catalog: ToolCatalog) -> None:
     for tool in catalog.by_name.values():
         spec = tool.spec
         parameters = ", ".join(name if name in spec.required else f"{name}?" for name in spec.properties)
-        notes = _APPROVAL_NOTES[get_approval_mode(tool)]
+        notes = _APPROVAL_NOTES[catalog.get_approval_mode(tool)]
         if tool.read_only_hint:
             notes += ", says that it only reads"
         console.print(
@@ -69,7 +61,7 @@ def show_listings(console: Console, listings: Iterable[Listing], with_pending: b
         if listing.cost:
             line.append(f"{format_cost(listing.cost)}  ", "dim")
         if listing.status not in ("answered", None):
-            line.append(f"{listing.status}  ", "yellow")
+            line.append(f"{listing.status}  ", "magenta")
         separator = "\n  " if console.width < 60 else ""
         console.print(
             line + separator + sanitize(" ".join(listing.question.split())), no_wrap=True, overflow="ellipsis"
@@ -88,7 +80,11 @@ def show_pending(console: Console, pending: Iterable[PendingCall]) -> None:
 
 def format_listing_label(listing: Listing, width: int) -> str:
     """Return a conversation's menu label: when it was updated, and its first question."""
-    label = Text(f"{listing.updated[5:16].replace('T', ' ')}  {sanitize(' '.join(listing.question.split()))}")
+    return f"{listing.updated[5:16].replace('T', ' ')}  {format_one_line(listing.question, width - 13)}"
+
+
+def format_one_line(text: str, width: int) -> str:
+    label = Text(sanitize(" ".join(text[: width * 10].split())))
     label.truncate(width, overflow="ellipsis")
     return label.plain
 
@@ -100,7 +96,7 @@ def show_conversation(console: Console, conversation: Conversation) -> None:
             if isinstance(event, Question):
                 console.print(Text(f"\n> {sanitize(event.text)}", "bold"))
             elif isinstance(event, Result):
-                console.print(panels.render_markdown(str(event)))
+                panels.print_markdown(console, str(event))
     show_pending(console, conversation.pending)
     charges = list(charges_in(conversation.records))
     tokens = sum(charge.usage.total for charge in charges)

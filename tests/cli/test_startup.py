@@ -104,3 +104,11 @@ def test_the_sdks_types_are_not_imported_until_a_tool_uses_them(model):
 def test_the_sandbox_and_the_snapshots_are_imported_only_where_they_are_used(model):
     report = run("ask", "--no-tools", "hi", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "reactcli.guard.rules" in report and not re.search(r"reactcli.guard.(sandbox|snapshots)", report)
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["ask", "hi"]])
+def test_windows_gets_one_line_that_names_wsl(arguments):
+    windows = "import sys; sys.platform = 'win32'; sys.modules.update(fcntl=None, termios=None)"
+    script = f"{windows}; from reactcli.__main__ import main; main()"
+    done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
+    assert done.returncode == 2 and done.stderr.count("\n") == 1 and "WSL" in done.stderr

@@ -177,7 +177,7 @@ def test_always_at_the_prompt_covers_only_its_pattern(model, terminal):
     lines = ["python -m this", "python -m this -v", "rm -rf build", "mkdir one", "mkdir two"]
     model.script(*(call("shell", command=line) for line in lines), "Over.")
     screen = terminal("reactcli ask go")
-    screen.expect("[a]lways for `python -m this *`")
+    screen.expect("[a]lways allow shell(python -m this *)")
     for number, answer in enumerate(["a", "n", "always shell(mkdir *)"], 1):
         screen.expect("Run shell?", times=number)
         screen.send(f"{answer}\r")

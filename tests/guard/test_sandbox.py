@@ -231,13 +231,14 @@ def test_macos_profile_puts_the_most_specific_rule_last_and_passes_paths_as_para
     home = Path("/home")
     work = home / 'a") (allow default) ("'
     rules = {work / "a/.env": HIDE, work / ".git": READ, work: WRITE, home: HIDE}
-    _, profile, *rest = seatbelt.build_arguments(SandboxPolicy(work, Path("/t"), rules, network=False))
+    _, profile, *rest = seatbelt.build_arguments(SandboxPolicy(work, Path("/t/own"), rules, network=False))
     parameters = dict(word.split("=") for word in rest if word.startswith("P"))
     lines = [line for line in profile.split("\n") if "param" in line]
     assert [
         (line.split(" (")[0], parameters[json.loads(line.split("param ")[1][:-3])]) for line in lines
     ] == [
-        ("(allow file-write*", "/t"),
+        ("(deny file-write*", "/t"),
+        ("(allow file-write*", "/t/own"),
         ("(deny file-read-data file-write*", "/home"),
         ("(allow file-read* file-write*", str(work)),
         ("(allow file-read*", f"{work}/.git"),
@@ -245,4 +246,15 @@ def test_macos_profile_puts_the_most_specific_rule_last_and_passes_paths_as_para
         ("(deny file-read-data file-write*", f"{work}/a/.env"),
         ("(deny file-write-unlink", f"{work}/a"),
     ]
-    assert "network" not in profile and "allow default" not in profile
+    assert "allow default" not in profile
+
+
+@pytest.mark.parametrize("network", [False, True])
+def test_macos_profile_has_what_ordinary_programs_need(network):
+    """The profile is only read here. It has never run on a Mac."""
+    profile = seatbelt.build_arguments(SandboxPolicy(Path("/w"), Path("/t/own"), {}, network))[1]
+    for needed in ('(subpath "/private/tmp")', "pseudo-tty", "cfprefsd", '(remote ip "localhost:*")'):
+        assert needed in profile
+    for service in ("(remote ip)", "configd", "DNSConfiguration", "networkd", "ocspd"):
+        assert (service in profile) == network
+    assert profile.count("(") == profile.count(")") and "untried" in seatbelt.NAME

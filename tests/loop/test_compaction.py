@@ -93,7 +93,7 @@ def test_what_was_undone_or_cleared_does_not_return_in_a_summary(agent, model):
     worker.messages.clear()
     worker("kept")
     worker("undone")
-    worker.undo_question()
+    worker.undo_questions()
     text = worker.compact(print).text
     assert "kept" in text and "undone" not in text and "cleared" not in text
 

@@ -23,6 +23,7 @@ class Editor:
     def __init__(self, choices):
         self.choices = list(choices)
         self.updates = []
+        self.buffers = {}  # the unsaved text, by path
         self.permission_requests = []
 
     async def session_update(self, update, **_):
@@ -38,6 +39,14 @@ class Editor:
         chosen = next(option.option_id for option in options if option.kind == kind)
         return schema.RequestPermissionResponse(outcome=schema.AllowedOutcome(option_id=chosen))
 
+    async def read_text_file(self, path, **_):
+        if path not in self.buffers and not Path(path).exists():
+            raise acp.RequestError.resource_not_found(path)
+        return schema.ReadTextFileResponse(content=self.buffers.get(path) or Path(path).read_text())
+
+    async def write_text_file(self, path, content, **_):
+        self.buffers[path] = content
+
     def get_updates(self, kind):
         return [update for update in self.updates if update.session_update == kind]
 
@@ -45,7 +54,9 @@ class Editor:
         return "".join(update.content.text for update in self.get_updates(kind))
 
     async def start_session(self, **options):
-        self.id = (await self.agent.new_session(cwd=os.getcwd(), **{"mcp_servers": [], **options})).session_id
+        response = await self.agent.new_session(**{"cwd": os.getcwd(), "mcp_servers": [], **options})
+        self.id = response.session_id
+        return response
 
     async def send_prompt(self, *blocks):
         prompt = [
@@ -57,16 +68,22 @@ class Editor:
 @pytest.fixture
 def run_editor(model):
     """Return a function that runs an async script against the server, which starts in another directory."""
-    write("tools.toml", "[tools.shell]\n[tools.edit_file]\n[tools.write_file]\n[tools.calculate]")
+    write(
+        "tools.toml",
+        "[tools.shell]\n[tools.edit_file]\n[tools.write_file]\n[tools.calculate]\n[tools.read_file]",
+    )
 
-    def drive(script, *flags, choices=()):
+    def drive(script, *flags, choices=(), fs=None):
         async def main():
             command = (find_command(), "serve", "acp", *flags)
             async with acp.spawn_agent_process(editor, *command, env=os.environ, cwd="/") as (
                 editor.agent,
                 _,
             ):
-                await editor.agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
+                await editor.agent.initialize(
+                    protocol_version=acp.PROTOCOL_VERSION,
+                    client_capabilities=schema.ClientCapabilities.model_validate({"fs": fs or {}}),
+                )
                 await asyncio.wait_for(script(editor), 60)
 
         editor = Editor(choices)
@@ -221,8 +238,8 @@ def test_errors_reach_the_editor_with_their_messages(model, run_editor, tmp_path
         ]
         with pytest.raises(acp.RequestError, match="empty"):
             await editor.send_prompt(" ")
-        with pytest.raises(acp.RequestError, match="Start another"):
-            await editor.agent.new_session(cwd=str(tmp_path), mcp_servers=[])
+        with pytest.raises(acp.RequestError, match="No such file"):
+            await editor.agent.new_session(cwd=str(tmp_path / "missing"), mcp_servers=[])
         with pytest.raises(acp.RequestError, match="no saved conversation"):
             await editor.agent.load_session(cwd=os.getcwd(), session_id="../x", mcp_servers=[])
 
@@ -240,3 +257,105 @@ def test_tools_in_the_working_directory_need_trust(model, run_editor):
         await editor.send_prompt("hi")
 
     assert run_editor(script).text() == "Hello."
+
+
+def test_the_editor_switches_the_mode_of_one_session(model, run_editor, requires_sandbox):
+    model.script(
+        lambda body: "Over." if body["messages"][-1]["role"] == "tool" else call("shell", command="touch ran")
+    )
+
+    async def script(editor):
+        modes = (await editor.start_session()).modes
+        assert modes.current_mode_id == "ask" and len(modes.available_modes) == 3
+        with pytest.raises(acp.RequestError, match="no mode 'yolo'"):
+            await editor.agent.set_session_mode(session_id=editor.id, mode_id="yolo")
+        await editor.agent.set_session_mode(session_id=editor.id, mode_id="plan")
+        await editor.send_prompt("go")
+        assert not Path("ran").exists() and "the mode is plan" in model.last
+        await editor.agent.set_session_mode(session_id=editor.id, mode_id="auto")
+        await editor.send_prompt("go")
+        first_id = editor.id
+        assert Path("ran").exists() and (await editor.start_session()).modes.current_mode_id == "ask"
+        loaded = await editor.agent.load_session(cwd=os.getcwd(), session_id=first_id, mcp_servers=[])
+        assert loaded.modes.current_mode_id == "auto"
+
+    assert not run_editor(script).permission_requests
+
+
+@pytest.mark.parametrize("can_write", [True, False])
+def test_an_unsaved_buffer_is_read_and_edited_and_never_overwritten(model, run_editor, workdir, can_write):
+    file = write(workdir / "app.py", "port = 80\n")
+    write("saved.py", "a = 1\r\n")
+    model.script(
+        call("write_file", path="app.py", content="blind"),
+        call("read_file", path="app.py"),
+        call("read_file", path="new.py"),
+        call("edit_file", path="app.py", old="8080", new="9090"),
+        call("edit_file", path="saved.py", old="1", new="2"),
+        "Over.",
+    )
+
+    async def script(editor):
+        editor.buffers = {str(file): "port = 8080\n", str(workdir / "new.py"): "never saved"}
+        await editor.start_session()
+        await editor.send_prompt("go")
+
+    editor = run_editor(script, "-y", fs={"readTextFile": True, "writeTextFile": can_write})
+    blind, app, new, edit, _ = results_in(model.requests[-1])
+    assert "unsaved changes" in blind and app.startswith("port = 8080") and new.startswith("never saved")
+    assert editor.buffers[str(file)] == ("port = 9090\n" if can_write else "port = 8080\n")
+    assert can_write or "save it first" in edit
+    assert file.read_text() == "port = 80\n" and Path("saved.py").read_bytes() == b"a = 2\r\n"
+
+
+def test_a_linked_file_is_attached_as_the_editor_has_it(model, run_editor, workdir):
+    file = write(workdir / "app.py", "on disk")
+
+    async def script(editor):
+        editor.buffers[str(file)] = "in the buffer"
+        await editor.start_session()
+        await editor.send_prompt("see", schema.ResourceContentBlock(uri=file.as_uri(), name="app.py"))
+
+    run_editor(script, fs={"readTextFile": True})
+    assert "in the buffer" in model.last and "on disk" not in model.last
+
+
+def test_sessions_in_other_directories_have_their_own_files_and_approvals(model, run_editor, workdir):
+    def reply(body):
+        if results_in(body):
+            return "Over."
+        return FakeReply(calls=[("read_file", {"path": "a"}), ("shell", {"command": "echo $PPID >pid"})])
+
+    model.script(reply)
+    directories = [workdir, workdir.parent / "second", workdir.parent / "third"]
+
+    async def script(editor):
+        ids = []
+        for directory in directories:
+            editor.buffers[str(write(directory / "a", "saved"))] = f"unsaved in {directory.name}"
+            ids.append((await editor.start_session(cwd=str(directory))).session_id)
+        for directory, editor.id in zip(directories, ids, strict=True):
+            assert await editor.send_prompt("go") == "end_turn"
+            assert f"unsaved in {directory.name}" in model.last
+        await editor.agent.set_session_mode(session_id=editor.id, mode_id="plan")
+        loaded = await editor.agent.load_session(
+            cwd=str(directories[2]), session_id=editor.id, mcp_servers=[]
+        )
+        assert loaded.modes.current_mode_id == "plan"
+
+    editor = run_editor(script, choices=["allow_once"] * 3, fs={"readTextFile": True})
+    pids = {pid_in(directory / "pid") for directory in directories}
+    assert len(pids) == 3 and wait_until(lambda: all(map(is_gone, pids))) and "Over." in editor.text()
+
+
+@pytest.mark.parametrize("flags", [(), ("-m", "claude-opus-4-6")])
+def test_a_missing_key_is_an_authentication_error_that_names_login(run_editor, monkeypatch, flags):
+    for name in ("REACTCLI_MODEL", "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name)
+
+    async def script(editor):
+        with pytest.raises(acp.RequestError, match="reactcli login") as raised:
+            await editor.start_session()
+        assert raised.value.code == acp.RequestError.auth_required().code
+
+    run_editor(script, *flags)

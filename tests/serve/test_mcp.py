@@ -133,7 +133,8 @@ def test_a_cancelled_question_stops_its_tool_and_can_be_continued(model, run_cli
 
 def test_exposed_tools_keep_their_state_their_rules_and_their_approvals(model, run_client):
     async def script(client):
-        assert [tool.name for tool in (await client.list_tools()).tools] == ["ask", "shell", "add"]
+        names = [tool.name for tool in (await client.list_tools()).tools]
+        assert names == ["ask", "shell", "add", "shell_output", "shell_stop"]
         counts = await asyncio.gather(*(client.call_tool("add") for _ in range(3)))
         assert sorted(result.content[0].text for result in counts) == ["1", "2", "3"]
         return [await client.call_tool("shell", {"command": f"{word} hi"}) for word in ("echo", "ls", "rm")]

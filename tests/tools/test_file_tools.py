@@ -52,8 +52,8 @@ def test_nothing_outside_the_root_is_reached(load, workdir, path):
     Path("link").symlink_to(outside)
     Path("door").symlink_to("..")
     use, path = load(TOML), path.format(parent=workdir.parent)
+    assert use("read_file", path=path).is_unapproved
     for result in (
-        use("read_file", path=path),
         use("write_file", path=path, content="x"),
         use("edit_file", path=path, old="private", new="x"),
     ):

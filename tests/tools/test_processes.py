@@ -15,7 +15,7 @@ from tests.support.model import call
 
 def test_a_background_child_does_not_block_the_shell(load):
     result = load("[tools.shell]")("shell", command="echo started; tail -f /dev/null & echo $! >pid")
-    assert result.text == "started" and wait_until(lambda: is_gone(pid_in("pid")))
+    assert result.text.startswith("started\n") and wait_until(lambda: is_gone(pid_in("pid")))
 
 
 def test_a_timeout_returns_the_partial_output(load):

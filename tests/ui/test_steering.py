@@ -45,7 +45,7 @@ def test_a_line_reaches_the_model_at_the_next_step_while_output_shows(chat, mode
     screen = chat("-y")
     screen.enter("go")
     screen.expect("│ waiting")
-    screen.send("use tabz\x7fs\x1b[A\r/usage\rand al")
+    screen.send("se tabz\x7fs\x1b[Hu\r/usage\rand al")
     screen.expect("> and al")
     write("go", "")
     screen.expect("Context")
@@ -55,11 +55,7 @@ def test_a_line_reaches_the_model_at_the_next_step_while_output_shows(chat, mode
 
 
 def test_a_line_that_comes_too_late_is_the_next_question(chat, model):
-    def reply_when_released(_):
-        wait_until(Path("go").exists)
-        return "First."
-
-    model.script(reply_when_released, "Second.")
+    model.script(reply_when_released("First."), "Second.")
     screen = chat()
     screen.enter("one")
     wait_until(lambda: model.requests)
@@ -107,25 +103,44 @@ def test_esc_stops_the_run_at_any_moment(chat, model, reply, shown):
     assert "Cancelled." in screen.text and not Path("ran").exists()
 
 
-def test_what_is_typed_before_an_approval_is_kept_and_is_not_its_answer(chat, model):
-    def reply_when_released(_):
-        wait_until(Path("go").exists)
-        return call("shell", command="touch ran")
+def reply_when_released(reply):
+    return lambda _: wait_until(Path("go").exists) and reply
 
-    # The first call is skipped, so that the model receives the steering line "y".
-    model.script(reply_when_released, reply_when_released, "Over.")
+
+@pytest.mark.parametrize(("draft", "answer"), [("y", "n"), ("also check th", "y")])
+def test_a_draft_never_answers_an_approval_and_comes_back_afterwards(chat, model, draft, answer):
+    model.script(reply_when_released(call("shell", command="touch ran")), "Over.")
     screen = chat()
     screen.enter("go")
     wait_until(lambda: model.requests)
-    screen.send("y\ractuall")
+    screen.send(draft)
+    screen.expect(f"> {draft}")
+    write("go", "")
+    screen.expect("[y]es, [n]o")
+    assert f"> {draft}" not in screen.text
+    screen.send(f"{answer}\r")
+    screen.expect("2 steps")
+    screen.expect(f"> {draft}")
+    assert Path("ran").exists() == (answer == "y") and user_messages(model) == ["go"]
+
+
+def test_an_approval_waits_while_the_user_is_still_typing(chat, model):
+    model.script(reply_when_released(call("shell", command="touch ran")), "Over.")
+    screen = chat()
+    screen.enter("go")
+    wait_until(lambda: model.requests)
+    screen.send("actuall")
     screen.expect("> actuall")
     write("go", "")
-    screen.expect("Run shell?")
+    # Moving the cursor counts as typing.
+    wait_until(lambda: screen.send("\x1b[C") or "a question is waiting" in screen.text)
     screen.send("y\r")
+    screen.expect("waiting: actually")
     screen.expect("[y]es")
-    screen.send("n\r")
+    screen.send("you should use staging\r")
     screen.expect("Over.")
-    assert user_messages(model) == ["go", "y", "actually"] and not Path("ran").exists()
+    assert user_messages(model) == ["go", "actually"] and not Path("ran").exists()
+    assert "They said: you should use staging" in model.last
 
 
 def test_ask_shows_what_was_typed_before_an_approval(model, terminal):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from reactcli.guard.sandbox.policy import HIDE, READ, PathRule, SandboxPolicy, i
 
 NAME = "bubblewrap"
 PROGRAM = "bwrap"
-CAN_MOUNT = True
+HAS_NAMESPACES = True  # for mounts, processes and the network
 SETUP_HINT = (
     "Install it outside the working directory: `apt install bubblewrap`, `dnf install bubblewrap`, or from "
     "conda-forge. It needs user namespaces: on Ubuntu 24.04, an AppArmor profile that grants bwrap `userns`; "
@@ -65,7 +66,7 @@ def build_arguments(policy: SandboxPolicy) -> list[str]:
         "--dir",
         _TMPDIR,
     ]
-    if policy.network:
+    if policy.network or policy.joins_loopback:
         arguments.append("--share-net")
     for name, value in policy.variables.items():
         if value is None:
@@ -73,6 +74,13 @@ def build_arguments(policy: SandboxPolicy) -> list[str]:
         else:
             arguments += ["--setenv", name, value]
     return [*arguments, "--chdir", str(policy.directory), "--"]
+
+
+def mark_leftovers(command: Sequence[str], name: str) -> list[str]:
+    """Return a command that creates a file in the private temp directory if it leaves a process running."""
+    # `kill -0 -1` sends no signal. It succeeds if the sandbox has any process besides this shell and init.
+    script = 'exec 3>&2 2>/dev/null; (exec "$@" 2>&3 3>&-); code=$?; kill -0 -1 && true >"$0"; exit $code'
+    return ["/bin/sh", "-c", script, str(_TMP / name), *command]
 
 
 def _find_needed_entries(policy: SandboxPolicy) -> list[Path]:

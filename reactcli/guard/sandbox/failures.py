@@ -52,7 +52,8 @@ def explain_failure(
             reasons.append(f"the sandbox hides {hidden}. {sandbox.format_read_hint(hidden)}")
     if not sandbox.options.network and _NO_NETWORK.search(output):
         reasons.append(
-            "the sandbox has no network. The user can allow it with `sandbox = { network = true }`."
+            "the sandbox has no network, and reaches only the servers that its own background commands run. "
+            "For one command, ask with `unsandboxed`. The user can set `sandbox = { network = true }`."
         )
     if failed:
         for name in sorted(set(re.findall(r"\w+", f"{line} {output}")).intersection(withheld)):

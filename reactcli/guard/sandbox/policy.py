@@ -29,6 +29,7 @@ class SandboxPolicy:
     network: bool
     variables: Mapping[str, str | None] = field(default_factory=dict)  # None unsets the variable
     path_directories: Sequence[str] = ()  # the directories on PATH, with symlinks resolved
+    joins_loopback: bool = False  # the command is started in a network namespace that others share
 
     @property
     def pinned_directories(self) -> list[Path]:

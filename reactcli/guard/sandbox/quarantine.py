@@ -12,21 +12,35 @@ from reactcli.guard.paths import real_path
 from reactcli.guard.protected_paths import ProtectedPaths
 
 
-@contextmanager
-def quarantine_new_files(
-    protected_paths: ProtectedPaths, is_writable: Callable[[Path], bool]
-) -> Iterator[dict[Path, Path]]:
-    """Wrap a command. On exit, the yielded dict maps each quarantined path to its new name."""
-    before = _resolve_protected_paths(protected_paths, is_writable)
-    renamed: dict[Path, Path] = {}
-    try:
-        yield renamed
-    finally:
-        with _grant_access(filter(is_writable, protected_paths.parent_directories)):
-            for path, resolved in sorted(_resolve_protected_paths(protected_paths, is_writable).items()):
-                is_new = before.get(path) != resolved and os.path.lexists(path)
-                if is_new and is_writable(real_path(path.parent)):
+class Quarantine:
+    """Watches for protected files that appear from now on."""
+
+    def __init__(self, protected_paths: ProtectedPaths, is_writable: Callable[[Path], bool]) -> None:
+        self._protected_paths = protected_paths
+        self._is_writable = is_writable
+        self._known = _resolve_protected_paths(protected_paths, is_writable)
+
+    def rename_new_files(self) -> dict[Path, Path]:
+        """Return the new name of each file that was quarantined."""
+        renamed: dict[Path, Path] = {}
+        with _grant_access(filter(self._is_writable, self._protected_paths.parent_directories)):
+            for path in self._find_new_files():
+                with suppress(FileNotFoundError):  # another command's quarantine came first
                     renamed |= _quarantine(path)
+        return renamed
+
+    def accept_new_files(self) -> list[Path]:
+        """Leave the files that have appeared so far in place, and return them."""
+        accepted = [path for path in self._find_new_files() if path.suffix != ".pyc"]
+        self._known |= {path: real_path(path) for path in accepted}
+        return accepted
+
+    def _find_new_files(self) -> Iterator[Path]:
+        existing = _resolve_protected_paths(self._protected_paths, self._is_writable)
+        for path, resolved in sorted(existing.items()):
+            is_new = self._known.get(path) != resolved and os.path.lexists(path)
+            if is_new and self._is_writable(real_path(path.parent)):
+                yield path
 
 
 def _resolve_protected_paths(

@@ -1,5 +1,6 @@
 """Builds the sandbox's access rules, and wraps commands so that they run inside it."""
 
+import copy
 import os
 import sys
 import tempfile
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.file_walker import list_up_to_repo_root
@@ -17,8 +19,9 @@ from reactcli.guard.paths import real_path
 from reactcli.guard.protected_paths import ProtectedPaths
 from reactcli.guard.sandbox import bubblewrap, git, seatbelt
 from reactcli.guard.sandbox.home import SandboxHome
+from reactcli.guard.sandbox.loopback import SharedLoopback
 from reactcli.guard.sandbox.policy import HIDE, READ, WRITE, PathRule, SandboxPolicy, find_rule, is_visible
-from reactcli.guard.sandbox.quarantine import quarantine_new_files
+from reactcli.guard.sandbox.quarantine import Quarantine
 from reactcli.guard.sandbox.secret_scan import SecretScan
 from reactcli.guard.sandbox.substitutes import Substitutes
 from reactcli.guard.secrets import PACKAGE_CONFIG_FILES, SecretFiles
@@ -48,6 +51,7 @@ class Sandbox:
     def __init__(self, protected_paths: ProtectedPaths, options: SandboxOptions = SandboxOptions()) -> None:
         self.options = options
         self._protected_paths = protected_paths
+        self._loopback = SharedLoopback()
         self._directory = Path.cwd()
         self._writable = [self._directory, *options.write]
         for directory in options.write:
@@ -84,13 +88,24 @@ class Sandbox:
                 rules[path] = READ
         self._base_rules = rules | dict.fromkeys(self._writable, WRITE)
         self._latest_rules = self._base_rules
-        if not _BACKEND.CAN_MOUNT:
+        if not _BACKEND.HAS_NAMESPACES:
             self._variables["HOME"] = str(home.build_symlink_home(self._base_rules))
         roots = [path for path in (*readable, *self._writable) if path.is_dir()]
         self._scan = SecretScan(roots, skipped=[*home.rules, *options.hide, *self._secret_files.locations])
 
     def close(self) -> None:
         self._temp.cleanup()
+
+    def with_loopback(self, loopback: SharedLoopback) -> Self:
+        """Return the same sandbox for one session, whose commands cannot reach another session's servers."""
+        sandbox = copy.copy(self)
+        sandbox._loopback = loopback
+        return sandbox
+
+    def share_loopback(self) -> None:
+        """Let the commands that start from now on reach each other. Raises ToolError if they cannot."""
+        if _BACKEND.HAS_NAMESPACES and not self.options.network:
+            self._loopback.start(self._program)
 
     @property
     def description(self) -> str:
@@ -122,10 +137,27 @@ class Sandbox:
 
     def _wrap(self, command: Sequence[str], rules: dict[Path, PathRule]) -> list[str]:
         network = self.options.network
+        prefix = [] if network else self._loopback.command_prefix
         policy = SandboxPolicy(
-            self._directory, self._private_temp, rules, network, self._variables, self._path_directories
+            self._directory,
+            self._private_temp,
+            rules,
+            network,
+            self._variables,
+            self._path_directories,
+            joins_loopback=bool(prefix),
         )
-        return [self._program, *_BACKEND.build_arguments(policy), *command]
+        return [*prefix, self._program, *_BACKEND.build_arguments(policy), *command]
+
+    def detect_leftovers(self, command: Sequence[str]) -> tuple[Sequence[str], Path | None]:
+        """Return a command that creates the returned file if it leaves a process running.
+
+        Such a process cannot be seen from outside, because it ends along with the command's namespace.
+        """
+        if not _BACKEND.HAS_NAMESPACES:
+            return command, None
+        name = f".leftovers-{os.urandom(6).hex()}"
+        return bubblewrap.mark_leftovers(command, name), self._private_temp / name
 
     def _build_current_rules(self) -> dict[Path, PathRule]:
         """Return the base rules plus rules for the protected paths and secrets that exist right now."""
@@ -144,7 +176,7 @@ class Sandbox:
             if is_visible(path, rules):
                 rules = {other: rule for other, rule in rules.items() if self._survives_hiding(other, path)}
                 rules[path] = self._build_secret_rule(path)
-        if _BACKEND.CAN_MOUNT:
+        if _BACKEND.HAS_NAMESPACES:
             repositories = [
                 self._directory,
                 *(path.parent for path in git_directories if path.name == ".git"),
@@ -152,7 +184,7 @@ class Sandbox:
             copies = git.sanitize_repository_configs(repositories, self._substitutes)
             copies |= self._index_copies.get_copies(hidden, repositories, partial(self._run_internal, rules))
             rules |= {
-                path: PathRule("read", copy) for path, copy in copies.items() if is_visible(path, rules)
+                path: PathRule("read", source) for path, source in copies.items() if is_visible(path, rules)
             }
         return rules
 
@@ -196,11 +228,16 @@ class Sandbox:
     @contextmanager
     def guard_command(self) -> Iterator[dict[Path, Path]]:
         """Wrap a command. On exit, the yielded dict maps each protected file it created to its new name."""
+        quarantine = self.start_quarantine()
+        renamed: dict[Path, Path] = {}
         try:
-            with quarantine_new_files(self._protected_paths, self._is_writable) as renamed:
-                yield renamed
+            yield renamed
         finally:
+            renamed |= quarantine.rename_new_files()
             self._scan.accept_new_files()
+
+    def start_quarantine(self) -> Quarantine:
+        return Quarantine(self._protected_paths, self._is_writable)
 
     # The file tools run outside the sandbox, so they use these methods to enforce the same rules.
 
@@ -236,7 +273,7 @@ class Sandbox:
 
     def format_write_hint(self, resolved: Path) -> str:
         if self._protected_paths.includes(resolved):
-            return "It decides what runs later, so only `--no-sandbox` lets it be changed."
+            return "It decides what runs later, so only `unsandboxed` or `--no-sandbox` lets it be changed."
         directory = resolved if resolved.is_dir() else resolved.parent
         return f'The user can allow it with `sandbox = {{ write = ["{directory}"] }}`.'
 

@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -310,6 +310,17 @@ def open_last_undo_step(conversation: str) -> Iterator[UndoStep | None]:
                 yield step
                 return
     yield None
+
+
+def iter_undo_steps(conversation: str, since_position: int) -> Generator[UndoStep, None, None]:
+    """Lock and yield each question from this position on that has changes to undo, the latest first."""
+    for entry in list_conversation_entries(conversation):
+        with entry.lock():
+            step = UndoStep(entry, entry.read_and_recover())
+            if step.changes.position < since_position:
+                return
+            if step.is_undoable:
+                yield step
 
 
 def take_unreported_undos(conversation: str) -> list[str]:

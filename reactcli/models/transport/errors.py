@@ -100,7 +100,8 @@ def classify_error(
     if status in (401, 403) or mentions(_BAD_API_KEY):
         return AccountError(
             f"{summary}\nCheck the API key: `reactcli doctor` shows where it comes from, "
-            "and `reactcli login` saves another."
+            "and `reactcli login` saves another.",
+            is_key_invalid=True,
         )
     is_rate_limit = status == 429 or mentions("rate.limit|throttling|too.many.requests")
     if is_rate_limit and (oversize_error := _classify_oversize_request(message, summary)):

@@ -14,7 +14,7 @@ from reactcli.media.file_types import detect_file_type
 from reactcli.spec.config import FetchToolConfig
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import BuiltinContext
-from reactcli.tools.execution import attach
+from reactcli.tools.execution import attach, current_execution
 from reactcli.tools.results import format_file_result
 
 MAX_REDIRECTS = 5
@@ -42,7 +42,6 @@ class Fetcher:
         self._base_url = context.config.base_url
         self._allow_private = context.config.allow_private
         self._rules = context.rules
-        self._is_restricted = context.is_network_blocked
 
     def subject(self, arguments: Json) -> Host:
         """Return the URL's host as the HTTP client parses it, since another parser may disagree."""
@@ -81,7 +80,8 @@ class Fetcher:
         """Return `next_url`, or raise ToolError if its host is denied or loses the current allow rule."""
         old = self.subject({"url": url})
         new = self.subject({"url": next_url})
-        rules = self._rules.only_naming("fetch_url") if self._is_restricted else self._rules
+        restriction = current_execution().restriction
+        rules = self._rules.for_restriction(restriction) if restriction else self._rules
         leaves_allowed = rules.allows("fetch_url", old) and not rules.allows("fetch_url", new)
         if leaves_allowed or self._rules.find_deny_rule("fetch_url", new):
             raise ToolError(f"It redirects to another host, which needs a call of its own: {next_url}")

@@ -12,7 +12,6 @@ from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.files import hash_text, write_preserving_metadata
 from reactcli.core.messages import Json
 from reactcli.core.text_encoding import MAX_TEXT_BYTES, detect_encoding
-from reactcli.guard.file_versions import read_file_version
 from reactcli.guard.secrets import MASK_PLACEHOLDER, mask_private_keys
 from reactcli.guard.subjects import FilePath
 from reactcli.media.file_types import FILE_HEADER_BYTES, detect_file_type, is_document
@@ -41,12 +40,21 @@ class FileEditor(BaseFileTool):
 
     def subject(self, arguments: Json) -> FilePath:
         subject = super().subject(arguments)
-        if self._sandbox and not self._sandbox.allows_write(subject.real):
-            remedy = self._sandbox.format_write_hint(subject.real)
-            raise ToolError(f"{arguments['path']} is read-only in the sandbox. {remedy}")
+        self._check_writable(subject.real, arguments["path"])
         return replace(
             subject, is_sensitive=subject.is_sensitive or self._protected_paths.includes(subject.real)
         )
+
+    def _resolve_path(self, path: str) -> Path:
+        """Check again each time, because a background process may have changed a symlink since."""
+        resolved = super()._resolve_path(path)
+        self._check_writable(resolved, path)
+        return resolved
+
+    def _check_writable(self, resolved: Path, path: str) -> None:
+        sandbox = current_execution().sandbox or self._sandbox
+        if sandbox and not sandbox.allows_write(resolved):
+            raise ToolError(f"{path} is read-only in the sandbox. {sandbox.format_write_hint(resolved)}")
 
     @action(approve="ask", read_only=False)
     def write_file(self, path: str, content: str) -> str:
@@ -65,13 +73,21 @@ class FileEditor(BaseFileTool):
             raise ToolError(
                 f"Not written: {path} has changed since the user was shown the diff. {_READ_AGAIN}"
             )
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_preserving_metadata(file, _encode_like(before, content))
+        if not self._write_to_editor(file, content):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            write_preserving_metadata(file, _encode_like(before, content))
         self._record_write(file)
         hint = ""
         if MASK_PLACEHOLDER in content:
             hint = f"it now holds the words {MASK_PLACEHOLDER}, and not the key that they stand for."
         return append_hint(f"Wrote {len(content)} characters to {path}.", hint)
+
+    def _write_to_editor(self, file: Path, text: str) -> bool:
+        """If the file has unsaved changes in the user's editor, put the text there and return True."""
+        if self._buffers is None or self._read_unsaved(file) is None:
+            return False
+        self._buffers.write(file, text)
+        return True
 
     def write_file_preview(self, arguments: Json) -> str:
         path = arguments["path"]
@@ -82,19 +98,24 @@ class FileEditor(BaseFileTool):
     def _check_unchanged(self, path: str) -> str:
         """Return the file's version. Raise ToolError if the file has changed since the model last saw it."""
         file = self._resolve_path(path)
-        version = read_file_version(file)
+        version = self._read_version(file)
+        # Undo has no copy of unsaved text, so it is never replaced unread.
+        if not self._file_versions.has_seen(file) and self._read_unsaved(file) is not None:
+            raise ToolError(f"Not written: {path} has unsaved changes in the user's editor. {_READ_AGAIN}")
         if self._file_versions.has_changed(file, version):
             raise ToolError(f"Not written: {path} has changed since you last read or wrote it. {_READ_AGAIN}")
         return version
 
     def _record_write(self, file: Path) -> None:
         """Record that the model has seen the file's new version."""
-        versions = {str(file): read_file_version(file)}
+        versions = {str(file): self._read_version(file)}
         current_execution().files = versions
         self._file_versions.mark_seen(versions)
 
     def write_file_change(self, arguments: Json) -> FileChange:
         file = self._resolve_path(arguments["path"])
+        if (unsaved := self._read_unsaved(file)) is not None:
+            return FileChange(file, unsaved, arguments["content"])
         before = self._read_existing(arguments["path"])
         encoding = _ENCODING_BY_BOM.get(_find_bom(before), "utf-8")
         text = before.decode(encoding, "replace").removeprefix("\ufeff")
@@ -115,9 +136,10 @@ class FileEditor(BaseFileTool):
         """
         file = self._resolve_file(path)
         # An edit preserves someone else's changes, but they must not count as seen by the model.
-        was_seen = not self._file_versions.has_changed(file, read_file_version(file))
+        was_seen = not self._file_versions.has_changed(file, self._read_version(file))
         _, after, count = self._compute_edit(path, old, new, replace_all)
-        write_preserving_metadata(file, after.encode())
+        if not self._write_to_editor(file, after):
+            write_preserving_metadata(file, after.encode())
         if was_seen:
             self._record_write(file)
         return f"Edited {path}." if count == 1 else f"Edited {path} in {count} places."
@@ -138,8 +160,9 @@ class FileEditor(BaseFileTool):
         file = self._resolve_file(path)
         if file.stat().st_size > MAX_TEXT_BYTES:
             raise ToolError(f"{path} is over the limit of {MAX_TEXT_BYTES // 10**6} MB for editing.")
+        unsaved = self._read_unsaved(file)
         try:
-            before = file.read_bytes().decode()
+            before = file.read_bytes().decode() if unsaved is None else unsaved
         except UnicodeDecodeError:
             raise ToolError(f"{path} is not UTF-8, and editing could damage it.") from None
         if (

@@ -11,19 +11,20 @@ from reactcli.core.errors import ToolError, UsageError, Warn
 from reactcli.core.file_walker import walk_files
 from reactcli.core.messages import Json
 from reactcli.core.text_encoding import read_file
-from reactcli.guard.file_versions import read_file_version
+from reactcli.guard.file_versions import compute_text_version, read_file_version
+from reactcli.guard.rules import Restriction
 from reactcli.media.file_types import FILE_HEADER_BYTES, detect_file_type, guess_type_from_name
 from reactcli.media.loader import MAX_FILE_BYTES, extract_attachment_text, load_attachment
 from reactcli.spec.config import ReadToolConfig
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import BuiltinContext
-from reactcli.tools.builtin.file_base import BaseFileTool, build_glob_filter, iter_lines, split_lines
+from reactcli.tools.builtin.file_base import BaseReadTool, build_glob_filter, iter_lines, split_lines
 from reactcli.tools.execution import attach, bounded_output, current_execution, max_output_chars, shorten
 from reactcli.tools.output import append_hint
 from reactcli.tools.results import StructuredResult
 
 
-class FileLister(BaseFileTool):
+class FileLister(BaseReadTool):
     @action(parallel=True)
     def list_files(
         self, path: str = ".", recursive: bool = False, glob: str | None = None
@@ -43,12 +44,15 @@ class FileLister(BaseFileTool):
         names = sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries)
         return StructuredResult("\n".join(names) or "The folder is empty.", names)
 
+    def list_files_restriction(self, arguments: Json, _sandbox: object) -> Restriction | None:
+        return self._restrict("list_files", arguments)
+
     def _list_recursively(self, directory: Path, glob: str | None) -> StructuredResult[list[str]]:
         matches_glob = build_glob_filter(glob)
         names = []
         for relative_path in walk_files(directory):
             file = directory / relative_path
-            name = str(file.relative_to(self._root))
+            name = self._format_path(file)
             is_wanted = matches_glob(relative_path) or matches_glob(name)
             if is_wanted and not self._is_withheld(file, "list_files"):
                 names.append(name)
@@ -62,7 +66,7 @@ class FileLister(BaseFileTool):
         return StructuredResult(append_hint("\n".join(shown), hint), names)
 
 
-class FileReader(BaseFileTool):
+class FileReader(BaseReadTool):
     def __init__(self, context: BuiltinContext[ReadToolConfig]) -> None:
         super().__init__(context)
         self._default_line_numbers = context.config.line_numbers
@@ -77,11 +81,18 @@ class FileReader(BaseFileTool):
         """
         if start_line < 1 or (end_line is not None and end_line < start_line):
             raise ToolError("Lines count from 1, and end_line may not be before start_line.")
-        file = self._resolve_file(path)
-        version = read_file_version(file)  # Taken first, so that a change during the read counts as unseen.
-        text = self._read(file, path, start_line, end_line, line_numbers)
+        file = self._resolve_path(path)
+        unsaved = self._read_unsaved(file)
+        if unsaved is None:
+            file = self._resolve_file(path)
+            version = read_file_version(file)  # Taken first, so that a change during the read is unseen.
+            is_whole = _covers_file(file, start_line, end_line)
+        else:
+            version = compute_text_version(unsaved)
+            is_whole = start_line == 1 and (end_line is None or end_line >= len(split_lines(unsaved)))
+        text = self._read(file, path, unsaved, start_line, end_line, line_numbers)
         # A changed file counts as seen only if all of it was read, since a range may miss the change.
-        if not self._file_versions.has_changed(file, version) or _covers_file(file, start_line, end_line):
+        if is_whole or not self._file_versions.has_changed(file, version):
             execution = current_execution()
             execution.files = {str(file): version}
             if execution.for_code:  # Code gets the text at once. A model gets it only after its reply.
@@ -91,11 +102,20 @@ class FileReader(BaseFileTool):
         return text
 
     def _read(
-        self, file: Path, path: str, start_line: int, end_line: int | None, line_numbers: bool | None
+        self,
+        file: Path,
+        path: str,
+        unsaved: str | None,
+        start_line: int,
+        end_line: int | None,
+        line_numbers: bool | None,
     ) -> str:
         warnings: list[str] = []  # For example, that the encoding is a guess.
         read_lines: Callable[[], Iterable[str]] = partial(iter_lines, file, warnings.append)
-        if document := _load_document(file, path, warnings.append):
+        if unsaved is not None:
+            read_lines = split_lines(unsaved).copy
+            warnings.append("this is the text in the user's editor, which is not saved yet.")
+        elif document := _load_document(file, path, warnings.append):
             wants_lines = start_line > 1 or end_line is not None
             if not (document.is_text or (document.text_size and wants_lines)):
                 return append_hint(attach(document), " ".join(warnings))
@@ -119,6 +139,9 @@ class FileReader(BaseFileTool):
             text = output.text()
             hint = "with line_numbers it comes whole, in pages." if output.is_truncated else ""
         return append_hint(text, " ".join(dict.fromkeys([hint, *warnings])).strip())
+
+    def read_file_restriction(self, arguments: Json, _sandbox: object) -> Restriction | None:
+        return self._restrict("read_file", arguments)
 
     def read_file_needs_approval(self, arguments: Json) -> bool:
         return self.subject(arguments).is_sensitive

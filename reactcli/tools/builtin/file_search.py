@@ -9,13 +9,15 @@ from typing import Annotated
 
 from pydantic import Field
 
+from reactcli.core.messages import Json
 from reactcli.core.plurals import format_count
+from reactcli.guard.rules import Restriction
 from reactcli.guard.secrets import has_secret_content
 from reactcli.spec.config import FileToolConfig
 from reactcli.tools.actions import action
 from reactcli.tools.builtin import BuiltinContext
 from reactcli.tools.builtin.document_search import DocumentSearch, find_locations
-from reactcli.tools.builtin.file_base import BaseFileTool, build_glob_filter
+from reactcli.tools.builtin.file_base import BaseReadTool, build_glob_filter
 from reactcli.tools.builtin.search_query import Query
 from reactcli.tools.execution import masked, max_output_chars
 from reactcli.tools.output import append_hint
@@ -25,7 +27,7 @@ MAX_COUNTED_FILES = 2000
 MAX_LINE_CHARS = 300
 
 
-class FileSearcher(BaseFileTool):
+class FileSearcher(BaseReadTool):
     def __init__(self, context: BuiltinContext[FileToolConfig]) -> None:
         super().__init__(context)
         self._may_write_cache = context.caches_documents
@@ -72,11 +74,14 @@ class FileSearcher(BaseFileTool):
         document_hint = documents.format_hint(has_matches=bool(report.file_count))
         return append_hint(text, f"{hint} {document_hint}".strip())
 
+    def search_files_restriction(self, arguments: Json, _sandbox: object) -> Restriction | None:
+        return self._restrict("search_files", arguments)
+
     def _find_files(
         self, query: Query, start: Path, glob: str | None, include_ignored: bool
     ) -> Iterator[tuple[str, str]]:
         """Yield each file to search, as its path relative to the root and its absolute path."""
-        prefix = str(start.relative_to(self._root))
+        prefix = self._format_path(start)
         if not start.exists():
             raise self._not_found_error(f"There is no file or folder {prefix}.", start)
         matches_glob = build_glob_filter(glob)
@@ -84,8 +89,8 @@ class FileSearcher(BaseFileTool):
         candidates = query.find_candidates(start, include_ignored) if start.is_dir() else [""]
         # Use strings, because building a Path for each of thousands of files takes longer than reading them.
         for relative_path in candidates:
-            name = os.path.normpath(f"{prefix}/{relative_path}")
-            file = f"{self._root}/{name}"
+            name = os.path.normpath(os.path.join(prefix, relative_path))
+            file = os.path.join(self._root, name)
             if not (matches_glob(relative_path) or matches_glob(name)):
                 continue
             if self._secret_files.includes_by_path(file) or not _is_regular_file(file):

@@ -113,6 +113,7 @@ def build_code_tool(config: CodeToolConfig) -> Tool:
         validate,
         config,
         kind="code",
+        side_effects=False,
         preview=lambda arguments: arguments["code"],
         timeout=DEFAULT_CODE_TIMEOUT,
     )

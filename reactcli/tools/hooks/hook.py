@@ -14,6 +14,7 @@ from reactcli.guard.wildcards import matches
 from reactcli.spec.hook_config import DEFAULT_HOOK_TIMEOUT
 from reactcli.tools.execution import ToolExecution, wait_for
 from reactcli.tools.function_tool import build_error_notices, run_execution
+from reactcli.tools.workspace import LazySandbox, Workspace
 
 
 class HookFailure(Exception):
@@ -36,6 +37,7 @@ class Hook:
     tools: tuple[str, ...] = ("*",)  # names, which may contain wildcards
     sqlite_connections: list[Any] = field(default_factory=list)
     is_check: bool = False  # it comes from --check
+    sandbox: LazySandbox | None = None  # for a command, that of the agent which the hook belongs to
 
     @property
     def title(self) -> str:
@@ -44,7 +46,14 @@ class Hook:
     def applies_to(self, tool: str) -> bool:
         return any(matches(tool, pattern) for pattern in self.tools)
 
-    def run(self, parameters: Json, deadline: Deadline, max_output_chars: int, secrets: Secrets) -> object:
+    def run(
+        self,
+        parameters: Json,
+        deadline: Deadline,
+        max_output_chars: int,
+        secrets: Secrets,
+        workspace: Workspace,
+    ) -> object:
         """Return what the hook returns, or raise HookFailure. The run's own deadline raises as usual."""
         returned: list[object] = []
 
@@ -53,7 +62,9 @@ class Hook:
             returned.append(wait_for(value) if inspect.isawaitable(value) else value)
 
         deadline.check()
-        execution = ToolExecution(call, min(self.timeout, deadline.remaining), max_output_chars, secrets)
+        sandbox = workspace.get_sandbox(self.sandbox) if self.sandbox else None
+        timeout = min(self.timeout, deadline.remaining)
+        execution = ToolExecution(call, timeout, max_output_chars, secrets, sandbox=sandbox)
         timeout_message = run_to_end(run_execution(execution, deadline, None, self.sqlite_connections))
         if timeout_message:
             deadline.check()

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from reactcli.core.env_overrides import override_env_variable
 from reactcli.core.errors import ToolError, UsageError, suggest
@@ -16,12 +16,12 @@ from reactcli.spec.agentfile import HookEntry
 from reactcli.spec.environment import Environment
 from reactcli.spec.fingerprint import find_hook_scripts
 from reactcli.spec.hook_config import HOOK_PARAMETERS
+from reactcli.tools.child_environment import ChildEnvironment
+from reactcli.tools.execution import current_execution
 from reactcli.tools.hooks.hook import Hook
 from reactcli.tools.sources.importer import import_target
 from reactcli.tools.sources.python import find_sqlite_connections
-
-if TYPE_CHECKING:
-    from reactcli.guard.sandbox import Sandbox
+from reactcli.tools.workspace import LazySandbox
 
 CHECK_TIMEOUT = 600.0
 
@@ -30,7 +30,7 @@ def load_file_hook(
     entry: HookEntry,
     environment: Environment,
     inherited_variables: dict[str, str],
-    sandbox: "Sandbox | None",
+    sandbox: LazySandbox,
     cleanup: ExitStack,
 ) -> Hook:
     """Import a hook's function or find its program. Raises UsageError if it cannot be used."""
@@ -42,8 +42,9 @@ def load_file_hook(
                 cleanup.enter_context(override_env_variable(variable, value))
             hook = build_python_hook(config.on, import_target(config.python, entry.directory), config.python)
         else:
-            variables = inherited_variables | granted
-            hook = _build_command_hook(entry, variables, sandbox if config.sandbox else None)
+            hook = _build_command_hook(entry, ChildEnvironment(inherited_variables, granted))
+            if config.sandbox:
+                hook = replace(hook, sandbox=sandbox)
     except UsageError as error:
         raise UsageError(f"{entry.location} cannot be used: {error}") from error
     return replace(hook, timeout=config.timeout, tools=tuple(config.tools or hook.tools))
@@ -98,13 +99,13 @@ def _find_wanted_parameters(event: str, function: Callable[..., Any], name: str)
     return wanted
 
 
-def _build_command_hook(entry: HookEntry, variables: dict[str, str], sandbox: "Sandbox | None") -> Hook:
+def _build_command_hook(entry: HookEntry, environment: ChildEnvironment) -> Hook:
     from reactcli.tools.sources.command import resolve_command_paths
 
     config = entry.config
     assert config.command
     command = resolve_command_paths(config.command, entry.directory)
-    if not shutil.which(command[0], path=variables.get("PATH")):
+    if not shutil.which(command[0], path=environment.build(is_sandboxed=False).get("PATH")):
         raise UsageError(f"{config.command[0]} was not found, or is not executable.")
     # A model that may write files must not be able to rewrite the policy that restricts it.
     scripts = find_hook_scripts(entry) if config.on == "before_call" else []
@@ -114,34 +115,35 @@ def _build_command_hook(entry: HookEntry, variables: dict[str, str], sandbox: "S
         for script, digest in digests.items():
             if hash_file(script) != digest:
                 raise ToolError(f"{script} has changed since the agent started. Review it, and start again.")
-        return _run_command(command, variables, sandbox, parameters, raises_on_failure=config.on == "on_wait")
+        return _run_command(command, environment, parameters, raises_on_failure=config.on == "on_wait")
 
     return Hook(config.on, shlex.join(config.command), run)
 
 
-def build_check_hook(line: str, variables: dict[str, str], sandbox: "Sandbox | None") -> Hook:
+def build_check_hook(line: str, variables: dict[str, str], sandbox: LazySandbox) -> Hook:
     """Return the before_answer hook of `--check`, which runs a shell command."""
     from reactcli.tools.process import build_shell_command
 
     def run(parameters: Json) -> str | None:
-        output = _run_command(build_shell_command(line), variables, sandbox, parameters)
+        output = _run_command(build_shell_command(line), ChildEnvironment(variables), parameters)
         if output is None:
             return None
         return f"The work is not done: the check `{line}` failed. Fix the cause, then answer again.\n{output}"
 
-    return Hook("before_answer", line, run, CHECK_TIMEOUT, is_check=True)
+    return Hook("before_answer", line, run, CHECK_TIMEOUT, is_check=True, sandbox=sandbox)
 
 
 def _run_command(
     command: list[str],
-    variables: dict[str, str],
-    sandbox: "Sandbox | None",
+    environment: ChildEnvironment,
     parameters: Json,
     raises_on_failure: bool = False,
 ) -> str | None:
     """Return None if the command exits with 0, and otherwise its output."""
     from reactcli.tools.process import CommandError, run_process
 
+    sandbox = current_execution().sandbox
+    variables = environment.build(is_sandboxed=sandbox is not None)
     try:
         run_process(command, variables, sandbox, stdin=to_json(parameters).encode(errors="replace") + b"\n")
     except CommandError as error:

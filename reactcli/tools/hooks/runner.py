@@ -11,10 +11,10 @@ from reactcli.core.events import Notice
 from reactcli.core.messages import NO_APPROVER_MESSAGE, Json, Observation, PendingCall, truncate_middle
 from reactcli.core.text_encoding import sanitize_surrogates
 from reactcli.guard.secrets import Secrets
-from reactcli.spec.hook_config import CALL_EVENTS
 from reactcli.tools.approval import CheckedCall, Rejection
 from reactcli.tools.hooks.hook import Hook, HookFailure
 from reactcli.tools.output import MAX_OBSERVATION_CHARS, split_hint
+from reactcli.tools.workspace import Workspace
 
 MAX_MESSAGE_CHARS = 2000  # of a failure, or of the reason for a denial
 
@@ -24,17 +24,13 @@ _HOOK_FAILURE_START = f"{NO_APPROVER_MESSAGE} The before_call hook "
 class HookRunner:
     """Hooks for the same event run in order: a parent agent's first, then the agent's own."""
 
-    def __init__(self, hooks: Sequence[Hook], secrets: Secrets) -> None:
+    def __init__(self, hooks: Sequence[Hook], secrets: Secrets, workspace: Workspace) -> None:
         self.hooks = tuple(hooks)
         self._secrets = secrets
-
-    def for_sub_agent(self, own_hooks: Sequence[Hook]) -> "HookRunner":
-        """A sub-agent inherits the hooks on calls. Its answer and its pause are not those of its parent."""
-        inherited = [hook for hook in self.hooks if hook.event in CALL_EVENTS]
-        return HookRunner([*inherited, *own_hooks], self._secrets)
+        self._workspace = workspace
 
     def with_hooks(self, hooks: Sequence[Hook]) -> "HookRunner":
-        return HookRunner([*self.hooks, *hooks], self._secrets)
+        return HookRunner([*self.hooks, *hooks], self._secrets, self._workspace)
 
     def run_before_call(self, checked: CheckedCall, deadline: Deadline) -> Rejection | bool:
         """Return a Rejection if any hook denies the call or fails, and otherwise whether one approved it."""
@@ -124,7 +120,7 @@ class HookRunner:
     def _run(
         self, hook: Hook, parameters: Json, deadline: Deadline, max_chars: int = MAX_OBSERVATION_CHARS
     ) -> object:
-        return hook.run(parameters, deadline, max_chars, self._secrets)
+        return hook.run(parameters, deadline, max_chars, self._secrets, self._workspace)
 
     def _clean(self, text: str, max_chars: int) -> str:
         return sanitize_surrogates(truncate_middle(self._secrets.mask(text.strip()), max_chars))

@@ -36,4 +36,6 @@ class SubAgentTool(Tool):
 def build_sub_agent_tool(name: str, description: str) -> Tool:
     description = description or f"Give a task to the agent {name}."
     spec, validate = build_text_interface(name, description, "task", _TASK)
-    return SubAgentTool(spec, validate, kind="agent", preview=lambda arguments: arguments["task"])
+    return SubAgentTool(
+        spec, validate, kind="agent", side_effects=False, preview=lambda arguments: arguments["task"]
+    )

@@ -79,6 +79,7 @@ def build_attachment_tool(attachments: Callable[[], Iterable[Attachment]]) -> To
         lambda arguments: read_attachment(**arguments),
         kind=ATTACHMENT_TOOL,
         read_only=True,
+        side_effects=False,
     )
 
 

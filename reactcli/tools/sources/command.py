@@ -5,7 +5,6 @@ import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from reactcli.core.errors import ToolError, UsageError, suggest
 from reactcli.core.messages import Json, ToolSpec, to_text
@@ -13,13 +12,12 @@ from reactcli.guard.commands import find_inline_code, is_shell
 from reactcli.guard.subjects import CommandLine
 from reactcli.models.catalog import ENV_REFERENCE
 from reactcli.spec.config import CommandToolConfig
+from reactcli.tools.child_environment import ChildEnvironment
+from reactcli.tools.execution import current_execution
 from reactcli.tools.function_tool import FunctionTool
 from reactcli.tools.process import run_process
 from reactcli.tools.schemas import build_schema_check
 from reactcli.tools.tool import Tool
-
-if TYPE_CHECKING:
-    from reactcli.guard.sandbox import Sandbox
 
 _PLACEHOLDER = re.compile(r"(?<![$%{])\{([A-Za-z_]\w*)\}")
 _PLACEHOLDER_OR_VARIABLE = re.compile(f"{_PLACEHOLDER.pattern}|{ENV_REFERENCE.pattern}")
@@ -29,9 +27,8 @@ def build_command_tool(
     name: str,
     config: CommandToolConfig,
     directory: Path,
-    environment: dict[str, str],
+    environment: ChildEnvironment,
     variables: Mapping[str, str | None],
-    sandbox: "Sandbox | None",
 ) -> Tool:
     """Build the tool for a table with a `command`.
 
@@ -57,9 +54,9 @@ def build_command_tool(
         return given
 
     def run(given: Json) -> str:
-        return run_process(
-            _fill_template(template, declared, defaults, given, variable_values), environment, sandbox
-        )
+        command = _fill_template(template, declared, defaults, given, variable_values)
+        sandbox = current_execution().sandbox
+        return run_process(command, environment.build(is_sandboxed=sandbox is not None), sandbox)
 
     def get_subject(given: Json) -> CommandLine:
         """Return the command with its paths as the table writes them, which is what rules match."""
@@ -74,7 +71,7 @@ def build_command_tool(
         subject=get_subject,
         read_only=False,
         kind="command",
-        is_sandboxed=sandbox is not None,
+        uses_sandbox=True,
     )
 
 

@@ -93,6 +93,7 @@ def build_function_tool(
         parallel=options.parallel,
         stop=options.stop,
         read_only=options.read_only,
+        side_effects=options.side_effects,
         polled=options.polled,
         return_schema=cache(partial(_build_return_schema, underlying)),
         sqlite_connections=partial(find_sqlite_connections, underlying),

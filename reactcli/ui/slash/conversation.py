@@ -6,20 +6,16 @@ from pathlib import Path
 
 from reactcli.agent import Agent
 from reactcli.core.errors import UsageError
-from reactcli.core.events import ToolResult
-from reactcli.core.messages import Observation
-from reactcli.guard.snapshots.undo import open_last_undo_step
+from reactcli.core.events import ToolCall, ToolResult
 from reactcli.history import listing, store
-from reactcli.history.conversation import Conversation
-from reactcli.history.export import export_to_file
-from reactcli.history.records import innermost
+from reactcli.history.export import conversation_to_events, export_to_file
 from reactcli.spec.loader import load_resumed_spec
 from reactcli.ui import changes, panels, steps, views
 from reactcli.ui.chat import Chat
 from reactcli.ui.slash.registry import command
 
 
-@command("/new", "Start a new conversation")
+@command("/new", "Start a new conversation", alias="/clear")
 def _new(chat: Chat, _: str) -> None:
     chat.agent.switch_conversation(None)
     chat.begin_conversation()
@@ -31,52 +27,7 @@ def _new(chat: Chat, _: str) -> None:
 
 @command("/diff", "Show what the last question changed in the directory")
 def _diff(chat: Chat, _: str) -> None:
-    changes.show_diff(_require_saved_id(chat), chat.show_info)
-
-
-@command("/undo [files]", "Undo the last question, or only its changes to files")
-def _undo(chat: Chat, argument: str) -> None:
-    confirm = chat.agent.get_context().confirm if chat.is_interactive else None
-    if argument == "files":
-        changes.undo_last(_require_saved_id(chat), chat.show_info, chat.show_error, confirm=confirm)
-        return
-    if argument:
-        raise UsageError("Write /undo, or /undo files.")
-    conversation = chat.agent.get_conversation()
-    question = conversation.last_question
-    chat.agent.undo_question()
-    chat.update_totals()
-    chat.show_info("Undid the last question.")
-    with open_last_undo_step(conversation.id or "") as step:
-        if not (step and _is_record_at(conversation, step.changes.position, question) and step.paths):
-            chat.show_info("What its tools did is not undone.")
-        elif confirm and confirm("Also restore the files that it changed?"):
-            changes.undo(step, chat.show_info, chat.show_error, confirm=confirm)
-        else:
-            chat.show_info("What its tools did is not undone. /undo files restores its files.")
-
-
-def _is_record_at(conversation: Conversation, position: int, record: object) -> bool:
-    records = conversation.records[position:]
-    return bool(records) and records[0] is record
-
-
-def _require_saved_id(chat: Chat) -> str:
-    conversation_id = chat.agent.get_conversation().id
-    if not (chat.agent.get_spec().save and conversation_id):
-        raise UsageError("With --no-save there are no snapshots.")
-    return conversation_id
-
-
-@command("/retry", "Ask the last question again")
-def _retry(chat: Chat, _: str) -> int:
-    question = chat.last_asked
-    in_conversation = chat.agent.get_conversation().last_question
-    if in_conversation and question in (None, in_conversation):  # a refused question is already undone
-        question = chat.agent.undo_question()
-    if question is None:
-        raise UsageError("There is no question to ask again.")
-    return chat.ask(question)
+    changes.show_diff(chat.require_saved_id(), chat.show_info)
 
 
 @command("/history [TEXT]", "List or search saved conversations")
@@ -94,10 +45,7 @@ def _resume(chat: Chat, argument: str) -> None:
         return
     path = store.find(id_prefix)
     if path.stem != chat.agent.get_conversation().id:
-        old_agent = chat.agent
-        chat.agent = _open_resumed_agent(chat.agent, path)
-        old_agent.close()
-        chat.begin_conversation()
+        chat.switch_agent(_open_resumed_agent(chat.agent, path))
     chat.show_recap()
     chat.resolve_pending()
 
@@ -152,16 +100,13 @@ def _export(chat: Chat, name: str) -> None:
 
 @command("/last [N]", "Show the last (or Nth last) Observation in full")
 def _last(chat: Chat, argument: str) -> None:
-    observations = [
-        record
-        for record in map(innermost, chat.agent.get_conversation().records)
-        if isinstance(record, Observation)
-    ]
+    events = list(conversation_to_events(chat.agent.get_conversation()))
+    observations = [event for event in events if isinstance(event, ToolResult)]
     nth_last = argument or "1"
     if not nth_last.isdecimal() or not 1 <= int(nth_last) <= len(observations):
         raise UsageError(f"This conversation has {len(observations)} Observations.")
-    observation = observations[-int(nth_last)]
-    result = ToolResult("", observation.tool, observation.text, observation.ok)
+    result = observations[-int(nth_last)]
+    call = {event.id: event for event in events if isinstance(event, ToolCall)}.get(result.id)
     chat.console.print(
-        steps.render_observation(result, chat.console, chat.console.width, None, observation.tool)
+        steps.render_observation(result, chat.console, chat.console.width, None, result.tool, call)
     )

@@ -84,7 +84,7 @@ def _system(chat: Chat, name: str) -> None:
     chat.console.print(panels.make_panel("System prompt", chat.agent.get_spec().system, "blue"))
 
 
-@command("/usage", "Show tokens, cost and how full the context is")
+@command("/usage", "Show tokens, cost and how full the context is", alias="/cost")
 def _usage(chat: Chat, _: str) -> None:
     window = chat.agent.connect().model.window
     window.read_price_list()

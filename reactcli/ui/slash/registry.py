@@ -16,12 +16,15 @@ class Command:
 
 
 COMMANDS: dict[str, Command] = {}
+ALIASES: dict[str, str] = {}  # The names that other agents use, each with the name of the command here.
 
 
-def command(usage: str, summary: str) -> Callable[[Handler], Handler]:
+def command(usage: str, summary: str, alias: str = "") -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
         name, _, argument = usage.partition(" ")
         COMMANDS[name] = Command(argument, summary, handler)
+        if alias:
+            ALIASES[alias] = name
         return handler
 
     return register

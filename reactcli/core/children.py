@@ -1,4 +1,4 @@
-"""Makes sure that no process started by a tool outlives reactcli."""
+"""Makes sure that no process started by a tool outlives the reactcli command."""
 
 import os
 import sys

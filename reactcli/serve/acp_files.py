@@ -1,0 +1,56 @@
+"""Gives the file tools the unsaved buffers of an editor that is connected over ACP."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import acp
+from acp import schema
+
+from reactcli.core.errors import ToolError
+from reactcli.core.text_encoding import MAX_TEXT_BYTES
+
+# Takes the name of one of the editor's methods and its arguments, and waits for the response.
+Request = Callable[..., Any]
+
+
+class AcpBuffers:
+    def __init__(self, request: Request, capabilities: schema.FileSystemCapabilities) -> None:
+        self._request = request
+        self._can_write = bool(capabilities.write_text_file)
+
+    def read_unsaved(self, file: Path) -> str | None:
+        saved = _read_utf8(file)
+        if saved is None:
+            return None
+        try:
+            response = self._request("read_text_file", path=str(file))
+        except (acp.RequestError, ValueError, ConnectionError):  # an editor may only know its own project
+            return None
+        if response is None or _normalize(response.content) == _normalize(saved):
+            return None
+        return str(response.content)
+
+    def write(self, file: Path, text: str) -> None:
+        if not self._can_write:
+            raise ToolError(f"Not written: {file.name} has unsaved changes. Ask the user to save it first.")
+        try:
+            self._request("write_text_file", path=str(file), content=text)
+        except (acp.RequestError, ValueError, ConnectionError) as error:
+            raise ToolError(f"The editor did not write {file.name}: {error}") from None
+
+
+def _read_utf8(file: Path) -> str | None:
+    """Return "" for a missing file, and None for a file that an editor would not decode as we do."""
+    if not file.exists():
+        return ""
+    with suppress(OSError, UnicodeDecodeError):
+        if file.is_file() and file.stat().st_size <= MAX_TEXT_BYTES:
+            return file.read_bytes().decode()
+    return None
+
+
+def _normalize(text: str) -> str:
+    """An editor may drop the byte order mark, convert the line endings, and add or hide the last one."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\n")

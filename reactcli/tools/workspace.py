@@ -1,0 +1,71 @@
+"""What all the tools of one session share, including those of its sub-agents."""
+
+import threading
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from reactcli.core.errors import Warn
+from reactcli.guard.modes import Mode
+from reactcli.spec.context import EditorBuffers
+
+if TYPE_CHECKING:
+    from reactcli.guard.sandbox import Sandbox, SharedLoopback
+    from reactcli.tools.background import BackgroundProcesses
+
+
+class LazySandbox:
+    """An agent's sandbox. Unless the agent always uses it, it is only built when the `auto` mode needs it."""
+
+    def __init__(self, build: Callable[[], "Sandbox"], is_always_on: bool) -> None:
+        self.is_always_on = is_always_on
+        self._build = build
+        self._sandbox: Sandbox | None = None
+        self._lock = threading.Lock()
+
+    def get(self) -> "Sandbox":
+        """Raises UsageError if the sandbox does not work on this system."""
+        with self._lock:
+            if self._sandbox is None:
+                self._sandbox = self._build()
+            return self._sandbox
+
+    def close(self) -> None:
+        if self._sandbox:
+            self._sandbox.close()
+
+
+class Workspace:
+    """The mode, the background processes and the sandbox's loopback. Any thread may change the mode."""
+
+    def __init__(self, warn: Warn, buffers: EditorBuffers | None) -> None:
+        self.mode: Mode = "ask"
+        self.buffers = buffers
+        self._warn = warn
+        self._loopback: SharedLoopback | None = None
+        self._sandboxes: dict[LazySandbox, Sandbox] = {}
+        self._lock = threading.Lock()
+
+    def get_sandbox(self, lazy: LazySandbox) -> "Sandbox | None":
+        """Return the sandbox that is on for an agent right now, or None if it is off."""
+        if not (lazy.is_always_on or self.mode == "auto"):
+            return None
+        with self._lock:
+            if lazy not in self._sandboxes:
+                from reactcli.guard.sandbox import SharedLoopback
+
+                self._loopback = self._loopback or SharedLoopback()
+                self._sandboxes[lazy] = lazy.get().with_loopback(self._loopback)
+            return self._sandboxes[lazy]
+
+    @cached_property
+    def processes(self) -> "BackgroundProcesses":
+        from reactcli.tools.background import BackgroundProcesses
+
+        return BackgroundProcesses(self._warn)
+
+    def close(self) -> None:
+        if "processes" in vars(self):
+            self.processes.stop_all()
+        if self._loopback:
+            self._loopback.close()

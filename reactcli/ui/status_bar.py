@@ -1,0 +1,28 @@
+"""The line below the input: the mode, the model, the context and the cost."""
+
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+
+from reactcli.core.prices import format_cost
+from reactcli.ui.chat import Chat
+from reactcli.ui.context_meter import format_context_status
+from reactcli.ui.plain import sanitize
+
+_MODE_STYLES = {"plan": "bold ansicyan", "ask": "bold", "auto": "bold ansimagenta"}
+
+
+def format_status_bar(chat: Chat) -> StyleAndTextTuples:
+    mode = chat.agent.get_mode()
+    model = chat.agent.connect().model
+    width = chat.console.width
+    parts = [format_context_status(chat.context_tokens, model.window)]
+    if width >= 80:
+        parts.append(f"{chat.usage.total:,} tokens")
+    parts.append("cost unknown" if chat.cost is None else format_cost(chat.cost))
+    if running := chat.agent.get_processes().count_running():
+        parts.append(f"{running} running")
+    totals = "".join(f" · {part}" for part in parts)
+    name = sanitize(model.name)
+    name_width = max(width - len(f" {mode} · {totals}") - 1, 4)
+    if len(name) > name_width:
+        name = "…" + name[-(name_width - 1) :]
+    return [("", " "), (_MODE_STYLES[mode], mode), ("dim", f" · {name}{totals}")]
