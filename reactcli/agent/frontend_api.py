@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from reactcli.agent.config_digests import digest_config
 from reactcli.agent.model_factory import ModelConnection, ModelConnector
 from reactcli.agent.session import Session
 from reactcli.agent.stored_results import ResultInputs
@@ -12,7 +13,6 @@ from reactcli.core.attachment import Attachment
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.events import Notice, run_to_end
-from reactcli.core.files import hash_text
 from reactcli.core.messages import Call, Observation, User
 from reactcli.core.prices import Charge
 from reactcli.core.text_encoding import sanitize_surrogates
@@ -25,7 +25,6 @@ from reactcli.loop.steering import Steering
 from reactcli.loop.tool_executor import RunContext, ToolExecutor
 from reactcli.media.file_blocks import build_user_message
 from reactcli.spec.context import AgentContext
-from reactcli.spec.fingerprint import compute_hook_versions
 from reactcli.spec.loader import read_named_prompt
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.flow import NextStep
@@ -101,26 +100,7 @@ class FrontendAPI:
 
     def digest_config(self, schema: AnswerSchema | None) -> dict[str, str]:
         """Return a digest of each part of the config that answers depend on. `eval` stores these."""
-        session = self._reactcli_session
-        specs = list(session.spec.walk())
-        toolboxes = list(session.toolbox.walk())
-        tool_configs = [entry.config for spec in specs for entry in spec.file.entries.values()]
-        tools = [tool for toolbox in toolboxes for tool in toolbox.tools.values()]
-        parts = {
-            "model": [spec.model_name for spec in specs if spec.model],
-            "prompt": [[spec.system for spec in specs], session.loaded_tools.project_context.instructions],
-            "tools": [(tool.spec, tool.version()) for tool in tools],
-            "flow": [toolbox.flow.describe() for toolbox in toolboxes],
-            "rules": [(config.approve, config.allow, config.deny) for config in tool_configs],
-            "options": [(sorted(spec.options.items()), spec.protocol) for spec in specs],
-            "limits": [(spec.max_steps, spec.token_budget, spec.timeout) for spec in specs],
-            "approvals": [(spec.yes, sorted(spec.allow), sorted(spec.deny), spec.sandbox) for spec in specs],
-            "hooks": [(compute_hook_versions(spec.file), spec.check) for spec in specs],
-            "schema": schema.json if schema else None,
-        }
-        if session.spec.mode != "ask":  # the default is left out, so that older digests still match
-            parts["approvals"] = [parts["approvals"], session.spec.mode]
-        return {name: hash_text(repr(part)) for name, part in parts.items()}
+        return digest_config(self._reactcli_session, schema)
 
     # Running tools without a model.
 

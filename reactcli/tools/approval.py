@@ -215,10 +215,7 @@ def compute_approval_digest(checked: CheckedCall) -> str:
     It is stored with a waiting call, so the way it is computed must not change.
     """
     tool = checked.tool
-    parameters = tool.spec.parameters
-    if tool.kind == "built-in" and tool.name == "shell":  # digests were stored when it had only `command`
-        parameters = parameters | {"properties": {"command": tool.spec.properties["command"]}}
-    parts = [parameters, tool.version(), checked.call.arguments]
+    parts = [get_digested_parameters(tool), tool.version(), checked.call.arguments]
     if tool.kind in ("built-in", "command"):
         parts.append(os.getcwd())
     subject = tool.subject(checked.arguments)
@@ -227,6 +224,13 @@ def compute_approval_digest(checked: CheckedCall) -> str:
         if subject.real.is_file():
             parts.append(hash_file(subject.real).hex())
     return hash_text(repr(parts))
+
+
+def get_digested_parameters(tool: Tool) -> Json:
+    """Return the tool's schema for a stored digest. `shell` had only `command` when the first were stored."""
+    if tool.kind == "built-in" and tool.name == "shell":
+        return tool.spec.parameters | {"properties": {"command": tool.spec.properties["command"]}}
+    return tool.spec.parameters
 
 
 def format_remedy(request: ApprovalRequest) -> str:

@@ -4,10 +4,13 @@ import heapq
 import os
 import re
 import threading
+from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from reactcli.core.file_walker import walk_files
+from reactcli.core.file_walker import list_up_to_repo_root, walk_files
+from reactcli.core.programs import run_git
 
 MAX_FILES = 100_000
 MAX_QUERY_CHARS = 100
@@ -33,15 +36,15 @@ class FileIndex:
     def _list_paths(self) -> None:
         try:
             paths = set()
-            for file in islice(walk_files(Path.cwd()), MAX_FILES):
+            for file in islice(_list_files(), MAX_FILES):
                 paths.add(file)
-                directory = os.path.dirname(file)
+                directory = file.rpartition("/")[0]
                 while directory and f"{directory}/" not in paths:
                     paths.add(f"{directory}/")
-                    directory = os.path.dirname(directory)
+                    directory = directory.rpartition("/")[0]
             ordered = sorted(filter(str.isprintable, paths), key=lambda path: (len(path), path))
             self._paths = [
-                (path, path.lower(), os.path.basename(path.lower().rstrip("/"))) for path in ordered
+                (path, path.lower(), path.lower().rstrip("/").rpartition("/")[2]) for path in ordered
             ]
         except OSError:
             self._paths = []
@@ -70,3 +73,22 @@ class FileIndex:
 
         matches = (entry for entry in self._paths if has_in_order(entry[1]))
         return [path for path, _, _ in heapq.nsmallest(limit, matches, key=rank)]
+
+
+def _list_files() -> Iterable[str]:
+    """In a repository, git lists the files ten times as fast as Python does."""
+    directory = Path.cwd()
+    if os.path.exists(list_up_to_repo_root(directory)[-1] / ".git"):
+        with suppress(OSError):
+            output = run_git(
+                "ls-files",
+                "-z",
+                "--cached",
+                "--others",
+                "--exclude-standard",
+                directory=directory,
+                timeout=10,
+            )
+            if output:  # otherwise the directory may itself be ignored
+                return os.fsdecode(output).split("\0")[:-1]
+    return walk_files(directory)

@@ -76,5 +76,5 @@ def build_layout(
 
 
 def _build_optional_text(get_text: Callable[[], AnyFormattedText], style: str = "") -> ConditionalContainer:
-    window = Window(FormattedTextControl(get_text, style), wrap_lines=True, dont_extend_height=True)
+    window = Window(FormattedTextControl(get_text, style), dont_extend_height=True)
     return ConditionalContainer(window, Condition(lambda: bool(get_text())))

@@ -110,12 +110,12 @@ class Repl:
             with suppress(Exception):  # The first question hits the same error, and reports it.
                 chat.agent.connect().model.load()
             self._on_loaded()
-            file_index.refresh()
 
         loader = threading.Thread(target=load, daemon=True)
 
         def start_loader_once(_application: object) -> None:
             if not loader.ident:
+                file_index.refresh()
                 loader.start()
 
         input_line.app.after_render += start_loader_once  # Loading must not delay the first prompt.

@@ -14,14 +14,15 @@ def format_status_bar(chat: Chat) -> StyleAndTextTuples:
     mode = chat.agent.get_mode()
     model = chat.agent.connect().model
     width = chat.console.width
+    name = sanitize(model.name)
     parts = [format_context_status(chat.context_tokens, model.window)]
-    if width >= 80:
-        parts.append(f"{chat.usage.total:,} tokens")
     parts.append("cost unknown" if chat.cost is None else format_cost(chat.cost))
     if running := chat.agent.get_processes().count_running():
         parts.append(f"{running} running")
+    tokens = f"{chat.usage.total:,} tokens"
+    if len(" · ".join([mode, name, tokens, *parts])) < width - 1:
+        parts.insert(1, tokens)
     totals = "".join(f" · {part}" for part in parts)
-    name = sanitize(model.name)
     name_width = max(width - len(f" {mode} · {totals}") - 1, 4)
     if len(name) > name_width:
         name = "…" + name[-(name_width - 1) :]

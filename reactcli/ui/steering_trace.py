@@ -1,14 +1,15 @@
 """A trace above the input line, where the user can steer the model, answer a question or stop the run."""
 
-import io
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from functools import lru_cache
 from typing import TextIO, cast
 
-from prompt_toolkit.formatted_text import ANSI, AnyFormattedText
+from prompt_toolkit.formatted_text import AnyFormattedText, StyleAndTextTuples
 from rich.console import Console, RenderableType
 from rich.segment import Segment, Segments
+from rich.style import Style
 from rich.text import Text
 
 from reactcli.agent import Agent
@@ -29,6 +30,7 @@ from reactcli.ui.trace import Trace
 
 # These kinds of tool run the user's code in this process, which may print or read from the terminal.
 _USER_CODE_KINDS = ("python", "class", "langchain")
+_ANSI_COLOURS = ("black", "red", "green", "yellow", "blue", "magenta", "cyan")
 
 
 class SteeringTrace(Trace):
@@ -85,13 +87,7 @@ class SteeringTrace(Trace):
         """Return the live area. It is reused for a while, so that a key never has to wait for Rich."""
         if time.monotonic() - self._rendered_at >= REDRAW_INTERVAL_SECONDS:
             self._rendered_at = time.monotonic()
-            text = io.StringIO()
-            width, height = self._console.size
-            Console(
-                file=text, force_terminal=True, color_system="standard", width=width, height=height
-            ).print(self)
-            rendered = text.getvalue().removesuffix("\n")
-            self._rendered = ANSI(rendered) if rendered else ""
+            self._rendered = _to_fragments(self._console.render_lines(self, pad=False))
         return self._rendered
 
     def show(self, event: Event) -> None:
@@ -165,3 +161,22 @@ class SteeringTrace(Trace):
             yield Text(f"waiting: {sanitize(one_line)}", "dim", no_wrap=True, overflow="ellipsis")
         if not self._is_asking:
             yield self._update_spinner()
+
+
+def _to_fragments(lines: list[list[Segment]]) -> StyleAndTextTuples:
+    """Convert what Rich has rendered to prompt-toolkit's formatted text."""
+    fragments: StyleAndTextTuples = []
+    for line in lines:
+        fragments += [(_convert_style(segment.style), segment.text) for segment in line]
+        fragments.append(("", "\n"))
+    return fragments[:-1]
+
+
+@lru_cache(64)
+def _convert_style(style: Style | None) -> str:
+    if style is None:
+        return ""
+    words = [name for name in ("bold", "dim", "italic") if getattr(style, name)]
+    if style.color and style.color.name in _ANSI_COLOURS:
+        words.append(f"ansi{style.color.name}")
+    return " ".join(words)

@@ -130,6 +130,12 @@ def test_a_job_that_waits_inside_code_is_approved_and_repeats_no_call(shop, conv
     assert list(map(results_in, model.requests)) == [["Ordered oats. It cost 4 usd."]]
 
 
+def test_the_digests_of_shell_are_those_that_the_release_stored(agent):
+    """A waiting call and an eval's answers would otherwise be taken for those of another tool."""
+    worker = agent("shell")
+    assert worker.digest_config(None)["tools"] == "e672a7e261611e50"
+
+
 def test_a_finished_job_returns_its_stored_answer(keyed_job, model):
     keyed_job("finished")
     done = run("ask", "-t", "tools.toml", "--key", "finished", "What do oats cost?")
