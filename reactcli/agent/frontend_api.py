@@ -17,8 +17,9 @@ from reactcli.core.messages import Call, Observation, User
 from reactcli.core.prices import Charge
 from reactcli.core.text_encoding import sanitize_surrogates
 from reactcli.guard.modes import Mode
-from reactcli.history.conversation import AskedQuestion, Conversation
+from reactcli.history.conversation import Conversation
 from reactcli.history.records import Called, Record, Summary, Undo, charges_in
+from reactcli.history.run_state import AskedQuestion
 from reactcli.loop.context_builder import ContextBuilder
 from reactcli.loop.schema import AnswerSchema
 from reactcli.loop.steering import Steering
@@ -59,6 +60,9 @@ class FrontendAPI:
 
     def get_mode(self) -> Mode:
         return self._reactcli_session.workspace.mode
+
+    def count_running_processes(self) -> int:
+        return self._reactcli_session.workspace.count_running_processes()
 
     def get_processes(self) -> "BackgroundProcesses":
         return self._reactcli_session.workspace.processes
@@ -175,7 +179,7 @@ class FrontendAPI:
         session.prepare_to_add()
         secrets = session.context.environment.secrets
         max_chars = session.loop_config.model.max_observation_chars
-        with session.workspace.processes.approved_command():
+        with session.workspace.approved_call():
             note, ending = run_user_command(command, echo, max_chars, secrets)
         session.conversation.add(User(sanitize_surrogates(secrets.mask(note)), "note"))
         return ending

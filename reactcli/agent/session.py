@@ -120,7 +120,7 @@ class Session:
         self.conversation = self._open_conversation(path)
         self._connected = None
         restore_allowed_rules(self.conversation, toolbox)
-        if self.conversation.setup and "mode" not in self.spec.given:
+        if self.conversation.setup and self.spec.mode != "plan" and "mode" not in self.spec.given:
             self._enter_mode(self.conversation.setup.mode or "ask")
 
     def _build_toolbox(self) -> Toolbox:

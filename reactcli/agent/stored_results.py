@@ -55,10 +55,12 @@ class ResultInputs:
         return self.spec.model_source.startswith("the default")
 
     def find_differences(self, setup: Setup) -> list[str]:
-        """Return which of "model", "prompt", "schema" and "check" differ from a stored answer's setup."""
+        """Return which of "model", "prompt", "schema", "check" and "mode" differ from a stored answer's."""
         differences = self._find_changed_parts(setup)
         if not set(map(self.mask, self.spec.check)) <= set(map(self.mask, setup.checks)):
             differences.append("check")  # the stored answer has not passed it
+        if setup.mode == "plan" and self.spec.mode != "plan":
+            differences.append("mode")  # a plan is not the work
         return differences
 
     def digest_checks(self) -> str:

@@ -12,6 +12,7 @@ def chat(*, agent_flags: AgentFlags, run_flags: RunFlags, conversation_flags: Co
     from reactcli.cli import bootstrap
     from reactcli.ui.chat import Chat
     from reactcli.ui.repl import Repl
+    from reactcli.ui.tool_prompts import replace_prompt_functions
 
     overrides = bootstrap.build_conversation_overrides(conversation_flags)
     overrides["defer"] = False  # the user is present to approve calls, even in a resumed job
@@ -20,6 +21,7 @@ def chat(*, agent_flags: AgentFlags, run_flags: RunFlags, conversation_flags: Co
 
         if is_waiting(overrides["resume"]):
             bootstrap.enter_run_directory(overrides["resume"], agent_flags)
+    replace_prompt_functions()
     context = bootstrap.build_interactive_context()
     agent = bootstrap.open_agent(bootstrap.build_spec(agent_flags, run_flags, overrides, context), context)
     with closing(Chat(agent)) as chat:

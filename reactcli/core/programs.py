@@ -2,6 +2,8 @@
 
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from reactcli.core.env_overrides import get_original_environ
@@ -17,6 +19,26 @@ def find_program(name: str) -> str | None:
     if cwd != Path("/"):
         directories = [directory for directory in directories if not directory.is_relative_to(cwd)]
     return shutil.which(name, path=os.pathsep.join(map(str, directories)))
+
+
+@contextmanager
+def run_if_killed(script: str, argument: str) -> Iterator[None]:
+    """Run a shell script, with the argument as $0, if this process dies inside the block as on `kill -9`."""
+    import subprocess
+
+    # The shell's `read` fails if the pipe closes before a line arrives.
+    watchdog = subprocess.Popen(
+        ["/bin/sh", "-c", f"read alive || {script}", argument],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={},
+        start_new_session=True,
+    )
+    try:
+        yield
+    finally:
+        watchdog.communicate(b"\n")
 
 
 def run_git(

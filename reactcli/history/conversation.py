@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Collection
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from reactcli.core.errors import defer_signals
@@ -26,30 +26,9 @@ from reactcli.history.records import (
     is_from_user,
     is_question,
 )
-from reactcli.history.run_state import RunState
+from reactcli.history.run_state import AskedQuestion, RunState, UnapprovedCall
 
 MessageT = TypeVar("MessageT", bound=Message)
-
-
-@dataclass(frozen=True)
-class UnapprovedCall:
-    """A call that needed approval when nobody could give it."""
-
-    agent: str  # the path of the sub-agent or code that made the call, such as "editor/checker"
-    call: Call
-    observation: str  # what the model was told
-
-
-@dataclass(frozen=True)
-class AskedQuestion:
-    """A question that has not been undone, with what is needed to go back to before it."""
-
-    message: User
-    position: int  # in the conversation's records
-    # A summary or an undo replaces this list, and anything else only adds to its end. So it is not copied.
-    messages: list[Message] = field(repr=False)
-    message_count: int
-    user_message_count: int
 
 
 class Conversation:

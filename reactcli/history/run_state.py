@@ -1,10 +1,31 @@
-"""The progress of one question."""
+"""What a conversation tracks about each question."""
 
 from dataclasses import dataclass, field
 
 from reactcli.core.events import Step
-from reactcli.core.messages import Reply
+from reactcli.core.messages import Call, Message, Reply, User
 from reactcli.history.records import End
+
+
+@dataclass(frozen=True)
+class UnapprovedCall:
+    """A call that needed approval when nobody could give it."""
+
+    agent: str  # the path of the sub-agent or code that made the call, such as "editor/checker"
+    call: Call
+    observation: str  # what the model was told
+
+
+@dataclass(frozen=True)
+class AskedQuestion:
+    """A question that has not been undone, with what is needed to go back to before it."""
+
+    message: User
+    position: int  # in the conversation's records
+    # A summary or an undo replaces this list, and anything else only adds to its end. So it is not copied.
+    messages: list[Message] = field(repr=False)
+    message_count: int
+    user_message_count: int
 
 
 @dataclass

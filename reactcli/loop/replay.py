@@ -10,7 +10,7 @@ from functools import partial
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import ToolError
 from reactcli.core.events import Result, StepEvent, run_to_end
-from reactcli.core.messages import Call, Observation, Reply, User, to_json
+from reactcli.core.messages import NO_APPROVER_MESSAGE, Call, Observation, Reply, User, to_json
 from reactcli.core.prices import Charge
 from reactcli.history.conversation import Conversation
 from reactcli.history.records import Called, Delegated, End, Program, Record, Setup, Summary, Undo
@@ -245,6 +245,6 @@ def _format_difference(location: str, call: Call, recorded: Observation, current
 
     lines = [f"{location}: {call.tool} {to_json(call.arguments)}"]
     lines += unified_diff(to_lines(recorded), to_lines(current), "recorded", "today", lineterm="")
-    if current.is_unapproved:
+    if current.text == NO_APPROVER_MESSAGE:  # a longer message says why such a rule would not be enough
         lines.append(f"(--allow {call.tool} lets it run)")
     return "\n".join(lines)

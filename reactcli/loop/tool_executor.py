@@ -120,13 +120,15 @@ class ToolExecutor:
         self, checked: CheckedCall, deadline: Deadline, is_parallel: bool
     ) -> Generator[StepEvent, None, None]:
         call = checked.call
-        with ExitStack() as snapshot:
+        with ExitStack() as cleanup:
             if self._run.snapshots:
-                rejection = yield from self._run.snapshots.begin(checked, snapshot, deadline)
+                rejection = yield from self._run.snapshots.begin(checked, cleanup, deadline)
                 if rejection:
                     yield from self._reject(call, rejection)
                     return
             deadline.check()
+            if checked.tool.read_only is False and not checked.is_sandboxed:
+                cleanup.enter_context(self._toolbox.workspace.approved_call())
             context = self._build_context(checked, deadline, is_parallel)
             self._conversation.add(Started((call.id,)))
             self._run.span.for_call(call)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UnapprovedError
 from reactcli.core.messages import to_json, truncate_middle
-from reactcli.history.conversation import UnapprovedCall
+from reactcli.history.run_state import UnapprovedCall
 from reactcli.loop.config import LoopConfig
 from reactcli.tools.approval import CheckedCall, Rejection, format_remedy
 from reactcli.tools.call_checks import CallChecker, check_without_hooks

@@ -27,7 +27,8 @@ from reactcli.runs.output import OutputFile
 from reactcli.runs.questions import MAX_BATCH_BYTES, Row, SpooledRows, format_cell
 
 _MARKER = re.compile(r"b([0-9a-f]{12})-(\d+)(?:-([0-9a-f_.]+))?")  # Version 0.2 wrote no digests.
-_DIGEST_NAMES = ("model", "prompt", "schema", "attached file", "check")
+_DIGEST_NAMES = ("model", "prompt", "schema", "attached file", "check", "mode")
+_PLAN_DIGEST = "1"  # Only a row that was answered in plan mode has a "mode".
 _RESULT_COLUMNS = [
     "status",
     "answer",
@@ -89,6 +90,8 @@ class ResultsFile(OutputFile):
         digests = self._current_digests(row.number)
         if row.files and any(step.calls for step in result.steps):  # A call may have edited the attachments.
             digests["attached file"] += f"_{_digest_attachments(row)}"
+        if self._result_inputs.spec.mode == "plan":
+            digests = digests | {"check": digests.get("check", "0"), "mode": _PLAN_DIGEST}
         marker = f"b{self._fingerprint}-{row.number}-{'.'.join(digests.values())}"
         if self._is_csv:
             counts = [len(result.steps), result.usage.input_tokens, result.usage.output_tokens]
@@ -146,7 +149,10 @@ class ResultsFile(OutputFile):
         model = fields.get("model")
         if not digests and isinstance(model, str) and model and self._result_inputs.is_other_model(model):
             return ["model"]
-        return find_changed_parts(stored, self._current_digests(number))
+        changes = find_changed_parts(stored, self._current_digests(number))
+        if stored.get("mode") == _PLAN_DIGEST and self._result_inputs.spec.mode != "plan":
+            changes.append("mode")  # A plan is not the work.
+        return changes
 
     def _load_result(self, number: int, fields: Json, has_saved_steps: bool) -> None:
         """Take a row's state and cost from a stored result. A later result overrides an earlier one."""

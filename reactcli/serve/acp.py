@@ -149,7 +149,8 @@ class AcpServer:
 
     async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> Any:
         if server := self._other_servers.get(session_id):
-            return await server.prompt(session_id=session_id, prompt=prompt)
+            with _convert_errors():
+                return await server.prompt(session_id=session_id, prompt=prompt)
         session = self._get_session(session_id)
         with _convert_errors(session.agent.mask):
             result = await session.answer(prompt)
@@ -206,6 +207,8 @@ def _convert_errors(mask: Mask | None = None, code: int = _INTERNAL_ERROR) -> It
     """Re-raise expected errors as RequestError. For any other type, an editor shows only "Internal error"."""
     try:
         yield
+    except ConnectionError:
+        raise acp.RequestError(code, "The server for this directory has ended. Reopen the session.") from None
     except (ReactError, OSError) as error:
         message = mask(str(error)) if mask else str(error)
         if isinstance(error, MissingKeyError) or (isinstance(error, AccountError) and error.is_key_invalid):

@@ -1,5 +1,6 @@
 """Gives the file tools the unsaved buffers of an editor that is connected over ACP."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ from acp import schema
 from reactcli.core.errors import ToolError
 from reactcli.core.text_encoding import MAX_TEXT_BYTES
 
+RELOAD_SECONDS = 1.5
+
 # Takes the name of one of the editor's methods and its arguments, and waits for the response.
 Request = Callable[..., Any]
 
@@ -21,16 +24,25 @@ class AcpBuffers:
         self._can_write = bool(capabilities.write_text_file)
 
     def read_unsaved(self, file: Path) -> str | None:
-        saved = _read_utf8(file)
-        if saved is None:
-            return None
+        """After a change on disk, an editor takes a moment to reload. Its old text is not an unsaved edit."""
+        give_up_at = time.monotonic() + RELOAD_SECONDS  # the file may keep changing, as a log does
+        while (saved := _read_utf8(file)) is not None:
+            text = self._read_buffer(file)
+            if text is None or _normalize(text) == _normalize(saved):
+                return None
+            if not _was_just_written(file):
+                return text
+            if time.monotonic() > give_up_at + 0.2:
+                break
+            time.sleep(0.1)
+        return None
+
+    def _read_buffer(self, file: Path) -> str | None:
         try:
             response = self._request("read_text_file", path=str(file))
         except (acp.RequestError, ValueError, ConnectionError):  # an editor may only know its own project
             return None
-        if response is None or _normalize(response.content) == _normalize(saved):
-            return None
-        return str(response.content)
+        return None if response is None else str(response.content)
 
     def write(self, file: Path, text: str) -> None:
         if not self._can_write:
@@ -49,6 +61,12 @@ def _read_utf8(file: Path) -> str | None:
         if file.is_file() and file.stat().st_size <= MAX_TEXT_BYTES:
             return file.read_bytes().decode()
     return None
+
+
+def _was_just_written(file: Path) -> bool:
+    with suppress(OSError):
+        return 0 <= time.time() - file.stat().st_mtime < RELOAD_SECONDS
+    return False
 
 
 def _normalize(text: str) -> str:

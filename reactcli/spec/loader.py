@@ -99,6 +99,8 @@ def load_spec(
     if setup:
         new_agent = file if choice.overrides_conversation else AgentFile()
         fields |= _read_resumed_fields(setup, overrides.get("model"), new_agent)
+        if file.config.mode == "plan":  # only a flag loosens that, and not an earlier conversation
+            fields["mode"] = "plan"
     if overrides.get("model"):
         fields["model_source"] = "--model"
     if prompt:
@@ -120,7 +122,7 @@ def load_spec(
 
 def load_resumed_spec(spec: AgentSpec, conversation: Path, context: AgentContext) -> AgentSpec:
     """Return the spec for resuming another conversation, with the limits and rules set for `spec`."""
-    kept = {name: getattr(spec, name) for name in spec.given & {"sandbox", "save", "defer", "check"}}
+    kept = {name: getattr(spec, name) for name in spec.given & {"sandbox", "mode", "save", "defer", "check"}}
     return load_spec(
         spec.persisted_options | kept | {"resume": conversation}, context, fallback=FileChoice.default()
     )

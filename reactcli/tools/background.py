@@ -9,15 +9,21 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
+from os.path import relpath
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reactcli.core.errors import ToolError, Warn
+from reactcli.core.programs import run_if_killed
 from reactcli.guard.secrets import DiffFilter
+from reactcli.spec import trust
 from reactcli.tools.process import build_shell_command, describe_exit, start_process
+from reactcli.tools.process_tree import TAG_VARIABLE, end_process_tree
 
 if TYPE_CHECKING:
     from reactcli.guard.sandbox import Sandbox
-    from reactcli.guard.sandbox.quarantine import Quarantine
+    from reactcli.guard.sandbox.monitor import SandboxMonitor
 
 MAX_RUNNING = 20
 MAX_FINISHED = 20  # older ones are forgotten, along with their unread output
@@ -25,7 +31,8 @@ MAX_UNREAD_BYTES = 1_000_000  # per process. Beyond it, the oldest output is dro
 STOP_SECONDS = 2.0  # how long a process gets between SIGTERM and SIGKILL
 
 _POLL_SECONDS = 0.05
-_QUARANTINE_INTERVAL_SECONDS = 0.5
+_CHECK_INTERVAL_SECONDS = 0.25
+_QUIET_SECONDS = 1.0  # after this long without output, an unfinished word is taken to be whole
 
 
 class UnreadOutput:
@@ -34,10 +41,13 @@ class UnreadOutput:
     def __init__(self) -> None:
         self._data = bytearray()
         self._dropped_bytes = 0
+        self._added_at = 0.0
         self._lock = threading.Lock()
 
     def add(self, data: bytes) -> None:
         with self._lock:
+            if data:
+                self._added_at = time.monotonic()
             self._data += data
             excess = len(self._data) - MAX_UNREAD_BYTES
             if excess > 0:
@@ -53,7 +63,7 @@ class UnreadOutput:
         """
         with self._lock:
             end = len(self._data)
-            if not is_complete:
+            if not is_complete and time.monotonic() - self._added_at < _QUIET_SECONDS:
                 end = max(self._data.rfind(space) for space in (b"\n", b"\r", b" ")) + 1
             taken = bytes(self._data[:end])
             del self._data[:end]
@@ -70,10 +80,10 @@ class UnreadOutput:
 class BackgroundProcess:
     """One command, with a thread that collects its output until it ends.
 
-    `find_reason_to_stop` is called regularly and once more at the end. It returns "" if all is well.
+    `find_reason_to_stop` is called regularly, and with True once at the end. It returns "" if all is well.
     """
 
-    def __init__(self, line: str, is_sandboxed: bool, find_reason_to_stop: Callable[[], str]) -> None:
+    def __init__(self, line: str, is_sandboxed: bool, find_reason_to_stop: Callable[[bool], str]) -> None:
         self.line = line
         self.is_sandboxed = is_sandboxed
         self.output = UnreadOutput()
@@ -81,6 +91,7 @@ class BackgroundProcess:
         self.state = "running"  # or how it ended
         self._find_reason_to_stop = find_reason_to_stop
         self._stop_requested = threading.Event()
+        self._tag = os.urandom(8).hex()
 
     def start(self, command: list[str], environment: dict[str, str]) -> None:
         """Raises ToolError if the command cannot be started."""
@@ -89,7 +100,10 @@ class BackgroundProcess:
         # The sandbox ends a command when the thread that started it ends, so this thread does both.
         def run() -> None:
             try:
-                with start_process(command, environment) as process, _kill_if_orphaned(process.pid):
+                with (
+                    start_process(command, environment | {TAG_VARIABLE: self._tag}) as process,
+                    run_if_killed('kill -s KILL -- "-$0"', str(process.pid)),
+                ):
                     started.set_result(None)
                     self._supervise(process)
             except Exception as error:
@@ -116,10 +130,9 @@ class BackgroundProcess:
         poller = select.poll()
         poller.register(descriptor, select.POLLIN)
 
-        def read(timeout: float) -> bool:
+        def read(timeout: float) -> None:
             data = os.read(descriptor, 1 << 20) if poller.poll(timeout * 1000) else b""
             self.output.add(diff_filter.feed(data))
-            return bool(data)
 
         reason = ""
         next_check = 0.0
@@ -128,14 +141,15 @@ class BackgroundProcess:
                 read(_POLL_SECONDS)
                 time.sleep(0.005)  # a flood of output, or a closed pipe, must not occupy a whole core
                 if time.monotonic() >= next_check:
-                    reason = self._find_reason_to_stop()
-                    next_check = time.monotonic() + _QUARANTINE_INTERVAL_SECONDS
+                    reason = self._find_reason_to_stop(False)
+                    next_check = time.monotonic() + _CHECK_INTERVAL_SECONDS
         finally:
             exit_code = process.poll()
-            _end_process_tree(process)
+            end_process_tree(process, self._tag, STOP_SECONDS, while_waiting=lambda: read(0))
         read(0)
         self.output.add(diff_filter.finish())
-        reason = reason or self._find_reason_to_stop()
+        last_reason = self._find_reason_to_stop(True)
+        reason = reason or last_reason
         if reason:
             self.state = f"stopped, because {reason}"
         else:
@@ -148,32 +162,33 @@ class BackgroundProcesses:
     def __init__(self, warn: Warn) -> None:
         self.by_id: dict[str, BackgroundProcess] = {}
         self._warn = warn
+        self._warned_ids: set[str] = set()
         self._last_id = 0
-        self._approved_commands = 0  # how many commands are running outside the sandbox
-        self._quarantines: dict[Quarantine, list[str]] = {}  # each with the files that approved commands made
+        self._approved_calls = 0  # how many are running
+        self._monitors: dict[str, SandboxMonitor] = {}  # of the sandboxed processes
         self._earlier_session: BackgroundProcesses | None = None  # it still watches its own processes
         self._lock = threading.RLock()
 
     def start(self, line: str, environment: dict[str, str], sandbox: "Sandbox | None") -> str:
         """Start a shell command, and return its id."""
-        # The trap keeps the shell alive if the line puts its own server in the background with `&`.
-        command = build_shell_command(f"trap wait EXIT; {line}")
+        # The traps keep the shell alive while a server shuts down, or if the line starts it with `&`.
+        command = build_shell_command(f"trap 'exit 143' TERM; trap wait EXIT; {line}")
         with self._lock:
             finished = [id for id, process in self.by_id.items() if process.finished.is_set()]
             if len(self.by_id) - len(finished) >= MAX_RUNNING:
                 raise ToolError(f"Not run: {MAX_RUNNING} processes are running. End one with shell_stop.")
             for id in finished[:-MAX_FINISHED]:
                 del self.by_id[id]
+                self._monitors.pop(id, None)
             id = str(self._last_id + 1)
-            quarantine = None
+            monitor = None
             if sandbox:
-                sandbox.share_loopback()
-                quarantine = sandbox.start_quarantine()
-                self._quarantines[quarantine] = []
-                command = sandbox.wrap(command)
-            process = BackgroundProcess(line, sandbox is not None, lambda: self._check(id, quarantine))
+                command, monitor = sandbox.wrap_background(command)
+            process = BackgroundProcess(line, sandbox is not None, partial(self._check_sandbox, id))
             process.start(command, environment)
             self._add(id, process)
+            if monitor:
+                self._monitors[id] = monitor
         return id
 
     def _add(self, id: str, process: BackgroundProcess) -> None:
@@ -206,84 +221,42 @@ class BackgroundProcesses:
             process.stop()
 
     @contextmanager
-    def approved_command(self) -> Iterator[None]:
-        """Wrap a command that runs outside the sandbox. Protected files that it creates are left in place."""
+    def approved_call(self) -> Iterator[None]:
+        """Wrap a call that may write outside the sandbox. Protected files that it makes stay in place."""
         with self._lock:
-            self._approved_commands += 1
+            self._approved_calls += 1
         try:
-            with self._earlier_session.approved_command() if self._earlier_session else nullcontext():
+            with self._earlier_session.approved_call() if self._earlier_session else nullcontext():
                 yield
         finally:
             with self._lock:
-                self._approved_commands -= 1
-                for quarantine, accepted in self._quarantines.items():
-                    accepted += map(os.path.relpath, quarantine.accept_new_files())
+                self._approved_calls -= 1
+                for id, monitor in self._monitors.items():
+                    if not self.by_id[id].finished.is_set():
+                        monitor.accept_new_files()
 
-    def _check(self, id: str, quarantine: "Quarantine | None") -> str:
-        """Return why a sandboxed process must stop: its sandbox only protects the files that existed."""
-        if quarantine is None:
-            return ""
+    def _check_sandbox(self, id: str, is_last_check: bool) -> str:
+        """Return why a process must stop, or "" if its sandbox still protects what it should."""
         with self._lock:
-            if self._approved_commands:
+            monitor = self._monitors.get(id)
+            if monitor is None or (self._approved_calls and not is_last_check):
                 return ""
-            accepted = self._quarantines[quarantine]
-            renamed = quarantine.rename_new_files()
-        if renamed:
-            moves = [f"{os.path.relpath(old)} is now {os.path.relpath(new)}" for old, new in renamed.items()]
+            if self._approved_calls:
+                monitor.accept_new_files()
+            findings = monitor.check()
+        if findings.renamed:
+            moves = [f"{relpath(old)} is now {relpath(new)}" for old, new in findings.renamed.items()]
             reason = f"it may have made a file that decides what runs later: {', '.join(moves)}"
-            self._warn(
-                f"Background process {id} was stopped, because {reason}. If it is yours, rename it back."
-            )
-            return reason
-        if accepted:
-            return f"{', '.join(accepted)} is newer than its sandbox. Start it again"
-        return ""
-
-
-def _end_process_tree(process: "subprocess.Popen[bytes]") -> None:
-    """End the process, its group and any descendant that has left the group. SIGTERM comes first."""
-    import signal
-
-    import psutil
-
-    tree = []
-    if process.poll() is None:
-        with suppress(psutil.Error):
-            tree = psutil.Process(process.pid).children(recursive=True)
-
-    def send(number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, number)
-        for child in tree:
-            with suppress(psutil.Error, ProcessLookupError):
-                if os.getpgid(child.pid) != process.pid:
-                    child.send_signal(number)
-
-    def is_running(child: psutil.Process) -> bool:
-        with suppress(psutil.Error):
-            return child.is_running() and child.status() != psutil.STATUS_ZOMBIE
-        return False
-
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        send(number)
-        give_up_at = time.monotonic() + STOP_SECONDS
-        while (process.poll() is None or any(map(is_running, tree))) and time.monotonic() < give_up_at:
-            time.sleep(0.01)
-
-
-@contextmanager
-def _kill_if_orphaned(group: int) -> Iterator[None]:
-    """Kill a process group if this process dies inside the block, as it does on `kill -9`."""
-    # The shell's `read` fails if the pipe closes before a line arrives.
-    watchdog = subprocess.Popen(
-        ["/bin/sh", "-c", 'read alive || kill -s KILL -- "-$0"', str(group)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env={},
-        start_new_session=True,
-    )
-    try:
-        yield
-    finally:
-        watchdog.communicate(b"\n")
+            advice = "If that file is yours, rename it back."
+        elif findings.kept:
+            reason = f"its sandbox does not cover the new {', '.join(map(relpath, findings.kept))}"
+            advice = "Check that the change is yours, and start it again."
+        else:
+            return ""
+        if findings.kept:  # the process may have written them, so they must not be trusted unseen
+            with suppress(OSError):
+                trust.revoke(Path.cwd())
+        if id not in self._warned_ids:
+            self._warned_ids.add(id)
+            self._warn(f"Background process {id} was stopped, because {reason}. {advice}")
+        return reason

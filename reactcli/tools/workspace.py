@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from functools import cached_property
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from reactcli.core.errors import Warn
@@ -42,6 +42,7 @@ class Workspace:
         self.mode: Mode = "ask"
         self.buffers = buffers
         self._warn = warn
+        self._processes: BackgroundProcesses | None = None
         self._loopback: SharedLoopback | None = None
         self._sandboxes: dict[LazySandbox, Sandbox] = {}
         self._lock = threading.Lock()
@@ -58,14 +59,23 @@ class Workspace:
                 self._sandboxes[lazy] = lazy.get().with_loopback(self._loopback)
             return self._sandboxes[lazy]
 
-    @cached_property
+    @property
     def processes(self) -> "BackgroundProcesses":
         from reactcli.tools.background import BackgroundProcesses
 
-        return BackgroundProcesses(self._warn)
+        with self._lock:
+            self._processes = self._processes or BackgroundProcesses(self._warn)
+            return self._processes
+
+    def count_running_processes(self) -> int:
+        return self._processes.count_running() if self._processes else 0
+
+    def approved_call(self) -> AbstractContextManager[None]:
+        """Wrap a call that may write outside the sandbox, so that no background process gets the blame."""
+        return self._processes.approved_call() if self._processes else nullcontext()
 
     def close(self) -> None:
-        if "processes" in vars(self):
-            self.processes.stop_all()
+        if self._processes:
+            self._processes.stop_all()
         if self._loopback:
             self._loopback.close()

@@ -30,6 +30,10 @@ class AppThread:
                 self._hidden.wait()
             if not self._hidden.is_set():
                 return
+            crash = self.result
+            self.result = None
+            if isinstance(crash, Exception) and not isinstance(crash, EOFError | OSError):
+                raise crash
             self._must_exit = False
             self._hidden.clear()
             with self._print_lock:

@@ -3,6 +3,7 @@
 import codecs
 import sys
 from collections import deque
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,7 @@ from reactcli.core.events import Event, Result, ToolResult
 from reactcli.core.messages import Call, Usage, User
 from reactcli.core.prices import sum_costs
 from reactcli.guard.approval_requests import ApprovalRequest, ApprovalResponse
-from reactcli.guard.modes import MODES
+from reactcli.guard.modes import Mode
 from reactcli.history.records import End
 from reactcli.media.file_blocks import strip_files
 from reactcli.ui import panels
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 MAX_LISTED_ATTACHMENTS = 5
 FOLD_HINT = "; /last shows all"
 MAX_RECAP_LINES = 8
+# Each press applies at once, so the way to `plan` must not lead through `auto`.
+_NEXT_MODE: dict[Mode, Mode] = {"ask": "plan", "plan": "auto", "auto": "ask"}
 
 
 class Chat:
@@ -49,12 +52,14 @@ class Chat:
         self.last_asked: User | None = None
         self._input_line: InputLine | None = None  # There is none in a pipe or a dumb terminal.
         self._alerts: Alerts | None = None
+        self._is_command: Callable[[str], bool] = lambda name: False
         self._earlier_agents = ExitStack()
 
-    def use_input_line(self, line: "InputLine") -> None:
+    def use_input_line(self, line: "InputLine", is_command: Callable[[str], bool]) -> None:
         from reactcli.ui.alerts import Alerts
 
         self._input_line = line
+        self._is_command = is_command
         self._alerts = Alerts(line)
 
     def put_back(self, text: str) -> None:
@@ -66,7 +71,7 @@ class Chat:
         """Continue with another agent. Background processes keep running, and need their agent's sandbox."""
         old_agent = self.agent
         self.agent = agent
-        if old_agent.get_processes().count_running():
+        if old_agent.count_running_processes():
             agent.get_processes().take_over(old_agent.get_processes())
             old_agent.switch_conversation(None)  # This unlocks its conversation.
             self._earlier_agents.enter_context(old_agent)
@@ -76,12 +81,11 @@ class Chat:
 
     def switch_to_next_mode(self) -> None:
         """If `auto` has no sandbox, say why and skip it."""
-        mode = MODES[(MODES.index(self.agent.get_mode()) + 1) % len(MODES)]
         try:
-            self.agent.set_mode(mode)
+            self.agent.set_mode(_NEXT_MODE[self.agent.get_mode()])
         except UsageError as error:
             warn(str(error))
-            self.agent.set_mode("plan")
+            self.agent.set_mode("ask")
 
     def require_saved_id(self) -> str:
         conversation_id = self.agent.get_conversation().id
@@ -155,7 +159,7 @@ class Chat:
 
         self._alerts.working()
         with SteeringTrace(
-            self.console, FOLD_HINT, self.agent, deadline, self._input_line, self._alerts
+            self.console, FOLD_HINT, self.agent, deadline, self._input_line, self._alerts, self._is_command
         ) as trace:
             result = self._watch(task, trace, deadline)
         self._alerts.finished(is_answered=result.answer is not None)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from prompt_toolkit.application import get_app, run_in_terminal
+from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.enums import DEFAULT_BUFFER
 from prompt_toolkit.filters import Condition, has_completions, has_focus
 from prompt_toolkit.key_binding import KeyBindings, KeyBindingsBase, KeyPressEvent, merge_key_bindings
@@ -17,6 +18,7 @@ from prompt_toolkit.keys import Keys
 from reactcli.core import children
 
 DOUBLE_ESCAPE_SECONDS = 0.6
+PASTE_GAP_SECONDS = 0.1  # an Enter that comes this soon after a pasted line is part of the paste
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ def build_key_bindings(actions: InputActions) -> KeyBindingsBase:
     is_idle = ~Condition(actions.is_running)
     is_empty = Condition(lambda: not get_app().current_buffer.text)
     last_escape_at = 0.0
+    last_pasted_at = 0.0
 
     @bindings.add("enter", filter=is_editing)
     def submit(event: KeyPressEvent) -> None:
@@ -40,8 +43,26 @@ def build_key_bindings(actions: InputActions) -> KeyBindingsBase:
         if buffer.document.text_before_cursor.endswith("\\"):
             buffer.delete_before_cursor()
             buffer.insert_text("\n")
-        else:
+        elif time.monotonic() - last_pasted_at < PASTE_GAP_SECONDS:
+            insert_pasted_newline(event)
+        elif not _complete_mention(buffer):
             actions.submit()
+
+    @bindings.add("c-j", filter=is_editing)
+    def handle_line_feed(event: KeyPressEvent) -> None:
+        """Enter arrives like this if it was pressed while the line was hidden, when a paste is not marked.
+
+        Several such lines stay in the draft, because one of them may start with `!` or `/`.
+        """
+        if event.app.key_processor.input_queue or "\n" in event.current_buffer.text:
+            insert_pasted_newline(event)
+        else:
+            submit(event)
+
+    def insert_pasted_newline(event: KeyPressEvent) -> None:
+        nonlocal last_pasted_at
+        event.current_buffer.insert_text("\n")
+        last_pasted_at = time.monotonic()
 
     @bindings.add("escape", "enter", filter=is_editing)
     def insert_newline(event: KeyPressEvent) -> None:
@@ -90,6 +111,21 @@ def build_key_bindings(actions: InputActions) -> KeyBindingsBase:
             actions.submit()
 
     return merge_key_bindings([load_auto_suggest_bindings(), bindings])
+
+
+def _complete_mention(buffer: Buffer) -> bool:
+    """If the menu is open on an `@` word that names no file, take its first match and return True."""
+    state = buffer.complete_state
+    if not (state and state.completions and state.current_completion is None):
+        return False
+    first = state.completions[0]
+    typed = buffer.document.text_before_cursor[first.start_position :]
+    if typed == "@" or not typed.startswith("@") or ":" in typed:
+        return False
+    if os.path.exists(os.path.expanduser(typed[1:].replace("\\ ", " "))):
+        return False
+    buffer.apply_completion(first)
+    return True
 
 
 def _is_escape_key() -> bool:

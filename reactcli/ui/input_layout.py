@@ -18,7 +18,12 @@ from prompt_toolkit.layout import (
     VSplit,
     Window,
 )
-from prompt_toolkit.layout.processors import AfterInput, AppendAutoSuggestion
+from prompt_toolkit.layout.processors import (
+    AfterInput,
+    AppendAutoSuggestion,
+    ConditionalProcessor,
+    PasswordProcessor,
+)
 from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 
@@ -44,6 +49,7 @@ def build_layout(
     get_prompt: Callable[[], str],
     get_hint: Callable[[], str],
     get_status: Callable[[], AnyFormattedText],
+    is_password: Condition,
 ) -> Layout:
     def wrap_prompt() -> list[str]:
         """Return the prompt's rows. The user types on the last, so some space is left there."""
@@ -61,7 +67,11 @@ def build_layout(
         buffer,
         search_buffer_control=search.control,
         preview_search=True,
-        input_processors=[AppendAutoSuggestion(), AfterInput(get_hint, "dim")],
+        input_processors=[
+            ConditionalProcessor(PasswordProcessor(), is_password),
+            AppendAutoSuggestion(),
+            AfterInput(get_hint, "dim"),
+        ],
     )
     line = Window(control, wrap_lines=True, get_line_prefix=get_line_prefix, dont_extend_height=True)
     rows: list[AnyContainer] = [

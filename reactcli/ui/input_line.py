@@ -26,7 +26,7 @@ from reactcli.ui.input_layout import STYLE, build_layout
 from reactcli.ui.live import REDRAW_INTERVAL_SECONDS
 
 # A question waits until the user has stopped typing for this long, so that their next keys cannot answer it.
-TYPING_PAUSE_SECONDS = 1.0
+TYPING_PAUSE_SECONDS = 2.0
 # An Esc followed by nothing for this long is the Esc key, and not the start of an escape sequence.
 ESCAPE_TIMEOUT_SECONDS = 0.05
 
@@ -43,9 +43,13 @@ class RunView(Protocol):
 
 
 @dataclass
-class _Question:
+class Question:
     prompt: str
-    is_answer: Callable[[str], bool]  # any other line goes to the run as usual
+    is_answer: Callable[[str], bool] = lambda line: True  # any other line goes to the run as usual
+    # After a draft was put aside, these are not accepted, since they may be the end of its last word.
+    risky_answers: tuple[str, ...] = ()
+    is_password: bool = False
+    is_remembered: bool = True  # whether an answer of several words is added to the history
     draft: Document | None = None  # what the user was typing. It is set once the question is on the screen
     answer: str | None = None
     over: threading.Event = field(default_factory=threading.Event)
@@ -61,10 +65,11 @@ class InputLine:
         switch_mode: Callable[[], object],
     ) -> None:
         self.run: RunView | None = None
-        self._question: _Question | None = None
-        self._shown_question: _Question | None = None
+        self._question: Question | None = None
+        self._shown_question: Question | None = None
         self._last_key_at = time.monotonic()
         is_not_answering = Condition(lambda: self._shown_question is None)
+        is_password = Condition(lambda: bool(self._shown_question and self._shown_question.is_password))
         self._buffer = Buffer(
             name=DEFAULT_BUFFER,
             multiline=True,
@@ -79,7 +84,9 @@ class InputLine:
             output.enable_cpr = False  # the layout does not need it, and a late reply would end up as input
         actions = InputActions(self._submit, self._escape, switch_mode, lambda: self.run is not None)
         self.app: Application[str] = Application(
-            build_layout(self._buffer, self._get_text_above, self._get_prompt, self._get_hint, get_status),
+            build_layout(
+                self._buffer, self._get_text_above, self._get_prompt, self._get_hint, get_status, is_password
+            ),
             style=STYLE,
             key_bindings=build_key_bindings(actions),
             erase_when_done=True,
@@ -119,23 +126,22 @@ class InputLine:
         """Insert text as lines above the draft. The line must be hidden."""
         self._buffer.reset(Document("\n".join(part for part in (text, self._buffer.text) if part)))
 
-    def ask(
-        self, prompt: str, until: Callable[[], bool], is_answer: Callable[[str], bool] = lambda line: True
-    ) -> str | None:
+    def ask(self, question: Question, until: Callable[[], bool]) -> str | None:
         """Return the user's answer, or None after Esc or once `until()` is true.
 
         Nothing that was typed before the question appeared is part of the answer.
         """
-        question = _Question(prompt, is_answer)
         self._question = question
         try:
-            self.thread.show()
-            self.app.invalidate()
-            while not (question.over.wait(0.05) or until() or self.app.input.closed):
-                pass
+            while not (question.over.is_set() or until() or self.app.input.closed):
+                self.thread.show()  # this raises if the line has crashed, which would leave nobody to answer
+                self.app.invalidate()
+                question.over.wait(REDRAW_INTERVAL_SECONDS)
             return question.answer
         finally:
-            self.dismiss_question()
+            question.over.set()
+            if self._question is question:
+                self.dismiss_question()
 
     def dismiss_question(self) -> None:
         question = self._question
@@ -171,16 +177,30 @@ class InputLine:
     def _submit(self) -> None:
         line = self._buffer.text
         question = self._shown_question
-        if question and question.is_answer(line):
-            question.answer = sanitize_surrogates(line)
-            question.over.set()
-            self._update_question()
+        if question and question.draft and question.draft.text and not line:
+            line = question.draft.text  # this Enter was meant for the draft
+            question.draft = Document()
+            self._buffer.document = Document(line)
+        elif question and question.is_answer(line):
+            self._answer(question, line)
             return
         self._buffer.reset(append_to_history=bool(line.strip()))
         if not self.run:
             self.app.exit(result=line)
         elif line.strip():
             self.run.on_line(sanitize_surrogates(line))
+
+    def _answer(self, question: Question, line: str) -> None:
+        if self._is_risky(question, line):
+            return
+        if question.is_remembered and " " in line.strip():
+            self._buffer.append_to_history()
+        question.answer = sanitize_surrogates(line)
+        question.over.set()
+        self._update_question()
+
+    def _is_risky(self, question: Question, line: str) -> bool:
+        return bool(question.draft and question.draft.text) and line.strip().lower() in question.risky_answers
 
     def _escape(self) -> None:
         if self.run:
@@ -196,6 +216,8 @@ class InputLine:
     def _get_hint(self) -> str:
         if self._question and not self._shown_question and self._buffer.text:
             return "  (a question is waiting for you to pause)"
-        if self.run and not (self._buffer.text or self._shown_question):
+        if self._shown_question and self._is_risky(self._shown_question, self._buffer.text):
+            return "  (write the whole word, as you were typing)"
+        if self.run and not (self._buffer.text or self._shown_question or self.app.layout.is_searching):
             return "type to steer · Esc stops"
         return ""

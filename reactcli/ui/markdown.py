@@ -1,7 +1,7 @@
 """Renders an answer as Markdown. This module is slow to import, so it is imported lazily."""
 
 import re
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -65,8 +65,11 @@ class AnswerMarkdown(Markdown):
         for item in super().__rich_console__(console, options):
             segments += [item] if isinstance(item, Segment) else console.render(item, options)
         for line in Segment.split_lines(segments):
-            markers = (segment.style.meta for segment in line if segment.style)
+            markers = map(_get_meta, line)
             if block := next((meta for meta in markers if "code" in meta), None):
+                if list_marker := _strip_padding([part for part in line if "code" not in _get_meta(part)]):
+                    yield from list_marker
+                    yield Segment.line()
                 code = highlight_code(block["code"].removesuffix("\n"), block["language"])
                 yield from code.render(console)
             else:
@@ -74,9 +77,13 @@ class AnswerMarkdown(Markdown):
             yield Segment.line()
 
 
+def _get_meta(segment: Segment) -> dict[str, Any]:
+    return segment.style.meta if segment.style else {}
+
+
 def _strip_padding(line: list[Segment]) -> list[Segment]:
     width = cell_len("".join(segment.text for segment in line).rstrip(" "))
-    return Segment.adjust_line_length(line, width, pad=False)
+    return Segment.adjust_line_length(line, width, pad=False) if width else []
 
 
 def _parse(text: str) -> list[Token]:

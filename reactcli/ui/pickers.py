@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from typing import IO, TextIO, cast
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.application import create_app_session
+from prompt_toolkit.application import create_app_session, get_app
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
+from prompt_toolkit.filters import Condition
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.keys import Keys
 from prompt_toolkit.output import create_output
 from prompt_toolkit.shortcuts import choice
 
@@ -17,15 +19,21 @@ def pick(stream: IO[str], question: str, labels: dict[str, str], default: str | 
     """Show a menu of labels. Return the key of the label that the user chooses, or None after Esc."""
     bindings = _bind_escape()
 
+    @bindings.add(Keys.Any, filter=Condition(_is_text), eager=True)
     def go_back_to_prompt(event: KeyPressEvent) -> None:
         """Someone who types on has not noticed the menu, and their Enter must not choose from it."""
         event.app.exit(result=None)
         event.app.key_processor.feed(event.key_sequence[0], first=True)
 
-    for key in string.ascii_letters + string.punctuation:
-        bindings.add(key, eager=True)(go_back_to_prompt)
     with create_app_session(output=create_output(cast(TextIO, stream))):
         return choice(question, options=list(labels.items()), default=default, key_bindings=bindings)
+
+
+def _is_text() -> bool:
+    """Return whether the key is a paste or a character. A digit chooses from the menu."""
+    keys = get_app().key_processor.key_buffer
+    key = keys[-1].key if keys else ""
+    return key == Keys.BracketedPaste or (len(key) == 1 and key not in string.digits)
 
 
 def search(stream: IO[str], question: str, items: Sequence[str]) -> str | None:

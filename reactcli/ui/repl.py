@@ -96,11 +96,16 @@ class Repl:
 
             return {name: command.summary for name, command in list_commands(chat).items()}
 
+        def is_command(name: str) -> bool:
+            from reactcli.ui.slash import is_built_in
+
+            return is_built_in(name) or name in summarise_commands()
+
         completer = ChatCompleter(summarise_commands, lambda: chat.agent)
         history = PrivateHistory(chat.agent.mask) if chat.agent.get_spec().save else InMemoryHistory()
         get_status = partial(format_status_bar, chat)
         input_line = InputLine(chat.console.file, completer, history, get_status, chat.switch_to_next_mode)
-        chat.use_input_line(input_line)
+        chat.use_input_line(input_line, is_command)
         return self._read_typed_lines(input_line, completer.file_index)
 
     def _read_typed_lines(self, input_line: "InputLine", file_index: "FileIndex") -> Iterator[str]:

@@ -17,7 +17,7 @@ def format_status_bar(chat: Chat) -> StyleAndTextTuples:
     name = sanitize(model.name)
     parts = [format_context_status(chat.context_tokens, model.window)]
     parts.append("cost unknown" if chat.cost is None else format_cost(chat.cost))
-    if running := chat.agent.get_processes().count_running():
+    if running := chat.agent.count_running_processes():
         parts.append(f"{running} running")
     tokens = f"{chat.usage.total:,} tokens"
     if len(" · ".join([mode, name, tokens, *parts])) < width - 1:

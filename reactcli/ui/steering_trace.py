@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import lru_cache
 from typing import TextIO, cast
 
@@ -21,10 +21,11 @@ from reactcli.media.file_blocks import strip_files
 from reactcli.ui import panels
 from reactcli.ui.alerts import Alerts
 from reactcli.ui.app_thread import LinesAbove
-from reactcli.ui.input_line import InputLine
+from reactcli.ui.dialogs import never
+from reactcli.ui.input_line import InputLine, Question
 from reactcli.ui.line_kinds import classify_line
 from reactcli.ui.live import REDRAW_INTERVAL_SECONDS
-from reactcli.ui.plain import sanitize
+from reactcli.ui.plain import sanitize, warn
 from reactcli.ui.tool_terminal import lend_terminal
 from reactcli.ui.trace import Trace
 
@@ -46,6 +47,7 @@ class SteeringTrace(Trace):
         deadline: Deadline,
         line: InputLine,
         alerts: Alerts,
+        is_command: Callable[[str], bool],
     ) -> None:
         super().__init__(panels.make_console(cast(TextIO, LinesAbove(line.thread, screen.file))), fold_hint)
         self.unsent: list[str] = []
@@ -54,6 +56,7 @@ class SteeringTrace(Trace):
         self._steering = agent.get_steering()
         self._line = line
         self._alerts = alerts
+        self._is_command = is_command
         self._user_code_calls: set[str] = set()  # The ids of the open calls that run the user's code.
         self._lent_terminal: ExitStack | None = None
         self._is_asking = False
@@ -65,8 +68,10 @@ class SteeringTrace(Trace):
         try:
             super().__exit__()
         finally:
-            self._line.thread.hide()
-            self._line.run = None
+            try:
+                self._line.thread.hide()
+            finally:  # even after a second Ctrl-C
+                self._line.run = None
         undelivered = [strip_files(message.text) for message in self._steering.drain()]
         self.unsent = undelivered + self.unsent
 
@@ -76,8 +81,10 @@ class SteeringTrace(Trace):
             self.unsent.append(line)
             return
         files = []
-        with suppress(UsageError):  # If a file cannot be attached, the model still receives the line.
+        try:
             files = read_mentioned_files(line, ignore_warning, self._running_agent.get_tools().mcp_servers)
+        except UsageError as error:  # The model still receives the line.
+            warn(str(error))
         self._steering.messages.append(self._running_agent.build_message(line, files))
 
     def on_escape(self) -> None:
@@ -142,9 +149,9 @@ class SteeringTrace(Trace):
         self._alerts.needs_answer()
         try:
             if until:
-                answer = self._line.ask(prompt, until)
-            else:  # A slash command is not an answer, so it is queued.
-                answer = self._line.ask(prompt, lambda: False, lambda line: classify_line(line) != "slash")
+                answer = self._line.ask(Question(prompt, is_remembered=False), until)
+            else:
+                answer = self._line.ask(Question(prompt, self._is_answer, risky_answers=("a", "s")), never)
         finally:
             self._is_asking = False
             self._last_event_at = time.monotonic()
@@ -153,6 +160,10 @@ class SteeringTrace(Trace):
             self._print(self._frame.render_row(Text.assemble((question, "dim"), " ", sanitize(answer))))
         self._set_live(self._can_redraw())
         return None if answer is None else answer.strip()
+
+    def _is_answer(self, line: str) -> bool:
+        """A slash command is queued instead. A reason may start with a slash too, as in "/tmp is better"."""
+        return classify_line(line) != "slash" or not self._is_command(line.split()[0])
 
     def _render_status(self, is_waiting: bool) -> Iterator[RenderableType]:
         queued = [message.text for message in self._steering.messages.copy()] + self.unsent

@@ -189,16 +189,39 @@ def test_a_file_that_loosens_the_mode_needs_trust(model, text):
     assert "not trusted" in run("ask", "go", code=2).stderr
 
 
-def test_the_mode_comes_from_the_flag_then_the_conversation_then_the_file(model):
+def test_the_mode_comes_from_the_flag_then_the_conversation_and_a_files_plan_holds(model):
     def is_refused(*flags):
         model.script(EDIT, "Over.")
         run("ask", "-y", *flags, "go")
         return REFUSED in results_in(model.requests[-1])[-1]
 
-    write("tools.toml", 'mode = "plan"\n[tools.write_file]')
-    assert [is_refused(), is_refused("-c", "--mode", "ask"), is_refused("-c")] == [True, False, False]
+    write("tools.toml", "[tools.write_file]")
+    assert [is_refused("--mode", "plan"), is_refused("-c"), is_refused("-c", "--mode", "ask")] == [
+        True,
+        True,
+        False,
+    ]
     run("chat", "-c", stdin="/mode plan")
-    assert is_refused("-c")
+    assert is_refused("-c") and not is_refused()
+    write("tools.toml", 'mode = "plan"\n[tools.write_file]')
+    assert is_refused("-c") and is_refused() and not is_refused("--mode", "ask")
+
+
+def test_a_chat_that_was_started_in_plan_stays_there_after_resume(model):
+    other = run("ask", "--json", "hi").json["conversation"]
+    model.script(EDIT, "Over.")
+    run("chat", "-y", "--mode", "plan", stdin=f"/resume {other}\ngo")
+    assert REFUSED in model.last and not Path("made").exists()
+
+
+@pytest.mark.parametrize(
+    "command", [["ask", "--key", "k", "go"], ["batch", "q.txt", "--output", "out.jsonl"]]
+)
+def test_a_stored_plan_does_not_count_as_the_work(model, command):
+    write("q.txt", "go")
+    for _ in range(2):
+        run(*command, "--mode", "plan")
+    assert "mode" in run(*command, "--yes", code=2).stderr and len(model.requests) == 1
 
 
 def test_a_replay_does_not_run_what_plan_refused(model):

@@ -359,3 +359,23 @@ def test_a_missing_key_is_an_authentication_error_that_names_login(run_editor, m
         assert raised.value.code == acp.RequestError.auth_required().code
 
     run_editor(script, *flags)
+
+
+def test_a_buffer_that_has_not_reloaded_yet_does_not_undo_an_edit(model, run_editor, workdir):
+    file = write(workdir / "app.py", "a = 1\nb = 1\n")
+    edits = [("edit_file", {"path": "app.py", "old": f"{name} = 1", "new": f"{name} = 2"}) for name in "ab"]
+    model.script(FakeReply(calls=edits), "Over.")
+
+    async def reload_late(editor):
+        while True:
+            editor.buffers[str(file)] = file.read_text()
+            await asyncio.sleep(0.3)
+
+    async def script(editor):
+        await editor.start_session()
+        reloading = asyncio.create_task(reload_late(editor))
+        await editor.send_prompt("go")
+        reloading.cancel()
+
+    run_editor(script, "-y", fs={"readTextFile": True, "writeTextFile": True})
+    assert file.read_text() == "a = 2\nb = 2\n"

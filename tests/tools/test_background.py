@@ -8,8 +8,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from reactcli.spec import trust
 from reactcli.tools import background
-from tests.support.command import finish, is_gone, pid_in, run, start, wait_until, write
+from tests.support.command import finish, is_gone, pid_in, run, shell, start, wait_until, write
 from tests.support.model import call
 from tests.support.server import Response
 
@@ -157,26 +158,72 @@ def test_closing_an_agent_ends_its_processes(agent, model):
 
 
 @only_sandboxed
-@pytest.mark.parametrize("name", [".env", "agents/new.toml"])
+@pytest.mark.parametrize("name", [".git", "agents/new.toml"])
 def test_a_protected_file_that_a_background_process_makes_is_quarantined(use, name):
     use("shell", command=f"sleep 0.2; mkdir -p agents; echo x >{name}; sleep 600", background=True)
     assert f"{name} is now {name}.blocked-" in read_until(use, "stopped, because")
     assert not Path(name).exists()
 
 
-def test_a_protected_file_from_an_approved_command_stays_and_stops_the_older_sandbox(
-    agent, model, requires_sandbox
-):
-    model.script(
-        call("shell", command="sleep 600", background=True),
-        call("shell", command="echo A=1 >.env; sleep 0.7", unsandboxed=True),
-        "Over.",
-    )
-    worker = agent("shell", sandbox=True, allow="unsandboxed")
-    worker("go")
+@only_sandboxed
+@pytest.mark.parametrize("name", [".env", ".env.local", "tools.toml", "keys/id_rsa"])
+def test_a_file_that_the_user_adds_or_replaces_stays_and_stops_the_older_sandbox(use, workdir, name):
+    write("keys/id_rsa", "old")
+    trust.grant_directory(workdir)
+    use("shell", command="echo up; sleep 600", background=True)
+    read_until(use, "up")
+    write("../saved", "new").rename(name)
+    assert f"does not cover the new {name}" in read_until(use, "stopped, because")
+    assert Path(name).read_text() == "new" and not trust.is_trusted(Path(name), "", workdir)
+
+
+@only_sandboxed
+def test_a_commit_does_not_stop_a_server(use):
+    shell("git init -q . && git config user.name A && git config user.email a@example.com")
+    write(".env", "A=1")
+    use("shell", command="until [ -e go ]; do sleep 0.05; done; sleep 0.3", background=True)
+    shell("git add tools.toml && git commit -qm one && touch go")
+    read_until(use, "exit code 0")
+
+
+@pytest.mark.parametrize(
+    "approved",
+    [call("shell", command="touch tools.toml; sleep 0.4"), call("write_file", path="tools.toml", content="")],
+)
+def test_a_protected_file_from_an_approved_call_is_not_quarantined(agent, model, requires_sandbox, approved):
+    worker = agent("shell", "write_file", mode="auto", approve=lambda *_: True)
+    model.script(call("shell", command="sleep 600", background=True), "Over.", approved, "Over.")
+    worker("one")
+    worker.set_mode("ask")
+    worker("two")
     process = worker.get_processes().find("1")
     wait_until(process.finished.is_set)
-    assert "newer than its sandbox" in process.state and Path(".env").exists()
+    assert "does not cover" in process.state and Path("tools.toml").exists()
+
+
+def test_a_stopped_server_gets_time_to_clean_up(use):
+    handler = "lambda *_: (time.sleep(0.2), print('x' * 200_000), open('closed', 'w'), sys.exit())"
+    write(
+        "server.py", f"import signal, sys, time\nsignal.signal(15, {handler})\nprint('up')\ntime.sleep(600)"
+    )
+    use("shell", command="python -u server.py; touch later", background=True)
+    read_until(use, "up")
+    use("shell_stop", id="1")
+    assert Path("closed").exists() and not Path("later").exists()
+
+
+@only_plain
+def test_a_daemon_ends_with_its_command(use):
+    use("shell", command="(setsid sh -c 'echo $$ >pid; exec sleep 600' &); sleep 600", background=True)
+    pid = pid_in("pid")
+    use("shell_stop", id="1")
+    assert is_gone(pid)
+
+
+@only_plain
+def test_a_prompt_without_a_newline_is_shown(use):
+    use("shell", command="printf Password:; sleep 600", background=True)
+    read_until(use, "Password:")
 
 
 @pytest.mark.parametrize(("table", "timeout"), [("", 0.3), ("timeout = 0.3", 120_000), ("timeout = 0.3", 0)])

@@ -10,7 +10,7 @@ import pytest
 
 from reactcli.ui.file_index import FileIndex
 from tests.support.command import run, shell, wait_until, write
-from tests.support.model import FakeReply, call, user_messages
+from tests.support.model import FakeReply, call, results_in, user_messages
 
 ESC = "\x1b"
 SHIFT_TAB = "\x1b[Z"
@@ -66,11 +66,11 @@ def test_shift_tab_switches_the_mode_at_the_prompt_and_during_a_run(chat, model,
     model.script(call("shell", command=WAIT), call("shell", command="touch ran"), "Over.")
     screen = chat()
     screen.expect(" ask · ")
-    screen.send(SHIFT_TAB)
+    screen.send(SHIFT_TAB * 2)
     screen.expect(" auto · ")
     screen.enter("go")
     screen.expect("│ waiting")
-    screen.send(SHIFT_TAB)
+    screen.send(SHIFT_TAB * 2)
     screen.expect(" plan · ")
     write("go", "")
     screen.expect("Over.")
@@ -127,14 +127,15 @@ def test_clear_and_cost_are_understood(model):
     assert "100 tokens" in done.stderr and user_messages(model) == ["two"]
 
 
-def test_at_completes_a_path_by_fuzzy_match(chat, model):
+@pytest.mark.parametrize("keys", ["\t\r", "\r\r"])
+def test_at_completes_a_path_by_fuzzy_match(chat, model, keys):
     write("src/components/User Profile.tsx", "profile code")
     write("src/other.ts", "")
     screen = chat()
     screen.at_prompt()
     screen.send("see @usrprof")
     screen.expect("src/components/User Profile.tsx")
-    screen.send("\t\r")
+    screen.send(keys)
     screen.expect("Hello.")
     assert "profile code" in model.last
 
@@ -226,3 +227,63 @@ def test_a_dumb_terminal_gets_a_plain_prompt(chat, model):
     screen = chat(env={"TERM": "dumb"})
     screen.enter("hi", until="Hello.")
     assert ESC not in screen.raw
+
+
+@pytest.mark.parametrize("busy", ["go", f"!{WAIT}"], ids=["python tool", "shell command"])
+def test_a_paste_while_the_line_is_hidden_becomes_a_draft(chat, model, busy):
+    write(
+        "mine.py",
+        "import os, time\ndef nap():\n    print('waiting', end='', flush=True)\n"
+        "    while not os.path.exists('go'): time.sleep(0.02)",
+    )
+    write("tools.toml", '[tools.nap]\npython = "mine.py:nap"')
+    model.script(call("nap"), "Over.")
+    screen = chat("-t tools.toml")
+    screen.enter(busy)
+    screen.expect("\nwaiting")
+    screen.send("see this:\r!touch ran\r/clear\r")
+    write("go", "")
+    screen.expect("> see this:\n  !touch ran\n  /clear")
+    assert (
+        not Path("ran").exists() and "New conversation" not in screen.text and "waiting├" not in screen.text
+    )
+
+
+@pytest.mark.parametrize("keys", ["да нет", "\x1b[200~да нет\x1b[201~"], ids=["typed", "pasted"])
+def test_text_closes_the_rewind_menu_and_goes_to_the_prompt(chat, model, keys):
+    screen = chat()
+    screen.enter("one", until="1 step")
+    screen.send(ESC * 2)
+    screen.expect("Go back")
+    screen.send(f"{keys}\r")
+    screen.expect("1 step", times=2)
+    assert user_messages(model) == ["one", "да нет"]
+
+
+def test_parallel_tools_ask_in_turn_and_a_password_never_joins_the_draft(chat, model):
+    write(
+        "mine.py",
+        """
+        import os, time
+        from getpass import getpass
+        def login():
+            print("started")
+            while not os.path.exists("go"): time.sleep(0.02)
+            return len(getpass("Word? "))
+        """,
+    )
+    write("tools.toml", '[tools.login]\npython = "mine.py:login"\nparallel = true')
+    model.script(FakeReply(calls=[("login", {})] * 2), "Over.")
+    screen = chat("-t tools.toml")
+    screen.enter("go")
+    screen.expect("started", times=2)
+    screen.send("draft\x1b[C")
+    screen.expect("> draft")
+    write("go", "")
+    for times in (1, 2):
+        screen.expect("Word?", times=times)
+        screen.send("hunter 2\r")
+    screen.expect("Over.")
+    screen.expect("> draft")
+    assert results_in(model.requests[-1]) == ["8", "8"] and "hunter" not in screen.raw
+    assert "hunter" not in Path("../home/prompt-history").read_text()

@@ -35,6 +35,11 @@ def test_a_code_block_can_be_copied_as_it_is(answer, code, width):
     assert f"\n{code}\n" in f"\n{printed}" and printed.endswith("Done.\n") and " \n" not in printed
 
 
+def test_a_list_item_that_starts_with_code_keeps_its_number():
+    printed = re.sub(r"\x1b\[[\d;]*m", "", print_answer("1. ```\n   ls\n   ```\n2. Done.", 80))
+    assert printed.split() == ["1", "ls", "2", "Done."]
+
+
 def test_code_is_highlighted_in_the_terminals_own_colours():
     printed = print_answer("```python\ndef f(): return 'a'  # b\n```", 80)
     assert "\x1b[35mdef" in printed and "\x1b[32m" in printed and "38;" not in printed

@@ -143,6 +143,25 @@ def test_an_approval_waits_while_the_user_is_still_typing(chat, model):
     assert "They said: you should use staging" in model.last
 
 
+def test_the_end_of_a_draft_neither_saves_a_rule_nor_denies_the_call(chat, model):
+    model.script(reply_when_released(call("shell", command="touch ran")), "Over.")
+    screen = chat()
+    screen.enter("go")
+    wait_until(lambda: model.requests)
+    screen.send("update the test")
+    screen.expect("> update the test")
+    write("go", "")
+    screen.expect("[y]es")
+    screen.send("s\r")
+    screen.expect("write the whole word")
+    screen.send("\x15\r")
+    screen.expect("waiting: update the test")
+    screen.send("/tmp is the place\r")
+    screen.expect("Over.")
+    assert "They said: /tmp is the place" in model.last and user_messages(model) == ["go", "update the test"]
+    assert not Path("ran").exists()
+
+
 def test_ask_shows_what_was_typed_before_an_approval(model, terminal):
     model.script(call("shell", command="touch ran"), "Over.")
     screen = terminal("reactcli ask -q go")

@@ -29,9 +29,9 @@ class Quarantine:
                     renamed |= _quarantine(path)
         return renamed
 
-    def accept_new_files(self) -> list[Path]:
-        """Leave the files that have appeared so far in place, and return them."""
-        accepted = [path for path in self._find_new_files() if path.suffix != ".pyc"]
+    def accept_new_files(self, is_chosen: Callable[[Path], bool] = lambda path: True) -> list[Path]:
+        """Leave the chosen files that have appeared so far in place, and return them."""
+        accepted = [path for path in self._find_new_files() if path.suffix != ".pyc" and is_chosen(path)]
         self._known |= {path: real_path(path) for path in accepted}
         return accepted
 

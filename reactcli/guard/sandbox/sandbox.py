@@ -20,6 +20,7 @@ from reactcli.guard.protected_paths import ProtectedPaths
 from reactcli.guard.sandbox import bubblewrap, git, seatbelt
 from reactcli.guard.sandbox.home import SandboxHome
 from reactcli.guard.sandbox.loopback import SharedLoopback
+from reactcli.guard.sandbox.monitor import SandboxMonitor
 from reactcli.guard.sandbox.policy import HIDE, READ, WRITE, PathRule, SandboxPolicy, find_rule, is_visible
 from reactcli.guard.sandbox.quarantine import Quarantine
 from reactcli.guard.sandbox.secret_scan import SecretScan
@@ -102,11 +103,6 @@ class Sandbox:
         sandbox._loopback = loopback
         return sandbox
 
-    def share_loopback(self) -> None:
-        """Let the commands that start from now on reach each other. Raises ToolError if they cannot."""
-        if _BACKEND.HAS_NAMESPACES and not self.options.network:
-            self._loopback.start(self._program)
-
     @property
     def description(self) -> str:
         """A summary of the restrictions, for the model's prompt."""
@@ -134,6 +130,20 @@ class Sandbox:
         """Return the command wrapped to run in the sandbox. Raises ToolError if a secret cannot be hidden."""
         self._latest_rules = self._build_current_rules()
         return self._wrap(command, self._latest_rules)
+
+    def wrap_background(self, command: Sequence[str]) -> tuple[list[str], SandboxMonitor]:
+        """Like `wrap`, for a command that keeps running. Later commands can reach it over the loopback."""
+        if _BACKEND.HAS_NAMESPACES and not self.options.network:
+            self._loopback.start(self._program)
+        quarantine = Quarantine(self._protected_paths, self._is_writable)
+        rules = self._build_current_rules()
+        # git replaces its index all the time, which exposes nothing.
+        covered = [
+            path
+            for path, rule in rules.items()
+            if rule != WRITE and self._is_writable(path) and path.name != "index"
+        ]
+        return self._wrap(command, rules), SandboxMonitor(quarantine, covered, self._directory)
 
     def _wrap(self, command: Sequence[str], rules: dict[Path, PathRule]) -> list[str]:
         network = self.options.network
@@ -228,16 +238,13 @@ class Sandbox:
     @contextmanager
     def guard_command(self) -> Iterator[dict[Path, Path]]:
         """Wrap a command. On exit, the yielded dict maps each protected file it created to its new name."""
-        quarantine = self.start_quarantine()
+        quarantine = Quarantine(self._protected_paths, self._is_writable)
         renamed: dict[Path, Path] = {}
         try:
             yield renamed
         finally:
             renamed |= quarantine.rename_new_files()
             self._scan.accept_new_files()
-
-    def start_quarantine(self) -> Quarantine:
-        return Quarantine(self._protected_paths, self._is_writable)
 
     # The file tools run outside the sandbox, so they use these methods to enforce the same rules.
 

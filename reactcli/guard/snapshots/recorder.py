@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reactcli.core.errors import UsageError, Warn
+from reactcli.core.programs import run_if_killed
 from reactcli.guard.snapshots.activity import Activity, announce, build_activity, try_announce
 from reactcli.guard.snapshots.calls import (
     OpenCall,
@@ -169,7 +170,8 @@ class SnapshotRecorder:
         self._cleanup.enter_context(entry.lock())
         # Without /bin/sh there is no kill marker, so undo skips every file that a killed call wrote.
         with suppress(FileNotFoundError):
-            self._cleanup.enter_context(_mark_if_killed(entry.kill_marker))
+            # The marker's mtime tells undo when this process died. Later changes are not the agent's.
+            self._cleanup.enter_context(run_if_killed(': >"$0"', str(entry.kill_marker)))
         self._entry = entry
         return entry
 
@@ -237,26 +239,3 @@ class SnapshotRecorder:
         else:
             hint = "Check that path and its permissions, or set REACTCLI_HOME to a directory you can write."
         return f"{error.strerror or error}: {path}. {hint}"
-
-
-@contextmanager
-def _mark_if_killed(marker: Path) -> Iterator[None]:
-    """Create the marker file if this process dies inside the block.
-
-    The marker's mtime tells undo when the process died. Later changes were not made by the agent.
-    """
-    import subprocess
-
-    # The shell's `read` fails if the pipe closes before a line arrives.
-    process = subprocess.Popen(
-        ["/bin/sh", "-c", 'read alive || : >"$0"', str(marker)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env={},
-        start_new_session=True,
-    )
-    try:
-        yield
-    finally:
-        process.communicate(b"\n")

@@ -24,6 +24,7 @@ from reactcli.tools.output import append_hint
 from reactcli.tools.tool import FileChange
 
 _READ_AGAIN = "Read all of it again with read_file and keep those changes, or use edit_file."
+_IN_EDITOR = "the change is in the user's editor. Commands and searches see it once the file is saved."
 _LINE_ENDING = re.compile(r"\r?\n")
 _ENCODING_BY_BOM = {
     codecs.BOM_UTF8: "utf-8",
@@ -73,11 +74,12 @@ class FileEditor(BaseFileTool):
             raise ToolError(
                 f"Not written: {path} has changed since the user was shown the diff. {_READ_AGAIN}"
             )
-        if not self._write_to_editor(file, content):
+        is_in_editor = self._write_to_editor(file, content)
+        if not is_in_editor:
             file.parent.mkdir(parents=True, exist_ok=True)
             write_preserving_metadata(file, _encode_like(before, content))
         self._record_write(file)
-        hint = ""
+        hint = _IN_EDITOR if is_in_editor else ""
         if MASK_PLACEHOLDER in content:
             hint = f"it now holds the words {MASK_PLACEHOLDER}, and not the key that they stand for."
         return append_hint(f"Wrote {len(content)} characters to {path}.", hint)
@@ -138,11 +140,13 @@ class FileEditor(BaseFileTool):
         # An edit preserves someone else's changes, but they must not count as seen by the model.
         was_seen = not self._file_versions.has_changed(file, self._read_version(file))
         _, after, count = self._compute_edit(path, old, new, replace_all)
-        if not self._write_to_editor(file, after):
+        is_in_editor = self._write_to_editor(file, after)
+        if not is_in_editor:
             write_preserving_metadata(file, after.encode())
         if was_seen:
             self._record_write(file)
-        return f"Edited {path}." if count == 1 else f"Edited {path} in {count} places."
+        message = f"Edited {path}." if count == 1 else f"Edited {path} in {count} places."
+        return append_hint(message, _IN_EDITOR if is_in_editor else "")
 
     def edit_file_preview(self, arguments: Json) -> str:
         return self._format_diff(self.edit_file_change(arguments))

@@ -48,16 +48,15 @@ class Shell:
 
         sandbox = None if unsandboxed else current_execution().sandbox
         variables = self._environment.build(is_sandboxed=sandbox is not None)
-        processes = self._workspace.processes
-        if background:
-            id = processes.start(command, variables, sandbox)
-            return f"Started background process {id}. shell_output reads its output, and shell_stop ends it."
-        if sandbox:
+        if not background:
             return run_process(
                 build_shell_command(command), variables, sandbox, leftover_hint=_LEFT_RUNNING_HINT
             )
-        with processes.approved_command():
-            return run_process(build_shell_command(command), variables, leftover_hint=_LEFT_RUNNING_HINT)
+        id = self._workspace.processes.start(command, variables, sandbox)
+        return append_hint(
+            f"Started background process {id}. shell_output reads its output, and shell_stop ends it.",
+            "`timeout` does not apply to it." if timeout else "",
+        )
 
     def shell_timeout(self, arguments: Json) -> float | None:
         timeout: float | None = arguments["timeout"]

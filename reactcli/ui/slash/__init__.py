@@ -34,12 +34,16 @@ def list_commands(chat: Chat) -> dict[str, Command]:
     tools = chat.agent.get_tools()
     for skill in tools.project_context.skills.values():
         name = f"/{skill.name.lower()}"
-        if name not in commands and name not in ALIASES and classify_line(name) == "slash":
+        if not is_built_in(name) and classify_line(name) == "slash":
             summary = views.format_one_line(skill.description or "Run this skill", 70)
             commands[name] = Command("[TEXT]", summary, partial(_run_skill, skill))
     for prompt in list_prompts(tools.mcp_servers.values()):
         commands[prompt.command] = Command(prompt.usage, prompt.summary, partial(_run_server_prompt, prompt))
     return commands
+
+
+def is_built_in(name: str) -> bool:
+    return name in COMMANDS or name in ALIASES
 
 
 def run_command(chat: Chat, line: str) -> int | None:

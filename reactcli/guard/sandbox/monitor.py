@@ -1,0 +1,52 @@
+"""Notices when the sandbox of a background process no longer protects what it should.
+
+A sandbox can only cover the files that exist when it starts, and loses its hold on a file that is replaced.
+"""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from reactcli.guard.sandbox.quarantine import Quarantine
+from reactcli.guard.secrets import is_dotenv
+
+
+@dataclass(frozen=True)
+class Findings:
+    renamed: dict[Path, Path]  # the protected files that were quarantined, with their new names
+    kept: list[Path]  # the new or replaced files that were left in place
+
+
+class SandboxMonitor:
+    """Nothing tells whether the user or the process made a file, so either way the process has to stop."""
+
+    def __init__(self, quarantine: Quarantine, covered_paths: Iterable[Path], directory: Path) -> None:
+        self._quarantine = quarantine
+        self._directory = directory
+        self._inodes = {path: _read_inode(path) for path in (*covered_paths, *self._list_dotenv_files())}
+        self._accepted: list[Path] = []
+
+    def accept_new_files(self) -> None:
+        """Leave the protected files that have appeared so far in place, since an approved call made them."""
+        self._accepted += self._quarantine.accept_new_files()
+
+    def check(self) -> Findings:
+        # People often add a .env while a server runs. Under another name, git would no longer ignore it.
+        self._accepted += self._quarantine.accept_new_files(lambda path: is_dotenv(path.name))
+        new_secrets = [path for path in self._list_dotenv_files() if path not in self._inodes]
+        replaced = [path for path, inode in self._inodes.items() if _read_inode(path) not in (inode, None)]
+        kept = list(dict.fromkeys([*self._accepted, *new_secrets, *replaced]))
+        return Findings(self._quarantine.rename_new_files(), kept)
+
+    def _list_dotenv_files(self) -> list[Path]:
+        with suppress(OSError):
+            return [self._directory / name for name in os.listdir(self._directory) if is_dotenv(name)]
+        return []
+
+
+def _read_inode(path: Path) -> int | None:
+    with suppress(OSError):
+        return os.lstat(path).st_ino
+    return None
