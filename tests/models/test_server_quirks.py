@@ -35,7 +35,9 @@ def test_a_workaround_found_by_one_row_applies_to_all_requests_in_flight(name, i
         return failure(400, message)
 
     model.script(answer)
-    done = run("batch", write("q.txt", "Hi\n" * 8), "-j", 8, "-m", name, "-o", "max_output_tokens=99")
+    # With tools the prompt could be cached, and the other rows would wait for the first.
+    flags = ["-j", 8, "--no-tools", "-m", name, "-o", "max_output_tokens=99"]
+    done = run("batch", write("q.txt", "Hi\n" * 8), *flags)
     assert [row["answer"] for row in done.rows] == ["Fine."] * 8
 
 
