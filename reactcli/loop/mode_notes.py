@@ -15,22 +15,28 @@ _INSTRUCTIONS = {
 }
 
 
-def build_mode_note(conversation: Conversation, toolbox: Toolbox) -> User | None:
-    """Return the note for the current mode, or None if the model already knows it."""
-    mode = toolbox.workspace.mode
-    heading = f"{_PREFIX}`{mode}`."
-    if _find_last_note(conversation.messages).startswith(heading):
-        return None
-    if mode == "ask" and not _find_last_note(conversation.records):  # the default needs no mention
-        return None
-    parts = [heading, _INSTRUCTIONS[mode]]
-    if not toolbox.lazy_sandbox.is_always_on:  # otherwise the system prompt describes it
-        sandbox = toolbox.get_sandbox()
-        if sandbox:
-            parts.append(sandbox.description)
-        elif mode == "ask":
-            parts.append("There is no sandbox.")
-    return User(" ".join(parts), "note")
+class ModeNotes:
+    def __init__(self, conversation: Conversation, toolbox: Toolbox) -> None:
+        self._conversation = conversation
+        self._toolbox = toolbox
+        self._has_any = bool(_find_last_note(conversation.records))
+
+    def add_if_needed(self) -> None:
+        """Add the note for the current mode, unless the model knows it. A summary may have removed it."""
+        mode = self._toolbox.workspace.mode
+        if mode == "ask" and not self._has_any:  # the default needs no mention
+            return
+        heading = f"{_PREFIX}`{mode}`."
+        if _find_last_note(self._conversation.messages).startswith(heading):
+            return
+        parts = [heading, _INSTRUCTIONS[mode]]
+        if not self._toolbox.lazy_sandbox.is_always_on:  # otherwise the system prompt describes it
+            if sandbox := self._toolbox.get_sandbox():
+                parts.append(sandbox.description)
+            elif mode == "ask":
+                parts.append("There is no sandbox.")
+        self._conversation.add(User(" ".join(parts), "note"))
+        self._has_any = True
 
 
 def _find_last_note(records: Sequence[Record]) -> str:

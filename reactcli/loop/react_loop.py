@@ -10,7 +10,7 @@ from reactcli.history.conversation import Conversation
 from reactcli.loop import repetition
 from reactcli.loop.budget import Budget
 from reactcli.loop.config import LoopConfig
-from reactcli.loop.mode_notes import build_mode_note
+from reactcli.loop.mode_notes import ModeNotes
 from reactcli.loop.model_requester import ModelRequester
 from reactcli.loop.output_validator import Answer, OutputValidator, RetryPrompt
 from reactcli.loop.tool_executor import ToolExecutor
@@ -39,6 +39,7 @@ class ReActLoop:
         self._requester = requester
         self._executor = executor
         self._validator = validator
+        self._mode_notes = ModeNotes(conversation, config.toolbox)
         self._repetitions = repetition.RepetitionDetector()
 
     def run(self) -> Generator[StepEvent, None, Answer]:
@@ -70,8 +71,7 @@ class ReActLoop:
     def _request_reply(self) -> Generator[StepEvent, None, Reply]:
         model = self._config.model
         self._budget.start_step()
-        if note := build_mode_note(self._conversation, self._toolbox):
-            self._conversation.add(note)
+        self._mode_notes.add_if_needed()
         for message in self._config.steering.drain():
             self._conversation.add(replace(message, kind="steering"))
             self._toolbox.file_versions.mark_seen(message.files)

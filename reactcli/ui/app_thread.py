@@ -7,6 +7,8 @@ from typing import IO, Any, TextIO, cast
 
 from prompt_toolkit import Application
 
+from reactcli.core.errors import defer_signals
+
 
 class AppThread:
     """Shows and hides the application, and prints text above it. Any thread may call these methods."""
@@ -25,9 +27,10 @@ class AppThread:
         app.before_render += self._before_render
 
     def show(self) -> None:
-        with self._switch_lock:
-            if self._must_exit:  # Ctrl-C interrupted the last `hide`
-                self._hidden.wait()
+        if not (self._hidden.is_set() or self._must_exit):
+            return  # the usual case during a run, which needs no lock
+        # Here and in `hide`, Ctrl-C in between would leave the flags and the thread disagreeing.
+        with defer_signals(), self._switch_lock:
             if not self._hidden.is_set():
                 return
             crash = self.result
@@ -42,11 +45,17 @@ class AppThread:
 
     def hide(self) -> None:
         """Erase the application, and restore the terminal."""
-        with self._switch_lock:
+        with defer_signals(), self._switch_lock:
             self._must_exit = True
-            self._app.invalidate()
+            self.redraw()
             while not self._hidden.wait(0.05):
-                self._app.invalidate()  # it may not have been running yet
+                self.redraw()  # it may not have been running yet
+
+    def redraw(self) -> None:
+        # `invalidate` must run on the application's thread. If Ctrl-C interrupts it, drawing stops for good.
+        if loop := self._app.loop:
+            with suppress(RuntimeError):  # the loop has just been closed
+                loop.call_soon_threadsafe(self._app.invalidate)
 
     def wait_until_hidden(self) -> None:
         self._hidden.wait()
@@ -57,7 +66,7 @@ class AppThread:
             self._unprinted.append(text)
             if not self._is_shown:
                 self._flush()
-        self._app.invalidate()
+        self.redraw()
 
     def _run(self) -> None:
         try:

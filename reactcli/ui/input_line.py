@@ -135,7 +135,7 @@ class InputLine:
         try:
             while not (question.over.is_set() or until() or self.app.input.closed):
                 self.thread.show()  # this raises if the line has crashed, which would leave nobody to answer
-                self.app.invalidate()
+                self.thread.redraw()
                 question.over.wait(REDRAW_INTERVAL_SECONDS)
             return question.answer
         finally:
@@ -148,7 +148,7 @@ class InputLine:
         self._question = None
         if question:
             question.over.set()
-            self.app.invalidate()
+            self.thread.redraw()
 
     # Everything below runs on the input line's thread.
 

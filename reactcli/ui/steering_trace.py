@@ -15,7 +15,7 @@ from rich.text import Text
 from reactcli.agent import Agent
 from reactcli.agent.attachments import read_mentioned_files
 from reactcli.core.deadline import Deadline
-from reactcli.core.errors import UsageError, ignore_warning
+from reactcli.core.errors import UsageError, defer_signals, ignore_warning
 from reactcli.core.events import Event, ToolCall, ToolResult
 from reactcli.media.file_blocks import strip_files
 from reactcli.ui import panels
@@ -113,18 +113,19 @@ class SteeringTrace(Trace):
         if is_live or self._is_finished:
             self._take_back_terminal()
         elif not self._lent_terminal:
-            self._lent_terminal = ExitStack()
-            self._lent_terminal.enter_context(lend_terminal(self._line))
+            with defer_signals():  # Ctrl-C must not leave the terminal half handed over.
+                self._lent_terminal = ExitStack()
+                self._lent_terminal.enter_context(lend_terminal(self._line))
         if is_live:
             self._line.thread.show()
         elif self._is_finished:
             self._line.thread.hide()
 
     def _take_back_terminal(self) -> None:
-        lent_terminal = self._lent_terminal
-        self._lent_terminal = None
-        if lent_terminal:
-            lent_terminal.close()
+        if self._lent_terminal:
+            with defer_signals():
+                self._lent_terminal.close()
+                self._lent_terminal = None
 
     def _print(self, renderable: RenderableType) -> None:
         self._rendered_at = 0.0
@@ -132,7 +133,7 @@ class SteeringTrace(Trace):
 
     def _redraw(self) -> None:
         self._rendered_at = 0.0
-        self._line.app.invalidate()
+        self._line.thread.redraw()
 
     def ask(self, prompt: str, until: Callable[[], bool] | None = None) -> str | None:
         if self._deadline.is_cancelled:

@@ -287,3 +287,18 @@ def test_parallel_tools_ask_in_turn_and_a_password_never_joins_the_draft(chat, m
     screen.expect("> draft")
     assert results_in(model.requests[-1]) == ["8", "8"] and "hunter" not in screen.raw
     assert "hunter" not in Path("../home/prompt-history").read_text()
+
+
+def test_ctrl_c_at_any_moment_between_python_tools_returns_to_the_prompt(chat, model):
+    write("mine.py", "def ping(n: int):\n    return n")
+    write("tools.toml", '[tools.ping]\npython = "mine.py:ping"')
+    model.script(lambda _: call("ping", n=len(model.received)))
+    screen = chat("-t tools.toml --max-steps 10000")
+    for times in range(1, 9):
+        asked = len(model.received)
+        screen.enter("go")
+        wait_until(lambda asked=asked: screen.text and len(model.received) > asked + 1)
+        screen.send("\x03")
+        screen.expect("Interrupted.", times=times)
+    screen.enter("/exit")
+    assert screen.exit_code() == 0
