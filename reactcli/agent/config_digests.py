@@ -19,7 +19,7 @@ def digest_config(session: Session, schema: AnswerSchema | None) -> dict[str, st
     parts = {
         "model": [spec.model_name for spec in specs if spec.model],
         "prompt": [[spec.system for spec in specs], session.loaded_tools.project_context.instructions],
-        "tools": [(_get_digested_spec(tool), tool.version()) for tool in tools if not tool.companion_of],
+        "tools": [(_get_digested_spec(tool), tool.version()) for tool in tools if not tool.requires_tool],
         "flow": [toolbox.flow.describe() for toolbox in toolboxes],
         "rules": [(config.approve, config.allow, config.deny) for config in tool_configs],
         "options": [(sorted(spec.options.items()), spec.protocol) for spec in specs],
@@ -36,6 +36,6 @@ def digest_config(session: Session, schema: AnswerSchema | None) -> dict[str, st
 def _get_digested_spec(tool: Tool) -> ToolSpec:
     """Digests were stored when `shell` had only `command`, and an upgrade does not make it another tool."""
     description = tool.spec.description
-    if tool.kind == "built-in" and tool.name == "shell":
+    if tool.is_builtin_shell:
         description = description.partition(" `timeout` is in seconds.")[0]
     return replace(tool.spec, description=description, parameters=get_digested_parameters(tool))

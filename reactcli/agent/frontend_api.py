@@ -179,7 +179,7 @@ class FrontendAPI:
         session.prepare_to_add()
         secrets = session.context.environment.secrets
         max_chars = session.loop_config.model.max_observation_chars
-        with session.workspace.approved_call():
+        with session.workspace.allow_protected_writes():
             note, ending = run_user_command(command, echo, max_chars, secrets)
         session.conversation.add(User(sanitize_surrogates(secrets.mask(note)), "note"))
         return ending

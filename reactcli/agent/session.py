@@ -121,7 +121,7 @@ class Session:
         self._connected = None
         restore_allowed_rules(self.conversation, toolbox)
         if self.conversation.setup and self.spec.mode != "plan" and "mode" not in self.spec.given:
-            self._enter_mode(self.conversation.setup.mode or "ask")
+            self._enter_mode(self.conversation.setup.mode)
 
     def _build_toolbox(self) -> Toolbox:
         return self.loaded_tools.build_toolbox(build_approval_policy(self.spec, self.context), self.workspace)
@@ -131,7 +131,7 @@ class Session:
         self._enter_mode(mode)
         with self.conversation.lock:
             if setup := self.conversation.setup:
-                self.conversation.add(replace(setup, mode=None if mode == "ask" else mode))
+                self.conversation.add(replace(setup, mode=mode))
 
     def _enter_mode(self, mode: Mode) -> None:
         if mode == "auto":

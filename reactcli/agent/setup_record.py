@@ -34,7 +34,7 @@ def build_setup(
         schema=schema,
         checks=checks,
         python_hooks=_list_guarding_hook_events(spec),
-        mode=None if mode == "ask" else mode,
+        mode=mode,
     )
 
 

@@ -66,7 +66,7 @@ class ToolCatalog:
 
     def get_approval_mode(self, tool: Tool) -> str:
         """Return when a tool of the main agent needs approval: "ask" (always), "sometimes" or "never"."""
-        if self.sandbox and self._toolbox.workspace.mode in tool.unasked_in_sandbox:
+        if self.sandbox and self._toolbox.workspace.mode in tool.auto_approve_in_sandbox:
             return "never"
         if is_blocked_web_tool(tool, self.sandbox):
             return "ask"

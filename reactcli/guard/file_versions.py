@@ -12,8 +12,13 @@ from reactcli.core.files import hash_file
 MAX_HASHED_BYTES = 10_000_000  # a larger file is identified by its size and mtime
 
 
-def read_file_version(file: Path) -> str:
-    """Return a string that identifies the file's content, or "" if it is not a readable regular file."""
+def read_file_version(file: Path, unsaved_text: str | None = None) -> str:
+    """Return a string that identifies the file's content, or "" if it is not a readable regular file.
+
+    With an editor's `unsaved_text`, return the version that the file has once that is saved.
+    """
+    if unsaved_text is not None:
+        return hashlib.sha256(unsaved_text.encode(errors="replace")).hexdigest()[:16]
     try:
         status = os.stat(file)
         if not stat.S_ISREG(status.st_mode):
@@ -23,11 +28,6 @@ def read_file_version(file: Path) -> str:
         return hash_file(file).hex()[:16]
     except (OSError, ValueError):
         return ""
-
-
-def compute_text_version(text: str) -> str:
-    """Return the version that a file has once this text is saved in it."""
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 class FileVersions:

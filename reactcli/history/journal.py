@@ -51,7 +51,6 @@ _OPTIONAL_FIELDS = (
     "digests",
     "checks",
     "python_hooks",
-    "mode",
     "questions",
 )
 _RECORD_TYPES: dict[str, Any] = {

@@ -32,7 +32,7 @@ class Setup:
     digests: dict[str, str] | None = None  # of a job's model, prompt and schema, for reusing its result
     checks: tuple[str, ...] = ()  # the --check commands, which still apply when the question is resumed
     python_hooks: tuple[str, ...] = ()  # the events for which a program passed hooks, which cannot be stored
-    mode: Mode | None = None  # None is "ask"
+    mode: Mode = "ask"
 
 
 @dataclass(frozen=True)

@@ -128,7 +128,7 @@ class ToolExecutor:
                     return
             deadline.check()
             if checked.tool.read_only is False and not checked.is_sandboxed:
-                cleanup.enter_context(self._toolbox.workspace.approved_call())
+                cleanup.enter_context(self._toolbox.workspace.allow_protected_writes())
             context = self._build_context(checked, deadline, is_parallel)
             self._conversation.add(Started((call.id,)))
             self._run.span.for_call(call)

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
@@ -114,7 +114,7 @@ class AcpServer:
 
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> Any:
         if server := self._other_servers.get(session_id):
-            return await server.set_session_mode(session_id=session_id, mode_id=mode_id)
+            return await _forward(server.set_session_mode(session_id=session_id, mode_id=mode_id))
         session = self._get_session(session_id)
         with _convert_errors(session.agent.mask, _INVALID_PARAMS):
             await Worker().start(lambda: session.agent.set_mode(parse_mode(mode_id)))
@@ -149,8 +149,7 @@ class AcpServer:
 
     async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> Any:
         if server := self._other_servers.get(session_id):
-            with _convert_errors():
-                return await server.prompt(session_id=session_id, prompt=prompt)
+            return await _forward(server.prompt(session_id=session_id, prompt=prompt))
         session = self._get_session(session_id)
         with _convert_errors(session.agent.mask):
             result = await session.answer(prompt)
@@ -202,13 +201,20 @@ class AcpServer:
                 return await self._other_directories.connect(directory, self._editor, self._capabilities)
 
 
+async def _forward(request: Awaitable[Any]) -> Any:
+    """Wait for the response of another directory's server."""
+    try:
+        return await request
+    except ConnectionError:
+        message = "The server for this directory has ended. Reopen the session."
+        raise acp.RequestError(_INTERNAL_ERROR, message) from None
+
+
 @contextmanager
 def _convert_errors(mask: Mask | None = None, code: int = _INTERNAL_ERROR) -> Iterator[None]:
     """Re-raise expected errors as RequestError. For any other type, an editor shows only "Internal error"."""
     try:
         yield
-    except ConnectionError:
-        raise acp.RequestError(code, "The server for this directory has ended. Reopen the session.") from None
     except (ReactError, OSError) as error:
         message = mask(str(error)) if mask else str(error)
         if isinstance(error, MissingKeyError) or (isinstance(error, AccountError) and error.is_key_invalid):

@@ -186,7 +186,7 @@ def _read_resumed_fields(setup: Setup, model_override: str | None, new_agent: Ag
     fields: Json = {"model": model, "model_source": "the conversation's", "system": setup.system}
     if setup.sandbox:
         fields["sandbox"] = True
-    fields["mode"] = setup.mode or "ask"
+    fields["mode"] = setup.mode
     if is_same_vendor(setup.model, model):
         fields |= {"base_url": setup.base_url, "protocol": setup.protocol, "options": setup.options}
     previous_path = Path(setup.tools or ".")

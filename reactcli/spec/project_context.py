@@ -99,26 +99,23 @@ def _read_instructions(warn: Warn) -> dict[str, str]:
     """
     directories = list_up_to_repo_root(Path.cwd())
     root = directories[-1]
-    instructions = {}
     personal_file = get_user_directory("config") / "AGENTS.md"
-    if os.path.isfile(personal_file):
-        try:
-            if text := read_text_with_lf(personal_file, warn).strip():
-                instructions[str(personal_file)] = text
-        except UsageError as error:
-            warn(f"{error} It is left out.")
+    names = {personal_file: str(personal_file)}
     for directory in reversed(directories):
         file = directory / "AGENTS.md"
         if not os.path.isfile(file):
             file = directory / "CLAUDE.md"
-        if not os.path.isfile(file) or file == personal_file:
+        names.setdefault(file, os.path.relpath(file))
+    instructions = {}
+    for file, name in names.items():
+        if not os.path.isfile(file):
             continue
         target = real_path(file)
         try:
-            if is_secret_file(target, root) or not is_within(target, root):
+            if file != personal_file and (is_secret_file(target, root) or not is_within(target, root)):
                 raise UsageError(f"{file} is a symlink to a secret file, or to a file outside the project.")
             if text := read_text_with_lf(file, warn).strip():
-                instructions[os.path.relpath(file)] = text
+                instructions[name] = text
         except UsageError as error:
             warn(f"{error} It is left out.")
     return instructions

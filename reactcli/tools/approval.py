@@ -124,7 +124,7 @@ class ApprovalGate:
             return True
         tool = checked.tool
         is_sensitive = isinstance(subject, FilePath) and subject.is_sensitive
-        if checked.is_sandboxed and self._workspace.mode in tool.unasked_in_sandbox and not is_sensitive:
+        if checked.is_sandboxed and self._workspace.mode in tool.auto_approve_in_sandbox and not is_sensitive:
             return False
         if callable(tool.needs_approval):
             return tool.needs_approval(checked.arguments)
@@ -228,7 +228,7 @@ def compute_approval_digest(checked: CheckedCall) -> str:
 
 def get_digested_parameters(tool: Tool) -> Json:
     """Return the tool's schema for a stored digest. `shell` had only `command` when the first were stored."""
-    if tool.kind == "built-in" and tool.name == "shell":
+    if tool.is_builtin_shell:
         return tool.spec.parameters | {"properties": {"command": tool.spec.properties["command"]}}
     return tool.spec.parameters
 

@@ -221,12 +221,12 @@ class BackgroundProcesses:
             process.stop()
 
     @contextmanager
-    def approved_call(self) -> Iterator[None]:
+    def allow_protected_writes(self) -> Iterator[None]:
         """Wrap a call that may write outside the sandbox. Protected files that it makes stay in place."""
         with self._lock:
             self._approved_calls += 1
         try:
-            with self._earlier_session.approved_call() if self._earlier_session else nullcontext():
+            with self._earlier_session.allow_protected_writes() if self._earlier_session else nullcontext():
                 yield
         finally:
             with self._lock:

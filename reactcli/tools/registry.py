@@ -129,7 +129,7 @@ class Registry:
 
     def _build_implied_tools(self, tools: list[Tool], state: ToolState) -> Iterator[Tool]:
         """Yield the tools that have no table of their own."""
-        if any(tool.name == "shell" and tool.kind == "built-in" for tool in tools):
+        if any(tool.is_builtin_shell for tool in tools):
             from reactcli.tools.builtin.shell import build_background_tools
 
             yield from build_background_tools(state.workspace)

@@ -44,7 +44,7 @@ def check_rule(rule: Rule, tools: Collection[Tool], unavailable: Collection[str]
     """
     matching_tools = [tool for tool in tools if rule.applies_to(tool.name)]
     if rule.tool == UNSANDBOXED:
-        matching_tools += [tool for tool in tools if tool.name == "shell" and tool.kind == "built-in"]
+        matching_tools += [tool for tool in tools if tool.is_builtin_shell]
     if not matching_tools:
         tables = [name.rpartition("/")[2] for name in unavailable]
         if any(rule.applies_to(table) or rule.tool.startswith(f"{table}_") for table in tables):

@@ -96,10 +96,12 @@ class Tool(ABC):
     read_only_hint: bool = False  # an MCP server's claim, which is shown but not trusted
     side_effects: bool = True  # of the tool itself. The calls that it makes are checked on their own
     uses_sandbox: bool = False  # whether the sandbox confines it, when that is on
-    unasked_in_sandbox: tuple[Mode, ...] = ()  # the modes in which the sandbox takes the place of approval
+    auto_approve_in_sandbox: tuple[
+        Mode, ...
+    ] = ()  # the modes in which the sandbox takes the place of approval
     # Takes the arguments, and the sandbox if that is on.
     restriction: Callable[[Json, "Sandbox | None"], Restriction | None] = lambda arguments, sandbox: None
-    companion_of: str = ""  # the name of a tool without which this one is useless, and is not offered
+    requires_tool: str = ""  # the name of a tool without which this one is useless, and is not offered
     polled: bool = False
     timeout: float = DEFAULT_TIMEOUT
     requested_timeout: Callable[[Json], float | None] = lambda arguments: None  # may only shorten `timeout`
@@ -121,6 +123,10 @@ class Tool(ABC):
     @property
     def name(self) -> str:
         return self.spec.name
+
+    @property
+    def is_builtin_shell(self) -> bool:
+        return self.kind == "built-in" and self.name == "shell"
 
     @abstractmethod
     def execute(self, arguments: Json, context: ToolContext) -> Generator[StepEvent, None, ToolOutput]:

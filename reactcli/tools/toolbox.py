@@ -84,7 +84,7 @@ class Toolbox:
         return [
             tool
             for tool in self.tools.values()
-            if not (is_denied(tool.name) or (tool.companion_of and is_denied(tool.companion_of)))
+            if not (is_denied(tool.name) or (tool.requires_tool and is_denied(tool.requires_tool)))
         ]
 
     @property

@@ -70,9 +70,9 @@ class Workspace:
     def count_running_processes(self) -> int:
         return self._processes.count_running() if self._processes else 0
 
-    def approved_call(self) -> AbstractContextManager[None]:
+    def allow_protected_writes(self) -> AbstractContextManager[None]:
         """Wrap a call that may write outside the sandbox, so that no background process gets the blame."""
-        return self._processes.approved_call() if self._processes else nullcontext()
+        return self._processes.allow_protected_writes() if self._processes else nullcontext()
 
     def close(self) -> None:
         if self._processes:

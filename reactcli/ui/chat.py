@@ -62,10 +62,10 @@ class Chat:
         self._is_command = is_command
         self._alerts = Alerts(line)
 
-    def put_back(self, text: str) -> None:
+    def prefill(self, text: str) -> None:
         """Put text in the input line, for the user to edit."""
         if self._input_line:
-            self._input_line.put_back(text)
+            self._input_line.prefill(text)
 
     def switch_agent(self, agent: Agent) -> None:
         """Continue with another agent. Background processes keep running, and need their agent's sandbox."""
@@ -165,7 +165,7 @@ class Chat:
         self._alerts.finished(is_answered=result.answer is not None)
         if result.answer is None:
             # The unsent lines were meant for the run that stopped, so let the user edit them first.
-            self.put_back("\n".join(trace.unsent))
+            self.prefill("\n".join(trace.unsent))
         else:
             self.queued_lines += trace.unsent
         return trace, result

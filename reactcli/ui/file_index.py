@@ -76,7 +76,7 @@ class FileIndex:
 
 
 def _list_files() -> Iterable[str]:
-    """In a repository, git lists the files ten times as fast as Python does."""
+    """In a repository, git lists the files much faster than `walk_files` does."""
     directory = Path.cwd()
     if os.path.exists(list_up_to_repo_root(directory)[-1] / ".git"):
         with suppress(OSError):

@@ -122,7 +122,7 @@ class InputLine:
             raise self.thread.result
         return sanitize_surrogates(self.thread.result)
 
-    def put_back(self, text: str) -> None:
+    def prefill(self, text: str) -> None:
         """Insert text as lines above the draft. The line must be hidden."""
         self._buffer.reset(Document("\n".join(part for part in (text, self._buffer.text) if part)))
 

@@ -26,7 +26,7 @@ from reactcli.ui.input_line import InputLine, Question
 from reactcli.ui.line_kinds import classify_line
 from reactcli.ui.live import REDRAW_INTERVAL_SECONDS
 from reactcli.ui.plain import sanitize, warn
-from reactcli.ui.tool_terminal import lend_terminal
+from reactcli.ui.tool_terminal import give_terminal_to_tool
 from reactcli.ui.trace import Trace
 
 # These kinds of tool run the user's code in this process, which may print or read from the terminal.
@@ -58,7 +58,7 @@ class SteeringTrace(Trace):
         self._alerts = alerts
         self._is_command = is_command
         self._user_code_calls: set[str] = set()  # The ids of the open calls that run the user's code.
-        self._lent_terminal: ExitStack | None = None
+        self._terminal_handover: ExitStack | None = None
         self._is_asking = False
         self._rendered: AnyFormattedText = ""
         self._rendered_at = 0.0
@@ -91,7 +91,7 @@ class SteeringTrace(Trace):
         self._deadline.cancel()
 
     def render(self) -> AnyFormattedText:
-        """Return the live area. It is reused for a while, so that a key never has to wait for Rich."""
+        """Return the live area. It is reused for a while, so that most keys need not wait for Rich."""
         if time.monotonic() - self._rendered_at >= REDRAW_INTERVAL_SECONDS:
             self._rendered_at = time.monotonic()
             self._rendered = _to_fragments(self._console.render_lines(self, pad=False))
@@ -112,20 +112,20 @@ class SteeringTrace(Trace):
     def _set_live(self, is_live: bool) -> None:
         if is_live or self._is_finished:
             self._take_back_terminal()
-        elif not self._lent_terminal:
+        elif not self._terminal_handover:
             with defer_signals():  # Ctrl-C must not leave the terminal half handed over.
-                self._lent_terminal = ExitStack()
-                self._lent_terminal.enter_context(lend_terminal(self._line))
+                self._terminal_handover = ExitStack()
+                self._terminal_handover.enter_context(give_terminal_to_tool(self._line))
         if is_live:
             self._line.thread.show()
         elif self._is_finished:
             self._line.thread.hide()
 
     def _take_back_terminal(self) -> None:
-        if self._lent_terminal:
+        if self._terminal_handover:
             with defer_signals():
-                self._lent_terminal.close()
-                self._lent_terminal = None
+                self._terminal_handover.close()
+                self._terminal_handover = None
 
     def _print(self, renderable: RenderableType) -> None:
         self._rendered_at = 0.0

@@ -1,4 +1,4 @@
-"""Lends the terminal to the user's own code during a run, since a Python tool may print or ask for input."""
+"""Gives the terminal to the user's own code during a run, since a Python tool may print or ask for input."""
 
 import select
 import termios
@@ -18,7 +18,7 @@ _ESCAPE = b"\x1b"
 
 
 @contextmanager
-def lend_terminal(line: InputLine) -> Iterator[None]:
+def give_terminal_to_tool(line: InputLine) -> Iterator[None]:
     """Hide the input line. It comes back for as long as the user types something that the tool ignores."""
     line.thread.hide()
     ended = threading.Event()

@@ -5,7 +5,7 @@ import os
 import stat
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -303,13 +303,8 @@ def _skip_on_error(path: str, skipped: dict[str, str]) -> Iterator[None]:
 @contextmanager
 def open_last_undo_step(conversation: str) -> Iterator[UndoStep | None]:
     """Lock and yield the conversation's latest question that has changes to undo, or yield None."""
-    for entry in list_conversation_entries(conversation):
-        with entry.lock():
-            step = UndoStep(entry, entry.read_and_recover())
-            if step.is_undoable:
-                yield step
-                return
-    yield None
+    with closing(iter_undo_steps(conversation, since_position=0)) as steps:
+        yield next(steps, None)
 
 
 def iter_undo_steps(conversation: str, since_position: int) -> Generator[UndoStep, None, None]:

@@ -87,9 +87,9 @@ def build_builtin_tool(name: str, context: BuiltinContext[Any]) -> Tool:
     if name in _OPEN_WEB_TOOLS and context.config.approve != "never":
         restriction = partial(_restrict_web_tool, name)
     writes = tool.read_only is False
-    unasked_in_sandbox: tuple[Mode, ...] = ("auto",) if writes else ()
+    auto_approve_in_sandbox: tuple[Mode, ...] = ("auto",) if writes else ()
     if name == "shell" and context.config.approve != "ask":
-        unasked_in_sandbox = MODES
+        auto_approve_in_sandbox = MODES
     return replace(
         tool,
         kind="built-in",
@@ -102,7 +102,7 @@ def build_builtin_tool(name: str, context: BuiltinContext[Any]) -> Tool:
         read_only=not writes,
         side_effects=writes,
         uses_sandbox=writes,
-        unasked_in_sandbox=unasked_in_sandbox,
+        auto_approve_in_sandbox=auto_approve_in_sandbox,
         requested_timeout=getattr(owner, f"{name}_timeout", tool.requested_timeout),
         sqlite_connections=no_connections,
         version=lambda: "",  # A built-in's source is left out of approval and evaluation digests.

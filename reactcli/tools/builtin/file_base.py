@@ -17,7 +17,6 @@ from reactcli.core.text_encoding import (
     read_text,
     replace_nuls,
 )
-from reactcli.guard.file_versions import compute_text_version, read_file_version
 from reactcli.guard.paths import is_within, real_path
 from reactcli.guard.rules import Restriction
 from reactcli.guard.secrets import SecretFiles, mask_private_keys
@@ -84,10 +83,6 @@ class BaseFileTool:
     def _read_unsaved(self, file: Path) -> str | None:
         """Return the file's text in the user's editor, or None unless it has unsaved changes there."""
         return self._buffers.read_unsaved(file) if self._buffers else None
-
-    def _read_version(self, file: Path) -> str:
-        unsaved = self._read_unsaved(file)
-        return read_file_version(file) if unsaved is None else compute_text_version(unsaved)
 
     def _not_found_error(self, message: str, path: Path) -> ToolError:
         """Return an error that suggests existing paths, by correcting the first missing part of `path`."""

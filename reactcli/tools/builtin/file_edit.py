@@ -12,6 +12,7 @@ from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.files import hash_text, write_preserving_metadata
 from reactcli.core.messages import Json
 from reactcli.core.text_encoding import MAX_TEXT_BYTES, detect_encoding
+from reactcli.guard.file_versions import read_file_version
 from reactcli.guard.secrets import MASK_PLACEHOLDER, mask_private_keys
 from reactcli.guard.subjects import FilePath
 from reactcli.media.file_types import FILE_HEADER_BYTES, detect_file_type, is_document
@@ -100,9 +101,10 @@ class FileEditor(BaseFileTool):
     def _check_unchanged(self, path: str) -> str:
         """Return the file's version. Raise ToolError if the file has changed since the model last saw it."""
         file = self._resolve_path(path)
-        version = self._read_version(file)
+        unsaved = self._read_unsaved(file)
+        version = read_file_version(file, unsaved)
         # Undo has no copy of unsaved text, so it is never replaced unread.
-        if not self._file_versions.has_seen(file) and self._read_unsaved(file) is not None:
+        if unsaved is not None and not self._file_versions.has_seen(file):
             raise ToolError(f"Not written: {path} has unsaved changes in the user's editor. {_READ_AGAIN}")
         if self._file_versions.has_changed(file, version):
             raise ToolError(f"Not written: {path} has changed since you last read or wrote it. {_READ_AGAIN}")
@@ -110,7 +112,7 @@ class FileEditor(BaseFileTool):
 
     def _record_write(self, file: Path) -> None:
         """Record that the model has seen the file's new version."""
-        versions = {str(file): self._read_version(file)}
+        versions = {str(file): read_file_version(file, self._read_unsaved(file))}
         current_execution().files = versions
         self._file_versions.mark_seen(versions)
 
@@ -138,7 +140,8 @@ class FileEditor(BaseFileTool):
         """
         file = self._resolve_file(path)
         # An edit preserves someone else's changes, but they must not count as seen by the model.
-        was_seen = not self._file_versions.has_changed(file, self._read_version(file))
+        version = read_file_version(file, self._read_unsaved(file))
+        was_seen = not self._file_versions.has_changed(file, version)
         _, after, count = self._compute_edit(path, old, new, replace_all)
         is_in_editor = self._write_to_editor(file, after)
         if not is_in_editor:

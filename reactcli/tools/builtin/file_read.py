@@ -11,7 +11,7 @@ from reactcli.core.errors import ToolError, UsageError, Warn
 from reactcli.core.file_walker import walk_files
 from reactcli.core.messages import Json
 from reactcli.core.text_encoding import read_file
-from reactcli.guard.file_versions import compute_text_version, read_file_version
+from reactcli.guard.file_versions import read_file_version
 from reactcli.guard.rules import Restriction
 from reactcli.media.file_types import FILE_HEADER_BYTES, detect_file_type, guess_type_from_name
 from reactcli.media.loader import MAX_FILE_BYTES, extract_attachment_text, load_attachment
@@ -85,14 +85,11 @@ class FileReader(BaseReadTool):
         unsaved = self._read_unsaved(file)
         if unsaved is None:
             file = self._resolve_file(path)
-            version = read_file_version(file)  # Taken first, so that a change during the read is unseen.
-            is_whole = _covers_file(file, start_line, end_line)
-        else:
-            version = compute_text_version(unsaved)
-            is_whole = start_line == 1 and (end_line is None or end_line >= len(split_lines(unsaved)))
+        version = read_file_version(file, unsaved)  # Taken first, so that a change during the read is unseen.
         text = self._read(file, path, unsaved, start_line, end_line, line_numbers)
         # A changed file counts as seen only if all of it was read, since a range may miss the change.
-        if is_whole or not self._file_versions.has_changed(file, version):
+        has_changed = self._file_versions.has_changed(file, version)
+        if not has_changed or _covers_file(file, unsaved, start_line, end_line):
             execution = current_execution()
             execution.files = {str(file): version}
             if execution.for_code:  # Code gets the text at once. A model gets it only after its reply.
@@ -147,10 +144,12 @@ class FileReader(BaseReadTool):
         return self.subject(arguments).is_sensitive
 
 
-def _covers_file(file: Path, start_line: int, end_line: int | None) -> bool:
+def _covers_file(file: Path, unsaved: str | None, start_line: int, end_line: int | None) -> bool:
     """Return whether the range includes every line of the file."""
     if start_line > 1 or end_line is None:
         return start_line == 1
+    if unsaved is not None:
+        return end_line >= len(split_lines(unsaved))
     with file.open("rb") as stream:
         return next(islice(stream, end_line, None), None) is None
 

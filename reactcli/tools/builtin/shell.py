@@ -89,7 +89,7 @@ def build_background_tools(workspace: Workspace) -> list[Tool]:
             kind="built-in",
             read_only=True,
             side_effects=side_effects,
-            companion_of="shell",
+            requires_tool="shell",
             polled=True,
         )
 

@@ -29,7 +29,7 @@ def _rewind(chat: Chat, argument: str) -> None:
     question = chat.agent.undo_questions(count)
     chat.begin_conversation()
     chat.show_info(f"Took back {format_count(count, 'question')}. {kept}".strip())
-    chat.put_back(strip_files(question.message.text))
+    chat.prefill(strip_files(question.message.text))
     _offer_to_restore_files(chat, question.position, "they" if count > 1 else "it")
 
 
