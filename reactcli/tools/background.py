@@ -140,9 +140,10 @@ class BackgroundProcess:
             while process.poll() is None and not (reason or self._stop_requested.is_set()):
                 read(_POLL_SECONDS)
                 time.sleep(0.005)  # a flood of output, or a closed pipe, must not occupy a whole core
-                if time.monotonic() >= next_check:
+                if (now := time.monotonic()) >= next_check:
                     reason = self._find_reason_to_stop(False)
-                    next_check = time.monotonic() + _CHECK_INTERVAL_SECONDS
+                    # In a large project, checking takes at most a tenth of the time.
+                    next_check = now + max(_CHECK_INTERVAL_SECONDS, 10 * (time.monotonic() - now))
         finally:
             exit_code = process.poll()
             end_process_tree(process, self._tag, STOP_SECONDS, while_waiting=lambda: read(0))

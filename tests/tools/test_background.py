@@ -166,7 +166,9 @@ def test_a_protected_file_that_a_background_process_makes_is_quarantined(use, na
 
 
 @only_sandboxed
-@pytest.mark.parametrize("name", [".env", ".env.local", "tools.toml", "keys/id_rsa"])
+@pytest.mark.parametrize(
+    "name", [".env", ".env.local", "tools.toml", "keys/id_rsa", "keys/.env", "keys/new.pem"]
+)
 def test_a_file_that_the_user_adds_or_replaces_stays_and_stops_the_older_sandbox(use, workdir, name):
     write("keys/id_rsa", "old")
     trust.grant_directory(workdir)
@@ -175,6 +177,13 @@ def test_a_file_that_the_user_adds_or_replaces_stays_and_stops_the_older_sandbox
     write("../saved", "new").rename(name)
     assert f"does not cover the new {name}" in read_until(use, "stopped, because")
     assert Path(name).read_text() == "new" and not trust.is_trusted(Path(name), "", workdir)
+
+
+@only_sandboxed
+def test_a_build_that_makes_and_removes_directories_keeps_running(use):
+    line = "while [ $SECONDS -lt 2 ]; do mkdir -p dist/{1..40}/js; rm -r dist; done"
+    use("shell", command=line, background=True)
+    assert "exit code 0" in read_until(use, "[process 1: e")
 
 
 @only_sandboxed

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reactcli.guard.sandbox.quarantine import Quarantine
+from reactcli.guard.sandbox.secret_scan import SecretScan
 from reactcli.guard.secrets import is_dotenv
 
 
@@ -22,10 +23,11 @@ class Findings:
 class SandboxMonitor:
     """Nothing tells whether the user or the process made a file, so either way the process has to stop."""
 
-    def __init__(self, quarantine: Quarantine, covered_paths: Iterable[Path], directory: Path) -> None:
+    def __init__(self, quarantine: Quarantine, covered_paths: Iterable[Path], scan: SecretScan) -> None:
         self._quarantine = quarantine
-        self._directory = directory
-        self._inodes = {path: _read_inode(path) for path in (*covered_paths, *self._list_dotenv_files())}
+        self._scan = scan
+        self._known_secrets = scan.list_secrets()
+        self._inodes = {path: _read_inode(path) for path in covered_paths}
         self._accepted: list[Path] = []
 
     def accept_new_files(self) -> None:
@@ -35,15 +37,10 @@ class SandboxMonitor:
     def check(self) -> Findings:
         # People often add a .env while a server runs. Under another name, git would no longer ignore it.
         self._accepted += self._quarantine.accept_new_files(lambda path: is_dotenv(path.name))
-        new_secrets = [path for path in self._list_dotenv_files() if path not in self._inodes]
+        new_secrets = sorted(self._scan.list_secrets() - self._known_secrets)
         replaced = [path for path, inode in self._inodes.items() if _read_inode(path) not in (inode, None)]
         kept = list(dict.fromkeys([*self._accepted, *new_secrets, *replaced]))
         return Findings(self._quarantine.rename_new_files(), kept)
-
-    def _list_dotenv_files(self) -> list[Path]:
-        with suppress(OSError):
-            return [self._directory / name for name in os.listdir(self._directory) if is_dotenv(name)]
-        return []
 
 
 def _read_inode(path: Path) -> int | None:

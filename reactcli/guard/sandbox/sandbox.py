@@ -143,7 +143,7 @@ class Sandbox:
             for path, rule in rules.items()
             if rule != WRITE and self._is_writable(path) and path.name != "index"
         ]
-        return self._wrap(command, rules), SandboxMonitor(quarantine, covered, self._directory)
+        return self._wrap(command, rules), SandboxMonitor(quarantine, covered, self._scan.copy())
 
     def _wrap(self, command: Sequence[str], rules: dict[Path, PathRule]) -> list[str]:
         network = self.options.network

@@ -1,10 +1,12 @@
 """Scans the project for secret files and git repositories before each sandboxed command."""
 
+import copy
 import os
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from reactcli.core.errors import ToolError
 from reactcli.guard.sandbox.git import find_tracked_blobs
@@ -83,6 +85,18 @@ class SecretScan:
                     self._decisions[path] = _read_ctime(path), True
             for path in repositories:
                 self._is_created_by_command.setdefault(path, True)
+
+    def copy(self) -> Self:
+        """Return a scan that starts from this one's cache, for use on another thread."""
+        scan = copy.copy(self)
+        scan._listings = dict(self._listings)
+        return scan
+
+    def list_secrets(self) -> set[Path]:
+        """Return every secret path seen so far, readable or not. Raises ToolError above a limit."""
+        self._walk()
+        # The walk's own list also has the directories that it could not read, as when a build removes one.
+        return {Path(path) for listing in self._listings.values() for path in listing.secrets}
 
     def _needs_decision(self, path: str) -> bool:
         if path not in self._decisions:
