@@ -31,7 +31,10 @@ class CostLimitedProvider:
         return self._reply_within_budget(request, request.cost_budget)
 
     def _reply_within_budget(self, request: Request, budget: CostBudget) -> ReplyStream:
-        max_input = _estimate_max_input_tokens(request, request.messages)
+        visible_input = _estimate_visible_input_tokens(request, request.messages)
+        max_input = visible_input
+        if _find_last_usage(request.messages):  # the prompt or the tools may have changed since that count
+            max_input += _estimate_prompt_tokens(request)
         max_output = self._provider.get_max_output_tokens(request)
         last_input_ratio = _compute_last_input_ratio(request)
 
@@ -53,6 +56,7 @@ class CostLimitedProvider:
         with budget.reserve(estimate_cost, request.deadline) as reserved_usd:
             output_limit = _count_affordable_tokens(reserved_usd, compute_max_cost, max_output)
             charge = self._pricing.charge(Usage())
+            reply_usage = None
             try:
                 limited_request = replace(request, reserved_output_tokens=output_limit)
                 with closing(self._provider.reply(limited_request)) as stream:
@@ -65,11 +69,12 @@ class CostLimitedProvider:
             except StopIteration as end:
                 reply: Reply = end.value
                 charge = self._pricing.charge_reply(reply)
+                reply_usage = charge.usage if charge.usage.total else None
             finally:
                 # The price is unknown only if the provider chose a service tier that the list does not have.
                 budget.spend(reserved_usd if charge.usd is None else charge.usd)
-                if charge.usage.total:
-                    input_ratio = charge.usage.input_tokens / max_input
+                if reply_usage:
+                    input_ratio = reply_usage.input_tokens / visible_input
                     self._max_input_ratio = max(self._max_input_ratio or 0, input_ratio)
         if reply.stop == "length" and output_limit < max_output:
             budget.mark_exhausted(f"a reply was cut off at the {output_limit:,} tokens that were left")
@@ -85,17 +90,23 @@ def _count_affordable_tokens(usd: float, compute_max_cost: Callable[[int], float
     return max(int(max_tokens * (usd - input_cost) / (full_cost - input_cost)), 1)
 
 
-def _estimate_max_input_tokens(request: Request, messages: Sequence[Message]) -> int:
+def _estimate_prompt_tokens(request: Request) -> int:
+    return utf8_size(request.system + to_json([*map(vars, request.tools), request.schema]))
+
+
+def _estimate_visible_input_tokens(request: Request, messages: Sequence[Message]) -> int:
     """Return an upper bound on the input tokens, given that no token is shorter than one byte.
 
-    For the messages that the server has already counted, its last reported usage is used instead.
+    For all that the server has already counted, its last reported usage is used instead. A count above
+    this bound shows that the server adds input of its own.
     """
-    tools_and_schema = to_json([*map(vars, request.tools), request.schema])
-    tokens = REQUEST_OVERHEAD_TOKENS + utf8_size(request.system + tools_and_schema)
+    tokens = REQUEST_OVERHEAD_TOKENS
     if last_usage := _find_last_usage(messages):
         position, usage = last_usage
         tokens += usage.total
         messages = messages[position + 1 :]
+    else:
+        tokens += _estimate_prompt_tokens(request)
     return tokens + sum(MESSAGE_OVERHEAD_TOKENS + _estimate_max_tokens(message) for message in messages)
 
 
@@ -105,7 +116,7 @@ def _compute_last_input_ratio(request: Request) -> float:
     if not last_usage:
         return 0
     position, usage = last_usage
-    return usage.input_tokens / _estimate_max_input_tokens(request, request.messages[:position])
+    return usage.input_tokens / _estimate_visible_input_tokens(request, request.messages[:position])
 
 
 def _find_last_usage(messages: Sequence[Message]) -> tuple[int, Usage] | None:

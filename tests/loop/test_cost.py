@@ -133,6 +133,14 @@ def test_sixteen_workers_share_one_limit_with_a_rerun(model, growth, options):
         assert limit / 2 < sum(spender.costs) <= limit
 
 
+def test_input_that_the_server_adds_is_noticed_even_behind_a_long_prompt(model):
+    write("long.md", "word " * 1000)
+    model.script(spender := Spender(GROWTHS["twofold"]))
+    flags = ["-s", "long.md", "-o", "max_output_tokens=20", "--max-cost", "0.3"]
+    run("ask", *FLAGS, *flags, "go", code=4)
+    assert 0 < sum(spender.costs) <= 0.3
+
+
 def test_eval_shares_one_limit_among_all_compared_models(model):
     write("q.csv", "question,expect\n" + "hi,hello\n" * 20)
     model.script(FakeReply("Hello.", tokens=1000))
