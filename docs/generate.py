@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import TypeAdapter
 from typer.main import get_command
@@ -12,6 +12,7 @@ from typer.main import get_command
 from reactcli.cli.app import make_app
 from reactcli.cli.flags import AgentFlags, RunFlags
 from reactcli.core import events
+from reactcli.core.errors import Status
 from reactcli.core.messages import PendingCall, Usage
 from reactcli.spec.json_schema import build_agent_file_schema
 
@@ -123,9 +124,12 @@ def build_events_schema() -> dict[str, Any]:
     definitions = {}
     for cls in PRINTED_EVENTS:
         definitions[cls.type] = _build_object_schema(cls, exclude=["preview"], optional=["agent", "parents"])
-    result = _build_object_schema(events.Result, exclude=["failure", "value", "charges"], optional=["time"])
+    result = _build_object_schema(
+        events.Result, exclude=["failure", "charges", "has_schema"], optional=["time", "value"]
+    )
     result["properties"] |= {
-        "status": {"enum": ["answered", "error", "limit", "refused", "waiting", "unapproved", "interrupted"]},
+        "status": {"enum": list(get_args(Status))},
+        "value": {"description": "The parsed answer. Present only if there is a schema."},
         "error": {"type": ["string", "null"]},
         "cost": {"type": ["number", "null"], "description": "In USD."},
         "usage": _build_object_schema(Usage),

@@ -15,9 +15,13 @@ __all__ = ["Agent", "ReactError", "Result", "action"]
 _MODULES = {"Agent": "agent", "ReactError": "core.errors", "Result": "core.events", "action": "tools.actions"}
 
 
-def __getattr__(name: str) -> object:
+def _import_name(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module 'reactcli' has no attribute {name!r}")
     from importlib import import_module
 
     return getattr(import_module(f"reactcli.{_MODULES[name]}"), name)
+
+
+if not TYPE_CHECKING:  # with a __getattr__, a type checker would accept a misspelt import
+    __getattr__ = _import_name

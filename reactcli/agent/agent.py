@@ -14,9 +14,9 @@ from collections.abc import (
 from contextlib import aclosing
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, ParamSpec, Self, TypeVar
 
-from reactcli.agent.attachments import read_files
+from reactcli.agent.attachments import FileInput, read_files
 from reactcli.agent.frontend_api import FrontendAPI
 from reactcli.agent.resume import Decision
 from reactcli.agent.run_lock import RunLock
@@ -28,7 +28,7 @@ from reactcli.core.messages import Json, Message, PendingCall, User
 from reactcli.core.text_encoding import sanitize_surrogates
 from reactcli.guard.approval_requests import ApprovalResponse, build_approver, no_approver
 from reactcli.guard.modes import Mode, parse_mode
-from reactcli.history import store
+from reactcli.history import lookup
 from reactcli.loop.run import Run
 from reactcli.loop.schema import AnswerSchema
 from reactcli.media.file_blocks import build_user_message
@@ -41,9 +41,11 @@ from reactcli.tools.flow import StepChoice
 from reactcli.tools.registry import OPTIONAL_PREFIX
 
 File = str | PathLike[str]
-Files = Iterable[File] | File
+Files = Iterable[FileInput] | FileInput
 Calls = Iterable[str | PendingCall] | str | PendingCall | None
 HookFunction = Callable[..., object]
+P = ParamSpec("P")
+AgentT = TypeVar("AgentT", bound="Agent")
 
 
 class Agent(FrontendAPI):
@@ -53,6 +55,7 @@ class Agent(FrontendAPI):
         model: The model, as for `-m`. Defaults to the one that the command line would choose.
         tools: Functions, objects with actions, LangChain tools, names of built-ins, or a tools.toml.
         system: The text of the system prompt.
+        instructions: Text to add to the system prompt, such as that of an agent file.
         flow: What may follow each tool: a list to choose from, one forced name, or None for an answer.
         start: The same for the start of each question, except that None allows any tool.
         allow: Rules for the calls that run without approval, such as "shell" or "shell(pytest *)".
@@ -91,7 +94,8 @@ class Agent(FrontendAPI):
         base_url: str | None = None,
         max_steps: int | None = None,
         *,
-        protocol: str | None = None,
+        instructions: str | None = None,
+        protocol: Literal["auto", "native", "text"] | None = None,
         token_budget: int | None = None,
         max_cost: float | None = None,
         timeout: float | None = None,
@@ -123,7 +127,7 @@ class Agent(FrontendAPI):
         given["deny"] = _to_list(deny)
         given["check"] = _to_list(check)
         if resume is not None:
-            given["resume"] = store.find_exact(resume)
+            given["resume"] = lookup.find_exact(resume)
         if save is None and (defer or key or resume):
             given["save"] = True
         approver = build_approver(approve) if approve else no_approver
@@ -134,9 +138,15 @@ class Agent(FrontendAPI):
                 _log_warning(f"{name} is not offered: it {reason}")
 
     @classmethod
-    def load(cls, agent: File, /, **keywords: Any) -> Self:
-        """Load an agent file by its path, or by its name as `-a` does. Keywords override the file."""
-        return cls(agent=agent, **keywords)
+    def load(cls: Callable[P, AgentT], agent: File, /, *args: P.args, **keywords: P.kwargs) -> AgentT:
+        """Load an agent file by its path, or by its name as `-a` does. Keywords override the file.
+
+        The annotations make a type checker use the class's constructor for the keywords.
+        """
+        if "agent" in keywords:
+            raise TypeError("load() got multiple values for argument 'agent'")
+        keywords["agent"] = agent
+        return cls(*args, **keywords)
 
     @classmethod
     def from_spec(
@@ -159,7 +169,7 @@ class Agent(FrontendAPI):
         """Ask a question, and wait for the result. A failed run is a Result too: see its `status`.
 
         Args:
-            files: Files, directories or globs to attach: text, images and documents.
+            files: Files, directories or globs to attach, or a file's bytes: text, images and documents.
                 "@server:uri" is a resource of an MCP server.
             schema: A pydantic model, another type, or a JSON Schema. `result.value` is the parsed answer.
         """
@@ -239,7 +249,9 @@ class Agent(FrontendAPI):
         deadline = Deadline()
         return to_async_stream(self.__events(task, files, schema, deadline), deadline)
 
-    def __start_run(self, task: Task | str, files: Iterable[File], schema: Any, deadline: Deadline) -> Run:
+    def __start_run(
+        self, task: Task | str, files: Iterable[FileInput], schema: Any, deadline: Deadline
+    ) -> Run:
         session = self._reactcli_session
         if isinstance(task, str):
             attachments = read_files(files, session.context.warn, session.loaded_tools.servers)
@@ -300,8 +312,10 @@ def _get_call_ids(calls: Calls) -> list[str] | None:
 
 
 def _to_list(value: Any) -> list[Any]:
-    """Accept a single name, path or call in place of a list."""
-    if isinstance(value, str | PathLike | PendingCall):
+    """Accept a single name, file or call in place of a list."""
+    if isinstance(value, str | PathLike | PendingCall | bytes | bytearray | memoryview) or hasattr(
+        value, "seek"
+    ):
         return [value]
     return list(value or ())
 

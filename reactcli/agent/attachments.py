@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Protocol
+from typing import IO, Protocol
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.errors import UsageError, Warn, suggest
@@ -35,24 +35,41 @@ class ResourceServer(Protocol):
 
 
 ResourceServers = Mapping[str, ResourceServer]
+FileInput = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | IO[str]
 
 
-def read_files(
-    names: Iterable[str | os.PathLike[str]], warn: Warn, servers: ResourceServers
-) -> Iterator[Attachment]:
-    """Yield the attachments for each name.
+def read_files(files: Iterable[FileInput], warn: Warn, servers: ResourceServers) -> Iterator[Attachment]:
+    """Yield the attachments for each name, and for each file's content.
 
     A name is a file or a directory. If no such path exists, it may also be a glob or an MCP resource.
     """
     total_bytes = 0
-    for path in names:
-        name = os.fspath(path)
-        attachments = _read_resource(name, servers) if is_resource(name) else _read_path(name, warn)
+    for number, file in enumerate(files, 1):
+        attachments: Iterable[Attachment]
+        if isinstance(file, str | os.PathLike):
+            name = os.fspath(file)
+            attachments = _read_resource(name, servers) if is_resource(name) else _read_path(name, warn)
+        else:
+            attachments = [_read_content(file, f"attachment {number}", warn)]
         for attachment in attachments:
             total_bytes += attachment.size
             if total_bytes > MAX_FILE_BYTES:
                 raise UsageError(f"The files are over the limit of {MAX_FILE_BYTES // 10**6} MB together.")
             yield attachment
+
+
+def _read_content(file: object, default_name: str, warn: Warn) -> Attachment:
+    name = getattr(file, "name", None)
+    if not isinstance(name, str):
+        name = default_name
+    data = file.read(MAX_FILE_BYTES + 1) if hasattr(file, "read") else file
+    if isinstance(data, str):  # from a file in text mode
+        data = sanitize_surrogates(data).encode()
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise UsageError(f"`files` takes paths, bytes and open files, not {type(file).__name__}.")
+    if len(data) > MAX_FILE_BYTES:
+        raise UsageError(f"{name} is over the limit of {MAX_FILE_BYTES // 10**6} MB.")
+    return load_attachment(bytes(data), name, warn)
 
 
 def is_resource(name: str) -> bool:

@@ -26,7 +26,7 @@ from reactcli.loop.steering import Steering
 from reactcli.loop.tool_executor import RunContext, ToolExecutor
 from reactcli.media.file_blocks import build_user_message
 from reactcli.spec.context import AgentContext
-from reactcli.spec.loader import read_named_prompt
+from reactcli.spec.loader import join_prompt, read_named_prompt
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.flow import NextStep
 
@@ -100,11 +100,13 @@ class FrontendAPI:
         return self._reactcli_session.build_requester().builder.estimate_tokens()
 
     def get_result_inputs(self, schema: AnswerSchema | None) -> ResultInputs:
-        return self._reactcli_session.get_result_inputs(schema)
+        session = self._reactcli_session
+        return session.get_result_inputs(schema or session.loop_config.schema)
 
     def digest_config(self, schema: AnswerSchema | None) -> dict[str, str]:
         """Return a digest of each part of the config that answers depend on. `eval` stores these."""
-        return digest_config(self._reactcli_session, schema)
+        session = self._reactcli_session
+        return digest_config(session, schema or session.loop_config.schema)
 
     # Running tools without a model.
 
@@ -147,7 +149,8 @@ class FrontendAPI:
     def switch_system_prompt(self, name: str) -> None:
         session = self._reactcli_session
         session.connect()
-        system = read_named_prompt(name, session.spec.file, session.context.warn)
+        prompt = read_named_prompt(name, session.spec.file, session.context.warn)
+        system = join_prompt(prompt, session.spec.instructions)
         session.switch_spec(session.spec.model_copy(update={"system": system}))
 
     def switch_conversation(self, path: Path | None) -> None:

@@ -11,6 +11,7 @@ from reactcli.core.errors import UsageError, Warn
 from reactcli.core.messages import AVERAGE_BYTES_PER_TOKEN, truncate_middle
 from reactcli.loop.budget import Limits
 from reactcli.loop.config import LoopConfig
+from reactcli.loop.schema import AnswerSchema
 from reactcli.spec.project_context import environment_prompt
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.toolbox import Toolbox
@@ -59,7 +60,10 @@ def build_loop_config(
             parts.append(model.mask(project_context.render_skills()))
         system = "\n\n".join(part for part in parts if part)
         limits = Limits(spec.max_steps, spec.token_budget, spec.timeout, spec.max_cost, file=spec.file.path)
-        return LoopConfig(model, toolbox, system, limits, spec.name, environment, sub_agents)
+        schema = None
+        if spec.schema_text is not None:
+            schema = AnswerSchema.from_agent_file(spec.schema_text, spec.file.find_origin("schema"))
+        return LoopConfig(model, toolbox, system, limits, spec.name, environment, sub_agents, schema)
 
     config = build(spec, loaded_tools, toolbox)
     limits = replace(config.limits, file=None)

@@ -207,14 +207,14 @@ class Session:
                 task = resume.find_resume_point(conversation, task, self.toolbox)
             job_options = conversation.job or {}
         elif self.spec.key or self._row:
-            inputs = self.get_result_inputs(schema)
+            inputs = self.get_result_inputs(schema or config.schema)
             task = resume.find_earlier_attempt(conversation, task, inputs, self.spec.key) or task
         if job_options:
             job_spec = self.spec.with_persisted_options(job_options)
             config = self._build_loop_config(job_spec, self._connector, config.snapshots)
         if isinstance(task, User):
             ContextBuilder(config.model).check_question(task)
-            self._prepare_question(schema)
+            self._prepare_question(schema or config.schema)
         else:
             self._prepare_resume(task, schema, job_options)
         if self.spec.key and config.limits.usd is not None:

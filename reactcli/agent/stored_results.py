@@ -43,7 +43,7 @@ class ResultInputs:
         if self._is_default_model:
             model_labels = [f"default:{self.spec.model_name.vendor}", *models[1:]]
         prompts = [spec.system for spec in specs]
-        prompt_labels = [_bundled_prompt_labels().get(text, text) for text in prompts]
+        prompt_labels = list(map(_label_bundled_prompt, prompts))
         return {
             "model": _join_digests(models, model_labels),
             "prompt": _join_digests(prompts, prompt_labels),
@@ -124,6 +124,14 @@ def _join_digests(*values: object) -> str:
     """Return the distinct short digests of the values, joined by "_"."""
     digests = [hash_text(json.dumps(value, sort_keys=True))[:8] for value in values]
     return "_".join(dict.fromkeys(digests))
+
+
+def _label_bundled_prompt(prompt: str) -> str:
+    """Replace a bundled prompt by its label, and keep any instructions that follow it."""
+    for text, label in _bundled_prompt_labels().items():
+        if prompt == text or prompt.startswith(f"{text}\n\n"):
+            return label + prompt.removeprefix(text)
+    return prompt
 
 
 @cache

@@ -12,7 +12,7 @@ from reactcli.core.errors import UsageError
 
 ConversationArgument = Annotated[
     str | None,
-    typer.Argument(metavar="[ID]", help="The conversation. Defaults to the one waiting in this directory."),
+    typer.Argument(metavar="[ID]", help="An id or a job's key. Defaults to the one waiting here."),
 ]
 CallsFlag = Annotated[
     list[str] | None, typer.Option("--call", metavar="ID", help="Only this pending call. Repeatable.")
@@ -66,11 +66,11 @@ def _resume_with_decision(
 
 def _find_conversation(conversation: str | None) -> Path:
     """Return the file of the named conversation, or else of the one waiting in the working directory."""
-    from reactcli.history import listing, store
+    from reactcli.history import listing, lookup, store
     from reactcli.history.jobs import find_symlinked_paths
 
     if conversation is not None:
-        return store.find(conversation)
+        return lookup.find(conversation)
     started_here = store.list_newest_first(started_in=Path.cwd(), with_batches=True)
     candidates = dict.fromkeys([*started_here, *store.find_jobs_by_symlinked_path(find_symlinked_paths())])
     waiting = list(islice(filter(listing.is_waiting, candidates), 2))

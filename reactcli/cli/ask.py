@@ -98,14 +98,11 @@ def run_task(
         if not (spec.key and conversation.records):  # a stored result needs no model
             model.load()
         lifetime.enable_gc()
-        setup = conversation.setup
-        output_format: OutputFormat = "markdown"
+        output_format: OutputFormat = "text"
         if output_flags.as_json:
             output_format = "json"
         elif output_flags.jsonl:
             output_format = "jsonl"
-        elif schema or (is_resuming and setup and setup.schema is not None):
-            output_format = "plain"
         shows_trace = not output_flags.quiet and (output_flags.verbose or sys.stderr.isatty())
         records_before = len(conversation.records)
         result = run_and_show(agent, task, schema, output_format, shows_trace, output_flags.verbose)

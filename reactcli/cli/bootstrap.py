@@ -15,7 +15,8 @@ from reactcli.core import children
 from reactcli.core.errors import UsageError
 from reactcli.core.files import make_home_absolute
 from reactcli.core.messages import Json, parse_json
-from reactcli.history import store
+from reactcli.core.text_encoding import decode_argument
+from reactcli.history import lookup, store
 from reactcli.spec.context import AgentContext
 from reactcli.spec.environment import PROVIDER_KEY_VARIABLES, Environment
 from reactcli.spec.loader import FileChoice, load_spec
@@ -85,6 +86,7 @@ def build_spec(
     raw_options = parse_key_values(run_flags.options or (), "-o")
     options = {key: _parse_option_value(text) for key, text in raw_options.items()}
     overrides = vars(run_flags) | overrides | {"model": agent_flags.model, "options": options}
+    overrides["instructions"] = decode_argument("\n\n".join(run_flags.instructions or ()), context.warn)
     return load_spec(overrides, context, choose_file(agent_flags), FileChoice.default(), agent_flags.system)
 
 
@@ -148,7 +150,7 @@ def build_conversation_overrides(flags: ConversationFlags) -> Json:
     if flags.continue_:
         overrides["resume"] = store.find_latest()
     elif flags.resume is not None:
-        overrides["resume"] = store.find(flags.resume)
+        overrides["resume"] = lookup.find(flags.resume)
     return overrides
 
 

@@ -6,7 +6,7 @@ import typer
 
 ConversationArgument = Annotated[
     str | None,
-    typer.Argument(metavar="[ID]", help="The conversation. Defaults to the latest in this directory."),
+    typer.Argument(metavar="[ID]", help="An id or a job's key. Defaults to this directory's latest."),
 ]
 ForceFlag = Annotated[bool, typer.Option("--force", help="Undo even if git's HEAD has moved.")]
 
@@ -28,7 +28,7 @@ def undo(which: ConversationArgument = None, force: ForceFlag = False) -> int:
 
 
 def _find_conversation_id(prefix: str | None) -> str:
-    from reactcli.history import store
+    from reactcli.history import lookup, store
 
-    path = store.find_latest() if prefix is None else store.find(prefix)
+    path = store.find_latest() if prefix is None else lookup.find(prefix)
     return path.stem

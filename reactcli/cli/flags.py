@@ -38,7 +38,7 @@ NoToolsFlag = Annotated[bool, typer.Option("--no-tools", help="Run without tools
 NoSaveFlag = Annotated[bool, typer.Option("--no-save", help="Do not save the conversation to history.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SchemaFlag = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A JSON Schema that the answer must match.")
+    str | None, typer.Option(metavar="FILE_OR_JSON", help="A JSON Schema that the answer must match.")
 ]
 DeferFlag = Annotated[
     bool | None, typer.Option("--defer", help="Pause and exit with code 6 when a call needs approval.")
@@ -100,6 +100,10 @@ class ApprovalFlags:
 class RunFlags(ApprovalFlags):
     """Each of these flags sets the AgentSpec field with the same name."""
 
+    instructions: Annotated[
+        list[str] | None,
+        typer.Option("--instructions", "-i", metavar="TEXT", help="Add to the system prompt. Repeatable."),
+    ] = None
     base_url: BaseUrlFlag = None
     protocol: ProtocolFlag = None
     options: Annotated[
@@ -158,7 +162,7 @@ class ConversationFlags:
     ] = False
     resume: Annotated[
         str | None,
-        typer.Option("--resume", "-r", metavar="ID", help="Continue the conversation with this ID."),
+        typer.Option("--resume", "-r", metavar="ID", help="Continue the conversation with this id or key."),
     ] = None
     no_save: NoSaveFlag = False
     record: Annotated[

@@ -19,9 +19,7 @@ app = typer.Typer(
 )
 ConversationArgument = Annotated[
     str | None,
-    typer.Argument(
-        metavar="[FILE_OR_ID]", help="The conversation. Defaults to the latest in this directory."
-    ),
+    typer.Argument(metavar="[FILE_OR_ID]", help="An id or a job's key. Defaults to this directory's latest."),
 ]
 
 
@@ -98,19 +96,19 @@ def export(
 def fork(
     which: Annotated[
         str | None,
-        typer.Argument(metavar="[ID]", help="The conversation. Defaults to the latest in this directory."),
+        typer.Argument(metavar="[ID]", help="An id or a job's key. Defaults to this directory's latest."),
     ] = None,
     before: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Copy only what comes before the Nth question.")
     ] = None,
 ) -> int:
     """Copy a conversation, and print the id of the copy."""
-    from reactcli.history import store
+    from reactcli.history import lookup, store
     from reactcli.history.fork import fork as fork_conversation
     from reactcli.history.journal import read_journal
 
     # Only an id is accepted. A file may come from someone else, and a saved conversation is trusted.
-    path = store.find_latest() if which is None else store.find(which)
+    path = store.find_latest() if which is None else lookup.find(which)
     print(fork_conversation(read_journal(path).conversation, before).stem)
     return 0
 
@@ -118,21 +116,21 @@ def fork(
 @app.command(cls=Command)
 def delete(
     ids: Annotated[
-        list[str], typer.Argument(metavar="ID...", help="Conversation IDs, or unique prefixes of them.")
+        list[str], typer.Argument(metavar="ID...", help="Ids, unique prefixes of ids, or jobs' keys.")
     ],
 ) -> int:
     """Delete conversations permanently."""
-    from reactcli.history import store
+    from reactcli.history import lookup, store
 
-    for path in dict.fromkeys([store.find(prefix) for prefix in ids]):
+    for path in dict.fromkeys([lookup.find(prefix) for prefix in ids]):
         store.delete(path)
         print(f"Deleted {path.stem}.")
     return 0
 
 
 def _read_conversation(file_or_id: str | None) -> "Conversation":
-    from reactcli.history import store
+    from reactcli.history import lookup, store
     from reactcli.history.journal import read_journal
 
-    path = store.find_latest() if file_or_id is None else store.find_file_or_id(file_or_id)
+    path = store.find_latest() if file_or_id is None else lookup.find_file_or_id(file_or_id)
     return read_journal(path).conversation

@@ -56,11 +56,11 @@ def _replay_recording(
     """Replay one recording, and return the exit code and the report to print."""
     from reactcli.cli import bootstrap
     from reactcli.core.files import write_atomically
-    from reactcli.history import blobs, store
+    from reactcli.history import blobs, lookup, store
     from reactcli.history.journal import encode, read_journal
     from reactcli.history.records import attachments_in
 
-    path = store.find_file_or_id(name)
+    path = lookup.find_file_or_id(name)
     with ExitStack() as cleanup:
         if update and path.is_file():
             store.open_locked(path, cleanup)

@@ -4,7 +4,9 @@ import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Literal
 
+Status = Literal["answered", "error", "limit", "refused", "waiting", "unapproved", "interrupted"]
 Warn = Callable[[str], None]  # a callback that shows a warning to the user
 
 
@@ -16,7 +18,7 @@ class ReactError(Exception):
     """The base class of every error that reactcli raises deliberately."""
 
     exit_code = 1
-    status = "error"
+    status: Status = "error"
 
 
 class UsageError(ReactError):

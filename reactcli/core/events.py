@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, ClassVar, Literal, TypeVar
 
-from reactcli.core.errors import ReactError
-from reactcli.core.messages import Json, PendingCall, Usage
+from reactcli.core.errors import ReactError, Status
+from reactcli.core.messages import Json, PendingCall, Usage, parse_json
 from reactcli.core.prices import Charge, sum_costs
 
 
@@ -30,7 +30,7 @@ class BaseStepEvent:
 
 @dataclass(frozen=True)
 class Question(BaseStepEvent):
-    type: ClassVar = "question"
+    type: ClassVar[Literal["question"]] = "question"
     text: str
 
 
@@ -38,7 +38,7 @@ class Question(BaseStepEvent):
 class SteeringMessage(BaseStepEvent):
     """A message that the user added during the run. It is emitted when the model receives the message."""
 
-    type: ClassVar = "steering"
+    type: ClassVar[Literal["steering"]] = "steering"
     text: str
 
 
@@ -46,7 +46,7 @@ class SteeringMessage(BaseStepEvent):
 class Output(BaseStepEvent):
     """The latest output of a running command. It is only for display."""
 
-    type: ClassVar = "output"
+    type: ClassVar[Literal["output"]] = "output"
     text: str
 
 
@@ -54,20 +54,20 @@ class Output(BaseStepEvent):
 class Delta(BaseStepEvent):
     """A preview of a reply that is still streaming. Later events contain the final text."""
 
-    type: ClassVar = "delta"
+    type: ClassVar[Literal["delta"]] = "delta"
     text: str
     kind: Literal["thought", "text"] = "text"
 
 
 @dataclass(frozen=True)
 class Thought(BaseStepEvent):
-    type: ClassVar = "thought"
+    type: ClassVar[Literal["thought"]] = "thought"
     text: str
 
 
 @dataclass(frozen=True)
 class ToolCall(BaseStepEvent):
-    type: ClassVar = "call"
+    type: ClassVar[Literal["call"]] = "call"
     id: str
     tool: str
     arguments: Json
@@ -77,7 +77,7 @@ class ToolCall(BaseStepEvent):
 
 @dataclass(frozen=True)
 class ToolResult(BaseStepEvent):
-    type: ClassVar = "observation"
+    type: ClassVar[Literal["observation"]] = "observation"
     id: str
     tool: str
     text: str
@@ -89,7 +89,7 @@ class ToolResult(BaseStepEvent):
 class Notice(BaseStepEvent):
     """A retry, a correction or a warning. It invalidates any earlier `Delta` preview."""
 
-    type: ClassVar = "notice"
+    type: ClassVar[Literal["notice"]] = "notice"
     text: str
     level: Literal["info", "warning"] = "warning"
 
@@ -114,7 +114,7 @@ class Step:
 class Result:
     """The outcome of a run. `str(result)` is the answer."""
 
-    type: ClassVar = "result"
+    type: ClassVar[Literal["result"]] = "result"
     answer: str | None = None
     failure: ReactError | None = None
     steps: list[Step] = field(default_factory=list)
@@ -128,6 +128,7 @@ class Result:
     pending: list[PendingCall] = field(default_factory=list)
     charges: list[Charge] = field(default_factory=list, repr=False)
     time: datetime = field(default_factory=_now, repr=False, compare=False)
+    has_schema: bool = field(default=False, repr=False)
 
     @cached_property
     def cost(self) -> float | None:
@@ -135,8 +136,7 @@ class Result:
         return sum_costs(self.charges)
 
     @property
-    def status(self) -> str:
-        """One of `answered`, `error`, `limit`, `refused`, `waiting`, `unapproved` or `interrupted`."""
+    def status(self) -> Status:
         return self.failure.status if self.failure else "answered"
 
     @property
@@ -152,6 +152,7 @@ class Result:
         return {
             "status": self.status,
             "answer": self.answer,
+            **({"value": self._parse_answer()} if self.has_schema else {}),
             "error": self.error,
             "denied": self.denied,
             "pending": [call.to_dict() for call in self.pending],
@@ -163,6 +164,13 @@ class Result:
             "conversation": self.conversation,
             "seconds": round(self.seconds, 3),
         }
+
+    def _parse_answer(self) -> Any:
+        """Return the answer as plain JSON data, since `value` may be an instance of the user's class."""
+        try:
+            return parse_json(self.answer or "null")
+        except ValueError:  # a stored answer from before the schema was given
+            return None
 
     def __str__(self) -> str:
         return self.answer or ""

@@ -142,6 +142,7 @@ class Observation:
     # The version of each file that the call read or wrote, by path.
     files: dict[str, str] = field(default_factory=dict, compare=False)
     hook_output: str = field(default="", repr=False)  # the part of `text` that after_call hooks added
+    traceback: str = field(default="", repr=False, compare=False)  # if the tool raised. Never sent to a model
 
     @property
     def tool_text(self) -> str:
@@ -215,6 +216,11 @@ def parse_json(text: str) -> Any:
         return sanitize(json.loads(text, strict=False), 0)
     except RecursionError:
         raise ValueError(f"nested more than {MAX_NESTING} levels deep") from None
+
+
+def is_json_object_text(text: str) -> bool:
+    """Return whether a value that may also be a path is meant as inline JSON."""
+    return text.lstrip().startswith("{")
 
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False)  # json.dumps would create an encoder for each call

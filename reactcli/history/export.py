@@ -71,6 +71,8 @@ def _record_to_events(record: Record) -> Iterator[Event]:
             yield ToolCall(call.id, call.tool, call.arguments)
         case Observation():
             yield ToolResult(record.call_id, record.tool, record.text, record.ok, record.seconds)
+            if record.traceback:
+                yield Notice(record.traceback, "info")
         case Summary(text):
             yield Notice(f"Earlier turns were summarised: {text}", "info")
         case Undo(questions) if questions > 1:

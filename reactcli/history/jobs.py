@@ -23,11 +23,8 @@ def find_job_file(key: str) -> Path:
 
     The file is also registered under each symlinked path to the working directory.
     """
-    default_file = conversations_directory() / f"{hash_text(f'{Path.cwd()} {key}')[:12]}.jsonl"
-    symlinks = [job_symlinks_directory() / hash_text(f"{path} {key}") for path in find_symlinked_paths()]
-    file = default_file
-    if not default_file.exists():
-        file = next((symlink.readlink() for symlink in symlinks if symlink.exists()), default_file)
+    symlinks = _list_job_symlinks(key)
+    file = _find_existing_file(key, symlinks) or get_job_path(key, Path.cwd())
     for symlink in symlinks:
         make_private_directory(symlink.parent)
         with suppress(FileExistsError):
@@ -35,6 +32,27 @@ def find_job_file(key: str) -> Path:
     if symlinks and not file.exists():  # Another process may just have registered the same job.
         return symlinks[0].readlink()
     return file
+
+
+def find_started_job(key: str) -> Path | None:
+    """Return the conversation file of the working directory's job with this key, if that has started."""
+    return _find_existing_file(key, _list_job_symlinks(key))
+
+
+def get_job_path(key: str, directory: Path) -> Path:
+    """Return the file that a job has if it was first started in this working directory."""
+    return conversations_directory(directory) / f"{hash_text(f'{directory} {key}')[:12]}.jsonl"
+
+
+def _list_job_symlinks(key: str) -> list[Path]:
+    return [job_symlinks_directory() / hash_text(f"{path} {key}") for path in find_symlinked_paths()]
+
+
+def _find_existing_file(key: str, symlinks: list[Path]) -> Path | None:
+    file = get_job_path(key, Path.cwd())
+    if file.exists():
+        return file
+    return next((symlink.readlink() for symlink in symlinks if symlink.exists()), None)
 
 
 def find_symlinked_paths() -> list[Path]:

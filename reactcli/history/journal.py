@@ -45,6 +45,7 @@ _OPTIONAL_FIELDS = (
     "files",
     "files_digest",
     "hook_output",
+    "traceback",
     "records_starts",
     "service_tier",
     "keeps_steering",

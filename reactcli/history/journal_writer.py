@@ -255,8 +255,10 @@ def _make_portable(record: Record, recording: Path) -> Record:
     """Return the record without the paths, URLs and permissions that only apply on this machine."""
     if isinstance(record, Delegated):
         return replace(record, record=_make_portable(record.record, recording))
-    if isinstance(record, User | Observation):
+    if isinstance(record, User):
         return replace(record, files={})
+    if isinstance(record, Observation):
+        return replace(record, files={}, traceback="")
     if isinstance(record, Allowed):
         return Allowed((), "")
     if not isinstance(record, Setup):

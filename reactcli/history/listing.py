@@ -29,6 +29,7 @@ class Listing:
     cost: float | None = None
     pending: list[PendingCall] = field(default_factory=list)
     key: str | None = None  # the job's key
+    crashed: list[str] = field(default_factory=list)  # the tools that raised an exception
 
     def to_dict(self) -> Json:
         return vars(self) | {"pending": [call.to_dict() for call in self.pending]}
@@ -108,7 +109,14 @@ def _read_listing(path: Path) -> Listing:
         cost=sum_costs(charges_in(conversation.records)),
         pending=conversation.pending,
         key=job.get("key"),
+        crashed=_list_crashed_tools(conversation),
     )
+
+
+def _list_crashed_tools(conversation: Conversation) -> list[str]:
+    records = map(innermost, conversation.records)
+    tools = [record.tool for record in records if isinstance(record, Observation) and record.traceback]
+    return list(dict.fromkeys(tools))
 
 
 def _read_leading_fields(path: Path) -> Json:

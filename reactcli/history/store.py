@@ -20,9 +20,9 @@ def _root() -> Path:
     return get_user_directory("data") / "conversations"
 
 
-def conversations_directory() -> Path:
-    """Return the directory that holds the conversations started in the current working directory."""
-    return _root() / hash_text(str(Path.cwd()))
+def conversations_directory(started_in: Path | None = None) -> Path:
+    """Return where the conversations of a working directory are kept, by default those of the current one."""
+    return _root() / hash_text(str(started_in or Path.cwd()))
 
 
 def job_symlinks_directory() -> Path:
@@ -37,7 +37,7 @@ def find_batch_directory(output: str) -> Path:
     return next(existing, batches / f"{conversations_directory().name}-{hash_text(output)}")
 
 
-def _scan_files(started_in: Path | None, with_batches: bool) -> Iterator[os.DirEntry[str]]:
+def scan_files(started_in: Path | None, with_batches: bool) -> Iterator[os.DirEntry[str]]:
     pattern = f"{hash_text(str(started_in))}*" if started_in else "*"
     directories = list(_root().glob(pattern))
     if with_batches:
@@ -50,7 +50,7 @@ def _scan_files(started_in: Path | None, with_batches: bool) -> Iterator[os.DirE
 def list_newest_first(started_in: Path | None = None, with_batches: bool = False) -> Iterator[Path]:
     """Return the conversation files, most recently modified first, optionally of one working directory."""
     dated_paths = []
-    for entry in _scan_files(started_in, with_batches):
+    for entry in scan_files(started_in, with_batches):
         with suppress(OSError):
             status = entry.stat()
             if status.st_size:  # A process that is killed before its first write leaves an empty file.
@@ -67,38 +67,15 @@ def find_latest() -> Path:
     )
 
 
-def find(prefix: str) -> Path:
-    """Return the conversation whose id starts with `prefix`. Raises UsageError unless exactly one does."""
-    entries = _scan_files(started_in=None, with_batches=True)
-    matches = [Path(entry.path) for entry in entries if prefix and entry.name.startswith(prefix)]
-    if not matches:
-        raise UsageError(f"No conversation's id begins with {prefix!r}. See `reactcli history list`.")
-    if len(matches) > 1:
-        examples = ", ".join(sorted(path.stem for path in matches)[:5])
-        raise UsageError(
-            f"{len(matches)} conversations begin with {prefix!r} ({examples}). Give more of the id."
-        )
-    return matches[0]
-
-
-def find_exact(conversation_id: str) -> Path:
-    """Return the conversation with exactly this id, or raise UsageError.
-
-    The Python API uses this, because in a program a prefix could match another user's conversation.
-    """
-    for entry in _scan_files(started_in=None, with_batches=True):
-        if entry.name == f"{conversation_id}.jsonl":
-            return Path(entry.path)
-    raise UsageError(
-        f"No conversation has the id {conversation_id!r}. Pass the full value of `result.conversation`."
-    )
-
-
-def find_file_or_id(name: str) -> Path:
-    """Return `name` as a path if it is a file or looks like one, or else look it up as an id prefix."""
-    if os.path.isfile(name) or "/" in name or "." in name:
-        return Path(name)
-    return find(name)
+def list_working_directories() -> Iterator[Path]:
+    """Yield each working directory in which a saved conversation was started."""
+    for directory in _root().glob("*"):
+        for path in directory.glob("*.jsonl"):
+            with suppress(OSError):
+                name = _read_header(path).get("folder")
+                if isinstance(name, str) and hash_text(name) == directory.name:
+                    yield Path(name)
+                    break
 
 
 def find_working_directory(path: Path) -> Path | None:

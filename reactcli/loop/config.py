@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from reactcli.core.prices import Pricing
 from reactcli.guard.secrets import Mask
 from reactcli.loop.budget import Limits
+from reactcli.loop.schema import AnswerSchema
 from reactcli.loop.steering import Steering
 from reactcli.models.base import Provider
 from reactcli.models.context_window import ContextWindow
@@ -69,6 +70,7 @@ class LoopConfig:
     name: str = ""  # shown in traces
     environment_prompt: str = ""  # the date and working directory, which end the system prompt
     sub_agents: Mapping[str, "LoopConfig"] = field(default_factory=dict)  # by the name of their tool
+    schema: AnswerSchema | None = None  # of the agent file. It applies unless a question has its own
     checks: tuple[Hook, ...] = ()  # from --check. They run after the before_answer hooks
     # A sub-agent gets the rest from its parent when it is called.
     defer_approvals: bool = False  # pause the run at a call that needs approval

@@ -210,7 +210,8 @@ class Run:
         with ExitStack() as cleanup:
             if self._config.toolbox.tools[call.tool].parallel:  # its calls must not share any tool state
                 config = config.with_toolbox(cleanup.enter_context(closing(config.toolbox.copy())))
-            run = Run(question, config, conversation, None, deadline, self._span.for_call(call), self._budget)
+            span = self._span.for_call(call)
+            run = Run(question, config, conversation, config.schema, deadline, span, self._budget)
             result = yield from run._run()
         if isinstance(result.failure, LimitError | InterruptError):
             deadline.check()
@@ -253,6 +254,7 @@ class Run:
         return Result(
             answer=answer.text if answer else None,
             value=answer.value if answer else None,
+            has_schema=self._schema is not None,
             failure=failure,
             steps=[*self._state.steps, *self._loop.refused_steps],
             denied=list(dict.fromkeys(self._state.denied_tools)),

@@ -6,11 +6,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from reactcli.core.errors import UsageError
-from reactcli.core.messages import Json, parse_json, to_json
+from reactcli.core.messages import Json, is_json_object_text, parse_json, to_json
 from reactcli.core.text_encoding import read_text
 from reactcli.tools.schemas import find_schema_errors
 
@@ -23,9 +24,11 @@ class AnswerSchema:
 
     @classmethod
     def from_source(cls, source: Any) -> "AnswerSchema":
-        """Build a schema from a JSON Schema dict, the path of a JSON Schema file, or a type for pydantic."""
+        """Build a schema from a JSON Schema as a dict, as text or in a file, or from a type for pydantic."""
         if isinstance(source, AnswerSchema):
             return source
+        if isinstance(source, str) and is_json_object_text(source) and not os.path.isfile(source):
+            return cls(_parse_schema(source, "The inline schema"))
         if isinstance(source, str | os.PathLike):
             return cls(_parse_schema(read_text(Path(source)), str(source)))
         if isinstance(source, dict):
@@ -35,6 +38,11 @@ class AnswerSchema:
                 raise UsageError(f"A schema that is a dict must be a JSON Schema: {error}.") from None
             return cls(_parse_schema(text, "schema"))
         return _build_from_type(source)
+
+    @classmethod
+    @lru_cache(16)  # every row of a batch asks for it
+    def from_agent_file(cls, text: str, file: Path) -> "AnswerSchema":
+        return cls(_parse_schema(text, f"{file}: schema"))
 
     @property
     def instruction(self) -> str:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from reactcli.core.errors import UsageError, Warn, ignore_warning, suggest
 from reactcli.core.files import get_bundled_path, get_user_directory
-from reactcli.core.messages import Json
+from reactcli.core.messages import Json, is_json_object_text
 from reactcli.core.text_encoding import read_text_with_lf
 from reactcli.guard.paths import real_path
 from reactcli.spec import discovery
@@ -101,6 +101,14 @@ class AgentFile:
         config = self.config.sandbox
         return config if isinstance(config, SandboxConfig) else SandboxConfig.model_construct()
 
+    @property
+    def schema_path(self) -> Path | None:
+        """The file that `schema` names, unless the schema is given inline."""
+        schema = self.config.answer_schema
+        if not isinstance(schema, str) or is_json_object_text(schema):
+            return None
+        return self.find_origin("schema").parent / os.path.expanduser(schema)
+
     def resolve_sandbox_paths(self, key: Literal["read", "write", "hide"]) -> list[Path]:
         """Return one path list of [sandbox], resolved relative to the file that defines the list."""
         directory = self.find_origin("sandbox", key).parent
@@ -140,6 +148,8 @@ class _AgentFileReader:
         hooks: list[HookEntry] = []
         for source in reversed(sources):
             hooks += _read_hooks(source)
+            if "schema" in source.data:  # two schemas cannot be merged like other tables
+                data.pop("schema", None)
             data = _merge(_drop_replaced_tool_keys(data, source.data), source.data)
         try:
             config = validate_file(data)

@@ -22,7 +22,7 @@ from reactcli.spec.validation import (
     Count,
     KeyPath,
     Positive,
-    PythonTarget,
+    PythonSource,
     Table,
     Text,
     TextList,
@@ -54,6 +54,7 @@ class SharedConfig(Table):
     mode: Annotated[Mode, must_be('"plan", "ask" or "auto"', MODES)] = Field(
         "ask", description="What runs without asking. With plan, tools that have side effects are refused."
     )
+    instructions: Text = Field("", description="Text that is added to the system prompt.")
     options: Json = Field({}, description="Provider options, the same as for -o.")
     max_steps: Count = Field(15, description="Maximum model replies per question.")
     token_budget: Count | None = Field(None, description="Maximum tokens per question.")
@@ -86,6 +87,12 @@ class AgentFileConfig(SharedConfig):
     description: Text = Field("", description="What the agent is for. A parent agent is shown this text.")
     extends: Text | None = Field(None, description="The path or name of an agent to inherit from.")
     system: Text | None = Field(None, description="The system prompt: a path, or a name in prompts/.")
+    # pydantic has a method named `schema`.
+    answer_schema: Annotated[Json | str, must_be("a table, or the path of a JSON file")] | None = Field(
+        None,
+        alias="schema",
+        description="The JSON Schema that an answer must match: a table, JSON or a path.",
+    )
     models: dict[str, ModelConfig] = Field({}, description="Model details, by the name used with -m.")
     providers: dict[str, ProviderConfig] = Field({}, description="Providers, by the name used with -m.")
     sandbox: Annotated[bool | SandboxConfig, must_be("true, false or a table")] = Field(
@@ -127,9 +134,9 @@ class ExecutableToolConfig(ToolConfig):
 
 
 class PythonToolConfig(ExecutableToolConfig):
-    """A function, a LangChain tool, or a class or object with @action methods."""
+    """A function, a LangChain tool, or a class, object or module with @action functions."""
 
-    python: PythonTarget = Field(description='"file.py:name" or "package.module:name".')
+    python: PythonSource = Field(description='"file.py:name" or "package.module:name", or only the module.')
     args: Json = Field({}, description="Keyword arguments for the class.")
 
 
@@ -322,6 +329,6 @@ def _validate(model: type[T], data: Json, table_key: KeyPath) -> T:
         error = convert_validation_error(validation_error, table_key)
     # In TOML, a top-level key that is written below a table header becomes part of that table.
     is_unknown_key = error.problem.startswith("is not a known key")
-    if is_unknown_key and error.key[-1] in AgentFileConfig.model_fields:
+    if is_unknown_key and error.key[-1] in AgentFileConfig.list_keys():
         error.problem = "is not a known key here. Put it above the first table."
     raise error

@@ -12,6 +12,7 @@ from reactcli.guard.commands import is_interpreter
 from reactcli.guard.paths import real_path
 from reactcli.spec.agentfile import AgentFile, HookEntry, ToolEntry
 from reactcli.spec.config import CommandToolConfig, McpToolConfig, PythonToolConfig
+from reactcli.spec.validation import split_python_target
 
 _SCRIPT_SUFFIX = re.compile(r"\.(py|sh|[cm]?[jt]s|pl|rb|php|lua|R|jar|go)$")
 _WORD = re.compile(r"[^\s;&|()<>`'\"=]+")
@@ -21,7 +22,7 @@ _QUOTED_OR_WORD = re.compile(rf"""'[^']*'|"[^"]*"|{_WORD.pattern}""")
 def compute_fingerprint(file: AgentFile) -> str:
     """Return a digest of an agent and its sub-agents.
 
-    It covers their agent files, the code that those refer to, and the real paths of prompts and tool roots.
+    It covers their agent files, the code that those refer to, and the real paths of the other files.
     """
     hasher = hashlib.sha256()
     for agent in file.walk():
@@ -29,6 +30,8 @@ def compute_fingerprint(file: AgentFile) -> str:
         for entry in agent.entries.values():
             parts += [entry.root, *(hash_file(path).hex() for path in _find_inline_scripts(entry))]
         parts += [hash_file(path).hex() for path in _find_hook_files(agent)]
+        if agent.schema_path:
+            parts.append(real_path(agent.schema_path))
         hasher.update(repr([str(part) for part in parts]).encode(errors="replace"))
     return f"2:{hasher.hexdigest()}"
 
@@ -66,6 +69,8 @@ def find_referenced_files(file: AgentFile) -> Iterator[Path]:
             yield source.path
         if agent.prompt:
             yield agent.prompt
+        if agent.schema_path:
+            yield agent.schema_path
         for entry in agent.entries.values():
             yield from _find_code_files(entry)
             yield from _find_inline_scripts(entry)
@@ -110,7 +115,7 @@ def _get_command(entry: ToolEntry) -> list[str]:
 def _find_code_files(entry: ToolEntry) -> list[Path]:
     """Return a Python tool's module and packages, or the scripts that are whole arguments of a command."""
     if isinstance(entry.config, PythonToolConfig):
-        module = entry.config.python.strip().rpartition(":")[0]
+        module, _ = split_python_target(entry.config.python)
         parts = module.split(".")
         packages = ["/".join([*parts[:depth], "__init__.py"]) for depth in range(1, len(parts) + 1)]
         names = [module] if module.endswith(".py") else [f"{'/'.join(parts)}.py", *packages]

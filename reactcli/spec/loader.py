@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.files import get_bundled_path, read_bundled_prompt
-from reactcli.core.messages import Json
+from reactcli.core.messages import Json, to_json
 from reactcli.core.text_encoding import read_text_with_lf
 from reactcli.guard.paths import real_path
 from reactcli.history import store
@@ -103,10 +103,12 @@ def load_spec(
             fields["mode"] = "plan"
     if overrides.get("model"):
         fields["model_source"] = "--model"
+    is_prompt_kept = "system" in fields
     if prompt:
         overrides["system"] = read_named_prompt(prompt, file, context.warn)
-    elif "system" not in overrides and "system" not in fields:
+    elif "system" not in overrides and not is_prompt_kept:
         fields["system"] = _read_file_prompt(file, context.warn)
+    _add_instructions(overrides, fields, is_prompt_kept)
     for name, value in overrides.items():
         if name == "options" and isinstance(value, dict):
             fields[name] = fields.get(name, {}) | value
@@ -118,6 +120,33 @@ def load_spec(
         raise UsageError("The mode auto turns the sandbox on. Leave out --no-sandbox, or add --mode ask.")
     context.environment.register_secrets(*spec.find_credential_variables())
     return spec
+
+
+def _add_instructions(overrides: Json, fields: Json, is_prompt_kept: bool) -> None:
+    """Append the file's instructions and then the user's to the system prompt, wherever that is set.
+
+    A prompt that a resumed conversation has kept already has the file's.
+    """
+    own = overrides.get("instructions", "")
+    if not isinstance(own, str):
+        return  # validation reports it
+    from_file = fields.get("instructions", "")
+    fields["instructions"] = join_prompt(from_file, own)
+    overrides.pop("instructions", None)
+    if isinstance(overrides.get("system"), str):
+        overrides["system"] = join_prompt(overrides["system"], from_file, own)
+    elif is_prompt_kept:
+        fields["system"] = join_prompt(fields["system"], own)
+    elif "system" in fields:
+        fields["system"] = join_prompt(fields["system"], from_file, own)
+
+
+def join_prompt(prompt: str, *additions: str) -> str:
+    """Append each addition as a paragraph, unless the prompt already has it."""
+    for addition in map(str.strip, additions):
+        if addition and f"\n\n{addition}\n\n" not in f"\n\n{prompt}\n\n":
+            prompt = f"{prompt}\n\n{addition}" if prompt else addition
+    return prompt
 
 
 def load_resumed_spec(spec: AgentSpec, conversation: Path, context: AgentContext) -> AgentSpec:
@@ -164,7 +193,8 @@ def _read_file_fields(file: AgentFile, known_vendors: Mapping[str, Vendor], warn
     for name, entry in file.entries.items():
         if entry.agent:
             sub_agent_fields = _read_file_fields(entry.agent, vendors, warn)
-            sub_agent_fields["system"] = _read_file_prompt(entry.agent, warn)
+            prompt = _read_file_prompt(entry.agent, warn)
+            sub_agent_fields["system"] = join_prompt(prompt, entry.agent.config.instructions)
             if entry.config.timeout:
                 sub_agent_fields["timeout"] = entry.config.timeout
             sub_agents[name] = _validate_spec(sub_agent_fields)
@@ -174,7 +204,18 @@ def _read_file_fields(file: AgentFile, known_vendors: Mapping[str, Vendor], warn
         "models": file.config.models,
         "vendors": vendors,
         "sub_agents": sub_agents,
+        "schema_text": _read_file_schema(file, warn),
     }
+
+
+def _read_file_schema(file: AgentFile, warn: Warn) -> str | None:
+    schema = file.config.answer_schema
+    try:
+        if file.schema_path:
+            return read_text_with_lf(file.schema_path, warn)
+        return to_json(schema) if isinstance(schema, dict) else schema
+    except (UsageError, TypeError) as error:  # JSON has no form for TOML's dates
+        raise file.build_error(("schema",), f"cannot be used. {error}") from None
 
 
 def _read_resumed_fields(setup: Setup, model_override: str | None, new_agent: AgentFile) -> Json:
@@ -196,6 +237,8 @@ def _read_resumed_fields(setup: Setup, model_override: str | None, new_agent: Ag
     for name in ("system", "protocol", "options"):
         if is_different_agent or name in new_agent.data:
             fields.pop(name, None)
+    if "instructions" in new_agent.data:
+        fields.pop("system", None)
     return fields
 
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
 from reactcli.core.files import get_bundled_path, get_user_directory
 from reactcli.guard.paths import is_within, real_path
@@ -55,6 +56,8 @@ def _find_agent_risks(agent: AgentFile, root_agent: AgentFile) -> Iterator[str]:
         yield f"sandbox may write to {path}"
     if _has_private_prompt(agent, root_agent):
         yield f"system sends {real_path(agent.prompt or root_agent.project)} to the model"
+    if agent.schema_path and _is_private_file(agent.schema_path, root_agent):
+        yield f"schema sends {real_path(agent.schema_path)} to the model"
     if (agent.config.model or "").strip().startswith("local:"):
         yield f"model downloads and loads {agent.config.model}"
     for name, provider in agent.config.providers.items():
@@ -82,7 +85,11 @@ def _has_private_prompt(agent: AgentFile, root_agent: AgentFile) -> bool:
         return False
     if agent.prompt.parent in (get_bundled_path("prompts"), get_user_directory("config") / "prompts"):
         return has_secret_name(agent.prompt)
-    target = real_path(agent.prompt)
+    return _is_private_file(agent.prompt, root_agent)
+
+
+def _is_private_file(path: Path, root_agent: AgentFile) -> bool:
+    target = real_path(path)
     return is_secret_file(target, root_agent.project) or not is_within(target, root_agent.project)
 
 

@@ -46,7 +46,8 @@ class AgentSpec(SharedConfig):
     api_key: _ApiKey | None = Field(None, repr=False)
     models: dict[str, InstanceOf[ModelConfig]] = {}
     vendors: dict[str, InstanceOf[Vendor]] = Field(default_factory=VENDORS.copy)
-    system: str = ""  # the text of the system prompt, not its path
+    system: str = ""  # the text of the system prompt, not its path. It ends with `instructions`
+    schema_text: str | None = None  # the JSON Schema of the agent file, which a question's own replaces
 
     file: InstanceOf[AgentFile] = Field(default_factory=AgentFile)
     is_file_named: bool = False  # the user gave the file's path, so it does not need to be trusted

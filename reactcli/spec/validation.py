@@ -48,19 +48,35 @@ Command = Annotated[list[str], Field(min_length=1), must_be('a list such as ["wc
 PythonTarget = Annotated[
     str, Field(pattern=r"^.+:[^:/]+$"), must_be('like "file.py:name" or "package.module:name"')
 ]
+PythonSource = Annotated[
+    str,
+    Field(pattern=r"^(.+:[^:/]+|[^:]+\.py|\w+(\.\w+)*)$"),
+    must_be('like "file.py:name", "package.module:name" or "file.py"'),
+]
+
+
+def split_python_target(target: str) -> tuple[str, str]:
+    """Return the file or module, and the name within it, which is "" if the whole module is meant."""
+    module, colon, name = target.strip().rpartition(":")
+    return (module, name) if colon else (name, "")
 
 
 class Table(BaseModel):
     # Each model is built on first use, since a run needs only a few of them.
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
+    @classmethod
+    def list_keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
     @model_validator(mode="before")
     @classmethod
     def _reject_unknown_keys(cls, data: Any) -> Any:
         if isinstance(data, dict):
+            known = cls.list_keys()
             for key in data:
-                if key not in cls.model_fields:
-                    details = {"key": key, "hint": suggest(key, cls.model_fields)}
+                if key not in known:
+                    details = {"key": key, "hint": suggest(key, known)}
                     raise PydanticCustomError("unknown_key", "is not a known key. {hint}", details)
         return data
 

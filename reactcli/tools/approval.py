@@ -59,6 +59,7 @@ class Rejection:
     text: str  # for the model
     outcome: Outcome = "denied"
     notices: tuple[Notice, ...] = ()  # for the user
+    error: BaseException | None = None  # the exception with which the user's validator crashed
 
     @classmethod
     def by_user(cls, reason: str) -> "Rejection":

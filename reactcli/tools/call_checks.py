@@ -45,7 +45,7 @@ def check_without_hooks(
         return Rejection(str(error), "failed")
     except Exception as error:  # a user's validator may raise anything
         notices = build_error_notices(error, toolbox.secrets)
-        return Rejection(f"{type(error).__name__}: {error}", "failed", tuple(notices))
+        return Rejection(f"{type(error).__name__}: {error}", "failed", tuple(notices), error)
     if isinstance(decision, Rejection):
         return decision
     return replace(checked, approval=decision)

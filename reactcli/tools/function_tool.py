@@ -55,6 +55,7 @@ class FunctionTool(Tool):
             full_output=execution.output.get_full_output() if execution.output else None,
             is_json=execution.is_json,
             files=execution.files,
+            error=execution.error,
         )
 
 

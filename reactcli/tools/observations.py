@@ -1,8 +1,11 @@
 """Executes a call, and turns its output into the Observation that the model is sent."""
 
+import os
 import time
+import traceback
 from collections.abc import Generator
 from dataclasses import replace
+from pathlib import Path
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.errors import ToolError
@@ -13,6 +16,9 @@ from reactcli.guard.secrets import Mask
 from reactcli.tools.approval import CheckedCall, Rejection
 from reactcli.tools.output import encode_for_storage, find_original_size, split_hint
 from reactcli.tools.tool import ToolContext, ToolOutput
+
+MAX_TRACEBACK_CHARS = 10_000
+_PACKAGE_PREFIX = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 def execute_call(checked: CheckedCall, context: ToolContext) -> Generator[StepEvent, None, Observation]:
@@ -28,7 +34,7 @@ def execute_call(checked: CheckedCall, context: ToolContext) -> Generator[StepEv
 
 
 def build_rejected_observation(call: Call, rejection: Rejection, max_chars: int, mask: Mask) -> Observation:
-    observation = build_observation(call, ToolOutput(rejection.text), max_chars, mask)
+    observation = build_observation(call, ToolOutput(rejection.text, error=rejection.error), max_chars, mask)
     return replace(observation, outcome=rejection.outcome)
 
 
@@ -50,7 +56,17 @@ def build_observation(call: Call, output: ToolOutput, max_chars: int, mask: Mask
         attachments=tuple(attachments),
         is_json=output.is_json and output.ok,
         files=output.files,
+        traceback=_format_traceback(output.error, mask) if output.error else "",
     )
+
+
+def _format_traceback(error: BaseException, mask: Mask) -> str:
+    """Return the traceback from the tool's own code on, or all of it if the tool is a built-in."""
+    start = error.__traceback__
+    while start and start.tb_frame.f_code.co_filename.startswith(_PACKAGE_PREFIX):
+        start = start.tb_next
+    text = "".join(traceback.format_exception(type(error), error, start or error.__traceback__))
+    return sanitize_surrogates(truncate_middle(mask(text.rstrip()), MAX_TRACEBACK_CHARS))
 
 
 def _build_full_output_attachment(data: bytes, name: str) -> Attachment:

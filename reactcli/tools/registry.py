@@ -325,10 +325,7 @@ def _apply_config(tool: Tool, entry: ToolEntry) -> Tool:
             configured = replace(configured, polled=config.polled)
     if config.description is not None:
         description = config.description
-        if tool.kind in (
-            "class",
-            "mcp",
-        ):  # the table has several tools, which keep their own descriptions too
+        if tool.kind in ("class", "module", "mcp"):  # several tools, which keep their own descriptions too
             description += f" {tool.spec.description}"
         configured = replace(configured, spec=replace(tool.spec, description=description.strip()))
     return configured

@@ -44,6 +44,7 @@ class ToolOutput:
     full_output: bytes | None = None  # everything that a command printed, if `text` is only a part of it
     is_json: bool = False  # `text` encodes a value for `run_code`
     files: dict[str, str] = field(default_factory=dict)  # the version of each file that was read or written
+    error: BaseException | None = None  # the exception with which the tool's code crashed
 
 
 class NestedWork(Protocol):

@@ -9,7 +9,7 @@ from reactcli.core.events import Delta, Event, Notice, Output, Result, event_to_
 from reactcli.loop.schema import AnswerSchema
 from reactcli.ui.plain import escape_controls, stdout, warn
 
-OutputFormat = Literal["markdown", "plain", "json", "jsonl"]
+OutputFormat = Literal["text", "json", "jsonl"]
 
 
 def run_and_show(
@@ -50,7 +50,7 @@ def run_and_show(
         new_lines = [line for line in result.error.split("\n") if line not in warned]
         warn("\n".join(new_lines) or result.error)
     _show_result(result, output_format)
-    if result.status == "waiting" and output_format in ("markdown", "plain"):
+    if result.status == "waiting" and output_format == "text":
         _show_pending(result, is_traced)
     conversation = agent.get_conversation()
     if result.status == "unapproved" and conversation.is_saved:
@@ -58,7 +58,7 @@ def run_and_show(
     elif conversation.is_job and conversation.unfinished is not None and not result.pending:
         warn(f"`reactcli ask -r {conversation.id}` resumes from the last step without repeating a call.")
     if trace:
-        trace.show_footer(result)
+        trace.show_footer(result, agent.get_spec())
     return result
 
 
@@ -81,7 +81,7 @@ def _show_result(result: Result, output_format: OutputFormat) -> None:
         out.json(result.to_dict())
     elif result.answer is None or output_format == "jsonl":
         return
-    elif output_format == "markdown" and out.is_terminal:
+    elif out.is_terminal and not result.has_schema:
         from reactcli.ui.panels import make_console, print_markdown
 
         print_markdown(make_console(out.stream), result.answer)

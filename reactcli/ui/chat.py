@@ -19,6 +19,7 @@ from reactcli.core.messages import Call, Usage, User
 from reactcli.core.prices import sum_costs
 from reactcli.guard.approval_requests import ApprovalRequest, ApprovalResponse
 from reactcli.guard.modes import Mode
+from reactcli.history.export import format_code_block
 from reactcli.history.records import End
 from reactcli.media.file_blocks import strip_files
 from reactcli.ui import panels
@@ -138,13 +139,14 @@ class Chat:
     def _run_and_show(self, task: Task) -> int:
         trace, result = self._run_with_trace(task)
         if result.answer is not None and self._out.is_terminal:
-            panels.print_markdown(self.console, result.answer)
+            answer = format_code_block(result.answer) if result.has_schema else result.answer
+            panels.print_markdown(self.console, answer)
         elif result.answer is not None:
             self._out.line(result.answer.rstrip("\n"))
         if result.error:
             self.show_error(result.error)
         self.update_totals()
-        trace.show_footer(result)
+        trace.show_footer(result, self.agent.get_spec())
         self.console.print()
         if result.exit_code in (129, 143):  # SIGHUP and SIGTERM end the chat, not just the question.
             raise SystemExit(result.exit_code)

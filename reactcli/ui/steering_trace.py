@@ -30,7 +30,7 @@ from reactcli.ui.tool_terminal import give_terminal_to_tool
 from reactcli.ui.trace import Trace
 
 # These kinds of tool run the user's code in this process, which may print or read from the terminal.
-_USER_CODE_KINDS = ("python", "class", "langchain")
+_USER_CODE_KINDS = ("python", "class", "module", "langchain")
 _ANSI_COLOURS = ("black", "red", "green", "yellow", "blue", "magenta", "cyan")
 
 

@@ -1,6 +1,5 @@
 """Shows a run as it happens: panels for the finished steps, and a live area below for the current one."""
 
-import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -24,14 +23,15 @@ from reactcli.core.events import (
     ToolCall,
     ToolResult,
 )
-from reactcli.core.numerals import find_numerals
 from reactcli.media.file_blocks import strip_files
+from reactcli.spec.spec import AgentSpec
 from reactcli.ui import panels, steps
 from reactcli.ui.call_labels import CallLabels
 from reactcli.ui.dialogs import active_screens, ask_on_terminal
 from reactcli.ui.frame import Frame, indent, indent_width
 from reactcli.ui.live import LiveArea
 from reactcli.ui.plain import sanitize
+from reactcli.ui.ungrounded import find_numbers_to_flag
 
 # Only this much of a streaming reply is kept, so that the cost of a redraw does not grow.
 MAX_PREVIEW_CHARS = 3000
@@ -210,26 +210,12 @@ class Trace:
         self._spinner.text = Text(f"waiting for {seconds:.0f} s" if self._is_stalled else "", "dim")
         return self._spinner
 
-    def show_footer(self, result: Result) -> None:
+    def show_footer(self, result: Result, spec: AgentSpec) -> None:
         """Show the answer's ungrounded numbers, if it has any, and the run's totals."""
-        ungrounded = _find_ungrounded_in_prose(result)
+        ungrounded = find_numbers_to_flag(result, spec)
         if ungrounded:
             numbers = ", ".join(ungrounded[:10])
             if len(ungrounded) > 10:
                 numbers += ", …"
             self._console.print(Text(f"Not from the question or a tool: {numbers}", "italic"))
         self._console.print(panels.render_footer(result))
-
-
-def _find_ungrounded_in_prose(result: Result) -> list[str]:
-    """Return the answer's ungrounded numbers, except those that belong to code.
-
-    Code is any text in backticks, and any string argument of a call that contains a letter or underscore.
-    """
-    if not result.ungrounded:
-        return []
-    arguments = [value for step in result.steps for call in step.calls for value in call.arguments.values()]
-    code = " ".join(value for value in arguments if isinstance(value, str) and re.search(r"[^\W\d]", value))
-    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", " ", str(result))
-    prose_numbers = set(find_numerals(prose)) - set(find_numerals(code))
-    return [number for number in result.ungrounded if number in prose_numbers]

@@ -62,6 +62,8 @@ def show_listings(console: Console, listings: Iterable[Listing], with_pending: b
             line.append(f"{format_cost(listing.cost)}  ", "dim")
         if listing.status not in ("answered", None):
             line.append(f"{listing.status}  ", "magenta")
+        if listing.crashed:
+            line.append(sanitize(f"{', '.join(listing.crashed)} crashed  "), "red")
         separator = "\n  " if console.width < 60 else ""
         console.print(
             line + separator + sanitize(" ".join(listing.question.split())), no_wrap=True, overflow="ellipsis"

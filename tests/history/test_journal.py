@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from reactcli import ReactError
-from reactcli.history import journal_writer, listing, store
+from reactcli.history import journal_writer, listing, lookup, store
 from reactcli.history.export import conversation_to_events, export, export_to_file
 from reactcli.history.interrupted import abandon_open_calls
 from reactcli.history.journal import read_journal
@@ -69,8 +69,8 @@ def test_an_id_that_matches_no_conversation_or_several_is_an_error():
     save().with_name("abd.jsonl").touch()
     for prefix, message in (("x", "No conversation"), ("ab", "2 conversations")):
         with pytest.raises(ReactError, match=message):
-            store.find(prefix)
-    assert store.find_working_directory(store.find("abc")) is None
+            lookup.find(prefix)
+    assert store.find_working_directory(lookup.find("abc")) is None
 
 
 def test_an_export_shows_every_kind_of_line_and_replaces_no_conversation():

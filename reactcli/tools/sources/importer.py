@@ -16,6 +16,7 @@ from reactcli.core.errors import Terminated, UsageError, suggest
 from reactcli.core.files import hash_text
 from reactcli.core.install import format_import_hint
 from reactcli.core.messages import Json
+from reactcli.spec.validation import split_python_target
 from reactcli.tools.execution import ToolExecution
 from reactcli.tools.sources.python import build_python_tools, no_connections
 from reactcli.tools.threads import ToolThread
@@ -27,9 +28,11 @@ _added_paths: set[str] = set()  # The directories that this module has added to 
 
 
 def import_target(target: str, directory: Path) -> Any:
-    """Import and return the object named by "file.py:name" or "package.module:name"."""
-    module_name, _, attribute = target.strip().rpartition(":")
+    """Import and return the object named by "file.py:name" or "package.module:name", or a module."""
+    module_name, attribute = split_python_target(target)
     target_object = _import(module_name, directory)
+    if not attribute:
+        return target_object
     for part in attribute.split("."):
         if not hasattr(target_object, part):
             public = [

@@ -1,11 +1,14 @@
 """Builds tools from Python functions, objects with `@action` methods, and LangChain tools."""
 
 import inspect
+import os
 import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
+from types import ModuleType
 from typing import Annotated, Any, Optional, get_args, get_origin, get_type_hints
 
 from reactcli.core.errors import UsageError
@@ -35,6 +38,8 @@ def build_python_tools(source: Any, name: str | None = None) -> list[Tool]:
         source = source()
     if hasattr(source, "invoke") and hasattr(source, "tool_call_schema"):
         return [_build_langchain_tool(source, name)]
+    if inspect.ismodule(source):
+        return _build_module_tools(source)
     if not inspect.isroutine(source):
         actions = list(find_actions(source))
         if actions:
@@ -42,6 +47,16 @@ def build_python_tools(source: Any, name: str | None = None) -> list[Tool]:
     if not callable(source):
         raise UsageError(f"{type(source).__name__} is not a function, and has no method marked with @action.")
     return [build_function_tool(source, get_action_options(source) or ActionOptions(), name)]
+
+
+def _build_module_tools(module: ModuleType) -> list[Tool]:
+    actions = dict(find_actions(module))  # a function that has two names is still one tool
+    if not actions:
+        name = os.path.basename(module.__file__ or module.__name__)
+        raise UsageError(
+            f'{name} has no function marked with @action. Mark some, or name one as "{name}:NAME".'
+        )
+    return [replace(build_function_tool(*action), kind="module") for action in actions.items()]
 
 
 def build_function_tool(

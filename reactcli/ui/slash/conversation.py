@@ -7,7 +7,7 @@ from pathlib import Path
 from reactcli.agent import Agent
 from reactcli.core.errors import UsageError
 from reactcli.core.events import ToolCall, ToolResult
-from reactcli.history import listing, store
+from reactcli.history import listing, lookup
 from reactcli.history.export import conversation_to_events, export_to_file
 from reactcli.spec.loader import load_resumed_spec
 from reactcli.ui import changes, panels, steps, views
@@ -43,7 +43,7 @@ def _resume(chat: Chat, argument: str) -> None:
     id_prefix = argument or _pick_conversation(chat)
     if not id_prefix:
         return
-    path = store.find(id_prefix)
+    path = lookup.find(id_prefix)
     if path.stem != chat.agent.get_conversation().id:
         chat.switch_agent(_open_resumed_agent(chat.agent, path))
     chat.show_recap()
