@@ -123,7 +123,9 @@ def build_events_schema() -> dict[str, Any]:
     """Return the JSON Schema of one line of `--jsonl`. `$defs/result` also describes `--json` output."""
     definitions = {}
     for cls in PRINTED_EVENTS:
-        definitions[cls.type] = _build_object_schema(cls, exclude=["preview"], optional=["agent", "parents"])
+        definitions[cls.type] = _build_object_schema(
+            cls, exclude=["preview"], optional=["agent", "parents", "stubbed"]
+        )
     result = _build_object_schema(
         events.Result, exclude=["failure", "charges", "has_schema"], optional=["time", "value"]
     )
@@ -135,7 +137,9 @@ def build_events_schema() -> dict[str, Any]:
         "usage": _build_object_schema(Usage),
         "pending": {
             "type": "array",
-            "items": _build_object_schema(PendingCall, ["seal", "since"], optional=["agent"]),
+            "items": _build_object_schema(
+                PendingCall, ["seal", "since", "portable_seal"], optional=["agent"]
+            ),
         },
     }
     result["required"] += ["status", "error", "cost"]

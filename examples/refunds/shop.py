@@ -3,7 +3,7 @@ from pathlib import Path
 LEDGER = Path(__file__).with_name("refunds.log")
 
 
-def complaints() -> list[dict]:
+def complaints() -> list[dict[str, object]]:
     """Today's complaints, with what each order cost in usd."""
     return [{"order": 1042, "paid": 19.5, "text": "The mug arrived in pieces."}]
 

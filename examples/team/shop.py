@@ -8,7 +8,7 @@ USD_PER_KG = {"france": 4, "japan": 11, "norway": 6}
 
 
 class Stock:
-    def __init__(self, table: Path):
+    def __init__(self, table: Path) -> None:
         with table.open(encoding="utf-8", newline="") as lines:
             self.items = {row["item"]: row for row in csv.DictReader(lines)}
 

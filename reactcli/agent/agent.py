@@ -16,33 +16,35 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, Self, TypeVar
 
+from reactcli.agent import arguments
+from reactcli.agent.arguments import Calls, File
 from reactcli.agent.attachments import FileInput, read_files
 from reactcli.agent.frontend_api import FrontendAPI
-from reactcli.agent.resume import Decision
 from reactcli.agent.run_lock import RunLock
 from reactcli.agent.session import Session, Task
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError
 from reactcli.core.events import Event, Result
-from reactcli.core.messages import Json, Message, PendingCall, User
+from reactcli.core.messages import Json, Message, User
+from reactcli.core.stubs import Stubs
 from reactcli.core.text_encoding import sanitize_surrogates
-from reactcli.guard.approval_requests import ApprovalResponse, build_approver, no_approver
+from reactcli.guard.approval_requests import build_approver, no_approver
 from reactcli.guard.modes import Mode, parse_mode
 from reactcli.history import lookup
 from reactcli.loop.run import Run
 from reactcli.loop.schema import AnswerSchema
 from reactcli.media.file_blocks import build_user_message
+from reactcli.models.scripted import SCRIPTED_MODEL_NAME, ScriptedModel
 from reactcli.spec.context import AgentContext
 from reactcli.spec.environment import Environment
-from reactcli.spec.loader import FileChoice, load_spec
+from reactcli.spec.loader import load_spec
 from reactcli.spec.spec import AgentSpec
 from reactcli.tools.actions import find_actions
 from reactcli.tools.flow import StepChoice
 from reactcli.tools.registry import OPTIONAL_PREFIX
+from reactcli.tools.stubs import KnownTools
 
-File = str | PathLike[str]
 Files = Iterable[FileInput] | FileInput
-Calls = Iterable[str | PendingCall] | str | PendingCall | None
 HookFunction = Callable[..., object]
 P = ParamSpec("P")
 AgentT = TypeVar("AgentT", bound="Agent")
@@ -53,6 +55,7 @@ class Agent(FrontendAPI):
 
     Args:
         model: The model, as for `-m`. Defaults to the one that the command line would choose.
+            A test can pass a `reactcli.testing.ScriptedModel`.
         tools: Functions, objects with actions, LangChain tools, names of built-ins, or a tools.toml.
         system: The text of the system prompt.
         instructions: Text to add to the system prompt, such as that of an agent file.
@@ -69,6 +72,7 @@ class Agent(FrontendAPI):
         hooks: A function, or a list of functions, for any of the events "before_call", "after_call",
             "before_answer" and "on_wait". They run after the hooks of the agent file.
         check: A shell command, or a list of them, that must succeed before an answer is accepted.
+        stubs: Fixed results by the name of a tool, which then never runs, as in a row of `eval`.
         defer: Pause at a call that needs approval, with the status `waiting`, until `approve` or `deny`.
         key: An idempotency key. Asking again with it returns the stored result, or resumes the run.
         max_cost: The cost limit for a question, in USD.
@@ -77,6 +81,7 @@ class Agent(FrontendAPI):
         api_key: The API key for `model`, instead of the one in the environment.
         save: Save the conversation in history.
         resume: The full id of a saved conversation to continue.
+        restore: What `dump` returned, to continue that conversation.
         record: Also write the conversation to this file, for `reactcli replay`.
         agent: The name or path of an agent file, which supplies whatever the other arguments leave open.
     """
@@ -86,7 +91,7 @@ class Agent(FrontendAPI):
 
     def __init__(
         self,
-        model: str | None = None,
+        model: str | ScriptedModel | None = None,
         tools: Iterable[Any] | PathLike[str] = (),
         system: str | None = None,
         flow: Mapping[str, StepChoice] | None = None,
@@ -108,31 +113,39 @@ class Agent(FrontendAPI):
         approve: Callable[[str, str], object] | None = None,
         hooks: Mapping[str, HookFunction | Sequence[HookFunction]] | None = None,
         check: str | Sequence[str] = (),
+        stubs: Mapping[str, Any] | None = None,
         defer: bool | None = None,
         key: str | None = None,
         options: Json | None = None,
         api_key: str | None = None,
         save: bool | None = None,
         resume: str | None = None,
+        restore: Json | None = None,
         record: File | None = None,
         agent: File | None = None,
     ) -> None:
         given = {name: value for name, value in locals().items() if name in AgentSpec.model_fields}
         super().__init__()
-        file_choice, extra_tools = _split_tools(tools, agent)
+        file_choice, extra_tools = arguments.split_tools(tools, agent)
         if any(find_actions(self)):
             extra_tools.insert(0, self)
         given["extra_tools"] = extra_tools
-        given["allow"] = _to_list(allow)
-        given["deny"] = _to_list(deny)
-        given["check"] = _to_list(check)
+        given["allow"] = arguments.to_list(allow)
+        given["deny"] = arguments.to_list(deny)
+        given["check"] = arguments.to_list(check)
+        if isinstance(model, ScriptedModel):
+            given |= {"model": SCRIPTED_MODEL_NAME, "scripted_model": model}
+        if stubs is not None:
+            given["stubs"] = arguments.to_json_data(stubs)
         if resume is not None:
             given["resume"] = lookup.find_exact(resume)
-        if save is None and (defer or key or resume):
+        if save is None and restore is None and (defer or key or resume):
             given["save"] = True
         approver = build_approver(approve) if approve else no_approver
         context = AgentContext(Environment(_log_warning), _log_warning, approve=approver)
         self.__attach(Session(load_spec(given, context, file_choice), context))
+        if stubs:
+            self.__check_stubs()
         for name, reason in self._reactcli_session.loaded_tools.unavailable.items():
             if not reason.startswith(OPTIONAL_PREFIX):
                 _log_warning(f"{name} is not offered: it {reason}")
@@ -160,6 +173,16 @@ class Agent(FrontendAPI):
         agent = cls.__new__(cls)
         agent.__attach(Session(spec, context, share_from._reactcli_session if share_from else None, row))
         return agent
+
+    def __check_stubs(self) -> None:
+        session = self._reactcli_session
+        known = KnownTools()
+        session.loaded_tools.add_known_tools(known, session.toolbox)
+        try:
+            known.check_stubs(Stubs(session.spec.stubs))
+        except UsageError:
+            session.close()
+            raise
 
     def __attach(self, session: Session) -> None:
         self._reactcli_session = session
@@ -191,11 +214,11 @@ class Agent(FrontendAPI):
 
     def approve(self, call: Calls = None, *, schema: Any = None) -> Result:
         """Run the waiting calls, or those with these ids, and resume the run."""
-        return _get_result(self.__events(_build_approval(call), (), schema, Deadline()))
+        return _get_result(self.__events(arguments.build_approval(call), (), schema, Deadline()))
 
     def deny(self, call: Calls = None, *, reason: str = "", schema: Any = None) -> Result:
         """Deny the waiting calls, or those with these ids, and resume the run."""
-        return _get_result(self.__events(_build_denial(call, reason), (), schema, Deadline()))
+        return _get_result(self.__events(arguments.build_denial(call, reason), (), schema, Deadline()))
 
     def carry_on(self, *, schema: Any = None) -> Result:
         """Resume the unfinished question from its last step. A paused run returns its `pending` again."""
@@ -203,11 +226,11 @@ class Agent(FrontendAPI):
 
     async def aapprove(self, call: Calls = None, *, schema: Any = None) -> Result:
         """`approve`, from async code."""
-        return await _await_result(self.__async_events(_build_approval(call), (), schema))
+        return await _await_result(self.__async_events(arguments.build_approval(call), (), schema))
 
     async def adeny(self, call: Calls = None, *, reason: str = "", schema: Any = None) -> Result:
         """`deny`, from async code."""
-        return await _await_result(self.__async_events(_build_denial(call, reason), (), schema))
+        return await _await_result(self.__async_events(arguments.build_denial(call, reason), (), schema))
 
     async def acarry_on(self, *, schema: Any = None) -> Result:
         """`carry_on`, from async code."""
@@ -231,12 +254,14 @@ class Agent(FrontendAPI):
         files: Files = (),
     ) -> Result:
         """For front ends: run a task, and pass each event to `on_event`. Ctrl-C gives a Result too."""
-        return self.__start_run(task, _to_list(files), schema, deadline or Deadline()).watch(on_event)
+        return self.__start_run(task, arguments.to_list(files), schema, deadline or Deadline()).watch(
+            on_event
+        )
 
     def __events(
         self, task: Task | str, files: Files, schema: Any, deadline: Deadline
     ) -> Generator[Event, None, None]:
-        paths = _to_list(files)
+        paths = arguments.to_list(files)
         if isinstance(task, str) and not (task.strip() or paths):
             raise UsageError("The question is empty.")
         return self.__run_lock.run_exclusively(
@@ -263,6 +288,10 @@ class Agent(FrontendAPI):
     def messages(self) -> list[Message]:
         """The conversation so far, which the next question continues. Clear it to start a new one."""
         return self._reactcli_session.conversation.messages
+
+    def dump(self) -> Json:
+        """Return the conversation as JSON data, with its waiting calls and attachments, for `restore`."""
+        return self._reactcli_session.dump()
 
     def close(self) -> None:
         """End its servers and background processes, remove the tools' variables, and close the journal."""
@@ -291,49 +320,6 @@ def _get_result(events: Iterable[Event]) -> Result:
 async def _await_result(stream: AsyncGenerator[Event, None]) -> Result:
     async with aclosing(stream) as events:
         return _get_result([event async for event in events if isinstance(event, Result)])
-
-
-def _build_approval(calls: Calls) -> Decision:
-    return Decision(ApprovalResponse(True), _get_call_ids(calls))
-
-
-def _build_denial(calls: Calls, reason: str) -> Decision:
-    return Decision(ApprovalResponse(False, reason=sanitize_surrogates(reason)), _get_call_ids(calls))
-
-
-def _get_call_ids(calls: Calls) -> list[str] | None:
-    """None means all calls. An empty list means none, so a filter that matches nothing approves nothing."""
-    if calls is None:
-        return None
-    call_ids = [call.id if isinstance(call, PendingCall) else call for call in _to_list(calls)]
-    if isinstance(calls, Mapping) or not all(isinstance(call_id, str) for call_id in call_ids):
-        raise UsageError("Name a call by its `id`, or by its item of `result.pending`.")
-    return call_ids
-
-
-def _to_list(value: Any) -> list[Any]:
-    """Accept a single name, file or call in place of a list."""
-    if isinstance(value, str | PathLike | PendingCall | bytes | bytearray | memoryview) or hasattr(
-        value, "seek"
-    ):
-        return [value]
-    return list(value or ())
-
-
-def _split_tools(tools: Any, agent: File | None) -> tuple[FileChoice | None, list[Any]]:
-    """Return the agent file, if there is one, and the other tools."""
-    file_choices = []
-    other_tools = []
-    if agent is not None:
-        file_choices.append(FileChoice.from_agent(agent))
-    for item in _to_list(tools):
-        if isinstance(item, PathLike) or (isinstance(item, str) and item.endswith(".toml")):
-            file_choices.append(FileChoice(Path(item), is_named=True))
-        else:
-            other_tools.append(item)
-    if len(file_choices) > 1:
-        raise UsageError("An agent takes one tools.toml or agent file. To build on another, use `extends`.")
-    return next(iter(file_choices), None), other_tools
 
 
 def _log_warning(warning: str) -> None:

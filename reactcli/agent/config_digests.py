@@ -30,6 +30,8 @@ def digest_config(session: Session, schema: AnswerSchema | None) -> dict[str, st
     }
     if session.spec.mode != "ask":  # the default is left out, so that older digests still match
         parts["approvals"] = [parts["approvals"], session.spec.mode]
+    if session.workspace.stubs:  # likewise
+        parts["tools"] = [parts["tools"], session.workspace.stubs.data]
     if sub_agent_schemas := [spec.schema_text for spec in specs[1:] if spec.schema_text]:  # likewise
         parts["schema"] = [parts["schema"], sub_agent_schemas]
     return {name: hash_text(repr(part)) for name, part in parts.items()}

@@ -13,7 +13,7 @@ from reactcli.core.attachment import Attachment
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.events import Notice, run_to_end
-from reactcli.core.messages import Call, Observation, User
+from reactcli.core.messages import Call, Json, Observation, User
 from reactcli.core.prices import Charge
 from reactcli.core.text_encoding import sanitize_surrogates
 from reactcli.guard.modes import Mode
@@ -152,6 +152,9 @@ class FrontendAPI:
         prompt = read_named_prompt(name, session.spec.file, session.context.warn)
         system = join_prompt(prompt, session.spec.instructions)
         session.switch_spec(session.spec.model_copy(update={"system": system}))
+
+    def use_stubs(self, stubs: Json) -> None:
+        self._reactcli_session.use_stubs(stubs)
 
     def switch_conversation(self, path: Path | None) -> None:
         """Continue a saved conversation with this agent's model, prompt and tools. None starts a new one."""

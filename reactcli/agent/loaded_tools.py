@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from reactcli.core.errors import UsageError
+from reactcli.core.messages import ATTACHMENT_TOOL
 from reactcli.guard.approval_requests import ApprovalPolicy
 from reactcli.guard.file_versions import FileVersions
 from reactcli.guard.paths import real_path
@@ -25,7 +26,7 @@ from reactcli.tools.hooks.loader import build_check_hook, build_python_hooks, lo
 from reactcli.tools.hooks.runner import HookRunner
 from reactcli.tools.registry import Registry, ToolState
 from reactcli.tools.rule_validation import check_rule
-from reactcli.tools.sources.attachments import ATTACHMENT_TOOL
+from reactcli.tools.stubs import KnownTools
 from reactcli.tools.threads import ToolThread
 from reactcli.tools.tool import Tool
 from reactcli.tools.toolbox import Toolbox, index_tools
@@ -95,6 +96,11 @@ class LoadedTools:
     def servers(self) -> dict[str, "Server"]:
         """This agent's own MCP servers."""
         return self._registry.servers
+
+    def add_known_tools(self, known: KnownTools, toolbox: Toolbox) -> None:
+        servers = [server for loaded in self._walk() for server in loaded.servers.values()]
+        prefixes = [f"{server.name}_" for server in servers if server.capabilities.may_add_tools]
+        known.add(_list_tools(toolbox), self.unavailable, prefixes)
 
     def build_toolbox(
         self, policy: ApprovalPolicy, workspace: Workspace, parent: Toolbox | None = None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from importlib import import_module
 
+from reactcli.agent.usage_recording import UsageRecordingProvider
 from reactcli.agent.window_factory import build_context_window, is_ollama_cloud
 from reactcli.core.errors import MissingKeyError, UsageError, Warn
 from reactcli.core.messages import Json
@@ -17,6 +18,7 @@ from reactcli.models.cost_limit import CostLimitedProvider
 from reactcli.models.native import NativeProtocol
 from reactcli.models.providers.base import WireProvider
 from reactcli.models.retry import RetryingProvider
+from reactcli.models.scripted import SCRIPTED_MODEL_NAME, ScriptedModel
 from reactcli.models.transport.endpoint import DEFAULT_IDLE_TIMEOUT, Endpoint
 from reactcli.spec.context import AgentContext
 from reactcli.spec.credentials import Credentials, check_model_choice, describe_unused_keys, find_credentials
@@ -45,7 +47,7 @@ class ModelConnection:
     model: Model
     name: ModelName
     reason: str  # why this model was chosen
-    credentials: Credentials | None  # None for the embedded model
+    credentials: Credentials | None  # None for the embedded model and a scripted one
     wire: WireProvider | None  # likewise
 
 
@@ -97,6 +99,9 @@ class ModelConnector:
         environment = self._context.environment
         warn = self._context.warn
         name = spec.model_name
+        if spec.scripted_model:
+            model = _build_scripted_model(spec.scripted_model, environment.mask)
+            return ModelConnection(model, name, spec.model_source, None, None)
         credentials = None if name.vendor == "local" else find_credentials(name, spec, environment)
         config = _find_model_config(spec, name)
         pricing = _build_pricing(spec, credentials)
@@ -112,7 +117,14 @@ class ModelConnector:
                 self._models[cache_key] = (_build_embedded_model(spec, config, options, warn), None)
         shared_model, shared_wire = self._models[cache_key]
         capabilities = _build_capabilities(name, config, credentials)
-        model = replace(shared_model, mask=environment.mask, pricing=pricing, capabilities=capabilities)
+        model = replace(
+            shared_model,
+            provider=UsageRecordingProvider(shared_model.provider, pricing, spec.name, warn),
+            raw_provider=UsageRecordingProvider(shared_model.raw_provider, pricing, spec.name, warn),
+            mask=environment.mask,
+            pricing=pricing,
+            capabilities=capabilities,
+        )
         return ModelConnection(model, name, spec.model_source, credentials, shared_wire)
 
     def close(self) -> None:
@@ -218,6 +230,19 @@ def _build_embedded_model(spec: AgentSpec, config: ModelConfig, options: Json, w
         provider = NativeProtocol(engine, may_fall_back=False)
     window = ContextWindow(configured=tokens)
     return Model(str(name), provider, engine, engine.load, engine.close, window, is_embedded=True)
+
+
+def _build_scripted_model(script: ScriptedModel, mask: Mask) -> Model:
+    return Model(
+        SCRIPTED_MODEL_NAME,
+        script,
+        script,
+        load=lambda: None,
+        close=lambda: None,
+        mask=mask,
+        pricing=Pricing(SCRIPTED_MODEL_NAME, Rates(0, 0, 0, 0)),
+        capabilities=ModelCapabilities(images=True, pdfs=True),
+    )
 
 
 def _drop_foreign_options(spec: AgentSpec, warn: Warn) -> Json:

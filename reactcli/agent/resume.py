@@ -71,6 +71,18 @@ def find_earlier_attempt(
     return None
 
 
+def find_later_turn(conversation: Conversation, turn: User, number: int, mask: Mask) -> ResumePoint | None:
+    """Return where a batch row's turn with this number was asked before, or None if it is new."""
+    if len(conversation.questions) < number:
+        return None
+    asked = conversation.questions[number - 1]
+    if _describe_difference(asked.message, turn, mask):
+        raise StoredResultError(
+            f"Turn {number} of conversation {conversation.id} is not that of its row. Name another --output."
+        )
+    return ResumePoint(asked.position)
+
+
 def _describe_difference(stored: Record, question: User, mask: Mask) -> str:
     assert isinstance(stored, User)
     if strip_files(f"\n\n{mask(stored.text)}") != strip_files(f"\n\n{mask(question.text)}"):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reactcli.agent import resume
+from reactcli.agent import dumps, resume
 from reactcli.agent.loaded_tools import LoadedTools
 from reactcli.agent.loop_config import build_loop_config
 from reactcli.agent.model_factory import ModelConnection, ModelConnector
@@ -14,6 +14,7 @@ from reactcli.agent.permissions import apply_job_rules, build_approval_policy, r
 from reactcli.agent.resume import Decision
 from reactcli.agent.setup_record import add_job_options, build_setup, check_hooks_are_present, restore_checks
 from reactcli.agent.stored_results import ResultInputs
+from reactcli.agent.stubs import build_stubs
 from reactcli.agent.tracing import build_root_span
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError, ignore_warning
@@ -62,6 +63,7 @@ class Session:
         self.context = context
         self.steering = Steering()
         self._row = row
+        self._turn_count = 0  # how many of the row's turns have been asked
         self._connected: tuple[ModelConnection, LoopConfig] | None = None
         self._schema: AnswerSchema | None = None  # of the latest question
         self._checks: tuple[str, ...] = ()  # likewise
@@ -70,6 +72,8 @@ class Session:
         with ExitStack() as cleanup:
             self._open_files = cleanup.enter_context(ExitStack())
             self.conversation = self._open_conversation(spec.resume)
+            if spec.restore is not None:
+                dumps.restore(spec.restore, self.conversation, spec, context.environment.mask)
             if share_from:
                 self._span: Span = share_from._span
                 self.loaded_tools: LoadedTools = share_from.loaded_tools
@@ -82,9 +86,10 @@ class Session:
                 self._connector = ModelConnector(context)
                 cleanup.callback(lambda: self._connector.close())
             cleanup.callback(self.workspace.close)
-            self._enter_mode(spec.mode)
+            self._enter_mode(dumps.choose_mode(spec, self.conversation))
             self.toolbox = self._build_toolbox()
             restore_allowed_rules(self.conversation, self.toolbox)
+            self.use_stubs(spec.stubs)
             if not share_from:
                 self.loaded_tools.check_tool_names(spec, self.toolbox)
             if spec.record:
@@ -120,8 +125,12 @@ class Session:
         self.conversation = self._open_conversation(path)
         self._connected = None
         restore_allowed_rules(self.conversation, toolbox)
+        self.use_stubs(self.spec.stubs)
         if self.conversation.setup and self.spec.mode != "plan" and "mode" not in self.spec.given:
             self._enter_mode(self.conversation.setup.mode)
+
+    def use_stubs(self, data: Json | None) -> None:
+        self.workspace.stubs = build_stubs(data, self.conversation, self.toolbox)
 
     def _build_toolbox(self) -> Toolbox:
         return self.loaded_tools.build_toolbox(build_approval_policy(self.spec, self.context), self.workspace)
@@ -183,6 +192,9 @@ class Session:
         )
         return replace(config, steering=self.steering, snapshots=snapshots)
 
+    def dump(self) -> Json:
+        return dumps.dump(self.conversation, self.context.environment.mask)
+
     def _build_snapshot_step(self) -> "SnapshotStep | None":
         """If a tool is known to write, a saved conversation takes snapshots. Others announce their writes."""
         tools = [tool for toolbox in self.toolbox.walk() for tool in toolbox.tools.values()]
@@ -207,8 +219,7 @@ class Session:
                 task = resume.find_resume_point(conversation, task, self.toolbox)
             job_options = conversation.job or {}
         elif self.spec.key or self._row:
-            inputs = self.get_result_inputs(schema or config.schema)
-            task = resume.find_earlier_attempt(conversation, task, inputs, self.spec.key) or task
+            task = self._find_earlier_attempt(task, schema or config.schema) or task
         if job_options:
             job_spec = self.spec.with_persisted_options(job_options)
             config = self._build_loop_config(job_spec, self._connector, config.snapshots)
@@ -224,6 +235,14 @@ class Session:
         config = replace(config, checks=self.loaded_tools.build_checks(self._checks))
         return Run(task, config, conversation, self._schema, deadline, self._span)
 
+    def _find_earlier_attempt(self, question: User, schema: AnswerSchema | None) -> ResumePoint | None:
+        inputs = self.get_result_inputs(schema)
+        if self._row:
+            self._turn_count += 1
+        if self._turn_count > 1:
+            return resume.find_later_turn(self.conversation, question, self._turn_count, inputs.mask)
+        return resume.find_earlier_attempt(self.conversation, question, inputs, self.spec.key)
+
     def build_requester(self) -> ModelRequester:
         """Return a requester for work between questions, such as a summary."""
         config = self.loop_config
@@ -237,12 +256,17 @@ class Session:
     def _restart_if_cleared(self) -> None:
         """A program that has cleared `Agent.messages` wants a new conversation."""
         conversation = self.conversation
-        if not (conversation.was_edited and (conversation.writers or conversation.unanswered)):
+        if not conversation.was_edited:
             return
         if conversation.messages:
-            raise UsageError("The messages of a saved conversation may be cleared, but not edited.")
+            if conversation.writers or conversation.unanswered:
+                raise UsageError("The messages of a saved conversation may be cleared, but not edited.")
+            return
         self._open_files.close()
         self.conversation = self._open_conversation(None)
+        if not self.conversation.records:
+            self.conversation.messages = conversation.messages  # the program may still hold this list
+        self.use_stubs(self.workspace.stubs.data if self.workspace.stubs else None)
 
     def _prepare_question(self, schema: AnswerSchema | None) -> None:
         resume.check_nothing_is_waiting(self.conversation)
@@ -295,7 +319,7 @@ class Session:
             self.loop_config.environment_prompt,
             schema,
             self._checks,
-            self.workspace.mode,
+            self.workspace,
         )
         if job_options is not None or self.spec.defer or self.spec.key or self._row:
             inputs = self.get_result_inputs(self._schema)

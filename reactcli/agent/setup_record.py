@@ -6,10 +6,10 @@ from reactcli.agent.model_factory import ModelConnection
 from reactcli.agent.stored_results import ResultInputs, find_changed_parts
 from reactcli.core.errors import UsageError
 from reactcli.core.messages import Json
-from reactcli.guard.modes import Mode
 from reactcli.guard.secrets import MASK_PLACEHOLDER
 from reactcli.history.records import Setup
 from reactcli.spec.spec import AgentSpec
+from reactcli.tools.workspace import Workspace
 
 
 def build_setup(
@@ -18,7 +18,7 @@ def build_setup(
     environment_prompt: str,
     schema: Json | None,
     checks: tuple[str, ...],
-    mode: Mode,
+    workspace: Workspace,
 ) -> Setup:
     return Setup(
         model=str(connection.name),
@@ -34,7 +34,8 @@ def build_setup(
         schema=schema,
         checks=checks,
         python_hooks=_list_guarding_hook_events(spec),
-        mode=mode,
+        mode=workspace.mode,
+        stubs=workspace.stubs.data if workspace.stubs else None,
     )
 
 

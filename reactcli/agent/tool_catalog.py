@@ -8,6 +8,7 @@ from reactcli.guard.rules import Rule
 from reactcli.spec.project_context import ProjectContext
 from reactcli.tools.builtin import is_blocked_web_tool
 from reactcli.tools.call_checks import validate_call
+from reactcli.tools.stubs import KnownTools
 from reactcli.tools.tool import FileChange, Tool
 from reactcli.tools.toolbox import Toolbox
 
@@ -34,11 +35,6 @@ class ToolCatalog:
         return self._toolbox.offered
 
     @property
-    def all_names(self) -> set[str]:
-        """The names of all tools, including those of sub-agents."""
-        return {name for toolbox in self._toolbox.walk() for name in toolbox.tools}
-
-    @property
     def unavailable(self) -> dict[str, str]:
         """The reason for each configured tool that is not offered."""
         return self._loaded_tools.unavailable
@@ -56,6 +52,9 @@ class ToolCatalog:
     def project_context(self) -> ProjectContext:
         """The AGENTS.md files and skills that were loaded for the file tools."""
         return self._loaded_tools.project_context
+
+    def add_to(self, known: KnownTools) -> None:
+        self._loaded_tools.add_known_tools(known, self._toolbox)
 
     def get_spec(self, tool: Tool) -> ToolSpec:
         """Return a tool of the main agent as the model sees it."""

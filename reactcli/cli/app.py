@@ -22,6 +22,7 @@ COMMANDS = {
     "diff": "changes:diff",
     "undo": "changes:undo",
     "replay": "replay:replay",
+    "usage": "usage:usage",
     "init": "project:init",
     "agents": "project:agents",
     "models": "project:models",

@@ -34,7 +34,7 @@ def batch(
     """Ask many questions, several at a time."""
     from reactcli.cli import bootstrap
     from reactcli.core.plurals import format_count
-    from reactcli.runs.batch import BatchTotals, OrderedEmitter
+    from reactcli.runs.batch import BatchTotals, OrderedEmitter, list_known_tools
     from reactcli.runs.journals import RowJournals
     from reactcli.runs.results import ResultsFile
     from reactcli.ui.plain import stdout, warn
@@ -47,10 +47,11 @@ def batch(
     out = stdout()
     runner = BatchRunner(batch_flags)
     context = bootstrap.build_unattended_context()
-    spec = bootstrap.build_spec(agent_flags, run_flags, {"defer": defer}, context)
+    spec = bootstrap.build_spec(agent_flags, run_flags, {"defer": defer, "stubs": runner.stubs}, context)
     context = with_cost_budget(context, spec.max_cost)
     with bootstrap.open_agent(spec, context) as agent:
         model_name = agent.connect().model.name
+        runner.check_stubs(list_known_tools([agent]))
         results = None
         if output:
             results = ResultsFile(output, runner.rows, agent.get_result_inputs(runner.schema))
@@ -64,7 +65,7 @@ def batch(
                 if context.cost_budget:
                     context.cost_budget.spend(journals.read_previous_cost(row.number for row in runner.rows))
 
-                def on_finished(row: "Row", result: "Result", _trace: object) -> None:
+                def on_finished(row: "Row", result: "Result", _conversation: object) -> None:
                     writer.add(row, result)
                     journals.mark_written(row.number, result.status == "answered")
                     counts.add(result)

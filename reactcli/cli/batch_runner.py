@@ -16,11 +16,13 @@ from reactcli.core.errors import CostError, UsageError
 
 if TYPE_CHECKING:
     from reactcli.agent import Agent
-    from reactcli.core.events import Event, Result
+    from reactcli.core.events import Result
+    from reactcli.history.conversation import Conversation
     from reactcli.loop.schema import AnswerSchema
     from reactcli.runs.batch import JournalLookup, RowCallback
     from reactcli.runs.questions import Row, SpooledRows
     from reactcli.spec.context import AgentContext
+    from reactcli.tools.stubs import KnownTools
 
 MAX_JOBS = 256
 
@@ -55,6 +57,10 @@ class BatchFlags:
         str | None, typer.Option(metavar="K/N", help="Run every Nth question, starting with the Kth.")
     ] = None
     schema: SchemaFlag = None
+    stubs: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A JSON file of fixed results for tools, which then never run."),
+    ] = None
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Hide the progress bar and summary.")] = False
 
 
@@ -68,14 +74,28 @@ def with_cost_budget(context: "AgentContext", max_cost: float | None) -> "AgentC
 
 
 class BatchRunner:
-    """Reads and validates the questions and the answer schema that the flags name, and runs questions."""
+    """Reads and validates the questions, the schema and the stubs that the flags name, and runs questions."""
 
     def __init__(self, flags: BatchFlags) -> None:
         from reactcli.loop.schema import AnswerSchema
+        from reactcli.runs.case_columns import read_stubs_file
+        from reactcli.ui.plain import warn
 
         self._flags = flags
         self.rows = _read_rows(flags)
         self.schema = AnswerSchema.from_source(flags.schema) if flags.schema else None
+        self.stubs = read_stubs_file(flags.stubs, warn) if flags.stubs else None
+
+    def check_stubs(self, known: "KnownTools") -> None:
+        """Raise UsageError if a stub of the file or of any row does not fit the tools."""
+        from reactcli.runs.batch import check_stubs
+
+        if self.stubs:
+            check_stubs(self.stubs, known, str(self._flags.stubs))
+        if self.rows.has_stubs:
+            source = "stdin" if self._flags.file == "-" else self._flags.file
+            for row in self.rows:
+                check_stubs(row.stubs, known, f"{source}, {row.location}")
 
     def run(
         self,
@@ -96,8 +116,8 @@ class BatchRunner:
         lifetime.enable_gc()
         with progress(label, count, is_shown=not self._flags.quiet) as (advance, warn):
 
-            def report(row: "Row", result: "Result", trace: "Iterable[Event]") -> None:
-                on_finished(row, result, trace)
+            def report(row: "Row", result: "Result", conversation: "Conversation") -> None:
+                on_finished(row, result, conversation)
                 if result.status == "waiting":
                     warn(f"Question {row.id}, conversation {result.conversation}: {result.error}")
                 elif result.status == "unapproved":

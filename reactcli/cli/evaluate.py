@@ -32,6 +32,10 @@ class ScoringFlags:
         list[str] | None,
         typer.Option(metavar="FILE.py:FUNCTION", help="Your own function to check each answer. Repeatable."),
     ] = None
+    inject_faults: Annotated[
+        bool,
+        typer.Option("--inject-faults", help="Rerun the cases that passed, with each tool failing once."),
+    ] = False
     output: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write the answers to a .jsonl file. Run again to resume."),
@@ -75,6 +79,7 @@ def evaluate(
     """Score the agent against expected answers. Repeat -m, -s, -a or -t to compare variants."""
     from reactcli.cli import bootstrap
     from reactcli.cli.variants import open_judge, open_variants
+    from reactcli.runs.batch import list_known_tools
     from reactcli.runs.evaluation.attempts import AttemptsFile
     from reactcli.runs.evaluation.baseline import Baseline
     from reactcli.runs.evaluation.cases import read_cases
@@ -94,14 +99,26 @@ def evaluate(
     with ExitStack() as cleanup:
         variants = []
         if not scoring_flags.rescore:
-            variants = open_variants(variant_flags, run_flags, scoring_flags.judge, base_context, cleanup)
-            check_expected_tools(cases, variants, batch_flags.file, warn)
+            variants = open_variants(
+                variant_flags, run_flags, scoring_flags.judge, runner.stubs, base_context, cleanup
+            )
+            known_tools = list_known_tools(variant.agent for variant in variants)
+            runner.check_stubs(known_tools)
+            check_expected_tools(cases, known_tools, batch_flags.file, warn)
         scorers = [Scorer(reference) for reference in scoring_flags.scorer or ()]
         attempts_file = None
         if scoring_flags.output:
             attempts_file = cleanup.enter_context(closing(AttemptsFile(scoring_flags.output)))
         journals = cleanup.enter_context(closing(RowJournals(attempts_file)))
-        trial = EvalRunner(cases, scorers, runner.run, base_context.environment.mask, attempts_file, journals)
+        trial = EvalRunner(
+            cases,
+            scorers,
+            runner.run,
+            base_context.environment.mask,
+            attempts_file,
+            journals,
+            scoring_flags.inject_faults,
+        )
         if scoring_flags.rescore:
             trial.add_saved_variants(scoring_flags.repeat)
         for variant in variants:

@@ -74,22 +74,41 @@ def show(which: ConversationArgument = None) -> int:
 def export(
     which: ConversationArgument = None,
     form: Annotated[
-        str | None, typer.Option("--format", "-f", metavar="markdown|json|html", help="The output format.")
+        str | None,
+        typer.Option("--format", "-f", metavar="markdown|json|html|case", help="The output format."),
     ] = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Write to FILE. Its extension sets the format."),
     ] = None,
 ) -> int:
-    """Write a conversation as Markdown, JSON or one HTML page."""
+    """Write a conversation as Markdown, JSON, one HTML page, or a case for `eval`.
+
+    A case is added to the end of the --output file.
+    """
     from reactcli.history.export import export, export_to_file
     from reactcli.ui.plain import stdout
 
-    if output:
+    if form == "case":
+        _export_case(_read_conversation(which), output)
+    elif output:
         export_to_file(output, _read_conversation(which), file_format=form)
     else:
         stdout().line(export(_read_conversation(which), form or "markdown").removesuffix("\n"))
     return 0
+
+
+def _export_case(conversation: "Conversation", output: Path | None) -> None:
+    from reactcli.history.case_export import append_case, format_case
+    from reactcli.spec.environment import Environment
+    from reactcli.ui.plain import stdout, warn
+
+    # A case is meant to be committed, so secrets that have become known since it was saved are masked too.
+    line = format_case(conversation, Environment(warn).mask, warn)
+    if output:
+        append_case(output, line)
+    else:
+        stdout().line(line)
 
 
 @app.command(cls=Command)

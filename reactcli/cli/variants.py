@@ -8,6 +8,7 @@ from reactcli.agent import Agent
 from reactcli.cli import bootstrap
 from reactcli.cli.batch_runner import with_cost_budget
 from reactcli.cli.flags import AgentFlags, RunFlags, VariantFlags
+from reactcli.core.messages import Json
 from reactcli.models.catalog import ModelName
 from reactcli.runs.evaluation.judge import build_judge_spec
 from reactcli.runs.evaluation.variants import Variant
@@ -19,6 +20,7 @@ def open_variants(
     variant_flags: VariantFlags,
     run_flags: RunFlags,
     judge_model: str | None,
+    stubs: Json | None,
     base_context: AgentContext,
     cleanup: ExitStack,
 ) -> list[Variant]:
@@ -27,7 +29,7 @@ def open_variants(
     All of them are validated here, before any question is asked.
     """
     specs = {
-        label: bootstrap.build_spec(agent_flags, run_flags, {}, base_context)
+        label: bootstrap.build_spec(agent_flags, run_flags, {"stubs": stubs}, base_context)
         for label, agent_flags in _combine_flags(variant_flags).items()
     }
     # Every model's API key must be unset before the first tool is loaded.

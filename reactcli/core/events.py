@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Literal, TypeVar
 
 from reactcli.core.errors import ReactError, Status
-from reactcli.core.messages import Json, PendingCall, Usage, parse_json
+from reactcli.core.messages import Json, Observation, PendingCall, Usage, parse_json
 from reactcli.core.prices import Charge, sum_costs
 
 
@@ -83,6 +83,7 @@ class ToolResult(BaseStepEvent):
     text: str
     ok: bool
     seconds: float = field(default=0.0, compare=False)
+    stubbed: bool = field(default=False, repr=False)  # a stub gave the result, and the tool did not run
 
 
 @dataclass(frozen=True)
@@ -182,6 +183,10 @@ EventT = TypeVar("EventT", bound=BaseStepEvent)
 T = TypeVar("T")
 
 
+def build_tool_result(result: Observation) -> ToolResult:
+    return ToolResult(result.call_id, result.tool, result.text, result.ok, result.seconds, result.stubbed)
+
+
 def event_to_dict(event: Event) -> Json:
     """Return the object that `ask --jsonl` prints for an event."""
     time = event.time.isoformat(timespec="milliseconds")
@@ -189,6 +194,8 @@ def event_to_dict(event: Event) -> Json:
         return {"type": event.type, "time": time, **event.to_dict()}
     fields = asdict(event) | {"time": time}
     fields.pop("preview", None)
+    if not fields.get("stubbed"):
+        fields.pop("stubbed", None)
     if not event.agent:
         del fields["agent"], fields["parents"]
     return {"type": event.type, **fields}

@@ -17,6 +17,7 @@ Outcome = Literal["ok", "failed", "denied", "interrupted"]
 
 TOOL_NAME_PATTERN = "^[a-zA-Z0-9_-]{1,64}$"  # the tool names that every provider accepts
 CODE_TOOL = "run_code"
+ATTACHMENT_TOOL = "read_attachment"
 MAX_NESTING = 64
 AVERAGE_BYTES_PER_TOKEN = 4
 
@@ -37,6 +38,10 @@ class ToolSpec:
     def properties(self) -> dict[str, Json]:
         declared = self.parameters.get("properties") or {}
         return {name: schema if isinstance(schema, dict) else {} for name, schema in declared.items()}
+
+    @property
+    def defaults(self) -> Json:
+        return {name: schema["default"] for name, schema in self.properties.items() if "default" in schema}
 
     @property
     def required(self) -> list[str]:
@@ -143,6 +148,7 @@ class Observation:
     files: dict[str, str] = field(default_factory=dict, compare=False)
     hook_output: str = field(default="", repr=False)  # the part of `text` that after_call hooks added
     traceback: str = field(default="", repr=False, compare=False)  # if the tool raised. Never sent to a model
+    stubbed: bool = field(default=False, repr=False)  # a stub gave the result, and the tool did not run
 
     @property
     def tool_text(self) -> str:
@@ -183,6 +189,7 @@ class PendingCall:
     agent: str = ""  # the sub-agent that made the call, if any
     seal: str = field(default="", repr=False)  # a digest of everything that the preview depends on
     since: float = field(default=0.0, repr=False)  # when the call began to wait, from `time.time`
+    portable_seal: str = field(default="", repr=False)  # the seal without the working directory, for a dump
 
     def to_dict(self) -> Json:
         data = {"id": self.id, "tool": self.tool, "arguments": self.arguments, "preview": self.preview}

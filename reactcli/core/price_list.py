@@ -1,6 +1,8 @@
 """Looks up a model's prices and context window in genai-prices, which is slow to import."""
 
+from bisect import bisect_left
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -25,15 +27,66 @@ def look_up_cost(
     model: str, usage: Usage, service_tier: str = "", caches_for_an_hour: bool = False
 ) -> float | None:
     """Return the cost in USD, or None if the list has no price for the model in that service tier."""
+    counts: dict[str, int | Decimal] = dict(vars(usage))
+    if caches_for_an_hour:
+        counts["cache_write_1h_tokens"] = usage.cache_write_tokens
+    return _look_up_cost(model, counts, service_tier)
+
+
+def look_up_total_cost(
+    model: str, usage: Usage, requests: int, service_tier: str, timestamp: int
+) -> float | None:
+    """Return the cost of several past requests that have the same rates, given their total usage.
+
+    Their average request is priced, because it lies in the same price tier as all of them.
+    """
+    counts: dict[str, int | Decimal] = {
+        name: Decimal(count * 10**12 // requests).scaleb(-12) for name, count in vars(usage).items()
+    }
+    cost = _look_up_cost(model, counts, service_tier, datetime.fromtimestamp(timestamp, UTC))
+    return None if cost is None else cost * requests
+
+
+class PriceSchedule:
+    """Tells which of a model's requests have the same rates. Those depend on the time and the size."""
+
+    def __init__(self, model: str) -> None:
+        is_self_hosted = model.partition(":")[0] in _SELF_HOSTED_VENDORS
+        price = None if is_self_hosted else _calculate_price(model, {"input_tokens": 1})
+        self.tier_starts: list[int] = []
+        self.constraints: list[Any] = []  # the dates and the hours of the day at which the rates change
+        if price is None:
+            return
+        listed = price.model.prices
+        conditional: list[Any] = [
+            *(listed if isinstance(listed, list) else ()),
+            *(price.model.price_variants or ()),
+        ]
+        self.constraints = [entry.constraint for entry in conditional if entry.constraint]
+        rates = [price.model_price, *(entry.prices for entry in conditional)]
+        tiers = [
+            tier for entry in rates for rate in vars(entry).values() for tier in getattr(rate, "tiers", ())
+        ]
+        self.tier_starts = sorted({tier.start for tier in tiers})
+
+    def find_period(self, timestamp: int) -> tuple[bool, ...]:
+        moment = datetime.fromtimestamp(timestamp, UTC)
+        return tuple(constraint.active(moment) for constraint in self.constraints)
+
+    def find_tier(self, input_tokens: int) -> int:
+        return bisect_left(self.tier_starts, input_tokens)
+
+
+def _look_up_cost(
+    model: str, counts: dict[str, int | Decimal], service_tier: str, moment: datetime | None = None
+) -> float | None:
     vendor, _, name = model.partition(":")
     if vendor in _SELF_HOSTED_VENDORS:
         is_on_ollama_cloud = vendor == "ollama" and ("cloud" in name or service_tier == OLLAMA_CLOUD_TIER)
         return None if is_on_ollama_cloud else 0.0
-    cached = usage.cache_read_tokens + usage.cache_write_tokens
-    counts = vars(usage) | {"input_tokens": max(usage.input_tokens, cached)}
-    if caches_for_an_hour:
-        counts["cache_write_1h_tokens"] = usage.cache_write_tokens
-    price = _calculate_price(model, counts, service_tier)
+    cached = counts["cache_read_tokens"] + counts["cache_write_tokens"]
+    counts = counts | {"input_tokens": max(counts["input_tokens"], cached)}
+    price = _calculate_price(model, counts, service_tier, moment)
     if price is None:
         return None
     # For a model or a tier that it lists no price for, genai-prices returns zero or the standard price.
@@ -55,7 +108,9 @@ def look_up_limits(model: str) -> ListedLimits:
     return ListedLimits(price.model.context_window, min(starts, default=None))
 
 
-def _calculate_price(model: str, counts: dict[str, int], service_tier: str = "") -> "PriceCalculation | None":
+def _calculate_price(
+    model: str, counts: dict[str, int | Decimal], service_tier: str = "", moment: datetime | None = None
+) -> "PriceCalculation | None":
     import genai_prices
 
     backend, _, name = model.partition(":")
@@ -64,6 +119,7 @@ def _calculate_price(model: str, counts: dict[str, int], service_tier: str = "")
             genai_prices.Usage(**counts),
             name,
             provider_id=_VENDOR_BY_BACKEND.get(backend, backend),
+            genai_request_timestamp=moment,
             price_context=_build_price_context(service_tier),
         )
     except (LookupError, ValueError):

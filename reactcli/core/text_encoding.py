@@ -163,3 +163,10 @@ def sanitize_surrogates(text: str) -> str:
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def fold_case(text: str) -> str:
+    """Return the text casefolded and normalized to NFC, for caseless comparison."""
+    import unicodedata
+
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())

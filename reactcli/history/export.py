@@ -16,7 +16,7 @@ from reactcli.core.events import (
     SteeringMessage,
     Thought,
     ToolCall,
-    ToolResult,
+    build_tool_result,
     event_to_dict,
     tag_with_parent,
 )
@@ -38,7 +38,7 @@ from reactcli.history.records import (
     innermost,
 )
 
-FORMATS = ("markdown", "json", "html")
+FORMATS = ("markdown", "json", "html", "case")
 _FORMAT_BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html"}
 
 # These patterns recognise an earlier export, which may be overwritten.
@@ -70,7 +70,7 @@ def _record_to_events(record: Record) -> Iterator[Event]:
         case Called(call):
             yield ToolCall(call.id, call.tool, call.arguments)
         case Observation():
-            yield ToolResult(record.call_id, record.tool, record.text, record.ok, record.seconds)
+            yield build_tool_result(record)
             if record.traceback:
                 yield Notice(record.traceback, "info")
         case Summary(text):
@@ -94,7 +94,7 @@ def _record_to_events(record: Record) -> Iterator[Event]:
 
 
 def export(conversation: Conversation, file_format: str) -> str:
-    """Return the conversation as text in one of FORMATS."""
+    """Return the conversation as text in one of FORMATS, other than a case."""
     title = f"Conversation {conversation.id or ''}".strip()
     if file_format == "json":
         records = list(map(record_to_dict, conversation.records))

@@ -34,9 +34,20 @@ def render_page(title: str, body: str, style: str = "") -> str:
 def render_section(event: Json, extra_html: str = "") -> str:
     """Return the HTML for one event, which is a dict in the form that `--jsonl` prints."""
     heading, text = map(escape, format_event(event))
-    return (
-        f'<section class="{escape(event["type"])}"><h2>{heading}</h2><pre>{text}</pre>{extra_html}</section>'
-    )
+    classes = escape(event["type"])
+    if event.get("stubbed"):
+        classes += " stubbed"
+    return f'<section class="{classes}"><h2>{heading}</h2><pre>{text}</pre>{extra_html}</section>'
+
+
+def format_result_marks(is_ok: bool, is_stubbed: bool) -> str:
+    """Return what follows the word Observation in a heading, such as " (failed)"."""
+    marks = []
+    if is_stubbed:
+        marks.append("stubbed")
+    if not is_ok:
+        marks.append("failed")
+    return f" ({', '.join(marks)})" if marks else ""
 
 
 def format_event(event: Json) -> tuple[str, str]:
@@ -48,8 +59,10 @@ def format_event(event: Json) -> tuple[str, str]:
         case {"type": "call"}:
             heading = "Action"
             text = f"{event['tool']} {to_json(event['arguments'])}"
-        case {"type": "observation", "ok": False}:
-            heading = "Observation (failed)"
+        case {"type": "observation"}:
+            heading = (
+                f"Observation{format_result_marks(event.get('ok') is not False, bool(event.get('stubbed')))}"
+            )
             text = event["text"]
         case _:
             heading = event["type"].capitalize()

@@ -46,6 +46,8 @@ _OPTIONAL_FIELDS = (
     "files_digest",
     "hook_output",
     "traceback",
+    "stubbed",
+    "stubs",
     "records_starts",
     "service_tier",
     "keeps_steering",
@@ -138,7 +140,7 @@ def read_journal(path: Path) -> Journal:
             if header is None:
                 header = _parse_header(line, path)
             else:
-                conversation.add(migrate_record(_parse_record(json.loads(line)), conversation))
+                conversation.add(migrate_record(parse_record(json.loads(line)), conversation))
         except (ValueError, RecursionError) as error:
             cause = "it is not JSON" if isinstance(error, json.JSONDecodeError) else error
             raise UsageError(
@@ -162,7 +164,7 @@ def read_last_setup(path: Path) -> Setup | None:
     for line in reversed(_split_lines(read_file(path, MAX_JOURNAL_BYTES))):
         if b'"setup"' in line:
             with suppress(ValueError, RecursionError):
-                record = _parse_record(json.loads(line))
+                record = parse_record(json.loads(line))
                 if isinstance(record, Setup):
                     return record
     return None
@@ -220,11 +222,11 @@ def _parse_header(line: bytes, path: Path) -> Json:
     return header
 
 
-def _parse_record(data: Any) -> Record:
+def parse_record(data: Any) -> Record:
     """Return the record for one decoded line, ignoring unknown keys. Raises ValueError if it is invalid."""
     record_type = str(data.get("type")) if isinstance(data, dict) else ""
     if record_type == "delegated":
-        nested = _parse_record(data.get("record"))
+        nested = parse_record(data.get("record"))
         return Delegated(str(data.get("tool")), nested, str(data.get("call_id", "")))
     if record_type not in _RECORD_TYPES:
         raise ValueError("its record type is unknown")

@@ -9,15 +9,14 @@ from pathlib import Path
 
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.files import make_private_directory, try_lock
-from reactcli.core.messages import Json, Observation, Reply, Started, User
+from reactcli.core.messages import Json, Reply, Started
 from reactcli.guard.secrets import Mask
 from reactcli.history import blobs
 from reactcli.history.conversation import Conversation
 from reactcli.history.jobs import find_symlinked_paths
 from reactcli.history.journal import encode, is_journal, make_header, read_journal
+from reactcli.history.portable import make_portable
 from reactcli.history.records import (
-    Allowed,
-    Delegated,
     End,
     Record,
     Setup,
@@ -252,23 +251,15 @@ def _is_empty_file(path: Path) -> bool:
 
 
 def _make_portable(record: Record, recording: Path) -> Record:
-    """Return the record without the paths, URLs and permissions that only apply on this machine."""
-    if isinstance(record, Delegated):
-        return replace(record, record=_make_portable(record.record, recording))
-    if isinstance(record, User):
-        return replace(record, files={})
-    if isinstance(record, Observation):
-        return replace(record, files={}, traceback="")
-    if isinstance(record, Allowed):
-        return Allowed((), "")
-    if not isinstance(record, Setup):
-        return record
-    tools = record.tools
-    if tools is not None and os.path.isabs(tools):
-        tools = os.path.relpath(tools, recording.absolute().parent)
-    # A recording may come from someone else, so it must not carry a job's approval rules, or commands.
-    job: Json | None = None if record.job is None else {}
-    return replace(record, tools=tools, tools_named=False, base_url=None, situation="", job=job, checks=())
+    def convert_setup(setup: Setup) -> Setup:
+        tools = setup.tools
+        if tools is not None and os.path.isabs(tools):
+            tools = os.path.relpath(tools, recording.absolute().parent)
+        # A recording may come from someone else, so it must not carry a job's approval rules, or commands.
+        job: Json | None = None if setup.job is None else {}
+        return replace(setup, tools=tools, situation="", job=job, checks=())
+
+    return make_portable(record, convert_setup)
 
 
 def _attach_writer(

@@ -12,6 +12,8 @@ from reactcli.core.messages import Call, Json, Message, Observation, PendingCall
 from reactcli.core.prices import Charge
 from reactcli.guard.modes import Mode
 
+_REJECTION_PREFIXES = ("Not run", "Unknown tool", "Bad arguments")
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -33,6 +35,7 @@ class Setup:
     checks: tuple[str, ...] = ()  # the --check commands, which still apply when the question is resumed
     python_hooks: tuple[str, ...] = ()  # the events for which a program passed hooks, which cannot be stored
     mode: Mode = "ask"
+    stubs: Json | None = None  # kept so that resuming a stubbed run cannot run the real tools
 
 
 @dataclass(frozen=True)
@@ -207,6 +210,36 @@ def charges_in(records: Iterable[Record], model: str = "") -> Iterator[Charge]:
                 # Format 1, which had no sub-agents, wrote no Charge before a summary.
                 yield Charge(model, record.usage)
         previous = record
+
+
+@dataclass(frozen=True)
+class FinishedCall:
+    call: Call
+    result: Observation
+    was_rejected: bool  # neither the tool nor a stub got the call
+    is_from_code: bool
+
+
+def iter_finished_calls(records: Iterable[Record]) -> Iterator[FinishedCall]:
+    """Yield each call that has a result, including those of sub-agents and code."""
+    calls: dict[tuple[str, str], tuple[Call, Reply | Called]] = {}  # by agent and call id
+    started: set[tuple[str, str]] = set()
+    for outer in records:
+        agent = agent_path(outer)
+        match record := innermost(outer):
+            case Reply() | Called():
+                calls |= {(agent, call.id): (call, record) for call in record.calls}
+            case Started():
+                started.update((agent, call_id) for call_id in record.calls)
+            case Observation():
+                call, request = calls[agent, record.call_id]
+                if request.records_starts:
+                    was_rejected = not (record.stubbed or (agent, call.id) in started)
+                else:  # an older format, in which only the text tells
+                    was_rejected = not record.ok and record.text.startswith(_REJECTION_PREFIXES)
+                yield FinishedCall(
+                    call, record, was_rejected or bool(call.problem), isinstance(request, Called)
+                )
 
 
 def attachments_in(records: Iterable[Record | Json]) -> Iterator[Attachment]:

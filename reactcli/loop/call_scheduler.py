@@ -14,7 +14,7 @@ from reactcli.history.conversation import Conversation
 from reactcli.history.interrupted import INTERRUPTED
 from reactcli.history.records import Waiting
 from reactcli.loop.steering import Steering
-from reactcli.tools.approval import CheckedCall, Rejection, compute_approval_digest
+from reactcli.tools.approval import CheckedCall, Rejection, compute_approval_digest, compute_portable_digest
 from reactcli.tools.call_checks import CallChecker, validate_call
 from reactcli.tools.flow import NextStep
 from reactcli.tools.toolbox import Toolbox
@@ -78,7 +78,7 @@ class CallScheduler:
             return None
         if not response.approved:
             return Rejection.by_user(response.reason)
-        if not pending.seal or pending.seal != self._compute_digest(call):
+        if not pending.seal or pending.seal not in self._compute_digests(call):
             notice = Notice(f"{call.tool} was not run: {CHANGED}.")
             return Rejection(f"Not run: {CHANGED}. Look again before you ask for it anew.", notices=(notice,))
         self._approved.add(call.id)
@@ -155,18 +155,21 @@ class CallScheduler:
 
     def _build_pending_call(self, call: Call, request: ApprovalRequest) -> PendingCall:
         mask = self._toolbox.secrets.mask
+        seal, portable_seal = self._compute_digests(call)
         return PendingCall(
             call.id,
             call.tool,
             mask_json(call.arguments, mask),
             sanitize_surrogates(mask(request.preview)),
-            seal=self._compute_digest(call),
+            seal=seal,
             since=time.time(),
+            portable_seal=portable_seal,
         )
 
-    def _compute_digest(self, call: Call) -> str:
-        """Return a digest of what the call would do now, or "" if that cannot be determined."""
+    def _compute_digests(self, call: Call) -> tuple[str, str]:
+        """Return the local and the portable digest of what the call would do now. They are "" if unknown."""
         try:
-            return compute_approval_digest(validate_call(self._toolbox, call))
+            checked = validate_call(self._toolbox, call)
+            return compute_approval_digest(checked), compute_portable_digest(checked)
         except Exception:  # the tool may be gone, and a user's validator may raise anything
-            return ""
+            return "", ""

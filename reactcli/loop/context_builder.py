@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from reactcli.core.attachment import MAX_REQUEST_BYTES, MAX_REQUEST_PAGES, Attachment
 from reactcli.core.errors import ProviderError, UsageError
-from reactcli.core.messages import Message, Observation, Reply, User, utf8_size
+from reactcli.core.messages import ATTACHMENT_TOOL, Message, Observation, Reply, User, utf8_size
 from reactcli.guard.secrets import Mask
 from reactcli.history.records import Record, is_from_user
 from reactcli.loop.config import BYTES_PER_TOKEN, Model
@@ -20,7 +20,6 @@ from reactcli.media import file_blocks, pagination
 from reactcli.media.loader import PDF_TEXT_ONLY_NOTE, extract_attachment_text
 from reactcli.models.media_errors import is_image_unsupported, is_pdf_unsupported
 from reactcli.tools.output import append_hint
-from reactcli.tools.sources.attachments import ATTACHMENT_TOOL
 
 MAX_EXCERPT_BYTES = 12_000
 MIN_TEXT_BYTES = 2000  # The limit on a question's text is never reduced below this.

@@ -10,7 +10,15 @@ from functools import partial
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import ToolError
 from reactcli.core.events import Result, StepEvent, run_to_end
-from reactcli.core.messages import NO_APPROVER_MESSAGE, Call, Observation, Reply, User, to_json
+from reactcli.core.messages import (
+    ATTACHMENT_TOOL,
+    NO_APPROVER_MESSAGE,
+    Call,
+    Observation,
+    Reply,
+    User,
+    to_json,
+)
 from reactcli.core.prices import Charge
 from reactcli.history.conversation import Conversation
 from reactcli.history.records import Called, Delegated, End, Program, Record, Setup, Summary, Undo
@@ -20,7 +28,6 @@ from reactcli.tools.call_checks import CallChecker
 from reactcli.tools.code.tool import DIVERGED_MESSAGE
 from reactcli.tools.observations import build_rejected_observation, execute_call
 from reactcli.tools.output import MAX_OBSERVATION_CHARS, get_observation_limit, split_hint
-from reactcli.tools.sources.attachments import ATTACHMENT_TOOL
 from reactcli.tools.tool import ToolContext
 from reactcli.tools.toolbox import Toolbox
 
@@ -136,8 +143,8 @@ class _Replayer:
     def _play_call(self, call: Call, recorded: Observation, scope: _Scope) -> Observation:
         allowed = scope.toolbox.get_next_step(scope.conversation.run_state.tools_before_reply)
         is_ignored = call.tool in self._ignored and allowed.allows(call.tool)
-        # An interrupted call has no result to compare, and must not silently run again.
-        if is_ignored or recorded.outcome == "interrupted":
+        # An interrupted or stubbed call has no real result to compare, and must not silently run now.
+        if is_ignored or recorded.outcome == "interrupted" or recorded.stubbed:
             return recorded
         _offer_attachment_tool(call, recorded, scope)
         current = self._run(call, recorded, scope)

@@ -3,7 +3,15 @@
 from functools import partial
 
 from reactcli.core.errors import UsageError
-from reactcli.core.messages import CODE_TOOL, Message, Observation, Reply, User, estimate_tokens
+from reactcli.core.messages import (
+    ATTACHMENT_TOOL,
+    CODE_TOOL,
+    Message,
+    Observation,
+    Reply,
+    User,
+    estimate_tokens,
+)
 from reactcli.history.conversation import Conversation
 from reactcli.history.records import Summary, Undo
 from reactcli.loop.budget import Budget
@@ -13,7 +21,6 @@ from reactcli.loop.schema import AnswerSchema
 from reactcli.models.base import Request, estimate_prompt_tokens
 from reactcli.tools.code.tool import CodeTool
 from reactcli.tools.flow import NextStep
-from reactcli.tools.sources.attachments import ATTACHMENT_TOOL
 
 
 class RequestBuilder:

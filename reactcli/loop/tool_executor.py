@@ -7,6 +7,8 @@
 4. A Started record is written to the journal.
 5. `Tool.execute` runs it.
 6. The after_call hooks run, and its Observation is written to the journal.
+
+A stubbed call gets its Observation right after the first step.
 """
 
 from collections.abc import Callable, Generator
@@ -17,7 +19,16 @@ from typing import TYPE_CHECKING
 from reactcli.core.concurrency import call_on_run_thread, run_concurrently
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError, WaitingError
-from reactcli.core.events import Delta, Result, StepEvent, ToolCall, ToolResult, map_events, tag_with_parent
+from reactcli.core.events import (
+    Delta,
+    Result,
+    StepEvent,
+    ToolCall,
+    ToolResult,
+    build_tool_result,
+    map_events,
+    tag_with_parent,
+)
 from reactcli.core.messages import Call, Observation, Started
 from reactcli.history.conversation import Conversation
 from reactcli.history.interrupted import build_interrupted_result
@@ -26,7 +37,12 @@ from reactcli.loop.steering import Steering
 from reactcli.loop.tracing import Span
 from reactcli.tools.approval import CheckedCall, Rejection
 from reactcli.tools.flow import NextStep
-from reactcli.tools.observations import build_observation, build_rejected_observation, execute_call
+from reactcli.tools.observations import (
+    build_observation,
+    build_rejected_observation,
+    build_stub_observation,
+    execute_call,
+)
 from reactcli.tools.output import MAX_OBSERVATION_CHARS
 from reactcli.tools.tool import ToolContext, ToolOutput
 from reactcli.tools.toolbox import Toolbox
@@ -120,6 +136,13 @@ class ToolExecutor:
         self, checked: CheckedCall, deadline: Deadline, is_parallel: bool
     ) -> Generator[StepEvent, None, None]:
         call = checked.call
+        if checked.stub:
+            max_chars = self._run.get_max_output_chars()
+            mask = self._toolbox.secrets.mask
+            yield self._record(
+                call, build_stub_observation(checked, max_chars, mask, self._conversation.is_program)
+            )
+            return
         with ExitStack() as cleanup:
             if self._run.snapshots:
                 rejection = yield from self._run.snapshots.begin(checked, cleanup, deadline)
@@ -181,6 +204,8 @@ class ToolExecutor:
         )
 
     def _reject(self, call: Call, rejection: Rejection) -> Generator[StepEvent, None, None]:
+        if stubs := self._toolbox.workspace.stubs:
+            stubs.release(call)
         max_chars = self._run.get_max_output_chars()
         observation = build_rejected_observation(call, rejection, max_chars, self._toolbox.secrets.mask)
         result = self._record(call, observation)
@@ -197,7 +222,7 @@ class ToolExecutor:
     def _record(self, call: Call, observation: Observation) -> ToolResult:
         self._conversation.add(observation)
         self._run.span.end_call(call, observation)
-        return ToolResult(call.id, call.tool, observation.text, observation.ok, observation.seconds)
+        return build_tool_result(observation)
 
 
 def _precedes_prompt(event: StepEvent) -> bool:

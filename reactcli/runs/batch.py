@@ -11,13 +11,16 @@ from reactcli.core.errors import AccountError, CostError, StoredResultError, Usa
 from reactcli.core.events import Event, Notice, Result, Step
 from reactcli.core.messages import Json, Usage
 from reactcli.core.prices import add_costs
+from reactcli.core.stubs import Stubs
 from reactcli.guard.secrets import Mask, mask_json
-from reactcli.history.export import conversation_to_events
+from reactcli.history.conversation import Conversation
 from reactcli.loop.schema import AnswerSchema
 from reactcli.runs.questions import Row
+from reactcli.runs.turns import TurnsResult, ask_row
+from reactcli.tools.stubs import KnownTools
 
-# Receives a finished row, its result and its full trace. Secrets in the trace are not masked yet.
-RowCallback = Callable[[Row, Result, Iterable[Event]], None]
+# Receives a finished row, its result and its conversation, in which secrets are not masked yet.
+RowCallback = Callable[[Row, Result, Conversation], None]
 # Maps a row number to the journal file for the row's steps, or to None if the steps are not saved.
 JournalLookup = Callable[[int], Path | None]
 # A front end's wrapper around `run_batch`. It also takes a label for the rows and their count.
@@ -53,7 +56,22 @@ class BatchTotals:
 
 
 def row_to_dict(row: Row, result: Result) -> Json:
-    return {"id": row.id, "question": row.question, "input": row.columns, **result.to_dict()}
+    turns = {"turns": list(row.turns)} if row.turns else {}
+    return {"id": row.id, "question": row.question, **turns, "input": row.columns, **result.to_dict()}
+
+
+def list_known_tools(agents: Iterable[Agent]) -> KnownTools:
+    known = KnownTools()
+    for agent in agents:
+        agent.get_tools().add_to(known)
+    return known
+
+
+def check_stubs(stubs: Json, known: KnownTools, location: str) -> None:
+    try:
+        known.check_stubs(Stubs(stubs))
+    except UsageError as error:
+        raise UsageError(f"{location}: {error}") from None
 
 
 def _mask_secrets(row: Row, result: Result, mask: Mask) -> tuple[Row, Result]:
@@ -66,9 +84,15 @@ def _mask_secrets(row: Row, result: Result, mask: Mask) -> tuple[Row, Result]:
     ]
     # A row's conversation is kept for the user only while a call waits for approval.
     conversation = result.conversation if result.pending else None
+    if isinstance(result, TurnsResult):
+        result = replace(result, answers=mask_json(result.answers, mask))
     return (
         replace(
-            row, id=mask_json(row.id, mask), question=mask(row.question), columns=mask_json(row.columns, mask)
+            row,
+            id=mask_json(row.id, mask),
+            question=mask(row.question),
+            turns=tuple(map(mask, row.turns)),
+            columns=mask_json(row.columns, mask),
         ),
         replace(result, answer=mask_json(result.answer, mask), steps=steps, conversation=conversation),
     )
@@ -89,6 +113,7 @@ def run_batch(
     """
     context = agent.get_context()
     budget = context.cost_budget
+    shared_stubs = agent.get_spec().stubs or {}
     remaining_rows = iter(rows)
     lock = threading.Lock()
     stopped = threading.Event()
@@ -106,27 +131,28 @@ def run_batch(
                 return None
             return next(remaining_rows, None)
 
-    def run_row(row: Row) -> tuple[Result, Iterable[Event]]:
+    def run_row(row: Row) -> tuple[Result, Conversation]:
         try:
             with Agent.from_spec(agent.get_spec(), context, agent, journal_path(row.number)) as fresh:
-                result = fresh.watch(row.question, on_event, schema, files=row.files)
-                return result, conversation_to_events(fresh.get_conversation())
+                if stubs := (shared_stubs | row.stubs):
+                    fresh.use_stubs(stubs)
+                return ask_row(fresh, row, schema, on_event), fresh.get_conversation()
         except StoredResultError:
             raise
         except UsageError as error:
             # A file is unusable, a tool's class failed, or the user has the row's conversation open.
-            return Result(failure=UsageError(agent.mask(str(error)))), ()
+            return Result(failure=UsageError(agent.mask(str(error)))), Conversation()
 
     def work() -> None:
         try:
             while (row := take_next_row()) is not None:
-                result, trace = run_row(row)
+                result, conversation = run_row(row)
                 with lock:
                     if isinstance(result.failure, AccountError):
                         raise result.failure
                     was_never_asked = isinstance(result.failure, CostError) and not result.usage.total
                     if not (stopped.is_set() or was_never_asked):
-                        on_finished(*_mask_secrets(row, result, agent.mask), trace)
+                        on_finished(*_mask_secrets(row, result, agent.mask), conversation)
             worker_exits.put(None)
         except _BatchStopped:
             pass

@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 
 from reactcli.core.errors import UsageError
+from reactcli.core.json_numbers import parse_json_keeping_zeros
 from reactcli.media.file_types import detect_file_type
 from reactcli.runs import tables
-from reactcli.runs.numbers import parse_json_keeping_zeros
 from reactcli.runs.records import InputRecord, QuestionFile, normalize_name
 
 _FORMAT_BY_EXTENSION = {
@@ -31,11 +31,30 @@ def read_records(file: QuestionFile, columns: list[str], has_explicit_columns: b
     """Return the records of a question file.
 
     `columns` are the columns that make up a question. `has_explicit_columns` says that the user chose
-    them, with --column or --template.
+    them, with --column or --template. Otherwise a table may have `turns` in place of `question`.
     """
+    try:
+        yield from _read_with_columns(file, columns, has_explicit_columns)
+    except tables.MissingColumnError as error:  # This is raised before the first record.
+        if has_explicit_columns or not (_is_workbook(file) or tables.find_header(file, ["turns"])):
+            raise
+        try:
+            yield from _read_with_columns(file, ["turns"], has_explicit_columns=True)
+        except tables.MissingColumnError:
+            raise error from None
+
+
+def _is_workbook(file: QuestionFile) -> bool:
+    file_format = file.format or _FORMAT_BY_EXTENSION.get(Path(file.name).suffix.lower())
+    return file_format == "xlsx" or (file_format is None and detect_file_type(file.data) in ("ZIP", "OLE"))
+
+
+def _read_with_columns(
+    file: QuestionFile, columns: list[str], has_explicit_columns: bool
+) -> Iterator[InputRecord]:
     suffix = Path(file.name).suffix.lower()
     file_format = file.format or _FORMAT_BY_EXTENSION.get(suffix)
-    if file_format == "xlsx" or (file_format is None and detect_file_type(file.data) in ("ZIP", "OLE")):
+    if _is_workbook(file):
         from reactcli.runs.sheets import read_workbook
 
         return read_workbook(file, columns)

@@ -6,11 +6,12 @@ import re
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from reactcli.core.errors import UsageError, suggest
 from reactcli.core.messages import Json, to_text
 from reactcli.guard.secrets import SecretFiles
+from reactcli.runs import case_columns
 from reactcli.runs.formats import read_records
 from reactcli.runs.records import InputRecord, QuestionFile, normalize_name
 
@@ -28,6 +29,8 @@ class Row:
     columns: Json  # The row's other columns.
     has_decimal_commas: bool = False
     files: tuple[str, ...] = ()  # The paths to attach.
+    turns: tuple[str, ...] = ()  # If the row has these, `question` is their text, with a line for each.
+    stubs: Json = field(default_factory=dict)
 
     def get(self, name: str) -> object:
         """Return the value of the column with this normalized name, or None if there is no such column."""
@@ -41,6 +44,7 @@ class SpooledRows:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         self._lock = threading.Lock()
         self._count = 0
+        self.has_stubs = False
         for row in rows:
             try:
                 pickle.dump(row, self._file)
@@ -49,6 +53,7 @@ class SpooledRows:
                     f"Cannot store the questions in {tempfile.gettempdir()}: {error.strerror}."
                 ) from None
             self._count += 1
+            self.has_stubs = self.has_stubs or bool(row.stubs)
 
     def __len__(self) -> int:
         return self._count
@@ -83,7 +88,9 @@ def read_rows(
             for name in columns:
                 if normalize_name(name) not in names:
                     first_missing_at.setdefault(name, record.location)
-        yield _build_row(number, record, columns, template, file.name)
+        yield _build_row(
+            number, record, columns, template, file.name, is_default_column=not (column or template)
+        )
     if not number:
         raise UsageError(f"{file.name} contains no questions.")
     for name, location in first_missing_at.items():
@@ -93,25 +100,61 @@ def read_rows(
 
 
 def _build_row(
-    number: int, record: InputRecord, columns: list[str], template: str | None, source: str
+    number: int,
+    record: InputRecord,
+    columns: list[str],
+    template: str | None,
+    source: str,
+    is_default_column: bool,
 ) -> Row:
     cells = record.cells
-    original_names = {normalize_name(name): name for name in cells}
-    values = {}
-    for name in columns:
-        original_name = original_names.get(normalize_name(name), name)
-        values[name] = format_cell(cells.get(original_name)).strip()
-    if not any(values.values()):  # Some of a template's cells may be blank, but not all of them.
-        raise _missing_question_error(columns[0], original_names, f"{source}, {record.location}")
-    if template:
-        question = _fill_template(template, values)
-    else:
-        question = values[columns[0]]
-        del cells[original_names[normalize_name(columns[0])]]
-    row_id = cells.pop(original_names["id"], None) if "id" in original_names else None
+    location = f"{source}, {record.location}"
+    names = {normalize_name(name): name for name in cells}
+    try:
+        turns = () if template else _pop_turns(cells, names, columns[0], is_default_column)
+        stubs = case_columns.pop_stubs(cells)
+    except UsageError as error:
+        raise UsageError(f"{location}: {error}") from None
+    question = "\n".join(turns) or _pop_question(cells, names, columns, template, location)
+    row_id = cells.pop(names["id"], None) if "id" in names else None
     if row_id in (None, ""):
         row_id = number
-    return Row(number, record.location, row_id, question, cells, record.has_decimal_commas)
+    return Row(
+        number, record.location, row_id, question, cells, record.has_decimal_commas, turns=turns, stubs=stubs
+    )
+
+
+def _pop_turns(cells: Json, names: dict[str, str], column: str, is_default_column: bool) -> tuple[str, ...]:
+    """Remove the row's turns from its cells, and return them. A row with one question has none."""
+    if normalize_name(column) == "turns" and "turns" in names:
+        return case_columns.parse_turns(cells.pop(names["turns"]))
+    question_name = names.get(normalize_name(column), column)
+    if isinstance(cells.get(question_name), list):
+        raise UsageError(
+            f"{question_name!r} is a list. For a conversation, name it 'turns'. "
+            f"To send the list as text, use --template '{{{question_name}}}'."
+        )
+    if not (is_default_column and "turns" in names):
+        return ()
+    if format_cell(cells.get(question_name)).strip():
+        if case_columns.is_list(cells[names["turns"]]):
+            raise UsageError("The row has both a question and turns. Keep one, or choose with --column.")
+        return ()  # It is the user's own data, such as a count.
+    cells.pop(question_name, None)
+    return case_columns.parse_turns(cells.pop(names["turns"]))
+
+
+def _pop_question(
+    cells: Json, names: dict[str, str], columns: list[str], template: str | None, location: str
+) -> str:
+    """Return the row's question. Unless it is built from a template, its cell is removed."""
+    values = {name: format_cell(cells.get(names.get(normalize_name(name), name))).strip() for name in columns}
+    if not any(values.values()):  # Some of a template's cells may be blank, but not all of them.
+        raise _missing_question_error(columns[0], names, location)
+    if template:
+        return _fill_template(template, values)
+    del cells[names[normalize_name(columns[0])]]
+    return values[columns[0]]
 
 
 def _missing_question_error(column: str, original_names: dict[str, str], location: str) -> UsageError:
@@ -161,9 +204,9 @@ def format_cell(value: object) -> str:
 
 
 def _fill_template(template: str, values: dict[str, str]) -> str:
-    def substitute(field: re.Match[str]) -> str:
-        if field[1]:
-            return values[field[1]]
-        return field[0][0]  # A doubled brace is a literal brace.
+    def substitute(match: re.Match[str]) -> str:
+        if match[1]:
+            return values[match[1]]
+        return match[0][0]  # A doubled brace is a literal brace.
 
     return _TEMPLATE_FIELD.sub(substitute, template)

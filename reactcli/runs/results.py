@@ -57,7 +57,11 @@ class ResultsFile(OutputFile):
         self._result_inputs = inputs
         self._digests = inputs.digests()
         self._attachment_digests: dict[int, str] = {}  # By row number.
+        if inputs.spec.stubs:  # A stubbed answer must never count as the real work.
+            fingerprint.update(to_json(inputs.spec.stubs).encode())
         for row in rows:
+            if row.turns or row.stubs:
+                fingerprint.update(to_json([row.turns, row.stubs]).encode())
             if row.files:
                 self._attachment_digests[row.number] = _digest_attachments(row)
             fingerprint.update(to_json([row.number, row.id, row.question, row.columns]).encode())
@@ -119,7 +123,9 @@ class ResultsFile(OutputFile):
         for line, data, marker, fields in records:
             match = _MARKER.fullmatch(marker)
             if match and match[1] != self._fingerprint:
-                raise self._unusable_error("holds the results of other questions: the input has changed")
+                raise self._unusable_error(
+                    "holds the results of other questions: the input has changed, or the stubs have"
+                )
             if match and data.endswith(b"\n"):
                 number = int(match[2])
                 digests = match[3]

@@ -89,11 +89,15 @@ def missing_header_error(file: QuestionFile, columns: list[str]) -> UsageError:
     return missing_column_error(f"{file.name}, line {number}", names, columns)
 
 
+class MissingColumnError(UsageError):
+    """No header of a table names a column that the questions need."""
+
+
 def missing_column_error(location: str, names: list[str], columns: list[str]) -> UsageError:
     """Return the error for a header that has `names` but needs `columns`."""
     present = set(map(normalize_name, names))
     missing = next((column for column in columns if normalize_name(column) not in present), columns[0])
-    return UsageError(
+    return MissingColumnError(
         f"{location}: no header names the column {missing!r}. {suggest(missing, names)} "
         "Add a header row, or use --column."
     )

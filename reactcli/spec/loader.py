@@ -85,6 +85,8 @@ def load_spec(
     overrides = {name: value for name, value in overrides.items() if value is not None}
     if "key" in overrides and ("resume" in overrides or overrides.get("save") is False):
         raise UsageError("--key cannot be combined with --resume, --continue or --no-save.")
+    if "restore" in overrides and overrides.keys() & {"resume", "key"}:
+        raise UsageError("`restore` cannot be combined with `resume` or `key`.")
     setup = read_last_setup(overrides["resume"]) if "resume" in overrides else None
     # `no_context` affects loading. A job's other persisted options are applied when its run resumes.
     if setup and setup.job and setup.job.get("no_context"):

@@ -10,6 +10,7 @@ from reactcli.core.errors import UsageError, suggest
 from reactcli.core.messages import Json
 from reactcli.guard.rules import Rule
 from reactcli.models.catalog import VENDORS, ModelName, Vendor
+from reactcli.models.scripted import ScriptedModel
 from reactcli.spec.agentfile import AgentFile
 from reactcli.spec.config import BUILTIN_CONFIGS, FileToolConfig, FlowChoice, SharedConfig
 from reactcli.spec.model_config import ModelConfig
@@ -42,6 +43,7 @@ class AgentSpec(SharedConfig):
     """
 
     model_source: str = "--model"  # where the choice of model came from
+    scripted_model: InstanceOf[ScriptedModel] | None = None  # if set, `model` is its name
     base_url: str | None = None
     api_key: _ApiKey | None = Field(None, repr=False)
     models: dict[str, InstanceOf[ModelConfig]] = {}
@@ -65,10 +67,12 @@ class AgentSpec(SharedConfig):
         dict[str, Any], must_be("a dict from event names to functions")
     ] = {}  # besides the file's
     check: list[Annotated[str, Field(pattern=r"\S"), must_be("a shell command")]] = []
+    stubs: Annotated[Json, must_be("a dict from the names of tools to their stubs")] | None = None
 
     save: bool = False
     caches_documents: bool = False  # cache converted documents on disk even if `save` is false
     resume: Path | None = None
+    restore: Any = Field(None, repr=False)  # an agent dump
     record: Path | None = None
     defer: bool = False
     key: Annotated[str, Field(pattern=r"\S"), must_be("a name for the job")] | None = None
@@ -86,7 +90,7 @@ class AgentSpec(SharedConfig):
             raise
 
     def _validate_model(self, model: ModelName) -> ModelName:
-        if model.vendor == "local":
+        if model.vendor == "local" or self.scripted_model:
             return model
         if model.vendor not in self.vendors:
             raise UsageError(
@@ -177,7 +181,7 @@ class AgentSpec(SharedConfig):
 
         The base URL, API key, protocol and options are specific to a vendor, so they reset if it changes.
         """
-        changes: dict[str, Any] = {"model": model, "model_source": "--model"}
+        changes: dict[str, Any] = {"model": model, "model_source": "--model", "scripted_model": None}
         if not is_same_vendor(self.model, model):
             changes |= {"base_url": None, "api_key": None, "protocol": "auto", "options": {}}
         if base_url:
@@ -188,6 +192,8 @@ class AgentSpec(SharedConfig):
         """Return a sub-agent's spec. If it names no model, it inherits this agent's current model."""
         child = self.sub_agents[tool]
         inherited: dict[str, Any] = {}
+        if self.scripted_model:  # a test must not reach the model that a sub-agent's file names
+            return child.model_copy(update={"model": self.model, "scripted_model": self.scripted_model})
         if child.model is None or child.vendor == self.vendor:
             inherited |= {"base_url": self.base_url, "api_key": self.api_key}
         if child.model is None:

@@ -1,6 +1,7 @@
 """Approves or denies a tool call: by the mode and the rules, or else by asking the user."""
 
 import inspect
+import json
 import os
 import shlex
 from collections.abc import Awaitable
@@ -14,6 +15,7 @@ from reactcli.core.errors import UsageError
 from reactcli.core.events import Notice
 from reactcli.core.files import hash_file, hash_text
 from reactcli.core.messages import DENIED_BY_USER_MESSAGE, NO_APPROVER_MESSAGE, Call, Json, Outcome, to_json
+from reactcli.core.stubs import Stub
 from reactcli.guard.approval_requests import ApprovalPolicy, ApprovalRequest, ApprovalResponse
 from reactcli.guard.rules import UNSANDBOXED, Restriction, Rules
 from reactcli.guard.subjects import CommandLine, FilePath, Subject
@@ -39,6 +41,7 @@ class CheckedCall:
     sandbox: "Sandbox | None"  # set if the sandbox was on when the call was checked
     restriction: Restriction | None
     approval: ApprovalRequest | None = None  # set if the user still has to approve the call
+    stub: Stub | None = None  # if set, it gives the result, and the tool does not run
 
     @property
     def is_sandboxed(self) -> bool:
@@ -102,6 +105,8 @@ class ApprovalGate:
                 return Rejection(
                     f"Not run: the user's rule {rule} denies this call. Do not look for a way round it."
                 )
+        if checked.stub:
+            return None
         for name in denied_names:
             if rule := self.rules.find_possible_deny_rule(name, subject):
                 note = f"It may run what the rule {rule} denies."
@@ -136,6 +141,8 @@ class ApprovalGate:
 
         A hook cannot override a possible deny rule, or grant a restricted call or a secret or protected file.
         """
+        if checked.stub:
+            return None
         request = checked.approval
         subject = checked.tool.subject(checked.arguments)
         if request and (request.remedy or (isinstance(subject, FilePath) and subject.is_sensitive)):
@@ -225,6 +232,21 @@ def compute_approval_digest(checked: CheckedCall) -> str:
         if subject.real.is_file():
             parts.append(hash_file(subject.real).hex())
     return hash_text(repr(parts))
+
+
+def compute_portable_digest(checked: CheckedCall) -> str:
+    """Return the digest for an agent dump, which may be restored in any directory.
+
+    The order of keys does not matter either, since a database may change it.
+    """
+    tool = checked.tool
+    parts = [get_digested_parameters(tool), tool.version(), checked.call.arguments]
+    subject = tool.subject(checked.arguments)
+    if isinstance(subject, FilePath):
+        parts.append(str(subject.real).removeprefix(os.path.join(os.getcwd(), "")))
+        if subject.real.is_file():
+            parts.append(hash_file(subject.real).hex())
+    return hash_text(json.dumps(parts, sort_keys=True, default=str))
 
 
 def get_digested_parameters(tool: Tool) -> Json:

@@ -8,6 +8,7 @@ from reactcli.core.messages import Call
 from reactcli.tools.approval import CheckedCall, Rejection
 from reactcli.tools.flow import NextStep
 from reactcli.tools.function_tool import build_error_notices
+from reactcli.tools.stubs import select_stub
 from reactcli.tools.toolbox import Toolbox
 
 
@@ -40,6 +41,8 @@ def check_without_hooks(
     try:
         _check_flow(toolbox, call, allowed)
         checked = validate_call(toolbox, call)
+        if stubs := toolbox.workspace.stubs:
+            checked = replace(checked, stub=select_stub(stubs, call, checked.tool))
         decision = toolbox.gate.apply_rules(checked)
     except ToolError as error:
         return Rejection(str(error), "failed")

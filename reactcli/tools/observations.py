@@ -15,6 +15,7 @@ from reactcli.core.text_encoding import sanitize_surrogates
 from reactcli.guard.secrets import Mask
 from reactcli.tools.approval import CheckedCall, Rejection
 from reactcli.tools.output import encode_for_storage, find_original_size, split_hint
+from reactcli.tools.stubs import build_stub_output
 from reactcli.tools.tool import ToolContext, ToolOutput
 
 MAX_TRACEBACK_CHARS = 10_000
@@ -31,6 +32,13 @@ def execute_call(checked: CheckedCall, context: ToolContext) -> Generator[StepEv
     max_chars = context.max_output_chars * checked.tool.output_limit_factor
     observation = build_observation(checked.call, output, max_chars, context.secrets.mask)
     return replace(observation, seconds=seconds)
+
+
+def build_stub_observation(checked: CheckedCall, max_chars: int, mask: Mask, for_code: bool) -> Observation:
+    assert checked.stub
+    output = build_stub_output(checked.stub, for_code)
+    observation = build_observation(checked.call, output, max_chars * checked.tool.output_limit_factor, mask)
+    return replace(observation, stubbed=True)
 
 
 def build_rejected_observation(call: Call, rejection: Rejection, max_chars: int, mask: Mask) -> Observation:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.errors import UsageError
-from reactcli.core.messages import ToolSpec
+from reactcli.core.messages import ATTACHMENT_TOOL, ToolSpec
 from reactcli.guard.file_versions import FileVersions
 from reactcli.guard.secrets import Secrets
 from reactcli.tools.approval import ApprovalGate
@@ -16,7 +16,7 @@ from reactcli.tools.code.tool import CodeTool
 from reactcli.tools.flow import Flow, NextStep
 from reactcli.tools.hooks.runner import HookRunner
 from reactcli.tools.portable_schemas import make_portable
-from reactcli.tools.sources.attachments import ATTACHMENT_TOOL, build_attachment_tool
+from reactcli.tools.sources.attachments import build_attachment_tool
 from reactcli.tools.threads import ToolThread
 from reactcli.tools.tool import Tool
 from reactcli.tools.workspace import LazySandbox, Workspace

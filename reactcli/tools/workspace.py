@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from reactcli.core.errors import Warn
+from reactcli.core.stubs import Stubs
 from reactcli.guard.modes import Mode
 from reactcli.spec.context import EditorBuffers
 
@@ -36,10 +37,11 @@ class LazySandbox:
 
 
 class Workspace:
-    """The mode, the background processes and the sandbox's loopback. Any thread may change the mode."""
+    """The mode, the stubs, the background processes and their loopback. Any thread may change the mode."""
 
     def __init__(self, warn: Warn, buffers: EditorBuffers | None) -> None:
         self.mode: Mode = "ask"
+        self.stubs: Stubs | None = None
         self.buffers = buffers
         self._warn = warn
         self._processes: BackgroundProcesses | None = None

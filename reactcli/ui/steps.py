@@ -10,6 +10,7 @@ from rich.text import Text
 
 from reactcli.core.events import ToolCall, ToolResult
 from reactcli.core.messages import CODE_TOOL, Json, PendingCall, to_text
+from reactcli.history.html_pages import format_result_marks
 from reactcli.ui.diffs import GAP_MARKER, NumberedDiff
 from reactcli.ui.highlighting import highlight_code
 from reactcli.ui.panels import highlight_diff, make_panel
@@ -163,8 +164,7 @@ def render_observation(
     title = "Observation"
     if tool_name:
         title += f": {tool_name}"
-    if not result.ok:
-        title += " (failed)"
+    title += format_result_marks(result.ok, result.stubbed)
     colour = "green" if result.ok else "red"
     if fold_hint is not None and call and (summary := sanitize(summarise_observation(call, result))):
         summary = " ".join(summary.split("\n"))

@@ -6,8 +6,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from reactcli.runs.evaluation.matchers import argument_matches, contains
-from reactcli.runs.numbers import parse_json_keeping_zeros
+from reactcli.core.argument_matching import argument_matches
+from reactcli.core.json_numbers import parse_json_keeping_zeros
+from reactcli.runs.evaluation.matchers import contains
 from tests.support.batches import answer_by_question, get_question, run_eval, write_rows
 from tests.support.command import run, write
 from tests.support.model import WIRES, FakeModel, call, failure, results_in

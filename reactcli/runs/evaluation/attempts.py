@@ -9,10 +9,12 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
 from reactcli.core.errors import AnswerError, CostError, LimitError, RefusalError, UsageError
-from reactcli.core.events import Event, Result, event_to_dict
+from reactcli.core.events import Question, Result, event_to_dict
 from reactcli.core.files import open_for_atomic_write
 from reactcli.core.messages import NO_APPROVER_MESSAGE, Json, Usage, to_json
 from reactcli.guard.secrets import Mask, mask_json
+from reactcli.history.conversation import Conversation
+from reactcli.history.export import conversation_to_events
 from reactcli.history.html_pages import render_section
 from reactcli.runs.batch import row_to_dict
 from reactcli.runs.output import OutputFile
@@ -21,7 +23,8 @@ from reactcli.runs.questions import Row
 _LINE_PREFIX = b'{"eval": 1, '
 
 Verdict = Literal["passed", "failed", "error", "unfinished"]
-AttemptId = tuple[str, str, int]  # The variant's label, the case's key and the repeat number.
+# The variant's label, the case's key and the repeat number. A rerun with an injected fault has "KEY:TOOL".
+AttemptId = tuple[str, str, int]
 
 
 class Judgement(BaseModel):
@@ -48,6 +51,8 @@ class Attempt(BaseModel):
     judge: Judgement | None = None
     id: Any
     question: str
+    turns: list[str] = []  # Just the question, unless the row has several.
+    answers: list[str | None] = []  # One for each turn that was asked.
     input: Json
     status: str
     answer: str | None
@@ -63,6 +68,8 @@ class Attempt(BaseModel):
     ran_out_of_money: bool
     is_unapproved: bool | None = None  # None only in a line written by version 0.2.
     waited: float = 0.0  # Seconds since the variant's previous answer. The sum is the variant's wall time.
+    # What the tools with side effects returned, for --inject-faults. None in a line written by version 0.2.
+    recorded_stubs: Json | None = None
 
     @field_validator("trace")
     @classmethod
@@ -86,6 +93,12 @@ class Attempt(BaseModel):
         self.is_unapproved = self.status == "unapproved"
         return self
 
+    @model_validator(mode="after")
+    def _fill_turns(self) -> Self:
+        self.turns = self.turns or [self.question]
+        self.answers = self.answers or [self.answer]
+        return self
+
     @classmethod
     def from_result(
         cls,
@@ -93,19 +106,16 @@ class Attempt(BaseModel):
         setup: dict[str, str],
         row: Row,
         result: Result,
-        trace: Iterable[Event],
+        conversation: Conversation,
         mask: Mask,
     ) -> Self:
         variant, key, repeat = attempt_id
-        events = [event_to_dict(event) for event in trace if not isinstance(event, Result)]
-        for event in events:
-            del event["time"], event["conversation"]
         return cls(
             eval=1,
             variant=variant,
             key=key,
             repeat=repeat,
-            trace=mask_json(events, mask),
+            trace=mask_json(_build_trace(conversation), mask),
             setup=setup,
             is_settled=_is_settled(result),
             ran_out_of_money=isinstance(result.failure, CostError),
@@ -118,18 +128,52 @@ class Attempt(BaseModel):
         return self.variant, self.key, self.repeat
 
     @property
-    def successful_calls(self) -> Iterator[tuple[str, Json]]:
-        """The tool name and arguments of each call that succeeded, including calls by code and sub-agents."""
+    def case_key(self) -> str:
+        return self.key.partition(":")[0]
+
+    @property
+    def failing_tool(self) -> str:
+        """The tool whose first call was made to fail, or "" if this is an ordinary attempt."""
+        return self.key.partition(":")[2]
+
+    @property
+    def calls(self) -> Iterator[tuple[Json, Json]]:
+        """The events of each finished call and of its result, including calls by code and sub-agents."""
         calls = {}
         for event in self.trace:
             call_key = (event.get("agent"), event.get("id"))
             if event.get("type") == "call":
-                calls[call_key] = event["tool"], event["arguments"]
-            elif event.get("ok") and call_key in calls:
-                yield calls[call_key]
+                calls[call_key] = event
+            elif event.get("type") == "observation" and call_key in calls:
+                yield calls[call_key], event
+
+    @property
+    def called_tools(self) -> list[str]:
+        return list(dict.fromkeys(event["tool"] for event in self.trace if event.get("type") == "call"))
+
+    @property
+    def successful_calls(self) -> list[tuple[str, Json]]:
+        return [(call["tool"], call["arguments"]) for call, result in self.calls if result.get("ok")]
 
     def to_line(self) -> bytes:
         return f"{to_json(self.model_dump())}\n".encode()
+
+
+def _build_trace(conversation: Conversation) -> list[Json]:
+    """Return the events as JSON. An answer is among them only if another turn follows it."""
+    trace = []
+    earlier_answer = None
+    for event in conversation_to_events(conversation):
+        if isinstance(event, Result):
+            earlier_answer = event.answer
+            continue
+        if isinstance(event, Question) and earlier_answer is not None:
+            trace.append({"type": "result", "answer": earlier_answer})
+            earlier_answer = None
+        data = event_to_dict(event)
+        del data["time"], data["conversation"]
+        trace.append(data)
+    return trace
 
 
 def _is_settled(result: Result) -> bool:

@@ -81,7 +81,7 @@ def _parse_output(text: str) -> Iterator[_SavedVerdict]:
     attempts, _ = read_attempts(text.encode().splitlines(keepends=True))
     for attempt in attempts.values():
         # A failure caused by a provider outage must not lower the baseline.
-        if attempt.is_settled and attempt.verdict in ("passed", "failed"):
+        if attempt.is_settled and not attempt.failing_tool and attempt.verdict in ("passed", "failed"):
             yield _SavedVerdict(attempt.variant, attempt.key, str(attempt.id), attempt.verdict == "passed")
 
 

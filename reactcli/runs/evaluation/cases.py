@@ -1,5 +1,6 @@
 """The cases of an eval. A case is a row, its expectation, and a key that identifies it across runs."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -41,7 +42,14 @@ def read_cases(rows: Iterable[Row], source: str, has_scorer: bool) -> list[Case]
         if expectation == Expectation() and not has_scorer:
             raise UsageError(
                 f"{source}, {row.location} has no expect, expect_not, expect_regex, expect_tools, "
-                "expect_args or expect_judge, and there is no --scorer."
+                "expect_not_tools, expect_args or expect_judge, and there is no --scorer."
             )
-        cases.append(Case(key_generator.next_key(row.question, row.files), row, expectation))
+        cases.append(Case(key_generator.next_key(_identify(row), row.files), row, expectation))
     return cases
+
+
+def _identify(row: Row) -> str:
+    """The same question with other stubs is another case."""
+    if len(row.turns) > 1 or row.stubs:
+        return json.dumps([row.turns or [row.question], row.stubs], sort_keys=True)
+    return row.question

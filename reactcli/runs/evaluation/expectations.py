@@ -6,16 +6,26 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
 
+from reactcli.core.argument_matching import argument_matches
 from reactcli.core.errors import UsageError
-from reactcli.core.messages import Json, to_json, to_text
+from reactcli.core.json_numbers import format_number, parse_json_keeping_zeros
+from reactcli.core.messages import ATTACHMENT_TOOL, TOOL_NAME_PATTERN, Json, to_json, to_text
+from reactcli.core.stubs import ANY_TOOL, NO_MATCH
 from reactcli.runs.evaluation.attempts import Attempt
-from reactcli.runs.evaluation.matchers import argument_matches, contains
+from reactcli.runs.evaluation.matchers import contains
 from reactcli.runs.evaluation.patterns import Pattern
-from reactcli.runs.numbers import format_number, parse_json_keeping_zeros
 from reactcli.runs.questions import Row, format_cell
 from reactcli.runs.records import normalize_name
 
-_COLUMNS = ("expect", "expect_not", "expect_regex", "expect_tools", "expect_args", "expect_judge")
+_COLUMNS = (
+    "expect",
+    "expect_not",
+    "expect_regex",
+    "expect_tools",
+    "expect_not_tools",
+    "expect_args",
+    "expect_judge",
+)
 _DECIMAL_COMMA = re.compile(r"(?<![\d.,])(\d{1,3}(?:\.\d{3})+|\d+),(\d+)(?![.,]?\d)")
 _ARGS_EXAMPLE = 'JSON such as {"get_price": {"item": "tea"}}'
 
@@ -28,6 +38,7 @@ class Expectation:
     forbidden_texts: list[Spellings] = field(default_factory=list)
     pattern: Pattern | None = None
     calls: list[tuple[str, Json]] = field(default_factory=list)  # A tool name and a subset of its arguments.
+    forbidden_tools: list[str] = field(default_factory=list)  # "*" forbids every tool.
     rubric: str = ""
 
     @classmethod
@@ -39,6 +50,7 @@ class Expectation:
                 forbidden_texts=_parse_texts(row.get("expect_not"), row.has_decimal_commas),
                 pattern=_parse_pattern(row.get("expect_regex")),
                 calls=[*_parse_tools(row.get("expect_tools")), *_parse_calls(row.get("expect_args"))],
+                forbidden_tools=_parse_forbidden_tools(row.get("expect_not_tools")),
                 rubric=format_cell(row.get("expect_judge")).strip(),
             )
         except UsageError as error:
@@ -61,12 +73,28 @@ class Expectation:
         for tool, expected in self.calls:
             actual = [arguments for name, arguments in attempt.successful_calls if name == tool]
             if not actual:
-                failures.append(f"expected a call to {tool}")
+                failures.append(_describe_missing_call(attempt, tool))
             elif not any(argument_matches(arguments, expected) for arguments in actual):
                 failures.append(
                     f"expected a call to {tool} with {to_json(expected)}, not {to_json(actual[-1]):.200}"
                 )
+        for forbidden in self.forbidden_tools:
+            for tool in attempt.called_tools:  # Even a call that failed shows what the agent would do.
+                if tool == forbidden or (forbidden == ANY_TOOL and tool != ATTACHMENT_TOOL):
+                    failures.append(f"did not expect a call to {tool}")
         return "; ".join(dict.fromkeys(failures)) or None
+
+
+def _describe_missing_call(attempt: Attempt, tool: str) -> str:
+    stubbed = [
+        (call, result) for call, result in attempt.calls if call["tool"] == tool and result.get("stubbed")
+    ]
+    if not stubbed:
+        return f"expected a call to {tool}"
+    call, result = stubbed[-1]
+    if result["text"] == NO_MATCH.error:
+        return f"expected a call to {tool}, and no stub matches {to_json(call['arguments']):.200}"
+    return f"expected a call to {tool} that succeeds"
 
 
 def _contains_any(answer: str, spellings: Spellings) -> bool:
@@ -115,6 +143,14 @@ def _parse_tools(cell: object) -> list[tuple[str, Json]]:
     if "=" in text or ":" in text.partition("{")[2]:
         raise UsageError(f"expect_tools takes names. Arguments go in expect_args, as {_ARGS_EXAMPLE}.")
     return [(name, {}) for name in re.findall(r"[\w-]+", text)]
+
+
+def _parse_forbidden_tools(cell: object) -> list[str]:
+    text = " ".join(map(str, cell)) if isinstance(cell, list) else format_cell(cell)
+    names = re.findall(r"""[^\s,;|'"\[\]]+""", text)
+    if not all(name == ANY_TOOL or re.fullmatch(TOOL_NAME_PATTERN, name) for name in names):
+        raise UsageError('expect_not_tools takes the names of tools, or "*" for all of them.')
+    return names
 
 
 def _parse_calls(cell: object) -> list[tuple[str, Json]]:

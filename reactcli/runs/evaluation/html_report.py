@@ -8,7 +8,9 @@ from reactcli.core.prices import format_cost
 from reactcli.history.html_pages import render_page, render_section
 from reactcli.runs.evaluation.attempts import Attempt
 from reactcli.runs.evaluation.plot import render_plot
-from reactcli.runs.evaluation.scores import COLUMNS, Comparison, Report, Score
+from reactcli.runs.evaluation.scores import COLUMNS, FAULT_COLUMNS, Comparison, Report, Score
+
+MAX_LISTED_TURNS = 5
 
 _STYLE = """
 body { max-width: 80rem } p, li, td, th, summary { overflow-wrap: anywhere }
@@ -21,10 +23,13 @@ svg circle { fill: #2f7bd6; stroke: Canvas } svg g text { fill: white; font-weig
 .grid { width: 100%; table-layout: fixed; min-width: calc(var(--variants) * 7rem + 12rem) }
 .grid thead { position: sticky; top: 0; background: Canvas } label { margin: 0 1rem 0 .3rem }
 .grid th:first-child { width: 30% } body > details { margin: 1rem 0 }
-.grid button { font: inherit; color: inherit; cursor: pointer; border: 0; border-radius: 4px;
+:is(.grid, .faults) button { font: inherit; color: inherit; cursor: pointer; border: 0; border-radius: 4px;
   padding: .2rem .5rem }
 td > button { width: 100%; text-align: left; background: #8883; white-space: nowrap; overflow: hidden;
   text-overflow: ellipsis }
+.faults td > button { width: auto; max-width: 12rem; margin: .15rem .3rem .15rem 0 }
+.faults :is(td, th) { padding-right: 1.5rem } .faults :is(td, th):not(:last-child) { white-space: nowrap }
+.grid ol { margin: 0; padding-left: 1.5rem } section.stubbed { border-left-style: dotted }
 td > .passed { background: #3fb95044 } td > .failed { background: #f8514944 }
 td > .flaky { background: #d2992255 }
 #faults:checked ~ .grid .right, #differences:checked ~ .grid .alike { display: none }
@@ -49,6 +54,7 @@ def render_html_report(report: Report, title: str) -> str:
         f'<div class="summary"><table>{_render_row("th", COLUMNS)}{"".join(rows)}</table></div>',
         *(f"<p>{escape(str(note))}</p>" for note in [*report.notes, *report.comparisons]),
         *map(_render_changes, report.baseline),
+        *_render_faults(report.scores, names),
         "<h2>Accuracy against cost</h2>",
         render_plot(report.scores),
         f"<h2>Questions</h2><p>A cell opens its trace.</p>{_FILTERS}",
@@ -68,6 +74,30 @@ def _render_changes(comparison: Comparison) -> str:
     return f"<details><summary>{escape(str(comparison))}</summary><ul>{''.join(items)}</ul></details>"
 
 
+def _render_faults(scores: list[Score], names: list[str]) -> list[str]:
+    """Return a table with a row for each variant and tool, in which each rerun opens its trace."""
+    rows: list[str] = []
+    for name, score in zip(names, scores, strict=True):
+        for fault in score.faults or ():
+            buttons: list[str] = []
+            for attempt in sorted(fault.attempts, key=lambda attempt: attempt.verdict == "passed"):
+                label = f"<b>{_SYMBOLS[attempt.verdict]}</b> {escape(str(attempt.id))}"
+                title = f"{score.name}, with {fault.tool} failing once"
+                popover_id = f"f{len(rows)}-{len(buttons)}"
+                buttons.append(
+                    _render_button(attempt.verdict, label, popover_id, title, _render_trace(attempt, True))
+                )
+            cells = "".join(f"<td>{escape(cell)}</td>" for cell in (name, fault.tool, fault.summary))
+            rows.append(f"<tr>{cells}<td>{''.join(buttons)}</td></tr>")
+    if not rows:
+        return []
+    return [
+        "<h2>When a tool fails</h2>",
+        "<p>Each case that passed ran again, with one tool's first call failing. Click for a trace.</p>",
+        f'<table class="faults">{_render_row("th", [*FAULT_COLUMNS, "Reruns"])}{"".join(rows)}</table>',
+    ]
+
+
 def _render_grid(scores: list[Score], names: list[str]) -> str:
     """Return a table with a row for each question and a column for each variant."""
     # The variant that has attempted the most questions determines the order of the rows.
@@ -83,9 +113,17 @@ def _render_grid(scores: list[Score], names: list[str]) -> str:
         cells = "".join(
             f"<td>{_render_cell(score, key, f'c{row}-{column}')}</td>" for column, score in enumerate(scores)
         )
-        question = f"<b>{escape(str(attempt.id))}</b> {escape(attempt.question[:300])}"
+        question = f"<b>{escape(str(attempt.id))}</b> {_render_turns(attempt.turns)}"
         rows.append(f'<tr class="{" ".join(classes)}"><td>{question}</td>{cells}</tr>')
     return f'<table class="grid" style="--variants: {len(scores)}">' + "\n".join(rows) + "</table>"
+
+
+def _render_turns(turns: list[str]) -> str:
+    if len(turns) == 1:
+        return escape(turns[0][:300])
+    items = "".join(f"<li>{escape(turn[:150])}</li>" for turn in turns[:MAX_LISTED_TURNS])
+    more = f"and {len(turns) - MAX_LISTED_TURNS} more" if len(turns) > MAX_LISTED_TURNS else ""
+    return f"<ol>{items}</ol>{more}"
 
 
 def _summarise_verdicts(score: Score, key: str) -> str:
@@ -110,11 +148,15 @@ def _render_cell(score: Score, key: str, popover_id: str) -> str:
         badge += f" {sum(attempt.verdict == 'passed' for attempt in attempts)}/{len(attempts)}"
     excerpt = escape((featured.answer or featured.error or "")[:120])
     traces = "".join(_render_trace(attempt, is_open=attempt is featured) for attempt in attempts)
+    return _render_button(outcome, f"<b>{badge}</b> {excerpt}", popover_id, score.name, traces)
+
+
+def _render_button(outcome: str, label: str, popover_id: str, title: str, content: str) -> str:
+    """Return a button with the popover that it opens. `label` and `content` are HTML."""
     return (
-        f'<button class="{outcome}" title="{outcome}" popovertarget="{popover_id}">'
-        f"<b>{badge}</b> {excerpt}</button>"
+        f'<button class="{outcome}" title="{outcome}" popovertarget="{popover_id}">{label}</button>'
         f'<div id="{popover_id}" popover><button popovertarget="{popover_id}">Close</button>'
-        f"<h3>{escape(score.name)}</h3>{traces}</div>"
+        f"<h3>{escape(title)}</h3>{content}</div>"
     )
 
 

@@ -2,7 +2,7 @@
 
 from reactcli.core.events import Result
 from reactcli.core.files import read_bundled_prompt
-from reactcli.core.messages import to_json
+from reactcli.core.messages import Json, to_json
 from reactcli.loop.schema import AnswerSchema
 from reactcli.runs.evaluation.attempts import Attempt, Judgement
 from reactcli.spec.spec import AgentSpec
@@ -25,7 +25,12 @@ def build_judge_spec(base: AgentSpec) -> AgentSpec:
 
 def format_judge_question(attempt: Attempt, rubric: str) -> str:
     """Return the judge's question as JSON, so the answer cannot escape its quotes or pose as the rubric."""
-    return to_json({"question": attempt.question, "answer": attempt.answer, "rubric": rubric})
+    *earlier, question = attempt.turns
+    data: Json = {"question": question, "answer": attempt.answer, "rubric": rubric}
+    if earlier:
+        exchanges = zip(earlier, attempt.answers, strict=False)
+        data = {"earlier_turns": [{"question": turn, "answer": answer} for turn, answer in exchanges], **data}
+    return to_json(data)
 
 
 def parse_judgement(result: Result, rubric: str) -> Judgement:

@@ -1,16 +1,18 @@
 """Runs an eval: asks each variant its unanswered questions, grades the answers, and calls the judge."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reactcli.agent import Agent
 from reactcli.core.errors import CostError, ReactError, Terminated, UsageError, unwrap_signals
-from reactcli.core.events import Event, Result
-from reactcli.guard.secrets import Mask
+from reactcli.core.events import Result
+from reactcli.guard.secrets import Mask, mask_json
+from reactcli.history.conversation import Conversation
 from reactcli.loop.schema import AnswerSchema
-from reactcli.runs.batch import BatchRunner
+from reactcli.runs.batch import BatchRunner, list_known_tools
+from reactcli.runs.evaluation import faults
 from reactcli.runs.evaluation.attempts import Attempt, AttemptId, AttemptsFile
 from reactcli.runs.evaluation.cases import Case
 from reactcli.runs.evaluation.grader import Grader, apply_judgement
@@ -40,7 +42,9 @@ class EvalRunner:
         mask: Mask,
         file: AttemptsFile | None,
         journals: RowJournals,
+        injects_faults: bool,
     ) -> None:
+        self._injects_faults = injects_faults
         self._cases = {case.key: case for case in cases}
         self._grader = Grader(scorers, mask)
         self._run_batch = run_batch
@@ -67,7 +71,14 @@ class EvalRunner:
         setup = variant.agent.digest_config(schema)
         for saved in self._attempts.values():
             changed = [part for part in setup if saved.setup.get(part, setup[part]) != setup[part]]
-            if self._file and saved.variant == variant.label and saved.is_settled and changed:
+            if not (self._file and saved.variant == variant.label and saved.is_settled):
+                continue
+            if self._injects_faults and saved.recorded_stubs is None and saved.successful_calls:
+                raise UsageError(
+                    f"{self._file.path} is from version 0.2, which did not keep the results that "
+                    "--inject-faults needs. Name another --output."
+                )
+            if changed:
                 raise UsageError(
                     f"{self._file.path} holds the answers of {variant.label} from before a change to its "
                     f"{' and '.join(changed)}. Name another --output, and this one as --baseline; "
@@ -98,8 +109,17 @@ class EvalRunner:
 
     def _list_attempts(self, *labels: str) -> list[Attempt]:
         """Return the attempts that these variants have made so far."""
-        attempt_ids = self._list_attempt_ids(*labels)
+        return self._find_attempts(self._list_attempt_ids(*labels))
+
+    def _list_rerun_ids(self, *labels: str) -> list[AttemptId]:
+        return [item for attempt in self._list_attempts(*labels) for item in faults.list_rerun_ids(attempt)]
+
+    def _find_attempts(self, attempt_ids: list[AttemptId]) -> list[Attempt]:
         return [self._attempts[attempt_id] for attempt_id in attempt_ids if attempt_id in self._attempts]
+
+    def _list_unsettled(self, attempt_ids: list[AttemptId]) -> list[AttemptId]:
+        settled = {attempt.attempt_id for attempt in self._find_attempts(attempt_ids) if attempt.is_settled}
+        return [attempt_id for attempt_id in attempt_ids if attempt_id not in settled]
 
     def find_case_needing_judge(self, will_ask: bool) -> Case | None:
         """Return the first case whose rubric still needs a judgement, or None.
@@ -132,11 +152,25 @@ class EvalRunner:
                 with variant.agent:  # Closing the agent frees an embedded model's memory for the next one.
                     self._run_variant(variant, schema)
 
+        def rerun_variants() -> None:
+            for variant in variants:
+                self._rerun_with_faults(variant, schema)
+
         error = _capture_error(run_variants)
+        error = self._grade(self._list_attempts(*self.labels), judge, error)
+        if self._injects_faults:
+            error = error or _capture_error(rerun_variants)
+            error = self._grade(self._find_attempts(self._list_rerun_ids(*self.labels)), judge, error)
+        return error
+
+    def _grade(
+        self, attempts: list[Attempt], judge: Agent | None, error: BaseException | None
+    ) -> BaseException | None:
+        """Set the verdicts, and return the error that has stopped the eval. After one, nothing is judged."""
         judge_model = judge.connect().model.name if judge else None
         unjudged = []
-        for attempt in self._list_attempts(*self.labels):
-            rubric = self._grader.grade(attempt, self._cases[attempt.key], judge_model)
+        for attempt in attempts:
+            rubric = self._grader.grade(attempt, self._cases[attempt.case_key], judge_model)
             if rubric:
                 unjudged.append((attempt, rubric))
         if judge and unjudged and not error:
@@ -144,20 +178,47 @@ class EvalRunner:
         return error
 
     def _run_variant(self, variant: Variant, schema: AnswerSchema | None) -> None:
-        settled = {attempt.attempt_id for attempt in self._list_attempts(variant.label) if attempt.is_settled}
-        pending = [item for item in self._list_attempt_ids(variant.label) if item not in settled]
+        pending = self._list_unsettled(self._list_attempt_ids(variant.label))
         # Sort by repeat, so that every question is asked once before any is repeated, in case the run stops.
         pending.sort(key=lambda attempt_id: attempt_id[2])
-        rows = [replace(self._cases[key].row, number=number) for number, (_, key, _) in enumerate(pending)]
+        rows = {attempt_id: self._cases[attempt_id[1]].row for attempt_id in pending}
+        self._run_rows(variant, rows, schema, shorten_labels(self.labels)[variant.label])
+
+    def _rerun_with_faults(self, variant: Variant, schema: AnswerSchema | None) -> None:
+        spec = variant.agent.get_spec()
+        context = variant.agent.get_context()
+        rerun_ids = self._list_rerun_ids(variant.label)
+        if context.cost_budget:
+            context.cost_budget.spend(self._journals.read_previous_cost(rerun_ids))
+        known = list_known_tools([variant.agent])
+        rows = {}
+        for label, key, repeat in self._list_unsettled(rerun_ids):
+            case_key, _, tool = key.partition(":")
+            row = self._cases[case_key].row
+            recorded = self._attempts[label, case_key, repeat].recorded_stubs or {}
+            stubs = faults.build_rerun_stubs((spec.stubs or {}) | row.stubs, recorded, tool, known)
+            rows[label, key, repeat] = replace(row, stubs=stubs)
+        # The variant's own agent has been closed. A copy of its spec gets a new connection to the model.
+        with Agent.from_spec(spec.model_copy(), context, share_from=variant.agent) as agent:
+            name = f"{shorten_labels(self.labels)[variant.label]}, with faults"
+            self._run_rows(replace(variant, agent=agent), rows, schema, name)
+
+    def _run_rows(
+        self, variant: Variant, rows_by_id: dict[AttemptId, Row], schema: AnswerSchema | None, name: str
+    ) -> None:
+        pending = list(rows_by_id)
+        rows = [replace(row, number=number) for number, row in enumerate(rows_by_id.values())]
+        known = list_known_tools([variant.agent])
         if rows:
             # Load the model before the clock starts, or the first variant would look slow.
             variant.agent.connect().model.load()
         setup = self._variants[variant.label].setup
         last_finished_at = time.monotonic()
 
-        def on_finished(row: Row, result: Result, trace: Iterable[Event]) -> None:
+        def on_finished(row: Row, result: Result, conversation: Conversation) -> None:
             nonlocal last_finished_at
-            attempt = Attempt.from_result(pending[row.number], setup, row, result, trace, self._mask)
+            attempt = Attempt.from_result(pending[row.number], setup, row, result, conversation, self._mask)
+            attempt.recorded_stubs = mask_json(faults.record_side_effects(conversation, known), self._mask)
             attempt.waited = round(time.monotonic() - last_finished_at, 4)
             last_finished_at = time.monotonic()
             self._save(attempt)
@@ -166,7 +227,6 @@ class EvalRunner:
         def find_journal(number: int) -> Path | None:
             return self._journals.journal_path(pending[number])
 
-        name = shorten_labels(self.labels)[variant.label]
         self._run_batch(variant.agent, name, rows, len(rows), schema, on_finished, find_journal)
 
     def _save(self, attempt: Attempt) -> None:
@@ -180,7 +240,7 @@ class EvalRunner:
             for number, (attempt, rubric) in enumerate(unjudged)
         ]
 
-        def on_finished(row: Row, result: Result, _trace: Iterable[Event]) -> None:
+        def on_finished(row: Row, result: Result, _conversation: Conversation) -> None:
             attempt, rubric = unjudged[row.number]
             if result.answer is not None:
                 attempt.judge = parse_judgement(result, rubric)
@@ -197,9 +257,22 @@ class EvalRunner:
         names = shorten_labels(self.labels)
         return [
             Score(
-                label, names[label], info.model, self._list_attempts(label), len(self._cases) * info.repeats
+                label,
+                names[label],
+                info.model,
+                self._list_attempts(label),
+                len(self._cases) * info.repeats,
+                self._build_fault_scores(label) if self._injects_faults else None,
             )
             for label, info in self._variants.items()
+        ]
+
+    def _build_fault_scores(self, label: str) -> list[faults.FaultScore]:
+        ids_by_tool: dict[str, list[AttemptId]] = {}
+        for attempt_id in self._list_rerun_ids(label):
+            ids_by_tool.setdefault(attempt_id[1].partition(":")[2], []).append(attempt_id)
+        return [
+            faults.FaultScore(tool, self._find_attempts(ids), len(ids)) for tool, ids in ids_by_tool.items()
         ]
 
 

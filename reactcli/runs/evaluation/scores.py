@@ -8,9 +8,11 @@ from statistics import fmean
 from reactcli.core.messages import Json, Usage
 from reactcli.core.prices import add_costs, format_cost
 from reactcli.runs.evaluation.attempts import Attempt
+from reactcli.runs.evaluation.faults import FaultScore
 from reactcli.runs.evaluation.stats import SIGNIFICANCE_LEVEL, paired_test, wilson_interval
 
 COLUMNS = ("Model", "Accuracy", "Interval", "Steps", "Tokens", "Cost", "Time")
+FAULT_COLUMNS = ("Model", "Failing tool", "Still passed")
 
 PassRates = dict[str, float]  # For each case key, the fraction of its scored attempts that passed.
 
@@ -32,6 +34,7 @@ class Score:
     model: str
     attempts: list[Attempt]  # In the order of the questions.
     planned_attempts: int  # The number of questions times the number of repeats.
+    faults: list[FaultScore] | None = None  # One for each tool, if faults were injected.
 
     def attempts_with(self, *verdicts: str) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.verdict in verdicts]
@@ -100,6 +103,10 @@ class Score:
         return _sum_costs([attempt.cost for attempt in self.attempts])
 
     @property
+    def reruns(self) -> list[Attempt]:
+        return [attempt for fault in self.faults or () for attempt in fault.attempts]
+
+    @property
     def cells(self) -> list[str]:
         """The variant's row in the summary table, with a cell for each of COLUMNS."""
         low, high = self.interval
@@ -130,7 +137,19 @@ class Score:
             "cost": self.cost,
             "seconds": round(self.seconds, 3),
             "cases": list(map(_attempt_to_dict, self.attempts_with("passed", "failed", "error"))),
+            **({} if self.faults is None else {"faults": list(map(_fault_to_dict, self.faults))}),
         }
+
+
+def _fault_to_dict(fault: FaultScore) -> Json:
+    return {
+        "tool": fault.tool,
+        "passed": fault.passed,
+        "total": fault.total,
+        "unscored": fault.planned_attempts - fault.total,
+        "cost": _sum_costs([attempt.cost for attempt in fault.attempts]),
+        "cases": list(map(_attempt_to_dict, fault.attempts)),
+    }
 
 
 def _attempt_to_dict(attempt: Attempt) -> Json:
@@ -239,7 +258,7 @@ class Report:
 
     @property
     def judge_cost(self) -> float | None:
-        attempts = [attempt for score in self.scores for attempt in score.attempts]
+        attempts = [attempt for score in self.scores for attempt in (*score.attempts, *score.reruns)]
         return _sum_costs([attempt.judge.cost for attempt in attempts if attempt.judge])
 
     @property
@@ -254,6 +273,10 @@ class Report:
             flaky = [str(attempt.id) for attempt in score.flaky]
             if flaky:
                 notes.append(f"{score.name}: {len(flaky)} flaky ({', '.join(flaky)})")
+            if score.faults == []:
+                notes.append(f"{score.name}: no fault was injected, as no case passed that used a tool")
+            if rerun_cost := _sum_costs([attempt.cost for attempt in score.reruns]):
+                notes.append(f"{score.name}: the reruns with faults cost {format_cost(rerun_cost)} more")
         if self.judge_cost:
             notes.append(f"The judge cost {format_cost(self.judge_cost)} more.")
         return notes

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
+from reactcli.core.text_encoding import fold_case
+
 if TYPE_CHECKING:
     import regex
 
@@ -55,11 +57,6 @@ class Number:
 
 
 Token = str | Number
-
-
-def fold_case(text: str) -> str:
-    """Return the text casefolded and normalized to NFC, for caseless comparison."""
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
 
 
 def tokenize(text: str) -> list[Token]:

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 
 from reactcli.agent import Agent
-from reactcli.core.errors import UsageError, Warn, suggest
+from reactcli.core.errors import UsageError, Warn
+from reactcli.core.stubs import ANY_TOOL
 from reactcli.runs.evaluation.cases import Case
-from reactcli.tools.sources.attachments import ATTACHMENT_TOOL
+from reactcli.tools.stubs import KnownTools
 
 
 @dataclass(frozen=True)
@@ -25,21 +26,18 @@ def shorten_labels(labels: list[str]) -> dict[str, str]:
     return names
 
 
-def check_expected_tools(cases: list[Case], variants: list[Variant], source: str, warn: Warn) -> None:
-    """Reject a row that expects a tool that no variant has, since it would lower every score."""
-    catalogs = [variant.agent.get_tools() for variant in variants]
-    known = {name for catalog in catalogs for name in catalog.all_names}
-    servers = [server for catalog in catalogs for server in catalog.mcp_servers.values()]
-    # These MCP servers may add tools during the run, so a missing tool of theirs is only a warning.
-    dynamic_prefixes = tuple(f"{server.name}_" for server in servers if server.capabilities.may_add_tools)
-    checked = {ATTACHMENT_TOOL, *known}
+def check_expected_tools(cases: list[Case], known: KnownTools, source: str, warn: Warn) -> None:
+    """Reject a row that names a tool that no variant has, since it would always fail or always pass."""
+    checked = {ANY_TOOL}
     for case in cases:
-        for name, _ in case.expectation.calls:
-            if name in checked:
+        named = {name: "expects a call to" for name, _ in case.expectation.calls}
+        named |= dict.fromkeys(case.expectation.forbidden_tools, "forbids")
+        for name, verb in named.items():
+            if known.has(name) or name in checked:
                 continue
             checked.add(name)
-            problem = f"{source}, {case.row.location} expects a call to {name}, but there is no such tool."
-            problem += f" {suggest(name, known - {ATTACHMENT_TOOL})}"
-            if not name.startswith(dynamic_prefixes):
+            problem = f"{source}, {case.row.location} {verb} {name}, but {known.describe_missing(name)}"
+            if not name.startswith(known.dynamic_prefixes):
                 raise UsageError(f"{problem} Correct the row, or give the agent that tool with -t or -a.")
-            warn(f"{problem} The row fails unless its MCP server adds that tool during the run.")
+            if verb != "forbids":
+                warn(f"{problem} The row fails unless its MCP server adds that tool during the run.")

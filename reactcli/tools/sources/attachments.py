@@ -6,7 +6,7 @@ from os.path import normpath
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.errors import ToolError, UsageError
-from reactcli.core.messages import ToolSpec
+from reactcli.core.messages import ATTACHMENT_TOOL, ToolSpec
 from reactcli.media import pagination
 from reactcli.media.loader import extract_attachment_text
 from reactcli.tools.actions import ActionOptions
@@ -16,7 +16,6 @@ from reactcli.tools.output import find_original_size, is_garbled
 from reactcli.tools.sources.python import build_function_tool
 from reactcli.tools.tool import Tool
 
-ATTACHMENT_TOOL = "read_attachment"
 # Nearly every run offers this tool and few call it, so its spec is not derived from the function at startup.
 _SPEC = ToolSpec(
     ATTACHMENT_TOOL,

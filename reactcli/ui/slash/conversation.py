@@ -8,6 +8,7 @@ from reactcli.agent import Agent
 from reactcli.core.errors import UsageError
 from reactcli.core.events import ToolCall, ToolResult
 from reactcli.history import listing, lookup
+from reactcli.history.case_export import append_case, format_case
 from reactcli.history.export import conversation_to_events, export_to_file
 from reactcli.spec.loader import load_resumed_spec
 from reactcli.ui import changes, panels, steps, views
@@ -96,6 +97,17 @@ def _export(chat: Chat, name: str) -> None:
     path = Path(name or f"conversation-{conversation.id or 'unsaved'}.md").expanduser()
     export_to_file(path, conversation, chat.agent.mask, flag="/export")
     chat.show_info(f"Wrote {path}.")
+
+
+@command("/case FILE", "Add this conversation to a file of cases for eval")
+def _case(chat: Chat, name: str) -> None:
+    if not name:
+        raise UsageError("Name the file, as in /case cases.jsonl.")
+    path = Path(name).expanduser()
+    append_case(path, format_case(chat.agent.get_conversation(), chat.agent.mask, chat.show_info))
+    chat.show_info(
+        f'Added a case to {path}. Give it an "expect" for the answer, and run it with `reactcli eval`.'
+    )
 
 
 @command("/last [N]", "Show the last (or Nth last) Observation in full")
