@@ -1,5 +1,6 @@
 """Features that the Python API shares with the commands: API keys, history, files and schemas."""
 
+import io
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,9 @@ import pytest
 from pydantic import BaseModel, field_validator
 
 from reactcli import Agent, ReactError
+from reactcli.testing import ScriptedModel
 from tests.support.command import run, saved_files, write
+from tests.support.documents import make_image
 from tests.support.model import CHAT, call, failure
 
 KEY = "sk-given-0123456789"
@@ -143,3 +146,24 @@ def test_a_blank_api_key_and_a_dict_of_types_are_rejected(agent, model):
         agent(api_key=" ")
     with pytest.raises(ReactError, match="JSON Schema"):
         agent()("hi", schema={"name": str})
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda data: [data], bytearray, io.BytesIO, lambda data: (memoryview(data),)]
+)
+def test_files_takes_a_files_content(wrap):
+    model = ScriptedModel(lambda messages: "Seen.")
+    make_image("a.png")
+    for data in ("Café 7".encode("utf-16"), Path("a.png").read_bytes()):
+        Agent(model)("What is this?", files=wrap(data))
+    text, image = (request.messages[0] for request in model.requests)
+    assert "Café 7" in text.text and image.attachments[0].media_type == "image/png"
+
+
+def test_files_takes_an_open_file_and_names_anything_else():
+    model = ScriptedModel(["Seen."])
+    with write("notes.txt", "oats").open() as file:
+        Agent(model)("What is this?", files=file)
+    assert '<file name="notes.txt">\noats' in model.requests[0].messages[0].text
+    with pytest.raises(ReactError, match="takes paths, bytes and open files, not int"):
+        Agent(model)("What is this?", files=[7])

@@ -41,9 +41,11 @@ def test_the_file_is_private_and_contains_no_api_key(model):
     assert "secret" not in file.read_text() and json.loads(file.read_text().split("\n")[0])["format"] == 3
 
 
-def test_no_save_writes_nothing(model):
+def test_no_save_writes_nothing_but_the_usage_ledger(model):
+    run("ask", "--no-save", "hi", env={"REACTCLI_NO_LEDGER": "1"})
+    assert not os.path.exists(os.environ["REACTCLI_HOME"])
     run("ask", "--no-save", "hi")
-    assert not os.path.exists(os.environ["REACTCLI_HOME"]) and not os.listdir()
+    assert os.listdir(os.environ["REACTCLI_HOME"]) == ["usage"] and not os.listdir()
 
 
 def test_resume_keeps_the_model_tools_and_prompt(model):

@@ -1,15 +1,23 @@
 """Runs the examples as their README describes."""
 
+import json
 import os
+import re
 import shutil
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import httpx2
 import pytest
 
 from reactcli import Agent
-from tests.support.command import ROOT, run, shell, write
-from tests.support.manual import last_result, run_code_block
-from tests.support.model import call, results_in
+from tests.support.batches import script_by_turn
+from tests.support.command import HANG_TIMEOUT, ROOT, run, saved_files, shell, write
+from tests.support.manual import find_code_blocks, last_result, run_code_block
+from tests.support.model import call, results_in, system_in, user_messages
 from tests.support.server import Response
 
 
@@ -138,3 +146,67 @@ def test_recipe_nightly_job(refunds, model, wire):
     assert '{"order": 1042, "usd": 19.5}' in shown and "Refunded 19.5" in shown
     assert run_code_block("docs/scripting.md", "A nightly job") == "Refunded 19.5 usd for order 1042.\n"
     assert refunds.read_text() == "1042 19.5\n" and len(model.requests) == 3
+
+
+def test_support_from_a_conversation_to_a_test(model):
+    def support(body):
+        last = body["messages"][-1]["content"]
+        if "unavailable" in last and "once more" in system_in(body):
+            last = user_messages(model)[-1]
+        if "cost?" in last:
+            return call("order", id=7)
+        return call("refund", id=7) if "Please" in last else last
+
+    shutil.copytree(ROOT / "examples/support", ".", dirs_exist_ok=True)
+    model.script(support)
+    script = "".join(find_code_blocks("docs/testing.md")).replace(" -m local", "")
+    shown = shell(f"set -e\n{script}", env=os.environ | {"COLUMNS": "100"}).stdout
+    assert re.search(r"-s default +refund +0/1", shown) and re.search(r"-s persistent +refund +1/1", shown)
+    assert Path("refunds.log").read_text() == "7\n"
+    exported, by_hand = map(json.loads, find_code_blocks("docs/testing.md", "json"))
+    assert json.loads(Path("cases.jsonl").read_text()) | {"id": ""} == exported | {"id": ""}
+    write("cases.jsonl", json.dumps(by_hand))
+    model.script(call("order", id=7), "Hello.", call("refund", id=7), "It is refunded.")
+    run("eval", "cases.jsonl", "-t", "tools.toml")
+
+
+def test_support_unit_test():
+    shutil.copytree(ROOT / "examples/support", ".", dirs_exist_ok=True)
+    names = {}
+    exec(find_code_blocks("docs/testing.md", "python")[0], names)
+    names["test_a_refund_waits_for_approval"]()
+    assert not Path("refunds.log").exists()
+
+
+@pytest.fixture
+def replicas(model, cleanup):
+    """Start the support service twice on one database, and return the two URLs."""
+    shutil.copytree(ROOT / "examples/support", ".", dirs_exist_ok=True)
+    urls = []
+    for _ in range(2):
+        listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+        command = [sys.executable, "-m", "uvicorn", "service:app", "--fd", str(listener.fileno())]
+        process = cleanup.enter_context(subprocess.Popen(command, pass_fds=[listener.fileno()]))
+        cleanup.callback(process.kill)
+        urls.append(f"http://127.0.0.1:{listener.getsockname()[1]}/conversations")
+    return urls
+
+
+def test_support_service_runs_an_approval_once_across_replicas(model, replicas):
+    def post(url, **body):
+        return httpx2.post(url, json=body, timeout=HANG_TIMEOUT)
+
+    model.script(script_by_turn([call("refund", id=7), last_result], ["You are welcome."]))
+    for count, conversation in enumerate("abc", 1):
+        streamed = post(f"{replicas[0]}/{conversation}/messages", text="Refund order 7").text
+        events = [json.loads(line.removeprefix("data: ")) for line in streamed.split("\n\n") if line]
+        assert (events[0]["type"], events[-1]["status"]) == ("question", "waiting")
+        assert post(f"{replicas[1]}/{conversation}/messages", text="Well?").status_code == 409
+        urls = [f"{replica}/{conversation}/calls/{events[-1]['pending'][0]['id']}" for replica in replicas]
+        with ThreadPoolExecutor(4) as pool:
+            responses = list(pool.map(lambda url: post(url, approved=True), urls * 2))
+        assert sorted(response.status_code for response in responses) == [200, 409, 409, 409]
+        assert post(urls[1], approved=True).status_code == 409
+        assert Path("refunds.log").read_text() == "7\n" * count
+    assert "You are welcome." in post(f"{replicas[1]}/a/messages", text="Thanks").text
+    assert not saved_files()

@@ -183,6 +183,15 @@ def test_the_python_snippets(agent, model):
     assert agent(price, stock, "run_code")("The sum?").answer == "7"
 
 
+def test_the_pages_on_services_usage_and_schemas(model):
+    write("agents/support.toml", "[tools.write_file]")
+    model.script(call("write_file", path="a", content="b"), "Settled.", '{"prio": 1}')
+    exec(find_code_blocks("docs/service.md", "py")[0], {"Agent": Agent, "json": json})
+    assert Path("a").read_text() == "b"
+    assert '"value": {"prio": 1}' in run_code_block("docs/scripting.md", "### Structured answers")
+    assert re.search(r"support +2 +200", run_code_block("docs/usage.md", "# What you have spent"))
+
+
 def test_the_smallest_front_end(model):
     model.script(call("shell", command="echo Monday"), last_result)
     (program,) = find_code_blocks("docs/contributing.md", "python")

@@ -37,3 +37,16 @@ def read_output_rows(name):
     """Return the rows of a CSV or JSON Lines output file, as dicts."""
     with open(name, encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file) if name.endswith(".csv") else map(json.loads, file))
+
+
+def script_by_turn(*turns):
+    """Return a model script with a list of replies for each user message. It keeps no state."""
+
+    def reply(body):
+        roles = [message["role"] for message in body["messages"]]
+        replies = turns[roles.count("user") - 1]
+        replies_so_far = roles[::-1][: roles[::-1].index("user")].count("assistant")
+        scripted = replies[replies_so_far]
+        return scripted(body) if callable(scripted) else scripted
+
+    return reply

@@ -13,6 +13,7 @@ from langchain_core.tools import tool as langchain_tool
 from pydantic import BaseModel
 
 from reactcli import Agent, ReactError, action
+from tests.support.command import run, write
 from tests.support.model import FakeReply, call
 from tests.support.tools import observations
 
@@ -247,3 +248,34 @@ def sync_approver(answer):
 def test_only_a_true_value_approves(agent, model, make_approver, answer, observed):
     model.script(call("shell", command="echo hi"), "ok")
     assert observations(agent("shell", approve=make_approver(answer))("go"))[0].endswith(observed)
+
+
+MODULE = """
+from reactcli import action
+@action
+def price(item: str):
+    '''Give a price.'''
+    return 4
+cost = price
+@action(name="pay", approve="ask")
+def refund():
+    return "paid"
+def helper(): ...
+"""
+
+
+@pytest.mark.parametrize("target", ["shop.py", "./shop.py", "shop_package.tools"])
+def test_a_module_offers_its_actions(load, target):
+    for name in ("shop.py", "shop_package/tools.py"):
+        write(name, MODULE)
+    use = load(f'[tools.shop]\npython = "{target}"')
+    assert use.names == ["price", "pay"] and use("price", item="tea").text == "4"
+
+
+def test_a_module_needs_actions_and_trust_covers_its_code(model):
+    write("tools.toml", '[tools.shop]\npython = "shop.py"')
+    write("shop.py", "def price(): ...")
+    run("trust")
+    assert "shop.py has no function marked with @action" in run("ask", "Hi", code=2).stderr
+    write("shop.py", MODULE)
+    assert "is not trusted" in run("ask", "Hi", code=2).stderr
