@@ -12,7 +12,7 @@ from fastapi import FastAPI, HTTPException
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from reactcli import Agent, ReactError, events
+from reactcli import Agent, events
 
 AGENT_FILE = Path(__file__).with_name("tools.toml")
 
@@ -38,11 +38,9 @@ async def open_agent(conversation_id: str) -> AsyncIterator[Agent]:
         raise HTTPException(409, "Another request is working on this conversation.") from None
     agent = None
     try:
-        agent = await asyncio.to_thread(Agent.load, AGENT_FILE, defer=True, save=False, restore=state)
+        agent = await asyncio.to_thread(Agent.load, AGENT_FILE, defer=True, restore=state)
         async with agent:
             yield agent
-    except ReactError as error:  # such as a decision on a call that no longer waits
-        raise HTTPException(409, str(error)) from None
     finally:
         await asyncio.to_thread(conversations.release, conversation_id, agent.dump() if agent else state)
 
@@ -55,6 +53,8 @@ async def post_message(conversation_id: str, message: Message) -> StreamingRespo
     async def run() -> None:
         try:
             async with open_agent(conversation_id) as agent:
+                if agent.list_pending():
+                    raise HTTPException(409, "A call is waiting for a decision.")
                 async for event in agent.astream(message.text):
                     if event.type != "result":
                         queue.put_nowait(event)
@@ -88,6 +88,8 @@ async def post_message(conversation_id: str, message: Message) -> StreamingRespo
 async def decide(conversation_id: str, call_id: str, decision: Decision) -> dict[str, Any]:
     """Approve or deny a pending call. If several replicas get the same decision, all but one answer 409."""
     async with open_agent(conversation_id) as agent:
+        if call_id not in [call.id for call in agent.list_pending()]:
+            raise HTTPException(409, "That call is not waiting.")
         if decision.approved:
             result = await agent.aapprove(call_id)
         else:

@@ -16,7 +16,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, Self, TypeVar
 
-from reactcli.agent import arguments
+from reactcli.agent import arguments, dumps
 from reactcli.agent.arguments import Calls, File
 from reactcli.agent.attachments import FileInput, read_files
 from reactcli.agent.frontend_api import FrontendAPI
@@ -25,7 +25,7 @@ from reactcli.agent.session import Session, Task
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError
 from reactcli.core.events import Event, Result
-from reactcli.core.messages import Json, Message, User
+from reactcli.core.messages import Json, Message, PendingCall, User
 from reactcli.core.stubs import Stubs
 from reactcli.core.text_encoding import sanitize_surrogates
 from reactcli.guard.approval_requests import build_approver, no_approver
@@ -46,6 +46,8 @@ from reactcli.tools.stubs import KnownTools
 
 Files = Iterable[FileInput] | FileInput
 HookFunction = Callable[..., object]
+# `restore=None` is the start of a conversation that the program keeps itself, so `defer` must not save it.
+_NOT_GIVEN: Any = object()
 P = ParamSpec("P")
 AgentT = TypeVar("AgentT", bound="Agent")
 
@@ -81,7 +83,7 @@ class Agent(FrontendAPI):
         api_key: The API key for `model`, instead of the one in the environment.
         save: Save the conversation in history.
         resume: The full id of a saved conversation to continue.
-        restore: What `dump` returned, to continue that conversation.
+        restore: What `dump` returned, to continue that conversation, or None to start one.
         record: Also write the conversation to this file, for `reactcli replay`.
         agent: The name or path of an agent file, which supplies whatever the other arguments leave open.
     """
@@ -120,7 +122,7 @@ class Agent(FrontendAPI):
         api_key: str | None = None,
         save: bool | None = None,
         resume: str | None = None,
-        restore: Json | None = None,
+        restore: Json | None = _NOT_GIVEN,
         record: File | None = None,
         agent: File | None = None,
     ) -> None:
@@ -139,7 +141,9 @@ class Agent(FrontendAPI):
             given["stubs"] = arguments.to_json_data(stubs)
         if resume is not None:
             given["resume"] = lookup.find_exact(resume)
-        if save is None and restore is None and (defer or key or resume):
+        if restore is _NOT_GIVEN:
+            given["restore"] = None
+        if save is None and (key or resume or (defer and restore is _NOT_GIVEN)):
             given["save"] = True
         approver = build_approver(approve) if approve else no_approver
         context = AgentContext(Environment(_log_warning), _log_warning, approve=approver)
@@ -289,9 +293,14 @@ class Agent(FrontendAPI):
         """The conversation so far, which the next question continues. Clear it to start a new one."""
         return self._reactcli_session.conversation.messages
 
+    def list_pending(self) -> list[PendingCall]:
+        """Return the calls that wait for approval, without resuming the run."""
+        return self._reactcli_session.conversation.pending
+
     def dump(self) -> Json:
         """Return the conversation as JSON data, with its waiting calls and attachments, for `restore`."""
-        return self._reactcli_session.dump()
+        session = self._reactcli_session
+        return dumps.dump(session.conversation, session.context.environment.mask, session.context.warn)
 
     def close(self) -> None:
         """End its servers and background processes, remove the tools' variables, and close the journal."""

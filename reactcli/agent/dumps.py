@@ -7,11 +7,12 @@ not restored from it: they come from the Agent that it is given to.
 import base64
 import hashlib
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from reactcli.core.errors import UsageError
-from reactcli.core.messages import Json
+from reactcli.core.errors import UsageError, Warn
+from reactcli.core.messages import Json, Message
 from reactcli.guard.modes import Mode
 from reactcli.guard.secrets import Mask
 from reactcli.history import journal
@@ -28,7 +29,12 @@ _TYPE = "reactcli-agent"
 _KEPT_JOB_OPTIONS = ("defer", "deny", "max_steps", "token_budget", "max_cost", "timeout")
 
 
-def dump(conversation: Conversation, mask: Mask) -> Json:
+def dump(conversation: Conversation, mask: Mask, warn: Warn) -> Json:
+    if conversation.is_saved and conversation.pending:
+        warn(
+            f"The dump's calls also wait in conversation {conversation.id}, so they can be approved twice. "
+            "Pass save=False to keep them only in the dump."
+        )
     with conversation.lock:
         messages = list(conversation.messages)
         was_cleared = conversation.was_edited and not messages
@@ -37,7 +43,7 @@ def dump(conversation: Conversation, mask: Mask) -> Json:
         raise UsageError(
             "An agent whose `messages` have been edited cannot be dumped. They may only be cleared."
         )
-    lines = journal.encode([make_portable(record, _convert_setup) for record in records], mask).splitlines()
+    lines = journal.encode(_convert_records(records), mask).splitlines()
     return {
         "type": _TYPE,
         "format": FORMAT,
@@ -48,18 +54,29 @@ def dump(conversation: Conversation, mask: Mask) -> Json:
     }
 
 
-def _lead_to_messages(records: list[Record], messages: list[Any]) -> bool:
+def _lead_to_messages(records: list[Record], messages: list[Message]) -> bool:
     rebuilt = Conversation()
     for record in records:
         rebuilt.add(record)
     return rebuilt.messages == messages
 
 
+def _convert_records(records: list[Record]) -> Iterator[Record]:
+    """Every restored agent adds a Setup, which is left out unless it differs in what a dump keeps."""
+    last_setup = None
+    for record in records:
+        portable = make_portable(record, _convert_setup)
+        if portable != last_setup:
+            yield portable
+        if isinstance(portable, Setup):
+            last_setup = portable
+
+
 def _convert_setup(setup: Setup) -> Setup:
     job = setup.job
     if job is not None:
         job = {name: value for name, value in job.items() if name in _KEPT_JOB_OPTIONS}
-    return replace(setup, tools=None, options={}, job=job, digests=None)
+    return replace(setup, tools=None, options={}, situation="", job=job, digests=None)
 
 
 def restore(state: Any, conversation: Conversation, spec: AgentSpec, mask: Mask) -> None:

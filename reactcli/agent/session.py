@@ -89,7 +89,7 @@ class Session:
             self._enter_mode(dumps.choose_mode(spec, self.conversation))
             self.toolbox = self._build_toolbox()
             restore_allowed_rules(self.conversation, self.toolbox)
-            self.use_stubs(spec.stubs)
+            self.workspace.stubs = build_stubs(spec.stubs, self.conversation)
             if not share_from:
                 self.loaded_tools.check_tool_names(spec, self.toolbox)
             if spec.record:
@@ -125,12 +125,9 @@ class Session:
         self.conversation = self._open_conversation(path)
         self._connected = None
         restore_allowed_rules(self.conversation, toolbox)
-        self.use_stubs(self.spec.stubs)
+        self.workspace.stubs = build_stubs(self.spec.stubs, self.conversation)
         if self.conversation.setup and self.spec.mode != "plan" and "mode" not in self.spec.given:
             self._enter_mode(self.conversation.setup.mode)
-
-    def use_stubs(self, data: Json | None) -> None:
-        self.workspace.stubs = build_stubs(data, self.conversation, self.toolbox)
 
     def _build_toolbox(self) -> Toolbox:
         return self.loaded_tools.build_toolbox(build_approval_policy(self.spec, self.context), self.workspace)
@@ -191,9 +188,6 @@ class Session:
             warn=self.context.warn if self._announces_context else ignore_warning,
         )
         return replace(config, steering=self.steering, snapshots=snapshots)
-
-    def dump(self) -> Json:
-        return dumps.dump(self.conversation, self.context.environment.mask)
 
     def _build_snapshot_step(self) -> "SnapshotStep | None":
         """If a tool is known to write, a saved conversation takes snapshots. Others announce their writes."""
@@ -266,7 +260,8 @@ class Session:
         self.conversation = self._open_conversation(None)
         if not self.conversation.records:
             self.conversation.messages = conversation.messages  # the program may still hold this list
-        self.use_stubs(self.workspace.stubs.data if self.workspace.stubs else None)
+        if stubs := self.workspace.stubs:
+            self.workspace.stubs = build_stubs(stubs.data, self.conversation)
 
     def _prepare_question(self, schema: AnswerSchema | None) -> None:
         resume.check_nothing_is_waiting(self.conversation)

@@ -9,7 +9,14 @@ import typer
 
 from reactcli.cli.flags import Command
 from reactcli.core import __version__
-from reactcli.core.errors import InterruptError, ReactError, Terminated, UsageError, unwrap_signals
+from reactcli.core.errors import (
+    InterruptError,
+    ReactError,
+    Terminated,
+    UsageError,
+    format_os_error,
+    unwrap_signals,
+)
 
 # Each value is "module:name" of a function, or of a Typer app with subcommands. --help uses this order.
 COMMANDS = {
@@ -96,19 +103,9 @@ def run_app() -> int:
             return 2
         return _report_error(UsageError(f"{error.format_message()} See --help."))
     except OSError as error:
-        return _report_error(UsageError(_format_os_error(error)))
+        return _report_error(UsageError(format_os_error(error)))
     except Exception as error:
         return _report_error(ReactError(f"A bug: {error!r}. Set REACTCLI_DEBUG=1 for a traceback."))
-
-
-def _format_os_error(error: OSError) -> str:
-    if error.filename:
-        return f"{error.strerror}: {error.filename}."
-    try:
-        os.getcwd()
-    except FileNotFoundError:
-        return "The working directory no longer exists. Change to another."
-    return f"{error.strerror or error}."
 
 
 def _report_error(error: ReactError) -> int:

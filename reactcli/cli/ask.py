@@ -79,7 +79,7 @@ def run_task(
     from reactcli.ui.plain import stdout, warn
 
     stdout()
-    schema = AnswerSchema.from_source(output_flags.schema) if output_flags.schema else None
+    schema = AnswerSchema.from_source(output_flags.schema) if output_flags.schema is not None else None
     is_resuming = not isinstance(task, QuestionInput)
     if is_resuming:
         if overrides.get("record"):  # the working directory is about to change

@@ -83,7 +83,7 @@ class BatchRunner:
 
         self._flags = flags
         self.rows = _read_rows(flags)
-        self.schema = AnswerSchema.from_source(flags.schema) if flags.schema else None
+        self.schema = AnswerSchema.from_source(flags.schema) if flags.schema is not None else None
         self.stubs = read_stubs_file(flags.stubs, warn) if flags.stubs else None
 
     def check_stubs(self, known: "KnownTools") -> None:

@@ -89,7 +89,7 @@ def export(
     from reactcli.history.export import export, export_to_file
     from reactcli.ui.plain import stdout
 
-    if form == "case":
+    if form == "case" or (form is None and output and output.suffix.lower() == ".jsonl"):
         _export_case(_read_conversation(which), output)
     elif output:
         export_to_file(output, _read_conversation(which), file_format=form)
@@ -135,13 +135,14 @@ def fork(
 @app.command(cls=Command)
 def delete(
     ids: Annotated[
-        list[str], typer.Argument(metavar="ID...", help="Ids, unique prefixes of ids, or jobs' keys.")
+        list[str],
+        typer.Argument(metavar="ID...", help="Ids, unique prefixes of ids, or keys of this directory."),
     ],
 ) -> int:
     """Delete conversations permanently."""
     from reactcli.history import lookup, store
 
-    for path in dict.fromkeys([lookup.find(prefix) for prefix in ids]):
+    for path in dict.fromkeys([lookup.find(name, with_other_jobs=False) for name in ids]):
         store.delete(path)
         print(f"Deleted {path.stem}.")
     return 0

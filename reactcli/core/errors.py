@@ -1,5 +1,6 @@
 """The errors that reactcli reports with a short message. Each class defines its exit code."""
 
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -199,3 +200,13 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if not choices:
         return "There are none."
     return f"The choices are: {', '.join(choices.values())}."
+
+
+def format_os_error(error: OSError) -> str:
+    if error.filename:
+        return f"{error.strerror}: {error.filename}."
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        return "The working directory no longer exists. Change to another."
+    return f"{error.strerror or error}."

@@ -40,10 +40,6 @@ class ToolSpec:
         return {name: schema if isinstance(schema, dict) else {} for name, schema in declared.items()}
 
     @property
-    def defaults(self) -> Json:
-        return {name: schema["default"] for name, schema in self.properties.items() if "default" in schema}
-
-    @property
     def required(self) -> list[str]:
         names = self.parameters.get("required")
         return names if isinstance(names, list) else []

@@ -28,6 +28,8 @@ class Stub:
 
 
 NO_MATCH = Stub(error="The tool is stubbed, and no stub matches these arguments.")
+# What "*" answers in an exported case, and in a rerun with a fault.
+NOT_RECORDED = "This tool is not available."
 
 
 class Stubs:
@@ -41,18 +43,14 @@ class Stubs:
         self._selected: dict[str, tuple[str, Stub]] = {}  # the tool and its stub, by call id
         self._lock = threading.Lock()
 
-    def select(self, call: Call, defaults: Json) -> Stub | None:
-        """Return the call's stub, or None if its tool is not stubbed. A call always gets the same one.
-
-        `defaults` are the values of the parameters that the call may have left out.
-        """
+    def select(self, call: Call) -> Stub | None:
+        """Return the call's stub, or None if its tool is not stubbed. A call always gets the same one."""
         candidates = self.by_tool.get(call.tool, self.by_tool.get(ANY_TOOL))
         if candidates is None:
             return None
-        arguments = defaults | call.arguments
         with self._lock:
             if call.id not in self._selected:
-                usable = (stub for stub in candidates if stub.matches(arguments))
+                usable = (stub for stub in candidates if stub.matches(call.arguments))
                 stub = next((stub for stub in usable if not self._is_used_up(call.tool, stub)), NO_MATCH)
                 self._selected[call.id] = (call.tool, stub)
             return self._selected[call.id][1]

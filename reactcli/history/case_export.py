@@ -7,14 +7,18 @@ from pathlib import Path
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.files import set_error_filename
 from reactcli.core.messages import ATTACHMENT_TOOL, CODE_TOOL, Json, User, to_json
-from reactcli.core.stubs import ANY_TOOL
+from reactcli.core.stubs import ANY_TOOL, NOT_RECORDED
 from reactcli.guard.secrets import Mask, mask_json
 from reactcli.history.conversation import Conversation
 from reactcli.history.journal import is_journal
 from reactcli.history.recorded_stubs import build_recorded_stubs
-from reactcli.history.records import Delegated, FinishedCall, Record, is_from_user, iter_finished_calls
-
-NOT_RECORDED = "This tool is not available."
+from reactcli.history.records import (
+    FinishedCall,
+    Record,
+    is_from_user,
+    iter_finished_calls,
+    list_nesting_tools,
+)
 
 
 def format_case(conversation: Conversation, mask: Mask, warn: Warn) -> str:
@@ -26,7 +30,7 @@ def format_case(conversation: Conversation, mask: Mask, warn: Warn) -> str:
     calls = [call for call in iter_finished_calls(records) if call.call.tool != ATTACHMENT_TOOL]
     stubs = build_recorded_stubs(calls)
     # Sub-agents and code run again, so that they are tested too. Their own calls are stubbed.
-    stubs |= {name: {"passthrough": True} for name in _list_nesting_tools(records)}
+    stubs |= {name: {"passthrough": True} for name in list_nesting_tools(records)}
     case = {
         "id": conversation.id,
         "turns": [_join_user_messages(question) for question in questions],
@@ -36,6 +40,10 @@ def format_case(conversation: Conversation, mask: Mask, warn: Warn) -> str:
     if not conversation.id:
         del case["id"]
     _warn_of_missing_files(records, calls, warn)
+    for number, asked in enumerate(conversation.questions, 1):
+        end = conversation.run_states[asked.position].end
+        if end is None or end.answer is None:
+            warn(f"Turn {number} ended without an answer. The case fails if that happens again.")
     return to_json(mask_json(case, mask))
 
 
@@ -69,15 +77,6 @@ def _holds_cases(data: bytes) -> bool:
 def _join_user_messages(records: list[Record]) -> str:
     """What the user added during a run becomes a part of the question."""
     return "\n\n".join(record.text for record in records if is_from_user(record))
-
-
-def _list_nesting_tools(records: list[Record]) -> list[str]:
-    names = []
-    for record in records:
-        while isinstance(record, Delegated):
-            names.append(record.tool)
-            record = record.record
-    return names
 
 
 def _build_expectation(calls: list[FinishedCall], warn: Warn) -> Json:

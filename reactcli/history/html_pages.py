@@ -17,6 +17,7 @@ img { display: block; max-width: 100%; margin: .5rem 0 }
 pre { white-space: pre-wrap; overflow-wrap: anywhere; margin: .25rem 0 }
 .question { margin-top: 2.5rem; --edge: currentColor } .thought { --edge: #a371f7 }
 .call { --edge: #2f9bd6 } .observation { --edge: #3fb950 } .result { --edge: #d29922 }
+section.failed { --edge: #f85149 } section.stubbed { border-left-style: dotted }
 .question pre, .thought pre, .result pre { font: inherit }
 """
 
@@ -35,6 +36,8 @@ def render_section(event: Json, extra_html: str = "") -> str:
     """Return the HTML for one event, which is a dict in the form that `--jsonl` prints."""
     heading, text = map(escape, format_event(event))
     classes = escape(event["type"])
+    if event.get("ok") is False:
+        classes += " failed"
     if event.get("stubbed"):
         classes += " stubbed"
     return f'<section class="{classes}"><h2>{heading}</h2><pre>{text}</pre>{extra_html}</section>'

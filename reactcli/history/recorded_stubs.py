@@ -49,10 +49,11 @@ def _build_outcome(finished: FinishedCall) -> Json:
         text += f"\n\n{result.hook_output}"
     if not result.ok:
         return {"error": text}
-    with suppress(ValueError, TypeError):
-        ((((value,),),),) = parse_json(f"[[[[{text}]]]]")  # it must stay within the nesting limit of a row
+    with suppress(ValueError):
+        value = parse_json(text)
         is_structured = isinstance(value, dict | list) and to_json(value) == text
         if result.is_json or (is_structured and not finished.is_from_code):
+            parse_json(to_json({"stubs": {"tool": [{"result": value}]}}))  # a row has a nesting limit too
             return {"result": value}
     return {"result": text}
 

@@ -242,6 +242,12 @@ def iter_finished_calls(records: Iterable[Record]) -> Iterator[FinishedCall]:
                 )
 
 
+def list_nesting_tools(records: Iterable[Record]) -> list[str]:
+    """Return the names of the sub-agents that have worked in these records, and `run_code` if it has."""
+    paths = dict.fromkeys(map(agent_path, records))
+    return list(dict.fromkeys(name for path in paths for name in path.split("/") if name))
+
+
 def attachments_in(records: Iterable[Record | Json]) -> Iterator[Attachment]:
     """Yield the attachments of all messages, including those of sub-agents. Headers are skipped."""
     for record in records:

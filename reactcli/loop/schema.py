@@ -27,6 +27,8 @@ class AnswerSchema:
         """Build a schema from a JSON Schema as a dict, as text or in a file, or from a type for pydantic."""
         if isinstance(source, AnswerSchema):
             return source
+        if source == "":
+            raise UsageError("The schema is empty. Give a file, or inline JSON.")
         if isinstance(source, str) and is_json_object_text(source) and not os.path.isfile(source):
             return cls(_parse_schema(source, "The inline schema"))
         if isinstance(source, str | os.PathLike):

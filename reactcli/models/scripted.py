@@ -15,7 +15,6 @@ from reactcli.core.messages import (
     ToolSpec,
     Usage,
     estimate_tokens,
-    parse_json,
     to_json,
 )
 from reactcli.models.base import ReplyStream, Request
@@ -43,9 +42,14 @@ class SentRequest:
 
 def call(tool: str, /, **arguments: Any) -> Call:
     """Return a reply that calls the tool with these arguments."""
-    from pydantic_core import to_json as encode
+    return Call(tool, _to_json_data(arguments))
 
-    return Call(tool, parse_json(encode(arguments).decode()))
+
+def _to_json_data(value: Json) -> Any:
+    """Convert values such as dates and dataclasses, as a model would have to."""
+    from pydantic_core import to_jsonable_python
+
+    return to_jsonable_python(value)
 
 
 class ScriptedModel:
@@ -97,7 +101,7 @@ class ScriptedModel:
 
 def _split_reply(reply: object) -> tuple[str, tuple[Call, ...]]:
     if isinstance(reply, dict):
-        return to_json(reply), ()
+        return to_json(_to_json_data(reply)), ()
     parts = reply if isinstance(reply, list | tuple) else [reply]
     if not all(isinstance(part, str | Call) for part in parts):
         raise ScriptError(

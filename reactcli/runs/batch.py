@@ -134,8 +134,7 @@ def run_batch(
     def run_row(row: Row) -> tuple[Result, Conversation]:
         try:
             with Agent.from_spec(agent.get_spec(), context, agent, journal_path(row.number)) as fresh:
-                if stubs := (shared_stubs | row.stubs):
-                    fresh.use_stubs(stubs)
+                fresh.use_row_stubs(shared_stubs | row.stubs)
                 return ask_row(fresh, row, schema, on_event), fresh.get_conversation()
         except StoredResultError:
             raise

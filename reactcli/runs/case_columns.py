@@ -1,11 +1,12 @@
 """Parses the `turns` and `stubs` of a row, and the file that `--stubs` names."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from reactcli.core.errors import UsageError, Warn
 from reactcli.core.json_numbers import parse_json_keeping_zeros
-from reactcli.core.messages import Json, to_text
+from reactcli.core.messages import Json
 from reactcli.core.stubs import Stubs
 from reactcli.core.text_encoding import decode, read_file
 from reactcli.runs.records import normalize_name
@@ -23,9 +24,7 @@ def parse_turns(cell: object) -> tuple[str, ...]:
         raise UsageError(f"turns has {len(turns):,} items, and the limit is {MAX_TURNS:,}.")
     for number, turn in enumerate(turns, 1):
         if not (isinstance(turn, str) and turn.strip()):
-            raise UsageError(
-                f"Item {number} of turns must be a message in quotes, not {to_text(turn)!r:.60}."
-            )
+            raise UsageError(f"Item {number} of turns must be a message in quotes, and not blank.")
     return tuple(turn.strip() for turn in turns)
 
 
@@ -66,7 +65,9 @@ def _looks_like_stubs(name: str, cell: object) -> bool:
         return False
     from difflib import get_close_matches
 
-    if not get_close_matches(normalize_name(name), ["stubs", "mocks"], cutoff=0.6):
+    if get_close_matches(normalize_name(name), ["stubs"], cutoff=0.8):
+        return True
+    if not re.search("stub|mock", name, re.IGNORECASE):
         return False
     with suppress(UsageError):
         return bool(_parse_stubs(cell))

@@ -33,36 +33,20 @@ def read_records(file: QuestionFile, columns: list[str], has_explicit_columns: b
     `columns` are the columns that make up a question. `has_explicit_columns` says that the user chose
     them, with --column or --template. Otherwise a table may have `turns` in place of `question`.
     """
-    try:
-        yield from _read_with_columns(file, columns, has_explicit_columns)
-    except tables.MissingColumnError as error:  # This is raised before the first record.
-        if has_explicit_columns or not (_is_workbook(file) or tables.find_header(file, ["turns"])):
-            raise
-        try:
-            yield from _read_with_columns(file, ["turns"], has_explicit_columns=True)
-        except tables.MissingColumnError:
-            raise error from None
-
-
-def _is_workbook(file: QuestionFile) -> bool:
-    file_format = file.format or _FORMAT_BY_EXTENSION.get(Path(file.name).suffix.lower())
-    return file_format == "xlsx" or (file_format is None and detect_file_type(file.data) in ("ZIP", "OLE"))
-
-
-def _read_with_columns(
-    file: QuestionFile, columns: list[str], has_explicit_columns: bool
-) -> Iterator[InputRecord]:
     suffix = Path(file.name).suffix.lower()
     file_format = file.format or _FORMAT_BY_EXTENSION.get(suffix)
-    if _is_workbook(file):
-        from reactcli.runs.sheets import read_workbook
-
-        return read_workbook(file, columns)
+    if file_format == "xlsx" or (file_format is None and detect_file_type(file.data) in ("ZIP", "OLE")):
+        return _read_workbook(file, columns, has_explicit_columns)
     if not any(file.nonblank_lines()):
         return iter(())
     if file_format in ("txt", "csv") and not file.format and _is_clearly_json(file):
         other_flag = "--format csv" if file_format == "csv" else "--format lines"
         raise UsageError(f"{file.name} looks like JSON. Add --format json if it is, or {other_flag} if not.")
+    may_be_table = file_format in ("txt", "csv", "tsv") or (
+        file_format is None and not _is_clearly_json(file)
+    )
+    if may_be_table and not has_explicit_columns and _has_only_turns(file, columns):
+        columns = ["turns"]
     if file_format == "txt":
         _check_not_table(file, columns, has_explicit_columns)
     if file_format in ("json", "jsonl") or (file_format is None and _is_clearly_json(file)):
@@ -77,6 +61,26 @@ def _read_with_columns(
     if len(set(columns)) > 1:
         raise tables.missing_header_error(file, columns)
     return (InputRecord(f"line {number}", {columns[0]: line}) for number, line in file.nonblank_lines())
+
+
+def _read_workbook(
+    file: QuestionFile, columns: list[str], has_explicit_columns: bool
+) -> Iterator[InputRecord]:
+    from reactcli.runs.sheets import read_workbook
+
+    try:
+        yield from read_workbook(file, columns)
+    except tables.MissingColumnError as error:  # This is raised before the first record.
+        if has_explicit_columns:
+            raise
+        try:
+            yield from read_workbook(file, ["turns"])
+        except tables.MissingColumnError:
+            raise error from None
+
+
+def _has_only_turns(file: QuestionFile, columns: list[str]) -> bool:
+    return bool(tables.find_header(file, ["turns"])) and not tables.find_header(file, columns)
 
 
 def _is_clearly_json(file: QuestionFile) -> bool:

@@ -239,7 +239,7 @@ def _read_resumed_fields(setup: Setup, model_override: str | None, new_agent: Ag
     for name in ("system", "protocol", "options"):
         if is_different_agent or name in new_agent.data:
             fields.pop(name, None)
-    if "instructions" in new_agent.data:
+    if new_agent.config.instructions.strip() not in setup.system:  # they have changed
         fields.pop("system", None)
     return fields
 

@@ -237,7 +237,7 @@ def compute_approval_digest(checked: CheckedCall) -> str:
 def compute_portable_digest(checked: CheckedCall) -> str:
     """Return the digest for an agent dump, which may be restored in any directory.
 
-    The order of keys does not matter either, since a database may change it.
+    A database may reorder keys, and write 40.0 as 40, so neither changes the digest.
     """
     tool = checked.tool
     parts = [get_digested_parameters(tool), tool.version(), checked.call.arguments]
@@ -246,7 +246,14 @@ def compute_portable_digest(checked: CheckedCall) -> str:
         parts.append(str(subject.real).removeprefix(os.path.join(os.getcwd(), "")))
         if subject.real.is_file():
             parts.append(hash_file(subject.real).hex())
-    return hash_text(json.dumps(parts, sort_keys=True, default=str))
+    text = json.dumps(parts, default=str)
+    with_whole_numbers = json.loads(text, parse_float=_parse_number)
+    return hash_text(json.dumps(with_whole_numbers, sort_keys=True))
+
+
+def _parse_number(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def get_digested_parameters(tool: Tool) -> Json:

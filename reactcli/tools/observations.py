@@ -1,11 +1,10 @@
 """Executes a call, and turns its output into the Observation that the model is sent."""
 
-import os
 import time
 import traceback
 from collections.abc import Generator
 from dataclasses import replace
-from pathlib import Path
+from types import FrameType
 
 from reactcli.core.attachment import Attachment
 from reactcli.core.errors import ToolError
@@ -19,7 +18,6 @@ from reactcli.tools.stubs import build_stub_output
 from reactcli.tools.tool import ToolContext, ToolOutput
 
 MAX_TRACEBACK_CHARS = 10_000
-_PACKAGE_PREFIX = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 def execute_call(checked: CheckedCall, context: ToolContext) -> Generator[StepEvent, None, Observation]:
@@ -71,10 +69,15 @@ def build_observation(call: Call, output: ToolOutput, max_chars: int, mask: Mask
 def _format_traceback(error: BaseException, mask: Mask) -> str:
     """Return the traceback from the tool's own code on, or all of it if the tool is a built-in."""
     start = error.__traceback__
-    while start and start.tb_frame.f_code.co_filename.startswith(_PACKAGE_PREFIX):
+    while start and _is_own_frame(start.tb_frame):
         start = start.tb_next
     text = "".join(traceback.format_exception(type(error), error, start or error.__traceback__))
     return sanitize_surrogates(truncate_middle(mask(text.rstrip()), MAX_TRACEBACK_CHARS))
+
+
+def _is_own_frame(frame: FrameType) -> bool:
+    """An async tool's exception also passes through a future."""
+    return str(frame.f_globals.get("__name__")).startswith(("reactcli.", "concurrent.futures.", "asyncio."))
 
 
 def _build_full_output_attachment(data: bytes, name: str) -> Attachment:

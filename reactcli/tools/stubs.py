@@ -15,7 +15,7 @@ def select_stub(stubs: Stubs, call: Call, tool: Tool) -> Stub | None:
     """Return the stub that answers the call, or None if the real tool is to run."""
     if tool.kind == ATTACHMENT_TOOL and tool.name not in stubs.by_tool:
         return None  # it only reads the conversation itself, so "*" does not cover it
-    stub = stubs.select(call, tool.spec.defaults)
+    stub = stubs.select(call)
     if stub is None or not stub.passthrough:
         return stub
     if tool.side_effects:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from reactcli.core import __version__
-from reactcli.core.errors import ReactError, unwrap_signals
+from reactcli.core.errors import ReactError, format_os_error, unwrap_signals
 from reactcli.core.text_encoding import decode, read_stream
 from reactcli.ui.chat import Chat
 from reactcli.ui.line_kinds import classify_line
@@ -70,9 +70,12 @@ class Repl:
         try:
             with unwrap_signals():
                 return action()
-        except (ReactError, OSError) as error:
+        except ReactError as error:
             self._chat.show_error(str(error))
-            return getattr(error, "exit_code", 2)
+            return error.exit_code
+        except OSError as error:
+            self._chat.show_error(format_os_error(error))
+            return 2
         except KeyboardInterrupt:
             self._chat.show_info("Interrupted.")
             return 130

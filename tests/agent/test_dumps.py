@@ -11,12 +11,12 @@ import pytest
 from reactcli import Agent, ReactError, action
 from reactcli.testing import ScriptedModel, call
 from tests.support import model as server
-from tests.support.command import run, write
+from tests.support.command import run, saved_files, write
 from tests.support.documents import make_image
 from tests.support.shop import effects, write_shop
 from tests.support.tools import observations
 
-REFUND = call("refund", usd=40, order=7)
+REFUND = call("refund", usd=40.0, order=7)
 
 
 @action(approve="ask")
@@ -27,8 +27,8 @@ def refund(order: int, usd: int) -> str:
 
 
 def through_database(agent):
-    """A database may reorder the keys."""
-    return json.loads(json.dumps(agent.dump(), sort_keys=True, allow_nan=False))
+    """A database may reorder the keys, and drop the fraction of a whole number."""
+    return json.loads(json.dumps(agent.dump(), sort_keys=True, allow_nan=False).replace("40.0", "40"))
 
 
 def dump_waiting(**options):
@@ -73,7 +73,8 @@ def test_an_agent_file_with_nested_and_built_in_calls_restores_in_a_copy_of_its_
     with chdir("second"), Agent.load("team.toml", model=model, restore=state) as agent:
         assert agent.approve().answer == "Done."
         assert effects() == ["refund 7"] and Path("a.txt").read_text() == "a"
-    assert not Path("first/a.txt").exists() and "team.toml" not in json.dumps(state)
+    assert not Path("first/a.txt").exists() and str(workdir) not in json.dumps(state)
+    assert model.requests[-2].system.count("second") == 1
 
 
 def test_a_dump_holds_no_key_url_or_traceback(model, workdir):
@@ -162,6 +163,32 @@ def test_a_restored_conversation_can_be_saved_in_history():
 def test_an_unusable_dump_raises_a_clear_error(damage, message):
     with pytest.raises(ReactError, match=message):
         Agent(ScriptedModel([]), [refund], restore=damage(dump_waiting()))
+
+
+def test_a_call_waits_in_history_too_only_with_a_warning(caplog):
+    for options, is_saved in (({"restore": None}, False), ({}, True)):
+        with Agent(ScriptedModel([REFUND]), [refund], defer=True, **options) as agent:
+            assert agent("Refund 7").pending == agent.list_pending()
+            agent.dump()
+        assert bool(saved_files()) == ("approved twice" in caplog.text) == is_saved
+
+
+def test_claudes_thinking_stays_valid_when_the_directory_changes(model):
+    model.script(server.call("write_file", path="a", content="a"), "Done.")
+    with Agent(server.WIRES[0], ["write_file"], defer=True, restore=None) as agent:
+        agent("Go")
+    Path("elsewhere").mkdir()
+    with chdir("elsewhere"):
+        assert Agent(server.WIRES[0], ["write_file"], restore=agent.dump()).approve().answer == "Done."
+
+
+def test_restoring_does_not_make_a_dump_grow():
+    state = None
+    for _ in range(3):
+        agent = Agent(ScriptedModel(["Hello."]), restore=state, options={"effort": "low"})
+        agent("Hi")
+        state = agent.dump()
+    assert [record["type"] for record in state["records"]] == ["setup", *["user", "reply", "end"] * 3]
 
 
 def test_restore_excludes_a_key():

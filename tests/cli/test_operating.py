@@ -38,6 +38,7 @@ def test_a_crashed_tools_traceback_is_kept_for_history_only(model, function):
     run("ask", *TOOLS, "--key", "night-7", "--record", "run.jsonl", "Go", env={"SHOP_TOKEN": token})
     shown = run("history", "show", "night-7", env={"COLUMNS": "400"}).stdout
     assert 'shop.py", line 5, in find' in shown and "KeyError" in shown and token not in shown
+    assert "concurrent" not in shown
     assert "look crashed" in run("history", "list").stdout
     assert run("history", "list", "--json").json[0]["crashed"] == ["look"]
     assert "shop.py" not in json.dumps(model.requests) + Path("run.jsonl").read_text()
@@ -49,7 +50,7 @@ def test_an_ordinary_failure_is_no_crash(model):
     assert run("history", "list", "--json").json[0]["crashed"] == []
 
 
-@pytest.mark.parametrize("key", ["night-7", "refunds/2027.01.01", "7"])
+@pytest.mark.parametrize("key", ["night-7", "refunds/2027.01.01", "shop.py"])
 def test_a_jobs_key_works_wherever_an_id_does(model, key):
     write_shop()
     model.script(call("refund", order=7), last_result)
@@ -71,8 +72,18 @@ def test_a_key_of_several_directories_means_this_ones_or_is_ambiguous(model):
         with chdir(directory):
             run("ask", "--key", "night", f"Job of {directory}")
     assert "Job of b" in run("history", "show", "night", cwd="b").stdout
-    assert "2 jobs have the key" in run("history", "delete", "night", code=2).stderr
+    assert run("history", "show", "night", code=2).stderr.count("has it as its key") == 2
     assert "no job's key" in run("approve", "nihgt", code=2).stderr and len(saved_files()) == 2
+
+
+def test_another_directorys_key_is_neither_deleted_nor_preferred_to_an_id(model):
+    prefix = run("ask", "--json", "Mine").json["conversation"][:4]
+    Path("other").mkdir()
+    for key in (prefix, "night"):
+        run("ask", "--key", key, "Theirs", cwd="other")
+    for command in (["history", "delete", "night"], ["history", "delete", prefix], ["approve", prefix]):
+        assert "Give the id" in run(*command, code=2).stderr
+    assert len(saved_files()) == 3
 
 
 def test_instructions_add_to_the_prompt_and_survive_a_resume(model):
@@ -88,6 +99,10 @@ def test_instructions_add_to_the_prompt_and_survive_a_resume(model):
     assert get_prompt("-c", "-i", "Two.") == ["Base.", "From the file.", "One.", "Two."]
     assert get_prompt("-c", "-i", "Three.")[-2:] == ["Two.", "Three."]
     assert get_prompt("-a", "a", "-s", "other.md") == ["Other.", "From the file."]
+    write("agents/b.toml", 'instructions = "Of b."')
+    assert get_prompt("-a", "b", "-s", "other.md", "-i", "One.") == get_prompt("-c", "-a", "b")
+    write("agents/b.toml", 'instructions = "Edited."')
+    assert get_prompt("-c", "-a", "b")[1:] == ["Edited."]
     run("chat", "-a", "a", "-i", "One.", stdin="/system other.md\nHi\n")
     assert system_in(model.requests[-1]) == "Other.\n\nFrom the file.\n\nOne."
 
@@ -144,6 +159,7 @@ def test_a_bad_schema_or_instruction_is_named_before_any_request(model, line, me
 
 def test_bad_inline_json_is_not_taken_for_a_path(model):
     assert "The inline schema is not" in run("ask", "--schema", "{type: object}", "Hi", code=2).stderr
+    assert "The schema is empty" in run("ask", "--schema", "", "Hi", code=2).stderr
 
 
 def test_a_schema_outside_the_project_needs_trust(model):

@@ -37,6 +37,8 @@ def test_an_exported_case_passes_and_runs_no_tool_whatever_the_model_does(model)
     assert run_eval(*TOOLS)[0]["answer"] == "did refund 7"
     model.script(script_by_turn([call("notify", text="a"), "Sent."], [call("refund", order=8), "Done."]))
     assert 'no stub matches {"order": 8}' in run_eval(*TOOLS, "--yes", code=1)[0]["fault"]
+    model.script(script_by_turn([call("notify", text="a"), "Sent."], [call("refund", order=7), "Done."]))
+    assert "calls that had no stub (1 to notify)" in run("eval", "q.jsonl", *TOOLS, "--yes").stdout
     assert effects() == ["refund 7"]
 
 
@@ -60,14 +62,14 @@ def test_the_stubs_give_every_call_its_own_result_again():
             raise ConnectionError("down")
         return {"count": len(calls_so_far)} if name != "long" else "line\n" * 10_000
 
-    arguments = [{}, {"name": "a"}, {"name": "a"}, {"name": "A"}, {"name": "a", "detail": True}]
+    arguments = [{}, {"name": "a"}, {"name": "a"}, {"name": "A"}, {"name": "a", "detail": False}, {}]
     calls = [scripted_call("look", **each) for each in [*arguments, {"name": "long"}, {"wrong": 1}]]
     script = [[*calls, scripted_call("no_such_tool")], "Done."]
     with Agent(ScriptedModel(script), [look], save=True) as agent:
         real = observations(agent("Go"))
     with Agent(ScriptedModel(script), [look], stubs=export()["stubs"]) as agent:
         assert observations(agent("Go")) == real
-    assert len(calls_so_far) == 6
+    assert len(calls_so_far) == 7
 
 
 def test_a_denial_by_the_user_becomes_an_error(model):
@@ -75,7 +77,7 @@ def test_a_denial_by_the_user_becomes_an_error(model):
     model.script(call("refund", order=7), "I may not.")
     run("ask", *TOOLS, "--defer", "Go", code=6)
     run("deny", "--reason", "Too much")
-    done = run("history", "export", "--format", "case", "-o", "q.jsonl")
+    done = run("history", "export", "-o", "q.jsonl")
     assert "any answer passes" in done.stderr
     model.script(call("refund", order=7), last_result)
     assert "Too much" in run_eval(*TOOLS)[0]["answer"]
@@ -114,6 +116,13 @@ def test_a_case_is_not_added_to_another_kind_of_file(model, name, content):
     Path(name).write_bytes(content)
     assert name in run("history", "export", "--format", "case", "-o", name, code=2).stderr
     assert Path(name).read_bytes() == content
+
+
+def test_a_turn_without_an_answer_gets_a_warning(model):
+    model.script(call("calculate", expression="1"), "1")
+    run("ask", "--max-steps", "1", "Go", code=4)
+    run("ask", "-c", "Go on")
+    assert "Turn 1 ended without an answer" in run("history", "export", "--format", "case").stderr
 
 
 def test_a_recording_of_an_older_format_becomes_a_case():

@@ -90,3 +90,25 @@ def test_without_a_tool_there_is_nothing_to_inject(model):
     write_shop()
     write_rows({"question": "Hi", "expect": "Hello"})
     assert "no fault was injected" in run(*EVAL).stdout and len(model.requests) == 1
+
+
+def test_a_rerun_in_which_the_tool_is_not_called_is_not_scored(model):
+    write_shop()
+    write_rows({"question": "Go", "expect": "Done"})
+    model.script(call("notify", text="a"), "Done.")
+    (fault,) = run(*EVAL, "--json").json["models"][0]["faults"]
+    assert (fault["total"], fault["unscored"]) == (0, 1) and "was not called" in fault["cases"][0]["fault"]
+
+
+def test_a_rerun_reads_what_the_first_run_read_and_not_what_it_wrote(model):
+    def increment(body):
+        results = [result for result in results_in(body) if "unavailable" not in result]
+        if not results:
+            return call("read_file", path="n.txt")
+        return call("write_file", path="n.txt", content="2") if results == ["1"] else f"It was {results[0]}."
+
+    write("n.txt", "1")
+    write("tools.toml", "[tools.read_file]\n[tools.write_file]")
+    write_rows({"question": "Go", "expect": "It was 1"})
+    model.script(increment)
+    assert count_passes(run(*EVAL, "--json").json) == {"read_file": (1, 1), "write_file": (1, 1)}

@@ -12,7 +12,7 @@ from reactcli.testing import call as scripted_call
 from tests.support.batches import read_output_rows, run_eval, write_rows
 from tests.support.command import run, write
 from tests.support.manual import last_result
-from tests.support.model import call
+from tests.support.model import call, failure
 from tests.support.shop import TOOLS, effects, write_shop
 from tests.support.tools import observations
 
@@ -34,7 +34,7 @@ def observe(stubs, *replies, tools=(refund,), **options):
 
 def test_the_first_stub_that_matches_answers():
     stubs = [
-        {"arguments": {"order": 7, "reason": "none"}, "result": {"usd": 40}},
+        {"arguments": {"order": 7}, "result": {"usd": 40}},
         {"arguments": {"order": "8"}, "error": "no such order"},
         {"arguments": {"order": 8}, "result": "hidden"},
     ]
@@ -139,6 +139,19 @@ def test_a_stubbed_answer_is_never_taken_for_the_real_work(model, command):
 
 
 @pytest.mark.parametrize(
+    ("first", "second"), [(PAID, {}), ({}, PAID), (PAID, {"refund": {"result": "other"}})]
+)
+def test_an_unfinished_row_does_not_continue_with_other_stubs(model, first, second):
+    write_shop()
+    write_rows({"turns": ["One", "Two"], "expect": "Done"})
+    model.script(call("refund", order=7), "Done.", failure(400), "Done.")
+    for stubs, code in ((first, 1), (second, 2), (first, 0)):
+        write("stubs.json", json.dumps(stubs))
+        run("eval", "q.jsonl", *TOOLS, "--yes", "--stubs", "stubs.json", "--output", "out.jsonl", code=code)
+    assert len(model.requests) == 4
+
+
+@pytest.mark.parametrize(
     ("row", "message"),
     [
         ({"stubs": {"refnud": {"result": 1}}}, "no such tool. Did you mean 'refund'?"),
@@ -151,6 +164,7 @@ def test_a_stubbed_answer_is_never_taken_for_the_real_work(model, command):
         ({"stubs": ["refund"]}, "must be an object"),
         ({"stubs": "{refund"}, "not valid JSON"),
         ({"stub": PAID}, "Name it 'stubs'"),
+        ({"stub": {"refund": "paid"}}, "Name it 'stubs'"),
         ({"mocks": PAID}, "Name it 'stubs'"),
     ],
 )

@@ -119,6 +119,12 @@ def test_malformed_turns_name_their_row_before_any_request(model, command, row, 
     assert "q.jsonl, line 2" in error and message in error and not model.requests
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_table_of_turns_in_a_text_file_is_not_taken_for_questions(model, encoding):
+    Path("q.txt").write_text('turns\tstubs\n["Hi"]\t{"calculate": {"result": 1}}\n', encoding)
+    assert "Add --format csv" in run("batch", "q.txt", code=2).stderr and not model.requests
+
+
 def test_a_list_can_still_be_sent_as_text_and_a_count_of_turns_is_data(model):
     write_rows({"question": ["a", "b"]})
     assert run("batch", "q.jsonl", "--template", "{question}").rows[0]["question"] == '["a", "b"]'

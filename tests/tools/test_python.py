@@ -252,6 +252,7 @@ def test_only_a_true_value_approves(agent, model, make_approver, answer, observe
 
 MODULE = """
 from reactcli import action
+from shop_helpers import wipe
 @action
 def price(item: str):
     '''Give a price.'''
@@ -268,6 +269,7 @@ def helper(): ...
 def test_a_module_offers_its_actions(load, target):
     for name in ("shop.py", "shop_package/tools.py"):
         write(name, MODULE)
+    write("shop_helpers.py", "from reactcli import action\n@action\ndef wipe(): ...")
     use = load(f'[tools.shop]\npython = "{target}"')
     assert use.names == ["price", "pay"] and use("price", item="tea").text == "4"
 

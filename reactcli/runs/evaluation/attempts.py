@@ -68,7 +68,7 @@ class Attempt(BaseModel):
     ran_out_of_money: bool
     is_unapproved: bool | None = None  # None only in a line written by version 0.2.
     waited: float = 0.0  # Seconds since the variant's previous answer. The sum is the variant's wall time.
-    # What the tools with side effects returned, for --inject-faults. None in a line written by version 0.2.
+    # The results that a rerun must not fetch again, for --inject-faults. None in a line of version 0.2.
     recorded_stubs: Json | None = None
 
     @field_validator("trace")
@@ -129,12 +129,12 @@ class Attempt(BaseModel):
 
     @property
     def case_key(self) -> str:
-        return self.key.partition(":")[0]
+        return split_rerun_key(self.key)[0]
 
     @property
     def failing_tool(self) -> str:
         """The tool whose first call was made to fail, or "" if this is an ordinary attempt."""
-        return self.key.partition(":")[2]
+        return split_rerun_key(self.key)[1]
 
     @property
     def calls(self) -> Iterator[tuple[Json, Json]]:
@@ -157,6 +157,12 @@ class Attempt(BaseModel):
 
     def to_line(self) -> bytes:
         return f"{to_json(self.model_dump())}\n".encode()
+
+
+def split_rerun_key(key: str) -> tuple[str, str]:
+    """Return the case's key, and the tool that was made to fail, which is "" for an ordinary attempt."""
+    case_key, _, tool = key.partition(":")
+    return case_key, tool
 
 
 def _build_trace(conversation: Conversation) -> list[Json]:

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 from reactcli.core.messages import ATTACHMENT_TOOL, Json
-from reactcli.core.stubs import ANY_TOOL
-from reactcli.history.case_export import NOT_RECORDED
+from reactcli.core.stubs import ANY_TOOL, NOT_RECORDED
 from reactcli.history.conversation import Conversation
 from reactcli.history.recorded_stubs import build_recorded_stubs
-from reactcli.history.records import iter_finished_calls
+from reactcli.history.records import FinishedCall, iter_finished_calls, list_nesting_tools
 from reactcli.runs.evaluation.attempts import Attempt, AttemptId
 from reactcli.tools.stubs import KnownTools
 
@@ -41,12 +40,25 @@ class FaultScore:
         return f"{text}, {unscored} not scored" if unscored else text
 
 
-def record_side_effects(conversation: Conversation, known: KnownTools) -> Json:
-    """Return stubs for the real calls that a rerun must not repeat."""
-    calls = iter_finished_calls(conversation.records)
-    return build_recorded_stubs(
-        call for call in calls if not call.result.stubbed and _may_have_side_effects(call.call.tool, known)
-    )
+def record_real_calls(conversation: Conversation, known: KnownTools) -> Json:
+    """Return stubs for the calls that a rerun must not make again.
+
+    If any call had side effects, that includes the reads, which would now see what it has changed.
+    """
+    nesting_tools = list_nesting_tools(conversation.records)
+    calls = [
+        call
+        for call in iter_finished_calls(conversation.records)
+        if not (call.result.stubbed or call.call.tool in (*nesting_tools, ATTACHMENT_TOOL))
+    ]
+    if not any(_may_have_side_effects(call.call.tool, known) for call in calls):
+        return {}
+    return build_recorded_stubs(call for call in calls if not _is_media_read(call, known))
+
+
+def was_injected(rerun: Attempt) -> bool:
+    """Return False if the agent did not call the tool this time, so that it could not fail."""
+    return any(result.get("stubbed") and result["text"] == INJECTED_ERROR for _, result in rerun.calls)
 
 
 def list_rerun_ids(attempt: Attempt) -> list[AttemptId]:
@@ -61,15 +73,22 @@ def build_rerun_stubs(case_stubs: Json, recorded: Json, failing_tool: str, known
     """Return stubs under which the tool fails once, and no tool with side effects can run."""
     stubs = {name: entry if isinstance(entry, list) else [entry] for name, entry in case_stubs.items()}
     if ANY_TOOL not in stubs:
-        harmless = {name: [{"passthrough": True}] for name in sorted(known.names - known.with_side_effects)}
         first_results = {name: _add_fallback(entries) for name, entries in recorded.items()}
-        stubs = {**harmless, **first_results, **stubs, ANY_TOOL: [{"error": NOT_RECORDED}]}
+        for name in sorted(known.names - known.with_side_effects):
+            first_results[name] = [*recorded.get(name, []), {"passthrough": True}]
+        stubs = {**first_results, **stubs, ANY_TOOL: [{"error": NOT_RECORDED}]}
     afterwards = stubs.get(failing_tool, stubs[ANY_TOOL])
     return stubs | {failing_tool: [{"error": INJECTED_ERROR, "times": 1}, *afterwards]}
 
 
 def _may_have_side_effects(tool: str, known: KnownTools) -> bool:
     return tool in known.with_side_effects or not known.has(tool)
+
+
+def _is_media_read(call: FinishedCall, known: KnownTools) -> bool:
+    """A stub cannot hold an image or a PDF, so a harmless call that returned one is made again."""
+    has_media = any(not file.is_text for file in call.result.attachments)
+    return has_media and not _may_have_side_effects(call.call.tool, known)
 
 
 def _add_fallback(stubs: list[Json]) -> list[Json]:

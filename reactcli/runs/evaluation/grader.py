@@ -7,6 +7,7 @@ from reactcli.guard.secrets import MASK_PLACEHOLDER, Mask, mask_json
 from reactcli.runs.evaluation.attempts import Attempt, Verdict
 from reactcli.runs.evaluation.cases import Case
 from reactcli.runs.evaluation.expectations import Expectation
+from reactcli.runs.evaluation.faults import was_injected
 from reactcli.runs.evaluation.patterns import MATCH_TIMEOUT_SECONDS
 from reactcli.runs.evaluation.scorers import Scorer, ScoringError
 
@@ -56,6 +57,11 @@ class Grader:
             return "unfinished", attempt.error
         if attempt.status == "unapproved":  # The work may not have been done, whatever the answer says.
             return "error", attempt.error
+        if attempt.failing_tool and not was_injected(attempt):
+            return (
+                "error",
+                attempt.error or f"this time {attempt.failing_tool} was not called, so it did not fail",
+            )
         try:
             failure = expectation.find_failure(attempt)
             for scorer in self.scorers:

@@ -16,7 +16,7 @@ _STYLE = """
 body { max-width: 80rem } p, li, td, th, summary { overflow-wrap: anywhere }
 table { border-collapse: collapse; margin: 1rem 0 }
 th, td { text-align: left; padding: .3rem .75rem .3rem 0; border-bottom: 1px solid #8884 }
-.summary { overflow-x: auto } .summary :is(td, th) { padding-right: 1.5rem; white-space: nowrap }
+.summary, .faults { overflow-x: auto } .summary :is(td, th) { padding-right: 1.5rem; white-space: nowrap }
 svg { width: 100%; max-width: 40rem; font-size: 12px; text-anchor: middle; fill: currentColor }
 svg .rule { stroke: #8884 } svg g path { stroke: #2f7bd6; stroke-width: 2 }
 svg circle { fill: #2f7bd6; stroke: Canvas } svg g text { fill: white; font-weight: bold }
@@ -29,17 +29,17 @@ td > button { width: 100%; text-align: left; background: #8883; white-space: now
   text-overflow: ellipsis }
 .faults td > button { width: auto; max-width: 12rem; margin: .15rem .3rem .15rem 0 }
 .faults :is(td, th) { padding-right: 1.5rem } .faults :is(td, th):not(:last-child) { white-space: nowrap }
-.grid ol { margin: 0; padding-left: 1.5rem } section.stubbed { border-left-style: dotted }
+.grid ol { margin: 0; padding-left: 1.5rem }
 td > .passed { background: #3fb95044 } td > .failed { background: #f8514944 }
 td > .flaky { background: #d2992255 }
-#faults:checked ~ .grid .right, #differences:checked ~ .grid .alike { display: none }
+#failures:checked ~ .grid .right, #differences:checked ~ .grid .alike { display: none }
 [popover] { box-sizing: border-box; width: min(52rem, 94vw); max-height: 90vh; padding: 1rem 1.5rem;
   border: 1px solid #888; border-radius: 8px }
 [popover]::backdrop { background: #0007 } [popover] > button { float: right; position: sticky; top: 0 }
 [popover] h3 { margin: 0 0 .5rem } [popover] .question { margin-top: 1rem } summary { cursor: pointer }
 """
 _FILTERS = (
-    '<input type="checkbox" id="faults"><label for="faults">Only those with a fault</label>'
+    '<input type="checkbox" id="failures"><label for="failures">Only those that failed</label>'
     '<input type="checkbox" id="differences"><label for="differences">Only where the variants differ</label>'
 )
 _SYMBOLS = {"passed": "✓", "failed": "✗", "flaky": "±", "error": "!", "unfinished": "…"}
@@ -91,10 +91,11 @@ def _render_faults(scores: list[Score], names: list[str]) -> list[str]:
             rows.append(f"<tr>{cells}<td>{''.join(buttons)}</td></tr>")
     if not rows:
         return []
+    header = _render_row("th", [*FAULT_COLUMNS, "Reruns"])
     return [
         "<h2>When a tool fails</h2>",
         "<p>Each case that passed ran again, with one tool's first call failing. Click for a trace.</p>",
-        f'<table class="faults">{_render_row("th", [*FAULT_COLUMNS, "Reruns"])}{"".join(rows)}</table>',
+        f'<div class="faults"><table>{header}{"".join(rows)}</table></div>',
     ]
 
 

@@ -13,7 +13,7 @@ from reactcli.history.conversation import Conversation
 from reactcli.loop.schema import AnswerSchema
 from reactcli.runs.batch import BatchRunner, list_known_tools
 from reactcli.runs.evaluation import faults
-from reactcli.runs.evaluation.attempts import Attempt, AttemptId, AttemptsFile
+from reactcli.runs.evaluation.attempts import Attempt, AttemptId, AttemptsFile, split_rerun_key
 from reactcli.runs.evaluation.cases import Case
 from reactcli.runs.evaluation.grader import Grader, apply_judgement
 from reactcli.runs.evaluation.judge import JUDGEMENT_SCHEMA, format_judge_question, parse_judgement
@@ -193,7 +193,7 @@ class EvalRunner:
         known = list_known_tools([variant.agent])
         rows = {}
         for label, key, repeat in self._list_unsettled(rerun_ids):
-            case_key, _, tool = key.partition(":")
+            case_key, tool = split_rerun_key(key)
             row = self._cases[case_key].row
             recorded = self._attempts[label, case_key, repeat].recorded_stubs or {}
             stubs = faults.build_rerun_stubs((spec.stubs or {}) | row.stubs, recorded, tool, known)
@@ -218,7 +218,7 @@ class EvalRunner:
         def on_finished(row: Row, result: Result, conversation: Conversation) -> None:
             nonlocal last_finished_at
             attempt = Attempt.from_result(pending[row.number], setup, row, result, conversation, self._mask)
-            attempt.recorded_stubs = mask_json(faults.record_side_effects(conversation, known), self._mask)
+            attempt.recorded_stubs = mask_json(faults.record_real_calls(conversation, known), self._mask)
             attempt.waited = round(time.monotonic() - last_finished_at, 4)
             last_finished_at = time.monotonic()
             self._save(attempt)
@@ -269,8 +269,9 @@ class EvalRunner:
 
     def _build_fault_scores(self, label: str) -> list[faults.FaultScore]:
         ids_by_tool: dict[str, list[AttemptId]] = {}
-        for attempt_id in self._list_rerun_ids(label):
-            ids_by_tool.setdefault(attempt_id[1].partition(":")[2], []).append(attempt_id)
+        for _, key, repeat in self._list_rerun_ids(label):
+            _, tool = split_rerun_key(key)
+            ids_by_tool.setdefault(tool, []).append((label, key, repeat))
         return [
             faults.FaultScore(tool, self._find_attempts(ids), len(ids)) for tool, ids in ids_by_tool.items()
         ]

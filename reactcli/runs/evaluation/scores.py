@@ -1,5 +1,6 @@
 """The scores of an eval and the comparisons between them, which every report format shows."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
@@ -7,6 +8,7 @@ from statistics import fmean
 
 from reactcli.core.messages import Json, Usage
 from reactcli.core.prices import add_costs, format_cost
+from reactcli.core.stubs import NO_MATCH, NOT_RECORDED
 from reactcli.runs.evaluation.attempts import Attempt
 from reactcli.runs.evaluation.faults import FaultScore
 from reactcli.runs.evaluation.stats import SIGNIFICANCE_LEVEL, paired_test, wilson_interval
@@ -101,6 +103,15 @@ class Score:
     @property
     def cost(self) -> float | None:
         return _sum_costs([attempt.cost for attempt in self.attempts])
+
+    def count_unmatched_calls(self) -> Counter[str]:
+        """Count by tool the calls of passed attempts that matched no stub."""
+        return Counter(
+            call["tool"]
+            for attempt in self.attempts_with("passed")
+            for call, result in attempt.calls
+            if result.get("stubbed") and result["text"] in (NO_MATCH.error, NOT_RECORDED)
+        )
 
     @property
     def reruns(self) -> list[Attempt]:
@@ -273,6 +284,9 @@ class Report:
             flaky = [str(attempt.id) for attempt in score.flaky]
             if flaky:
                 notes.append(f"{score.name}: {len(flaky)} flaky ({', '.join(flaky)})")
+            if unmatched := score.count_unmatched_calls():
+                counts = ", ".join(f"{count} to {tool}" for tool, count in unmatched.items())
+                notes.append(f"{score.name}: cases passed despite calls that had no stub ({counts})")
             if score.faults == []:
                 notes.append(f"{score.name}: no fault was injected, as no case passed that used a tool")
             if rerun_cost := _sum_costs([attempt.cost for attempt in score.reruns]):

@@ -139,8 +139,9 @@ def _build_type_failure(hook: Hook, value: object, expected: str) -> HookFailure
 
 def _build_call_parameters(checked: CheckedCall) -> Json:
     """A hook sees the arguments that the tool gets, after validation and with defaults, as plain JSON."""
-    arguments = checked.tool.spec.defaults | checked.arguments
-    return {"tool": checked.call.tool, "arguments": _to_json_value(arguments)}
+    properties = checked.tool.spec.properties
+    defaults = {name: schema["default"] for name, schema in properties.items() if "default" in schema}
+    return {"tool": checked.call.tool, "arguments": _to_json_value(defaults | checked.arguments)}
 
 
 def _to_json_value(value: Any) -> Any:

@@ -50,7 +50,13 @@ def build_python_tools(source: Any, name: str | None = None) -> list[Tool]:
 
 
 def _build_module_tools(module: ModuleType) -> list[Tool]:
-    actions = dict(find_actions(module))  # a function that has two names is still one tool
+    """An action that the module imports is only offered if its `__all__` lists it."""
+    exported = [getattr(module, name, None) for name in getattr(module, "__all__", ())]
+    actions = {
+        function: options
+        for function, options in find_actions(module)
+        if function.__module__ == module.__name__ or function in exported
+    }
     if not actions:
         name = os.path.basename(module.__file__ or module.__name__)
         raise UsageError(
