@@ -20,7 +20,7 @@ from reactcli.testing import ScriptedModel, call
 ROUNDS = 7
 REQUESTS = 1_000_000
 DAYS = 365
-BATCH_ROWS = 1000
+BATCH_ROWS = 500
 AGENTS = ["support", "code", "triage"]
 # The first two are priced from the list, and the first has a higher price for long requests.
 MODELS = {"anthropic:claude-sonnet-4-5": None, "openai:gpt-5-mini": None, "openrouter:some/model": 0.0123}
@@ -71,7 +71,11 @@ def measure_batch() -> None:
     """The model answers at once, which is the worst case for the ledger."""
     Path("questions.txt").write_text("".join(f"{number} calls=1\n" for number in range(BATCH_ROWS)))
     command = [REACTCLI, "batch", "questions.txt", "-q", "-j", "8", *FLAGS]
-    runs = {"without the ledger": timed("env", "REACTCLI_NO_LEDGER=1", *command), "with it": timed(*command)}
+    runs = {
+        "without the ledger": timed("env", "REACTCLI_NO_LEDGER=1", *command),
+        "with it": timed("env", "REACTCLI_NO_LEDGER=0", *command),
+        "without, for the noise": timed("env", "REACTCLI_NO_LEDGER=1", *command),
+    }
     report(f"A batch of {BATCH_ROWS:,} rows", medians(runs, ROUNDS * 3))
 
 

@@ -10,6 +10,7 @@ from reactcli.core.messages import Json
 from reactcli.core.price_list import OLLAMA_CLOUD_TIER
 from reactcli.core.prices import Pricing, Rates, find_service_tier
 from reactcli.guard.secrets import Mask
+from reactcli.history import ledger
 from reactcli.loop.config import Model, ModelCapabilities
 from reactcli.models.base import Provider
 from reactcli.models.catalog import ModelName
@@ -130,6 +131,7 @@ class ModelConnector:
     def close(self) -> None:
         for model, _ in self._models.values():
             model.close()
+        ledger.close()
 
 
 def _build_pricing(spec: AgentSpec, credentials: Credentials | None) -> Pricing:

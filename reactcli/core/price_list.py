@@ -1,6 +1,7 @@
 """Looks up a model's prices and context window in genai-prices, which is slow to import."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -15,6 +16,7 @@ _VENDOR_BY_BACKEND = {"openai-chat": "openai", "openai-responses": "openai", "fo
 _SELF_HOSTED_VENDORS = ("local", "lmstudio", "ollama")
 # Stored as the service tier of a request to ollama.com, since the model's name does not show that it is paid.
 OLLAMA_CLOUD_TIER = "cloud"
+_QUARTER_HOUR = 900  # in seconds. A listed price changes only at a multiple of this
 
 
 class ListedLimits(NamedTuple):
@@ -53,8 +55,10 @@ class PriceSchedule:
     def __init__(self, model: str) -> None:
         is_self_hosted = model.partition(":")[0] in _SELF_HOSTED_VENDORS
         price = None if is_self_hosted else _calculate_price(model, {"input_tokens": 1})
-        self.tier_starts: list[int] = []
-        self.constraints: list[Any] = []  # the dates and the hours of the day at which the rates change
+        self._tier_starts: list[int] = []
+        self._constraints: list[Any] = []  # the dates and the hours of the day at which the rates change
+        self._periods: dict[tuple[bool, ...], int] = {}
+        self._varies_by_hour = False
         if price is None:
             return
         listed = price.model.prices
@@ -62,19 +66,33 @@ class PriceSchedule:
             *(listed if isinstance(listed, list) else ()),
             *(price.model.price_variants or ()),
         ]
-        self.constraints = [entry.constraint for entry in conditional if entry.constraint]
+        self._constraints = [entry.constraint for entry in conditional if entry.constraint]
+        self._varies_by_hour = not all(hasattr(constraint, "start_date") for constraint in self._constraints)
         rates = [price.model_price, *(entry.prices for entry in conditional)]
         tiers = [
             tier for entry in rates for rate in vars(entry).values() for tier in getattr(rate, "tiers", ())
         ]
-        self.tier_starts = sorted({tier.start for tier in tiers})
+        self._tier_starts = sorted({tier.start for tier in tiers})
 
-    def find_period(self, timestamp: int) -> tuple[bool, ...]:
+    def list_tiers(self, input_tokens: Sequence[int]) -> list[int]:
+        """Return the number of each request's price tier."""
+        if not self._tier_starts:
+            return [0] * len(input_tokens)
+        return [bisect_left(self._tier_starts, tokens) for tokens in input_tokens]
+
+    def list_periods(self, timestamps: Sequence[int]) -> list[int]:
+        """Return a number for each request, which is the same if the same rates applied at its time."""
+        first = self._find_period(min(timestamps))
+        if not self._varies_by_hour and first == self._find_period(max(timestamps)):
+            return [first] * len(timestamps)
+        quarters = [timestamp // _QUARTER_HOUR for timestamp in timestamps]
+        periods = {quarter: self._find_period(quarter * _QUARTER_HOUR) for quarter in set(quarters)}
+        return [periods[quarter] for quarter in quarters]
+
+    def _find_period(self, timestamp: int) -> int:
         moment = datetime.fromtimestamp(timestamp, UTC)
-        return tuple(constraint.active(moment) for constraint in self.constraints)
-
-    def find_tier(self, input_tokens: int) -> int:
-        return bisect_left(self.tier_starts, input_tokens)
+        active = tuple(constraint.active(moment) for constraint in self._constraints)
+        return self._periods.setdefault(active, len(self._periods))
 
 
 def _look_up_cost(

@@ -4,36 +4,41 @@ docs/usage.md describes the format. There is a file for each day and machine, be
 atomic among the processes of one machine.
 """
 
+import codecs
+import errno
 import json
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from reactcli.core.errors import Warn
 from reactcli.core.files import get_user_directory, hash_text, make_private_directory
 from reactcli.core.prices import Charge
 
-_NUMBERS_PER_ENTRY = 6
-_unwritable_files: set[str] = set()  # each is reported only once
+# The agent, the model, the service tier, the time, the four token counts and the cost.
+_Entry = tuple[str, str, str, int, int, int, int, int, float | None]
+
+_ENCODER = json.JSONEncoder(separators=(",", ":"))
+_unwritable_directories: set[Path] = set()  # each is reported only once
 
 
 @dataclass(frozen=True)
 class Requests:
-    """One day's requests of one agent to one model. The lists are columns, with an item for each request."""
+    """One day's requests of one agent to one model. Each sequence has an item for each request."""
 
     day: date
     agent: str
     model: str
     service_tier: str
-    times: list[int]
-    token_columns: list[list[int]]  # in the order of the fields of Usage
-    costs: list[float | None]  # None where the price list decides
+    times: Sequence[int]
+    token_columns: Sequence[Sequence[int]]  # in the order of the fields of Usage
+    costs: Sequence[float | None]  # None where the price list decides
 
     def select(self, positions: list[int]) -> "Requests":
         return Requests(
@@ -56,40 +61,49 @@ def append(agent: str, charge: Charge, warn: Warn) -> None:
     if os.environ.get("REACTCLI_NO_LEDGER") == "1":
         return
     now = int(time.time())
-    path = os.path.join(get_directory(), f"{date.fromtimestamp(now)}.{_hash_host_name()}.jsonl")
     try:
-        _append_line(path, encode_entry(agent, charge, now))
+        _open_file(now, os.environ.get("REACTCLI_HOME")).write(encode_entry(agent, charge, now))
     except OSError as error:
-        if path not in _unwritable_files:
-            _unwritable_files.add(path)
+        directory = get_directory()
+        if directory not in _unwritable_directories:
+            _unwritable_directories.add(directory)
             warn(
-                f"Requests are not added to `reactcli usage`: {error.strerror} ({os.path.dirname(path)}). "
+                f"Requests are not added to `reactcli usage`: {error.strerror} ({directory}). "
                 "REACTCLI_NO_LEDGER=1 turns that off."
             )
 
 
+def close() -> None:
+    """Close the file that `append` has left open. The next entry opens it again."""
+    _open_file.cache_clear()
+
+
 def encode_entry(agent: str, charge: Charge, timestamp: int) -> bytes:
     entry = [agent, charge.model, charge.service_tier, timestamp, *vars(charge.usage).values(), charge.cost]
-    return f"{json.dumps(entry, separators=(',', ':'))}\n".encode()
+    return f"{_ENCODER.encode(entry)}\n".encode()
 
 
-@cache
-def _hash_host_name() -> str:
-    return hash_text(os.uname().nodename)[:8]
+class _AppendOnlyFile:
+    """It is closed when the last thread has let go of it."""
+
+    def __init__(self, path: Path) -> None:
+        make_private_directory(path.parent)
+        self._descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o600)
+
+    def __del__(self) -> None:
+        with suppress(AttributeError):  # it could not be opened
+            os.close(self._descriptor)
+
+    def write(self, line: bytes) -> None:
+        if os.write(self._descriptor, line) < len(line):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
-def _append_line(path: str, line: bytes) -> None:
-    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK
-    try:
-        descriptor = os.open(path, flags, 0o600)
-    except FileNotFoundError:
-        make_private_directory(Path(path).parent)
-        descriptor = os.open(path, flags, 0o600)
-    try:
-        if os.write(descriptor, line) < len(line):
-            raise OSError(0, "The disk is full")
-    finally:
-        os.close(descriptor)
+@lru_cache(1)
+def _open_file(timestamp: int, _home: str | None) -> _AppendOnlyFile:
+    """A busy process opens the file only once a second. It still notices a new day, or a deleted file."""
+    host = hash_text(os.uname().nodename)[:8]
+    return _AppendOnlyFile(get_directory() / f"{date.fromtimestamp(timestamp)}.{host}.jsonl")
 
 
 def read(first_day: date, warn: Warn) -> Iterator[Requests]:
@@ -101,53 +115,37 @@ def read(first_day: date, warn: Warn) -> Iterator[Requests]:
             continue
         if day < first_day:
             continue
-        lines = path.read_bytes().splitlines()
-        try:
-            yield from _parse_lines(lines, day)
-        except ValueError:
-            yield from _parse_lines(_drop_damaged_lines(lines, day, path, warn), day)
+        groups: defaultdict[tuple[str, str, str], list[_Entry]] = defaultdict(list)
+        for entry in _read_entries(path, warn):
+            groups[entry[:3]].append(entry)
+        for names, entries in groups.items():
+            _, _, _, times, *token_columns, costs = zip(*entries, strict=True)
+            yield Requests(day, *names, times, token_columns, costs)
 
 
-def _parse_lines(lines: list[bytes], day: date) -> list[Requests]:
-    """Raise ValueError if any line is damaged.
-
-    Parsing each line by itself would take three times as long. So the lines are grouped by their names, and
-    all the numbers of a group are parsed as one JSON array.
-    """
-    groups: defaultdict[bytes, list[bytes]] = defaultdict(list)
-    for line in lines:
-        names, _, numbers = line.rpartition(b'",')
-        groups[names].append(numbers)
-    return [_parse_group(names, numbers, day) for names, numbers in groups.items()]
-
-
-def _parse_group(names: bytes, lines: list[bytes], day: date) -> Requests:
-    joined = b"".join(lines)
-    agent, model, service_tier = map(str, json.loads(names + b'"]'))
-    numbers = json.loads(b"[" + joined.replace(b"]", b",").removesuffix(b",") + b"]")
-    if joined.count(b"]") != len(lines) or len(numbers) != _NUMBERS_PER_ENTRY * len(lines):
-        raise ValueError("an entry has too few or too many numbers")
-    times, *token_columns, costs = [numbers[start::_NUMBERS_PER_ENTRY] for start in range(_NUMBERS_PER_ENTRY)]
-    if joined.translate(None, b"0123456789,.]+-enul") or any(
-        None in column for column in (times, *token_columns)
-    ):
-        raise ValueError("an entry has a value that is not a number")
-    return Requests(day, agent, model, service_tier, times, token_columns, costs)
-
-
-def _drop_damaged_lines(lines: list[bytes], day: date, path: Path, warn: Warn) -> list[bytes]:
-    valid = []
+def _read_entries(path: Path, warn: Warn) -> list[_Entry]:
+    """A file is parsed as one array, which is much faster. Only a damaged one is parsed line by line."""
+    parse = _build_parser()
+    lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines()
+    with suppress(ValueError):
+        return parse(b"[" + b",".join(lines) + b"]")
+    entries = []
     damaged_count = 0
     for line in filter(bytes.strip, lines):
-        # After a partly written entry, the next one starts in the middle of the line.
-        start = line.rfind(b'["')
-        is_damaged = True
-        with suppress(ValueError):
-            entry = json.dumps(json.loads(line[start:]), separators=(",", ":")).encode()
-            _parse_lines([entry], day)
-            valid.append(entry)
-            is_damaged = bool(line[:start].decode("utf-8-sig").strip())
-        damaged_count += is_damaged
+        start = line.rfind(b'["')  # after a partly written entry, the next one starts in the same line
+        try:
+            entries += parse(b"[" + line[start:] + b"]")
+        except ValueError:
+            damaged_count += 1
+        else:
+            damaged_count += bool(line[:start].strip())
     if damaged_count:
         warn(f"{path} has damaged entries, which are left out: {damaged_count:,}.")
-    return valid
+    return entries
+
+
+@cache
+def _build_parser() -> Callable[[bytes], list[_Entry]]:
+    from pydantic import ConfigDict, TypeAdapter
+
+    return TypeAdapter(list[_Entry], config=ConfigDict(strict=True, allow_inf_nan=False)).validate_json

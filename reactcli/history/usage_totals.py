@@ -15,8 +15,6 @@ from reactcli.history.ledger import Requests
 
 GroupBy = Literal["day", "agent", "model"]
 
-_PRICE_PERIOD_SECONDS = 900  # a listed price changes only on a quarter of an hour
-
 
 @dataclass
 class Totals:
@@ -100,26 +98,18 @@ def _split_unpriced(requests: Requests) -> Iterator[tuple[Hashable, Requests]]:
     if not requests.times:
         return
     schedule = _get_schedule(requests.model)
-    input_tokens = requests.token_columns[0]
-    tiers = {schedule.find_tier(min(input_tokens)), schedule.find_tier(max(input_tokens))}
-    quarters = {time // _PRICE_PERIOD_SECONDS for time in requests.times} if schedule.constraints else {0}
-    periods = {_find_period(requests.model, quarter) for quarter in quarters}
-    if len(tiers) == len(periods) == 1:
-        yield (tiers.pop(), periods.pop()), requests
+    tiers = schedule.list_tiers(requests.token_columns[0])
+    periods = schedule.list_periods(requests.times)
+    if len(set(tiers)) == len(set(periods)) == 1:
+        yield (tiers[0], periods[0]), requests
         return
     positions: defaultdict[Hashable, list[int]] = defaultdict(list)
-    for index, (time, tokens) in enumerate(zip(requests.times, input_tokens, strict=True)):
-        period = _find_period(requests.model, time // _PRICE_PERIOD_SECONDS)
-        positions[schedule.find_tier(tokens), period].append(index)
-    for price_class, selected in positions.items():
-        yield price_class, requests.select(selected)
+    for index, price_class in enumerate(zip(tiers, periods, strict=True)):
+        positions[price_class].append(index)
+    for alike, selected in positions.items():
+        yield alike, requests.select(selected)
 
 
 @cache
 def _get_schedule(model: str) -> PriceSchedule:
     return PriceSchedule(model)
-
-
-@cache
-def _find_period(model: str, quarter: int) -> Hashable:
-    return _get_schedule(model).find_period(quarter * _PRICE_PERIOD_SECONDS)

@@ -9,8 +9,10 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 import genai_prices
+import psutil
 import pytest
 
+from reactcli import Agent
 from reactcli.core.messages import Usage
 from reactcli.core.prices import Charge
 from reactcli.history import ledger
@@ -116,6 +118,14 @@ for _ in range(500):
     assert [process.wait() for process in processes] == [0] * 4
     done = run("usage", "--json")
     assert (done.json["requests"], done.json["input_tokens"], done.stderr) == (2000, 6000, "")
+
+
+def test_a_closed_agent_leaves_the_ledger_closed(model):
+    """An open file would also make the command exit the slow way."""
+    with Agent() as agent:
+        agent("Hi")
+    (path,) = ledger.get_directory().iterdir()
+    assert str(path) not in [file.path for file in psutil.Process().open_files()]
 
 
 def test_an_unwritable_ledger_warns_once_and_fails_no_run(model):
