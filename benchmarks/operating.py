@@ -5,6 +5,8 @@ python benchmarks/operating.py
 
 import random
 import statistics
+import subprocess
+import sys
 import time
 from datetime import date
 from pathlib import Path
@@ -24,6 +26,26 @@ BATCH_ROWS = 500
 AGENTS = ["support", "code", "triage"]
 # The first two are priced from the list, and the first has a higher price for long requests.
 MODELS = {"anthropic:claude-sonnet-4-5": None, "openai:gpt-5-mini": None, "openrouter:some/model": 0.0123}
+# Runs the command, and prints the share of its CPU time that went to the ledger so far.
+TIMED_LEDGER = """
+import sys, time
+from reactcli.__main__ import main
+from reactcli.history import ledger
+
+append, close, seconds = ledger.append, ledger.close, []
+
+def timed_append(*arguments):
+    started = time.thread_time()
+    append(*arguments)
+    seconds.append(time.thread_time() - started)
+
+def report_and_close():
+    print(sum(seconds) / time.process_time(), file=sys.stderr)
+    close()
+
+ledger.append, ledger.close = timed_append, report_and_close
+main()
+"""
 
 
 def add(a: int, b: int) -> int:
@@ -77,6 +99,9 @@ def measure_batch() -> None:
         "without, for the noise": timed("env", "REACTCLI_NO_LEDGER=1", *command),
     }
     report(f"A batch of {BATCH_ROWS:,} rows", medians(runs, ROUNDS * 3))
+    measured = [sys.executable, "-c", TIMED_LEDGER, *command[1:]]
+    shares = [float(subprocess.run(measured, capture_output=True).stderr.split()[-1]) for _ in range(ROUNDS)]
+    print(f"  The ledger's share of the CPU time: {statistics.median(shares):.1%}")
 
 
 if __name__ == "__main__":

@@ -12,13 +12,15 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache, lru_cache
+from itertools import compress
 from pathlib import Path
 
 from reactcli.core.errors import Warn
 from reactcli.core.files import get_user_directory, hash_text, make_private_directory
+from reactcli.core.messages import Usage
 from reactcli.core.prices import Charge
 
 # The agent, the model, the service tier, the time, the four token counts and the cost.
@@ -40,15 +42,22 @@ class Requests:
     token_columns: Sequence[Sequence[int]]  # in the order of the fields of Usage
     costs: Sequence[float | None]  # None where the price list decides
 
-    def select(self, positions: list[int]) -> "Requests":
-        return Requests(
-            self.day,
-            self.agent,
-            self.model,
-            self.service_tier,
-            [self.times[position] for position in positions],
-            [[column[position] for position in positions] for column in self.token_columns],
-            [self.costs[position] for position in positions],
+    @property
+    def input_tokens(self) -> Sequence[int]:
+        return self.token_columns[0]
+
+    def sum_usage(self) -> Usage:
+        return Usage(*map(sum, self.token_columns))
+
+    def select(self, flags: list[bool]) -> "Requests":
+        """Return the requests whose flag is true."""
+        if all(flags):
+            return self
+        return replace(
+            self,
+            times=list(compress(self.times, flags)),
+            token_columns=[list(compress(column, flags)) for column in self.token_columns],
+            costs=list(compress(self.costs, flags)),
         )
 
 
@@ -126,15 +135,15 @@ def read(first_day: date, warn: Warn) -> Iterator[Requests]:
 def _read_entries(path: Path, warn: Warn) -> list[_Entry]:
     """A file is parsed as one array, which is much faster. Only a damaged one is parsed line by line."""
     parse = _build_parser()
-    lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines()
+    data = path.read_bytes().removeprefix(codecs.BOM_UTF8).strip()
     with suppress(ValueError):
-        return parse(b"[" + b",".join(lines) + b"]")
+        return parse(b"[%b]" % data.replace(b"\n", b","))
     entries = []
     damaged_count = 0
-    for line in filter(bytes.strip, lines):
+    for line in filter(bytes.strip, data.splitlines()):
         start = line.rfind(b'["')  # after a partly written entry, the next one starts in the same line
         try:
-            entries += parse(b"[" + line[start:] + b"]")
+            entries += parse(b"[%b]" % line[start:])
         except ValueError:
             damaged_count += 1
         else:
