@@ -60,7 +60,7 @@ class Agent(FrontendAPI):
             A test can pass a `reactcli.testing.ScriptedModel`.
         tools: Functions, objects with actions, LangChain tools, names of built-ins, or a tools.toml.
         system: The text of the system prompt.
-        instructions: Text to add to the system prompt, such as that of an agent file.
+        instructions: Text to add to the system prompt, after any instructions of the agent file.
         flow: What may follow each tool: a list to choose from, one forced name, or None for an answer.
         start: The same for the start of each question, except that None allows any tool.
         allow: Rules for the calls that run without approval, such as "shell" or "shell(pytest *)".
@@ -82,7 +82,7 @@ class Agent(FrontendAPI):
         options: Provider options, as for `-o`.
         api_key: The API key for `model`, instead of the one in the environment.
         save: Save the conversation in history.
-        resume: The full id of a saved conversation to continue.
+        resume: The full id of a saved conversation to continue, or a job's key.
         restore: What `dump` returned, to continue that conversation, or None to start one.
         record: Also write the conversation to this file, for `reactcli replay`.
         agent: The name or path of an agent file, which supplies whatever the other arguments leave open.
@@ -138,7 +138,7 @@ class Agent(FrontendAPI):
         if isinstance(model, ScriptedModel):
             given |= {"model": SCRIPTED_MODEL_NAME, "scripted_model": model}
         if stubs is not None:
-            given["stubs"] = arguments.to_json_data(stubs)
+            given["stubs"] = arguments.convert_stubs(stubs)
         if resume is not None:
             given["resume"] = lookup.find_exact(resume)
         if restore is _NOT_GIVEN:
@@ -258,9 +258,8 @@ class Agent(FrontendAPI):
         files: Files = (),
     ) -> Result:
         """For front ends: run a task, and pass each event to `on_event`. Ctrl-C gives a Result too."""
-        return self.__start_run(task, arguments.to_list(files), schema, deadline or Deadline()).watch(
-            on_event
-        )
+        run = self.__start_run(task, arguments.to_list(files), schema, deadline or Deadline())
+        return run.watch(on_event)
 
     def __events(
         self, task: Task | str, files: Files, schema: Any, deadline: Deadline

@@ -36,14 +36,13 @@ def _get_call_ids(calls: Calls) -> list[str] | None:
 
 def to_list(value: Any) -> list[Any]:
     """Accept a single name, file or call in place of a list."""
-    if isinstance(value, str | PathLike | PendingCall | bytes | bytearray | memoryview) or hasattr(
-        value, "seek"
-    ):
+    is_open_file = hasattr(value, "seek")
+    if is_open_file or isinstance(value, str | PathLike | PendingCall | bytes | bytearray | memoryview):
         return [value]
     return list(value or ())
 
 
-def to_json_data(stubs: object) -> Any:
+def convert_stubs(stubs: object) -> Any:
     """Stubs are stored with the conversation, so a result such as a dataclass is converted now."""
     from pydantic_core import to_jsonable_python
 

@@ -8,7 +8,7 @@ from reactcli.agent.config_digests import digest_config
 from reactcli.agent.model_factory import ModelConnection, ModelConnector
 from reactcli.agent.session import Session
 from reactcli.agent.stored_results import ResultInputs
-from reactcli.agent.stubs import build_stubs, check_row_has_same_stubs
+from reactcli.agent.stubs import build_stubs, check_has_same_stubs
 from reactcli.agent.tool_catalog import ToolCatalog
 from reactcli.core.attachment import Attachment
 from reactcli.core.deadline import Deadline
@@ -157,7 +157,7 @@ class FrontendAPI:
     def use_row_stubs(self, stubs: Json) -> None:
         """Raises StoredResultError if the row was begun with other stubs."""
         session = self._reactcli_session
-        check_row_has_same_stubs(stubs, session.conversation, session.context.environment.mask)
+        check_has_same_stubs(stubs, session.conversation, session.context.environment.mask)
         session.workspace.stubs = build_stubs(stubs, session.conversation)
 
     def switch_conversation(self, path: Path | None) -> None:

@@ -14,7 +14,7 @@ from reactcli.agent.permissions import apply_job_rules, build_approval_policy, r
 from reactcli.agent.resume import Decision
 from reactcli.agent.setup_record import add_job_options, build_setup, check_hooks_are_present, restore_checks
 from reactcli.agent.stored_results import ResultInputs
-from reactcli.agent.stubs import build_stubs
+from reactcli.agent.stubs import build_stubs, check_has_same_stubs
 from reactcli.agent.tracing import build_root_span
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import UsageError, ignore_warning
@@ -233,6 +233,8 @@ class Session:
         inputs = self.get_result_inputs(schema)
         if self._row:
             self._turn_count += 1
+        else:
+            check_has_same_stubs(self.spec.stubs, self.conversation, inputs.mask)
         if self._turn_count > 1:
             return resume.find_later_turn(self.conversation, question, self._turn_count, inputs.mask)
         return resume.find_earlier_attempt(self.conversation, question, inputs, self.spec.key)

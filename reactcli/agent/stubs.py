@@ -21,10 +21,10 @@ def build_stubs(data: Json | None, conversation: Conversation) -> Stubs | None:
     return stubs
 
 
-def check_row_has_same_stubs(data: Json, conversation: Conversation, mask: Mask) -> None:
-    """An unfinished row must not mix real results with stubbed ones, or those of different stubs."""
-    if conversation.setup and mask_json(conversation.setup.stubs or {}, mask) != mask_json(data, mask):
+def check_has_same_stubs(data: Json | None, conversation: Conversation, mask: Mask) -> None:
+    """A job or a batch row must not take stubbed results for real ones, or mix those of different stubs."""
+    if conversation.setup and mask_json(conversation.setup.stubs or {}, mask) != mask_json(data or {}, mask):
         raise StoredResultError(
-            f"An unfinished row (conversation {conversation.id}) was begun with other stubs. "
-            "Run it as before, or name another --output."
+            f"Conversation {conversation.id} was begun with other stubs. "
+            "Run it as before, or use a new key or --output."
         )

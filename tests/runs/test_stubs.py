@@ -138,6 +138,17 @@ def test_a_stubbed_answer_is_never_taken_for_the_real_work(model, command):
     assert "--output" in run(command, "q.jsonl", *TOOLS, "--output", "out.jsonl", code=2).stderr
 
 
+def test_a_stubbed_job_is_not_the_stored_result_of_a_real_one():
+    for _ in range(2):
+        with Agent(ScriptedModel(["Done."]), [refund], key="night", stubs=PAID) as agent:
+            assert agent("Go").answer == "Done."
+    with (
+        Agent(ScriptedModel([]), [refund], key="night") as agent,
+        pytest.raises(ReactError, match="other stubs"),
+    ):
+        agent("Go")
+
+
 @pytest.mark.parametrize(
     ("first", "second"), [(PAID, {}), ({}, PAID), (PAID, {"refund": {"result": "other"}})]
 )
