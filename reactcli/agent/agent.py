@@ -299,7 +299,7 @@ class Agent(FrontendAPI):
     def dump(self) -> Json:
         """Return the conversation as JSON data, with its waiting calls and attachments, for `restore`."""
         session = self._reactcli_session
-        return dumps.dump(session.conversation, session.context.environment.mask, session.context.warn)
+        return dumps.dump(session.conversation, session.context.environment.mask)
 
     def close(self) -> None:
         """End its servers and background processes, remove the tools' variables, and close the journal."""

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from reactcli.core.errors import UsageError, Warn
+from reactcli.core.errors import UsageError
 from reactcli.core.messages import Json, Message
 from reactcli.guard.modes import Mode
 from reactcli.guard.secrets import Mask
@@ -19,7 +19,7 @@ from reactcli.history import journal
 from reactcli.history.conversation import Conversation
 from reactcli.history.migration import migrate_record
 from reactcli.history.portable import make_portable
-from reactcli.history.records import Record, Setup, attachments_in
+from reactcli.history.records import Dumped, Record, Setup, attachments_in
 from reactcli.spec.spec import AgentSpec
 
 FORMAT = 1
@@ -29,12 +29,7 @@ _TYPE = "reactcli-agent"
 _KEPT_JOB_OPTIONS = ("defer", "deny", "max_steps", "token_budget", "max_cost", "timeout")
 
 
-def dump(conversation: Conversation, mask: Mask, warn: Warn) -> Json:
-    if conversation.is_saved and conversation.pending:
-        warn(
-            f"The dump's calls also wait in conversation {conversation.id}, so they can be approved twice. "
-            "Pass save=False to keep them only in the dump."
-        )
+def dump(conversation: Conversation, mask: Mask) -> Json:
     with conversation.lock:
         messages = list(conversation.messages)
         was_cleared = conversation.was_edited and not messages
@@ -43,6 +38,7 @@ def dump(conversation: Conversation, mask: Mask, warn: Warn) -> Json:
         raise UsageError(
             "An agent whose `messages` have been edited cannot be dumped. They may only be cleared."
         )
+    _mark_calls_as_dumped(conversation)
     lines = journal.encode(_convert_records(records), mask).splitlines()
     return {
         "type": _TYPE,
@@ -52,6 +48,15 @@ def dump(conversation: Conversation, mask: Mask, warn: Warn) -> Json:
         "files": {file.sha256: file.base64() for file in attachments_in(records) if file.is_intact()},
         "lost_files": [file.sha256 for file in attachments_in(records) if not file.is_intact()],
     }
+
+
+def _mark_calls_as_dumped(conversation: Conversation) -> None:
+    """Otherwise `reactcli approve` could run a call that the dump's owner has already run."""
+    with conversation.lock:
+        if conversation.is_saved and conversation.pending:
+            record = Dumped(tuple(call.id for call in conversation.pending))
+            if conversation.records[-1] != record:
+                conversation.add(record)
 
 
 def _lead_to_messages(records: list[Record], messages: list[Message]) -> bool:
@@ -66,7 +71,7 @@ def _convert_records(records: list[Record]) -> Iterator[Record]:
     last_setup = None
     for record in records:
         portable = make_portable(record, _convert_setup)
-        if portable != last_setup:
+        if portable != last_setup and not isinstance(portable, Dumped):
             yield portable
         if isinstance(portable, Setup):
             last_setup = portable

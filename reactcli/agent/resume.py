@@ -163,6 +163,16 @@ def _format_not_waiting(conversation: Conversation, unknown_ids: list[str]) -> s
     return f"Nothing is waiting{where}.{hint}"
 
 
+def check_not_dumped(conversation: Conversation, point: ResumePoint) -> None:
+    """A call that went into a dump may have run there, so its copy in history can only be denied."""
+    for call_id, response in point.responses.items():
+        if response.approved and call_id in conversation.dumped_call_ids:
+            raise UsageError(
+                f"Call {call_id} went into an agent dump, and may have run there. "
+                "Approve it in the agent that restores the dump, or deny it here."
+            )
+
+
 def check_nothing_is_waiting(conversation: Conversation) -> None:
     """A new question would close the waiting calls, and so would decide them without anyone meaning to."""
     if not conversation.pending:

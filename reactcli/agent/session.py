@@ -211,6 +211,7 @@ class Session:
         if not isinstance(task, User):
             if not isinstance(task, ResumePoint):
                 task = resume.find_resume_point(conversation, task, self.toolbox)
+            resume.check_not_dumped(conversation, task)
             job_options = conversation.job or {}
         elif self.spec.key or self._row:
             task = self._find_earlier_attempt(task, schema or config.schema) or task

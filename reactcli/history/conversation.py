@@ -14,6 +14,7 @@ from reactcli.history.open_calls import OpenCalls
 from reactcli.history.records import (
     Called,
     Delegated,
+    Dumped,
     End,
     Permitted,
     Program,
@@ -52,6 +53,7 @@ class Conversation:
         self.unapproved: list[UnapprovedCall] = []  # in the latest question, including nested calls
         self.writers: list[Callable[[Record], None]] = []
         self.is_saved = False  # whether it has a journal file, which this process has locked
+        self.dumped_call_ids: set[str] = set()  # the calls that were dumped before the journal was read
         self.lock = threading.RLock()  # only the root conversation's lock is used
         self._message_count = 0
         self._used_call_ids: set[str] = set()
@@ -125,7 +127,8 @@ class Conversation:
 
     def is_paused_despite(self, decided_call_ids: Collection[str]) -> bool:
         """Return whether the run paused for approval, and none of its waiting calls is among these."""
-        last = next((record for record in reversed(self.records) if not isinstance(record, Setup)), None)
+        steps = (record for record in reversed(self.records) if not isinstance(record, Setup | Dumped))
+        last = next(steps, None)
         if not (isinstance(last, End) and last.status == "waiting"):
             return False
         return not any(call.id in decided_call_ids for call in self.pending)

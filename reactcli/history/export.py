@@ -29,6 +29,7 @@ from reactcli.history.output_files import HTML_START_PATTERN, OutputKind
 from reactcli.history.records import (
     Called,
     Delegated,
+    Dumped,
     End,
     Record,
     Summary,
@@ -75,6 +76,8 @@ def _record_to_events(record: Record) -> Iterator[Event]:
                 yield Notice(record.traceback, "info")
         case Summary(text):
             yield Notice(f"Earlier turns were summarised: {text}", "info")
+        case Dumped():
+            yield Notice("The waiting calls went into an agent dump, and cannot be approved here.", "info")
         case Undo(questions) if questions > 1:
             yield Notice(f"The last {questions} questions were taken back.", "info")
         case Undo():

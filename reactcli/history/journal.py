@@ -24,6 +24,7 @@ from reactcli.history.records import (
     Allowed,
     Called,
     Delegated,
+    Dumped,
     End,
     Permitted,
     Program,
@@ -67,6 +68,7 @@ _RECORD_TYPES: dict[str, Any] = {
         Charge,
         Started,
         Waiting,
+        Dumped,
         Permitted,
         Allowed,
         Undo,
@@ -151,6 +153,9 @@ def read_journal(path: Path) -> Journal:
     if last_line and not conversation.is_job:
         # A write failed, after which the run continued unsaved. A job would have stopped instead.
         conversation.assume_open_calls_started()
+    for record in conversation.records:
+        if isinstance(record, Dumped):
+            conversation.dumped_call_ids.update(record.calls)
     for attachment in attachments_in(conversation.records):
         attachment.set_source(blobs.blob_directory(path.absolute()) / attachment.sha256)
     return Journal(path, header, conversation, valid_bytes)

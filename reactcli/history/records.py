@@ -74,6 +74,13 @@ class Waiting:
 
 
 @dataclass(frozen=True)
+class Dumped:
+    """The waiting calls with these ids went into an agent dump, so they may have run elsewhere."""
+
+    calls: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Permitted:
     """These calls were unapproved, but can now be allowed or denied. The model has been told."""
 
@@ -145,6 +152,7 @@ Record = (
     | Charge
     | Started
     | Waiting
+    | Dumped
     | Permitted
     | Allowed
     | Undo

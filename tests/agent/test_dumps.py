@@ -165,12 +165,39 @@ def test_an_unusable_dump_raises_a_clear_error(damage, message):
         Agent(ScriptedModel([]), [refund], restore=damage(dump_waiting()))
 
 
-def test_a_call_waits_in_history_too_only_with_a_warning(caplog):
+def test_only_an_agent_without_restore_saves_its_waiting_call_in_history():
     for options, is_saved in (({"restore": None}, False), ({}, True)):
         with Agent(ScriptedModel([REFUND]), [refund], defer=True, **options) as agent:
             assert agent("Refund 7").pending == agent.list_pending()
             agent.dump()
-        assert bool(saved_files()) == ("approved twice" in caplog.text) == is_saved
+        assert bool(saved_files()) == is_saved
+
+
+@pytest.mark.parametrize("tools", ["tools.toml", "team.toml"])
+def test_a_dumped_call_cannot_be_approved_in_history_too(model, tools):
+    write_shop()
+    write("team.toml", '[tools.clerk]\nagent = "./tools.toml"')
+    delegation = [server.call("clerk", task="Refund")] if tools == "team.toml" else []
+    model.script(*delegation, server.call("refund", order=7), "Done.")
+    with Agent.load(tools, model=server.WIRES[0], defer=True, key="order-7") as agent:
+        assert agent("Refund 7").status == "waiting"
+        state = agent.dump()
+        assert agent.dump() == state
+    with Agent.load(tools, model=server.WIRES[0], restore=state, save=True) as agent:
+        assert agent.approve().answer == "Done."
+    assert "went into an agent dump" in run("approve", "order-7", code=2).stderr
+    assert "went into an agent dump" in run("history", "show", "order-7").stdout
+    with Agent.load(tools, model=server.WIRES[0], defer=True, key="order-7", allow=["refund"]) as agent:
+        assert agent("Refund 7").status == "waiting"
+    run("deny", "order-7")
+    assert effects() == ["refund 7"]
+
+
+def test_an_agent_can_approve_a_call_that_it_has_dumped():
+    with Agent(ScriptedModel([REFUND, "Done."]), [refund], defer=True) as agent:
+        agent("Refund 7")
+        agent.dump()
+        assert agent.approve().answer == "Done." and effects() == ["7"]
 
 
 def test_claudes_thinking_stays_valid_when_the_directory_changes(model):
