@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from reactcli.core.argument_matching import argument_matches
 from reactcli.core.errors import UsageError, suggest
@@ -20,7 +20,8 @@ class Stub:
     arguments: Json | None = None  # those that a call must have, or None for any call
     result: Any = None
     error: str | None = None
-    passthrough: bool = False  # the real tool runs. This is only for a tool without side effects
+    # The real tool runs if it has no side effects. With "nested", it must be a sub-agent or run_code.
+    passthrough: bool | Literal["nested"] = False
     times: int | None = None  # how many calls it answers, or None for all
 
     def matches(self, arguments: Json) -> bool:
@@ -88,8 +89,9 @@ def _parse_stub(data: object) -> Stub:
         raise ValueError("must give its arguments as an object.")
     if not isinstance(data.get("error", ""), str):
         raise ValueError("must give its error as text.")
-    if data.get("passthrough", True) is not True:
-        raise ValueError("can only set passthrough to true.")
+    passthrough = data.get("passthrough", True)
+    if passthrough is not True and passthrough != "nested":
+        raise ValueError('can only set passthrough to true or "nested".')
     times = data.get("times", 1)
     if type(times) is not int or times < 1:
         raise ValueError("must give times as a whole number above 0.")

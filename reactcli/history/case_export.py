@@ -30,7 +30,7 @@ def format_case(conversation: Conversation, mask: Mask, warn: Warn) -> str:
     calls = [call for call in iter_finished_calls(records) if call.call.tool != ATTACHMENT_TOOL]
     stubs = build_recorded_stubs(calls)
     # Sub-agents and code run again, so that they are tested too. Their own calls are stubbed.
-    stubs |= {name: {"passthrough": True} for name in list_nesting_tools(records)}
+    stubs |= {name: {"passthrough": "nested"} for name in list_nesting_tools(records)}
     case = {
         "id": conversation.id,
         "turns": [_join_user_messages(question) for question in questions],

@@ -20,6 +20,8 @@ def select_stub(stubs: Stubs, call: Call, tool: Tool) -> Stub | None:
         return stub
     if tool.side_effects:
         raise ToolError(f"Not run: {tool.name} may have side effects, so its stub cannot pass it through.")
+    if stub.passthrough == "nested" and not tool.makes_nested_calls:
+        raise ToolError(f"Not run: the stub of {tool.name} only passes through a sub-agent or run_code.")
     return None
 
 
@@ -61,8 +63,12 @@ class KnownTools:
     def check_stubs(self, stubs: Stubs) -> None:
         """Raise UsageError for a misspelt name, which would let the real tool run."""
         for name, candidates in stubs.by_tool.items():
-            if not (name == ANY_TOOL or self.has(name) or name.startswith(self.dynamic_prefixes)):
-                raise UsageError(f"There is a stub for {name}, but {self.describe_missing(name)}")
+            if name != ANY_TOOL and not self.has(name):
+                problem = f"There is a stub for {name}, but {self.describe_missing(name)}"
+                if not name.startswith(self.dynamic_prefixes):
+                    raise UsageError(problem)
+                if ANY_TOOL not in stubs.by_tool:
+                    raise UsageError(f'{problem} If its MCP server adds it during the run, stub "*" too.')
             if name in self.with_side_effects and any(stub.passthrough for stub in candidates):
                 raise UsageError(
                     f"The stub of {name} has passthrough, but that tool may have side effects. "

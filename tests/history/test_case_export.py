@@ -53,6 +53,18 @@ def test_sub_agents_and_code_run_again_on_stubs(model):
     assert run_eval("-t", "team.toml")[0]["answer"] == "did refund 7" and effects() == ["refund 7"]
 
 
+def test_a_tool_that_has_replaced_a_sub_agent_does_not_run(model):
+    write_shop()
+    write("team.toml", '[tools.clerk]\nagent = "./tools.toml"')
+    model.script(call("clerk", task="Refund"), call("refund", order=7), "Done.")
+    run("ask", "-t", "team.toml", "--yes", "Go")
+    export()
+    write_shop(tables='[tools.clerk]\npython = "shop.py:notify"\nside_effects = false')
+    model.script(call("clerk", text="a"), last_result)
+    assert "only passes through a sub-agent" in run_eval(*TOOLS, code=1)[0]["answer"]
+    assert effects() == ["refund 7"]
+
+
 def test_the_stubs_give_every_call_its_own_result_again():
     calls_so_far = []
 

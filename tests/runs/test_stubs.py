@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from reactcli import Agent, ReactError, action
+from reactcli.core.stubs import Stubs
 from reactcli.testing import ScriptedModel
 from reactcli.testing import call as scripted_call
+from reactcli.tools.stubs import KnownTools
 from tests.support.batches import read_output_rows, run_eval, write_rows
 from tests.support.command import run, write
 from tests.support.manual import last_result
@@ -59,6 +61,14 @@ def test_times_survives_a_dump():
     agent = Agent(model, [refund], stubs=stubs)
     assert observations(agent("Go")) == ["first"]
     assert observations(Agent(model, [refund], restore=agent.dump())("Again")) == ["later"]
+
+
+def test_a_misspelt_stub_is_refused_even_if_its_mcp_server_may_add_tools():
+    known = KnownTools({"shop_refund"}, dynamic_prefixes=("shop_",))
+    stubs = {"shop_refnud": {"result": "paid"}}
+    with pytest.raises(ReactError, match=r'shop_refund.*stub "\*" too'):
+        known.check_stubs(Stubs(stubs))
+    known.check_stubs(Stubs({**stubs, "*": {"error": "off"}}))
 
 
 def test_a_star_covers_the_other_tools_and_passthrough_only_harmless_ones():
