@@ -48,13 +48,16 @@ _JSON_START = r'\{\n  "format": \d+,\n  "id": .+,\n(?:  "cost": .+,\n)?  "record
 _EXPORT = OutputKind("export", f"{_MARKDOWN_START}|{_JSON_START}|{HTML_START_PATTERN}Conversation")
 
 
-def conversation_to_events(conversation: Conversation) -> Iterator[Event]:
-    """Yield the events with which a front end can display the conversation."""
+def conversation_to_events(conversation: Conversation, with_tracebacks: bool = False) -> Iterator[Event]:
+    """Yield the events with which a front end can display the conversation.
+
+    A traceback has local paths and source lines, so it is not for a page that may be shared.
+    """
     for record in conversation.records:
-        yield from _record_to_events(record)
+        yield from _record_to_events(record, with_tracebacks)
 
 
-def _record_to_events(record: Record) -> Iterator[Event]:
+def _record_to_events(record: Record, with_tracebacks: bool = False) -> Iterator[Event]:
     match record:
         case User(text, "question"):
             yield Question(text)
@@ -72,7 +75,7 @@ def _record_to_events(record: Record) -> Iterator[Event]:
             yield ToolCall(call.id, call.tool, call.arguments)
         case Observation():
             yield build_tool_result(record)
-            if record.traceback:
+            if with_tracebacks and record.traceback:
                 yield Notice(record.traceback, "info")
         case Summary(text):
             yield Notice(f"Earlier turns were summarised: {text}", "info")
@@ -90,7 +93,7 @@ def _record_to_events(record: Record) -> Iterator[Event]:
         case End(status, _, error):
             yield Notice(error or status)
         case Delegated(tool, inner_record, call_id):
-            for event in _record_to_events(inner_record):
+            for event in _record_to_events(inner_record, with_tracebacks):
                 # A sub-agent's question and result already appear as the parent's call and Observation.
                 if not isinstance(event, Question | Result):
                     yield tag_with_parent(event, tool, call_id)

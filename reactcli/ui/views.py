@@ -93,7 +93,7 @@ def format_one_line(text: str, width: int) -> str:
 
 def show_conversation(console: Console, conversation: Conversation) -> None:
     with Trace(console, fold_hint=None, is_live=False) as trace:
-        for event in conversation_to_events(conversation):
+        for event in conversation_to_events(conversation, with_tracebacks=True):
             trace.show(event)
             if isinstance(event, Question):
                 console.print(Text(f"\n> {sanitize(event.text)}", "bold"))

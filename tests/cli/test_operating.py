@@ -42,6 +42,8 @@ def test_a_crashed_tools_traceback_is_kept_for_history_only(model, function):
     assert "look crashed" in run("history", "list").stdout
     assert run("history", "list", "--json").json[0]["crashed"] == ["look"]
     assert "shop.py" not in json.dumps(model.requests) + Path("run.jsonl").read_text()
+    for file_format in ("markdown", "html", "case"):
+        assert "shop.py" not in run("history", "export", "night-7", "--format", file_format).stdout
 
 
 def test_an_ordinary_failure_is_no_crash(model):
