@@ -18,7 +18,7 @@ from reactcli.guard.secrets import Mask
 from reactcli.history import journal
 from reactcli.history.conversation import Conversation
 from reactcli.history.migration import migrate_record
-from reactcli.history.portable import make_portable
+from reactcli.history.portable import remove_local_data
 from reactcli.history.records import Dumped, Record, Setup, attachments_in
 from reactcli.spec.spec import AgentSpec
 
@@ -70,7 +70,7 @@ def _convert_records(records: list[Record]) -> Iterator[Record]:
     """Every restored agent adds a Setup, which is left out unless it differs in what a dump keeps."""
     last_setup = None
     for record in records:
-        portable = make_portable(record, _convert_setup)
+        portable = remove_local_data(record, _convert_setup)
         if portable != last_setup and not isinstance(portable, Dumped):
             yield portable
         if isinstance(portable, Setup):
@@ -91,7 +91,7 @@ def restore(state: Any, conversation: Conversation, spec: AgentSpec, mask: Mask)
     for number, data in enumerate(state["records"], 1):
         try:
             record = migrate_record(journal.parse_record(data), restored)
-            restored.add(make_portable(record, _convert_setup))
+            restored.add(remove_local_data(record, _convert_setup))
         except (ValueError, RecursionError) as error:
             raise _build_damage_error(f"record {number} cannot be used: {error}") from None
     _restore_attachments(restored.records, state)

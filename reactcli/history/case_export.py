@@ -17,7 +17,7 @@ from reactcli.history.records import (
     Record,
     is_from_user,
     iter_finished_calls,
-    list_nesting_tools,
+    list_tools_with_nested_calls,
 )
 
 
@@ -30,7 +30,7 @@ def format_case(conversation: Conversation, mask: Mask, warn: Warn) -> str:
     calls = [call for call in iter_finished_calls(records) if call.call.tool != ATTACHMENT_TOOL]
     stubs = build_recorded_stubs(calls)
     # Sub-agents and code run again, so that they are tested too. Their own calls are stubbed.
-    stubs |= {name: {"passthrough": "nested"} for name in list_nesting_tools(records)}
+    stubs |= {name: {"passthrough": "nested"} for name in list_tools_with_nested_calls(records)}
     case = {
         "id": conversation.id,
         "turns": [_join_user_messages(question) for question in questions],
@@ -49,7 +49,8 @@ def format_case(conversation: Conversation, mask: Mask, warn: Warn) -> str:
 
 def append_case(path: Path, line: str) -> None:
     """Add a line to a file of cases, or start one. Any other kind of file is left as it is."""
-    if path.suffix.lower() not in (".jsonl", ".ndjson") and not (path.exists() and not path.is_file()):
+    is_special_file = path.exists() and not path.is_file()  # such as a pipe or /dev/stdout
+    if path.suffix.lower() not in (".jsonl", ".ndjson") and not is_special_file:
         raise UsageError(f"Cases go in a .jsonl file, not {path}.")
     existing = path.read_bytes() if path.is_file() else b""
     if existing.strip() and (is_journal(path) or not _holds_cases(existing)):

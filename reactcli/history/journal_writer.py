@@ -15,7 +15,7 @@ from reactcli.history import blobs
 from reactcli.history.conversation import Conversation
 from reactcli.history.jobs import find_symlinked_paths
 from reactcli.history.journal import encode, is_journal, make_header, read_journal
-from reactcli.history.portable import make_portable
+from reactcli.history.portable import remove_local_data
 from reactcli.history.records import (
     End,
     Record,
@@ -235,14 +235,14 @@ def start_recording(
         return os.dup(descriptor)
 
     initial_entries: list[Record | Json] = [make_header(created=_timestamp())]
-    initial_entries += [_make_portable(record, path) for record in conversation.records]
+    initial_entries += [_convert_for_recording(record, path) for record in conversation.records]
     writer = JournalWriter(
         path, clear_file, initial_entries, mask, warn, lambda: conversation.is_job, is_recording=True
     )
     # An existing recording is only replaced at the first reply, so a run that gets none does not destroy it.
     is_new = not os.fstat(descriptor).st_size
     write = _buffer_until(writer, lambda record: is_new or isinstance(record, Reply))
-    conversation.writers.append(lambda record: write(_make_portable(record, path)))
+    conversation.writers.append(lambda record: write(_convert_for_recording(record, path)))
     cleanup.callback(writer.close)
 
 
@@ -250,7 +250,9 @@ def _is_empty_file(path: Path) -> bool:
     return path.is_file() and not path.stat().st_size
 
 
-def _make_portable(record: Record, recording: Path) -> Record:
+def _convert_for_recording(record: Record, recording: Path) -> Record:
+    """Return the record without what applies only on this machine."""
+
     def convert_setup(setup: Setup) -> Setup:
         tools = setup.tools
         if tools is not None and os.path.isabs(tools):
@@ -259,7 +261,7 @@ def _make_portable(record: Record, recording: Path) -> Record:
         job: Json | None = None if setup.job is None else {}
         return replace(setup, tools=tools, situation="", job=job, checks=())
 
-    return make_portable(record, convert_setup)
+    return remove_local_data(record, convert_setup)
 
 
 def _attach_writer(

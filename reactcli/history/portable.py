@@ -7,11 +7,11 @@ from reactcli.core.messages import Observation, User
 from reactcli.history.records import Allowed, Delegated, Record, Setup, Waiting
 
 
-def make_portable(record: Record, convert_setup: Callable[[Setup], Setup]) -> Record:
+def remove_local_data(record: Record, convert_setup: Callable[[Setup], Setup]) -> Record:
     """Return the record without local paths, URLs and permissions. `convert_setup` decides the rest."""
     match record:
         case Delegated():
-            return replace(record, record=make_portable(record.record, convert_setup))
+            return replace(record, record=remove_local_data(record.record, convert_setup))
         case User():
             return replace(record, files={})
         case Observation():

@@ -250,7 +250,7 @@ def iter_finished_calls(records: Iterable[Record]) -> Iterator[FinishedCall]:
                 )
 
 
-def list_nesting_tools(records: Iterable[Record]) -> list[str]:
+def list_tools_with_nested_calls(records: Iterable[Record]) -> list[str]:
     """Return the names of the sub-agents that have worked in these records, and `run_code` if it has."""
     paths = dict.fromkeys(map(agent_path, records))
     return list(dict.fromkeys(name for path in paths for name in path.split("/") if name))

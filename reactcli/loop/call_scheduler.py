@@ -14,7 +14,7 @@ from reactcli.history.conversation import Conversation
 from reactcli.history.interrupted import INTERRUPTED
 from reactcli.history.records import Waiting
 from reactcli.loop.steering import Steering
-from reactcli.tools.approval import CheckedCall, Rejection, compute_approval_digest, compute_portable_digest
+from reactcli.tools.approval import CheckedCall, Rejection, compute_approval_digests
 from reactcli.tools.call_checks import CallChecker, validate_call
 from reactcli.tools.flow import NextStep
 from reactcli.tools.toolbox import Toolbox
@@ -169,7 +169,6 @@ class CallScheduler:
     def _compute_digests(self, call: Call) -> tuple[str, str]:
         """Return the local and the portable digest of what the call would do now. They are "" if unknown."""
         try:
-            checked = validate_call(self._toolbox, call)
-            return compute_approval_digest(checked), compute_portable_digest(checked)
+            return compute_approval_digests(validate_call(self._toolbox, call))
         except Exception:  # the tool may be gone, and a user's validator may raise anything
             return "", ""

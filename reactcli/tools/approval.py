@@ -217,38 +217,30 @@ class ApprovalGate:
         return None if response.approved else Rejection.by_user(response.reason)
 
 
-def compute_approval_digest(checked: CheckedCall) -> str:
-    """Return a digest of everything that a preview depends on: the tool, the arguments and the target.
+def compute_approval_digests(checked: CheckedCall) -> tuple[str, str]:
+    """Return two digests of everything that a preview depends on: the tool, the arguments and the target.
 
-    It is stored with a waiting call, so the way it is computed must not change.
+    The first holds only in this directory. The second is for an agent dump, which may be restored anywhere.
+    They are stored with a waiting call, so the way they are computed must not change.
     """
     tool = checked.tool
-    parts = [get_digested_parameters(tool), tool.version(), checked.call.arguments]
+    local = [get_digested_parameters(tool), tool.version(), checked.call.arguments]
+    portable = local.copy()
     if tool.kind in ("built-in", "command"):
-        parts.append(os.getcwd())
+        local.append(os.getcwd())
     subject = tool.subject(checked.arguments)
     if isinstance(subject, FilePath):
-        parts.append(str(subject.real))
-        if subject.real.is_file():
-            parts.append(hash_file(subject.real).hex())
-    return hash_text(repr(parts))
+        path = str(subject.real)
+        content = [hash_file(subject.real).hex()] if subject.real.is_file() else []
+        local += [path, *content]
+        portable += [path.removeprefix(os.path.join(os.getcwd(), "")), *content]
+    return hash_text(repr(local)), hash_text(_to_canonical_json(portable))
 
 
-def compute_portable_digest(checked: CheckedCall) -> str:
-    """Return the digest for an agent dump, which may be restored in any directory.
-
-    A database may reorder keys, and write 40.0 as 40, so neither changes the digest.
-    """
-    tool = checked.tool
-    parts = [get_digested_parameters(tool), tool.version(), checked.call.arguments]
-    subject = tool.subject(checked.arguments)
-    if isinstance(subject, FilePath):
-        parts.append(str(subject.real).removeprefix(os.path.join(os.getcwd(), "")))
-        if subject.real.is_file():
-            parts.append(hash_file(subject.real).hex())
-    text = json.dumps(parts, default=str)
-    with_whole_numbers = json.loads(text, parse_float=_parse_number)
-    return hash_text(json.dumps(with_whole_numbers, sort_keys=True))
+def _to_canonical_json(value: object) -> str:
+    """A database may reorder keys, and write 40.0 as 40, so neither changes this text."""
+    with_whole_numbers = json.loads(json.dumps(value, default=str), parse_float=_parse_number)
+    return json.dumps(with_whole_numbers, sort_keys=True)
 
 
 def _parse_number(text: str) -> float:

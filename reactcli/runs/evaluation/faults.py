@@ -6,7 +6,7 @@ from reactcli.core.messages import ATTACHMENT_TOOL, Json
 from reactcli.core.stubs import ANY_TOOL, NOT_RECORDED
 from reactcli.history.conversation import Conversation
 from reactcli.history.recorded_stubs import build_recorded_stubs
-from reactcli.history.records import FinishedCall, iter_finished_calls, list_nesting_tools
+from reactcli.history.records import FinishedCall, iter_finished_calls, list_tools_with_nested_calls
 from reactcli.runs.evaluation.attempts import Attempt, AttemptId
 from reactcli.tools.stubs import KnownTools
 
@@ -45,11 +45,11 @@ def record_real_calls(conversation: Conversation, known: KnownTools) -> Json:
 
     If any call had side effects, that includes the reads, which would now see what it has changed.
     """
-    nesting_tools = list_nesting_tools(conversation.records)
+    parent_tools = list_tools_with_nested_calls(conversation.records)
     calls = [
         call
         for call in iter_finished_calls(conversation.records)
-        if not (call.result.stubbed or call.call.tool in (*nesting_tools, ATTACHMENT_TOOL))
+        if not (call.result.stubbed or call.call.tool in (*parent_tools, ATTACHMENT_TOOL))
     ]
     if not any(_may_have_side_effects(call.call.tool, known) for call in calls):
         return {}
