@@ -19,7 +19,9 @@ app = typer.Typer(
 )
 ConversationArgument = Annotated[
     str | None,
-    typer.Argument(metavar="[FILE_OR_ID]", help="An id or a job's key. Defaults to this directory's latest."),
+    typer.Argument(
+        metavar="[FILE_OR_ID]", help="A file, an id or a job's key. Defaults to this directory's latest."
+    ),
 ]
 
 
