@@ -2,6 +2,9 @@
 
 import json
 import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +12,7 @@ import psutil
 import pytest
 
 from reactcli import action
+from reactcli.tools.code.interpreter import _run_step
 from tests.support.command import finish, is_gone, run, start, wait_until, write
 from tests.support.mcp_helpers import server_table
 from tests.support.model import call, results_in
@@ -232,6 +236,20 @@ def test_an_infinite_loop_is_killed_when_the_run_ends(model, shop, how):
         process.send_signal(signal.SIGINT)
     assert finish(process).returncode == (130 if how == "ctrl-c" else 4)
     assert workers and all(is_gone(worker.pid) for worker in workers)
+
+
+def test_a_ctrl_c_that_does_not_wake_the_main_thread_still_kills_the_code():
+    killed = threading.Event()
+    was_killed = []
+
+    def step():
+        time.sleep(0.2)  # until the main thread waits
+        signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        was_killed.append(killed.wait(10))
+
+    with pytest.raises(KeyboardInterrupt), ThreadPoolExecutor(1) as executor:
+        _run_step(executor, step, killed.set)
+    assert was_killed == [True]
 
 
 def test_code_can_call_a_sub_agent_whose_calls_are_deferred(model, shop):

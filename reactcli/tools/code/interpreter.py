@@ -3,7 +3,7 @@
 import os
 import signal
 from collections.abc import Callable, Generator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -12,7 +12,7 @@ from typing import Any
 import pydantic_monty as monty
 
 from reactcli.core.deadline import Deadline
-from reactcli.core.errors import ToolError
+from reactcli.core.errors import ToolError, defer_signals
 from reactcli.core.events import StepEvent
 from reactcli.core.messages import Call, Observation
 from reactcli.tools.code.functions import Function, read_return_value
@@ -146,7 +146,14 @@ class Interpreter:
 def _run_step(executor: ThreadPoolExecutor, step: Callable[[], Any], kill: Callable[[], None]) -> Any:
     """Run the code until it next suspends or completes, and return monty's state."""
     try:
-        return executor.submit(step).result()
+        # Signals are handled between short waits. One could be missed just before a long wait, and one
+        # inside the executor could leave a lock held.
+        with defer_signals():
+            future = executor.submit(step)
+        while True:
+            with defer_signals():
+                if wait([future], timeout=0.05).done:
+                    return future.result()
     except Exception:
         raise
     except BaseException:
