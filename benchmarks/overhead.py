@@ -1,24 +1,46 @@
 """Measures the overhead of reactcli and its peers over a plain tool loop, using an instant model.
 
-python benchmarks/overhead.py [--rounds N] [--no-peers] [--baseline PATH_OF_ANOTHER_REACTCLI]
+python benchmarks/overhead.py [--rounds N] [--no-peers | --only NAME ...] [--baseline ANOTHER_REACTCLI]
+
+With --only, it runs just the 3 and 60 tool calls, for those contenders and the plain loop.
 """
 
 import argparse
 import os
-import resource
 import statistics
 import sys
 import time
 from collections.abc import Callable
 from itertools import pairwise
-from pathlib import Path
 
 import pexpect
 from loopback import Loopback
-from rivals import ASK, PLAIN, set_up_peers
-from timing import FLAGS, HERE, REACTCLI, TERMINAL, medians, report, timed, workbench
+from rivals import ASK, PEERS, PLAIN, Command, set_up_peers
+from timing import (
+    FLAGS,
+    HERE,
+    REACTCLI,
+    TERMINAL,
+    Times,
+    children_cpu_time,
+    interleave,
+    medians,
+    report,
+    report_wall_and_cpu,
+    timed,
+    workbench,
+)
 
 BARE_PROMPT = "import gc; gc.disable(); import typer, prompt_toolkit; prompt_toolkit.prompt('> ')"
+
+
+def time_tool_calls(command: Command, calls: int) -> Callable[[], Times]:
+    def run() -> Times:
+        before = children_cpu_time()
+        wall = timed(*command, f"calls={calls}")()
+        return Times(wall, children_cpu_time() - before)
+
+    return run
 
 
 def time_to_prompt(program: str, *arguments: str) -> Callable[[], float]:
@@ -33,7 +55,7 @@ def time_to_prompt(program: str, *arguments: str) -> Callable[[], float]:
     return run
 
 
-def time_late_steps(model: Loopback, command: list[str | Path]) -> Callable[[], float]:
+def time_late_steps(model: Loopback, command: Command) -> Callable[[], float]:
     """Return a function that measures the median time between requests over steps 900 to 1,000."""
 
     def run() -> float:
@@ -45,57 +67,73 @@ def time_late_steps(model: Loopback, command: list[str | Path]) -> Callable[[], 
 
 def time_streaming_cpu(words: int) -> Callable[[], float]:
     def run() -> float:
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        before = children_cpu_time()
         child = pexpect.spawn(REACTCLI, [*ASK[1:], f"words={words}"], env=os.environ | TERMINAL, timeout=120)
         assert b"Finished." in child.read()
         child.close()
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        return children_cpu_time() - before
 
     return run
 
 
+def compare_tool_calls(model: Loopback, names: list[str], baseline: str | None, rounds: int) -> None:
+    on_openai = {"plain loop": PLAIN}
+    on_claude: dict[str, Command] = {"plain loop": [sys.executable, HERE / "loops/plain_anthropic.py"]}
+    if "reactcli" in names:
+        on_openai["reactcli"] = ASK
+        on_claude["reactcli"] = [*ASK, "-m", "anthropic:test"]
+    if baseline:
+        on_openai["baseline"] = [baseline, *ASK[1:]]
+        on_claude["baseline"] = [baseline, *ASK[1:], "-m", "anthropic:test"]
+    on_openai |= set_up_peers(model.url, [name for name in names if name in PEERS])
+    for sdk, commands in (("openai", on_openai), ("anthropic", on_claude)):
+        if len(commands) == 1:
+            continue
+        for calls in (3, 60):
+            runs = {name: time_tool_calls(command, calls) for name, command in commands.items()}
+            report_wall_and_cpu(f"{calls} tool calls on {sdk}", interleave(runs, rounds))
+
+
+def compare_starts(baseline: str | None, rounds: int) -> None:
+    starts = {
+        "plain loop, 3 calls": timed(*PLAIN, "calls=3"),
+        "--version": timed(REACTCLI, "--version", expect="reactcli"),
+        "--help": timed(REACTCLI, "--help", expect="Usage"),
+        "chat's prompt": time_to_prompt(REACTCLI, "chat", *FLAGS),
+        "a bare prompt": time_to_prompt(sys.executable, "-c", BARE_PROMPT),
+    }
+    if baseline:
+        starts["baseline --version"] = timed(baseline, "--version", expect="reactcli")
+        starts["baseline --help"] = timed(baseline, "--help", expect="Usage")
+        starts["baseline's prompt"] = time_to_prompt(baseline, "chat", *FLAGS)
+    report("Starting", medians(starts, rounds))
+
+
+def compare_long_runs(model: Loopback, baseline: str | None) -> None:
+    commands = {"plain loop": PLAIN, "reactcli": ASK}
+    if baseline:
+        commands["baseline"] = [baseline, *ASK[1:]]
+    steps = {name: time_late_steps(model, command)() for name, command in commands.items()}
+    report("One step, at 1,000 steps", steps)
+    lengths = {f"{words * 5 // 1000} KB": time_streaming_cpu(words) for words in (0, 2000, 20_000, 40_000)}
+    report("CPU time for a streamed answer in a terminal", medians(lengths, 2))
+
+
 def main() -> None:
+    contenders = ["reactcli", *PEERS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--no-peers", action="store_true")
+    selection = parser.add_mutually_exclusive_group()
+    selection.add_argument("--no-peers", action="store_true")
+    selection.add_argument("--only", action="append", choices=contenders, help="may be repeated")
     parser.add_argument("--baseline", type=os.path.abspath, help="another reactcli to time in the same run")
     args = parser.parse_args()
+    names = ["reactcli"] if args.no_peers else args.only or contenders
     with workbench() as model:
-        on_openai = {"plain loop": PLAIN, "reactcli": ASK}
-        if not args.no_peers:
-            on_openai |= set_up_peers(model.url)
-        on_claude = {
-            "plain loop": [sys.executable, HERE / "loops/plain_anthropic.py"],
-            "reactcli": [*ASK, "-m", "anthropic:test"],
-        }
-        if args.baseline:
-            for commands in (on_openai, on_claude):
-                commands["baseline"] = [args.baseline, *commands["reactcli"][1:]]
-        for sdk, commands in (("openai", on_openai), ("anthropic", on_claude)):
-            for calls in (3, 60):
-                runs = {name: timed(*command, f"calls={calls}") for name, command in commands.items()}
-                report(f"{calls} tool calls on {sdk}", medians(runs, args.rounds))
-        starts = {
-            "plain loop, 3 calls": timed(*PLAIN, "calls=3"),
-            "--version": timed(REACTCLI, "--version", expect="reactcli"),
-            "--help": timed(REACTCLI, "--help", expect="Usage"),
-            "chat's prompt": time_to_prompt(REACTCLI, "chat", *FLAGS),
-            "a bare prompt": time_to_prompt(sys.executable, "-c", BARE_PROMPT),
-        }
-        if args.baseline:
-            starts["baseline --version"] = timed(args.baseline, "--version", expect="reactcli")
-            starts["baseline --help"] = timed(args.baseline, "--help", expect="Usage")
-            starts["baseline's prompt"] = time_to_prompt(args.baseline, "chat", *FLAGS)
-        report("Starting", medians(starts, args.rounds))
-        report(
-            "One step, at 1,000 steps",
-            {name: time_late_steps(model, on_openai[name])() for name in on_claude},
-        )
-        lengths = {
-            f"{words * 5 // 1000} KB": time_streaming_cpu(words) for words in (0, 2000, 20_000, 40_000)
-        }
-        report("CPU time for a streamed answer in a terminal", medians(lengths, 2))
+        compare_tool_calls(model, names, args.baseline, args.rounds)
+        if not args.only:
+            compare_starts(args.baseline, args.rounds)
+            compare_long_runs(model, args.baseline)
 
 
 if __name__ == "__main__":

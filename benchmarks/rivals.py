@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from scratch import conda_program, scratch_env
@@ -20,15 +21,8 @@ with open(os.environ["LLM_OUTPUT"], "w") as output:
 """
 
 
-def set_up_peers(url: str) -> dict[str, Command]:
-    """Set up the peers in the working directory, and return the command of each that could be installed."""
-    peers = {
-        "llm": _set_up_llm(url),
-        "smolagents": [scratch_env("smolagents", "smolagents[openai]"), HERE / "loops/with_smolagents.py"],
-        "fast-agent": _set_up_fast_agent(url),
-        "aichat": _set_up_aichat(url),
-    }
-    return {name: command for name, command in peers.items() if command}
+def _set_up_smolagents(url: str) -> Command:
+    return [scratch_env("smolagents", "smolagents[openai]"), HERE / "loops/with_smolagents.py"]
 
 
 def _set_up_llm(url: str) -> Command:
@@ -68,3 +62,17 @@ def _set_up_aichat(url: str) -> Command:
         Path("functions/bin", name).chmod(0o755)
     Path("functions/functions.json").write_text(json.dumps(declared))
     return [aichat]
+
+
+PEERS: dict[str, Callable[[str], Command]] = {
+    "llm": _set_up_llm,
+    "smolagents": _set_up_smolagents,
+    "fast-agent": _set_up_fast_agent,
+    "aichat": _set_up_aichat,
+}
+
+
+def set_up_peers(url: str, names: Iterable[str] = PEERS) -> dict[str, Command]:
+    """Set up the peers in the working directory, and return the command of each that could be installed."""
+    peers = {name: PEERS[name](url) for name in names}
+    return {name: command for name, command in peers.items() if command}

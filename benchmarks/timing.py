@@ -2,6 +2,7 @@
 
 import compileall
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from loopback import Loopback
 
@@ -28,6 +30,12 @@ def wait(n: int) -> str:
 '''
 TERMINAL = {"TERM": "xterm-256color", "PROMPT_TOOLKIT_NO_CPR": "1"}
 FLAGS = ["-m", "openai:test", "-t", "tools.toml", "--max-steps", "2000"]
+T = TypeVar("T")
+
+
+class Times(NamedTuple):
+    wall: float
+    cpu: float
 
 
 @contextmanager
@@ -63,14 +71,25 @@ def timed(*command: str | Path, expect: str = "Finished.") -> Callable[[], float
     return run
 
 
-def medians(contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
-    """Return each contender's median time.
+def children_cpu_time() -> float:
+    """Return the user and system time of the children that have ended, with the children they waited for."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def interleave(contenders: dict[str, Callable[[], T]], rounds: int) -> dict[str, list[T]]:
+    """Return each contender's result in every round.
 
     The runs are interleaved, so that a load spike affects all contenders equally. An extra first round only
     warms the caches.
     """
-    times = [{name: run() for name, run in contenders.items()} for _ in range(rounds + 1)][1:]
-    return {name: statistics.median(round_times[name] for round_times in times) for name in contenders}
+    results = [{name: run() for name, run in contenders.items()} for _ in range(rounds + 1)][1:]
+    return {name: [result[name] for result in results] for name in contenders}
+
+
+def medians(contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    """Return each contender's median time over interleaved runs."""
+    return {name: statistics.median(times) for name, times in interleave(contenders, rounds).items()}
 
 
 def report(title: str, times: dict[str, float]) -> None:
@@ -79,3 +98,16 @@ def report(title: str, times: dict[str, float]) -> None:
     baseline = next(iter(times.values()))
     for name, seconds in times.items():
         print(f"  {name:<22}{seconds * 1000:>9.1f} ms{seconds / baseline:>7.2f}", flush=True)
+
+
+def report_wall_and_cpu(title: str, runs: dict[str, list[Times]]) -> None:
+    """Print each contender's median wall and CPU time, and their ratios to the first contender's."""
+    print(f"\n{title:<32}wall{'CPU':>19}")
+    walls = {name: statistics.median(run.wall for run in times) for name, times in runs.items()}
+    cpus = {name: statistics.median(run.cpu for run in times) for name, times in runs.items()}
+    first = next(iter(runs))
+    for name in runs:
+        cells = [
+            f"{column[name] * 1000:>9.1f} ms{column[name] / column[first]:>7.2f}" for column in (walls, cpus)
+        ]
+        print(f"  {name:<22}{''.join(cells)}", flush=True)
