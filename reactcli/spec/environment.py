@@ -74,8 +74,8 @@ class Environment:
         """Read this directory's `.env` too. Projects that were added earlier take precedence."""
         path = directory / ".env"
         if str(path) not in self._layers:
-            self.project_files.append(path)
             self._add_layer(str(path), _read_dotenv(path, self._warn))
+            self.project_files.append(path)  # only now, since reading may raise UsageError
             self._register_other_dotenvs(directory)
 
     def _register_other_dotenvs(self, directory: Path) -> None:

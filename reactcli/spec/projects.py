@@ -51,8 +51,9 @@ def grant_trust(whole_directory: bool, warn: Warn) -> list[str]:
     files = [read_agent_file(tools_file, warn)] if tools_file.is_file() else []
     for path in agents:
         try:
-            files.append(read_agent_file(path, warn))
+            file = read_agent_file(path, warn)
             environment.add_project(discovery.find_project(path))
+            files.append(file)
         except UsageError as error:
             warn(f"{error} That agent is left out.")
     dotenvs = [path for path in environment.project_files if path.is_file()]

@@ -100,3 +100,13 @@ def test_a_new_api_key_or_a_model_of_the_same_provider_needs_no_trust(model, mon
 def test_a_malformed_endpoint_or_model_line_is_an_error(model, line):
     write(".env", line)
     assert "line 1 is not NAME=VALUE" in run("ask", "go", code=2).stderr and not model.received
+
+
+def test_trust_from_a_subdirectory_leaves_out_an_agent_whose_dotenv_is_malformed():
+    write(".git/HEAD", "")
+    write("agents/a.toml", '[tools.shell]\napprove = "never"')
+    write(".env", "OLLAMA_HOST http://127.0.0.1:1")
+    write("sub/tools.toml", "[tools.calculate]")
+    done = run("trust", cwd="sub")
+    assert "is not NAME=VALUE" in done.stderr and "That agent is left out" in done.stderr
+    assert not next(agent for agent in run("agents", "--json").json if agent["name"] == "a")["trusted"]
