@@ -11,7 +11,7 @@ from reactcli.core.files import hash_file
 from reactcli.guard.commands import is_interpreter
 from reactcli.guard.paths import real_path
 from reactcli.spec.agentfile import AgentFile, HookEntry, ToolEntry
-from reactcli.spec.config import CommandToolConfig, McpToolConfig, PythonToolConfig
+from reactcli.spec.config import CommandToolConfig, McpToolConfig, PythonToolConfig, SearchToolConfig
 from reactcli.spec.validation import split_python_target
 
 _SCRIPT_SUFFIX = re.compile(r"\.(py|sh|[cm]?[jt]s|pl|rb|php|lua|R|jar|go)$")
@@ -54,10 +54,13 @@ def compute_tool_version(entry: ToolEntry) -> str:
     Approval rules, the description and the timeout do not affect it.
     """
     ignored = {"approve", "allow", "deny", "description", "timeout", "side_effects"}
+    # Stored digests were computed before these kinds of tool had these keys.
     if entry.agent:
-        ignored.add("parallel")  # stored digests were computed before a sub-agent had this key
+        ignored.add("parallel")
+    if isinstance(entry.config, SearchToolConfig):
+        ignored.add("optional")
     config = entry.config.model_dump(exclude=ignored)
-    code = [hash_file(path).hex() for path in (*_find_code_files(entry), *_find_inline_scripts(entry))]
+    code = [hash_file(path).hex() for path in _find_all_code(entry)]
     sub_agent = compute_fingerprint(entry.agent) if entry.agent else None
     return repr((config, code, sub_agent))
 
@@ -72,8 +75,7 @@ def find_referenced_files(file: AgentFile) -> Iterator[Path]:
         if agent.schema_path:
             yield agent.schema_path
         for entry in agent.entries.values():
-            yield from _find_code_files(entry)
-            yield from _find_inline_scripts(entry)
+            yield from _find_all_code(entry)
         yield from _find_hook_files(agent)
 
 
@@ -88,9 +90,7 @@ def compute_hook_versions(file: AgentFile) -> list[str]:
 def _find_hook_files(file: AgentFile) -> Iterator[Path]:
     """Yield the code that one agent's hooks refer to. It is found in the same way as a tool's."""
     for hook in file.hooks:
-        entry = _as_tool_entry(hook)
-        yield from _find_code_files(entry)
-        yield from _find_inline_scripts(entry)
+        yield from _find_all_code(_as_tool_entry(hook))
 
 
 def find_hook_scripts(hook: HookEntry) -> list[Path]:
@@ -110,6 +110,10 @@ def _get_command(entry: ToolEntry) -> list[str]:
         case CommandToolConfig(command=command) | McpToolConfig(mcp=list(command)):
             return command
     return []
+
+
+def _find_all_code(entry: ToolEntry) -> list[Path]:
+    return [*_find_code_files(entry), *_find_inline_scripts(entry)]
 
 
 def _find_code_files(entry: ToolEntry) -> list[Path]:

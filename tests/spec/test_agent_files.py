@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from reactcli import Agent, ReactError
+from reactcli.spec.agentfile import read_agent_file
+from reactcli.spec.fingerprint import compute_tool_version
 from tests.support.command import run, write
 from tests.support.model import call, results_in, tools_in
 
@@ -247,3 +249,12 @@ def test_trusting_a_subdirectory_with_the_folder_flag_covers_the_agents_project(
     run("trust", "--folder", cwd="src")
     write("x.py", "def x(): return 2")
     assert run("tools", "call", "-a", "a", "x").stdout == "2\n"
+
+
+def test_the_version_of_web_search_is_the_one_that_stored_digests_have():
+    write("tools.toml", "[tools.web_search]")
+    entry = read_agent_file(Path("tools.toml")).entries["web_search"]
+    assert compute_tool_version(entry) == (
+        "({'env': [], 'parallel': None, 'read_only': None, 'polled': None, "
+        "'base_url': '', 'provider': None}, [], None)"
+    )
