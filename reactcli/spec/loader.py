@@ -105,42 +105,33 @@ def load_spec(
             fields["mode"] = "plan"
     if overrides.get("model"):
         fields["model_source"] = "--model"
-    is_prompt_kept = "system" in fields
     if prompt:
         overrides["system"] = read_named_prompt(prompt, file, context.warn)
-    elif "system" not in overrides and not is_prompt_kept:
+    keeps_resumed_prompt = "system" in fields and "system" not in overrides
+    if "system" not in fields and "system" not in overrides:
         fields["system"] = _read_file_prompt(file, context.warn)
-    _add_instructions(overrides, fields, is_prompt_kept)
     for name, value in overrides.items():
         if name == "options" and isinstance(value, dict):
             fields[name] = fields.get(name, {}) | value
         elif name != "model" or value:
             fields[name] = value
     fields |= {"is_file_named": choice.is_named, "no_tools": choice.no_tools, "given": frozenset(overrides)}
-    spec = _validate_spec(fields)
+    spec = _add_instructions(_validate_spec(fields), keeps_resumed_prompt)
     if spec.mode == "auto" and overrides.get("sandbox") is False:
         raise UsageError("The mode auto turns the sandbox on. Leave out --no-sandbox, or add --mode ask.")
     context.environment.register_secrets(*spec.find_credential_variables())
     return spec
 
 
-def _add_instructions(overrides: Json, fields: Json, is_prompt_kept: bool) -> None:
-    """Append the file's instructions and then the user's to the system prompt, wherever that is set.
-
-    A prompt that a resumed conversation has kept already has the file's.
-    """
-    own = overrides.get("instructions", "")
-    if not isinstance(own, str):
-        return  # validation reports it
-    from_file = fields.get("instructions", "")
-    fields["instructions"] = join_prompt(from_file, own)
-    overrides.pop("instructions", None)
-    if isinstance(overrides.get("system"), str):
-        overrides["system"] = join_prompt(overrides["system"], from_file, own)
-    elif is_prompt_kept:
-        fields["system"] = join_prompt(fields["system"], own)
-    elif "system" in fields:
-        fields["system"] = join_prompt(fields["system"], from_file, own)
+def _add_instructions(spec: AgentSpec, keeps_resumed_prompt: bool) -> AgentSpec:
+    """Append the agent file's instructions and then the user's to the system prompt."""
+    from_file = spec.file.config.instructions
+    from_user = spec.instructions if "instructions" in spec.given else ""
+    if keeps_resumed_prompt:  # it got the file's instructions when the conversation began
+        system = join_prompt(spec.system, from_user)
+    else:
+        system = join_prompt(spec.system, from_file, from_user)
+    return spec.model_copy(update={"system": system, "instructions": join_prompt(from_file, from_user)})
 
 
 def join_prompt(prompt: str, *additions: str) -> str:
@@ -226,10 +217,14 @@ def _read_resumed_fields(setup: Setup, model_override: str | None, new_agent: Ag
     `new_agent` is the agent that takes the conversation over, or an empty file. Its own values win.
     """
     model = model_override or new_agent.config.model or setup.model
-    fields: Json = {"model": model, "model_source": "the conversation's", "system": setup.system}
+    fields: Json = {
+        "model": model,
+        "model_source": "the conversation's",
+        "system": setup.system,
+        "mode": setup.mode,
+    }
     if setup.sandbox:
         fields["sandbox"] = True
-    fields["mode"] = setup.mode
     if is_same_vendor(setup.model, model):
         fields |= {"base_url": setup.base_url, "protocol": setup.protocol, "options": setup.options}
     previous_path = Path(setup.tools or ".")
@@ -239,7 +234,7 @@ def _read_resumed_fields(setup: Setup, model_override: str | None, new_agent: Ag
     for name in ("system", "protocol", "options"):
         if is_different_agent or name in new_agent.data:
             fields.pop(name, None)
-    if new_agent.config.instructions.strip() not in setup.system:  # they have changed
+    if new_agent.config.instructions.strip() not in setup.system:  # the file's instructions have changed
         fields.pop("system", None)
     return fields
 

@@ -63,9 +63,8 @@ class AgentSpec(SharedConfig):
     deny: list[str] = []
     sandbox: bool = False
     no_context: bool = False
-    hooks: Annotated[
-        dict[str, Any], must_be("a dict from event names to functions")
-    ] = {}  # besides the file's
+    # Python hooks, in addition to the file's.
+    hooks: Annotated[dict[str, Any], must_be("a dict from event names to functions")] = {}
     check: list[Annotated[str, Field(pattern=r"\S"), must_be("a shell command")]] = []
     stubs: Annotated[Json, must_be("a dict from the names of tools to their stubs")] | None = None
 
