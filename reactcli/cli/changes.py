@@ -4,14 +4,12 @@ from typing import Annotated
 
 import typer
 
-ConversationArgument = Annotated[
-    str | None,
-    typer.Argument(metavar="[ID]", help="An id or a job's key. Defaults to this directory's latest."),
-]
+from reactcli.cli.flags import ConversationIdArgument
+
 ForceFlag = Annotated[bool, typer.Option("--force", help="Undo even if git's HEAD has moved.")]
 
 
-def diff(which: ConversationArgument = None) -> int:
+def diff(which: ConversationIdArgument = None) -> int:
     """Show the file changes that the last question made."""
     from reactcli.ui.changes import show_diff
     from reactcli.ui.plain import warn
@@ -19,7 +17,7 @@ def diff(which: ConversationArgument = None) -> int:
     return show_diff(_find_conversation_id(which), warn)
 
 
-def undo(which: ConversationArgument = None, force: ForceFlag = False) -> int:
+def undo(which: ConversationIdArgument = None, force: ForceFlag = False) -> int:
     """Revert the file changes that the last question made. Run again to revert the question before it."""
     from reactcli.ui.changes import undo_last
     from reactcli.ui.plain import stdout, warn

@@ -93,49 +93,53 @@ def evaluate(
     stdout()  # claim the real stdout, so that a scorer cannot write to it
     min_score = _parse_min_score(report_flags)
     _check_output_files(batch_flags, scoring_flags, report_flags)
-    runner = BatchRunner(batch_flags)
+    batch_runner = BatchRunner(batch_flags)
     base_context = with_cost_budget(bootstrap.build_unattended_context(), run_flags.max_cost)
-    cases = read_cases(runner.rows, batch_flags.file, bool(scoring_flags.scorer))
+    cases = read_cases(batch_runner.rows, batch_flags.file, bool(scoring_flags.scorer))
     with ExitStack() as cleanup:
         variants = []
         if not scoring_flags.rescore:
             variants = open_variants(
-                variant_flags, run_flags, scoring_flags.judge, runner.stubs, base_context, cleanup
+                variant_flags, run_flags, scoring_flags.judge, batch_runner.stubs, base_context, cleanup
             )
             known_tools = list_known_tools(variant.agent for variant in variants)
-            runner.check_stubs(known_tools)
+            batch_runner.check_stubs(known_tools)
             check_expected_tools(cases, known_tools, batch_flags.file, warn)
         scorers = [Scorer(reference) for reference in scoring_flags.scorer or ()]
         attempts_file = None
         if scoring_flags.output:
             attempts_file = cleanup.enter_context(closing(AttemptsFile(scoring_flags.output)))
         journals = cleanup.enter_context(closing(RowJournals(attempts_file)))
-        trial = EvalRunner(
+        eval_runner = EvalRunner(
             cases,
             scorers,
-            runner.run,
+            batch_runner.run,
             base_context.environment.mask,
             attempts_file,
             journals,
             scoring_flags.inject_faults,
         )
         if scoring_flags.rescore:
-            trial.add_saved_variants(scoring_flags.repeat)
+            eval_runner.add_saved_variants(scoring_flags.repeat)
         for variant in variants:
-            trial.add_variant(variant, runner.schema, scoring_flags.repeat or 1)
+            eval_runner.add_variant(variant, batch_runner.schema, scoring_flags.repeat or 1)
         contexts = [variant.agent.get_context() for variant in variants]
         judge = None
         if scoring_flags.judge:
             judge_context = contexts[0] if contexts else base_context
-            judge = open_judge(scoring_flags.judge, variant_flags, run_flags, judge_context, trial.models)
+            judge = open_judge(
+                scoring_flags.judge, variant_flags, run_flags, judge_context, eval_runner.models
+            )
             contexts.append(cleanup.enter_context(judge).get_context())
-        elif case := trial.find_case_needing_judge(will_ask=not scoring_flags.rescore):
+        elif case := eval_runner.find_case_needing_judge(will_ask=not scoring_flags.rescore):
             raise UsageError(
                 f"{batch_flags.file}, {case.row.location} has an expect_judge. Name a model with --judge."
             )
-        baseline = Baseline(report_flags.baseline, cases, trial.labels) if report_flags.baseline else None
-        error = trial.run(variants, runner.schema, judge)
-    report = Report(trial.build_scores(), min_score, report_flags.max_worse or 0)
+        baseline = (
+            Baseline(report_flags.baseline, cases, eval_runner.labels) if report_flags.baseline else None
+        )
+        error = eval_runner.run(variants, batch_runner.schema, judge)
+    report = Report(eval_runner.build_scores(), min_score, report_flags.max_worse or 0)
     if baseline:
         report.baseline = baseline.compare(report.scores)
     if not error or any(score.attempts for score in report.scores):

@@ -40,6 +40,10 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SchemaFlag = Annotated[
     str | None, typer.Option(metavar="FILE_OR_JSON", help="A JSON Schema that the answer must match.")
 ]
+ConversationIdArgument = Annotated[
+    str | None,
+    typer.Argument(metavar="[ID]", help="An id or a job's key. Defaults to this directory's latest."),
+]
 DeferFlag = Annotated[
     bool | None, typer.Option("--defer", help="Pause and exit with code 6 when a call needs approval.")
 ]

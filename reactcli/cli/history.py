@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reactcli.cli.flags import Command, JsonFlag
+from reactcli.cli.flags import Command, ConversationIdArgument, JsonFlag
 
 if TYPE_CHECKING:
     from reactcli.history.conversation import Conversation
@@ -17,7 +17,7 @@ app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-ConversationArgument = Annotated[
+FileOrIdArgument = Annotated[
     str | None,
     typer.Argument(
         metavar="[FILE_OR_ID]", help="A file, an id or a job's key. Defaults to this directory's latest."
@@ -63,7 +63,7 @@ def list_conversations(
 
 
 @app.command(cls=Command)
-def show(which: ConversationArgument = None) -> int:
+def show(which: FileOrIdArgument = None) -> int:
     """Show a conversation in panels."""
     from reactcli.ui.panels import make_console
     from reactcli.ui.views import show_conversation
@@ -74,7 +74,7 @@ def show(which: ConversationArgument = None) -> int:
 
 @app.command(cls=Command)
 def export(
-    which: ConversationArgument = None,
+    which: FileOrIdArgument = None,
     form: Annotated[
         str | None,
         typer.Option("--format", "-f", metavar="markdown|json|html|case", help="The output format."),
@@ -115,10 +115,7 @@ def _export_case(conversation: "Conversation", output: Path | None) -> None:
 
 @app.command(cls=Command)
 def fork(
-    which: Annotated[
-        str | None,
-        typer.Argument(metavar="[ID]", help="An id or a job's key. Defaults to this directory's latest."),
-    ] = None,
+    which: ConversationIdArgument = None,
     before: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Copy only what comes before the Nth question.")
     ] = None,

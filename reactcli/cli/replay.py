@@ -56,6 +56,7 @@ def _replay_recording(
     """Replay one recording, and return the exit code and the report to print."""
     from reactcli.cli import bootstrap
     from reactcli.core.files import write_atomically
+    from reactcli.core.plurals import format_count
     from reactcli.history import blobs, lookup, store
     from reactcli.history.journal import encode, read_journal
     from reactcli.history.records import attachments_in
@@ -72,8 +73,7 @@ def _replay_recording(
         )
         result = agent.replay(journal.conversation.records, ignored_tools, to_the_end=update)
         if not result.differences:
-            noun = "observation" if result.compared == 1 else "observations"
-            return 0, f"ok {name}: {result.compared} {noun} compared"
+            return 0, f"ok {name}: {format_count(result.compared, 'observation')} compared"
         if update and not result.needs_model:
             attachments = list(attachments_in(result.records))
             blobs.save(attachments, path.absolute())

@@ -78,8 +78,8 @@ def open_judge(
 
 def _combine_flags(flags: VariantFlags) -> dict[str, AgentFlags]:
     """Return the flags for each pair of agent file and system prompt, by a label such as " -a x -s y"."""
-    files = {f" -a {name}": AgentFlags(name, None, flags.no_tools) for name in flags.agents or ()}
-    files |= {f" -t {path}": AgentFlags(None, path, flags.no_tools) for path in flags.tools or ()}
+    files = {f" -a {name}": AgentFlags(agent=name, no_tools=flags.no_tools) for name in flags.agents or ()}
+    files |= {f" -t {path}": AgentFlags(tools=path, no_tools=flags.no_tools) for path in flags.tools or ()}
     if not files:
         files = {"": AgentFlags(no_tools=flags.no_tools)}
     systems = {f" -s {name}": name for name in flags.systems or ()}

@@ -231,16 +231,16 @@ class Chat:
                 self.show_info("That question was not finished.")
         self.console.print()
 
-    def _update_cost(self) -> bool:
-        """Return whether the conversation has made any request."""
+    def _update_cost(self) -> None:
         charges = self.agent.list_charges()
         self.usage = sum((charge.usage for charge in charges), Usage())
         self.cost = sum_costs(charges)
-        return bool(charges)
 
     def update_totals(self) -> None:
+        self._update_cost()
         self.context_tokens = 0
-        if self._update_cost() and self.is_interactive:  # the cost has needed the price list too
+        # The price list is slow to load, so wait until a request has loaded it.
+        if self.is_interactive and self.agent.list_charges():
             self.agent.connect().model.window.read_price_list()
             self.context_tokens = self.agent.estimate_used_tokens()
 

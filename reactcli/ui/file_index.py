@@ -20,12 +20,13 @@ class FileIndex:
     """Lists the files on another thread. Until that is done, a search uses the previous list."""
 
     def __init__(self) -> None:
-        self._paths: list[tuple[str, str, str]] = []  # shortest first, each also in lower case, and its name
+        # Each entry is (path, lower-case path, lower-case base name). The shortest path comes first.
+        self._paths: list[tuple[str, str, str]] = []
         self._is_ready = threading.Event()
-        self._is_refreshing = threading.Lock()
+        self._refresh_lock = threading.Lock()
 
     def refresh(self) -> None:
-        if self._is_refreshing.acquire(blocking=False):
+        if self._refresh_lock.acquire(blocking=False):
             threading.Thread(target=self._list_paths, daemon=True, name="reactcli-file-index").start()
 
     def refresh_if_quick(self) -> None:
@@ -50,7 +51,7 @@ class FileIndex:
             self._paths = []
         finally:
             self._is_ready.set()
-            self._is_refreshing.release()
+            self._refresh_lock.release()
 
     def search(self, query: str, limit: int) -> list[str]:
         """Return the paths that have the query's characters in order, ignoring case. The best come first."""

@@ -24,11 +24,11 @@ def _rewind(chat: Chat, argument: str) -> None:
         return
     if not (number.isascii() and number.isdecimal() and len(number) < 10 and 1 <= int(number) <= total):
         raise UsageError(f"Write /rewind N, where N is from 1 to {total}.")
-    kept = _save_branch(chat)
+    resume_hint = _save_branch(chat)
     count = total - int(number) + 1
     question = chat.agent.undo_questions(count)
     chat.begin_conversation()
-    chat.show_info(f"Took back {format_count(count, 'question')}. {kept}".strip())
+    chat.show_info(f"Took back {format_count(count, 'question')}. {resume_hint}".strip())
     chat.prefill(strip_files(question.message.text))
     _offer_to_restore_files(chat, question.position, "they" if count > 1 else "it")
 
