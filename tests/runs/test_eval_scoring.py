@@ -243,6 +243,7 @@ def test_calls_made_by_code_count(model):
         ("expect_regex", "a{99999999999999}", "line 2: expect_regex"),
         ("expect_regex", "((a{999}){999}){999}", "line 2: expect_regex"),
         ("expect_regex", "(?a)(?u)x", "line 2: expect_regex"),
+        ("expect_regex", ["^yes$", "approved"], "line 2: expect_regex takes one pattern"),
         ("expect_args", {"price": []}, "name the tool"),
         ("expect_args", "{item: tea}", "line 2: expect_args"),
         ("expect_args", {"item": "tea"}, "name the tool"),

@@ -135,6 +135,8 @@ def _looks_like_expectation(name: str) -> bool:
 def _parse_pattern(cell: object) -> Pattern | None:
     if cell in (None, "", []):
         return None
+    if isinstance(cell, list | dict):  # As text, a list would be a character class that matches most answers.
+        raise UsageError("expect_regex takes one pattern, in quotes. Join alternatives with |.")
     return Pattern.compile(format_number(cell) if isinstance(cell, float) else str(cell))
 
 
