@@ -24,9 +24,7 @@ RowCallback = Callable[[Row, Result, Conversation], None]
 # Maps a row number to the journal file for the row's steps, or to None if the steps are not saved.
 JournalLookup = Callable[[int], Path | None]
 # A front end's wrapper around `run_batch`. It also takes a label for the rows and their count.
-BatchRunner = Callable[
-    [Agent, str, Iterable[Row], int, AnswerSchema | None, RowCallback, JournalLookup], None
-]
+RunBatch = Callable[[Agent, str, Iterable[Row], int, AnswerSchema | None, RowCallback, JournalLookup], None]
 
 
 class _BatchStopped(Exception):

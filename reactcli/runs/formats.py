@@ -42,15 +42,12 @@ def read_records(file: QuestionFile, columns: list[str], has_explicit_columns: b
     if file_format in ("txt", "csv") and not file.format and _is_clearly_json(file):
         other_flag = "--format csv" if file_format == "csv" else "--format lines"
         raise UsageError(f"{file.name} looks like JSON. Add --format json if it is, or {other_flag} if not.")
-    may_be_table = file_format in ("txt", "csv", "tsv") or (
-        file_format is None and not _is_clearly_json(file)
-    )
-    if may_be_table and not has_explicit_columns and _has_only_turns(file, columns):
+    if file_format in ("json", "jsonl") or (file_format is None and _is_clearly_json(file)):
+        return _read_json(file, columns[0])
+    if file_format != "lines" and not has_explicit_columns and _has_only_turns(file, columns):
         columns = ["turns"]
     if file_format == "txt":
         _check_not_table(file, columns, has_explicit_columns)
-    if file_format in ("json", "jsonl") or (file_format is None and _is_clearly_json(file)):
-        return _read_json(file, columns[0])
     if file_format in ("csv", "tsv"):
         prefers_tabs = file.format == "tsv" or (not file.format and suffix in (".tsv", ".tab"))
         return tables.read_table(file, tables.require_header(file, columns, prefers_tabs))
@@ -146,8 +143,7 @@ def _is_clearly_header(header: tables.Header, strict: bool) -> bool:
 
 def _is_header_without_column(file: QuestionFile, column: str, has_explicit_columns: bool) -> bool:
     """Return whether the first line is more likely a header that lacks `column` than a question."""
-    first, *rest = [re.split("[,;\t|]", line[:300]) for _, line in islice(file.nonblank_lines(), 2)]
-    names = [name.strip('" ') for name in first]
+    names, *rest = [tables.guess_cells(line) for _, line in islice(file.nonblank_lines(), 2)]
     if has_explicit_columns and len(names) > 1:
         return True
     if not rest:

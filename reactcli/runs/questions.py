@@ -80,17 +80,15 @@ def read_rows(
     # A JSON object may omit a key that the template uses, but at least one row must have that key.
     names_seen: dict[str, str] = {}
     first_missing_at: dict[str, str] = {}  # For each omitted key, the location of the first row without it.
-    records = read_records(file, columns, has_explicit_columns=bool(column or template))
-    for number, record in enumerate(records, 1):
+    has_explicit_columns = bool(column or template)
+    for number, record in enumerate(read_records(file, columns, has_explicit_columns), 1):
         if len(columns) > 1:
             names = {normalize_name(name): name for name in record.cells}
             names_seen |= names
             for name in columns:
                 if normalize_name(name) not in names:
                     first_missing_at.setdefault(name, record.location)
-        yield _build_row(
-            number, record, columns, template, file.name, is_default_column=not (column or template)
-        )
+        yield _build_row(number, record, columns, template, file.name, has_explicit_columns)
     if not number:
         raise UsageError(f"{file.name} contains no questions.")
     for name, location in first_missing_at.items():
@@ -105,13 +103,13 @@ def _build_row(
     columns: list[str],
     template: str | None,
     source: str,
-    is_default_column: bool,
+    has_explicit_columns: bool,
 ) -> Row:
     cells = record.cells
     location = f"{source}, {record.location}"
     names = {normalize_name(name): name for name in cells}
     try:
-        turns = () if template else _pop_turns(cells, names, columns[0], is_default_column)
+        turns = () if template else _pop_turns(cells, names, columns[0], has_explicit_columns)
         stubs = case_columns.pop_stubs(cells)
     except UsageError as error:
         raise UsageError(f"{location}: {error}") from None
@@ -124,7 +122,9 @@ def _build_row(
     )
 
 
-def _pop_turns(cells: Json, names: dict[str, str], column: str, is_default_column: bool) -> tuple[str, ...]:
+def _pop_turns(
+    cells: Json, names: dict[str, str], column: str, has_explicit_columns: bool
+) -> tuple[str, ...]:
     """Remove the row's turns from its cells, and return them. A row with one question has none."""
     if normalize_name(column) == "turns" and "turns" in names:
         return case_columns.parse_turns(cells.pop(names["turns"]))
@@ -134,7 +134,7 @@ def _pop_turns(cells: Json, names: dict[str, str], column: str, is_default_colum
             f"{question_name!r} is a list. For a conversation, name it 'turns'. "
             f"To send the list as text, use --template '{{{question_name}}}'."
         )
-    if not (is_default_column and "turns" in names):
+    if has_explicit_columns or "turns" not in names:
         return ()
     if format_cell(cells.get(question_name)).strip():
         if case_columns.is_list(cells[names["turns"]]):

@@ -179,9 +179,11 @@ class ResultsFile(OutputFile):
         for line, data in enumerate(self._stream, 1):
             try:
                 record = json.loads(data)
-                # The lookup of "status" rejects a record that has none.
-                yield line, data, str(record["batch"]), {**record, "status": record["status"]}
-            except (ValueError, KeyError, TypeError):
+            except ValueError:
+                record = None
+            if isinstance(record, dict) and "batch" in record and "status" in record:
+                yield line, data, str(record["batch"]), record
+            else:
                 is_torn = not data.endswith(b"\n") and b'{"batch": "b'.startswith(data[:12])
                 yield line, data, "torn" if is_torn else "", {}
 

@@ -85,8 +85,12 @@ def require_header(file: QuestionFile, columns: list[str], prefers_tabs: bool) -
 
 def missing_header_error(file: QuestionFile, columns: list[str]) -> UsageError:
     number, first_line = next(file.nonblank_lines())
-    names = [name.strip('" ') for name in re.split("[,;\t|]", first_line[:300])]
-    return missing_column_error(f"{file.name}, line {number}", names, columns)
+    return missing_column_error(f"{file.name}, line {number}", guess_cells(first_line), columns)
+
+
+def guess_cells(line: str) -> list[str]:
+    """Split the start of a line whose delimiter is unknown at every possible delimiter."""
+    return [cell.strip('" ') for cell in re.split("[,;\t|]", line[:300])]
 
 
 class MissingColumnError(UsageError):

@@ -37,7 +37,7 @@ def answer_correctly(**by_prompt):
 @pytest.mark.parametrize(
     ("accuracy", "count", "bounds"), [(0.5, 10, (0.2366, 0.7634)), (1, 3, (0.4385, 1)), (0, 0, (0, 1))]
 )
-def test_wilsons_wilson_interval(accuracy, count, bounds):
+def test_the_wilson_interval(accuracy, count, bounds):
     assert wilson_interval(accuracy, count) == bounds
 
 

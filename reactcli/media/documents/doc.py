@@ -70,6 +70,11 @@ _MAPPED_FORMAT = re.compile(b"|".join(map(re.escape, _FORMAT_MAPPING)))
 _RAISED_BY_POSITION = re.compile(rb"\x45\x48[\x06-\x28]\x00")  # by 6 to 40 half points
 _TICKED_BULLET = re.compile(rb"\x01\x00(?:[\xfd\xfe]\xf0|[\x11\x12]\x26)")  # a one-character list label
 _FORM_DATA_POINTER = re.compile(rb"\x03\x6a(....)", re.DOTALL)  # the offset of a form field's data
+# The code of an embedded object's field, in each of the two encodings that text can have.
+_EMBED_FIELDS = {
+    "ascii": rb"\x13 ?EMBED ([ -~]{0,80})\x14",
+    "utf-16-le": rb"\x13\0(?: \0)?E\0M\0B\0E\0D\0 \0((?:[ -~]\0){0,80})\x14\0",
+}
 _PLACEHOLDER = re.compile(r"\{\{#(\d+)\}\} *")
 
 
@@ -160,11 +165,8 @@ class _DocFile:
 
         Such an object is stored as a field whose result is a picture. The name becomes the field's result.
         """
-        for encoding in ("ascii", "utf-16-le"):
-            pattern = r"\x13 ?EMBED ([ -~]{0,80})\x14"
-            if encoding != "ascii":
-                pattern = r"\x13\0(?: \0)?E\0M\0B\0E\0D\0 \0((?:[ -~]\0){0,80})\x14\0"
-            for match in list(re.finditer(pattern.encode(), self.main_stream)):
+        for encoding, pattern in _EMBED_FIELDS.items():
+            for match in list(re.finditer(pattern, self.main_stream)):
                 object_type = match[1].decode(encoding).strip().partition(" ")[0] or "object"
                 length = len(match[0].decode(encoding))
                 marker = f"\x13\x14[{object_type}]".ljust(length)[:length]

@@ -88,7 +88,7 @@ def _extract_drawings(table: Element, sheet: Sheet, document: OpenDocument, digi
     """Move the text of comments, text boxes and page-anchored controls into the sheet's annotations."""
     for comment in table.iter(f"{_OFFICE}annotation"):
         row = next(comment.iterancestors(f"{_TABLE}table-row"), table)
-        if row.get(f"{_TABLE}visibility", "visible") != "visible":
+        if _is_hidden(row):
             continue
         cell_text = " ".join(map(extract_paragraph_text, comment.itersiblings(f"{TEXT}p")))
         label = f"comment on {cell_text[:40]!r}"
@@ -106,6 +106,10 @@ def _extract_drawings(table: Element, sheet: Sheet, document: OpenDocument, digi
         etree.strip_elements(table, f"{DRAW}*", with_tail=False)
 
 
+def _is_hidden(row_or_column: Element) -> bool:
+    return bool(row_or_column.get(f"{_TABLE}visibility", "visible") != "visible")
+
+
 def _iter_repeated(elements: Iterator[Element], axis: str) -> Iterator[tuple[range, Element]]:
     """Yield each row, column or cell with its range of indexes, since one element can be repeated."""
     start = 0
@@ -119,10 +123,10 @@ def _prepare_cells(table: Element, sheet: Sheet, document: OpenDocument, digits_
     column_styles: dict[int, str] = {}
     for columns, column in _iter_repeated(table.iter(f"{_TABLE}table-column"), "columns"):
         column_styles |= dict.fromkeys(columns, get_attribute(column, "default-cell-style-name"))
-        if column.get(f"{_TABLE}visibility", "visible") != "visible":
+        if _is_hidden(column):
             sheet.hidden_columns.update(columns)
     for rows, row in _iter_repeated(table.iter(f"{_TABLE}table-row"), "rows"):
-        if row.get(f"{_TABLE}visibility", "visible") != "visible":
+        if _is_hidden(row):
             sheet.hidden_rows.update(rows)
         for columns, cell in _iter_repeated(iter(row), "columns"):
             if not (len(cell) or cell.get(f"{_OFFICE}value-type") or cell.get(f"{_TABLE}formula")):

@@ -30,14 +30,17 @@ class FaultScore:
         return sum(attempt.verdict in ("passed", "failed") for attempt in self.attempts)
 
     @property
+    def unscored(self) -> int:
+        return self.planned_attempts - self.total
+
+    @property
     def failures(self) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.verdict in ("failed", "error")]
 
     @property
     def summary(self) -> str:
         text = f"{self.passed}/{self.total} ({self.passed / self.total:.0%})" if self.total else "none"
-        unscored = self.planned_attempts - self.total
-        return f"{text}, {unscored} not scored" if unscored else text
+        return f"{text}, {self.unscored} not scored" if self.unscored else text
 
 
 def record_real_calls(conversation: Conversation, known: KnownTools) -> Json:

@@ -11,7 +11,7 @@ from reactcli.core.events import Result
 from reactcli.guard.secrets import Mask, mask_json
 from reactcli.history.conversation import Conversation
 from reactcli.loop.schema import AnswerSchema
-from reactcli.runs.batch import BatchRunner, list_known_tools
+from reactcli.runs.batch import RunBatch, list_known_tools
 from reactcli.runs.evaluation import faults
 from reactcli.runs.evaluation.attempts import Attempt, AttemptId, AttemptsFile, split_rerun_key
 from reactcli.runs.evaluation.cases import Case
@@ -38,7 +38,7 @@ class EvalRunner:
         self,
         cases: list[Case],
         scorers: list[Scorer],
-        run_batch: BatchRunner,
+        run_batch: RunBatch,
         mask: Mask,
         file: AttemptsFile | None,
         journals: RowJournals,
@@ -70,7 +70,6 @@ class EvalRunner:
         """
         setup = variant.agent.digest_config(schema)
         for saved in self._attempts.values():
-            changed = [part for part in setup if saved.setup.get(part, setup[part]) != setup[part]]
             if not (self._file and saved.variant == variant.label and saved.is_settled):
                 continue
             if self._injects_faults and saved.recorded_stubs is None and saved.successful_calls:
@@ -78,6 +77,7 @@ class EvalRunner:
                     f"{self._file.path} is from version 0.2, which did not keep the results that "
                     "--inject-faults needs. Name another --output."
                 )
+            changed = [part for part in setup if part in saved.setup and saved.setup[part] != setup[part]]
             if changed:
                 raise UsageError(
                     f"{self._file.path} holds the answers of {variant.label} from before a change to its "
@@ -181,7 +181,7 @@ class EvalRunner:
         pending = self._list_unsettled(self._list_attempt_ids(variant.label))
         # Sort by repeat, so that every question is asked once before any is repeated, in case the run stops.
         pending.sort(key=lambda attempt_id: attempt_id[2])
-        rows = {attempt_id: self._cases[attempt_id[1]].row for attempt_id in pending}
+        rows = {(label, key, repeat): self._cases[key].row for label, key, repeat in pending}
         self._run_rows(variant, rows, schema, shorten_labels(self.labels)[variant.label])
 
     def _rerun_with_faults(self, variant: Variant, schema: AnswerSchema | None) -> None:

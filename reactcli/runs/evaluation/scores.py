@@ -132,7 +132,7 @@ class Score:
         ]
 
     def to_dict(self) -> Json:
-        return {
+        data: Json = {
             "name": self.name,
             "variant": self.label,
             "model": self.model,
@@ -148,8 +148,10 @@ class Score:
             "cost": self.cost,
             "seconds": round(self.seconds, 3),
             "cases": list(map(_attempt_to_dict, self.attempts_with("passed", "failed", "error"))),
-            **({} if self.faults is None else {"faults": list(map(_fault_to_dict, self.faults))}),
         }
+        if self.faults is not None:
+            data["faults"] = list(map(_fault_to_dict, self.faults))
+        return data
 
 
 def _fault_to_dict(fault: FaultScore) -> Json:
@@ -157,7 +159,7 @@ def _fault_to_dict(fault: FaultScore) -> Json:
         "tool": fault.tool,
         "passed": fault.passed,
         "total": fault.total,
-        "unscored": fault.planned_attempts - fault.total,
+        "unscored": fault.unscored,
         "cost": _sum_costs([attempt.cost for attempt in fault.attempts]),
         "cases": list(map(_attempt_to_dict, fault.attempts)),
     }

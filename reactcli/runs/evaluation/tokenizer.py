@@ -28,7 +28,7 @@ _EQUIVALENT_CHARACTERS = str.maketrans(
 _UNSPACED_SCRIPT = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Line_Break=Complex_Context}]"
 _WORD_CHAR = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED_SCRIPT}]"
 _TOKEN = rf"""
-    (?P<dotted> \d++ (?:\.\d++){{2,}} )                         # 1.2.3 or 10.0.0.1
+    \d++ (?:\.\d++){{2,}}                                       # 1.2.3 or 10.0.0.1
   | (?: (?<!{_WORD_CHAR}|[_)]) (?P<minus>-) (?P<currency>\p{{Sc}})? )?
     (?:
         (?:
