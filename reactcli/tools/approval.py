@@ -23,6 +23,7 @@ from reactcli.history.conversation import Conversation
 from reactcli.history.records import Allowed
 from reactcli.spec import saved_rules
 from reactcli.spec.git_trust import describe_untrusted_git_config
+from reactcli.tools.futures import wait_for_result
 from reactcli.tools.rule_validation import check_rule
 from reactcli.tools.tool import Tool
 from reactcli.tools.workspace import Workspace
@@ -289,7 +290,7 @@ def _wait_for_response(response: Awaitable[ApprovalResponse], deadline: Deadline
     future = submit(response)
     try:
         with deadline.on_cancel_or_timeout(future.cancel):
-            return future.result()
+            return wait_for_result(future)
     except CancelledError:
         return ApprovalResponse(False)
     finally:

@@ -16,6 +16,7 @@ from reactcli.core.deadline import Deadline
 from reactcli.core.errors import Terminated, ToolError
 from reactcli.guard.rules import Restriction
 from reactcli.guard.secrets import Secrets
+from reactcli.tools.futures import wait_for_result
 from reactcli.tools.output import MAX_OBSERVATION_CHARS, BoundedOutput, CommandOutput
 from reactcli.tools.results import result_to_json, result_to_text
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 STOP_GRACE_SECONDS = 0.5  # how long a stopped tool gets to exit
+POLL_SECONDS = 0.1  # how often a waiting thread shows new output and handles signals
 
 _current: ContextVar["ToolExecution"] = ContextVar("tool_execution")
 
@@ -152,12 +154,12 @@ class ToolExecution:
                 return encoded
         return result_to_text(result, attach)
 
-    def wait(self, deadline: Deadline = Deadline(), seconds: float = threading.TIMEOUT_MAX) -> bool:
-        """Wait for up to `seconds`. Return True if it has finished, timed out or been cancelled."""
+    def wait(self, deadline: Deadline) -> bool:
+        """Wait for up to POLL_SECONDS. Return True if it has finished, timed out or been cancelled."""
         self._show_prompts()
         remaining = max(0.0, self._expires_at - _clock.now())
         with deadline.on_cancel(self._done_or_cancelled.set):
-            return self._done_or_cancelled.wait(min(remaining, seconds)) or remaining <= seconds
+            return self._done_or_cancelled.wait(min(remaining, POLL_SECONDS)) or remaining <= POLL_SECONDS
 
     def prompt_user(self, prompt: Callable[[], T]) -> Future[T]:
         """From any thread, have `prompt` called on the thread that has the terminal."""
@@ -255,7 +257,7 @@ def wait_for(awaitable: Awaitable[T], loop: "AbstractEventLoop | None" = None) -
         future = submit(awaitable, loop)
         on_stop(future.cancel)
         try:
-            return future.result()
+            return wait_for_result(future)
         except CancelledError:
             if current_execution()._is_stopped:
                 raise Stopped from None

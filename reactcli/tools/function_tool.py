@@ -17,8 +17,6 @@ from reactcli.tools.execution import STOP_GRACE_SECONDS, ToolExecution
 from reactcli.tools.threads import ToolThread, run_on_current_thread, start_on_new_thread
 from reactcli.tools.tool import Tool, ToolContext, ToolOutput
 
-POLL_SECONDS = 0.1  # how often a running command's output is shown
-
 
 @dataclass(frozen=True)
 class FunctionTool(Tool):
@@ -92,7 +90,7 @@ def run_execution(
 def _stream_output(execution: ToolExecution, deadline: Deadline) -> Generator[Output, None, None]:
     """Wait for the execution, and yield its command's output or its progress whenever that changes."""
     shown = ""
-    while not execution.wait(deadline, POLL_SECONDS):
+    while not execution.wait(deadline):
         latest = execution.progress
         if execution.command_output:
             latest = execution.command_output.get_recent_text()

@@ -183,7 +183,9 @@ def _read_output(
             deadline = min(deadline, time.monotonic() + _LINGER_SECONDS)
     output.add(diff_filter.finish())
     output.finish()
-    process.wait()
+    while process.returncode is None:  # A wait without a timeout could miss a Ctrl-C.
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(1)
 
 
 def _kill_group(group: int) -> None:

@@ -3,7 +3,7 @@
 import os
 import signal
 from collections.abc import Callable, Generator, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -16,6 +16,7 @@ from reactcli.core.errors import ToolError, defer_signals
 from reactcli.core.events import StepEvent
 from reactcli.core.messages import Call, Observation
 from reactcli.tools.code.functions import Function, read_return_value
+from reactcli.tools.futures import wait_for_result
 from reactcli.tools.output import find_original_size, format_truncation_note
 
 MAX_PRINTED_CHARS = 5_000_000
@@ -146,14 +147,9 @@ class Interpreter:
 def _run_step(executor: ThreadPoolExecutor, step: Callable[[], Any], kill: Callable[[], None]) -> Any:
     """Run the code until it next suspends or completes, and return monty's state."""
     try:
-        # Signals are handled between short waits. One could be missed just before a long wait, and one
-        # inside the executor could leave a lock held.
-        with defer_signals():
+        with defer_signals():  # A signal inside the executor could leave a lock held.
             future = executor.submit(step)
-        while True:
-            with defer_signals():
-                if wait([future], timeout=0.05).done:
-                    return future.result()
+        return wait_for_result(future)
     except Exception:
         raise
     except BaseException:

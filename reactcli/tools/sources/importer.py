@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from reactcli.core.deadline import Deadline
 from reactcli.core.errors import Terminated, UsageError, suggest
 from reactcli.core.files import hash_text
 from reactcli.core.install import format_import_hint
@@ -138,7 +139,9 @@ def build_instance_tools(cls: type, arguments: Json, name: str, thread: ToolThre
 
     execution = ToolExecution(instantiate, CONSTRUCTOR_TIMEOUT)
     thread.start(execution)
-    if not (execution.wait() and execution.ok):
+    while not execution.wait(Deadline()):
+        pass
+    if not execution.ok:
         message = f"{cls.__name__}() failed: {execution.text or execution.time_out()}"
         raise UsageError(f"{message}\n{format_import_hint(execution.error)}".strip()) from execution.error
     return [replace(tool, kind="class", sqlite_connections=no_connections) for tool in tools]

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import threading
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from reactcli.spec.config import OAuthConfig
 from reactcli.spec.context import LineReader
 from reactcli.spec.environment import Environment
 from reactcli.tools.event_loop import get_shared_loop, submit
+from reactcli.tools.futures import wait_for_any, wait_for_result
 from reactcli.tools.sources.mcp.connection import build_http_client
 from reactcli.tools.sources.mcp.issuers import SameOriginSteps
 
@@ -134,11 +135,10 @@ class OAuthManager:
 
         flow = submit(authorize(), get_shared_loop())
         try:
-            futures: list[Future[Any]] = [flow, start_url]
-            wait(futures, return_when=FIRST_COMPLETED)
+            wait_for_any(flow, start_url)
             if not flow.done():
                 self._prompt_user(ask, start_url.result(), flow)
-            flow.result()
+            wait_for_result(flow)
         finally:
             flow.cancel()
 
@@ -170,7 +170,7 @@ class OAuthManager:
             had_tokens = await auth.get_tokens() is not None
             return await auth.delete_tokens() or had_tokens
 
-        return submit(delete(), get_shared_loop()).result()
+        return wait_for_result(submit(delete(), get_shared_loop()))
 
 
 def _parse_query(url: str) -> dict[str, list[str]]:

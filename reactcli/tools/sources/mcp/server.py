@@ -26,6 +26,7 @@ from reactcli.spec.context import AgentContext
 from reactcli.spec.mcp_targets import expand_target
 from reactcli.tools.event_loop import get_shared_loop, submit
 from reactcli.tools.execution import Stopped, ToolExecution, current_execution, wait_for
+from reactcli.tools.futures import wait_for_result
 from reactcli.tools.results import StructuredResult
 from reactcli.tools.sources.command import resolve_command_paths
 from reactcli.tools.sources.mcp import content
@@ -119,13 +120,13 @@ class Server:
         """
         try:
             try:
-                (self._listing or self.start()).result()
+                wait_for_result(self._listing or self.start())
             except Exception as error:
                 log_in = None if self.config.optional else self._prepare_login(error)
                 if not log_in:
                     raise
                 log_in()
-                self.start().result()
+                wait_for_result(self.start())
         except Exception as error:
             raise UsageError(self._format_error(error, "did not start")) from None
 
@@ -135,7 +136,7 @@ class Server:
         try:
             if manager.is_interactive and self._ask:
                 manager.log_in_with_browser(self._ask, manager.build_scope_challenge(scopes))
-            self.start().result()
+            wait_for_result(self.start())
         except Exception as error:
             raise UsageError(_capitalize(self._format_error(error, "did not sign you in"))) from None
 
@@ -272,7 +273,7 @@ class Server:
         timeout = timeout or self.config.timeout or DEFAULT_TIMEOUT
         request = submit(asyncio.wait_for(self._client.request(send), timeout), get_shared_loop())
         try:
-            return request.result()
+            return wait_for_result(request)
         except Exception as error:
             raise UsageError(f"Cannot get {description}: {self._format_error(error)}") from None
         finally:
