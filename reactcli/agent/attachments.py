@@ -105,7 +105,8 @@ def _read_path(name: str, warn: Warn) -> Iterator[Attachment]:
 
 
 def _read_one(name: str, warn: Warn) -> Attachment:
-    return load_attachment(read_file(Path(name).expanduser(), MAX_FILE_BYTES), decode_argument(name), warn)
+    data = read_file(Path(name).expanduser(), MAX_FILE_BYTES)
+    return load_attachment(data, decode_argument(name, "The file's name"), warn)
 
 
 def _read_many(name: str, candidates: Iterable[str], directory: Path, warn: Warn) -> Iterator[Attachment]:

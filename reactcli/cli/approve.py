@@ -58,7 +58,7 @@ def _resume_with_decision(
     from reactcli.core.text_encoding import decode_argument
     from reactcli.guard.approval_requests import ApprovalResponse
 
-    response = ApprovalResponse(is_approved, reason=decode_argument(reason))
+    response = ApprovalResponse(is_approved, reason=decode_argument(reason, "The reason"))
     overrides = {"resume": _find_conversation(conversation), "save": True, "defer": True}
     decision = Decision(response, calls or None, lifetime.START_TIME)
     return ask.run_task(decision, AgentFlags(), run_flags, overrides, output_flags)

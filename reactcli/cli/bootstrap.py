@@ -86,7 +86,8 @@ def build_spec(
     raw_options = parse_key_values(run_flags.options or (), "-o")
     options = {key: _parse_option_value(text) for key, text in raw_options.items()}
     overrides = vars(run_flags) | overrides | {"model": agent_flags.model, "options": options}
-    overrides["instructions"] = decode_argument("\n\n".join(run_flags.instructions or ()), context.warn)
+    instructions = "\n\n".join(run_flags.instructions or ())
+    overrides["instructions"] = decode_argument(instructions, "The text of --instructions", context.warn)
     return load_spec(overrides, context, choose_file(agent_flags), FileChoice.default(), agent_flags.system)
 
 

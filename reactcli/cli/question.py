@@ -50,7 +50,7 @@ class QuestionInput:
 def read_question(words: list[str], files: list[str], no_stdin: bool) -> QuestionInput | None:
     """Return the question and its attachments, or None if there is neither."""
     reject_stray_files(sys.argv[1:], words, files)
-    typed_text = decode_argument(" ".join(words), warn).strip()
+    typed_text = decode_argument(" ".join(words), "The question", warn).strip()
     question = typed_text
     resources = [name for name in files if is_resource(name)]
     paths = [name for name in files if not is_resource(name)]

@@ -70,7 +70,8 @@ def call(
     from reactcli.ui.plain import stdout, warn
 
     out = stdout()
-    call_arguments = bootstrap.parse_key_values(map(decode_argument, arguments or ()), "A tool")
+    decoded = [decode_argument(argument, "An argument of the tool") for argument in arguments or ()]
+    call_arguments = bootstrap.parse_key_values(decoded, "A tool")
     context = bootstrap.build_interactive_context()
     with bootstrap.open_tools(file_flags, approval_flags, context, caches_documents=True) as agent:
         catalog = agent.get_tools()

@@ -153,9 +153,9 @@ def read_text_with_lf(path: Path, warn: Warn = ignore_warning) -> str:
     return re.sub("\r+\n?", "\n", read_text(path, warn))
 
 
-def decode_argument(argument: str, warn: Warn = ignore_warning) -> str:
-    """Decode a question from the command line by its original bytes, regardless of the locale."""
-    return decode(os.fsencode(argument), "The question", warn)
+def decode_argument(argument: str, source: str, warn: Warn = ignore_warning) -> str:
+    """Decode a command-line argument by its original bytes, regardless of the locale."""
+    return decode(os.fsencode(argument), source, warn)
 
 
 def sanitize_surrogates(text: str) -> str:

@@ -1,5 +1,6 @@
 """Detecting encodings, decoding damaged text, and rejecting binary data."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -96,3 +97,9 @@ def test_the_model_is_told_that_an_encoding_is_a_guess(model):
     Path("a.csv").write_bytes("Größe;Preis\n1;5 €".encode("cp1252"))
     run("ask", "Sum?", "-f", "a.csv")
     assert "Größe;Preis" in model.last and "reading it as Windows-1252" in model.last
+
+
+def test_the_warning_about_an_argument_names_its_flag(model):
+    result = run("ask", "Price?", "-i", os.fsdecode("It costs £5".encode("cp1252")))
+    assert "The text of --instructions is not UTF-8" in result.stderr
+    assert "The question" not in result.stderr
