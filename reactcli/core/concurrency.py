@@ -19,6 +19,7 @@ from reactcli.core.errors import InterruptError
 T = TypeVar("T")
 
 SHUTDOWN_SECONDS = 4.0  # how long cancelled generators get to save their state
+_POLL_SECONDS = 0.05
 
 _current = threading.local()  # on a generator's thread, `channel` is the pair (inbox, index)
 
@@ -60,7 +61,11 @@ class _Inbox:
                 del self._postponed[position]
                 return entry
         while True:
-            entry = self._queue.get()
+            try:
+                # A signal may not end the wait, and its handler then runs only after the timeout.
+                entry = self._queue.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                continue
             if only_from in (None, entry[0]):
                 return entry
             self._postponed.append(entry)
@@ -70,7 +75,7 @@ class _Inbox:
         answered = threading.Event()
         request.result.add_done_callback(lambda _: answered.set())
         self.put(index, request)
-        while not answered.wait(0.05):
+        while not answered.wait(_POLL_SECONDS):
             if self._closed.is_set():
                 raise InterruptError
         result: T = request.result.result()

@@ -173,14 +173,15 @@ def defer_signals() -> Iterator[None]:
         yield
         return
     received: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    handlers = {
-        number: signal.signal(number, lambda number, _: received.append(number)) for number in numbers
-    }
+    handlers = {}
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # None means that a program which embeds Python set the handler. It could not be restored.
+        if signal.getsignal(number) is not None:
+            handlers[number] = signal.signal(number, lambda number, _: received.append(number))
     try:
         yield
     finally:
-        for number, handler in handlers.items():
+        for number, handler in reversed(handlers.items()):  # SIGINT last, so Ctrl-C cannot stop this halfway
             signal.signal(number, handler)
         if received:
             signal.raise_signal(received[0])
