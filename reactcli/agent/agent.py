@@ -181,7 +181,7 @@ class Agent(FrontendAPI):
     def __check_stubs(self) -> None:
         session = self._reactcli_session
         known = KnownTools()
-        session.loaded_tools.add_known_tools(known, session.toolbox)
+        FrontendAPI.get_tools(self).add_to(known)
         try:
             known.check_stubs(Stubs(session.spec.stubs))
         except UsageError:

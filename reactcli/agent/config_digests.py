@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from reactcli.agent.loaded_tools import list_all_tools
 from reactcli.agent.session import Session
 from reactcli.core.files import hash_text
 from reactcli.core.messages import ToolSpec
@@ -15,7 +16,7 @@ def digest_config(session: Session, schema: AnswerSchema | None) -> dict[str, st
     specs = list(session.spec.walk())
     toolboxes = list(session.toolbox.walk())
     tool_configs = [entry.config for spec in specs for entry in spec.file.entries.values()]
-    tools = [tool for toolbox in toolboxes for tool in toolbox.tools.values()]
+    tools = list_all_tools(session.toolbox)
     parts = {
         "model": [spec.model_name for spec in specs if spec.model],
         "prompt": [[spec.system for spec in specs], session.loaded_tools.project_context.instructions],

@@ -40,7 +40,7 @@ class FrontendAPI:
     """The base class of Agent.
 
     A user's subclass of Agent may use any name for its own attributes. So these are all methods, which an
-    attribute can shadow without harm, and the library itself calls none of them.
+    attribute can shadow without harm, since the library calls them only through the class.
     """
 
     _reactcli_session: Session

@@ -26,7 +26,6 @@ from reactcli.tools.hooks.loader import build_check_hook, build_python_hooks, lo
 from reactcli.tools.hooks.runner import HookRunner
 from reactcli.tools.registry import Registry, ToolState
 from reactcli.tools.rule_validation import check_rule
-from reactcli.tools.stubs import KnownTools
 from reactcli.tools.threads import ToolThread
 from reactcli.tools.tool import Tool
 from reactcli.tools.toolbox import Toolbox, index_tools
@@ -97,10 +96,9 @@ class LoadedTools:
         """This agent's own MCP servers."""
         return self._registry.servers
 
-    def add_known_tools(self, known: KnownTools, toolbox: Toolbox) -> None:
-        servers = [server for loaded in self._walk() for server in loaded.servers.values()]
-        prefixes = [f"{server.name}_" for server in servers if server.capabilities.may_add_tools]
-        known.add(_list_tools(toolbox), self.unavailable, prefixes)
+    def list_all_servers(self) -> list["Server"]:
+        """Return the MCP servers of this agent and its sub-agents."""
+        return [server for loaded in self._walk() for server in loaded.servers.values()]
 
     def build_toolbox(
         self, policy: ApprovalPolicy, workspace: Workspace, parent: Toolbox | None = None
@@ -148,7 +146,7 @@ class LoadedTools:
 
     def refresh_mcp_tools(self, toolbox: Toolbox, is_new_question: bool = False) -> None:
         """Apply the changes in the servers' tool lists. Those of a slow server wait for the next question."""
-        servers = [server for loaded in self._walk() for server in loaded.servers.values()]
+        servers = self.list_all_servers()
         requests = [request for server in servers if (request := server.refresh(is_new_question))]
         if not (requests or is_new_question):
             return
@@ -166,7 +164,7 @@ class LoadedTools:
         """Raise UsageError if a rule of --allow or --deny, or the `tools` of a hook, could never apply."""
         for loaded, agent_toolbox in zip(self._walk(), toolbox.walk(), strict=True):
             loaded._check_hook_tools(agent_toolbox)
-        tools = _list_tools(toolbox)
+        tools = list_all_tools(toolbox)
         for flag, rules in (("--allow", spec.allow_rules), ("--deny", spec.deny_rules)):
             for rule in rules:
                 try:
@@ -179,12 +177,13 @@ class LoadedTools:
         for entry in self._file.hooks:
             for name in entry.config.tools or ():
                 try:
-                    check_rule(Rule(name), _list_tools(toolbox), [*self.unavailable, ATTACHMENT_TOOL])
+                    check_rule(Rule(name), list_all_tools(toolbox), [*self.unavailable, ATTACHMENT_TOOL])
                 except UsageError as error:
                     raise UsageError(f"{entry.location}.tools has {name!r}, which {error}") from None
 
 
-def _list_tools(toolbox: Toolbox) -> list[Tool]:
+def list_all_tools(toolbox: Toolbox) -> list[Tool]:
+    """Return the tools of an agent and its sub-agents."""
     return [tool for agent_toolbox in toolbox.walk() for tool in agent_toolbox.tools.values()]
 
 

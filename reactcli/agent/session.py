@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reactcli.agent import dumps, resume
-from reactcli.agent.loaded_tools import LoadedTools
+from reactcli.agent.loaded_tools import LoadedTools, list_all_tools
 from reactcli.agent.loop_config import build_loop_config
 from reactcli.agent.model_factory import ModelConnection, ModelConnector
 from reactcli.agent.permissions import apply_job_rules, build_approval_policy, restore_allowed_rules
@@ -191,8 +191,7 @@ class Session:
 
     def _build_snapshot_step(self) -> "SnapshotStep | None":
         """If a tool is known to write, a saved conversation takes snapshots. Others announce their writes."""
-        tools = [tool for toolbox in self.toolbox.walk() for tool in toolbox.tools.values()]
-        if not any(tool.read_only is False for tool in tools):
+        if not any(tool.read_only is False for tool in list_all_tools(self.toolbox)):
             return None
         from reactcli.guard.snapshots.activity import ActivityAnnouncer
         from reactcli.guard.snapshots.recorder import SnapshotRecorder

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from reactcli.agent.loaded_tools import LoadedTools
+from reactcli.agent.loaded_tools import LoadedTools, list_all_tools
 from reactcli.core.messages import Call, ToolSpec
 from reactcli.guard.rules import Rule
 from reactcli.spec.project_context import ProjectContext
@@ -54,7 +54,10 @@ class ToolCatalog:
         return self._loaded_tools.project_context
 
     def add_to(self, known: KnownTools) -> None:
-        self._loaded_tools.add_known_tools(known, self._toolbox)
+        """Add the tools of the agent and its sub-agents."""
+        servers = self._loaded_tools.list_all_servers()
+        prefixes = [f"{server.name}_" for server in servers if server.capabilities.may_add_tools]
+        known.add(list_all_tools(self._toolbox), self.unavailable, prefixes)
 
     def get_spec(self, tool: Tool) -> ToolSpec:
         """Return a tool of the main agent as the model sees it."""

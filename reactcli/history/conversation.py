@@ -26,6 +26,7 @@ from reactcli.history.records import (
     innermost,
     is_from_user,
     is_question,
+    iter_finished_calls,
 )
 from reactcli.history.run_state import AskedQuestion, RunState, UnapprovedCall
 
@@ -173,14 +174,9 @@ class Conversation:
         return found
 
     def list_finished_calls(self) -> list[tuple[Call, Observation]]:
-        calls: dict[str, Call] = {}
-        finished = []
-        for record in self.records:
-            if isinstance(record, Reply | Called):
-                calls = {call.id: call for call in record.calls}
-            elif isinstance(record, Observation):
-                finished.append((calls[record.call_id], record))
-        return finished
+        """Return its own calls with their results, without those of its sub-agents and code."""
+        own_records = (record for record in self.records if not isinstance(record, Delegated))
+        return [(finished.call, finished.result) for finished in iter_finished_calls(own_records)]
 
     # The reducer: everything below derives the state from one record.
 
@@ -223,19 +219,22 @@ class Conversation:
 
     def _apply_user(self, message: User) -> None:
         if is_question(message):
-            counts = (len(self.messages), len(self.user_messages))
-            self.questions.append(AskedQuestion(message, len(self.records), self.messages, *counts))
+            self._open_question(message)
+        else:
+            self.run_state.reply = None
+            if self.run_state.end:  # the run has resumed, so that answer is outdated
+                self.run_state.end = replace(self.run_state.end, answer=None)
         self.messages.append(message)
         if is_from_user(message):
             self.user_messages.append(message)
-        if is_question(message):
-            self.unfinished = len(self.records)
-            self.unapproved = []
-            self.run_state = self.run_states[self.unfinished] = RunState()
-            return
-        self.run_state.reply = None
-        if self.run_state.end:  # the run has resumed, so that answer is outdated
-            self.run_state.end = replace(self.run_state.end, answer=None)
+
+    def _open_question(self, question: User) -> None:
+        position = len(self.records)
+        asked = AskedQuestion(question, position, self.messages, len(self.messages), len(self.user_messages))
+        self.questions.append(asked)
+        self.unfinished = position
+        self.unapproved = []
+        self.run_state = self.run_states[position] = RunState()
 
     def _apply_reply(self, reply: Reply | Called) -> None:
         self.calls = OpenCalls(reply.calls)
