@@ -6,14 +6,15 @@ from typing import Any
 
 from reactcli.core.errors import UsageError
 
-_SSL_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "SSLKEYLOGFILE")
+_CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
+_SSL_VARIABLES = (*_CERTIFICATE_VARIABLES, "SSLKEYLOGFILE")
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _CA_BUNDLE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 # The environment variables that a child process needs to use the same proxy and certificates.
 NETWORK_VARIABLES = (
     *_PROXY_VARIABLES,
     *map(str.lower, _PROXY_VARIABLES),
-    *_SSL_VARIABLES[:2],
+    *_CERTIFICATE_VARIABLES,
     *_CA_BUNDLE_VARIABLES,
 )
 

@@ -63,9 +63,8 @@ def format_event(event: Json) -> tuple[str, str]:
             heading = "Action"
             text = f"{event['tool']} {to_json(event['arguments'])}"
         case {"type": "observation"}:
-            heading = (
-                f"Observation{format_result_marks(event.get('ok') is not False, bool(event.get('stubbed')))}"
-            )
+            is_ok = event.get("ok") is not False
+            heading = "Observation" + format_result_marks(is_ok, bool(event.get("stubbed")))
             text = event["text"]
         case _:
             heading = event["type"].capitalize()

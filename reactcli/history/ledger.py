@@ -147,7 +147,8 @@ def _read_entries(path: Path, warn: Warn) -> list[_Entry]:
         except ValueError:
             damaged_count += 1
         else:
-            damaged_count += bool(line[:start].strip())
+            if line[:start].strip():
+                damaged_count += 1
     if damaged_count:
         warn(f"{path} has damaged entries, which are left out: {damaged_count:,}.")
     return entries

@@ -62,12 +62,12 @@ class Compactor:
     def is_worthwhile(self, window: int) -> bool:
         """What the last compaction left cannot be freed, so only the growth since then counts."""
         remaining_tokens = self.fixed_tokens
-        first_count = 0
+        tokens_after_summary = 0  # in the first request that followed it
         for record in reversed(self._conversation.records):
             if isinstance(record, Reply):
-                first_count = record.usage.input_tokens
+                tokens_after_summary = record.usage.input_tokens
             elif isinstance(record, Summary):
-                remaining_tokens = max(remaining_tokens, first_count)
+                remaining_tokens = max(remaining_tokens, tokens_after_summary)
                 break
         return self._usage.total - remaining_tokens >= window * MIN_FREED_FRACTION
 

@@ -117,11 +117,13 @@ class ContextBuilder:
         max_bytes = self._model.max_text_bytes
         if _inline_size(question) > max_bytes:
             # Move only the inline files if that is enough, or else move the question's own words too.
-            without_inline_files = self._move_text_to_attachment(question, self._model.mask, True)
+            without_inline_files = self._move_text_to_attachment(
+                question, self._model.mask, keep_question=True
+            )
             if _inline_size(without_inline_files) <= max_bytes * 3 // 4:
                 question = without_inline_files
             else:
-                question = self._move_text_to_attachment(question, self._model.mask, False)
+                question = self._move_text_to_attachment(question, self._model.mask, keep_question=False)
         text_files = [file for file in question.attachments if file.text_size]
         if len(text_files) > MAX_EXCERPTS and sum(file.text_size + 100 for file in text_files) > max_bytes:
             return file_blocks.bundle_text_attachments(question)

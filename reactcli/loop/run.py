@@ -274,5 +274,6 @@ class Run:
         sources = self._requester.builder.context_builder.collect_source_texts(self._conversation.messages)
         if sources is None:
             return []
+        # The model was also told today's date, in the first sentence of the environment prompt.
         date = User(self._config.environment_prompt.partition(".")[0], "note")
         return numerals.find_ungrounded(answer, numerals.collect_known_values([date, *sources]))
