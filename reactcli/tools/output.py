@@ -9,7 +9,7 @@ from reactcli.guard.secrets import Secrets
 from reactcli.media.file_types import detect_file_type
 from reactcli.media.terminal import TerminalRenderer
 
-MAX_OBSERVATION_CHARS = 20_000  # characters
+MAX_OBSERVATION_CHARS = 20_000
 MAX_STORED_BYTES = 64_000_000  # How much of a truncated result is stored for the model to search.
 
 _CONTROL_CHARACTER = re.compile("[\0-\6\x0e-\x1a\x1c-\x1f]")

@@ -106,7 +106,7 @@ class Registry:
             except UsageError as error:
                 raise self._build_error(name, error) from error
 
-    def build_tools(self, state: ToolState, adds_rules: bool = True) -> list[Tool]:
+    def build_tools(self, state: ToolState, adds_rules: bool) -> list[Tool]:
         """Build the tools. With `adds_rules`, the rules in their tables are added to `state.rules`."""
         tools = list(self._object_tools)
         for name, factory in self._factories.items():

@@ -155,7 +155,7 @@ def _extend_with_regex(validator_class: Any) -> Any:
 
 
 def build_schema_check(spec: ToolSpec) -> Callable[[Json], Json]:
-    """Return the `Tool.check` function for a tool that declares a JSON Schema rather than Python types."""
+    """Return the `Tool.validate` function for a tool that declares a JSON Schema rather than Python types."""
 
     def check(arguments: Json) -> Json:
         arguments = coerce_arguments(arguments, spec)
@@ -167,7 +167,7 @@ def build_schema_check(spec: ToolSpec) -> Callable[[Json], Json]:
 
 
 def build_lenient_check(spec: ToolSpec) -> Callable[[Json], Json]:
-    """Return the `Tool.check` function for a tool that also validates its own arguments.
+    """Return the `Tool.validate` function for a tool that also validates its own arguments.
 
     The schema may be of any draft, or invalid. If it cannot be used as it is, its relaxed form is used.
     """

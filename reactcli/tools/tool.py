@@ -97,9 +97,7 @@ class Tool(ABC):
     read_only_hint: bool = False  # an MCP server's claim, which is shown but not trusted
     side_effects: bool = True  # of the tool itself. The calls that it makes are checked on their own
     uses_sandbox: bool = False  # whether the sandbox confines it, when that is on
-    auto_approve_in_sandbox: tuple[
-        Mode, ...
-    ] = ()  # the modes in which the sandbox takes the place of approval
+    auto_approve_in_sandbox: tuple[Mode, ...] = ()  # the modes in which the sandbox replaces approval
     # Takes the arguments, and the sandbox if that is on.
     restriction: Callable[[Json, "Sandbox | None"], Restriction | None] = lambda arguments, sandbox: None
     requires_tool: str = ""  # the name of a tool without which this one is useless, and is not offered

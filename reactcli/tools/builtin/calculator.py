@@ -182,7 +182,8 @@ def _to_integer(value: Number, max_magnitude: float = math.inf) -> int:
 def _round(value: Number, places: Number = Fraction(0)) -> Fraction:
     """Round halves away from zero, unlike Python's `round`, which rounds them to even."""
     scale = Fraction(10) ** _to_integer(places, MAX_DIGITS)
-    return math.floor(abs(Fraction(value)) * scale + Fraction(1, 2)) / scale * (1 if value >= 0 else -1)
+    magnitude = math.floor(abs(Fraction(value)) * scale + Fraction(1, 2)) / scale
+    return magnitude if value >= 0 else -magnitude
 
 
 def _format_number(value: Number) -> str:

@@ -146,10 +146,12 @@ def _check_params(template: list[str], declared: dict[str, Json]) -> None:
     used = {key for part in template for key in _PLACEHOLDER.findall(part)}
     # Only a placeholder that is a whole argument must be declared. Other braces may be code, as in awk.
     whole_arguments = {part[1:-1] for part in template if _PLACEHOLDER.fullmatch(part)}
-    for key in whole_arguments - declared.keys():
+    if undeclared := whole_arguments - declared.keys():
+        key = min(undeclared)
         hint = suggest(key, declared) if declared else f'Add params.{key} = {{ type = "string" }}.'
         raise UsageError(f"the command's {{{key}}} is not in params. {hint}")
-    for key in declared.keys() - used:
+    if unused := declared.keys() - used:
+        key = min(unused)
         raise UsageError(f"params.{key} is not used: put {{{key}}} in the command.")
 
 

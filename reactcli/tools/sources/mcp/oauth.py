@@ -123,7 +123,7 @@ class OAuthManager:
         params = {"error": "insufficient_scope", "scope": " ".join(scopes)}
         return oauth.Challenge(server_url=self._url, params=params)
 
-    def log_in_with_browser(self, ask: LineReader, challenge: Any = None) -> None:
+    def log_in_with_browser(self, ask: LineReader, challenge: oauth.Challenge | None) -> None:
         """Have the user sign in, with a browser on this machine or another. Raise OAuthError on failure."""
         start_url: Future[str] = Future()
 

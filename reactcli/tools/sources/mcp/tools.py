@@ -45,9 +45,10 @@ class ServerTools:
         """Raise UsageError if the table's `only` list names a tool that the server does not have."""
         self._assign_names()
         known_names = {*self._local_names.values(), *self._local_names}
-        for name in set(self._server.config.only or ()) - known_names:
-            hint = suggest(name, self._local_names.values())
-            raise UsageError(f"`only` names {name!r}, which the server lacks. {hint}")
+        for name in self._server.config.only or ():
+            if name not in known_names:
+                hint = suggest(name, self._local_names.values())
+                raise UsageError(f"`only` names {name!r}, which the server lacks. {hint}")
 
     def _build_tool(self, definition: Any) -> Tool:
         name = self._local_names[definition.name]
