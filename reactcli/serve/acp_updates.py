@@ -35,8 +35,8 @@ class UpdateBuilder:
         self._tools = tools
         self._mask = mask
         self._call_numbers = itertools.count(1)
-        # Keyed by agent and call id, because different agents may use the same id.
-        self._open_calls: dict[tuple[str, str], schema.ToolCallStart] = {}
+        # Keyed by the ids of the parent calls and the call's own id, oldest call first.
+        self._open_calls: dict[tuple[tuple[str, ...], str], schema.ToolCallStart] = {}
         self._streamed = {"text": "", "thought": ""}  # what has been sent of the current reply
         self._has_sent_text = False  # in the current turn
 
@@ -53,12 +53,12 @@ class UpdateBuilder:
                 yield schema.AgentThoughtChunk(content=self._build_text_block(f"{event.text}\n\n"))
             case ToolCall():
                 start = self._build_call_start(event, is_live)
-                self._open_calls[event.agent, event.id] = start
+                self._open_calls[event.parents, event.id] = start
                 yield start
-            case Output() if self._open_calls:
-                yield self._build_call_progress(self._get_latest_call(), "in_progress", event.text)
-            case ToolResult() if (event.agent, event.id) in self._open_calls:
-                start = self._open_calls.pop((event.agent, event.id))
+            case Output():
+                yield from self._convert_output(event)
+            case ToolResult() if (event.parents, event.id) in self._open_calls:
+                start = self._open_calls.pop((event.parents, event.id))
                 yield self._build_call_progress(start, "completed" if event.ok else "failed", event.text)
             case Notice() if event.level == "warning" or self._streamed["text"]:
                 yield self._start_paragraph(f"({event.text})")
@@ -67,20 +67,30 @@ class UpdateBuilder:
         self._streamed = {"text": "", "thought": ""}
 
     def describe_pending_call(self, approval: ApprovalRequest) -> schema.ToolCallUpdate:
-        """Describe the most recent call for a permission request, with a full preview of what will run."""
-        start = self._get_latest_call()
-        preview = f"{approval.preview}\n{approval.note}".strip()
+        """Describe the call of a permission request, with a full preview of what will run."""
+        calls_by_id = {call_id: start for (_, call_id), start in self._open_calls.items()}
+        start = calls_by_id[approval.call.id]
+        content: list[Any]
+        if start.content:  # a diff, which takes the place of the preview
+            content = list(start.content)
+            if approval.note:
+                content.append(self._build_code_block(approval.note))
+        else:
+            content = [self._build_code_block(f"{approval.preview}\n{approval.note}".strip())]
         return schema.ToolCallUpdate(
             tool_call_id=start.tool_call_id,
             title=start.title,
             kind=start.kind,
             raw_input=start.raw_input,
             locations=start.locations,
-            content=start.content or [self._build_code_block(preview)],
+            content=content,
         )
 
-    def _get_latest_call(self) -> schema.ToolCallStart:
-        return list(self._open_calls.values())[-1]
+    def _convert_output(self, output: Output) -> Iterator[Any]:
+        """An Output has no call id, so it is shown under the latest call of the agent that emitted it."""
+        calls = [start for (parents, _), start in self._open_calls.items() if parents == output.parents]
+        if calls:
+            yield self._build_call_progress(calls[-1], "in_progress", output.text)
 
     def _convert_delta(self, delta: Delta) -> Any:
         is_answer = delta.kind == "text" and not delta.agent  # a sub-agent's text is shown as thought
@@ -121,11 +131,9 @@ class UpdateBuilder:
             status="in_progress" if event.preview is None else "pending",
             raw_input=masked_call.arguments,
         )
-        change = (
-            self._tools.preview_file_change(event.agent, Call(event.tool, event.arguments))
-            if is_live
-            else None
-        )
+        if not is_live:
+            return start
+        change = self._tools.preview_file_change(event.agent, Call(event.tool, event.arguments))
         if change and len(change.before or "") + len(change.after) <= MAX_DIFF_CHARS:
             path = str(change.path)
             old_text = self._mask(change.before) if change.before else change.before
