@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from reactcli.core.errors import ToolError
 from reactcli.guard.sandbox import secret_scan
+from reactcli.guard.sandbox.git import IndexCopies
+from reactcli.guard.sandbox.substitutes import Substitutes
 from tests.support.command import run, shell, write
 from tests.support.keys import contains_key, pem
 from tests.support.model import call, results_in
@@ -219,6 +222,21 @@ def test_git_has_the_user_identity_and_skips_a_tracked_secret(start_sandbox, hom
         "env" not in result.text and "plan" not in result.text and not run_sandboxed("cat .env.production").ok
     )
     assert shell("git status --short -uno").stdout.count(" M ") == 3
+
+
+def test_an_index_copy_that_failed_is_made_again(home, tmp_path):
+    write(".env", "A=first\n")
+    shell(f"git init -q . && {COMMIT}")
+    copies = IndexCopies(Substitutes(tmp_path))
+    project = Path.cwd()
+
+    def time_out(command, stdin):
+        raise ToolError("git took too long")
+
+    with pytest.raises(ToolError):
+        copies.get_copies([project / ".env"], [project], time_out)
+    made = copies.get_copies([project / ".env"], [project], lambda command, stdin: b"the copy")
+    assert made[project / ".git/index"].read_bytes() == b"the copy"
 
 
 def test_git_diff_works_with_lfs(start_sandbox, home):

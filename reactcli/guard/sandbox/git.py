@@ -125,14 +125,16 @@ class IndexCopies:
         indexes = [find_git_directory(repository) / "index" for repository in repositories]
         cache_key = hidden, [index.stat().st_ctime_ns for index in indexes if index.exists()]
         if cache_key != self._cache_key:
-            self._cache_key = cache_key
-            self._copies = {}
+            copies: dict[Path, Path] = {}
             for root, files in find_tracked_blobs(hidden).items():
                 if files:
-                    self._copy(root, list(files), run)
+                    copies |= self._copy(root, list(files), run)
+            # These are set last, so that neither a parallel command nor a retry gets an incomplete result.
+            self._copies = copies
+            self._cache_key = cache_key
         return self._copies
 
-    def _copy(self, root: Path, files: list[Path], run: SandboxRunner) -> None:
+    def _copy(self, root: Path, files: list[Path], run: SandboxRunner) -> dict[Path, Path]:
         """Copy one index. git runs sandboxed, since writing an index can run the repository's filters."""
         index = real_path(find_git_directory(root) / "index")
         git = build_git_command(
@@ -140,9 +142,10 @@ class IndexCopies:
         )
         names = b"".join(os.fsencode(file.relative_to(root)) + b"\0" for file in files)
         content = run(["/bin/sh", "-c", _MARK_UNCHANGED_SCRIPT, "sh", str(index), *git], names)
-        if content:
-            copy = self._substitutes.create_file(content)
-            self._copies[index] = copy
-            # Keep the index's mtime, which git uses to decide which files it must compare by content.
-            mtime = index.stat().st_mtime_ns
-            os.utime(copy, ns=(mtime, mtime))
+        if not content:
+            return {}
+        copy = self._substitutes.create_file(content)
+        # Keep the index's mtime, which git uses to decide which files it must compare by content.
+        mtime = index.stat().st_mtime_ns
+        os.utime(copy, ns=(mtime, mtime))
+        return {index: copy}
