@@ -28,6 +28,7 @@ MAX_SHELL_DEPTH = 5  # how deeply shells may be nested
 MAX_WRAPPED_WORDS = 200
 
 _WRAPPERS_ADDING_ARGUMENTS = {"xargs", "find", "parallel"}
+_ADDED_ARGUMENTS = "$INPUT"  # stands for the unknown arguments that xargs or parallel appends
 # These take one operand before the command that they run, as in `timeout 5 make`.
 _WRAPPERS_WITH_OPERAND = {"timeout", "flock", "chroot", "taskset", "ssh"}
 # A command usually follows these words, as in `uv run pytest`.
@@ -187,7 +188,7 @@ def _unwrap_commands(words: Words) -> Iterator[tuple[Words, bool]]:
     if is_wrapper and not _WRAPPERS_ADDING_ARGUMENTS.isdisjoint(names):
         words = tuple(ExpandedWord(word) if "{}" in word else word for word in words)
         if program != "find":
-            words = (*words, ExpandedWord("$INPUT"))
+            words = (*words, ExpandedWord(_ADDED_ARGUMENTS))
     expects_program = is_wrapper and program != "find"
     pending_operands = 1 if program in _WRAPPERS_WITH_OPERAND else 0
     for position in range(1, min(len(words), MAX_WRAPPED_WORDS)):
@@ -196,7 +197,7 @@ def _unwrap_commands(words: Words) -> Iterator[tuple[Words, bool]]:
         follows_keyword = previous in _COMMAND_KEYWORDS and program not in TEXT_ONLY_PROGRAMS
         if is_wrapper:
             expects_program = expects_program or follows_keyword
-            if expects_program and word != "$INPUT" and not ASSIGNMENT.match(word):
+            if expects_program and word != _ADDED_ARGUMENTS and not ASSIGNMENT.match(word):
                 yield words[position:], True
         elif follows_keyword and not isinstance(word, ExpandedWord | GlobWord):
             yield words[position:], False

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from reactcli.core.programs import find_program, read_git_config, run_git
+from reactcli.guard.paths import real_path
 
 MAX_REPOSITORIES = 200  # a repository plus its submodules
 
@@ -86,5 +87,5 @@ def _find_hooks(repository: Path) -> Iterator[str]:
 def _find_submodules(repository: Path) -> list[Path]:
     output = run_git("ls-files", "-sz", "--", ":/", directory=repository, timeout=30)
     names = re.findall(rb"(?:^|\0)160000 \w+ \d\t([^\0]+)", output)
-    paths = (Path(os.path.realpath(repository / os.fsdecode(name))) for name in names)
+    paths = (real_path(repository / os.fsdecode(name)) for name in names)
     return [path for path in paths if os.path.lexists(path / ".git")]

@@ -1,12 +1,18 @@
 """Symlink resolution and directory containment checks."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 
 def real_path(path: Path) -> Path:
     """Return the path with its symlinks resolved. After checking the result, open it, not the original."""
     return Path(os.path.realpath(path))
+
+
+def is_under_any(path: Path, directories: Iterable[Path]) -> bool:
+    """Return whether the path is one of the directories or is below one. Symlinks are not resolved."""
+    return any(path.is_relative_to(directory) for directory in directories)
 
 
 def is_within(resolved: Path, directory: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Serves an editor's further directories, each in a child process, since a process has only one."""
+"""Serves each additional directory in a child process, since a process has only one working directory."""
 
 import os
 import sys
@@ -26,8 +26,10 @@ class DirectoryServers:
 
     async def connect(self, directory: Path, editor: Any, capabilities: Any) -> Any:
         """Return the connection to a directory's server. Its own requests go straight to the editor."""
-        if directory in self._servers and self._servers[directory][1].returncode is None:
-            return self._servers[directory][0]
+        if directory in self._servers:
+            server, process = self._servers[directory]
+            if process.returncode is None:
+                return server
         server, process = await self._cleanup.enter_async_context(
             acp.spawn_agent_process(
                 lambda _server: editor,

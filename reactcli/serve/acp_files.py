@@ -13,6 +13,8 @@ from reactcli.core.errors import ToolError
 from reactcli.core.text_encoding import MAX_TEXT_BYTES
 
 RELOAD_SECONDS = 1.5
+# A request to the editor raises these if it is refused, gets an invalid response, or the editor has gone.
+EDITOR_ERRORS = (acp.RequestError, ValueError, ConnectionError)
 
 # Takes the name of one of the editor's methods and its arguments, and waits for the response.
 Request = Callable[..., Any]
@@ -25,14 +27,15 @@ class AcpBuffers:
 
     def read_unsaved(self, file: Path) -> str | None:
         """After a change on disk, an editor takes a moment to reload. Its old text is not an unsaved edit."""
-        give_up_at = time.monotonic() + RELOAD_SECONDS  # the file may keep changing, as a log does
+        # Wait a little longer than one reload, and no more: the file may keep changing, as a log does.
+        give_up_at = time.monotonic() + RELOAD_SECONDS + 0.2
         while (saved := _read_utf8(file)) is not None:
             text = self._read_buffer(file)
             if text is None or _normalize(text) == _normalize(saved):
                 return None
             if not _was_just_written(file):
                 return text
-            if time.monotonic() > give_up_at + 0.2:
+            if time.monotonic() > give_up_at:
                 break
             time.sleep(0.1)
         return None
@@ -40,7 +43,7 @@ class AcpBuffers:
     def _read_buffer(self, file: Path) -> str | None:
         try:
             response = self._request("read_text_file", path=str(file))
-        except (acp.RequestError, ValueError, ConnectionError):  # an editor may only know its own project
+        except EDITOR_ERRORS:  # an editor may only know its own project
             return None
         return None if response is None else str(response.content)
 
@@ -49,7 +52,7 @@ class AcpBuffers:
             raise ToolError(f"Not written: {file.name} has unsaved changes. Ask the user to save it first.")
         try:
             self._request("write_text_file", path=str(file), content=text)
-        except (acp.RequestError, ValueError, ConnectionError) as error:
+        except EDITOR_ERRORS as error:
             raise ToolError(f"The editor did not write {file.name}: {error}") from None
 
 

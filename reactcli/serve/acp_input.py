@@ -62,10 +62,11 @@ def _read_linked_file(uri: str, context: AgentContext) -> list[Attachment]:
     If the file cannot be attached, the error is attached instead, so that the model knows it is missing.
     """
     url = urlsplit(uri)
-    if url.scheme != "file" or not Path(unquote(url.path)).is_file():
+    path = Path(unquote(url.path))
+    if url.scheme != "file" or not path.is_file():
         return []
     name = _format_uri(uri.partition("#")[0])
-    unsaved = context.buffers.read_unsaved(Path(unquote(url.path))) if context.buffers else None
+    unsaved = context.buffers.read_unsaved(path) if context.buffers else None
     try:
         if unsaved is not None:
             return [Attachment.from_text(unsaved.encode(errors="replace"), name)]

@@ -4,7 +4,6 @@ import asyncio
 import os
 from typing import Any
 
-import acp
 from acp import schema
 
 from reactcli.agent import Agent
@@ -14,7 +13,7 @@ from reactcli.guard.approval_requests import MAX_SUGGESTED_RULES_CHARS, Approval
 from reactcli.guard.modes import MODE_SUMMARIES
 from reactcli.history.export import conversation_to_events
 from reactcli.media.file_blocks import strip_files
-from reactcli.serve.acp_files import AcpBuffers
+from reactcli.serve.acp_files import EDITOR_ERRORS, AcpBuffers
 from reactcli.serve.acp_input import build_question
 from reactcli.serve.acp_updates import UpdateBuilder
 from reactcli.serve.common import Worker, open_conversation
@@ -32,7 +31,7 @@ class AcpSession:
             buffers = AcpBuffers(self._request, capabilities.fs)
         self.agent = open_conversation(base_agent, self._request_approval, saved_id, buffers)
         self.id = self.agent.get_conversation().id or os.urandom(6).hex()
-        self.updates = UpdateBuilder(self.agent.get_tools(), self.agent.mask)
+        self._updates = UpdateBuilder(self.agent.get_tools(), self.agent.mask)
         self.worker: Worker | None = None  # set while a prompt is being answered
 
     def describe_modes(self) -> schema.SessionModeState:
@@ -49,7 +48,7 @@ class AcpSession:
             return None
         return worker.run_on_loop(getattr(self._editor, method)(session_id=self.id, **parameters))
 
-    async def send(self, updates: list[Any]) -> None:
+    async def _send(self, updates: list[Any]) -> None:
         for update in updates:
             await self._editor.session_update(session_id=self.id, update=update)
 
@@ -58,12 +57,12 @@ class AcpSession:
         for event in conversation_to_events(self.agent.get_conversation()):
             if isinstance(event, Question | SteeringMessage):
                 # An empty result closes any tool calls that the previous turn left open.
-                await self.send(list(self.updates.convert(Result())))
+                await self._send(list(self._updates.convert(Result())))
                 content = schema.TextContentBlock(text=strip_files(event.text))
-                await self.send([schema.UserMessageChunk(content=content)])
+                await self._send([schema.UserMessageChunk(content=content)])
             else:
-                await self.send(list(self.updates.convert(event, is_live=False)))
-        await self.send(list(self.updates.convert(Result())))
+                await self._send(list(self._updates.convert(event, is_live=False)))
+        await self._send(list(self._updates.convert(Result())))
 
     async def answer(self, blocks: list[Any]) -> Result:
         """Run the agent on one prompt, and stream its events to the editor."""
@@ -76,11 +75,11 @@ class AcpSession:
         final_updates: list[Any] = []  # sent from the event loop, since a cancelled worker cannot send
 
         def on_event(event: Event) -> None:
-            updates = list(self.updates.convert(event))
+            updates = list(self._updates.convert(event))
             if isinstance(event, Result) or worker.deadline.is_cancelled:
                 final_updates.extend(updates)
             elif updates:
-                worker.run_on_loop(self.send(updates))
+                worker.run_on_loop(self._send(updates))
 
         def run_agent() -> Result:
             question = build_question(blocks, self.agent.get_context())
@@ -88,7 +87,7 @@ class AcpSession:
 
         try:
             result = await worker.start(run_agent)
-            await self.send(final_updates)
+            await self._send(final_updates)
             return result
         except asyncio.CancelledError:
             await worker.stop()
@@ -107,18 +106,18 @@ class AcpSession:
                 name = f"{name} in this project"
                 options.append(schema.PermissionOption(option_id="save", name=name, kind="allow_always"))
         options.append(schema.PermissionOption(option_id="no", name="Deny", kind="reject_once"))
-        call = self.updates.describe_pending_call(approval)
+        call = self._updates.describe_pending_call(approval)
         assert self.worker
         try:
             response = self._request("request_permission", tool_call=call, options=options)
-        except (acp.RequestError, ValueError, ConnectionError):
+        except EDITOR_ERRORS:
             return None
         outcome = response.outcome if response else None
         chosen = getattr(outcome, "option_id", "no")  # a cancelled request has no option, and is a denial
         if chosen == "no" or chosen not in [option.option_id for option in options]:
             return ApprovalResponse(False)
         self.worker.run_on_loop(
-            self.send([schema.ToolCallProgress(tool_call_id=call.tool_call_id, status="in_progress")])
+            self._send([schema.ToolCallProgress(tool_call_id=call.tool_call_id, status="in_progress")])
         )
         if chosen == "yes":
             return ApprovalResponse(True)

@@ -20,7 +20,7 @@ from reactcli.core.errors import ReactError, ToolError
 from reactcli.core.events import Event, Notice, Result, ToolCall
 from reactcli.core.messages import Call, Json, ToolSpec
 from reactcli.core.text_encoding import sanitize_surrogates
-from reactcli.guard.approval_requests import ApprovalRequest, ApprovalResponse
+from reactcli.guard.approval_requests import ApprovalRequest, ApprovalResponse, Approver
 from reactcli.serve.common import Worker, format_call_title, open_conversation, open_stream_reader
 from reactcli.tools.schemas import build_schema_check
 
@@ -29,10 +29,14 @@ APPROVAL_TIMEOUT_SECONDS = 3600  # how long a suspended call waits for the user'
 _ASK_INPUT_SCHEMA = {
     "type": "object",
     "properties": {
-        "question": {"type": "string", "pattern": r"\S", "description": "With all that it needs to know."},
+        "question": {
+            "type": "string",
+            "pattern": r"\S",
+            "description": "The question, with all the context that the agent needs.",
+        },
         "conversation": {
             "type": ["string", "null"],
-            "description": "An earlier answer's, to go on from there.",
+            "description": "The conversation id from an earlier answer, to continue that conversation.",
         },
     },
     "required": ["question"],
@@ -92,7 +96,7 @@ class _ClientCall(Worker):
 class McpServer:
     """The MCP server. `load_agent` takes the approver for calls to exposed tools, and returns the agent."""
 
-    def __init__(self, load_agent: Callable[[Any], Agent], exposes_tools: bool) -> None:
+    def __init__(self, load_agent: Callable[[Approver], Agent], exposes_tools: bool) -> None:
         self.base_agent: Agent = load_agent(self._approve_exposed_tool)
         spec = self.base_agent.get_spec()
         self._tools = self.base_agent.get_tools()

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reactcli.core.files import get_home_directory
-from reactcli.guard.paths import real_path
+from reactcli.guard.paths import is_under_any, real_path
 from reactcli.guard.sandbox import git
 from reactcli.guard.sandbox.policy import HIDE, READ, PathRule, is_visible
 from reactcli.guard.sandbox.substitutes import Substitutes
@@ -54,7 +54,7 @@ class SandboxHome:
         self._exposed = [*writable, *readable]
         self._substitutes = substitutes
         for name in _CACHE_VARIABLES:
-            if os.environ.get(name) and not _is_under_any(real_path(Path(os.environ[name])), writable):
+            if os.environ.get(name) and not is_under_any(real_path(Path(os.environ[name])), writable):
                 self.variables[name] = None
         self._homes = _find_home_directories()
         for home in self._homes:
@@ -70,7 +70,7 @@ class SandboxHome:
         self._add_caches()
 
     def _hide(self, home: Path) -> None:
-        if not _is_under_any(home, self._exposed):
+        if not is_under_any(home, self._exposed):
             self.rules[home] = HIDE
             return
         # The user is working in the home directory itself, so hide only the application data in it.
@@ -82,14 +82,12 @@ class SandboxHome:
     def _expose_toolchains(self, home: Path) -> None:
         for path in sorted(find_toolchain_paths(home, self._writable), key=lambda path: path.parts):
             resolved = real_path(path)
-            if any(
-                other.is_relative_to(resolved) for other in self._homes
-            ):  # a home directory may be on PATH
+            # A home directory may itself be on PATH, and must stay hidden.
+            if any(other.is_relative_to(resolved) for other in self._homes):
                 continue
             self._expose(resolved, resolved)
-            if path != resolved and not _is_under_any(
-                path, self._exposed
-            ):  # the symlink itself is hidden too
+            # A symlink to the toolchain would be hidden along with the rest of the home directory.
+            if path != resolved and not is_under_any(path, self._exposed):
                 self._expose(path, resolved)
 
     def _expose(self, path: Path, resolved: Path) -> None:
@@ -130,7 +128,7 @@ class SandboxHome:
 
     def _can_mount_over(self, path: Path) -> bool:
         """Return whether the path can be mounted over without creating a mount point in a real directory."""
-        if not _is_under_any(path, self._exposed):
+        if not is_under_any(path, self._exposed):
             return True
         return path.exists() and real_path(path) == path
 
@@ -154,10 +152,6 @@ class SandboxHome:
                     symlink.parent.mkdir(parents=True, exist_ok=True)
                     symlink.symlink_to(rules[path].source or path)
         return private_home
-
-
-def _is_under_any(path: Path, directories: Sequence[Path]) -> bool:
-    return any(map(path.is_relative_to, directories))
 
 
 def _find_home_directories() -> list[Path]:

@@ -1,6 +1,6 @@
 """Notices when the sandbox of a background process no longer protects what it should.
 
-A sandbox can only cover the files that exist when it starts, and loses its hold on a file that is replaced.
+A sandbox can only cover the files that exist when it starts, and stops covering a file that is replaced.
 """
 
 import os

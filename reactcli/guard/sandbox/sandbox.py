@@ -2,6 +2,7 @@
 
 import copy
 import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +16,7 @@ from reactcli.core.errors import ToolError, UsageError
 from reactcli.core.file_walker import list_up_to_repo_root
 from reactcli.core.files import get_home_directory
 from reactcli.core.programs import find_program
-from reactcli.guard.paths import real_path
+from reactcli.guard.paths import is_under_any, real_path
 from reactcli.guard.protected_paths import ProtectedPaths
 from reactcli.guard.sandbox import bubblewrap, git, seatbelt
 from reactcli.guard.sandbox.home import SandboxHome
@@ -113,8 +114,6 @@ class Sandbox:
 
     def _self_test(self) -> str:
         """Run a trivial command in the sandbox. Return the reason it failed, or "" if it succeeded."""
-        import subprocess
-
         if not self._program:
             return f"{_BACKEND.PROGRAM} is not on PATH"
         try:
@@ -179,9 +178,8 @@ class Sandbox:
             if find_rule(path, rules) == WRITE or self._must_be_visible(path, git_directories):
                 rules[path] = READ
         secrets = _resolve_existing([*self._secret_files.locations, *secrets])
-        hidden = [path for path in secrets if path not in self.options.read] + _resolve_existing(
-            self.options.hide
-        )
+        hidden = [path for path in secrets if path not in self.options.read]
+        hidden += _resolve_existing(self.options.hide)
         for path in sorted(hidden):
             if is_visible(path, rules):
                 rules = {other: rule for other, rule in rules.items() if self._survives_hiding(other, path)}
@@ -224,8 +222,6 @@ class Sandbox:
 
     def _run_internal(self, rules: dict[Path, PathRule], command: list[str], stdin: bytes) -> bytes:
         """Run an internal git command in the sandbox. Return its stdout, or b"" if it fails."""
-        import subprocess
-
         environment = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
         try:
             result = subprocess.run(
@@ -237,7 +233,10 @@ class Sandbox:
 
     @contextmanager
     def guard_command(self) -> Iterator[dict[Path, Path]]:
-        """Wrap a command. On exit, the yielded dict maps each protected file it created to its new name."""
+        """Quarantine the protected files that a command creates during the block.
+
+        On exit, the yielded dict maps each of them to its new name.
+        """
         quarantine = Quarantine(self._protected_paths, self._is_writable)
         renamed: dict[Path, Path] = {}
         try:
@@ -269,7 +268,7 @@ class Sandbox:
         return self._is_writable(resolved) and not self._protected_paths.includes(resolved)
 
     def _is_writable(self, path: Path) -> bool:
-        return any(map(path.is_relative_to, self._writable))
+        return is_under_any(path, self._writable)
 
     # When the sandbox blocks an access, these methods tell the model which setting would allow it.
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from reactcli.guard.paths import real_path
+from reactcli.guard.paths import is_under_any, real_path
 
 # These contain programs and libraries, but no credentials.
 _HOME_TOOLCHAINS = (
@@ -85,8 +85,7 @@ def find_toolchain_paths(home: Path, writable: Sequence[Path]) -> list[Path]:
 
 def _is_below(path: Path, directories: Sequence[Path]) -> bool:
     """Return whether the path is inside one of the directories, either directly or through a symlink."""
-    ancestors = [real_path(parent) for parent in path.parents]
-    return any(ancestor.is_relative_to(directory) for ancestor in ancestors for directory in directories)
+    return any(is_under_any(real_path(parent), directories) for parent in path.parents)
 
 
 def _expand_bin_directory(directory: Path, home: Path) -> list[Path]:

@@ -75,7 +75,7 @@ def is_secret_entry(name: str, is_directory: bool) -> bool:
     name = name.lower()
     if name in SECRET_DIRECTORIES:
         return True
-    if is_directory or name.endswith(_SOURCE_SUFFIXES) or name.endswith(_SAMPLE_SUFFIXES):
+    if is_directory or is_source_file(name) or is_sample(name):
         return False
     return bool(_SECRET_FILE_NAME.fullmatch(name))
 

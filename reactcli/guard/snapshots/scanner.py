@@ -134,9 +134,8 @@ class _Scanner:
         self._rules = rules
         self._hidden = hidden
         self._secret_files = SecretFiles(root)
-        self._always_covered = (
-            previous.versions if is_after_call else {}
-        )  # covered regardless of the ignore rules
+        # These paths are covered regardless of the ignore rules.
+        self._always_covered = previous.versions if is_after_call else {}
         self._pending_directories = [""]
         self._changed_bytes = 0
         self.stamps: dict[str, int] = {}
@@ -185,7 +184,7 @@ class _Scanner:
 
     def _is_excluded_directory(self, directory: str) -> bool:
         name = os.path.basename(directory)
-        if name == ".git" or is_secret_entry(name, True):
+        if name == ".git" or is_secret_entry(name, is_directory=True):
             return True
         return self._is_hidden_or_secret(directory)
 

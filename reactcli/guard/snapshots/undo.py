@@ -22,9 +22,8 @@ from reactcli.guard.snapshots.versions import get_blob_id, get_mode, is_director
 
 CHANGED_SINCE = "it has been changed since"
 _UNREADABLE = "0 unreadable"  # the version of an unreadable file, which matches no real version
-_TEMP_FILE_NAME = (
-    ".reactcli-undo"  # a fixed name, so that a rerun removes the file that an interrupted undo left
-)
+# The name is fixed, so that a rerun removes the file that an interrupted undo left.
+_TEMP_FILE_NAME = ".reactcli-undo"
 
 
 @dataclass(frozen=True)
@@ -131,7 +130,8 @@ class UndoStep:
             write_atomically(self._entry.undo_patch, patch)
         # First remove the paths that are new or changed type, each directory's contents before the directory.
         for path in reversed(pending):
-            if path not in skipped and _get_file_type(after[path]) not in (0, _get_file_type(before[path])):
+            has_new_type = _get_file_type(after[path]) != _get_file_type(before[path])
+            if after[path] and has_new_type and path not in skipped:
                 with _skip_on_error(path, skipped):
                     self._remove(path)
         self._symlinks = AncestorPredicate(os.path.islink)
@@ -170,9 +170,9 @@ class UndoStep:
         """If the store has lost content that the question wrote, copy it from the file for the patch."""
         with self.objects.open_writer() as add:
             for path in paths:
-                if not self._is_stored(self.changes.after[path]) and get_blob_id(
-                    self._read_current_version(path)
-                ):
+                if self._is_stored(self.changes.after[path]):
+                    continue
+                if get_blob_id(self._read_current_version(path)):
                     version, content = read_version(self._make_absolute(path))
                     add(get_blob_id(version), content)
 
