@@ -4,7 +4,6 @@ fixtures/release-1 was written by commit 48b19ba. Its files are never edited, ex
 directory and the model's URL have been replaced by the placeholders {folder} and {url}.
 """
 
-import hashlib
 import os
 import shutil
 from pathlib import Path
@@ -14,12 +13,9 @@ import pytest
 from tests.support.batches import get_question, read_output_rows
 from tests.support.command import ROOT, run, write
 from tests.support.model import call, results_in
+from tests.support.releases import short_digest
 
 STORED = ROOT / "tests/fixtures/release-1"
-
-
-def short_digest(path):
-    return hashlib.sha256(str(path).encode()).hexdigest()[:16]
 
 
 @pytest.fixture(autouse=True)
