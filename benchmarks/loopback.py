@@ -1,4 +1,4 @@
-"""A fake model server with almost no overhead, for the Chat Completions and Claude formats.
+"""A fake model server with almost no overhead, for the Chat Completions, Responses and Claude formats.
 
 The question sets its behaviour: `calls=3` calls the tool `add` three times, `delay=200` waits that many
 milliseconds before each reply, `words=500` is the length of the answer, and `pace=10` is the milliseconds
@@ -69,8 +69,15 @@ class _Handler(BaseHTTPRequestHandler):
             calls = [("call_code", "run_code", {"code": code})]
         elif b'"final_answer"' in body:  # smolagents ends a run with a call to this tool.
             calls = [("call_end", "final_answer", {"answer": words[0]})]
-        build_response = _build_claude_response if self.path.endswith("messages") else _build_chat_response
-        response, events = build_response(calls, words)
+        if "/messages" in self.path:
+            response, events = _build_claude_response(calls, words)
+        elif "/responses" in self.path:
+            namespace = re.search(rb'"name": ?"(mcp__\w+)"', body)  # Codex groups tools by their MCP server.
+            response, events = _build_responses_response(
+                calls, words, namespace[1].decode() if namespace else None
+            )
+        else:
+            response, events = _build_chat_response(calls, words)
         is_stream = re.search(rb'"stream": ?true', body)
         pieces = [piece.encode() for piece in (events if is_stream else [json.dumps(response)])]
         pause = read_setting("pace") / 1000
@@ -126,5 +133,29 @@ def _build_claude_response(calls: list[Call], words: list[str]) -> tuple[Json, l
         {"type": "message_delta", "delta": end, "usage": usage},
         {"type": "message_stop"},
     ]
-    lines = [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
-    return {**head, **end, "content": [block]}, lines
+    return {**head, **end, "content": [block]}, _format_events(events)
+
+
+def _build_responses_response(
+    calls: list[Call], words: list[str], namespace: str | None
+) -> tuple[Json, list[str]]:
+    """Return a response of the Responses API, both as one JSON body and as server-sent events."""
+    items: list[Json] = []
+    for call_id, tool, arguments in calls:
+        call = {"type": "function_call", "call_id": call_id, "name": tool, "arguments": json.dumps(arguments)}
+        items.append({**call, "namespace": namespace})
+    if not items:
+        content = [{"type": "output_text", "text": "".join(words)}]
+        items = [{"type": "message", "role": "assistant", "content": content}]
+    usage = {"input_tokens": 10, "output_tokens": 10, "total_tokens": 20}
+    head = {"id": "1", "object": "response", "model": "test"}
+    response: Json = {**head, "status": "completed", "output": items, "usage": usage}
+    events: list[Json] = [{"type": "response.created", "response": head}]
+    for index, item in enumerate(items):
+        events.append({"type": "response.output_item.done", "output_index": index, "item": item})
+    events.append({"type": "response.completed", "response": response})
+    return response, _format_events(events)
+
+
+def _format_events(events: list[Json]) -> list[str]:
+    return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]

@@ -3,10 +3,13 @@
 python benchmarks/overhead.py [--rounds N] [--no-peers | --only NAME ...] [--baseline ANOTHER_REACTCLI]
 
 With --only, it runs just the 3 and 60 tool calls, for those contenders and the plain loop.
+After installing the peers, it restarts under bubblewrap with no network but loopback. Without bubblewrap,
+it skips pi and Codex.
 """
 
 import argparse
 import os
+import re
 import statistics
 import sys
 import time
@@ -14,8 +17,10 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import pexpect
+from coding_agents import CODING_AGENTS
+from isolation import can_isolate, is_isolated, restart_isolated
 from loopback import Loopback
-from rivals import ASK, PEERS, PLAIN, Command, set_up_peers
+from rivals import ASK, PEERS, PLAIN, Command
 from timing import (
     FLAGS,
     HERE,
@@ -31,14 +36,24 @@ from timing import (
     workbench,
 )
 
+ALL_PEERS = PEERS | CODING_AGENTS
 BARE_PROMPT = "import gc; gc.disable(); import typer, prompt_toolkit; prompt_toolkit.prompt('> ')"
 
 
-def time_tool_calls(command: Command, calls: int) -> Callable[[], Times]:
+def time_tool_calls(model: Loopback, command: Command, calls: int) -> Callable[[], Times]:
+    """Return a function that times a run, and checks that the model got the right result of every call."""
+
     def run() -> Times:
+        model.bodies.clear()
         before = children_cpu_time()
         wall = timed(*command, f"calls={calls}")()
-        return Times(wall, children_cpu_time() - before)
+        cpu = children_cpu_time() - before
+        sums = [int(digits) for digits in re.findall(rb"sum=(\d+)", model.bodies[-1])]
+        if sums != list(range(1, calls + 1)) or len(model.bodies) != calls + 1:
+            sys.exit(
+                f"{command} made {len(model.bodies)} requests for {calls} calls, with the results {sums}"
+            )
+        return Times(wall, cpu)
 
     return run
 
@@ -76,6 +91,11 @@ def time_streaming_cpu(words: int) -> Callable[[], float]:
     return run
 
 
+def set_up_named_peers(url: str, names: list[str]) -> dict[str, Command]:
+    peers = {name: set_up(url) for name, set_up in ALL_PEERS.items() if name in names}
+    return {name: command for name, command in peers.items() if command}
+
+
 def compare_tool_calls(model: Loopback, names: list[str], baseline: str | None, rounds: int) -> None:
     on_openai = {"plain loop": PLAIN}
     on_claude: dict[str, Command] = {"plain loop": [sys.executable, HERE / "loops/plain_anthropic.py"]}
@@ -85,12 +105,12 @@ def compare_tool_calls(model: Loopback, names: list[str], baseline: str | None, 
     if baseline:
         on_openai["baseline"] = [baseline, *ASK[1:]]
         on_claude["baseline"] = [baseline, *ASK[1:], "-m", "anthropic:test"]
-    on_openai |= set_up_peers(model.url, [name for name in names if name in PEERS])
+    on_openai |= set_up_named_peers(model.url, names)
     for sdk, commands in (("openai", on_openai), ("anthropic", on_claude)):
         if len(commands) == 1:
             continue
         for calls in (3, 60):
-            runs = {name: time_tool_calls(command, calls) for name, command in commands.items()}
+            runs = {name: time_tool_calls(model, command, calls) for name, command in commands.items()}
             report_wall_and_cpu(f"{calls} tool calls on {sdk}", interleave(runs, rounds))
 
 
@@ -120,7 +140,7 @@ def compare_long_runs(model: Loopback, baseline: str | None) -> None:
 
 
 def main() -> None:
-    contenders = ["reactcli", *PEERS]
+    contenders = ["reactcli", *ALL_PEERS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
     selection = parser.add_mutually_exclusive_group()
@@ -129,6 +149,13 @@ def main() -> None:
     parser.add_argument("--baseline", type=os.path.abspath, help="another reactcli to time in the same run")
     args = parser.parse_args()
     names = ["reactcli"] if args.no_peers else args.only or contenders
+    if not can_isolate():
+        print("Skipping pi and codex: they run only under bubblewrap.", file=sys.stderr)
+        names = [name for name in names if name not in CODING_AGENTS]
+    elif not is_isolated():
+        with workbench() as model:
+            set_up_named_peers(model.url, names)  # This installs them, which needs the network.
+        restart_isolated()
     with workbench() as model:
         compare_tool_calls(model, names, args.baseline, args.rounds)
         if not args.only:

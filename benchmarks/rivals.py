@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 from scratch import conda_program, scratch_env
@@ -72,7 +72,7 @@ PEERS: dict[str, Callable[[str], Command]] = {
 }
 
 
-def set_up_peers(url: str, names: Iterable[str] = PEERS) -> dict[str, Command]:
+def set_up_peers(url: str) -> dict[str, Command]:
     """Set up the peers in the working directory, and return the command of each that could be installed."""
-    peers = {name: PEERS[name](url) for name in names}
+    peers = {name: set_up(url) for name, set_up in PEERS.items()}
     return {name: command for name, command in peers.items() if command}

@@ -1,6 +1,7 @@
 """Installs the compared tools (the peers) in temporary environments, so that none becomes a dependency."""
 
 import getpass
+import os
 import shutil
 import subprocess
 import sys
@@ -38,9 +39,10 @@ def scratch_env(name: str, *requirements: str, base: str = sys.executable) -> Pa
     return python
 
 
-def conda_program(name: str, version: str = "*") -> Path | None:
+def conda_program(name: str, version: str = "*", package: str | None = None) -> Path | None:
     """Install a program from conda-forge if needed, and return its path, or None if micromamba is missing."""
-    program = SCRATCH_DIRECTORY / name / "bin" / name
+    package = package or name
+    program = SCRATCH_DIRECTORY / package / "bin" / name
     if not program.exists():
         if not shutil.which("micromamba"):
             print(f"Skipping {name}: it is installed with micromamba.", file=sys.stderr)
@@ -50,10 +52,30 @@ def conda_program(name: str, version: str = "*") -> Path | None:
             "create",
             "-qy",
             "-p",
-            str(SCRATCH_DIRECTORY / name),
+            str(SCRATCH_DIRECTORY / package),
             "-c",
             "conda-forge",
-            f"{name}={version}",
+            f"{package}={version}",
         ]
         subprocess.run(install, check=True)
     return program
+
+
+def node_program() -> Path | None:
+    """Return Node 22 from conda-forge, so that results do not depend on the system's version."""
+    return conda_program("node", "22", package="nodejs")
+
+
+def npm_env(name: str, package: str, node: Path) -> Path:
+    """Install an npm package in the temp directory if needed, and return its `node_modules`."""
+    directory = SCRATCH_DIRECTORY / name
+    stamp = directory / "installed.txt"
+    if not stamp.exists() or stamp.read_text() != package:
+        print(f"Installing {package} in {directory}", file=sys.stderr)
+        shutil.rmtree(directory, ignore_errors=True)
+        flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]
+        install = [node.with_name("npm"), "install", "--prefix", directory, *flags, package]
+        path = f"{node.parent}{os.pathsep}{os.environ['PATH']}"
+        subprocess.run(install, check=True, stdout=sys.stderr, env=os.environ | {"PATH": path})
+        stamp.write_text(package)
+    return directory / "node_modules"
