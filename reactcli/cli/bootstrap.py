@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 
 from reactcli.agent import Agent
-from reactcli.cli import lazy_imports
 from reactcli.cli.flags import AgentFlags, ApprovalFlags, ConversationFlags, FileFlags, RunFlags
 from reactcli.core import children
 from reactcli.core.errors import UsageError
@@ -64,10 +63,7 @@ def open_agent(spec: AgentSpec, context: AgentContext, share_from: Agent | None 
     plain.stdout()
     plain.stdin()
     unset_api_keys(spec)
-    agent = Agent.from_spec(spec, context, share_from)
-    # This comes after the tools load, so that a tool that imports the SDK gets it unmodified.
-    lazy_imports.defer_openai_types()
-    return agent
+    return Agent.from_spec(spec, context, share_from)
 
 
 def unset_api_keys(spec: AgentSpec) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from reactcli.core.prices import Pricing
-from reactcli.guard.secrets import Mask
+from reactcli.guard.secrets import Mask, no_mask
 from reactcli.loop.budget import Limits
 from reactcli.loop.schema import AnswerSchema
 from reactcli.loop.steering import Steering
@@ -43,7 +43,7 @@ class Model:
     load: Callable[[], object]  # does the slow part of starting up ahead of time
     close: Callable[[], object]
     window: ContextWindow = field(default_factory=ContextWindow)
-    mask: Mask = lambda text: text
+    mask: Mask = no_mask
     pricing: Pricing = Pricing("")
     capabilities: ModelCapabilities = field(default_factory=ModelCapabilities)
     is_embedded: bool = False

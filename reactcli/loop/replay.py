@@ -20,6 +20,7 @@ from reactcli.core.messages import (
     to_json,
 )
 from reactcli.core.prices import Charge
+from reactcli.guard.secrets import no_mask
 from reactcli.history.conversation import Conversation
 from reactcli.history.records import Called, Delegated, End, Program, Record, Setup, Summary, Undo
 from reactcli.loop.context_builder import find_readable_attachments
@@ -207,9 +208,7 @@ def _offer_attachment_tool(call: Call, recorded: Observation, scope: _Scope) -> 
         made.tool == ATTACHMENT_TOOL and not result.text.startswith("Unknown tool")
         for made, result in finished
     ):
-        get_attachments = partial(
-            find_readable_attachments, scope.agent_conversation.records, lambda text: text
-        )
+        get_attachments = partial(find_readable_attachments, scope.agent_conversation.records, no_mask)
     scope.toolbox.offer_attachment_tool(get_attachments)
 
 

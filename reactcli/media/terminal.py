@@ -9,6 +9,8 @@ import codecs
 import re
 from collections.abc import Callable
 
+from reactcli.guard.secrets import Mask, no_mask
+
 _SCREEN_HEIGHT = 200  # how many lines the cursor can move back up
 _MAX_LINE_CHARS = 2**20  # the start of a longer line is flushed and can no longer be overwritten
 _CONTROL_CHARACTER = re.compile("([\n\r\b\a])")
@@ -17,14 +19,10 @@ _CSI = re.compile(r"\x1b\[(\d{0,4})[\d;]*([A-HJKf])")
 _INCOMPLETE_ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,50}|\][^\a\x1b\n]{0,2000}\x1b?|[ -/])?\Z")
 
 
-def _mask_nothing(text: str) -> str:
-    return text
-
-
 class TerminalRenderer:
     """Renders output that arrives in chunks. Lines that can no longer change are passed to `on_lines`."""
 
-    def __init__(self, on_lines: Callable[[str], object], mask: Callable[[str], str] = _mask_nothing) -> None:
+    def __init__(self, on_lines: Callable[[str], object], mask: Mask = no_mask) -> None:
         self._on_lines = on_lines
         self._mask = mask
         self.may_have_lost_data = False  # True once text that is not a progress bar has been overwritten

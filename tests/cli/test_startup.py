@@ -1,5 +1,6 @@
 """Startup time is mostly import time, so each command may import only the slow modules that it needs."""
 
+import json
 import re
 import subprocess
 import sys
@@ -48,8 +49,8 @@ def find_slow_imports(*arguments):
         (["--version"], set()),
         (["--help"], {"typer"}),
         (["history", "list", "--json"], {"typer", "pydantic"}),
-        (["ask", "-m", WIRES[0], "hi"], {"typer", "pydantic", "anthropic"}),
-        (["ask", "-m", WIRES[2], "hi"], {"typer", "pydantic", "openai"}),
+        (["ask", "-m", WIRES[0], "hi"], {"typer", "pydantic"}),
+        (["ask", "-m", WIRES[2], "hi"], {"typer", "pydantic"}),
     ],
 )
 def test_slow_imports(model, arguments, allowed):
@@ -79,26 +80,53 @@ def test_shell_completion(typed, offered):
     assert run(env={"_REACTCLI_COMPLETE": "complete_bash", **words}).stdout.split() == [offered]
 
 
-def test_the_sdks_types_are_not_imported_until_a_tool_uses_them(model):
+@pytest.mark.parametrize("wire", WIRES)
+def test_a_run_imports_only_a_part_of_the_sdk(model, wire):
+    program = """
+import json, sys
+from reactcli import Agent
+answer = Agent(sys.argv[1], ["calculate"])("hi", schema={"type": "object", "properties": {}}).answer
+print(json.dumps([answer, list(sys.modules)]))
+"""
+    model.script(call("calculate", expression="1"), "{}")
+    answer, modules = json.loads(subprocess.check_output([sys.executable, "-c", program, wire]))
+    assert answer == "{}" and not {"openai", "anthropic"} & set(modules)
+    assert not [name for name in modules if re.search(r"(openai|anthropic)\.resources", name)]
+
+
+def test_a_tool_that_imports_the_sdk_gets_all_of_it(model):
     source = """
-        import importlib, pkgutil, sys
         def use_sdk():
-            was_deferred = "openai.types.responses.response" not in sys.modules
             import openai
             from openai.types.responses import Response
-            client = openai.OpenAI(api_key="none")
-            ask = {"model": "m", "stream": True}
-            (*_, last) = client.responses.create(input=[{"role": "user", "content": "x"}], store=False, **ask)
-            chunks = client.chat.completions.create(messages=[{"role": "user", "content": "x"}], **ask)
-            for module in pkgutil.walk_packages(openai.types.__path__, "openai.types."):
-                hasattr(importlib.import_module(module.name), "anything")
-            return [was_deferred, isinstance(last.response, Response), next(chunks).choices[0].delta.content]
+            openai.api_key = "the-tools-own"
+            ask = {"model": "m", "stream": True, "store": False}
+            (*_, last) = openai.responses.create(input=[{"role": "user", "content": "x"}], **ask)
+            return [isinstance(last.response, Response), openai.api_key]
     """
     write("mine.py", source)
     write("tools.toml", '[tools.use_sdk]\npython = "mine.py:use_sdk"')
     model.script(call("use_sdk"), "Hi")
-    result = run("ask", "--json", "-t", "tools.toml", "go").json
-    assert result["steps"][0]["calls"][0]["observation"] == '[true, true, "Hi"]'
+    result = run("ask", "--json", "-m", WIRES[2], "-t", "tools.toml", "go").json
+    assert result["steps"][0]["calls"][0]["observation"] == '[true, "the-tools-own"]'
+
+
+def test_a_lazy_package_finds_names_however_they_are_defined():
+    write(
+        "vendor/__init__.py",
+        "from ._a import (\n    A as A,\n    B as RENAMED,\n)\nfrom ._b import *\nOWN = 4",
+    )
+    write("vendor/_a.py", "A, B = 1, 2")
+    write("vendor/_b.py", "STARRED = 3")
+    program = """
+import sys
+from reactcli.models.transport.sdk_loader import import_sdk
+sdk = import_sdk("vendor")
+print(sdk.A, any(name.endswith("vendor._b") for name in sys.modules))
+print(sdk.RENAMED, sdk.STARRED, sdk.OWN, hasattr(sdk, "missing"), "vendor" in sys.modules)
+"""
+    output = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert output == "1 False\n2 3 4 False False\n"
 
 
 def test_the_sandbox_and_the_snapshots_are_imported_only_where_they_are_used(model):

@@ -33,15 +33,10 @@ from tests.support.fork_client import (
 )
 
 _LIBRARIES = [
-    "anthropic",
-    "anthropic.resources.messages",
     "genai_prices.data",
     "httpcore2",
     "jsonschema",
     "mcp.client.stdio",
-    "openai",
-    "openai.resources.chat",
-    "openai.resources.responses",
     "psutil",
     "pydantic.type_adapter",
     "typer._click",
@@ -128,10 +123,10 @@ class ForkedProcess(subprocess.Popen):
 def _preload():
     """Do the imports and the other slow setup. Return the exit handlers that reactcli's modules register."""
     import reactcli
-    from reactcli.cli.lazy_imports import defer_openai_types
+    from reactcli.models.transport.sdk_loader import import_sdk
 
     gc.disable()
-    defer_openai_types()
+    assert import_sdk("anthropic").Anthropic and import_sdk("openai").OpenAI
     for name in _LIBRARIES:
         import_module(name)
     exit_handlers = []

@@ -13,7 +13,7 @@ from reactcli.guard.secrets.files import (
     is_secret_content,
     is_secret_file,
 )
-from reactcli.guard.secrets.mask import Mask, Secrets, mask_json
+from reactcli.guard.secrets.mask import Mask, Secrets, mask_json, no_mask
 from reactcli.guard.secrets.names import (
     is_dotenv,
     is_secret_entry,
@@ -41,6 +41,7 @@ __all__ = [
     "is_source_file",
     "mask_json",
     "mask_private_keys",
+    "no_mask",
     "sanitize_environment",
     "strip_credentials",
 ]

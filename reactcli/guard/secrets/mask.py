@@ -106,6 +106,10 @@ class Secrets:
         return data
 
 
+def no_mask(text: str) -> str:
+    return text
+
+
 def mask_json(value: Any, mask: Mask) -> Any:
     """Return a copy of a JSON value with every string masked."""
     if isinstance(value, str):

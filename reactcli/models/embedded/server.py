@@ -24,7 +24,7 @@ from reactcli.core.deadline import Deadline
 from reactcli.core.errors import ProviderError, UsageError
 from reactcli.core.messages import Json
 from reactcli.core.text_encoding import sanitize_surrogates
-from reactcli.models.transport.endpoint import no_mask
+from reactcli.guard.secrets import no_mask
 from reactcli.models.transport.errors import classify_error
 from reactcli.models.transport.sse import KEEP_ALIVE, read_events
 
@@ -125,14 +125,18 @@ def _build_parameters(model: Path, context_size: int) -> Any:
     cores = _count_cores()
     parameters.cpuparams.n_threads = cores
     parameters.cpuparams_batch.n_threads = cores
-    gpu = xllamacpp.ggml_backend_dev_type.GGML_BACKEND_DEVICE_TYPE_GPU
-    if not any(device["type"] == gpu for device in xllamacpp.get_device_info()):
+    if not has_gpu():
         batch_size = max(32, _BATCH_TOKENS_PER_CORE * cores)
         parameters.n_batch = batch_size
         parameters.n_ubatch = batch_size
         parameters.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
         parameters.fit_params = False
     return parameters
+
+
+def has_gpu() -> bool:
+    gpu = xllamacpp.ggml_backend_dev_type.GGML_BACKEND_DEVICE_TYPE_GPU
+    return any(device["type"] == gpu for device in xllamacpp.get_device_info())
 
 
 def _count_cores() -> int:

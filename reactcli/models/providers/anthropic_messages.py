@@ -22,6 +22,7 @@ from reactcli.models.providers.common import (
     sanitize_tool_name,
 )
 from reactcli.models.transport.endpoint import Endpoint
+from reactcli.models.transport.sdk_loader import import_sdk
 
 _STOP_REASONS: dict[str, StopReason] = {
     "max_tokens": "length",
@@ -242,12 +243,10 @@ def _encode_text(message: Message) -> list[Json]:
 
 def _encode_output_format(schema: Json) -> Any:
     """Return the output format for a schema, or None if Claude's subset of JSON Schema cannot express it."""
-    from anthropic import transform_schema
-
     if _needs_unlisted_properties(schema):
         return None
     try:
-        return {"type": "json_schema", "schema": transform_schema(schema)}
+        return {"type": "json_schema", "schema": import_sdk("anthropic").transform_schema(schema)}
     except (ValueError, TypeError, KeyError, AssertionError):
         return None
 

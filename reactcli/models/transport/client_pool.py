@@ -14,6 +14,7 @@ from typing import Any
 from reactcli.core.deadline import Deadline
 from reactcli.core.network import create_ssl_context, make_client
 from reactcli.models.transport.endpoint import Endpoint
+from reactcli.models.transport.sdk_loader import import_sdk
 
 _import_lock = threading.Lock()
 
@@ -78,7 +79,9 @@ class ClientPool:
 
         with ThreadPoolExecutor(1) as executor:  # OpenSSL loads the certificates on another core meanwhile
             tls_context = executor.submit(create_ssl_context)
-            sdk = import_module(self._package)
+            # The clients of the cloud platforms need most of the SDK.
+            sdk = import_module(self._package) if self._endpoint.cloud else import_sdk(self._package)
+            getattr(sdk, self._client_class)  # this imports the client's modules
         self._tls_context = tls_context.result()
         self._sdk = sdk
         self._idle.append(self._create_client())

@@ -7,14 +7,9 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from reactcli.core.messages import Json
-from reactcli.guard.secrets import Mask
+from reactcli.guard.secrets import Mask, no_mask
 
 DEFAULT_IDLE_TIMEOUT = 300.0
-
-
-def no_mask(text: str) -> str:
-    """A `Mask` that hides nothing."""
-    return text
 
 
 @dataclass(frozen=True)
@@ -48,24 +43,25 @@ class Endpoint:
         return client_class(
             base_url=url,
             default_query=dict(parse_qsl(query)),
-            default_headers=self._override_environment_headers(sdk) | dict(self.headers),
+            default_headers=self._override_environment_headers(default_class.lower(), sdk.omit)
+            | dict(self.headers),
             max_retries=0,
             http_client=http_client,
             **arguments,
         )
 
-    def _override_environment_headers(self, sdk: Any) -> Json:
+    def _override_environment_headers(self, sdk_vendor: str, omit: object) -> Json:
         """Return headers that cancel the ones that the SDK adds from environment variables.
 
         Those headers are meant for the SDK's own vendor, and must not reach any other.
         """
-        if self.vendor == sdk.__name__:
+        if self.vendor == sdk_vendor:
             return {}
-        headers = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project"], sdk.omit)
-        for line in os.environ.get(f"{sdk.__name__.upper()}_CUSTOM_HEADERS", "").split("\n"):
+        headers = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project"], omit)
+        for line in os.environ.get(f"{sdk_vendor.upper()}_CUSTOM_HEADERS", "").split("\n"):
             name = line.partition(":")[0].strip()
             if name.lower() == "authorization" and not self.cloud:
                 headers[name] = f"Bearer {self.api_key or 'none'}"
             elif name:
-                headers[name] = sdk.omit
+                headers[name] = omit
         return headers

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from reactcli.core.errors import ProviderError, RetryableError
 from reactcli.core.messages import Json
-from reactcli.guard.secrets import Mask
-from reactcli.models.transport.endpoint import no_mask
+from reactcli.guard.secrets import Mask, no_mask
 from reactcli.models.transport.errors import classify_error
 
 MAX_RESPONSE_BYTES = 200_000_000
