@@ -81,6 +81,7 @@ def _open_server(name: str, file_flags: FileFlags) -> Iterator["Server"]:
     from reactcli.core.install import require_extra
     from reactcli.spec.config import McpToolConfig
     from reactcli.spec.loader import FileChoice, load_spec
+    from reactcli.tools.futures import wait_for_result
     from reactcli.ui.plain import stdout
 
     stdout()
@@ -100,7 +101,7 @@ def _open_server(name: str, file_flags: FileFlags) -> Iterator["Server"]:
     try:
         yield server
     finally:
-        server.close().result()
+        wait_for_result(server.close())
 
 
 def _ask_on_stdin(prompt: str, until: Callable[[], bool] = lambda: False) -> str | None:

@@ -14,14 +14,22 @@ from contextvars import copy_context
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from reactcli.core.errors import InterruptError
+from reactcli.core.errors import SIGNAL_POLL_SECONDS, InterruptError
 
 T = TypeVar("T")
 
 SHUTDOWN_SECONDS = 4.0  # how long cancelled generators get to save their state
-_POLL_SECONDS = 0.05
 
 _current = threading.local()  # on a generator's thread, `channel` is the pair (inbox, index)
+
+
+def wait_for_item(items: "queue.SimpleQueue[T]") -> T:
+    """Like `items.get()`, but never misses a Ctrl-C."""
+    while True:
+        try:
+            return items.get(timeout=SIGNAL_POLL_SECONDS)
+        except queue.Empty:
+            continue
 
 
 @dataclass(frozen=True)
@@ -61,11 +69,7 @@ class _Inbox:
                 del self._postponed[position]
                 return entry
         while True:
-            try:
-                # A signal may not end the wait, and its handler then runs only after the timeout.
-                entry = self._queue.get(timeout=_POLL_SECONDS)
-            except queue.Empty:
-                continue
+            entry = wait_for_item(self._queue)
             if only_from in (None, entry[0]):
                 return entry
             self._postponed.append(entry)
@@ -75,7 +79,7 @@ class _Inbox:
         answered = threading.Event()
         request.result.add_done_callback(lambda _: answered.set())
         self.put(index, request)
-        while not answered.wait(_POLL_SECONDS):
+        while not answered.wait(SIGNAL_POLL_SECONDS):
             if self._closed.is_set():
                 raise InterruptError
         result: T = request.result.result()

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from reactcli.core.errors import InterruptError, LimitError, ReactError
+from reactcli.core.errors import SIGNAL_POLL_SECONDS, InterruptError, LimitError, ReactError
 
 
 class Deadline:
@@ -68,7 +68,9 @@ class Deadline:
 
     def sleep(self, seconds: float) -> None:
         """Sleep, but raise an error as soon as the deadline expires or is cancelled."""
-        self._cancelled.wait(min(seconds, self.remaining))
+        wake_at = time.monotonic() + min(seconds, self.remaining)
+        while not self.is_cancelled and (seconds_left := wake_at - time.monotonic()) > 0:
+            self._cancelled.wait(min(seconds_left, SIGNAL_POLL_SECONDS))
         self.check()
 
     @contextmanager

@@ -166,6 +166,10 @@ def unwrap_signals() -> Iterator[None]:
         raise
 
 
+# Python handles a signal that arrives just before a wait only when that wait ends, so waits are short.
+SIGNAL_POLL_SECONDS = 0.05
+
+
 @contextmanager
 def defer_signals() -> Iterator[None]:
     """Delay Ctrl-C, SIGTERM and SIGHUP until the block has ended."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reactcli.agent import Agent
+from reactcli.core.concurrency import wait_for_item
 from reactcli.core.errors import AccountError, CostError, StoredResultError, UsageError, Warn
 from reactcli.core.events import Event, Notice, Result, Step
 from reactcli.core.messages import Json, Usage
@@ -161,7 +162,7 @@ def run_batch(
         threading.Thread(target=work, daemon=True).start()
     try:
         for _ in range(workers):
-            if error := worker_exits.get():
+            if error := wait_for_item(worker_exits):
                 raise error
     finally:
         with lock:

@@ -170,7 +170,8 @@ def attach_files(row: Row, columns: list[str], source: str, secret_files: Secret
     files = []
     for column in columns:
         if normalize_name(column) not in map(normalize_name, row.columns):
-            raise UsageError(f"{location} has no {column!r} for --attach. {suggest(column, row.columns)}")
+            hint = f" {suggest(column, row.columns)}" if row.columns else ""
+            raise UsageError(f"{location} has no {column!r} for --attach.{hint}")
         cell = row.get(normalize_name(column))
         items = cell if isinstance(cell, list) else [cell]
         for item in items:

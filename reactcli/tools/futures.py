@@ -1,23 +1,18 @@
-"""Waits for futures without missing a Ctrl-C.
-
-Python handles a signal that arrives just before a wait only when that wait ends, so each wait is short.
-"""
+"""Waits for futures without missing a Ctrl-C."""
 
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, TypeVar
 
-from reactcli.core.errors import defer_signals
+from reactcli.core.errors import SIGNAL_POLL_SECONDS, defer_signals
 
 T = TypeVar("T")
-
-_POLL_SECONDS = 0.05
 
 
 def wait_for_any(*futures: Future[Any]) -> None:
     """Return when one of the futures has finished or has been cancelled."""
     while True:
         with defer_signals():  # A signal inside `wait` could leave a future's lock held.
-            wait(futures, _POLL_SECONDS, FIRST_COMPLETED)
+            wait(futures, SIGNAL_POLL_SECONDS, FIRST_COMPLETED)
             if any(future.done() for future in futures):
                 return
 
