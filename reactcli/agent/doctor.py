@@ -17,7 +17,7 @@ from reactcli.core.programs import find_program
 from reactcli.guard.protected_paths import ProtectedPaths
 from reactcli.guard.sandbox import Sandbox
 from reactcli.guard.snapshots import store as snapshots
-from reactcli.models.embedded import resources, weights
+from reactcli.models.embedded import native_build, resources, weights
 from reactcli.spec import risks
 from reactcli.spec.agentfile import read_agent_file
 from reactcli.spec.context import AgentContext
@@ -131,6 +131,8 @@ def _check_model(model: str | None, choice: FileChoice, context: AgentContext) -
         path = weights.find_on_disk(connection.name.name)
         state = f"downloaded: {path}" if path else "not downloaded yet"
         yield "weights", f"{state}; {resources.free_memory() / resources.GB:.1f} GB of memory free"
+        if advice := native_build.suggest_native_build():
+            yield "engine", advice
 
 
 def _check_history() -> Iterator[Finding]:

@@ -17,7 +17,7 @@ from reactcli.core.events import Delta, Notice, run_to_end
 from reactcli.core.messages import Message, Observation, Reply, ToolSpec, Usage, User
 from reactcli.core.prices import Charge, sum_costs
 from reactcli.loop.schema import AnswerSchema
-from reactcli.models.base import Request
+from reactcli.models.base import ReplyEvent, Request
 from reactcli.models.media_errors import is_image_unsupported
 from reactcli.spec.context import AgentContext
 from reactcli.spec.spec import AgentSpec
@@ -236,10 +236,10 @@ class LiveCheck:
             self._cost_budget.check()
         return reply
 
-    def _note_event(self, event: Delta | Notice) -> None:
+    def _note_event(self, event: ReplyEvent) -> None:
         if isinstance(event, Notice):
             self._notices.append(event.text)
-        else:
+        elif isinstance(event, Delta):
             self._deltas += 1
 
 

@@ -51,6 +51,16 @@ class Output(BaseStepEvent):
 
 
 @dataclass(frozen=True)
+class Progress(BaseStepEvent):
+    """How many tokens of a long prompt the embedded model has read. It is only for display."""
+
+    type: ClassVar[Literal["progress"]] = "progress"
+    done: int
+    total: int
+    seconds_left: float | None = None  # None until the speed is known
+
+
+@dataclass(frozen=True)
 class Delta(BaseStepEvent):
     """A preview of a reply that is still streaming. Later events contain the final text."""
 
@@ -177,7 +187,7 @@ class Result:
         return self.answer or ""
 
 
-StepEvent = Question | SteeringMessage | Delta | Output | Thought | ToolCall | ToolResult | Notice
+StepEvent = Question | SteeringMessage | Delta | Output | Progress | Thought | ToolCall | ToolResult | Notice
 Event = StepEvent | Result
 EventT = TypeVar("EventT", bound=BaseStepEvent)
 T = TypeVar("T")

@@ -46,9 +46,14 @@ def format_install_command(*packages: str) -> str:
         return shlex.join(["pipx", "inject", environment.name, *packages])
     if (environment / "uv-receipt.toml").exists():
         return shlex.join(_build_uv_tool_install(environment / "uv-receipt.toml", packages))
+    return format_pip_command(*packages)
+
+
+def format_pip_command(*arguments: str) -> str:
+    """Return a `pip install` command for reactcli's Python environment, through uv if that has no pip."""
     if find_spec("pip"):
-        return shlex.join([sys.executable, "-m", "pip", "install", *packages])
-    return shlex.join(["uv", "pip", "install", "--python", sys.executable, *packages])
+        return shlex.join([sys.executable, "-m", "pip", "install", *arguments])
+    return shlex.join(["uv", "pip", "install", "--python", sys.executable, *arguments])
 
 
 def _build_uv_tool_install(receipt: Path, packages: tuple[str, ...]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from reactcli.core.cost_budget import CostBudget
 from reactcli.core.deadline import Deadline
-from reactcli.core.events import Delta, Notice
+from reactcli.core.events import Delta, Notice, Progress
 from reactcli.core.messages import (
     AVERAGE_BYTES_PER_TOKEN,
     Json,
@@ -18,8 +18,9 @@ from reactcli.core.messages import (
     utf8_size,
 )
 
-# A generator that yields deltas and notices while the model writes, and returns the complete reply.
-ReplyStream = Generator[Delta | Notice, None, Reply]
+ReplyEvent = Delta | Notice | Progress
+# A generator that yields events while the model works, and returns the complete reply.
+ReplyStream = Generator[ReplyEvent, None, Reply]
 
 # If only less output than this can be paid for, a request is not worth the cost of its input.
 MIN_OUTPUT_TOKENS = 256
@@ -40,8 +41,8 @@ class Request:
     schema: Json | None = None  # the JSON Schema that the answer must match
     stop: Sequence[str] = ()
     grammar: str | None = None  # a Lark grammar that constrains the embedded model's output
-    # Text that occurs in one of the messages. The embedded model caches the prompt up to the end of it.
-    preamble: str = ""
+    # Consecutive parts of one message. The embedded model caches the prompt before them and after each.
+    preambles: Sequence[str] = ()
     max_tokens: int | None = None  # what remains of the token budget
     deadline: Deadline = Deadline()
     cost_budget: CostBudget | None = None  # the budget that pays for the request, if there is a cost limit

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Literal
 
 from reactcli.agent import Agent, Task
-from reactcli.core.events import Delta, Event, Notice, Output, Result, event_to_dict
+from reactcli.core.events import Delta, Event, Notice, Output, Progress, Result, event_to_dict
 from reactcli.loop.schema import AnswerSchema
 from reactcli.ui.plain import escape_controls, stdout, warn
 
@@ -31,7 +31,7 @@ def run_and_show(
         elif isinstance(event, Notice) and event.level == "warning":
             warn(event.text)
             warned.add(event.text)
-        if output_format == "jsonl" and not isinstance(event, Delta | Output):
+        if output_format == "jsonl" and not isinstance(event, Delta | Output | Progress):
             out.json(event_to_dict(event))
 
     with ExitStack() as cleanup:

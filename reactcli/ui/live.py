@@ -42,9 +42,8 @@ class LiveArea:
             live = self._live
             self._live = None
             if live:
-                live.update(
-                    ""
-                )  # Rich draws the content once more on stopping, and tall content would scroll.
+                # Rich draws the content once more on stopping, and tall content would scroll.
+                live.update("")
                 live.stop()
 
     def print(self, renderable: RenderableType) -> None:

@@ -172,7 +172,7 @@ class SteeringTrace(Trace):
             one_line = " ".join(strip_files(line).split())
             yield Text(f"waiting: {sanitize(one_line)}", "dim", no_wrap=True, overflow="ellipsis")
         if not self._is_asking:
-            yield self._update_spinner()
+            yield self._render_activity()
 
 
 def _to_fragments(lines: list[list[Segment]]) -> StyleAndTextTuples:

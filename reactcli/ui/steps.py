@@ -6,9 +6,11 @@ from difflib import SequenceMatcher
 from rich.cells import cell_len
 from rich.console import Console, Group
 from rich.panel import Panel
+from rich.progress_bar import ProgressBar
+from rich.table import Table
 from rich.text import Text
 
-from reactcli.core.events import ToolCall, ToolResult
+from reactcli.core.events import Progress, ToolCall, ToolResult
 from reactcli.core.messages import CODE_TOOL, Json, PendingCall, to_text
 from reactcli.history.html_pages import format_result_marks
 from reactcli.ui.diffs import GAP_MARKER, NumberedDiff
@@ -22,11 +24,25 @@ MAX_OBSERVATION_LINES = 3
 MAX_CALL_LINES = 10
 MAX_OUTPUT_LINES = 5
 
+PROGRESS_BAR_WIDTH = 30
+
 _EDIT_TOOLS = ("edit_file", "write_file")
 _COMMAND_TOOLS = ("shell", "shell_output", "shell_stop")
 # The argument that holds code, and its language.
 _CODE_ARGUMENTS = {"shell": ("command", "bash"), CODE_TOOL: ("code", "python")}
 _DIFF_START = re.compile(r"diff --git |--- .*\n\+\+\+ ")
+
+
+def render_progress(progress: Progress) -> Table:
+    """Return a line with a bar that shows how much of its prompt the model has read, and the time left."""
+    status = f"{progress.done / progress.total:.0%}"
+    if progress.seconds_left is not None:
+        minutes, seconds = divmod(round(progress.seconds_left), 60)
+        status += f", {minutes}:{seconds:02} left"
+    line = Table.grid(padding=(0, 1))
+    bar = ProgressBar(progress.total, progress.done, width=PROGRESS_BAR_WIDTH)
+    line.add_row(Text("Reading", "dim"), bar, Text(status, "dim"))
+    return line
 
 
 def render_thought(text: str | Text) -> Panel:

@@ -16,6 +16,7 @@ from reactcli.core.events import (
     Event,
     Notice,
     Output,
+    Progress,
     Question,
     Result,
     SteeringMessage,
@@ -56,6 +57,7 @@ class Trace:
         self._agent = ""  # The path of the active sub-agent, or "" for the top-level agent.
         self._preview = Delta("")  # The end of the reply that is streaming.
         self._command_output = ""  # The output so far of the command that is running.
+        self._progress: Progress | None = None  # Set while the embedded model reads a long prompt.
         self._open_calls: Counter[str] = Counter()  # By agent.
         self._has_parallel_calls: dict[str, bool] = {}  # By agent.
 
@@ -72,6 +74,7 @@ class Trace:
 
     def show(self, event: Event) -> None:
         self._last_event_at = time.monotonic()
+        self._progress = event if isinstance(event, Progress) else None
         if isinstance(event, Result):
             self._is_finished = True
             self._finish()
@@ -88,7 +91,7 @@ class Trace:
             return
         if isinstance(event, Output):
             self._command_output = event.text
-        else:
+        elif not isinstance(event, Progress):
             self._preview = Delta("")
             self._command_output = ""
             self._print_event(event)
@@ -199,13 +202,16 @@ class Trace:
     def _render_status(self, is_waiting: bool) -> Iterator[RenderableType]:
         """Yield the bottom lines of the live area."""
         if is_waiting or self._is_stalled:
-            yield indent(self._update_spinner(), self._agent)
+            yield indent(self._render_activity(), self._agent)
 
     @property
     def _is_stalled(self) -> bool:
         return time.monotonic() - self._last_event_at >= STALLED_SECONDS
 
-    def _update_spinner(self) -> Spinner:
+    def _render_activity(self) -> RenderableType:
+        """Return the progress bar if there is one, or else the spinner."""
+        if progress := self._progress:
+            return steps.render_progress(progress)
         seconds = time.monotonic() - self._last_event_at
         self._spinner.text = Text(f"waiting for {seconds:.0f} s" if self._is_stalled else "", "dim")
         return self._spinner

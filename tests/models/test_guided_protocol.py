@@ -76,9 +76,16 @@ def test_the_prompts_of_two_agents_differ_only_after_the_examples(ask, requests)
     ask("Hello", "Answer: Hi", system="Be a poet.")
     pirate, poet = requests
     assert (pirate.system, pirate.messages[:-1]) == (poet.system, poet.messages[:-1])
-    assert pirate.messages[-1].text == f"{pirate.preamble}Question: Hello"
-    assert pirate.preamble.startswith("Be a pirate.")
-    assert '- trees_in(woods: string[], order?: "name" | "height")' in pirate.preamble
+    assert pirate.messages[-1].text == "".join(pirate.preambles) + "Question: Hello"
+    (agent_prompt,) = pirate.preambles
+    assert agent_prompt.startswith("Be a pirate.")
+    assert '- trees_in(woods: string[], order?: "name" | "height")' in agent_prompt
+
+
+def test_the_date_and_directory_are_cached_apart_from_the_agents_prompt(ask, requests):
+    ask("Hello", "Answer: Hi", agent=Agent("local", ["read_file"]))
+    agent_prompt, environment_prompt = requests[0].preambles
+    assert environment_prompt.startswith("Today is") and "Today is" not in agent_prompt
 
 
 def test_the_grammar_follows_the_flow(ask, requests):
@@ -210,6 +217,15 @@ def test_nested_parameters_are_shown_as_a_signature_and_take_no_other_fields():
         describe_tools([tool]) == "- find(sizes: {low?: number}[], note?: any): Find trees. sizes.low: In m."
     )
     assert build_reply_grammar(Request("", [], [tool]), "", set()).count('"additionalProperties": false') == 2
+
+
+def test_a_brief_description_leaves_out_string_types_and_the_null_of_an_optional_parameter():
+    number_or_null = {"anyOf": [{"type": "number"}, {"type": "null"}]}
+    fields = {"name": {"type": "string"}, "low": number_or_null, "high": number_or_null}
+    tool = ToolSpec("find", "Find trees.\n\nMore.", {"properties": fields, "required": ["name", "low"]})
+    assert (
+        describe_tools([tool], brief=True) == "- find(name, low: number | null, high?: number): Find trees."
+    )
 
 
 def test_a_call_that_both_drafts_repeat_is_run_again(ask):

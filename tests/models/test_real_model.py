@@ -18,7 +18,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from reactcli import Agent
-from reactcli.core.events import Notice
+from reactcli.core.events import Delta, Notice, Progress
 from reactcli.core.messages import Reply, User
 from reactcli.models.base import Request
 from reactcli.models.embedded import llama, prompt_cache
@@ -77,15 +77,15 @@ def list_cached_states():
     return sorted(Path(os.environ["REACTCLI_HOME"], "states").glob("*"))
 
 
-def reply_in_a_new_engine(model, preamble="Be brief.\n\n"):
+def reply_in_a_new_engine(model, preambles=("Be brief.\n\n",)):
     """Return whether the prompt cache missed, and the text of the reply."""
-    turns = [User("What is the capital of Peru?"), Reply("Lima."), User(preamble + CAPITAL)]
+    turns = [User("What is the capital of Peru?"), Reply("Lima."), User("".join(preambles) + CAPITAL)]
     engine = EmbeddedProvider(str(model), 1024, {"max_output_tokens": 12}, print)
-    events = list(engine.reply(Request("You answer questions.", turns, preamble=preamble)))
+    events = list(engine.reply(Request("You answer questions.", turns, preambles=preambles)))
     loaded = weakref.ref(engine.load())
     engine.close()
     wait_until(lambda: loaded() is None)
-    text = "".join(event.text for event in events if not isinstance(event, Notice))
+    text = "".join(event.text for event in events if isinstance(event, Delta))
     return isinstance(events[0], Notice), text
 
 
@@ -123,7 +123,7 @@ def test_the_prompt_cache_is_private_and_is_reused(gguf, sent):
     sent.clear()
     assert reply_in_a_new_engine(gguf) == (False, text)
     assert [path for path, _ in sent][-2:] == ["/slots/0?action=restore", "/completion"]
-    assert not reply_in_a_new_engine(gguf, "Be kind.\n\n")[0] and len(list_cached_states()) == 3
+    assert not reply_in_a_new_engine(gguf, ["Be kind.\n\n"])[0] and len(list_cached_states()) == 3
 
 
 @pytest.mark.parametrize("corrupt", [lambda data: data[:-999], lambda data: data[:-999] + b"\x7f" * 999])
@@ -132,6 +132,36 @@ def test_a_corrupt_cached_state_is_ignored(gguf, corrupt):
     for path in list_cached_states():
         path.write_bytes(corrupt(path.read_bytes()))
     assert reply_in_a_new_engine(gguf) == expected and not reply_in_a_new_engine(gguf)[0]
+
+
+@pytest.mark.parametrize("lost", range(3))
+def test_a_reply_is_the_same_whichever_cached_state_is_lost(gguf, lost):
+    preambles = ["Be brief.\n\n", "Today is Monday.\n\n"]
+    _, text = reply_in_a_new_engine(gguf, preambles)
+    shortest_first = sorted(list_cached_states(), key=lambda path: path.stat().st_size)
+    for path in shortest_first[lost:]:
+        path.write_bytes(b"")
+    assert reply_in_a_new_engine(gguf, preambles) == (lost == 0, text)
+    assert len(list_cached_states()) == 3 and all(path.stat().st_size for path in list_cached_states())
+
+
+def test_a_state_of_another_engine_is_not_used(gguf, monkeypatch):
+    expected = reply_in_a_new_engine(gguf)
+    monkeypatch.setattr(llama, "ENGINE_VERSION", "another")
+    assert reply_in_a_new_engine(gguf) == expected
+
+
+def test_a_first_read_shows_its_progress_and_starts_again_after_a_kill(gguf):
+    process = start("ask", "-m", f"local:{gguf}", "--jsonl", CAPITAL)
+    next(line for line in process.stdout if "Reading the examples" in line)
+    process.kill()
+    finish(process)
+    with Agent(f"local:{gguf}", ["calculate"], max_steps=1) as agent:
+        reports = [event for event in agent.stream(CAPITAL) if isinstance(event, Progress)]
+    first_read = [report for report in reports if report.total == reports[0].total]
+    done = [report.done for report in first_read]
+    assert done == sorted(done) and done[0] == 0 and done[-1] == reports[0].total > 500
+    assert first_read[len(first_read) // 2].seconds_left > 0
 
 
 def test_a_changed_model_gets_new_cached_states_and_the_oldest_are_evicted(gguf, monkeypatch):

@@ -6,16 +6,18 @@ import threading
 import time
 from collections.abc import Generator
 from contextlib import closing, suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import ContextError, ProviderError, Warn
-from reactcli.core.events import Delta, Notice
+from reactcli.core.events import Delta, Notice, Progress
 from reactcli.core.files import get_user_directory, hash_text, make_private_directory
 from reactcli.core.messages import Json, Reply, Usage
 from reactcli.models.base import ReplyStream, Request
 from reactcli.models.embedded import gguf_files, resources
+from reactcli.models.embedded.progress import ProgressMeter
 from reactcli.models.embedded.prompt_cache import PromptCache
 from reactcli.models.embedded.server import ENGINE_VERSION, LlamaServer, check_model_loads
 from reactcli.models.providers.openai_chat import OpenAIChatProvider
@@ -61,13 +63,15 @@ class LlamaModel:
             with closing(events):
                 return (yield from chat.decode(events, request))
         prompt = self._server.request("/apply-template", {"messages": body["messages"], **template})["prompt"]
-        if request.preamble:
+        if request.preambles:
             prompt = _remove_template_date(prompt, body["messages"][0]["content"])
-            preamble = self._escape_control_tokens(request.preamble)
-            yield from self._load_prefix(prompt, preamble, request.deadline)
+        meter = ProgressMeter(len(self._tokenize(prompt, parse_special=True)))
+        preambles = [self._escape_control_tokens(text) for text in request.preambles]
+        if prefixes := _list_prefixes(prompt, preambles):
+            yield from self._load_prefixes(prefixes, meter, request.deadline)
         else:
             self._loaded_prefix = ""
-        return (yield from self._complete(prompt, request, options))
+        return (yield from self._complete(prompt, request, options, meter))
 
     def _warn_about_unknown_options(self, options: Json) -> None:
         if unknown := options.keys() - self._known_options:
@@ -88,36 +92,35 @@ class LlamaModel:
     def _tokenize(self, text: str, parse_special: bool) -> Any:
         return self._server.request("/tokenize", {"content": text, "parse_special": parse_special})["tokens"]
 
-    def _load_prefix(self, prompt: str, preamble: str, deadline: Deadline) -> Generator[Notice, None, None]:
-        """Advance the engine's state to the end of the preamble, from the prompt cache if possible.
+    def _load_prefixes(
+        self, prefixes: list[str], meter: ProgressMeter, deadline: Deadline
+    ) -> Generator[Notice | Progress, None, None]:
+        """Advance the engine's state to the end of the last prefix, from the prompt cache where possible.
 
-        The text before the preamble is the same for all agents, so its state is cached separately.
+        The engine stops at each prefix whether or not it was cached, so the cache never changes a reply.
         """
-        shared_prefix, found_preamble, _ = prompt.partition(preamble)
-        prefix = shared_prefix + found_preamble
-        if not found_preamble or prefix == self._loaded_prefix:
+        if prefixes[-1] == self._loaded_prefix:
             return
         self._loaded_prefix = ""
-        if not self._prompt_cache.restore(prefix):
-            if not self._prompt_cache.restore(shared_prefix):
-                yield _COLD_CACHE_NOTICE
-                self._prefill_and_cache(shared_prefix, deadline)
-            self._prefill_and_cache(prefix, deadline)
-        self._loaded_prefix = prefix
+        restored_count = self._prompt_cache.restore_longest(prefixes)
+        if restored_count == 0:
+            yield _COLD_CACHE_NOTICE
+        for prefix in prefixes[restored_count:]:
+            with closing(self._stream_completion(prefix, {"n_predict": 0}, deadline)) as events:
+                for event in events:
+                    yield from meter.update(event)
+                    if event["stop"]:
+                        self._prompt_cache.save(prefix)
+        self._loaded_prefix = prefixes[-1]
 
-    def _prefill_and_cache(self, prefix: str, deadline: Deadline) -> None:
-        """Process a prefix without generating text, and cache the state if the engine got to its end."""
-        events = list(self._stream_completion(prefix, {"n_predict": 0}, deadline))
-        if any(event["stop"] for event in events):
-            self._prompt_cache.save(prefix)
-
-    def _complete(self, prompt: str, request: Request, options: Json) -> ReplyStream:
+    def _complete(self, prompt: str, request: Request, options: Json, meter: ProgressMeter) -> ReplyStream:
         parameters: Json = {"n_predict": request.max_tokens, "stop": list(request.stop), **options}
         if request.grammar:
             parameters["grammar"] = f"%llguidance {{}}\n{request.grammar}"
         chunks = []
         with closing(self._stream_completion(prompt, parameters, request.deadline)) as events:
             for event in events:
+                yield from meter.update(event)
                 if event["content"]:
                     chunks.append(event["content"])
                     yield Delta(event["content"])
@@ -133,9 +136,17 @@ class LlamaModel:
     def _stream_completion(
         self, prompt: str, parameters: Json, deadline: Deadline
     ) -> Generator[Json, None, None]:
-        # Progress events are requested because the engine notices a disconnect only when it writes.
+        # Progress events also let the engine notice a disconnect, which it does only when it writes.
         body = {**parameters, "prompt": prompt, "stream": True, "return_progress": True}
         return self._server.stream("/completion", body, deadline)
+
+
+def _list_prefixes(prompt: str, preambles: list[str]) -> list[str]:
+    """Return the prompt up to the start of the preambles, and up to the end of each one."""
+    start = prompt.find("".join(preambles))
+    if not preambles or start < 0:
+        return []
+    return list(accumulate(preambles, initial=prompt[:start]))
 
 
 def _inline_tool_calls(turn: Json) -> Json:

@@ -21,14 +21,23 @@ class PromptCache:
         self._directory = directory
         self._model_digest = model_digest
 
-    def restore(self, prefix: str) -> bool:
-        """Load the saved state for a prefix into the engine. Return False if there is no usable state."""
-        for path in self._directory.glob(f"{self._compute_key(prefix)}-*.state"):
+    def restore_longest(self, prefixes: list[str]) -> int:
+        """Load the state of the last prefix that has a usable one. Return how many prefixes it covers."""
+        # The shorter prefixes are marked as used too. They take the longest to compute again.
+        for prefix in prefixes:
+            for path in self._find_states(prefix):
+                with suppress(OSError):
+                    os.utime(path)
+        for count in range(len(prefixes), 0, -1):
+            if self._restore(prefixes[count - 1]):
+                return count
+        return 0
+
+    def _restore(self, prefix: str) -> bool:
+        for path in self._find_states(prefix):
             with suppress(OSError, ProviderError):
                 if path.name == self._compute_filename(prefix, path):
                     self._server.request("/slots/0?action=restore", {"filename": path.name})
-                    with suppress(OSError):
-                        os.utime(path)
                     return True
                 path.unlink()
         return False
@@ -45,6 +54,9 @@ class PromptCache:
             finally:
                 temporary.unlink(missing_ok=True)
             self._evict_least_recently_used()
+
+    def _find_states(self, prefix: str) -> list[Path]:
+        return list(self._directory.glob(f"{self._compute_key(prefix)}-*.state"))
 
     def _compute_key(self, prefix: str) -> str:
         return hash_text(f"{self._model_digest} {prefix}")

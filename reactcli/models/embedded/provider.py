@@ -12,9 +12,8 @@ from weakref import WeakValueDictionary
 
 from reactcli.core.deadline import Deadline
 from reactcli.core.errors import ProviderError, ReactError, Warn
-from reactcli.core.events import Delta, Notice
 from reactcli.core.messages import Json, Reply
-from reactcli.models.base import ReplyStream, Request
+from reactcli.models.base import ReplyEvent, ReplyStream, Request
 from reactcli.models.embedded import weights
 
 if TYPE_CHECKING:
@@ -22,8 +21,8 @@ if TYPE_CHECKING:
 
 MAX_OUTPUT_TOKENS = 1024
 
-# What the worker thread sends back: any number of deltas and notices, and then a reply or an error.
-_WorkerMessage = Delta | Notice | Reply | ReactError
+# What the worker thread sends back: any number of events, and then a reply or an error.
+_WorkerMessage = ReplyEvent | Reply | ReactError
 
 # The agents in one process share a loaded model, which is freed when the last of them is closed.
 _loaded_models: "WeakValueDictionary[tuple[Path, int], LlamaModel]" = WeakValueDictionary()
@@ -62,7 +61,7 @@ class EmbeddedProvider:
         try:
             threading.Thread(target=_generate, args=arguments, daemon=True).start()
             message = _wait_for_message(messages, request.deadline)
-            while isinstance(message, Delta | Notice):
+            while isinstance(message, ReplyEvent):
                 yield message
                 message = _wait_for_message(messages, request.deadline)
         finally:

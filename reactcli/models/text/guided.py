@@ -75,16 +75,17 @@ class GuidedProtocol:
         return replace(accepted, usage=replace(accepted.usage, output_tokens=output_tokens))
 
     def _write_draft(self, request: Request, correction: Correction = Correction()) -> ReplyStream:
-        # The prompt is ordered for caching. The examples come first, so that all agents share their cache
-        # entry. The agent's own prompt comes before the date and directory, so that its entry outlasts a day.
+        # The prompt is ordered for caching, from what changes least to what changes most: the examples, the
+        # agent's own prompt and tools, the date and directory, and then the conversation.
         system = request.system.removesuffix(request.environment_prompt).strip()
-        preamble = f"{system}\n\nTools:\n{describe_tools(request.tools, brief=True)}".strip()
+        agent_prompt = f"{system}\n\nTools:\n{describe_tools(request.tools, brief=True)}".strip()
+        preambles = [text for text in (agent_prompt, request.environment_prompt) if text]
         conversation = _format_turns(_truncate_results(request.messages, self._context_size))
-        turns = [*self._examples, User(preamble), User(request.environment_prompt), *conversation]
+        turns = [*self._examples, *map(User, preambles), *_add_question_reminders(list(conversation))]
         text_request = Request(
             system=self._instructions,
-            messages=merge_adjacent_turns(_add_question_reminders(turns)),
-            preamble=f"{preamble}\n\n",
+            messages=merge_adjacent_turns(turns),
+            preambles=[f"{text}\n\n" for text in preambles],
             grammar=build_reply_grammar(request, correction.thought_prefix, correction.blocked_tools),
             max_tokens=request.max_tokens,
             deadline=request.deadline,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from reactcli.core.events import Delta
+from reactcli.core.events import Delta, Notice
 from reactcli.core.files import read_bundled_prompt
 from reactcli.core.messages import Json, Message, Observation, Reply, ToolSpec, Usage, User, to_json
 from reactcli.models.base import Provider, ReplyStream, Request
@@ -54,10 +54,10 @@ def stream_raw_reply(
             except StopIteration as end:
                 reply: Reply = end.value
                 return reply
-            if not isinstance(event, Delta):
+            if isinstance(event, Notice):
                 parser = StreamParser()  # a notice means a retry, which starts the text again
                 yield event
-            elif event.kind == "text":
+            elif isinstance(event, Delta) and event.kind == "text":
                 yield from parser.feed(event.text)
             else:
                 yield event
@@ -122,14 +122,15 @@ def _format_turns(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Ite
 def describe_tools(tools: Sequence[ToolSpec], brief: bool = False) -> str:
     """Return the list of tools for the prompt, with a signature and a description for each.
 
-    `brief` keeps only the first paragraph of each description, for a model that processes prompts slowly.
+    `brief` is for a model that reads slowly and whose arguments a grammar constrains. It keeps only the first
+    paragraph of each description, and leaves out the type of a parameter that is a string.
     """
     lines = []
     for tool in tools:
         description = tool.description.partition("\n\n")[0] if brief else tool.description
         description = " ".join(description.split())
         property_descriptions = "".join(_describe_properties(tool.parameters))
-        parameters = _format_properties(tool.parameters)
+        parameters = _format_properties(tool.parameters, brief)
         lines.append(f"- {tool.name}({parameters}): {description}{property_descriptions}")
     return "\n".join(lines) or "(none)"
 
@@ -139,7 +140,7 @@ def _get_properties(schema: Json) -> Json:
     return properties if isinstance(properties, dict) else {}
 
 
-def _format_properties(schema: Json) -> str:
+def _format_properties(schema: Json, brief: bool = False) -> str:
     """Format an object's properties as a parameter list, such as `path: string, limit?: integer`."""
     required = schema.get("required")
     if not isinstance(required, list):
@@ -147,7 +148,12 @@ def _format_properties(schema: Json) -> str:
     parameters = []
     for name, subschema in _get_properties(schema).items():
         optional_mark = "" if name in required else "?"
-        parameters.append(f"{name}{optional_mark}: {_format_type(subschema)}")
+        annotation = f": {_format_type(subschema)}"
+        if brief and optional_mark:
+            annotation = annotation.removesuffix(" | null")
+        if brief and annotation == ": string":
+            annotation = ""
+        parameters.append(f"{name}{optional_mark}{annotation}")
     return ", ".join(parameters)
 
 
