@@ -67,7 +67,7 @@ def test_the_prompt_is_append_only_and_repeats_calls_as_the_model_wrote_them(ask
     assert first.system == second.system and second.messages[:-2] == first.messages
     assert [turn.text for turn in second.messages[-2:]] == [
         f"Thought: So.\n{OAK}\n{ELM}",
-        "Observation: 30 m\n\nObservation: 21 m\n\n(The question was: How tall are they?)",
+        "Observation: 30 m\n\nObservation: 21 m",
     ]
 
 
@@ -204,9 +204,44 @@ def test_a_model_that_keeps_repeating_calls_is_forced_to_answer(ask, requests):
     assert "Action" not in requests[-1].grammar
 
 
-def test_a_long_question_gets_no_reminder(ask, requests):
-    ask("Oak? " * 100, OAK, "Answer: 30 m")
-    assert requests[1].messages[-1].text == "Observation: 30 m"
+def test_a_call_that_gave_the_same_result_twice_is_not_made_a_third_time(ask, requests):
+    assert observations(ask("Oak?", OAK, OAK, OAK, OAK, "Answer: 30 m")) == ["30 m", "30 m"]
+    assert "Action" not in requests[-1].grammar
+
+
+def test_a_call_with_changing_results_can_be_repeated(ask):
+    rolls = iter("135")
+
+    def roll() -> str:
+        return next(rolls)
+
+    result = ask("Thrice.", *["Action: roll: {}"] * 5, "Answer: Done.", agent=Agent("local", [roll]))
+    assert observations(result) == ["1", "3", "5"]
+
+
+def test_a_call_with_an_invented_number_is_rewritten(ask, requests):
+    invented = 'Action: calculate: {"expression": "2 * 25.5"}'
+    assert observations(ask("Two oaks?", invented, OAK, "Answer: Tall.")) == ["30 m"]
+    assert "Nothing has given 25.5" in requests[1].grammar
+
+
+@pytest.mark.parametrize("expression", ["30 * 0.85", "30 * 15 / 100", "30 * 40", "30 / 3"])
+def test_numbers_from_results_percentages_words_and_counts_are_not_invented(ask, expression):
+    calculation = f'Action: calculate: {{"expression": "{expression}"}}'
+    result = ask("Forty oaks, less 15%?", OAK, calculation, "Answer: Hm.")
+    assert result.steps[1].calls[0].arguments == {"expression": expression}
+
+
+def test_an_answer_that_gives_up_at_the_first_failure_is_rewritten_once(ask, requests):
+    bad = 'Action: calculate: {"expression": "oak"}'
+    worse = 'Action: calculate: {"expression": "elm"}'
+    assert ask("Oak?", bad, "Answer: No.", worse, "Answer: Unknown.").answer == "Unknown."
+    assert ["another tool" in request.grammar for request in requests] == [False, False, True, False]
+
+
+def test_a_denied_call_is_not_worked_around(ask):
+    agent = Agent("local", ["shell", "calculate"], approve=lambda tool, preview: False)
+    assert ask("List.", 'Action: shell: {"command": "ls"}', "Answer: No.", agent=agent).answer == "No."
 
 
 def test_nested_parameters_are_shown_as_a_signature_and_take_no_other_fields():

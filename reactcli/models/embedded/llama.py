@@ -19,7 +19,7 @@ from reactcli.models.base import ReplyStream, Request
 from reactcli.models.embedded import gguf_files, resources
 from reactcli.models.embedded.progress import ProgressMeter
 from reactcli.models.embedded.prompt_cache import PromptCache
-from reactcli.models.embedded.server import ENGINE_VERSION, LlamaServer, check_model_loads
+from reactcli.models.embedded.server import ENGINE_VERSION, LlamaServer, check_model_loads, count_cores
 from reactcli.models.providers.openai_chat import OpenAIChatProvider
 from reactcli.models.transport.endpoint import Endpoint
 
@@ -38,7 +38,8 @@ class LlamaModel:
         cache_directory = get_user_directory("cache") / "states"
         self.lock = threading.Lock()  # running one request at a time keeps greedy decoding reproducible
         self._server = LlamaServer(path, context_size, cache_directory)
-        self._prompt_cache = PromptCache(self._server, cache_directory, model_digest)
+        # The number of cores decides the batch size, and with it the rounding in a state.
+        self._prompt_cache = PromptCache(self._server, cache_directory, f"{model_digest} {count_cores()}")
         self._loaded_prefix = ""  # the prompt prefix that the engine's current state begins with
         self._is_control_token: dict[str, bool] = {}
         properties = self._server.request("/props")

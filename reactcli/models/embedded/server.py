@@ -29,7 +29,7 @@ from reactcli.models.transport.errors import classify_error
 from reactcli.models.transport.sse import KEEP_ALIVE, read_events
 
 ENGINE_VERSION = f"{xllamacpp.__version__} {xllamacpp.get_system_info()}"
-_BATCH_TOKENS_PER_CORE = 8  # batches are small because the engine can stop only between them
+_BATCH_TOKENS_PER_CORE = 32  # batches are small because the engine can stop only between them
 _MAX_TEMP_DIRECTORY_BYTES = 60  # a socket's whole path must stay under about 100 bytes
 _LOGGED_ERROR = re.compile(r"^[\d.]+ E (?:\w+: )?(.+)|^(.*GGML_ASSERT.*)", re.MULTILINE)
 
@@ -122,14 +122,13 @@ def _build_parameters(model: Path, context_size: int) -> Any:
     parameters.ui = False
     parameters.warmup = False
     parameters.cache_ram_mib = 0  # the default keeps up to 8 GB of past prompts in memory
-    cores = _count_cores()
+    cores = count_cores()
     parameters.cpuparams.n_threads = cores
     parameters.cpuparams_batch.n_threads = cores
     if not has_gpu():
-        batch_size = max(32, _BATCH_TOKENS_PER_CORE * cores)
+        batch_size = min(_BATCH_TOKENS_PER_CORE * cores, parameters.n_ubatch)
         parameters.n_batch = batch_size
         parameters.n_ubatch = batch_size
-        parameters.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
         parameters.fit_params = False
     return parameters
 
@@ -139,7 +138,7 @@ def has_gpu() -> bool:
     return any(device["type"] == gpu for device in xllamacpp.get_device_info())
 
 
-def _count_cores() -> int:
+def count_cores() -> int:
     """Return how many physical cores this process may use. Any more threads slow the engine badly."""
     cores = psutil.cpu_count(logical=False) or 1
     if hasattr(os, "sched_getaffinity"):

@@ -3,11 +3,17 @@
 The checks compare only calls and numbers. They never interpret wording, or depend on what a tool does.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 from reactcli.core import numerals
 from reactcli.core.messages import Call, Message, Observation, Reply, ToolSpec, User
+
+# Counts and conversion factors, which a model may use without being told them.
+_COMMON_NUMBERS = {*map(Decimal, range(13)), *map(Decimal, (24, 60, 100, 365, 1000, 3600, "0.5", "0.25"))}
+_LETTER = re.compile(r"[^\W\d]")
 
 
 @dataclass(frozen=True)
@@ -19,12 +25,16 @@ class Correction:
     blocked_tools: frozenset[str] = frozenset()
 
 
-def check_repeated_calls(draft: Reply, messages: Sequence[Message]) -> Correction | None:
+def check_repeated_calls(
+    draft: Reply, messages: Sequence[Message], tools: Sequence[ToolSpec]
+) -> Correction | None:
     """Return a correction if the draft repeats a call that was already made for the current question."""
     earlier_calls = _list_calls_for_current_question(messages)
     earlier_successes = [succeeded for call, succeeded in earlier_calls if _has_call(draft, call)]
     if not earlier_successes:
         return None
+    if _has_same_results_twice(draft, messages):
+        return force_answer(tools)
     if any(earlier_successes):
         return Correction("I have made that call before. What the question still needs is")
     prefix = "That call has failed already. Another tool may help, or else I say what is not known."
@@ -48,6 +58,45 @@ def check_ungrounded_numbers(
     return Correction(f"{prefix}. If none is made for this very thing, I answer from what I know.")
 
 
+def check_invented_arguments(draft: Reply, known_values: set[Decimal]) -> Correction | None:
+    """Return a correction if the draft passes a tool a number that is neither known nor common."""
+    allowed = known_values | _COMMON_NUMBERS
+    for percent in known_values:
+        if percent < 100:
+            allowed |= {percent / 100, 1 - percent / 100, 1 + percent / 100}
+    numeric_arguments = [text for call in draft.calls for text in _iter_numeric_values(call.arguments)]
+    numbers = numerals.find_ungrounded(" ".join(numeric_arguments), allowed)
+    if not numbers:
+        return None
+    listed = ", ".join(numbers[:5])
+    return Correction(f"Nothing has given {listed}. If a tool can give it, I call that first.")
+
+
+def _iter_numeric_values(value: object) -> Iterator[str]:
+    """Yield the text of each value that has no letters. Prose, names and code are not checked."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _iter_numeric_values(item)
+    elif not _LETTER.search(str(value)):
+        yield str(value)
+
+
+def check_early_answer(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Correction | None:
+    """Return a correction for an answer that gives up at the question's first failure, with tools untried."""
+    last = messages[-1]
+    if not (isinstance(last, Observation) and last.outcome == "failed"):  # a denied call is not worked around
+        return None
+    calls = _list_calls_for_current_question(messages)
+    last_reply = next(message for message in reversed(messages) if isinstance(message, Reply))
+    has_failed_before = not all(succeeded for _, succeeded in calls[: -len(last_reply.calls)])
+    called_names = {call.tool for call, _ in calls}
+    if has_failed_before or all(tool.name in called_names for tool in tools):
+        return None
+    return Correction("That failed. I check whether another tool can give me the right argument first.")
+
+
 def is_accidental_repeat(first: Reply, second: Reply, messages: Sequence[Message]) -> bool:
     """Return whether the second draft repeats an earlier call that the first draft did not repeat.
 
@@ -61,6 +110,18 @@ def force_answer(tools: Sequence[ToolSpec]) -> Correction:
     """Return a correction that blocks every tool, so that the model has to answer."""
     prefix = "I have no new call to make, so I say what the tools gave and what they did not."
     return Correction(prefix, frozenset(tool.name for tool in tools))
+
+
+def _has_same_results_twice(draft: Reply, messages: Sequence[Message]) -> bool:
+    """Return whether the last two steps both made the draft's calls, and had the same successful results."""
+    step_length = len(draft.calls) + 1
+    steps = messages[-2 * step_length :]
+    replies = [message for message in steps if isinstance(message, Reply)]
+    results = [message.text for message in steps if isinstance(message, Observation) and message.ok]
+    if len(replies) != 2 or len(results) != 2 * len(draft.calls):
+        return False
+    has_same_calls = all(_has_call(reply, call) for reply in replies for call in draft.calls)
+    return has_same_calls and results[: len(draft.calls)] == results[len(draft.calls) :]
 
 
 def _has_call(draft: Reply, call: Call) -> bool:

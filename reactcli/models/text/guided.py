@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile, zip_longest
+from decimal import Decimal
+from itertools import takewhile
 
+from reactcli.core import numerals
 from reactcli.core.errors import RejectedError
 from reactcli.core.events import Notice
 from reactcli.core.files import read_bundled_prompt
@@ -22,6 +24,8 @@ from reactcli.core.messages import (
 from reactcli.models.base import Provider, ReplyStream, Request
 from reactcli.models.text.draft_checks import (
     Correction,
+    check_early_answer,
+    check_invented_arguments,
     check_repeated_calls,
     check_ungrounded_numbers,
     force_answer,
@@ -37,7 +41,6 @@ from reactcli.models.text.protocol import (
     stream_raw_reply,
 )
 
-_MAX_REMINDER_CHARS = 300
 # How many characters the results of one reply may have in total, for each token of the context window.
 _RESULT_CHARS_PER_CONTEXT_TOKEN = 1.25
 
@@ -81,7 +84,7 @@ class GuidedProtocol:
         agent_prompt = f"{system}\n\nTools:\n{describe_tools(request.tools, brief=True)}".strip()
         preambles = [text for text in (agent_prompt, request.environment_prompt) if text]
         conversation = _format_turns(_truncate_results(request.messages, self._context_size))
-        turns = [*self._examples, *map(User, preambles), *_add_question_reminders(list(conversation))]
+        turns = [*self._examples, *map(User, preambles), *conversation]
         text_request = Request(
             system=self._instructions,
             messages=merge_adjacent_turns(turns),
@@ -131,12 +134,26 @@ def _parse_calls(raw: Reply, tools: Sequence[ToolSpec]) -> Iterator[Call]:
 def _check_draft(draft: Reply, request: Request) -> Correction | None:
     """Return a correction if the draft has to be rewritten, or None if it is acceptable."""
     if draft.calls:
-        return check_repeated_calls(draft, request.messages)
+        correction = check_repeated_calls(draft, request.messages, request.tools)
+        if correction is None and len(request.allowed_tools) > 1:
+            return check_invented_arguments(draft, _collect_known_values(request))
+        return correction
     if not request.allowed_tools or draft.stop != "done":
         return None
-    source_turns = _format_turns([message for message in request.messages if not isinstance(message, Reply)])
-    source_text = " ".join([request.system, *(turn.text for turn in source_turns)])
-    return check_ungrounded_numbers(draft, request.messages, source_text)
+    correction = check_early_answer(request.messages, request.allowed_tools)
+    return correction or check_ungrounded_numbers(draft, request.messages, _collect_source_text(request))
+
+
+def _collect_source_text(request: Request) -> str:
+    """Return all that the model has been told, as opposed to what it has written."""
+    turns = _format_turns([message for message in request.messages if not isinstance(message, Reply)])
+    return " ".join([request.system, *(turn.text for turn in turns)])
+
+
+def _collect_known_values(request: Request) -> set[Decimal]:
+    """Return the numbers that the model may pass to a tool, including the ones in the tools' descriptions."""
+    text = f"{_collect_source_text(request)} {describe_tools(request.tools)}"
+    return numerals.parse_possible_values(text) | numerals.collect_known_values(request.messages)
 
 
 def _truncate_results(messages: Sequence[Message], context_size: int) -> list[Message]:
@@ -169,18 +186,6 @@ def _format_turns(messages: Sequence[Message]) -> Iterator[User | Reply]:
             if message.text and not message.calls:
                 lines.append(f"Answer: {message.text}")
             yield Reply("\n".join(lines))
-
-
-def _add_question_reminders(turns: Sequence[User | Reply]) -> Iterator[User | Reply]:
-    """Repeat a short question after each group of results, because a small model forgets its details."""
-    question = ""
-    for turn, next_turn in zip_longest(turns, turns[1:]):
-        yield turn
-        if turn.text.startswith("Question: "):
-            question = turn.text.removeprefix("Question: ")
-        is_last_result = turn.text.startswith("Observation: ") and not isinstance(next_turn, User)
-        if is_last_result and 0 < len(question) <= _MAX_REMINDER_CHARS:
-            yield User(f"(The question was: {question})")
 
 
 def _format_list_length(text: str) -> str:
