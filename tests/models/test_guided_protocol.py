@@ -67,7 +67,7 @@ def test_the_prompt_is_append_only_and_repeats_calls_as_the_model_wrote_them(ask
     assert first.system == second.system and second.messages[:-2] == first.messages
     assert [turn.text for turn in second.messages[-2:]] == [
         f"Thought: So.\n{OAK}\n{ELM}",
-        "Observation: 30 m\n\nObservation: 21 m",
+        "Observation: 30 m\n\nObservation: 21 m\n\n(The question was: How tall are they?)",
     ]
 
 
@@ -97,7 +97,7 @@ def test_the_grammar_follows_the_flow(ask, requests):
 
 def test_a_truncated_call_is_not_run(ask):
     truncated = Reply(f'Thought: So.\n{OAK}\nAction: tree_height: {{"tree": "el', stop="length")
-    first, second = ask("Oak and elm?", truncated, "Answer: 30 m").steps[0].calls
+    first, second = ask("Oak and elm?", truncated, "Answer: 30 m", "Answer: 30 m").steps[0].calls
     assert first.ok and not second.ok
 
 
@@ -202,6 +202,11 @@ def test_a_malformed_schema_is_still_described(malformed):
 def test_a_model_that_keeps_repeating_calls_is_forced_to_answer(ask, requests):
     assert observations(ask("Oak?", f"{OAK}\n{ELM}", OAK, ELM, "Answer: Tall.")) == ["30 m", "21 m"]
     assert "Action" not in requests[-1].grammar
+
+
+def test_a_long_question_gets_no_reminder(ask, requests):
+    ask("Oak? " * 100, OAK, "Answer: 30 m")
+    assert requests[1].messages[-1].text == "Observation: 30 m"
 
 
 def test_a_call_that_gave_the_same_result_twice_is_not_made_a_third_time(ask, requests):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 
 from reactcli.core import numerals
 from reactcli.core.errors import RejectedError
@@ -41,6 +41,7 @@ from reactcli.models.text.protocol import (
     stream_raw_reply,
 )
 
+_MAX_REMINDER_CHARS = 300
 # How many characters the results of one reply may have in total, for each token of the context window.
 _RESULT_CHARS_PER_CONTEXT_TOKEN = 1.25
 
@@ -84,7 +85,7 @@ class GuidedProtocol:
         agent_prompt = f"{system}\n\nTools:\n{describe_tools(request.tools, brief=True)}".strip()
         preambles = [text for text in (agent_prompt, request.environment_prompt) if text]
         conversation = _format_turns(_truncate_results(request.messages, self._context_size))
-        turns = [*self._examples, *map(User, preambles), *conversation]
+        turns = [*self._examples, *map(User, preambles), *_add_question_reminders(list(conversation))]
         text_request = Request(
             system=self._instructions,
             messages=merge_adjacent_turns(turns),
@@ -186,6 +187,18 @@ def _format_turns(messages: Sequence[Message]) -> Iterator[User | Reply]:
             if message.text and not message.calls:
                 lines.append(f"Answer: {message.text}")
             yield Reply("\n".join(lines))
+
+
+def _add_question_reminders(turns: Sequence[User | Reply]) -> Iterator[User | Reply]:
+    """Repeat a short question after each group of results, because a small model forgets its details."""
+    question = ""
+    for turn, next_turn in zip_longest(turns, turns[1:]):
+        yield turn
+        if turn.text.startswith("Question: "):
+            question = turn.text.removeprefix("Question: ")
+        is_last_result = turn.text.startswith("Observation: ") and not isinstance(next_turn, User)
+        if is_last_result and 0 < len(question) <= _MAX_REMINDER_CHARS:
+            yield User(f"(The question was: {question})")
 
 
 def _format_list_length(text: str) -> str:
