@@ -126,7 +126,15 @@ def test_the_readmes_commands(model):
     make_pdf("report.pdf")
     make_xlsx("sales.xlsx")
     shell("git init -q .")
-    assert "Wrote my_tools.py" in run_code_block("README.md", "Then:") and Path("eval.html").exists()
+    assert run_code_block("README.md", "**Jobs that a script") == "Hello.\n"
+    assert "ok run.jsonl" in run_code_block("README.md", "**Answering") and Path("eval.html").exists()
+    run_code_block("README.md", "**Many questions")
+    assert "Hello." in Path("answers.csv").read_text()
+    model.script(call("shell", command="echo oats > list.txt"), "Written.")
+    run("ask", "-a", "code", "--yes", "Write a list")
+    assert "+oats" in run_code_block("README.md", "**Taking a change") and not Path("list.txt").exists()
+    model.script("Hello.")
+    assert "Wrote my_tools.py" in run_code_block("README.md", "Then:")
 
 
 def test_the_pages_on_files_models_and_repositories(model):
