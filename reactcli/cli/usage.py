@@ -79,11 +79,10 @@ def _format_cells(totals: "Totals") -> list[str]:
     if totals.unpriced_requests and totals.known_cost:
         cost = f"over {format_cost(totals.known_cost)}"
     usage = totals.usage
-    cached_share = usage.cache_read_tokens / max(usage.input_tokens, 1)
     return [
         f"{totals.requests:,}",
         f"{usage.input_tokens:,}",
-        f"{cached_share:.0%}",
+        f"{usage.cached_share:.0%}",
         f"{usage.output_tokens:,}",
         cost,
     ]

@@ -67,6 +67,10 @@ class Usage:
     def total(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    @property
+    def cached_share(self) -> float:
+        return self.cache_read_tokens / max(self.input_tokens, 1)
+
 
 @dataclass(frozen=True)
 class Call:

@@ -40,7 +40,15 @@ def render_progress(progress: Progress) -> Table:
         minutes, seconds = divmod(round(progress.seconds_left), 60)
         status += f", {minutes}:{seconds:02} left"
     line = Table.grid(padding=(0, 1))
-    bar = ProgressBar(progress.total, progress.done, width=PROGRESS_BAR_WIDTH)
+    # Chat can show only the basic colours, and not Rich's default ones for a bar.
+    bar = ProgressBar(
+        progress.total,
+        progress.done,
+        PROGRESS_BAR_WIDTH,
+        style="dim",
+        complete_style="cyan",
+        finished_style="cyan",
+    )
     line.add_row(Text("Reading", "dim"), bar, Text(status, "dim"))
     return line
 

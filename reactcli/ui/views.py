@@ -48,9 +48,8 @@ def show_agents(console: Console, agents: Iterable[AgentListing]) -> None:
         details = [detail for detail in (agent.path, agent.model) if detail]
         if not (agent.trusted or agent.error):
             details.append("not trusted yet")
-        console.print(
-            Text.assemble((sanitize(agent.name), "bold"), (sanitize(f"  {', '.join(details)}"), "dim"))
-        )
+        heading = Text.assemble((sanitize(agent.name), "bold"), (sanitize(f"  {', '.join(details)}"), "dim"))
+        console.print(heading, soft_wrap=True)  # a path that is broken into lines cannot be copied
         if text := agent.error or agent.description:
             console.print(Padding.indent(Text(sanitize(text), "red" if agent.error else ""), 2))
 

@@ -94,6 +94,20 @@ print(json.dumps([answer, list(sys.modules)]))
     assert not [name for name in modules if re.search(r"(openai|anthropic)\.resources", name)]
 
 
+@pytest.mark.parametrize("level", ["WARNING", "DEBUG"])
+def test_the_sdks_logger_decides_whether_requests_are_logged(model, level):
+    program = """
+import logging, sys
+logging.basicConfig(level=logging.DEBUG, stream=sys.stdout)
+logging.getLogger("anthropic").setLevel(sys.argv[2])
+from reactcli import Agent
+Agent(sys.argv[1])("a private question")
+"""
+    log = subprocess.check_output([sys.executable, "-c", program, WIRES[0], level], text=True)
+    assert ("anthropic._base_client" in log) == (level == "DEBUG")
+    assert level == "DEBUG" or "a private question" not in log
+
+
 def test_a_tool_that_imports_the_sdk_gets_all_of_it(model):
     source = """
         def use_sdk():

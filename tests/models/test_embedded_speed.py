@@ -1,13 +1,15 @@
 """The embedded model's progress bar, and the advice to compile its engine."""
 
 import io
+import sys
 
 import pytest
 from rich.console import Console
 
+from reactcli.core.errors import UsageError
 from reactcli.core.events import Delta, Progress
 from reactcli.models.embedded import progress
-from reactcli.models.embedded.native_build import format_advice
+from reactcli.models.embedded.native_build import format_advice, suggest_native_build
 from reactcli.ui.trace import Trace
 
 WHEEL = "CPU : AVX = 1 | AVX2 = 1 | REPACK = 1 | "
@@ -58,6 +60,12 @@ def test_the_bar_shows_the_time_left_until_the_reply_starts():
 )
 def test_no_build_is_advised_if_the_engine_uses_what_the_cpu_has(cpu, engine):
     assert format_advice(cpu, engine, "1.2") is None
+
+
+def test_an_engine_that_cannot_be_imported_is_reported_with_the_remedy(monkeypatch):
+    monkeypatch.setitem(sys.modules, "xllamacpp", None)
+    with pytest.raises(UsageError, match="--only-binary xllamacpp"):
+        suggest_native_build()
 
 
 def test_a_build_of_the_same_version_is_advised_if_the_cpu_has_more():

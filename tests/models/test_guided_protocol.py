@@ -244,6 +244,22 @@ def test_an_answer_that_gives_up_at_the_first_failure_is_rewritten_once(ask, req
     assert ["another tool" in request.grammar for request in requests] == [False, False, True, False]
 
 
+def test_an_invented_number_is_not_passed_if_the_second_draft_only_repeats_a_lookup(ask):
+    invented = 'Action: calculate: {"expression": "30 * 17"}'
+    assert observations(ask("All the oaks?", OAK, invented, OAK, "Answer: Unknown.")) == ["30 m"]
+
+
+def test_the_question_is_not_repeated_once_the_user_has_steered(ask, requests):
+    def tree_height(tree: str) -> str:
+        if tree == "oak":
+            agent.steer("No, the elm.")
+        return "Tall."
+
+    agent = Agent("local", [tree_height])
+    ask("Oak?", OAK, ELM, "Answer: Tall.", agent=agent)
+    assert requests[-1].messages[-1].text == "Observation: Tall."
+
+
 def test_a_denied_call_is_not_worked_around(ask):
     agent = Agent("local", ["shell", "calculate"], approve=lambda tool, preview: False)
     assert ask("List.", 'Action: shell: {"command": "ls"}', "Answer: No.", agent=agent).answer == "No."

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from reactcli.core.errors import UsageError
 from reactcli.core.install import format_pip_command
 
 # The instruction sets that speed up reading, and that the engine's wheels for Linux leave out.
@@ -18,8 +19,13 @@ _CPU_INFO = Path("/proc/cpuinfo")
 
 def suggest_native_build() -> str | None:
     """Return advice with a command, or None if compiling the engine would not help."""
-    import xllamacpp
-
+    try:
+        import xllamacpp
+    except ImportError as error:
+        command = format_pip_command(
+            "--force-reinstall", "--no-deps", "--only-binary", "xllamacpp", "xllamacpp"
+        )
+        raise UsageError(f"The engine cannot be loaded: {error}\nTo reinstall it: {command}") from None
     from reactcli.models.embedded.server import has_gpu
 
     if has_gpu() or not _CPU_INFO.exists():

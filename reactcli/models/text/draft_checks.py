@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import takewhile
 
 from reactcli.core import numerals
 from reactcli.core.messages import Call, Message, Observation, Reply, ToolSpec, User
 
 # Counts and conversion factors, which a model may use without being told them.
-_COMMON_NUMBERS = {*map(Decimal, range(13)), *map(Decimal, (24, 60, 100, 365, 1000, 3600, "0.5", "0.25"))}
+_COMMON_NUMBERS = {Decimal(number) for number in (*range(13), 24, 60, 100, 365, 1000, 3600, 0.5, 0.25)}
 _LETTER = re.compile(r"[^\W\d]")
 
 
@@ -85,12 +86,12 @@ def _iter_numeric_values(value: object) -> Iterator[str]:
 
 def check_early_answer(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Correction | None:
     """Return a correction for an answer that gives up at the question's first failure, with tools untried."""
-    last = messages[-1]
-    if not (isinstance(last, Observation) and last.outcome == "failed"):  # a denied call is not worked around
+    last_results = list(takewhile(lambda message: isinstance(message, Observation), reversed(messages)))
+    outcomes = [result.outcome for result in last_results if isinstance(result, Observation)]
+    if outcomes[:1] != ["failed"] or "denied" in outcomes:  # a denied call is not worked around
         return None
     calls = _list_calls_for_current_question(messages)
-    last_reply = next(message for message in reversed(messages) if isinstance(message, Reply))
-    has_failed_before = not all(succeeded for _, succeeded in calls[: -len(last_reply.calls)])
+    has_failed_before = not all(succeeded for _, succeeded in calls[: -len(outcomes)])
     called_names = {call.tool for call, _ in calls}
     if has_failed_before or all(tool.name in called_names for tool in tools):
         return None

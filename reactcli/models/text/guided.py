@@ -84,8 +84,8 @@ class GuidedProtocol:
         system = request.system.removesuffix(request.environment_prompt).strip()
         agent_prompt = f"{system}\n\nTools:\n{describe_tools(request.tools, brief=True)}".strip()
         preambles = [text for text in (agent_prompt, request.environment_prompt) if text]
-        conversation = _format_turns(_truncate_results(request.messages, self._context_size))
-        turns = [*self._examples, *map(User, preambles), *_add_question_reminders(list(conversation))]
+        messages = _truncate_results(request.messages, self._context_size)
+        turns = [*self._examples, *map(User, preambles), *_add_question_reminders(messages)]
         text_request = Request(
             system=self._instructions,
             messages=merge_adjacent_turns(turns),
@@ -189,14 +189,16 @@ def _format_turns(messages: Sequence[Message]) -> Iterator[User | Reply]:
             yield Reply("\n".join(lines))
 
 
-def _add_question_reminders(turns: Sequence[User | Reply]) -> Iterator[User | Reply]:
-    """Repeat a short question after each group of results, because a small model forgets its details."""
+def _add_question_reminders(messages: Sequence[Message]) -> Iterator[User | Reply]:
+    """Format the turns, and repeat a short question after each group of results. A small model forgets it."""
     question = ""
-    for turn, next_turn in zip_longest(turns, turns[1:]):
-        yield turn
-        if turn.text.startswith("Question: "):
-            question = turn.text.removeprefix("Question: ")
-        is_last_result = turn.text.startswith("Observation: ") and not isinstance(next_turn, User)
+    for message, next_message in zip_longest(messages, messages[1:]):
+        yield from _format_turns([message])
+        if isinstance(message, User) and message.kind == "question":
+            question = message.text
+        elif isinstance(message, User) and message.kind == "steering":  # it may have overruled the question
+            question = ""
+        is_last_result = isinstance(message, Observation) and not isinstance(next_message, User | Observation)
         if is_last_result and 0 < len(question) <= _MAX_REMINDER_CHARS:
             yield User(f"(The question was: {question})")
 

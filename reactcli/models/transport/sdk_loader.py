@@ -5,6 +5,7 @@ time of a short run. reactcli reads replies as plain dicts and needs almost none
 SDK under an alias whose packages load each name on first use. Other code that imports the SDK is unaffected.
 """
 
+import logging
 import os
 import re
 import sys
@@ -30,7 +31,10 @@ def import_sdk(package: str) -> ModuleType:
         return import_module(package)
     if _AliasFinder not in sys.meta_path:
         sys.meta_path.insert(0, _AliasFinder)
-    return import_module(_ALIAS_PREFIX + package)
+    alias = _ALIAS_PREFIX + package
+    # The SDK logs whole requests at DEBUG, so a program that silences its logger must silence the alias too.
+    logging.getLogger(alias).parent = logging.getLogger(package)
+    return import_module(alias)
 
 
 class _AliasFinder:

@@ -90,8 +90,7 @@ def _usage(chat: Chat, _: str) -> None:
     window.read_price_list()
     window.ask_server(Deadline())
     usage = chat.usage
-    cached_share = usage.cache_read_tokens / max(usage.input_tokens, 1)
-    cached = f"{usage.cache_read_tokens:,} cached, {cached_share:.0%}"
+    cached = f"{usage.cache_read_tokens:,} cached, {usage.cached_share:.0%}"
     rows = [
         ("Input", f"{usage.input_tokens:,} tokens ({cached})"),
         ("Output", f"{usage.output_tokens:,} tokens"),
