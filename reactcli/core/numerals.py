@@ -52,14 +52,17 @@ def parse_possible_values(text: str) -> set[Decimal]:
 
 
 def collect_known_values(messages: Iterable[Message]) -> set[Decimal]:
-    """Return every number from the user or a successful tool call. The user's may be English words."""
+    """Return every number from the user, a successful call or the reason for a denial.
+
+    The user's may be English words. A failed call is left out, since its error often quotes the arguments.
+    """
     values: set[Decimal] = set()
     for message in messages:
         if isinstance(message, User) and message.kind != "feedback":
             words = re.findall("[a-z]+", message.text.lower())
             values.update(Decimal(_NUMBER_WORDS[word]) for word in words if word in _NUMBER_WORDS)
             values |= parse_possible_values(message.text)
-        elif isinstance(message, Observation) and message.ok:
+        elif isinstance(message, Observation) and message.outcome in ("ok", "denied"):
             values |= parse_possible_values(message.text)
     return values
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from reactcli import action
+from reactcli import Agent, action
 from tests.support.model import FakeReply, call, results_in
 from tests.support.tools import observations, square
 
@@ -165,3 +165,9 @@ def test_calls_of_one_reply_are_checked_against_what_was_allowed_before_it(agent
     model.script(FakeReply(calls=[("square", {"n": 2}), ("calculate", {"expression": "1"})]), "ok")
     result = agent(square, "calculate", start=["square"], flow={"square": ["calculate"]})("go")
     assert [step_call.ok for step_call in result.steps[0].calls] == [True, False]
+
+
+def test_a_number_from_the_reason_for_a_denial_is_grounded(model):
+    model.script(call("calculate", expression="480"), "Sums over 50 need a manager, so not 480.")
+    with Agent(tools=["calculate"], hooks={"before_call": lambda: "Over 50 needs a manager."}) as agent:
+        assert agent("Add it up.").ungrounded == ["480"]

@@ -153,7 +153,7 @@ def test_a_state_of_another_engine_is_not_used(gguf, monkeypatch):
 
 def test_a_first_read_shows_its_progress_and_starts_again_after_a_kill(gguf):
     process = start("ask", "-m", f"local:{gguf}", "--jsonl", CAPITAL)
-    next(line for line in process.stdout if "Reading the examples" in line)
+    next(line for line in process.stdout if b"Reading the examples" in line)
     process.kill()
     finish(process)
     with Agent(f"local:{gguf}", ["calculate"], max_steps=1) as agent:

@@ -15,6 +15,7 @@ class ProgressMeter:
     def __init__(self, prompt_tokens: int) -> None:
         self._prompt_tokens = prompt_tokens
         self._cached_tokens: int | None = None
+        self._done = 0
         self._started_at = time.monotonic()
 
     def update(self, event: Json) -> Iterator[Progress]:
@@ -27,7 +28,9 @@ class ProgressMeter:
         total = self._prompt_tokens - self._cached_tokens
         if total < MIN_REPORTED_TOKENS:
             return
-        done = min(max(report["processed"] - self._cached_tokens, 0), total)
+        # A request may read the last token of the previous one again, but the bar never moves back.
+        done = min(max(report["processed"] - self._cached_tokens, self._done), total)
+        self._done = done
         if done == 0:
             self._started_at = time.monotonic()
             yield Progress(done, total)
