@@ -146,7 +146,8 @@ def test_the_pages_on_files_models_and_repositories(model):
     write("invoice.json", '{"type": "integer"}')
     model.script("7")
     assert '"answer": "7"' in run_code_block("docs/attachments.md", "# Files")
-    (command,) = find_code_blocks("docs/models.md")
+    command, check_engine = find_code_blocks("docs/models.md")
+    assert "not downloaded yet" in shell(check_engine).stdout
     assert shell(command.replace("http://127.0.0.1:8000", model.url)).stdout == "7\n"
     model.script(call("write_file", path="new.txt", content="new"), "Done.")
     _, *commands = find_code_blocks("docs/repository.md")[0].splitlines(keepends=True)
