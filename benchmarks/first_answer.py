@@ -23,7 +23,7 @@ from reactcli.models.embedded import weights
 QUESTION = "What is 8317 * 294?"
 PRODUCT = "2445198"
 CONTEXT_SIZE = 8192
-REPEATS_PER_ROUND = 5
+REPEATS_PER_ROUND = 3
 
 
 class Run(NamedTuple):
