@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import takewhile
 
 from reactcli.core import numerals
 from reactcli.core.messages import Call, Message, Observation, Reply, ToolSpec, User
@@ -86,8 +85,11 @@ def _iter_numeric_values(value: object) -> Iterator[str]:
 
 def check_early_answer(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Correction | None:
     """Return a correction for an answer that gives up at the question's first failure, with tools untried."""
-    last_results = list(takewhile(lambda message: isinstance(message, Observation), reversed(messages)))
-    outcomes = [result.outcome for result in last_results if isinstance(result, Observation)]
+    outcomes = []  # of the last step's calls, from last to first
+    for message in reversed(messages):
+        if not isinstance(message, Observation):
+            break
+        outcomes.append(message.outcome)
     if outcomes[:1] != ["failed"] or "denied" in outcomes:  # a denied call is not worked around
         return None
     calls = _list_calls_for_current_question(messages)

@@ -40,11 +40,11 @@ class Endpoint:
         # Without a placeholder API key, the SDK would send one that it finds in the environment.
         arguments = self.cloud_arguments if self.cloud else {"api_key": self.api_key or "none"}
         client_class = getattr(sdk, self.cloud or default_class)
+        sdk_vendor = default_class.lower()  # the module's own name may be an alias
         return client_class(
             base_url=url,
             default_query=dict(parse_qsl(query)),
-            default_headers=self._override_environment_headers(default_class.lower(), sdk.omit)
-            | dict(self.headers),
+            default_headers=self._override_environment_headers(sdk_vendor, sdk.omit) | dict(self.headers),
             max_retries=0,
             http_client=http_client,
             **arguments,
