@@ -25,6 +25,11 @@ AVERAGE_BYTES_PER_TOKEN = 4
 NO_APPROVER_MESSAGE = "Not run: it needs approval, and nobody could be asked."
 DENIED_BY_USER_MESSAGE = "Not run: the user denied this call."
 
+REPETITION_WARNING = (
+    "You are repeating the same calls and getting the same results. "
+    "Do something different, or answer with what you have."
+)
+
 
 @dataclass(frozen=True)
 class ToolSpec:

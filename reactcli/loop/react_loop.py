@@ -5,18 +5,18 @@ from dataclasses import replace
 
 from reactcli.core.errors import RefusalError
 from reactcli.core.events import Notice, SteeringMessage, Step, StepEvent, Thought
-from reactcli.core.messages import Observation, Reply, User
+from reactcli.core.messages import REPETITION_WARNING, Observation, Reply, User
 from reactcli.history.conversation import Conversation
-from reactcli.loop import repetition
 from reactcli.loop.budget import Budget
 from reactcli.loop.config import LoopConfig
 from reactcli.loop.mode_notes import ModeNotes
 from reactcli.loop.model_requester import ModelRequester
 from reactcli.loop.output_validator import Answer, OutputValidator, RetryPrompt
+from reactcli.loop.repetition import RepetitionDetector
 from reactcli.loop.tool_executor import ToolExecutor
 from reactcli.tools.flow import NextStep
 
-_REPETITION_PROMPT = RetryPrompt(repetition.WARNING, "The model is repeating itself, and has been warned.")
+_REPETITION_PROMPT = RetryPrompt(REPETITION_WARNING, "The model is repeating itself, and has been warned.")
 
 
 class ReActLoop:
@@ -40,7 +40,7 @@ class ReActLoop:
         self._executor = executor
         self._validator = validator
         self._mode_notes = ModeNotes(conversation, config.toolbox)
-        self._repetitions = repetition.RepetitionDetector()
+        self._repetitions = RepetitionDetector()
 
     def run(self) -> Generator[StepEvent, None, Answer]:
         resumed_reply = self._conversation.run_state.reply

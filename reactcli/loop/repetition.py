@@ -6,10 +6,6 @@ from reactcli.core.errors import LimitError
 from reactcli.core.events import StepCall
 
 MAX_CYCLE_LENGTH = 6  # in steps
-WARNING = (
-    "You are repeating the same calls and getting the same results. "
-    "Do something different, or answer with what you have."
-)
 
 
 class RepetitionDetector:

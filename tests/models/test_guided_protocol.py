@@ -209,8 +209,13 @@ def test_a_long_question_gets_no_reminder(ask, requests):
     assert requests[1].messages[-1].text == "Observation: 30 m"
 
 
-def test_a_call_that_gave_the_same_result_twice_is_not_made_a_third_time(ask, requests):
-    assert observations(ask("Oak?", OAK, OAK, OAK, OAK, "Answer: 30 m")) == ["30 m", "30 m"]
+def test_a_call_with_the_same_result_can_be_made_three_times(ask):
+    assert observations(ask("Measure it thrice.", *[OAK] * 5, "Answer: 30 m")) == ["30 m"] * 3
+
+
+def test_a_model_that_ignores_the_repetition_warning_is_forced_to_answer(ask, requests):
+    result = ask("Oak?", *[OAK] * 6, "Answer: 30 m")
+    assert (result.answer, observations(result)) == ("30 m", ["30 m"] * 3)
     assert "Action" not in requests[-1].grammar
 
 

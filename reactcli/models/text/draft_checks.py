@@ -4,12 +4,12 @@ The checks compare only calls and numbers. They never interpret wording, or depe
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 from reactcli.core import numerals
-from reactcli.core.messages import Call, Message, Observation, Reply, ToolSpec, User
+from reactcli.core.messages import REPETITION_WARNING, Call, Message, Observation, Reply, ToolSpec, User
 
 # Counts and conversion factors, which a model may use without being told them.
 _COMMON_NUMBERS = {Decimal(number) for number in (*range(13), 24, 60, 100, 365, 1000, 3600, 0.5, 0.25)}
@@ -33,7 +33,7 @@ def check_repeated_calls(
     earlier_successes = [succeeded for call, succeeded in earlier_calls if _has_call(draft, call)]
     if not earlier_successes:
         return None
-    if _has_same_results_twice(draft, messages):
+    if messages[-1] == User(REPETITION_WARNING, "feedback"):  # the loop would stop the run with no answer
         return force_answer(tools)
     if any(earlier_successes):
         return Correction("I have made that call before. What the question still needs is")
@@ -58,13 +58,16 @@ def check_ungrounded_numbers(
     return Correction(f"{prefix}. If none is made for this very thing, I answer from what I know.")
 
 
-def check_invented_arguments(draft: Reply, known_values: set[Decimal]) -> Correction | None:
+def check_invented_arguments(draft: Reply, get_known_values: Callable[[], set[Decimal]]) -> Correction | None:
     """Return a correction if the draft passes a tool a number that is neither known nor common."""
+    numeric_arguments = [text for call in draft.calls for text in _iter_numeric_values(call.arguments)]
+    if not numeric_arguments:
+        return None
+    known_values = get_known_values()
     allowed = known_values | _COMMON_NUMBERS
     for percent in known_values:
         if percent < 100:
             allowed |= {percent / 100, 1 - percent / 100, 1 + percent / 100}
-    numeric_arguments = [text for call in draft.calls for text in _iter_numeric_values(call.arguments)]
     numbers = numerals.find_ungrounded(" ".join(numeric_arguments), allowed)
     if not numbers:
         return None
@@ -113,18 +116,6 @@ def force_answer(tools: Sequence[ToolSpec]) -> Correction:
     """Return a correction that blocks every tool, so that the model has to answer."""
     prefix = "I have no new call to make, so I say what the tools gave and what they did not."
     return Correction(prefix, frozenset(tool.name for tool in tools))
-
-
-def _has_same_results_twice(draft: Reply, messages: Sequence[Message]) -> bool:
-    """Return whether the last two steps both made the draft's calls, and had the same successful results."""
-    step_length = len(draft.calls) + 1
-    steps = messages[-2 * step_length :]
-    replies = [message for message in steps if isinstance(message, Reply)]
-    results = [message.text for message in steps if isinstance(message, Observation) and message.ok]
-    if len(replies) != 2 or len(results) != 2 * len(draft.calls):
-        return False
-    has_same_calls = all(_has_call(reply, call) for reply in replies for call in draft.calls)
-    return has_same_calls and results[: len(draft.calls)] == results[len(draft.calls) :]
 
 
 def _has_call(draft: Reply, call: Call) -> bool:

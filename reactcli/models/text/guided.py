@@ -137,7 +137,7 @@ def _check_draft(draft: Reply, request: Request) -> Correction | None:
     if draft.calls:
         correction = check_repeated_calls(draft, request.messages, request.tools)
         if correction is None and len(request.allowed_tools) > 1:
-            return check_invented_arguments(draft, _collect_known_values(request))
+            return check_invented_arguments(draft, lambda: _collect_known_values(request))
         return correction
     if not request.allowed_tools or draft.stop != "done":
         return None
