@@ -151,7 +151,7 @@ class FrontendAPI:
         session = self._reactcli_session
         session.connect()
         prompt = read_named_prompt(name, session.spec.file, session.context.warn)
-        system = join_prompt(prompt, session.spec.instructions)
+        system = join_prompt(prompt, session.spec.file.config.instructions, session.spec.instructions)
         session.switch_spec(session.spec.model_copy(update={"system": system}))
 
     def use_row_stubs(self, stubs: Json) -> None:

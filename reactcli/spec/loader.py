@@ -124,14 +124,17 @@ def load_spec(
 
 
 def _add_instructions(spec: AgentSpec, keeps_resumed_prompt: bool) -> AgentSpec:
-    """Append the agent file's instructions and then the user's to the system prompt."""
+    """Append the agent file's instructions and then the user's to the system prompt.
+
+    The `instructions` of the returned spec are only the user's.
+    """
     from_file = spec.file.config.instructions
     from_user = spec.instructions if "instructions" in spec.given else ""
     if keeps_resumed_prompt:  # it got the file's instructions when the conversation began
         system = join_prompt(spec.system, from_user)
     else:
         system = join_prompt(spec.system, from_file, from_user)
-    return spec.model_copy(update={"system": system, "instructions": join_prompt(from_file, from_user)})
+    return spec.model_copy(update={"system": system, "instructions": from_user})
 
 
 def join_prompt(prompt: str, *additions: str) -> str:
@@ -143,8 +146,9 @@ def join_prompt(prompt: str, *additions: str) -> str:
 
 
 def load_resumed_spec(spec: AgentSpec, conversation: Path, context: AgentContext) -> AgentSpec:
-    """Return the spec for resuming another conversation, with the limits and rules set for `spec`."""
-    kept = {name: getattr(spec, name) for name in spec.given & {"sandbox", "mode", "save", "defer", "check"}}
+    """Return the spec for resuming another conversation, with the options that the user set for `spec`."""
+    kept_names = spec.given & {"sandbox", "mode", "save", "defer", "check", "instructions"}
+    kept = {name: getattr(spec, name) for name in kept_names}
     return load_spec(
         spec.persisted_options | kept | {"resume": conversation}, context, fallback=FileChoice.default()
     )

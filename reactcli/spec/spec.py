@@ -48,7 +48,7 @@ class AgentSpec(SharedConfig):
     api_key: _ApiKey | None = Field(None, repr=False)
     models: dict[str, InstanceOf[ModelConfig]] = {}
     vendors: dict[str, InstanceOf[Vendor]] = Field(default_factory=VENDORS.copy)
-    system: str = ""  # the text of the system prompt, not its path. It ends with `instructions`
+    system: str = ""  # the text of the system prompt, not its path. It includes all instructions
     schema_text: str | None = None  # the JSON Schema of the agent file, which a question's own replaces
 
     file: InstanceOf[AgentFile] = Field(default_factory=AgentFile)

@@ -109,6 +109,14 @@ def test_instructions_add_to_the_prompt_and_survive_a_resume(model):
     assert system_in(model.requests[-1]) == "Other.\n\nFrom the file.\n\nOne."
 
 
+def test_a_chats_instructions_still_apply_after_resume(model):
+    write("prompt.md", "Base.")
+    write("agents/a.toml", 'instructions = "Only for a."')
+    other = run("ask", "-s", "prompt.md", "--json", "Hi").json["conversation"]
+    run("chat", "-a", "a", "-i", "Never deploy.", stdin=f"/resume {other}\nHi\n")
+    assert system_in(model.requests[-1]) == "Base.\n\nNever deploy."
+
+
 def test_other_instructions_are_another_prompt_for_a_stored_result(model):
     run("ask", "--key", "k", "-i", "Be brief.", "Hi")
     run("ask", "--key", "k", "-i", "Be brief.", "Hi")
