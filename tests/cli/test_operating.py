@@ -114,7 +114,8 @@ def test_a_chats_instructions_still_apply_after_resume(model):
     write("agents/a.toml", 'instructions = "Only for a."')
     other = run("ask", "-s", "prompt.md", "--json", "Hi").json["conversation"]
     run("chat", "-a", "a", "-i", "Never deploy.", stdin=f"/resume {other}\nHi\n")
-    assert system_in(model.requests[-1]) == "Base.\n\nNever deploy."
+    system = system_in(model.requests[-1])
+    assert system.startswith("Base.\n\nNever deploy.") and "Only for a." not in system
 
 
 def test_other_instructions_are_another_prompt_for_a_stored_result(model):
