@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 
 from reactcli import action
+from reactcli.core.deadline import Deadline
+from reactcli.runs.batch import run_batch
+from reactcli.runs.questions import Row
 from reactcli.tools.process import build_shell_command, run_process
 from reactcli.tools.sources.importer import build_instance_tools
 from reactcli.tools.threads import ToolThread
@@ -93,3 +96,21 @@ def test_while_a_command_that_has_closed_its_output_runs(work):
     command = build_shell_command("exec >&- 2>&-; : >held; while [ -e held ]; do /bin/sleep 0.1; done")
     work.block_between(Path("held").exists, Path("held").unlink)
     work.assert_interrupts(lambda: run_process(command, {}))
+
+
+def test_while_a_request_waits_for_its_retry(work):
+    deadline = Deadline()
+    work.block_between(lambda: True, deadline.cancel)
+    work.assert_interrupts(lambda: deadline.sleep(60))
+
+
+def test_while_a_batch_waits_for_its_workers(work, agent, model):
+    def act():
+        work.block()
+
+    def run_one_row():
+        rows = [Row(1, "line 1", 1, "hi", {})]
+        run_batch(agent(act), rows, None, 1, lambda *_: None, print, lambda _: None)
+
+    model.script(call("act"), "done")
+    work.assert_interrupts(run_one_row)
