@@ -2,14 +2,11 @@
 
 import json
 import os
-import time
 from pathlib import Path
 
 import pytest
 
 from reactcli import Agent, ReactError
-from reactcli.agent.resume import Decision
-from reactcli.guard.approval_requests import ApprovalResponse
 from tests.support.command import finish, run, saved_files, shell, start, wait_until, write
 from tests.support.model import FakeReply, call, delta, failure, results_in, sse
 from tests.support.shop import TABLES, TOOLS, effects, notify, refund, script_calls, write_shop
@@ -226,22 +223,31 @@ def test_two_approved_edits_of_one_file_both_run_and_can_be_undone(model):
     assert Path("a.txt").read_text() == "one two\n"
 
 
-def test_only_one_concurrent_approval_succeeds_and_none_approves_the_next_call(model):
+def test_only_one_concurrent_approval_succeeds(model):
     model.script(script_calls([refund(1)], [refund(2)]))
     conversation = run_until_paused()["conversation"]
-    write("hold", "")  # so that the second refund starts to wait only after every approver has started
+    write("hold", "")  # so that the second refund starts to wait only after the other approvers have ended
     approvers = [start("approve", conversation) for _ in range(6)]
+    wait_until(lambda: sum(process.poll() is not None for process in approvers) >= 5)
     os.remove("hold")
     assert sorted(finish(process).returncode for process in approvers) == [2] * 5 + [6]
     assert effects() == ["refund 1"]
 
 
-def test_a_decision_made_before_the_pause_does_not_apply_to_it(agent):
-    before, deferring = time.time(), agent(Path("tools.toml"), defer=True)
-    deferring("go")
-    with pytest.raises(ReactError, match="cannot have seen it"):
-        deferring.watch(Decision(ApprovalResponse(True), made_at=before), print)
-    assert effects() == []
+def test_an_approval_that_started_before_the_pause_does_not_apply_to_it():
+    # The command notes its start time when it imports `lifetime`.
+    write(
+        "slow_start.py",
+        """
+        import subprocess
+        from reactcli.__main__ import main
+        from reactcli.cli import lifetime
+        subprocess.run(["reactcli", "ask", "--defer", "-t", "tools.toml", "go"])
+        main()
+        """,
+    )
+    done = shell("python slow_start.py approve")
+    assert done.returncode == 2 and "cannot have seen it" in done.stderr and effects() == []
 
 
 @pytest.mark.parametrize("stop_method", ["kill", "terminate"])

@@ -169,10 +169,12 @@ def test_a_run_resumes_once_its_hook_is_fixed(model):
 
 
 def test_a_command_hook_that_hangs_is_killed_and_the_call_does_not_run(model):
-    write_shop(tables=command_hook("before_call", "echo $$ >pid; exec sleep 60", "timeout = 1"))
+    write_shop(tables=command_hook("before_call", "echo $$ >pid; exec sleep 600", "timeout = 1"))
     model.script(script_calls([notify("a")]))
+    pid_file = write("pid", "")
     run("ask", *TOOLS, "go", code=7)
-    wait_until(lambda: is_gone(pid_in("pid")))
+    if pid := pid_file.read_text():  # on a busy machine, the hook may be killed before it writes this
+        wait_until(lambda: is_gone(int(pid)))
     assert effects() == []
 
 
@@ -220,7 +222,7 @@ def test_a_failing_after_call_hook_is_reported_and_the_result_is_kept(model, fun
 
 
 def test_ctrl_c_during_an_after_call_hook_keeps_the_result(model):
-    write_shop(tables=command_hook("after_call", "echo $$ >pid; exec sleep 60"))
+    write_shop(tables=command_hook("after_call", "echo $$ >pid; exec sleep 600"))
     model.script(script_calls([notify("a")]))
     process = start("ask", *TOOLS, "go")
     pid = pid_in("pid")

@@ -75,7 +75,7 @@ def test_a_quick_call_in_parallel_with_a_slow_call_keeps_its_result(model):
     model.script(script_calls([notify("slow"), ("quick", {})]))
     write("hold", "")
     first = start(*JOB, "go")
-    wait_until(lambda: any("quickly" in file.read_text() for file in saved_files()))
+    wait_until(lambda: effects() and any("quickly" in file.read_text() for file in saved_files()))
     first.kill()
     finish(first)
     slow, quick = (item["observation"] for item in run(*JOB, "go").json["steps"][0]["calls"])

@@ -166,7 +166,7 @@ def test_deferred_calls_of_all_sub_agents_wait_together(model):
 
 def test_ctrl_c_stops_all_sub_agents_and_their_commands(model):
     def sleep(number):
-        return script_calls([("shell", {"command": f"echo $$ >pid{number}; exec sleep 60"})])
+        return script_calls([("shell", {"command": f"echo $$ >pid{number}; exec sleep 600"})])
 
     write_agents(helper_tools="[tools.shell]")
     model.script(script_helpers(3, sleep))

@@ -32,7 +32,7 @@ def start_sandbox(load, monkeypatch, tmp_path, requires_sandbox):
     def start(toml=f"sandbox = true\n{TOOLS}"):
         use = load(toml)
 
-        def run_command(command=None, **arguments):
+        def run_command(command=None):
             if command:
                 return use("shell", command=command)
             return use

@@ -17,7 +17,7 @@ from tests.support.model import call, results_in
 from tests.support.server import Response
 
 TOOLS = "[tools.shell]\n[tools.read_file]\n[tools.write_file]\n"
-CONNECT = "python -c 'import sys, urllib.request as r; print(r.urlopen(sys.argv[1], timeout=5).read())'"
+CONNECT = "python -c 'import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read())'"
 
 
 def test_work_in_the_working_directory_needs_no_approval_and_pytest_runs(start_sandbox, model):

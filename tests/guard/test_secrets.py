@@ -72,15 +72,12 @@ def test_tool_token_is_masked_but_an_ordinary_variable_is_not(model):
     assert results_in(model.requests[-1]) == ["[key hidden]\neurope-west1\npg://me:[key hidden]@db/x"]
 
 
-@pytest.mark.parametrize("placeholder", ["lm-studio", "not-needed", "no_key_required", "ollama", "EMPTY"])
+@pytest.mark.parametrize(
+    "placeholder", ["lm-studio", "not-needed", "no_key_required", "ollama", "EMPTY", "anything"]
+)
 def test_common_placeholder_api_keys_are_not_masked(monkeypatch, placeholder):
     monkeypatch.setenv("OPENAI_API_KEY", placeholder)
     assert Environment().mask(f".cache/{placeholder}/models") == f".cache/{placeholder}/models"
-
-
-def test_a_placeholder_key_is_not_masked(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "anything")
-    assert Environment().mask("Ask me anything") == "Ask me anything"
 
 
 def test_eval_catches_an_answer_that_leaks_a_key_and_never_shows_it(model):

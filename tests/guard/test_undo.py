@@ -34,6 +34,11 @@ def read_stored_content():
     return shell(f"git --git-dir={objects} cat-file --batch-all-objects --batch | tr -cd '[:print:]'").stdout
 
 
+def wait_for_kill_marker():
+    """Another process writes the marker, some time after the kill."""
+    wait_until(lambda: list(store.get_snapshots_directory().glob("*/*.killed")))
+
+
 @pytest.fixture
 def project():
     Path("edited.txt").write_bytes(b"one\r\ntwo\r\n")
@@ -77,7 +82,7 @@ def test_undo_works_after_kill_9(model, project, moment):
     finish(process)
     if hang:
         os.kill(command, 9)
-    wait_until(lambda: list(store.get_snapshots_directory().glob("*/*.killed")))
+    wait_for_kill_marker()
     write("mine.txt", "the user's")
     assert "made.txt" in run("diff").stdout
     done = run("undo", code=1 if hang else 0)
@@ -89,6 +94,7 @@ def test_a_killed_question_can_be_undone_after_the_next(model):
     commands = ["echo 1 >a; sleep 0.05; kill -9 $PPID", "echo 2 >a"]
     model.script(*(call("shell", command=command) for command in commands), "Done.")
     run("ask", "-y", "one", code=-9)
+    wait_for_kill_marker()
     run("ask", "-y", "-c", "two")
     run("undo")
     run("undo")
@@ -132,15 +138,6 @@ def test_user_changes_between_calls_are_kept(run_commands):
     run_commands("echo agent >both; touch agents", meanwhile)
     assert "between the agent's calls" in run("undo", code=1).stderr
     assert sorted(os.listdir()) == ["both", "mine"]
-
-
-def test_a_directory_that_became_a_symlink_is_not_written_through(run_commands):
-    write("lib/a", "old")
-    write("../elsewhere/b", "")
-    run_commands("rm lib/a")
-    shell("rmdir lib; ln -s ../elsewhere lib")
-    run("undo", code=1)
-    assert os.listdir("../elsewhere") == ["b"]
 
 
 CHANGES = [

@@ -61,8 +61,9 @@ def test_every_kind_of_run_counts_once_and_leaves_no_text(model, agent):
     assert count_requests_by("agent") == {"clerk": 1, "support": 8} and count_requests_by("model") == {
         CHAT: 9
     }
-    (file,) = ledger.get_directory().iterdir()
-    assert "private" not in file.read_text() and file.stat().st_mode & 0o777 == 0o600
+    files = list(ledger.get_directory().iterdir())  # one for each day, and the test may run at midnight
+    assert {file.stat().st_mode & 0o777 for file in files} == {0o600}
+    assert not any("private" in file.read_text() for file in files)
 
 
 def test_since_takes_a_duration_or_a_date():
