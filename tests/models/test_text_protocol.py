@@ -155,10 +155,12 @@ def test_the_steps_from_the_react_paper_parse_to_their_actions():
 
 
 def test_an_invented_observation_is_neither_shown_nor_kept(model, wire):
-    model.script(FakeReply(ACTIONS[0][0], chunk_size=3), "Answer: 1517")
+    # A word, since a number could also turn up in the saved port, ids or times.
+    invented = ACTIONS[0][0].replace("1499", "kestrel")
+    model.script(FakeReply(invented, chunk_size=3), "Answer: 1517")
     done = run("ask", "-v", "--protocol", "text", "37 * 41?")
     assert done.stdout == "1517\n" and "Observation: 1517" in model.last
-    assert "1499" not in done.stderr + model.last + saved_files()[0].read_text()
+    assert "kestrel" not in done.stderr + model.last + saved_files()[0].read_text()
 
 
 @pytest.mark.parametrize("reply", ["Answer: Lisbon", "Lisbon"])

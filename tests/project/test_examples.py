@@ -139,7 +139,11 @@ def test_refunds(refunds):
     )
 
 
-def test_recipe_nightly_job(refunds, model, wire):
+def test_recipe_nightly_job(refunds, model, wire, monkeypatch):
+    # The job's key holds the date, which must not change if the test runs at midnight.
+    date = write("../bin/date", "#!/bin/sh\necho 2031-01-01")
+    date.chmod(0o755)
+    monkeypatch.setenv("PATH", str(date.parent.resolve()), prepend=os.pathsep)
     for _ in range(2):
         assert run_code_block("docs/scripting.md", "A nightly job") == "" and not refunds.exists()
     shown = run_code_block("docs/scripting.md", "In the morning")

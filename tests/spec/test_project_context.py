@@ -1,7 +1,8 @@
 """AGENTS.md, skills, the date and working directory, and the bundled `code` agent that uses them."""
 
-import datetime
+from datetime import date
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -114,19 +115,18 @@ def test_front_matter_need_not_be_valid_yaml(home, front_matter, description):
 def test_a_new_date_is_sent_once_and_leaves_the_system_prompt_unchanged(
     agent, model, wire, monkeypatch, workdir
 ):
-    class Tomorrow(datetime.date):
-        @classmethod
-        def today(cls):
-            return datetime.date(2031, 1, 2)
+    def set_day(day):
+        monkeypatch.setattr(project_context, "date", SimpleNamespace(today=lambda: date(2031, 1, day)))
 
     def prompt():
         return system_in(model.requests[-1])
 
+    set_day(1)
     with agent("read_file", save=True) as first:
         conversation = first("one").conversation
     sent = prompt()
-    assert str(datetime.date.today()) in sent and str(workdir) in sent
-    monkeypatch.setattr(project_context, "date", Tomorrow)
+    assert "2031-01-01" in sent and str(workdir) in sent
+    set_day(2)
     later = agent("read_file", resume=conversation)
     later("two")
     later("three")

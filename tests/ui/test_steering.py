@@ -291,12 +291,13 @@ def test_a_long_path_in_a_table_is_wrapped(chat, model):
 
 
 def test_numbers_in_the_models_own_code_are_not_flagged_as_ungrounded(model):
+    # The numbers are over 31, since those of today's date count as known.
     model.script(
-        call("shell", command="echo 'add(2,3)' >a"), "I wrote add(2,3), as in `f(41)`. It takes 97 s."
+        call("shell", command="echo 'add(52,63)' >a"), "I wrote add(52,63), as in `f(41)`. It takes 97 s."
     )
     done = run("ask", "-v", "-y", "--json", "go")
     assert "Not from the question or a tool: 97\n" in done.stderr
-    assert done.json["ungrounded"] == ["2", "3", "41", "97"]
+    assert done.json["ungrounded"] == ["52", "63", "41", "97"]
 
 
 def test_ask_keeps_the_output_so_far_after_ctrl_c(model):
