@@ -10,9 +10,9 @@ import pytest
 
 from reactcli.spec import trust
 from reactcli.tools import background
-from tests.support.command import finish, is_gone, pid_in, run, shell, start, wait_until, write
+from tests.support.command import HANG_TIMEOUT, finish, is_gone, pid_in, run, shell, start, wait_until, write
 from tests.support.model import call
-from tests.support.server import Response
+from tests.support.server import Response, free_port
 
 SERVE = "python -u -m http.server {} --bind 127.0.0.1"
 FETCH = "python -c 'import urllib.request as r; print(r.urlopen(\"{}\", timeout=5).read())'"
@@ -38,15 +38,10 @@ def read_until(use, text, id="1"):
     return "\n".join(outputs)
 
 
-def find_free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 @pytest.mark.parametrize("line", [SERVE, f"nohup {SERVE} &"])
 def test_one_command_starts_a_server_and_the_next_tests_it(use, line):
     write("a.txt", "served")
-    port = find_free_port()
+    port = free_port()
     fetch = FETCH.format(f"http://127.0.0.1:{port}/a.txt")
     assert "process 1" in use("shell", command=line.format(port), background=True).text
     assert read_until(use, "Serving HTTP").endswith("[process 1: running]")
@@ -59,7 +54,7 @@ def test_one_command_starts_a_server_and_the_next_tests_it(use, line):
 @only_sandboxed
 def test_the_shared_loopback_is_neither_the_machines_nor_another_conversations(use, load, serve):
     outside = serve(lambda _: Response("reached"))
-    port = find_free_port()
+    port = free_port()
     use("shell", command=SERVE.format(port), background=True)
     read_until(use, "Serving HTTP")
     assert not use("shell", command=FETCH.format(outside.url)).ok and not outside.received
@@ -78,7 +73,7 @@ def test_the_model_is_told_when_a_command_leaves_a_process_behind(use, line):
 
 
 def test_a_command_that_waits_for_its_children_gets_no_such_hint(use):
-    assert use("shell", command="sleep 0.05 & wait; (true &); sleep 0.1; echo done >&2").text == "done"
+    assert use("shell", command="sleep 0.05 & wait; (true &) | cat; sleep 0.1; echo done >&2").text == "done"
     assert use("shell", command="exit 3").text == "[exit code 3]"
 
 
@@ -128,7 +123,7 @@ def test_stopping_ends_a_process_that_ignores_sigterm_or_has_left_its_group(use,
     use("shell", command=line, background=True)
     pid = pid_in("pid")
     use("shell_stop", id="1")
-    assert is_gone(pid)
+    wait_until(lambda: is_gone(pid))
 
 
 @pytest.mark.parametrize("flags", [[], ["--sandbox"]])
@@ -210,7 +205,8 @@ def test_a_protected_file_from_an_approved_call_is_not_quarantined(agent, model,
     assert "does not cover" in process.state and Path("tools.toml").exists()
 
 
-def test_a_stopped_server_gets_time_to_clean_up(use):
+def test_a_stopped_server_gets_time_to_clean_up(use, monkeypatch):
+    monkeypatch.setattr(background, "STOP_SECONDS", HANG_TIMEOUT)
     handler = "lambda *_: (time.sleep(0.2), print('x' * 200_000), open('closed', 'w'), sys.exit())"
     write(
         "server.py", f"import signal, sys, time\nsignal.signal(15, {handler})\nprint('up')\ntime.sleep(600)"

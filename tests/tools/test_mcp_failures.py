@@ -117,10 +117,15 @@ def test_an_invalid_tool_definition_does_not_affect_the_other_tools(load):
     assert use("raw_untyped", n=1).text == '{"n": 1}' and use("raw_loose", n=1, m=2).ok
 
 
+def call_until_received(use, tool):
+    """A call with a short timeout may end before it is sent."""
+    wait_until(lambda: use(tool) and Path("calls").exists())
+
+
 def test_a_restart_continues_after_the_waiting_calls_time_out(load):
     use = load(RAW_SERVER + "timeout = 0.5")
     write("held", "")
-    use("raw_die")
+    call_until_received(use, "raw_die")
     assert all("Timed out" in use("raw_echo").text for _ in range(3))
     Path("held").unlink()
     wait_until(lambda: use("raw_echo").ok)
@@ -130,7 +135,7 @@ def test_a_restart_continues_after_the_waiting_calls_time_out(load):
 def test_a_hung_server_is_replaced_though_calls_are_shorter_than_the_probe(load, monkeypatch):
     monkeypatch.setattr("reactcli.tools.sources.mcp.client.PROBE_TIMEOUT", 1)
     use = load(RAW_SERVER + "timeout = 0.3")
-    use("raw_hang")
+    call_until_received(use, "raw_hang")
     wait_until(lambda: use("raw_echo").ok)
     assert len(read_lines("starts")) == 2
 

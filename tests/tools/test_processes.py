@@ -78,7 +78,7 @@ def test_no_child_outlives_reactcli(model, tool, ending):
     if not isinstance(ending, str):
         process.send_signal(ending)
     assert finish(process).returncode == (0 if isinstance(ending, str) else 128 + ending)
-    assert all(map(is_gone, children))
+    wait_until(lambda: all(map(is_gone, children)), lambda: children)
 
 
 def test_children_get_only_the_variables_they_are_given(model):

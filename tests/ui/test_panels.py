@@ -7,7 +7,7 @@ import pytest
 from rich.console import Console
 
 from reactcli.ui import panels
-from tests.support.command import write
+from tests.support.command import wait_until, write
 from tests.support.model import FakeReply, call
 
 COMMAND = "docker run --rm " + " ".join(f"-e VARIABLE_{number}=value" for number in range(12)) + " image"
@@ -67,4 +67,4 @@ def test_panels_fit_the_window_after_a_resize(chat, model, before, after):
     screen.enter("go", until="2 steps")
     borders = [line for line in screen.text.split("\n") if line[:1] in "╭├╰" and line]
     assert len(borders) == 4 and {len(line) for line in borders} == {after}
-    assert screen.text.count(" ask · ") == 1
+    wait_until(lambda: screen.text.count(" ask · ") == 1, lambda: screen.text)
