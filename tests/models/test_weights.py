@@ -130,7 +130,8 @@ def test_a_conversation_that_was_saved_on_safetensors_continues_on_another_model
     "path", ["~nobody-at-all/m.gguf", "~nobody-at-all/m", "m" * 300 + ".gguf", "./" + "m" * 300]
 )
 def test_an_impossible_path_gets_a_message(path):
-    assert "no" in run("ask", "-m", f"local:{path}", "Hello", code=2).stderr
+    expected = "There is no file" if path.endswith(".gguf") else "is not a GGUF file"
+    assert expected in run("ask", "-m", f"local:{path}", "Hello", code=2).stderr
 
 
 def test_a_killed_download_is_restarted(hub):
