@@ -12,85 +12,9 @@ import pytest
 from acp import schema
 from PIL import Image
 
-from tests.support.command import find_command, is_gone, pid_in, run, wait_until, write
+from tests.support.command import is_gone, pid_in, run, wait_until, write
 from tests.support.mcp_helpers import server_table
 from tests.support.model import FakeReply, call, failure, media_in, results_in
-
-
-class Editor:
-    """A fake editor. Its user picks the option kinds in `choices`, and then never answers again."""
-
-    def __init__(self, choices):
-        self.choices = list(choices)
-        self.updates = []
-        self.buffers = {}  # the unsaved text, by path
-        self.permission_requests = []
-
-    async def session_update(self, update, **_):
-        self.updates.append(update)
-
-    async def request_permission(self, tool_call, options, **_):
-        self.permission_requests.append((tool_call, options))
-        if not self.choices:
-            await asyncio.Event().wait()
-        kind = self.choices.pop(0)
-        if kind == "error":
-            raise acp.RequestError.method_not_found("session/request_permission")
-        chosen = next(option.option_id for option in options if option.kind == kind)
-        return schema.RequestPermissionResponse(outcome=schema.AllowedOutcome(option_id=chosen))
-
-    async def read_text_file(self, path, **_):
-        if path not in self.buffers and not Path(path).exists():
-            raise acp.RequestError.resource_not_found(path)
-        return schema.ReadTextFileResponse(content=self.buffers.get(path) or Path(path).read_text())
-
-    async def write_text_file(self, path, content, **_):
-        self.buffers[path] = content
-
-    def get_updates(self, kind):
-        return [update for update in self.updates if update.session_update == kind]
-
-    def text(self, kind="agent_message_chunk"):
-        return "".join(update.content.text for update in self.get_updates(kind))
-
-    async def start_session(self, **options):
-        response = await self.agent.new_session(**{"cwd": os.getcwd(), "mcp_servers": [], **options})
-        self.id = response.session_id
-        return response
-
-    async def send_prompt(self, *blocks):
-        prompt = [
-            schema.TextContentBlock(text=block) if isinstance(block, str) else block for block in blocks
-        ]
-        return (await self.agent.prompt(session_id=self.id, prompt=prompt)).stop_reason
-
-
-@pytest.fixture
-def run_editor(model):
-    """Return a function that runs an async script against the server, which starts in another directory."""
-    write(
-        "tools.toml",
-        "[tools.shell]\n[tools.edit_file]\n[tools.write_file]\n[tools.calculate]\n[tools.read_file]",
-    )
-
-    def drive(script, *flags, choices=(), fs=None):
-        async def main():
-            command = (find_command(), "serve", "acp", *flags)
-            async with acp.spawn_agent_process(editor, *command, env=os.environ, cwd="/") as (
-                editor.agent,
-                _,
-            ):
-                await editor.agent.initialize(
-                    protocol_version=acp.PROTOCOL_VERSION,
-                    client_capabilities=schema.ClientCapabilities.model_validate({"fs": fs or {}}),
-                )
-                await asyncio.wait_for(script(editor), 60)
-
-        editor = Editor(choices)
-        asyncio.run(main())
-        return editor
-
-    return drive
 
 
 def test_a_question_streams_and_is_saved_listed_and_loaded(model, wire, run_editor):
@@ -282,44 +206,6 @@ def test_the_editor_switches_the_mode_of_one_session(model, run_editor, requires
     assert not run_editor(script).permission_requests
 
 
-@pytest.mark.parametrize("can_write", [True, False])
-def test_an_unsaved_buffer_is_read_and_edited_and_never_overwritten(model, run_editor, workdir, can_write):
-    file = write(workdir / "app.py", "port = 80\n")
-    write("saved.py", "a = 1\r\n")
-    model.script(
-        call("write_file", path="app.py", content="blind"),
-        call("read_file", path="app.py"),
-        call("read_file", path="new.py"),
-        call("edit_file", path="app.py", old="8080", new="9090"),
-        call("edit_file", path="saved.py", old="1", new="2"),
-        "Over.",
-    )
-
-    async def script(editor):
-        editor.buffers = {str(file): "port = 8080\n", str(workdir / "new.py"): "never saved"}
-        await editor.start_session()
-        await editor.send_prompt("go")
-
-    editor = run_editor(script, "-y", fs={"readTextFile": True, "writeTextFile": can_write})
-    blind, app, new, edit, _ = results_in(model.requests[-1])
-    assert "unsaved changes" in blind and app.startswith("port = 8080") and new.startswith("never saved")
-    assert editor.buffers[str(file)] == ("port = 9090\n" if can_write else "port = 8080\n")
-    assert can_write or "save it first" in edit
-    assert file.read_text() == "port = 80\n" and Path("saved.py").read_bytes() == b"a = 2\r\n"
-
-
-def test_a_linked_file_is_attached_as_the_editor_has_it(model, run_editor, workdir):
-    file = write(workdir / "app.py", "on disk")
-
-    async def script(editor):
-        editor.buffers[str(file)] = "in the buffer"
-        await editor.start_session()
-        await editor.send_prompt("see", schema.ResourceContentBlock(uri=file.as_uri(), name="app.py"))
-
-    run_editor(script, fs={"readTextFile": True})
-    assert "in the buffer" in model.last and "on disk" not in model.last
-
-
 def test_sessions_in_other_directories_have_their_own_files_and_approvals(model, run_editor, workdir):
     def reply(body):
         if results_in(body):
@@ -359,23 +245,3 @@ def test_a_missing_key_is_an_authentication_error_that_names_login(run_editor, m
         assert raised.value.code == acp.RequestError.auth_required().code
 
     run_editor(script, *flags)
-
-
-def test_a_buffer_that_has_not_reloaded_yet_does_not_undo_an_edit(model, run_editor, workdir):
-    file = write(workdir / "app.py", "a = 1\nb = 1\n")
-    edits = [("edit_file", {"path": "app.py", "old": f"{name} = 1", "new": f"{name} = 2"}) for name in "ab"]
-    model.script(FakeReply(calls=edits), "Over.")
-
-    async def reload_late(editor):
-        while True:
-            editor.buffers[str(file)] = file.read_text()
-            await asyncio.sleep(0.3)
-
-    async def script(editor):
-        await editor.start_session()
-        reloading = asyncio.create_task(reload_late(editor))
-        await editor.send_prompt("go")
-        reloading.cancel()
-
-    run_editor(script, "-y", fs={"readTextFile": True, "writeTextFile": True})
-    assert file.read_text() == "a = 2\nb = 2\n"
