@@ -192,5 +192,6 @@ def test_a_schema_outside_the_project_needs_trust(model):
 )
 def test_a_classification_raises_no_false_alarm(model, answer, flags, is_flagged):
     model.script(answer)
-    done = run("ask", "-v", "--json", *flags, "The site is down")
+    # An agent with file tools is told the date, whose numbers would count as given.
+    done = run("ask", "-v", "--json", "--no-tools", *flags, "The site is down")
     assert ("Not from the question" in done.stderr) == is_flagged and len(done.json["ungrounded"]) == 1

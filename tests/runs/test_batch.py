@@ -100,14 +100,19 @@ def test_a_bad_api_key_stops_the_batch(model):
 def test_one_429_pauses_every_worker(model):
     write_questions(6)
     arrivals = []
+    lock = threading.Lock()
 
-    def slow(body):
-        arrivals.append(time.monotonic())
-        return (
-            failure(429, headers={"retry-after": "2"}) if len(arrivals) == 1 else FakeReply("ok", pause=0.25)
-        )
+    def reply(body):
+        with lock:
+            arrivals.append(time.monotonic())
+            number = len(arrivals)
+        if number == 1:
+            return failure(429, headers={"retry-after": "2"})
+        if number == 2:
+            time.sleep(1)  # so that the 429 is handled before this worker takes its next question
+        return "ok"
 
-    model.script(slow)
+    model.script(reply)
     run("batch", "q.txt", "-j", "2")
     assert arrivals[2] - arrivals[0] >= 2
 
